@@ -1,0 +1,205 @@
+// Package yamlfile reads the YAML and JSON files that users hand over, and
+// says where and why one is wrong. It imports nothing else from this module,
+// so every layer can use it.
+package yamlfile
+
+import (
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// Error is a fault in a user's file.
+type Error struct {
+	File  string
+	Line  int
+	Field string
+	Cause string
+}
+
+func (e *Error) Error() string {
+	place := e.File
+	if e.Line > 0 {
+		place += ":" + strconv.Itoa(e.Line)
+	}
+	if e.Field != "" {
+		place += ": " + e.Field
+	}
+	return place + ": " + e.Cause
+}
+
+// Document is one value of a file, with the place that it came from.
+type Document struct {
+	file   string
+	offset int // lines of the file before the text that node was parsed from
+	node   *yaml.Node
+	budget *int // what aliases may still expand to; shared with nested documents
+}
+
+// Options say how a document is read.
+type Options struct {
+	// Vars fills ${NAME}.
+	Vars map[string]string
+	// Literal leaves ${NAME} as it stands.
+	Literal bool
+	// Warn, if set, takes the faults that Kubernetes itself would let pass.
+	// Without it they are errors.
+	Warn func(*Error)
+}
+
+// Place is the document's file and first line.
+func (d *Document) Place() string {
+	return fmt.Sprintf("%s:%d", d.file, d.offset+d.node.Line)
+}
+
+// IsMap reports whether the document is a map of fields.
+func (d *Document) IsMap() bool { return d.node.Kind == yaml.MappingNode }
+
+// Field returns the value under the given keys, or nil.
+func (d *Document) Field(keys ...string) *Document {
+	node := d.node
+	for _, key := range keys {
+		if node = lookup(node, key, 0); node == nil {
+			return nil
+		}
+	}
+	return d.at(node)
+}
+
+// Text returns the scalar under the given keys as it is written, or "".
+func (d *Document) Text(keys ...string) string {
+	field := d.Field(keys...)
+	if field == nil || isNull(field.node) {
+		return ""
+	}
+	return unmask(field.node.Value)
+}
+
+// Items returns the entries of a list, and false if the document is neither a
+// list nor null.
+func (d *Document) Items() ([]*Document, bool) {
+	if d.node.Kind != yaml.SequenceNode {
+		return nil, isNull(d.node)
+	}
+	items := make([]*Document, len(d.node.Content))
+	for i, node := range d.node.Content {
+		items[i] = d.at(node)
+	}
+	return items, true
+}
+
+// JSON renders the document as the JSON that a value of type t expects. With a
+// nil t, YAML's own types decide.
+func (d *Document) JSON(t reflect.Type, opts Options) ([]byte, error) {
+	e := encoder{doc: d, opts: opts}
+	if err := e.value(d.node, t); err != nil {
+		return nil, err
+	}
+	return e.out, nil
+}
+
+// Decode reads the document as a T.
+func Decode[T any](d *Document, opts Options) (*T, error) {
+	data, err := d.JSON(reflect.TypeFor[T](), opts)
+	if err != nil {
+		return nil, err
+	}
+	value := new(T)
+	if err := json.Unmarshal(data, value); err != nil {
+		return nil, d.Errorf("", "%v", err)
+	}
+	return value, nil
+}
+
+var pathStep = regexp.MustCompile(`\[[^\]]*\]|[^.\[]+`)
+
+// Errorf returns an Error at a field path such as nodeGroups[1].maxSize, with
+// the line of the nearest part of the path that the file has.
+func (d *Document) Errorf(path, format string, args ...any) *Error {
+	node := d.node
+	for _, step := range pathStep.FindAllString(path, -1) {
+		step = strings.Trim(step, "[]")
+		next := lookup(node, step, 0)
+		if i, err := strconv.Atoi(step); err == nil && node.Kind == yaml.SequenceNode && i >= 0 && i < len(node.Content) {
+			next = resolve(node.Content[i])
+		}
+		if next == nil {
+			break
+		}
+		node = next
+	}
+	return &Error{File: d.file, Line: d.offset + node.Line, Field: path, Cause: fmt.Sprintf(format, args...)}
+}
+
+func (d *Document) at(node *yaml.Node) *Document {
+	nested := *d
+	nested.node = resolve(node)
+	return &nested
+}
+
+func resolve(node *yaml.Node) *yaml.Node {
+	if node.Kind == yaml.AliasNode {
+		return node.Alias
+	}
+	return node
+}
+
+func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.Tag == "!!null" }
+
+// lookup finds a key in a map or in the maps that it merges.
+func lookup(node *yaml.Node, key string, depth int) *yaml.Node {
+	// Merges of merges multiply, and nobody chains more than a few.
+	if node.Kind != yaml.MappingNode || depth > 3 {
+		return nil
+	}
+	var merged []*yaml.Node
+	for i := 0; i < len(node.Content); i += 2 {
+		switch name := node.Content[i]; {
+		case name.Tag == "!!merge":
+			merged = mergeSources(node.Content[i+1])
+		case name.Value == key:
+			return resolve(node.Content[i+1])
+		}
+	}
+	for _, source := range merged[:min(len(merged), 16)] {
+		if found := lookup(resolve(source), key, depth+1); found != nil {
+			return found
+		}
+	}
+	return nil
+}
+
+func mergeSources(value *yaml.Node) []*yaml.Node {
+	if list := resolve(value); list.Kind == yaml.SequenceNode {
+		return list.Content
+	}
+	return []*yaml.Node{value}
+}
+
+// Is checks the document's apiVersion and kind.
+func (d *Document) Is(apiVersion, kind string) error {
+	if !d.IsMap() {
+		return d.Errorf("", "want a map that starts with apiVersion: %s and kind: %s", apiVersion, kind)
+	}
+	for _, want := range [][2]string{{"kind", kind}, {"apiVersion", apiVersion}} {
+		if got := d.Text(want[0]); got != want[1] {
+			return d.Errorf(want[0], "want %s, got %q", want[1], shorten(got))
+		}
+	}
+	return nil
+}
+
+// Filled is Text with variables filled.
+func (d *Document) Filled(opts Options, keys ...string) (string, error) {
+	field := d.Field(keys...)
+	if field == nil || isNull(field.node) {
+		return "", nil
+	}
+	e := encoder{doc: d, opts: opts, path: keys}
+	return e.text(field.node)
+}

@@ -1,0 +1,241 @@
+package yamlfile
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// encoder walks a YAML tree beside the Go type that it is meant for and writes
+// JSON. Knowing both lets it keep `version: 1.10` a string, and name the line
+// of each fault.
+type encoder struct {
+	doc     *Document
+	opts    Options
+	path    []string
+	aliased int // how many aliases the walk is inside
+	out     []byte
+}
+
+type pair struct{ key, value *yaml.Node }
+
+func (e *encoder) value(node *yaml.Node, t reflect.Type) error {
+	if node.Kind == yaml.AliasNode {
+		e.aliased++
+		defer func() { e.aliased-- }()
+		node = node.Alias
+	}
+	if err := e.spend(node); err != nil {
+		return err
+	}
+	for t != nil && t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	switch {
+	case isNull(node):
+		return e.null(node, t)
+	case t != nil && describe(t).readsItself:
+		return e.selfReading(node, t)
+	case t != nil && t.Kind() == reflect.Interface:
+		t = nil
+	}
+	switch node.Kind {
+	case yaml.MappingNode:
+		return e.mapping(node, t)
+	case yaml.SequenceNode:
+		return e.sequence(node, t)
+	default:
+		return e.scalar(node, t)
+	}
+}
+
+// spend holds the walk to the limits on nesting and alias expansion.
+func (e *encoder) spend(node *yaml.Node) error {
+	if len(e.path) > maxDepth {
+		e.path = e.path[:3]
+		return e.errorf(node, "nested more than %d levels deep", maxDepth)
+	}
+	if e.aliased > 0 {
+		if *e.doc.budget -= len(node.Value) + 8; *e.doc.budget < 0 {
+			return e.errorf(node, "aliases expand to more than %d MiB", maxAliasBytes>>20)
+		}
+	}
+	return nil
+}
+
+func (e *encoder) sequence(node *yaml.Node, t reflect.Type) error {
+	var element reflect.Type
+	if t != nil {
+		if t.Kind() != reflect.Slice {
+			return e.errorf(node, "want %s, got a list", kindName(t))
+		}
+		element = t.Elem()
+	}
+	e.out = append(e.out, '[')
+	for i, item := range node.Content {
+		if i > 0 {
+			e.out = append(e.out, ',')
+		}
+		if err := e.nested("["+strconv.Itoa(i)+"]", item, element); err != nil {
+			return err
+		}
+	}
+	e.out = append(e.out, ']')
+	return nil
+}
+
+func (e *encoder) mapping(node *yaml.Node, t reflect.Type) error {
+	if t != nil && t.Kind() != reflect.Struct && t.Kind() != reflect.Map {
+		return e.errorf(node, "want %s, got a map", kindName(t))
+	}
+	pairs, merges, err := e.pairs(node, 0)
+	if err != nil {
+		return err
+	}
+	if merges {
+		e.aliased++
+		defer func() { e.aliased-- }()
+	}
+	// Sorted, so that the same content always gives the same bytes.
+	slices.SortFunc(pairs, func(a, b pair) int { return strings.Compare(a.key.Value, b.key.Value) })
+	e.out = append(e.out, '{')
+	for _, p := range pairs {
+		key, err := e.text(p.key)
+		if err != nil {
+			return err
+		}
+		member, keep, err := e.member(p.key, key, t)
+		if err != nil {
+			return err
+		}
+		if !keep {
+			continue
+		}
+		if e.out[len(e.out)-1] != '{' {
+			e.out = append(e.out, ',')
+		}
+		e.out = append(appendString(e.out, key), ':')
+		if err := e.nested(key, p.value, member); err != nil {
+			return err
+		}
+	}
+	e.out = append(e.out, '}')
+	return nil
+}
+
+// member returns the type of a map's value, and whether the value is wanted.
+func (e *encoder) member(node *yaml.Node, key string, t reflect.Type) (reflect.Type, bool, error) {
+	switch {
+	case key == "managedFields":
+		return nil, false, nil
+	case t == nil:
+		return nil, true, nil
+	case t.Kind() == reflect.Map:
+		return t.Elem(), true, nil
+	}
+	known := describe(t)
+	if member, ok := known.fields[key]; ok {
+		return member, true, nil
+	}
+	e.path = append(e.path, key)
+	defer func() { e.path = e.path[:len(e.path)-1] }()
+	if meant := Nearest(key, known.names); meant != "" {
+		return nil, false, e.errorf(node, "unknown field; did you mean %q?", meant)
+	}
+	if home := known.homeOf(key); home != "" {
+		return nil, false, e.doubt(node, "unknown field here, so it has no effect; it belongs under %q", home)
+	}
+	if len(known.names) > 16 {
+		return nil, false, e.doubt(node, "unknown field; remove it")
+	}
+	return nil, false, e.doubt(node, "unknown field; the fields here are %s", strings.Join(known.names, ", "))
+}
+
+// pairs lists a map's entries, with those that it merges after its own.
+func (e *encoder) pairs(node *yaml.Node, depth int) (pairs []pair, merges bool, err error) {
+	if node.Kind != yaml.MappingNode || depth > maxDepth {
+		return nil, false, e.errorf(node, "<< must name a map other than its own")
+	}
+	seen := make(map[string]int, len(node.Content)/2)
+	var sources []*yaml.Node
+	for i := 0; i < len(node.Content); i += 2 {
+		key := resolve(node.Content[i])
+		if key.Kind != yaml.ScalarNode {
+			return nil, false, e.errorf(key, "a key must be plain text; is a {{placeholder}} left unfilled?")
+		}
+		if first, twice := seen[key.Value]; twice {
+			return nil, false, e.errorf(key, "duplicate key %q, first given on line %d; keep one of them", unmask(key.Value), e.doc.offset+first)
+		}
+		seen[key.Value] = key.Line
+		if key.Tag == "!!merge" {
+			sources = mergeSources(node.Content[i+1])
+			continue
+		}
+		pairs = append(pairs, pair{key, node.Content[i+1]})
+	}
+	if len(sources) == 0 {
+		return pairs, false, nil
+	}
+	e.aliased++
+	defer func() { e.aliased-- }()
+	for _, source := range sources {
+		if err := e.spend(source); err != nil {
+			return nil, false, err
+		}
+		merged, _, err := e.pairs(resolve(source), depth+1)
+		if err != nil {
+			return nil, false, err
+		}
+		for _, p := range merged {
+			if err := e.spend(p.key); err != nil {
+				return nil, false, err
+			}
+			if _, overridden := seen[p.key.Value]; !overridden {
+				seen[p.key.Value] = p.key.Line
+				pairs = append(pairs, p)
+			}
+		}
+	}
+	return pairs, true, nil
+}
+
+func (e *encoder) nested(step string, node *yaml.Node, t reflect.Type) error {
+	e.path = append(e.path, step)
+	if err := e.value(node, t); err != nil {
+		return err
+	}
+	e.path = e.path[:len(e.path)-1]
+	return nil
+}
+
+// text returns a scalar with its variables filled.
+func (e *encoder) text(node *yaml.Node) (string, error) {
+	if e.opts.Literal || !strings.Contains(node.Value, maskOpen) {
+		return unmask(node.Value), nil
+	}
+	shell := slices.Contains(e.path, "command") || slices.Contains(e.path, "args")
+	text, err := fill(node.Value, e.opts.Vars, shell)
+	if err != nil {
+		return "", e.errorf(node, "%v", err)
+	}
+	return text, nil
+}
+
+func (e *encoder) errorf(node *yaml.Node, format string, args ...any) *Error {
+	field := strings.ReplaceAll(strings.Join(e.path, "."), ".[", "[")
+	return &Error{File: e.doc.file, Line: e.doc.offset + node.Line, Field: field, Cause: fmt.Sprintf(format, args...)}
+}
+
+// doubt reports a fault that Kubernetes would let pass.
+func (e *encoder) doubt(node *yaml.Node, format string, args ...any) error {
+	fault := e.errorf(node, format, args...)
+	if e.opts.Warn == nil {
+		return fault
+	}
+	e.opts.Warn(fault)
+	return nil
+}

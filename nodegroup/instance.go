@@ -1,0 +1,76 @@
+package nodegroup
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// State is where an instance is in its life. The values are cluster-autoscaler's.
+type State int
+
+// The states of an instance.
+const (
+	Running  State = 1
+	Creating State = 2
+	Deleting State = 3
+)
+
+// Instance is one node of a group, from its grant until nothing of it is left.
+type Instance struct {
+	// Name is the name of the backend's object.
+	Name string
+	// NodeName is the name that the Node has or will have. It differs from
+	// Name only for an adopted controller, whose Node is named after its pod.
+	NodeName string
+	State    State
+	// Failure says why a Creating instance is not coming up.
+	Failure *Failure
+	// Ordered is when the node was asked for.
+	Ordered time.Time
+	// Node is nil until the node has registered.
+	Node *corev1.Node
+}
+
+// ProviderID is the Node's spec.providerID.
+func (i Instance) ProviderID() string { return ProviderIDPrefix + i.NodeName }
+
+// Failure is why a node does not start.
+type Failure struct {
+	Code, Message string
+	// OutOfResources is set when the host cluster lacks room or quota.
+	OutOfResources bool
+}
+
+// Size counts the instances that are not being deleted.
+func Size(instances []Instance) int {
+	size := 0
+	for i := range instances {
+		if instances[i].State != Deleting {
+			size++
+		}
+	}
+	return size
+}
+
+// Backend makes and removes the objects behind nodes. It keeps no state that it
+// cannot rebuild from them, and its methods are safe for concurrent use.
+type Backend interface {
+	// Start fills the backend's caches, which then run until ctx ends.
+	Start(ctx context.Context) error
+	// Instances lists a group's nodes from the caches. An error means that the
+	// list is not the whole truth, so that the group must not grow.
+	Instances(group string) ([]Instance, error)
+	// GroupOf finds a node's group in the caches, by the Node's name.
+	GroupOf(nodeName string) (string, bool)
+	// List asks the API server which objects the groups have and are not
+	// deleting. It maps each object's name to its group.
+	List(ctx context.Context, groups []string) (map[string]string, error)
+	// Create makes the object for one node. That it exists already is no error.
+	Create(ctx context.Context, group *Spec, name string) error
+	// Delete removes an instance and its Node. That they are gone is no error.
+	Delete(ctx context.Context, instance Instance) error
+	// Tidy repairs what was changed from outside. The leader calls it often.
+	Tidy(ctx context.Context) error
+}

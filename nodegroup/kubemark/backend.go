@@ -1,0 +1,186 @@
+package kubemark
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	coreinformers "k8s.io/client-go/informers/core/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/ptr"
+
+	"github.com/quotamark/quotamark/nodegroup"
+	"github.com/quotamark/quotamark/nodegroup/internal/objects"
+)
+
+// Config is what a Backend needs.
+type Config struct {
+	// Host reaches the cluster that runs the hollow nodes' pods, in Namespace.
+	Host      *rest.Config
+	Namespace string
+	// Cluster reaches the cluster that the hollow nodes register with.
+	Cluster *rest.Config
+	// Groups are the groups that this backend serves. Others are left alone.
+	Groups []*nodegroup.Spec
+	// PodTemplate is the hollow node's pod. If nil, an existing one is cloned.
+	PodTemplate *corev1.PodTemplateSpec
+}
+
+// Backend runs hollow nodes. It implements nodegroup.Backend.
+type Backend struct {
+	namespace     string
+	groups        map[string]*nodegroup.Spec
+	template      *corev1.PodTemplateSpec
+	host, cluster kubernetes.Interface
+	// names has a rate limiter of its own, so the gate never queues behind creation.
+	names metadata.ResourceInterface
+
+	controllers objects.Store[controller]
+	pods        objects.Store[hostPod]
+	nodes       objects.Store[corev1.Node]
+
+	mu sync.Mutex
+	// registered holds the Nodes that were last seen with a controller.
+	registered sets.Set[string]
+	// cloned outlives its source, so that a fleet can grow back from zero.
+	cloned *corev1.PodTemplateSpec
+}
+
+// New returns a Backend that is not yet started.
+func New(config Config) (*Backend, error) {
+	b := &Backend{
+		namespace:  config.Namespace,
+		groups:     map[string]*nodegroup.Spec{},
+		template:   config.PodTemplate,
+		registered: sets.New[string](),
+	}
+	for _, group := range config.Groups {
+		b.groups[group.Name] = group
+	}
+	names, err := metadata.NewForConfig(config.Host)
+	if err != nil {
+		return nil, fmt.Errorf("host cluster: %w", err)
+	}
+	b.names = names.Resource(corev1.SchemeGroupVersion.WithResource("replicationcontrollers")).Namespace(b.namespace)
+	if b.host, err = kubernetes.NewForConfig(config.Host); err != nil {
+		return nil, fmt.Errorf("host cluster: %w", err)
+	}
+	if b.cluster, err = kubernetes.NewForConfig(config.Cluster); err != nil {
+		return nil, fmt.Errorf("kubemark cluster: %w", err)
+	}
+
+	b.controllers.Prefix, b.pods.Prefix = b.namespace+"/", b.namespace+"/"
+	b.controllers.SharedIndexInformer = coreinformers.NewReplicationControllerInformer(b.host, b.namespace, 0,
+		cache.Indexers{objects.ByGroup: objects.GroupIndex})
+	b.pods.SharedIndexInformer = coreinformers.NewPodInformer(b.host, b.namespace, 0,
+		cache.Indexers{objects.ByGroup: objects.GroupIndex, byController: controllerIndex})
+	b.nodes.SharedIndexInformer = coreinformers.NewNodeInformer(b.cluster, 0,
+		cache.Indexers{objects.ByGroup: objects.GroupIndex})
+	return b, errors.Join(
+		b.controllers.SetTransform(trimController),
+		b.pods.SetTransform(trimPod),
+		b.nodes.SetTransform(objects.TrimNode),
+	)
+}
+
+// Start fills the caches. It fails if a group has a controller that cannot be adopted.
+func (b *Backend) Start(ctx context.Context) error {
+	// An informer retries for ever, so ask once to learn of a wrong address or a missing right.
+	if _, err := b.names.List(ctx, metav1.ListOptions{Limit: 1}); err != nil {
+		return fmt.Errorf("host cluster: %w", err)
+	}
+	if err := objects.Run(ctx, b.controllers, b.pods, b.nodes); err != nil {
+		return err
+	}
+	for name := range b.groups {
+		if _, err := b.Instances(name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// List asks the host cluster for the groups' controllers.
+func (b *Backend) List(ctx context.Context, groups []string) (map[string]string, error) {
+	return objects.List(ctx, b.names, groups, func(meta *metav1.ObjectMeta) bool {
+		known := b.controllers.Get(meta.Name)
+		return known == nil || known.replicas == 1
+	})
+}
+
+// Create makes the controller for one hollow node.
+func (b *Backend) Create(ctx context.Context, group *nodegroup.Spec, name string) error {
+	template, err := b.podTemplate(ctx)
+	if err != nil {
+		return err
+	}
+	rc, err := newController(template, group, name)
+	if err != nil {
+		return err
+	}
+	_, err = b.host.CoreV1().ReplicationControllers(b.namespace).Create(ctx, rc, metav1.CreateOptions{})
+	return objects.IgnoreExists(err)
+}
+
+// Delete removes the controller, its pods and the Node, in that order, so that
+// nothing is left to bring the next one back.
+func (b *Backend) Delete(ctx context.Context, instance nodegroup.Instance) error {
+	// A controller's default is to orphan its pods.
+	options := metav1.DeleteOptions{PropagationPolicy: ptr.To(metav1.DeletePropagationBackground)}
+	if err := b.host.CoreV1().ReplicationControllers(b.namespace).Delete(ctx, instance.Name, options); objects.IgnoreNotFound(err) != nil {
+		return err
+	}
+	if err := b.deletePods(ctx, instance.Name); err != nil {
+		return err
+	}
+	return b.deleteNode(ctx, instance.NodeName)
+}
+
+func (b *Backend) deletePods(ctx context.Context, controller string) error {
+	for _, pod := range b.pods.Indexed(byController, controller) {
+		if pod.DeletionTimestamp != nil {
+			continue
+		}
+		if err := b.host.CoreV1().Pods(b.namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{}); objects.IgnoreNotFound(err) != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *Backend) deleteNode(ctx context.Context, name string) error {
+	return objects.IgnoreNotFound(b.cluster.CoreV1().Nodes().Delete(ctx, name, metav1.DeleteOptions{}))
+}
+
+func (b *Backend) podTemplate(ctx context.Context) (*corev1.PodTemplateSpec, error) {
+	if b.template != nil {
+		return b.template, nil
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.cloned != nil {
+		return b.cloned, nil
+	}
+	for _, object := range b.controllers.GetStore().List() {
+		if source := object.(*controller); source.hollow {
+			rc, err := b.host.CoreV1().ReplicationControllers(b.namespace).Get(ctx, source.Name, metav1.GetOptions{})
+			if objects.IgnoreNotFound(err) != nil {
+				return nil, err
+			}
+			if err == nil {
+				b.cloned = rc.Spec.Template
+				return b.cloned, nil
+			}
+		}
+	}
+	return nil, fmt.Errorf("%w in namespace %s; set kubemark.image or kubemark.podTemplate", errNothingToClone, b.namespace)
+}
+
+var errNothingToClone = errors.New("no hollow node to clone")

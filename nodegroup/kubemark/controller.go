@@ -1,0 +1,138 @@
+package kubemark
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	kubeletapis "k8s.io/kubelet/pkg/apis"
+	"k8s.io/utils/ptr"
+
+	"github.com/quotamark/quotamark/nodegroup"
+)
+
+const (
+	nameLabel    = "name"
+	morphKubelet = "--morph=kubelet"
+	shapeFlag    = `--(name|extended-resources|node-labels|register-with-taints|max-pods)`
+)
+
+var (
+	shapeArgument = regexp.MustCompile(`^` + shapeFlag + `(=|$)`)
+	shapeInScript = regexp.MustCompile(`\s` + shapeFlag + `(=|\s+)\S*`)
+)
+
+// CheckTemplate reports whether a pod can be given a group's shape.
+func CheckTemplate(template *corev1.PodTemplateSpec) error {
+	if kubeletContainer(&template.Spec) == nil {
+		return errors.New("the hollow node's pod has no container that passes " + morphKubelet)
+	}
+	return nil
+}
+
+// newController returns the controller that runs one node of a group.
+func newController(template *corev1.PodTemplateSpec, group *nodegroup.Spec, name string) (*corev1.ReplicationController, error) {
+	if err := CheckTemplate(template); err != nil {
+		return nil, err
+	}
+	pod := template.DeepCopy()
+	kubelet := kubeletContainer(&pod.Spec)
+	flags := shapeFlags(group.Template(name))
+	kubelet.Command, kubelet.Args = reshape(kubelet.Command, flags), reshape(kubelet.Args, flags)
+
+	// The proxy and the problem detector must speak of the same node.
+	for _, container := range pod.Spec.Containers {
+		for i, variable := range container.Env {
+			if variable.Name == "NODE_NAME" {
+				container.Env[i] = corev1.EnvVar{Name: variable.Name, Value: name}
+			}
+		}
+	}
+
+	labels := map[string]string{nodegroup.GroupLabel: group.Name, nameLabel: name}
+	if pod.Labels == nil {
+		pod.Labels = map[string]string{}
+	}
+	maps.Copy(pod.Labels, labels)
+	return &corev1.ReplicationController{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels},
+		Spec:       corev1.ReplicationControllerSpec{Replicas: ptr.To[int32](1), Selector: labels, Template: pod},
+	}, nil
+}
+
+// shapeFlags are the flags that make a hollow kubelet register the given Node.
+func shapeFlags(node *corev1.Node) []string {
+	var resources, labels, taints []string
+	for name, size := range node.Status.Capacity {
+		if name != corev1.ResourcePods {
+			resources = append(resources, fmt.Sprintf("%s=%s", name, size.String()))
+		}
+	}
+	for key, value := range node.Labels {
+		if kubeletMaySet(key) {
+			labels = append(labels, key+"="+value)
+		}
+	}
+	for _, taint := range node.Spec.Taints {
+		taints = append(taints, taint.ToString())
+	}
+	slices.Sort(resources)
+	slices.Sort(labels)
+	flags := []string{
+		"--name=" + node.Name,
+		"--extended-resources=" + strings.Join(resources, ","),
+		"--node-labels=" + strings.Join(labels, ","),
+		fmt.Sprintf("--max-pods=%d", node.Status.Capacity.Pods().Value()),
+	}
+	if len(taints) > 0 {
+		flags = append(flags, "--register-with-taints="+strings.Join(taints, ","))
+	}
+	return flags
+}
+
+// reshape puts flags in place of a command's own shape flags. The command may
+// be a list of arguments, or hold a shell script.
+func reshape(command, flags []string) []string {
+	var out []string
+	for i := 0; i < len(command); i++ {
+		switch word := command[i]; {
+		case word == morphKubelet:
+			out = append(append(out, word), flags...)
+		case strings.Contains(word, morphKubelet):
+			script := shapeInScript.ReplaceAllString(word, "")
+			out = append(out, strings.Replace(script, morphKubelet, morphKubelet+" "+strings.Join(flags, " "), 1))
+		case !shapeArgument.MatchString(word):
+			out = append(out, word)
+		case !strings.Contains(word, "="):
+			i++ // the value is the next argument
+		}
+	}
+	return out
+}
+
+func kubeletContainer(pod *corev1.PodSpec) *corev1.Container {
+	for i := range pod.Containers {
+		if hasWord(&pod.Containers[i], morphKubelet) {
+			return &pod.Containers[i]
+		}
+	}
+	return nil
+}
+
+func hasWord(container *corev1.Container, word string) bool {
+	return slices.ContainsFunc(slices.Concat(container.Command, container.Args), func(argument string) bool {
+		return slices.Contains(strings.Fields(argument), word)
+	})
+}
+
+// kubeletMaySet reports whether NodeRestriction lets a kubelet register with a label.
+func kubeletMaySet(key string) bool {
+	prefix, _, found := strings.Cut(key, "/")
+	reserved := found && (strings.HasSuffix("."+prefix, ".kubernetes.io") || strings.HasSuffix("."+prefix, ".k8s.io"))
+	return !reserved || kubeletapis.IsKubeletLabel(key)
+}

@@ -1,0 +1,95 @@
+package kubemark
+
+import (
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/quotamark/quotamark/nodegroup"
+	"github.com/quotamark/quotamark/nodegroup/internal/objects"
+)
+
+// Instances lists a group's controllers and, as Deleting, the Nodes and pods
+// that have outlived theirs.
+func (b *Backend) Instances(group string) (instances []nodegroup.Instance, err error) {
+	listed := sets.New[string]()
+	for _, c := range b.controllers.Indexed(objects.ByGroup, group) {
+		switch {
+		case c.replicas > 1:
+			err = fmt.Errorf("ReplicationController %s/%s has %d replicas, and a node group needs one controller for each node; "+
+				"scale it to 1 or remove its %s label", b.namespace, c.Name, c.replicas, nodegroup.GroupLabel)
+		case c.replicas == 1:
+			instance := b.instance(c)
+			instances = append(instances, instance)
+			listed.Insert(instance.NodeName)
+		}
+	}
+	for _, node := range b.nodes.Indexed(objects.ByGroup, group) {
+		if !listed.Has(node.Name) && isHollow(node) {
+			instances = append(instances, nodegroup.Instance{Name: node.Name, NodeName: node.Name, State: nodegroup.Deleting, Node: node})
+			listed.Insert(node.Name)
+		}
+	}
+	// A kubelet that is still running may yet register.
+	for _, pod := range b.pods.Indexed(objects.ByGroup, group) {
+		running := !pod.finished && (pod.DeletionTimestamp == nil || time.Now().Before(pod.DeletionTimestamp.Time))
+		if running && !listed.Has(pod.Name) && !listed.Has(pod.controller) && b.controllers.Get(pod.controller) == nil {
+			instances = append(instances, nodegroup.Instance{Name: pod.controller, NodeName: pod.controller, State: nodegroup.Deleting})
+			listed.Insert(pod.controller)
+		}
+	}
+	return instances, err
+}
+
+func (b *Backend) instance(c *controller) nodegroup.Instance {
+	instance := nodegroup.Instance{Name: c.Name, NodeName: c.Name, Ordered: c.CreationTimestamp.Time}
+	if !c.pinned {
+		if pod := b.currentPod(c); pod != nil {
+			instance.NodeName, instance.Ordered = pod.Name, pod.CreationTimestamp.Time
+		}
+	}
+	instance.Node = b.nodes.Get(instance.NodeName)
+	switch {
+	case c.DeletionTimestamp != nil:
+		instance.State = nodegroup.Deleting
+	case instance.Node != nil:
+		instance.State = nodegroup.Running
+	default:
+		instance.State, instance.Failure = nodegroup.Creating, c.failure
+		if pod := b.currentPod(c); pod != nil && pod.failure != nil && time.Now().After(pod.failureCounts) {
+			instance.Failure = pod.failure
+		}
+	}
+	return instance
+}
+
+// currentPod is the newest of a controller's pods that is not on its way out.
+func (b *Backend) currentPod(c *controller) *hostPod {
+	var current *hostPod
+	for _, pod := range b.pods.Indexed(byController, c.Name) {
+		if pod.DeletionTimestamp == nil && !pod.finished && (current == nil || current.CreationTimestamp.Before(&pod.CreationTimestamp)) {
+			current = pod
+		}
+	}
+	return current
+}
+
+// GroupOf finds a node's group through its controller, or through its pod.
+func (b *Backend) GroupOf(nodeName string) (string, bool) {
+	c := b.controllers.Get(nodeName)
+	if c == nil {
+		if pod := b.pods.Get(nodeName); pod != nil {
+			c = b.controllers.Get(pod.controller)
+		}
+	}
+	if c == nil || c.replicas != 1 || b.groups[c.group] == nil {
+		return "", false
+	}
+	return c.group, true
+}
+
+func isHollow(node *corev1.Node) bool {
+	return node.Spec.ProviderID == nodegroup.ProviderIDPrefix+node.Name
+}

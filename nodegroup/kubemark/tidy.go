@@ -1,0 +1,116 @@
+package kubemark
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/klog/v2"
+	"k8s.io/utils/ptr"
+
+	"github.com/quotamark/quotamark/nodegroup"
+	"github.com/quotamark/quotamark/nodegroup/internal/objects"
+)
+
+// Tidy labels new Nodes, restarts a hollow kubelet whose Node was deleted, and
+// deletes the Nodes that no kubelet serves any more.
+func (b *Backend) Tidy(ctx context.Context) error {
+	var errs []error
+	if len(b.controllers.GetIndexer().ListIndexFuncValues(objects.ByGroup)) > 0 {
+		// Take the copy while there is a node to copy.
+		if _, err := b.podTemplate(ctx); !errors.Is(err, errNothingToClone) {
+			errs = append(errs, err)
+		}
+	}
+	b.mu.Lock()
+	before := b.registered
+	b.mu.Unlock()
+
+	now := sets.New[string]()
+	for _, group := range b.groups {
+		instances, _ := b.Instances(group.Name) // what could be listed is still worth tidying
+		for _, instance := range instances {
+			var err error
+			known := before.Has(instance.NodeName)
+			switch node := instance.Node; {
+			case instance.State == nodegroup.Running:
+				now.Insert(node.Name)
+				err = b.label(ctx, group, instance)
+			case instance.State == nodegroup.Creating && known:
+				err = b.restart(ctx, instance)
+			// A Ready node that never had a controller here may belong to another host cluster.
+			case instance.State == nodegroup.Deleting && node != nil && (known || !isReady(node)):
+				var deleted bool
+				if deleted, err = b.deleteOrphan(ctx, node.Name); !deleted && known {
+					now.Insert(node.Name)
+				}
+			}
+			if err != nil {
+				errs = append(errs, fmt.Errorf("node %s: %w", instance.NodeName, err))
+				if known {
+					now.Insert(instance.NodeName)
+				}
+			}
+		}
+	}
+	b.mu.Lock()
+	b.registered = now
+	b.mu.Unlock()
+	return errors.Join(errs...)
+}
+
+// label adds the labels that NodeRestriction keeps a kubelet from setting.
+func (b *Backend) label(ctx context.Context, group *nodegroup.Spec, instance nodegroup.Instance) error {
+	if instance.Node.Labels[nodegroup.GroupLabel] == group.Name {
+		return nil
+	}
+	labels := map[string]string{nodegroup.GroupLabel: group.Name}
+	if instance.Name == instance.NodeName {
+		labels = group.Template(instance.NodeName).Labels
+		maps.DeleteFunc(labels, func(key, _ string) bool { return kubeletMaySet(key) })
+	}
+	patch, err := json.Marshal(map[string]map[string]map[string]string{"metadata": {"labels": labels}})
+	if err != nil {
+		return err
+	}
+	_, err = b.cluster.CoreV1().Nodes().Patch(ctx, instance.NodeName, types.MergePatchType, patch, metav1.PatchOptions{})
+	return objects.IgnoreNotFound(err)
+}
+
+// restart replaces a hollow node's pod, since a kubelet registers only once.
+func (b *Backend) restart(ctx context.Context, instance nodegroup.Instance) error {
+	if _, err := b.cluster.CoreV1().Nodes().Get(ctx, instance.NodeName, metav1.GetOptions{}); !apierrors.IsNotFound(err) {
+		return err
+	}
+	klog.FromContext(ctx).Info("Restarting a hollow node whose Node was deleted", "node", instance.NodeName)
+	return b.deletePods(ctx, instance.Name)
+}
+
+// deleteOrphan deletes a Node once the host cluster itself, not a cache, says
+// that neither a controller nor a pod stands behind it.
+func (b *Backend) deleteOrphan(ctx context.Context, name string) (bool, error) {
+	rc, err := b.host.CoreV1().ReplicationControllers(b.namespace).Get(ctx, name, metav1.GetOptions{})
+	if objects.IgnoreNotFound(err) != nil || (err == nil && rc.DeletionTimestamp == nil && ptr.Deref(rc.Spec.Replicas, 1) > 0) {
+		return false, err
+	}
+	pod, err := b.host.CoreV1().Pods(b.namespace).Get(ctx, name, metav1.GetOptions{})
+	if objects.IgnoreNotFound(err) != nil || (err == nil && pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodFailed) {
+		return false, err
+	}
+	klog.FromContext(ctx).Info("Deleting a Node that no hollow kubelet serves", "node", name)
+	return true, b.deleteNode(ctx, name)
+}
+
+func isReady(node *corev1.Node) bool {
+	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+	})
+}
