@@ -1,0 +1,183 @@
+package gate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
+
+	"github.com/quotamark/quotamark/nodegroup"
+	"github.com/quotamark/quotamark/quotaguard"
+	"github.com/quotamark/quotamark/quotaguard/internal/ledger"
+	"github.com/quotamark/quotamark/quotaguard/internal/watch"
+	"github.com/quotamark/quotamark/quotaguard/source"
+)
+
+// LedgerName is the name of the ledger's ConfigMap.
+const LedgerName = ledger.Name
+
+// readTimeout leaves time to answer within cluster-autoscaler's 5 seconds.
+const readTimeout = 3 * time.Second
+
+// ErrNotLeader is why a replica that is standing by grants nothing.
+var ErrNotLeader = errors.New("this replica is not the leader")
+
+// Config is what a Gate needs.
+type Config struct {
+	// Cluster has the quotas and pods, and in Namespace the ledger.
+	Cluster   *rest.Config
+	Namespace string
+	Groups    []*nodegroup.Spec
+	// Backends has an entry for each group's Backend.
+	Backends map[string]nodegroup.Backend
+	// Leading reports whether this replica may grant and create. Nil means always.
+	Leading func() bool
+	// Unguarded leaves maxSize as the only limit.
+	Unguarded bool
+	// Clock defaults to the real one.
+	Clock clock.PassiveClock
+}
+
+// Gate decides on and records every change of size. It is safe for concurrent use.
+type Gate struct {
+	config Config
+	quotas *source.Reader
+	cache  *watch.Cache
+	store  ledger.Store
+	fleet  *fleet
+	wake   chan struct{}
+
+	// lock orders this process's use of the ledger, and guards the fields below.
+	// Unlike a mutex, it lets a caller who has timed out stop waiting.
+	lock  *semaphore.Weighted
+	round *quotaguard.Round
+	// rivalled is set once another provider has written the ledger in this round.
+	rivalled bool
+}
+
+// New returns a Gate that is not yet started.
+func New(config Config) (*Gate, error) {
+	if config.Leading == nil {
+		config.Leading = func() bool { return true }
+	}
+	if config.Clock == nil {
+		config.Clock = clock.RealClock{}
+	}
+	for _, group := range config.Groups {
+		if config.Backends[group.Backend] == nil {
+			return nil, fmt.Errorf("group %s: no backend is named %q", group.Name, group.Backend)
+		}
+	}
+	client, err := kubernetes.NewForConfig(config.Cluster)
+	if err != nil {
+		return nil, err
+	}
+	quotas, err := source.NewReader(config.Cluster)
+	if err != nil {
+		return nil, err
+	}
+	return &Gate{
+		config: config,
+		quotas: quotas,
+		cache:  watch.New(client),
+		store:  ledger.Store{ConfigMaps: client.CoreV1().ConfigMaps(config.Namespace)},
+		fleet:  newFleet(config),
+		wake:   make(chan struct{}, 1),
+		lock:   semaphore.NewWeighted(1),
+		round:  quotaguard.NewRound(nil),
+	}, nil
+}
+
+// Start reads the ledger and fills the caches, which then run until ctx ends.
+func (g *Gate) Start(ctx context.Context) error {
+	// The ledger comes first: a name that has left it is by then among the objects.
+	first, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	if _, err := g.readLedger(first); err != nil {
+		return err
+	}
+	for _, backend := range g.config.Backends {
+		if err := backend.Start(ctx); err != nil {
+			return err
+		}
+	}
+	return g.cache.Start(ctx)
+}
+
+// Groups returns the groups' specs.
+func (g *Gate) Groups() []*nodegroup.Spec { return g.config.Groups }
+
+// Instances lists a group's nodes, from their grant until they are gone.
+func (g *Gate) Instances(group *nodegroup.Spec) []nodegroup.Instance {
+	instances, _ := g.fleet.instances(group) // the error stops growth, not reading
+	return instances
+}
+
+// GroupOf finds a node's group by the Node's name, without asking the API server.
+func (g *Gate) GroupOf(nodeName string) (string, bool) { return g.fleet.groupOf(nodeName) }
+
+// Reading is a verdict, with the health of what it was read from.
+type Reading struct {
+	*quotaguard.Verdict
+	// Health has an entry for each source, which is nil if that could be read.
+	Health map[string]error
+}
+
+// Refresh applies the rules and starts a new round: until the next Refresh, a
+// pod that binds does not undo the headroom that this one shows.
+func (g *Gate) Refresh(ctx context.Context) (Reading, error) {
+	return g.evaluate(ctx, true)
+}
+
+// Look applies the rules and leaves the round as it is.
+func (g *Gate) Look(ctx context.Context) (Reading, error) {
+	return g.evaluate(ctx, false)
+}
+
+func (g *Gate) evaluate(ctx context.Context, publish bool) (Reading, error) {
+	if err := g.lock.Acquire(ctx, 1); err != nil {
+		return Reading{}, err
+	}
+	defer g.lock.Release(1)
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+
+	quotas := g.quotas.Read(ctx)
+	health := maps.Clone(quotas.Health)
+	_, health["ledger"] = g.readLedger(ctx)
+	s := g.snapshot(quotas)
+	health["pods"] = g.fill(s)
+	s.Unreadable = cmp.Or(quotas.Err(), health["ledger"], health["pods"])
+	if publish && !g.config.Leading() {
+		s.Unreadable = ErrNotLeader
+	}
+	verdict := quotaguard.Evaluate(s)
+	if publish {
+		g.round, g.rivalled = quotaguard.NewRound(verdict), false
+	}
+	return Reading{verdict, health}, nil
+}
+
+// snapshot has the quotas and the groups' specs. fill adds the rest.
+func (g *Gate) snapshot(quotas source.Reading) *quotaguard.Snapshot {
+	s := &quotaguard.Snapshot{Namespaces: quotas.Namespaces, Quotas: quotas.Quotas, Unguarded: g.config.Unguarded}
+	for _, spec := range g.config.Groups {
+		s.Groups = append(s.Groups, quotaguard.Group{Spec: spec})
+	}
+	return s
+}
+
+func (g *Gate) fill(s *quotaguard.Snapshot) error {
+	s.Now = g.config.Clock.Now()
+	for i := range s.Groups {
+		s.Groups[i].Instances, s.Groups[i].Unreadable = g.fleet.instances(s.Groups[i].Spec)
+	}
+	return g.cache.Fill(s)
+}

@@ -1,0 +1,67 @@
+// Package ledger keeps the record of open grants and removals in one ConfigMap,
+// written by compare-and-swap.
+package ledger
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+// Book is the ledger's content at one version.
+type Book struct {
+	APIVersion string    `json:"apiVersion"`
+	Grants     []Grant   `json:"grants,omitempty"`
+	Removals   []Removal `json:"removals,omitempty"`
+
+	stored *corev1.ConfigMap // nil until the ledger exists
+}
+
+// Grant is nodes that may be made and do not all exist yet.
+type Grant struct {
+	Group string `json:"group"`
+	// Count is how many were granted. Names holds those that are still to be made.
+	Count int       `json:"count"`
+	Names []string  `json:"names"`
+	Time  time.Time `json:"time"`
+	// AsOf is when the pods that justify the grant were read.
+	AsOf time.Time `json:"asOf,omitzero"`
+}
+
+// Removal is a node that must go. It stays for a while after it is Done, so
+// that a creator who acted on an older Book cannot leave the node behind.
+type Removal struct {
+	Group string `json:"group"`
+	Name  string `json:"name"`
+	// Node is the Node's name, if that is not Name.
+	Node string    `json:"node,omitempty"`
+	Done time.Time `json:"done,omitzero"`
+}
+
+// Version changes with every write.
+func (b *Book) Version() string {
+	if b.stored == nil {
+		return ""
+	}
+	return b.stored.ResourceVersion
+}
+
+// Clone returns a Book that can be changed and written in this one's place.
+func (b *Book) Clone() *Book {
+	clone := *b
+	clone.Grants, clone.Removals = slices.Clone(b.Grants), slices.Clone(b.Removals)
+	for i := range clone.Grants {
+		clone.Grants[i].Names = slices.Clone(clone.Grants[i].Names)
+	}
+	return &clone
+}
+
+// Strike takes names off their grants, and drops the grants that have none left.
+func (b *Book) Strike(names sets.Set[string]) {
+	for i := range b.Grants {
+		b.Grants[i].Names = slices.DeleteFunc(b.Grants[i].Names, names.Has)
+	}
+	b.Grants = slices.DeleteFunc(b.Grants, func(g Grant) bool { return len(g.Names) == 0 })
+}

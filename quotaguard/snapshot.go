@@ -1,0 +1,38 @@
+package quotaguard
+
+import (
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+
+	"github.com/quotamark/quotamark/nodegroup"
+)
+
+// Snapshot is all that the rules know of a cluster. They never change it.
+type Snapshot struct {
+	Now            time.Time
+	Groups         []Group
+	Namespaces     []*corev1.Namespace
+	Quotas         []Quota
+	Pods           []*Pod
+	DaemonSets     []*appsv1.DaemonSet
+	Claims         []*corev1.PersistentVolumeClaim
+	StorageClasses []*storagev1.StorageClass
+
+	// Unreadable says what could not be read. No group grows while it is set.
+	Unreadable error
+	// MissingClaimsAreBound is for a snapshot made from files, which may leave claims out.
+	MissingClaimsAreBound bool
+	// Unguarded leaves maxSize as the only limit, to show what the rules prevent.
+	Unguarded bool
+}
+
+// Group is a node group with its nodes: ordered, starting, running and being deleted.
+type Group struct {
+	*nodegroup.Spec
+	Instances []nodegroup.Instance
+	// Unreadable is set if Instances may be incomplete. The group then does not grow.
+	Unreadable error
+}

@@ -1,0 +1,32 @@
+package source
+
+import (
+	"reflect"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+var kubeSphere = ClusterKind{
+	Name:     "kubesphere",
+	Resource: schema.GroupVersionResource{Group: "quota.kubesphere.io", Version: "v1alpha2", Resource: "resourcequotas"},
+	Kind:     "ResourceQuota",
+	Type:     reflect.TypeFor[kubeSphereQuota](),
+}
+
+type kubeSphereQuota struct {
+	envelope
+	Spec struct {
+		Selector map[string]string        `json:"selector"`
+		Quota    corev1.ResourceQuotaSpec `json:"quota"`
+	} `json:"spec"`
+}
+
+func (q *kubeSphereQuota) limits() corev1.ResourceQuotaSpec { return q.Spec.Quota }
+
+func (q *kubeSphereQuota) selector() (func(*corev1.Namespace) bool, error) {
+	selector := labels.SelectorFromSet(q.Spec.Selector)
+	// Unlike a Kubernetes selector, an empty one selects nothing.
+	return func(ns *corev1.Namespace) bool { return !selector.Empty() && selector.Matches(labels.Set(ns.Labels)) }, nil
+}

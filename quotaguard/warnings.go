@@ -1,0 +1,117 @@
+package quotaguard
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	corehelper "k8s.io/kubernetes/pkg/apis/core/helper"
+
+	"k8s.io/kubernetes/pkg/apis/core"
+)
+
+// Warnings lists what an operator should know about the quotas and groups.
+func (v *Verdict) Warnings() (warnings []string) {
+	c := v.cluster
+	if c.Unreadable != nil {
+		return []string{fmt.Sprintf("no group can grow: %v", c.Unreadable)}
+	}
+	for _, q := range c.quotas {
+		warnings = append(warnings, q.keysWithoutEffect()...)
+	}
+	for _, g := range c.groups {
+		for _, warning := range c.groupWarnings(g) {
+			warnings = append(warnings, "group "+g.Name+": "+warning)
+		}
+	}
+	return warnings
+}
+
+func (q *quota) keysWithoutEffect() (warnings []string) {
+	for _, key := range slices.Sorted(maps.Keys(q.Spec.Hard)) {
+		name, limits := limitedResource(key)
+		_, hasRightKey := q.bounds[name]
+		switch {
+		case limits || hasRightKey:
+		case isExtended(string(name)) || strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix):
+			warnings = append(warnings, fmt.Sprintf("%s: Kubernetes ignores the key %s, so it limits nothing; write requests.%s", q, key, name))
+		case !strings.ContainsAny(string(key), "/") && !corehelper.IsStandardQuotaResourceName(core.ResourceName(key)):
+			warnings = append(warnings, fmt.Sprintf("%s: %s is not a quota key, so it limits nothing; keys look like requests.cpu, limits.memory or requests.nvidia.com/gpu", q, key))
+		}
+	}
+	return warnings
+}
+
+func (c *cluster) groupWarnings(g *group) (warnings []string) {
+	switch {
+	case g.Unreadable != nil:
+		return []string{g.Unreadable.Error()}
+	case !g.Dedicated():
+		return nil
+	case len(g.tenant) == 0:
+		return []string{c.whyNoTenant(g) + ", so the group cannot grow"}
+	case len(c.covering(g)) == 0:
+		return []string{fmt.Sprintf("namespace %s has no quota, so only maxSize limits the group", g.Tenant.Name())}
+	case len(g.owners) == 0:
+		return []string{fmt.Sprintf("%s has only scoped quotas, which set no ceiling on nodes", g.Tenant.Name())}
+	}
+	warnings = g.unnamedResources()
+	var blocking []budget
+	onlyPodsBlock := true
+	for _, b := range g.budgets() {
+		if g.nodesIn(b.hard(), b.cost) == 0 {
+			f, cost := b.quota.footprint(b.resource), quantityOf(b.resource, b.cost)
+			return append(warnings, fmt.Sprintf("no node can ever fit: one takes %s %s, and %s sets %s to %s",
+				cost.String(), b.resource, b.quota, f.Key, f.Hard.String()))
+		}
+		if g.nodesIn(b.free(), b.cost) == 0 {
+			blocking = append(blocking, b)
+			onlyPodsBlock = onlyPodsBlock && g.nodesIn(b.hard()-b.quota.nodes[b.resource], b.cost) > 0
+		}
+	}
+	if len(blocking) > 0 && onlyPodsBlock && g.size < g.MaxSize {
+		warnings = append(warnings, fmt.Sprintf("only pods on other nodes stand in the way of its next node under %s: %s",
+			blocking[0].quota, someOf(c.podsElsewhere(blocking))))
+	}
+	return warnings
+}
+
+// unnamedResources warns of limits that the group's default sizes can pass.
+func (g *group) unnamedResources() (warnings []string) {
+	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage} {
+		if _, named := g.Resources[name]; named {
+			continue
+		}
+		if i := slices.IndexFunc(g.owners, func(q *quota) bool { return q.bounds[name].key != "" }); i >= 0 {
+			warnings = append(warnings, fmt.Sprintf("%s limits %s, but that does not cap the group, whose node.resources leaves it out", g.owners[i], name))
+		}
+	}
+	return warnings
+}
+
+func (c *cluster) podsElsewhere(budgets []budget) (pods []*Pod) {
+	for _, pod := range c.Pods {
+		if pod.node != "" && slices.ContainsFunc(budgets, func(b budget) bool {
+			return b.quota.covers.Has(pod.Namespace) && pod.shape.requests[b.resource] > 0 && !b.quota.ownsNode(c.nodes[pod.node])
+		}) {
+			pods = append(pods, pod)
+		}
+	}
+	return pods
+}
+
+// someOf names the first few pods.
+func someOf(pods []*Pod) string {
+	const most = 5
+	names := make([]string, len(pods))
+	for i, pod := range pods {
+		names[i] = pod.String()
+	}
+	slices.Sort(names)
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return strings.Join(names, ", ")
+}
