@@ -1,0 +1,2 @@
+// Package builder turns a configuration into a running provider.
+package builder

@@ -1,0 +1,101 @@
+package builder
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/quotamark/quotamark/cloudprovider"
+	"github.com/quotamark/quotamark/nodegroup"
+	"github.com/quotamark/quotamark/nodegroup/kubemark"
+	"github.com/quotamark/quotamark/quotaguard/gate"
+)
+
+// Options are the choices that belong to the program, not to its user's file.
+type Options struct {
+	// Leading reports whether this replica may grant and create. Nil means always.
+	Leading func() bool
+	// Passive writes nothing unasked: the ledger is left to another provider to carry out.
+	Passive bool
+	// Unguarded leaves maxSize as the only limit, to show what the guard prevents.
+	Unguarded bool
+	Observers []cloudprovider.Observer
+}
+
+// Start returns a provider whose caches have synced and whose headroom is
+// published. It runs until ctx ends or its Cleanup is called.
+func Start(ctx context.Context, config *Config, options Options) (_ *cloudprovider.Provider, err error) {
+	if err := config.Validate(); err != nil {
+		return nil, err
+	}
+	cluster, host, err := config.Endpoints()
+	if err != nil {
+		return nil, err
+	}
+	groups := config.Specs()
+	backends, err := config.backends(groups, cluster, host)
+	if err != nil {
+		return nil, err
+	}
+	guard, err := gate.New(gate.Config{
+		Cluster: cluster.Config, Namespace: cluster.Namespace, Groups: groups, Backends: backends,
+		Leading: options.Leading, Unguarded: options.Unguarded,
+	})
+	if err != nil {
+		return nil, err
+	}
+
+	ctx, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	stop := func() {
+		cancel()
+		running.Wait()
+	}
+	defer func() {
+		if err != nil {
+			stop()
+		}
+	}()
+	if err := guard.Start(ctx); err != nil {
+		return nil, err
+	}
+	if !options.Passive {
+		running.Go(func() { guard.Run(ctx) })
+	}
+	provider := cloudprovider.New(cloudprovider.Config{
+		Gate: guard, GPULabel: config.gpuLabel(), GPUResources: config.gpuResources(), Observers: options.Observers, Stop: stop,
+	})
+	if err := provider.Refresh(ctx); err != nil {
+		return nil, err
+	}
+	return provider, nil
+}
+
+// backends builds only those in use, so that no right is needed for the others.
+func (c *Config) backends(groups []*nodegroup.Spec, cluster, host Endpoint) (_ map[string]nodegroup.Backend, err error) {
+	served := map[string][]*nodegroup.Spec{}
+	for _, group := range groups {
+		served[group.Backend] = append(served[group.Backend], group)
+	}
+	backends := map[string]nodegroup.Backend{}
+	if groups := served[Kubemark]; len(groups) > 0 {
+		backends[Kubemark], err = kubemark.New(kubemark.Config{
+			Host: host.Config, Namespace: host.Namespace, Cluster: cluster.Config, Groups: groups, PodTemplate: c.Kubemark.template(),
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return backends, nil
+}
+
+func (c *Config) gpuResources() (names []corev1.ResourceName) {
+	for _, group := range c.NodeGroups {
+		if gpu := group.Node.GPU; gpu != nil && !slices.Contains(names, gpu.resource()) {
+			names = append(names, gpu.resource())
+		}
+	}
+	return names
+}

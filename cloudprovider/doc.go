@@ -1,0 +1,6 @@
+// Package cloudprovider is the provider as cluster-autoscaler sees it, with the
+// method names and meanings of its CloudProvider and NodeGroup interfaces.
+//
+// It does not import cluster-autoscaler. Package externalgrpc serves it to a
+// stock one, and the module builder/autoscaler compiles it in.
+package cloudprovider

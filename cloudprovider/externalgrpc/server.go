@@ -1,0 +1,180 @@
+package externalgrpc
+
+import (
+	"context"
+	"errors"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/anypb"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/quotamark/quotamark/cloudprovider"
+	pb "github.com/quotamark/quotamark/cloudprovider/externalgrpc/protos"
+	"github.com/quotamark/quotamark/nodegroup"
+	"github.com/quotamark/quotamark/quotaguard"
+)
+
+// Register adds the provider's service to a gRPC server.
+func Register(registrar grpc.ServiceRegistrar, provider *cloudprovider.Provider) {
+	pb.RegisterCloudProviderServer(registrar, &server{provider: provider})
+}
+
+// server leaves pricing and options to the embedded type. Unimplemented is their
+// only safe answer: an options message would replace every default.
+type server struct {
+	pb.UnimplementedCloudProviderServer
+	provider *cloudprovider.Provider
+}
+
+func (s *server) NodeGroups(context.Context, *pb.NodeGroupsRequest) (*pb.NodeGroupsResponse, error) {
+	response := &pb.NodeGroupsResponse{}
+	for _, group := range s.provider.NodeGroups() {
+		response.NodeGroups = append(response.NodeGroups, groupMessage(group))
+	}
+	return response, nil
+}
+
+// NodeGroupForNode answers "not ours" with no group, since an error would block all scale-up.
+func (s *server) NodeGroupForNode(_ context.Context, r *pb.NodeGroupForNodeRequest) (*pb.NodeGroupForNodeResponse, error) {
+	response := &pb.NodeGroupForNodeResponse{}
+	if group := s.provider.NodeGroupForNode(nodeOf(r.GetNode())); group != nil {
+		response.NodeGroup = groupMessage(group)
+	}
+	return response, nil
+}
+
+func (s *server) GPULabel(context.Context, *pb.GPULabelRequest) (*pb.GPULabelResponse, error) {
+	return &pb.GPULabelResponse{Label: s.provider.GPULabel()}, nil
+}
+
+func (s *server) GetAvailableGPUTypes(context.Context, *pb.GetAvailableGPUTypesRequest) (*pb.GetAvailableGPUTypesResponse, error) {
+	response := &pb.GetAvailableGPUTypesResponse{GpuTypes: map[string]*anypb.Any{}}
+	for name := range s.provider.GetAvailableGPUTypes() {
+		response.GpuTypes[name] = &anypb.Any{}
+	}
+	return response, nil
+}
+
+// Cleanup stops nothing: the server outlives any one cluster-autoscaler.
+func (s *server) Cleanup(context.Context, *pb.CleanupRequest) (*pb.CleanupResponse, error) {
+	return &pb.CleanupResponse{}, nil
+}
+
+func (s *server) Refresh(ctx context.Context, _ *pb.RefreshRequest) (*pb.RefreshResponse, error) {
+	return &pb.RefreshResponse{}, statusOf(s.provider.Refresh(ctx))
+}
+
+func (s *server) NodeGroupTargetSize(_ context.Context, r *pb.NodeGroupTargetSizeRequest) (*pb.NodeGroupTargetSizeResponse, error) {
+	group, err := s.group(r.GetId())
+	if err != nil {
+		return nil, err
+	}
+	return &pb.NodeGroupTargetSizeResponse{TargetSize: int32(group.TargetSize())}, nil
+}
+
+func (s *server) NodeGroupIncreaseSize(ctx context.Context, r *pb.NodeGroupIncreaseSizeRequest) (*pb.NodeGroupIncreaseSizeResponse, error) {
+	group, err := s.group(r.GetId())
+	if err != nil {
+		return nil, err
+	}
+	return &pb.NodeGroupIncreaseSizeResponse{}, statusOf(group.IncreaseSize(ctx, int(r.GetDelta())))
+}
+
+func (s *server) NodeGroupDeleteNodes(ctx context.Context, r *pb.NodeGroupDeleteNodesRequest) (*pb.NodeGroupDeleteNodesResponse, error) {
+	group, err := s.group(r.GetId())
+	if err != nil {
+		return nil, err
+	}
+	var nodes []*corev1.Node
+	for _, node := range r.GetNodes() {
+		nodes = append(nodes, nodeOf(node))
+	}
+	return &pb.NodeGroupDeleteNodesResponse{}, statusOf(group.DeleteNodes(ctx, nodes))
+}
+
+func (s *server) NodeGroupDecreaseTargetSize(ctx context.Context, r *pb.NodeGroupDecreaseTargetSizeRequest) (*pb.NodeGroupDecreaseTargetSizeResponse, error) {
+	group, err := s.group(r.GetId())
+	if err != nil {
+		return nil, err
+	}
+	return &pb.NodeGroupDecreaseTargetSizeResponse{}, statusOf(group.DecreaseTargetSize(ctx, int(r.GetDelta())))
+}
+
+func (s *server) NodeGroupNodes(_ context.Context, r *pb.NodeGroupNodesRequest) (*pb.NodeGroupNodesResponse, error) {
+	group, err := s.group(r.GetId())
+	if err != nil {
+		return nil, err
+	}
+	response := &pb.NodeGroupNodesResponse{}
+	for _, instance := range group.Nodes() {
+		response.Instances = append(response.Instances, instanceMessage(instance))
+	}
+	return response, nil
+}
+
+func (s *server) NodeGroupTemplateNodeInfo(_ context.Context, r *pb.NodeGroupTemplateNodeInfoRequest) (*pb.NodeGroupTemplateNodeInfoResponse, error) {
+	group, err := s.group(r.GetId())
+	if err != nil {
+		return nil, err
+	}
+	node, err := group.TemplateNodeInfo().Marshal()
+	if err != nil {
+		return nil, status.Error(codes.Internal, err.Error())
+	}
+	// 1.33 reads only the first field and 1.35 only the second. Either panics on an empty one.
+	return &pb.NodeGroupTemplateNodeInfoResponse{NodeInfo: node, NodeBytes: node}, nil
+}
+
+func (s *server) group(id string) (*cloudprovider.NodeGroup, error) {
+	if group := s.provider.NodeGroup(id); group != nil {
+		return group, nil
+	}
+	return nil, status.Errorf(codes.NotFound, "no node group is named %q", id)
+}
+
+func groupMessage(group *cloudprovider.NodeGroup) *pb.NodeGroup {
+	return &pb.NodeGroup{Id: group.Id(), MinSize: int32(group.MinSize()), MaxSize: int32(group.MaxSize()), Debug: group.Debug()}
+}
+
+func nodeOf(node *pb.ExternalGrpcNode) *corev1.Node {
+	return &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: node.GetName(), Labels: node.GetLabels(), Annotations: node.GetAnnotations()},
+		Spec:       corev1.NodeSpec{ProviderID: node.GetProviderID()},
+	}
+}
+
+// cluster-autoscaler's error classes.
+const (
+	outOfResources = 1
+	otherError     = 99
+)
+
+func instanceMessage(instance nodegroup.Instance) *pb.Instance {
+	state := &pb.InstanceStatus{InstanceState: pb.InstanceStatus_InstanceState(instance.State)}
+	if failure := instance.Failure; failure != nil {
+		state.ErrorInfo = &pb.InstanceErrorInfo{ErrorCode: failure.Code, ErrorMessage: failure.Message, InstanceErrorClass: otherError}
+		if failure.OutOfResources {
+			state.ErrorInfo.InstanceErrorClass = outOfResources
+		}
+	}
+	return &pb.Instance{Id: instance.ProviderID(), Status: state}
+}
+
+func statusOf(err error) error {
+	code := codes.Unavailable
+	refusal, refused := errors.AsType[*quotaguard.RefusalError](err)
+	switch {
+	case err == nil:
+		return nil
+	case refused && refusal.Limit.Rule != quotaguard.Unreadable:
+		code = codes.ResourceExhausted
+	case errors.Is(err, cloudprovider.ErrInvalid):
+		code = codes.InvalidArgument
+	case errors.Is(err, cloudprovider.ErrTooFew):
+		code = codes.FailedPrecondition
+	}
+	return status.Error(code, err.Error())
+}

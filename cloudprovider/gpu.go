@@ -1,0 +1,42 @@
+package cloudprovider
+
+import corev1 "k8s.io/api/core/v1"
+
+// DefaultGPUResource is the resource of a GPU whose group names no other.
+const DefaultGPUResource corev1.ResourceName = "nvidia.com/gpu"
+
+// GPUConfig describes a node's GPUs.
+type GPUConfig struct {
+	Label, Type string
+	Resource    corev1.ResourceName
+}
+
+// GPULabel is the key of the label that holds a node's GPU type.
+func (p *Provider) GPULabel() string { return p.config.GPULabel }
+
+// GetAvailableGPUTypes lists the stock types and those that the groups name.
+func (p *Provider) GetAvailableGPUTypes() map[string]struct{} {
+	types := map[string]struct{}{"nvidia-tesla-k80": {}, "nvidia-tesla-p100": {}, "nvidia-tesla-v100": {}}
+	for _, group := range p.groups {
+		if name := group.spec.Labels[p.config.GPULabel]; name != "" {
+			types[name] = struct{}{}
+		}
+	}
+	return types
+}
+
+// GetNodeGpuConfig returns nil for a node that has no GPU.
+func (p *Provider) GetNodeGpuConfig(node *corev1.Node) *GPUConfig {
+	gpuType, labelled := node.Labels[p.config.GPULabel]
+	config := &GPUConfig{Label: p.config.GPULabel, Type: gpuType, Resource: DefaultGPUResource}
+	for _, name := range append([]corev1.ResourceName{DefaultGPUResource}, p.config.GPUResources...) {
+		if count := node.Status.Allocatable[name]; !count.IsZero() {
+			config.Resource = name
+			return config
+		}
+	}
+	if labelled {
+		return config
+	}
+	return nil
+}

@@ -1,0 +1,139 @@
+package cloudprovider
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/quotamark/quotamark/nodegroup"
+	"github.com/quotamark/quotamark/quotaguard/gate"
+)
+
+// Name is the value of cluster-autoscaler's --cloud-provider flag.
+const Name = "quotamark"
+
+var (
+	// ErrNotImplemented is the answer of an optional feature that is absent.
+	ErrNotImplemented = errors.New("not implemented")
+	// ErrInvalid is wrapped by the error for a request that can never be met.
+	ErrInvalid = errors.New("invalid request")
+	// ErrTooFew is wrapped by the error for a request to shrink a group too far.
+	ErrTooFew = errors.New("too few nodes")
+)
+
+// Observer hears of the provider's decisions. Its methods must not block.
+type Observer interface {
+	Refreshed(gate.Reading)
+	// Decided follows each request to grow. err is nil if it was granted.
+	Decided(group string, count int, err error)
+}
+
+// Config is what a Provider needs.
+type Config struct {
+	// Gate must have been started.
+	Gate     *gate.Gate
+	GPULabel string
+	// GPUResources are the resources that the groups' GPUs appear as.
+	GPUResources []corev1.ResourceName
+	Observers    []Observer
+	// Stop, if set, is called by Cleanup.
+	Stop func()
+}
+
+// Provider offers node groups to cluster-autoscaler. It is safe for concurrent use.
+type Provider struct {
+	config Config
+	groups []*NodeGroup
+	byName map[string]*NodeGroup
+}
+
+// New returns a Provider. Its groups show no headroom before the first Refresh.
+func New(config Config) *Provider {
+	p := &Provider{config: config, byName: map[string]*NodeGroup{}}
+	for _, spec := range config.Gate.Groups() {
+		group := &NodeGroup{provider: p, spec: spec}
+		group.published.Store(&publication{})
+		p.groups, p.byName[spec.Name] = append(p.groups, group), group
+	}
+	return p
+}
+
+// Name is the provider's name.
+func (p *Provider) Name() string { return Name }
+
+// NodeGroups lists the groups in the configuration's order.
+func (p *Provider) NodeGroups() []*NodeGroup { return slices.Clone(p.groups) }
+
+// NodeGroup returns the group with the given id, or nil.
+func (p *Provider) NodeGroup(id string) *NodeGroup { return p.byName[id] }
+
+// NodeGroupForNode returns nil for a node that is not the provider's.
+func (p *Provider) NodeGroupForNode(node *corev1.Node) *NodeGroup {
+	name, ours := nodeName(node)
+	if !ours {
+		return nil
+	}
+	group, _ := p.config.Gate.GroupOf(name)
+	return p.byName[group]
+}
+
+// nodeName goes by the provider ID, since cluster-autoscaler's stand-in for an
+// unregistered node has that for its name too.
+func nodeName(node *corev1.Node) (name string, ours bool) {
+	if node.Spec.ProviderID == "" {
+		return strings.TrimPrefix(node.Name, nodegroup.ProviderIDPrefix), true
+	}
+	return strings.CutPrefix(node.Spec.ProviderID, nodegroup.ProviderIDPrefix)
+}
+
+// HasInstance reports whether something still stands behind a Node. For a node
+// that was never the provider's it answers ErrNotImplemented, which makes
+// cluster-autoscaler decide by itself.
+func (p *Provider) HasInstance(node *corev1.Node) (bool, error) {
+	if p.NodeGroupForNode(node) != nil {
+		return true, nil
+	}
+	if _, ours := nodeName(node); ours && p.byName[node.Labels[nodegroup.GroupLabel]] != nil {
+		return false, nil
+	}
+	return true, ErrNotImplemented
+}
+
+// Refresh works out each group's headroom, which MaxSize then shows. What cannot
+// be read gives no headroom and no error, so that scaling down goes on.
+func (p *Provider) Refresh(ctx context.Context) error {
+	reading, err := p.config.Gate.Refresh(ctx)
+	if err != nil {
+		return err
+	}
+	for i, verdict := range reading.Groups {
+		p.groups[i].publish(verdict)
+	}
+	for _, observer := range p.config.Observers {
+		observer.Refreshed(reading)
+	}
+	return nil
+}
+
+// Look applies the rules to the cluster as it is now, and publishes nothing.
+func (p *Provider) Look(ctx context.Context) (gate.Reading, error) { return p.config.Gate.Look(ctx) }
+
+// Cleanup stops the provider's background work and waits for it. Nodes stay.
+func (p *Provider) Cleanup() error {
+	if p.config.Stop != nil {
+		p.config.Stop()
+	}
+	return nil
+}
+
+// Pricing is not offered: simulated nodes have no price.
+func (p *Provider) Pricing() error { return ErrNotImplemented }
+
+// GetAvailableMachineTypes is not offered: groups come from the configuration.
+func (p *Provider) GetAvailableMachineTypes() ([]string, error) { return nil, ErrNotImplemented }
+
+// NewNodeGroup is not offered: groups come from the configuration.
+func (p *Provider) NewNodeGroup() (*NodeGroup, error) { return nil, ErrNotImplemented }

@@ -1,0 +1,72 @@
+package cloudprovider
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/quotamark/quotamark/nodegroup"
+)
+
+// DeleteNodes removes nodes and lowers the target, all or none. It does not go
+// below the minimum, except for nodes that failed to start. Nodes that are gone
+// or going are no error.
+func (g *NodeGroup) DeleteNodes(ctx context.Context, nodes []*corev1.Node) error {
+	return g.deleteNodes(ctx, nodes, g.spec.MinSize)
+}
+
+// ForceDeleteNodes is DeleteNodes without the minimum.
+func (g *NodeGroup) ForceDeleteNodes(ctx context.Context, nodes []*corev1.Node) error {
+	return g.deleteNodes(ctx, nodes, 0)
+}
+
+func (g *NodeGroup) deleteNodes(ctx context.Context, nodes []*corev1.Node, floor int) error {
+	names := sets.New[string]()
+	for _, node := range nodes {
+		name, ours := nodeName(node)
+		if owner := g.provider.NodeGroupForNode(node); !ours || (owner != nil && owner != g) {
+			return fmt.Errorf("%w: node %s is not in group %s", ErrInvalid, node.Name, g.spec.Name)
+		}
+		names.Insert(name)
+	}
+	return g.provider.config.Gate.Release(ctx, g.spec, func(instances []nodegroup.Instance) ([]nodegroup.Instance, error) {
+		size := nodegroup.Size(instances)
+		chosen := slices.DeleteFunc(instances, func(i nodegroup.Instance) bool {
+			return i.State == nodegroup.Deleting || (!names.Has(i.NodeName) && !names.Has(i.Name))
+		})
+		healthy := slices.ContainsFunc(chosen, func(i nodegroup.Instance) bool { return i.Failure == nil })
+		if healthy && size-len(chosen) < floor {
+			return nil, fmt.Errorf("%w: deleting %d of %d would take group %s below its minimum of %d", ErrTooFew, len(chosen), size, g.spec.Name, floor)
+		}
+		return chosen, nil
+	})
+}
+
+// DecreaseTargetSize cancels nodes that have not registered, all or none. delta
+// is negative. It never removes a registered node.
+func (g *NodeGroup) DecreaseTargetSize(ctx context.Context, delta int) error {
+	if delta >= 0 {
+		return fmt.Errorf("%w: group %s cannot shrink by %d; the number must be negative", ErrInvalid, g.spec.Name, delta)
+	}
+	return g.provider.config.Gate.Release(ctx, g.spec, func(instances []nodegroup.Instance) ([]nodegroup.Instance, error) {
+		unregistered := slices.DeleteFunc(instances, func(i nodegroup.Instance) bool { return i.State != nodegroup.Creating || i.Node != nil })
+		if len(unregistered) < -delta {
+			return nil, fmt.Errorf("%w: cannot cancel %d in group %s, where only %d have not registered", ErrTooFew, -delta, g.spec.Name, len(unregistered))
+		}
+		slices.SortStableFunc(unregistered, leastPromisingFirst)
+		return unregistered[:-delta], nil
+	})
+}
+
+func leastPromisingFirst(a, b nodegroup.Instance) int {
+	switch {
+	case a.Failure != nil && b.Failure == nil:
+		return -1
+	case a.Failure == nil && b.Failure != nil:
+		return 1
+	}
+	return b.Ordered.Compare(a.Ordered)
+}

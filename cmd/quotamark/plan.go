@@ -1,0 +1,84 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/quotamark/quotamark/internal/cli"
+	"github.com/quotamark/quotamark/internal/manifest"
+	"github.com/quotamark/quotamark/internal/plan"
+)
+
+type planFlags struct {
+	configFlags
+	files             []string
+	namespace, output string
+}
+
+func newPlan() *cobra.Command {
+	var f planFlags
+	cmd := &cobra.Command{
+		Use:   "plan",
+		Short: "Show each group's size, its headroom and what limits it",
+		Long: `Show each group's size, its headroom and what limits it. Headroom is how many more
+nodes would be granted now. Stranded is quota that is too small for one more node.
+
+With -f the answer comes from files, and no cluster is needed. Plan changes nothing.`,
+		Example: `  # The live cluster
+  quotamark plan --config config.yaml
+
+  # Manifests, with no cluster
+  quotamark plan --config config.yaml -f tenants/ -f training.yaml
+
+  # A dump, as JSON
+  kubectl get ns,quota,nodes,pods,ds -A -o yaml | quotamark plan --config config.yaml -f - -o json`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if f.output != "table" && f.output != "json" {
+				return fmt.Errorf("--output: want table or json, got %q", f.output)
+			}
+			result, err := f.plan(cmd)
+			if err != nil {
+				return err
+			}
+			return cli.Failed(f.write(cmd.OutOrStdout(), result))
+		},
+	}
+	f.addTo(cmd)
+	flags := cmd.Flags()
+	flags.StringArrayVarP(&f.files, "filename", "f", nil, "plan from this `FILE`, folder or - for standard input (repeatable)")
+	flags.StringVarP(&f.namespace, "namespace", "n", "default", "the `NAMESPACE` of objects in the files that name none")
+	flags.StringVarP(&f.output, "output", "o", "table", "the `FORMAT`: table or json")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"table", "json"}, cobra.ShellCompDirectiveNoFileComp)))
+	return cmd
+}
+
+func (f *planFlags) plan(cmd *cobra.Command) (*plan.Plan, error) {
+	if len(f.files) == 0 {
+		config, err := f.loadLive()
+		if err != nil {
+			return nil, err
+		}
+		result, err := plan.Live(cmd.Context(), config)
+		return result, cli.Failed(err)
+	}
+	config, err := f.load()
+	if err != nil {
+		return nil, err
+	}
+	cli.DieOnInterrupt()
+	return plan.Files(config, manifest.Reader{Vars: f.vars, Namespace: f.namespace, Stdin: cmd.InOrStdin()}, f.files)
+}
+
+func (f *planFlags) write(out io.Writer, result *plan.Plan) error {
+	if f.output == "table" {
+		_, err := io.WriteString(out, result.Text())
+		return err
+	}
+	encoder := json.NewEncoder(out)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(result)
+}

@@ -1,0 +1,100 @@
+// Package cli holds what the two commands share: exit codes, signals, --var and version.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime"
+	"runtime/debug"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+// Exit codes.
+const (
+	exitFailed   = 1
+	exitBadInput = 2
+)
+
+// version is stamped by the linker.
+var version string
+
+type failure struct{ error }
+
+func (f failure) Unwrap() error { return f.error }
+
+// Failed marks an error that arose after the input was accepted. Any other
+// error counts as bad input, which takes in those of flag parsing.
+func Failed(err error) error {
+	if err == nil {
+		return nil
+	}
+	return failure{err}
+}
+
+// Main runs a command until it ends or is interrupted, and returns its exit code.
+func Main(root *cobra.Command) int {
+	// Signals stay caught to the end, so that a second Ctrl-C cannot cut clean-up short.
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+
+	root.SilenceErrors, root.SilenceUsage, root.Version = true, true, Version()
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
+	})
+	root.AddCommand(&cobra.Command{
+		Use:   "version",
+		Short: "Print the version",
+		Args:  cobra.NoArgs,
+		Run: func(cmd *cobra.Command, _ []string) {
+			_, _ = fmt.Fprintln(cmd.OutOrStdout(), root.Name(), Version(), runtime.Version(), runtime.GOOS+"/"+runtime.GOARCH)
+		},
+	})
+	err := root.ExecuteContext(ctx)
+	if err == nil {
+		return 0
+	}
+	root.PrintErrf("%s: %v\n", root.Name(), err)
+	if _, failed := errors.AsType[failure](err); failed {
+		return exitFailed
+	}
+	return exitBadInput
+}
+
+// Version is the stamped version, or else the module's.
+func Version() string {
+	if version != "" {
+		return version
+	}
+	if info, ok := debug.ReadBuildInfo(); ok && strings.HasPrefix(info.Main.Version, "v") {
+		return info.Main.Version
+	}
+	return "devel"
+}
+
+// Vars is the value of a repeatable --var NAME=VALUE flag. Unlike pflag's own
+// map, it lets a value hold commas.
+type Vars map[string]string
+
+// Set adds one variable.
+func (v Vars) Set(text string) error {
+	name, value, found := strings.Cut(text, "=")
+	if !found || name == "" {
+		return errors.New("want NAME=VALUE")
+	}
+	v[name] = value
+	return nil
+}
+
+func (v Vars) String() string { return "" }
+
+// Type is shown in help.
+func (v Vars) Type() string { return "NAME=VALUE" }
+
+// DieOnInterrupt is for work that has nothing to clean up and does not watch its context.
+func DieOnInterrupt() { signal.Reset() }

@@ -1,0 +1,64 @@
+package manifest
+
+import (
+	"reflect"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/quotamark/quotamark/internal/yamlfile"
+	"github.com/quotamark/quotamark/quotaguard/source"
+)
+
+// ClusterQuotaKind returns the source that reads a kind, if it is a cluster quota.
+func ClusterQuotaKind(kind schema.GroupVersionKind) (source.ClusterKind, bool) {
+	for _, known := range source.ClusterKinds() {
+		if kind == known.Resource.GroupVersion().WithKind(known.Kind) {
+			return known, true
+		}
+	}
+	return source.ClusterKind{}, false
+}
+
+// typeOf returns nil for a kind whose fields are not known.
+func typeOf(kind schema.GroupVersionKind) reflect.Type {
+	if known, ok := ClusterQuotaKind(kind); ok {
+		return known.Type
+	}
+	return scheme.Scheme.AllKnownTypes()[kind]
+}
+
+var clusterScoped = sets.New(
+	"Namespace", "Node", "PersistentVolume", "PriorityClass", "StorageClass", "RuntimeClass", "IngressClass", "CSIDriver",
+	"ClusterRole", "ClusterRoleBinding", "CustomResourceDefinition", "APIService", "MutatingWebhookConfiguration",
+	"ValidatingWebhookConfiguration", "Profile", "Workspace", "WorkspaceTemplate",
+)
+
+func isClusterScoped(kind schema.GroupVersionKind) bool {
+	_, isQuota := ClusterQuotaKind(kind)
+	return isQuota || clusterScoped.Has(kind.Kind)
+}
+
+// quotaKinds are the kinds that must never be skipped for a slip of the pen,
+// with the versions that are read.
+var quotaKinds = map[string]string{
+	"ResourceQuota":        "v1, or quota.kubesphere.io/v1alpha2 for a workspace",
+	"ClusterResourceQuota": "quota.openshift.io/v1",
+}
+
+// checkUnknownKind refuses a kind that looks like a quota and cannot be read as one.
+func checkUnknownKind(d *yamlfile.Document, kind schema.GroupVersionKind) error {
+	if versions, ok := quotaKinds[kind.Kind]; ok {
+		return d.Errorf("apiVersion", "a %s of %q cannot be read; write %s", kind.Kind, kind.GroupVersion(), versions)
+	}
+	if meant := yamlfile.Nearest(kind.Kind, sets.List(sets.KeySet(quotaKinds))); meant != "" {
+		return d.Errorf("kind", "unknown kind %q; did you mean %s?", kind.Kind, meant)
+	}
+	return nil
+}
+
+func isList(d *yamlfile.Document, kind string) bool {
+	return kind == "List" || (strings.HasSuffix(kind, "List") && d.Field("items") != nil)
+}

@@ -1,0 +1,53 @@
+// Package manifest reads Kubernetes objects from the files that users have:
+// manifests, folders of them, lists, Templates and dumps.
+package manifest
+
+import (
+	"encoding/json"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/quotamark/quotamark/internal/yamlfile"
+)
+
+// Object is one object of a file, checked against its kind's fields.
+type Object struct {
+	schema.GroupVersionKind
+	// Namespace is empty for a kind that is known to have none.
+	Namespace, Name string
+	// JSON is the object as written, with variables filled.
+	JSON []byte
+
+	document *yamlfile.Document
+}
+
+func (o *Object) String() string {
+	if o.Namespace == "" {
+		return o.Kind + " " + o.Name
+	}
+	return o.Kind + " " + o.Namespace + "/" + o.Name
+}
+
+// Place is the object's file and line.
+func (o *Object) Place() string { return o.document.Place() }
+
+// Errorf returns an error that names the object's file, and the field's line.
+func (o *Object) Errorf(field, format string, args ...any) error {
+	err := o.document.Errorf(field, format, args...)
+	err.Cause += " (in " + o.String() + ")"
+	return err
+}
+
+// As decodes an object into its Go type.
+func As[T any](o *Object) (*T, error) {
+	value := new(T)
+	if err := json.Unmarshal(o.JSON, value); err != nil {
+		return nil, o.Errorf("", "%v", err)
+	}
+	if meta, ok := any(value).(metav1.Object); ok {
+		meta.SetNamespace(o.Namespace)
+		meta.SetName(o.Name)
+	}
+	return value, nil
+}

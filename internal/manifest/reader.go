@@ -1,0 +1,218 @@
+package manifest
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/quotamark/quotamark/internal/yamlfile"
+)
+
+const (
+	maxObjects  = 2_000_000
+	maxWarnings = 50
+)
+
+// Reader reads files that together describe one set of objects.
+type Reader struct {
+	// Vars fills ${NAME}.
+	Vars map[string]string
+	// Namespace places the objects that name none. The default is "default".
+	Namespace string
+	// Override places every namespaced object in Namespace.
+	Override bool
+	// Stdin is what the path "-" reads.
+	Stdin io.Reader
+	// Wants, if set, picks the kinds to check. Other objects come without JSON.
+	Wants func(schema.GroupVersionKind) bool
+
+	// Warnings holds the faults that Kubernetes would let pass.
+	Warnings []string
+
+	seen map[identity]sighting
+}
+
+type identity struct{ group, kind, namespace, name string }
+
+type sighting struct {
+	place   string
+	content [sha256.Size]byte
+}
+
+// Read calls each for every object in a file, or in the .yaml, .yml and .json
+// files under a folder.
+func (r *Reader) Read(path string, each func(*Object) error) error {
+	visit := func(d *yamlfile.Document) error {
+		return r.document(d, scope{vars: r.Vars}, each)
+	}
+	if path == "-" && r.Stdin != nil {
+		return yamlfile.Read("standard input", r.Stdin, visit)
+	}
+	files, err := filesUnder(path)
+	if err != nil {
+		return err
+	}
+	for _, file := range files {
+		if err := yamlfile.ReadFile(file, visit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func filesUnder(path string) (files []string, err error) {
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		return []string{path}, nil //nolint:nilerr // opening it gives the better error
+	}
+	// The slash makes the walk enter a folder that is named through a link.
+	root := filepath.Clean(path) + string(filepath.Separator)
+	err = filepath.WalkDir(root, func(file string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return yamlfile.FileError(file, err)
+		case file != root && strings.HasPrefix(entry.Name(), "."):
+			if entry.IsDir() {
+				return filepath.SkipDir
+			}
+		case !entry.IsDir() && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(file))):
+			files = append(files, file)
+		}
+		return nil
+	})
+	if err == nil && len(files) == 0 {
+		err = &yamlfile.Error{File: path, Cause: "the folder holds no .yaml, .yml or .json file"}
+	}
+	return files, err
+}
+
+// scope is what an object takes from the list or Template around it.
+type scope struct {
+	vars             map[string]string
+	apiVersion, kind string
+	depth            int
+}
+
+func (r *Reader) document(d *yamlfile.Document, around scope, each func(*Object) error) error {
+	if !d.IsMap() {
+		return d.Errorf("", "want a Kubernetes object, which is a map with apiVersion and kind")
+	}
+	apiVersion, kindName := cmp.Or(d.Text("apiVersion"), around.apiVersion), cmp.Or(d.Text("kind"), around.kind)
+	switch {
+	case kindName == "":
+		return d.Errorf("kind", "is required; is this a Kubernetes object?")
+	case around.depth > 3:
+		return d.Errorf("", "lists are nested too deeply")
+	case isList(d, kindName):
+		inner := scope{around.vars, apiVersion, strings.TrimSuffix(kindName, "List"), around.depth + 1}
+		return r.items(d, "items", inner, each)
+	case apiVersion == "":
+		return d.Errorf("apiVersion", "is required")
+	}
+	object, err := r.object(d, schema.FromAPIVersionAndKind(apiVersion, kindName), around.vars)
+	if err != nil {
+		return err
+	}
+	if repeated, err := r.remember(object); repeated || err != nil {
+		return err
+	}
+	return each(object)
+}
+
+func (r *Reader) items(d *yamlfile.Document, key string, inner scope, each func(*Object) error) error {
+	field := d.Field(key)
+	if field == nil {
+		return d.Errorf(key, "is required")
+	}
+	items, ok := field.Items()
+	if !ok {
+		return d.Errorf(key, "want a list of objects")
+	}
+	for _, item := range items {
+		if err := r.document(item, inner, each); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Reader) object(d *yamlfile.Document, kind schema.GroupVersionKind, vars map[string]string) (*Object, error) {
+	t := typeOf(kind)
+	if t == nil {
+		if err := checkUnknownKind(d, kind); err != nil {
+			return nil, err
+		}
+	}
+	// What came out of a cluster holds no variables, only text that looks like them.
+	dumped := d.Text("metadata", "uid")+d.Text("metadata", "resourceVersion") != ""
+	options := yamlfile.Options{Vars: vars, Literal: dumped, Warn: r.warn}
+
+	object := &Object{GroupVersionKind: kind, document: d}
+	var err error
+	if object.Name, err = d.Filled(options, "metadata", "name"); err != nil {
+		return nil, err
+	}
+	if object.Namespace, err = d.Filled(options, "metadata", "namespace"); err != nil {
+		return nil, err
+	}
+	switch {
+	case isClusterScoped(kind):
+		object.Namespace = ""
+	case r.Override || object.Namespace == "":
+		object.Namespace = cmp.Or(r.Namespace, "default")
+	}
+	if r.Wants != nil && !r.Wants(kind) {
+		return object, nil
+	}
+	if object.JSON, err = d.JSON(t, options); err != nil {
+		return nil, err
+	}
+	if object.Name == "" && t != nil {
+		prefix, err := d.Filled(options, "metadata", "generateName")
+		if err != nil || prefix == "" {
+			return nil, cmp.Or[error](err, d.Errorf("metadata.name", "is required"))
+		}
+		object.Name = fmt.Sprintf("%s%d", prefix, len(r.seen))
+	}
+	return object, nil
+}
+
+// remember reports whether the very same object has been read before.
+func (r *Reader) remember(o *Object) (repeated bool, err error) {
+	if o.JSON == nil || o.Name == "" {
+		return false, nil
+	}
+	id, now := identity{o.Group, o.Kind, o.Namespace, o.Name}, sighting{o.Place(), sha256.Sum256(o.JSON)}
+	if before, ok := r.seen[id]; ok {
+		if before.content != now.content {
+			return true, o.document.Errorf("", "%s is given twice with different content, first at %s; keep one of them", o, before.place)
+		}
+		return true, nil
+	}
+	if len(r.seen) >= maxObjects {
+		return false, o.document.Errorf("", "more than %d objects, which is the limit", maxObjects)
+	}
+	if r.seen == nil {
+		r.seen = map[identity]sighting{}
+	}
+	r.seen[id] = now
+	return false, nil
+}
+
+func (r *Reader) warn(fault *yamlfile.Error) {
+	// A dump from a newer cluster repeats one unknown field in every pod.
+	inQuota := strings.HasPrefix(fault.Field, "spec.quota") || strings.HasPrefix(fault.Field, "spec.hard")
+	switch n := len(r.Warnings); {
+	case n < maxWarnings || (inQuota && n < 20*maxWarnings):
+		r.Warnings = append(r.Warnings, fault.Error())
+	case n == maxWarnings:
+		r.Warnings = append(r.Warnings, "further warnings about the files are left out")
+	}
+}

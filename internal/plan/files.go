@@ -1,0 +1,173 @@
+package plan
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/quotamark/quotamark/builder"
+	"github.com/quotamark/quotamark/internal/manifest"
+	"github.com/quotamark/quotamark/nodegroup"
+	"github.com/quotamark/quotamark/quotaguard"
+	"github.com/quotamark/quotamark/quotaguard/source"
+)
+
+const maxNodes = 200_000
+
+// Files plans for the cluster that manifests or a dump describe.
+func Files(config *builder.Config, reader manifest.Reader, paths []string) (*Plan, error) {
+	w := &world{
+		config:     config,
+		snapshot:   quotaguard.Snapshot{Now: time.Now(), MissingClaimsAreBound: true},
+		namespaces: map[string]*corev1.Namespace{},
+		instances:  map[string][]nodegroup.Instance{},
+		admission:  newAdmission(),
+		skipped:    map[string]int{},
+	}
+	reader.Wants = func(kind schema.GroupVersionKind) bool { return w.handler(kind) != nil }
+	for _, path := range paths {
+		if err := reader.Read(path, w.add); err != nil {
+			return nil, err
+		}
+	}
+	specs := config.Specs()
+	if err := w.finish(specs); err != nil {
+		return nil, err
+	}
+	p := newPlan(specs, quotaguard.Evaluate(&w.snapshot))
+	p.Warnings, p.Skipped = append(p.Warnings, slices.Concat(reader.Warnings, w.warnings)...), w.skipped
+	return p, nil
+}
+
+// world gathers objects into the snapshot of a cluster that has taken them.
+type world struct {
+	config     *builder.Config
+	snapshot   quotaguard.Snapshot
+	namespaces map[string]*corev1.Namespace
+	instances  map[string][]nodegroup.Instance
+	nodes      int
+	pods       quotaguard.PodReader
+	admission  *admission
+	// workloads wait for the end, since what admits them may come later in the files.
+	workloads []workload
+	skipped   map[string]int
+	warnings  []string
+}
+
+func (w *world) add(o *manifest.Object) error {
+	if o.Namespace != "" {
+		w.namespace(o.Namespace)
+	}
+	handle := w.handler(o.GroupVersionKind)
+	if handle == nil {
+		w.skipped[o.Kind]++
+		return nil
+	}
+	return handle(o)
+}
+
+type handler func(*manifest.Object) error
+
+// checked makes a handler of a function on the object's Go type.
+func checked[T any](take func(*manifest.Object, *T) error) handler {
+	return func(o *manifest.Object) error {
+		value, err := manifest.As[T](o)
+		if err != nil {
+			return err
+		}
+		return take(o, value)
+	}
+}
+
+func typed[T any](take func(*T)) handler {
+	return checked(func(_ *manifest.Object, value *T) error {
+		take(value)
+		return nil
+	})
+}
+
+// handler returns nil for a kind that does not matter.
+func (w *world) handler(kind schema.GroupVersionKind) handler {
+	s := &w.snapshot
+	if known, ok := manifest.ClusterQuotaKind(kind); ok {
+		return func(o *manifest.Object) error {
+			quota, err := known.Parse(o.JSON)
+			if err != nil {
+				return o.Errorf("", "%v", err)
+			}
+			s.Quotas = append(s.Quotas, quota)
+			return nil
+		}
+	}
+	switch kind.GroupVersion().String() + " " + kind.Kind {
+	case "v1 Namespace":
+		return typed(func(given *corev1.Namespace) {
+			ns := w.namespace(given.Name)
+			maps.Copy(ns.Labels, given.Labels)
+			ns.Annotations = given.Annotations
+		})
+	case "v1 ResourceQuota":
+		return typed(func(q *corev1.ResourceQuota) { s.Quotas = append(s.Quotas, source.Core(q)) })
+	case "v1 Node":
+		return checked(w.addNode)
+	case "v1 Pod":
+		return checked(w.addPod)
+	case "v1 LimitRange":
+		return typed(w.admission.addLimitRange)
+	case "v1 PersistentVolumeClaim":
+		return typed(func(c *corev1.PersistentVolumeClaim) { s.Claims = append(s.Claims, c) })
+	case "storage.k8s.io/v1 StorageClass":
+		return typed(func(c *storagev1.StorageClass) { s.StorageClasses = append(s.StorageClasses, c) })
+	case "scheduling.k8s.io/v1 PriorityClass":
+		return typed(func(c *schedulingv1.PriorityClass) { w.admission.addPriorityClass(c) })
+	case "apps/v1 DaemonSet":
+		return typed(func(d *appsv1.DaemonSet) { s.DaemonSets = append(s.DaemonSets, d) })
+	}
+	return w.workloadHandler(kind)
+}
+
+func (w *world) namespace(name string) *corev1.Namespace {
+	if w.namespaces[name] == nil {
+		w.namespaces[name] = &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelMetadataName: name}}}
+	}
+	return w.namespaces[name]
+}
+
+func (w *world) addNode(o *manifest.Object, node *corev1.Node) error {
+	if w.nodes++; w.nodes > maxNodes {
+		return o.Errorf("", "more than %d nodes, which is the limit", maxNodes)
+	}
+	node.Annotations, node.Status.Images = nil, nil
+	if len(node.Status.Allocatable) == 0 {
+		node.Status.Allocatable = node.Status.Capacity
+	}
+	instance := nodegroup.Instance{Name: node.Name, NodeName: node.Name, State: nodegroup.Running, Ordered: node.CreationTimestamp.Time, Node: node}
+	if node.DeletionTimestamp != nil {
+		instance.State = nodegroup.Deleting
+	}
+	group := node.Labels[nodegroup.GroupLabel]
+	w.instances[group] = append(w.instances[group], instance)
+	return nil
+}
+
+func (w *world) finish(specs []*nodegroup.Spec) error {
+	s := &w.snapshot
+	for _, spec := range specs {
+		s.Groups = append(s.Groups, quotaguard.Group{Spec: spec, Instances: w.instances[spec.Name]})
+	}
+	s.Namespaces = slices.Collect(maps.Values(w.namespaces))
+	for _, daemonSet := range s.DaemonSets {
+		pod := &corev1.Pod{ObjectMeta: daemonSet.ObjectMeta, Spec: daemonSet.Spec.Template.Spec}
+		w.admission.applyLimitRanges(pod)
+		daemonSet.Spec.Template.Spec = pod.Spec
+	}
+	defaultClaims(s.Claims, s.StorageClasses)
+	return w.admitWorkloads()
+}

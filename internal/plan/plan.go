@@ -1,0 +1,74 @@
+// Package plan shows how far each group can grow and what stops it, for a live
+// cluster or for files.
+package plan
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/quotamark/quotamark/builder"
+	"github.com/quotamark/quotamark/nodegroup"
+	"github.com/quotamark/quotamark/quotaguard"
+)
+
+// Plan is the output of the plan command. Its JSON is a promise to users.
+type Plan struct {
+	Groups   []Group  `json:"groups"`
+	Warnings []string `json:"warnings"`
+	// Skipped counts the objects of each kind that does not matter to the plan.
+	Skipped map[string]int `json:"skipped,omitempty"`
+}
+
+// Group is how far one group can grow.
+type Group struct {
+	Name      string          `json:"name"`
+	Tenant    string          `json:"tenant,omitempty"`
+	Size      int             `json:"size"`
+	Headroom  int             `json:"headroom"`
+	MinSize   int             `json:"minSize"`
+	MaxSize   int             `json:"maxSize"`
+	LimitedBy string          `json:"limitedBy"`
+	Rule      quotaguard.Rule `json:"rule"`
+	// Quota is set if a quota is what limits the group.
+	Quota    *Quota              `json:"quota,omitempty"`
+	Stranded corev1.ResourceList `json:"stranded,omitempty"`
+}
+
+// Quota is one limit, and how much of it is taken.
+type Quota struct {
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name"`
+	Resource  string `json:"resource"`
+	Limit     string `json:"limit"`
+	Used      string `json:"used"`
+}
+
+// Live plans for the cluster that the configuration names. It writes nothing there.
+func Live(ctx context.Context, config *builder.Config) (*Plan, error) {
+	provider, err := builder.Start(ctx, config, builder.Options{Passive: true})
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = provider.Cleanup() }()
+	reading, err := provider.Look(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return newPlan(config.Specs(), reading.Verdict), nil
+}
+
+func newPlan(specs []*nodegroup.Spec, verdict *quotaguard.Verdict) *Plan {
+	p := &Plan{Warnings: append([]string{}, verdict.Warnings()...)}
+	for i, v := range verdict.Groups {
+		group := Group{
+			Name: v.Name, Tenant: specs[i].Tenant.Name(), Size: v.Size, Headroom: v.Headroom, MinSize: specs[i].MinSize, MaxSize: specs[i].MaxSize,
+			LimitedBy: v.Limit.String(), Rule: v.Limit.Rule, Stranded: v.Stranded,
+		}
+		if l := v.Limit; l.Quota != nil {
+			group.Quota = &Quota{l.Quota.Object.Namespace, l.Quota.Object.Name, string(l.Key), l.Hard.String(), l.Used.String()}
+		}
+		p.Groups = append(p.Groups, group)
+	}
+	return p
+}

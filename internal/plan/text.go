@@ -1,0 +1,52 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Text is the plan as a table for people.
+func (p *Plan) Text() string {
+	var out strings.Builder
+	rows := []string{"GROUP\tTENANT\tSIZE\tHEADROOM\tSTRANDED\tLIMITED BY"}
+	for _, g := range p.Groups {
+		rows = append(rows, fmt.Sprintf("%s\t%s\t%d\t%d\t%s\t%s", g.Name, cmp.Or(g.Tenant, "(shared)"), g.Size, g.Headroom, resources(g.Stranded), g.LimitedBy))
+	}
+	out.WriteString(Table(rows))
+	if len(p.Warnings) > 0 {
+		out.WriteString("\nWarning: " + strings.Join(p.Warnings, "\nWarning: ") + "\n")
+	}
+	if len(p.Skipped) > 0 {
+		var kinds []string
+		for _, kind := range slices.Sorted(maps.Keys(p.Skipped)) {
+			kinds = append(kinds, fmt.Sprintf("%s (%d)", kind, p.Skipped[kind]))
+		}
+		out.WriteString("\nSkipped, as they do not bear on nodes: " + strings.Join(kinds, ", ") + "\n")
+	}
+	return out.String()
+}
+
+// Table aligns rows whose cells are parted by tabs.
+func Table(rows []string) string {
+	var out strings.Builder
+	w := tabwriter.NewWriter(&out, 0, 0, 3, ' ', 0)
+	// Neither call can fail on a strings.Builder.
+	_, _ = w.Write([]byte(strings.Join(rows, "\n") + "\n"))
+	_ = w.Flush()
+	return out.String()
+}
+
+func resources(list corev1.ResourceList) string {
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(list)) {
+		quantity := list[name]
+		parts = append(parts, quantity.String()+" "+string(name))
+	}
+	return cmp.Or(strings.Join(parts, ", "), "-")
+}
