@@ -9,6 +9,7 @@ require (
 	github.com/invopop/jsonschema v0.14.0
 	github.com/prometheus/client_golang v1.23.2
 	github.com/spf13/cobra v1.10.2
+	github.com/spf13/pflag v1.0.10
 	go.etcd.io/etcd/server/v3 v3.6.8
 	go.yaml.in/yaml/v3 v3.0.5
 	golang.org/x/sync v0.24.0
@@ -16,9 +17,12 @@ require (
 	google.golang.org/grpc v1.81.1
 	google.golang.org/protobuf v1.36.12-0.20260120151049-f2248ac996af
 	k8s.io/api v0.36.8
+	k8s.io/apiextensions-apiserver v0.36.8
 	k8s.io/apimachinery v0.36.8
 	k8s.io/client-go v0.36.8
+	k8s.io/component-base v0.36.8
 	k8s.io/component-helpers v0.36.8
+	k8s.io/cri-api v0.36.8
 	k8s.io/klog/v2 v2.140.0
 	k8s.io/kubelet v0.36.8
 	k8s.io/kubernetes v1.36.8
@@ -127,7 +131,6 @@ require (
 	github.com/sirupsen/logrus v1.9.3 // indirect
 	github.com/soheilhy/cmux v0.1.5 // indirect
 	github.com/spf13/cast v1.7.0 // indirect
-	github.com/spf13/pflag v1.0.10 // indirect
 	github.com/stoewer/go-strcase v1.3.0 // indirect
 	github.com/stretchr/objx v0.5.3 // indirect
 	github.com/stretchr/testify v1.12.1 // indirect
@@ -177,13 +180,10 @@ require (
 	gopkg.in/inf.v0 v0.9.1 // indirect
 	gopkg.in/natefinch/lumberjack.v2 v2.2.1 // indirect
 	gopkg.in/yaml.v3 v3.0.1 // indirect
-	k8s.io/apiextensions-apiserver v0.36.8 // indirect
 	k8s.io/apiserver v0.36.8 // indirect
 	k8s.io/cloud-provider v0.36.8 // indirect
 	k8s.io/cluster-bootstrap v0.36.8 // indirect
-	k8s.io/component-base v0.36.8 // indirect
 	k8s.io/controller-manager v0.36.8 // indirect
-	k8s.io/cri-api v0.36.8 // indirect
 	k8s.io/cri-client v0.36.8 // indirect
 	k8s.io/cri-streaming v0.36.8 // indirect
 	k8s.io/csi-translation-lib v0.36.8 // indirect

@@ -1,0 +1,33 @@
+// Command quotamark-sim runs scenarios on a real Kubernetes control plane with
+// simulated nodes.
+package main
+
+import (
+	"os"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/quotamark/quotamark/internal/cli"
+	"github.com/quotamark/quotamark/simulator/component"
+)
+
+func main() {
+	component.Main()
+	os.Exit(cli.Main(newRoot()))
+}
+
+func newRoot() *cobra.Command {
+	// Kubernetes registers flags of its own globally, which cobra would adopt.
+	pflag.CommandLine = pflag.NewFlagSet("quotamark-sim", pflag.ContinueOnError)
+	root := &cobra.Command{
+		Use:   "quotamark-sim",
+		Short: "See how a multi-tenant cluster will scale, before paying for one",
+		Long: `Quotamark-sim runs your manifests on a real Kubernetes control plane, with simulated
+nodes that an autoscaler adds as far as the tenants' quotas allow.
+
+Exit codes: 0 passed, 1 a failed run or expectation, 2 bad input.`,
+	}
+	root.AddCommand(newRun())
+	return root
+}

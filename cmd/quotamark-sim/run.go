@@ -1,0 +1,52 @@
+package main
+
+import (
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/quotamark/quotamark/internal/cli"
+	"github.com/quotamark/quotamark/simulator"
+)
+
+func newRun() *cobra.Command {
+	var options simulator.Options
+	cmd := &cobra.Command{
+		Use:   "run SCENARIO",
+		Short: "Run a scenario, and write its report",
+		Example: `  # Run a scenario with the built-in autoscaler
+  quotamark-sim run examples/demo/scenario.yaml --out out/guarded
+
+  # See what the guard prevents
+  quotamark-sim run examples/demo/scenario.yaml --out out/unguarded --no-guard`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			options.Scenario = args[0]
+			return simulate(cmd, options)
+		},
+	}
+	addRunFlags(cmd, &options)
+	return cmd
+}
+
+func addRunFlags(cmd *cobra.Command, options *simulator.Options) {
+	options.Vars = map[string]string{}
+	flags := cmd.Flags()
+	flags.StringVar(&options.Out, "out", "", "the `DIR` for the report, the logs and the kubeconfig (default: a new quotamark-run-* folder)")
+	flags.Var(cli.Vars(options.Vars), "var", "fill ${NAME} in the scenario and its files (repeatable)")
+	flags.BoolVar(&options.NoGuard, "no-guard", false, "turn the guard off, to show what it prevents; the auditor stays on")
+	flags.BoolVar(&options.Keep, "keep", false, "hold the cluster up after the last step, until interrupted")
+	cobra.CheckErr(cmd.MarkFlagDirname("out"))
+}
+
+func simulate(cmd *cobra.Command, options simulator.Options) error {
+	options.Progress = cmd.OutOrStdout()
+	simulation, err := simulator.New(options)
+	if err != nil {
+		return err
+	}
+	// A reader that goes away, such as head, must not cut clean-up short.
+	signal.Ignore(syscall.SIGPIPE)
+	return cli.Failed(simulation.Run(cmd.Context()))
+}

@@ -1,0 +1,52 @@
+// Package component holds the programs that the simulator starts as child
+// processes: etcd, the Kubernetes control plane and the hollow kubelet. A program
+// that calls simulator.Run must call Main first thing, since it is its own child.
+//
+// Importing this package links all of Kubernetes.
+package component
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+	"k8s.io/component-base/cli"
+	apiserver "k8s.io/kubernetes/cmd/kube-apiserver/app"
+	controllermanager "k8s.io/kubernetes/cmd/kube-controller-manager/app"
+	scheduler "k8s.io/kubernetes/cmd/kube-scheduler/app"
+
+	"github.com/quotamark/quotamark/simulator/internal/process"
+)
+
+// Main runs a component and exits, if the simulator started this process as
+// one. Otherwise it returns at once.
+func Main() {
+	if len(os.Args) < 3 || os.Args[1] != process.Marker {
+		return
+	}
+	stampVersion()
+	commands := map[string]func() *cobra.Command{
+		"janitor":                 newJanitor,
+		"etcd":                    newEtcd,
+		"kube-apiserver":          apiserver.NewAPIServerCommand,
+		"kube-controller-manager": controllermanager.NewControllerManagerCommand,
+		"kube-scheduler":          func() *cobra.Command { return scheduler.NewSchedulerCommand() },
+		"hollow-kubelet":          newKubelet,
+	}
+	newCommand := commands[os.Args[2]]
+	if newCommand == nil {
+		fmt.Fprintf(os.Stderr, "unknown component %q\n", os.Args[2])
+		os.Exit(2)
+	}
+	command := newCommand()
+	command.SetArgs(os.Args[3:])
+	os.Exit(cli.Run(command))
+}
+
+func newJanitor() *cobra.Command {
+	return &cobra.Command{
+		Use:  "janitor DIR",
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error { return process.Sweep(cmd.InOrStdin(), args[0]) },
+	}
+}

@@ -1,0 +1,83 @@
+package component
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	cliflag "k8s.io/component-base/cli/flag"
+	apitest "k8s.io/cri-api/pkg/apis/testing"
+	cadvisortest "k8s.io/kubernetes/pkg/kubelet/cadvisor/testing"
+	"k8s.io/kubernetes/pkg/kubelet/cm"
+	"k8s.io/kubernetes/pkg/kubemark"
+	utilflag "k8s.io/kubernetes/pkg/util/flag"
+)
+
+// newKubelet takes kubemark's own flags, so that it runs what a hollow node's pod asks for.
+func newKubelet() *cobra.Command {
+	var (
+		kubeconfig string
+		options    = kubemark.HollowKubeletOptions{NodeLabels: map[string]string{}}
+		labels     = cliflag.ConfigurationMap(options.NodeLabels)
+		resources  = cliflag.ConfigurationMap{}
+	)
+	cmd := &cobra.Command{
+		Use:                "hollow-kubelet",
+		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true},
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			capacity := corev1.ResourceList{}
+			for name, text := range resources {
+				size, err := resource.ParseQuantity(text)
+				if err != nil {
+					return fmt.Errorf("--extended-resources: %s: %w", name, err)
+				}
+				capacity[corev1.ResourceName(name)] = size
+			}
+			return runKubelet(cmd.Context(), kubeconfig, &options, capacity)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&kubeconfig, "kubeconfig", "", "")
+	flags.StringVar(&options.NodeName, "name", "", "")
+	flags.IntVar(&options.MaxPods, "max-pods", 110, "")
+	flags.Var(&labels, "node-labels", "")
+	flags.Var(&resources, "extended-resources", "")
+	flags.Var(utilflag.RegisterWithTaintsVar{Value: &options.RegisterWithTaints}, "register-with-taints", "")
+	return cmd
+}
+
+func runKubelet(ctx context.Context, kubeconfig string, options *kubemark.HollowKubeletOptions, capacity corev1.ResourceList) error {
+	config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
+	if err != nil {
+		return err
+	}
+	config.ContentType, config.QPS, config.Burst = runtime.ContentTypeProtobuf, 50, 100
+	// With a node's own rights, NodeRestriction applies as on a real cluster.
+	config.Impersonate = rest.ImpersonationConfig{UserName: "system:node:" + options.NodeName, Groups: []string{"system:nodes"}}
+	client, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return err
+	}
+	// The kubelet would look its own name up in DNS.
+	net.DefaultResolver = &net.Resolver{PreferGo: true, Dial: func(context.Context, string, string) (net.Conn, error) {
+		return nil, errors.New("a hollow node has no network")
+	}}
+
+	flags, kubelet := kubemark.GetHollowKubeletConfig(options)
+	// The stock one serves an open API on every interface, and touches the host.
+	kubelet.EnableServer, kubelet.ReadOnlyPort, kubelet.HealthzPort = false, 0, 0
+	kubelet.MakeIPTablesUtilChains, kubelet.ResolverConfig = false, ""
+	kubelet.RegistryPullQPS = 0
+	kubemark.NewHollowKubelet(flags, kubelet, client, client, &cadvisortest.Fake{NodeName: options.NodeName},
+		apitest.NewFakeImageService(), newContainerRuntime(ctx, client), cm.NewStubContainerManagerWithDevicePluginResource(capacity),
+	).Run(ctx)
+	return nil
+}

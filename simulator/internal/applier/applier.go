@@ -1,0 +1,206 @@
+// Package applier puts a scenario's objects into the cluster, and takes them out.
+package applier
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/discovery/cached/memory"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/restmapper"
+	"k8s.io/utils/ptr"
+
+	"github.com/quotamark/quotamark/internal/manifest"
+)
+
+const fieldManager = "quotamark-sim"
+
+// Config is what an Applier needs.
+type Config struct {
+	Client  kubernetes.Interface
+	Dynamic dynamic.Interface
+	// Settle is called once a step's namespaces and quotas are in, before its workloads.
+	Settle func(context.Context) error
+	// Skipped hears of what was not applied, and Created of what was made up.
+	Skipped, Created func(string)
+}
+
+// Refusal is an object that quota admission turned away. That is an outcome of a
+// run, not a fault in it.
+type Refusal struct {
+	Kind, Namespace, Name, Message string
+}
+
+// Applier applies objects. Only Refusals may be called concurrently.
+type Applier struct {
+	Config
+	mapper *restmapper.DeferredDiscoveryRESTMapper
+	// present holds the namespaces and service accounts that this step has seen to.
+	present sets.Set[string]
+
+	mu       sync.Mutex
+	refusals map[string]Refusal
+}
+
+// New returns an Applier.
+func New(config Config) *Applier {
+	return &Applier{
+		Config:   config,
+		mapper:   restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(config.Client.Discovery())),
+		refusals: map[string]Refusal{},
+	}
+}
+
+// The order in which kinds are applied.
+const (
+	definitions = iota
+	tenants
+	policies
+	supplies
+	workloads
+)
+
+func rank(o *manifest.Object) int {
+	switch o.Kind {
+	case "CustomResourceDefinition":
+		return definitions
+	case "Namespace", "Profile", "Workspace":
+		return tenants
+	case "ResourceQuota", "ClusterResourceQuota", "LimitRange", "PriorityClass", "RuntimeClass", "StorageClass":
+		return policies
+	case "ServiceAccount", "ConfigMap", "Secret", "PersistentVolume":
+		return supplies
+	}
+	return workloads
+}
+
+// Apply creates or updates objects, quotas before the workloads that they limit.
+func (a *Applier) Apply(ctx context.Context, objects []*manifest.Object) error {
+	a.present = sets.New[string]()
+	objects = slices.Clone(objects)
+	slices.SortStableFunc(objects, func(a, b *manifest.Object) int { return cmp.Compare(rank(a), rank(b)) })
+	for i, o := range objects {
+		if err := a.apply(ctx, o); err != nil {
+			return err
+		}
+		// A Profile's namespace must be there before anything goes into it.
+		last := i+1 == len(objects) || rank(objects[i+1]) > policies || (o.Kind == "Profile" && objects[i+1].Kind != o.Kind)
+		if rank(o) <= policies && last {
+			if err := a.Settle(ctx); err != nil {
+				return err
+			}
+			a.mapper.Reset()
+		}
+	}
+	return nil
+}
+
+func (a *Applier) apply(ctx context.Context, o *manifest.Object) error {
+	client, namespaced, err := a.clientFor(o)
+	if client == nil {
+		return err
+	}
+	object, err := toApply(o, namespaced)
+	if err != nil {
+		return err
+	}
+	if namespaced {
+		if err := a.provideFor(ctx, object); err != nil {
+			return o.Errorf("", "%v", err)
+		}
+	}
+	// A new quota refuses everything until its usage has been counted.
+	_ = wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, 30*time.Second, true, func(context.Context) (bool, error) {
+		_, err = client.Apply(ctx, o.Name, object, metav1.ApplyOptions{FieldManager: fieldManager, Force: true})
+		return err == nil || !strings.Contains(err.Error(), "status unknown for quota"), nil
+	})
+
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	delete(a.refusals, o.String())
+	switch {
+	case apierrors.IsForbidden(err) && (strings.Contains(err.Error(), "exceeded quota") || strings.Contains(err.Error(), "failed quota")):
+		a.refusals[o.String()] = Refusal{o.Kind, o.Namespace, o.Name, err.Error()}
+		if o.Kind != "Pod" {
+			a.Skipped(fmt.Sprintf("%s: %v", o, err))
+		}
+	case err != nil:
+		return o.Errorf("", "the cluster refused it: %v", err)
+	}
+	return nil
+}
+
+// clientFor returns nil, and notes it, for a kind that the cluster does not know.
+func (a *Applier) clientFor(o *manifest.Object) (client dynamic.ResourceInterface, namespaced bool, err error) {
+	mapping, err := a.mapper.RESTMapping(o.GroupKind(), o.Version)
+	switch {
+	case meta.IsNoMatchError(err):
+		a.Skipped(fmt.Sprintf("%s %s: the cluster does not know the kind %s of %s", o.Kind, o.Name, o.Kind, o.GroupVersion()))
+		return nil, false, nil
+	case err != nil:
+		return nil, false, err
+	case mapping.Scope.Name() == meta.RESTScopeNameNamespace:
+		return a.Dynamic.Resource(mapping.Resource).Namespace(o.Namespace), true, nil
+	}
+	return a.Dynamic.Resource(mapping.Resource), false, nil
+}
+
+// toApply drops what a dump holds of another cluster.
+func toApply(o *manifest.Object, namespaced bool) (*unstructured.Unstructured, error) {
+	object := &unstructured.Unstructured{}
+	if err := utiljson.Unmarshal(o.JSON, &object.Object); err != nil {
+		return nil, o.Errorf("", "%v", err)
+	}
+	delete(object.Object, "status")
+	for _, field := range []string{"uid", "resourceVersion", "creationTimestamp", "generation", "generateName", "ownerReferences", "namespace"} {
+		unstructured.RemoveNestedField(object.Object, "metadata", field)
+	}
+	object.SetGroupVersionKind(o.GroupVersionKind)
+	if object.SetName(o.Name); namespaced {
+		object.SetNamespace(o.Namespace)
+	}
+	return object, nil
+}
+
+// Delete removes objects, workloads first. What is not there is no error.
+func (a *Applier) Delete(ctx context.Context, objects []*manifest.Object) error {
+	objects = slices.Clone(objects)
+	slices.SortStableFunc(objects, func(a, b *manifest.Object) int { return cmp.Compare(rank(b), rank(a)) })
+	for _, o := range objects {
+		client, _, err := a.clientFor(o)
+		if client != nil {
+			err = client.Delete(ctx, o.Name, metav1.DeleteOptions{PropagationPolicy: ptr.To(metav1.DeletePropagationBackground)})
+		}
+		if err != nil && !apierrors.IsNotFound(err) {
+			return o.Errorf("", "cannot delete it: %v", err)
+		}
+		a.mu.Lock()
+		delete(a.refusals, o.String())
+		a.mu.Unlock()
+	}
+	if len(objects) > 0 && rank(objects[len(objects)-1]) <= policies {
+		return a.Settle(ctx)
+	}
+	return nil
+}
+
+// Refusals lists the objects that quota admission has turned away.
+func (a *Applier) Refusals() []Refusal {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return slices.Collect(maps.Values(a.refusals))
+}

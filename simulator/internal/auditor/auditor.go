@@ -1,0 +1,140 @@
+// Package auditor checks the guard's promise from outside. It watches the API
+// server, does its own arithmetic, and shares no code with quotaguard.
+//
+// Watches lag, so a grant is judged by the most favourable quotas and pods of the
+// scan interval before it. Earlier grants always count in full.
+package auditor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
+
+	"github.com/quotamark/quotamark/nodegroup"
+)
+
+// Lag is how late a watch event may be and still count for a grant.
+const Lag = time.Second
+
+// Config is what an Auditor needs.
+type Config struct {
+	// Cluster has the nodes, pods and quotas, and in Namespace the ledger.
+	Cluster   *rest.Config
+	Namespace string
+	// Host has the hollow nodes' controllers, in HostNamespace. It may be nil.
+	Host          *rest.Config
+	HostNamespace string
+	Groups        []*nodegroup.Spec
+	ScanInterval  time.Duration
+	// OnGrant and OnViolation, if set, hear of each as it is seen. They must not call the Auditor.
+	OnGrant     func(group string, count int)
+	OnViolation func(Violation)
+}
+
+// Violation is a broken promise.
+type Violation struct {
+	Time time.Time
+	// Rule is ceiling, demand or ungranted.
+	Rule                         string
+	Group, Node, Quota, Resource string
+	Message                      string
+}
+
+// Auditor holds the history of a cluster.
+type Auditor struct {
+	config Config
+	groups map[string]*nodegroup.Spec
+
+	mu sync.Mutex
+	history
+	// undecided holds the checks that wait for late events, oldest first.
+	undecided  []check
+	adopted    []string
+	violations []Violation
+}
+
+type check struct {
+	due time.Time
+	run func() *Violation
+}
+
+// Start returns once the auditor has seen the cluster as it is. It watches until ctx ends.
+func Start(ctx context.Context, config Config) (*Auditor, error) {
+	a := &Auditor{config: config, groups: map[string]*nodegroup.Spec{}, history: newHistory()}
+	for _, group := range config.Groups {
+		a.groups[group.Name] = group
+	}
+	if err := a.watch(ctx); err != nil {
+		return nil, fmt.Errorf("auditor: %w", err)
+	}
+	go wait.UntilWithContext(ctx, func(context.Context) { a.judge() }, 100*time.Millisecond)
+	return a, nil
+}
+
+// Adopt excuses the nodes of a controller that the user made, which need no grant.
+func (a *Auditor) Adopt(controller string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.adopted = append(a.adopted, controller)
+}
+
+// Settle waits until everything that has happened so far is judged, and returns
+// all violations.
+func (a *Auditor) Settle() []Violation {
+	// A grant that has just been made may not have arrived yet.
+	time.Sleep(Lag / 10)
+	a.mu.Lock()
+	var last time.Time
+	for _, c := range a.undecided {
+		if c.due.After(last) {
+			last = c.due
+		}
+	}
+	a.mu.Unlock()
+	time.Sleep(time.Until(last))
+	return a.judge()
+}
+
+func (a *Auditor) judge() []Violation {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	now := time.Now()
+	a.undecided = slices.DeleteFunc(a.undecided, func(c check) bool {
+		if c.due.After(now) {
+			return false
+		}
+		if violation := c.run(); violation != nil {
+			a.violations = append(a.violations, *violation)
+			if a.config.OnViolation != nil {
+				a.config.OnViolation(*violation)
+			}
+		}
+		return true
+	})
+	a.forget(now.Add(-a.config.ScanInterval - 2*maxBasisAge))
+	return slices.Clone(a.violations)
+}
+
+func (a *Auditor) judgeGrant(g *grant) *Violation {
+	group := a.groups[g.Group]
+	violation := a.checkCeiling(g, group, a.caseOf(g))
+	if violation != nil {
+		violation.Time, violation.Group = g.Time, g.Group
+	}
+	return violation
+}
+
+func (a *Auditor) judgeNode(name string, n *node) *Violation {
+	// A grant can be made and struck while the ledger's watch is down.
+	blind := !a.ledgerGap.IsZero() && n.registered.Sub(a.ledgerGap) < time.Minute
+	if blind || !n.granted.IsZero() || slices.ContainsFunc(a.adopted, func(controller string) bool { return strings.HasPrefix(name, controller) }) {
+		return nil
+	}
+	return &Violation{Time: n.registered, Rule: "ungranted", Group: n.group, Node: name, Message: fmt.Sprintf("node %s joined group %s with no grant", name, n.group)}
+}

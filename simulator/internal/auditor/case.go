@@ -1,0 +1,150 @@
+package auditor
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/quotamark/quotamark/nodegroup"
+	"github.com/quotamark/quotamark/simulator/internal/pods"
+)
+
+// maxBasisAge is how far back a grant may claim to have read its pods.
+const maxBasisAge = 2 * time.Minute
+
+// evidence is what surely held around one grant.
+type evidence struct {
+	*history
+	// quotaTime and podTime are the periods that the guard may have read them in.
+	quotaTime, podTime period
+	limits             []*limit
+}
+
+// limit is a quota that existed throughout, at its loosest.
+type limit struct {
+	quota
+	// sure holds the namespaces that it covered throughout.
+	sure sets.Set[string]
+}
+
+func (a *Auditor) caseOf(g *grant) *evidence {
+	e := &evidence{history: &a.history, quotaTime: period{g.Time.Add(-a.config.ScanInterval), g.Time.Add(Lag)}}
+	e.podTime = e.quotaTime
+	if basis := g.AsOf.Add(-Lag); basis.Before(e.podTime.from) && g.Time.Sub(basis) < maxBasisAge {
+		e.podTime.from = basis
+	}
+	for _, key := range slices.Sorted(maps.Keys(a.quotas)) {
+		if l := e.loosest(a.quotas.during(key, e.quotaTime)); l != nil {
+			e.limits = append(e.limits, l)
+		}
+	}
+	return e
+}
+
+func (e *evidence) loosest(versions []*quota) *limit {
+	if len(versions) == 0 || slices.ContainsFunc(versions, func(q *quota) bool { return q == nil || !reflect.DeepEqual(q.scopes, versions[0].scopes) }) {
+		return nil
+	}
+	l := &limit{quota: *versions[0]}
+	l.hard = maps.Clone(l.hard)
+	for _, q := range versions[1:] {
+		for key, hard := range l.hard {
+			if other, limited := q.hard[key]; limited {
+				l.hard[key] = max(hard, other)
+			} else {
+				delete(l.hard, key)
+			}
+		}
+	}
+	if l.namespace != "" {
+		l.sure = sets.New(l.namespace)
+	} else {
+		l.sure, _ = e.covered(versions)
+	}
+	return l
+}
+
+// covered returns the namespaces that a cluster quota covered throughout, and those that it did at any time.
+func (e *evidence) covered(versions []*quota) (sure, maybe sets.Set[string]) {
+	sure, maybe = sets.New[string](), sets.New[string]()
+	for name := range e.namespaces {
+		always := true
+		for _, ns := range e.namespaces.during(name, e.quotaTime) {
+			for _, q := range versions {
+				if q != nil && ns != nil && q.covers(name, ns) {
+					maybe.Insert(name)
+				} else {
+					always = false
+				}
+			}
+		}
+		if always && maybe.Has(name) {
+			sure.Insert(name)
+		}
+	}
+	return sure, maybe
+}
+
+// tenantOf returns the namespaces that may have been a dedicated group's tenant's.
+func (e *evidence) tenantOf(group *nodegroup.Spec) sets.Set[string] {
+	tenant := sets.New[string]()
+	if name := group.Tenant.Namespace; name != "" {
+		if slices.ContainsFunc(e.namespaces.during(name, e.quotaTime), func(ns *namespace) bool { return ns != nil }) {
+			tenant.Insert(name)
+		}
+		return tenant
+	}
+	for _, kind := range []string{"ResourceQuota", "ClusterResourceQuota"} {
+		_, maybe := e.covered(e.quotas.during(kind+" "+group.Tenant.ClusterQuota, e.quotaTime))
+		tenant = tenant.Union(maybe)
+	}
+	return tenant
+}
+
+// owns reports whether a quota surely owned a group.
+func (e *evidence) owns(l *limit, group *nodegroup.Spec) bool {
+	switch {
+	case len(l.scopes) > 0 || !group.Dedicated():
+		return false
+	case group.Tenant.Namespace != "":
+		return l.sure.Has(group.Tenant.Namespace)
+	case l.namespace != "" || len(l.sure) == 0:
+		return false
+	case l.name == group.Tenant.ClusterQuota:
+		return true
+	}
+	tenant := e.tenantOf(group)
+	return len(tenant) > 0 && l.sure.IsSuperset(tenant)
+}
+
+// tightest returns a quota's least limit on a resource of a node.
+func (l *limit) tightest(name corev1.ResourceName) (key corev1.ResourceName, hard int64) {
+	for _, candidate := range keysFor(name) {
+		if value, limited := l.hard[candidate]; limited && (key == "" || value < hard) {
+			key, hard = candidate, value
+		}
+	}
+	return key, hard
+}
+
+// before reports whether a node surely counted when a grant was made.
+func (e *evidence) before(n *node, g *grant) bool {
+	start := n.granted
+	if start.IsZero() {
+		start = n.registered.Add(Lag)
+	}
+	return start.Before(g.Time) && (n.freed.IsZero() || n.freed.After(e.quotaTime.to))
+}
+
+// held reports whether a pod was bound and live throughout.
+func (e *evidence) held(p *pod) bool {
+	return !p.bound.IsZero() && p.bound.Before(e.podTime.from) && (p.ended.IsZero() || p.ended.After(e.podTime.to))
+}
+
+func templateOf(group *nodegroup.Spec) pods.Amounts {
+	return pods.AmountsOf(group.Template(group.Name).Status.Allocatable)
+}

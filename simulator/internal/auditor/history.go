@@ -1,0 +1,95 @@
+package auditor
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/quotamark/quotamark/simulator/internal/pods"
+)
+
+// history is what the auditor has seen, and when.
+type history struct {
+	quotas     timelines[quota]
+	namespaces timelines[namespace]
+	daemonSets timelines[corev1.PodSpec]
+	pods       map[types.UID]*pod
+	nodes      map[string]*node
+	// ledgerGap is when the ledger's watch last came back.
+	ledgerGap time.Time
+}
+
+func newHistory() history {
+	return history{
+		quotas: timelines[quota]{}, namespaces: timelines[namespace]{}, daemonSets: timelines[corev1.PodSpec]{},
+		pods: map[types.UID]*pod{}, nodes: map[string]*node{},
+	}
+}
+
+type namespace struct{ labels, annotations map[string]string }
+
+type pod struct {
+	*corev1.Pod
+	requests pods.Amounts
+	// bound and ended are zero until that happens.
+	bound, ended time.Time
+}
+
+// node is one node of a group. A time is zero until that happens.
+type node struct {
+	group                             string
+	allocatable                       pods.Amounts
+	granted, registered, ready, freed time.Time
+	present                           bool
+}
+
+// period is a stretch of time, both ends included.
+type period struct{ from, to time.Time }
+
+// version is what an object was for a period. A nil value means absent.
+type version[T any] struct {
+	period
+	value *T
+}
+
+// timelines holds each object's versions. After a gap in a watch two overlap,
+// since either may have been true.
+type timelines[T any] map[string][]version[T]
+
+var forever = time.Now().AddDate(100, 0, 0)
+
+func (t timelines[T]) record(key string, value *T, since time.Time) {
+	versions := t[key]
+	if len(versions) == 0 && !since.IsZero() {
+		versions = []version[T]{{period: period{to: forever}}}
+	}
+	if last := len(versions) - 1; last >= 0 {
+		if reflect.DeepEqual(versions[last].value, value) {
+			return
+		}
+		versions[last].to = time.Now()
+	}
+	t[key] = append(versions, version[T]{period{since, forever}, value})
+}
+
+// during returns all that an object may have been in a period, nil for absent.
+func (t timelines[T]) during(key string, p period) (values []*T) {
+	for _, v := range t[key] {
+		if !v.from.After(p.to) && !v.to.Before(p.from) {
+			values = append(values, v.value)
+		}
+	}
+	return values
+}
+
+// forget drops what no grant can still be judged by.
+func (h *history) forget(before time.Time) {
+	maps.DeleteFunc(h.pods, func(_ types.UID, p *pod) bool { return !p.ended.IsZero() && p.ended.Before(before) })
+	for key, versions := range h.quotas {
+		h.quotas[key] = slices.DeleteFunc(versions, func(v version[quota]) bool { return v.to.Before(before) })
+	}
+}

@@ -1,0 +1,106 @@
+package auditor
+
+import (
+	"encoding/json"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/quotamark/quotamark/simulator/internal/pods"
+)
+
+const kubeSphere = "quota.kubesphere.io"
+
+// quota is one version of a quota of any kind.
+type quota struct {
+	namespace, name string
+	hard            pods.Amounts
+	scopes          []corev1.ScopedResourceSelectorRequirement
+	// selector and annotations pick a cluster quota's namespaces.
+	selector    labels.Selector
+	annotations map[string]string
+}
+
+func newQuota(namespace, name string, spec corev1.ResourceQuotaSpec) quota {
+	q := quota{namespace: namespace, name: name, hard: pods.Amounts{}}
+	for key, limit := range spec.Hard {
+		q.hard[key] = pods.Amount(key, limit)
+	}
+	for _, scope := range spec.Scopes {
+		q.scopes = append(q.scopes, corev1.ScopedResourceSelectorRequirement{ScopeName: scope, Operator: corev1.ScopeSelectorOpExists})
+	}
+	if spec.ScopeSelector != nil {
+		q.scopes = append(q.scopes, spec.ScopeSelector.MatchExpressions...)
+	}
+	return q
+}
+
+func newClusterQuota(object *unstructured.Unstructured) (quota, error) {
+	var spec struct {
+		Selector json.RawMessage
+		Quota    corev1.ResourceQuotaSpec
+	}
+	spec.Selector = json.RawMessage("null")
+	data, err := json.Marshal(object.Object["spec"])
+	if err == nil {
+		err = json.Unmarshal(data, &spec)
+	}
+	if err != nil {
+		return quota{}, err
+	}
+	q := newQuota("", object.GetName(), spec.Quota)
+	if object.GroupVersionKind().Group == kubeSphere {
+		var wanted labels.Set
+		err = json.Unmarshal(spec.Selector, &wanted)
+		if q.selector = labels.Nothing(); len(wanted) > 0 {
+			q.selector = labels.SelectorFromSet(wanted)
+		}
+		return q, err
+	}
+	var both struct {
+		Labels      metav1.LabelSelector
+		Annotations map[string]string
+	}
+	if err := json.Unmarshal(spec.Selector, &both); err != nil {
+		return quota{}, err
+	}
+	q.annotations = both.Annotations
+	q.selector, err = metav1.LabelSelectorAsSelector(&both.Labels)
+	return q, err
+}
+
+func (q quota) String() string {
+	if q.namespace == "" {
+		return "cluster quota " + q.name
+	}
+	return "quota " + q.namespace + "/" + q.name
+}
+
+func (q quota) covers(name string, ns *namespace) bool {
+	if q.namespace != "" {
+		return q.namespace == name
+	}
+	for key, wanted := range q.annotations {
+		if value, ok := ns.annotations[key]; !ok || value != wanted {
+			return false
+		}
+	}
+	return q.selector.Matches(labels.Set(ns.labels))
+}
+
+// keysFor lists the quota keys that limit a resource of a node.
+func keysFor(name corev1.ResourceName) []corev1.ResourceName {
+	switch {
+	case name == corev1.ResourcePods:
+		return []corev1.ResourceName{name, "count/pods"}
+	case strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix):
+		return []corev1.ResourceName{"requests." + name, name}
+	case strings.Contains(string(name), "/"):
+		return []corev1.ResourceName{"requests." + name}
+	default:
+		return []corev1.ResourceName{"requests." + name, name, "limits." + name}
+	}
+}

@@ -1,0 +1,198 @@
+package auditor
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/quotamark/quotamark/nodegroup"
+	"github.com/quotamark/quotamark/simulator/internal/pods"
+)
+
+var clusterQuotas = []schema.GroupVersionResource{
+	{Group: kubeSphere, Version: "v1alpha2", Resource: "resourcequotas"},
+	{Group: "quota.openshift.io", Version: "v1", Resource: "clusterresourcequotas"},
+}
+
+func follow[T metav1.Object, L runtime.Object](ctx context.Context, a *Auditor, client listWatcher[L], changed func(change[T])) error {
+	return (&follower[T, L]{client: client, lock: &a.mu, changed: changed}).start(ctx)
+}
+
+func (a *Auditor) watch(ctx context.Context) error {
+	client, err := kubernetes.NewForConfig(a.config.Cluster)
+	if err != nil {
+		return err
+	}
+	untyped, err := dynamic.NewForConfig(a.config.Cluster)
+	if err != nil {
+		return err
+	}
+	core := client.CoreV1()
+	ledger := &follower[*corev1.ConfigMap, *corev1.ConfigMapList]{
+		client: core.ConfigMaps(a.config.Namespace), options: metav1.ListOptions{FieldSelector: "metadata.name=quotamark-ledger"},
+		lock: &a.mu, changed: a.onLedger, resumed: func() { a.ledgerGap = time.Now() },
+	}
+	errs := []error{
+		follow(ctx, a, core.Namespaces(), a.onNamespace),
+		follow(ctx, a, core.ResourceQuotas(""), a.onQuota),
+		follow(ctx, a, core.Pods(""), a.onPod),
+		follow(ctx, a, core.Nodes(), a.onNode),
+		follow(ctx, a, client.AppsV1().DaemonSets(""), a.onDaemonSet),
+		ledger.start(ctx),
+	}
+	for _, resource := range clusterQuotas {
+		errs = append(errs, follow(ctx, a, untyped.Resource(resource), a.onClusterQuota))
+	}
+	if a.config.Host != nil {
+		host, err := kubernetes.NewForConfig(a.config.Host)
+		if err != nil {
+			return err
+		}
+		errs = append(errs, follow(ctx, a, host.CoreV1().ReplicationControllers(a.config.HostNamespace), a.onController))
+	}
+	return errors.Join(errs...)
+}
+
+func unlessGone[T any](gone bool, value T) *T {
+	if gone {
+		return nil
+	}
+	return &value
+}
+
+func (a *Auditor) onNamespace(c change[*corev1.Namespace]) {
+	a.namespaces.record(c.object.Name, unlessGone(c.gone, namespace{c.object.Labels, c.object.Annotations}), c.since)
+}
+
+func (a *Auditor) onQuota(c change[*corev1.ResourceQuota]) {
+	q := newQuota(c.object.Namespace, c.object.Name, c.object.Spec)
+	a.quotas.record(q.String(), unlessGone(c.gone, q), c.since)
+}
+
+func (a *Auditor) onClusterQuota(c change[*unstructured.Unstructured]) {
+	// One that cannot be read sets no limit to hold the guard to.
+	q, err := newClusterQuota(c.object)
+	a.quotas.record(c.object.GetKind()+" "+c.object.GetName(), unlessGone(c.gone || err != nil, q), c.since)
+}
+
+func (a *Auditor) onDaemonSet(c change[*appsv1.DaemonSet]) {
+	a.daemonSets.record(string(c.object.UID), unlessGone(c.gone, pods.OfDaemonSet(c.object).Spec), c.since)
+}
+
+func (a *Auditor) onPod(c change[*corev1.Pod]) {
+	p := a.pods[c.object.UID]
+	if p == nil {
+		p = &pod{}
+		a.pods[c.object.UID] = p
+	}
+	p.Pod, p.requests = c.object, pods.Requests(c.object)
+	if p.bound.IsZero() && p.Spec.NodeName != "" {
+		p.bound = seen(c.since)
+	}
+	if p.ended.IsZero() && (c.gone || pods.IsFinished(p.Pod)) {
+		p.ended = seen(c.since)
+	}
+}
+
+// seen is now, or long ago for what was there from the start.
+func seen(since time.Time) time.Time {
+	if since.IsZero() {
+		return time.Unix(1, 0)
+	}
+	return time.Now()
+}
+
+func (a *Auditor) onNode(c change[*corev1.Node]) {
+	name, group := c.object.Name, c.object.Labels[nodegroup.GroupLabel]
+	n := a.nodes[name]
+	if n == nil {
+		if a.groups[group] == nil {
+			return
+		}
+		n = &node{group: group}
+		a.nodes[name] = n
+		if !c.since.IsZero() {
+			a.undecided = append(a.undecided, check{time.Now().Add(2 * Lag), func() *Violation { return a.judgeNode(name, n) }})
+		}
+	}
+	if n.present = !c.gone; c.gone {
+		n.freed = c.since
+		return
+	}
+	if n.registered.IsZero() {
+		n.registered = seen(c.since)
+	}
+	n.freed, n.allocatable = time.Time{}, pods.AmountsOf(c.object.Status.Allocatable)
+	if n.ready.IsZero() && pods.NodeIsUp(c.object) {
+		n.ready = seen(c.since)
+	}
+}
+
+func (a *Auditor) onController(c change[*corev1.ReplicationController]) {
+	if c.since.IsZero() {
+		a.adopted = append(a.adopted, c.object.Name+"-")
+	}
+	if c.gone {
+		a.cancel(c.object.Name, c.since)
+	}
+}
+
+// cancel frees a node that has not registered. One that has is charged until its Node goes.
+func (a *Auditor) cancel(name string, at time.Time) {
+	if n := a.nodes[name]; n != nil && !n.present && n.freed.IsZero() {
+		n.freed = at
+	}
+}
+
+// grant is an entry of the ledger, as the auditor reads it.
+type grant struct {
+	Group      string
+	Names      []string
+	Time, AsOf time.Time
+}
+
+func (a *Auditor) onLedger(c change[*corev1.ConfigMap]) {
+	var book struct {
+		Grants   []*grant
+		Removals []struct{ Name string }
+	}
+	// Nodes made under a ledger that cannot be read show up as ungranted.
+	if c.gone || json.NewDecoder(strings.NewReader(c.object.Data["ledger.json"])).Decode(&book) != nil {
+		return
+	}
+	for _, g := range book.Grants {
+		if a.groups[g.Group] == nil || len(g.Names) == 0 {
+			continue
+		}
+		if n := a.nodes[g.Names[0]]; n != nil && !n.granted.IsZero() {
+			continue
+		}
+		for _, name := range g.Names {
+			if a.nodes[name] == nil {
+				a.nodes[name] = &node{group: g.Group}
+			}
+			a.nodes[name].granted = g.Time
+		}
+		if c.since.IsZero() {
+			continue
+		}
+		a.undecided = append(a.undecided, check{time.Now().Add(Lag), func() *Violation { return a.judgeGrant(g) }})
+		if a.config.OnGrant != nil {
+			a.config.OnGrant(g.Group, len(g.Names))
+		}
+	}
+	for _, removal := range book.Removals {
+		a.cancel(removal.Name, seen(c.since))
+	}
+}

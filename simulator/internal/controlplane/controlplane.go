@@ -1,0 +1,116 @@
+// Package controlplane starts a real etcd, API server, controller manager and
+// scheduler as children of a sandbox, reachable only from this machine.
+package controlplane
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/quotamark/quotamark/simulator/internal/process"
+)
+
+const (
+	etcdSocket   = "etcd:0"
+	startTimeout = 3 * time.Minute
+)
+
+// ControlPlane is a running cluster with no nodes. Closing its sandbox ends it.
+type ControlPlane struct {
+	// Config and the file Kubeconfig are an administrator's.
+	Config     *rest.Config
+	Kubeconfig string
+
+	sandbox   *process.Sandbox
+	port      int
+	apiServer *process.Child
+}
+
+// Start returns once the API server is ready. StartControllers does the rest.
+func Start(ctx context.Context, sandbox *process.Sandbox) (_ *ControlPlane, err error) {
+	c := &ControlPlane{sandbox: sandbox, Kubeconfig: filepath.Join(sandbox.Dir, "kubeconfig")}
+	if _, err := sandbox.Start(process.Spec{Name: "etcd", Component: "etcd", Args: []string{etcdSocket}, Vital: true}); err != nil {
+		return nil, err
+	}
+	if c.Config, err = writeCredentials(sandbox.Dir); err != nil {
+		return nil, err
+	}
+	// Another program may take the port between its choice and its use.
+	for range 3 {
+		if c.port, err = process.FreePort(); err != nil {
+			return nil, err
+		}
+		c.Config.Host = fmt.Sprintf("https://127.0.0.1:%d", c.port)
+		if err = c.startAPIServer(ctx); err == nil || !strings.Contains(err.Error(), "address already in use") {
+			break
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return c, WriteKubeconfig(c.Kubeconfig, c.Config)
+}
+
+// RestartAPIServer kills the API server and starts another at the same address.
+func (c *ControlPlane) RestartAPIServer(ctx context.Context) error {
+	c.apiServer.Kill()
+	return c.startAPIServer(ctx)
+}
+
+func (c *ControlPlane) startAPIServer(ctx context.Context) error {
+	client, err := kubernetes.NewForConfig(c.Config)
+	if err != nil {
+		return err
+	}
+	c.apiServer, err = c.sandbox.Start(process.Spec{Name: "kube-apiserver", Component: "kube-apiserver", Vital: true, Args: []string{
+		"--etcd-servers=unix://" + etcdSocket,
+		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--secure-port=" + strconv.Itoa(c.port),
+		"--tls-cert-file=" + certFile, "--tls-private-key-file=" + keyFile, "--cert-dir=.",
+		"--token-auth-file=" + tokenFile, "--anonymous-auth=false", "--authorization-mode=Node,RBAC",
+		"--enable-admission-plugins=NodeRestriction", "--allow-privileged",
+		"--service-account-issuer=https://kubernetes.default.svc",
+		"--service-account-key-file=" + signingKeyFile, "--service-account-signing-key-file=" + signingKeyFile,
+		"--service-cluster-ip-range=10.96.0.0/16",
+		// A loopback address is not a valid endpoint.
+		"--endpoint-reconciler-type=none",
+		// No kubelet serves, so kubectl logs must not dial a node's address.
+		"--kubelet-preferred-address-types=ExternalDNS",
+		"--enable-priority-and-fairness=false", "--max-requests-inflight=0", "--max-mutating-requests-inflight=0",
+	}})
+	if err != nil {
+		return err
+	}
+	return wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, startTimeout, false, func(ctx context.Context) (bool, error) {
+		select {
+		case err := <-c.sandbox.Died():
+			return false, err
+		default:
+			return client.Discovery().RESTClient().Get().AbsPath("/readyz").Timeout(2*time.Second).Do(ctx).Error() == nil, nil
+		}
+	})
+}
+
+// StartControllers starts the controller manager and the scheduler. Install CRDs
+// first: the garbage collector looks for new ones only every 30 seconds.
+func (c *ControlPlane) StartControllers() error {
+	common := []string{"--kubeconfig=" + c.Kubeconfig, "--secure-port=0", "--leader-elect=false", "--kube-api-qps=1000", "--kube-api-burst=2000"}
+	if _, err := c.sandbox.Start(process.Spec{Name: "kube-scheduler", Component: "kube-scheduler", Vital: true, Args: common}); err != nil {
+		return err
+	}
+	_, err := c.sandbox.Start(process.Spec{Name: "kube-controller-manager", Component: "kube-controller-manager", Vital: true, Args: append(common,
+		"--root-ca-file="+certFile, "--service-account-private-key-file="+signingKeyFile, "--flex-volume-plugin-dir=flexvolume",
+		// There is no network to route, and the TTL controller writes to every Node.
+		"--controllers=*,-endpoints-controller,-endpointslice-controller,-endpointslice-mirroring-controller,-ttl-controller",
+		// Under load on a laptop, a late heartbeat is no sign of a dead node.
+		"--node-monitor-grace-period=5m",
+		"--pvclaimbinder-sync-period=2s",
+	)})
+	return err
+}

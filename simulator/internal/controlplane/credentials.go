@@ -1,0 +1,60 @@
+package controlplane
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"k8s.io/client-go/util/cert"
+	"k8s.io/client-go/util/keyutil"
+)
+
+// The files in the sandbox, which only the user can enter.
+const (
+	certFile       = "apiserver.crt"
+	keyFile        = "apiserver.key"
+	signingKeyFile = "accounts.key"
+	tokenFile      = "tokens.csv"
+)
+
+// writeCredentials makes the API server's keys, and returns an administrator's
+// configuration that still lacks the address.
+func writeCredentials(dir string) (*rest.Config, error) {
+	certificate, key, certErr := cert.GenerateSelfSignedCertKey("127.0.0.1", nil, nil)
+	signingKey, keyErr := keyutil.MakeEllipticPrivateKeyPEM()
+	if err := errors.Join(certErr, keyErr); err != nil {
+		return nil, err
+	}
+	token := rand.Text()
+	for name, content := range map[string][]byte{
+		certFile:       certificate,
+		keyFile:        key,
+		signingKeyFile: signingKey,
+		tokenFile:      fmt.Appendf(nil, "%s,admin,admin,system:masters\n", token),
+	} {
+		if err := os.WriteFile(filepath.Join(dir, name), content, 0o600); err != nil {
+			return nil, err
+		}
+	}
+	return &rest.Config{BearerToken: token, TLSClientConfig: rest.TLSClientConfig{CAData: certificate}, QPS: -1}, nil
+}
+
+// WriteKubeconfig writes a token's configuration to a file that only the user can read.
+func WriteKubeconfig(path string, config *rest.Config) error {
+	const name = "quotamark"
+	// A file that exists would keep its old, maybe wider, permissions.
+	if err := os.Remove(path); err != nil && !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	return clientcmd.WriteToFile(clientcmdapi.Config{
+		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: config.Host, CertificateAuthorityData: config.CAData}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {Token: config.BearerToken}},
+		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name}},
+		CurrentContext: name,
+	}, path)
+}

@@ -1,0 +1,71 @@
+// Package podprep readies pods for the simulated cluster: it gives a tenant's
+// pods the toleration for its nodes, and keeps hollow-node pods from the scheduler.
+package podprep
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+
+	admissionv1 "k8s.io/api/admission/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/quotamark/quotamark/nodegroup"
+	"github.com/quotamark/quotamark/simulator/internal/hollowhost"
+	"github.com/quotamark/quotamark/simulator/internal/platform/directory"
+)
+
+// Preparer changes pods on their way in.
+type Preparer struct {
+	Directory *directory.Directory
+	// Tenants are those whose pods get a toleration.
+	Tenants []nodegroup.Tenant
+}
+
+// Tolerations lets a namespace's pods onto the nodes of each tenant that it is part of.
+func (p *Preparer) Tolerations(ctx context.Context, namespace string) (tolerations []corev1.Toleration, err error) {
+	quotas, err := p.Directory.ClusterQuotasOf(ctx, namespace)
+	if err != nil {
+		return nil, err
+	}
+	candidates := []nodegroup.Tenant{{Namespace: namespace}}
+	for _, quota := range quotas {
+		candidates = append(candidates, nodegroup.Tenant{ClusterQuota: quota.Object.Name})
+	}
+	for _, tenant := range candidates {
+		if slices.Contains(p.Tenants, tenant) {
+			tolerations = append(tolerations, corev1.Toleration{
+				Key: nodegroup.TenantLabel, Operator: corev1.TolerationOpEqual, Value: tenant.Name(), Effect: corev1.TaintEffectNoSchedule,
+			})
+		}
+	}
+	return tolerations, nil
+}
+
+// Review is the mutating webhook.
+func (p *Preparer) Review(ctx context.Context, request *admissionv1.AdmissionRequest) ([]byte, error) {
+	var pod corev1.Pod
+	if err := json.Unmarshal(request.Object.Raw, &pod); err != nil {
+		return nil, err
+	}
+	tolerations, err := p.Tolerations(ctx, request.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	pod.Spec.Tolerations = append(pod.Spec.Tolerations, tolerations...)
+	if hollowhost.IsHollow(&pod) && len(pod.Spec.SchedulingGates) == 0 && pod.Spec.NodeName == "" {
+		pod.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: hollowhost.Gate}}
+	}
+	// A hollow kubelet would really send a hook's request, to an address that is not the pod's.
+	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
+		for i := range containers {
+			containers[i].Lifecycle = nil
+		}
+	}
+	type operation struct {
+		Op    string          `json:"op"`
+		Path  string          `json:"path"`
+		Value *corev1.PodSpec `json:"value"`
+	}
+	return json.Marshal([]operation{{"replace", "/spec", &pod.Spec}})
+}

@@ -1,0 +1,100 @@
+package recorder
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/quotamark/quotamark/cloudprovider"
+	"github.com/quotamark/quotamark/quotaguard"
+	"github.com/quotamark/quotamark/simulator/internal/applier"
+	"github.com/quotamark/quotamark/simulator/internal/blocked"
+	"github.com/quotamark/quotamark/simulator/internal/hollowhost"
+	"github.com/quotamark/quotamark/simulator/internal/platform/directory"
+	"github.com/quotamark/quotamark/simulator/internal/pods"
+	"github.com/quotamark/quotamark/simulator/internal/report"
+)
+
+// Sources is where a sample's facts come from.
+type Sources struct {
+	Provider  *cloudprovider.Provider
+	Dynamic   dynamic.Interface
+	Directory *directory.Directory
+	Workloads *blocked.Finder
+	Applier   *applier.Applier
+}
+
+type sources struct {
+	nodeStore, podStore, quotaStore cache.Store
+
+	// sampling keeps samples in order, and guards warned.
+	sampling sync.Mutex
+	// warned holds since when each of the guard's warnings has stood.
+	warned map[string]time.Time
+}
+
+// warningAge keeps out the warnings about a tenant that is still being set up.
+const warningAge = 3 * time.Second
+
+// Sample records the state of the cluster, and returns the pods that wait.
+func (r *Recorder) Sample(ctx context.Context, from Sources, isLast bool) ([]report.Waiting, error) {
+	r.sampling.Lock()
+	defer r.sampling.Unlock()
+	reading, err := from.Provider.Look(ctx)
+	if err != nil {
+		return nil, err
+	}
+	warned := map[string]time.Time{}
+	for _, warning := range reading.Warnings() {
+		warned[warning] = cmp.Or(r.warned[warning], time.Now())
+		if time.Since(warned[warning]) > warningAge || isLast {
+			r.Warn(warning)
+		}
+	}
+	r.warned = warned
+	census, waiting, usage := r.Census(), r.waiting(reading.Verdict, from), r.usage(ctx, from.Dynamic)
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	now := r.at(time.Now())
+	counts := map[string]float64{}
+	for reason := range r.report.Pending {
+		counts[reason] = 0
+	}
+	for _, w := range waiting {
+		counts[w.Reason] += float64(w.Count)
+	}
+	for reason, count := range counts {
+		series := r.report.Pending[reason]
+		series.Set(now, count)
+		r.report.Pending[reason] = series
+	}
+	r.recordTenants(now, reading.Verdict, from.Directory.Latest(), usage, waiting)
+	r.tell(census, reading.Verdict)
+	return waiting, nil
+}
+
+func (r *Recorder) waiting(verdict *quotaguard.Verdict, from Sources) (waiting []report.Waiting) {
+	for _, object := range r.podStore.List() {
+		pod := object.(*corev1.Pod)
+		if message, stuck := pods.Unschedulable(pod); stuck && !hollowhost.IsHollow(pod) {
+			for _, g := range verdict.Groups {
+				if g.Headroom == 0 {
+					message += " Group " + g.Name + " is held by " + g.Limit.String() + "."
+				}
+			}
+			waiting = append(waiting, report.Waiting{Namespace: pod.Namespace, Pod: pod.Name, Count: 1, Reason: "unschedulable", Detail: message})
+		}
+	}
+	slices.SortFunc(waiting, func(a, b report.Waiting) int {
+		return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Pod, b.Pod))
+	})
+	return waiting
+}

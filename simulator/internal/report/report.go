@@ -1,0 +1,175 @@
+// Package report holds the outcome of a run, and writes it for programs and people.
+package report
+
+import (
+	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
+	"time"
+)
+
+// APIVersion is the version of report.json's format.
+const APIVersion = "quotamark/v1"
+
+// The values of Report.Autoscaler.
+const (
+	Builtin      = "builtin"
+	ExternalGRPC = "externalgrpc"
+	CompiledIn   = "compiled-in"
+)
+
+// Report is report.json. Its fields are a promise to users. Times are seconds
+// since Started, which is when the first step began.
+type Report struct {
+	APIVersion string    `json:"apiVersion"`
+	Kind       string    `json:"kind"`
+	Scenario   string    `json:"scenario"`
+	Passed     bool      `json:"passed"`
+	Failure    string    `json:"failure,omitempty"`
+	Autoscaler string    `json:"autoscaler"`
+	Guard      bool      `json:"guard"`
+	Started    time.Time `json:"started"`
+	Seconds    float64   `json:"seconds"`
+	// PeakNodes is the most nodes that all groups had at once.
+	PeakNodes  int         `json:"peakNodes"`
+	Violations []Violation `json:"violations"`
+	Groups     []*Group    `json:"groups"`
+	Tenants    []*Tenant   `json:"tenants"`
+	// Waits is over all tenants' pods.
+	Waits Waits `json:"waits"`
+	// Pending counts the waiting pods over time, by reason.
+	Pending  map[string]Series `json:"pending"`
+	Steps    []Step            `json:"steps"`
+	Events   []Event           `json:"events"`
+	Warnings []string          `json:"warnings"`
+	// Skipped lists the objects that were not applied, and Created those that
+	// the files took for granted.
+	Skipped []string `json:"skipped"`
+	Created []string `json:"created"`
+}
+
+// Violation is a broken promise that the auditor found.
+type Violation struct {
+	At       float64 `json:"at"`
+	Rule     string  `json:"rule"`
+	Group    string  `json:"group"`
+	Node     string  `json:"node"`
+	Quota    string  `json:"quota,omitempty"`
+	Resource string  `json:"resource,omitempty"`
+	Message  string  `json:"message"`
+}
+
+// Group is what became of a node group.
+type Group struct {
+	Name       string  `json:"name"`
+	Tenant     string  `json:"tenant,omitempty"`
+	PeakNodes  int     `json:"peakNodes"`
+	FinalNodes int     `json:"finalNodes"`
+	Grants     int     `json:"grants"`
+	Refusals   int     `json:"refusals"`
+	Backoffs   int     `json:"backoffs"`
+	NodeHours  float64 `json:"nodeHours"`
+	GPUHours   float64 `json:"gpuHours"`
+	Nodes      Series  `json:"nodes"`
+}
+
+// Tenant is what became of a namespace or a cluster quota.
+type Tenant struct {
+	Name string `json:"name"`
+	// Kind is namespace or clusterQuota.
+	Kind   string   `json:"kind"`
+	Limits []*Limit `json:"limits"`
+	// Stranded is the most quota that a group at its ceiling left unused.
+	Stranded map[string]string `json:"stranded,omitempty"`
+	Waits    Waits             `json:"waits"`
+	// Waiting is the pods that still waited at the end.
+	Waiting []Waiting `json:"waiting"`
+	// PeakWaiting is the most pods that waited at once, by reason.
+	PeakWaiting map[string]int `json:"peakWaiting,omitempty"`
+}
+
+// Limit is one key of one quota.
+type Limit struct {
+	Quota    string `json:"quota"`
+	Resource string `json:"resource"`
+	// Limit is its last value.
+	Limit string `json:"limit"`
+	// PeakUsed is the most that Kubernetes charged, pending pods included.
+	PeakUsed string `json:"peakUsed"`
+	// PeakFootprint is the most that the guard charged. It is set if the quota owns a group.
+	PeakFootprint string `json:"peakFootprint,omitempty"`
+	// Hard, Used and Footprint are the same over time, in cores, bytes or counts.
+	Hard      Series `json:"hard"`
+	Used      Series `json:"used"`
+	Footprint Series `json:"footprint,omitempty"`
+}
+
+// Waits sums up how long pods took from their creation to running.
+type Waits struct {
+	Pods   int     `json:"pods"`
+	Median float64 `json:"medianSeconds"`
+	P95    float64 `json:"p95Seconds"`
+	Max    float64 `json:"maxSeconds"`
+	// Percentiles has the 0th, 5th and so on to the 100th.
+	Percentiles []float64 `json:"percentiles,omitempty"`
+}
+
+// Waiting is a pod that is not running, or several that admission refused.
+type Waiting struct {
+	Namespace string `json:"namespace"`
+	// Pod is a pod's name, or a workload's kind and name.
+	Pod    string `json:"pod"`
+	Count  int    `json:"count"`
+	Reason string `json:"reason"`
+	Detail string `json:"detail"`
+}
+
+// Step is one step that was begun.
+type Step struct {
+	Name    string  `json:"name"`
+	At      float64 `json:"at"`
+	Seconds float64 `json:"seconds"`
+	Passed  bool    `json:"passed"`
+}
+
+// The values of Event.Kind.
+const (
+	Grant   = "grant"
+	Refusal = "refusal"
+	Backoff = "backoff"
+)
+
+// Event is a decision about a group.
+type Event struct {
+	At      float64 `json:"at"`
+	Kind    string  `json:"kind"`
+	Group   string  `json:"group"`
+	Message string  `json:"message"`
+}
+
+// New returns a report whose lists are empty, not null.
+func New() *Report {
+	return &Report{
+		APIVersion: APIVersion, Kind: "Report", Violations: []Violation{}, Groups: []*Group{}, Tenants: []*Tenant{}, Pending: map[string]Series{},
+		Steps: []Step{}, Events: []Event{}, Warnings: []string{}, Skipped: []string{}, Created: []string{},
+	}
+}
+
+// Write writes the report's files into a folder.
+func (r *Report) Write(dir string) error {
+	data, err := json.MarshalIndent(r, "", " ")
+	if err != nil {
+		return err
+	}
+	return writeWhole(filepath.Join(dir, "report.json"), append(data, '\n'))
+}
+
+// writeWhole never leaves half a file.
+func writeWhole(path string, data []byte) error {
+	partial := path + ".partial"
+	if err := os.WriteFile(partial, data, 0o644); err != nil {
+		return errors.Join(err, os.Remove(partial))
+	}
+	return os.Rename(partial, path)
+}

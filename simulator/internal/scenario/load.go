@@ -1,0 +1,160 @@
+package scenario
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/ptr"
+
+	"github.com/quotamark/quotamark/builder"
+	"github.com/quotamark/quotamark/internal/manifest"
+	"github.com/quotamark/quotamark/internal/yamlfile"
+)
+
+const (
+	index      = "${INDEX}"
+	maxObjects = 200_000
+)
+
+// Scenario is a File with all that it names.
+type Scenario struct {
+	File
+	Path   string
+	Config *builder.Config
+	// Objects holds, for each step, what it applies or deletes.
+	Objects  [][]*manifest.Object
+	Warnings []string
+
+	document *yamlfile.Document
+	total    int
+}
+
+// Load reads a scenario file, or the scenario.yaml in a folder. The given vars
+// go over the scenario's own.
+func Load(path string, given map[string]string) (*Scenario, error) {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		path = filepath.Join(path, "scenario.yaml")
+	}
+	document, err := yamlfile.ReadOne(path)
+	if err != nil {
+		return nil, err
+	}
+	if err := document.Is(builder.APIVersion, "Scenario"); err != nil {
+		return nil, err
+	}
+	vars := map[string]string{}
+	if field := document.Field("vars"); field != nil {
+		own, err := yamlfile.Decode[map[string]string](field, yamlfile.Options{Literal: true})
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(vars, *own)
+	}
+	maps.Copy(vars, given)
+	// The index stays as it is written, until each repetition fills it.
+	file, err := yamlfile.Decode[File](document, yamlfile.Options{Vars: merged(map[string]string{"INDEX": index}, vars)})
+	if err != nil {
+		return nil, err
+	}
+
+	s := &Scenario{File: *file, Path: path, document: document, Objects: make([][]*manifest.Object, len(file.Steps))}
+	if file.Config == "" {
+		return nil, document.Errorf("config", "is required")
+	}
+	config, err := s.locate("config", file.Config)
+	if err != nil {
+		return nil, err
+	}
+	if s.Config, err = builder.Load(config, vars); err != nil {
+		return nil, err
+	}
+	if err := s.validate(); err != nil {
+		return nil, err
+	}
+	for i := range s.Steps {
+		if err := s.readObjects(i, vars); err != nil {
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+// Errorf returns an error at a field of the scenario's file.
+func (s *Scenario) Errorf(field, format string, args ...any) error {
+	return s.document.Errorf(field, format, args...)
+}
+
+// locate finds a file that a field names.
+func (s *Scenario) locate(field, path string) (string, error) {
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(filepath.Dir(s.Path), path)
+	}
+	if _, err := os.Stat(path); err != nil {
+		return "", s.Errorf(field, "%v", yamlfile.FileError(path, err))
+	}
+	return path, nil
+}
+
+func merged(base, over map[string]string) map[string]string {
+	all := maps.Clone(base)
+	maps.Copy(all, over)
+	return all
+}
+
+func (s *Scenario) readObjects(i int, vars map[string]string) error {
+	step := &s.Steps[i]
+	action, files := "apply", step.Apply
+	if step.Delete != nil {
+		action, files = "delete", step.Delete
+	}
+	namespaces := step.In
+	if namespaces == nil {
+		namespaces = []string{""}
+	}
+	// One reader for the step, so that it sees an object that is given twice.
+	reader := manifest.Reader{Override: step.In != nil}
+	keep := func(object *manifest.Object) error {
+		if s.total++; s.total > maxObjects {
+			return s.Errorf(stepField(i, action), "takes the scenario past %d objects, which is the limit", maxObjects)
+		}
+		s.Objects[i] = append(s.Objects[i], object)
+		return nil
+	}
+	for n := range ptr.Deref(step.Repeat, 1) {
+		fill := func(text string) string { return strings.ReplaceAll(text, index, strconv.Itoa(n)) }
+		reader.Vars = maps.Clone(vars)
+		if step.Repeat != nil {
+			reader.Vars["INDEX"] = strconv.Itoa(n)
+		}
+		for name, value := range step.Vars {
+			reader.Vars[name] = fill(value)
+		}
+		for _, namespace := range namespaces {
+			reader.Namespace = fill(namespace)
+			if problems := validation.IsDNS1123Label(reader.Namespace); step.In != nil && len(problems) > 0 {
+				return s.Errorf(stepField(i, "in"), "%q is not a namespace's name: %s", reader.Namespace, problems[0])
+			}
+			for j, file := range files {
+				path, err := s.locate(stepField(i, fmt.Sprintf("%s[%d]", action, j)), fill(file))
+				if err != nil {
+					return err
+				}
+				if err := reader.Read(path, keep); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	for _, warning := range reader.Warnings {
+		if !slices.Contains(s.Warnings, warning) {
+			s.Warnings = append(s.Warnings, warning)
+		}
+	}
+	return nil
+}

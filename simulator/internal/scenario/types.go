@@ -1,0 +1,121 @@
+// Package scenario reads a scenario, with every file that it names, before
+// anything is started.
+package scenario
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// File is a scenario as it is written: ordinary manifests on a timeline.
+type File struct {
+	APIVersion string `json:"apiVersion" jsonschema:"enum=quotamark/v1"`
+	Kind       string `json:"kind" jsonschema:"enum=Scenario"`
+	// Description is printed before the run.
+	Description string `json:"description,omitempty"`
+	// Config is the configuration file. Like all paths, it is relative to the scenario.
+	Config string `json:"config"`
+	// AutoscalerFlags go to cluster-autoscaler. The built-in loop names those that it ignores.
+	AutoscalerFlags []string `json:"autoscalerFlags,omitempty"`
+	// TolerateOwnTenant gives a tenant's pods the toleration for its nodes. The default is true.
+	TolerateOwnTenant *bool `json:"tolerateOwnTenant,omitempty"`
+	// ClusterQuotaAdmission set to false plays a platform whose quota webhook is down.
+	ClusterQuotaAdmission *bool `json:"clusterQuotaAdmission,omitempty"`
+	// Vars holds the defaults for --var.
+	Vars map[string]string `json:"vars,omitempty"`
+	// RunTime is how long a Job's pod runs. Left out, it runs until it is deleted.
+	RunTime *metav1.Duration `json:"runTime,omitempty"`
+	Steps   []Step           `json:"steps"`
+}
+
+// Step is one of apply, delete, wait, scale and expect.
+type Step struct {
+	// Name is printed when the step starts.
+	Name   string           `json:"name,omitempty"`
+	Apply  []string         `json:"apply,omitempty"`
+	Delete []string         `json:"delete,omitempty"`
+	Wait   *metav1.Duration `json:"wait,omitempty"`
+	Scale  *Scale           `json:"scale,omitempty"`
+	Expect *Expect          `json:"expect,omitempty"`
+
+	// In applies or deletes the files once in each namespace, overriding theirs.
+	In []string `json:"in,omitempty"`
+	// Vars fills ${NAME} in this step's files, over all other variables.
+	Vars map[string]string `json:"vars,omitempty"`
+	// Repeat applies or deletes the files this many times, with ${INDEX} from 0.
+	Repeat *int `json:"repeat,omitempty" jsonschema:"minimum=0"`
+	// Within is how long an expectation may take to come true. The default is 60s.
+	Within *metav1.Duration `json:"within,omitempty"`
+	// For is how long it must then stay true.
+	For *metav1.Duration `json:"for,omitempty"`
+}
+
+// Scale asks for a group's size as cluster-autoscaler would, through the guard.
+type Scale struct {
+	Group string `json:"group"`
+	To    *int   `json:"to" jsonschema:"minimum=0"`
+}
+
+// Expect is a state of the cluster.
+type Expect struct {
+	// Group says whose Ready nodes to count. Left out, all groups' are.
+	Group string `json:"group,omitempty"`
+	Nodes *Count `json:"nodes,omitempty"`
+	// Namespace says whose pods to count. Left out, all are.
+	Namespace string `json:"namespace,omitempty"`
+	Running   *Count `json:"running,omitempty"`
+	Pending   *Count `json:"pending,omitempty"`
+	// Succeeded counts the pods that have finished so far, deleted ones too.
+	Succeeded *Count `json:"succeeded,omitempty"`
+}
+
+// Count is a number, or a range with either end left open.
+type Count struct {
+	Min int
+	Max *int
+}
+
+// UnmarshalJSON reads 2 or {"min": 1, "max": 2}.
+func (c *Count) UnmarshalJSON(data []byte) error {
+	var bounds struct{ Min, Max json.Number }
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	var err error
+	if bytes.HasPrefix(data, []byte("{")) {
+		err = decoder.Decode(&bounds)
+	} else {
+		err = decoder.Decode(&bounds.Min)
+		bounds.Max = bounds.Min
+	}
+	least, minErr := strconv.ParseUint(cmp.Or(string(bounds.Min), "0"), 10, 31)
+	most, maxErr := strconv.ParseUint(cmp.Or(string(bounds.Max), "0"), 10, 31)
+	if errors.Join(err, minErr, maxErr) != nil || bounds.Min+bounds.Max == "" {
+		return fmt.Errorf("want a whole number or {min: 1, max: 2}, got %s", data)
+	}
+	if c.Min = int(least); bounds.Max != "" {
+		if c.Max = new(int(most)); most < least {
+			return fmt.Errorf("min %d is above max %d", least, most)
+		}
+	}
+	return nil
+}
+
+// Holds reports whether n is in the range.
+func (c *Count) Holds(n int) bool { return n >= c.Min && (c.Max == nil || n <= *c.Max) }
+
+func (c *Count) String() string {
+	switch {
+	case c.Max == nil:
+		return fmt.Sprintf("at least %d", c.Min)
+	case *c.Max == c.Min:
+		return strconv.Itoa(c.Min)
+	default:
+		return fmt.Sprintf("%d to %d", c.Min, *c.Max)
+	}
+}

@@ -1,0 +1,97 @@
+package scenario
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+const maxRepeat = 100_000
+
+func stepField(i int, name string) string {
+	return strings.TrimSuffix(fmt.Sprintf("steps[%d].%s", i, name), ".")
+}
+
+func (s *Scenario) validate() error {
+	if len(s.Steps) == 0 {
+		return s.Errorf("steps", "needs at least one step")
+	}
+	if isNegative(s.RunTime) {
+		return s.Errorf("runTime", "must not be negative")
+	}
+	for i, flag := range s.AutoscalerFlags {
+		if !strings.HasPrefix(flag, "-") {
+			return s.Errorf(fmt.Sprintf("autoscalerFlags[%d]", i), "%q is not a flag; write each as --name=value", flag)
+		}
+	}
+	var groups []string
+	for _, group := range s.Config.NodeGroups {
+		groups = append(groups, group.Name)
+	}
+	for i := range s.Steps {
+		if field, cause := s.Steps[i].fault(groups); cause != "" {
+			return s.Errorf(stepField(i, field), "%s", cause)
+		}
+	}
+	return nil
+}
+
+func isNegative(d *metav1.Duration) bool { return d != nil && d.Duration < 0 }
+
+func (step *Step) fault(groups []string) (field, cause string) {
+	actions := 0
+	for _, given := range []bool{step.Apply != nil, step.Delete != nil, step.Wait != nil, step.Scale != nil, step.Expect != nil} {
+		if given {
+			actions++
+		}
+	}
+	const (
+		onlyFiles  = "goes only with apply or delete"
+		onlyExpect = "goes only with expect"
+		negative   = "must not be negative"
+	)
+	files, scale, expect := step.Apply != nil || step.Delete != nil, step.Scale, step.Expect
+	noGroup := "names no group of the configuration, which has " + strings.Join(groups[:min(len(groups), 10)], ", ")
+	for _, rule := range []struct {
+		broken       bool
+		field, cause string
+	}{
+		{actions != 1, "", "a step needs exactly one of apply, delete, wait, scale and expect"},
+		{files && len(step.Apply)+len(step.Delete) == 0, "", "names no file"},
+		{!files && step.In != nil, "in", onlyFiles},
+		{!files && step.Vars != nil, "vars", onlyFiles},
+		{!files && step.Repeat != nil, "repeat", onlyFiles},
+		{step.In != nil && len(step.In) == 0, "in", "names no namespace"},
+		{step.Repeat != nil && (*step.Repeat < 0 || *step.Repeat > maxRepeat), "repeat", fmt.Sprintf("must be between 0 and %d", maxRepeat)},
+		{step.Repeat == nil && step.usesIndex(), "", "variable INDEX is not set; it needs repeat"},
+		{expect == nil && step.Within != nil, "within", onlyExpect},
+		{expect == nil && step.For != nil, "for", onlyExpect},
+		{isNegative(step.Wait), "wait", negative},
+		{isNegative(step.Within), "within", negative},
+		{isNegative(step.For), "for", negative},
+		{scale != nil && !slices.Contains(groups, scale.Group), "scale.group", noGroup},
+		{scale != nil && (scale.To == nil || *scale.To < 0), "scale.to", "needs a size of 0 or more"},
+		{expect != nil && expect.Nodes == nil && !expect.countsPods(), "expect", "needs nodes, running, pending or succeeded"},
+		{expect != nil && expect.Group != "" && !slices.Contains(groups, expect.Group), "expect.group", noGroup},
+		{expect != nil && expect.Group != "" && expect.Nodes == nil, "expect.group", "goes only with nodes"},
+		{expect != nil && expect.Namespace != "" && !expect.countsPods(), "expect.namespace", "goes only with running, pending or succeeded"},
+	} {
+		if rule.broken {
+			return rule.field, rule.cause
+		}
+	}
+	return "", ""
+}
+
+func (step *Step) usesIndex() bool {
+	texts := slices.Concat(step.Apply, step.Delete, step.In, slices.Collect(maps.Values(step.Vars)))
+	if step.Expect != nil {
+		texts = append(texts, step.Expect.Namespace)
+	}
+	return strings.Contains(strings.Join(texts, " "), index)
+}
+
+func (e *Expect) countsPods() bool { return e.Running != nil || e.Pending != nil || e.Succeeded != nil }

@@ -1,0 +1,134 @@
+package simulator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/quotamark/quotamark/simulator/internal/loop"
+	"github.com/quotamark/quotamark/simulator/internal/recorder"
+	"github.com/quotamark/quotamark/simulator/internal/report"
+	"github.com/quotamark/quotamark/simulator/internal/scenario"
+)
+
+// Options say what to run, and how.
+type Options struct {
+	// Scenario is a scenario file, or a folder that holds scenario.yaml.
+	Scenario string
+	// Vars fills ${NAME}, over the scenario's own vars.
+	Vars map[string]string
+	// Out is the folder for the report, the logs and the kubeconfig. Left empty,
+	// a new one is made in the working folder.
+	Out string
+	// NoGuard turns the guard off. The auditor stays on.
+	NoGuard bool
+	// Keep holds the cluster up after the last step, until the context ends.
+	Keep bool
+	// Progress takes the progress lines and the summary.
+	Progress io.Writer
+}
+
+// Simulation is a scenario that has been read and checked.
+type Simulation struct {
+	options  Options
+	scenario *scenario.Scenario
+	settings loop.Settings
+	ignored  []string
+}
+
+// New reads the scenario and every file that it names, and starts nothing.
+func New(options Options) (*Simulation, error) {
+	if options.Progress == nil {
+		options.Progress = io.Discard
+	}
+	s := &Simulation{options: options}
+	var err error
+	if s.scenario, err = scenario.Load(options.Scenario, options.Vars); err != nil {
+		return nil, err
+	}
+	if s.settings, s.ignored, err = loop.ParseFlags(s.scenario.AutoscalerFlags); err != nil {
+		return nil, s.scenario.Errorf("autoscalerFlags", "%v", err)
+	}
+	return s, nil
+}
+
+var errInterrupted = errors.New("interrupted")
+
+// Run plays the scenario once and writes the report. It returns nil only if the
+// run passed, and leaves no process or temporary file behind. It sends the
+// process's klog output to a file in the report's folder.
+func (s *Simulation) Run(ctx context.Context) error {
+	out, err := s.makeOut()
+	if err != nil {
+		return err
+	}
+	closeLog, err := logTo(filepath.Join(out, "logs", "provider.log"))
+	if err != nil {
+		return err
+	}
+	defer closeLog()
+
+	r := &run{Simulation: s, out: out, recorder: recorder.New(s.options.Progress, s.scenario.Config)}
+	if description := strings.TrimSpace(s.scenario.Description); description != "" {
+		s.print("%s\n\n", description)
+	}
+	for _, warning := range s.scenario.Warnings {
+		r.recorder.Warn(warning)
+	}
+	failure := r.play(ctx)
+	r.recorder.Silence()
+	verdict := r.conclude(failure)
+	if s.options.Keep && r.started && ctx.Err() == nil {
+		s.print("\nThe cluster stays up until you press Ctrl-C:\n  export KUBECONFIG=%s\n", filepath.Join(out, "kubeconfig"))
+		select {
+		case <-ctx.Done():
+		case <-r.broken.Done():
+			verdict = errors.Join(verdict, context.Cause(r.broken))
+		}
+	}
+	return errors.Join(verdict, r.stop())
+}
+
+func (s *Simulation) makeOut() (string, error) {
+	out := s.options.Out
+	if out == "" {
+		return os.MkdirTemp(".", "quotamark-run-")
+	}
+	// An old report must not pass for this run's.
+	for _, name := range []string{"report.json", "report.html"} {
+		if err := os.Remove(filepath.Join(out, name)); err != nil && !errors.Is(err, os.ErrNotExist) {
+			return "", err
+		}
+	}
+	return out, os.MkdirAll(out, 0o750)
+}
+
+// conclude writes and prints the report, and returns why the run failed.
+func (r *run) conclude(failure error) error {
+	result, err := r.recorder.Finish()
+	if err != nil {
+		return errors.Join(failure, err)
+	}
+	if failure == nil && len(result.Violations) > 0 {
+		failure = fmt.Errorf("the auditor found a violation: %s", result.Violations[0].Message)
+	}
+	result.Scenario, result.Autoscaler, result.Guard = r.options.Scenario, r.autoscalerName(), !r.options.NoGuard
+	if result.Passed = failure == nil; !result.Passed {
+		result.Failure = failure.Error()
+	}
+	if err := result.Write(r.out); err != nil {
+		return errors.Join(failure, err)
+	}
+	r.print("\n%s%s\nThe report and the logs are in %s\n", result.Summary(), result.Verdict(), r.out)
+	return failure
+}
+
+func (s *Simulation) autoscalerName() string { return report.Builtin }
+
+func (s *Simulation) print(format string, args ...any) {
+	_, _ = fmt.Fprintf(s.options.Progress, format, args...) // a closed terminal must not end the run
+}
