@@ -61,6 +61,10 @@ func loadFile(path string, vars map[string]string) (*Config, error) {
 			if item.Text("maxSize") == "" {
 				errs = append(errs, document.Errorf(groupField(i, "maxSize"), "is required"))
 			}
+			// A blank tenant must not make a group shared in silence.
+			if item.Field("tenant") != nil && config.NodeGroups[i].Tenant == nil {
+				errs = append(errs, document.Errorf(groupField(i, "tenant"), oneTenant))
+			}
 		}
 	}
 	if len(errs) > 0 {

@@ -24,6 +24,8 @@ const (
 	maxNameLength = 54
 )
 
+const oneTenant = "give either namespace or clusterQuota, or leave tenant out for a shared group"
+
 type fault struct{ field, cause string }
 
 type faults []fault
@@ -111,7 +113,7 @@ func (g *NodeGroup) faults() (f faults) {
 	}
 	if t := g.Tenant; t != nil {
 		if (t.Namespace == "") == (t.ClusterQuota == "") {
-			f.add("tenant", "give either namespace or clusterQuota, or leave tenant out for a shared group")
+			f.add("tenant", oneTenant)
 		}
 		f.check("tenant.namespace", t.Namespace, content.IsLabelValue(t.Namespace))
 		f.check("tenant.clusterQuota", t.ClusterQuota, content.IsLabelValue(t.ClusterQuota))

@@ -5,13 +5,14 @@ description: |
   Kubernetes lets 5 pods in. An unguarded autoscaler would buy them 3 nodes, which
   is 6 GPUs. The guard stops at 2 nodes, until the quota is raised.
 config: config.yaml
+vars: {PATIENCE: 30s}
 steps:
   - name: Give the tenant a quota of 5 GPUs, and submit ten 1-GPU pods
     apply: [tenant.yaml, training.yaml]
     vars: {GPUS: "5"}
   - name: Two nodes come, and no third, which would make 6 GPUs. One pod waits
     expect: {group: vision-v100, nodes: 2, namespace: vision, running: 4, pending: 1}
-    within: 45s
+    within: ${PATIENCE}
     for: 5s
   - name: Raise the quota to 8 GPUs
     apply: [tenant.yaml]

@@ -1,0 +1,107 @@
+package builder
+
+import (
+	"path/filepath"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/quotamark/quotamark/internal/testfiles"
+	"github.com/quotamark/quotamark/nodegroup"
+)
+
+const header = "apiVersion: quotamark/v1\nkind: Config\nnodeGroups:\n"
+
+func TestLoadFillsInDefaults(t *testing.T) {
+	config, err := Load(testfiles.One(t, "c.yaml", header+`
+- name: v100
+  maxSize: ${MAX}
+  tenant: {namespace: vision}
+  node: {resources: {cpu: 8}, gpu: {type: v100, count: 2}, labels: {release: 1.10}}
+`), map[string]string{"MAX": "20"}, "1:3:pool")
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := []*nodegroup.Spec{{
+		Name: "v100", MaxSize: 20, Tenant: nodegroup.Tenant{Namespace: "vision"}, Backend: Kubemark,
+		Resources: corev1.ResourceList{"cpu": resource.MustParse("8"), "nvidia.com/gpu": resource.MustParse("2")},
+		Labels:    map[string]string{"cloud.google.com/gke-accelerator": "v100", "release": "1.10"},
+		Taints:    []corev1.Taint{{Key: "quotamark/tenant", Value: "vision", Effect: corev1.TaintEffectNoSchedule}},
+	}, {
+		Name: "pool", MinSize: 1, MaxSize: 3, Backend: Kubemark, Resources: corev1.ResourceList{}, Labels: map[string]string{},
+	}}
+	if diff := cmp.Diff(want, config.Specs()); diff != "" {
+		t.Errorf("specs (-want +got):\n%s", diff)
+	}
+}
+
+func TestBadInputNamesTheFileTheFieldAndTheCause(t *testing.T) {
+	for name, c := range map[string]struct{ groups, want string }{
+		"an unknown field":  {"- {name: g, maxSize: 1, colour: red}", "c.yaml:4: nodeGroups[0].colour: unknown field"},
+		"a misspelt field":  {"- {name: g, maxsize: 1}", `nodeGroups[0].maxsize: unknown field; did you mean "maxSize"`},
+		"a duplicate group": {"- {name: g, maxSize: 1}\n- {name: g, maxSize: 1}", `c.yaml:5: nodeGroups[1].name: duplicate group "g"`},
+		"min above max":     {"- {name: g, minSize: 2, maxSize: 1}", "nodeGroups[0].minSize: minSize 2 is above maxSize 1"},
+		"no maximum":        {"- {name: g}", "nodeGroups[0].maxSize: is required"},
+		"too large a group": {"- {name: g, maxSize: 100001}", "the limit of 100000"},
+		"a bad quantity":    {"- {name: g, maxSize: 1, node: {resources: {cpu: lots}}}", `nodeGroups[0].node.resources.cpu: "lots" is not a quantity`},
+		"gigabytes":         {"- {name: g, maxSize: 1, node: {resources: {memory: 16GB}}}", "write 16Gi (powers of 1024) or 16G"},
+		"millibytes":        {"- {name: g, maxSize: 1, node: {resources: {memory: 512m}}}", "write 512Mi"},
+		"a misspelt size":   {"- {name: g, maxSize: 1, node: {resources: {memroy: 1Gi}}}", `did you mean "memory"`},
+		"two tenants":       {"- {name: g, maxSize: 1, tenant: {namespace: a, clusterQuota: b}}", "tenant: give either"},
+		"an empty tenant":   {"- {name: g, maxSize: 1, tenant: {}}", "tenant: give either"},
+		"a blank tenant":    {"- {name: g, maxSize: 1, tenant: null}", "tenant: give either"},
+		"a bad tenant name": {"- {name: g, maxSize: 1, tenant: {clusterQuota: 'a:b'}}", `tenant.clusterQuota: "a:b" is not valid`},
+		"one name for two tenants": {
+			"- {name: g, maxSize: 1, tenant: {namespace: a}}\n- {name: h, maxSize: 1, tenant: {clusterQuota: a}}", "names both a namespace and a cluster quota",
+		},
+		"a bad rounding":    {"- {name: g, maxSize: 1, rounding: near}", `rounding: want down or up, got "near"`},
+		"a reserved label":  {"- {name: g, maxSize: 1, node: {labels: {quotamark/tenant: x}}}", "the provider sets this label"},
+		"a partial taint":   {"- {name: g, maxSize: 1, node: {taints: [{key: a}]}}", "node.taints[0].effect: is required"},
+		"no GPUs":           {"- {name: g, maxSize: 1, node: {gpu: {type: t}}}", "node.gpu.count: must be at least 1"},
+		"an unset variable": {"- {name: g, maxSize: ${MAX}}", "variable MAX is not set"},
+		"no group":          {"", "nodeGroups: needs at least one group"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			_, err := Load(testfiles.One(t, "c.yaml", header+c.groups), nil)
+			testfiles.WantError(t, err, "c.yaml", c.want)
+		})
+	}
+}
+
+func TestBadNodesFlag(t *testing.T) {
+	for spec, want := range map[string]string{"1:2": "MIN:MAX:NAME", "a:2:g": "whole numbers", "3:2:g": "above maxSize", "0:2:G!": "is not valid"} {
+		_, err := Load("", nil, spec)
+		testfiles.WantError(t, err, "--nodes="+spec, want)
+	}
+}
+
+func TestEachClusterHasItsOwnSettings(t *testing.T) {
+	kubeconfig := func(port string) string {
+		return "{current-context: x, contexts: [{name: x, context: {cluster: x}}], clusters: [{name: x, cluster: {server: 'https://127.0.0.1:" + port + "'}}]}"
+	}
+	dir := testfiles.Write(t, map[string]string{
+		"one": kubeconfig("1"), "two": kubeconfig("2"),
+		"c.yaml":       header + "- {name: g, maxSize: 1}\ncluster: {kubeconfig: one, qps: 7}\nhost: {kubeconfig: two, namespace: hollow, burst: 9}",
+		"missing.yaml": header + "- {name: g, maxSize: 1}\ncluster: {kubeconfig: one}\nhost: {kubeconfig: three}",
+	})
+	config, err := Load(filepath.Join(dir, "c.yaml"), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	cluster, host, err := config.Endpoints()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if cluster.Config.Host != "https://127.0.0.1:1" || cluster.Config.QPS != 7 || cluster.Namespace != "kube-system" ||
+		host.Config.Host != "https://127.0.0.1:2" || host.Config.Burst != 9 || host.Namespace != "hollow" {
+		t.Errorf("got cluster %+v and host %+v", cluster, host)
+	}
+
+	if config, err = Load(filepath.Join(dir, "missing.yaml"), nil); err != nil {
+		t.Fatal(err)
+	}
+	_, _, err = config.Endpoints()
+	testfiles.WantError(t, err, "missing.yaml:6: host.kubeconfig", "three")
+}

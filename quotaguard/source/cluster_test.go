@@ -1,0 +1,45 @@
+package source
+
+import (
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+func TestSelectors(t *testing.T) {
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
+		Labels: map[string]string{"team": "red"}, Annotations: map[string]string{"owner": "ops@example.com"},
+	}}
+	for name, c := range map[string]struct {
+		kind     ClusterKind
+		selector string
+		want     bool
+	}{
+		"KubeSphere matches a label map":            {kubeSphere, `{"team":"red"}`, true},
+		"KubeSphere needs every label":              {kubeSphere, `{"team":"red","tier":"1"}`, false},
+		"KubeSphere's empty selector selects none":  {kubeSphere, `{}`, false},
+		"OpenShift takes labels alone":              {openShift, `{"labels":{"matchLabels":{"team":"red"}},"annotations":null}`, true},
+		"OpenShift takes annotations alone":         {openShift, `{"labels":null,"annotations":{"owner":"ops@example.com"}}`, true},
+		"OpenShift needs both":                      {openShift, `{"labels":{"matchLabels":{"team":"red"}},"annotations":{"owner":"dev"}}`, false},
+		"OpenShift follows a selector's expression": {openShift, `{"labels":{"matchExpressions":[{"key":"team","operator":"DoesNotExist"}]}}`, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			quota, err := c.kind.Parse([]byte(`{"metadata":{"name":"q"},"spec":{"selector":` + c.selector + `,"quota":{"hard":{"cpu":2}}}}`))
+			if err != nil {
+				t.Fatal(err)
+			}
+			if got := quota.Selects(namespace); got != c.want || quota.Spec.Hard.Cpu().Value() != 2 {
+				t.Errorf("selects: got %v, want %v; limits %v", got, c.want, quota.Spec.Hard)
+			}
+		})
+	}
+}
+
+func TestABrokenSelectorIsAnError(t *testing.T) {
+	_, err := openShift.Parse([]byte(`{"spec":{"selector":{"labels":{"matchExpressions":[{"key":"a","operator":"Maybe"}]}}}}`))
+	if err == nil || !strings.Contains(err.Error(), "spec.selector") {
+		t.Errorf("got %v, want an error that names spec.selector", err)
+	}
+}

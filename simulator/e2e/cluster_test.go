@@ -1,0 +1,218 @@
+package e2e
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/quotamark/quotamark/builder"
+	"github.com/quotamark/quotamark/cloudprovider"
+	"github.com/quotamark/quotamark/internal/manifest"
+	"github.com/quotamark/quotamark/internal/testfiles"
+	"github.com/quotamark/quotamark/nodegroup"
+	"github.com/quotamark/quotamark/simulator/internal/applier"
+	"github.com/quotamark/quotamark/simulator/internal/controlplane"
+	"github.com/quotamark/quotamark/simulator/internal/hollowhost"
+	"github.com/quotamark/quotamark/simulator/internal/platform/crds"
+	"github.com/quotamark/quotamark/simulator/internal/pods"
+	"github.com/quotamark/quotamark/simulator/internal/process"
+)
+
+// cluster is a real control plane.
+type cluster struct {
+	*controlplane.ControlPlane
+	sandbox *process.Sandbox
+	client  kubernetes.Interface
+	dynamic dynamic.Interface
+}
+
+func startCluster(t testing.TB) *cluster {
+	t.Helper()
+	sandbox := must(process.NewSandbox(filepath.Join(bin, "quotamark-sim"), must(os.MkdirTemp(scratch, "logs-"))))
+	plane, err := controlplane.Start(context.Background(), sandbox)
+	if err == nil {
+		_, err = crds.Install(context.Background(), plane.Config, crds.ClusterQuotas()...)
+		err = errors.Join(err, plane.StartControllers())
+	}
+	if err != nil {
+		t.Fatal(errors.Join(err, sandbox.Close()))
+	}
+	return &cluster{plane, sandbox, kubernetes.NewForConfigOrDie(plane.Config), dynamic.NewForConfigOrDie(plane.Config)}
+}
+
+// ownCluster is for a test that changes the whole cluster.
+func ownCluster(t testing.TB) *cluster {
+	t.Helper()
+	c := startCluster(t)
+	t.Cleanup(func() { check(t, c.sandbox.Close()) })
+	return c
+}
+
+var shared *cluster
+
+func closeShared() error {
+	if shared == nil {
+		return nil
+	}
+	return shared.sandbox.Close()
+}
+
+// world is one test's part of a cluster. In its YAML, @ stands for the world's
+// name, which is also the namespace of its tenant. The ledger and the hollow
+// nodes are in the namespace @-system.
+type world struct {
+	*cluster
+	t    testing.TB
+	name string
+}
+
+var worlds atomic.Int32
+
+func newWorld(t testing.TB) *world {
+	t.Helper()
+	if shared == nil {
+		shared = startCluster(t)
+	}
+	return shared.world(t)
+}
+
+func (c *cluster) world(t testing.TB) *world {
+	t.Helper()
+	w := &world{c, t, fmt.Sprint("w", worlds.Add(1))}
+	w.apply(namespace("@", ""), namespace("@-system", ""))
+	eventually(t, "the default service account", true, func() bool {
+		_, err := c.client.CoreV1().ServiceAccounts(w.system()).Get(t.Context(), "default", metav1.GetOptions{})
+		return err == nil
+	})
+	return w
+}
+
+func (w *world) system() string { return w.name + "-system" }
+
+func (w *world) expand(text string) string { return strings.ReplaceAll(text, "@", w.name) }
+
+func namespace(name, labels string) string {
+	return fmt.Sprintf("{apiVersion: v1, kind: Namespace, metadata: {name: %s, labels: {%s}}}", name, labels)
+}
+
+func quota(hard string) string {
+	return fmt.Sprintf("{apiVersion: v1, kind: ResourceQuota, metadata: {name: quota, namespace: @}, spec: {hard: {%s}}}", hard)
+}
+
+// workspaceQuota covers the namespaces labelled workspace=NAME.
+func workspaceQuota(name, hard string) string {
+	return fmt.Sprintf("{apiVersion: quota.kubesphere.io/v1alpha2, kind: ResourceQuota, metadata: {name: %s}, spec: {selector: {workspace: %[1]s}, quota: {hard: {%s}}}}", name, hard)
+}
+
+func (w *world) objects(documents []string) (*applier.Applier, []*manifest.Object) {
+	w.t.Helper()
+	var objects []*manifest.Object
+	reader := manifest.Reader{Namespace: w.name, Stdin: strings.NewReader(w.expand(strings.Join(documents, "\n---\n")))}
+	check(w.t, reader.Read("-", func(o *manifest.Object) error {
+		objects = append(objects, o)
+		return nil
+	}))
+	return applier.New(applier.Config{
+		Client: w.client, Dynamic: w.dynamic, Settle: func(context.Context) error { return nil },
+		Skipped: func(what string) { w.t.Errorf("skipped %s", what) }, Created: func(string) {},
+	}), objects
+}
+
+func (w *world) apply(documents ...string) {
+	w.t.Helper()
+	a, objects := w.objects(documents)
+	check(w.t, a.Apply(w.t.Context(), objects))
+}
+
+func (w *world) delete(documents ...string) {
+	w.t.Helper()
+	a, objects := w.objects(documents)
+	check(w.t, a.Delete(w.t.Context(), objects))
+}
+
+// configFile writes a configuration that has the given groups, one to a line.
+func (w *world) configFile(groups ...string) string {
+	return testfiles.One(w.t, "config.yaml", w.expand(fmt.Sprintf(`
+apiVersion: quotamark/v1
+kind: Config
+cluster: {kubeconfig: %s, namespace: @-system}
+host: {namespace: @-system}
+kubemark:
+  podTemplate:
+    spec:
+      schedulingGates: [{name: quotamark/hollow-node}]
+      containers: [{name: kubelet, image: kubemark, command: [/kubemark, --morph=kubelet]}]
+nodeGroups: [%s]
+`, w.Kubeconfig, strings.Join(groups, ", "))))
+}
+
+func (w *world) config(groups ...string) *builder.Config {
+	return must(builder.Load(w.configFile(groups...), nil))
+}
+
+func (w *world) provider(config *builder.Config, options builder.Options) *cloudprovider.Provider {
+	w.t.Helper()
+	provider, err := builder.Start(w.t.Context(), config, options)
+	check(w.t, err)
+	w.t.Cleanup(func() { check(w.t, provider.Cleanup()) })
+	return provider
+}
+
+// host runs the world's hollow kubelets. Without it, nodes stay unregistered.
+func (w *world) host() *hollowhost.Host {
+	host := &hollowhost.Host{Sandbox: w.sandbox, Client: w.client, Namespace: w.system(), Kubeconfig: w.Kubeconfig}
+	check(w.t, host.Start(w.t.Context()))
+	w.t.Cleanup(func() {
+		// Dead nodes would take the next test's pods.
+		for _, node := range must(w.client.CoreV1().Nodes().List(context.Background(), metav1.ListOptions{})).Items {
+			if strings.HasPrefix(node.Name, w.name) {
+				_ = w.client.CoreV1().Nodes().Delete(context.Background(), node.Name, metav1.DeleteOptions{})
+			}
+		}
+	})
+	return host
+}
+
+func (w *world) controllers() []corev1.ReplicationController {
+	return must(w.client.CoreV1().ReplicationControllers(w.system()).List(w.t.Context(), metav1.ListOptions{})).Items
+}
+
+func (w *world) controllerCount() int { return len(w.controllers()) }
+
+func (w *world) nodes(group string) (nodes []*corev1.Node) {
+	list := must(w.client.CoreV1().Nodes().List(w.t.Context(), metav1.ListOptions{LabelSelector: nodegroup.GroupLabel + "=" + w.expand(group)}))
+	for i := range list.Items {
+		nodes = append(nodes, &list.Items[i])
+	}
+	return nodes
+}
+
+// awaitNodes waits until a group has that many Nodes, all Ready.
+func (w *world) awaitNodes(group string, count int) (nodes []*corev1.Node) {
+	w.t.Helper()
+	eventually(w.t, "Nodes and Ready Nodes of "+group, [2]int{count, count}, func() (counts [2]int) {
+		nodes = w.nodes(group)
+		for _, node := range nodes {
+			if counts[0]++; pods.NodeIsUp(node) {
+				counts[1]++
+			}
+		}
+		return counts
+	})
+	return nodes
+}
+
+// placeholder is how cluster-autoscaler names an instance that has no Node.
+func placeholder(instance nodegroup.Instance) *corev1.Node {
+	return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: instance.ProviderID()}, Spec: corev1.NodeSpec{ProviderID: instance.ProviderID()}}
+}

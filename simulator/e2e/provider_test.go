@@ -1,0 +1,133 @@
+package e2e
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/quotamark/quotamark/builder"
+	"github.com/quotamark/quotamark/cloudprovider"
+	"github.com/quotamark/quotamark/internal/testfiles"
+	"github.com/quotamark/quotamark/nodegroup"
+)
+
+func TestANodesWholeLife(t *testing.T) {
+	w := newWorld(t)
+	w.host()
+	provider := w.provider(w.config(`{name: @, minSize: 1, maxSize: 5, tenant: {namespace: @}, node: {
+		resources: {cpu: 7500m, memory: 52Gi, pods: 30, hugepages-2Mi: 1Gi}, gpu: {type: v100, count: 2},
+		labels: {topology.kubernetes.io/zone: a, node-role.kubernetes.io/worker: ""}, taints: [{key: gpu, effect: NoSchedule}]}}`), builder.Options{})
+	group, ctx := provider.NodeGroups()[0], t.Context()
+
+	check(t, group.IncreaseSize(ctx, 3))
+	equal(t, "target straight after the grant", 3, group.TargetSize())
+	nodes := w.awaitNodes("@", 3)
+
+	got, want := nodes[0], group.TemplateNodeInfo()
+	want.Labels[corev1.LabelHostname] = got.Name
+	if diff := cmp.Diff(want.Status.Allocatable, got.Status.Allocatable) + cmp.Diff(want.Status.Capacity, got.Status.Capacity) +
+		cmp.Diff(want.Labels, got.Labels) + cmp.Diff(want.Spec.Taints, got.Spec.Taints); diff != "" {
+		t.Errorf("the node differs from its template (-template +node):\n%s", diff)
+	}
+	equal(t, "provider ID", "kubemark://"+got.Name, got.Spec.ProviderID)
+	equal(t, "group", group, provider.NodeGroupForNode(got))
+	equal(t, "GPU", cloudprovider.GPUConfig{Label: provider.GPULabel(), Type: "v100", Resource: "nvidia.com/gpu"}, *provider.GetNodeGpuConfig(got))
+	eventually(t, "running instances", 3, func() int {
+		return len(slices.DeleteFunc(group.Nodes(), func(i nodegroup.Instance) bool { return i.State != nodegroup.Running }))
+	})
+
+	equal(t, "cancelling a registered node is refused", true, errors.Is(group.DecreaseTargetSize(ctx, -1), cloudprovider.ErrTooFew))
+	equal(t, "a batch below the minimum is refused", true, errors.Is(group.DeleteNodes(ctx, nodes), cloudprovider.ErrTooFew))
+	equal(t, "target after both refusals", 3, group.TargetSize())
+
+	for range 2 {
+		check(t, group.DeleteNodes(ctx, nodes[:2]))
+		equal(t, "target straight after the deletion", 1, group.TargetSize())
+	}
+	w.awaitNodes("@", 1)
+	check(t, group.ForceDeleteNodes(ctx, nodes))
+	w.awaitNodes("@", 0)
+	eventually(t, "instances", 0, func() int { return len(group.Nodes()) })
+	equal(t, "controllers", 0, w.controllerCount())
+	equal(t, "a deleted node's group", nil, provider.NodeGroupForNode(got))
+	equal(t, "a deleted node has an instance", false, must(provider.HasInstance(got)))
+}
+
+func TestDecreaseTargetSizeCancelsOnlyUnregisteredNodes(t *testing.T) {
+	w := newWorld(t)
+	group := w.provider(w.config(fourCores), builder.Options{}).NodeGroups()[0]
+	check(t, group.IncreaseSize(t.Context(), 3))
+	registered := group.Nodes()[0].Name
+	must(w.client.CoreV1().Nodes().Create(t.Context(), w.config(fourCores).Specs()[0].Template(registered), metav1.CreateOptions{}))
+	eventually(t, "state", nodegroup.Running, func() nodegroup.State { return group.Nodes()[0].State })
+
+	testfiles.WantError(t, group.DecreaseTargetSize(t.Context(), -3), "only 2 have not registered")
+	check(t, group.DecreaseTargetSize(t.Context(), -2))
+	equal(t, "target", 1, group.TargetSize())
+	eventually(t, "instances", 1, func() int { return len(group.Nodes()) })
+	equal(t, "the controller that is left", registered, w.controllers()[0].Name)
+}
+
+func TestConcurrentDeletionsStopAtTheMinimum(t *testing.T) {
+	w := newWorld(t)
+	provider := w.provider(w.config("{name: @, minSize: 4, maxSize: 10, tenant: {namespace: @}}", "{name: @-other, maxSize: 1}"), builder.Options{})
+	group := provider.NodeGroups()[0]
+	check(t, group.IncreaseSize(t.Context(), 10))
+	testfiles.WantError(t, provider.NodeGroups()[1].DeleteNodes(t.Context(), []*corev1.Node{placeholder(group.Nodes()[0])}), "is not in group")
+
+	var (
+		deleted atomic.Int32
+		wg      sync.WaitGroup
+	)
+	for _, instance := range group.Nodes() {
+		wg.Go(func() {
+			if group.DeleteNodes(t.Context(), []*corev1.Node{placeholder(instance)}) == nil {
+				deleted.Add(1)
+			}
+		})
+	}
+	wg.Wait()
+	equal(t, "deleted", 6, deleted.Load())
+	eventually(t, "instances", 4, func() int { return len(group.Nodes()) })
+	eventually(t, "controllers", 4, w.controllerCount)
+}
+
+func TestWhatTheHostRefusesShowsOnTheInstance(t *testing.T) {
+	for resource, code := range map[string]string{"replicationcontrollers": "CreateFailed", "pods": "HostRefusedPod"} {
+		t.Run(resource, func(t *testing.T) {
+			w := newWorld(t)
+			w.limitHost(resource)
+			provider := w.provider(w.config("{name: @, minSize: 1, maxSize: 5, tenant: {namespace: @}}"), builder.Options{})
+			group := provider.NodeGroups()[0]
+			check(t, group.IncreaseSize(t.Context(), 1))
+			eventually(t, "error code", code, func() string {
+				if failure := group.Nodes()[0].Failure; failure != nil && failure.OutOfResources && strings.Contains(failure.Message, "exceeded quota") {
+					return failure.Code
+				}
+				return ""
+			})
+			failed := placeholder(group.Nodes()[0])
+			equal(t, "the placeholder's group", group, provider.NodeGroupForNode(failed))
+			check(t, group.DeleteNodes(t.Context(), []*corev1.Node{failed}))
+			equal(t, "target, below the minimum", 0, group.TargetSize())
+			eventually(t, "instances", 0, func() int { return len(group.Nodes()) })
+		})
+	}
+}
+
+// limitHost lets no more of a resource into the host's namespace, and returns the quota that does so.
+func (w *world) limitHost(resource string) string {
+	manifest := "{apiVersion: v1, kind: ResourceQuota, metadata: {name: host, namespace: @-system}, spec: {hard: {" + resource + ": 0}}}"
+	w.apply(manifest)
+	eventually(w.t, "counted resources", 1, func() int {
+		return len(must(w.client.CoreV1().ResourceQuotas(w.system()).Get(w.t.Context(), "host", metav1.GetOptions{})).Status.Used)
+	})
+	return manifest
+}

@@ -1,0 +1,46 @@
+package e2e
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/quotamark/quotamark/simulator/internal/report"
+)
+
+func TestTheDemoPasses(t *testing.T) {
+	t.Parallel()
+	r := simulate(t, example(t, "demo")).report(0, "4 of 5 taken")
+	g := r.Groups[0]
+	equal(t, "autoscaler", report.Builtin, r.Autoscaler)
+	equal(t, "peak, final, refusals and violations", [4]int{4, 0, 0, 0}, [4]int{g.PeakNodes, g.FinalNodes, g.Refusals, len(r.Violations)})
+}
+
+func TestWithoutTheGuardTheAuditorFailsTheDemo(t *testing.T) {
+	t.Parallel()
+	r := simulate(t, example(t, "demo"), "--no-guard", "--var", "PATIENCE=10s").report(1, "wanted 2 Ready nodes", "saw 3 Ready nodes")
+	if len(r.Violations) != 1 {
+		t.Fatalf("got violations %+v, want one", r.Violations)
+	}
+	v := r.Violations[0]
+	equal(t, "violation", "node "+v.Node+" takes quota vision/gpus to 6 of requests.nvidia.com/gpu, past its limit of 5", v.Message)
+	equal(t, "the node is the group's", true, strings.HasPrefix(v.Node, "vision-v100-"))
+}
+
+func TestAnInterruptLeavesNothingBehind(t *testing.T) {
+	t.Parallel()
+	for _, moment := range []string{"Starting etcd", "2 of 2 nodes Ready"} {
+		run := simulate(t, example(t, "demo"))
+		run.awaitOutput(moment)
+		check(t, run.Process.Signal(os.Interrupt))
+		run.report(1, "interrupted")
+	}
+}
+
+func TestTheAuditorFailsANodeWithNoGrant(t *testing.T) {
+	t.Parallel()
+	r := simulate(t, scenario(t, "{name: pool, maxSize: 1}", "steps: [{apply: [node.yaml]}, {wait: 1s}]", map[string]string{
+		"node.yaml": "{apiVersion: v1, kind: Node, metadata: {name: stray, labels: {autoscaling.k8s.io/nodegroup: pool}}}",
+	})).report(1, "node stray joined group pool with no grant")
+	equal(t, "violations", 1, len(r.Violations))
+}

@@ -1,0 +1,63 @@
+package scenario
+
+import (
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/quotamark/quotamark/internal/testfiles"
+)
+
+func load(t *testing.T, body string, vars map[string]string) (*Scenario, error) {
+	t.Helper()
+	return Load(testfiles.Write(t, map[string]string{
+		"scenario.yaml": "apiVersion: quotamark/v1\nkind: Scenario\nconfig: config.yaml\n" + body,
+		"config.yaml":   "{apiVersion: quotamark/v1, kind: Config, nodeGroups: [{name: pool, maxSize: 5}]}",
+		"map.yaml":      "{apiVersion: v1, kind: ConfigMap, metadata: {name: m-${A}, namespace: own}}",
+	}), vars)
+}
+
+func TestStepsExpand(t *testing.T) {
+	s, err := load(t, `
+vars: {A: default, N: 10}
+steps:
+- apply: [map.yaml]
+- {apply: [map.yaml], in: [x-${INDEX}, y], repeat: 2, vars: {A: step${INDEX}}}
+- expect: {group: pool, nodes: ${N*7/10}, running: {min: 2}}
+`, map[string]string{"A": "flag"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var got []string
+	for _, objects := range s.Objects {
+		for _, object := range objects {
+			got = append(got, object.Namespace+"/"+object.Name)
+		}
+	}
+	got = append(got, s.Steps[2].Expect.Nodes.String(), s.Steps[2].Expect.Running.String())
+	if diff := cmp.Diff([]string{"own/m-flag", "x-0/m-step0", "y/m-step0", "x-1/m-step1", "y/m-step1", "7", "at least 2"}, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func TestBadScenarios(t *testing.T) {
+	for step, want := range map[string]string{
+		"{aply: [map.yaml]}":                     `steps[0].aply: unknown field; did you mean "apply"`,
+		"{apply: [gone.yaml]}":                   "steps[0].apply[0]: ",
+		"{apply: [map.yaml]}":                    "map.yaml:1: metadata.name: variable A is not set",
+		"{apply: [map.yaml], wait: 1s}":          "exactly one of",
+		"{wait: 10}":                             "steps[0].wait: want a duration with its unit",
+		"{wait: 1s, within: 1s}":                 "steps[0].within: goes only with expect",
+		"{expect: {group: typo, nodes: 1}}":      "steps[0].expect.group: names no group",
+		"{expect: {namespace: a}}":               "needs nodes, running, pending or succeeded",
+		"{expect: {nodes: {min: 3, max: 2}}}":    "min 3 is above max 2",
+		"{expect: {nodes: {least: 3}}}":          "want a whole number or {min: 1, max: 2}",
+		"{scale: {group: pool}}":                 "steps[0].scale.to: needs a size",
+		"{apply: [map.yaml], in: ['t${INDEX}']}": "it needs repeat",
+	} {
+		t.Run(step, func(t *testing.T) {
+			_, err := load(t, "steps:\n- "+step, nil)
+			testfiles.WantError(t, err, want)
+		})
+	}
+}
