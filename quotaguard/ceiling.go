@@ -107,7 +107,11 @@ func (c *cluster) whyNoTenant(g *group) string {
 
 // room is what the ceiling and maxSize allow together.
 func (g *group) room() allowance {
-	return g.ceiling.least(allowance{max(g.MaxSize-g.size, 0), Limit{Rule: MaxSize, Detail: fmt.Sprintf("maxSize %d", g.MaxSize)}})
+	return g.ceiling.least(allowance{max(g.MaxSize-g.size, 0), g.maxSizeLimit()})
+}
+
+func (g *group) maxSizeLimit() Limit {
+	return Limit{Rule: MaxSize, Detail: fmt.Sprintf("maxSize %d", g.MaxSize)}
 }
 
 // stranded is what will be left of the limits that stop a group, too little

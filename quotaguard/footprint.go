@@ -83,6 +83,7 @@ func (c *cluster) chargePods() {
 		if ns == nil {
 			continue
 		}
+		ns.bound = append(ns.bound, pod.shape)
 		for _, q := range ns.quotas {
 			if len(q.owns) > 0 && !q.ownsNode(n) {
 				elsewhere[charge{q, pod.shape}]++

@@ -1,14 +1,15 @@
 package quotaguard
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	resourcehelper "k8s.io/component-helpers/resource"
 )
 
 // Pod is what the rules keep of a live pod. A PodReader makes it.
@@ -25,16 +26,12 @@ type Pod struct {
 	// ignored says why cluster-autoscaler would not act on an unbound pod.
 	ignored string
 	claims  []string
+	// starting says what a pod that has had its node since then is waiting for.
+	starting string
+	since    time.Time
 }
 
 func (p *Pod) String() string { return p.Namespace + "/" + p.Name }
-
-// shape is what pods that differ only in name have in common. A cluster has few
-// shapes and many pods, so all costly work is done by shape.
-type shape struct {
-	pod      *corev1.Pod
-	requests amounts
-}
 
 // PodReader turns API pods into Pods, sharing what they have in common. The zero
 // value is ready, and safe for concurrent use.
@@ -63,6 +60,8 @@ func (r *PodReader) Read(pod *corev1.Pod) *Pod {
 	}
 	if p.node == "" {
 		p.ignored, p.claims = whyIgnored(pod, p.daemon), claimsOf(pod)
+	} else if pod.Status.Phase == corev1.PodPending && pod.DeletionTimestamp == nil {
+		p.starting, p.since = whyStarting(pod)
 	}
 	return p
 }
@@ -81,68 +80,6 @@ func (r *PodReader) shapeOf(pod *corev1.Pod) *shape {
 	s := newShape(essence.DeepCopy())
 	r.shapes[string(key)] = s
 	return s
-}
-
-func newShape(pod *corev1.Pod) *shape {
-	return &shape{
-		pod:      pod,
-		requests: amountsOf(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: true})),
-	}
-}
-
-// essenceOf keeps the fields that quota admission and placement read.
-func essenceOf(pod *corev1.Pod) *corev1.Pod {
-	spec := &pod.Spec
-	essence := &corev1.Pod{Spec: corev1.PodSpec{
-		Containers:            containerEssence(spec.Containers),
-		InitContainers:        containerEssence(spec.InitContainers),
-		Resources:             spec.Resources,
-		Overhead:              spec.Overhead,
-		Priority:              spec.Priority,
-		PriorityClassName:     spec.PriorityClassName,
-		ActiveDeadlineSeconds: spec.ActiveDeadlineSeconds,
-	}}
-	if spec.NodeName == "" {
-		essence.Spec.NodeSelector = spec.NodeSelector
-		essence.Spec.Affinity = spec.Affinity
-		essence.Spec.Tolerations = spec.Tolerations
-		essence.Spec.TopologySpreadConstraints = spec.TopologySpreadConstraints
-		return essence
-	}
-	// Node affinity is left out, or each DaemonSet pod would be a shape of its own.
-	if a := spec.Affinity; a != nil && (a.PodAffinity != nil || a.PodAntiAffinity != nil) {
-		essence.Spec.Affinity = &corev1.Affinity{PodAffinity: a.PodAffinity, PodAntiAffinity: a.PodAntiAffinity}
-	}
-	// A pod that is being resized holds the larger of its old and new size.
-	essence.Status.ContainerStatuses = statusEssence(pod.Status.ContainerStatuses)
-	essence.Status.InitContainerStatuses = statusEssence(pod.Status.InitContainerStatuses)
-	if resourcehelper.IsPodResizeInfeasible(pod) {
-		essence.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodResizePending, Reason: corev1.PodReasonInfeasible}}
-	}
-	return essence
-}
-
-func containerEssence(containers []corev1.Container) []corev1.Container {
-	essence := make([]corev1.Container, len(containers))
-	for i := range containers {
-		c := &containers[i]
-		essence[i] = corev1.Container{Name: c.Name, Resources: c.Resources, RestartPolicy: c.RestartPolicy}
-		for _, port := range c.Ports {
-			if port.HostPort != 0 {
-				essence[i].Ports = []corev1.ContainerPort{port}
-			}
-		}
-	}
-	return essence
-}
-
-func statusEssence(statuses []corev1.ContainerStatus) (essence []corev1.ContainerStatus) {
-	for i := range statuses {
-		if s := &statuses[i]; s.Resources != nil {
-			essence = append(essence, corev1.ContainerStatus{Name: s.Name, Resources: s.Resources, AllocatedResources: s.AllocatedResources})
-		}
-	}
-	return essence
 }
 
 // expendableBelow is cluster-autoscaler's default priority cut-off.
@@ -179,4 +116,19 @@ func claimsOf(pod *corev1.Pod) (claims []string) {
 		}
 	}
 	return claims
+}
+
+func whyStarting(pod *corev1.Pod) (why string, since time.Time) {
+	why, since = "it has a node, and has not started", pod.CreationTimestamp.Time
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == corev1.PodScheduled {
+			since = condition.LastTransitionTime.Time
+		}
+	}
+	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		if waiting := status.State.Waiting; waiting != nil {
+			return strings.TrimSpace(fmt.Sprintf("it has a node, and container %s waits: %s %s", status.Name, waiting.Reason, waiting.Message)), since
+		}
+	}
+	return why, since
 }

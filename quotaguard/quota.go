@@ -25,10 +25,6 @@ func (q *Quota) String() string {
 	return "cluster quota " + q.Object.Name
 }
 
-func (q *Quota) scoped() bool {
-	return len(q.Spec.Scopes) > 0 || (q.Spec.ScopeSelector != nil && len(q.Spec.ScopeSelector.MatchExpressions) > 0)
-}
-
 // limitedResource returns the node resource that a quota key limits, if any.
 func limitedResource(key corev1.ResourceName) (corev1.ResourceName, bool) {
 	if key == corev1.ResourcePods || key == countPods {

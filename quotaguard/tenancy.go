@@ -16,15 +16,21 @@ type cluster struct {
 	quotas     []*quota
 	groups     []*group
 	nodes      map[string]*node
+	// limitsPods is set if any quota limits pods or their resources.
+	limitsPods bool
 }
 
 type namespace struct {
 	quotas []*quota
+	// bound has the shape of each of its pods that has a node.
+	bound []*shape
 }
 
 type quota struct {
 	*Quota
 	bounds map[corev1.ResourceName]bound
+	// keys are those that pods count against.
+	keys   []corev1.ResourceName
 	covers sets.Set[string]
 	owns   []*group
 
@@ -34,6 +40,7 @@ type quota struct {
 
 type group struct {
 	*Group
+	index    int
 	template *corev1.Node
 	size     int
 	// tenant holds a dedicated group's namespaces, and is empty if there are none.
@@ -41,6 +48,8 @@ type group struct {
 	owners []*quota
 
 	ceiling allowance
+	// byDemand is set if the demand rule applies.
+	byDemand bool
 }
 
 // node is one instance of a group, with the pods that are bound to it.
@@ -55,7 +64,8 @@ func relate(s *Snapshot) *cluster {
 		c.namespaces[ns.Name] = &namespace{}
 	}
 	for i := range s.Quotas {
-		c.quotas = append(c.quotas, &quota{Quota: &s.Quotas[i], bounds: s.Quotas[i].bounds(), covers: sets.New[string]()})
+		q := &quota{Quota: &s.Quotas[i], bounds: s.Quotas[i].bounds(), keys: s.Quotas[i].podKeys(), covers: sets.New[string]()}
+		c.quotas, c.limitsPods = append(c.quotas, q), c.limitsPods || len(q.keys) > 0
 	}
 	// A fixed order, so that of two equal limits the same one is always named.
 	slices.SortFunc(c.quotas, func(a, b *quota) int {
@@ -75,7 +85,7 @@ func relate(s *Snapshot) *cluster {
 		}
 	}
 	for i := range s.Groups {
-		g := &group{Group: &s.Groups[i], tenant: sets.New[string]()}
+		g := &group{Group: &s.Groups[i], index: i, tenant: sets.New[string]()}
 		if c.namespaces[g.Tenant.Namespace] != nil {
 			g.tenant.Insert(g.Tenant.Namespace)
 		}
@@ -116,7 +126,7 @@ func (c *cluster) covering(g *group) (quotas []*quota) {
 // wouldOwn decides for a quota that covers some of the group's namespaces.
 func (q *quota) wouldOwn(g *group) bool {
 	switch {
-	case q.scoped():
+	case len(q.scopes()) > 0:
 		return false
 	case g.Tenant.Namespace != "":
 		return true

@@ -3,6 +3,7 @@ package quotaguard
 import (
 	"maps"
 	"slices"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -13,6 +14,8 @@ type Verdict struct {
 	Groups []GroupVerdict
 
 	cluster *cluster
+	mu      sync.Mutex
+	demand  *demand
 }
 
 // GroupVerdict says how far one group may grow.
@@ -32,9 +35,23 @@ func Evaluate(s *Snapshot) *Verdict {
 	v := &Verdict{cluster: c}
 	for _, g := range c.groups {
 		allowed := g.room()
+		if allowed.nodes > 0 && g.byDemand {
+			d, unlock := v.lockDemand()
+			allowed = allowed.least(d.allowance(g, d.newNodes(g, allowed.nodes, nil, nil)))
+			unlock()
+		}
 		v.Groups = append(v.Groups, GroupVerdict{Name: g.Name, Size: g.size, Headroom: allowed.nodes, Limit: allowed.limit, Stranded: g.stranded()})
 	}
 	return v
+}
+
+// lockDemand sorts the pending pods the first time that they are needed.
+func (v *Verdict) lockDemand() (d *demand, unlock func()) {
+	v.mu.Lock()
+	if v.demand == nil {
+		v.demand = newDemand(v.cluster)
+	}
+	return v.demand, v.mu.Unlock
 }
 
 // measure works out footprints and ceilings.
@@ -43,7 +60,7 @@ func measure(s *Snapshot) *cluster {
 	c.chargeNodes()
 	c.chargePods()
 	for _, g := range c.groups {
-		g.ceiling = c.applyCeiling(g)
+		g.ceiling, g.byDemand = c.applyCeiling(g), c.needsDemand(g)
 	}
 	return c
 }

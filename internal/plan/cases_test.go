@@ -32,7 +32,7 @@ func (p *Plan) headrooms() map[string]int {
 }
 
 func TestSharedCases(t *testing.T) {
-	cases, err := filepath.Glob(filepath.Join(testfiles.Shared(t, "cases"), "ceiling-*"))
+	cases, err := filepath.Glob(filepath.Join(testfiles.Shared(t, "cases"), "*"))
 	if err != nil || len(cases) == 0 {
 		t.Fatalf("no cases: %v", err)
 	}

@@ -25,7 +25,7 @@ const maxNodes = 200_000
 func Files(config *builder.Config, reader manifest.Reader, paths []string) (*Plan, error) {
 	w := &world{
 		config:     config,
-		snapshot:   quotaguard.Snapshot{Now: time.Now(), MissingClaimsAreBound: true},
+		snapshot:   quotaguard.Snapshot{Now: time.Now(), MissingClaimsAreBound: true, Unguarded: config.Unguarded},
 		namespaces: map[string]*corev1.Namespace{},
 		instances:  map[string][]nodegroup.Instance{},
 		admission:  newAdmission(),
