@@ -28,6 +28,8 @@ type Connection struct {
 
 	// origin places an error in the file that the Connection came from.
 	origin func(error) error
+	// fallback is used if the Connection names no cluster.
+	fallback *rest.Config
 }
 
 // UseKubeconfig overrides where the cluster is, unless path is empty.
@@ -35,6 +37,12 @@ func (c *Connection) UseKubeconfig(path string) {
 	if path != "" {
 		c.Kubeconfig, c.Context, c.InCluster, c.origin = path, "", false, nil
 	}
+}
+
+// UseDefault supplies the cluster and the rates of a program that the provider is
+// part of. What the Connection sets itself goes over them.
+func (c *Connection) UseDefault(config *rest.Config) {
+	c.fallback, c.QPS, c.Burst = config, cmp.Or(c.QPS, config.QPS), cmp.Or(c.Burst, config.Burst)
 }
 
 func (c *Connection) relocate(dir string) {
@@ -74,7 +82,7 @@ func (c *Config) Endpoints() (cluster, host Endpoint, err error) {
 	if connection.Kubeconfig == "" && !connection.InCluster {
 		connection.Kubeconfig = c.Cluster.Kubeconfig
 		if connection.Context == "" {
-			connection.Context, connection.InCluster = c.Cluster.Context, c.Cluster.InCluster
+			connection.Context, connection.InCluster, connection.fallback = c.Cluster.Context, c.Cluster.InCluster, c.Cluster.fallback
 		}
 	}
 	host.Config, err = connection.load()
@@ -82,9 +90,12 @@ func (c *Config) Endpoints() (cluster, host Endpoint, err error) {
 }
 
 func (c *Connection) load() (config *rest.Config, err error) {
-	if c.InCluster {
+	switch {
+	case c.InCluster:
 		config, err = rest.InClusterConfig()
-	} else {
+	case c.fallback != nil && c.Kubeconfig+c.Context == "":
+		config = rest.CopyConfig(c.fallback)
+	default:
 		rules := clientcmd.NewDefaultClientConfigLoadingRules()
 		rules.ExplicitPath = c.Kubeconfig
 		config, err = clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: c.Context}).ClientConfig()

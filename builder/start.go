@@ -6,7 +6,9 @@ import (
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/kubernetes"
 
+	"github.com/quotamark/quotamark/builder/internal/events"
 	"github.com/quotamark/quotamark/cloudprovider"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/nodegroup/kubemark"
@@ -18,9 +20,7 @@ type Options struct {
 	// Leading reports whether this replica may grant and create. Nil means always.
 	Leading func() bool
 	// Passive writes nothing unasked: the ledger is left to another provider to carry out.
-	Passive bool
-	// Unguarded leaves maxSize as the only limit, to show what the guard prevents.
-	Unguarded bool
+	Passive   bool
 	Observers []cloudprovider.Observer
 }
 
@@ -41,7 +41,7 @@ func Start(ctx context.Context, config *Config, options Options) (_ *cloudprovid
 	}
 	guard, err := gate.New(gate.Config{
 		Cluster: cluster.Config, Namespace: cluster.Namespace, Groups: groups, Backends: backends,
-		Leading: options.Leading, Unguarded: options.Unguarded,
+		Leading: options.Leading, Unguarded: config.Unguarded,
 	})
 	if err != nil {
 		return nil, err
@@ -62,7 +62,14 @@ func Start(ctx context.Context, config *Config, options Options) (_ *cloudprovid
 		return nil, err
 	}
 	if !options.Passive {
+		client, err := kubernetes.NewForConfig(cluster.Config)
+		if err != nil {
+			return nil, err
+		}
+		announcer := events.New(client)
+		options.Observers = append(slices.Clone(options.Observers), announcer)
 		running.Go(func() { guard.Run(ctx) })
+		running.Go(func() { announcer.Run(ctx) })
 	}
 	provider := cloudprovider.New(cloudprovider.Config{
 		Gate: guard, GPULabel: config.gpuLabel(), GPUResources: config.gpuResources(), Observers: options.Observers, Stop: stop,

@@ -30,7 +30,7 @@ func (g *NodeGroup) publish(verdict quotaguard.GroupVerdict) {
 }
 
 // Id is the group's name.
-func (g *NodeGroup) Id() string { return g.spec.Name } //nolint:revive,staticcheck // cluster-autoscaler's spelling
+func (g *NodeGroup) Id() string { return g.spec.Name } //nolint:revive // cluster-autoscaler's spelling
 
 // MaxSize is the target plus the headroom, as of the last Refresh. Showing the
 // headroom here makes cluster-autoscaler ask only for what it can have.

@@ -51,8 +51,14 @@ func (g *NodeGroup) DecreaseTargetSize(ctx context.Context, delta int) error {
 	if delta >= 0 {
 		return fmt.Errorf("%w: group %s cannot shrink by %d; the number must be negative", ErrInvalid, g.spec.Name, delta)
 	}
+	registered, err := g.provider.config.Gate.Registered(ctx)
+	if err != nil {
+		return err
+	}
 	return g.provider.config.Gate.Release(ctx, g.spec, func(instances []nodegroup.Instance) ([]nodegroup.Instance, error) {
-		unregistered := slices.DeleteFunc(instances, func(i nodegroup.Instance) bool { return i.State != nodegroup.Creating || i.Node != nil })
+		unregistered := slices.DeleteFunc(instances, func(i nodegroup.Instance) bool {
+			return i.State != nodegroup.Creating || i.Node != nil || registered.Has(i.NodeName)
+		})
 		if len(unregistered) < -delta {
 			return nil, fmt.Errorf("%w: cannot cancel %d in group %s, where only %d have not registered", ErrTooFew, -delta, g.spec.Name, len(unregistered))
 		}

@@ -43,6 +43,15 @@ type Failure struct {
 	OutOfResources bool
 }
 
+// Class is cluster-autoscaler's number for the kind of failure.
+func (f *Failure) Class() int32 {
+	const outOfResources, other = 1, 99
+	if f.OutOfResources {
+		return outOfResources
+	}
+	return other
+}
+
 // Size counts the instances that are not being deleted.
 func Size(instances []Instance) int {
 	size := 0
@@ -64,6 +73,8 @@ type Backend interface {
 	Instances(group string) ([]Instance, error)
 	// GroupOf finds a node's group in the caches, by the Node's name.
 	GroupOf(nodeName string) (string, bool)
+	// Remains reports whether the caches show an instance's object or its Node.
+	Remains(instance Instance) bool
 	// List asks the API server which objects the groups have and are not
 	// deleting. It maps each object's name to its group.
 	List(ctx context.Context, groups []string) (map[string]string, error)

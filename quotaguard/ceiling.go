@@ -88,6 +88,9 @@ func (c *cluster) applyCeiling(g *group) allowance {
 	}
 	allowed := unlimited
 	for _, b := range g.budgets() {
+		if err := b.quota.unreadable; err != nil {
+			return allowance{limit: Limit{Rule: Unreadable, Detail: err.Error()}}
+		}
 		if nodes := g.nodesIn(b.free(), b.cost); nodes < allowed.nodes {
 			allowed = allowance{nodes, Limit{Rule: Ceiling, Footprint: b.quota.footprint(b.resource)}}
 		}

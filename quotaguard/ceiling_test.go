@@ -79,6 +79,16 @@ func TestCeiling(t *testing.T) {
 			given: []part{groupOf("g", "nvidia.com/gpu=1", forNamespace("a")), quotaIn("a", "limits.nvidia.com/gpu=1")},
 			want:  map[string]int{"g": 100}, warning: "write requests.nvidia.com/gpu",
 		},
+		"a device under k8s.io is limited like any other": {
+			given: []part{groupOf("g", "devices.k8s.io/gpu=2", forNamespace("a")), quotaIn("a", "requests.devices.k8s.io/gpu=2")}, want: map[string]int{"g": 1},
+		},
+		"a group that cannot be counted stops those that share its budget": {
+			given: []part{fourCores, groupOf("h", "cpu=4", forNamespace("a"), func(g *Group) { g.Unreadable = errors.New("5 replicas") }), quotaIn("a", "cpu=99")},
+			want:  map[string]int{"g": 0, "h": 0}, warning: "5 replicas",
+		},
+		"a misspelt GPU key is put right": {
+			given: []part{fourCores, quotaIn("a", "request.nvidia.com/gpu=2")}, want: map[string]int{"g": 100}, warning: "write requests.nvidia.com/gpu",
+		},
 		"a misspelt key gets a warning": {
 			given: []part{fourCores, quotaIn("a", "request.cpu=4")}, want: map[string]int{"g": 100}, warning: "request.cpu is not a quota key",
 		},

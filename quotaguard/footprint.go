@@ -1,6 +1,7 @@
 package quotaguard
 
 import (
+	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -35,6 +36,7 @@ func (c *cluster) chargeNodes() {
 			held := g.held()
 			for _, q := range g.owners {
 				q.nodes.add(held, 1)
+				q.unreadable = cmp.Or(q.unreadable, g.Unreadable)
 			}
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	corehelper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
 )
 
 const countPods corev1.ResourceName = "count/pods"
@@ -41,15 +42,8 @@ func limitedResource(key corev1.ResourceName) (corev1.ResourceName, bool) {
 	case strings.HasPrefix(name, corev1.ResourceHugePagesPrefix):
 		return resource, !isLimit
 	default:
-		return resource, isRequest && isExtended(name)
+		return resource, isRequest && !corehelper.IsNativeResource(resource)
 	}
-}
-
-// isExtended tells nvidia.com/gpu from object counts and from the keys of
-// storage and device classes, which hold a slash too.
-func isExtended(name string) bool {
-	domain, _, found := strings.Cut(name, "/")
-	return found && domain != "count" && !strings.HasSuffix(domain, "kubernetes.io") && !strings.HasSuffix(domain, ".k8s.io")
 }
 
 // bound is a quota's tightest limit on one resource, and the key that sets it.

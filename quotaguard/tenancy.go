@@ -36,6 +36,8 @@ type quota struct {
 
 	// nodes and elsewhere are the two parts of the footprint.
 	nodes, elsewhere amounts
+	// unreadable is set if the nodes of one of its groups cannot all be counted.
+	unreadable error
 }
 
 type group struct {

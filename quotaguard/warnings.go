@@ -7,9 +7,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	corehelper "k8s.io/kubernetes/pkg/apis/core/helper"
-
 	"k8s.io/kubernetes/pkg/apis/core"
+	corehelper "k8s.io/kubernetes/pkg/apis/core/helper"
 )
 
 // Warnings lists what an operator should know about the quotas and groups.
@@ -75,16 +74,24 @@ func (v *Verdict) Excesses() (excesses []Excess) {
 func (q *quota) keysWithoutEffect() (warnings []string) {
 	for _, key := range slices.Sorted(maps.Keys(q.Spec.Hard)) {
 		name, limits := limitedResource(key)
+		name = corev1.ResourceName(strings.TrimPrefix(strings.TrimPrefix(string(name), "request."), "limit."))
 		_, hasRightKey := q.bounds[name]
 		switch {
 		case limits || hasRightKey:
-		case isExtended(string(name)) || strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix):
+		case isDevice(string(name)) || strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix):
 			warnings = append(warnings, fmt.Sprintf("%s: Kubernetes ignores the key %s, so it limits nothing; write requests.%s", q, key, name))
 		case !strings.ContainsAny(string(key), "/") && !corehelper.IsStandardQuotaResourceName(core.ResourceName(key)):
 			warnings = append(warnings, fmt.Sprintf("%s: %s is not a quota key, so it limits nothing; keys look like requests.cpu, limits.memory or requests.nvidia.com/gpu", q, key))
 		}
 	}
 	return warnings
+}
+
+// isDevice tells nvidia.com/gpu from object counts and from the keys of storage
+// and device classes, which hold a slash too.
+func isDevice(name string) bool {
+	domain, _, found := strings.Cut(name, "/")
+	return found && domain != "count" && !strings.HasSuffix(domain, "kubernetes.io") && !strings.HasSuffix(domain, ".k8s.io")
 }
 
 func (c *cluster) groupWarnings(g *group) (warnings []string) {

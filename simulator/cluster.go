@@ -4,11 +4,13 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"runtime"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/informers"
@@ -43,6 +45,15 @@ func (r *run) startControlPlane(ctx context.Context) (err error) {
 	config.Cluster.UseKubeconfig(r.kubeconfig)
 	config.Host.UseKubeconfig(r.kubeconfig)
 	config.Kubemark = builder.HollowNode{PodTemplate: hollowhost.PodTemplate()}
+	for i, spec := range config.Specs() {
+		if node := &config.NodeGroups[i].Node; spec.Backend == builder.Kubemark {
+			// A kubelet labels its Node with its own architecture, whatever it is told.
+			if named := spec.Labels[corev1.LabelArchStable]; named != "" && named != runtime.GOARCH {
+				r.recorder.Warn(fmt.Sprintf("group %s: a hollow kubelet here is %s, not %s; backend kwok can be either", spec.Name, runtime.GOARCH, named))
+			}
+			node.Labels = labels.Merge(node.Labels, labels.Set{corev1.LabelArchStable: runtime.GOARCH})
+		}
+	}
 	if err := r.connect(); err != nil {
 		return err
 	}

@@ -7,22 +7,17 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials/insecure"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/klog/v2"
 
 	"github.com/quotamark/quotamark/builder"
 	"github.com/quotamark/quotamark/cloudprovider"
-	pb "github.com/quotamark/quotamark/cloudprovider/externalgrpc/protos"
 	"github.com/quotamark/quotamark/internal/server"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/simulator/internal/applier"
 	"github.com/quotamark/quotamark/simulator/internal/auditor"
-	"github.com/quotamark/quotamark/simulator/internal/loop"
 	"github.com/quotamark/quotamark/simulator/internal/platform"
 	"github.com/quotamark/quotamark/simulator/internal/process"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
@@ -60,10 +55,8 @@ func (r *run) play(interrupt context.Context) error {
 	// The cluster outlives an interrupt, so that it can be cleaned up in order.
 	life, end := context.WithCancelCause(context.WithoutCancel(interrupt))
 	r.broken = life
-	r.undo = append(r.undo, r.sandbox.Close, func() error {
-		end(nil)
-		return nil
-	})
+	r.undo = append(r.undo, r.sandbox.Close)
+	r.onStop(func() { end(nil) })
 	ctx, abort := context.WithCancelCause(life)
 	defer abort(nil)
 	defer context.AfterFunc(interrupt, func() { abort(errInterrupted) })()
@@ -109,6 +102,13 @@ func (r *run) startCaches(ctx context.Context) error {
 	return r.awaitControllers(ctx)
 }
 
+func (r *run) onStop(stop func()) {
+	r.undo = append(r.undo, func() error {
+		stop()
+		return nil
+	})
+}
+
 func (r *run) stop() (err error) {
 	for _, undo := range slices.Backward(r.undo) {
 		err = errors.Join(err, undo())
@@ -139,7 +139,7 @@ func (r *run) settle(ctx context.Context) error {
 func (r *run) startAuditor(ctx context.Context) (err error) {
 	config := auditor.Config{
 		Cluster: r.endpoint.Config, Namespace: r.endpoint.Namespace, Groups: r.scenario.Config.Specs(), ScanInterval: r.settings.ScanInterval,
-		OnGrant: r.recorder.Granted, OnViolation: r.recorder.Violated,
+		OnGrant: r.recorder.Granted, OnViolation: r.recorder.Violated, OnDoubt: r.recorder.Warn,
 	}
 	if r.uses(builder.Kubemark) {
 		config.Host, config.HostNamespace = r.host.Config, r.host.Namespace
@@ -151,37 +151,12 @@ func (r *run) startAuditor(ctx context.Context) (err error) {
 func (r *run) startProvider(ctx context.Context) (err error) {
 	r.server, err = server.Start(ctx, r.scenario.Config, server.Options{
 		Address:  "127.0.0.1:0",
-		Provider: builder.Options{Unguarded: r.options.NoGuard, Observers: []cloudprovider.Observer{r.recorder}},
+		Provider: builder.Options{Passive: r.options.CompiledIn, Observers: []cloudprovider.Observer{r.recorder}},
 	})
 	if err != nil {
 		return fmt.Errorf("cannot start the provider: %w", err)
 	}
-	r.undo = append(r.undo, func() error {
-		r.server.Stop()
-		return nil
-	})
-	return nil
-}
-
-func (r *run) startAutoscaler(ctx context.Context) error {
-	r.recorder.Say("Autoscaler: the built-in loop, over gRPC at %s", r.server.Address)
-	if len(r.ignored) > 0 {
-		r.recorder.Warn("the built-in loop ignores " + strings.Join(r.ignored, " ") + "; use --autoscaler for a real one")
-	}
-	connection, err := grpc.NewClient("passthrough:///"+r.server.Address, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy())
-	if err != nil {
-		return err
-	}
-	builtin := loop.New(r.settings, pb.NewCloudProviderClient(connection), r.client, r.informers)
-	builtin.OnBackoff = r.recorder.BackedOff
-	r.informers.Start(ctx.Done())
-	r.informers.WaitForCacheSync(ctx.Done())
-	ctx, cancel := context.WithCancel(ctx)
-	go builtin.Run(ctx)
-	r.undo = append(r.undo, func() error {
-		cancel()
-		return connection.Close()
-	})
+	r.onStop(r.server.Stop)
 	return nil
 }
 

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/quotamark/quotamark/simulator/internal/autoscaler"
 	"github.com/quotamark/quotamark/simulator/internal/loop"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
 	"github.com/quotamark/quotamark/simulator/internal/report"
@@ -24,6 +25,10 @@ type Options struct {
 	// Out is the folder for the report, the logs and the kubeconfig. Left empty,
 	// a new one is made in the working folder.
 	Out string
+	// Autoscaler is the path of a cluster-autoscaler. Left empty, the built-in loop runs.
+	Autoscaler string
+	// CompiledIn runs it with --cloud-provider=quotamark, in place of externalgrpc.
+	CompiledIn bool
 	// NoGuard turns the guard off. The auditor stays on.
 	NoGuard bool
 	// Keep holds the cluster up after the last step, until the context ends.
@@ -53,6 +58,15 @@ func New(options Options) (*Simulation, error) {
 	if s.settings, s.ignored, err = loop.ParseFlags(s.scenario.AutoscalerFlags); err != nil {
 		return nil, s.scenario.Errorf("autoscalerFlags", "%v", err)
 	}
+	if options.CompiledIn && options.Autoscaler == "" {
+		return nil, errors.New("--compiled-in needs --autoscaler")
+	}
+	if options.Autoscaler != "" {
+		if s.options.Autoscaler, err = autoscaler.Find(options.Autoscaler); err != nil {
+			return nil, fmt.Errorf("--autoscaler: %w", err)
+		}
+	}
+	s.scenario.Config.Unguarded = s.scenario.Config.Unguarded || options.NoGuard
 	return s, nil
 }
 
@@ -116,7 +130,7 @@ func (r *run) conclude(failure error) error {
 	if failure == nil && len(result.Violations) > 0 {
 		failure = fmt.Errorf("the auditor found a violation: %s", result.Violations[0].Message)
 	}
-	result.Scenario, result.Autoscaler, result.Guard = r.options.Scenario, r.autoscalerName(), !r.options.NoGuard
+	result.Scenario, result.Autoscaler, result.Guard = r.options.Scenario, r.autoscalerName(), !r.scenario.Config.Unguarded
 	if result.Passed = failure == nil; !result.Passed {
 		result.Failure = failure.Error()
 	}
@@ -127,7 +141,15 @@ func (r *run) conclude(failure error) error {
 	return failure
 }
 
-func (s *Simulation) autoscalerName() string { return report.Builtin }
+func (s *Simulation) autoscalerName() string {
+	switch {
+	case s.options.CompiledIn:
+		return report.CompiledIn
+	case s.options.Autoscaler != "":
+		return report.ExternalGRPC
+	}
+	return report.Builtin
+}
 
 func (s *Simulation) print(format string, args ...any) {
 	_, _ = fmt.Fprintf(s.options.Progress, format, args...) // a closed terminal must not end the run

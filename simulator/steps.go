@@ -59,7 +59,7 @@ func (r *run) take(ctx context.Context, i int) error {
 		return r.applier.Delete(ctx, objects)
 	}
 	for _, object := range objects {
-		if object.Kind == "ReplicationController" {
+		if object.Kind == "ReplicationController" && object.Namespace == r.host.Namespace {
 			r.auditor.Adopt(object.Name)
 		}
 	}

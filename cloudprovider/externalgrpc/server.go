@@ -146,19 +146,10 @@ func nodeOf(node *pb.ExternalGrpcNode) *corev1.Node {
 	}
 }
 
-// cluster-autoscaler's error classes.
-const (
-	outOfResources = 1
-	otherError     = 99
-)
-
 func instanceMessage(instance nodegroup.Instance) *pb.Instance {
 	state := &pb.InstanceStatus{InstanceState: pb.InstanceStatus_InstanceState(instance.State)}
 	if failure := instance.Failure; failure != nil {
-		state.ErrorInfo = &pb.InstanceErrorInfo{ErrorCode: failure.Code, ErrorMessage: failure.Message, InstanceErrorClass: otherError}
-		if failure.OutOfResources {
-			state.ErrorInfo.InstanceErrorClass = outOfResources
-		}
+		state.ErrorInfo = &pb.InstanceErrorInfo{ErrorCode: failure.Code, ErrorMessage: failure.Message, InstanceErrorClass: failure.Class()}
 	}
 	return &pb.Instance{Id: instance.ProviderID(), Status: state}
 }

@@ -19,7 +19,10 @@ func newRun() *cobra.Command {
   quotamark-sim run examples/demo/scenario.yaml --out out/guarded
 
   # See what the guard prevents
-  quotamark-sim run examples/demo/scenario.yaml --out out/unguarded --no-guard`,
+  quotamark-sim run examples/demo/scenario.yaml --out out/unguarded --no-guard
+
+  # Use a real cluster-autoscaler
+  quotamark-sim run examples/proactive/dedicated.yaml --autoscaler ./cluster-autoscaler`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			options.Scenario = args[0]
@@ -35,6 +38,8 @@ func addRunFlags(cmd *cobra.Command, options *simulator.Options) {
 	flags := cmd.Flags()
 	flags.StringVar(&options.Out, "out", "", "the `DIR` for the report, the logs and the kubeconfig (default: a new quotamark-run-* folder)")
 	flags.Var(cli.Vars(options.Vars), "var", "fill ${NAME} in the scenario and its files (repeatable)")
+	flags.StringVar(&options.Autoscaler, "autoscaler", "", "run the cluster-autoscaler at `PATH` over externalgrpc, in place of the built-in loop")
+	flags.BoolVar(&options.CompiledIn, "compiled-in", false, "run that cluster-autoscaler with --cloud-provider=quotamark")
 	flags.BoolVar(&options.NoGuard, "no-guard", false, "turn the guard off, to show what it prevents; the auditor stays on")
 	flags.BoolVar(&options.Keep, "keep", false, "hold the cluster up after the last step, until interrupted")
 	cobra.CheckErr(cmd.MarkFlagDirname("out"))

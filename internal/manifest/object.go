@@ -16,6 +16,8 @@ type Object struct {
 	schema.GroupVersionKind
 	// Namespace is empty for a kind that is known to have none.
 	Namespace, Name string
+	// Guessed is set if the object names no namespace, and its kind may well have none.
+	Guessed bool
 	// JSON is the object as written, with variables filled.
 	JSON []byte
 

@@ -166,6 +166,7 @@ func (r *Reader) object(d *yamlfile.Document, kind schema.GroupVersionKind, vars
 	case isClusterScoped(kind):
 		object.Namespace = ""
 	case r.Override || object.Namespace == "":
+		object.Guessed = object.Namespace == "" && t == nil
 		object.Namespace = cmp.Or(r.Namespace, "default")
 	}
 	if r.Wants != nil && !r.Wants(kind) {

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -11,6 +12,9 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/kubernetes/pkg/apis/core"
+	corehelper "k8s.io/kubernetes/pkg/apis/core/helper"
+	"k8s.io/utils/ptr"
 
 	"github.com/quotamark/quotamark/builder"
 	"github.com/quotamark/quotamark/internal/manifest"
@@ -62,10 +66,10 @@ type world struct {
 }
 
 func (w *world) add(o *manifest.Object) error {
-	if o.Namespace != "" {
+	handle := w.handler(o.GroupVersionKind)
+	if o.Namespace != "" && (handle != nil || !o.Guessed) {
 		w.namespace(o.Namespace)
 	}
-	handle := w.handler(o.GroupVersionKind)
 	if handle == nil {
 		w.skipped[o.Kind]++
 		return nil
@@ -102,8 +106,7 @@ func (w *world) handler(kind schema.GroupVersionKind) handler {
 			if err != nil {
 				return o.Errorf("", "%v", err)
 			}
-			s.Quotas = append(s.Quotas, quota)
-			return nil
+			return w.addQuota(o, "spec.quota", quota)
 		}
 	}
 	switch kind.GroupVersion().String() + " " + kind.Kind {
@@ -114,7 +117,7 @@ func (w *world) handler(kind schema.GroupVersionKind) handler {
 			ns.Annotations = given.Annotations
 		})
 	case "v1 ResourceQuota":
-		return typed(func(q *corev1.ResourceQuota) { s.Quotas = append(s.Quotas, source.Core(q)) })
+		return checked(func(o *manifest.Object, q *corev1.ResourceQuota) error { return w.addQuota(o, "spec", source.Core(q)) })
 	case "v1 Node":
 		return checked(w.addNode)
 	case "v1 Pod":
@@ -138,6 +141,27 @@ func (w *world) namespace(name string) *corev1.Namespace {
 		w.namespaces[name] = &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelMetadataName: name}}}
 	}
 	return w.namespaces[name]
+}
+
+// addQuota refuses a scope that the API server would, since it would lift the ceiling in silence.
+func (w *world) addQuota(o *manifest.Object, field string, quota quotaguard.Quota) error {
+	scopes := map[corev1.ResourceQuotaScope]string{}
+	for i, scope := range quota.Spec.Scopes {
+		scopes[scope] = fmt.Sprintf("%s.scopes[%d]", field, i)
+	}
+	for i, requirement := range ptr.Deref(quota.Spec.ScopeSelector, corev1.ScopeSelector{}).MatchExpressions {
+		scopes[requirement.ScopeName] = fmt.Sprintf("%s.scopeSelector.matchExpressions[%d].scopeName", field, i)
+	}
+	for scope, field := range scopes {
+		if !corehelper.IsStandardResourceQuotaScope(core.ResourceQuotaScope(scope)) && scope != corev1.ResourceQuotaScopeCrossNamespacePodAffinity {
+			return o.Errorf(field, "%q is not a scope; write one such as Terminating, NotTerminating, BestEffort, NotBestEffort or PriorityClass", scope)
+		}
+	}
+	if len(quota.Spec.Hard) == 0 {
+		w.warnings = append(w.warnings, fmt.Sprintf("%s: %s has no %s.hard, so it limits nothing", o.Place(), o, field))
+	}
+	w.snapshot.Quotas = append(w.snapshot.Quotas, quota)
+	return nil
 }
 
 func (w *world) addNode(o *manifest.Object, node *corev1.Node) error {

@@ -90,6 +90,11 @@ func (b *Backend) GroupOf(nodeName string) (string, bool) {
 	return c.group, true
 }
 
+// Remains also finds the Node of a kubelet that registered after its deletion, which has no group label.
+func (b *Backend) Remains(instance nodegroup.Instance) bool {
+	return b.controllers.Get(instance.Name) != nil || b.nodes.Get(instance.NodeName) != nil
+}
+
 func isHollow(node *corev1.Node) bool {
 	return node.Spec.ProviderID == nodegroup.ProviderIDPrefix+node.Name
 }

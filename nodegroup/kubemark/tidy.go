@@ -52,6 +52,8 @@ func (b *Backend) Tidy(ctx context.Context) error {
 				if deleted, err = b.deleteOrphan(ctx, node.Name); !deleted && known {
 					now.Insert(node.Name)
 				}
+			case instance.State == nodegroup.Deleting && node == nil && instance.Name != "":
+				err = b.deleteOrphanPods(ctx, instance.Name)
 			}
 			if err != nil {
 				errs = append(errs, fmt.Errorf("node %s: %w", instance.NodeName, err))
@@ -107,6 +109,14 @@ func (b *Backend) deleteOrphan(ctx context.Context, name string) (bool, error) {
 	}
 	klog.FromContext(ctx).Info("Deleting a Node that no hollow kubelet serves", "node", name)
 	return true, b.deleteNode(ctx, name)
+}
+
+// deleteOrphanPods ends the kubelets of a controller that was deleted without them.
+func (b *Backend) deleteOrphanPods(ctx context.Context, controller string) error {
+	if _, err := b.host.CoreV1().ReplicationControllers(b.namespace).Get(ctx, controller, metav1.GetOptions{}); !apierrors.IsNotFound(err) {
+		return err
+	}
+	return b.deletePods(ctx, controller)
 }
 
 func isReady(node *corev1.Node) bool {

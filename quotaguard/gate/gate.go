@@ -9,7 +9,11 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 
@@ -49,6 +53,7 @@ type Config struct {
 type Gate struct {
 	config Config
 	quotas *source.Reader
+	nodes  metadata.ResourceInterface
 	cache  *watch.Cache
 	store  ledger.Store
 	fleet  *fleet
@@ -83,7 +88,12 @@ func New(config Config) (*Gate, error) {
 	if err != nil {
 		return nil, err
 	}
+	names, err := metadata.NewForConfig(config.Cluster)
+	if err != nil {
+		return nil, err
+	}
 	return &Gate{
+		nodes:  names.Resource(corev1.SchemeGroupVersion.WithResource("nodes")),
 		config: config,
 		quotas: quotas,
 		cache:  watch.New(client),
@@ -122,6 +132,19 @@ func (g *Gate) Instances(group *nodegroup.Spec) []nodegroup.Instance {
 
 // GroupOf finds a node's group by the Node's name, without asking the API server.
 func (g *Gate) GroupOf(nodeName string) (string, bool) { return g.fleet.groupOf(nodeName) }
+
+// Registered asks the API server for the names of all Nodes, which a cache may be late to show.
+func (g *Gate) Registered(ctx context.Context) (sets.Set[string], error) {
+	list, err := g.nodes.List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("cannot list the Nodes: %w", err)
+	}
+	names := make(sets.Set[string], len(list.Items))
+	for i := range list.Items {
+		names.Insert(list.Items[i].Name)
+	}
+	return names, nil
+}
 
 // Reading is a verdict, with the health of what it was read from.
 type Reading struct {

@@ -147,7 +147,7 @@ func (p *pass) remove(ctx context.Context, book *ledger.Book) (expired sets.Set[
 			continue
 		}
 		if !removal.Done.IsZero() {
-			age, present := p.config.Clock.Since(removal.Done), p.fleet.cached(removal.Group, removal.Name)
+			age, present := p.config.Clock.Since(removal.Done), p.config.Backends[group.Backend].Remains(removedInstance(removal))
 			if !present && age > removalLife {
 				expired.Insert(removal.Name)
 			}

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 
@@ -35,6 +36,8 @@ type Config struct {
 	// OnGrant and OnViolation, if set, hear of each as it is seen. They must not call the Auditor.
 	OnGrant     func(group string, count int)
 	OnViolation func(Violation)
+	// OnDoubt, if set, hears of what could not be checked.
+	OnDoubt func(string)
 }
 
 // Violation is a broken promise.
@@ -55,7 +58,7 @@ type Auditor struct {
 	history
 	// undecided holds the checks that wait for late events, oldest first.
 	undecided  []check
-	adopted    []string
+	adopted    sets.Set[string]
 	violations []Violation
 }
 
@@ -66,7 +69,7 @@ type check struct {
 
 // Start returns once the auditor has seen the cluster as it is. It watches until ctx ends.
 func Start(ctx context.Context, config Config) (*Auditor, error) {
-	a := &Auditor{config: config, groups: map[string]*nodegroup.Spec{}, history: newHistory()}
+	a := &Auditor{config: config, groups: map[string]*nodegroup.Spec{}, history: newHistory(), adopted: sets.New[string]()}
 	for _, group := range config.Groups {
 		a.groups[group.Name] = group
 	}
@@ -81,7 +84,7 @@ func Start(ctx context.Context, config Config) (*Auditor, error) {
 func (a *Auditor) Adopt(controller string) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.adopted = append(a.adopted, controller)
+	a.adopted.Insert(controller)
 }
 
 // Settle waits until everything that has happened so far is judged, and returns
@@ -123,7 +126,11 @@ func (a *Auditor) judge() []Violation {
 
 func (a *Auditor) judgeGrant(g *grant) *Violation {
 	group := a.groups[g.Group]
-	violation := a.checkCeiling(g, group, a.caseOf(g))
+	e := a.caseOf(g)
+	violation := a.checkCeiling(g, group, e)
+	if violation == nil {
+		violation = a.checkDemand(g, group, e)
+	}
 	if violation != nil {
 		violation.Time, violation.Group = g.Time, g.Group
 	}
@@ -131,9 +138,14 @@ func (a *Auditor) judgeGrant(g *grant) *Violation {
 }
 
 func (a *Auditor) judgeNode(name string, n *node) *Violation {
+	if !n.granted.IsZero() || a.adopted.Has(name) || a.adopted.Has(name[:max(strings.LastIndex(name, "-"), 0)]) {
+		return nil
+	}
 	// A grant can be made and struck while the ledger's watch is down.
-	blind := !a.ledgerGap.IsZero() && n.registered.Sub(a.ledgerGap) < time.Minute
-	if blind || !n.granted.IsZero() || slices.ContainsFunc(a.adopted, func(controller string) bool { return strings.HasPrefix(name, controller) }) {
+	if !a.ledgerGap.IsZero() && n.registered.Sub(a.ledgerGap) < time.Minute {
+		if a.config.OnDoubt != nil {
+			a.config.OnDoubt(fmt.Sprintf("the audit is incomplete: node %s joined just after the ledger could not be watched, and its grant was not seen", name))
+		}
 		return nil
 	}
 	return &Violation{Time: n.registered, Rule: "ungranted", Group: n.group, Node: name, Message: fmt.Sprintf("node %s joined group %s with no grant", name, n.group)}

@@ -45,6 +45,10 @@ type node struct {
 	allocatable                       pods.Amounts
 	granted, registered, ready, freed time.Time
 	present                           bool
+	// troubled is set once its controller has reported a failure.
+	troubled bool
+	// leaving is set once it is out of its group's size.
+	leaving bool
 }
 
 // period is a stretch of time, both ends included.

@@ -141,16 +141,23 @@ func (a *Auditor) onNode(c change[*corev1.Node]) {
 
 func (a *Auditor) onController(c change[*corev1.ReplicationController]) {
 	if c.since.IsZero() {
-		a.adopted = append(a.adopted, c.object.Name+"-")
+		a.adopted.Insert(c.object.Name)
 	}
 	if c.gone {
 		a.cancel(c.object.Name, c.since)
+	}
+	if n := a.nodes[c.object.Name]; n != nil {
+		n.troubled = n.troubled || len(c.object.Status.Conditions) > 0
 	}
 }
 
 // cancel frees a node that has not registered. One that has is charged until its Node goes.
 func (a *Auditor) cancel(name string, at time.Time) {
-	if n := a.nodes[name]; n != nil && !n.present && n.freed.IsZero() {
+	n := a.nodes[name]
+	if n == nil {
+		return
+	}
+	if n.leaving = true; !n.present && n.freed.IsZero() {
 		n.freed = at
 	}
 }

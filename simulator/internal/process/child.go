@@ -84,6 +84,9 @@ func (s *Sandbox) Start(spec Spec) (*Child, error) {
 	return child, nil
 }
 
+// Log is the path of the child's output.
+func (c *Child) Log() string { return c.log }
+
 // Done is closed when the child has ended.
 func (c *Child) Done() <-chan struct{} { return c.done }
 

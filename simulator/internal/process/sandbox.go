@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,7 +15,7 @@ import (
 	"time"
 )
 
-// Marker, as a program's first argument, asks it to run as a component.
+// Marker is the first argument that asks a program to run as a component.
 const Marker = "__component"
 
 // Sandbox is a private temporary folder and the processes that work in it.
@@ -37,6 +38,15 @@ type Sandbox struct {
 func NewSandbox(executable, logs string) (*Sandbox, error) {
 	if err := os.MkdirAll(logs, 0o750); err != nil {
 		return nil, err
+	}
+	// Logs are appended to, so an earlier run's would pass for this one's.
+	for _, pattern := range []string{"etcd.log", "kube-*.log", "hollow-*.log", "kwok.log", "cluster-autoscaler.log"} {
+		stale, _ := fs.Glob(os.DirFS(logs), pattern) // the patterns are valid
+		for _, name := range stale {
+			if err := os.Remove(filepath.Join(logs, name)); err != nil {
+				return nil, err
+			}
+		}
 	}
 	dir, err := os.MkdirTemp("", "quotamark-")
 	if err == nil {

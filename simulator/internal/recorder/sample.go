@@ -18,7 +18,6 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/blocked"
 	"github.com/quotamark/quotamark/simulator/internal/hollowhost"
 	"github.com/quotamark/quotamark/simulator/internal/platform/directory"
-	"github.com/quotamark/quotamark/simulator/internal/pods"
 	"github.com/quotamark/quotamark/simulator/internal/report"
 )
 
@@ -82,15 +81,30 @@ func (r *Recorder) Sample(ctx context.Context, from Sources, isLast bool) ([]rep
 }
 
 func (r *Recorder) waiting(verdict *quotaguard.Verdict, from Sources) (waiting []report.Waiting) {
-	for _, object := range r.podStore.List() {
-		pod := object.(*corev1.Pod)
-		if message, stuck := pods.Unschedulable(pod); stuck && !hollowhost.IsHollow(pod) {
-			for _, g := range verdict.Groups {
-				if g.Headroom == 0 {
-					message += " Group " + g.Name + " is held by " + g.Limit.String() + "."
-				}
-			}
-			waiting = append(waiting, report.Waiting{Namespace: pod.Namespace, Pod: pod.Name, Count: 1, Reason: "unschedulable", Detail: message})
+	for _, wait := range verdict.Waiting() {
+		object, _, _ := r.podStore.GetByKey(wait.Pod.String()) // a local store never fails
+		// Every pod spends a moment before the scheduler has seen it, and a moment on its way out.
+		pod, known := object.(*corev1.Pod)
+		if !known || hollowhost.IsHollow(pod) || (wait.Reason == quotaguard.Ignored && (pod.DeletionTimestamp != nil || time.Since(pod.CreationTimestamp.Time) < warningAge)) {
+			continue
+		}
+		waiting = append(waiting, report.Waiting{Namespace: pod.Namespace, Pod: pod.Name, Count: 1, Reason: string(wait.Reason), Detail: wait.Detail})
+	}
+	rejected := func(namespace, name string, count int, message string) {
+		// What comes before this names one pod of many.
+		if _, cause, found := strings.Cut(message, "is forbidden: "); found {
+			message = cause
+		}
+		waiting = append(waiting, report.Waiting{Namespace: namespace, Pod: name, Count: count, Reason: string(quotaguard.RejectedAtAdmission), Detail: message})
+	}
+	for _, w := range from.Workloads.Short() {
+		if w.Refusal != "" {
+			rejected(w.Namespace, w.Kind+" "+w.Name, w.Missing, w.Refusal)
+		}
+	}
+	for _, refusal := range from.Applier.Refusals() {
+		if refusal.Kind == "Pod" {
+			rejected(refusal.Namespace, refusal.Name, 1, refusal.Message)
 		}
 	}
 	slices.SortFunc(waiting, func(a, b report.Waiting) int {

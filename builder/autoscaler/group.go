@@ -1,0 +1,61 @@
+package autoscaler
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	ca "k8s.io/autoscaler/cluster-autoscaler/cloudprovider"
+	"k8s.io/autoscaler/cluster-autoscaler/config"
+	"k8s.io/autoscaler/cluster-autoscaler/simulator/framework"
+
+	"github.com/quotamark/quotamark/cloudprovider"
+)
+
+// group takes Id, Debug, MinSize, MaxSize, Exist and Autoprovisioned as they are.
+// It is a value, so that two of them for one group compare equal.
+type group struct{ *cloudprovider.NodeGroup }
+
+func (g group) TargetSize() (int, error) { return g.NodeGroup.TargetSize(), nil }
+
+func (g group) IncreaseSize(delta int) error {
+	return bounded(func(ctx context.Context) error { return g.NodeGroup.IncreaseSize(ctx, delta) })
+}
+
+func (g group) AtomicIncreaseSize(delta int) error {
+	return bounded(func(ctx context.Context) error { return g.NodeGroup.AtomicIncreaseSize(ctx, delta) })
+}
+
+func (g group) DecreaseTargetSize(delta int) error {
+	return bounded(func(ctx context.Context) error { return g.NodeGroup.DecreaseTargetSize(ctx, delta) })
+}
+
+func (g group) DeleteNodes(nodes []*corev1.Node) error {
+	return bounded(func(ctx context.Context) error { return g.NodeGroup.DeleteNodes(ctx, nodes) })
+}
+
+func (g group) ForceDeleteNodes(nodes []*corev1.Node) error {
+	return bounded(func(ctx context.Context) error { return g.NodeGroup.ForceDeleteNodes(ctx, nodes) })
+}
+
+func (g group) Nodes() (instances []ca.Instance, _ error) {
+	for _, instance := range g.NodeGroup.Nodes() {
+		status := &ca.InstanceStatus{State: ca.InstanceState(instance.State)}
+		if failure := instance.Failure; failure != nil {
+			status.ErrorInfo = &ca.InstanceErrorInfo{ErrorClass: ca.InstanceErrorClass(failure.Class()), ErrorCode: failure.Code, ErrorMessage: failure.Message}
+		}
+		instances = append(instances, ca.Instance{Id: instance.ProviderID(), Status: status})
+	}
+	return instances, nil
+}
+
+func (g group) TemplateNodeInfo() (*framework.NodeInfo, error) {
+	return framework.NewNodeInfo(g.NodeGroup.TemplateNodeInfo(), nil), nil
+}
+
+func (g group) Create() (ca.NodeGroup, error) { return nil, ca.ErrNotImplemented }
+
+func (g group) Delete() error { return ca.ErrNotImplemented }
+
+func (g group) GetOptions(config.NodeGroupAutoscalingOptions) (*config.NodeGroupAutoscalingOptions, error) {
+	return nil, ca.ErrNotImplemented
+}

@@ -1,0 +1,70 @@
+package autoscaler
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	ca "k8s.io/autoscaler/cluster-autoscaler/cloudprovider"
+	caerrors "k8s.io/autoscaler/cluster-autoscaler/utils/errors"
+
+	"github.com/quotamark/quotamark/cloudprovider"
+)
+
+// provider takes Name, GPULabel, GetAvailableGPUTypes and Cleanup as they are.
+type provider struct {
+	*cloudprovider.Provider
+	limiter *ca.ResourceLimiter
+}
+
+// bounded gives a call the deadline that cluster-autoscaler's interfaces lack.
+func bounded(call func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
+	defer cancel()
+	return call(ctx)
+}
+
+func (p *provider) Refresh() error { return bounded(p.Provider.Refresh) }
+
+func (p *provider) NodeGroups() (groups []ca.NodeGroup) {
+	for _, inner := range p.Provider.NodeGroups() {
+		groups = append(groups, group{inner})
+	}
+	return groups
+}
+
+func (p *provider) NodeGroupForNode(node *corev1.Node) (ca.NodeGroup, error) {
+	if inner := p.Provider.NodeGroupForNode(node); inner != nil {
+		return group{inner}, nil
+	}
+	return nil, nil
+}
+
+func (p *provider) HasInstance(node *corev1.Node) (bool, error) {
+	has, err := p.Provider.HasInstance(node)
+	if errors.Is(err, cloudprovider.ErrNotImplemented) {
+		return has, ca.ErrNotImplemented // callers compare with ==
+	}
+	return has, err
+}
+
+func (p *provider) GetNodeGpuConfig(node *corev1.Node) *ca.GpuConfig {
+	if gpu := p.Provider.GetNodeGpuConfig(node); gpu != nil {
+		return &ca.GpuConfig{Label: gpu.Label, Type: gpu.Type, ExtendedResourceName: gpu.Resource}
+	}
+	return nil
+}
+
+func (p *provider) GetResourceLimiter() (*ca.ResourceLimiter, error) { return p.limiter, nil }
+
+func (p *provider) Pricing() (ca.PricingModel, caerrors.AutoscalerError) {
+	return nil, ca.ErrNotImplemented
+}
+
+func (p *provider) GetAvailableMachineTypes() ([]string, error) { return nil, ca.ErrNotImplemented }
+
+func (p *provider) NewNodeGroup(string, map[string]string, map[string]string, []corev1.Taint, map[string]resource.Quantity) (ca.NodeGroup, error) {
+	return nil, ca.ErrNotImplemented
+}

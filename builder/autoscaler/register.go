@@ -1,0 +1,38 @@
+// Package autoscaler registers --cloud-provider=quotamark inside cluster-autoscaler.
+// Add a blank import of it to cluster-autoscaler's main package.
+//
+// It only translates types. This project's CI cannot build it, so all logic
+// belongs in the main module. It was checked against cluster-autoscaler 1.36.1.
+package autoscaler
+
+import (
+	"context"
+
+	ca "k8s.io/autoscaler/cluster-autoscaler/cloudprovider"
+	registry "k8s.io/autoscaler/cluster-autoscaler/cloudprovider/builder"
+	"k8s.io/autoscaler/cluster-autoscaler/core/options"
+	kubeutil "k8s.io/autoscaler/cluster-autoscaler/utils/kubernetes"
+	"k8s.io/client-go/informers"
+	"k8s.io/klog/v2"
+
+	"github.com/quotamark/quotamark/builder"
+	"github.com/quotamark/quotamark/cloudprovider"
+)
+
+func init() {
+	registry.RegisterCloudProvider(cloudprovider.Name, build)
+}
+
+// build does not use the shared informers, which start only after it returns.
+func build(opts *options.AutoscalerOptions, discovery ca.NodeGroupDiscoveryOptions, limiter *ca.ResourceLimiter, _ informers.SharedInformerFactory) ca.CloudProvider {
+	config, err := builder.Load(opts.CloudConfig, nil, discovery.NodeGroupSpecs...)
+	if err != nil {
+		klog.Exitf("quotamark: %v", err)
+	}
+	config.Cluster.UseDefault(kubeutil.GetKubeConfig(opts.KubeClientOpts))
+	inner, err := builder.Start(context.Background(), config, builder.Options{})
+	if err != nil {
+		klog.Exitf("quotamark: %v", err)
+	}
+	return &provider{inner, limiter}
+}

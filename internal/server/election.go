@@ -1,0 +1,104 @@
+package server
+
+import (
+	"context"
+	"os"
+	"sync/atomic"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/leaderelection"
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
+
+	"github.com/quotamark/quotamark/builder"
+)
+
+const leaseName = "quotamark"
+
+// election campaigns for the lease, again and again. It is its own lock, so that
+// it knows when the lease was last written.
+type election struct {
+	resourcelock.Interface
+	// term is how long a write makes this replica the leader. It ends before any other may take over.
+	term  time.Duration
+	until atomic.Pointer[time.Time]
+
+	cancel context.CancelFunc
+	done   chan struct{}
+}
+
+// elect returns once someone leads, or the first tries have failed.
+func elect(ctx context.Context, config *builder.Config, address string, duration time.Duration) (*election, error) {
+	cluster, _, err := config.Endpoints()
+	if err != nil {
+		return nil, err
+	}
+	cluster.Config.Timeout = duration / 3
+	client, err := kubernetes.NewForConfig(cluster.Config)
+	if err != nil {
+		return nil, err
+	}
+	host, err := os.Hostname()
+	if err != nil {
+		return nil, err
+	}
+	e := &election{term: duration * 2 / 3, done: make(chan struct{}), Interface: &resourcelock.LeaseLock{
+		LeaseMeta: metav1.ObjectMeta{Namespace: cluster.Namespace, Name: leaseName},
+		Client:    client.CoordinationV1(),
+		// No two live processes share a host and an address, and a restarted one resumes at once.
+		LockConfig: resourcelock.ResourceLockConfig{Identity: host + "_" + address},
+	}}
+	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
+		Lock: e, LeaseDuration: duration, RenewDeadline: e.term, RetryPeriod: duration * 2 / 15, ReleaseOnCancel: true,
+		Callbacks: leaderelection.LeaderCallbacks{OnStartedLeading: func(context.Context) {}, OnStoppedLeading: func() {}},
+	})
+	if err != nil {
+		return nil, err
+	}
+	ctx, e.cancel = context.WithCancel(ctx)
+	go func() {
+		defer close(e.done)
+		for ctx.Err() == nil {
+			elector.Run(ctx)
+		}
+	}()
+	// If this runs out, the elector has logged why and goes on trying.
+	_ = wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, duration/3, true, func(context.Context) (bool, error) {
+		return elector.GetLeader() != "", nil
+	})
+	return e, nil
+}
+
+// leading goes by the clock, so a process that was frozen knows at once that its term is over.
+func (e *election) leading() bool {
+	until := e.until.Load()
+	return until != nil && time.Now().Before(*until)
+}
+
+func (e *election) resign() {
+	e.cancel()
+	<-e.done
+}
+
+func (e *election) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	return e.write(ctx, record, e.Interface.Create)
+}
+
+func (e *election) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	return e.write(ctx, record, e.Interface.Update)
+}
+
+func (e *election) write(ctx context.Context, record resourcelock.LeaderElectionRecord, write func(context.Context, resourcelock.LeaderElectionRecord) error) error {
+	if record.HolderIdentity != e.Identity() {
+		e.until.Store(nil)
+		return write(ctx, record)
+	}
+	until := time.Now().Add(e.term)
+	err := write(ctx, record)
+	if err == nil {
+		e.until.Store(&until)
+	}
+	return err
+}

@@ -1,0 +1,53 @@
+package server
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"sync/atomic"
+
+	"google.golang.org/grpc/credentials"
+	"k8s.io/client-go/util/cert"
+	"k8s.io/klog/v2"
+)
+
+// TLS names the files for mutual TLS, the only kind that cluster-autoscaler speaks.
+type TLS struct{ Cert, Key, ClientCA string }
+
+func (t TLS) load() (*tls.Config, error) {
+	if t.Cert == "" || t.Key == "" || t.ClientCA == "" {
+		return nil, errors.New("--tls-cert, --tls-key and --tls-client-ca go together")
+	}
+	pair, err := tls.LoadX509KeyPair(t.Cert, t.Key)
+	if err != nil {
+		return nil, fmt.Errorf("--tls-cert %s and --tls-key %s: %w", t.Cert, t.Key, err)
+	}
+	clients, err := cert.NewPool(t.ClientCA)
+	if err != nil {
+		return nil, fmt.Errorf("--tls-client-ca: %w", err)
+	}
+	return &tls.Config{
+		Certificates: []tls.Certificate{pair}, ClientCAs: clients, ClientAuth: tls.RequireAndVerifyClientCert,
+		MinVersion: tls.VersionTLS12, NextProtos: []string{"h2"},
+		// A resumed session would outlive the removal of its authority.
+		SessionTicketsDisabled: true,
+	}, nil
+}
+
+// credentials reads the files at each handshake. Those are rare, so nothing need watch the files.
+func (t TLS) credentials() (credentials.TransportCredentials, error) {
+	first, err := t.load()
+	if err != nil {
+		return nil, err
+	}
+	var lastGood atomic.Pointer[tls.Config]
+	lastGood.Store(first)
+	return credentials.NewTLS(&tls.Config{MinVersion: tls.VersionTLS12, GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
+		if config, err := t.load(); err != nil {
+			klog.ErrorS(err, "Keeping the last good certificates")
+		} else {
+			lastGood.Store(config)
+		}
+		return lastGood.Load(), nil
+	}}), nil
+}

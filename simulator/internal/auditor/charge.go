@@ -1,0 +1,68 @@
+package auditor
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	resourcehelper "k8s.io/component-helpers/resource"
+
+	"github.com/quotamark/quotamark/simulator/internal/pods"
+)
+
+// resourceOf strips a quota key down to the resource that it is about.
+func resourceOf(key corev1.ResourceName) corev1.ResourceName {
+	if key == "count/pods" {
+		return corev1.ResourcePods
+	}
+	return corev1.ResourceName(strings.TrimPrefix(strings.TrimPrefix(string(key), "requests."), "limits."))
+}
+
+func limitsPods(key corev1.ResourceName) bool {
+	name := resourceOf(key)
+	ofNodes := slices.Contains([]corev1.ResourceName{"cpu", "memory", "ephemeral-storage", "pods"}, name) ||
+		strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix) || strings.Contains(string(name), "/")
+	return ofNodes && slices.Contains(keysFor(name), key)
+}
+
+// charge is what a pod surely takes of one key of a quota.
+func (l *limit) charge(p *pod, key corev1.ResourceName) int64 {
+	for _, scope := range l.scopes {
+		if !p.inScope(scope) {
+			return 0
+		}
+	}
+	name := resourceOf(key)
+	if strings.HasPrefix(string(key), "limits.") {
+		return pods.Amount(name, resourcehelper.PodLimits(p.Pod, resourcehelper.PodResourcesOptions{})[name])
+	}
+	return p.requests[name]
+}
+
+func (p *pod) inScope(scope corev1.ScopedResourceSelectorRequirement) bool {
+	switch scope.ScopeName {
+	case corev1.ResourceQuotaScopeTerminating, corev1.ResourceQuotaScopeNotTerminating:
+		return (p.Spec.ActiveDeadlineSeconds != nil) == (scope.ScopeName == corev1.ResourceQuotaScopeTerminating)
+	case corev1.ResourceQuotaScopeBestEffort, corev1.ResourceQuotaScopeNotBestEffort:
+		return (p.Status.QOSClass == corev1.PodQOSBestEffort) == (scope.ScopeName == corev1.ResourceQuotaScopeBestEffort)
+	case corev1.ResourceQuotaScopePriorityClass:
+		named, listed := p.Spec.PriorityClassName != "", slices.Contains(scope.Values, p.Spec.PriorityClassName)
+		return map[corev1.ScopeSelectorOperator]bool{
+			corev1.ScopeSelectorOpExists: named, corev1.ScopeSelectorOpDoesNotExist: !named,
+			corev1.ScopeSelectorOpIn: listed, corev1.ScopeSelectorOpNotIn: !listed,
+		}[scope.Operator]
+	case corev1.ResourceQuotaScopeCrossNamespacePodAffinity:
+		return slices.ContainsFunc(p.requiredTerms(), func(t corev1.PodAffinityTerm) bool { return len(t.Namespaces) > 0 || t.NamespaceSelector != nil })
+	}
+	return false
+}
+
+func (p *pod) requiredTerms() (terms []corev1.PodAffinityTerm) {
+	if affinity := p.Spec.Affinity; affinity != nil && affinity.PodAffinity != nil {
+		terms = append(terms, affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution...)
+	}
+	if affinity := p.Spec.Affinity; affinity != nil && affinity.PodAntiAffinity != nil {
+		terms = append(terms, affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution...)
+	}
+	return terms
+}

@@ -1,0 +1,123 @@
+// Package autoscaler runs a real cluster-autoscaler against the simulated cluster.
+package autoscaler
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/quotamark/quotamark/builder"
+	"github.com/quotamark/quotamark/cloudprovider"
+	"github.com/quotamark/quotamark/simulator/internal/process"
+)
+
+// Config says how to run it.
+type Config struct {
+	Path  string
+	Flags []string
+	// Namespace is where it keeps its status.
+	Kubeconfig, Namespace string
+	Client                kubernetes.Interface
+	// Address is the provider's, for externalgrpc. If Provider is set, the compiled-in one is used instead.
+	Address  string
+	Provider *builder.Config
+	// OnRefusal hears of the compiled-in provider's refusals, and OnBackoff of the groups that are backed off.
+	OnRefusal, OnBackoff func(group, why string)
+}
+
+// Find returns the absolute path of a program.
+func Find(path string) (string, error) {
+	if _, err := os.Stat(path); err == nil && !filepath.IsAbs(path) {
+		path = "./" + path
+	}
+	found, err := exec.LookPath(path)
+	if err != nil {
+		return "", err
+	}
+	return filepath.Abs(found)
+}
+
+// hurry cuts the waits that make sense only for real machines. A scenario's flags go over it.
+var hurry = []string{
+	"--scale-down-delay-after-failure=5s", "--scale-down-unready-time=1m", "--unremovable-node-recheck-timeout=2s",
+	"--node-delete-delay-after-taint=1s", "--max-scale-down-parallelism=100", "--max-drain-parallelism=10",
+	"--initial-node-group-backoff-duration=5s", "--max-node-group-backoff-duration=20s",
+	"--kube-client-qps=200", "--kube-client-burst=400", "--v=1",
+	// Naming any scheduler here ends the wait for new pods to age, which is 30 s for GPU pods.
+	"--bypassed-scheduler-names=quotamark-unused",
+}
+
+// Start returns once the autoscaler's loop runs. stop, if not nil, ends it.
+func Start(ctx context.Context, sandbox *process.Sandbox, config Config) (stop func(), err error) {
+	provider, settings := "externalgrpc", fmt.Appendf(nil, "address: %q\n", config.Address)
+	if config.Provider != nil {
+		provider = cloudprovider.Name
+		if settings, err = json.Marshal(config.Provider); err != nil {
+			return nil, err
+		}
+	}
+	settingsFile := filepath.Join(sandbox.Dir, "cloud-config.yaml")
+	if err := os.WriteFile(settingsFile, settings, 0o600); err != nil {
+		return nil, err
+	}
+	// These come last, so that no scenario can point it elsewhere or open its port to the network.
+	fixed := []string{
+		"--cloud-provider=" + provider, "--cloud-config=" + settingsFile, "--kubeconfig=" + config.Kubeconfig, "--kubernetes=",
+		"--namespace=" + config.Namespace, "--address=127.0.0.1:0", "--leader-elect=false",
+	}
+	child, err := sandbox.Start(process.Spec{Name: "cluster-autoscaler", Path: config.Path, Args: slices.Concat(hurry, config.Flags, fixed), Vital: true})
+	if err != nil {
+		return nil, err
+	}
+	log, err := os.Open(child.Log())
+	if err != nil {
+		return child.Kill, err
+	}
+	go config.follow(ctx, log)
+
+	// A scenario may have turned the status off, so running out of time is no failure.
+	_ = wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, 30*time.Second, true, func(ctx context.Context) (bool, error) {
+		status, err := config.Client.CoreV1().ConfigMaps(config.Namespace).Get(ctx, "cluster-autoscaler-status", metav1.GetOptions{})
+		return err == nil && strings.Contains(status.Data["status"], "autoscalerStatus: Running"), nil
+	})
+	return child.Kill, context.Cause(ctx)
+}
+
+// Its log is the one place that has every backoff. The status shows only those that outlast a scan.
+var (
+	backoffLine = regexp.MustCompile(`Disabling scale-up for node group (\S+) until [^;]*; (.*)`)
+	refusalLine = regexp.MustCompile(`"Refused a scale-up" group="([^"]+)" nodes=\d+ reason=(".*")`)
+)
+
+func (c *Config) follow(ctx context.Context, log io.ReadCloser) {
+	defer func() { _ = log.Close() }()
+	reader, line := bufio.NewReader(log), ""
+	for ctx.Err() == nil {
+		part, err := reader.ReadString('\n')
+		if line += part; err != nil {
+			time.Sleep(50 * time.Millisecond)
+			continue
+		}
+		if m := backoffLine.FindStringSubmatch(line); m != nil {
+			c.OnBackoff(m[1], m[2])
+		} else if m := refusalLine.FindStringSubmatch(line); m != nil {
+			why, _ := strconv.Unquote(m[2]) // klog has quoted it
+			c.OnRefusal(m[1], why)
+		}
+		line = ""
+	}
+}
