@@ -59,7 +59,7 @@ spec:
             - {name: cluster, mountPath: /etc/quotamark/cluster, readOnly: true}
       volumes:
         - name: config
-          configMap: {name: quotamark}
+          configMap: {name: quotamark-config}
         - name: tls
           secret: {secretName: quotamark-tls}
         - name: cluster

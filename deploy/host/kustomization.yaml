@@ -5,6 +5,6 @@ resources:
   - deployment.yaml
   - service.yaml
 configMapGenerator:
-  - name: quotamark
+  - name: quotamark-config
     namespace: quotamark
     files: [config.yaml]

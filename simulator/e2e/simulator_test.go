@@ -44,3 +44,15 @@ func TestTheAuditorFailsANodeWithNoGrant(t *testing.T) {
 	})).report(1, "node stray joined group pool with no grant")
 	equal(t, "violations", 1, len(r.Violations))
 }
+
+func TestTheAuditorChecksDemandOnASharedGroup(t *testing.T) {
+	t.Parallel()
+	path := scenario(t, "{name: pool, maxSize: 6, node: {resources: {cpu: 4}}}", `
+steps:
+- {apply: [tenant.yaml], in: [web]}
+- expect: {nodes: 2, running: 4}
+- scale: {group: pool, to: 6}
+- wait: 1s`, map[string]string{"tenant.yaml": strings.ReplaceAll(quota("requests.cpu: 8"), "@", "web") + "\n---\n" + deployment("work", 20, "cpu: 2")})
+	equal(t, "peak nodes with the guard", 2, simulate(t, path).report(0, "asking for 2, not 6").PeakNodes)
+	equal(t, "the rule that is broken without it", "demand", simulate(t, path, "--no-guard").report(1, "granted to group pool").Violations[0].Rule)
+}

@@ -1,0 +1,205 @@
+package e2e
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/status"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/cert"
+	"k8s.io/client-go/util/keyutil"
+	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+
+	pb "github.com/quotamark/quotamark/cloudprovider/externalgrpc/protos"
+	"github.com/quotamark/quotamark/internal/testfiles"
+	"github.com/quotamark/quotamark/simulator/internal/controlplane"
+	"github.com/quotamark/quotamark/simulator/internal/hollowhost"
+)
+
+// served is a running quotamark serve.
+type served struct {
+	*command
+	pb.CloudProviderClient
+	address, metricsAddress string
+}
+
+func serve(t testing.TB, flags ...string) *served {
+	t.Helper()
+	s := &served{command: start(t, "quotamark", append([]string{"serve", "--address=127.0.0.1:0", "--metrics-address=127.0.0.1:0"}, flags...)...)}
+	s.awaitOutput("Serving externalgrpc")
+	s.address = regexp.MustCompile(`externalgrpc" address="([^"]+)"`).FindStringSubmatch(s.output())[1]
+	s.metricsAddress = regexp.MustCompile(`health" address="([^"]+)"`).FindStringSubmatch(s.output())[1]
+	s.CloudProviderClient = s.dial(insecure.NewCredentials())
+	return s
+}
+
+func (s *served) dial(with credentials.TransportCredentials) pb.CloudProviderClient {
+	connection := must(grpc.NewClient(s.address, grpc.WithTransportCredentials(with)))
+	s.t.Cleanup(func() { _ = connection.Close() })
+	return pb.NewCloudProviderClient(connection)
+}
+
+func (s *served) get(path string) string {
+	response, err := http.DefaultClient.Do(must(http.NewRequestWithContext(s.t.Context(), http.MethodGet, "http://"+s.metricsAddress+path, nil)))
+	check(s.t, err)
+	defer func() { _ = response.Body.Close() }()
+	return strings.TrimSpace(string(must(io.ReadAll(response.Body))))
+}
+
+func (s *served) increase(group string, delta int) error {
+	_, err := s.NodeGroupIncreaseSize(s.t.Context(), &pb.NodeGroupIncreaseSizeRequest{Id: group, Delta: int32(delta)})
+	return err
+}
+
+func (s *served) remove(group string, providerIDs ...string) error {
+	request := &pb.NodeGroupDeleteNodesRequest{Id: group}
+	for _, id := range providerIDs {
+		request.Nodes = append(request.Nodes, &pb.ExternalGrpcNode{ProviderID: id})
+	}
+	_, err := s.NodeGroupDeleteNodes(s.t.Context(), request)
+	return err
+}
+
+func deployment(name string, replicas int, requests string) string {
+	return fmt.Sprintf(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: %s}, spec: {replicas: %d, selector: {matchLabels: {app: %[1]s}},
+  template: {metadata: {labels: {app: %[1]s}}, spec: {containers: [{name: main, image: none, resources: {requests: {%[3]s}}}]}}}}`, name, replicas, requests)
+}
+
+func TestServeUnderTheShippedRBAC(t *testing.T) {
+	w := ownCluster(t).world(t)
+	base := must(krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(filesys.MakeFsOnDisk(), testfiles.InModule(t, "deploy")))
+	w.apply(string(must(base.AsYaml())))
+	account := rest.CopyConfig(w.Config)
+	account.BearerToken = must(w.client.CoreV1().ServiceAccounts("quotamark").CreateToken(t.Context(), "quotamark", &authenticationv1.TokenRequest{}, metav1.CreateOptions{})).Status.Token
+	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
+	check(t, controlplane.WriteKubeconfig(kubeconfig, account))
+	check(t, (&hollowhost.Host{Sandbox: w.sandbox, Client: w.client, Namespace: "kubemark", Kubeconfig: w.Kubeconfig}).Start(t.Context()))
+
+	// The shipped configuration, with the group given to a tenant. Hollow-node pods fit no node of 10Mi.
+	config := strings.NewReplacer("maxSize: 10", w.expand("maxSize: 10\n    isolate: false\n    tenant: {namespace: @}"), "16Gi", "10Mi").
+		Replace(string(must(os.ReadFile(testfiles.InModule(t, "deploy/host/config.yaml")))))
+	w.apply(quota("requests.cpu: 10"), deployment("work", 5, "cpu: 2"))
+	s := serve(t, "--config", testfiles.One(t, "config.yaml", config), "--kubeconfig", kubeconfig, "--host-kubeconfig", kubeconfig)
+	equal(t, "health and readiness:\n"+s.output(), "ok ok", s.get("/healthz")+" "+s.get("/readyz"))
+
+	check(t, s.increase("pool", 2))
+	equal(t, "a request past the quota", codes.ResourceExhausted, status.Code(s.increase("pool", 1)))
+	nodes := w.awaitNodes("pool", 2)
+	metrics := s.get("/metrics")
+	for _, line := range []string{
+		`quotamark_group_size{group="pool"} 2`, `quotamark_group_headroom{group="pool"} 0`, `quotamark_leader 1`,
+		`quotamark_quota_footprint{kind="ResourceQuota",namespace="@",quota="quota",resource="requests.cpu"} 8`,
+		`quotamark_quota_limit{kind="ResourceQuota",namespace="@",quota="quota",resource="requests.cpu"} 10`,
+		`quotamark_grants_total{group="pool"} 1`, `quotamark_granted_nodes_total{group="pool"} 2`,
+		`quotamark_refusals_total{group="pool",reason="ceiling"} 1`, `quotamark_source_up{source="openshift"} 1`,
+		`quotamark_call_duration_seconds_count{code="ResourceExhausted",method="NodeGroupIncreaseSize"} 1`,
+	} {
+		equal(t, "the metrics have "+line, true, strings.Contains(metrics, w.expand(line)+"\n"))
+	}
+	eventually(t, "Events that have the figures", "Pod WaitingForQuota, ResourceQuota QuotaLimitsNodes, ResourceQuota ScaleUpRefused", func() string {
+		must(s.Refresh(t.Context(), &pb.RefreshRequest{}))
+		found := sets.New[string]()
+		for _, event := range must(w.client.CoreV1().Events(w.name).List(t.Context(), metav1.ListOptions{FieldSelector: "source=quotamark"})).Items {
+			if strings.Contains(event.Message, "requests.cpu: 8 of 10 taken") && event.Count == 1 {
+				found.Insert(event.InvolvedObject.Kind + " " + event.Reason)
+			}
+		}
+		return strings.Join(sets.List(found), ", ")
+	})
+
+	check(t, s.remove("pool", nodes[0].Spec.ProviderID, nodes[1].Spec.ProviderID))
+	w.awaitNodes("pool", 0)
+	equal(t, "controllers", 0, len(must(w.client.CoreV1().ReplicationControllers("kubemark").List(t.Context(), metav1.ListOptions{})).Items))
+	check(t, s.Process.Signal(syscall.SIGTERM))
+	s.finish(0)
+	equal(t, "a right was missing:\n"+s.output(), false, strings.Contains(s.output(), "forbidden"))
+}
+
+// identity is a certificate that is its own authority, for a server or a client.
+type identity struct{ cert, key []byte }
+
+func newIdentity() identity {
+	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
+	template := &x509.Certificate{
+		IsCA: true, BasicConstraintsValid: true, NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+		Subject: pkix.Name{CommonName: "test"},
+	}
+	der := must(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))
+	return identity{pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), must(keyutil.MarshalPrivateKeyToPEM(key))}
+}
+
+func TestMutualTLS(t *testing.T) {
+	w, dir := newWorld(t), t.TempDir()
+	install := func(server, client identity) {
+		for name, content := range map[string][]byte{"cert": server.cert, "key": server.key, "ca": client.cert} {
+			check(t, os.WriteFile(filepath.Join(dir, name), content, 0o600))
+		}
+	}
+	server, client, stranger := newIdentity(), newIdentity(), newIdentity()
+	install(server, client)
+	config := w.configFile(fourCores)
+	s := serve(t, "--config", config, "--tls-cert", dir+"/cert", "--tls-key", dir+"/key", "--tls-client-ca", dir+"/ca")
+	admitted := func(trusted identity, own ...identity) bool {
+		settings := &tls.Config{RootCAs: must(cert.NewPoolFromBytes(trusted.cert))}
+		for _, id := range own {
+			settings.Certificates = append(settings.Certificates, must(tls.X509KeyPair(id.cert, id.key)))
+		}
+		_, err := s.dial(credentials.NewTLS(settings)).GPULabel(t.Context(), &pb.GPULabelRequest{})
+		return err == nil
+	}
+	equal(t, "a client with a valid certificate", true, admitted(server, client))
+	equal(t, "a client with another's", false, admitted(server, stranger))
+	equal(t, "a client with none", false, admitted(server))
+	equal(t, "a client in plaintext", codes.Unavailable, status.Code(s.increase(w.name, 1)))
+
+	renewed := newIdentity()
+	install(renewed, stranger)
+	equal(t, "the new client, after the files changed", true, admitted(renewed, stranger))
+	equal(t, "the old client", false, admitted(renewed, client))
+	install(identity{}, identity{})
+	equal(t, "the new client, while the files are broken", true, admitted(renewed, stranger))
+
+	start(t, "quotamark", "serve", "--config", config, "--address", ":0").finish(2, "--allow-plaintext")
+	start(t, "quotamark", "serve", "--config", config, "--tls-cert", dir+"/cert").finish(2, "go together")
+}
+
+func TestOnlyTheLeaderGrants(t *testing.T) {
+	w := newWorld(t)
+	config := w.configFile(fourCores)
+	leader, standby := serve(t, "--config", config), serve(t, "--config", config)
+	equal(t, "readiness", "ok, not the leader", leader.get("/readyz")+", "+standby.get("/readyz"))
+	check(t, leader.increase(w.name, 1))
+	testfiles.WantError(t, standby.increase(w.name, 1), "not the leader")
+	must(standby.Refresh(t.Context(), &pb.RefreshRequest{}))
+	equal(t, "the standby's MaxSize", 1, must(standby.NodeGroups(t.Context(), &pb.NodeGroupsRequest{})).GetNodeGroups()[0].GetMaxSize())
+
+	check(t, leader.Process.Signal(syscall.SIGTERM))
+	leader.finish(0)
+	eventually(t, "the standby's readiness", "ok", func() string { return standby.get("/readyz") })
+	check(t, standby.increase(w.name, 1))
+	eventually(t, "controllers", 2, w.controllerCount)
+}
