@@ -19,6 +19,7 @@ require (
 	k8s.io/api v0.36.8
 	k8s.io/apiextensions-apiserver v0.36.8
 	k8s.io/apimachinery v0.36.8
+	k8s.io/apiserver v0.36.8
 	k8s.io/client-go v0.36.8
 	k8s.io/component-base v0.36.8
 	k8s.io/component-helpers v0.36.8
@@ -181,7 +182,6 @@ require (
 	gopkg.in/inf.v0 v0.9.1 // indirect
 	gopkg.in/natefinch/lumberjack.v2 v2.2.1 // indirect
 	gopkg.in/yaml.v3 v3.0.1 // indirect
-	k8s.io/apiserver v0.36.8 // indirect
 	k8s.io/cloud-provider v0.36.8 // indirect
 	k8s.io/cluster-bootstrap v0.36.8 // indirect
 	k8s.io/controller-manager v0.36.8 // indirect

@@ -41,6 +41,8 @@ type Config struct {
 	Host Connection `json:"host,omitzero"`
 	// Kubemark says what a hollow node's pod is. Left out, an existing one is cloned.
 	Kubemark HollowNode `json:"kubemark,omitzero"`
+	// Profiles describes the platform that Kubeflow Profiles are on.
+	Profiles *Profiles `json:"profiles,omitempty"`
 	// Unguarded turns the guard off, to show what it prevents. Only maxSize then limits a group.
 	Unguarded bool `json:"unguarded,omitempty"`
 }

@@ -81,6 +81,9 @@ func (c *Config) faults() (f faults) {
 			f.add(groupField(i, fault.field), "%s", fault.cause)
 		}
 	}
+	if c.Profiles != nil {
+		c.Profiles.check(&f)
+	}
 	c.Cluster.check("cluster", &f)
 	c.Host.check("host", &f)
 	if template := c.Kubemark.PodTemplate; template != nil {

@@ -29,6 +29,13 @@ func (q *Quota) scopes() (scopes []corev1.ScopedResourceSelectorRequirement) {
 	return scopes
 }
 
+// inScope takes a scope that cannot be evaluated as matching, which errs towards no growth.
+func (q *Quota) inScope(s *shape) bool {
+	scopes := q.scopes()
+	matched, err := evaluator.MatchingScopes(s.pod, scopes)
+	return err != nil || len(matched) == len(scopes)
+}
+
 // account replays admission for one quota. Its slices follow the quota's keys.
 type account struct {
 	*quota
@@ -64,9 +71,7 @@ func (a *admission) account(q *quota) *account {
 func (acc *account) cost(s *shape) []int64 {
 	cost, known := acc.costs[s]
 	if !known {
-		scopes := acc.scopes()
-		// A scope that cannot be evaluated counts as matching, which errs towards no growth.
-		if matched, err := evaluator.MatchingScopes(s.pod, scopes); err != nil || len(matched) == len(scopes) {
+		if acc.inScope(s) {
 			for _, key := range acc.keys {
 				cost = append(cost, s.usage[key])
 			}

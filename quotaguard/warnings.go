@@ -28,8 +28,30 @@ func (v *Verdict) Warnings() (warnings []string) {
 	if c.Unguarded {
 		return append(warnings, "the guard is off, so only maxSize limits the groups")
 	}
+	warnings = append(warnings, c.unspecified()...)
 	for _, excess := range v.Excesses() {
 		warnings = append(warnings, excess.String())
+	}
+	return warnings
+}
+
+// unspecified warns of proposed pods that leave out a request or a limit which their quota counts.
+func (c *cluster) unspecified() (warnings []string) {
+	type sort struct {
+		namespace string
+		shape     *shape
+	}
+	seen := map[sort]bool{}
+	for _, pod := range c.Pods {
+		if !pod.Proposed || seen[sort{pod.Namespace, pod.shape}] || c.namespaces[pod.Namespace] == nil {
+			continue
+		}
+		seen[sort{pod.Namespace, pod.shape}] = true
+		for _, q := range c.namespaces[pod.Namespace].quotas {
+			if err := evaluator.Constraints(q.keys, pod.shape.pod); err != nil && q.inScope(pod.shape) {
+				warnings = append(warnings, fmt.Sprintf("pod %s is counted, but %s would reject it at admission: it %v", pod, q, err))
+			}
+		}
 	}
 	return warnings
 }

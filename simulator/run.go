@@ -19,6 +19,8 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/applier"
 	"github.com/quotamark/quotamark/simulator/internal/auditor"
 	"github.com/quotamark/quotamark/simulator/internal/platform"
+	"github.com/quotamark/quotamark/simulator/internal/platform/control"
+	"github.com/quotamark/quotamark/simulator/internal/platform/crds"
 	"github.com/quotamark/quotamark/simulator/internal/process"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
 )
@@ -99,6 +101,7 @@ func (r *run) startCaches(ctx context.Context) error {
 	}
 	r.informers.Start(ctx.Done())
 	r.informers.WaitForCacheSync(ctx.Done())
+	r.platform.Run(ctx)
 	return r.awaitControllers(ctx)
 }
 
@@ -117,8 +120,13 @@ func (r *run) stop() (err error) {
 }
 
 func (r *run) startPlatform(ctx context.Context) (err error) {
-	r.platform, err = platform.Start(ctx, platform.Config{
-		Cluster: r.endpoint.Config, Client: r.client, Dynamic: r.dynamic, Informers: r.informers, Scenario: r.scenario,
+	played, err := crds.Install(ctx, r.endpoint.Config, platform.Kinds()...)
+	if err != nil {
+		return err
+	}
+	r.platform, err = platform.New(ctx, platform.Config{
+		Env:     control.Env{Client: r.client, Dynamic: r.dynamic, Informers: r.informers, Warn: r.recorder.Warn, Mine: func(string) bool { return true }},
+		Cluster: r.endpoint.Config, Scenario: r.scenario, Played: played, Embedded: true,
 	})
 	if err != nil {
 		return err

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/quotamark/quotamark/internal/plan"
 	"github.com/quotamark/quotamark/simulator/internal/applier"
 	"github.com/quotamark/quotamark/simulator/internal/report"
 	"github.com/quotamark/quotamark/simulator/internal/scenario"
@@ -38,7 +39,7 @@ func (r *run) takeSteps(ctx context.Context) (err error) {
 		err = cmp.Or(sampleErr, r.checkNotEmpty())
 	}
 	if err != nil && len(waiting) > 0 {
-		err = fmt.Errorf("%w\nWhy pods wait:\n%s", err, report.Indent(report.DescribeWaiting(waiting)))
+		err = fmt.Errorf("%w\nWhy pods wait:\n%s", err, report.Indent(plan.DescribeWaiting(waiting)))
 	}
 	return err
 }
@@ -103,7 +104,7 @@ func describe(step *scenario.Step) string {
 		text += " in " + strings.Join(step.In, ", ")
 	}
 	if step.Repeat != nil {
-		text += ", " + report.Plural(*step.Repeat, "time")
+		text += ", " + plan.Plural(*step.Repeat, "time")
 	}
 	return text
 }

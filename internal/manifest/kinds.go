@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes/scheme"
 
+	"github.com/quotamark/quotamark/internal/profile"
 	"github.com/quotamark/quotamark/internal/yamlfile"
 	"github.com/quotamark/quotamark/quotaguard/source"
 )
@@ -26,6 +27,9 @@ func ClusterQuotaKind(kind schema.GroupVersionKind) (source.ClusterKind, bool) {
 func typeOf(kind schema.GroupVersionKind) reflect.Type {
 	if known, ok := ClusterQuotaKind(kind); ok {
 		return known.Type
+	}
+	if profile.Is(kind) {
+		return reflect.TypeFor[profile.Profile]()
 	}
 	return scheme.Scheme.AllKnownTypes()[kind]
 }
@@ -52,6 +56,9 @@ var quotaKinds = map[string]string{
 func checkUnknownKind(d *yamlfile.Document, kind schema.GroupVersionKind) error {
 	if versions, ok := quotaKinds[kind.Kind]; ok {
 		return d.Errorf("apiVersion", "a %s of %q cannot be read; write %s", kind.Kind, kind.GroupVersion(), versions)
+	}
+	if kind.Kind == "Profile" && kind.Group == "kubeflow.org" {
+		return d.Errorf("apiVersion", "a Profile of %q cannot be read; write kubeflow.org/v1", kind.GroupVersion())
 	}
 	if meant := yamlfile.Nearest(kind.Kind, sets.List(sets.KeySet(quotaKinds))); meant != "" {
 		return d.Errorf("kind", "unknown kind %q; did you mean %s?", kind.Kind, meant)

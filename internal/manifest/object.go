@@ -34,6 +34,19 @@ func (o *Object) String() string {
 // Place is the object's file and line.
 func (o *Object) Place() string { return o.document.Place() }
 
+// HasStatus reports whether a controller has seen the object.
+func (o *Object) HasStatus() bool { return o.document.Field("status", "conditions") != nil }
+
+// Strings returns a map of the object as it is written, also for a kind that was not checked.
+func (o *Object) Strings(key string) map[string]string {
+	if field := o.document.Field(key); field != nil {
+		if entries, err := yamlfile.Decode[map[string]string](field, yamlfile.Options{Literal: true}); err == nil {
+			return *entries
+		}
+	}
+	return nil
+}
+
 // Errorf returns an error that names the object's file, and the field's line.
 func (o *Object) Errorf(field, format string, args ...any) error {
 	err := o.document.Errorf(field, format, args...)

@@ -113,6 +113,8 @@ func (r *Reader) document(d *yamlfile.Document, around scope, each func(*Object)
 	case isList(d, kindName):
 		inner := scope{around.vars, apiVersion, strings.TrimSuffix(kindName, "List"), around.depth + 1}
 		return r.items(d, "items", inner, each)
+	case isTemplate(apiVersion, kindName):
+		return r.template(d, around, each)
 	case apiVersion == "":
 		return d.Errorf("apiVersion", "is required")
 	}

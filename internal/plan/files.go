@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -12,12 +11,10 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/kubernetes/pkg/apis/core"
-	corehelper "k8s.io/kubernetes/pkg/apis/core/helper"
-	"k8s.io/utils/ptr"
 
 	"github.com/quotamark/quotamark/builder"
 	"github.com/quotamark/quotamark/internal/manifest"
+	"github.com/quotamark/quotamark/internal/proportional"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/quotaguard/source"
@@ -34,6 +31,7 @@ func Files(config *builder.Config, reader manifest.Reader, paths []string) (*Pla
 		instances:  map[string][]nodegroup.Instance{},
 		admission:  newAdmission(),
 		skipped:    map[string]int{},
+		configMaps: map[[3]string]string{},
 	}
 	reader.Wants = func(kind schema.GroupVersionKind) bool { return w.handler(kind) != nil }
 	for _, path := range paths {
@@ -62,7 +60,12 @@ type world struct {
 	// workloads wait for the end, since what admits them may come later in the files.
 	workloads []workload
 	skipped   map[string]int
-	warnings  []string
+	// The rest is for the platforms.
+	profileQuotas []quotaguard.Quota
+	deployments   []*appsv1.Deployment
+	configMaps    map[[3]string]string
+	size          proportional.Size
+	warnings      []string
 }
 
 func (w *world) add(o *manifest.Object) error {
@@ -71,7 +74,9 @@ func (w *world) add(o *manifest.Object) error {
 		w.namespace(o.Namespace)
 	}
 	if handle == nil {
-		w.skipped[o.Kind]++
+		if w.skipped[o.Kind]++; o.Kind == "ConfigMap" {
+			w.noteConfigMap(o)
+		}
 		return nil
 	}
 	return handle(o)
@@ -133,6 +138,9 @@ func (w *world) handler(kind schema.GroupVersionKind) handler {
 	case "apps/v1 DaemonSet":
 		return typed(func(d *appsv1.DaemonSet) { s.DaemonSets = append(s.DaemonSets, d) })
 	}
+	if handle := w.platformHandler(kind); handle != nil {
+		return handle
+	}
 	return w.workloadHandler(kind)
 }
 
@@ -143,31 +151,11 @@ func (w *world) namespace(name string) *corev1.Namespace {
 	return w.namespaces[name]
 }
 
-// addQuota refuses a scope that the API server would, since it would lift the ceiling in silence.
-func (w *world) addQuota(o *manifest.Object, field string, quota quotaguard.Quota) error {
-	scopes := map[corev1.ResourceQuotaScope]string{}
-	for i, scope := range quota.Spec.Scopes {
-		scopes[scope] = fmt.Sprintf("%s.scopes[%d]", field, i)
-	}
-	for i, requirement := range ptr.Deref(quota.Spec.ScopeSelector, corev1.ScopeSelector{}).MatchExpressions {
-		scopes[requirement.ScopeName] = fmt.Sprintf("%s.scopeSelector.matchExpressions[%d].scopeName", field, i)
-	}
-	for scope, field := range scopes {
-		if !corehelper.IsStandardResourceQuotaScope(core.ResourceQuotaScope(scope)) && scope != corev1.ResourceQuotaScopeCrossNamespacePodAffinity {
-			return o.Errorf(field, "%q is not a scope; write one such as Terminating, NotTerminating, BestEffort, NotBestEffort or PriorityClass", scope)
-		}
-	}
-	if len(quota.Spec.Hard) == 0 {
-		w.warnings = append(w.warnings, fmt.Sprintf("%s: %s has no %s.hard, so it limits nothing", o.Place(), o, field))
-	}
-	w.snapshot.Quotas = append(w.snapshot.Quotas, quota)
-	return nil
-}
-
 func (w *world) addNode(o *manifest.Object, node *corev1.Node) error {
 	if w.nodes++; w.nodes > maxNodes {
 		return o.Errorf("", "more than %d nodes, which is the limit", maxNodes)
 	}
+	w.size.Add(node)
 	node.Annotations, node.Status.Images = nil, nil
 	if len(node.Status.Allocatable) == 0 {
 		node.Status.Allocatable = node.Status.Capacity
@@ -186,6 +174,8 @@ func (w *world) finish(specs []*nodegroup.Spec) error {
 	for _, spec := range specs {
 		s.Groups = append(s.Groups, quotaguard.Group{Spec: spec, Instances: w.instances[spec.Name]})
 	}
+	w.addProfileQuotas()
+	w.applyAddons()
 	s.Namespaces = slices.Collect(maps.Values(w.namespaces))
 	for _, daemonSet := range s.DaemonSets {
 		pod := &corev1.Pod{ObjectMeta: daemonSet.ObjectMeta, Spec: daemonSet.Spec.Template.Spec}

@@ -16,6 +16,8 @@ import (
 type Plan struct {
 	Groups   []Group  `json:"groups"`
 	Warnings []string `json:"warnings"`
+	// Waiting says why each pod that is not running waits.
+	Waiting []Waiting `json:"waiting"`
 	// Skipped counts the objects of each kind that does not matter to the plan.
 	Skipped map[string]int `json:"skipped,omitempty"`
 }
@@ -44,6 +46,16 @@ type Quota struct {
 	Used      string `json:"used"`
 }
 
+// Waiting is a pod that is not running, or several that do not exist yet.
+type Waiting struct {
+	Namespace string `json:"namespace"`
+	// Pod is a pod's name, or a workload's kind and name.
+	Pod    string            `json:"pod"`
+	Count  int               `json:"count"`
+	Reason quotaguard.Reason `json:"reason"`
+	Detail string            `json:"detail"`
+}
+
 // Live plans for the cluster that the configuration names. It writes nothing there.
 func Live(ctx context.Context, config *builder.Config) (*Plan, error) {
 	provider, err := builder.Start(ctx, config, builder.Options{Passive: true})
@@ -59,7 +71,10 @@ func Live(ctx context.Context, config *builder.Config) (*Plan, error) {
 }
 
 func newPlan(specs []*nodegroup.Spec, verdict *quotaguard.Verdict) *Plan {
-	p := &Plan{Warnings: append([]string{}, verdict.Warnings()...)}
+	p := &Plan{Warnings: append([]string{}, verdict.Warnings()...), Waiting: []Waiting{}}
+	for _, wait := range verdict.Waiting() {
+		p.Waiting = append(p.Waiting, Waiting{wait.Pod.Namespace, wait.Pod.Name, 1, wait.Reason, wait.Detail})
+	}
 	for i, v := range verdict.Groups {
 		group := Group{
 			Name: v.Name, Tenant: specs[i].Tenant.Name(), Size: v.Size, Headroom: v.Headroom, MinSize: specs[i].MinSize, MaxSize: specs[i].MaxSize,

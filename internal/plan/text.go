@@ -19,6 +19,13 @@ func (p *Plan) Text() string {
 		rows = append(rows, fmt.Sprintf("%s\t%s\t%d\t%d\t%s\t%s", g.Name, cmp.Or(g.Tenant, "(shared)"), g.Size, g.Headroom, resources(g.Stranded), g.LimitedBy))
 	}
 	out.WriteString(Table(rows))
+	if lines := DescribeWaiting(p.Waiting); len(lines) > 0 {
+		const most = 20
+		out.WriteString("\nWaiting:\n  " + strings.Join(lines[:min(len(lines), most)], "\n  ") + "\n")
+		if len(lines) > most {
+			fmt.Fprintf(&out, "  and %d more; -o json has them all\n", len(lines)-most)
+		}
+	}
 	if len(p.Warnings) > 0 {
 		out.WriteString("\nWarning: " + strings.Join(p.Warnings, "\nWarning: ") + "\n")
 	}
@@ -49,4 +56,31 @@ func resources(list corev1.ResourceList) string {
 		parts = append(parts, quantity.String()+" "+string(name))
 	}
 	return cmp.Or(strings.Join(parts, ", "), "-")
+}
+
+// DescribeWaiting gives a line for each namespace and cause, the most pods first.
+func DescribeWaiting(waiting []Waiting) (lines []string) {
+	var causes []Waiting
+	index := map[[3]string]int{}
+	for _, w := range waiting {
+		key := [3]string{w.Namespace, string(w.Reason), w.Detail}
+		if i, seen := index[key]; seen {
+			causes[i].Count += w.Count
+		} else {
+			index[key], causes = len(causes), append(causes, w)
+		}
+	}
+	slices.SortStableFunc(causes, func(a, b Waiting) int { return b.Count - a.Count })
+	for _, c := range causes {
+		lines = append(lines, fmt.Sprintf("%s in %s (%s): %s: %s", Plural(c.Count, "pod"), c.Namespace, c.Pod, c.Reason, c.Detail))
+	}
+	return lines
+}
+
+// Plural is a count with its noun.
+func Plural(count int, noun string) string {
+	if count == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", count, noun)
 }

@@ -28,6 +28,9 @@ func (w *world) workloadHandler(kind schema.GroupVersionKind) handler {
 	switch kind.GroupVersion().String() + " " + kind.Kind {
 	case "apps/v1 Deployment":
 		return checked(func(o *manifest.Object, d *appsv1.Deployment) error {
+			if isZero(d.Status) {
+				w.deployments = append(w.deployments, d)
+			}
 			return w.addWorkload(o, d.Spec.Template, d.Spec.Replicas, isZero(d.Status))
 		})
 	case "apps/v1 ReplicaSet":

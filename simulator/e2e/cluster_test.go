@@ -86,9 +86,11 @@ func newWorld(t testing.TB) *world {
 	return shared.world(t)
 }
 
+func (c *cluster) bare(t testing.TB) *world { return &world{c, t, fmt.Sprint("w", worlds.Add(1))} }
+
 func (c *cluster) world(t testing.TB) *world {
 	t.Helper()
-	w := &world{c, t, fmt.Sprint("w", worlds.Add(1))}
+	w := c.bare(t)
 	w.apply(namespace("@", ""), namespace("@-system", ""))
 	eventually(t, "the default service account", true, func() bool {
 		_, err := c.client.CoreV1().ServiceAccounts(w.system()).Get(t.Context(), "default", metav1.GetOptions{})

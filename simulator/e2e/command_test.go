@@ -51,7 +51,10 @@ func start(t testing.TB, program string, args ...string) *command {
 func (c *command) awaitOutput(text string) {
 	c.t.Helper()
 	eventually(c.t, "output with "+text, text, func() string {
-		if out := c.output(); !strings.Contains(out, text) {
+		out := c.output()
+		if !strings.Contains(out, text) && strings.Contains(out, "\nquotamark-sim: ") {
+			c.t.Fatalf("the run ended before %q:\n%s", text, out)
+		} else if !strings.Contains(out, text) {
 			return out
 		}
 		return text

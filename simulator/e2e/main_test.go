@@ -67,7 +67,7 @@ func must[T any](value T, err error) T {
 }
 
 // patience bounds every wait. It is no measure of speed.
-const patience = 2 * time.Minute
+const patience = 3 * time.Minute
 
 // eventually waits until observe returns want.
 func eventually[T comparable](t testing.TB, what string, want T, observe func() T) {

@@ -8,11 +8,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/quotamark/quotamark/internal/plan"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/simulator/internal/hollowhost"
 	"github.com/quotamark/quotamark/simulator/internal/pods"
-	"github.com/quotamark/quotamark/simulator/internal/report"
 )
 
 // maxSubjects is how many groups or namespaces get progress lines of their own.
@@ -72,10 +72,10 @@ func (r *Recorder) tell(c Census, verdict *quotaguard.Verdict) {
 		}
 	}
 	if len(verdict.Groups) > maxSubjects {
-		line("groups", report.Plural(c.Ready[""], "node")+" Ready", c.Ready[""] == 0)
+		line("groups", plan.Plural(c.Ready[""], "node")+" Ready", c.Ready[""] == 0)
 	} else {
 		for _, g := range verdict.Groups {
-			text := fmt.Sprintf("%s: %d of %s Ready", g.Name, c.Ready[g.Name], report.Plural(g.Size, "node"))
+			text := fmt.Sprintf("%s: %d of %s Ready", g.Name, c.Ready[g.Name], plan.Plural(g.Size, "node"))
 			if g.Headroom == 0 && c.Pending[""] > 0 && g.Limit.Rule != quotaguard.Demand {
 				text += "; no more, by " + g.Limit.String()
 			}

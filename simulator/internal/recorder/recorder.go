@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/quotamark/quotamark/builder"
+	"github.com/quotamark/quotamark/internal/plan"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/quotaguard/gate"
 	"github.com/quotamark/quotamark/simulator/internal/auditor"
@@ -190,7 +191,7 @@ func (r *Recorder) note(list *[]string, label, text string) {
 
 // Granted notes a grant.
 func (r *Recorder) Granted(group string, count int) {
-	r.event(report.Grant, group, "granted "+report.Plural(count, "node"))
+	r.event(report.Grant, group, "granted "+plan.Plural(count, "node"))
 }
 
 // Refused notes a scale-up that the provider refused.

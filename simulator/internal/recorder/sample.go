@@ -68,7 +68,7 @@ func (r *Recorder) Sample(ctx context.Context, from Sources, isLast bool) ([]rep
 		counts[reason] = 0
 	}
 	for _, w := range waiting {
-		counts[w.Reason] += float64(w.Count)
+		counts[string(w.Reason)] += float64(w.Count)
 	}
 	for reason, count := range counts {
 		series := r.report.Pending[reason]
@@ -88,14 +88,17 @@ func (r *Recorder) waiting(verdict *quotaguard.Verdict, from Sources) (waiting [
 		if !known || hollowhost.IsHollow(pod) || (wait.Reason == quotaguard.Ignored && (pod.DeletionTimestamp != nil || time.Since(pod.CreationTimestamp.Time) < warningAge)) {
 			continue
 		}
-		waiting = append(waiting, report.Waiting{Namespace: pod.Namespace, Pod: pod.Name, Count: 1, Reason: string(wait.Reason), Detail: wait.Detail})
+		waiting = append(waiting, report.Waiting{Namespace: pod.Namespace, Pod: pod.Name, Count: 1, Reason: wait.Reason, Detail: wait.Detail})
 	}
 	rejected := func(namespace, name string, count int, message string) {
 		// What comes before this names one pod of many.
 		if _, cause, found := strings.Cut(message, "is forbidden: "); found {
 			message = cause
 		}
-		waiting = append(waiting, report.Waiting{Namespace: namespace, Pod: name, Count: count, Reason: string(quotaguard.RejectedAtAdmission), Detail: message})
+		if _, cause, found := strings.Cut(message, "denied the request: "); found {
+			message = cause
+		}
+		waiting = append(waiting, report.Waiting{Namespace: namespace, Pod: name, Count: count, Reason: quotaguard.RejectedAtAdmission, Detail: message})
 	}
 	for _, w := range from.Workloads.Short() {
 		if w.Refusal != "" {

@@ -116,8 +116,8 @@ func (r *Recorder) recordTenants(at float64, verdict *quotaguard.Verdict, listin
 		}
 		counts := map[string]int{}
 		for _, w := range t.waiting {
-			counts[w.Reason] += w.Count
-			t.peakWaiting[w.Reason] = max(t.peakWaiting[w.Reason], counts[w.Reason])
+			counts[string(w.Reason)] += w.Count
+			t.peakWaiting[string(w.Reason)] = max(t.peakWaiting[string(w.Reason)], counts[string(w.Reason)])
 		}
 	}
 	r.recordStranded(verdict)

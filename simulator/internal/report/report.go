@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/quotamark/quotamark/internal/plan"
 )
 
 // APIVersion is the version of report.json's format.
@@ -115,15 +117,8 @@ type Waits struct {
 	Percentiles []float64 `json:"percentiles,omitempty"`
 }
 
-// Waiting is a pod that is not running, or several that admission refused.
-type Waiting struct {
-	Namespace string `json:"namespace"`
-	// Pod is a pod's name, or a workload's kind and name.
-	Pod    string `json:"pod"`
-	Count  int    `json:"count"`
-	Reason string `json:"reason"`
-	Detail string `json:"detail"`
-}
+// Waiting is a pod that is not running, in the words that plan uses.
+type Waiting = plan.Waiting
 
 // Step is one step that was begun.
 type Step struct {

@@ -39,7 +39,7 @@ func (r *Report) Summary() string {
 		}
 	}
 	out.WriteString(table(limits) + table(waits))
-	out.WriteString(list("Still waiting", DescribeWaiting(waiting)))
+	out.WriteString(list("Still waiting", plan.DescribeWaiting(waiting)))
 	out.WriteString(list("Created, since the files take them for granted", r.Created))
 	out.WriteString(list("Skipped", r.Skipped))
 	out.WriteString(list("Warnings", r.Warnings))
@@ -57,37 +57,10 @@ func (r *Report) Verdict() string {
 	case r.Passed:
 		return "PASSED: every step held, and the auditor found no violation."
 	case len(r.Violations) > 0:
-		return fmt.Sprintf("FAILED: the auditor found %s.", Plural(len(r.Violations), "violation"))
+		return fmt.Sprintf("FAILED: the auditor found %s.", plan.Plural(len(r.Violations), "violation"))
 	}
 	first, _, _ := strings.Cut(r.Failure, "\n")
 	return "FAILED: " + first
-}
-
-// DescribeWaiting gives a line for each namespace and cause, the most pods first.
-func DescribeWaiting(waiting []Waiting) (lines []string) {
-	var causes []Waiting
-	index := map[[3]string]int{}
-	for _, w := range waiting {
-		key := [3]string{w.Namespace, w.Reason, w.Detail}
-		if i, seen := index[key]; seen {
-			causes[i].Count += w.Count
-		} else {
-			index[key], causes = len(causes), append(causes, w)
-		}
-	}
-	slices.SortStableFunc(causes, func(a, b Waiting) int { return b.Count - a.Count })
-	for _, c := range causes {
-		lines = append(lines, fmt.Sprintf("%s in %s (%s): %s: %s", Plural(c.Count, "pod"), c.Namespace, c.Pod, c.Reason, c.Detail))
-	}
-	return lines
-}
-
-// Plural is a count with its noun.
-func Plural(count int, noun string) string {
-	if count == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", count, noun)
 }
 
 func amounts[V int | string](values map[string]V) string {

@@ -22,24 +22,26 @@ type Preparer struct {
 	Tenants []nodegroup.Tenant
 }
 
-// Tolerations lets a namespace's pods onto the nodes of each tenant that it is part of.
-func (p *Preparer) Tolerations(ctx context.Context, namespace string) (tolerations []corev1.Toleration, err error) {
+// Tolerate lets a pod onto the nodes of each tenant that its namespace is part of.
+func (p *Preparer) Tolerate(ctx context.Context, namespace string, pod *corev1.PodSpec) error {
+	if len(p.Tenants) == 0 {
+		return nil
+	}
 	quotas, err := p.Directory.ClusterQuotasOf(ctx, namespace)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	candidates := []nodegroup.Tenant{{Namespace: namespace}}
 	for _, quota := range quotas {
 		candidates = append(candidates, nodegroup.Tenant{ClusterQuota: quota.Object.Name})
 	}
 	for _, tenant := range candidates {
-		if slices.Contains(p.Tenants, tenant) {
-			tolerations = append(tolerations, corev1.Toleration{
-				Key: nodegroup.TenantLabel, Operator: corev1.TolerationOpEqual, Value: tenant.Name(), Effect: corev1.TaintEffectNoSchedule,
-			})
+		toleration := corev1.Toleration{Key: nodegroup.TenantLabel, Operator: corev1.TolerationOpEqual, Value: tenant.Name(), Effect: corev1.TaintEffectNoSchedule}
+		if slices.Contains(p.Tenants, tenant) && !slices.Contains(pod.Tolerations, toleration) {
+			pod.Tolerations = append(pod.Tolerations, toleration)
 		}
 	}
-	return tolerations, nil
+	return nil
 }
 
 // Review is the mutating webhook.
@@ -48,11 +50,9 @@ func (p *Preparer) Review(ctx context.Context, request *admissionv1.AdmissionReq
 	if err := json.Unmarshal(request.Object.Raw, &pod); err != nil {
 		return nil, err
 	}
-	tolerations, err := p.Tolerations(ctx, request.Namespace)
-	if err != nil {
+	if err := p.Tolerate(ctx, request.Namespace, &pod.Spec); err != nil {
 		return nil, err
 	}
-	pod.Spec.Tolerations = append(pod.Spec.Tolerations, tolerations...)
 	if hollowhost.IsHollow(&pod) && len(pod.Spec.SchedulingGates) == 0 && pod.Spec.NodeName == "" {
 		pod.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: hollowhost.Gate}}
 	}

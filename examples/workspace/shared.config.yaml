@@ -1,0 +1,7 @@
+apiVersion: quotamark/v1
+kind: Config
+nodeGroups:
+  - name: pool
+    maxSize: 20
+    node:
+      resources: {cpu: 4, memory: 16Gi}

@@ -1,0 +1,130 @@
+// Package katib works out the pods that a Katib Experiment stands for. No training runs.
+package katib
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+)
+
+// ExperimentLabel marks what belongs to an Experiment.
+const ExperimentLabel = "katib.kubeflow.org/experiment"
+
+// The resume policies that keep something.
+const (
+	LongRunning = "LongRunning"
+	FromVolume  = "FromVolume"
+)
+
+// Experiment holds the fields of a Katib Experiment that bear on pods.
+type Experiment struct {
+	metav1.ObjectMeta `json:"metadata"`
+	Spec              struct {
+		Algorithm struct {
+			AlgorithmName string `json:"algorithmName"`
+		} `json:"algorithm"`
+		ParallelTrialCount  *int            `json:"parallelTrialCount"`
+		MaxTrialCount       *int            `json:"maxTrialCount"`
+		MaxFailedTrialCount *int            `json:"maxFailedTrialCount"`
+		ResumePolicy        string          `json:"resumePolicy"`
+		Parameters          []Parameter     `json:"parameters"`
+		NasConfig           json.RawMessage `json:"nasConfig"`
+		TrialTemplate       struct {
+			Retain          bool `json:"retain"`
+			TrialParameters []struct {
+				Name      string `json:"name"`
+				Reference string `json:"reference"`
+			} `json:"trialParameters"`
+			TrialSpec json.RawMessage `json:"trialSpec"`
+		} `json:"trialTemplate"`
+	} `json:"spec"`
+}
+
+// Parallel is how many trials run at a time.
+func (e *Experiment) Parallel() int {
+	parallel := ptr.Deref(e.Spec.ParallelTrialCount, 3)
+	return max(min(parallel, ptr.Deref(e.Spec.MaxTrialCount, parallel)), 0)
+}
+
+// SuggestionName is the name of the suggestion's Deployment, Service and claim.
+func (e *Experiment) SuggestionName() string {
+	return e.Name + "-" + cmp.Or(e.Spec.Algorithm.AlgorithmName, "random")
+}
+
+// helper is a suggestion service or a metrics collector. Katib sizes both alike.
+func helper(name string) corev1.Container {
+	list := func(cpu, memory, disk string) corev1.ResourceList {
+		return corev1.ResourceList{"cpu": resource.MustParse(cpu), "memory": resource.MustParse(memory), "ephemeral-storage": resource.MustParse(disk)}
+	}
+	return corev1.Container{Name: name, Image: name, Resources: corev1.ResourceRequirements{Requests: list("50m", "10Mi", "500Mi"), Limits: list("500m", "100Mi", "5Gi")}}
+}
+
+// SuggestionDeployment is the pod that trials wait for.
+func (e *Experiment) SuggestionDeployment() *appsv1.Deployment {
+	labels := map[string]string{ExperimentLabel: e.Name, "katib.kubeflow.org/deployment": e.SuggestionName()}
+	pod := corev1.PodSpec{Containers: []corev1.Container{helper("suggestion")}}
+	if e.Spec.ResumePolicy == FromVolume {
+		pod.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "data", MountPath: "/data"}}
+		pod.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{
+			PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: e.SuggestionName()},
+		}}}
+	}
+	return &appsv1.Deployment{
+		ObjectMeta: metav1.ObjectMeta{Namespace: e.Namespace, Name: e.SuggestionName(), Labels: labels},
+		Spec: appsv1.DeploymentSpec{
+			Selector: &metav1.LabelSelector{MatchLabels: labels},
+			Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: pod},
+		},
+	}
+}
+
+var placeholder = regexp.MustCompile(`\$\{trialParameters\.([^}]+)\}`)
+
+// Trial returns the workload of one trial, with its parameters and its metrics sidecar.
+func (e *Experiment) Trial(name string, assignments []Assignment) (*Workload, error) {
+	template := &e.Spec.TrialTemplate
+	if len(template.TrialSpec) == 0 {
+		return nil, errors.New("spec.trialTemplate.trialSpec: is required; a template in a ConfigMap is not played")
+	}
+	known := map[string]string{"${trialSpec.Name}": name, "${trialSpec.Namespace}": e.Namespace}
+	for _, assignment := range assignments {
+		known[assignment.Name] = assignment.Value
+	}
+	values := map[string]string{}
+	for i, parameter := range template.TrialParameters {
+		value, ok := known[parameter.Reference]
+		// An architecture search and the trial's own metadata have references of their own.
+		if !ok && e.Spec.NasConfig == nil && !strings.HasPrefix(parameter.Reference, "${trialSpec.") {
+			return nil, fmt.Errorf("spec.trialTemplate.trialParameters[%d].reference: no parameter is named %q", i, parameter.Reference)
+		}
+		values[parameter.Name] = cmp.Or(value, "none")
+	}
+	var err error
+	filled := placeholder.ReplaceAllFunc(template.TrialSpec, func(reference []byte) []byte {
+		value, ok := values[string(placeholder.FindSubmatch(reference)[1])]
+		if !ok {
+			err = fmt.Errorf("spec.trialTemplate.trialSpec: %s is not among the trialParameters", reference)
+		}
+		quoted, _ := json.Marshal(value) // a string always marshals
+		return quoted[1 : len(quoted)-1]
+	})
+	if err != nil {
+		return nil, err
+	}
+	workload, err := ParseWorkload(filled)
+	if err != nil {
+		return nil, fmt.Errorf("spec.trialTemplate.trialSpec: %w", err)
+	}
+	workload.Name, workload.Namespace = name, e.Namespace
+	metav1.SetMetaDataLabel(&workload.ObjectMeta, ExperimentLabel, e.Name)
+	return workload, nil
+}

@@ -1,0 +1,124 @@
+package plan
+
+import (
+	"io/fs"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/quotamark/quotamark/internal/manifest"
+	"github.com/quotamark/quotamark/internal/testfiles"
+)
+
+const (
+	sharedPool = "{apiVersion: quotamark/v1, kind: Config, profiles: {preset: statcan}, nodeGroups: [{name: g, maxSize: 99, node: {resources: {cpu: 4, memory: 64Gi}}}]}"
+	roomyQuota = "{apiVersion: v1, kind: ResourceQuota, metadata: {name: q}, spec: {hard: {pods: 100}}}"
+)
+
+func workloadOf(kind, spec, resources string) string {
+	apiVersion := map[bool]string{true: "batch/v1", false: "apps/v1"}[kind == "Job"]
+	return "{apiVersion: " + apiVersion + ", kind: " + kind + ", metadata: {name: w}, spec: {" + spec +
+		" template: {spec: {containers: [{name: c, command: ['echo ${HOME}'], resources: {" + resources + "}}]}}}}"
+}
+
+func planDocuments(t *testing.T, config string, documents ...string) (*Plan, error) {
+	t.Helper()
+	reader := manifest.Reader{Namespace: "a", Vars: map[string]string{"GIVEN": "8"}, Stdin: strings.NewReader(strings.Join(documents, "\n---\n"))}
+	return planFiles(t, testfiles.One(t, "config.yaml", config), reader, "-")
+}
+
+func TestFilesAreReadAsTheClusterWould(t *testing.T) {
+	sixPods := workloadOf("Deployment", "replicas: 6,", "requests: {cpu: 2}")
+	template := func(parameter string) string {
+		return `{apiVersion: template.openshift.io/v1, kind: Template, parameters: [` + parameter + `],
+			objects: [{apiVersion: v1, kind: ResourceQuota, metadata: {name: q}, spec: {hard: {cpu: "${CORES}"}}}]}`
+	}
+	for name, c := range map[string]struct {
+		documents []string
+		headroom  int
+		text      string
+	}{
+		"a Deployment stands for its pods": {[]string{roomyQuota, sixPods}, 3, "6 pods in a (w-0): node on its way"},
+		"unless it has a status":           {[]string{roomyQuota, strings.TrimSuffix(sixPods, "}") + ", status: {replicas: 6}}"}, 0, ""},
+		"a Job starts what it needs":       {[]string{roomyQuota, workloadOf("Job", "parallelism: 9, completions: 2,", "requests: {cpu: 4}")}, 2, ""},
+		"a request defaults to its limit":  {[]string{roomyQuota, workloadOf("StatefulSet", "replicas: 3,", "limits: {cpu: 3}")}, 3, ""},
+		"a LimitRange fills the rest, wherever it stands": {[]string{
+			roomyQuota, workloadOf("ReplicaSet", "replicas: 4,", ""),
+			"{apiVersion: v1, kind: LimitRange, metadata: {name: l}, spec: {limits: [{type: Container, default: {cpu: 2}}]}}",
+		}, 2, ""},
+		"a default PriorityClass applies": {[]string{
+			roomyQuota, sixPods, "{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: spare}, value: -20, globalDefault: true}",
+		}, 0, "priority is below -10"},
+		"a Template has its defaults": {[]string{template("{name: CORES, value: 4}"), sixPods}, 1, "4 pods in a (w-2): rejected at admission"},
+		"a variable goes over them":   {[]string{strings.ReplaceAll(template("{name: CORES, value: 4}"), "CORES", "GIVEN"), sixPods}, 2, ""},
+		"a Profile is its quotas": {[]string{
+			"{apiVersion: kubeflow.org/v1, kind: Profile, metadata: {name: a, labels: {quotas.statcan.gc.ca/pods: 4}}}", sixPods,
+		}, 2, "must specify limits.cpu"},
+		"an Experiment is its suggestion and its parallel trials": {[]string{roomyQuota, `{apiVersion: kubeflow.org/v1beta1, kind: Experiment, metadata: {name: e}, spec: {
+			nasConfig: {}, trialTemplate: {trialSpec: ` + workloadOf("Job", "", "limits: {cpu: 2}") + "}}}"}, 3, "4 pods in a"},
+		"an add-on's DaemonSet takes its share": {[]string{
+			roomyQuota, sixPods, workloadOf("DaemonSet", "", ""), "{apiVersion: v1, kind: Node, metadata: {name: other}}",
+			`{apiVersion: v1, kind: ConfigMap, metadata: {name: m}, data: {rules: '{"c": {"requests": {"cpu": {"step": "1", "nodesPerStep": 1}}}}'}}`,
+			`{apiVersion: apps/v1, kind: Deployment, metadata: {name: addon}, spec: {template: {spec: {volumes: [{name: v, configMap: {name: m}}],
+				containers: [{name: c, args: [--target, DAEMONSET/w, --config-file=/etc/rules], volumeMounts: [{name: v, mountPath: /etc}]}]}}}}`,
+		}, 6, ""},
+		"a field in the wrong place gets a warning": {[]string{
+			"{apiVersion: quota.openshift.io/v1, kind: ClusterResourceQuota, metadata: {name: q}, spec: {scopes: [Terminating], quota: {hard: {pods: 1}}}}",
+		}, 0, `spec.scopes: unknown field here, so it has no effect; it belongs under "quota"`},
+		"other kinds are listed": {[]string{"{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {a: '${UNSET}'}}"}, 99, "Secret (1)"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p, err := planDocuments(t, sharedPool, c.documents...)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if p.Groups[0].Headroom != c.headroom || !strings.Contains(p.Text(), c.text) {
+				t.Errorf("want a headroom of %d and %q:\n%s", c.headroom, c.text, p.Text())
+			}
+		})
+	}
+}
+
+func TestBadFiles(t *testing.T) {
+	quota := func(old, changed string) string { return strings.Replace(roomyQuota, old, changed, 1) }
+	for document, want := range map[string]string{
+		quota("100", "${UNSET}"):                   "spec.hard.pods: variable UNSET is not set",
+		quota("pods: 100", "memory: 16GB"):         `spec.hard.memory: "16GB" is not a quantity; write 16Gi`,
+		quota("pods: 100", "pods: 1,\n pods: 2"):   `:2: spec.hard: duplicate key "pods", first given on line 1`,
+		quota("hard", "hrad"):                      `spec.hrad: unknown field; did you mean "hard"`,
+		quota("ResourceQuota", "ResourceQouta"):    "did you mean ResourceQuota",
+		quota("v1", "v2"):                          "cannot be read; write v1",
+		quota("hard:", "scopes: [Bogus], hard:"):   `spec.scopes[0]: "Bogus" is not a scope`,
+		quota("name: q", ""):                       "metadata.name: is required",
+		roomyQuota + "\n---\n" + quota("100", "5"): ":3: ResourceQuota a/q is given twice with different content, first at standard input:1",
+		"just some words":                          "want a Kubernetes object",
+		"{apiVersion: v1, kind: Template, objects: [], parameters: [{name: SPACE, required: true}]}":                  "variable SPACE is not set",
+		"{apiVersion: kubeflow.org/v1, kind: Profile, metadata: {name: a, labels: {quotas.statcan.gc.ca/gpu: many}}}": `metadata.labels[quotas.statcan.gc.ca/gpu]: "many" is not a quantity`,
+	} {
+		t.Run(want, func(t *testing.T) {
+			_, err := planDocuments(t, sharedPool, document)
+			testfiles.WantError(t, err, "standard input:", want)
+		})
+	}
+}
+
+func TestEverySampleIsReadUnchanged(t *testing.T) {
+	config, read := testfiles.One(t, "config.yaml", sharedPool), 0
+	err := filepath.WalkDir(testfiles.Shared(t, "samples"), func(path string, _ fs.DirEntry, err error) error {
+		if filepath.Ext(path) != ".yaml" || strings.Contains(path, "kubemark") {
+			return err
+		}
+		read++
+		p, err := planFiles(t, config, manifest.Reader{Vars: map[string]string{"SPACE_NAME": "team"}}, path)
+		if err != nil {
+			return err
+		}
+		if warned := strings.Contains(p.Text(), "unknown field"); warned != (filepath.Base(path) == "cluster-quota.yaml") || strings.Contains(p.Text(), "no trial") {
+			t.Errorf("%s has the wrong warnings: %q", path, p.Warnings)
+		}
+		return nil
+	})
+	if err != nil || read == 0 {
+		t.Errorf("read %d files: %v", read, err)
+	}
+}

@@ -1,0 +1,142 @@
+package plan
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/quotamark/quotamark/internal/katib"
+	"github.com/quotamark/quotamark/internal/manifest"
+	"github.com/quotamark/quotamark/internal/profile"
+	"github.com/quotamark/quotamark/internal/proportional"
+	"github.com/quotamark/quotamark/quotaguard"
+	"github.com/quotamark/quotamark/quotaguard/source"
+)
+
+// platformHandler handles the kinds that a platform's controller would turn into others.
+func (w *world) platformHandler(kind schema.GroupVersionKind) handler {
+	switch name := kind.GroupVersion().String() + " " + kind.Kind; {
+	case profile.Is(kind):
+		return checked(w.addProfile)
+	case name == "kubeflow.org/v1beta1 Experiment":
+		return checked(w.addExperiment)
+	case name == "kubeflow.org/v1 PyTorchJob", name == "kubeflow.org/v1 TFJob":
+		return checked(func(o *manifest.Object, job *katib.Workload) error {
+			if o.HasStatus() {
+				return nil
+			}
+			return w.proposeJobs(o, job)
+		})
+	}
+	return nil
+}
+
+func (w *world) addProfile(o *manifest.Object, p *profile.Profile) error {
+	expansion := p.Expand(w.config.Profiles, nil)
+	for _, bad := range expansion.BadLabels {
+		return o.Errorf("metadata.labels["+bad.Label+"]", "%v", bad.Err)
+	}
+	w.warnings = append(w.warnings, expansion.Warnings...)
+	maps.Copy(w.namespace(p.Name).Labels, expansion.Namespace.Labels)
+	for _, quota := range expansion.Quotas {
+		if err := checkScopes(o, "spec.resourceQuotaSpec", quota.Spec); err != nil {
+			return err
+		}
+		w.profileQuotas = append(w.profileQuotas, source.Core(quota))
+	}
+	return nil
+}
+
+// addProfileQuotas puts a Profile's quota in place of a dumped copy, as its controller would.
+func (w *world) addProfileQuotas() {
+	owned := sets.New[string]()
+	for _, quota := range w.profileQuotas {
+		owned.Insert(quota.String())
+	}
+	w.snapshot.Quotas = append(slices.DeleteFunc(w.snapshot.Quotas, func(q quotaguard.Quota) bool { return owned.Has(q.String()) }), w.profileQuotas...)
+}
+
+// addExperiment proposes the pods of an Experiment at its fullest.
+func (w *world) addExperiment(o *manifest.Object, e *katib.Experiment) error {
+	if o.HasStatus() {
+		return nil
+	}
+	w.propose(o, e.SuggestionName(), e.SuggestionDeployment().Spec.Template.Spec, 1)
+	for i := range min(e.Parallel(), maxTrials) {
+		var trial *katib.Workload
+		assignments, err := e.Draw(i)
+		if err == nil {
+			trial, err = e.Trial(fmt.Sprintf("%s-%d", e.Name, i), assignments)
+		}
+		if err != nil {
+			w.warnings = append(w.warnings, fmt.Sprintf("%s: %s would run no trial: %v", o.Place(), o, err))
+			return nil
+		}
+		if err := w.proposeJobs(o, trial); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+const maxTrials = 10_000
+
+func (w *world) proposeJobs(o *manifest.Object, workload *katib.Workload) error {
+	jobs, err := workload.Jobs()
+	if err != nil {
+		return o.Errorf("spec", "%v", err)
+	}
+	if len(w.workloads)+len(jobs) > maxPods {
+		return o.Errorf("spec", "takes the files past %d pods, which is the limit", maxPods)
+	}
+	for _, job := range jobs {
+		w.propose(o, job.Name, job.Spec.Template.Spec, int(manifest.PodsAtOnce(&job.Spec)))
+	}
+	return nil
+}
+
+// applyAddons resizes the targets of proportional autoscalers for the nodes in the files.
+func (w *world) applyAddons() {
+	for _, deployment := range w.deployments {
+		addon, err := proportional.Recognize(deployment, w.configMapsIn(deployment))
+		if err != nil {
+			w.warnings = append(w.warnings, fmt.Sprintf("the proportional autoscaler %s/%s is left out: %v", deployment.Namespace, deployment.Name, err))
+		}
+		if err != nil || addon == nil || addon.DryRun {
+			continue
+		}
+		for _, d := range w.snapshot.DaemonSets {
+			if addon.Kind == "DaemonSet" && d.Namespace == addon.Namespace && d.Name == addon.Name {
+				addon.Resize(&d.Spec.Template.Spec, w.size)
+			}
+		}
+		for _, load := range w.workloads {
+			if addon.Kind == load.kind && load.pod.Namespace == addon.Namespace && load.pod.Name == addon.Name {
+				addon.Resize(&load.pod.Spec, w.size)
+			}
+		}
+	}
+}
+
+func (w *world) configMapsIn(deployment *appsv1.Deployment) proportional.ConfigMaps {
+	return func(name, key string) (string, error) {
+		if text, ok := w.configMaps[[3]string{deployment.Namespace, name, key}]; ok {
+			return text, nil
+		}
+		return "", fmt.Errorf("the files have no ConfigMap %s with the key %s", name, key)
+	}
+}
+
+// noteConfigMap keeps the entries that may configure an add-on.
+func (w *world) noteConfigMap(o *manifest.Object) {
+	for key, text := range o.Strings("data") {
+		if strings.HasPrefix(strings.TrimSpace(text), "{") && len(text) < 64<<10 {
+			w.configMaps[[3]string{o.Namespace, o.Name, key}] = text
+		}
+	}
+}

@@ -1,0 +1,194 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/quotamark/quotamark/internal/testfiles"
+	"github.com/quotamark/quotamark/quotaguard"
+	"github.com/quotamark/quotamark/simulator/internal/platform/crds"
+	"github.com/quotamark/quotamark/simulator/internal/platform/experiments"
+	"github.com/quotamark/quotamark/simulator/internal/report"
+)
+
+// kept runs a scenario to its end, and returns a world in its cluster.
+func kept(t *testing.T, scenario string, flags ...string) (*simulation, *world) {
+	t.Helper()
+	run := simulate(t, scenario, append(flags, "--keep")...)
+	run.awaitOutput("stays up")
+	config := must(clientcmd.BuildConfigFromFlags("", filepath.Join(run.out, "kubeconfig")))
+	config.QPS = -1
+	return run, (&cluster{client: clientOf(run), dynamic: dynamic.NewForConfigOrDie(config)}).bare(t)
+}
+
+func (s *simulation) release() *report.Report {
+	s.t.Helper()
+	check(s.t, s.Process.Signal(os.Interrupt))
+	return s.report(0)
+}
+
+// field reads an object of a custom kind, as text.
+func (w *world) field(kind crds.Kind, namespace, name string, path ...string) string {
+	object, err := w.dynamic.Resource(kind.Resource()).Namespace(namespace).Get(w.t.Context(), w.expand(name), metav1.GetOptions{})
+	if err != nil {
+		return err.Error()
+	}
+	value, _, _ := unstructured.NestedFieldNoCopy(object.Object, path...)
+	if conditions, ok := value.([]any); ok && path[len(path)-1] == "conditions" {
+		var states []string
+		for _, condition := range conditions {
+			if c := condition.(map[string]any); c["status"] == "True" {
+				states = append(states, fmt.Sprint(c["type"]))
+			}
+		}
+		return strings.Join(states, " ")
+	}
+	return fmt.Sprint(value)
+}
+
+func TestKatibOnAProfile(t *testing.T) {
+	t.Parallel()
+	run, w := kept(t, example(t, "katib"))
+	const ns = "forecasting"
+	equal(t, "the Experiment", "Created Succeeded", w.field(experiments.Experiment, ns, "horizon", "status", "conditions"))
+	equal(t, "its trials", "12", w.field(experiments.Experiment, ns, "horizon", "status", "trialsSucceeded"))
+	equal(t, "the Suggestion", "Created DeploymentReady Succeeded", w.field(experiments.Suggestion, ns, "horizon", "status", "conditions"))
+	equal(t, "Deployments and Services", 0, len(must(w.client.AppsV1().Deployments(ns).List(t.Context(), metav1.ListOptions{})).Items)+
+		len(must(w.client.CoreV1().Services(ns).List(t.Context(), metav1.ListOptions{})).Items))
+
+	w.apply("{apiVersion: kubeflow.org/v1beta1, kind: Experiment, metadata: {name: bad}, spec: {parameters: [{name: p, parameterType: int, feasibleSpace: {min: 2, max: 1}}]}}")
+	eventually(t, "a Suggestion for a bad space", "Created Failed", func() string { return w.field(experiments.Suggestion, w.name, "bad", "status", "conditions") })
+
+	quotas := w.client.CoreV1().ResourceQuotas(ns)
+	gpus := func() string {
+		quota, _ := quotas.Get(t.Context(), "quotas", metav1.GetOptions{})
+		return fmt.Sprint(quota.Spec.Hard.Name("requests.nvidia.com/gpu", ""), " of ", len(quota.Spec.Hard), " keys, owners ", len(quota.OwnerReferences))
+	}
+	must(quotas.Patch(t.Context(), "quotas", types.MergePatchType, []byte(`{"spec":{"hard":{"requests.nvidia.com/gpu":"99","secrets":"1"}}}`), metav1.PatchOptions{}))
+	eventually(t, "an edited quota", "4 of 9 keys, owners 1", gpus)
+	w.apply("{apiVersion: kubeflow.org/v1, kind: Profile, metadata: {name: forecasting, labels: {quotas.statcan.gc.ca/gpu: many}}}")
+	eventually(t, "Events about the label", 1, func() int {
+		return len(must(w.client.CoreV1().Events("").List(t.Context(), metav1.ListOptions{FieldSelector: "reason=InvalidQuotaLabel"})).Items)
+	})
+	check(t, quotas.Delete(t.Context(), "quotas", metav1.DeleteOptions{}))
+	eventually(t, "a deleted quota, under a bad label", "4 of 9 keys, owners 1", gpus)
+
+	r := run.release()
+	equal(t, "peak and final nodes", [2]int{2, 0}, [2]int{r.PeakNodes, r.Groups[0].FinalNodes})
+	equal(t, "trials were rejected at admission", true, r.Tenants[0].PeakWaiting[string(quotaguard.RejectedAtAdmission)] > 0)
+}
+
+func TestTheGuardHoldsWithAdmissionOff(t *testing.T) {
+	for kind, reason := range map[string]quotaguard.Reason{"dedicated": quotaguard.QuotaCeiling, "shared": quotaguard.OverQuota} {
+		t.Run(kind, func(t *testing.T) {
+			t.Parallel()
+			r := simulate(t, example(t, "workspace/"+kind+".yaml")).report(0)
+			workspace := r.Tenants[0]
+			equal(t, "peak nodes and waiting pods", [2]int{3, 12}, [2]int{r.PeakNodes, len(workspace.Waiting)})
+			equal(t, "the reason", reason, workspace.Waiting[0].Reason)
+			equal(t, "peak use", "research 36 of 12", workspace.Name+" "+workspace.Limits[0].PeakUsed+" of "+workspace.Limits[0].Limit)
+			equal(t, "a warning about pods over quota", kind == "shared", slices.ContainsFunc(r.Warnings, func(w string) bool { return strings.Contains(w, "pods exist over") }))
+		})
+	}
+}
+
+func TestClusterQuotas(t *testing.T) {
+	t.Parallel()
+	run, w := kept(t, example(t, "workspace/dedicated.yaml"), "--var", "ADMISSION=true", "--var", "PENDING=0")
+	kubeSphere, openShift := crds.ClusterQuotas()[0], crds.ClusterQuotas()[1]
+	equal(t, "the total", "map[requests.cpu:12]", w.field(kubeSphere, "", "research", "status", "total", "used"))
+	equal(t, "a Workspace owns it", true, strings.Contains(w.field(kubeSphere, "", "research", "metadata", "ownerReferences"), "kind:Workspace"))
+
+	service := func(name string) error {
+		_, err := w.client.CoreV1().Services(w.name).Create(t.Context(), &corev1.Service{
+			ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 80}}},
+		}, metav1.CreateOptions{})
+		return err
+	}
+	w.apply(namespace("@", "team: x"),
+		"{apiVersion: quota.openshift.io/v1, kind: ClusterResourceQuota, metadata: {name: @}, spec: {selector: {labels: {matchLabels: {team: x}}}, quota: {hard: {services: 1, requests.storage: 5Gi}}}}",
+		"{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: c}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 2Gi}}}}")
+	check(t, service("one"))
+	eventually(t, "each namespace's use", w.expand("[map[namespace:@ status:map[hard:map[requests.storage:5Gi services:1] used:map[requests.storage:2Gi services:1]]]]"),
+		func() string { return w.field(openShift, "", "@", "status", "namespaces") })
+	testfiles.WantError(t, service("two"), "exceeded quota", "requested: services=1, used: services=1, limited: services=1")
+	w.apply(namespace("@", "team: z"))
+	eventually(t, "after the namespace has left", "[]", func() string { return w.field(openShift, "", "@", "status", "namespaces") })
+	run.release()
+}
+
+func TestAProportionalAddon(t *testing.T) {
+	t.Parallel()
+	run, w := kept(t, example(t, "addon"), "--var", "DRY_RUN=true")
+	request := func(namespace string) func() string {
+		return func() string {
+			agent := must(w.client.AppsV1().DaemonSets(namespace).Get(t.Context(), "agent", metav1.GetOptions{}))
+			return agent.Spec.Template.Spec.Containers[0].Resources.Requests.Cpu().String()
+		}
+	}
+	w.apply(strings.ReplaceAll(string(must(os.ReadFile(example(t, "addon/agent.yaml")))), "${DRY_RUN}", "false"))
+	eventually(t, "the request", "42m", request(w.name))
+	equal(t, "the request under --dry-run", "0", request("monitoring")())
+	run.release()
+}
+
+func TestJobsEnd(t *testing.T) {
+	t.Parallel()
+	r := simulate(t, scenario(t, "{name: pool, maxSize: 2}", `
+runTime: 1h
+steps:
+- apply: [job.yaml]
+- expect: {namespace: batch, succeeded: 3, running: 0}
+  for: 2s`, map[string]string{"job.yaml": `
+{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, namespace: batch}, spec: {accessModes: [ReadWriteMany], resources: {requests: {storage: 1Gi}}}}
+---
+{apiVersion: example.com/v1, kind: Notebook, metadata: {name: unknown}}
+---
+{apiVersion: batch/v1, kind: Job, metadata: {name: job, namespace: batch}, spec: {completions: 3, parallelism: 2, template: {
+  metadata: {annotations: {quotamark/run-time: 1s}},
+  spec: {restartPolicy: Never, serviceAccountName: runner, volumes: [{name: data, persistentVolumeClaim: {claimName: data}}],
+    initContainers: [{name: first, image: none}, {name: sidecar, image: none, restartPolicy: Always}],
+    containers: [{name: main, image: none, volumeMounts: [{name: data, mountPath: /data}]}]}}}}`})).report(0)
+	equal(t, "created", "Namespace batch, ServiceAccount batch/runner", strings.Join(r.Created, ", "))
+	equal(t, "the unknown kind is listed", true, len(r.Skipped) == 1 && strings.Contains(r.Skipped[0], "Notebook unknown"))
+}
+
+func TestARunInWhichNoPodRanFails(t *testing.T) {
+	t.Parallel()
+	simulate(t, scenario(t, "{name: pool, maxSize: 2}", "steps: [{apply: [big.yaml]}, {expect: {pending: 1}, for: 1s}]",
+		map[string]string{"big.yaml": deployment("big", 1, "cpu: 64")}),
+	).report(1, "no workload pod ever ran", "fits no group: it needs 64 cpu, and a new node of group pool has 1 free")
+}
+
+func TestEverySampleRuns(t *testing.T) {
+	t.Parallel()
+	body := strings.ReplaceAll(`
+runTime: 1s
+vars: {SPACE_NAME: team}
+steps:
+- apply: [@/profiles/profile-v1-empty-quota.yaml, @/profiles/profile-v1-no-quota.yaml, @/openshift, @/cpva, @/katib]
+- apply: [@/profiles/profile-v1beta1-quota.yaml]
+- {apply: [@/quotas], in: [limited]}
+# 12 trials of 1 pod in three Experiments, 12 of 2 pods in one, and 1 in the last
+- {expect: {namespace: kubeflow, succeeded: 61, running: 1}, within: 5m}
+- expect: {namespace: kube-system, running: 3}`, "@", testfiles.Shared(t, "samples"))
+	run, w := kept(t, scenario(t, `{name: pool, minSize: 2, maxSize: 2, node: {resources: {cpu: 16, memory: 64Gi}, gpu: {type: t4, count: 1},
+  labels: {projectcalico.org/ds-ready: "true"}}}`, body, nil))
+	calico := must(w.client.AppsV1().DaemonSets("kube-system").Get(t.Context(), "calico-node", metav1.GetOptions{}))
+	equal(t, "calico's request", "100m", calico.Spec.Template.Spec.Containers[0].Resources.Requests.Cpu().String())
+	equal(t, "the Profile's quota", 5, len(must(w.client.CoreV1().ResourceQuotas("test-user-profile").Get(t.Context(), "kf-resource-quota", metav1.GetOptions{})).Spec.Hard))
+	r := run.release()
+	equal(t, "the misplaced scopes get a warning", true, strings.Contains(strings.Join(r.Warnings, "\n"), "spec.scopes: unknown field here"))
+	equal(t, "only the Idlers are skipped", 2, len(r.Skipped))
+}
