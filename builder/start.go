@@ -12,6 +12,7 @@ import (
 	"github.com/quotamark/quotamark/cloudprovider"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/nodegroup/kubemark"
+	"github.com/quotamark/quotamark/nodegroup/kwok"
 	"github.com/quotamark/quotamark/quotaguard/gate"
 )
 
@@ -92,6 +93,11 @@ func (c *Config) backends(groups []*nodegroup.Spec, cluster, host Endpoint) (_ m
 			Host: host.Config, Namespace: host.Namespace, Cluster: cluster.Config, Groups: groups, PodTemplate: c.Kubemark.template(),
 		})
 		if err != nil {
+			return nil, err
+		}
+	}
+	if groups := served[Kwok]; len(groups) > 0 {
+		if backends[Kwok], err = kwok.New(kwok.Config{Cluster: cluster.Config, Groups: groups}); err != nil {
 			return nil, err
 		}
 	}

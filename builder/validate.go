@@ -122,7 +122,7 @@ func (g *NodeGroup) faults() (f faults) {
 		f.check("tenant.clusterQuota", t.ClusterQuota, content.IsLabelValue(t.ClusterQuota))
 	}
 	f.oneOf("rounding", g.Rounding, roundDown, roundUp)
-	f.oneOf("backend", g.Backend, Kubemark)
+	f.oneOf("backend", g.Backend, Kubemark, Kwok)
 	return f
 }
 

@@ -55,6 +55,11 @@ func (c *cluster) needsDemand(g *group) bool {
 	return false
 }
 
+// growsFor is false for a group that counts only another tenant's pods.
+func (g *group) growsFor(pod *Pod) bool {
+	return !g.byDemand || !g.Dedicated() || g.tenant.Has(pod.Namespace)
+}
+
 func newDemand(c *cluster) *demand {
 	d := &demand{cluster: c, byNamespace: map[string][]*candidate{}}
 	for _, pod := range c.Pods {
@@ -74,15 +79,15 @@ func newDemand(c *cluster) *demand {
 	d.placement = newPlacement(c, d.pending)
 
 	open := slices.DeleteFunc(slices.Clone(d.sites), func(s *site) bool { return s.room().nodes == 0 && len(s.fresh) == 0 })
-	hopeful, heldBack := map[*kind]bool{}, map[string][]*kind{}
+	homes, heldBack := map[*kind][]*site{}, map[string][]*kind{}
 	claims, quotas := c.claimFaults(), &admission{c, map[*quota]*account{}}
 	var hopeless []*candidate
 	for turn, pod := range d.pending {
 		pod.turn, pod.kind, pod.claim = turn, d.kindOf(pod.shape), claims(pod.Pod)
-		if _, known := hopeful[pod.kind]; !known {
-			hopeful[pod.kind] = slices.ContainsFunc(open, pod.kind.fits)
+		if _, known := homes[pod.kind]; !known {
+			homes[pod.kind] = slices.DeleteFunc(slices.Clone(open), func(s *site) bool { return !pod.kind.fits(s) })
 		}
-		if pod.claim != "" || !hopeful[pod.kind] {
+		if pod.claim != "" || !slices.ContainsFunc(homes[pod.kind], func(s *site) bool { return len(s.fresh) > 0 || s.growsFor(pod.Pod) }) {
 			hopeless = append(hopeless, pod)
 		} else if pod.over = quotas.admit(pod.Pod); pod.over == nil {
 			d.eligible = append(d.eligible, pod)
@@ -178,7 +183,7 @@ func (d *demand) allowance(g *group, needed int) allowance {
 		allowed.limit.Detail = "demand: pending pods need no more"
 	}
 	for _, pod := range d.overQuota {
-		if pod.kind.fits(d.sites[g.index]) && (!g.Dedicated() || g.tenant.Has(pod.Namespace)) {
+		if pod.kind.fits(d.sites[g.index]) && g.growsFor(pod.Pod) {
 			allowed.limit = Limit{Rule: Demand, Footprint: *pod.over, Detail: "demand: further pods are over quota"}
 			break
 		}

@@ -106,6 +106,16 @@ func TestDemand(t *testing.T) {
 		"nor does one whose only group is full": {
 			given: []part{pool, groupOf("big", "cpu=8", sized(0, 0)), quotaIn("a", "cpu=8"), podsIn("a", 1, "cpu=8"), fourPods}, want: map[string]int{"g": 2, "big": 0},
 		},
+		"nor one that fits only a group which grows for another tenant": {
+			given: []part{
+				pool, groupOf("big", "cpu=8", forNamespace("b")), quotaIn("b", "cpu=99", corev1.ResourceQuotaScopeTerminating),
+				quotaIn("a", "cpu=8"), podsIn("a", 1, "cpu=8"), fourPods,
+			},
+			want: map[string]int{"g": 2, "big": 0},
+		},
+		"a DaemonSet's anti-affinity leaves the room": {
+			given: []part{groupOf("g", "cpu=4", withNodes(1)), roomy, podsIn("b", 1, "", on("g-0"), repelling, ofDaemonSet), fourPods}, want: one(1),
+		},
 		"pods that the autoscaler ignores earn nothing": {
 			given: []part{pool, roomy, podsIn("a", 1, "cpu=4", gated), podsIn("a", 1, "cpu=4", priority(-11)), podsIn("a", 1, "cpu=4", priority(-10))}, want: one(1),
 		},

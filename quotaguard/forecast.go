@@ -79,7 +79,7 @@ func (f *forecast) waitOn(h *host, isFresh bool, pod *candidate) Wait {
 // grow puts a pod on a node that the group may still add, or says what stops it.
 func (f *forecast) grow(s *site, pod *candidate) Wait {
 	switch {
-	case s.byDemand && s.Dedicated() && !s.tenant.Has(pod.Namespace):
+	case !s.growsFor(pod.Pod):
 		return Wait{Reason: FitsNoGroup, Detail: "group " + s.Name + " grows only for the pods of " + s.Tenant.Name()}
 	case s.byDemand && pod.over != nil:
 		return Wait{Reason: OverQuota, Detail: Limit{Footprint: *pod.over}.String(), Limit: pod.over}

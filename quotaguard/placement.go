@@ -153,8 +153,8 @@ func (p *placement) addHost(c *cluster, s *site, instance *nodegroup.Instance) {
 		}
 	}
 	for _, pod := range c.nodes[instance.NodeName].pods {
-		if pod.shape.repels {
-			// Still listed, since a group with a fresh node keeps its pods' hopes up.
+		// A DaemonSet that repels its own pods, as network agents do, would void every node.
+		if pod.shape.repels && !pod.daemon {
 			h.free[0] = 0
 		}
 		if h.occupied = h.occupied || !pod.daemon; !pod.daemon || !isStarting {

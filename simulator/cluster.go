@@ -88,6 +88,11 @@ func (r *run) startNodeHosts(ctx context.Context) error {
 	if err := r.controlPlane.StartControllers(); err != nil {
 		return err
 	}
+	if r.uses(builder.Kwok) {
+		if err := r.controlPlane.StartKwok(); err != nil {
+			return err
+		}
+	}
 	host := &hollowhost.Host{Sandbox: r.sandbox, Client: r.client, Namespace: r.host.Namespace, Kubeconfig: r.kubeconfig}
 	return host.Start(ctx)
 }

@@ -4,10 +4,11 @@ metadata:
   name: quotamark
   namespace: quotamark
 spec:
-  # Only the leader is Ready, so this shows as 1/2, and a rollout must not wait for both.
-  replicas: 2
+  # More replicas are safe, as standbys. Only the leader is Ready, so they show as 1/2,
+  # and a rolling update would wait for ever.
+  replicas: 1
   strategy:
-    rollingUpdate: {maxUnavailable: 100%}
+    type: Recreate
   selector:
     matchLabels:
       app.kubernetes.io/name: quotamark

@@ -3,6 +3,7 @@ package plan
 import (
 	"fmt"
 	"maps"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
@@ -56,6 +57,25 @@ func (a *admission) applyLimitRanges(pod *corev1.Pod) {
 			}
 		}
 	}
+}
+
+// checkLimitRanges refuses a container that is outside a LimitRange's bounds.
+func (a *admission) checkLimitRanges(pod *corev1.Pod) error {
+	for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+		for _, item := range a.limitRanges[pod.Namespace] {
+			for name, most := range item.Max {
+				if request, limit := c.Resources.Requests[name], c.Resources.Limits[name]; request.Cmp(most) > 0 || limit.Cmp(most) > 0 {
+					return fmt.Errorf("container %s asks for more %s than a LimitRange's max of %s", c.Name, name, &most)
+				}
+			}
+			for name, least := range item.Min {
+				if request := c.Resources.Requests[name]; request.Cmp(least) < 0 {
+					return fmt.Errorf("container %s asks for less %s than a LimitRange's min of %s", c.Name, name, &least)
+				}
+			}
+		}
+	}
+	return nil
 }
 
 func withDefaults(list, defaults corev1.ResourceList) corev1.ResourceList {

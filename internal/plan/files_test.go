@@ -46,6 +46,9 @@ func TestFilesAreReadAsTheClusterWould(t *testing.T) {
 			roomyQuota, workloadOf("ReplicaSet", "replicas: 4,", ""),
 			"{apiVersion: v1, kind: LimitRange, metadata: {name: l}, spec: {limits: [{type: Container, default: {cpu: 2}}]}}",
 		}, 2, ""},
+		"and refuses what is past its max": {[]string{
+			roomyQuota, sixPods, "{apiVersion: v1, kind: LimitRange, metadata: {name: l}, spec: {limits: [{type: Container, max: {cpu: 1}}]}}",
+		}, 0, "LimitRange's max of 1"},
 		"a default PriorityClass applies": {[]string{
 			roomyQuota, sixPods, "{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: spare}, value: -20, globalDefault: true}",
 		}, 0, "priority is below -10"},

@@ -96,6 +96,10 @@ func (w *world) admitWorkloads() error {
 		}
 		pod, proposed := load.pod, isZero(load.pod.Status)
 		w.admission.applyLimitRanges(pod)
+		if err := w.admission.checkLimitRanges(pod); err != nil && proposed {
+			w.warnings = append(w.warnings, fmt.Sprintf("%s: %s %s would be rejected at admission, and is not counted: %v", load.place, load.kind, pod.Name, err))
+			continue
+		}
 		if err := w.admission.applyPriority(pod); err != nil && proposed {
 			w.warnings = append(w.warnings, fmt.Sprintf("%s: %s %s: %v", load.place, load.kind, pod.Name, err))
 		}

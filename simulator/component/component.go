@@ -1,5 +1,5 @@
 // Package component holds the programs that the simulator starts as child
-// processes: etcd, the Kubernetes control plane and the hollow kubelet. A program
+// processes: etcd, the Kubernetes control plane, the hollow kubelet and KWOK. A program
 // that calls simulator.Run must call Main first thing, since it is its own child.
 //
 // Importing this package links all of Kubernetes.
@@ -31,6 +31,7 @@ func Main() {
 		"kube-apiserver":          apiserver.NewAPIServerCommand,
 		"kube-controller-manager": controllermanager.NewControllerManagerCommand,
 		"kube-scheduler":          func() *cobra.Command { return scheduler.NewSchedulerCommand() },
+		"kwok":                    newKwok,
 		"hollow-kubelet":          newKubelet,
 	}
 	newCommand := commands[os.Args[2]]

@@ -30,6 +30,8 @@ const (
 const (
 	// quiet is the least time between two Events with one object and reason.
 	quiet = 5 * time.Minute
+	// podQuiet is longer, so that those told first do not keep the rest from their turn.
+	podQuiet = time.Hour
 	// A pass comes at most once in period, and tells at most podsPerPass pods.
 	period      = 2 * time.Second
 	podsPerPass = 20
@@ -96,7 +98,9 @@ func (a *Announcer) Run(ctx context.Context) {
 }
 
 func (a *Announcer) announce(verdict *quotaguard.Verdict) {
-	maps.DeleteFunc(a.sent, func(_ subject, at time.Time) bool { return time.Since(at) > quiet })
+	maps.DeleteFunc(a.sent, func(s subject, at time.Time) bool {
+		return time.Since(at) > podQuiet || (s.reason != waitingForQuota && time.Since(at) > quiet)
+	})
 	held, told := map[*quotaguard.Quota][]quotaguard.Wait{}, 0
 	for _, wait := range verdict.Waiting() {
 		if wait.Limit == nil {

@@ -22,13 +22,18 @@ func (a *Auditor) checkDemand(g *grant, group *nodegroup.Spec, e *evidence) *Vio
 	}
 	waiting := e.waitingFor(group, g)
 	count, tightest := e.mostEligible(waiting)
-	size := 0
+	// The published MaxSize holds for a round, so a node that has left since may be replaced.
+	size, left := 0, 0
 	for _, n := range a.nodes {
-		if n.group == group.Name && e.before(n, g) && !n.leaving {
+		switch {
+		case n.group != group.Name:
+		case n.left.After(e.podTime.from) || (n.left.IsZero() && n.freed.After(e.podTime.from)):
+			left++
+		case n.left.IsZero() && e.before(n, g):
 			size++
 		}
 	}
-	allowed := max(e.mostNodes(group, waiting, count, a.roomOnTheWay(group, g, waiting, e)), group.MinSize-size)
+	allowed := max(e.mostNodes(group, waiting, count, a.roomOnTheWay(group, g, waiting, e))+left, group.MinSize-size)
 	if len(g.Names) <= allowed {
 		return nil
 	}
@@ -204,7 +209,11 @@ func (a *Auditor) roomOnTheWay(group *nodegroup.Spec, g *grant, waiting []*pod, 
 	perNode := map[string]int{}
 	for name, n := range a.nodes {
 		starting := n.ready.IsZero() || n.ready.After(e.quotaTime.to)
-		if !starting || n.troubled || n.leaving || !e.before(n, g) || g.Time.Sub(n.granted) > time.Minute || taken.Has(name) {
+		if !starting || n.troubled || !n.left.IsZero() || !e.before(n, g) || g.Time.Sub(n.granted) > time.Minute || taken.Has(name) {
+			continue
+		}
+		// Within a round, another group's node may have been granted for only some of the pods.
+		if n.group != group.Name && n.granted.After(g.AsOf) {
 			continue
 		}
 		if _, known := perNode[n.group]; !known {

@@ -47,8 +47,8 @@ type node struct {
 	present                           bool
 	// troubled is set once its controller has reported a failure.
 	troubled bool
-	// leaving is set once it is out of its group's size.
-	leaving bool
+	// left is when it went out of its group's size.
+	left time.Time
 }
 
 // period is a stretch of time, both ends included.

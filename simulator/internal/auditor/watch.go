@@ -1,6 +1,7 @@
 package auditor
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -157,7 +158,7 @@ func (a *Auditor) cancel(name string, at time.Time) {
 	if n == nil {
 		return
 	}
-	if n.leaving = true; !n.present && n.freed.IsZero() {
+	if n.left = cmp.Or(n.left, time.Now()); !n.present && n.freed.IsZero() {
 		n.freed = at
 	}
 }

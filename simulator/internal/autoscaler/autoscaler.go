@@ -57,8 +57,9 @@ var hurry = []string{
 	"--node-delete-delay-after-taint=1s", "--max-scale-down-parallelism=100", "--max-drain-parallelism=10",
 	"--initial-node-group-backoff-duration=5s", "--max-node-group-backoff-duration=20s",
 	"--kube-client-qps=200", "--kube-client-burst=400", "--v=1",
-	// Naming any scheduler here ends the wait for new pods to age, which is 30 s for GPU pods.
-	"--bypassed-scheduler-names=quotamark-unused",
+	// This ends the wait for new pods to age, which is 30 s for GPU pods, and for the
+	// scheduler to turn each pod of a burst away.
+	"--bypassed-scheduler-names=default-scheduler",
 }
 
 // Start returns once the autoscaler's loop runs. stop, if not nil, ends it.

@@ -1,0 +1,9 @@
+apiVersion: quotamark/v1
+kind: Config
+nodeGroups:
+  - name: pool
+    minSize: 0
+    maxSize: ${SIZE*2}
+    backend: ${BACKEND}
+    node:
+      resources: {cpu: 10, memory: 40Gi}

@@ -1,0 +1,122 @@
+// Package kwok is the backend for nodes that are only Node objects, which KWOK
+// keeps alive. A laptop holds thousands of them.
+package kwok
+
+import (
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	coreinformers "k8s.io/client-go/informers/core/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/quotamark/quotamark/nodegroup"
+	"github.com/quotamark/quotamark/nodegroup/internal/objects"
+)
+
+// KWOK looks after the Nodes that have this annotation.
+const (
+	Annotation      = "kwok.x-k8s.io/node"
+	AnnotationValue = "fake"
+)
+
+// Config is what a Backend needs.
+type Config struct {
+	// Cluster reaches the cluster in which KWOK runs.
+	Cluster *rest.Config
+	// Groups are the groups that this backend serves. Others are left alone.
+	Groups []*nodegroup.Spec
+}
+
+// Backend makes Nodes for KWOK. It implements nodegroup.Backend.
+type Backend struct {
+	groups map[string]bool
+	client kubernetes.Interface
+	// names has a rate limiter of its own, so the gate never queues behind creation.
+	names metadata.ResourceInterface
+	nodes objects.Store[corev1.Node]
+}
+
+// New returns a Backend that is not yet started.
+func New(config Config) (*Backend, error) {
+	client, err := kubernetes.NewForConfig(config.Cluster)
+	if err != nil {
+		return nil, err
+	}
+	names, err := metadata.NewForConfig(config.Cluster)
+	if err != nil {
+		return nil, err
+	}
+	b := &Backend{groups: map[string]bool{}, client: client, names: names.Resource(corev1.SchemeGroupVersion.WithResource("nodes"))}
+	for _, group := range config.Groups {
+		b.groups[group.Name] = true
+	}
+	b.nodes.SharedIndexInformer = coreinformers.NewFilteredNodeInformer(client, 0, cache.Indexers{objects.ByGroup: objects.GroupIndex},
+		func(options *metav1.ListOptions) { options.LabelSelector = nodegroup.GroupLabel })
+	return b, b.nodes.SetTransform(objects.TrimNode)
+}
+
+// Start fills the cache.
+func (b *Backend) Start(ctx context.Context) error {
+	// An informer retries for ever, so ask once to learn of a missing right.
+	if _, err := b.names.List(ctx, metav1.ListOptions{Limit: 1}); err != nil {
+		return err
+	}
+	return objects.Run(ctx, b.nodes)
+}
+
+func isFake(meta *metav1.ObjectMeta) bool { return meta.Annotations[Annotation] == AnnotationValue }
+
+// Instances lists a group's Nodes. One that KWOK does not run is an error, since
+// it takes quota and is not this backend's to delete.
+func (b *Backend) Instances(group string) (instances []nodegroup.Instance, err error) {
+	for _, node := range b.nodes.Indexed(objects.ByGroup, group) {
+		if !isFake(&node.ObjectMeta) {
+			err = fmt.Errorf("node %s has the group's label, but is not a KWOK node; delete it, or give the group another name", node.Name)
+			continue
+		}
+		instance := nodegroup.Instance{Name: node.Name, NodeName: node.Name, State: nodegroup.Running, Ordered: node.CreationTimestamp.Time, Node: node}
+		if node.DeletionTimestamp != nil {
+			instance.State = nodegroup.Deleting
+		}
+		instances = append(instances, instance)
+	}
+	return instances, err
+}
+
+// GroupOf finds a node's group by its label.
+func (b *Backend) GroupOf(nodeName string) (string, bool) {
+	node := b.nodes.Get(nodeName)
+	if node == nil || !isFake(&node.ObjectMeta) || !b.groups[node.Labels[nodegroup.GroupLabel]] {
+		return "", false
+	}
+	return node.Labels[nodegroup.GroupLabel], true
+}
+
+// Remains reports whether the cache shows the Node.
+func (b *Backend) Remains(instance nodegroup.Instance) bool { return b.nodes.Get(instance.Name) != nil }
+
+// List asks the API server for the groups' Nodes.
+func (b *Backend) List(ctx context.Context, groups []string) (map[string]string, error) {
+	return objects.List(ctx, b.names, groups, isFake)
+}
+
+// Create makes a Node, which KWOK then marks Ready.
+func (b *Backend) Create(ctx context.Context, group *nodegroup.Spec, name string) error {
+	node := group.Template(name)
+	node.Annotations, node.Status.Conditions = map[string]string{Annotation: AnnotationValue}, nil
+	_, err := b.client.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{})
+	return objects.IgnoreExists(err)
+}
+
+// Delete removes a Node.
+func (b *Backend) Delete(ctx context.Context, instance nodegroup.Instance) error {
+	return objects.IgnoreNotFound(b.client.CoreV1().Nodes().Delete(ctx, instance.Name, metav1.DeleteOptions{}))
+}
+
+// Tidy has nothing to do: a node is one object, so its parts cannot drift apart.
+func (b *Backend) Tidy(context.Context) error { return nil }
