@@ -85,6 +85,8 @@ func (r *PodReader) shapeOf(pod *corev1.Pod) *shape {
 // expendableBelow is cluster-autoscaler's default priority cut-off.
 const expendableBelow = -10
 
+const untried = "it is not marked unschedulable"
+
 func whyIgnored(pod *corev1.Pod, daemon bool) string {
 	unschedulable := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse && c.Reason == corev1.PodReasonUnschedulable
@@ -101,7 +103,7 @@ func whyIgnored(pod *corev1.Pod, daemon bool) string {
 	case pod.Spec.Priority != nil && *pod.Spec.Priority < expendableBelow:
 		return "its priority is below -10"
 	case !unschedulable:
-		return "the scheduler has not marked it unschedulable"
+		return untried
 	}
 	return ""
 }

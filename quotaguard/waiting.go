@@ -16,6 +16,8 @@ const (
 	FitsNoGroup   Reason = "fits no group"
 	NodeOnItsWay  Reason = "node on its way"
 	StuckStarting Reason = "stuck starting"
+	// NotYetTried is for a pod that the scheduler has not turned away yet.
+	NotYetTried Reason = "not yet tried by the scheduler"
 	// Ignored is for a pod that cluster-autoscaler does not act on.
 	Ignored Reason = "ignored by the autoscaler"
 )
@@ -51,6 +53,8 @@ func (v *Verdict) Waiting() (waits []Wait) {
 	}
 	for _, pod := range d.Pods {
 		switch {
+		case pod.ignored == untried:
+			waits = append(waits, Wait{Pod: pod, Reason: NotYetTried, Detail: untried})
 		case pod.ignored != "":
 			waits = append(waits, Wait{Pod: pod, Reason: Ignored, Detail: pod.ignored})
 		case pod.starting != "" && d.Now.Sub(pod.since) > startPatience:

@@ -15,8 +15,10 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
+	corelisters "k8s.io/client-go/listers/core/v1"
 
 	"github.com/quotamark/quotamark/builder"
+	"github.com/quotamark/quotamark/simulator/internal/applier"
 	"github.com/quotamark/quotamark/simulator/internal/controlplane"
 	"github.com/quotamark/quotamark/simulator/internal/hollowhost"
 )
@@ -29,9 +31,15 @@ type cluster struct {
 	client         kubernetes.Interface
 	dynamic        dynamic.Interface
 	informers      informers.SharedInformerFactory
+	namespaces     corelisters.NamespaceLister
+	// guest and fixtures are set in an existing cluster. They hold the scenario's objects, and the run's own.
+	guest, fixtures *applier.Guest
 }
 
 func (r *run) startControlPlane(ctx context.Context) (err error) {
+	if r.options.Kubeconfig != "" {
+		return r.join(ctx)
+	}
 	r.recorder.Say("Starting etcd, kube-apiserver, kube-controller-manager and kube-scheduler on loopback")
 	if r.controlPlane, err = controlplane.Start(ctx, r.sandbox); err != nil {
 		return err
@@ -79,12 +87,16 @@ func (r *run) connect() (err error) {
 		}
 		return object, nil
 	}))
+	r.namespaces = r.informers.Core().V1().Namespaces().Lister()
 	r.dynamic, err = dynamic.NewForConfig(r.endpoint.Config)
 	return err
 }
 
 // startNodeHosts starts what brings nodes and pods to life.
 func (r *run) startNodeHosts(ctx context.Context) error {
+	if r.guest != nil {
+		return r.startGuestKwok()
+	}
 	if err := r.controlPlane.StartControllers(); err != nil {
 		return err
 	}
@@ -100,11 +112,11 @@ func (r *run) startNodeHosts(ctx context.Context) error {
 // awaitControllers takes the default service account as the sign that they run.
 func (r *run) awaitControllers(ctx context.Context) error {
 	err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, 3*time.Minute, true, func(ctx context.Context) (bool, error) {
-		_, err := r.client.CoreV1().ServiceAccounts(r.host.Namespace).Get(ctx, "default", metav1.GetOptions{})
+		_, err := r.client.CoreV1().ServiceAccounts(r.endpoint.Namespace).Get(ctx, "default", metav1.GetOptions{})
 		return err == nil, nil
 	})
 	if err != nil {
-		return fmt.Errorf("the controller manager did not start: %w", err)
+		return fmt.Errorf("no controller manager runs: %w", err)
 	}
 	return nil
 }

@@ -54,11 +54,10 @@ func (r *run) play(interrupt context.Context) error {
 	if r.sandbox, err = process.NewSandbox(executable, filepath.Join(r.out, "logs")); err != nil {
 		return err
 	}
-	// The cluster outlives an interrupt, so that it can be cleaned up in order.
+	// What has started outlives an interrupt, so that it can be stopped in order.
 	life, end := context.WithCancelCause(context.WithoutCancel(interrupt))
 	r.broken = life
 	r.undo = append(r.undo, r.sandbox.Close)
-	r.onStop(func() { end(nil) })
 	ctx, abort := context.WithCancelCause(life)
 	defer abort(nil)
 	defer context.AfterFunc(interrupt, func() { abort(errInterrupted) })()
@@ -75,7 +74,8 @@ func (r *run) play(interrupt context.Context) error {
 
 // start waits no longer than ctx lasts, and what it starts runs as long as life does.
 func (r *run) start(ctx, life context.Context, end context.CancelCauseFunc) (err error) {
-	if err := r.startControlPlane(ctx); err != nil {
+	err = r.startControlPlane(ctx)
+	if r.onStop(func() { end(nil) }); err != nil {
 		return err
 	}
 	go func() {
@@ -85,7 +85,7 @@ func (r *run) start(ctx, life context.Context, end context.CancelCauseFunc) (err
 		case <-life.Done():
 		}
 	}()
-	// Nothing below has made anything that needs the cluster to outlive an interrupt.
+	// An interrupt must also end the waits of what is still starting.
 	defer context.AfterFunc(ctx, func() { end(context.Cause(ctx)) })()
 	for _, start := range []func(context.Context) error{r.startPlatform, r.startNodeHosts, r.startAuditor, r.startProvider, r.startCaches, r.startAutoscaler} {
 		if err := start(life); err != nil {
@@ -120,18 +120,25 @@ func (r *run) stop() (err error) {
 }
 
 func (r *run) startPlatform(ctx context.Context) (err error) {
-	played, err := crds.Install(ctx, r.endpoint.Config, platform.Kinds()...)
+	kinds := r.kindsToPlay()
+	for _, kind := range kinds {
+		r.fixtures.Note(r.dynamic.Resource(crds.Definitions), kind.DefinitionName())
+	}
+	played, err := crds.Install(ctx, r.endpoint.Config, r.fixtures.Labels(), kinds...)
 	if err != nil {
 		return err
 	}
 	r.platform, err = platform.New(ctx, platform.Config{
-		Env:     control.Env{Client: r.client, Dynamic: r.dynamic, Informers: r.informers, Warn: r.recorder.Warn, Mine: func(string) bool { return true }},
-		Cluster: r.endpoint.Config, Scenario: r.scenario, Played: played, Embedded: true,
+		Env:     control.Env{Client: r.client, Dynamic: r.dynamic, Informers: r.informers, Warn: r.recorder.Warn, Mine: r.mine, Marks: r.guest.Labels()},
+		Cluster: r.endpoint.Config, Scenario: r.scenario, Played: played, Embedded: r.guest == nil, HollowNodes: r.uses(builder.Kubemark),
 	})
 	if err != nil {
 		return err
 	}
-	r.applier = applier.New(applier.Config{Client: r.client, Dynamic: r.dynamic, Settle: r.settle, Skipped: r.recorder.Skip, Created: r.recorder.Create})
+	if r.guest != nil {
+		r.guest.Prepare = r.platform.Preparer.Tolerate
+	}
+	r.applier = applier.New(applier.Config{Client: r.client, Dynamic: r.dynamic, Guest: r.guest, Settle: r.settle, Skipped: r.recorder.Skip, Created: r.recorder.Create})
 	return nil
 }
 

@@ -1,6 +1,7 @@
 package simulator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,6 +30,8 @@ type Options struct {
 	Autoscaler string
 	// CompiledIn runs it with --cloud-provider=quotamark, in place of externalgrpc.
 	CompiledIn bool
+	// Kubeconfig names an existing cluster, to use in place of the embedded one.
+	Kubeconfig string
 	// NoGuard turns the guard off. The auditor stays on.
 	NoGuard bool
 	// Keep holds the cluster up after the last step, until the context ends.
@@ -66,6 +69,11 @@ func New(options Options) (*Simulation, error) {
 			return nil, fmt.Errorf("--autoscaler: %w", err)
 		}
 	}
+	if options.Kubeconfig != "" {
+		if err := s.useExisting(); err != nil {
+			return nil, err
+		}
+	}
 	s.scenario.Config.Unguarded = s.scenario.Config.Unguarded || options.NoGuard
 	return s, nil
 }
@@ -97,7 +105,7 @@ func (s *Simulation) Run(ctx context.Context) error {
 	r.recorder.Silence()
 	verdict := r.conclude(failure)
 	if s.options.Keep && r.started && ctx.Err() == nil {
-		s.print("\nThe cluster stays up until you press Ctrl-C:\n  export KUBECONFIG=%s\n", filepath.Join(out, "kubeconfig"))
+		s.print("\nThe cluster stays up until you press Ctrl-C:\n  export KUBECONFIG=%s\n", cmp.Or(s.options.Kubeconfig, filepath.Join(out, "kubeconfig")))
 		select {
 		case <-ctx.Done():
 		case <-r.broken.Done():

@@ -24,6 +24,7 @@ const (
 	maxDocumentBytes = 8 << 20
 	maxDocuments     = 5_000_000
 	maxAliasBytes    = 16 << 20
+	maxBlankBytes    = 16 << 20
 	maxDepth         = 100
 )
 
@@ -88,6 +89,7 @@ type reader struct {
 	text   []byte // read, but not yet parsed
 	offset int    // lines before text
 	count  int
+	blank  int
 	budget int
 }
 
@@ -103,7 +105,7 @@ func (r *reader) documents() error {
 		case isSeparator(r.text[start:]):
 			err = r.emit(start)
 		case len(r.text) > maxDocumentBytes:
-			err = r.tooLarge()
+			err = r.largeList()
 		}
 		if err != nil {
 			return err
@@ -146,13 +148,36 @@ func (r *reader) tooLarge() error {
 		"a document larger than %d MiB; only a list as kubectl writes it (-o yaml or -o json) may be, so split this one with ---", maxDocumentBytes>>20)}
 }
 
+func (r *reader) tooBlank() error {
+	return &Error{File: r.name, Line: r.offset + 1, Cause: fmt.Sprintf("more than %d MiB of empty documents, the limit for one file", maxBlankBytes>>20)}
+}
+
 // emit hands over the first n bytes of text as a document.
 func (r *reader) emit(n int) error {
 	defer r.drop(n)
+	if isBlank(r.text[:n]) {
+		// Blank documents have a limit in bytes, so that a file of nothing else is refused quickly.
+		if r.blank += n; r.blank > maxBlankBytes {
+			return r.tooBlank()
+		}
+		return nil
+	}
+	if ends := jsonValues(r.text[:n]); ends != nil {
+		return r.parseJSON(r.text[:n], ends, r.counted)
+	}
+	return r.parseYAML(r.text[:n], r.counted)
+}
+
+func (r *reader) counted(d *Document) error {
 	if r.count++; r.count > maxDocuments {
 		return &Error{File: r.name, Cause: fmt.Sprintf("more than %d documents, the limit for one file", maxDocuments)}
 	}
-	return r.parse(r.text[:n], r.each)
+	return r.each(d)
+}
+
+// unread puts text back before the rest of the stream.
+func (r *reader) unread(text []byte) {
+	r.in = bufio.NewReaderSize(io.MultiReader(bytes.NewReader(text), r.in), 64<<10)
 }
 
 func (r *reader) drop(n int) {
@@ -160,11 +185,8 @@ func (r *reader) drop(n int) {
 	r.text = append(r.text[:0], r.text[n:]...)
 }
 
-// parse calls each for the documents in text, which starts after line offset.
-func (r *reader) parse(text []byte, each func(*Document) error) error {
-	if isBlank(text) {
-		return nil
-	}
+// parseYAML calls each for the documents in text, which starts after line offset.
+func (r *reader) parseYAML(text []byte, each func(*Document) error) error {
 	decoder := yaml.NewDecoder(bytes.NewReader(mask(text)))
 	for {
 		var root yaml.Node
@@ -174,6 +196,9 @@ func (r *reader) parse(text []byte, each func(*Document) error) error {
 			return r.syntaxError(text, err)
 		}
 		if len(root.Content) == 0 || isNull(root.Content[0]) {
+			if r.blank += len(text) + 64; r.blank > maxBlankBytes {
+				return r.tooBlank()
+			}
 			continue
 		}
 		// Honest use of anchors grows with the file, and a bomb does not.

@@ -16,7 +16,7 @@ func newEtcd() *cobra.Command {
 		RunE: func(_ *cobra.Command, args []string) error {
 			clients, peers := []url.URL{{Scheme: "unix", Host: args[0]}}, []url.URL{{Scheme: "unix", Host: "peers:0"}}
 			config := embed.NewConfig()
-			config.Dir, config.LogLevel = "etcd", "warn"
+			config.Dir, config.LogLevel = "etcd", "error"
 			config.ListenClientUrls, config.AdvertiseClientUrls = clients, clients
 			config.ListenPeerUrls, config.AdvertisePeerUrls = peers, peers
 			config.InitialCluster = config.InitialClusterFromName(config.Name)

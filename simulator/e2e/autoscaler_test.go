@@ -3,13 +3,10 @@ package e2e
 import (
 	"bytes"
 	"os"
-	"path/filepath"
 	"slices"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/quotamark/quotamark/simulator/internal/report"
 )
@@ -49,16 +46,11 @@ func TestTheGuardHoldsBackProactiveScaleUp(t *testing.T) {
 	}
 }
 
-// clientOf reaches a simulation that runs with --keep.
-func clientOf(s *simulation) kubernetes.Interface {
-	return kubernetes.NewForConfigOrDie(must(clientcmd.BuildConfigFromFlags("", filepath.Join(s.out, "kubeconfig"))))
-}
-
 func TestAGPUGroupGrowsFromZeroAndShrinksBack(t *testing.T) {
 	withAutoscaler(t, func(t *testing.T, flags []string) {
 		run := simulate(t, example(t, "demo"), append(flags, "--keep")...)
 		run.awaitOutput("stays up")
-		core := clientOf(run).CoreV1()
+		core := run.world().client.CoreV1()
 		eventually(t, "Nodes and controllers", 0, func() int {
 			return len(must(core.Nodes().List(t.Context(), metav1.ListOptions{})).Items) + len(must(core.ReplicationControllers("").List(t.Context(), metav1.ListOptions{})).Items)
 		})

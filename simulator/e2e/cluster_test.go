@@ -36,13 +36,13 @@ type cluster struct {
 	dynamic dynamic.Interface
 }
 
+// startCluster starts only etcd and the API server.
 func startCluster(t testing.TB) *cluster {
 	t.Helper()
 	sandbox := must(process.NewSandbox(filepath.Join(bin, "quotamark-sim"), must(os.MkdirTemp(scratch, "logs-"))))
 	plane, err := controlplane.Start(context.Background(), sandbox)
 	if err == nil {
-		_, err = crds.Install(context.Background(), plane.Config, crds.ClusterQuotas()...)
-		err = errors.Join(err, plane.StartControllers())
+		_, err = crds.Install(context.Background(), plane.Config, nil, crds.ClusterQuotas()...)
 	}
 	if err != nil {
 		t.Fatal(errors.Join(err, sandbox.Close()))
@@ -50,11 +50,19 @@ func startCluster(t testing.TB) *cluster {
 	return &cluster{plane, sandbox, kubernetes.NewForConfigOrDie(plane.Config), dynamic.NewForConfigOrDie(plane.Config)}
 }
 
-// ownCluster is for a test that changes the whole cluster.
-func ownCluster(t testing.TB) *cluster {
+// bareCluster has no controllers, and ends with the test.
+func bareCluster(t testing.TB) *cluster {
 	t.Helper()
 	c := startCluster(t)
 	t.Cleanup(func() { check(t, c.sandbox.Close()) })
+	return c
+}
+
+// ownCluster is for a test that changes the whole cluster.
+func ownCluster(t testing.TB) *cluster {
+	t.Helper()
+	c := bareCluster(t)
+	check(t, c.StartControllers())
 	return c
 }
 
@@ -82,6 +90,7 @@ func newWorld(t testing.TB) *world {
 	t.Helper()
 	if shared == nil {
 		shared = startCluster(t)
+		check(t, errors.Join(shared.StartControllers(), shared.StartKwok()))
 	}
 	return shared.world(t)
 }

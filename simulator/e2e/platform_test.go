@@ -11,12 +11,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/quotamark/quotamark/internal/testfiles"
 	"github.com/quotamark/quotamark/quotaguard"
+	"github.com/quotamark/quotamark/simulator/internal/controlplane"
 	"github.com/quotamark/quotamark/simulator/internal/platform/crds"
 	"github.com/quotamark/quotamark/simulator/internal/platform/experiments"
 	"github.com/quotamark/quotamark/simulator/internal/report"
@@ -27,9 +30,15 @@ func kept(t *testing.T, scenario string, flags ...string) (*simulation, *world) 
 	t.Helper()
 	run := simulate(t, scenario, append(flags, "--keep")...)
 	run.awaitOutput("stays up")
-	config := must(clientcmd.BuildConfigFromFlags("", filepath.Join(run.out, "kubeconfig")))
-	config.QPS = -1
-	return run, (&cluster{client: clientOf(run), dynamic: dynamic.NewForConfigOrDie(config)}).bare(t)
+	return run, run.world()
+}
+
+// world reaches the cluster of a simulation that is running.
+func (s *simulation) world() *world {
+	plane := &controlplane.ControlPlane{Kubeconfig: filepath.Join(s.out, "kubeconfig")}
+	plane.Config = must(clientcmd.BuildConfigFromFlags("", plane.Kubeconfig))
+	plane.Config.QPS, plane.Config.ContentType = -1, runtime.ContentTypeProtobuf
+	return (&cluster{ControlPlane: plane, client: kubernetes.NewForConfigOrDie(plane.Config), dynamic: dynamic.NewForConfigOrDie(plane.Config)}).bare(s.t)
 }
 
 func (s *simulation) release() *report.Report {

@@ -18,12 +18,19 @@ import (
 	"github.com/quotamark/quotamark/nodegroup"
 )
 
-func TestANodesWholeLife(t *testing.T) {
+func TestBackendConformance(t *testing.T) {
+	for _, backend := range []string{builder.Kubemark, builder.Kwok} {
+		t.Run(backend, func(t *testing.T) { testANodesWholeLife(t, backend) })
+	}
+}
+
+func testANodesWholeLife(t *testing.T, backend string) {
 	w := newWorld(t)
 	w.host()
-	provider := w.provider(w.config(`{name: @, minSize: 1, maxSize: 5, tenant: {namespace: @}, node: {
+	config := w.config(`{name: @, backend: ` + backend + `, minSize: 1, maxSize: 5, tenant: {namespace: @}, node: {
 		resources: {cpu: 7500m, memory: 52Gi, pods: 30, hugepages-2Mi: 1Gi}, gpu: {type: v100, count: 2},
-		labels: {topology.kubernetes.io/zone: a, node-role.kubernetes.io/worker: ""}, taints: [{key: gpu, effect: NoSchedule}]}}`), builder.Options{})
+		labels: {topology.kubernetes.io/zone: a, node-role.kubernetes.io/worker: ""}, taints: [{key: gpu, effect: NoSchedule}]}}`)
+	provider := w.provider(config, builder.Options{})
 	group, ctx := provider.NodeGroups()[0], t.Context()
 
 	check(t, group.IncreaseSize(ctx, 3))
@@ -42,6 +49,8 @@ func TestANodesWholeLife(t *testing.T) {
 	eventually(t, "running instances", 3, func() int {
 		return len(slices.DeleteFunc(group.Nodes(), func(i nodegroup.Instance) bool { return i.State != nodegroup.Running }))
 	})
+
+	equal(t, "target after a restart", 3, w.provider(config, builder.Options{Passive: true}).NodeGroups()[0].TargetSize())
 
 	equal(t, "cancelling a registered node is refused", true, errors.Is(group.DecreaseTargetSize(ctx, -1), cloudprovider.ErrTooFew))
 	equal(t, "a batch below the minimum is refused", true, errors.Is(group.DeleteNodes(ctx, nodes), cloudprovider.ErrTooFew))

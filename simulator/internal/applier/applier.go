@@ -33,6 +33,8 @@ const fieldManager = "quotamark-sim"
 type Config struct {
 	Client  kubernetes.Interface
 	Dynamic dynamic.Interface
+	// Guest is set in a cluster that is not the run's own.
+	Guest *Guest
 	// Settle is called once a step's namespaces and quotas are in, before its workloads.
 	Settle func(context.Context) error
 	// Skipped hears of what was not applied, and Created of what was made up.
@@ -123,6 +125,9 @@ func (a *Applier) apply(ctx context.Context, o *manifest.Object) error {
 			return o.Errorf("", "%v", err)
 		}
 	}
+	if err := a.Guest.claim(ctx, client, object); err != nil {
+		return o.Errorf("", "%v", err)
+	}
 	// A new quota refuses everything until its usage has been counted.
 	_ = wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, 30*time.Second, true, func(context.Context) (bool, error) {
 		_, err = client.Apply(ctx, o.Name, object, metav1.ApplyOptions{FieldManager: fieldManager, Force: true})
@@ -183,6 +188,9 @@ func (a *Applier) Delete(ctx context.Context, objects []*manifest.Object) error 
 	for _, o := range objects {
 		client, _, err := a.clientFor(o)
 		if client != nil {
+			err = a.Guest.check(ctx, client, o.Name)
+		}
+		if client != nil && err == nil {
 			err = client.Delete(ctx, o.Name, metav1.DeleteOptions{PropagationPolicy: ptr.To(metav1.DeletePropagationBackground)})
 		}
 		if err != nil && !apierrors.IsNotFound(err) {

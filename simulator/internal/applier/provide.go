@@ -15,56 +15,54 @@ import (
 // provideFor creates the namespace and service accounts that an object takes for granted.
 func (a *Applier) provideFor(ctx context.Context, object *unstructured.Unstructured) error {
 	namespace := object.GetNamespace()
-	if err := a.provide("Namespace "+namespace, true, func() error {
-		_, err := a.Client.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}, metav1.CreateOptions{})
-		return err
-	}); err != nil {
+	if err := a.provide(ctx, &manifest.Object{Name: namespace}, "Namespace", "namespaces"); err != nil {
 		return err
 	}
-	for _, spec := range podSpecs(object.Object) {
-		name, _ := spec["serviceAccountName"].(string)
-		legacy, _ := spec["serviceAccount"].(string)
-		name = cmp.Or(name, legacy, "default")
+	for _, pod := range podTemplates(object.Object) {
+		name, _, _ := unstructured.NestedString(pod, "spec", "serviceAccountName")
+		legacy, _, _ := unstructured.NestedString(pod, "spec", "serviceAccount")
 		// The default one would come by itself, but perhaps after the first pod.
-		if err := a.provide("ServiceAccount "+namespace+"/"+name, name != "default", func() error {
-			_, err := a.Client.CoreV1().ServiceAccounts(namespace).Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})
-			return err
-		}); err != nil {
+		if err := a.provide(ctx, &manifest.Object{Namespace: namespace, Name: cmp.Or(name, legacy, "default")}, "ServiceAccount", "serviceaccounts"); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (a *Applier) provide(what string, note bool, create func() error) error {
-	if a.present.Has(what) {
+func (a *Applier) provide(ctx context.Context, o *manifest.Object, kind, resource string) error {
+	if o.GroupVersionKind = corev1.SchemeGroupVersion.WithKind(kind); a.present.Has(o.String()) {
 		return nil
 	}
-	switch err := create(); {
-	case err == nil && note:
-		a.Created(what)
+	client, object := a.Dynamic.Resource(corev1.SchemeGroupVersion.WithResource(resource)).Namespace(o.Namespace), &unstructured.Unstructured{}
+	object.SetGroupVersionKind(o.GroupVersionKind)
+	object.SetName(o.Name)
+	object.SetLabels(a.Guest.Labels())
+	a.Guest.Note(client, o.Name)
+	switch _, err := client.Create(ctx, object, metav1.CreateOptions{}); {
+	case err == nil && o.Name != "default":
+		a.Created(o.String())
 	case err != nil && !apierrors.IsAlreadyExists(err):
 		return err
 	}
-	a.present.Insert(what)
+	a.present.Insert(o.String())
 	return nil
 }
 
-// podSpecs finds the pod specs in an object of any kind, by their containers.
-func podSpecs(fields map[string]any) (specs []map[string]any) {
-	if _, ok := fields["containers"].([]any); ok {
+// podTemplates finds the pods and pod templates in an object of any kind, by their containers.
+func podTemplates(fields map[string]any) (templates []map[string]any) {
+	if _, found, _ := unstructured.NestedFieldNoCopy(fields, "spec", "containers"); found {
 		return []map[string]any{fields}
 	}
 	for _, value := range fields {
 		if nested, ok := value.(map[string]any); ok {
-			specs = append(specs, podSpecs(nested)...)
+			templates = append(templates, podTemplates(nested)...)
 		}
 	}
-	return specs
+	return templates
 }
 
 // IsWorkload reports whether an object holds a pod or a template for one.
 func IsWorkload(o *manifest.Object) bool {
 	object, err := toApply(o, false)
-	return err == nil && len(podSpecs(object.Object)) > 0
+	return err == nil && len(podTemplates(object.Object)) > 0
 }

@@ -24,6 +24,7 @@ import (
 type Workload struct {
 	Resource              schema.GroupVersionResource
 	Kind, Namespace, Name string
+	Labels                map[string]string
 	Missing               int
 	// Refusal is the API server's last answer to a pod of it that was refused, if any was.
 	Refusal string
@@ -56,7 +57,7 @@ func NewFinder(ctx context.Context, client kubernetes.Interface, factory informe
 func (f *Finder) Short() (short []Workload) {
 	add := func(resource schema.GroupVersionResource, kind string, meta *metav1.ObjectMeta, missing int32) {
 		if missing > 0 && meta.DeletionTimestamp == nil {
-			short = append(short, Workload{resource, kind, meta.Namespace, meta.Name, int(missing), f.refusal(meta.UID)})
+			short = append(short, Workload{resource, kind, meta.Namespace, meta.Name, meta.Labels, int(missing), f.refusal(meta.UID)})
 		}
 	}
 	for _, object := range f.replicaSets.List() {

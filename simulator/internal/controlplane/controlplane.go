@@ -22,6 +22,9 @@ const (
 	startTimeout = 3 * time.Minute
 )
 
+// thrifty trades memory for the CPU that garbage collection takes, which a laptop has less of.
+var thrifty = []string{"GOGC=200"}
+
 // ControlPlane is a running cluster with no nodes. Closing its sandbox ends it.
 type ControlPlane struct {
 	// Config and the file Kubeconfig are an administrator's.
@@ -69,7 +72,7 @@ func (c *ControlPlane) startAPIServer(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	c.apiServer, err = c.sandbox.Start(process.Spec{Name: "kube-apiserver", Component: "kube-apiserver", Vital: true, Args: []string{
+	c.apiServer, err = c.sandbox.Start(process.Spec{Name: "kube-apiserver", Component: "kube-apiserver", Vital: true, Env: thrifty, Args: []string{
 		"--etcd-servers=unix://" + etcdSocket,
 		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--secure-port=" + strconv.Itoa(c.port),
 		"--tls-cert-file=" + certFile, "--tls-private-key-file=" + keyFile, "--cert-dir=.",
@@ -101,10 +104,10 @@ func (c *ControlPlane) startAPIServer(ctx context.Context) error {
 // first: the garbage collector looks for new ones only every 30 seconds.
 func (c *ControlPlane) StartControllers() error {
 	common := []string{"--kubeconfig=" + c.Kubeconfig, "--secure-port=0", "--leader-elect=false", "--kube-api-qps=1000", "--kube-api-burst=2000"}
-	if _, err := c.sandbox.Start(process.Spec{Name: "kube-scheduler", Component: "kube-scheduler", Vital: true, Args: common}); err != nil {
+	if _, err := c.sandbox.Start(process.Spec{Name: "kube-scheduler", Component: "kube-scheduler", Vital: true, Env: thrifty, Args: common}); err != nil {
 		return err
 	}
-	_, err := c.sandbox.Start(process.Spec{Name: "kube-controller-manager", Component: "kube-controller-manager", Vital: true, Args: append(common,
+	_, err := c.sandbox.Start(process.Spec{Name: "kube-controller-manager", Component: "kube-controller-manager", Vital: true, Env: thrifty, Args: append(common,
 		"--root-ca-file="+certFile, "--service-account-private-key-file="+signingKeyFile, "--flex-volume-plugin-dir=flexvolume",
 		// There is no network to route, and the TTL controller writes to every Node.
 		"--controllers=*,-endpoints-controller,-endpointslice-controller,-endpointslice-mirroring-controller,-ttl-controller",

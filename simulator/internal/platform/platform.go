@@ -4,9 +4,9 @@ package platform
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/tools/record"
 	"k8s.io/utils/ptr"
 
+	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/quotaguard/source"
 	"github.com/quotamark/quotamark/simulator/internal/blocked"
 	"github.com/quotamark/quotamark/simulator/internal/platform/addons"
@@ -52,6 +53,8 @@ type Config struct {
 	Played []crds.Kind
 	// Embedded is set if the cluster is the run's own, so that it may have webhooks and volumes.
 	Embedded bool
+	// HollowNodes is set if any group has real kubelets.
+	HollowNodes bool
 }
 
 // Platform is the controllers.
@@ -87,6 +90,9 @@ func New(ctx context.Context, config Config) (*Platform, error) {
 	quotas := clusterquota.New(config.Env, p.Directory)
 	p.addControllers(ctx, quotas)
 	if !config.Embedded {
+		if slices.ContainsFunc(config.Played, isClusterQuota) && ptr.Deref(config.Scenario.ClusterQuotaAdmission, true) {
+			config.Warn("nothing enforces cluster quotas at admission in this cluster, which cannot reach a webhook on this machine; the guard still holds")
+		}
 		return p, nil
 	}
 
@@ -96,9 +102,27 @@ func New(ctx context.Context, config Config) (*Platform, error) {
 		return nil, err
 	}
 	if ptr.Deref(config.Scenario.ClusterQuotaAdmission, true) {
-		err = hooks.Validate(ctx, "cluster-quotas", quotas.Review, quotas.Resources()...)
+		p.syncs[admission] = p.admitOnceNeeded(hooks, quotas)
 	}
-	return p, errors.Join(err, hooks.Mutate(ctx, "pods", p.Preparer.Review, "pods"))
+	if len(p.Preparer.Tenants) == 0 && !config.HollowNodes {
+		return p, nil
+	}
+	return p, hooks.Mutate(ctx, "pods", p.Preparer.Review, "pods")
+}
+
+const admission = "admission"
+
+// admitOnceNeeded registers the webhook when the first cluster quota appears. Until then it would only slow every pod down.
+func (p *Platform) admitOnceNeeded(hooks *webhook.Server, quotas *clusterquota.Controller) func(context.Context) error {
+	var registered atomic.Bool
+	return func(ctx context.Context) error {
+		if registered.Load() || !slices.ContainsFunc(p.Directory.Latest().Quotas, func(q quotaguard.Quota) bool { return q.Selects != nil }) {
+			return nil
+		}
+		err := control.Benign(hooks.Validate(ctx, "cluster-quotas", quotas.Review, quotas.Resources()...))
+		registered.Store(err == nil)
+		return err
+	}
 }
 
 func (p *Platform) addControllers(ctx context.Context, quotas *clusterquota.Controller) {
@@ -119,10 +143,14 @@ func (p *Platform) addControllers(ctx context.Context, quotas *clusterquota.Cont
 		case training.Kinds[kind.Name].Name != "":
 			operator := training.New(env)
 			p.syncs[name] = func(ctx context.Context) error { return operator.Sync(ctx, kind) }
-		case slices.ContainsFunc(crds.ClusterQuotas(), func(k crds.Kind) bool { return k.DefinitionName() == name }):
+		case isClusterQuota(kind):
 			p.syncs[name] = func(ctx context.Context) error { return quotas.Sync(ctx, kind) }
 		}
 	}
+}
+
+func isClusterQuota(kind crds.Kind) bool {
+	return slices.ContainsFunc(crds.ClusterQuotas(), func(k crds.Kind) bool { return k.DefinitionName() == kind.DefinitionName() })
 }
 
 // Run starts the controllers, which work until ctx ends.
@@ -144,5 +172,8 @@ func (p *Platform) Settle(ctx context.Context) error {
 			return !equality.Semantic.DeepEqual(q.Spec.Hard, q.Status.Hard)
 		}), nil
 	})
-	return p.Directory.Sync(ctx)
+	if err := p.Directory.Sync(ctx); err != nil || p.syncs[admission] == nil {
+		return err
+	}
+	return p.syncs[admission](ctx)
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/quotamark/quotamark/internal/plan"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/quotaguard"
-	"github.com/quotamark/quotamark/simulator/internal/hollowhost"
 	"github.com/quotamark/quotamark/simulator/internal/pods"
 )
 
@@ -39,17 +38,17 @@ func (r *Recorder) Census() Census {
 			count(c.Ready, group, 1)
 		}
 	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	for _, object := range r.podStore.List() {
 		switch pod := object.(*corev1.Pod); {
-		case pod.DeletionTimestamp != nil:
-		case pod.Status.Phase == corev1.PodRunning && !hollowhost.IsHollow(pod):
+		case pod.DeletionTimestamp != nil || r.isForeign(pod):
+		case pod.Status.Phase == corev1.PodRunning:
 			count(c.Running, pod.Namespace, 1)
-		case pod.Status.Phase == corev1.PodPending && !hollowhost.IsHollow(pod):
+		case pod.Status.Phase == corev1.PodPending:
 			count(c.Pending, pod.Namespace, 1)
 		}
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	for namespace, n := range r.succeeded {
 		count(c.Succeeded, namespace, n)
 	}

@@ -48,8 +48,8 @@ type Recorder struct {
 }
 
 type podRecord struct {
-	created            time.Time
-	started, succeeded bool
+	created                     time.Time
+	foreign, started, succeeded bool
 }
 
 // New returns a Recorder that prints to out.
@@ -112,7 +112,7 @@ func (r *Recorder) onPod(pod *corev1.Pod, gone bool) {
 	if record == nil {
 		// What was there before the first step is no part of the run.
 		foreign := r.report.Started.IsZero() || hollowhost.IsHollow(pod)
-		record = &podRecord{created: time.Now(), started: foreign, succeeded: foreign}
+		record = &podRecord{created: time.Now(), foreign: foreign, started: foreign, succeeded: foreign}
 		r.pods[pod.UID] = record
 	}
 	succeeded := pod.Status.Phase == corev1.PodSucceeded && pod.DeletionTimestamp == nil
@@ -127,6 +127,14 @@ func (r *Recorder) onPod(pod *corev1.Pod, gone bool) {
 	if gone {
 		delete(r.pods, pod.UID)
 	}
+}
+
+// isForeign needs the lock.
+func (r *Recorder) isForeign(pod *corev1.Pod) bool {
+	if record := r.pods[pod.UID]; record != nil {
+		return record.foreign
+	}
+	return hollowhost.IsHollow(pod)
 }
 
 // at is a time as seconds into the run.

@@ -16,7 +16,6 @@ import (
 	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/simulator/internal/applier"
 	"github.com/quotamark/quotamark/simulator/internal/blocked"
-	"github.com/quotamark/quotamark/simulator/internal/hollowhost"
 	"github.com/quotamark/quotamark/simulator/internal/platform/directory"
 	"github.com/quotamark/quotamark/simulator/internal/report"
 )
@@ -58,11 +57,15 @@ func (r *Recorder) Sample(ctx context.Context, from Sources, isLast bool) ([]rep
 		}
 	}
 	r.warned = warned
-	census, waiting, usage := r.Census(), r.waiting(reading.Verdict, from), r.usage(ctx, from.Dynamic)
+	census, waits, usage := r.Census(), reading.Waiting(), r.usage(ctx, from.Dynamic)
+	rejected := rejectedPods(from)
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	now := r.at(time.Now())
+	now, waiting := r.at(time.Now()), append(r.waitingPods(waits), rejected...)
+	slices.SortFunc(waiting, func(a, b report.Waiting) int {
+		return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Pod, b.Pod))
+	})
 	counts := map[string]float64{}
 	for reason := range r.report.Pending {
 		counts[reason] = 0
@@ -80,16 +83,21 @@ func (r *Recorder) Sample(ctx context.Context, from Sources, isLast bool) ([]rep
 	return waiting, nil
 }
 
-func (r *Recorder) waiting(verdict *quotaguard.Verdict, from Sources) (waiting []report.Waiting) {
-	for _, wait := range verdict.Waiting() {
+func (r *Recorder) waitingPods(waits []quotaguard.Wait) (waiting []report.Waiting) {
+	for _, wait := range waits {
 		object, _, _ := r.podStore.GetByKey(wait.Pod.String()) // a local store never fails
 		// Every pod spends a moment before the scheduler has seen it, and a moment on its way out.
 		pod, known := object.(*corev1.Pod)
-		if !known || hollowhost.IsHollow(pod) || (wait.Reason == quotaguard.Ignored && (pod.DeletionTimestamp != nil || time.Since(pod.CreationTimestamp.Time) < warningAge)) {
+		if !known || r.isForeign(pod) || pod.DeletionTimestamp != nil || (wait.Reason == quotaguard.NotYetTried && time.Since(pod.CreationTimestamp.Time) < warningAge) {
 			continue
 		}
 		waiting = append(waiting, report.Waiting{Namespace: pod.Namespace, Pod: pod.Name, Count: 1, Reason: wait.Reason, Detail: wait.Detail})
 	}
+	return waiting
+}
+
+// rejectedPods lists the pods that do not exist, because admission has refused them.
+func rejectedPods(from Sources) (waiting []report.Waiting) {
 	rejected := func(namespace, name string, count int, message string) {
 		// What comes before this names one pod of many.
 		if _, cause, found := strings.Cut(message, "is forbidden: "); found {
@@ -110,8 +118,5 @@ func (r *Recorder) waiting(verdict *quotaguard.Verdict, from Sources) (waiting [
 			rejected(refusal.Namespace, refusal.Name, 1, refusal.Message)
 		}
 	}
-	slices.SortFunc(waiting, func(a, b report.Waiting) int {
-		return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Pod, b.Pod))
-	})
 	return waiting
 }

@@ -153,11 +153,18 @@ func New() *Report {
 
 // Write writes the report's files into a folder.
 func (r *Report) Write(dir string) error {
-	data, err := json.MarshalIndent(r, "", " ")
+	data, err := json.MarshalIndent(r, "", "  ")
 	if err != nil {
 		return err
 	}
-	return writeWhole(filepath.Join(dir, "report.json"), append(data, '\n'))
+	if err := writeWhole(filepath.Join(dir, "report.json"), append(data, '\n')); err != nil {
+		return err
+	}
+	page, err := r.html()
+	if err != nil {
+		return err
+	}
+	return writeWhole(filepath.Join(dir, "report.html"), page)
 }
 
 // writeWhole never leaves half a file.

@@ -24,7 +24,6 @@ func (r *Report) Summary() string {
 
 	limits := []string{"TENANT\tQUOTA\tRESOURCE\tLIMIT\tPEAK USE\tPEAK FOOTPRINT"}
 	waits := []string{"TENANT\tPODS STARTED\tMEDIAN WAIT\tLONGEST\tSTRANDED\tMOST WAITING AT ONCE"}
-	var waiting []Waiting
 	for _, t := range r.Tenants {
 		for _, l := range t.Limits {
 			if l.Used.Peak()+l.Footprint.Peak() > 0 {
@@ -34,12 +33,9 @@ func (r *Report) Summary() string {
 		if t.Waits.Pods+len(t.PeakWaiting) > 0 {
 			waits = append(waits, fmt.Sprintf("%s\t%d\t%.1fs\t%.1fs\t%s\t%s", t.Name, t.Waits.Pods, t.Waits.Median, t.Waits.Max, amounts(t.Stranded), amounts(t.PeakWaiting)))
 		}
-		if t.Kind == "namespace" {
-			waiting = append(waiting, t.Waiting...)
-		}
 	}
 	out.WriteString(table(limits) + table(waits))
-	out.WriteString(list("Still waiting", plan.DescribeWaiting(waiting)))
+	out.WriteString(list("Still waiting", plan.DescribeWaiting(r.waiting())))
 	out.WriteString(list("Created, since the files take them for granted", r.Created))
 	out.WriteString(list("Skipped", r.Skipped))
 	out.WriteString(list("Warnings", r.Warnings))
@@ -49,6 +45,16 @@ func (r *Report) Summary() string {
 	}
 	out.WriteString(list("Violations", violations))
 	return out.String()
+}
+
+// waiting lists each pod once, though a cluster quota repeats its namespaces' pods.
+func (r *Report) waiting() (waiting []Waiting) {
+	for _, t := range r.Tenants {
+		if t.Kind == "namespace" {
+			waiting = append(waiting, t.Waiting...)
+		}
+	}
+	return waiting
 }
 
 // Verdict says in one line how the run went.

@@ -34,6 +34,9 @@ func (c *Controller) Sync(ctx context.Context) error {
 	}
 	for _, object := range c.deployments.List() {
 		deployment := object.(*appsv1.Deployment)
+		if !c.env.Mine(deployment.Namespace, deployment.Labels) {
+			continue
+		}
 		addon, err := proportional.Recognize(deployment, func(name, key string) (string, error) {
 			configMap, err := c.env.Client.CoreV1().ConfigMaps(deployment.Namespace).Get(ctx, name, metav1.GetOptions{})
 			if err != nil {
@@ -44,10 +47,7 @@ func (c *Controller) Sync(ctx context.Context) error {
 			}
 			return "", fmt.Errorf("ConfigMap %s has no key %s", name, key)
 		})
-		if !c.env.Mine(deployment.Namespace) {
-			continue
-		}
-		if err == nil && addon != nil && !addon.DryRun && c.env.Mine(addon.Namespace) {
+		if err == nil && addon != nil && !addon.DryRun {
 			err = control.Benign(c.resize(ctx, addon, size))
 		}
 		if err != nil && ctx.Err() == nil {
@@ -60,11 +60,11 @@ func (c *Controller) Sync(ctx context.Context) error {
 func (c *Controller) resize(ctx context.Context, addon *proportional.Addon, size proportional.Size) error {
 	switch apps := c.env.Client.AppsV1(); addon.Kind {
 	case "DaemonSet":
-		return resize(ctx, apps.DaemonSets(addon.Namespace), addon, size, func(d *appsv1.DaemonSet) *corev1.PodSpec { return &d.Spec.Template.Spec })
+		return resize(ctx, c.env, apps.DaemonSets(addon.Namespace), addon, size, func(d *appsv1.DaemonSet) *corev1.PodSpec { return &d.Spec.Template.Spec })
 	case "ReplicaSet":
-		return resize(ctx, apps.ReplicaSets(addon.Namespace), addon, size, func(r *appsv1.ReplicaSet) *corev1.PodSpec { return &r.Spec.Template.Spec })
+		return resize(ctx, c.env, apps.ReplicaSets(addon.Namespace), addon, size, func(r *appsv1.ReplicaSet) *corev1.PodSpec { return &r.Spec.Template.Spec })
 	default:
-		return resize(ctx, apps.Deployments(addon.Namespace), addon, size, func(d *appsv1.Deployment) *corev1.PodSpec { return &d.Spec.Template.Spec })
+		return resize(ctx, c.env, apps.Deployments(addon.Namespace), addon, size, func(d *appsv1.Deployment) *corev1.PodSpec { return &d.Spec.Template.Spec })
 	}
 }
 
@@ -73,9 +73,9 @@ type client[T any] interface {
 	Update(context.Context, T, metav1.UpdateOptions) (T, error)
 }
 
-func resize[T any](ctx context.Context, targets client[T], addon *proportional.Addon, size proportional.Size, podOf func(T) *corev1.PodSpec) error {
+func resize[T metav1.Object](ctx context.Context, env control.Env, targets client[T], addon *proportional.Addon, size proportional.Size, podOf func(T) *corev1.PodSpec) error {
 	target, err := targets.Get(ctx, addon.Name, metav1.GetOptions{})
-	if err == nil && addon.Resize(podOf(target), size) {
+	if err == nil && env.Mine(addon.Namespace, target.GetLabels()) && addon.Resize(podOf(target), size) {
 		_, err = targets.Update(ctx, target, metav1.UpdateOptions{})
 	}
 	return err

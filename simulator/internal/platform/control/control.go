@@ -32,8 +32,10 @@ type Env struct {
 	Informers informers.SharedInformerFactory
 	// Warn tells the user of a fault in an object. It drops repeats.
 	Warn func(string)
-	// Mine reports whether a namespace's objects may be touched.
-	Mine func(namespace string) bool
+	// Mine reports whether an object may be touched, from its namespace and its labels.
+	Mine func(namespace string, labels map[string]string) bool
+	// Marks are the labels that make an object the run's.
+	Marks map[string]string
 }
 
 // Run calls sync until ctx ends.

@@ -21,6 +21,9 @@ import (
 	"github.com/quotamark/quotamark/quotaguard/source"
 )
 
+// Definitions is the resource of CRDs themselves.
+var Definitions = apiextensionsv1.SchemeGroupVersion.WithResource("customresourcedefinitions")
+
 // Kind is a custom kind. The first version is the stored one.
 type Kind struct {
 	Group, Name, Plural string
@@ -45,8 +48,8 @@ func ClusterQuotas() (kinds []Kind) {
 }
 
 // Install defines the kinds that the cluster lacks, waits until they are served,
-// and returns them, also when it fails part of the way.
-func Install(ctx context.Context, config *rest.Config, kinds ...Kind) (installed []Kind, err error) {
+// and returns them.
+func Install(ctx context.Context, config *rest.Config, labels map[string]string, kinds ...Kind) (installed []Kind, err error) {
 	client, err := clientset.NewForConfig(config)
 	if err != nil {
 		return nil, err
@@ -56,7 +59,7 @@ func Install(ctx context.Context, config *rest.Config, kinds ...Kind) (installed
 		return nil, err
 	}
 	for _, kind := range kinds {
-		_, err := client.ApiextensionsV1().CustomResourceDefinitions().Create(ctx, kind.definition(), metav1.CreateOptions{})
+		_, err := client.ApiextensionsV1().CustomResourceDefinitions().Create(ctx, kind.definition(labels), metav1.CreateOptions{})
 		if apierrors.IsAlreadyExists(err) {
 			continue
 		}
@@ -76,7 +79,7 @@ func Install(ctx context.Context, config *rest.Config, kinds ...Kind) (installed
 	return installed, nil
 }
 
-func (k Kind) definition() *apiextensionsv1.CustomResourceDefinition {
+func (k Kind) definition(labels map[string]string) *apiextensionsv1.CustomResourceDefinition {
 	spec := apiextensionsv1.CustomResourceDefinitionSpec{
 		Group: k.Group,
 		Names: apiextensionsv1.CustomResourceDefinitionNames{Kind: k.Name, Plural: k.Plural, Singular: strings.ToLower(k.Name)},
@@ -92,5 +95,5 @@ func (k Kind) definition() *apiextensionsv1.CustomResourceDefinition {
 			Subresources: &apiextensionsv1.CustomResourceSubresources{Status: &apiextensionsv1.CustomResourceSubresourceStatus{}},
 		})
 	}
-	return &apiextensionsv1.CustomResourceDefinition{ObjectMeta: metav1.ObjectMeta{Name: k.DefinitionName()}, Spec: spec}
+	return &apiextensionsv1.CustomResourceDefinition{ObjectMeta: metav1.ObjectMeta{Name: k.DefinitionName(), Labels: labels}, Spec: spec}
 }

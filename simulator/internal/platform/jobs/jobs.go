@@ -38,7 +38,7 @@ func (c *Controller) Sync(ctx context.Context) (errs error) {
 	started := map[types.UID]time.Time{}
 	for _, object := range c.pods.List() {
 		pod := object.(*corev1.Pod)
-		if pod.Status.Phase != corev1.PodRunning || pod.DeletionTimestamp != nil || !c.env.Mine(pod.Namespace) {
+		if pod.Status.Phase != corev1.PodRunning || pod.DeletionTimestamp != nil || !c.env.Mine(pod.Namespace, pod.Labels) {
 			continue
 		}
 		runTime, ends := c.runTimeOf(pod)

@@ -63,7 +63,7 @@ func (n *Nudger) touch(ctx context.Context, namespaces sets.Set[string]) (errs e
 	}
 	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{"quotamark/nudged":%q}}}`, time.Now().Format(time.RFC3339Nano))
 	for _, w := range n.Workloads.Short() {
-		if namespaces.Has(w.Namespace) && n.Mine(w.Namespace) {
+		if namespaces.Has(w.Namespace) && n.Mine(w.Namespace, w.Labels) {
 			_, err := n.Dynamic.Resource(w.Resource).Namespace(w.Namespace).Patch(ctx, w.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 			errs = errors.Join(errs, control.Benign(err))
 		}

@@ -92,7 +92,7 @@ func (c *Controller) complain(object *unstructured.Unstructured, e profile.Expan
 var errTaken = errors.New("its namespace was there before the run, and is left alone")
 
 func (c *Controller) syncNamespace(ctx context.Context, owner *unstructured.Unstructured, wanted *corev1.Namespace) error {
-	wanted.OwnerReferences = control.OwnedBy(owner)
+	wanted.OwnerReferences, wanted.Labels = control.OwnedBy(owner), labels.Merge(wanted.Labels, c.env.Marks)
 	client := c.env.Client.CoreV1().Namespaces()
 	present, err := c.namespaces.Get(wanted.Name)
 	if err != nil {
@@ -104,7 +104,7 @@ func (c *Controller) syncNamespace(ctx context.Context, owner *unstructured.Unst
 		}
 	}
 	// Deleting the Profile would take the namespace with it.
-	if !c.env.Mine(wanted.Name) {
+	if !c.env.Mine(present.Name, present.Labels) {
 		return errTaken
 	}
 	if metav1.IsControlledBy(present, owner) && labels.SelectorFromSet(wanted.Labels).Matches(labels.Set(present.Labels)) {

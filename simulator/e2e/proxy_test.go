@@ -1,0 +1,38 @@
+package e2e
+
+import (
+	"encoding/pem"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"path/filepath"
+	"testing"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/quotamark/quotamark/simulator/internal/controlplane"
+)
+
+// proxied returns a kubeconfig whose requests pass through handle on their way to
+// the API server. Each brings its own credentials.
+func (c *cluster) proxied(t testing.TB, handle func(w http.ResponseWriter, r *http.Request, next http.Handler)) string {
+	forward := httputil.NewSingleHostReverseProxy(must(url.Parse(c.Config.Host)))
+	forward.Transport, forward.FlushInterval = must(rest.TransportFor(rest.AnonymousClientConfig(c.Config))), -1
+	forward.ErrorLog = log.New(io.Discard, "", 0)
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { handle(w, r, forward) }))
+	server.EnableHTTP2, server.Config.ErrorLog = true, forward.ErrorLog
+	server.StartTLS()
+	t.Cleanup(func() {
+		server.CloseClientConnections()
+		server.Close()
+	})
+
+	config := rest.CopyConfig(c.Config)
+	config.Host, config.CAData = server.URL, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
+	path := filepath.Join(t.TempDir(), "kubeconfig")
+	check(t, controlplane.WriteKubeconfig(path, config))
+	return path
+}
