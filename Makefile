@@ -5,7 +5,7 @@ export GOFLAGS := $(filter-out -trimpath,$(GOFLAGS)) -trimpath
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 LDFLAGS := -s -w -X github.com/quotamark/quotamark/internal/cli.version=$(VERSION)
 
-.PHONY: build demo test bench lint generate clean
+.PHONY: build demo test soak bench race fuzz lint schemas generate dist clean
 
 build: ## Build both programs into bin/
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
@@ -14,18 +14,47 @@ demo: build ## Watch a GPU quota cap real hollow nodes
 	bin/quotamark-sim run examples/demo/scenario.yaml --out out/demo
 
 test: build ## Run all tests, those on a real control plane too
-	QUOTAMARK_BIN=$(CURDIR)/bin go test -count=1 -timeout 40m ./...
+	QUOTAMARK_BIN=$(CURDIR)/bin go test -count=1 -parallel 4 -timeout 40m ./...
+
+soak: build ## Run 200 rounds of faults; SOAK_ROUNDS and SOAK_SEED choose others
+	QUOTAMARK_BIN=$(CURDIR)/bin SOAK_ROUNDS=$(or $(SOAK_ROUNDS),200) go test -count=1 -v -run TestFaults -parallel 5 -timeout 2h ./simulator/internal/e2e
+
+race: build ## Run the provider's tests with the race detector, which needs a C compiler
+	QUOTAMARK_BIN=$(CURDIR)/bin CGO_ENABLED=1 go test -race -count=1 -run 'Concurrent|TwoProviders|Restarted|Random|Conformance|Wire' ./simulator/internal/e2e
+
+fuzz: ## Fuzz each parser for FUZZTIME
+	for package in internal/yamlfile internal/plan builder simulator/internal/scenario; do \
+	  go test -run '^$$' -fuzz . -fuzztime $(or $(FUZZTIME),30s) ./$$package || exit; \
+	done
 
 bench: build ## Measure the provider at 500 and 5,000 nodes; set AUTOSCALER_BIN for the cold start too
-	QUOTAMARK_BIN=$(CURDIR)/bin go test -tags bench -run '^$$' -bench '$(or $(BENCH),.)' -timeout 40m ./simulator/e2e
+	QUOTAMARK_BIN=$(CURDIR)/bin go test -tags bench -run '^$$' -bench '$(or $(BENCH),.)' -timeout 40m ./simulator/internal/e2e
 
 lint: ## Needs golangci-lint
 	test -z "$$(gofmt -l . | tee /dev/stderr)"
 	go vet -tags bench ./...
 	golangci-lint run
 
+schemas: ## Rewrite schemas/ from the Go types
+	go test ./simulator/internal/scenario -run Schemas -update
+
 generate: ## Needs protoc, protoc-gen-go and protoc-gen-go-grpc
 	go generate ./...
+
+# The simulator runs on Linux only. Each platform compiles Kubernetes anew.
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+SHA256 := $(if $(shell command -v sha256sum),sha256sum,shasum -a 256)
+
+dist: ## Write an archive for each of PLATFORMS, and their checksums, into dist/
+	rm -rf dist
+	set -e; for platform in $(PLATFORMS); do \
+	  os=$${platform%/*}; arch=$${platform#*/}; name=quotamark_$(VERSION)_$${os}_$$arch; \
+	  commands=./cmd/quotamark; [ $$os != linux ] || commands=./cmd/...; \
+	  GOOS=$$os GOARCH=$$arch go build -ldflags '$(LDFLAGS)' -o dist/$$name/ $$commands; \
+	  cp -R LICENSE README.md docs schemas dist/$$name/; \
+	  tar -C dist -czf dist/$$name.tar.gz $$name; rm -r dist/$$name; \
+	done
+	cd dist && $(SHA256) *.tar.gz > checksums.txt
 
 clean:
 	rm -rf bin dist out

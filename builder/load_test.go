@@ -2,6 +2,7 @@ package builder
 
 import (
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -104,4 +105,43 @@ func TestEachClusterHasItsOwnSettings(t *testing.T) {
 	}
 	_, _, err = config.Endpoints()
 	testfiles.WantError(t, err, "missing.yaml:6: host.kubeconfig", "three")
+}
+
+func TestEveryFormGivesTheCleanConfiguration(t *testing.T) {
+	const node = "  node:\n    resources:\n      cpu: \"0.5\"\n    labels:\n      version: \"1.10\"\n"
+	clean := header + "- name: a\n  maxSize: 3\n" + node + "- name: b\n  maxSize: 3\n" + node
+	want, err := Load(testfiles.One(t, "c.yaml", clean), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	forms := testfiles.Forms(t, clean)
+	forms["anchors"] = header + "- &first\n  name: a\n  maxSize: 3\n" + node + "- <<: *first\n  name: b\n"
+	for name, text := range forms {
+		if got, err := Load(testfiles.One(t, "c.yaml", text), nil); err != nil {
+			t.Errorf("%s: %v", name, err)
+		} else if diff := cmp.Diff(want.Specs(), got.Specs()); diff != "" {
+			t.Errorf("%s (-clean +got):\n%s", name, diff)
+		}
+	}
+}
+
+func TestTooManyGroups(t *testing.T) {
+	_, err := Load(testfiles.One(t, "c.yaml", header+strings.Repeat("- {name: g, maxSize: 1}\n", maxGroups+1)), nil)
+	testfiles.WantError(t, err, "the limit is 2000")
+}
+
+func FuzzLoad(f *testing.F) {
+	f.Add(header + "- {name: g, maxSize: 2, tenant: {namespace: a}, node: {resources: {cpu: 1, hugepages-2Mi: 2Mi}, gpu: {type: t, count: 1}}}\nprofiles: {preset: statcan}")
+	f.Fuzz(func(t *testing.T, text string) {
+		config, err := Load(testfiles.One(t, "c.yaml", text), map[string]string{"N": "1"})
+		if err != nil {
+			testfiles.WantError(t, err, "c.yaml")
+			return
+		}
+		for _, spec := range config.Specs() {
+			if spec.Template("n").Status.Allocatable.Pods().Sign() <= 0 {
+				t.Errorf("group %s was accepted, and holds no pod", spec.Name)
+			}
+		}
+	})
 }

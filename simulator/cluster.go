@@ -32,8 +32,8 @@ type cluster struct {
 	dynamic        dynamic.Interface
 	informers      informers.SharedInformerFactory
 	namespaces     corelisters.NamespaceLister
-	// guest and fixtures are set in an existing cluster. They hold the scenario's objects, and the run's own.
-	guest, fixtures *applier.Guest
+	// guest is set in an existing cluster.
+	guest *applier.Guest
 }
 
 func (r *run) startControlPlane(ctx context.Context) (err error) {
@@ -105,7 +105,7 @@ func (r *run) startNodeHosts(ctx context.Context) error {
 			return err
 		}
 	}
-	host := &hollowhost.Host{Sandbox: r.sandbox, Client: r.client, Namespace: r.host.Namespace, Kubeconfig: r.kubeconfig}
+	host := &hollowhost.Host{Sandbox: r.sandbox, Client: r.client, Namespace: r.host.Namespace, Kubeconfig: r.kubeconfig, Capacity: r.capacity}
 	return host.Start(ctx)
 }
 

@@ -11,6 +11,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/apimachinery/pkg/util/wait"
 
@@ -51,13 +53,18 @@ func (r *run) join(ctx context.Context) error {
 	if err := r.connect(); err != nil {
 		return err
 	}
-	r.recorder.Say("Using the cluster at %s; all that this run makes has the label %s=%s", r.endpoint.Config.Host, applier.RunLabel, id)
+	r.recorder.Say("Using the cluster at %s; what this run makes there has the label %s=%s", r.endpoint.Config.Host, applier.RunLabel, id)
 	if err := r.checkGroupsAreEmpty(ctx); err != nil {
 		return err
 	}
-	r.guest, r.fixtures = &applier.Guest{ID: id}, &applier.Guest{ID: id}
+	r.guest = &applier.Guest{ID: id, Mine: r.mine}
+	// The taint keeps other people's pods off nodes that would only pretend to run them.
+	for i := range config.NodeGroups {
+		node := &config.NodeGroups[i].Node
+		node.Labels = labels.Merge(node.Labels, r.guest.Labels())
+		node.Taints = append(node.Taints, corev1.Taint{Key: applier.RunLabel, Value: id, Effect: corev1.TaintEffectNoSchedule})
+	}
 	r.undo = append(r.undo, r.leave)
-	r.fixtures.Note(r.dynamic.Resource(corev1.SchemeGroupVersion.WithResource("namespaces")), r.endpoint.Namespace)
 	_, err := r.client.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{
 		ObjectMeta: metav1.ObjectMeta{Name: r.endpoint.Namespace, Labels: r.guest.Labels()},
 	}, metav1.CreateOptions{})
@@ -104,13 +111,13 @@ func (r *run) startGuestKwok() error {
 	if !r.uses(builder.Kwok) {
 		return nil
 	}
-	_, err := r.sandbox.Start(process.Spec{Name: "kwok", Component: "kwok", Vital: true, Args: []string{"--kubeconfig=" + r.kubeconfig, "--selector=" + r.groupSelector()}})
+	_, err := r.sandbox.Start(process.Spec{Name: "kwok", Component: "kwok", Vital: true, Args: []string{"--kubeconfig=" + r.kubeconfig, "--selector=" + r.guest.Labels().String()}})
 	return err
 }
 
 // mine reports whether the simulator's controllers may touch an object.
-func (r *run) mine(namespace string, labels map[string]string) bool {
-	if r.guest == nil || labels[applier.RunLabel] == r.guest.ID {
+func (r *run) mine(namespace string, own map[string]string) bool {
+	if r.guest == nil || own[applier.RunLabel] == r.guest.ID {
 		return true
 	}
 	ns, err := r.namespaces.Get(namespace)
@@ -120,7 +127,7 @@ func (r *run) mine(namespace string, labels map[string]string) bool {
 // leave takes out the workloads while their nodes can still end them, then the nodes, then the ledger and the CRDs.
 func (r *run) leave() (err error) {
 	r.print("Removing what the run has made\n")
-	for _, stage := range []func(context.Context) error{r.guest.Leave, r.awaitPodsGone, r.removeNodes, r.fixtures.Leave} {
+	for _, stage := range []func(context.Context) error{r.removeWorkloads, r.awaitPodsGone, r.removeNodes, r.removeFixtures} {
 		ctx, cancel := context.WithTimeout(context.Background(), leaveTimeout)
 		err = errors.Join(err, stage(ctx))
 		cancel()
@@ -129,6 +136,32 @@ func (r *run) leave() (err error) {
 		return fmt.Errorf("cannot clean up: %w", err)
 	}
 	return nil
+}
+
+// removeWorkloads does not leave the controllers' objects to the garbage collector, which may not know their owners' kinds yet.
+func (r *run) removeWorkloads(ctx context.Context) (err error) {
+	resources := []schema.GroupVersionResource{
+		{Group: "apps", Version: "v1", Resource: "deployments"}, {Group: "batch", Version: "v1", Resource: "jobs"},
+		{Version: "v1", Resource: "services"}, {Version: "v1", Resource: "persistentvolumeclaims"},
+	}
+	for _, kind := range r.kindsToPlay() {
+		resources = append(resources, kind.Resource())
+	}
+	for _, resource := range resources {
+		err = errors.Join(err, r.guest.NoteMarked(ctx, r.dynamic.Resource(resource)))
+	}
+	return errors.Join(err, r.guest.Leave(ctx))
+}
+
+// removeFixtures keeps a CRD that someone else has begun to use.
+func (r *run) removeFixtures(ctx context.Context) error {
+	for _, kind := range r.kindsToPlay() {
+		if list, err := r.dynamic.Resource(kind.Resource()).List(ctx, metav1.ListOptions{Limit: 1}); err == nil && len(list.Items) == 0 {
+			r.guest.Note(r.dynamic.Resource(crds.Definitions), kind.DefinitionName())
+		}
+	}
+	err := r.guest.NoteMarked(ctx, r.dynamic.Resource(corev1.SchemeGroupVersion.WithResource("namespaces")))
+	return errors.Join(err, r.guest.Leave(ctx))
 }
 
 func (r *run) awaitPodsGone(ctx context.Context) error {

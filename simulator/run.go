@@ -96,7 +96,7 @@ func (r *run) start(ctx, life context.Context, end context.CancelCauseFunc) (err
 }
 
 func (r *run) startCaches(ctx context.Context) error {
-	if err := r.recorder.Watch(r.informers); err != nil {
+	if err := r.recorder.Watch(r.informers, r.mine); err != nil {
 		return err
 	}
 	r.informers.Start(ctx.Done())
@@ -120,11 +120,7 @@ func (r *run) stop() (err error) {
 }
 
 func (r *run) startPlatform(ctx context.Context) (err error) {
-	kinds := r.kindsToPlay()
-	for _, kind := range kinds {
-		r.fixtures.Note(r.dynamic.Resource(crds.Definitions), kind.DefinitionName())
-	}
-	played, err := crds.Install(ctx, r.endpoint.Config, r.fixtures.Labels(), kinds...)
+	played, err := crds.Install(ctx, r.endpoint.Config, r.guest.Labels(), r.kindsToPlay()...)
 	if err != nil {
 		return err
 	}
@@ -154,7 +150,7 @@ func (r *run) settle(ctx context.Context) error {
 func (r *run) startAuditor(ctx context.Context) (err error) {
 	config := auditor.Config{
 		Cluster: r.endpoint.Config, Namespace: r.endpoint.Namespace, Groups: r.scenario.Config.Specs(), ScanInterval: r.settings.ScanInterval,
-		OnGrant: r.recorder.Granted, OnViolation: r.recorder.Violated, OnDoubt: r.recorder.Warn,
+		OnGrant: r.onGrant, OnViolation: r.recorder.Violated, OnDoubt: r.recorder.Warn,
 	}
 	if r.uses(builder.Kubemark) {
 		config.Host, config.HostNamespace = r.host.Config, r.host.Namespace

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/quotamark/quotamark/simulator/internal/autoscaler"
+	"github.com/quotamark/quotamark/simulator/internal/hollowhost"
 	"github.com/quotamark/quotamark/simulator/internal/loop"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
 	"github.com/quotamark/quotamark/simulator/internal/report"
@@ -21,6 +22,8 @@ import (
 type Options struct {
 	// Scenario is a scenario file, or a folder that holds scenario.yaml.
 	Scenario string
+	// Name is what the report calls the scenario. The default is its path.
+	Name string
 	// Vars fills ${NAME}, over the scenario's own vars.
 	Vars map[string]string
 	// Out is the folder for the report, the logs and the kubeconfig. Left empty,
@@ -46,6 +49,7 @@ type Simulation struct {
 	scenario *scenario.Scenario
 	settings loop.Settings
 	ignored  []string
+	capacity hollowhost.Capacity
 }
 
 // New reads the scenario and every file that it names, and starts nothing.
@@ -53,7 +57,7 @@ func New(options Options) (*Simulation, error) {
 	if options.Progress == nil {
 		options.Progress = io.Discard
 	}
-	s := &Simulation{options: options}
+	s := &Simulation{options: options, capacity: hollowhost.Measure()}
 	var err error
 	if s.scenario, err = scenario.Load(options.Scenario, options.Vars); err != nil {
 		return nil, err
@@ -70,9 +74,12 @@ func New(options Options) (*Simulation, error) {
 		}
 	}
 	if options.Kubeconfig != "" {
-		if err := s.useExisting(); err != nil {
-			return nil, err
-		}
+		err = s.useExisting()
+	} else {
+		err = s.checkMemory()
+	}
+	if err != nil {
+		return nil, err
 	}
 	s.scenario.Config.Unguarded = s.scenario.Config.Unguarded || options.NoGuard
 	return s, nil
@@ -138,7 +145,7 @@ func (r *run) conclude(failure error) error {
 	if failure == nil && len(result.Violations) > 0 {
 		failure = fmt.Errorf("the auditor found a violation: %s", result.Violations[0].Message)
 	}
-	result.Scenario, result.Autoscaler, result.Guard = r.options.Scenario, r.autoscalerName(), !r.scenario.Config.Unguarded
+	result.Scenario, result.Autoscaler, result.Guard = cmp.Or(r.options.Name, r.options.Scenario), r.autoscalerName(), !r.scenario.Config.Unguarded
 	if result.Passed = failure == nil; !result.Passed {
 		result.Failure = failure.Error()
 	}

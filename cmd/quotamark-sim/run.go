@@ -25,8 +25,12 @@ func newRun() *cobra.Command {
   quotamark-sim run examples/proactive/dedicated.yaml --autoscaler ./cluster-autoscaler`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			options.Scenario = args[0]
-			return simulate(cmd, options)
+			options.Scenario, options.Progress = args[0], cmd.OutOrStdout()
+			simulation, err := simulator.New(options)
+			if err != nil {
+				return err
+			}
+			return play(cmd, simulation)
 		},
 	}
 	addRunFlags(cmd, &options)
@@ -46,12 +50,7 @@ func addRunFlags(cmd *cobra.Command, options *simulator.Options) {
 	cobra.CheckErr(cmd.MarkFlagDirname("out"))
 }
 
-func simulate(cmd *cobra.Command, options simulator.Options) error {
-	options.Progress = cmd.OutOrStdout()
-	simulation, err := simulator.New(options)
-	if err != nil {
-		return err
-	}
+func play(cmd *cobra.Command, simulation *simulator.Simulation) error {
 	// A reader that goes away, such as head, must not cut clean-up short.
 	signal.Ignore(syscall.SIGPIPE)
 	return cli.Failed(simulation.Run(cmd.Context()))

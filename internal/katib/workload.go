@@ -61,6 +61,8 @@ func (w *Workload) Jobs() (jobs []*batchv1.Job, err error) {
 		return nil, errors.New("it has no pod, or a pod with no container")
 	}
 	if w.Labels[ExperimentLabel] != "" {
+		// Katib must see the Job end before anything deletes it.
+		jobs[0].Spec.TTLSecondsAfterFinished = nil
 		primary := &jobs[0].Spec.Template.Spec
 		primary.Containers = append(primary.Containers, helper("metrics-logger-and-collector"))
 	}
@@ -69,8 +71,11 @@ func (w *Workload) Jobs() (jobs []*batchv1.Job, err error) {
 
 func (w *Workload) replicas() (jobs []*batchv1.Job, err error) {
 	var spec struct {
-		PyTorch map[string]replicaSpec `json:"pytorchReplicaSpecs"`
-		TF      map[string]replicaSpec `json:"tfReplicaSpecs"`
+		PyTorch   map[string]replicaSpec `json:"pytorchReplicaSpecs"`
+		RunPolicy struct {
+			Suspend *bool `json:"suspend"`
+		} `json:"runPolicy"`
+		TF map[string]replicaSpec `json:"tfReplicaSpecs"`
 	}
 	if err := json.Unmarshal(w.Spec, &spec); err != nil {
 		return nil, err
@@ -91,7 +96,7 @@ func (w *Workload) replicas() (jobs []*batchv1.Job, err error) {
 		for i := range count {
 			job := &batchv1.Job{
 				ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: fmt.Sprintf("%s-%s-%d", w.Name, role, i), Labels: map[string]string{RoleLabel: role}},
-				Spec:       batchv1.JobSpec{Template: *ptr.To(roles[name].Template).DeepCopy()},
+				Spec:       batchv1.JobSpec{Suspend: spec.RunPolicy.Suspend, Template: *ptr.To(roles[name].Template).DeepCopy()},
 			}
 			metav1.SetMetaDataLabel(&job.Spec.Template.ObjectMeta, RoleLabel, role)
 			if job.Spec.Template.Spec.RestartPolicy = corev1.RestartPolicyOnFailure; roles[name].RestartPolicy == corev1.RestartPolicyNever {

@@ -22,6 +22,7 @@ type Object struct {
 	JSON []byte
 
 	document *yamlfile.Document
+	vars     map[string]string
 }
 
 func (o *Object) String() string {
@@ -37,11 +38,14 @@ func (o *Object) Place() string { return o.document.Place() }
 // HasStatus reports whether a controller has seen the object.
 func (o *Object) HasStatus() bool { return o.document.Field("status", "conditions") != nil }
 
-// Strings returns a map of the object as it is written, also for a kind that was not checked.
+// Strings returns a map of the object also for a kind that was not checked. If a
+// variable in it is not set, it is returned as it is written.
 func (o *Object) Strings(key string) map[string]string {
 	if field := o.document.Field(key); field != nil {
-		if entries, err := yamlfile.Decode[map[string]string](field, yamlfile.Options{Literal: true}); err == nil {
-			return *entries
+		for _, options := range []yamlfile.Options{{Vars: o.vars}, {Literal: true}} {
+			if entries, err := yamlfile.Decode[map[string]string](field, options); err == nil {
+				return *entries
+			}
 		}
 	}
 	return nil

@@ -156,7 +156,7 @@ func (r *Reader) object(d *yamlfile.Document, kind schema.GroupVersionKind, vars
 	dumped := d.Text("metadata", "uid")+d.Text("metadata", "resourceVersion") != ""
 	options := yamlfile.Options{Vars: vars, Literal: dumped, Warn: r.warn}
 
-	object := &Object{GroupVersionKind: kind, document: d}
+	object := &Object{GroupVersionKind: kind, document: d, vars: vars}
 	var err error
 	if object.Name, err = d.Filled(options, "metadata", "name"); err != nil {
 		return nil, err

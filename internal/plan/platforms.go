@@ -66,7 +66,6 @@ func (w *world) addExperiment(o *manifest.Object, e *katib.Experiment) error {
 	if o.HasStatus() {
 		return nil
 	}
-	w.propose(o, e.SuggestionName(), e.SuggestionDeployment().Spec.Template.Spec, 1)
 	for i := range min(e.Parallel(), maxTrials) {
 		var trial *katib.Workload
 		assignments, err := e.Draw(i)
@@ -76,6 +75,9 @@ func (w *world) addExperiment(o *manifest.Object, e *katib.Experiment) error {
 		if err != nil {
 			w.warnings = append(w.warnings, fmt.Sprintf("%s: %s would run no trial: %v", o.Place(), o, err))
 			return nil
+		}
+		if i == 0 {
+			w.propose(o, e.SuggestionName(), e.SuggestionDeployment().Spec.Template.Spec, 1)
 		}
 		if err := w.proposeJobs(o, trial); err != nil {
 			return err

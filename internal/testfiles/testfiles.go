@@ -2,10 +2,16 @@
 package testfiles
 
 import (
+	"bytes"
+	"encoding/json"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
+
+	"golang.org/x/text/encoding/unicode"
+	"sigs.k8s.io/yaml"
 )
 
 // Write puts files, by name, into a new temporary folder and returns it.
@@ -64,5 +70,34 @@ func WantError(t testing.TB, err error, parts ...string) {
 		if !strings.Contains(err.Error(), part) {
 			t.Errorf("the error lacks %q: %v", part, err)
 		}
+	}
+}
+
+// Forms returns a block-style YAML file as people and their tools save it, by the form's name.
+func Forms(t testing.TB, clean string) map[string]string {
+	t.Helper()
+	crlf := strings.ReplaceAll(clean, "\n", "\r\n")
+	utf16 := func(order unicode.Endianness) string {
+		encoded, _ := unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(crlf) // the text is valid UTF-8
+		return encoded
+	}
+	var documents []string
+	for document := range strings.SplitSeq(clean, "\n---\n") {
+		var indented bytes.Buffer
+		data, err := yaml.YAMLToJSON([]byte(document))
+		if err != nil || json.Indent(&indented, data, "", "\t") != nil {
+			t.Fatalf("the clean file is not YAML: %v", err)
+		}
+		documents = append(documents, strings.ReplaceAll(indented.String(), "/", `\/`))
+	}
+	return map[string]string{
+		"CRLF":                   crlf,
+		"a byte-order mark":      "\ufeff" + clean,
+		"UTF-16 from PowerShell": utf16(unicode.LittleEndian),
+		"big-endian UTF-16":      utf16(unicode.BigEndian),
+		"JSON":                   strings.Join(documents, "\n"),
+		"empty documents":        "%YAML 1.1\n---\n# only a comment\n---\n\n--- # and another\n" + clean + "\n...\n---\n",
+		"unquoted numbers":       regexp.MustCompile(`"([0-9.]+)"`).ReplaceAllString(clean, "$1"),
+		"no final newline":       strings.TrimSpace(clean),
 	}
 }

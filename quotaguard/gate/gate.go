@@ -24,9 +24,6 @@ import (
 	"github.com/quotamark/quotamark/quotaguard/source"
 )
 
-// LedgerName is the name of the ledger's ConfigMap.
-const LedgerName = ledger.Name
-
 // readTimeout leaves time to answer within cluster-autoscaler's 5 seconds.
 const readTimeout = 3 * time.Second
 

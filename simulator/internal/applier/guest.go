@@ -25,6 +25,8 @@ const RunLabel = "quotamark/run"
 // makes, touches nothing else, and can take it all out again.
 type Guest struct {
 	ID string
+	// Mine reports whether an object that exists is the run's.
+	Mine func(namespace string, labels map[string]string) bool
 	// Prepare does to a pod what the webhook of an embedded cluster would.
 	Prepare func(ctx context.Context, namespace string, pod *corev1.PodSpec) error
 
@@ -62,7 +64,7 @@ func (g *Guest) check(ctx context.Context, client dynamic.ResourceInterface, nam
 	switch {
 	case apierrors.IsNotFound(err):
 		return nil
-	case err == nil && present.GetLabels()[RunLabel] != g.ID:
+	case err == nil && !g.Mine(present.GetNamespace(), present.GetLabels()):
 		return errNotOurs
 	}
 	return err
@@ -98,6 +100,18 @@ func (g *Guest) claim(ctx context.Context, client dynamic.ResourceInterface, obj
 	}
 	g.Note(client, object.GetName())
 	return nil
+}
+
+// NoteMarked notes the objects of a resource that the run's controllers have made.
+func (g *Guest) NoteMarked(ctx context.Context, resource dynamic.NamespaceableResourceInterface) error {
+	list, err := resource.List(ctx, metav1.ListOptions{LabelSelector: g.Labels().String()})
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	for i := 0; err == nil && i < len(list.Items); i++ {
+		g.Note(resource.Namespace(list.Items[i].GetNamespace()), list.Items[i].GetName())
+	}
+	return err
 }
 
 // Leave deletes what has been noted so far, the newest first, and waits until it is gone.

@@ -63,6 +63,8 @@ type Host struct {
 	Client     kubernetes.Interface
 	Namespace  string
 	Kubeconfig string
+	// Capacity is how many it may run. One more fails the sandbox.
+	Capacity Capacity
 
 	mu       sync.Mutex
 	kubelets map[types.UID]*kubelet
@@ -98,6 +100,10 @@ func (h *Host) add(ctx context.Context, pod *corev1.Pod) {
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	if err := h.Capacity.Check(len(h.kubelets) + 1); err != nil {
+		h.Sandbox.Fail(err)
+		return
+	}
 	ctx, stop := context.WithCancel(ctx)
 	k := &kubelet{pod: pod.Name, stop: stop}
 	h.kubelets[pod.UID] = k

@@ -81,7 +81,7 @@ func New(ctx context.Context, config Config) (*Platform, error) {
 	if p.Workloads, err = blocked.NewFinder(ctx, config.Client, config.Informers); err != nil {
 		return nil, err
 	}
-	p.Preparer = &podprep.Preparer{Directory: p.Directory}
+	p.Preparer = &podprep.Preparer{Directory: p.Directory, Marks: config.Marks}
 	for _, group := range config.Scenario.Config.Specs() {
 		if group.Dedicated() && ptr.Deref(config.Scenario.TolerateOwnTenant, true) {
 			p.Preparer.Tenants = append(p.Preparer.Tenants, group.Tenant)

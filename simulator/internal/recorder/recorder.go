@@ -30,6 +30,7 @@ import (
 type Recorder struct {
 	out    io.Writer
 	config *builder.Config
+	mine   func(namespace string, labels map[string]string) bool
 
 	mu     sync.Mutex
 	report *report.Report
@@ -66,8 +67,9 @@ func New(out io.Writer, config *builder.Config) *Recorder {
 	return r
 }
 
-// Watch follows nodes and pods. The factory must be started afterwards.
-func (r *Recorder) Watch(factory informers.SharedInformerFactory) error {
+// Watch follows nodes and pods. mine picks the pods that count. The factory must be started afterwards.
+func (r *Recorder) Watch(factory informers.SharedInformerFactory, mine func(namespace string, labels map[string]string) bool) error {
+	r.mine = mine
 	core := factory.Core().V1()
 	r.nodeStore, r.podStore, r.quotaStore = core.Nodes().Informer().GetStore(), core.Pods().Informer().GetStore(), core.ResourceQuotas().Informer().GetStore()
 	_, nodeErr := core.Nodes().Informer().AddEventHandler(handler(r, r.onNode))
@@ -110,8 +112,7 @@ func (r *Recorder) onNode(node *corev1.Node, gone bool) {
 func (r *Recorder) onPod(pod *corev1.Pod, gone bool) {
 	record := r.pods[pod.UID]
 	if record == nil {
-		// What was there before the first step is no part of the run.
-		foreign := r.report.Started.IsZero() || hollowhost.IsHollow(pod)
+		foreign := r.isForeign(pod)
 		record = &podRecord{created: time.Now(), foreign: foreign, started: foreign, succeeded: foreign}
 		r.pods[pod.UID] = record
 	}
@@ -134,7 +135,7 @@ func (r *Recorder) isForeign(pod *corev1.Pod) bool {
 	if record := r.pods[pod.UID]; record != nil {
 		return record.foreign
 	}
-	return hollowhost.IsHollow(pod)
+	return hollowhost.IsHollow(pod) || !r.mine(pod.Namespace, pod.Labels)
 }
 
 // at is a time as seconds into the run.

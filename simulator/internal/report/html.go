@@ -189,7 +189,10 @@ func (p *page) addTimeline() {
 		p.Timeline = p.chart("So far", p.timeLabels(), size{wide.width, small.height}, lines...)
 	}
 	p.MoreIncidents = max(len(p.Incidents)-mostTimelineRows, 0)
+	// Violations are the last to be cut.
+	slices.SortStableFunc(p.Incidents, func(a, b Event) int { return strings.Compare(b.Kind, a.Kind) })
 	p.Incidents = p.Incidents[:len(p.Incidents)-p.MoreIncidents]
+	slices.SortStableFunc(p.Incidents, func(a, b Event) int { return cmp.Compare(a.At, b.At) })
 }
 
 const violation = "violation"

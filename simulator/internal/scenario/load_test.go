@@ -61,3 +61,31 @@ func TestBadScenarios(t *testing.T) {
 		})
 	}
 }
+
+func TestEveryFormGivesTheCleanScenario(t *testing.T) {
+	config := testfiles.One(t, "config.yaml", "{apiVersion: quotamark/v1, kind: Config, nodeGroups: [{name: pool, maxSize: 5}]}")
+	head := "apiVersion: quotamark/v1\nkind: Scenario\nconfig: " + config + "\nvars:\n  SIZE: \"2\"\nsteps:\n"
+	const step = "\n  expect:\n    nodes: ${SIZE}\n  within: 9s\n"
+	want, err := Load(testfiles.One(t, "s.yaml", head+"-"+step+"-"+step), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	forms := testfiles.Forms(t, head+"-"+step+"-"+step)
+	forms["anchors"] = head + "- &step" + step + "- *step\n"
+	for name, text := range forms {
+		if got, err := Load(testfiles.One(t, "s.yaml", text), nil); err != nil {
+			t.Errorf("%s: %v", name, err)
+		} else if diff := cmp.Diff(want.File, got.File); diff != "" {
+			t.Errorf("%s (-clean +got):\n%s", name, diff)
+		}
+	}
+}
+
+func FuzzLoad(f *testing.F) {
+	f.Add("steps: [{apply: [map.yaml], repeat: 2, in: ['a${INDEX}'], vars: {A: b}}, {expect: {nodes: {min: 1}}, for: 1s}, {scale: {group: pool, to: 1}}]")
+	f.Fuzz(func(t *testing.T, body string) {
+		if _, err := load(t, body, nil); err != nil {
+			testfiles.WantError(t, err, ": ")
+		}
+	})
+}

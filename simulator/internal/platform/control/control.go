@@ -13,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
@@ -47,7 +48,7 @@ func Run(ctx context.Context, name string, sync func(context.Context) error) {
 	}, period)
 }
 
-// Each calls sync for every object of a custom kind that is not being deleted, with the
+// Each calls sync for every object of a custom kind that is the run's and not being deleted, with the
 // object read as a T too. One that cannot be read so gets a warning.
 func Each[T any](ctx context.Context, env Env, resource schema.GroupVersionResource, sync func(*unstructured.Unstructured, *T) error) error {
 	list, err := env.Dynamic.Resource(resource).List(ctx, metav1.ListOptions{})
@@ -57,7 +58,7 @@ func Each[T any](ctx context.Context, env Env, resource schema.GroupVersionResou
 	var errs []error
 	for i := range list.Items {
 		object, typed := &list.Items[i], new(T)
-		if object.GetDeletionTimestamp() != nil {
+		if object.GetDeletionTimestamp() != nil || !env.Mine(object.GetNamespace(), object.GetLabels()) {
 			continue
 		}
 		data, err := object.MarshalJSON()
@@ -80,6 +81,12 @@ func Benign(err error) error {
 	}
 	return err
 }
+
+// ErrTaken is for a child whose name another object has.
+var ErrTaken = errors.New("an object that it does not own has the name that it needs")
+
+// Mark makes an object the run's.
+func (e Env) Mark(meta *metav1.ObjectMeta) { meta.Labels = labels.Merge(meta.Labels, e.Marks) }
 
 // OwnedBy makes an object's controller the only owner of another.
 func OwnedBy(owner *unstructured.Unstructured) []metav1.OwnerReference {
@@ -111,5 +118,6 @@ func Create[T any](ctx context.Context, env Env, resource schema.GroupVersionRes
 	if err != nil {
 		return nil, err
 	}
+	object.SetLabels(labels.Merge(object.GetLabels(), env.Marks))
 	return env.Dynamic.Resource(resource).Namespace(object.GetNamespace()).Create(ctx, object, metav1.CreateOptions{})
 }

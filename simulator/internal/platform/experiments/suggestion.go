@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/quotamark/quotamark/internal/katib"
 	"github.com/quotamark/quotamark/simulator/internal/platform/control"
@@ -53,10 +54,7 @@ func (c *Controller) syncSuggestion(ctx context.Context, e *experiment, outcome,
 	case e.Spec.ResumePolicy == katib.LongRunning && status.Conditions.Has(control.Running):
 	default:
 		status.Conditions.Set(outcome, message)
-		err = errors.Join(
-			control.Benign(c.env.Client.AppsV1().Deployments(e.Namespace).Delete(ctx, e.SuggestionName(), metav1.DeleteOptions{})),
-			control.Benign(c.env.Client.CoreV1().Services(e.Namespace).Delete(ctx, e.SuggestionName(), metav1.DeleteOptions{})),
-		)
+		err = c.undeploy(ctx, e, object)
 	}
 	return ready, errors.Join(err, control.SetStatus(ctx, c.env, Suggestion.Resource(), object, status))
 }
@@ -64,10 +62,15 @@ func (c *Controller) syncSuggestion(ctx context.Context, e *experiment, outcome,
 // deploy makes the Deployment last, so that its presence stands for the rest.
 func (c *Controller) deploy(ctx context.Context, e *experiment, suggestion *unstructured.Unstructured) (available bool, err error) {
 	if present, err := c.deployments.Deployments(e.Namespace).Get(e.SuggestionName()); err == nil {
+		if !metav1.IsControlledBy(present, suggestion) {
+			return false, control.ErrTaken
+		}
 		return present.Status.AvailableReplicas > 0, nil
 	}
 	deployment := e.SuggestionDeployment()
 	deployment.OwnerReferences = control.OwnedBy(suggestion)
+	c.env.Mark(&deployment.ObjectMeta)
+	c.env.Mark(&deployment.Spec.Template.ObjectMeta)
 	if err := c.prepare(ctx, e.Namespace, &deployment.Spec.Template.Spec); err != nil {
 		return false, err
 	}
@@ -90,4 +93,16 @@ func (c *Controller) deploy(ctx context.Context, e *experiment, suggestion *unst
 	}
 	_, err = c.env.Client.AppsV1().Deployments(e.Namespace).Create(ctx, deployment, metav1.CreateOptions{})
 	return false, control.Benign(err)
+}
+
+func (c *Controller) undeploy(ctx context.Context, e *experiment, suggestion *unstructured.Unstructured) (errs error) {
+	for _, resource := range []schema.GroupVersionResource{{Group: "apps", Version: "v1", Resource: "deployments"}, {Version: "v1", Resource: "services"}} {
+		client := c.env.Dynamic.Resource(resource).Namespace(e.Namespace)
+		present, err := client.Get(ctx, e.SuggestionName(), metav1.GetOptions{})
+		if err == nil && metav1.IsControlledBy(present, suggestion) {
+			err = client.Delete(ctx, present.GetName(), metav1.DeleteOptions{})
+		}
+		errs = errors.Join(errs, control.Benign(err))
+	}
+	return errs
 }

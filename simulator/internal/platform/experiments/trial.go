@@ -78,7 +78,7 @@ func (c *Controller) syncTrial(ctx context.Context, object *unstructured.Unstruc
 		c.env.Warn(fmt.Sprintf("Trial %s/%s: %v", t.Namespace, t.Name, err))
 	}
 	if apierrors.IsInvalid(err) {
-		outcome = control.Failed
+		outcome, t.Spec.RetainRun = control.Failed, true // there is no run to delete
 	}
 	t.Status.Conditions.Set(control.Created, "")
 	t.Status.Conditions.Set(outcome, "")
@@ -90,12 +90,16 @@ func (c *Controller) syncTrial(ctx context.Context, object *unstructured.Unstruc
 
 func (c *Controller) runJob(ctx context.Context, _ schema.GroupVersionResource, workload *katib.Workload) (string, error) {
 	if present, err := c.jobs.Jobs(workload.Namespace).Get(workload.Name); err == nil {
+		if !sameOwner(present, workload) {
+			return control.Running, control.ErrTaken
+		}
 		return training.Outcome(present), nil
 	}
 	jobs, err := workload.Jobs()
 	if err != nil {
 		return control.Failed, err
 	}
+	c.env.Mark(&jobs[0].ObjectMeta)
 	_, err = c.env.Client.BatchV1().Jobs(workload.Namespace).Create(ctx, jobs[0], metav1.CreateOptions{})
 	return control.Running, err
 }
@@ -109,6 +113,9 @@ func (c *Controller) runTraining(ctx context.Context, resource schema.GroupVersi
 	if err != nil {
 		return control.Running, err
 	}
+	if !sameOwner(present, workload) {
+		return control.Running, control.ErrTaken
+	}
 	var status training.Status
 	fields, _, _ := unstructured.NestedMap(present.Object, "status")
 	err = runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &status)
@@ -118,4 +125,9 @@ func (c *Controller) runTraining(ctx context.Context, resource schema.GroupVersi
 		}
 	}
 	return control.Running, err
+}
+
+func sameOwner(present metav1.Object, wanted *katib.Workload) bool {
+	owner := metav1.GetControllerOfNoCopy(present)
+	return owner != nil && owner.UID == wanted.OwnerReferences[0].UID
 }

@@ -20,10 +20,15 @@ type Preparer struct {
 	Directory *directory.Directory
 	// Tenants are those whose pods get a toleration.
 	Tenants []nodegroup.Tenant
+	// Marks are the run's labels, which in an existing cluster its nodes have as taints.
+	Marks map[string]string
 }
 
 // Tolerate lets a pod onto the nodes of each tenant that its namespace is part of.
 func (p *Preparer) Tolerate(ctx context.Context, namespace string, pod *corev1.PodSpec) error {
+	for key, value := range p.Marks {
+		pod.Tolerations = append(pod.Tolerations, corev1.Toleration{Key: key, Value: value, Effect: corev1.TaintEffectNoSchedule})
+	}
 	if len(p.Tenants) == 0 {
 		return nil
 	}

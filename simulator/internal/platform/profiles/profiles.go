@@ -92,7 +92,8 @@ func (c *Controller) complain(object *unstructured.Unstructured, e profile.Expan
 var errTaken = errors.New("its namespace was there before the run, and is left alone")
 
 func (c *Controller) syncNamespace(ctx context.Context, owner *unstructured.Unstructured, wanted *corev1.Namespace) error {
-	wanted.OwnerReferences, wanted.Labels = control.OwnedBy(owner), labels.Merge(wanted.Labels, c.env.Marks)
+	wanted.OwnerReferences = control.OwnedBy(owner)
+	c.env.Mark(&wanted.ObjectMeta)
 	client := c.env.Client.CoreV1().Namespaces()
 	present, err := c.namespaces.Get(wanted.Name)
 	if err != nil {

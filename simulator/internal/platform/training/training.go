@@ -73,12 +73,16 @@ func (c *Controller) run(ctx context.Context, owner *unstructured.Unstructured, 
 		present, err := c.jobs.Jobs(replica.Namespace).Get(replica.Name)
 		if err != nil {
 			replica.OwnerReferences = control.OwnedBy(owner)
+			c.env.Mark(&replica.ObjectMeta)
 			if _, err := c.env.Client.BatchV1().Jobs(replica.Namespace).Create(ctx, replica, metav1.CreateOptions{}); apierrors.IsInvalid(err) {
 				return control.Failed, err
 			} else if control.Benign(err) != nil {
 				return control.Running, err
 			}
 			present = replica
+		}
+		if !metav1.IsControlledBy(present, owner) {
+			return control.Running, control.ErrTaken
 		}
 		switch own := Outcome(present); own {
 		case control.Failed:

@@ -60,7 +60,7 @@ func BenchmarkProvider(b *testing.B) {
 				b.ReportMetric(100*ratio(each(b), scanInterval), "%-of-scan")
 			})
 			run("Loop", func(b *testing.B) { f.benchLoop(b, s) })
-			run("IncreaseSize1000", func(b *testing.B) { f.benchIncrease(b, s) })
+			b.Run("IncreaseSize1000", func(b *testing.B) { f.benchIncrease(b, s) })
 			check(b, s.Process.Signal(syscall.SIGTERM))
 			s.finish(0)
 			run("LookUpEveryNode", f.benchLookUps)
@@ -120,18 +120,21 @@ func (f *fleet) benchIncrease(b *testing.B, s *served) {
 		}
 		slowest <- worst
 	}()
-	for b.Loop() {
+	// The clean-up takes far longer than the call, so the call is timed by hand, and the slowest counts.
+	var took time.Duration
+	for range 3 * b.N {
+		asked := time.Now()
 		check(b, s.increase("g1", 1000))
-		b.StopTimer()
+		took = max(took, time.Since(asked))
 		time.Sleep(time.Second / 2)
 		must(s.NodeGroupDecreaseTargetSize(b.Context(), &pb.NodeGroupDecreaseTargetSizeRequest{Id: "g1", Delta: -1000}))
 		eventually(b, "instances", 25, func() int {
 			return len(must(s.NodeGroupNodes(b.Context(), &pb.NodeGroupNodesRequest{Id: "g1"})).GetInstances())
 		})
-		b.StartTimer()
 	}
 	cancel()
-	b.ReportMetric(100*ratio(each(b), callTimeout), "%-of-timeout")
+	b.ReportMetric(float64(took), "ns/op")
+	b.ReportMetric(100*ratio(took, callTimeout), "%-of-timeout")
 	b.ReportMetric(float64((<-slowest).Milliseconds()), "ms-slowest-other-call")
 	b.ReportMetric(peakMiB(s.Process.Pid), "peak-MiB")
 }

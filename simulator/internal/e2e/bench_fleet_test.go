@@ -67,6 +67,10 @@ func newFleet(b *testing.B, size int) *fleet {
 			if (resource.Resource == "namespaces") == (stage == 0) {
 				writers.Go(func() error {
 					_, err := f.dynamic.Resource(resource).Namespace(object.GetNamespace()).Create(b.Context(), object, metav1.CreateOptions{})
+					if err == nil && resource.Resource == "nodes" {
+						// Admission taints a new Node as not ready, and no controller runs here to clear that.
+						_, err = f.client.CoreV1().Nodes().Patch(b.Context(), object.GetName(), types.MergePatchType, []byte(`{"spec":{"taints":null}}`), metav1.PatchOptions{})
+					}
 					return err
 				})
 			}

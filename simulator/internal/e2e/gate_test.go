@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -17,7 +18,6 @@ import (
 	"github.com/quotamark/quotamark/cloudprovider"
 	"github.com/quotamark/quotamark/internal/testfiles"
 	"github.com/quotamark/quotamark/quotaguard"
-	"github.com/quotamark/quotamark/quotaguard/gate"
 	"github.com/quotamark/quotamark/simulator/internal/platform/crds"
 )
 
@@ -73,15 +73,15 @@ func TestTwoProvidersNeverSpendOneBudget(t *testing.T) {
 	config := w.threeGroups(130)
 	one, other := w.provider(config, builder.Options{}), w.provider(config, builder.Options{})
 	equal(t, "granted", 32, race(t, one, other))
-	w.awaitLedger(`{"apiVersion":"quotamark/v1"}`)
+	w.awaitLedgerWithout(`"grants"`)
 	equal(t, "controllers", 32, w.controllerCount())
 	eventually(t, "both targets", [2]int{32, 32}, func() [2]int { return [2]int{totalTarget(one), totalTarget(other)} })
 }
 
-func (w *world) awaitLedger(want string) {
+func (w *world) awaitLedgerWithout(text string) {
 	w.t.Helper()
-	eventually(w.t, "the ledger", want, func() string {
-		return must(w.client.CoreV1().ConfigMaps(w.system()).Get(w.t.Context(), gate.LedgerName, metav1.GetOptions{})).Data["ledger.json"]
+	eventually(w.t, "the ledger has "+text, false, func() bool {
+		return strings.Contains(must(w.client.CoreV1().ConfigMaps(w.system()).Get(w.t.Context(), "quotamark-ledger", metav1.GetOptions{})).Data["ledger.json"], text)
 	})
 }
 

@@ -181,7 +181,7 @@ func (w *world) provider(config *builder.Config, options builder.Options) *cloud
 
 // host runs the world's hollow kubelets. Without it, nodes stay unregistered.
 func (w *world) host() *hollowhost.Host {
-	host := &hollowhost.Host{Sandbox: w.sandbox, Client: w.client, Namespace: w.system(), Kubeconfig: w.Kubeconfig}
+	host := &hollowhost.Host{Sandbox: w.sandbox, Client: w.client, Namespace: w.system(), Kubeconfig: w.Kubeconfig, Capacity: hollowhost.Measure()}
 	check(w.t, host.Start(w.t.Context()))
 	w.t.Cleanup(func() {
 		// Dead nodes would take the next test's pods.

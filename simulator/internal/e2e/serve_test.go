@@ -97,7 +97,7 @@ func TestServeUnderTheShippedRBAC(t *testing.T) {
 	account.BearerToken = must(w.client.CoreV1().ServiceAccounts("quotamark").CreateToken(t.Context(), "quotamark", &authenticationv1.TokenRequest{}, metav1.CreateOptions{})).Status.Token
 	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
 	check(t, controlplane.WriteKubeconfig(kubeconfig, account))
-	check(t, (&hollowhost.Host{Sandbox: w.sandbox, Client: w.client, Namespace: "kubemark", Kubeconfig: w.Kubeconfig}).Start(t.Context()))
+	check(t, (&hollowhost.Host{Sandbox: w.sandbox, Client: w.client, Namespace: "kubemark", Kubeconfig: w.Kubeconfig, Capacity: hollowhost.Measure()}).Start(t.Context()))
 
 	// The shipped configuration, with the group given to a tenant. Hollow-node pods fit no node of 10Mi.
 	config := strings.NewReplacer("maxSize: 10", w.expand("maxSize: 10\n    isolate: false\n    tenant: {namespace: @}"), "16Gi", "10Mi").

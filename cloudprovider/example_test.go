@@ -1,0 +1,29 @@
+package cloudprovider_test
+
+import (
+	"fmt"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/quotamark/quotamark/cloudprovider"
+	"github.com/quotamark/quotamark/nodegroup"
+	"github.com/quotamark/quotamark/nodegroup/kwok"
+	"github.com/quotamark/quotamark/quotaguard/gate"
+)
+
+// Package builder does this wiring, and starts it. A template needs no cluster.
+func Example() {
+	cluster, groups := &rest.Config{Host: "https://127.0.0.1:6443"}, []*nodegroup.Spec{{Name: "pool", MaxSize: 10, Backend: "kwok"}}
+	backend, err := kwok.New(kwok.Config{Cluster: cluster, Groups: groups})
+	if err != nil {
+		panic(err)
+	}
+	g, err := gate.New(gate.Config{Cluster: cluster, Groups: groups, Backends: map[string]nodegroup.Backend{"kwok": backend}})
+	if err != nil {
+		panic(err)
+	}
+	for _, group := range cloudprovider.New(cloudprovider.Config{Gate: g}).NodeGroups() {
+		fmt.Println(group.Id(), group.TemplateNodeInfo().Status.Allocatable.Memory())
+	}
+	// Output: pool 3840Mi
+}

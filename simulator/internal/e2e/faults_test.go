@@ -1,0 +1,158 @@
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"syscall"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	pb "github.com/quotamark/quotamark/cloudprovider/externalgrpc/protos"
+	"github.com/quotamark/quotamark/internal/testfiles"
+	"github.com/quotamark/quotamark/nodegroup"
+	"github.com/quotamark/quotamark/simulator/internal/platform/crds"
+)
+
+// faults each start with the budget spent. The round checks what they leave.
+var faults = map[string]func(*soak){
+	"provider killed between grant and creation": func(s *soak) {
+		s.openGrant(s.anyGroup())
+		s.kill()
+		s.network.heal()
+		s.restart()
+		equal(s.t, "the target after the restart", budget, s.target())
+	},
+	"provider killed during a deletion": func(s *soak) {
+		s.block(http.MethodDelete, "/nodes/")
+		before := s.controllerCount()
+		check(s.t, s.provider.remove(hollow, s.instances(hollow)[0]))
+		eventually(s.t, "controllers", before-1, s.controllerCount)
+		s.refuse(fake) // its Node is still charged
+		s.kill()
+		s.network.heal()
+		s.restart()
+		equal(s.t, "the target after the restart", budget-1, s.target())
+	},
+	"API server restarted": func(s *soak) {
+		s.network.disturbed.Store(true)
+		s.churn()
+		check(s.t, s.RestartAPIServer(s.t.Context()))
+		s.churn()
+	},
+	"watches lag": func(s *soak) {
+		group := s.anyGroup()
+		s.shrink(group)
+		s.network.lagging.Store(true)
+		s.grow(group)
+		s.awaitLedgerWithout(`"grants"`)
+		equal(s.t, "the target while no event arrives", budget, s.target())
+		s.refuse(s.anyGroup())
+		s.churn()
+	},
+	"watches cut": func(s *soak) {
+		s.network.cutWatches()
+		s.churn()
+	},
+	"429 answers":              answering(http.StatusTooManyRequests),
+	"403 answers":              answering(http.StatusForbidden),
+	"500 answers":              answering(http.StatusInternalServerError),
+	"host refuses controllers": hostRefusing("replicationcontrollers"),
+	"host refuses pods":        hostRefusing("pods"),
+	"hollow kubelet killed": func(s *soak) {
+		equal(s.t, "kubelets killed", 1, s.hostNode.Crash(s.nameIn(hollow)))
+		s.churn()
+	},
+	"Node deleted from outside": func(s *soak) {
+		check(s.t, s.client.CoreV1().Nodes().Delete(s.t.Context(), s.nameIn(s.anyGroup()), metav1.DeleteOptions{}))
+	},
+	"controller deleted from outside": func(s *soak) {
+		policy := []metav1.DeletionPropagation{metav1.DeletePropagationOrphan, metav1.DeletePropagationBackground, metav1.DeletePropagationForeground}[s.random.IntN(3)]
+		check(s.t, s.client.CoreV1().ReplicationControllers(s.system()).Delete(s.t.Context(), s.nameIn(hollow), metav1.DeleteOptions{PropagationPolicy: &policy}))
+	},
+	"leader frozen past its lease": func(s *soak) {
+		group, frozen := s.anyGroup(), s.provider
+		granted := s.openGrant(group)
+		check(s.t, frozen.Process.Signal(syscall.SIGSTOP))
+		// Its successor takes the grant back, and spends the budget on another node.
+		s.provider = serve(s.t, s.flags...)
+		s.address = s.provider.address
+		check(s.t, s.provider.remove(group, granted))
+		s.network.heal()
+		s.grow(group)
+
+		check(s.t, frozen.Process.Signal(syscall.SIGCONT))
+		testfiles.WantError(s.t, frozen.increase(group, 1), "not the leader")
+		s.awaitTruth()
+		check(s.t, frozen.Process.Signal(syscall.SIGTERM))
+		frozen.finish(0)
+	},
+	"quota CRD removed and installed": func(s *soak) {
+		kind := crds.ClusterQuotas()[1]
+		check(s.t, s.dynamic.Resource(crds.Definitions).Delete(s.t.Context(), kind.DefinitionName(), metav1.DeleteOptions{}))
+		s.shrink(fake)
+		s.grow(fake)
+		s.shrink(fake)
+		eventually(s.t, "CRDs installed", 1, func() int { return len(must(crds.Install(s.t.Context(), s.Config, nil, kind))) })
+		tight := "{apiVersion: quota.openshift.io/v1, kind: ClusterResourceQuota, metadata: {name: tight}, spec: {selector: {labels: {matchLabels: {workspace: @}}}, quota: {hard: {cpu: 0}}}}"
+		s.apply(tight)
+		s.refuse(fake)
+		s.delete(tight)
+	},
+	"namespace moved to another workspace": func(s *soak) {
+		s.shrink(fake)
+		s.apply(workspaceQuota("@-poor", "requests.cpu: 0"), namespace("@-b", "workspace: @-poor"))
+		s.refuse(fake)
+		s.apply(namespace("@-b", "workspace: @"))
+	},
+}
+
+// answering fails some of the requests with a status.
+func answering(code int) func(*soak) {
+	return func(s *soak) {
+		var requests atomic.Int32
+		every := int32(3 + s.random.IntN(12))
+		s.network.answer(func(*http.Request) int { return map[bool]int{true: code}[requests.Add(1)%every == 0] })
+		s.churn()
+		s.network.cutWatches()
+		s.churn()
+	}
+}
+
+func hostRefusing(resource string) func(*soak) {
+	return func(s *soak) {
+		s.shrink(hollow)
+		limit := s.limitHost(resource)
+		s.grow(hollow)
+		eventually(s.t, "an instance shows the error", true, func() bool {
+			return strings.Contains(fmt.Sprint(must(s.provider.NodeGroupNodes(s.t.Context(), &pb.NodeGroupNodesRequest{Id: hollow}))), "exceeded quota")
+		})
+		s.refuse(fake)
+		s.delete(limit)
+	}
+}
+
+func (s *soak) nameIn(group string) string {
+	return strings.TrimPrefix(s.instances(group)[0], nodegroup.ProviderIDPrefix)
+}
+
+// block fails the requests that have a method, and one of the parts in their path.
+func (s *soak) block(method string, parts ...string) {
+	s.network.answer(func(r *http.Request) int {
+		if r.Method == method && slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(r.URL.Path, part) }) {
+			return http.StatusServiceUnavailable
+		}
+		return 0
+	})
+}
+
+// openGrant leaves a node granted that cannot be created yet, and returns its id.
+func (s *soak) openGrant(group string) string {
+	s.shrink(group)
+	before := s.instances(group)
+	s.block(http.MethodPost, "/nodes", "/replicationcontrollers")
+	s.grow(group)
+	return slices.DeleteFunc(s.instances(group), func(id string) bool { return slices.Contains(before, id) })[0]
+}

@@ -1,0 +1,24 @@
+package e2e
+
+import (
+	"os/exec"
+	"strings"
+	"testing"
+)
+
+func TestWhatMustNotBeLinked(t *testing.T) {
+	const module = "github.com/quotamark/quotamark/"
+	for path, banned := range map[string][]string{
+		"cmd/quotamark":              {"k8s.io/kubernetes/cmd/", "go.etcd.io/etcd/server", module + "simulator"},
+		"builder":                    {module + "cloudprovider/externalgrpc", module + "simulator"},
+		"cloudprovider":              {module + "builder"},
+		"quotaguard/gate":            {module + "cloudprovider"},
+		"nodegroup/kubemark":         {module + "quotaguard"},
+		"simulator/internal/auditor": {module + "quotaguard", "k8s.io/kubernetes/pkg/quota"},
+	} {
+		imports := string(must(exec.CommandContext(t.Context(), "go", "list", "-deps", module+path).Output()))
+		for _, prefix := range append(banned, "k8s.io/autoscaler") {
+			equal(t, path+" links "+prefix, false, strings.Contains(imports, "\n"+prefix))
+		}
+	}
+}

@@ -1,0 +1,227 @@
+package e2e
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/quotamark/quotamark/builder"
+	pb "github.com/quotamark/quotamark/cloudprovider/externalgrpc/protos"
+	"github.com/quotamark/quotamark/simulator/internal/auditor"
+	"github.com/quotamark/quotamark/simulator/internal/hollowhost"
+	"github.com/quotamark/quotamark/simulator/internal/pods"
+	"github.com/quotamark/quotamark/simulator/internal/process"
+)
+
+const (
+	// budget is how many nodes the workspace's quota pays for.
+	budget = 4
+	hollow = "hollow"
+	fake   = "fake"
+)
+
+// TestFaults deals the faults out over a few seeded runs, each on a control plane
+// of its own. By default every fault comes once; SOAK_ROUNDS asks for more.
+func TestFaults(t *testing.T) {
+	t.Parallel()
+	rounds := must(strconv.Atoi(cmp.Or(os.Getenv("SOAK_ROUNDS"), fmt.Sprint(len(faults)))))
+	first := must(strconv.ParseUint(cmp.Or(os.Getenv("SOAK_SEED"), "1"), 10, 64))
+	names, deck := slices.Sorted(maps.Keys(faults)), []string(nil)
+	for random := rand.New(rand.NewPCG(first, 0)); len(deck) < rounds; deck = append(deck, names...) {
+		random.Shuffle(len(names), func(i, j int) { names[i], names[j] = names[j], names[i] })
+	}
+	var (
+		mu       sync.Mutex
+		survived = map[string]int{}
+	)
+	t.Cleanup(func() { t.Logf("%d rounds; faults survived: %v", rounds, survived) })
+	for i, hand := range slices.Collect(slices.Chunk(deck[:rounds], max((rounds+4)/5, 5))) {
+		seed := first + uint64(i)
+		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+			t.Parallel()
+			s := newSoak(t, seed)
+			for _, name := range hand {
+				if s.round(name); t.Failed() {
+					return
+				}
+				mu.Lock()
+				survived[name]++
+				mu.Unlock()
+			}
+		})
+	}
+}
+
+// soak is a provider with one group on each backend, under one workspace quota, and an auditor.
+type soak struct {
+	*world
+	random   *rand.Rand
+	network  *network
+	hostNode *hollowhost.Host
+	auditor  *auditor.Auditor
+	flags    []string
+	address  string
+	provider *served
+	fault    string
+}
+
+func newSoak(t *testing.T, seed uint64) *soak {
+	s := &soak{world: ownCluster(t).world(t), random: rand.New(rand.NewPCG(seed, 1)), network: &network{}}
+	check(t, s.StartKwok())
+	s.hostNode = s.host()
+	s.apply(namespace("@", "workspace: @"), namespace("@-b", "workspace: @"), workspaceQuota("@", fmt.Sprint("requests.cpu: ", 4*budget+3)))
+	path := s.configFile(
+		"{name: hollow, maxSize: 9, tenant: {namespace: @}, node: {resources: {cpu: 4}}}",
+		"{name: fake, maxSize: 9, backend: kwok, tenant: {namespace: @-b}, node: {resources: {cpu: 4}}}")
+	s.auditor = must(auditor.Start(t.Context(), auditor.Config{
+		Cluster: s.Config, Namespace: s.system(), Host: s.Config, HostNamespace: s.system(),
+		Groups: must(builder.Load(path, nil)).Specs(), ScanInterval: 100 * time.Millisecond,
+	}))
+	s.flags = []string{"--config", path, "--kubeconfig", s.proxied(t, s.network.handle), "--leader-elect-lease-duration=4s"}
+	s.address = fmt.Sprint("127.0.0.1:", must(process.FreePort()))
+	s.restart()
+	s.fill()
+	return s
+}
+
+// restart kills the provider, and starts another at its address.
+func (s *soak) restart() {
+	if s.provider != nil {
+		s.kill()
+	}
+	s.provider = serve(s.t, append(s.flags, "--address", s.address)...)
+}
+
+func (s *soak) kill() {
+	_ = s.provider.Process.Kill() // it may be dead already
+	_ = s.provider.Wait()
+}
+
+// round starts and ends with the budget spent, on one node or more in each group.
+func (s *soak) round(name string) {
+	s.fault = name
+	began := time.Now()
+	defer func() {
+		if s.t.Logf("%5.1fs  %s", time.Since(began).Seconds(), name); s.t.Failed() {
+			s.t.Logf("the provider's log:\n%s", s.provider.output())
+		}
+	}()
+	s.network.disturbed.Store(false)
+	faults[name](s)
+	s.network.heal()
+	s.fill()
+	s.awaitTruth()
+	for _, violation := range s.auditor.Settle() {
+		s.t.Errorf("after %q: %s", name, violation.Message)
+	}
+	// It has recovered by itself. Its informers' backoff must not carry over into the next round.
+	if s.network.disturbed.Load() {
+		s.restart()
+	}
+}
+
+func (s *soak) anyGroup() string { return []string{hollow, fake}[s.random.IntN(2)] }
+
+// instances lists the ids of the nodes that count towards a group's target. It is empty if the provider does not answer.
+func (s *soak) instances(group string) (ids []string) {
+	response, _ := s.provider.NodeGroupNodes(s.t.Context(), &pb.NodeGroupNodesRequest{Id: group})
+	for _, instance := range response.GetInstances() {
+		if instance.GetStatus().GetInstanceState() != pb.InstanceStatus_instanceDeleting {
+			ids = append(ids, instance.GetId())
+		}
+	}
+	return ids
+}
+
+func (s *soak) target() int { return len(s.instances(hollow)) + len(s.instances(fake)) }
+
+// shrink removes one node of a group, and waits until its budget is free.
+func (s *soak) shrink(group string) {
+	id := s.instances(group)[0]
+	check(s.t, s.provider.remove(group, id))
+	eventually(s.t, s.fault+": headroom", true, func() bool { return !strings.Contains(s.provider.get("/metrics"), `headroom{group="`+group+`"} 0`) })
+}
+
+// grow asks for a node until it is granted.
+func (s *soak) grow(group string) {
+	eventually(s.t, s.fault+": a grant for "+group, "<nil>", func() string { return fmt.Sprint(s.provider.increase(group, 1)) })
+}
+
+// churn asks for all sorts of things, and takes any answer.
+func (s *soak) churn() {
+	for range 12 {
+		switch group := s.anyGroup(); s.random.IntN(4) {
+		case 0:
+			if ids := s.instances(group); len(ids) > 0 {
+				_ = s.provider.remove(group, ids[s.random.IntN(len(ids))])
+			}
+		case 1:
+			_, _ = s.provider.NodeGroupDecreaseTargetSize(s.t.Context(), &pb.NodeGroupDecreaseTargetSizeRequest{Id: group, Delta: -1})
+		default:
+			_ = s.provider.increase(group, 1+s.random.IntN(2))
+		}
+		time.Sleep(time.Duration(s.random.IntN(150)) * time.Millisecond)
+	}
+}
+
+// fill shows that growth resumes, up to the limit and no further.
+func (s *soak) fill() {
+	s.awaitTruth()
+	for _, group := range []string{hollow, fake} {
+		if ids := s.instances(group); len(ids) > 1 {
+			eventually(s.t, s.fault+": a deletion", "<nil>", func() string { return fmt.Sprint(s.provider.remove(group, ids[1:]...)) })
+		}
+	}
+	for _, group := range []string{hollow, fake} {
+		if len(s.instances(group)) == 0 {
+			s.grow(group)
+		}
+	}
+	for s.target() < budget {
+		s.grow(s.anyGroup())
+	}
+	s.refuse(s.anyGroup())
+}
+
+func (s *soak) refuse(group string) {
+	eventually(s.t, s.fault+": a request past the limit", codes.ResourceExhausted, func() codes.Code {
+		code := status.Code(s.provider.increase(group, 1))
+		if code == codes.OK {
+			s.t.Fatalf("%s: group %s was granted a node past the limit", s.fault, group)
+		}
+		return code
+	})
+}
+
+// awaitTruth waits until the targets, the controllers and the Ready Nodes are the very same nodes.
+func (s *soak) awaitTruth() {
+	eventually(s.t, s.fault+": what differs", "", func() string {
+		told := slices.Concat(s.instances(hollow), s.instances(fake))
+		var controllers, nodes []string
+		for _, rc := range s.controllers() {
+			controllers = append(controllers, "kubemark://"+rc.Name)
+		}
+		for _, node := range must(s.client.CoreV1().Nodes().List(s.t.Context(), metav1.ListOptions{})).Items {
+			if !pods.NodeIsUp(&node) {
+				return node.Name + " is not Ready"
+			}
+			nodes = append(nodes, node.Spec.ProviderID)
+		}
+		if slices.Sort(told); !slices.Equal(told, nodes) || !slices.Equal(s.instances(hollow), controllers) || len(nodes) > budget {
+			return fmt.Sprintf("instances %v, controllers %v, Nodes %v", told, controllers, nodes)
+		}
+		return ""
+	})
+}
