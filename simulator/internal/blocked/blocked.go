@@ -62,6 +62,12 @@ func (f *Finder) Short() (short []Workload) {
 	}
 	for _, object := range f.replicaSets.List() {
 		set := object.(*appsv1.ReplicaSet)
+		// Under load, Events come late.
+		for _, condition := range set.Status.Conditions {
+			if condition.Type == appsv1.ReplicaSetReplicaFailure {
+				f.refusals.Store(set.UID, condition.Message)
+			}
+		}
 		add(appsv1.SchemeGroupVersion.WithResource("replicasets"), "ReplicaSet", &set.ObjectMeta, ptr.Deref(set.Spec.Replicas, 1)-set.Status.Replicas)
 	}
 	for _, object := range f.statefulSets.List() {
