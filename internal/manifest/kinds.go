@@ -52,7 +52,7 @@ var quotaKinds = map[string]string{
 	"ClusterResourceQuota": "quota.openshift.io/v1",
 }
 
-// checkUnknownKind refuses a kind that looks like a quota and cannot be read as one.
+// checkUnknownKind refuses a misspelt kind, and one that looks like a quota and cannot be read as one.
 func checkUnknownKind(d *yamlfile.Document, kind schema.GroupVersionKind) error {
 	if versions, ok := quotaKinds[kind.Kind]; ok {
 		return d.Errorf("apiVersion", "a %s of %q cannot be read; write %s", kind.Kind, kind.GroupVersion(), versions)
@@ -60,7 +60,8 @@ func checkUnknownKind(d *yamlfile.Document, kind schema.GroupVersionKind) error 
 	if kind.Kind == "Profile" && kind.Group == "kubeflow.org" {
 		return d.Errorf("apiVersion", "a Profile of %q cannot be read; write kubeflow.org/v1", kind.GroupVersion())
 	}
-	if meant := yamlfile.Nearest(kind.Kind, sets.List(sets.KeySet(quotaKinds))); meant != "" {
+	candidates := sets.KeySet(quotaKinds).Union(sets.KeySet(scheme.Scheme.KnownTypes(kind.GroupVersion())))
+	if meant := yamlfile.Nearest(kind.Kind, sets.List(candidates)); meant != "" {
 		return d.Errorf("kind", "unknown kind %q; did you mean %s?", kind.Kind, meant)
 	}
 	return nil

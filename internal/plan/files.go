@@ -39,6 +39,9 @@ func Files(config *builder.Config, reader manifest.Reader, paths []string) (*Pla
 			return nil, err
 		}
 	}
+	if w.objects == 0 {
+		w.warnings = append(w.warnings, "the files hold no object; did an export fail?")
+	}
 	specs := config.Specs()
 	if err := w.finish(specs); err != nil {
 		return nil, err
@@ -50,13 +53,13 @@ func Files(config *builder.Config, reader manifest.Reader, paths []string) (*Pla
 
 // world gathers objects into the snapshot of a cluster that has taken them.
 type world struct {
-	config     *builder.Config
-	snapshot   quotaguard.Snapshot
-	namespaces map[string]*corev1.Namespace
-	instances  map[string][]nodegroup.Instance
-	nodes      int
-	pods       quotaguard.PodReader
-	admission  *admission
+	config         *builder.Config
+	snapshot       quotaguard.Snapshot
+	namespaces     map[string]*corev1.Namespace
+	instances      map[string][]nodegroup.Instance
+	objects, nodes int
+	pods           quotaguard.PodReader
+	admission      *admission
 	// workloads wait for the end, since what admits them may come later in the files.
 	workloads []workload
 	skipped   map[string]int
@@ -69,6 +72,7 @@ type world struct {
 }
 
 func (w *world) add(o *manifest.Object) error {
+	w.objects++
 	handle := w.handler(o.GroupVersionKind)
 	if o.Namespace != "" && (handle != nil || !o.Guessed) {
 		w.namespace(o.Namespace)

@@ -68,7 +68,8 @@ func TestFilesAreReadAsTheClusterWould(t *testing.T) {
 		"a field in the wrong place gets a warning": {[]string{
 			"{apiVersion: quota.openshift.io/v1, kind: ClusterResourceQuota, metadata: {name: q}, spec: {scopes: [Terminating], quota: {hard: {pods: 1}}}}",
 		}, 0, `spec.scopes: unknown field here, so it has no effect; it belongs under "quota"`},
-		"other kinds are listed": {[]string{"{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {a: '${UNSET}'}}"}, 99, "Secret (1)"},
+		"an empty export gets a warning": {nil, 99, "the files hold no object"},
+		"other kinds are listed":         {[]string{"{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {a: '${UNSET}'}}"}, 99, "Secret (1)"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p, err := planDocuments(t, sharedPool, c.documents...)
@@ -94,6 +95,7 @@ func TestBadFiles(t *testing.T) {
 		quota("hard:", "scopes: [Bogus], hard:"):   `spec.scopes[0]: "Bogus" is not a scope`,
 		quota("name: q", ""):                       "metadata.name: is required",
 		roomyQuota + "\n---\n" + quota("100", "5"): ":3: ResourceQuota a/q is given twice with different content, first at standard input:1",
+		workloadOf("Deploymnet", "", ""):           "did you mean Deployment",
 		"just some words":                          "want a Kubernetes object",
 		"{apiVersion: v1, kind: Template, objects: [], parameters: [{name: SPACE, required: true}]}":                  "variable SPACE is not set",
 		"{apiVersion: kubeflow.org/v1, kind: Profile, metadata: {name: a, labels: {quotas.statcan.gc.ca/gpu: many}}}": `metadata.labels[quotas.statcan.gc.ca/gpu]: "many" is not a quantity`,

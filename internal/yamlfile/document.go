@@ -38,7 +38,6 @@ type Document struct {
 	file   string
 	offset int // lines of the file before the text that node was parsed from
 	node   *yaml.Node
-	budget *int // what aliases may still expand to; shared with nested documents
 }
 
 // Options say how a document is read.
@@ -64,7 +63,7 @@ func (d *Document) IsMap() bool { return d.node.Kind == yaml.MappingNode }
 func (d *Document) Field(keys ...string) *Document {
 	node := d.node
 	for _, key := range keys {
-		if node = lookup(node, key, 0); node == nil {
+		if node = lookup(node, key); node == nil {
 			return nil
 		}
 	}
@@ -124,7 +123,7 @@ func (d *Document) Errorf(path, format string, args ...any) *Error {
 	node := d.node
 	for _, step := range pathStep.FindAllString(path, -1) {
 		step = strings.Trim(step, "[]")
-		next := lookup(node, step, 0)
+		next := lookup(node, step)
 		if i, err := strconv.Atoi(step); err == nil && node.Kind == yaml.SequenceNode && i >= 0 && i < len(node.Content) {
 			next = resolve(node.Content[i])
 		}
@@ -152,9 +151,8 @@ func resolve(node *yaml.Node) *yaml.Node {
 func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.Tag == "!!null" }
 
 // lookup finds a key in a map or in the maps that it merges.
-func lookup(node *yaml.Node, key string, depth int) *yaml.Node {
-	// Merges of merges multiply, and nobody chains more than a few.
-	if node.Kind != yaml.MappingNode || depth > 3 {
+func lookup(node *yaml.Node, key string) *yaml.Node {
+	if node.Kind != yaml.MappingNode {
 		return nil
 	}
 	var merged []*yaml.Node
@@ -166,8 +164,8 @@ func lookup(node *yaml.Node, key string, depth int) *yaml.Node {
 			return resolve(node.Content[i+1])
 		}
 	}
-	for _, source := range merged[:min(len(merged), 16)] {
-		if found := lookup(resolve(source), key, depth+1); found != nil {
+	for _, source := range merged {
+		if found := lookup(resolve(source), key); found != nil {
 			return found
 		}
 	}

@@ -14,24 +14,16 @@ import (
 // JSON. Knowing both lets it keep `version: 1.10` a string, and name the line
 // of each fault.
 type encoder struct {
-	doc     *Document
-	opts    Options
-	path    []string
-	aliased int // how many aliases the walk is inside
-	out     []byte
+	doc  *Document
+	opts Options
+	path []string
+	out  []byte
 }
 
 type pair struct{ key, value *yaml.Node }
 
 func (e *encoder) value(node *yaml.Node, t reflect.Type) error {
-	if node.Kind == yaml.AliasNode {
-		e.aliased++
-		defer func() { e.aliased-- }()
-		node = node.Alias
-	}
-	if err := e.spend(node); err != nil {
-		return err
-	}
+	node = resolve(node)
 	for t != nil && t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
@@ -51,20 +43,6 @@ func (e *encoder) value(node *yaml.Node, t reflect.Type) error {
 	default:
 		return e.scalar(node, t)
 	}
-}
-
-// spend holds the walk to the limits on nesting and alias expansion.
-func (e *encoder) spend(node *yaml.Node) error {
-	if len(e.path) > maxDepth {
-		e.path = e.path[:3]
-		return e.errorf(node, "nested more than %d levels deep", maxDepth)
-	}
-	if e.aliased > 0 {
-		if *e.doc.budget -= len(node.Value) + 8; *e.doc.budget < 0 {
-			return e.errorf(node, "aliases expand to more than %d MiB", maxAliasBytes>>20)
-		}
-	}
-	return nil
 }
 
 func (e *encoder) sequence(node *yaml.Node, t reflect.Type) error {
@@ -92,13 +70,9 @@ func (e *encoder) mapping(node *yaml.Node, t reflect.Type) error {
 	if t != nil && t.Kind() != reflect.Struct && t.Kind() != reflect.Map {
 		return e.errorf(node, "want %s, got a map", kindName(t))
 	}
-	pairs, merges, err := e.pairs(node, 0)
+	pairs, err := e.pairs(node)
 	if err != nil {
 		return err
-	}
-	if merges {
-		e.aliased++
-		defer func() { e.aliased-- }()
 	}
 	// Sorted, so that the same content always gives the same bytes.
 	slices.SortFunc(pairs, func(a, b pair) int { return strings.Compare(a.key.Value, b.key.Value) })
@@ -156,19 +130,19 @@ func (e *encoder) member(node *yaml.Node, key string, t reflect.Type) (reflect.T
 }
 
 // pairs lists a map's entries, with those that it merges after its own.
-func (e *encoder) pairs(node *yaml.Node, depth int) (pairs []pair, merges bool, err error) {
-	if node.Kind != yaml.MappingNode || depth > maxDepth {
-		return nil, false, e.errorf(node, "<< must name a map other than its own")
+func (e *encoder) pairs(node *yaml.Node) (pairs []pair, err error) {
+	if node.Kind != yaml.MappingNode {
+		return nil, e.errorf(node, "<< must name a map")
 	}
 	seen := make(map[string]int, len(node.Content)/2)
 	var sources []*yaml.Node
 	for i := 0; i < len(node.Content); i += 2 {
 		key := resolve(node.Content[i])
 		if key.Kind != yaml.ScalarNode {
-			return nil, false, e.errorf(key, "a key must be plain text; is a {{placeholder}} left unfilled?")
+			return nil, e.errorf(key, "a key must be plain text; is a {{placeholder}} left unfilled?")
 		}
 		if first, twice := seen[key.Value]; twice {
-			return nil, false, e.errorf(key, "duplicate key %q, first given on line %d; keep one of them", unmask(key.Value), e.doc.offset+first)
+			return nil, e.errorf(key, "duplicate key %q, first given on line %d; keep one of them", unmask(key.Value), e.doc.offset+first)
 		}
 		seen[key.Value] = key.Line
 		if key.Tag == "!!merge" {
@@ -177,30 +151,19 @@ func (e *encoder) pairs(node *yaml.Node, depth int) (pairs []pair, merges bool, 
 		}
 		pairs = append(pairs, pair{key, node.Content[i+1]})
 	}
-	if len(sources) == 0 {
-		return pairs, false, nil
-	}
-	e.aliased++
-	defer func() { e.aliased-- }()
 	for _, source := range sources {
-		if err := e.spend(source); err != nil {
-			return nil, false, err
-		}
-		merged, _, err := e.pairs(resolve(source), depth+1)
+		merged, err := e.pairs(resolve(source))
 		if err != nil {
-			return nil, false, err
+			return nil, err
 		}
 		for _, p := range merged {
-			if err := e.spend(p.key); err != nil {
-				return nil, false, err
-			}
 			if _, overridden := seen[p.key.Value]; !overridden {
 				seen[p.key.Value] = p.key.Line
 				pairs = append(pairs, p)
 			}
 		}
 	}
-	return pairs, true, nil
+	return pairs, nil
 }
 
 func (e *encoder) nested(step string, node *yaml.Node, t reflect.Type) error {

@@ -17,17 +17,6 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// The limits on one file. A list's items count as documents of their own, so
-// a dump of a large cluster is never held whole.
-const (
-	maxFileBytes     = 8 << 30
-	maxDocumentBytes = 8 << 20
-	maxDocuments     = 5_000_000
-	maxAliasBytes    = 16 << 20
-	maxBlankBytes    = 16 << 20
-	maxDepth         = 100
-)
-
 // ReadOne reads a file that holds exactly one document.
 func ReadOne(path string) (*Document, error) {
 	var only *Document
@@ -187,6 +176,12 @@ func (r *reader) drop(n int) {
 
 // parseYAML calls each for the documents in text, which starts after line offset.
 func (r *reader) parseYAML(text []byte, each func(*Document) error) error {
+	if isTooDense(text) {
+		return &Error{File: r.name, Line: r.offset + 1, Cause: fmt.Sprintf("a document of more than %d values; split it with ---", maxValues)}
+	}
+	// Honest use of anchors grows with the file, and a bomb does not.
+	limits := meter{min(r.budget+16*len(text), maxAliasBytes), map[*yaml.Node]extent{}}
+	defer func() { r.budget = limits.budget }()
 	decoder := yaml.NewDecoder(bytes.NewReader(mask(text)))
 	for {
 		var root yaml.Node
@@ -201,9 +196,10 @@ func (r *reader) parseYAML(text []byte, each func(*Document) error) error {
 			}
 			continue
 		}
-		// Honest use of anchors grows with the file, and a bomb does not.
-		r.budget = min(r.budget+16*len(text), maxAliasBytes)
-		if err := each(&Document{file: r.name, offset: r.offset, node: root.Content[0], budget: &r.budget}); err != nil {
+		if _, at, err := limits.measure(root.Content[0]); err != nil {
+			return &Error{File: r.name, Line: r.offset + at.Line, Cause: err.Error()}
+		}
+		if err := each(&Document{file: r.name, offset: r.offset, node: root.Content[0]}); err != nil {
 			return err
 		}
 	}
@@ -237,6 +233,10 @@ func (r *reader) syntaxError(text []byte, err error) error {
 		fault.Cause += "; save the file as UTF-8"
 	case bytes.Contains(text, []byte("\n\t")):
 		fault.Cause += "; indent with spaces, not tabs"
+	case bytes.Contains(text, []byte("\u00a0")):
+		fault.Cause += "; replace its no-break spaces with plain ones"
+	case bytes.Contains(text, []byte("```")):
+		fault.Cause += "; remove the Markdown fence"
 	case bytes.Contains(text, []byte("{{")):
 		fault.Cause += "; is a {{placeholder}} left unfilled?"
 	}

@@ -79,8 +79,9 @@ func TestBombsAreRefused(t *testing.T) {
 	for text, want := range map[string]string{
 		aliases:          "aliases expand to more than 16 MiB",
 		merges:           "aliases expand to more than 16 MiB",
-		"a: &a [*a]":     "nested more than 100 levels",
-		"a: &a {<<: *a}": "<< must name a map other than its own",
+		"a: &a [*a]":     "inside its own anchor",
+		"a: &a {<<: *a}": "inside its own anchor",
+		"[" + strings.Repeat("a,", maxValues) + "]":         "more than 1500000 values",
 		strings.Repeat("[", 200) + strings.Repeat("]", 200): "nested more than 100 levels",
 	} {
 		_, err := render(strings.NewReader(text), nil)
