@@ -1,6 +1,8 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -36,7 +38,7 @@ func newServe() *cobra.Command {
 				return err
 			}
 			s, err := server.Start(cmd.Context(), config, options)
-			if cmd.Context().Err() != nil && err != nil {
+			if errors.Is(err, context.Canceled) {
 				return nil // told to stop while starting
 			}
 			if err != nil {

@@ -101,7 +101,8 @@ func TestAFaultInALargeDumpHasItsLine(t *testing.T) {
 	text := largeDump(strings.Replace(cleanQuota, `"10"`, "lots", 1))
 	for _, text := range []string{text, testfiles.Forms(t, text)["JSON"]} {
 		_, err := planDocuments(t, sharedPool, text)
-		line := 1 + strings.Count(text[:strings.Index(text, "lots")], "\n")
+		before, _, _ := strings.Cut(text, "lots")
+		line := 1 + strings.Count(before, "\n")
 		testfiles.WantError(t, err, fmt.Sprintf("standard input:%d: spec.hard.cpu", line))
 	}
 }

@@ -164,11 +164,10 @@ func (p *Platform) Run(ctx context.Context) {
 func (p *Platform) Settle(ctx context.Context) error {
 	// If the wait runs out, admission's own errors say more than this one would.
 	_ = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, 30*time.Second, true, func(ctx context.Context) (bool, error) {
-		if sync := p.syncs[profiles.Kind.DefinitionName()]; sync != nil && sync(ctx) != nil {
-			return false, nil
-		}
+		sync := p.syncs[profiles.Kind.DefinitionName()]
+		expanded := sync == nil || sync(ctx) == nil
 		quotas, err := p.config.Client.CoreV1().ResourceQuotas("").List(ctx, metav1.ListOptions{})
-		return err == nil && !slices.ContainsFunc(quotas.Items, func(q corev1.ResourceQuota) bool {
+		return expanded && err == nil && !slices.ContainsFunc(quotas.Items, func(q corev1.ResourceQuota) bool {
 			return !equality.Semantic.DeepEqual(q.Spec.Hard, q.Status.Hard)
 		}), nil
 	})
