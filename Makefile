@@ -42,7 +42,7 @@ generate: ## Needs protoc, protoc-gen-go and protoc-gen-go-grpc
 	go generate ./...
 
 # The simulator runs on Linux only. Each platform compiles Kubernetes anew.
-PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+PLATFORMS ?= linux/amd64 darwin/amd64 darwin/arm64
 SHA256 := $(if $(shell command -v sha256sum),sha256sum,shasum -a 256)
 
 dist: ## Write an archive for each of PLATFORMS, and their checksums, into dist/

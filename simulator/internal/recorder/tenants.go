@@ -102,6 +102,8 @@ func (r *Recorder) recordTenants(at float64, verdict *quotaguard.Verdict, listin
 	}
 	for _, f := range verdict.Footprints() {
 		l := r.limit(f.Quota, f.Key)
+		// The listing may be a moment older, and must not make a raised limit look passed.
+		l.Hard.Set(at, f.Hard.AsApproximateFloat64())
 		track(&l.Footprint, &l.PeakFootprint, at, f.Used)
 	}
 	byNamespace := map[string][]report.Waiting{}
