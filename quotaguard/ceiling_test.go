@@ -89,6 +89,9 @@ func TestCeiling(t *testing.T) {
 		"a misspelt GPU key is put right": {
 			given: []part{fourCores, quotaIn("a", "request.nvidia.com/gpu=2")}, want: map[string]int{"g": 100}, warning: "write requests.nvidia.com/gpu",
 		},
+		"a misspelt GPU resource gets a warning": {
+			given: []part{groupOf("g", "nvidia.com/gpu=1", forNamespace("a")), quotaIn("a", "requests.nvidia.com/gpus=1")}, want: map[string]int{"g": 100}, warning: "did quota a/q0 mean",
+		},
 		"a misspelt key gets a warning": {
 			given: []part{fourCores, quotaIn("a", "request.cpu=4")}, want: map[string]int{"g": 100}, warning: "request.cpu is not a quota key",
 		},

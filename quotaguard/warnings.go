@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/agnivade/levenshtein"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/kubernetes/pkg/apis/core"
 	corehelper "k8s.io/kubernetes/pkg/apis/core/helper"
@@ -92,7 +93,7 @@ func (c *cluster) groupWarnings(g *group) (warnings []string) {
 	case len(g.owners) == 0:
 		return []string{fmt.Sprintf("%s has only scoped quotas, which set no ceiling on nodes", g.Tenant.Name())}
 	}
-	warnings = g.unnamedResources()
+	warnings = append(g.unnamedResources(), g.otherDevices()...)
 	var blocking []budget
 	onlyPodsBlock := true
 	for _, b := range g.budgets() {
@@ -109,6 +110,24 @@ func (c *cluster) groupWarnings(g *group) (warnings []string) {
 	if len(blocking) > 0 && onlyPodsBlock && g.size < g.MaxSize {
 		warnings = append(warnings, fmt.Sprintf("only pods on other nodes stand in the way of its next node under %s: %s",
 			blocking[0].quota, someOf(c.podsElsewhere(blocking))))
+	}
+	return warnings
+}
+
+// otherDevices warns of a device that no owner limits while one limits a name
+// much like it, such as nvidia.com/gpus.
+func (g *group) otherDevices() (warnings []string) {
+	for _, name := range slices.Sorted(maps.Keys(g.Resources)) {
+		if !isDevice(string(name)) || slices.ContainsFunc(g.owners, func(q *quota) bool { return q.bounds[name].key != "" }) {
+			continue
+		}
+		for _, q := range g.owners {
+			for _, other := range slices.Sorted(maps.Keys(q.bounds)) {
+				if levenshtein.ComputeDistance(string(name), string(other)) <= 2 {
+					warnings = append(warnings, fmt.Sprintf("no quota limits its %s; did %s mean that by %s?", name, q, q.bounds[other].key))
+				}
+			}
+		}
 	}
 	return warnings
 }

@@ -120,7 +120,7 @@ func (e *Experiment) Trial(name string, assignments []Assignment) (*Workload, er
 	if err != nil {
 		return nil, err
 	}
-	workload, err := ParseWorkload(filled)
+	workload, err := parseWorkload(filled)
 	if err != nil {
 		return nil, fmt.Errorf("spec.trialTemplate.trialSpec: %w", err)
 	}

@@ -14,8 +14,8 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// RoleLabel holds a replica's type on the Job that plays it.
-const RoleLabel = "training.kubeflow.org/replica-type"
+// roleLabel holds a replica's type on the Job that plays it.
+const roleLabel = "training.kubeflow.org/replica-type"
 
 const maxReplicas = 10_000
 
@@ -26,8 +26,8 @@ type Workload struct {
 	Spec              json.RawMessage `json:"spec"`
 }
 
-// ParseWorkload reads a workload, and checks that it can be played.
-func ParseWorkload(data []byte) (*Workload, error) {
+// parseWorkload reads a workload, and checks that it can be played.
+func parseWorkload(data []byte) (*Workload, error) {
 	w := &Workload{}
 	if err := json.Unmarshal(data, w); err != nil {
 		return nil, err
@@ -95,10 +95,10 @@ func (w *Workload) replicas() (jobs []*batchv1.Job, err error) {
 		}
 		for i := range count {
 			job := &batchv1.Job{
-				ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: fmt.Sprintf("%s-%s-%d", w.Name, role, i), Labels: map[string]string{RoleLabel: role}},
+				ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: fmt.Sprintf("%s-%s-%d", w.Name, role, i), Labels: map[string]string{roleLabel: role}},
 				Spec:       batchv1.JobSpec{Suspend: spec.RunPolicy.Suspend, Template: *ptr.To(roles[name].Template).DeepCopy()},
 			}
-			metav1.SetMetaDataLabel(&job.Spec.Template.ObjectMeta, RoleLabel, role)
+			metav1.SetMetaDataLabel(&job.Spec.Template.ObjectMeta, roleLabel, role)
 			if job.Spec.Template.Spec.RestartPolicy = corev1.RestartPolicyOnFailure; roles[name].RestartPolicy == corev1.RestartPolicyNever {
 				job.Spec.Template.Spec.RestartPolicy = corev1.RestartPolicyNever
 			}

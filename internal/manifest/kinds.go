@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"reflect"
 	"strings"
 
@@ -69,4 +70,9 @@ func checkUnknownKind(d *yamlfile.Document, kind schema.GroupVersionKind) error 
 
 func isList(d *yamlfile.Document, kind string) bool {
 	return kind == "List" || (strings.HasSuffix(kind, "List") && d.Field("items") != nil)
+}
+
+// limitsIn reports whether an object has the fields of a quota, or of a Template that may hold one.
+func limitsIn(d *yamlfile.Document) bool {
+	return cmp.Or(d.Field("spec", "hard"), d.Field("spec", "quota", "hard"), d.Field("spec", "resourceQuotaSpec"), d.Field("objects")) != nil
 }

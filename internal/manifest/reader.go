@@ -68,9 +68,14 @@ func (r *Reader) Read(path string, each func(*Object) error) error {
 	return nil
 }
 
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
 func filesUnder(path string) (files []string, err error) {
-	if info, err := os.Stat(path); err != nil || !info.IsDir() {
-		return []string{path}, nil //nolint:nilerr // opening it gives the better error
+	if !isFolder(path) {
+		return []string{path}, nil
 	}
 	// The slash makes the walk enter a folder that is named through a link.
 	root := filepath.Clean(path) + string(filepath.Separator)
@@ -82,6 +87,8 @@ func filesUnder(path string) (files []string, err error) {
 			if entry.IsDir() {
 				return filepath.SkipDir
 			}
+		case entry.Type() == fs.ModeSymlink && isFolder(file):
+			return &yamlfile.Error{File: file, Cause: "a link to a folder is not followed; name the folder itself, or move the link"}
 		case !entry.IsDir() && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(file))):
 			files = append(files, file)
 		}
@@ -103,6 +110,9 @@ type scope struct {
 func (r *Reader) document(d *yamlfile.Document, around scope, each func(*Object) error) error {
 	if !d.IsMap() {
 		return d.Errorf("", "want a Kubernetes object, which is a map with apiVersion and kind")
+	}
+	if err := d.CheckKeys(); err != nil {
+		return err
 	}
 	apiVersion, kindName := cmp.Or(d.Text("apiVersion"), around.apiVersion), cmp.Or(d.Text("kind"), around.kind)
 	switch {
@@ -150,6 +160,9 @@ func (r *Reader) object(d *yamlfile.Document, kind schema.GroupVersionKind, vars
 	if t == nil {
 		if err := checkUnknownKind(d, kind); err != nil {
 			return nil, err
+		}
+		if limitsIn(d) {
+			r.Warnings = append(r.Warnings, d.Errorf("kind", "a %s of %s is not a kind of quota that is read, so its limits are not enforced", kind.Kind, kind.GroupVersion()).Error())
 		}
 	}
 	// What came out of a cluster holds no variables, only text that looks like them.

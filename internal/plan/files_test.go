@@ -68,8 +68,9 @@ func TestFilesAreReadAsTheClusterWould(t *testing.T) {
 		"a field in the wrong place gets a warning": {[]string{
 			"{apiVersion: quota.openshift.io/v1, kind: ClusterResourceQuota, metadata: {name: q}, spec: {scopes: [Terminating], quota: {hard: {pods: 1}}}}",
 		}, 0, `spec.scopes: unknown field here, so it has no effect; it belongs under "quota"`},
-		"an empty export gets a warning": {nil, 99, "the files hold no object"},
-		"other kinds are listed":         {[]string{"{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {a: '${UNSET}'}}"}, 99, "Secret (1)"},
+		"an empty export gets a warning":                    {nil, 99, "the files hold no object"},
+		"a quota of another kind is not skipped in silence": {[]string{strings.Replace(roomyQuota, "ResourceQuota", "Quota", 1)}, 99, "its limits are not enforced"},
+		"other kinds are listed":                            {[]string{"{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {a: '${UNSET}'}}"}, 99, "Secret (1)"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p, err := planDocuments(t, sharedPool, c.documents...)
@@ -86,17 +87,22 @@ func TestFilesAreReadAsTheClusterWould(t *testing.T) {
 func TestBadFiles(t *testing.T) {
 	quota := func(old, changed string) string { return strings.Replace(roomyQuota, old, changed, 1) }
 	for document, want := range map[string]string{
-		quota("100", "${UNSET}"):                   "spec.hard.pods: variable UNSET is not set",
-		quota("pods: 100", "memory: 16GB"):         `spec.hard.memory: "16GB" is not a quantity; write 16Gi`,
-		quota("pods: 100", "pods: 1,\n pods: 2"):   `:2: spec.hard: duplicate key "pods", first given on line 1`,
-		quota("hard", "hrad"):                      `spec.hrad: unknown field; did you mean "hard"`,
-		quota("ResourceQuota", "ResourceQouta"):    "did you mean ResourceQuota",
-		quota("v1", "v2"):                          "cannot be read; write v1",
-		quota("hard:", "scopes: [Bogus], hard:"):   `spec.scopes[0]: "Bogus" is not a scope`,
-		quota("name: q", ""):                       "metadata.name: is required",
-		roomyQuota + "\n---\n" + quota("100", "5"): ":3: ResourceQuota a/q is given twice with different content, first at standard input:1",
-		workloadOf("Deploymnet", "", ""):           "did you mean Deployment",
-		"just some words":                          "want a Kubernetes object",
+		quota("100", "${UNSET}"):                      "spec.hard.pods: variable UNSET is not set",
+		quota("pods: 100", "memory: 16GB"):            `spec.hard.memory: "16GB" is not a quantity; write 16Gi`,
+		quota("pods: 100", "pods: 1,\n pods: 2"):      `:2: spec.hard: duplicate key "pods", first given on line 1`,
+		quota("hard", "hrad"):                         `spec.hrad: unknown field; did you mean "hard"`,
+		quota("ResourceQuota", "ResourceQouta"):       "did you mean ResourceQuota",
+		quota("v1", "v2"):                             "cannot be read; write v1",
+		quota("hard:", "scopes: [Bogus], hard:"):      `spec.scopes[0]: "Bogus" is not a scope`,
+		quota("name: q", ""):                          "metadata.name: is required",
+		roomyQuota + "\n---\n" + quota("100", "5"):    ":3: ResourceQuota a/q is given twice with different content, first at standard input:1",
+		workloadOf("Deploymnet", "", ""):              "did you mean Deployment",
+		dumpOf(cleanWork) + dumpOf(cleanQuota):        "or put --- between two objects",
+		largeDump(cleanQuota) + dumpOf(cleanQuota):    "put --- between two lists",
+		quota("pods: 100", "pods: 010"):               "may be read as octal",
+		quota("pods: 100", "cpu8: 1, cpu${GIVEN}: 2"): `duplicate key "cpu8"`,
+		quota("hard:", "scopeSelector: {matchExpressions: [{scopeName: PriorityClass, operator: in}]}, hard:"): "operator: want In, NotIn",
+		"just some words": "want a Kubernetes object",
 		"{apiVersion: v1, kind: Template, objects: [], parameters: [{name: SPACE, required: true}]}":                  "variable SPACE is not set",
 		"{apiVersion: kubeflow.org/v1, kind: Profile, metadata: {name: a, labels: {quotas.statcan.gc.ca/gpu: many}}}": `metadata.labels[quotas.statcan.gc.ca/gpu]: "many" is not a quantity`,
 	} {

@@ -7,8 +7,9 @@ import (
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/quotamark/quotamark/internal/katib"
 	"github.com/quotamark/quotamark/internal/manifest"
@@ -54,11 +55,17 @@ func (w *world) addProfile(o *manifest.Object, p *profile.Profile) error {
 
 // addProfileQuotas puts a Profile's quota in place of a dumped copy, as its controller would.
 func (w *world) addProfileQuotas() {
-	owned := sets.New[string]()
+	owned := map[string]corev1.ResourceQuotaSpec{}
 	for _, quota := range w.profileQuotas {
-		owned.Insert(quota.String())
+		owned[quota.String()] = quota.Spec
 	}
-	w.snapshot.Quotas = append(slices.DeleteFunc(w.snapshot.Quotas, func(q quotaguard.Quota) bool { return owned.Has(q.String()) }), w.profileQuotas...)
+	w.snapshot.Quotas = append(slices.DeleteFunc(w.snapshot.Quotas, func(q quotaguard.Quota) bool {
+		spec, replaced := owned[q.String()]
+		if replaced && !equality.Semantic.DeepEqual(spec, q.Spec) {
+			w.warnings = append(w.warnings, fmt.Sprintf("%s differs from what its Profile says, and the Profile's limits are used", &q))
+		}
+		return replaced
+	}), w.profileQuotas...)
 }
 
 // addExperiment proposes the pods of an Experiment at its fullest.

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/kubernetes/pkg/apis/core"
@@ -27,7 +28,11 @@ func checkScopes(o *manifest.Object, field string, spec corev1.ResourceQuotaSpec
 		scopes[scope] = fmt.Sprintf("%s.scopes[%d]", field, i)
 	}
 	for i, requirement := range ptr.Deref(spec.ScopeSelector, corev1.ScopeSelector{}).MatchExpressions {
-		scopes[requirement.ScopeName] = fmt.Sprintf("%s.scopeSelector.matchExpressions[%d].scopeName", field, i)
+		at := fmt.Sprintf("%s.scopeSelector.matchExpressions[%d]", field, i)
+		if !slices.Contains([]corev1.ScopeSelectorOperator{"In", "NotIn", "Exists", "DoesNotExist"}, requirement.Operator) {
+			return o.Errorf(at+".operator", "want In, NotIn, Exists or DoesNotExist, got %q", requirement.Operator)
+		}
+		scopes[requirement.ScopeName] = at + ".scopeName"
 	}
 	for scope, field := range scopes {
 		if !corehelper.IsStandardResourceQuotaScope(core.ResourceQuotaScope(scope)) && scope != corev1.ResourceQuotaScopeCrossNamespacePodAffinity {

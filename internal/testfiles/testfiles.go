@@ -92,6 +92,7 @@ func Forms(t testing.TB, clean string) map[string]string {
 	}
 	return map[string]string{
 		"CRLF":                   crlf,
+		"CR alone":               "# old\r" + strings.ReplaceAll(clean, "\n", "\r"),
 		"a byte-order mark":      "\ufeff" + clean,
 		"UTF-16 from PowerShell": utf16(unicode.LittleEndian),
 		"big-endian UTF-16":      utf16(unicode.BigEndian),

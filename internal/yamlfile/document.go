@@ -5,6 +5,7 @@ package yamlfile
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"reflect"
 	"regexp"
@@ -200,4 +201,14 @@ func (d *Document) Filled(opts Options, keys ...string) (string, error) {
 	}
 	e := encoder{doc: d, opts: opts, path: keys}
 	return e.text(field.node)
+}
+
+// CheckKeys refuses a map that has a key twice, which at the top of a document
+// means that two were joined with no separator.
+func (d *Document) CheckKeys() error {
+	_, err := (&encoder{doc: d, opts: Options{Literal: true}}).pairs(d.node)
+	if fault, ok := errors.AsType[*Error](err); ok && strings.HasPrefix(fault.Cause, "duplicate") {
+		fault.Cause += ", or put --- between two objects"
+	}
+	return err
 }

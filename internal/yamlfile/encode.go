@@ -20,7 +20,10 @@ type encoder struct {
 	out  []byte
 }
 
-type pair struct{ key, value *yaml.Node }
+type pair struct {
+	name       string
+	key, value *yaml.Node
+}
 
 func (e *encoder) value(node *yaml.Node, t reflect.Type) error {
 	node = resolve(node)
@@ -75,14 +78,10 @@ func (e *encoder) mapping(node *yaml.Node, t reflect.Type) error {
 		return err
 	}
 	// Sorted, so that the same content always gives the same bytes.
-	slices.SortFunc(pairs, func(a, b pair) int { return strings.Compare(a.key.Value, b.key.Value) })
+	slices.SortFunc(pairs, func(a, b pair) int { return strings.Compare(a.name, b.name) })
 	e.out = append(e.out, '{')
 	for _, p := range pairs {
-		key, err := e.text(p.key)
-		if err != nil {
-			return err
-		}
-		member, keep, err := e.member(p.key, key, t)
+		member, keep, err := e.member(p.key, p.name, t)
 		if err != nil {
 			return err
 		}
@@ -92,8 +91,8 @@ func (e *encoder) mapping(node *yaml.Node, t reflect.Type) error {
 		if e.out[len(e.out)-1] != '{' {
 			e.out = append(e.out, ',')
 		}
-		e.out = append(appendString(e.out, key), ':')
-		if err := e.nested(key, p.value, member); err != nil {
+		e.out = append(appendString(e.out, p.name), ':')
+		if err := e.nested(p.name, p.value, member); err != nil {
 			return err
 		}
 	}
@@ -104,7 +103,7 @@ func (e *encoder) mapping(node *yaml.Node, t reflect.Type) error {
 // member returns the type of a map's value, and whether the value is wanted.
 func (e *encoder) member(node *yaml.Node, key string, t reflect.Type) (reflect.Type, bool, error) {
 	switch {
-	case key == "managedFields":
+	case key == "managedFields" && slices.Contains(e.path, "metadata"):
 		return nil, false, nil
 	case t == nil:
 		return nil, true, nil
@@ -141,15 +140,19 @@ func (e *encoder) pairs(node *yaml.Node) (pairs []pair, err error) {
 		if key.Kind != yaml.ScalarNode {
 			return nil, e.errorf(key, "a key must be plain text; is a {{placeholder}} left unfilled?")
 		}
-		if first, twice := seen[key.Value]; twice {
-			return nil, e.errorf(key, "duplicate key %q, first given on line %d; keep one of them", unmask(key.Value), e.doc.offset+first)
+		name, err := e.text(key)
+		if err != nil {
+			return nil, err
 		}
-		seen[key.Value] = key.Line
+		if first, twice := seen[name]; twice {
+			return nil, e.errorf(key, "duplicate key %q, first given on line %d; keep one of them", name, e.doc.offset+first)
+		}
+		seen[name] = key.Line
 		if key.Tag == "!!merge" {
 			sources = mergeSources(node.Content[i+1])
 			continue
 		}
-		pairs = append(pairs, pair{key, node.Content[i+1]})
+		pairs = append(pairs, pair{name, key, node.Content[i+1]})
 	}
 	for _, source := range sources {
 		merged, err := e.pairs(resolve(source))
@@ -157,8 +160,8 @@ func (e *encoder) pairs(node *yaml.Node) (pairs []pair, err error) {
 			return nil, err
 		}
 		for _, p := range merged {
-			if _, overridden := seen[p.key.Value]; !overridden {
-				seen[p.key.Value] = p.key.Line
+			if _, overridden := seen[p.name]; !overridden {
+				seen[p.name] = p.key.Line
 				pairs = append(pairs, p)
 			}
 		}

@@ -18,7 +18,8 @@ func (r *reader) largeList() error {
 		return r.largeJSON()
 	}
 	found := itemsLine.FindSubmatchIndex(r.text)
-	if found == nil {
+	// Anything before the items but the list's own fields would be lost.
+	if found == nil || bytes.Contains(r.text[:found[0]], []byte("\nspec:")) {
 		return r.tooLarge()
 	}
 	indent := found[3] - found[2]
@@ -41,6 +42,8 @@ func (r *reader) largeList() error {
 			err, inItems = r.emitItems(start), opens
 		case !inItems && ended:
 			r.drop(start) // the list's kind and metadata
+		case !inItems && bytes.HasPrefix(line, []byte("items:")):
+			err = &Error{File: r.name, Line: r.offset + 1, Cause: `duplicate key "items" after this line; put --- between two lists`}
 		case len(r.text) > maxDocumentBytes:
 			err = r.tooLarge()
 		}

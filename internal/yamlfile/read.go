@@ -212,6 +212,10 @@ func isBlank(text []byte) bool {
 			line = line[3:]
 		}
 		line = bytes.TrimSpace(line)
+		// A lone carriage return ends a line too, and a comment with it.
+		if bytes.IndexByte(line, '\r') >= 0 {
+			return false
+		}
 		if len(line) > 0 && line[0] != '#' && !bytes.HasPrefix(line, []byte("%YAML")) && string(line) != "..." {
 			return false
 		}

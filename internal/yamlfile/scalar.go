@@ -45,6 +45,10 @@ func (e *encoder) scalar(node *yaml.Node, t reflect.Type) error {
 	case kind == reflect.Bool:
 		literal = booleans[strings.ToLower(text)]
 	case kind >= reflect.Int && kind <= reflect.Int64:
+		// Manifests use octal for file modes. Our own files have no use for it.
+		if e.opts.Warn == nil && octal.MatchString(text) {
+			return e.errorf(node, leadingZero, text)
+		}
 		if n, err := strconv.ParseInt(text, 0, t.Bits()); err == nil {
 			literal = strconv.FormatInt(n, 10)
 		}
@@ -57,6 +61,10 @@ func (e *encoder) scalar(node *yaml.Node, t reflect.Type) error {
 	e.out = append(e.out, literal...)
 	return nil
 }
+
+var octal = regexp.MustCompile(`^0[0-9]+$`)
+
+const leadingZero = "%s may be read as octal; remove the leading zero"
 
 // booleans are those of YAML 1.1, which kubectl reads.
 var booleans = map[string]string{"true": "true", "yes": "true", "on": "true", "false": "false", "no": "false", "off": "false"}
@@ -122,6 +130,9 @@ func (e *encoder) quantity(node *yaml.Node) error {
 		return err
 	}
 	text = strings.TrimSpace(text)
+	if node.Tag == "!!int" && octal.MatchString(text) {
+		return e.errorf(node, leadingZero, text)
+	}
 	value, err := ParseQuantity(text)
 	if err != nil {
 		return e.errorf(node, "%v", err)

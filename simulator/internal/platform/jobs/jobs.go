@@ -17,8 +17,8 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/platform/control"
 )
 
-// RunTimeAnnotation sets how long one pod runs, over the scenario's runTime.
-const RunTimeAnnotation = "quotamark/run-time"
+// runTimeAnnotation sets how long one pod runs, over the scenario's runTime.
+const runTimeAnnotation = "quotamark/run-time"
 
 // Controller ends pods.
 type Controller struct {
@@ -55,16 +55,16 @@ func (c *Controller) Sync(ctx context.Context) (errs error) {
 }
 
 func (c *Controller) runTimeOf(pod *corev1.Pod) (runTime time.Duration, ends bool) {
-	if text, annotated := pod.Annotations[RunTimeAnnotation]; annotated {
+	if text, annotated := pod.Annotations[runTimeAnnotation]; annotated {
 		runTime, err := time.ParseDuration(text)
 		switch {
 		case pod.Spec.RestartPolicy == corev1.RestartPolicyAlways:
-			c.env.Warn(fmt.Sprintf("a pod in %s has the annotation %s, but restartPolicy Always, so it does not end", pod.Namespace, RunTimeAnnotation))
+			c.env.Warn(fmt.Sprintf("a pod in %s has the annotation %s, but restartPolicy Always, so it does not end", pod.Namespace, runTimeAnnotation))
 			return 0, false
 		case err == nil && runTime >= 0:
 			return runTime, true
 		}
-		c.env.Warn(fmt.Sprintf("a pod in %s has %s: %q, which is ignored; write a duration such as 90s", pod.Namespace, RunTimeAnnotation, text))
+		c.env.Warn(fmt.Sprintf("a pod in %s has %s: %q, which is ignored; write a duration such as 90s", pod.Namespace, runTimeAnnotation, text))
 	}
 	if owner := metav1.GetControllerOfNoCopy(pod); c.runTime == nil || owner == nil || !strings.HasSuffix(owner.Kind, "Job") {
 		return 0, false
