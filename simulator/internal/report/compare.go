@@ -86,8 +86,8 @@ func Compare(names [2]string, a, b *Report) string {
 			return 0
 		})
 	}
-	figure("Node-hours", 3, func(r *Report) float64 { return r.Totals().NodeHours })
-	figure("GPU-hours", 3, func(r *Report) float64 { return r.Totals().GPUHours })
+	figure("Node-hours", 4, func(r *Report) float64 { return r.Totals().NodeHours })
+	figure("GPU-hours", 4, func(r *Report) float64 { return r.Totals().GPUHours })
 	count("Pods started", func(r *Report) int { return r.Waits.Pods })
 	figure("Median wait (s)", 1, func(r *Report) float64 { return r.Waits.Median })
 	figure("95th percentile wait (s)", 1, func(r *Report) float64 { return r.Waits.P95 })

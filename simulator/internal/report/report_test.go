@@ -119,7 +119,7 @@ func TestCompare(t *testing.T) {
 	before, after := crowded(), crowded()
 	after.PeakNodes, after.Violations, after.Groups = 150, nil, after.Groups[:50]
 	got := regexp.MustCompile(` +`).ReplaceAllString(Compare([2]string{"a", "b"}, before, after), " ")
-	for _, row := range []string{"Peak nodes 300 150 -150 (-50%)", "Node-hours 1.000 0.500 -0.500", "in tenant-60 60 0", "Violations 1 0 -1"} {
+	for _, row := range []string{"Peak nodes 300 150 -150 (-50%)", "Node-hours 1.0000 0.5000 -0.5000", "in tenant-60 60 0", "Violations 1 0 -1"} {
 		if !strings.Contains(got, row) {
 			t.Errorf("no row has %q:\n%s", row, got)
 		}
