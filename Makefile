@@ -24,7 +24,7 @@ race: build ## Run the provider's tests with the race detector, which needs a C 
 
 fuzz: ## Fuzz each parser for FUZZTIME
 	for package in internal/yamlfile internal/plan builder simulator/internal/scenario; do \
-	  go test -run '^$$' -fuzz . -fuzztime $(or $(FUZZTIME),30s) ./$$package || exit; \
+	  go test -run '^$$' -fuzz . -fuzzminimizetime 20x -fuzztime $(or $(FUZZTIME),30s) ./$$package || exit; \
 	done
 
 bench: build ## Measure the provider at 500 and 5,000 nodes; set AUTOSCALER_BIN for the cold start too
