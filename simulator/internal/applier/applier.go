@@ -18,10 +18,8 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/restmapper"
 	"k8s.io/utils/ptr"
 
 	"github.com/quotamark/quotamark/internal/manifest"
@@ -50,7 +48,7 @@ type Refusal struct {
 // Applier applies objects. Only Refusals may be called concurrently.
 type Applier struct {
 	Config
-	mapper *restmapper.DeferredDiscoveryRESTMapper
+	kinds *kinds
 	// present holds the namespaces and service accounts that this step has seen to.
 	present sets.Set[string]
 
@@ -60,11 +58,7 @@ type Applier struct {
 
 // New returns an Applier.
 func New(config Config) *Applier {
-	return &Applier{
-		Config:   config,
-		mapper:   restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(config.Client.Discovery())),
-		refusals: map[string]Refusal{},
-	}
+	return &Applier{Config: config, kinds: newKinds(config.Client.Discovery(), config.Dynamic), refusals: map[string]Refusal{}}
 }
 
 // The order in which kinds are applied.
@@ -93,6 +87,7 @@ func rank(o *manifest.Object) int {
 // Apply creates or updates objects, quotas before the workloads that they limit.
 func (a *Applier) Apply(ctx context.Context, objects []*manifest.Object) error {
 	a.present = sets.New[string]()
+	a.kinds.forget()
 	objects = slices.Clone(objects)
 	slices.SortStableFunc(objects, func(a, b *manifest.Object) int { return cmp.Compare(rank(a), rank(b)) })
 	for i, o := range objects {
@@ -105,14 +100,13 @@ func (a *Applier) Apply(ctx context.Context, objects []*manifest.Object) error {
 			if err := a.Settle(ctx); err != nil {
 				return err
 			}
-			a.mapper.Reset()
 		}
 	}
 	return nil
 }
 
 func (a *Applier) apply(ctx context.Context, o *manifest.Object) error {
-	client, namespaced, err := a.clientFor(o)
+	client, namespaced, err := a.clientFor(ctx, o)
 	if client == nil {
 		return err
 	}
@@ -150,14 +144,14 @@ func (a *Applier) apply(ctx context.Context, o *manifest.Object) error {
 }
 
 // clientFor returns nil, and notes it, for a kind that the cluster does not know.
-func (a *Applier) clientFor(o *manifest.Object) (client dynamic.ResourceInterface, namespaced bool, err error) {
-	mapping, err := a.mapper.RESTMapping(o.GroupKind(), o.Version)
+func (a *Applier) clientFor(ctx context.Context, o *manifest.Object) (client dynamic.ResourceInterface, namespaced bool, err error) {
+	mapping, err := a.kinds.find(ctx, o.GroupVersionKind)
 	switch {
-	case meta.IsNoMatchError(err):
+	case err != nil:
+		return nil, false, o.Errorf("", "%v", err)
+	case mapping == nil:
 		a.Skipped(fmt.Sprintf("%s %s: the cluster does not know the kind %s of %s", o.Kind, o.Name, o.Kind, o.GroupVersion()))
 		return nil, false, nil
-	case err != nil:
-		return nil, false, err
 	case mapping.Scope.Name() == meta.RESTScopeNameNamespace:
 		return a.Dynamic.Resource(mapping.Resource).Namespace(o.Namespace), true, nil
 	}
@@ -186,11 +180,14 @@ func (a *Applier) Delete(ctx context.Context, objects []*manifest.Object) error 
 	objects = slices.Clone(objects)
 	slices.SortStableFunc(objects, func(a, b *manifest.Object) int { return cmp.Compare(rank(b), rank(a)) })
 	for _, o := range objects {
-		client, _, err := a.clientFor(o)
-		if client != nil {
-			err = a.Guest.check(ctx, client, o.Name)
+		client, _, err := a.clientFor(ctx, o)
+		if err != nil {
+			return err
 		}
-		if client != nil && err == nil {
+		if client == nil {
+			continue
+		}
+		if err = a.Guest.check(ctx, client, o.Name); err == nil {
 			err = client.Delete(ctx, o.Name, metav1.DeleteOptions{PropagationPolicy: ptr.To(metav1.DeletePropagationBackground)})
 		}
 		if err != nil && !apierrors.IsNotFound(err) {

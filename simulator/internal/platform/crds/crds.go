@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apiextensions-apiserver/pkg/client/clientset/clientset"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -70,7 +71,12 @@ func Install(ctx context.Context, config *rest.Config, labels map[string]string,
 	}
 	for _, kind := range installed {
 		if err := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
-			_, err := untyped.Resource(kind.Resource()).List(ctx, metav1.ListOptions{Limit: 1})
+			// A definition that has just been removed can still answer in the new one's place.
+			crd, err := client.ApiextensionsV1().CustomResourceDefinitions().Get(ctx, kind.DefinitionName(), metav1.GetOptions{})
+			if err != nil || !apihelpers.IsCRDConditionTrue(crd, apiextensionsv1.Established) {
+				return false, nil
+			}
+			_, err = untyped.Resource(kind.Resource()).List(ctx, metav1.ListOptions{Limit: 1})
 			return err == nil, nil
 		}); err != nil {
 			return installed, fmt.Errorf("%s is not served: %w", kind.DefinitionName(), err)
