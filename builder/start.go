@@ -68,7 +68,7 @@ func Start(ctx context.Context, config *Config, options Options) (_ *cloudprovid
 			return nil, err
 		}
 		announcer := events.New(client)
-		options.Observers = append(slices.Clone(options.Observers), announcer)
+		options.Observers = append(slices.Clone(options.Observers), cloudprovider.Observer{Refreshed: announcer.Refreshed, Decided: announcer.Decided})
 		running.Go(func() { guard.Run(ctx) })
 		running.Go(func() { announcer.Run(ctx) })
 	}

@@ -68,7 +68,9 @@ func (g *NodeGroup) IncreaseSize(ctx context.Context, delta int) error {
 		klog.FromContext(ctx).Info("Granted a scale-up", "group", g.spec.Name, "nodes", delta)
 	}
 	for _, observer := range g.provider.config.Observers {
-		observer.Decided(g.spec.Name, delta, err)
+		if observer.Decided != nil {
+			observer.Decided(g.spec.Name, delta, err)
+		}
 	}
 	return err
 }

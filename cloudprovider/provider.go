@@ -24,11 +24,12 @@ var (
 	ErrTooFew = errors.New("too few nodes")
 )
 
-// Observer hears of the provider's decisions. Its methods must not block.
-type Observer interface {
-	Refreshed(gate.Reading)
+// Observer hears of the provider's work. Each function may be nil, and must not block.
+type Observer struct {
+	// Refreshed follows each Refresh, with what it found.
+	Refreshed func(gate.Reading)
 	// Decided follows each request to grow. err is nil if it was granted.
-	Decided(group string, count int, err error)
+	Decided func(group string, count int, err error)
 }
 
 // Config is what a Provider needs.
@@ -113,7 +114,9 @@ func (p *Provider) Refresh(ctx context.Context) error {
 		p.groups[i].publish(verdict)
 	}
 	for _, observer := range p.config.Observers {
-		observer.Refreshed(reading)
+		if observer.Refreshed != nil {
+			observer.Refreshed(reading)
+		}
 	}
 	return nil
 }

@@ -162,7 +162,7 @@ func (r *run) startAuditor(ctx context.Context) (err error) {
 func (r *run) startProvider(ctx context.Context) (err error) {
 	r.server, err = server.Start(ctx, r.scenario.Config, server.Options{
 		Address:  "127.0.0.1:0",
-		Provider: builder.Options{Passive: r.options.CompiledIn, Observers: []cloudprovider.Observer{r.recorder}},
+		Provider: builder.Options{Passive: r.options.CompiledIn, Observers: []cloudprovider.Observer{{Decided: r.recorder.Decided}}},
 	})
 	if err != nil {
 		return fmt.Errorf("cannot start the provider: %w", err)

@@ -70,8 +70,11 @@ func (r *run) take(ctx context.Context, i int) error {
 // checkNotEmpty fails a run that passed only because nothing happened. One that
 // has no workloads, and is about nodes alone, needs a node.
 func (r *run) checkNotEmpty() error {
+	if r.recorder.AnyPodRan() {
+		return nil
+	}
 	result, err := r.recorder.Finish()
-	if err != nil || r.recorder.AnyPodRan() {
+	if err != nil {
 		return err
 	}
 	const empty = "no workload pod ever ran: "

@@ -61,9 +61,7 @@ func (m *metrics) handler() http.Handler {
 	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError, MaxRequestsInFlight: 3})
 }
 
-func (m *metrics) Refreshed(gate.Reading) {}
-
-func (m *metrics) Decided(group string, count int, err error) {
+func (m *metrics) decided(group string, count int, err error) {
 	switch refusal, refused := errors.AsType[*quotaguard.RefusalError](err); {
 	case err == nil:
 		m.grants.WithLabelValues(group).Inc()

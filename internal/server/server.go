@@ -98,7 +98,7 @@ func Start(ctx context.Context, config *builder.Config, options Options) (_ *Ser
 		s.leading, s.stops = e.leading, append(s.stops, e.resign)
 	}
 	options.Provider.Leading = s.leading
-	options.Provider.Observers = append(slices.Clone(options.Provider.Observers), metrics)
+	options.Provider.Observers = append(slices.Clone(options.Provider.Observers), cloudprovider.Observer{Decided: metrics.decided})
 	if s.Provider, err = builder.Start(life, config, options.Provider); err != nil {
 		return nil, err
 	}

@@ -37,7 +37,7 @@ const (
 	podsPerPass = 20
 )
 
-// Announcer is a cloudprovider.Observer that emits Events.
+// Announcer emits Events about what the provider finds and decides.
 type Announcer struct {
 	broadcaster record.EventBroadcaster
 	recorder    record.EventRecorder

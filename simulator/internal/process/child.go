@@ -90,9 +90,6 @@ func (c *Child) Log() string { return c.log }
 // Done is closed when the child has ended.
 func (c *Child) Done() <-chan struct{} { return c.done }
 
-// Signal sends a signal that the sandbox does not know of.
-func (c *Child) Signal(signal os.Signal) error { return c.process.Signal(signal) }
-
 // Kill ends the child and waits for that.
 func (c *Child) Kill() {
 	c.killed.Store(true)

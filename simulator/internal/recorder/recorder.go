@@ -20,7 +20,6 @@ import (
 	"github.com/quotamark/quotamark/builder"
 	"github.com/quotamark/quotamark/internal/plan"
 	"github.com/quotamark/quotamark/nodegroup"
-	"github.com/quotamark/quotamark/quotaguard/gate"
 	"github.com/quotamark/quotamark/simulator/internal/auditor"
 	"github.com/quotamark/quotamark/simulator/internal/hollowhost"
 	"github.com/quotamark/quotamark/simulator/internal/report"
@@ -209,15 +208,12 @@ func (r *Recorder) Refused(group, why string) { r.event(report.Refusal, group, "
 // BackedOff notes that the autoscaler has stopped asking for a group.
 func (r *Recorder) BackedOff(group, why string) { r.event(report.Backoff, group, "backed off: "+why) }
 
-// Decided makes the Recorder a cloudprovider.Observer. Grants come from the auditor, which sees those of any provider.
+// Decided notes the provider's refusals. Grants come from the auditor, which sees those of any provider.
 func (r *Recorder) Decided(group string, _ int, err error) {
 	if err != nil {
 		r.Refused(group, err.Error())
 	}
 }
-
-// Refreshed is part of cloudprovider.Observer.
-func (r *Recorder) Refreshed(gate.Reading) {}
 
 func (r *Recorder) event(kind, name, message string) {
 	r.mu.Lock()
