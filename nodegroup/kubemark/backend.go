@@ -49,6 +49,8 @@ type Backend struct {
 	mu sync.Mutex
 	// registered holds the Nodes that were last seen with a controller.
 	registered sets.Set[string]
+	// lost holds those that were deleted from under their controller since the last Tidy.
+	lost sets.Set[string]
 	// cloned outlives its source, so that a fleet can grow back from zero.
 	cloned *corev1.PodTemplateSpec
 }
@@ -60,6 +62,7 @@ func New(config Config) (*Backend, error) {
 		groups:     map[string]*nodegroup.Spec{},
 		template:   config.PodTemplate,
 		registered: sets.New[string](),
+		lost:       sets.New[string](),
 	}
 	for _, group := range config.Groups {
 		b.groups[group.Name] = group
@@ -83,7 +86,9 @@ func New(config Config) (*Backend, error) {
 		cache.Indexers{objects.ByGroup: objects.GroupIndex, byController: controllerIndex})
 	b.nodes.SharedIndexInformer = coreinformers.NewNodeInformer(b.cluster, 0,
 		cache.Indexers{objects.ByGroup: objects.GroupIndex})
+	_, err = b.nodes.AddEventHandler(cache.ResourceEventHandlerFuncs{DeleteFunc: b.noteLoss})
 	return b, errors.Join(
+		err,
 		b.controllers.SetTransform(trimController),
 		b.pods.SetTransform(trimPod),
 		b.nodes.SetTransform(objects.TrimNode),
@@ -93,8 +98,15 @@ func New(config Config) (*Backend, error) {
 // Start fills the caches. It fails if a group has a controller that cannot be adopted.
 func (b *Backend) Start(ctx context.Context) error {
 	// An informer retries for ever, so ask once to learn of a wrong address or a missing right.
-	if _, err := b.names.List(ctx, metav1.ListOptions{Limit: 1}); err != nil {
+	one := metav1.ListOptions{Limit: 1}
+	if _, err := b.names.List(ctx, one); err != nil {
 		return fmt.Errorf("host cluster: %w", err)
+	}
+	if _, err := b.host.CoreV1().Pods(b.namespace).List(ctx, one); err != nil {
+		return fmt.Errorf("host cluster: %w", err)
+	}
+	if _, err := b.cluster.CoreV1().Nodes().List(ctx, one); err != nil {
+		return fmt.Errorf("kubemark cluster: %w", err)
 	}
 	if err := objects.Run(ctx, b.controllers, b.pods, b.nodes); err != nil {
 		return err

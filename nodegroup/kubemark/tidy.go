@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
 
@@ -31,7 +32,8 @@ func (b *Backend) Tidy(ctx context.Context) error {
 		}
 	}
 	b.mu.Lock()
-	before := b.registered
+	before := b.registered.Union(b.lost)
+	b.lost.Clear()
 	b.mu.Unlock()
 
 	now := sets.New[string]()
@@ -67,6 +69,16 @@ func (b *Backend) Tidy(ctx context.Context) error {
 	b.registered = now
 	b.mu.Unlock()
 	return errors.Join(errs...)
+}
+
+// noteLoss keeps a deletion for a Tidy that never saw the Node, as that of a new leader has not.
+func (b *Backend) noteLoss(object any) {
+	node, err := cache.DeletionHandlingObjectToName(object)
+	if _, served := b.GroupOf(node.Name); err == nil && served {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		b.lost.Insert(node.Name)
+	}
 }
 
 // label adds the labels that NodeRestriction keeps a kubelet from setting.

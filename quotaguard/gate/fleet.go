@@ -20,7 +20,6 @@ import (
 type fleet struct {
 	groups   map[string]*nodegroup.Spec
 	backends map[string]nodegroup.Backend
-	now      func() time.Time
 
 	mu      sync.RWMutex
 	version string
@@ -42,7 +41,6 @@ func newFleet(config Config) *fleet {
 	f := &fleet{
 		groups:   map[string]*nodegroup.Spec{},
 		backends: config.Backends,
-		now:      config.Clock.Now,
 		expected: map[string]expectation{},
 		failures: map[string]*nodegroup.Failure{},
 	}
@@ -104,7 +102,7 @@ func (f *fleet) verify(ctx context.Context, groups []string) error {
 	for name, group := range live {
 		_, removed := f.removals[name]
 		if _, known := f.expected[name]; !known && !removed && !f.cached(group, name) {
-			f.expected[name] = expectation{group: group, ordered: f.now()}
+			f.expected[name] = expectation{group: group, ordered: time.Now()}
 		}
 	}
 	return nil
@@ -159,8 +157,12 @@ func (f *fleet) instances(group *nodegroup.Spec) ([]nodegroup.Instance, error) {
 		}
 	}
 	for name, removal := range f.removals {
-		if removal.Group == group.Name && removal.Done.IsZero() && !listed.Has(name) && !listed.Has(removal.Node) {
-			instances = append(instances, removedInstance(removal))
+		if removal.Group != group.Name || listed.Has(name) || listed.Has(removal.Node) {
+			continue
+		}
+		// A kubelet can register after its deletion, and its Node takes quota like any other.
+		if instance := removedInstance(removal); removal.Done.IsZero() || f.backends[group.Backend].Remains(instance) {
+			instances = append(instances, instance)
 		}
 	}
 	slices.SortFunc(instances, func(a, b nodegroup.Instance) int { return cmp.Compare(a.Name, b.Name) })

@@ -15,7 +15,6 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
-	"k8s.io/utils/clock"
 
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/quotaguard"
@@ -42,8 +41,6 @@ type Config struct {
 	Leading func() bool
 	// Unguarded leaves maxSize as the only limit.
 	Unguarded bool
-	// Clock defaults to the real one.
-	Clock clock.PassiveClock
 }
 
 // Gate decides on and records every change of size. It is safe for concurrent use.
@@ -68,9 +65,6 @@ type Gate struct {
 func New(config Config) (*Gate, error) {
 	if config.Leading == nil {
 		config.Leading = func() bool { return true }
-	}
-	if config.Clock == nil {
-		config.Clock = clock.RealClock{}
 	}
 	for _, group := range config.Groups {
 		if config.Backends[group.Backend] == nil {
@@ -118,7 +112,7 @@ func (g *Gate) Start(ctx context.Context) error {
 	return g.cache.Start(ctx)
 }
 
-// Groups returns the groups' specs.
+// Groups returns the groups' specs, which are the only ones that its other methods take.
 func (g *Gate) Groups() []*nodegroup.Spec { return g.config.Groups }
 
 // Instances lists a group's nodes, from their grant until they are gone.
@@ -153,15 +147,6 @@ type Reading struct {
 // Refresh applies the rules and starts a new round: until the next Refresh, a
 // pod that binds does not undo the headroom that this one shows.
 func (g *Gate) Refresh(ctx context.Context) (Reading, error) {
-	return g.evaluate(ctx, true)
-}
-
-// Look applies the rules and leaves the round as it is.
-func (g *Gate) Look(ctx context.Context) (Reading, error) {
-	return g.evaluate(ctx, false)
-}
-
-func (g *Gate) evaluate(ctx context.Context, publish bool) (Reading, error) {
 	if err := g.lock.Acquire(ctx, 1); err != nil {
 		return Reading{}, err
 	}
@@ -169,20 +154,39 @@ func (g *Gate) evaluate(ctx context.Context, publish bool) (Reading, error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 
-	quotas := g.quotas.Read(ctx)
-	health := maps.Clone(quotas.Health)
-	_, health["ledger"] = g.readLedger(ctx)
-	s := g.snapshot(quotas)
-	health["pods"] = g.fill(s)
-	s.Unreadable = cmp.Or(quotas.Err(), health["ledger"], health["pods"])
-	if publish && !g.config.Leading() {
-		s.Unreadable = ErrNotLeader
+	_, ledgerErr := g.readLedger(ctx)
+	s, health := g.read(ctx, ledgerErr)
+	// A standby refuses every request, so it must not invite any, guard or no guard.
+	if !g.config.Leading() {
+		s.Unreadable, s.Unguarded = ErrNotLeader, false
 	}
 	verdict := quotaguard.Evaluate(s)
-	if publish {
-		g.round, g.rivalled = quotaguard.NewRound(verdict), false
-	}
+	g.round, g.rivalled = quotaguard.NewRound(verdict), false
 	return Reading{verdict, health}, nil
+}
+
+// Look applies the rules and leaves the round as it is. It holds the lock only
+// to read the ledger, so that a scrape of the metrics does not hold up a grant.
+func (g *Gate) Look(ctx context.Context) (Reading, error) {
+	if err := g.lock.Acquire(ctx, 1); err != nil {
+		return Reading{}, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	_, ledgerErr := g.readLedger(ctx)
+	g.lock.Release(1)
+
+	s, health := g.read(ctx, ledgerErr)
+	return Reading{quotaguard.Evaluate(s), health}, nil
+}
+
+// read takes a snapshot once the ledger has been read, and says how each source fared.
+func (g *Gate) read(ctx context.Context, ledgerErr error) (*quotaguard.Snapshot, map[string]error) {
+	quotas := g.quotas.Read(ctx)
+	s, health := g.snapshot(quotas), maps.Clone(quotas.Health)
+	health["ledger"], health["pods"] = ledgerErr, g.fill(s)
+	s.Unreadable = cmp.Or(ledgerErr, quotas.Err(), health["pods"])
+	return s, health
 }
 
 // snapshot has the quotas and the groups' specs. fill adds the rest.
@@ -195,7 +199,7 @@ func (g *Gate) snapshot(quotas source.Reading) *quotaguard.Snapshot {
 }
 
 func (g *Gate) fill(s *quotaguard.Snapshot) error {
-	s.Now = g.config.Clock.Now()
+	s.Now = time.Now()
 	for i := range s.Groups {
 		s.Groups[i].Instances, s.Groups[i].Unreadable = g.fleet.instances(s.Groups[i].Spec)
 	}

@@ -34,7 +34,7 @@ func (g *Gate) Grant(ctx context.Context, group *nodegroup.Spec, count int) erro
 			return false, err
 		}
 		book.Grants = append(book.Grants, ledger.Grant{
-			Group: group.Name, Count: count, Names: newNames(group.Name, count), Time: g.config.Clock.Now().UTC(), AsOf: approval.AsOf.UTC(),
+			Group: group.Name, Count: count, Names: newNames(group.Name, count), Time: time.Now().UTC(), AsOf: approval.AsOf.UTC(),
 		})
 		return true, nil
 	}, func() { g.round.Granted(approval) })

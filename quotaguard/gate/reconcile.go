@@ -111,7 +111,7 @@ func (g *Gate) reconcile(ctx context.Context, setbacks map[string]setback) (prog
 		book.Removals = slices.DeleteFunc(book.Removals, func(r ledger.Removal) bool { return expired.Has(r.Name) })
 		for i, removal := range book.Removals {
 			if p.deleted.Has(removal.Name) {
-				book.Removals[i].Done = g.config.Clock.Now().UTC()
+				book.Removals[i].Done = time.Now().UTC()
 			}
 		}
 		return true, nil
@@ -130,7 +130,8 @@ func (g *Gate) catchUp(ctx context.Context) (*ledger.Book, error) {
 		return nil, err
 	}
 	// While nodes are being made the caches always lag a little, so that is no time to ask.
-	if behind := g.fleet.settle(); len(behind) > 0 && len(book.Grants) == 0 {
+	making := slices.ContainsFunc(book.Grants, func(grant ledger.Grant) bool { return g.fleet.groups[grant.Group] != nil })
+	if behind := g.fleet.settle(); len(behind) > 0 && !making {
 		if err := g.fleet.verify(ctx, behind); err != nil {
 			klog.FromContext(ctx).Error(err, "Cannot check on new nodes")
 		}
@@ -147,7 +148,7 @@ func (p *pass) remove(ctx context.Context, book *ledger.Book) (expired sets.Set[
 			continue
 		}
 		if !removal.Done.IsZero() {
-			age, present := p.config.Clock.Since(removal.Done), p.config.Backends[group.Backend].Remains(removedInstance(removal))
+			age, present := time.Since(removal.Done), p.config.Backends[group.Backend].Remains(removedInstance(removal))
 			if !present && age > removalLife {
 				expired.Insert(removal.Name)
 			}

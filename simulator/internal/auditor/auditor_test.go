@@ -49,6 +49,12 @@ func (p past) granted(count int) past {
 	return p
 }
 
+// cancelled adds a node that registered so long ago, although it had been given up.
+func (p past) cancelled(registered time.Duration) past {
+	p.nodes["late"] = &node{group: "g", granted: time.Now().Add(-time.Hour), left: time.Now().Add(-time.Hour), registered: time.Now().Add(-registered)}
+	return p
+}
+
 func TestTheLargestGrantThatPasses(t *testing.T) {
 	for name, c := range map[string]struct {
 		past past
@@ -56,6 +62,8 @@ func TestTheLargestGrantThatPasses(t *testing.T) {
 	}{
 		"whole nodes within the limit":           {newPast("a", 19), 4},
 		"earlier grants count in full":           {newPast("a", 20).granted(3), 2},
+		"a cancelled node that registers counts": {newPast("a", 20).cancelled(time.Minute), 4},
+		"but not before a watch can show it":     {newPast("a", 20).cancelled(-time.Minute), 5},
 		"pods on other nodes are charged":        {newPast("a", 20).pods(1, 9, "other"), 2},
 		"a quota lowered just now is forgiven":   {newPast("a", 20).limit(4, time.Now()), 5},
 		"a tenant that does not exist gets none": {newPast("b", 20), 0},

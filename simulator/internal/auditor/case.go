@@ -134,7 +134,8 @@ func (l *limit) tightest(name corev1.ResourceName) (key corev1.ResourceName, har
 // before reports whether a node surely counted when a grant was made.
 func (e *evidence) before(n *node, g *grant) bool {
 	start := n.granted
-	if start.IsZero() {
+	// No one can know of a node with no grant, or of one that was cancelled first, until it registers.
+	if start.IsZero() || (!n.left.IsZero() && n.registered.After(n.left)) {
 		start = n.registered.Add(Lag)
 	}
 	return start.Before(g.Time) && (n.freed.IsZero() || n.freed.After(e.quotaTime.to))

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -135,8 +136,55 @@ func TestWhatTheHostRefusesShowsOnTheInstance(t *testing.T) {
 func (w *world) limitHost(resource string) string {
 	manifest := "{apiVersion: v1, kind: ResourceQuota, metadata: {name: host, namespace: @-system}, spec: {hard: {" + resource + ": 0}}}"
 	w.apply(manifest)
-	eventually(w.t, "counted resources", 1, func() int {
-		return len(must(w.client.CoreV1().ResourceQuotas(w.system()).Get(w.t.Context(), "host", metav1.GetOptions{})).Status.Used)
+	// Admission goes by a cache, so ask admission itself.
+	var (
+		core, dryRun = w.client.CoreV1(), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}
+		meta         = metav1.ObjectMeta{Name: "probe", Labels: map[string]string{"name": "probe"}}
+		pod          = corev1.PodTemplateSpec{ObjectMeta: meta, Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "main", Image: "none"}}}}
+	)
+	eventually(w.t, "the host refuses "+resource, true, func() bool {
+		_, podErr := core.Pods(w.system()).Create(w.t.Context(), &corev1.Pod{ObjectMeta: meta, Spec: pod.Spec}, dryRun)
+		_, controllerErr := core.ReplicationControllers(w.system()).Create(w.t.Context(),
+			&corev1.ReplicationController{ObjectMeta: meta, Spec: corev1.ReplicationControllerSpec{Template: &pod}}, dryRun)
+		return strings.Contains(fmt.Sprint(podErr, controllerErr), "exceeded quota")
 	})
 	return manifest
+}
+
+func TestANodeThatRegistersAfterItsCancellationIsCharged(t *testing.T) {
+	w := newWorld(t)
+	w.apply(quota("requests.cpu: 4"))
+	config := w.config(fourCores)
+	first := w.provider(config, builder.Options{})
+	group := first.NodeGroups()[0]
+	check(t, group.IncreaseSize(t.Context(), 1))
+	late := config.Specs()[0].Template(group.Nodes()[0].Name)
+	check(t, group.DecreaseTargetSize(t.Context(), -1))
+	eventually(t, "instances", 0, func() int { return len(group.Nodes()) })
+	check(t, first.Cleanup())
+
+	delete(late.Labels, nodegroup.GroupLabel) // a kubelet may not set it
+	must(w.client.CoreV1().Nodes().Create(t.Context(), late, metav1.CreateOptions{}))
+	passive := w.provider(config, builder.Options{Passive: true}).NodeGroups()[0]
+	testfiles.WantError(t, passive.IncreaseSize(t.Context(), 1), "4 of 4 taken")
+
+	active := w.provider(config, builder.Options{}).NodeGroups()[0]
+	eventually(t, "a grant, once that Node is gone", nil, func() error { return active.IncreaseSize(t.Context(), 1) })
+}
+
+func TestANewLeaderBringsBackANodeThatWasDeletedBeforeItLed(t *testing.T) {
+	w := newWorld(t)
+	w.host()
+	config := w.config(fourCores)
+	first := w.provider(config, builder.Options{})
+	check(t, first.NodeGroups()[0].IncreaseSize(t.Context(), 1))
+	node := w.awaitNodes("@", 1)[0]
+	check(t, first.Cleanup())
+
+	var leading atomic.Bool
+	group := w.provider(config, builder.Options{Leading: leading.Load}).NodeGroups()[0]
+	check(t, w.client.CoreV1().Nodes().Delete(t.Context(), node.Name, metav1.DeleteOptions{}))
+	eventually(t, "state", nodegroup.Creating, func() nodegroup.State { return group.Nodes()[0].State })
+	leading.Store(true)
+	equal(t, "the Node that is back", node.Name, w.awaitNodes("@", 1)[0].Name)
 }
