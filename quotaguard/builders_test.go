@@ -122,7 +122,7 @@ func podsIn(namespace string, count int, requests string, options ...podOption) 
 			for _, option := range options {
 				option(pod)
 			}
-			if read := reader.Read(pod); read != nil {
+			if read, live := reader.Read(pod); live {
 				s.Pods = append(s.Pods, read)
 			}
 		}

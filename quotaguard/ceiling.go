@@ -99,6 +99,9 @@ func (c *cluster) applyCeiling(g *group) allowance {
 }
 
 func (c *cluster) whyNoTenant(g *group) string {
+	if c.namespaces[g.Tenant.Namespace] != nil {
+		return fmt.Sprintf("namespace %s is being deleted", g.Tenant.Namespace)
+	}
 	if g.Tenant.Namespace != "" {
 		return fmt.Sprintf("namespace %s does not exist", g.Tenant.Namespace)
 	}
@@ -120,7 +123,7 @@ func (g *group) maxSizeLimit() Limit {
 // stranded is what will be left of the limits that stop a group, too little
 // for one more node.
 func (g *group) stranded() corev1.ResourceList {
-	if g.ceiling.limit.Rule != Ceiling {
+	if g.ceiling.limit.Rule != Ceiling || g.size+g.ceiling.nodes > g.MaxSize {
 		return nil
 	}
 	left := amounts{}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 type ruleCase struct {
@@ -95,6 +96,13 @@ func TestCeiling(t *testing.T) {
 		"a misspelt key gets a warning": {
 			given: []part{fourCores, quotaIn("a", "request.cpu=4")}, want: map[string]int{"g": 100}, warning: "request.cpu is not a quota key",
 		},
+		"even beside a right one": {
+			given: []part{fourCores, quotaIn("a", "request.cpu=4 limits.cpu=8")}, want: map[string]int{"g": 2}, warning: "request.cpu is not a quota key",
+		},
+		"a namespace that is being deleted gets nothing, though its quota is gone": {
+			given: []part{fourCores, func(s *Snapshot) { s.Namespaces[0].DeletionTimestamp = &metav1.Time{Time: now} }},
+			want:  map[string]int{"g": 0}, warning: "namespace a is being deleted",
+		},
 		"rounding up passes a limit by less than one node": {
 			given: []part{groupOf("g", "cpu=8", forNamespace("a"), roundingUp), quotaIn("a", "cpu=17"), groupOf("h", "cpu=8", forNamespace("b"), roundingUp), quotaIn("b", "cpu=16")},
 			want:  map[string]int{"g": 3, "h": 2},
@@ -130,9 +138,12 @@ func TestCeiling(t *testing.T) {
 }
 
 func TestStrandedQuota(t *testing.T) {
-	got := Evaluate(snapshot(groupOf("g", "cpu=8 memory=1Gi", forNamespace("a")), quotaIn("a", "cpu=20 memory=100Gi"))).Groups[0].Stranded
-	if diff := cmp.Diff(list("cpu=4"), got); diff != "" {
-		t.Errorf("stranded (-want +got):\n%s", diff)
+	// With a maxSize of 1, the size of a node is not what keeps quota unused.
+	for maxSize, want := range map[int]corev1.ResourceList{100: list("cpu=4"), 2: list("cpu=4"), 1: nil} {
+		got := Evaluate(snapshot(groupOf("g", "cpu=8 memory=1Gi", forNamespace("a"), sized(0, maxSize)), quotaIn("a", "cpu=20 memory=100Gi"))).Groups[0].Stranded
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Errorf("stranded with maxSize %d (-want +got):\n%s", maxSize, diff)
+		}
 	}
 }
 

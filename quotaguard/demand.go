@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
+	volumehelper "k8s.io/component-helpers/storage/volume"
 	"k8s.io/utils/ptr"
 )
 
@@ -112,7 +113,7 @@ func (c *cluster) claimFaults() func(*Pod) string {
 	usable := make(map[[2]string]bool, len(c.Claims))
 	for _, claim := range c.Claims {
 		bound := claim.Status.Phase == corev1.ClaimBound || (claim.Status.Phase == "" && claim.Spec.VolumeName != "")
-		waiting := claim.Spec.VolumeName == "" && waits[ptr.Deref(claim.Spec.StorageClassName, claim.Annotations[corev1.BetaStorageClassAnnotation])]
+		waiting := claim.Spec.VolumeName == "" && waits[volumehelper.GetPersistentVolumeClaimClass(claim)]
 		usable[[2]string{claim.Namespace, claim.Name}] = bound || waiting
 	}
 	return func(pod *Pod) string {

@@ -43,10 +43,10 @@ type PodReader struct {
 // maxShapes bounds the table. Forgetting it costs only some sharing.
 const maxShapes = 20_000
 
-// Read returns nil for a pod that has finished.
-func (r *PodReader) Read(pod *corev1.Pod) *Pod {
+// Read returns no Pod for one that has finished.
+func (r *PodReader) Read(pod *corev1.Pod) (_ *Pod, live bool) {
 	if pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
-		return nil
+		return nil, false
 	}
 	owner := metav1.GetControllerOfNoCopy(pod)
 	p := &Pod{
@@ -63,7 +63,7 @@ func (r *PodReader) Read(pod *corev1.Pod) *Pod {
 	} else if pod.Status.Phase == corev1.PodPending && pod.DeletionTimestamp == nil {
 		p.starting, p.since = whyStarting(pod)
 	}
-	return p
+	return p, true
 }
 
 func (r *PodReader) shapeOf(pod *corev1.Pod) *shape {

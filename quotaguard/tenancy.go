@@ -24,6 +24,8 @@ type namespace struct {
 	quotas []*quota
 	// bound has the shape of each of its pods that has a node.
 	bound []*shape
+	// ending is set while it is being deleted, which its quotas may be first.
+	ending bool
 }
 
 type quota struct {
@@ -63,7 +65,7 @@ type node struct {
 func relate(s *Snapshot) *cluster {
 	c := &cluster{Snapshot: s, namespaces: make(map[string]*namespace, len(s.Namespaces))}
 	for _, ns := range s.Namespaces {
-		c.namespaces[ns.Name] = &namespace{}
+		c.namespaces[ns.Name] = &namespace{ending: ns.DeletionTimestamp != nil}
 	}
 	for i := range s.Quotas {
 		q := &quota{Quota: &s.Quotas[i], bounds: s.Quotas[i].bounds(), keys: s.Quotas[i].podKeys(), covers: sets.New[string]()}
@@ -88,7 +90,7 @@ func relate(s *Snapshot) *cluster {
 	}
 	for i := range s.Groups {
 		g := &group{Group: &s.Groups[i], index: i, tenant: sets.New[string]()}
-		if c.namespaces[g.Tenant.Namespace] != nil {
+		if ns := c.namespaces[g.Tenant.Namespace]; ns != nil && !ns.ending {
 			g.tenant.Insert(g.Tenant.Namespace)
 		}
 		for _, q := range named[g.Tenant.ClusterQuota] {

@@ -63,9 +63,11 @@ func (q *quota) keysWithoutEffect() (warnings []string) {
 		name = corev1.ResourceName(strings.TrimPrefix(strings.TrimPrefix(string(name), "request."), "limit."))
 		_, hasRightKey := q.bounds[name]
 		switch {
-		case limits || hasRightKey:
+		case limits:
 		case isDevice(string(name)) || strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix):
-			warnings = append(warnings, fmt.Sprintf("%s: Kubernetes ignores the key %s, so it limits nothing; write requests.%s", q, key, name))
+			if !hasRightKey {
+				warnings = append(warnings, fmt.Sprintf("%s: Kubernetes ignores the key %s, so it limits nothing; write requests.%s", q, key, name))
+			}
 		case !strings.ContainsAny(string(key), "/") && !corehelper.IsStandardQuotaResourceName(core.ResourceName(key)):
 			warnings = append(warnings, fmt.Sprintf("%s: %s is not a quota key, so it limits nothing; keys look like requests.cpu, limits.memory or requests.nvidia.com/gpu", q, key))
 		}

@@ -13,6 +13,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/quotamark/quotamark/internal/profile"
 	"github.com/quotamark/quotamark/internal/yamlfile"
 )
 
@@ -38,6 +39,8 @@ type Reader struct {
 	Warnings []string
 
 	seen map[identity]sighting
+	// cut is set once a warning has been left out.
+	cut bool
 }
 
 type identity struct{ group, kind, namespace, name string }
@@ -167,7 +170,7 @@ func (r *Reader) object(d *yamlfile.Document, kind schema.GroupVersionKind, vars
 	}
 	// What came out of a cluster holds no variables, only text that looks like them.
 	dumped := d.Text("metadata", "uid")+d.Text("metadata", "resourceVersion") != ""
-	options := yamlfile.Options{Vars: vars, Literal: dumped, Warn: r.warn}
+	options := yamlfile.Options{Vars: vars, Literal: dumped, Warn: func(fault *yamlfile.Error) { r.warn(kind, fault) }}
 
 	object := &Object{GroupVersionKind: kind, document: d, vars: vars}
 	var err error
@@ -222,13 +225,13 @@ func (r *Reader) remember(o *Object) (repeated bool, err error) {
 	return false, nil
 }
 
-func (r *Reader) warn(fault *yamlfile.Error) {
-	// A dump from a newer cluster repeats one unknown field in every pod.
-	inQuota := strings.HasPrefix(fault.Field, "spec.quota") || strings.HasPrefix(fault.Field, "spec.hard")
+// warn keeps room for quotas, since a dump from a newer cluster repeats one unknown field in every pod.
+func (r *Reader) warn(kind schema.GroupVersionKind, fault *yamlfile.Error) {
+	_, isQuota := quotaKinds[kind.Kind]
 	switch n := len(r.Warnings); {
-	case n < maxWarnings || (inQuota && n < 20*maxWarnings):
+	case n < maxWarnings || ((isQuota || profile.Is(kind)) && n < 20*maxWarnings):
 		r.Warnings = append(r.Warnings, fault.Error())
-	case n == maxWarnings:
-		r.Warnings = append(r.Warnings, "further warnings about the files are left out")
+	case !r.cut:
+		r.Warnings, r.cut = append(r.Warnings, "further warnings about the files are left out"), true
 	}
 }

@@ -8,20 +8,22 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/kubernetes/pkg/apis/core"
 	coredefaults "k8s.io/kubernetes/pkg/apis/core/v1"
 	"k8s.io/kubernetes/pkg/apis/scheduling"
+	"k8s.io/kubernetes/plugin/pkg/admission/limitranger"
 )
 
 // admission changes a pod as the API server would on its way in.
 type admission struct {
-	limitRanges  map[string][]corev1.LimitRangeItem
+	limitRanges  map[string][]*corev1.LimitRange
 	priorities   map[string]int32
 	defaultClass string
 }
 
 func newAdmission() *admission {
 	return &admission{
-		limitRanges: map[string][]corev1.LimitRangeItem{},
+		limitRanges: map[string][]*corev1.LimitRange{},
 		priorities: map[string]int32{
 			scheduling.SystemClusterCritical: scheduling.SystemCriticalPriority,
 			scheduling.SystemNodeCritical:    scheduling.SystemCriticalPriority + 1000,
@@ -31,11 +33,7 @@ func newAdmission() *admission {
 
 func (a *admission) addLimitRange(limits *corev1.LimitRange) {
 	coredefaults.SetObjectDefaults_LimitRange(limits)
-	for _, item := range limits.Spec.Limits {
-		if item.Type == corev1.LimitTypeContainer {
-			a.limitRanges[limits.Namespace] = append(a.limitRanges[limits.Namespace], item)
-		}
-	}
+	a.limitRanges[limits.Namespace] = append(a.limitRanges[limits.Namespace], limits)
 }
 
 func (a *admission) addPriorityClass(class *schedulingv1.PriorityClass) {
@@ -48,30 +46,40 @@ func (a *admission) addPriorityClass(class *schedulingv1.PriorityClass) {
 // applyLimitRanges first lets each request default to its limit, as the API server does.
 func (a *admission) applyLimitRanges(pod *corev1.Pod) {
 	coredefaults.SetObjectDefaults_Pod(pod)
-	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
-		for i := range containers {
-			resources := &containers[i].Resources
-			for _, item := range a.limitRanges[pod.Namespace] {
-				resources.Limits = withDefaults(resources.Limits, item.Default)
-				resources.Requests = withDefaults(resources.Requests, item.DefaultRequest)
+	for _, limits := range a.limitRanges[pod.Namespace] {
+		for _, item := range limits.Spec.Limits {
+			if item.Type == corev1.LimitTypeContainer {
+				giveDefaults(pod.Spec.InitContainers, item)
+				giveDefaults(pod.Spec.Containers, item)
 			}
 		}
 	}
 }
 
-// checkLimitRanges refuses a container that is outside a LimitRange's bounds.
-func (a *admission) checkLimitRanges(pod *corev1.Pod) error {
+func giveDefaults(containers []corev1.Container, item corev1.LimitRangeItem) {
+	for i := range containers {
+		resources := &containers[i].Resources
+		resources.Limits = withDefaults(resources.Limits, item.Default)
+		resources.Requests = withDefaults(resources.Requests, item.DefaultRequest)
+	}
+}
+
+// checkResources refuses a pod that is outside a LimitRange's bounds, or asks
+// for more than its limit, as a default limit can make it.
+func (a *admission) checkResources(pod *corev1.Pod) error {
+	for _, limits := range a.limitRanges[pod.Namespace] {
+		var internal core.Pod
+		if err := coredefaults.Convert_v1_Pod_To_core_Pod(pod, &internal, nil); err != nil {
+			return err
+		}
+		if err := limitranger.PodValidateLimitFunc(limits, &internal); err != nil {
+			return fmt.Errorf("LimitRange %s: %w", limits.Name, err)
+		}
+	}
 	for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
-		for _, item := range a.limitRanges[pod.Namespace] {
-			for name, most := range item.Max {
-				if request, limit := c.Resources.Requests[name], c.Resources.Limits[name]; request.Cmp(most) > 0 || limit.Cmp(most) > 0 {
-					return fmt.Errorf("container %s asks for more %s than a LimitRange's max of %s", c.Name, name, &most)
-				}
-			}
-			for name, least := range item.Min {
-				if request := c.Resources.Requests[name]; request.Cmp(least) < 0 {
-					return fmt.Errorf("container %s asks for less %s than a LimitRange's min of %s", c.Name, name, &least)
-				}
+		for _, name := range slices.Sorted(maps.Keys(c.Resources.Limits)) {
+			if request, limit := c.Resources.Requests[name], c.Resources.Limits[name]; request.Cmp(limit) > 0 {
+				return fmt.Errorf("container %s requests %s %s, above its limit of %s", c.Name, &request, name, &limit)
 			}
 		}
 	}
@@ -108,7 +116,7 @@ func defaultClaims(claims []*corev1.PersistentVolumeClaim, classes []*storagev1.
 			continue
 		}
 		for _, claim := range claims {
-			if claim.Spec.StorageClassName == nil {
+			if _, annotated := claim.Annotations[corev1.BetaStorageClassAnnotation]; claim.Spec.StorageClassName == nil && !annotated {
 				claim.Spec.StorageClassName = &class.Name
 			}
 		}

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -11,6 +12,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/quotamark/quotamark/builder"
 	"github.com/quotamark/quotamark/internal/manifest"
@@ -31,6 +33,8 @@ func Files(config *builder.Config, reader manifest.Reader, paths []string) (*Pla
 		instances:  map[string][]nodegroup.Instance{},
 		admission:  newAdmission(),
 		skipped:    map[string]int{},
+		declared:   sets.New[string](),
+		unread:     sets.New[schema.GroupVersionKind](),
 		configMaps: map[[3]string]string{},
 	}
 	reader.Wants = func(kind schema.GroupVersionKind) bool { return w.handler(kind) != nil }
@@ -63,6 +67,9 @@ type world struct {
 	// workloads wait for the end, since what admits them may come later in the files.
 	workloads []workload
 	skipped   map[string]int
+	unread    sets.Set[schema.GroupVersionKind]
+	// declared holds the namespaces that the files define, and not merely mention.
+	declared sets.Set[string]
 	// The rest is for the platforms.
 	profileQuotas []quotaguard.Quota
 	deployments   []*appsv1.Deployment
@@ -78,12 +85,27 @@ func (w *world) add(o *manifest.Object) error {
 		w.namespace(o.Namespace)
 	}
 	if handle == nil {
-		if w.skipped[o.Kind]++; o.Kind == "ConfigMap" {
-			w.noteConfigMap(o)
-		}
+		w.skip(o)
 		return nil
 	}
 	return handle(o)
+}
+
+// readVersions are the API versions that have a handler, cluster quotas aside.
+var readVersions = []string{"v1", "apps/v1", "batch/v1", "storage.k8s.io/v1", "scheduling.k8s.io/v1", "kubeflow.org/v1", "kubeflow.org/v1beta1"}
+
+// skip counts an object, and warns once of a kind that another apiVersion would make count.
+func (w *world) skip(o *manifest.Object) {
+	if w.skipped[o.Kind]++; o.Kind == "ConfigMap" {
+		w.noteConfigMap(o)
+	}
+	if w.unread.Has(o.GroupVersionKind) {
+		return
+	}
+	w.unread.Insert(o.GroupVersionKind)
+	if i := slices.IndexFunc(readVersions, func(v string) bool { return w.handler(schema.FromAPIVersionAndKind(v, o.Kind)) != nil }); i >= 0 {
+		w.warnings = append(w.warnings, fmt.Sprintf("%s: apiVersion: a %s of %s is skipped; one of %s is read", o.Place(), o.Kind, o.GroupVersion(), readVersions[i]))
+	}
 }
 
 type handler func(*manifest.Object) error
@@ -122,6 +144,7 @@ func (w *world) handler(kind schema.GroupVersionKind) handler {
 	case "v1 Namespace":
 		return typed(func(given *corev1.Namespace) {
 			ns := w.namespace(given.Name)
+			w.declared.Insert(given.Name)
 			maps.Copy(ns.Labels, given.Labels)
 			ns.Annotations = given.Annotations
 		})
@@ -181,6 +204,7 @@ func (w *world) finish(specs []*nodegroup.Spec) error {
 	w.addProfileQuotas()
 	w.applyAddons()
 	s.Namespaces = slices.Collect(maps.Values(w.namespaces))
+	w.checkSelections()
 	for _, daemonSet := range s.DaemonSets {
 		pod := &corev1.Pod{ObjectMeta: daemonSet.ObjectMeta, Spec: daemonSet.Spec.Template.Spec}
 		w.admission.applyLimitRanges(pod)

@@ -29,6 +29,7 @@ func planDocuments(t *testing.T, config string, documents ...string) (*Plan, err
 
 func TestFilesAreReadAsTheClusterWould(t *testing.T) {
 	sixPods := workloadOf("Deployment", "replicas: 6,", "requests: {cpu: 2}")
+	workspace := "{apiVersion: quota.kubesphere.io/v1alpha2, kind: ResourceQuota, metadata: {name: w}, spec: {selector: {team: x}, quota: {hard: {cpu: 2}}}}"
 	template := func(parameter string) string {
 		return `{apiVersion: template.openshift.io/v1, kind: Template, parameters: [` + parameter + `],
 			objects: [{apiVersion: v1, kind: ResourceQuota, metadata: {name: q}, spec: {hard: {cpu: "${CORES}"}}}]}`
@@ -48,7 +49,19 @@ func TestFilesAreReadAsTheClusterWould(t *testing.T) {
 		}, 2, ""},
 		"and refuses what is past its max": {[]string{
 			roomyQuota, sixPods, "{apiVersion: v1, kind: LimitRange, metadata: {name: l}, spec: {limits: [{type: Container, max: {cpu: 1}}]}}",
-		}, 0, "LimitRange's max of 1"},
+		}, 0, "LimitRange l: maximum cpu usage per Container is 1"},
+		"or past its max for a pod": {[]string{
+			roomyQuota, sixPods, "{apiVersion: v1, kind: LimitRange, metadata: {name: l}, spec: {limits: [{type: Pod, max: {cpu: 1}}]}}",
+		}, 0, "maximum cpu usage per Pod is 1"},
+		"or above its default limit": {[]string{
+			roomyQuota, sixPods, "{apiVersion: v1, kind: LimitRange, metadata: {name: l}, spec: {limits: [{type: Container, default: {cpu: 500m}}]}}",
+		}, 0, "requests 2 cpu, above its limit of 500m"},
+		"a claim's annotation goes over the default class": {[]string{
+			roomyQuota, strings.Replace(sixPods, "containers:", "volumes: [{name: v, persistentVolumeClaim: {claimName: c}}], containers:", 1),
+			"{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: c, annotations: {volume.beta.kubernetes.io/storage-class: lazy}}}",
+			"{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: lazy}, volumeBindingMode: WaitForFirstConsumer}",
+			"{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: eager, annotations: {storageclass.kubernetes.io/is-default-class: 'true'}}}",
+		}, 3, ""},
 		"a default PriorityClass applies": {[]string{
 			roomyQuota, sixPods, "{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: spare}, value: -20, globalDefault: true}",
 		}, 0, "priority is below -10"},
@@ -68,6 +81,16 @@ func TestFilesAreReadAsTheClusterWould(t *testing.T) {
 		"a field in the wrong place gets a warning": {[]string{
 			"{apiVersion: quota.openshift.io/v1, kind: ClusterResourceQuota, metadata: {name: q}, spec: {scopes: [Terminating], quota: {hard: {pods: 1}}}}",
 		}, 0, `spec.scopes: unknown field here, so it has no effect; it belongs under "quota"`},
+		"a cluster quota that selects nothing gets a warning": {[]string{workspace}, 0, "cluster quota w selects no namespace in the files"},
+		"as does a namespace whose labels are not given":      {[]string{workspace, sixPods}, 3, "no Namespace object for 1 namespace, such as a"},
+		"a scope that Kubernetes refuses gets a warning": {[]string{
+			strings.Replace(roomyQuota, "hard: {pods: 100}", "hard: {cpu: 2}, scopes: [BestEffort]", 1), sixPods,
+		}, 3, "spec.scopes[0]: Kubernetes refuses the scope BestEffort beside the key cpu"},
+		"a wrong apiVersion gets a warning": {[]string{roomyQuota, strings.Replace(sixPods, "apps/v1", "extensions/v1beta1", 1)}, 0, "is skipped; one of apps/v1 is read"},
+		"many warnings do not hide one about a Profile": {[]string{
+			strings.Repeat("{apiVersion: v1, kind: Pod, metadata: {generateName: p}, spec: {fromTheFuture: 1}}\n---\n", 60),
+			"{apiVersion: kubeflow.org/v1, kind: Profile, metadata: {name: b}, spec: {resourceQuotaSpec: {requests.cpu: 8}}}",
+		}, 1, "spec.resourceQuotaSpec"},
 		"an empty export gets a warning":                    {nil, 99, "the files hold no object"},
 		"a quota of another kind is not skipped in silence": {[]string{strings.Replace(roomyQuota, "ResourceQuota", "Quota", 1)}, 99, "its limits are not enforced"},
 		"other kinds are listed":                            {[]string{"{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {a: '${UNSET}'}}"}, 99, "Secret (1)"},

@@ -18,7 +18,7 @@ type Plan struct {
 	Warnings []string `json:"warnings"`
 	// Waiting says why each pod that is not running waits.
 	Waiting []Waiting `json:"waiting"`
-	// Skipped counts the objects of each kind that does not matter to the plan.
+	// Skipped counts the objects of each kind that the plan does not read.
 	Skipped map[string]int `json:"skipped,omitempty"`
 }
 

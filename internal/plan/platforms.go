@@ -44,8 +44,9 @@ func (w *world) addProfile(o *manifest.Object, p *profile.Profile) error {
 	}
 	w.warnings = append(w.warnings, expansion.Warnings...)
 	maps.Copy(w.namespace(p.Name).Labels, expansion.Namespace.Labels)
+	w.declared.Insert(p.Name)
 	for _, quota := range expansion.Quotas {
-		if err := checkScopes(o, "spec.resourceQuotaSpec", quota.Spec); err != nil {
+		if err := w.checkScopes(o, "spec.resourceQuotaSpec", quota.Spec); err != nil {
 			return err
 		}
 		w.profileQuotas = append(w.profileQuotas, source.Core(quota))

@@ -34,7 +34,7 @@ func (p *Plan) Text() string {
 		for _, kind := range slices.Sorted(maps.Keys(p.Skipped)) {
 			kinds = append(kinds, fmt.Sprintf("%s (%d)", kind, p.Skipped[kind]))
 		}
-		out.WriteString("\nSkipped, as they do not bear on nodes: " + strings.Join(kinds, ", ") + "\n")
+		out.WriteString("\nSkipped, as plan does not read them: " + strings.Join(kinds, ", ") + "\n")
 	}
 	return out.String()
 }

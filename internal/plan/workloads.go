@@ -78,7 +78,7 @@ func (w *world) addPod(o *manifest.Object, pod *corev1.Pod) error {
 	if pod.Spec.NodeName == "" && isZero(pod.Status) {
 		markUnschedulable(pod)
 	}
-	if read := w.pods.Read(pod); read != nil {
+	if read, live := w.pods.Read(pod); live {
 		w.snapshot.Pods = append(w.snapshot.Pods, read)
 	}
 	return nil
@@ -96,7 +96,7 @@ func (w *world) admitWorkloads() error {
 		}
 		pod, proposed := load.pod, isZero(load.pod.Status)
 		w.admission.applyLimitRanges(pod)
-		if err := w.admission.checkLimitRanges(pod); err != nil && proposed {
+		if err := w.admission.checkResources(pod); err != nil && proposed {
 			w.warnings = append(w.warnings, fmt.Sprintf("%s: %s %s would be rejected at admission, and is not counted: %v", load.place, load.kind, pod.Name, err))
 			continue
 		}
@@ -109,8 +109,8 @@ func (w *world) admitWorkloads() error {
 		if proposed {
 			markUnschedulable(pod)
 		}
-		first := w.pods.Read(pod)
-		for i := 0; first != nil && i < load.count; i++ {
+		first, live := w.pods.Read(pod)
+		for i := 0; live && i < load.count; i++ {
 			replica := *first
 			replica.Proposed = proposed
 			if load.kind != "Pod" {

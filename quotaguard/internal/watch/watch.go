@@ -44,7 +44,8 @@ func New(client kubernetes.Interface) *Cache {
 				return object, nil
 			}
 			meta := metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, ResourceVersion: pod.ResourceVersion}
-			return &cachedPod{meta, reader.Read(pod)}, nil
+			read, _ := reader.Read(pod) // Fill leaves out the finished ones
+			return &cachedPod{meta, read}, nil
 		}),
 		daemonSets: newFeed(client.AppsV1().RESTClient(), "daemonsets", &appsv1.DaemonSet{}, dropManagedFields),
 		claims:     newFeed(client.CoreV1().RESTClient(), "persistentvolumeclaims", &corev1.PersistentVolumeClaim{}, dropManagedFields),
