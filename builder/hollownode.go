@@ -6,6 +6,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/utils/ptr"
+
+	"github.com/quotamark/quotamark/nodegroup"
 )
 
 // HollowNode says what a hollow node's pod is.
@@ -27,6 +29,12 @@ func (h HollowNode) template() *corev1.PodTemplateSpec {
 	return &corev1.PodTemplateSpec{Spec: corev1.PodSpec{
 		AutomountServiceAccountToken: ptr.To(false),
 		EnableServiceLinks:           ptr.To(false),
+		// Where the two clusters are one, it must not land on a simulated node, nor make a group grow.
+		Affinity: &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
+			RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
+				MatchExpressions: []corev1.NodeSelectorRequirement{{Key: nodegroup.GroupLabel, Operator: corev1.NodeSelectorOpDoesNotExist}},
+			}}},
+		}},
 		Containers: []corev1.Container{{
 			Name:    "hollow-kubelet",
 			Image:   h.Image,

@@ -39,8 +39,13 @@ func Failed(err error) error {
 
 // Main runs a command until it ends or is interrupted, and returns its exit code.
 func Main(root *cobra.Command) int {
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	// Catching a hangup would undo nohup.
+	if !signal.Ignored(syscall.SIGHUP) {
+		signals = append(signals, syscall.SIGHUP)
+	}
 	// Signals stay caught to the end, so that a second Ctrl-C cannot cut clean-up short.
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	ctx, stop := signal.NotifyContext(context.Background(), signals...)
 	defer stop()
 
 	root.SilenceErrors, root.SilenceUsage, root.Version = true, true, Version()

@@ -50,8 +50,8 @@ func newMetrics(config *builder.Config) *metrics {
 	for _, group := range config.NodeGroups {
 		m.grants.WithLabelValues(group.Name)
 		m.nodes.WithLabelValues(group.Name)
-		for _, rule := range []quotaguard.Rule{quotaguard.Ceiling, quotaguard.Demand, quotaguard.MaxSize} {
-			m.refusals.WithLabelValues(group.Name, string(rule))
+		for _, reason := range []quotaguard.Rule{quotaguard.Ceiling, quotaguard.Demand, quotaguard.MaxSize, quotaguard.NoTenant, quotaguard.Unreadable, notLeader, failed} {
+			m.refusals.WithLabelValues(group.Name, string(reason))
 		}
 	}
 	return m

@@ -1,5 +1,5 @@
 // Package events tells tenants why their pods wait. cluster-autoscaler says no
-// more than "max node group size reached".
+// more than "max node group size reached". It also logs the guard's warnings.
 package events
 
 import (
@@ -10,10 +10,12 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/scheme"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/record"
+	"k8s.io/klog/v2"
 
 	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/quotaguard/gate"
@@ -44,6 +46,7 @@ type Announcer struct {
 	client      kubernetes.Interface
 	latest      chan *quotaguard.Verdict
 	sent        map[subject]time.Time
+	warned      sets.Set[string]
 }
 
 type subject struct {
@@ -88,6 +91,7 @@ func (a *Announcer) Run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case verdict := <-a.latest:
+			a.warn(klog.FromContext(ctx), verdict)
 			a.announce(verdict)
 		}
 		select {
@@ -95,6 +99,17 @@ func (a *Announcer) Run(ctx context.Context) {
 		case <-time.After(period):
 		}
 	}
+}
+
+// warn logs each warning when it appears, and not again while it stands.
+func (a *Announcer) warn(logger klog.Logger, verdict *quotaguard.Verdict) {
+	warnings := verdict.Warnings()
+	for _, warning := range warnings {
+		if !a.warned.Has(warning) {
+			logger.Info("The guard has a warning", "warning", warning)
+		}
+	}
+	a.warned = sets.New(warnings...)
 }
 
 func (a *Announcer) announce(verdict *quotaguard.Verdict) {

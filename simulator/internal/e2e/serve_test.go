@@ -34,6 +34,7 @@ import (
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
+	"github.com/quotamark/quotamark/builder"
 	pb "github.com/quotamark/quotamark/cloudprovider/externalgrpc/protos"
 	"github.com/quotamark/quotamark/internal/testfiles"
 	"github.com/quotamark/quotamark/simulator/internal/controlplane"
@@ -194,12 +195,47 @@ func TestOnlyTheLeaderGrants(t *testing.T) {
 	equal(t, "readiness", "ok, not the leader", leader.get("/readyz")+", "+standby.get("/readyz"))
 	check(t, leader.increase(w.name, 1))
 	testfiles.WantError(t, standby.increase(w.name, 1), "not the leader")
-	must(standby.Refresh(t.Context(), &pb.RefreshRequest{}))
-	equal(t, "the standby's MaxSize", 1, must(standby.NodeGroups(t.Context(), &pb.NodeGroupsRequest{})).GetNodeGroups()[0].GetMaxSize())
+	eventually(t, "the standby's MaxSize", 1, func() int32 {
+		must(standby.Refresh(t.Context(), &pb.RefreshRequest{}))
+		return must(standby.NodeGroups(t.Context(), &pb.NodeGroupsRequest{})).GetNodeGroups()[0].GetMaxSize()
+	})
 
 	check(t, leader.Process.Signal(syscall.SIGTERM))
 	leader.finish(0)
 	eventually(t, "the standby's readiness", "ok", func() string { return standby.get("/readyz") })
 	check(t, standby.increase(w.name, 1))
 	eventually(t, "controllers", 2, w.controllerCount)
+}
+
+func TestServeLogsAWarningOnce(t *testing.T) {
+	w := newWorld(t)
+	w.apply(quota("nvidia.com/gpu: 4"))
+	s := serve(t, "--config", w.configFile(fourCores))
+	s.awaitOutput("write requests.nvidia.com/gpu")
+
+	w.apply(quota("nvidia.com/gpu: 4, requests.cpu: 1"))
+	must(s.Refresh(t.Context(), &pb.RefreshRequest{}))
+	s.awaitOutput("no node can ever fit")
+	equal(t, "times that the first was logged", 1, strings.Count(s.output(), w.expand("@/quota: Kubernetes ignores the key")))
+}
+
+func TestAnUnguardedStandbyShowsNoHeadroom(t *testing.T) {
+	w := newWorld(t)
+	config := w.config(fourCores)
+	config.Unguarded = true
+	equal(t, "MaxSize", 0, w.provider(config, builder.Options{Leading: func() bool { return false }}).NodeGroups()[0].MaxSize())
+}
+
+func TestAMissingRightEndsTheStart(t *testing.T) {
+	w := newWorld(t)
+	for _, path := range []string{"/replicationcontrollers", "-system/pods", "/v1/pods", "/nodes"} {
+		kubeconfig := w.proxied(t, func(out http.ResponseWriter, r *http.Request, next http.Handler) {
+			if strings.HasSuffix(r.URL.Path, path) {
+				http.Error(out, "not for this account", http.StatusForbidden)
+				return
+			}
+			next.ServeHTTP(out, r)
+		})
+		start(t, "quotamark", "plan", "--config", w.configFile(fourCores), "--kubeconfig", kubeconfig).finish(1, "not for this account")
+	}
 }
