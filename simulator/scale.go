@@ -30,7 +30,9 @@ func (r *run) scale(ctx context.Context, scale *scenario.Scale) error {
 		r.recorder.Say("  asking for %d, not %d: %s", to, *scale.To, group.Debug())
 	}
 	if to < size {
-		return group.DeleteNodes(ctx, r.leastUsed(group)[:size-to])
+		// The autoscaler may have removed some meanwhile.
+		nodes := r.leastUsed(group)
+		return group.DeleteNodes(ctx, nodes[:max(len(nodes)-to, 0)])
 	}
 	if to > size {
 		// A refusal is an outcome, which the report counts.

@@ -7,8 +7,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/quotamark/quotamark/internal/plan"
+	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/simulator/internal/applier"
 	"github.com/quotamark/quotamark/simulator/internal/report"
 	"github.com/quotamark/quotamark/simulator/internal/scenario"
@@ -32,6 +36,7 @@ func (r *run) takeSteps(ctx context.Context) (err error) {
 	if ctx.Err() != nil {
 		return err
 	}
+	r.awaitScheduler(ctx)
 	r.auditor.Settle()
 	stopSampling()
 	waiting, sampleErr := r.recorder.Sample(ctx, r.sources(), true)
@@ -42,6 +47,15 @@ func (r *run) takeSteps(ctx context.Context) (err error) {
 		err = fmt.Errorf("%w\nWhy pods wait:\n%s", err, report.Indent(plan.DescribeWaiting(waiting)))
 	}
 	return err
+}
+
+// awaitScheduler lets it try the newest pods, so that the report can say why they wait.
+// Running out of time is no failure: a pod may name another scheduler.
+func (r *run) awaitScheduler(ctx context.Context) {
+	_ = wait.PollUntilContextTimeout(ctx, expectPeriod, 10*time.Second, true, func(ctx context.Context) (bool, error) {
+		reading, err := r.server.Provider.Look(ctx)
+		return err == nil && !slices.ContainsFunc(reading.Waiting(), func(w quotaguard.Wait) bool { return w.Reason == quotaguard.NotYetTried }), err
+	})
 }
 
 func (r *run) take(ctx context.Context, i int) error {

@@ -38,7 +38,7 @@ func TestTheGuardHoldsBackProactiveScaleUp(t *testing.T) {
 				g := simulate(t, path, flags...).report(0).Groups[0]
 				equal(t, "peak nodes, refusals and backoffs", [3]int{5, 0, 0}, [3]int{g.PeakNodes, g.Refusals, g.Backoffs})
 
-				r := simulate(t, path, append(flags, "--no-guard", "--var", "MAX_SIZE=12", "--var", "PATIENCE=15s")...).report(1)
+				r := simulate(t, path, append(flags, "--no-guard", "--var", "MAX_SIZE=12", "--var", "PATIENCE=30s")...).report(1)
 				equal(t, "peak nodes without the guard", 12, r.PeakNodes)
 				equal(t, "the auditor names the rule", true, slices.ContainsFunc(r.Violations, func(v report.Violation) bool { return v.Rule == rule }))
 			})
@@ -48,7 +48,7 @@ func TestTheGuardHoldsBackProactiveScaleUp(t *testing.T) {
 
 func TestAGPUGroupGrowsFromZeroAndShrinksBack(t *testing.T) {
 	withAutoscaler(t, func(t *testing.T, flags []string) {
-		run := simulate(t, example(t, "demo"), append(flags, "--keep")...)
+		run := simulate(t, example(t, "demo"), append(flags, "--keep", patient)...)
 		run.awaitOutput("stays up")
 		core := run.world().client.CoreV1()
 		eventually(t, "Nodes and controllers", 0, func() int {

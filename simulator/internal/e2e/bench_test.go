@@ -196,7 +196,7 @@ func createDirectly(b *testing.B, size int) time.Duration {
 	run.awaitOutput("stays up")
 	defer func() {
 		check(b, run.Process.Signal(os.Interrupt))
-		_ = run.Wait() // the run has no workload of its own, and fails for that
+		run.awaitExit() // the run has no workload of its own, and fails for that
 	}()
 	w := run.world()
 	w.apply(namespace("@", ""))

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/quotamark/quotamark/internal/testfiles"
 	"github.com/quotamark/quotamark/simulator/internal/report"
@@ -21,6 +22,8 @@ type command struct {
 	*exec.Cmd
 	t   testing.TB
 	tmp string
+	// exited is closed once the program has ended and all its output is in.
+	exited chan struct{}
 
 	mu  sync.Mutex
 	out bytes.Buffer
@@ -44,27 +47,37 @@ func start(t testing.TB, program string, args ...string) *command {
 	c.Env, c.Dir = append(os.Environ(), "TMPDIR="+c.tmp, "KUBECONFIG="+os.DevNull), t.TempDir()
 	c.Stdout, c.Stderr = c, c
 	check(t, c.Start())
-	t.Cleanup(func() { _ = c.Wait() })
+	c.exited = make(chan struct{})
+	go func() {
+		_ = c.Wait() // the exit code says as much
+		close(c.exited)
+	}()
+	t.Cleanup(c.awaitExit)
 	return c
 }
 
+func (c *command) awaitExit() { <-c.exited }
+
+// awaitOutput outlasts the waits of any scenario, so that a slow one fails in its own words.
 func (c *command) awaitOutput(text string) {
 	c.t.Helper()
-	eventually(c.t, "output with "+text, text, func() string {
-		out := c.output()
-		if !strings.Contains(out, text) && strings.Contains(out, "\nquotamark-sim: ") {
-			c.t.Fatalf("the run ended before %q:\n%s", text, out)
-		} else if !strings.Contains(out, text) {
-			return out
+	for deadline := time.After(4 * patience); !strings.Contains(c.output(), text); {
+		select {
+		case <-c.exited:
+			if !strings.Contains(c.output(), text) {
+				c.t.Fatalf("the program ended before %q:\n%s", text, c.output())
+			}
+		case <-deadline:
+			c.t.Fatalf("the output still lacks %q:\n%s", text, c.output())
+		case <-time.After(50 * time.Millisecond):
 		}
-		return text
-	})
+	}
 }
 
 // finish waits for the exit code, and wants each of the texts in the output.
 func (c *command) finish(code int, texts ...string) {
 	c.t.Helper()
-	_ = c.Wait() // the exit code says as much
+	c.awaitExit()
 	if got := c.ProcessState.ExitCode(); got != code {
 		c.t.Fatalf("exit code %d, want %d:\n%s", got, code, c.output())
 	}

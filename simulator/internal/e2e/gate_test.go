@@ -155,9 +155,18 @@ func TestTheGateUnderRandomOperations(t *testing.T) {
 					check(t, group.DeleteNodes(t.Context(), []*corev1.Node{placeholder(nodes[random.IntN(len(nodes))])}))
 				}
 			default:
-				check(t, provider.Refresh(t.Context()))
-				count, headroom := 1+random.IntN(3), group.MaxSize()-group.TargetSize()
-				err := group.IncreaseSize(t.Context(), count)
+				var (
+					count, headroom = 1 + random.IntN(3), 0
+					err             error
+				)
+				// The ceiling may refuse if a deleted controller's pod shows up after the Refresh. That cannot go on.
+				for range 3 {
+					check(t, provider.Refresh(t.Context()))
+					headroom = group.MaxSize() - group.TargetSize()
+					if err = group.IncreaseSize(t.Context(), count); err == nil || count > headroom {
+						break
+					}
+				}
 				if held := 4 * max(w.controllerCount(), totalTarget(provider)); err == nil && held > limit {
 					t.Fatalf("seed %d, step %d: a grant took the footprint to %d cores of %d", seed, step, held, limit)
 				}

@@ -17,7 +17,7 @@ import (
 
 func TestTheClusterIsPrivateAndSIGKILLLeavesNothing(t *testing.T) {
 	t.Parallel()
-	run := simulate(t, example(t, "demo"))
+	run := simulate(t, example(t, "demo"), patient)
 	run.awaitOutput("2 of 2 nodes Ready")
 	w := run.world()
 	_, err := kubernetes.NewForConfigOrDie(rest.AnonymousClientConfig(w.Config)).CoreV1().Nodes().List(t.Context(), metav1.ListOptions{})

@@ -8,9 +8,12 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/report"
 )
 
+// patient gives an example time for a machine that other tests load.
+const patient = "--var=PATIENCE=3m"
+
 func TestTheDemoPasses(t *testing.T) {
 	t.Parallel()
-	r := simulate(t, example(t, "demo")).report(0, "4 of 5 taken")
+	r := simulate(t, example(t, "demo"), patient).report(0, "4 of 5 taken")
 	g := r.Groups[0]
 	equal(t, "autoscaler", report.Builtin, r.Autoscaler)
 	equal(t, "peak, final, refusals and violations", [4]int{4, 0, 0, 0}, [4]int{g.PeakNodes, g.FinalNodes, g.Refusals, len(r.Violations)})
@@ -18,7 +21,7 @@ func TestTheDemoPasses(t *testing.T) {
 
 func TestWithoutTheGuardTheAuditorFailsTheDemo(t *testing.T) {
 	t.Parallel()
-	r := simulate(t, example(t, "demo"), "--no-guard", "--var", "PATIENCE=10s").report(1, "wanted 2 Ready nodes", "saw 3 Ready nodes")
+	r := simulate(t, example(t, "demo"), "--no-guard").report(1, "wanted 2 Ready nodes")
 	if len(r.Violations) != 1 {
 		t.Fatalf("got violations %+v, want one", r.Violations)
 	}
@@ -27,10 +30,18 @@ func TestWithoutTheGuardTheAuditorFailsTheDemo(t *testing.T) {
 	equal(t, "the node is the group's", true, strings.HasPrefix(v.Node, "vision-v100-"))
 }
 
+func TestAFailedExpectationSaysWhatWasSeen(t *testing.T) {
+	t.Parallel()
+	simulate(t, scenario(t, "{name: pool, minSize: 1, maxSize: 1, backend: kwok}", `
+steps:
+- {expect: {nodes: 1}, within: 3m}
+- {expect: {group: pool, nodes: 2}, within: 1s}`, nil)).report(1, "step 2: wanted 2 Ready nodes in pool within 1s, but saw 1 Ready nodes in pool")
+}
+
 func TestAnInterruptLeavesNothingBehind(t *testing.T) {
 	t.Parallel()
 	for _, moment := range []string{"Starting etcd", "2 of 2 nodes Ready"} {
-		run := simulate(t, example(t, "demo"))
+		run := simulate(t, example(t, "demo"), patient)
 		run.awaitOutput(moment)
 		check(t, run.Process.Signal(os.Interrupt))
 		run.report(1, "interrupted")

@@ -93,6 +93,7 @@ func newSoak(t *testing.T, seed uint64) *soak {
 	s.address = fmt.Sprint("127.0.0.1:", must(process.FreePort()))
 	s.restart()
 	s.fill()
+	s.awaitTruth()
 	return s
 }
 
@@ -106,7 +107,7 @@ func (s *soak) restart() {
 
 func (s *soak) kill() {
 	_ = s.provider.Process.Kill() // it may be dead already
-	_ = s.provider.Wait()
+	s.provider.awaitExit()
 }
 
 // round starts and ends with the budget spent, on one node or more in each group.

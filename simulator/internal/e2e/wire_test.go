@@ -3,6 +3,7 @@ package e2e
 import (
 	"bytes"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -86,7 +87,7 @@ func TestTheWireFormat(t *testing.T) {
 	eventually(t, "one failed instance", true, func() bool {
 		instances := group.Nodes()
 		instance = instances[0]
-		return len(instances) == 1 && instance.Failure != nil
+		return len(instances) == 1 && instance.Failure != nil && strings.Contains(instance.Failure.Message, instance.Name)
 	})
 	call("NodeGroupNodes", id, codes.OK, message(1, text(1, instance.ProviderID()),
 		message(2, number(1, 2), message(2, text(1, "CreateFailed"), text(2, instance.Failure.Message), number(3, 1)))))

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/bits"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -26,21 +27,39 @@ type Nudger struct {
 	Workloads *blocked.Finder
 
 	before map[string]map[types.UID]corev1.ResourceQuotaSpec
-	recent sets.Set[string]
+	// rounds counts the Syncs since each namespace's quotas changed.
+	rounds map[string]uint
 }
+
+// lastRound is about 13 seconds after a change.
+const lastRound = 32
 
 // Sync touches the blocked workloads of the namespaces whose quotas have just changed.
 func (n *Nudger) Sync(ctx context.Context) error {
-	now, changed := limitsByNamespace(n.Directory.Latest()), sets.New[string]()
-	for namespace, limits := range n.before {
-		if !equality.Semantic.DeepEqual(limits, now[namespace]) {
-			changed.Insert(namespace)
+	return n.touch(ctx, n.due(limitsByNamespace(n.Directory.Latest())))
+}
+
+// due names a namespace again and again, at doubling intervals. Admission goes by its
+// own cache of a quota's status, and nothing tells when that has caught up.
+func (n *Nudger) due(now map[string]map[types.UID]corev1.ResourceQuotaSpec) sets.Set[string] {
+	due, rounds := sets.New[string](), map[string]uint{}
+	for namespace, round := range n.rounds {
+		if round < lastRound {
+			rounds[namespace] = round + 1
 		}
 	}
-	// Twice, since admission goes by a quota's status, which follows its spec.
-	due := changed.Union(n.recent)
-	n.before, n.recent = now, changed
-	return n.touch(ctx, due)
+	for namespace, limits := range n.before {
+		if !equality.Semantic.DeepEqual(limits, now[namespace]) {
+			rounds[namespace] = 1
+		}
+	}
+	for namespace, round := range rounds {
+		if bits.OnesCount(round) == 1 {
+			due.Insert(namespace)
+		}
+	}
+	n.before, n.rounds = now, rounds
+	return due
 }
 
 func limitsByNamespace(listing *directory.Listing) map[string]map[types.UID]corev1.ResourceQuotaSpec {
