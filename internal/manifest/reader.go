@@ -228,8 +228,9 @@ func (r *Reader) remember(o *Object) (repeated bool, err error) {
 // warn keeps room for quotas, since a dump from a newer cluster repeats one unknown field in every pod.
 func (r *Reader) warn(kind schema.GroupVersionKind, fault *yamlfile.Error) {
 	_, isQuota := quotaKinds[kind.Kind]
+	inLimits := (isQuota && strings.HasPrefix(fault.Field, "spec")) || (profile.Is(kind) && strings.HasPrefix(fault.Field, "spec.resourceQuotaSpec"))
 	switch n := len(r.Warnings); {
-	case n < maxWarnings || ((isQuota || profile.Is(kind)) && n < 20*maxWarnings):
+	case n < maxWarnings || (inLimits && n < 20*maxWarnings):
 		r.Warnings = append(r.Warnings, fault.Error())
 	case !r.cut:
 		r.Warnings, r.cut = append(r.Warnings, "further warnings about the files are left out"), true

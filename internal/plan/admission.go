@@ -1,13 +1,16 @@
 package plan
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	"k8s.io/kubernetes/pkg/apis/core"
 	coredefaults "k8s.io/kubernetes/pkg/apis/core/v1"
 	"k8s.io/kubernetes/pkg/apis/scheduling"
@@ -72,11 +75,17 @@ func (a *admission) checkResources(pod *corev1.Pod) error {
 		if err := coredefaults.Convert_v1_Pod_To_core_Pod(pod, &internal, nil); err != nil {
 			return err
 		}
-		if err := limitranger.PodValidateLimitFunc(limits, &internal); err != nil {
-			return fmt.Errorf("LimitRange %s: %w", limits.Name, err)
+		if faults, ok := errors.AsType[utilerrors.Aggregate](limitranger.PodValidateLimitFunc(limits, &internal)); ok {
+			// They come in no order, and the same files must give the same plan.
+			first := slices.MinFunc(faults.Errors(), func(a, b error) int { return strings.Compare(a.Error(), b.Error()) })
+			return fmt.Errorf("LimitRange %s: %w", limits.Name, first)
 		}
 	}
-	for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+	return checkRequests(&pod.Spec)
+}
+
+func checkRequests(pod *corev1.PodSpec) error {
+	for _, c := range slices.Concat(pod.InitContainers, pod.Containers) {
 		for _, name := range slices.Sorted(maps.Keys(c.Resources.Limits)) {
 			if request, limit := c.Resources.Requests[name], c.Resources.Limits[name]; request.Cmp(limit) > 0 {
 				return fmt.Errorf("container %s requests %s %s, above its limit of %s", c.Name, &request, name, &limit)

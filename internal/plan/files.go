@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -91,23 +90,6 @@ func (w *world) add(o *manifest.Object) error {
 	return handle(o)
 }
 
-// readVersions are the API versions that have a handler, cluster quotas aside.
-var readVersions = []string{"v1", "apps/v1", "batch/v1", "storage.k8s.io/v1", "scheduling.k8s.io/v1", "kubeflow.org/v1", "kubeflow.org/v1beta1"}
-
-// skip counts an object, and warns once of a kind that another apiVersion would make count.
-func (w *world) skip(o *manifest.Object) {
-	if w.skipped[o.Kind]++; o.Kind == "ConfigMap" {
-		w.noteConfigMap(o)
-	}
-	if w.unread.Has(o.GroupVersionKind) {
-		return
-	}
-	w.unread.Insert(o.GroupVersionKind)
-	if i := slices.IndexFunc(readVersions, func(v string) bool { return w.handler(schema.FromAPIVersionAndKind(v, o.Kind)) != nil }); i >= 0 {
-		w.warnings = append(w.warnings, fmt.Sprintf("%s: apiVersion: a %s of %s is skipped; one of %s is read", o.Place(), o.Kind, o.GroupVersion(), readVersions[i]))
-	}
-}
-
 type handler func(*manifest.Object) error
 
 // checked makes a handler of a function on the object's Go type.
@@ -146,7 +128,7 @@ func (w *world) handler(kind schema.GroupVersionKind) handler {
 			ns := w.namespace(given.Name)
 			w.declared.Insert(given.Name)
 			maps.Copy(ns.Labels, given.Labels)
-			ns.Annotations = given.Annotations
+			ns.Annotations, ns.DeletionTimestamp = given.Annotations, given.DeletionTimestamp
 		})
 	case "v1 ResourceQuota":
 		return checked(func(o *manifest.Object, q *corev1.ResourceQuota) error { return w.addQuota(o, "spec", source.Core(q)) })
@@ -204,12 +186,15 @@ func (w *world) finish(specs []*nodegroup.Spec) error {
 	w.addProfileQuotas()
 	w.applyAddons()
 	s.Namespaces = slices.Collect(maps.Values(w.namespaces))
-	w.checkSelections()
 	for _, daemonSet := range s.DaemonSets {
 		pod := &corev1.Pod{ObjectMeta: daemonSet.ObjectMeta, Spec: daemonSet.Spec.Template.Spec}
 		w.admission.applyLimitRanges(pod)
 		daemonSet.Spec.Template.Spec = pod.Spec
 	}
 	defaultClaims(s.Claims, s.StorageClasses)
-	return w.admitWorkloads()
+	if err := w.admitWorkloads(); err != nil {
+		return err
+	}
+	w.checkSelections()
+	return nil
 }

@@ -78,15 +78,20 @@ func TestFilesAreReadAsTheClusterWould(t *testing.T) {
 			`{apiVersion: apps/v1, kind: Deployment, metadata: {name: addon}, spec: {template: {spec: {volumes: [{name: v, configMap: {name: m}}],
 				containers: [{name: c, args: [--target, DAEMONSET/w, --config-file=/etc/rules], volumeMounts: [{name: v, mountPath: /etc}]}]}}}}`,
 		}, 6, ""},
+		"unless that would pass its limit": {[]string{
+			roomyQuota, workloadOf("ReplicaSet", "replicas: 6,", "limits: {cpu: 2}"),
+			`{apiVersion: apps/v1, kind: Deployment, metadata: {name: addon}, spec: {template: {spec: {
+				containers: [{name: c, args: [--target=replicaset/w, '--default-config={"c": {"requests": {"cpu": {"base": "3"}}}}']}]}}}}`,
+		}, 3, "ReplicaSet a/w keeps its size"},
 		"a field in the wrong place gets a warning": {[]string{
 			"{apiVersion: quota.openshift.io/v1, kind: ClusterResourceQuota, metadata: {name: q}, spec: {scopes: [Terminating], quota: {hard: {pods: 1}}}}",
 		}, 0, `spec.scopes: unknown field here, so it has no effect; it belongs under "quota"`},
-		"a cluster quota that selects nothing gets a warning": {[]string{workspace}, 0, "cluster quota w selects no namespace in the files"},
-		"as does a namespace whose labels are not given":      {[]string{workspace, sixPods}, 3, "no Namespace object for 1 namespace, such as a"},
+		"a cluster quota that selects nothing gets a warning": {[]string{workspace}, 0, "in the files limit nothing: w"},
+		"as does a namespace whose labels are not given":      {[]string{workspace, sixPods}, 3, "no Namespace object with their labels: a\n"},
 		"a scope that Kubernetes refuses gets a warning": {[]string{
 			strings.Replace(roomyQuota, "hard: {pods: 100}", "hard: {cpu: 2}, scopes: [BestEffort]", 1), sixPods,
 		}, 3, "spec.scopes[0]: Kubernetes refuses the scope BestEffort beside the key cpu"},
-		"a wrong apiVersion gets a warning": {[]string{roomyQuota, strings.Replace(sixPods, "apps/v1", "extensions/v1beta1", 1)}, 0, "is skipped; one of apps/v1 is read"},
+		"a wrong apiVersion gets a warning": {[]string{roomyQuota, strings.Replace(sixPods, "apps/v1", "extensions/v1beta1", 1)}, 0, "Deployment is skipped under extensions/v1beta1; write apps/v1"},
 		"many warnings do not hide one about a Profile": {[]string{
 			strings.Repeat("{apiVersion: v1, kind: Pod, metadata: {generateName: p}, spec: {fromTheFuture: 1}}\n---\n", 60),
 			"{apiVersion: kubeflow.org/v1, kind: Profile, metadata: {name: b}, spec: {resourceQuotaSpec: {requests.cpu: 8}}}",
@@ -104,6 +109,24 @@ func TestFilesAreReadAsTheClusterWould(t *testing.T) {
 				t.Errorf("want a headroom of %d and %q:\n%s", c.headroom, c.text, p.Text())
 			}
 		})
+	}
+}
+
+func TestRightFilesGetNoWarning(t *testing.T) {
+	p, err := planDocuments(t, sharedPool, workloadOf("Deployment", "", ""),
+		"{apiVersion: quota.kubesphere.io/v1alpha2, kind: ResourceQuota, metadata: {name: w}, spec: {selector: {kubernetes.io/metadata.name: a}, quota: {hard: {pods: 2}}}}",
+		"{apiVersion: v1, kind: Secret, metadata: {name: s, namespace: has-no-pods}}",
+		"{apiVersion: storage.example.com/v1, kind: Node, metadata: {name: namesake}}")
+	if err != nil || len(p.Warnings) > 0 {
+		t.Errorf("got %+v and error %v", p, err)
+	}
+}
+
+func TestATenantThatIsBeingDeletedGetsNothing(t *testing.T) {
+	p, err := planDocuments(t, strings.Replace(sharedPool, "maxSize:", "tenant: {namespace: a}, maxSize:", 1),
+		"{apiVersion: v1, kind: Namespace, metadata: {name: a, deletionTimestamp: '2026-01-01T00:00:00Z'}}")
+	if err != nil || p.Groups[0].Headroom != 0 {
+		t.Errorf("got %+v and error %v", p, err)
 	}
 }
 

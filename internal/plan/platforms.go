@@ -122,15 +122,26 @@ func (w *world) applyAddons() {
 		}
 		for _, d := range w.snapshot.DaemonSets {
 			if addon.Kind == "DaemonSet" && d.Namespace == addon.Namespace && d.Name == addon.Name {
-				addon.Resize(&d.Spec.Template.Spec, w.size)
+				w.resize(addon, &d.Spec.Template.Spec)
 			}
 		}
 		for _, load := range w.workloads {
 			if addon.Kind == load.kind && load.pod.Namespace == addon.Namespace && load.pod.Name == addon.Name {
-				addon.Resize(&load.pod.Spec, w.size)
+				w.resize(addon, &load.pod.Spec)
 			}
 		}
 	}
+}
+
+// resize leaves a target as it is if the API server would refuse the patch.
+func (w *world) resize(addon *proportional.Addon, pod *corev1.PodSpec) {
+	resized := pod.DeepCopy()
+	addon.Resize(resized, w.size)
+	if err := checkRequests(resized); err != nil {
+		w.warnings = append(w.warnings, fmt.Sprintf("%s %s/%s keeps its size, since its proportional autoscaler's patch would be refused: %v", addon.Kind, addon.Namespace, addon.Name, err))
+		return
+	}
+	*pod = *resized
 }
 
 func (w *world) configMapsIn(deployment *appsv1.Deployment) proportional.ConfigMaps {

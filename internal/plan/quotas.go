@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/kubernetes/pkg/apis/core"
 	corehelper "k8s.io/kubernetes/pkg/apis/core/helper"
 	"k8s.io/utils/ptr"
@@ -49,28 +50,37 @@ func (w *world) checkScopes(o *manifest.Object, field string, spec corev1.Resour
 	return nil
 }
 
-// checkSelections warns where a cluster quota may miss a namespace only because the files lack its labels.
+// checkSelections warns where a cluster quota may miss a namespace only because the files lack it or its labels.
 func (w *world) checkSelections() {
-	var unknown []string
-	for name := range w.namespaces {
-		if !w.declared.Has(name) {
-			unknown = append(unknown, name)
+	tenants, unselected, idle := sets.New[string](), sets.New[string](), sets.New[string]()
+	for _, group := range w.snapshot.Groups {
+		tenants.Insert(group.Tenant.ClusterQuota)
+		unselected.Insert(group.Tenant.Namespace)
+	}
+	for _, pod := range w.snapshot.Pods {
+		unselected.Insert(pod.Namespace)
+	}
+	maps.DeleteFunc(unselected, func(name string, _ sets.Empty) bool { return w.namespaces[name] == nil || w.declared.Has(name) })
+	quotas := slices.DeleteFunc(slices.Clone(w.snapshot.Quotas), func(q quotaguard.Quota) bool { return q.Selects == nil })
+	for _, quota := range quotas {
+		maps.DeleteFunc(unselected, func(name string, _ sets.Empty) bool { return quota.Selects(w.namespaces[name]) })
+		// A tenant's group has a warning of its own.
+		if !slices.ContainsFunc(w.snapshot.Namespaces, quota.Selects) && !tenants.Has(quota.Object.Name) {
+			idle.Insert(quota.Object.Name)
 		}
 	}
-	slices.Sort(unknown)
-	anyMisses := false
-	for i := range w.snapshot.Quotas {
-		quota := &w.snapshot.Quotas[i]
-		if quota.Selects == nil {
-			continue
-		}
-		anyMisses = anyMisses || slices.ContainsFunc(unknown, func(name string) bool { return !quota.Selects(w.namespaces[name]) })
-		if !slices.ContainsFunc(w.snapshot.Namespaces, quota.Selects) {
-			w.warnings = append(w.warnings, fmt.Sprintf("%s selects no namespace in the files, so it limits nothing", quota))
-		}
+	if len(idle) > 0 {
+		w.warnings = append(w.warnings, "cluster quotas that select no namespace in the files limit nothing: "+firstOf(idle))
 	}
-	if anyMisses {
-		w.warnings = append(w.warnings, fmt.Sprintf("the files have no Namespace object for %s, such as %s, so no cluster quota can select by their labels or annotations",
-			Plural(len(unknown), "namespace"), unknown[0]))
+	if len(quotas) > 0 && len(unselected) > 0 {
+		w.warnings = append(w.warnings, "no cluster quota selects these namespaces, perhaps since the files have no Namespace object with their labels: "+firstOf(unselected))
 	}
+}
+
+func firstOf(names sets.Set[string]) string {
+	first := sets.List(names)[0]
+	if len(names) == 1 {
+		return first
+	}
+	return fmt.Sprintf("%s and %d more", first, len(names)-1)
 }
