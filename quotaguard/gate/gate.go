@@ -182,10 +182,13 @@ func (g *Gate) Look(ctx context.Context) (Reading, error) {
 
 // read takes a snapshot once the ledger has been read, and says how each source fared.
 func (g *Gate) read(ctx context.Context, ledgerErr error) (*quotaguard.Snapshot, map[string]error) {
+	// The nodes come first, so that none is set against a quota older than its grant.
+	s := g.snapshot(source.Reading{})
+	podsErr := g.fill(s)
 	quotas := g.quotas.Read(ctx)
-	s, health := g.snapshot(quotas), maps.Clone(quotas.Health)
-	health["ledger"], health["pods"] = ledgerErr, g.fill(s)
-	s.Unreadable = cmp.Or(ledgerErr, quotas.Err(), health["pods"])
+	s.Namespaces, s.Quotas, s.Unreadable = quotas.Namespaces, quotas.Quotas, cmp.Or(ledgerErr, quotas.Err(), podsErr)
+	health := maps.Clone(quotas.Health)
+	health["ledger"], health["pods"] = ledgerErr, podsErr
 	return s, health
 }
 

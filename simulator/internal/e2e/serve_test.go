@@ -210,13 +210,19 @@ func TestOnlyTheLeaderGrants(t *testing.T) {
 func TestServeLogsAWarningOnce(t *testing.T) {
 	w := newWorld(t)
 	w.apply(quota("nvidia.com/gpu: 4"))
-	s := serve(t, "--config", w.configFile(fourCores))
-	s.awaitOutput("write requests.nvidia.com/gpu")
-
+	s := serve(t, "--config", w.configFile(fourCores), "--leader-elect=false")
+	logged := func(warning string) {
+		eventually(t, "the log has "+warning, true, func() bool {
+			must(s.Refresh(t.Context(), &pb.RefreshRequest{}))
+			return strings.Contains(s.output(), warning)
+		})
+	}
+	ignored := w.expand("@/quota: Kubernetes ignores the key nvidia.com/gpu")
+	logged(ignored)
 	w.apply(quota("nvidia.com/gpu: 4, requests.cpu: 1"))
-	must(s.Refresh(t.Context(), &pb.RefreshRequest{}))
-	s.awaitOutput("no node can ever fit")
-	equal(t, "times that the first was logged", 1, strings.Count(s.output(), w.expand("@/quota: Kubernetes ignores the key")))
+	logged("no node can ever fit")
+	// A read that fails takes the place of all other warnings, which then appear anew.
+	equal(t, "the first was repeated", false, strings.Count(s.output(), ignored) > 1+strings.Count(s.output(), "no group can grow"))
 }
 
 func TestAnUnguardedStandbyShowsNoHeadroom(t *testing.T) {
