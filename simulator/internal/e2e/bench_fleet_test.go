@@ -155,7 +155,7 @@ func (f *fleet) hostPods(yield func(*corev1.Pod) bool) {
 
 // servePods answers a watch of pods with the fleet's, as an API server streams a list.
 func (f *fleet) servePods(w http.ResponseWriter, r *http.Request, next http.Handler) {
-	if !strings.HasSuffix(r.URL.Path, "/pods") {
+	if !strings.HasSuffix(r.URL.Path, "/pods") || r.URL.Query().Get("watch") != "true" {
 		next.ServeHTTP(w, r)
 		return
 	}
