@@ -74,7 +74,7 @@ func Install(ctx context.Context, config *rest.Config, labels map[string]string,
 			// A definition that has just been removed can still answer in the new one's place.
 			crd, err := client.ApiextensionsV1().CustomResourceDefinitions().Get(ctx, kind.DefinitionName(), metav1.GetOptions{})
 			if err != nil || !apihelpers.IsCRDConditionTrue(crd, apiextensionsv1.Established) {
-				return false, nil
+				return false, err
 			}
 			_, err = untyped.Resource(kind.Resource()).List(ctx, metav1.ListOptions{Limit: 1})
 			return err == nil, nil
