@@ -70,11 +70,15 @@ func giveDefaults(containers []corev1.Container, item corev1.LimitRangeItem) {
 // checkResources refuses a pod that is outside a LimitRange's bounds, or asks
 // for more than its limit, as a default limit can make it.
 func (a *admission) checkResources(pod *corev1.Pod) error {
-	for _, limits := range a.limitRanges[pod.Namespace] {
-		var internal core.Pod
-		if err := coredefaults.Convert_v1_Pod_To_core_Pod(pod, &internal, nil); err != nil {
-			return err
-		}
+	ranges := a.limitRanges[pod.Namespace]
+	if len(ranges) == 0 {
+		return checkRequests(&pod.Spec)
+	}
+	var internal core.Pod
+	if err := coredefaults.Convert_v1_Pod_To_core_Pod(pod, &internal, nil); err != nil {
+		return err
+	}
+	for _, limits := range ranges {
 		if faults, ok := errors.AsType[utilerrors.Aggregate](limitranger.PodValidateLimitFunc(limits, &internal)); ok {
 			// They come in no order, and the same files must give the same plan.
 			first := slices.MinFunc(faults.Errors(), func(a, b error) int { return strings.Compare(a.Error(), b.Error()) })

@@ -52,6 +52,10 @@ func (w *world) checkScopes(o *manifest.Object, field string, spec corev1.Resour
 
 // checkSelections warns where a cluster quota may miss a namespace only because the files lack it or its labels.
 func (w *world) checkSelections() {
+	quotas := slices.DeleteFunc(slices.Clone(w.snapshot.Quotas), func(q quotaguard.Quota) bool { return q.Selects == nil })
+	if len(quotas) == 0 {
+		return
+	}
 	tenants, unselected, idle := sets.New[string](), sets.New[string](), sets.New[string]()
 	for _, group := range w.snapshot.Groups {
 		tenants.Insert(group.Tenant.ClusterQuota)
@@ -61,7 +65,6 @@ func (w *world) checkSelections() {
 		unselected.Insert(pod.Namespace)
 	}
 	maps.DeleteFunc(unselected, func(name string, _ sets.Empty) bool { return w.namespaces[name] == nil || w.declared.Has(name) })
-	quotas := slices.DeleteFunc(slices.Clone(w.snapshot.Quotas), func(q quotaguard.Quota) bool { return q.Selects == nil })
 	for _, quota := range quotas {
 		maps.DeleteFunc(unselected, func(name string, _ sets.Empty) bool { return quota.Selects(w.namespaces[name]) })
 		// A tenant's group has a warning of its own.
@@ -72,7 +75,7 @@ func (w *world) checkSelections() {
 	if len(idle) > 0 {
 		w.warnings = append(w.warnings, "cluster quotas that select no namespace in the files limit nothing: "+firstOf(idle))
 	}
-	if len(quotas) > 0 && len(unselected) > 0 {
+	if len(unselected) > 0 {
 		w.warnings = append(w.warnings, "no cluster quota selects these namespaces, perhaps since the files have no Namespace object with their labels: "+firstOf(unselected))
 	}
 }

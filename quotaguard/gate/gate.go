@@ -183,7 +183,7 @@ func (g *Gate) Look(ctx context.Context) (Reading, error) {
 // read takes a snapshot once the ledger has been read, and says how each source fared.
 func (g *Gate) read(ctx context.Context, ledgerErr error) (*quotaguard.Snapshot, map[string]error) {
 	// The nodes come first, so that none is set against a quota older than its grant.
-	s := g.snapshot(source.Reading{})
+	s := g.snapshot()
 	podsErr := g.fill(s)
 	quotas := g.quotas.Read(ctx)
 	s.Namespaces, s.Quotas, s.Unreadable = quotas.Namespaces, quotas.Quotas, cmp.Or(ledgerErr, quotas.Err(), podsErr)
@@ -192,9 +192,9 @@ func (g *Gate) read(ctx context.Context, ledgerErr error) (*quotaguard.Snapshot,
 	return s, health
 }
 
-// snapshot has the quotas and the groups' specs. fill adds the rest.
-func (g *Gate) snapshot(quotas source.Reading) *quotaguard.Snapshot {
-	s := &quotaguard.Snapshot{Namespaces: quotas.Namespaces, Quotas: quotas.Quotas, Unguarded: g.config.Unguarded}
+// snapshot has the groups' specs. Its caller adds the quotas, and fill the rest.
+func (g *Gate) snapshot() *quotaguard.Snapshot {
+	s := &quotaguard.Snapshot{Unguarded: g.config.Unguarded}
 	for _, spec := range g.config.Groups {
 		s.Groups = append(s.Groups, quotaguard.Group{Spec: spec})
 	}

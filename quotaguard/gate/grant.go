@@ -47,7 +47,8 @@ func (g *Gate) freshSnapshot(ctx context.Context, group *nodegroup.Spec) *quotag
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	quotas := g.quotas.Read(ctx)
-	s := g.snapshot(quotas)
+	s := g.snapshot()
+	s.Namespaces, s.Quotas = quotas.Namespaces, quotas.Quotas
 	concerned := slices.Collect(maps.Keys(g.fleet.groups))
 	if !g.rivalled {
 		concerned = quotaguard.SharingBudget(s, group.Name)

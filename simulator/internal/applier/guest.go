@@ -78,12 +78,13 @@ func (g *Guest) claim(ctx context.Context, client dynamic.ResourceInterface, obj
 	if err := g.check(ctx, client, object.GetName()); err != nil {
 		return err
 	}
-	for _, pod := range append(podTemplates(object.Object), object.Object) {
+	templates := podTemplates(object.Object)
+	for _, pod := range append(templates, object.Object) {
 		if err := unstructured.SetNestedField(pod, g.ID, "metadata", "labels", RunLabel); err != nil {
 			return err
 		}
 	}
-	for _, pod := range podTemplates(object.Object) {
+	for _, pod := range templates {
 		var extra corev1.PodSpec
 		if err := g.Prepare(ctx, object.GetNamespace(), &extra); err != nil {
 			return err

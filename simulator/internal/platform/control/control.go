@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
@@ -91,6 +92,13 @@ func (e Env) Mark(meta *metav1.ObjectMeta) { meta.Labels = labels.Merge(meta.Lab
 // OwnedBy makes an object's controller the only owner of another.
 func OwnedBy(owner *unstructured.Unstructured) []metav1.OwnerReference {
 	return []metav1.OwnerReference{*metav1.NewControllerRef(owner, owner.GroupVersionKind())}
+}
+
+// StatusOf reads an object's status as an S.
+func StatusOf[S any](object *unstructured.Unstructured) (status S, err error) {
+	fields, _, _ := unstructured.NestedMap(object.Object, "status") // with none, the status is empty
+	err = runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &status)
+	return status, err
 }
 
 // SetStatus replaces an object's status, unless it is that already.

@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/quotamark/quotamark/internal/katib"
@@ -37,9 +36,8 @@ func (c *Controller) syncSuggestion(ctx context.Context, e *experiment, outcome,
 	if err != nil {
 		return false, err
 	}
-	var status suggestionStatus
-	fields, _, _ := unstructured.NestedMap(object.Object, "status")
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &status); err != nil {
+	status, err := control.StatusOf[suggestionStatus](object)
+	if err != nil {
 		return false, err
 	}
 	status.Count = e.Status.Trials

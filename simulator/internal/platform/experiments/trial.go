@@ -8,7 +8,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
@@ -116,9 +115,7 @@ func (c *Controller) runTraining(ctx context.Context, resource schema.GroupVersi
 	if !sameOwner(present, workload) {
 		return control.Running, control.ErrTaken
 	}
-	var status training.Status
-	fields, _, _ := unstructured.NestedMap(present.Object, "status")
-	err = runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &status)
+	status, err := control.StatusOf[training.Status](present)
 	for _, outcome := range []string{control.Succeeded, control.Failed} {
 		if status.Conditions.Has(outcome) {
 			return outcome, err
