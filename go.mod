@@ -8,6 +8,7 @@ require (
 	github.com/google/go-cmp v0.7.0
 	github.com/invopop/jsonschema v0.14.0
 	github.com/prometheus/client_golang v1.23.2
+	github.com/prometheus/common v0.67.5
 	github.com/prometheus/procfs v0.19.2
 	github.com/santhosh-tekuri/jsonschema/v6 v6.0.2
 	github.com/spf13/cobra v1.10.2
@@ -27,6 +28,7 @@ require (
 	k8s.io/component-helpers v0.36.8
 	k8s.io/cri-api v0.36.8
 	k8s.io/klog/v2 v2.140.0
+	k8s.io/kube-scheduler v0.36.8
 	k8s.io/kubelet v0.36.8
 	k8s.io/kubernetes v1.36.8
 	k8s.io/utils v0.0.0-20260210185600-b8788abfbbc2
@@ -127,7 +129,6 @@ require (
 	github.com/pmezard/go-difflib v1.0.1-0.20181226105442-5d4384ee4fb2 // indirect
 	github.com/pquerna/cachecontrol v0.1.0 // indirect
 	github.com/prometheus/client_model v0.6.2 // indirect
-	github.com/prometheus/common v0.67.5 // indirect
 	github.com/robfig/cron/v3 v3.0.1 // indirect
 	github.com/shopspring/decimal v1.4.0 // indirect
 	github.com/sirupsen/logrus v1.9.3 // indirect
@@ -195,7 +196,6 @@ require (
 	k8s.io/kube-controller-manager v0.36.8 // indirect
 	k8s.io/kube-openapi v0.0.0-20260317180543-43fb72c5454a // indirect
 	k8s.io/kube-proxy v0.36.8 // indirect
-	k8s.io/kube-scheduler v0.36.8 // indirect
 	k8s.io/kubectl v0.36.8 // indirect
 	k8s.io/metrics v0.36.8 // indirect
 	k8s.io/mount-utils v0.36.8 // indirect

@@ -1,0 +1,92 @@
+package caoptions
+
+import (
+	"math"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+// alwaysIgnored are the labels in which similar groups may differ without a flag.
+var alwaysIgnored = []string{
+	corev1.LabelHostname, corev1.LabelTopologyZone, corev1.LabelTopologyRegion,
+	corev1.LabelFailureDomainBetaZone, corev1.LabelFailureDomainBetaRegion,
+	"beta.kubernetes.io/fluentd-ds-ready", "kops.k8s.io/instancegroup",
+}
+
+// SimilarSets partitions templates, by index, so that groups which
+// cluster-autoscaler may balance are in one set. It leaves out sets of one.
+//
+// It does not compare what DaemonSets leave free, so a set may be too large. That
+// is safe, whereas a set that is too small leads to a refusal.
+func (o *Options) SimilarSets(templates []*corev1.Node) [][]int {
+	if !o.BalanceSimilarNodeGroups {
+		return nil
+	}
+	keys := make([]string, len(templates))
+	done := make([]bool, len(templates))
+	for i, template := range templates {
+		compared, ok := o.comparedLabels(template)
+		keys[i], done[i] = compared.String(), !ok
+	}
+	var all [][]int
+	for first := range templates {
+		if done[first] {
+			continue
+		}
+		set := []int{first}
+		// Similarity is not transitive, so each new member may bring in more.
+		for next := 0; next < len(set); next++ {
+			for i := first + 1; i < len(templates); i++ {
+				if !done[i] && keys[i] == keys[first] && o.similarSize(templates[set[next]], templates[i]) {
+					set, done[i] = append(set, i), true
+				}
+			}
+		}
+		if len(set) > 1 {
+			slices.Sort(set)
+			all = append(all, set)
+		}
+	}
+	return all
+}
+
+// comparedLabels is not ok for a node that is similar to no other.
+func (o *Options) comparedLabels(node *corev1.Node) (_ labels.Set, ok bool) {
+	compared := labels.Set{}
+	for key, value := range node.Labels {
+		ignored := slices.Contains(alwaysIgnored, key) || slices.Contains(o.BalancingIgnoredLabels, key)
+		if slices.Contains(o.BalancingLabels, key) || (len(o.BalancingLabels) == 0 && !ignored) {
+			compared[key] = value
+		}
+	}
+	return compared, !slices.ContainsFunc(o.BalancingLabels, func(key string) bool { return !compared.Has(key) })
+}
+
+func (o *Options) similarSize(a, b *corev1.Node) bool {
+	if len(o.BalancingLabels) > 0 {
+		return true
+	}
+	if len(a.Status.Capacity) != len(b.Status.Capacity) {
+		return false
+	}
+	for name, capacity := range a.Status.Capacity {
+		ratio := 0.0
+		if name == corev1.ResourceMemory {
+			ratio = o.MemoryDifferenceRatio
+		}
+		other, found := b.Status.Capacity[name]
+		if !found || !within(ratio, capacity, other) ||
+			!within(o.AllocatableDifferenceRatio, a.Status.Allocatable[name], b.Status.Allocatable[name]) {
+			return false
+		}
+	}
+	return true
+}
+
+func within(ratio float64, a, b resource.Quantity) bool {
+	x, y := a.AsApproximateFloat64(), b.AsApproximateFloat64()
+	return a.Equal(b) || math.Abs(x-y) <= ratio*max(x, y)
+}

@@ -1,0 +1,95 @@
+package caoptions
+
+import (
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+)
+
+// flagSet binds cluster-autoscaler's flags to the fields, whose values stay as the defaults.
+func (o *Options) flagSet() *pflag.FlagSet {
+	set := pflag.NewFlagSet("cluster-autoscaler", pflag.ContinueOnError)
+	set.ParseErrorsAllowlist.UnknownFlags = true
+	set.SetOutput(io.Discard)
+	set.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		name = strings.ReplaceAll(name, "_", "-")
+		if name == "ignore-taint" {
+			return "startup-taint"
+		}
+		return pflag.NormalizedName(name)
+	})
+	list := func(field *[]string, name string) { set.StringArrayVar(field, name, *field, "") }
+	ratio := func(field *float64, name string) { set.Float64Var(field, name, *field, "") }
+
+	set.IntVar(&o.ExpendablePodsPriorityCutoff, "expendable-pods-priority-cutoff", o.ExpendablePodsPriorityCutoff, "")
+	set.DurationVar(&o.NewPodScaleUpDelay, "new-pod-scale-up-delay", o.NewPodScaleUpDelay, "")
+	set.StringSliceVar(&o.BypassedSchedulers, "bypassed-scheduler-names", o.BypassedSchedulers, "")
+	set.BoolVar(&o.ForceDaemonSets, "force-ds", o.ForceDaemonSets, "")
+	list(&o.StartupTaints, "startup-taint")
+	list(&o.StartupTaintPrefixes, "startup-taint-prefix")
+	list(&o.StatusTaints, "status-taint")
+	set.BoolVar(&o.BalanceSimilarNodeGroups, "balance-similar-node-groups", o.BalanceSimilarNodeGroups, "")
+	list(&o.BalancingLabels, "balancing-label")
+	list(&o.BalancingIgnoredLabels, "balancing-ignore-label")
+	ratio(&o.MemoryDifferenceRatio, "memory-difference-ratio")
+	ratio(&o.AllocatableDifferenceRatio, "max-allocatable-difference-ratio")
+	return set
+}
+
+// Parse reads a command line, and passes over the program's name and the flags that do not matter.
+func Parse(commandLine []string) (*Options, error) {
+	options := Default()
+	if err := options.flagSet().Parse(Split(commandLine)); err != nil {
+		return Default(), err
+	}
+	return options, nil
+}
+
+var oneDash = regexp.MustCompile(`^-[a-zA-Z]`)
+
+// Split returns the words of a pasted command line, whose lines may hold several,
+// with a shell's quotes and line continuations.
+func Split(commandLine []string) []string {
+	unquote := strings.NewReplacer(`"`, "", "'", "")
+	var words []string
+	for _, word := range strings.Fields(strings.Join(commandLine, " ")) {
+		word = unquote.Replace(strings.TrimSuffix(word, `\`))
+		// pflag would read -logtostderr as a row of one-letter flags.
+		if oneDash.MatchString(word) {
+			word = "-" + word
+		}
+		// A wrapper's "--" must not hide the flags after it.
+		if word != "" && word != "--" {
+			words = append(words, word)
+		}
+	}
+	return words
+}
+
+// Flags returns the command line that Parse reads as these options, less the defaults.
+func (o *Options) Flags() []string {
+	var flags []string
+	own, defaults := *o, Default().flagSet()
+	own.flagSet().VisitAll(func(flag *pflag.Flag) {
+		if list, isList := flag.Value.(pflag.SliceValue); isList {
+			for _, value := range list.GetSlice() {
+				flags = append(flags, fmt.Sprintf("--%s=%s", flag.Name, value))
+			}
+		} else if flag.DefValue != defaults.Lookup(flag.Name).DefValue {
+			flags = append(flags, fmt.Sprintf("--%s=%s", flag.Name, flag.DefValue))
+		}
+	})
+	return flags
+}
+
+// Names lists the flags that Parse reads.
+func Names() []string {
+	names := []string{"ignore-taint"}
+	Default().flagSet().VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
+	slices.Sort(names)
+	return names
+}

@@ -1,0 +1,74 @@
+package caoptions
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+const scaleUpDelayAnnotation = "cluster-autoscaler.kubernetes.io/pod-scale-up-delay"
+
+// Untried is why a pod is ignored until the scheduler has turned it away.
+const Untried = "it is not marked unschedulable"
+
+// PodFacts is what decides whether cluster-autoscaler acts on a pod that has no node.
+type PodFacts struct {
+	Created       time.Time
+	Priority      *int32
+	Scheduler     string
+	NominatedNode string
+	ScaleUpDelay  time.Duration
+
+	Unschedulable, Gated, Terminating, OfDaemonSet bool
+}
+
+// FactsOf keeps no reference to the pod.
+func FactsOf(pod *corev1.Pod) *PodFacts {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	facts := &PodFacts{
+		Created:       pod.CreationTimestamp.Time,
+		Scheduler:     cmp.Or(pod.Spec.SchedulerName, corev1.DefaultSchedulerName),
+		NominatedNode: pod.Status.NominatedNodeName,
+		Gated:         len(pod.Spec.SchedulingGates) > 0,
+		Terminating:   pod.DeletionTimestamp != nil,
+		OfDaemonSet:   owner != nil && owner.Kind == "DaemonSet",
+		Unschedulable: slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+			return c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse &&
+				c.Reason == corev1.PodReasonUnschedulable
+		}),
+	}
+	if pod.Spec.Priority != nil {
+		facts.Priority = new(*pod.Spec.Priority)
+	}
+	// cluster-autoscaler, too, passes over a delay that does not parse.
+	facts.ScaleUpDelay, _ = time.ParseDuration(pod.Annotations[scaleUpDelayAnnotation])
+	return facts
+}
+
+// WhyIgnored is empty for a pod that cluster-autoscaler would add a node for.
+func (o *Options) WhyIgnored(pod *PodFacts, now time.Time) string {
+	delay := max(pod.ScaleUpDelay, o.NewPodScaleUpDelay)
+	// The default scheduler marks a pod in a moment, so that is worth waiting for.
+	bypassed := pod.Scheduler != corev1.DefaultSchedulerName && slices.Contains(o.BypassedSchedulers, pod.Scheduler)
+	switch {
+	case pod.Terminating:
+		return "it is being deleted"
+	case pod.Gated:
+		return "it has a scheduling gate"
+	case pod.NominatedNode != "":
+		return "it is nominated for a node"
+	case pod.OfDaemonSet:
+		return "it belongs to a DaemonSet"
+	case pod.Priority != nil && int(*pod.Priority) < o.ExpendablePodsPriorityCutoff:
+		return fmt.Sprint("its priority is below ", o.ExpendablePodsPriorityCutoff)
+	case !pod.Unschedulable && !bypassed:
+		return Untried
+	case delay > 0 && now.Sub(pod.Created) <= delay:
+		return fmt.Sprint("it is younger than its scale-up delay of ", delay)
+	}
+	return ""
+}

@@ -1,0 +1,51 @@
+package caoptions
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+// StartupTaintPrefix marks a taint that a node has only until it is ready for any pod.
+const StartupTaintPrefix = "startup-taint.cluster-autoscaler.kubernetes.io/"
+
+const (
+	ignoreTaintPrefix = "ignore-taint.cluster-autoscaler.kubernetes.io/"
+	statusTaintPrefix = "status-taint.cluster-autoscaler.kubernetes.io/"
+)
+
+// conditionTaints describe a passing state of one node.
+var conditionTaints = sets.New(
+	corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable, corev1.TaintNodeUnschedulable,
+	corev1.TaintNodeMemoryPressure, corev1.TaintNodeDiskPressure, corev1.TaintNodePIDPressure,
+	corev1.TaintNodeNetworkUnavailable, "node.cloudprovider.kubernetes.io/uninitialized",
+	"node.cloudprovider.kubernetes.io/shutdown",
+)
+
+func (o *Options) isStartupTaint(taint corev1.Taint) bool {
+	hasPrefix := func(prefix string) bool { return strings.HasPrefix(taint.Key, prefix) }
+	return hasPrefix(StartupTaintPrefix) || hasPrefix(ignoreTaintPrefix) ||
+		slices.ContainsFunc(o.StartupTaintPrefixes, hasPrefix) || slices.Contains(o.StartupTaints, taint.Key)
+}
+
+func (o *Options) isTemporary(taint corev1.Taint) bool {
+	return o.isStartupTaint(taint) || conditionTaints.Has(taint.Key) ||
+		strings.HasPrefix(taint.Key, statusTaintPrefix) || slices.Contains(o.StatusTaints, taint.Key)
+}
+
+// HasStartupTaint reports whether cluster-autoscaler takes a Ready node as still starting.
+func (o *Options) HasStartupTaint(node *corev1.Node) bool {
+	return slices.ContainsFunc(node.Spec.Taints, o.isStartupTaint)
+}
+
+// Sanitize returns a template without the taints that cluster-autoscaler expects to go.
+func (o *Options) Sanitize(template *corev1.Node) *corev1.Node {
+	if !slices.ContainsFunc(template.Spec.Taints, o.isTemporary) {
+		return template
+	}
+	sanitized := template.DeepCopy()
+	sanitized.Spec.Taints = slices.DeleteFunc(sanitized.Spec.Taints, o.isTemporary)
+	return sanitized
+}

@@ -1,0 +1,144 @@
+package placement
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+
+	"github.com/quotamark/quotamark/internal/resources"
+)
+
+// Objects is a cluster at one moment. Placement never changes them.
+type Objects struct {
+	// Nodes holds every node that exists or is starting, since each is a topology domain.
+	Nodes []*Node
+	// Templates holds every template that will be asked about.
+	Templates  []*Node
+	Namespaces []*corev1.Namespace
+
+	Claims         []*corev1.PersistentVolumeClaim
+	Volumes        []*corev1.PersistentVolume
+	StorageClasses []*storagev1.StorageClass
+	// MissingClaimsAreBound is for files, which may leave claims out.
+	MissingClaimsAreBound bool
+}
+
+// Cluster is Objects, prepared for placing one list of pods.
+type Cluster struct {
+	objects Objects
+	// Pending is in the order in which the pods were given.
+	Pending []*PendingPod
+
+	// resourceNames says what each place of a vector counts.
+	resourceNames []corev1.ResourceName
+	requests      map[*Spec]vector
+	shapeCount    int
+
+	// constraints is nil if every pending pod is plain.
+	constraints *constraints
+}
+
+// PendingPod is a pod that is to be placed.
+type PendingPod struct {
+	*Pod
+	// Index is its place in Cluster.Pending.
+	Index int
+
+	shape *shape
+	// class is nil for a plain pod that no other pod's rules concern.
+	class *class
+	// volumeState is filled when it is first needed.
+	volumeState *volumeState
+}
+
+// IsPlain reports whether resources, selectors and taints are all that decide where it can run.
+func (p *PendingPod) IsPlain() bool { return p.class == nil || p.class.plain }
+
+// Tolerates reports whether a taint lets it on.
+func (p *PendingPod) Tolerates(taint corev1.Taint) bool {
+	return p.shape.rules.untolerated(&corev1.Node{Spec: corev1.NodeSpec{Taints: []corev1.Taint{taint}}}) == nil
+}
+
+// shape is a pending pod's Spec within one Cluster.
+type shape struct {
+	id       int
+	requests vector
+	rules    *nodeRules
+}
+
+// vector holds an amount of each resource that a pending pod asks for. Maps are
+// too slow for 10,000 pods in 200 groups.
+type vector []int64
+
+// lacks returns the place of the first resource that is short, or -1.
+func (v vector) lacks(requests vector) int {
+	for i, amount := range requests {
+		if amount > 0 && amount > v[i] {
+			return i
+		}
+	}
+	return -1
+}
+
+func (v vector) subtract(requests vector) {
+	for i, amount := range requests {
+		v[i] = max(v[i]-amount, -resources.Max)
+	}
+}
+
+// NewCluster prepares for placing the pending pods.
+func NewCluster(objects Objects, pending []*Pod) *Cluster {
+	c := &Cluster{objects: objects, requests: map[*Spec]vector{}}
+	shapes := map[*Spec]*shape{}
+	rules := map[string]*nodeRules{}
+	var names []corev1.ResourceName
+	pods := make([]PendingPod, len(pending))
+	for i, pod := range pending {
+		s := shapes[pod.Spec]
+		if s == nil {
+			if rules[pod.Spec.nodeRulesKey] == nil {
+				rules[pod.Spec.nodeRulesKey] = newNodeRules(pod.Spec.Pod)
+			}
+			s = &shape{id: len(shapes), rules: rules[pod.Spec.nodeRulesKey]}
+			shapes[pod.Spec] = s
+			for name := range pod.Spec.Requests {
+				names = append(names, name)
+			}
+		}
+		pods[i] = PendingPod{Pod: pod, Index: i, shape: s}
+		c.Pending = append(c.Pending, &pods[i])
+	}
+	slices.Sort(names)
+	c.resourceNames = append([]corev1.ResourceName{corev1.ResourcePods}, slices.Compact(names)...)
+	c.shapeCount = len(shapes)
+	for spec, s := range shapes {
+		s.requests = c.requestsOf(spec)
+	}
+	c.constraints = newConstraints(c)
+	return c
+}
+
+func (c *Cluster) requestsOf(spec *Spec) vector {
+	requests, known := c.requests[spec]
+	if !known {
+		requests = vector{1}
+		for _, name := range c.resourceNames[1:] {
+			requests = append(requests, spec.Requests[name])
+		}
+		c.requests[spec] = requests
+	}
+	return requests
+}
+
+// freeOn is what a node's own pods leave of it.
+func (c *Cluster) freeOn(node *Node) vector {
+	free := make(vector, len(c.resourceNames))
+	for i, name := range c.resourceNames {
+		free[i] = resources.RoundUp(name, node.Object.Status.Allocatable[name])
+	}
+	for _, pod := range node.Pods {
+		free.subtract(c.requestsOf(pod.Spec))
+	}
+	return free
+}

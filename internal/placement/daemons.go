@@ -1,0 +1,136 @@
+package placement
+
+import (
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	coredefaults "k8s.io/kubernetes/pkg/apis/core/v1"
+	"k8s.io/kubernetes/pkg/apis/scheduling"
+)
+
+// stableTime is how long a node must have been Ready to show what a new one will run.
+const stableTime = time.Minute
+
+// isExample reports whether cluster-autoscaler would take a node's daemons as those of a new one.
+func isExample(node *corev1.Node, now time.Time) bool {
+	ready := ReadyCondition(node)
+	return ready.Status == corev1.ConditionTrue && now.Sub(ready.LastTransitionTime.Time) > stableTime &&
+		!node.Spec.Unschedulable && node.DeletionTimestamp == nil
+}
+
+// ReadyCondition is the zero value for a node that has never reported.
+func ReadyCondition(node *corev1.Node) corev1.NodeCondition {
+	for _, condition := range node.Status.Conditions {
+		if condition.Type == corev1.NodeReady {
+			return condition
+		}
+	}
+	return corev1.NodeCondition{}
+}
+
+// Example is the daemons that one of a group's nodes was seen to run. It outlives the node.
+type Example struct {
+	pods []*Pod
+	// versions holds the version that each pod's DaemonSet had.
+	versions []daemonSetVersion
+	csiNode  *storagev1.CSINode
+}
+
+type daemonSetVersion struct {
+	uid        types.UID
+	generation int64
+}
+
+// DaemonSets works out what a new node runs, as cluster-autoscaler would.
+type DaemonSets struct {
+	all      []daemonSet
+	versions map[types.NamespacedName]daemonSetVersion
+}
+
+type daemonSet struct {
+	pod   *Pod
+	rules *nodeRules
+	// always is set if its pod counts on a new node although the example has none.
+	always bool
+}
+
+// NewDaemonSets takes force from cluster-autoscaler's --force-ds.
+func NewDaemonSets(objects []*appsv1.DaemonSet, force bool) *DaemonSets {
+	d := &DaemonSets{versions: map[types.NamespacedName]daemonSetVersion{}}
+	var reader Reader
+	for _, object := range objects {
+		key := types.NamespacedName{Namespace: object.Namespace, Name: object.Name}
+		d.versions[key] = daemonSetVersion{object.UID, object.Generation}
+		if object.DeletionTimestamp != nil || object.Spec.Template.Spec.NodeName != "" {
+			continue
+		}
+		template := object.Spec.Template.DeepCopy()
+		pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
+		pod.Namespace = object.Namespace
+		pod.OwnerReferences = []metav1.OwnerReference{{Kind: "DaemonSet", Name: object.Name, Controller: new(true)}}
+		coredefaults.SetDefaults_Pod(pod)
+
+		critical := pod.Spec.PriorityClassName == scheduling.SystemNodeCritical &&
+			(pod.Spec.PreemptionPolicy == nil || *pod.Spec.PreemptionPolicy == corev1.PreemptLowerPriority)
+		unapplied := object.UID == "" && object.Status.ObservedGeneration == 0 &&
+			object.Status.DesiredNumberScheduled == 0
+		d.all = append(d.all, daemonSet{new(reader.Read(pod)), newNodeRules(pod), force || critical || unapplied})
+	}
+	return d
+}
+
+func ownerOf(pod *Pod) types.NamespacedName {
+	return types.NamespacedName{Namespace: pod.Namespace, Name: pod.DaemonSet}
+}
+
+// Observe picks the newest of a group's started nodes that can show what a new one will run. There may be none.
+func (d *DaemonSets) Observe(nodes []*Node, now time.Time) *Example {
+	var node *Node
+	var newest time.Time
+	for _, n := range nodes {
+		since := ReadyCondition(n.Object).LastTransitionTime.Time
+		if isExample(n.Object, now) && (node == nil || since.After(newest)) {
+			node, newest = n, since
+		}
+	}
+	if node == nil {
+		return nil
+	}
+	example := &Example{csiNode: node.CSINode}
+	for _, pod := range node.Pods {
+		if pod.IsDaemon() && !pod.Terminating {
+			example.pods = append(example.pods, pod)
+			example.versions = append(example.versions, d.versions[ownerOf(pod)])
+		}
+	}
+	return example
+}
+
+// Template returns a group's new node with its daemons. The example may be nil.
+func (d *DaemonSets) Template(object *corev1.Node, example *Example) *Node {
+	template := &Node{Object: object}
+	running := sets.New[types.NamespacedName]()
+	if example != nil {
+		template.CSINode = example.csiNode
+		for i, pod := range example.pods {
+			// A load that is out of date could starve a pod which now fits.
+			if d.versions[ownerOf(pod)] == example.versions[i] {
+				template.Pods = append(template.Pods, pod)
+				running.Insert(ownerOf(pod))
+			}
+		}
+	}
+	for _, ds := range d.all {
+		if (example == nil || ds.always) && !running.Has(ownerOf(ds.pod)) && ds.rules.admit(object) {
+			template.Pods = append(template.Pods, ds.pod)
+		}
+	}
+	template.Pods = slices.Clip(template.Pods)
+	return template
+}

@@ -1,0 +1,74 @@
+// Package resources does integer arithmetic on resource quantities. It
+// saturates, so that an absurd quantity cannot wrap round into free room.
+package resources
+
+import (
+	"math"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+)
+
+// Max is the largest amount. The sum of two amounts still fits in an int64.
+const Max = math.MaxInt64 / 2
+
+// Amounts holds CPU in millicores and all else in whole units.
+type Amounts map[corev1.ResourceName]int64
+
+// From rounds up, and leaves out what is zero.
+func From(list corev1.ResourceList) Amounts {
+	a := make(Amounts, len(list))
+	for name, quantity := range list {
+		if value := RoundUp(name, quantity); value > 0 {
+			a[name] = value
+		}
+	}
+	return a
+}
+
+// Add adds other, the given number of times.
+func (a Amounts) Add(other Amounts, times int) {
+	for name, value := range other {
+		if times > 0 && value > (Max-a[name])/int64(times) {
+			a[name] = Max
+		} else {
+			a[name] += value * int64(times)
+		}
+	}
+}
+
+func scaleOf(name corev1.ResourceName) resource.Scale {
+	if name == corev1.ResourceCPU || name == corev1.ResourceRequestsCPU || name == corev1.ResourceLimitsCPU {
+		return resource.Milli
+	}
+	return 0
+}
+
+// RoundUp is for what is charged. The name may be a quota's key.
+func RoundUp(name corev1.ResourceName, quantity resource.Quantity) int64 {
+	if quantity.AsApproximateFloat64() >= Max*math.Pow10(int(scaleOf(name))) {
+		return Max
+	}
+	return quantity.ScaledValue(scaleOf(name))
+}
+
+// RoundDown is for limits.
+func RoundDown(name corev1.ResourceName, quantity resource.Quantity) int64 {
+	value := RoundUp(name, quantity)
+	if value < Max && quantity.Cmp(*resource.NewScaledQuantity(value, scaleOf(name))) < 0 {
+		value--
+	}
+	return value
+}
+
+// Quantity is the reverse of RoundUp.
+func Quantity(name corev1.ResourceName, value int64) resource.Quantity {
+	switch {
+	case scaleOf(name) == resource.Milli:
+		return *resource.NewMilliQuantity(value, resource.DecimalSI)
+	case value%(1<<20) == 0:
+		return *resource.NewQuantity(value, resource.BinarySI)
+	default:
+		return *resource.NewQuantity(value, resource.DecimalSI)
+	}
+}
