@@ -31,6 +31,11 @@ type Instance struct {
 	Ordered time.Time
 	// Node is nil until the node has registered.
 	Node *corev1.Node
+	// Expected has the size and the tenant that it was set up with, if the backend can
+	// tell. They differ from its group's if the configuration has changed since.
+	Expected *corev1.Node
+	// Group is set on an instance that is passed to Delete, which must leave any other group's objects alone.
+	Group string
 }
 
 // ProviderID is the Node's spec.providerID.

@@ -15,6 +15,10 @@ const (
 	GroupLabel = "autoscaling.k8s.io/nodegroup"
 	// TenantLabel holds the tenant's name on dedicated nodes, as a label and as a taint.
 	TenantLabel = "quotamark/tenant"
+	// TenantKindLabel says whether that tenant is a namespace or a clusterQuota.
+	TenantKindLabel = "quotamark/tenant-kind"
+	// ReservedTaint keeps a new node for the pods that justified it. Its value names the grant.
+	ReservedTaint = "startup-taint.cluster-autoscaler.kubernetes.io/quotamark-reserved"
 	// ProviderIDPrefix and a node's name make its provider ID.
 	ProviderIDPrefix = "kubemark://"
 )
@@ -30,6 +34,14 @@ type Tenant struct {
 
 // Name is the namespace's or the cluster quota's name, or "" for no tenant.
 func (t Tenant) Name() string { return t.Namespace + t.ClusterQuota }
+
+// Kind is the value of TenantKindLabel.
+func (t Tenant) Kind() string {
+	if t.ClusterQuota != "" {
+		return "clusterQuota"
+	}
+	return "namespace"
+}
 
 // Spec describes a group. It must not change once it is in use.
 type Spec struct {
@@ -61,6 +73,7 @@ func (s *Spec) Template(name string) *corev1.Node {
 	labels[GroupLabel] = s.Name
 	if s.Dedicated() {
 		labels[TenantLabel] = s.Tenant.Name()
+		labels[TenantKindLabel] = s.Tenant.Kind()
 	}
 
 	// CPU and memory default to those of a stock hollow node.

@@ -24,10 +24,28 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [storageclasses]
     verbs: [list, watch]
-  # It labels and removes its Nodes. The kwok backend also needs create.
+  # Optional: volumes' zones and nodes' attach limits.
+  - apiGroups: [""]
+    resources: [persistentvolumes]
+    verbs: [list, watch]
+  - apiGroups: [storage.k8s.io]
+    resources: [csinodes]
+    verbs: [list, watch]
+  # Optional: gives pods the toleration for the nodes that are reserved for them.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [patch]
+  # It labels, releases and removes its Nodes.
   - apiGroups: [""]
     resources: [nodes]
     verbs: [get, list, watch, patch, delete]
+  # Only the kwok backend needs these.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [create]
+  - apiGroups: [storage.k8s.io]
+    resources: [csinodes]
+    verbs: [create]
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]

@@ -14,7 +14,6 @@ import (
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
-	"k8s.io/utils/ptr"
 
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/nodegroup/internal/objects"
@@ -39,12 +38,19 @@ type Backend struct {
 	groups        map[string]*nodegroup.Spec
 	template      *corev1.PodTemplateSpec
 	host, cluster kubernetes.Interface
-	// names has a rate limiter of its own, so the gate never queues behind creation.
-	names metadata.ResourceInterface
+	// names and podNames have a rate limiter of their own, so the gate never queues behind creation.
+	names, podNames metadata.ResourceInterface
 
 	controllers objects.Store[controller]
 	pods        objects.Store[hostPod]
 	nodes       objects.Store[corev1.Node]
+
+	shapes shapes
+	ended  ended
+
+	// tidying guards resyncer.
+	tidying  sync.Mutex
+	resyncer objects.Resyncer
 
 	mu sync.Mutex
 	// registered holds the Nodes that were last seen with a controller.
@@ -72,6 +78,7 @@ func New(config Config) (*Backend, error) {
 		return nil, fmt.Errorf("host cluster: %w", err)
 	}
 	b.names = names.Resource(corev1.SchemeGroupVersion.WithResource("replicationcontrollers")).Namespace(b.namespace)
+	b.podNames = names.Resource(corev1.SchemeGroupVersion.WithResource("pods")).Namespace(b.namespace)
 	if b.host, err = kubernetes.NewForConfig(config.Host); err != nil {
 		return nil, fmt.Errorf("host cluster: %w", err)
 	}
@@ -87,8 +94,10 @@ func New(config Config) (*Backend, error) {
 	b.nodes.SharedIndexInformer = coreinformers.NewNodeInformer(b.cluster, 0,
 		cache.Indexers{objects.ByGroup: objects.GroupIndex})
 	_, err = b.nodes.AddEventHandler(cache.ResourceEventHandlerFuncs{DeleteFunc: b.noteLoss})
+	_, controllersErr := b.controllers.AddEventHandler(cache.ResourceEventHandlerFuncs{DeleteFunc: b.noteEnd})
+	_, podsErr := b.pods.AddEventHandler(cache.ResourceEventHandlerFuncs{DeleteFunc: b.noteEnd})
 	return b, errors.Join(
-		err,
+		err, controllersErr, podsErr,
 		b.controllers.SetTransform(trimController),
 		b.pods.SetTransform(trimPod),
 		b.nodes.SetTransform(objects.TrimNode),
@@ -127,6 +136,25 @@ func (b *Backend) List(ctx context.Context, groups []string) (map[string]string,
 	})
 }
 
+// Kubelets asks the host cluster for the groups' pods that may be running, and so may
+// yet register a Node. It maps the name of each one's controller, present or not, to its group.
+func (b *Backend) Kubelets(ctx context.Context, groups []string) (map[string]string, error) {
+	list, err := b.podNames.List(ctx, metav1.ListOptions{
+		LabelSelector: objects.Selector(groups),
+		FieldSelector: "status.phase!=Failed,status.phase!=Succeeded",
+	})
+	if err != nil {
+		return nil, err
+	}
+	kubelets := map[string]string{}
+	for i := range list.Items {
+		if pod := &list.Items[i].ObjectMeta; mayRun(pod) {
+			kubelets[controllerOf(pod)] = pod.Labels[nodegroup.GroupLabel]
+		}
+	}
+	return kubelets, nil
+}
+
 // Create makes the controller for one hollow node.
 func (b *Backend) Create(ctx context.Context, group *nodegroup.Spec, name string) error {
 	template, err := b.podTemplate(ctx)
@@ -139,36 +167,6 @@ func (b *Backend) Create(ctx context.Context, group *nodegroup.Spec, name string
 	}
 	_, err = b.host.CoreV1().ReplicationControllers(b.namespace).Create(ctx, rc, metav1.CreateOptions{})
 	return objects.IgnoreExists(err)
-}
-
-// Delete removes the controller, its pods and the Node, in that order, so that
-// nothing is left to bring the next one back.
-func (b *Backend) Delete(ctx context.Context, instance nodegroup.Instance) error {
-	// A controller's default is to orphan its pods.
-	options := metav1.DeleteOptions{PropagationPolicy: ptr.To(metav1.DeletePropagationBackground)}
-	if err := b.host.CoreV1().ReplicationControllers(b.namespace).Delete(ctx, instance.Name, options); objects.IgnoreNotFound(err) != nil {
-		return err
-	}
-	if err := b.deletePods(ctx, instance.Name); err != nil {
-		return err
-	}
-	return b.deleteNode(ctx, instance.NodeName)
-}
-
-func (b *Backend) deletePods(ctx context.Context, controller string) error {
-	for _, pod := range b.pods.Indexed(byController, controller) {
-		if pod.DeletionTimestamp != nil {
-			continue
-		}
-		if err := b.host.CoreV1().Pods(b.namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{}); objects.IgnoreNotFound(err) != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (b *Backend) deleteNode(ctx context.Context, name string) error {
-	return objects.IgnoreNotFound(b.cluster.CoreV1().Nodes().Delete(ctx, name, metav1.DeleteOptions{}))
 }
 
 func (b *Backend) podTemplate(ctx context.Context) (*corev1.PodTemplateSpec, error) {

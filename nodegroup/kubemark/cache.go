@@ -21,6 +21,7 @@ type controller struct {
 	hollow bool
 	// pinned is set if the Node is named after the controller, not after its pod.
 	pinned  bool
+	shape   shape
 	failure *nodegroup.Failure
 }
 
@@ -58,6 +59,7 @@ func trimController(object any) (any, error) {
 	if rc.Spec.Template != nil {
 		if kubelet := kubeletContainer(&rc.Spec.Template.Spec); kubelet != nil {
 			c.hollow, c.pinned = true, hasWord(kubelet, "--name="+rc.Name)
+			c.shape = shapeOf(kubelet)
 		}
 	}
 	for _, condition := range rc.Status.Conditions {
@@ -78,11 +80,8 @@ func trimPod(object any) (any, error) {
 	}
 	p := &hostPod{
 		ObjectMeta: trimMeta(&pod.ObjectMeta),
-		controller: pod.Labels[nameLabel],
+		controller: controllerOf(&pod.ObjectMeta),
 		finished:   pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded,
-	}
-	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
-		p.controller = owner.Name
 	}
 	for _, condition := range pod.Status.Conditions {
 		if condition.Type == corev1.PodScheduled && condition.Reason == corev1.PodReasonUnschedulable {
@@ -99,6 +98,19 @@ func trimPod(object any) (any, error) {
 		}
 	}
 	return p, nil
+}
+
+// controllerOf also names the controller of a pod that it has left behind.
+func controllerOf(pod *metav1.ObjectMeta) string {
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
+		return owner.Name
+	}
+	return pod.Labels[nameLabel]
+}
+
+// mayRun is false for a pod that is past its deletion grace period.
+func mayRun(pod *metav1.ObjectMeta) bool {
+	return pod.DeletionTimestamp == nil || time.Now().Before(pod.DeletionTimestamp.Time)
 }
 
 func controllerIndex(object any) ([]string, error) {

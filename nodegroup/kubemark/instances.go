@@ -2,6 +2,8 @@ package kubemark
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -26,7 +28,13 @@ func (b *Backend) Instances(group string) (instances []nodegroup.Instance, err e
 			listed.Insert(instance.NodeName)
 		}
 	}
-	for _, node := range b.nodes.Indexed(objects.ByGroup, group) {
+	nodes := b.nodes.Indexed(objects.ByGroup, group)
+	for _, name := range b.ended.in(group) {
+		if node := b.nodes.Get(name); node != nil && node.Labels[nodegroup.GroupLabel] == "" {
+			nodes = append(nodes, node)
+		}
+	}
+	for _, node := range nodes {
 		if !listed.Has(node.Name) && isHollow(node) {
 			instances = append(instances, nodegroup.Instance{Name: node.Name, NodeName: node.Name, State: nodegroup.Deleting, Node: node})
 			listed.Insert(node.Name)
@@ -34,7 +42,7 @@ func (b *Backend) Instances(group string) (instances []nodegroup.Instance, err e
 	}
 	// A kubelet that is still running may yet register.
 	for _, pod := range b.pods.Indexed(objects.ByGroup, group) {
-		running := !pod.finished && (pod.DeletionTimestamp == nil || time.Now().Before(pod.DeletionTimestamp.Time))
+		running := !pod.finished && mayRun(&pod.ObjectMeta)
 		if running && !listed.Has(pod.Name) && !listed.Has(pod.controller) && b.controllers.Get(pod.controller) == nil {
 			instances = append(instances, nodegroup.Instance{Name: pod.controller, NodeName: pod.controller, State: nodegroup.Deleting})
 			listed.Insert(pod.controller)
@@ -50,7 +58,7 @@ func (b *Backend) instance(c *controller) nodegroup.Instance {
 			instance.NodeName, instance.Ordered = pod.Name, pod.CreationTimestamp.Time
 		}
 	}
-	instance.Node = b.nodes.Get(instance.NodeName)
+	instance.Node, instance.Expected = b.nodes.Get(instance.NodeName), b.shapes.expected(c)
 	switch {
 	case c.DeletionTimestamp != nil:
 		instance.State = nodegroup.Deleting
@@ -90,9 +98,31 @@ func (b *Backend) GroupOf(nodeName string) (string, bool) {
 	return c.group, true
 }
 
+// OtherGroups lists the groups that have controllers here and that this backend
+// does not serve. Their nodes are left alone, but still take their tenant's quota.
+func (b *Backend) OtherGroups() []string {
+	groups := b.controllers.GetIndexer().ListIndexFuncValues(objects.ByGroup)
+	return slices.DeleteFunc(groups, func(group string) bool { return b.groups[group] != nil })
+}
+
 // Remains also finds the Node of a kubelet that registered after its deletion, which has no group label.
 func (b *Backend) Remains(instance nodegroup.Instance) bool {
-	return b.controllers.Get(instance.Name) != nil || b.nodes.Get(instance.NodeName) != nil
+	if c := b.controllers.Get(instance.Name); c != nil {
+		return objects.InGroup(c.group, instance)
+	}
+	node := b.nodes.Get(instance.NodeName)
+	return node != nil && b.ownsNode(node, instance)
+}
+
+// ownsNode reports whether a Node is a hollow node of the instance's group.
+func (b *Backend) ownsNode(node *corev1.Node, instance nodegroup.Instance) bool {
+	if !isHollow(node) {
+		return false
+	}
+	if label := node.Labels[nodegroup.GroupLabel]; label != "" {
+		return objects.InGroup(label, instance)
+	}
+	return objects.InGroup(b.ended.groupOf(node.Name), instance) || strings.HasPrefix(node.Name, instance.Group+"-")
 }
 
 func isHollow(node *corev1.Node) bool {

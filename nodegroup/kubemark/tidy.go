@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -24,6 +24,8 @@ import (
 // Tidy labels new Nodes, restarts a hollow kubelet whose Node was deleted, and
 // deletes the Nodes that no kubelet serves any more.
 func (b *Backend) Tidy(ctx context.Context) error {
+	b.tidying.Lock()
+	defer b.tidying.Unlock()
 	var errs []error
 	if len(b.controllers.GetIndexer().ListIndexFuncValues(objects.ByGroup)) > 0 {
 		// Take the copy while there is a node to copy.
@@ -37,6 +39,7 @@ func (b *Backend) Tidy(ctx context.Context) error {
 	b.mu.Unlock()
 
 	now := sets.New[string]()
+	var running []*corev1.Node
 	for _, group := range b.groups {
 		instances, _ := b.Instances(group.Name) // what could be listed is still worth tidying
 		for _, instance := range instances {
@@ -45,13 +48,14 @@ func (b *Backend) Tidy(ctx context.Context) error {
 			switch node := instance.Node; {
 			case instance.State == nodegroup.Running:
 				now.Insert(node.Name)
+				running = append(running, node)
 				err = b.label(ctx, group, instance)
 			case instance.State == nodegroup.Creating && known:
 				err = b.restart(ctx, instance)
 			// A Ready node that never had a controller here may belong to another host cluster.
-			case instance.State == nodegroup.Deleting && node != nil && (known || !isReady(node)):
+			case instance.State == nodegroup.Deleting && node != nil && (known || b.ended.groupOf(node.Name) != "" || !objects.IsReady(node)):
 				var deleted bool
-				if deleted, err = b.deleteOrphan(ctx, node.Name); !deleted && known {
+				if deleted, err = b.deleteOrphan(ctx, node); !deleted && known {
 					now.Insert(node.Name)
 				}
 			case instance.State == nodegroup.Deleting && node == nil && instance.Name != "":
@@ -68,7 +72,7 @@ func (b *Backend) Tidy(ctx context.Context) error {
 	b.mu.Lock()
 	b.registered = now
 	b.mu.Unlock()
-	return errors.Join(errs...)
+	return errors.Join(append(errs, b.resyncer.Resync(ctx, b.cluster.CoreV1().Nodes(), running, time.Now()))...)
 }
 
 // noteLoss keeps a deletion for a Tidy that never saw the Node, as that of a new leader has not.
@@ -110,7 +114,8 @@ func (b *Backend) restart(ctx context.Context, instance nodegroup.Instance) erro
 
 // deleteOrphan deletes a Node once the host cluster itself, not a cache, says
 // that neither a controller nor a pod stands behind it.
-func (b *Backend) deleteOrphan(ctx context.Context, name string) (bool, error) {
+func (b *Backend) deleteOrphan(ctx context.Context, node *corev1.Node) (bool, error) {
+	name := node.Name
 	rc, err := b.host.CoreV1().ReplicationControllers(b.namespace).Get(ctx, name, metav1.GetOptions{})
 	if objects.IgnoreNotFound(err) != nil || (err == nil && rc.DeletionTimestamp == nil && ptr.Deref(rc.Spec.Replicas, 1) > 0) {
 		return false, err
@@ -120,7 +125,7 @@ func (b *Backend) deleteOrphan(ctx context.Context, name string) (bool, error) {
 		return false, err
 	}
 	klog.FromContext(ctx).Info("Deleting a Node that no hollow kubelet serves", "node", name)
-	return true, b.deleteNode(ctx, name)
+	return true, b.deleteNode(ctx, node)
 }
 
 // deleteOrphanPods ends the kubelets of a controller that was deleted without them.
@@ -129,10 +134,4 @@ func (b *Backend) deleteOrphanPods(ctx context.Context, controller string) error
 		return err
 	}
 	return b.deletePods(ctx, controller)
-}
-
-func isReady(node *corev1.Node) bool {
-	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-	})
 }

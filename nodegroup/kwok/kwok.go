@@ -2,12 +2,16 @@ package kwok
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coreinformers "k8s.io/client-go/informers/core/v1"
 	"k8s.io/client-go/kubernetes"
+	storageclient "k8s.io/client-go/kubernetes/typed/storage/v1"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
@@ -35,8 +39,13 @@ type Backend struct {
 	groups map[string]bool
 	client kubernetes.Interface
 	// names has a rate limiter of its own, so the gate never queues behind creation.
-	names metadata.ResourceInterface
-	nodes objects.Store[corev1.Node]
+	names    metadata.ResourceInterface
+	nodes    objects.Store[corev1.Node]
+	csiNodes *csiNodes
+
+	// tidying guards resyncer, and the expiry of csiNodes.
+	tidying  sync.Mutex
+	resyncer objects.Resyncer
 }
 
 // New returns a Backend that is not yet started.
@@ -49,7 +58,17 @@ func New(config Config) (*Backend, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &Backend{groups: map[string]bool{}, client: client, names: names.Resource(corev1.SchemeGroupVersion.WithResource("nodes"))}
+	// CSINodes have a rate limiter of their own too, so that they do not halve the rate of Nodes.
+	storage, err := storageclient.NewForConfig(config.Cluster)
+	if err != nil {
+		return nil, err
+	}
+	b := &Backend{
+		groups:   map[string]bool{},
+		client:   client,
+		names:    names.Resource(corev1.SchemeGroupVersion.WithResource("nodes")),
+		csiNodes: newCSINodes(storage.CSINodes()),
+	}
 	for _, group := range config.Groups {
 		b.groups[group.Name] = true
 	}
@@ -96,25 +115,56 @@ func (b *Backend) GroupOf(nodeName string) (string, bool) {
 }
 
 // Remains reports whether the cache shows the Node.
-func (b *Backend) Remains(instance nodegroup.Instance) bool { return b.nodes.Get(instance.Name) != nil }
+func (b *Backend) Remains(instance nodegroup.Instance) bool {
+	node := b.nodes.Get(instance.Name)
+	return node != nil && isOwn(node, instance)
+}
+
+func isOwn(node *corev1.Node, instance nodegroup.Instance) bool {
+	return isFake(&node.ObjectMeta) && objects.InGroup(node.Labels[nodegroup.GroupLabel], instance)
+}
 
 // List asks the API server for the groups' Nodes.
 func (b *Backend) List(ctx context.Context, groups []string) (map[string]string, error) {
 	return objects.List(ctx, b.names, groups, isFake)
 }
 
-// Create makes a Node, which KWOK then marks Ready.
+// Create makes a Node, which KWOK then marks Ready, and its CSINode.
 func (b *Backend) Create(ctx context.Context, group *nodegroup.Spec, name string) error {
 	node := group.Template(name)
 	node.Annotations, node.Status.Conditions = map[string]string{Annotation: AnnotationValue}, nil
-	_, err := b.client.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{})
-	return objects.IgnoreExists(err)
+	node, err := b.client.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{})
+	if err != nil {
+		return objects.IgnoreExists(err)
+	}
+	_ = b.csiNodes.ensure(ctx, node) // the node exists all the same, and Tidy tries again
+	return nil
 }
 
-// Delete removes a Node.
+// Delete removes a Node, if it is a KWOK node of the instance's group.
 func (b *Backend) Delete(ctx context.Context, instance nodegroup.Instance) error {
-	return objects.IgnoreNotFound(b.client.CoreV1().Nodes().Delete(ctx, instance.Name, metav1.DeleteOptions{}))
+	nodes := b.client.CoreV1().Nodes()
+	node, err := nodes.Get(ctx, instance.Name, metav1.GetOptions{})
+	if err != nil || !isOwn(node, instance) {
+		return objects.IgnoreNotFound(err)
+	}
+	return objects.IgnoreNotFound(nodes.Delete(ctx, node.Name, objects.Only(node)))
 }
 
-// Tidy has nothing to do: a node is one object, so its parts cannot drift apart.
-func (b *Backend) Tidy(context.Context) error { return nil }
+// Tidy sees to it that every Node has a CSINode, and comes up.
+func (b *Backend) Tidy(ctx context.Context) error {
+	b.tidying.Lock()
+	defer b.tidying.Unlock()
+	var nodes []*corev1.Node
+	for group := range b.groups {
+		for _, node := range b.nodes.Indexed(objects.ByGroup, group) {
+			if isFake(&node.ObjectMeta) && node.DeletionTimestamp == nil {
+				nodes = append(nodes, node)
+			}
+		}
+	}
+	return errors.Join(
+		b.resyncer.Resync(ctx, b.client.CoreV1().Nodes(), nodes, time.Now()),
+		b.csiNodes.ensureAll(ctx, nodes, time.Now()),
+	)
+}

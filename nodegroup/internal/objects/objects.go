@@ -69,6 +69,7 @@ func TrimNode(object any) (any, error) {
 	if node, ok := object.(*corev1.Node); ok {
 		node.ManagedFields = nil
 		node.Status = corev1.NodeStatus{
+			Capacity:    node.Status.Capacity,
 			Allocatable: node.Status.Allocatable,
 			Conditions: slices.Clone(slices.DeleteFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
 				return c.Type != corev1.NodeReady
@@ -81,9 +82,7 @@ func TrimNode(object any) (any, error) {
 // List asks the API server for the groups' objects that are not being deleted
 // and that keep accepts, and maps their names to their groups.
 func List(ctx context.Context, client metadata.ResourceInterface, groups []string, keep func(*metav1.ObjectMeta) bool) (map[string]string, error) {
-	list, err := client.List(ctx, metav1.ListOptions{
-		LabelSelector: fmt.Sprintf("%s in (%s)", nodegroup.GroupLabel, strings.Join(groups, ",")),
-	})
+	list, err := client.List(ctx, metav1.ListOptions{LabelSelector: Selector(groups)})
 	if err != nil {
 		return nil, err
 	}
@@ -94,6 +93,21 @@ func List(ctx context.Context, client metadata.ResourceInterface, groups []strin
 		}
 	}
 	return names, nil
+}
+
+// InGroup reports whether an object with this group label may be removed as the given instance.
+func InGroup(label string, instance nodegroup.Instance) bool {
+	return label != "" && (instance.Group == "" || instance.Group == label)
+}
+
+// Only makes a deletion fail if the name has passed to another object since it was read.
+func Only(object metav1.Object) metav1.DeleteOptions {
+	return metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(object.GetUID()))}
+}
+
+// Selector selects the objects of some groups.
+func Selector(groups []string) string {
+	return fmt.Sprintf("%s in (%s)", nodegroup.GroupLabel, strings.Join(groups, ","))
 }
 
 // IgnoreNotFound makes a deletion safe to repeat.

@@ -1,0 +1,75 @@
+package kubemark
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/quotamark/quotamark/nodegroup"
+	"github.com/quotamark/quotamark/nodegroup/internal/objects"
+)
+
+// Delete removes the controller, its pods and the Node, in that order, so that
+// nothing is left to bring the next one back. It leaves what is not of the instance's group.
+func (b *Backend) Delete(ctx context.Context, instance nodegroup.Instance) error {
+	foreign, err := b.deleteController(ctx, instance)
+	if err != nil || foreign {
+		return err
+	}
+	ownsPods := objects.InGroup(b.ended.groupOf(instance.Name), instance)
+	for _, pod := range b.pods.Indexed(byController, instance.Name) {
+		ownsPods = ownsPods || objects.InGroup(pod.Labels[nodegroup.GroupLabel], instance)
+	}
+	if ownsPods {
+		if err := b.deletePods(ctx, instance.Name); err != nil {
+			return err
+		}
+	}
+	node, err := b.cluster.CoreV1().Nodes().Get(ctx, instance.NodeName, metav1.GetOptions{})
+	if err != nil || !b.ownsNode(node, instance) {
+		return objects.IgnoreNotFound(err)
+	}
+	return b.deleteNode(ctx, node)
+}
+
+func (b *Backend) deleteController(ctx context.Context, instance nodegroup.Instance) (foreign bool, err error) {
+	controllers := b.host.CoreV1().ReplicationControllers(b.namespace)
+	rc, err := controllers.Get(ctx, instance.Name, metav1.GetOptions{})
+	if err != nil {
+		return false, objects.IgnoreNotFound(err)
+	}
+	group := rc.Labels[nodegroup.GroupLabel]
+	if !objects.InGroup(group, instance) {
+		return true, nil
+	}
+	options := objects.Only(rc)
+	// A controller's default is to orphan its pods.
+	options.PropagationPolicy = new(metav1.DeletePropagationBackground)
+	if err := controllers.Delete(ctx, rc.Name, options); objects.IgnoreNotFound(err) != nil {
+		return false, err
+	}
+	// The watch may be late to tell of it.
+	b.remember(rc.Name, group)
+	if pod := b.pods.Get(instance.NodeName); pod != nil && pod.controller == rc.Name {
+		b.remember(pod.Name, group)
+	}
+	return false, nil
+}
+
+func (b *Backend) deletePods(ctx context.Context, controller string) error {
+	for _, pod := range b.pods.Indexed(byController, controller) {
+		if pod.DeletionTimestamp != nil {
+			continue
+		}
+		err := b.host.CoreV1().Pods(b.namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{})
+		if objects.IgnoreNotFound(err) != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *Backend) deleteNode(ctx context.Context, node *corev1.Node) error {
+	return objects.IgnoreNotFound(b.cluster.CoreV1().Nodes().Delete(ctx, node.Name, objects.Only(node)))
+}

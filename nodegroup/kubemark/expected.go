@@ -1,0 +1,75 @@
+package kubemark
+
+import (
+	"slices"
+	"strings"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/quotamark/quotamark/nodegroup"
+)
+
+// shape is the size and the labels that a controller's flags give its Node. They
+// stay when the group's configuration changes.
+type shape struct {
+	resources, labels string
+}
+
+func shapeOf(kubelet *corev1.Container) (s shape) {
+	for _, word := range strings.Fields(strings.Join(slices.Concat(kubelet.Command, kubelet.Args), " ")) {
+		switch name, value, _ := strings.Cut(word, "="); name {
+		case "--extended-resources":
+			s.resources = strings.Clone(value)
+		case "--node-labels":
+			// Only these decide who pays, and the hostname would make each shape a new one.
+			all, _ := labels.ConvertSelectorToLabelsMap(value) // what does not parse says nothing
+			s.labels = labels.Set{
+				nodegroup.TenantLabel: all[nodegroup.TenantLabel], nodegroup.TenantKindLabel: all[nodegroup.TenantKindLabel],
+			}.String()
+		}
+	}
+	return s
+}
+
+// shapes turns shapes into Nodes, which share their maps. The zero value is ready.
+type shapes struct {
+	mu    sync.Mutex
+	known map[shapeInGroup]*corev1.Node
+}
+
+type shapeInGroup struct {
+	shape
+	group string
+}
+
+// expected returns nil for a controller whose flags give no size, as an adopted one's may not.
+func (s *shapes) expected(c *controller) *corev1.Node {
+	if c.shape.resources == "" || !c.pinned {
+		return nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	key := shapeInGroup{c.shape, c.group}
+	if s.known[key] == nil {
+		if s.known == nil {
+			s.known = map[shapeInGroup]*corev1.Node{}
+		}
+		s.known[key] = key.node()
+	}
+	return s.known[key]
+}
+
+func (s shapeInGroup) node() *corev1.Node {
+	spec := nodegroup.Spec{Name: s.group, Resources: corev1.ResourceList{}}
+	for pair := range strings.SplitSeq(s.resources, ",") {
+		name, text, _ := strings.Cut(pair, "=")
+		if size, err := resource.ParseQuantity(text); err == nil {
+			spec.Resources[corev1.ResourceName(name)] = size
+		}
+	}
+	spec.Labels, _ = labels.ConvertSelectorToLabelsMap(s.labels) // shapeOf has written them
+	return spec.Template("")
+}
