@@ -43,6 +43,8 @@ type Config struct {
 	Kubemark HollowNode `json:"kubemark,omitzero"`
 	// Profiles describes the platform that Kubeflow Profiles are on.
 	Profiles *Profiles `json:"profiles,omitempty"`
+	// AutoscalerFlags is cluster-autoscaler's command line. The flags that do not matter to the guard are ignored.
+	AutoscalerFlags []string `json:"autoscalerFlags,omitempty"`
 	// Unguarded turns the guard off, to show what it prevents. Only maxSize then limits a group.
 	Unguarded bool `json:"unguarded,omitempty"`
 }

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/klog/v2"
 
 	"github.com/quotamark/quotamark/builder/internal/events"
 	"github.com/quotamark/quotamark/cloudprovider"
@@ -42,7 +43,7 @@ func Start(ctx context.Context, config *Config, options Options) (_ *cloudprovid
 	}
 	guard, err := gate.New(gate.Config{
 		Cluster: cluster.Config, Namespace: cluster.Namespace, Groups: groups, Backends: backends,
-		Leading: options.Leading, Unguarded: config.Unguarded,
+		Leading: options.Leading, Unguarded: config.Unguarded, AutoscalerFlags: config.AutoscalerFlags,
 	})
 	if err != nil {
 		return nil, err
@@ -63,6 +64,9 @@ func Start(ctx context.Context, config *Config, options Options) (_ *cloudprovid
 		return nil, err
 	}
 	if !options.Passive {
+		for _, warning := range config.Warnings() {
+			klog.FromContext(ctx).Info("The configuration has a warning", "warning", warning)
+		}
 		client, err := kubernetes.NewForConfig(cluster.Config)
 		if err != nil {
 			return nil, err

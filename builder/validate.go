@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	corehelper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
 
+	"github.com/quotamark/quotamark/internal/caoptions"
 	"github.com/quotamark/quotamark/internal/yamlfile"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/nodegroup/kubemark"
@@ -80,6 +81,9 @@ func (c *Config) faults() (f faults) {
 		for _, fault := range append(group.faults(), group.Node.faults(c.gpuLabel())...) {
 			f.add(groupField(i, fault.field), "%s", fault.cause)
 		}
+	}
+	if _, err := caoptions.Parse(c.AutoscalerFlags); err != nil {
+		f.add("autoscalerFlags", "%v", err)
 	}
 	if c.Profiles != nil {
 		c.Profiles.check(&f)

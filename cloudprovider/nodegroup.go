@@ -26,14 +26,14 @@ type publication struct {
 }
 
 func (g *NodeGroup) publish(verdict quotaguard.GroupVerdict) {
-	g.published.Store(&publication{maxSize: min(verdict.Size+verdict.Headroom, g.spec.MaxSize), limit: verdict.Limit})
+	g.published.Store(&publication{maxSize: min(verdict.Size+verdict.Share, g.spec.MaxSize), limit: verdict.Limit})
 }
 
 // Id is the group's name.
 func (g *NodeGroup) Id() string { return g.spec.Name } //nolint:revive // cluster-autoscaler's spelling
 
-// MaxSize is the target plus the headroom, as of the last Refresh. Showing the
-// headroom here makes cluster-autoscaler ask only for what it can have.
+// MaxSize is the target plus the headroom, or the group's share of it, as of the last
+// Refresh. Showing that here makes cluster-autoscaler ask only for what it can have.
 func (g *NodeGroup) MaxSize() int { return g.published.Load().maxSize }
 
 // MinSize is the configured minimum, or MaxSize if a quota keeps that lower.

@@ -7,6 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/kubernetes/pkg/quota/v1/evaluator/core"
 	"k8s.io/utils/clock"
+
+	"github.com/quotamark/quotamark/internal/resources"
 )
 
 // evaluator is Kubernetes' own judge of what a pod costs and which scopes it is in.
@@ -32,7 +34,7 @@ func (q *Quota) scopes() (scopes []corev1.ScopedResourceSelectorRequirement) {
 // inScope takes a scope that cannot be evaluated as matching, which errs towards no growth.
 func (q *Quota) inScope(s *shape) bool {
 	scopes := q.scopes()
-	matched, err := evaluator.MatchingScopes(s.pod, scopes)
+	matched, err := evaluator.MatchingScopes(s.Pod, scopes)
 	return err != nil || len(matched) == len(scopes)
 }
 
@@ -57,7 +59,7 @@ func (a *admission) account(q *quota) *account {
 	}
 	acc := &account{quota: q, used: make([]int64, len(q.keys)), costs: map[*shape][]int64{}}
 	for _, key := range q.keys {
-		acc.hard = append(acc.hard, roundDown(key, q.Spec.Hard[key]))
+		acc.hard = append(acc.hard, resources.RoundDown(key, q.Spec.Hard[key]))
 	}
 	for name := range q.covers {
 		for _, s := range a.namespaces[name].bound {
@@ -83,7 +85,7 @@ func (acc *account) cost(s *shape) []int64 {
 
 func (acc *account) charge(s *shape) {
 	for i, cost := range acc.cost(s) {
-		acc.used[i] = min(acc.used[i]+cost, plenty)
+		acc.used[i] = min(acc.used[i]+cost, resources.Max)
 	}
 }
 
@@ -100,7 +102,7 @@ func (a *admission) admit(pod *Pod) *Footprint {
 		acc := a.account(q)
 		for i, cost := range acc.cost(pod.shape) {
 			if key := q.keys[i]; cost > 0 && acc.used[i]+cost > acc.hard[i] {
-				return &Footprint{Quota: q.Quota, Key: key, Hard: q.Spec.Hard[key], Used: quantityOf(key, acc.used[i])}
+				return &Footprint{Quota: q.Quota, Key: key, Hard: q.Spec.Hard[key], Used: resources.Quantity(key, acc.used[i])}
 			}
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/quotamark/quotamark/internal/resources"
 )
 
 // allowance is how many more nodes a rule lets a group have, and why no more.
@@ -26,8 +28,8 @@ func (a allowance) least(b allowance) allowance {
 }
 
 // cost is what one more node is charged, for the resources that can limit the group.
-func (g *group) cost() amounts {
-	cost := amountsOf(g.template.Status.Allocatable)
+func (g *group) cost() resources.Amounts {
+	cost := resources.From(g.template.Status.Allocatable)
 	maps.DeleteFunc(cost, func(name corev1.ResourceName, _ int64) bool {
 		_, named := g.Resources[name]
 		return !named
@@ -60,7 +62,7 @@ func (b budget) free() int64 {
 	return b.hard() - b.quota.nodes[b.resource] - b.quota.elsewhere[b.resource]
 }
 
-func (g *group) budgets() (budgets []budget) {
+func (g *group) findBudgets() (budgets []budget) {
 	cost := g.cost()
 	for _, name := range slices.Sorted(maps.Keys(cost)) {
 		for _, q := range g.owners {
@@ -77,17 +79,17 @@ func (c *cluster) applyCeiling(g *group) allowance {
 	switch {
 	case c.Unguarded:
 		return unlimited
-	case c.Unreadable != nil:
-		return allowance{limit: Limit{Rule: Unreadable, Detail: c.Unreadable.Error()}}
+	case c.unreadable != nil:
+		return allowance{limit: Limit{Rule: Unreadable, Detail: c.unreadable.Error()}}
 	case g.Unreadable != nil:
 		return allowance{limit: Limit{Rule: Unreadable, Detail: g.Unreadable.Error()}}
 	case !g.Dedicated():
 		return unlimited
-	case len(g.tenant) == 0:
+	case len(g.namespaces) == 0:
 		return allowance{limit: Limit{Rule: NoTenant, Detail: c.whyNoTenant(g)}}
 	}
 	allowed := unlimited
-	for _, b := range g.budgets() {
+	for _, b := range g.budgets {
 		if err := b.quota.unreadable; err != nil {
 			return allowance{limit: Limit{Rule: Unreadable, Detail: err.Error()}}
 		}
@@ -126,8 +128,8 @@ func (g *group) stranded() corev1.ResourceList {
 	if g.ceiling.limit.Rule != Ceiling || g.size+g.ceiling.nodes > g.MaxSize {
 		return nil
 	}
-	left := amounts{}
-	for _, b := range g.budgets() {
+	left := resources.Amounts{}
+	for _, b := range g.budgets {
 		if g.nodesIn(b.free(), b.cost) == g.ceiling.nodes {
 			rest := b.free() - int64(g.ceiling.nodes)*b.cost
 			if old, ok := left[b.resource]; !ok || rest < old {
@@ -138,7 +140,7 @@ func (g *group) stranded() corev1.ResourceList {
 	stranded := corev1.ResourceList{}
 	for name, rest := range left {
 		if rest > 0 {
-			stranded[name] = quantityOf(name, rest)
+			stranded[name] = resources.Quantity(name, rest)
 		}
 	}
 	return stranded

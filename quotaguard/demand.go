@@ -6,36 +6,42 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
-	volumehelper "k8s.io/component-helpers/storage/volume"
-	"k8s.io/utils/ptr"
+
+	"github.com/quotamark/quotamark/internal/placement"
 )
 
 // demand is the cluster's pending pods, sorted into those that justify nodes and
 // those that do not. It fills tables as it is asked, so it is not safe for concurrent use.
 type demand struct {
 	*cluster
-	*placement
 	// pending holds the pods that cluster-autoscaler would act on, in their turn.
 	pending []*candidate
 	// eligible holds those that could get a node and are within every quota.
-	eligible    []*candidate
-	byNamespace map[string][]*candidate
-	// overQuota holds, for each namespace and kind, the first that a quota alone holds back.
+	eligible []*placement.PendingPod
+	// overQuota holds those that are not, but only one of a namespace's replicas.
 	overQuota []*candidate
+	// unplaced holds the eligible pods that no fresh node has room for.
+	unplaced            []*placement.PendingPod
+	unplacedByNamespace map[string][]*placement.PendingPod
+
+	// initial has nothing placed, and afterFresh has the eligible pods on the fresh nodes.
+	initial, afterFresh *placement.Simulation
+	withRoom            map[*placement.Spec][]*group
 }
 
 // candidate is a pending pod.
 type candidate struct {
 	*Pod
-	kind *kind
-	turn int
-	// claim says which of its volume claims keeps it off every node.
-	claim string
+	pending *placement.PendingPod
+	// volumeFault says why its volumes keep it off every node.
+	volumeFault string
 	// over is the limit that it would pass.
-	over *Footprint
+	over     *Footprint
+	eligible bool
+	// freshNode is the fresh node that has room for it.
+	freshNode *node
 }
 
 // needsDemand reports whether the demand rule applies to a group.
@@ -46,7 +52,7 @@ func (c *cluster) needsDemand(g *group) bool {
 	case !g.Dedicated():
 		return c.limitsPods
 	}
-	for _, q := range c.covering(g) {
+	for _, q := range c.covering(g.tenant) {
 		for name := range q.bounds {
 			if size := g.template.Status.Allocatable[name]; !size.IsZero() && !slices.Contains(g.owners, q) {
 				return true
@@ -58,120 +64,211 @@ func (c *cluster) needsDemand(g *group) bool {
 
 // growsFor is false for a group that counts only another tenant's pods.
 func (g *group) growsFor(pod *Pod) bool {
-	return !g.byDemand || !g.Dedicated() || g.tenant.Has(pod.Namespace)
+	return !g.byDemand || !g.Dedicated() || g.namespaces.Has(pod.Namespace)
 }
 
+// newDemand takes the steps of the demand rule that are the same for all groups. newNodes takes the rest.
 func newDemand(c *cluster) *demand {
-	d := &demand{cluster: c, byNamespace: map[string][]*candidate{}}
-	for _, pod := range c.Pods {
-		if pod.node == "" && pod.ignored == "" {
+	d := &demand{cluster: c, withRoom: map[*placement.Spec][]*group{}}
+	d.collectPending()
+	selected, dropped := d.selectPods()
+	d.admitPods(selected, dropped)
+	d.useFreshNodes()
+	return d
+}
+
+func (d *demand) collectPending() {
+	for _, pod := range d.Pods {
+		if pod.node == "" && d.whyIgnored(pod) == "" {
 			d.pending = append(d.pending, &candidate{Pod: pod})
 		}
 	}
 	slices.SortFunc(d.pending, func(a, b *candidate) int {
-		if order := cmp.Compare(schedulinghelper.PodPriority(b.shape.pod), schedulinghelper.PodPriority(a.shape.pod)); order != 0 {
+		priority := schedulinghelper.PodPriority
+		if order := cmp.Compare(priority(b.shape.Pod), priority(a.shape.Pod)); order != 0 {
 			return order
 		}
-		if order := a.created.Compare(b.created); order != 0 {
+		if order := a.status.Created.Compare(b.status.Created); order != 0 {
 			return order
 		}
 		return cmp.Or(strings.Compare(a.Name, b.Name), strings.Compare(a.Namespace, b.Namespace))
 	})
-	d.placement = newPlacement(c, d.pending)
+	pods := make([]*placement.Pod, len(d.pending))
+	for i, pod := range d.pending {
+		pods[i] = &pod.placement
+	}
+	placer := placement.NewCluster(d.placementObjects(), pods)
+	for i, pod := range d.pending {
+		pod.pending = placer.Pending[i]
+		pod.volumeFault = placer.VolumeFault(pod.pending)
+	}
+	d.initial = placer.Simulate()
+}
 
-	open := slices.DeleteFunc(slices.Clone(d.sites), func(s *site) bool { return s.room().nodes == 0 && len(s.fresh) == 0 })
-	homes, heldBack := map[*kind][]*site{}, map[string][]*kind{}
-	claims, quotas := c.claimFaults(), &admission{c, map[*quota]*account{}}
-	var hopeless []*candidate
-	for turn, pod := range d.pending {
-		pod.turn, pod.kind, pod.claim = turn, d.kindOf(pod.shape), claims(pod.Pod)
-		if _, known := homes[pod.kind]; !known {
-			homes[pod.kind] = slices.DeleteFunc(slices.Clone(open), func(s *site) bool { return !pod.kind.fits(s) })
+// selectPods is step 1. It drops the pods that no new or fresh node would help.
+func (d *demand) selectPods() (selected, dropped []*candidate) {
+	anyOpenGroup := func(pod *candidate, fits func(*placement.PendingPod, *placement.Node) bool) bool {
+		return slices.ContainsFunc(d.groupsWithRoom(pod), func(g *group) bool {
+			canGrow := g.ceiling.nodes > 0 && g.size < g.MaxSize && g.growsFor(pod.Pod)
+			return (canGrow || len(g.fresh) > 0) && (pod.pending.IsPlain() || fits(pod.pending, g.newNode))
+		})
+	}
+	// A pod that needs another pending pod may still prove hopeless, so its turn comes later.
+	var dependent []*candidate
+	for _, pod := range d.pending {
+		switch {
+		case pod.volumeFault != "":
+			dropped = append(dropped, pod)
+		case anyOpenGroup(pod, d.initial.Fits):
+			selected = append(selected, pod)
+		case pod.pending.AwaitsPods() && anyOpenGroup(pod, d.initial.CouldFit):
+			dependent = append(dependent, pod)
+		default:
+			dropped = append(dropped, pod)
 		}
-		if pod.claim != "" || !slices.ContainsFunc(homes[pod.kind], func(s *site) bool { return len(s.fresh) > 0 || s.growsFor(pod.Pod) }) {
-			hopeless = append(hopeless, pod)
-		} else if pod.over = quotas.admit(pod.Pod); pod.over == nil {
-			d.eligible = append(d.eligible, pod)
-			d.byNamespace[pod.Namespace] = append(d.byNamespace[pod.Namespace], pod)
-		} else if !slices.Contains(heldBack[pod.Namespace], pod.kind) {
-			heldBack[pod.Namespace], d.overQuota = append(heldBack[pod.Namespace], pod.kind), append(d.overQuota, pod)
+	}
+	return append(selected, dependent...), dropped
+}
+
+// groupsWithRoom lists the groups whose new node suits a pod's size, selectors and tolerations.
+func (d *demand) groupsWithRoom(pod *candidate) []*group {
+	groups, known := d.withRoom[pod.shape.Spec]
+	if !known {
+		for _, g := range d.groups {
+			if d.initial.HasRoom(pod.pending, g.newNode) {
+				groups = append(groups, g)
+			}
+		}
+		d.withRoom[pod.shape.Spec] = groups
+	}
+	return groups
+}
+
+func (d *demand) couldFit(pod *candidate, g *group) bool {
+	return d.initial.CouldFit(pod.pending, g.newNode)
+}
+
+// admitPods is step 2. It replays quota admission on top of the bound pods.
+func (d *demand) admitPods(selected, dropped []*candidate) {
+	type replicas struct {
+		namespace string
+		shape     *shape
+	}
+	quotas, seen := &admission{d.cluster, map[*quota]*account{}}, sets.New[replicas]()
+	for _, pod := range selected {
+		pod.over = quotas.admit(pod.Pod)
+		pod.eligible = pod.over == nil
+		// Replicas that are not plain may differ in their volumes.
+		if key := (replicas{pod.Namespace, pod.shape}); !pod.eligible && (!seen.Has(key) || !pod.pending.IsPlain()) {
+			d.overQuota = append(d.overQuota, pod)
+			seen.Insert(key)
 		}
 	}
 	// These come last, so as not to use up their tenant's turn, and only to say why they wait.
-	for _, pod := range hopeless {
+	for _, pod := range dropped {
 		pod.over = quotas.admit(pod.Pod)
 	}
-	return d
-}
-
-// claimFaults returns a function that says which claim keeps a pod off every node.
-func (c *cluster) claimFaults() func(*Pod) string {
-	waits := map[string]bool{}
-	for _, class := range c.StorageClasses {
-		waits[class.Name] = ptr.Deref(class.VolumeBindingMode, "") == storagev1.VolumeBindingWaitForFirstConsumer
-	}
-	usable := make(map[[2]string]bool, len(c.Claims))
-	for _, claim := range c.Claims {
-		bound := claim.Status.Phase == corev1.ClaimBound || (claim.Status.Phase == "" && claim.Spec.VolumeName != "")
-		waiting := claim.Spec.VolumeName == "" && waits[volumehelper.GetPersistentVolumeClaimClass(claim)]
-		usable[[2]string{claim.Namespace, claim.Name}] = bound || waiting
-	}
-	return func(pod *Pod) string {
-		for _, name := range pod.claims {
-			switch ok, present := usable[[2]string{pod.Namespace, name}]; {
-			case !present && !c.MissingClaimsAreBound:
-				return "its volume claim " + name + " does not exist"
-			case present && !ok:
-				return "its volume claim " + name + " is not bound"
-			}
+	for _, pod := range d.pending {
+		if pod.eligible {
+			d.eligible = append(d.eligible, pod.pending)
 		}
-		return ""
 	}
 }
 
-// eligibleFor lists, in their turn, the pods that a group may count.
-func (d *demand) eligibleFor(g *group) []*candidate {
-	if !g.Dedicated() {
-		return d.eligible
+// useFreshNodes is the part of step 3 that all groups share.
+func (d *demand) useFreshNodes() {
+	d.afterFresh = d.initial.Fork()
+	place := func(pods []*placement.PendingPod, nodes []*node) []*placement.PendingPod {
+		packer := d.afterFresh.NewPacker(placementsOf(nodes)...)
+		return packer.PlaceAll(pods, nil, func(pod *placement.PendingPod, i int) { d.pending[pod.Index].freshNode = nodes[i] })
 	}
-	var pods []*candidate
-	for name := range g.tenant {
-		pods = append(pods, d.byNamespace[name]...)
+	d.unplaced = d.eligible
+	var fresh []*node
+	for _, g := range d.groups {
+		fresh = append(fresh, g.fresh...)
+		// A tenant's pods have the first claim on the nodes that were added for them.
+		if g.Dedicated() && g.byDemand && len(g.fresh) > 0 {
+			place(d.those(d.unplaced, func(pod *candidate) bool { return g.growsFor(pod.Pod) }), g.fresh)
+			d.unplaced = d.those(d.unplaced, func(pod *candidate) bool { return pod.freshNode == nil })
+		}
 	}
-	slices.SortFunc(pods, func(a, b *candidate) int { return a.turn - b.turn })
+	d.unplaced = place(d.unplaced, fresh)
+
+	d.unplacedByNamespace = map[string][]*placement.PendingPod{}
+	for _, pod := range d.unplaced {
+		d.unplacedByNamespace[pod.Namespace] = append(d.unplacedByNamespace[pod.Namespace], pod)
+	}
+}
+
+// those returns the pods that keep accepts, in a new slice.
+func (d *demand) those(pods []*placement.PendingPod, keep func(*candidate) bool) (kept []*placement.PendingPod) {
+	for _, pod := range pods {
+		if keep(d.pending[pod.Index]) {
+			kept = append(kept, pod)
+		}
+	}
+	return kept
+}
+
+// unplacedFor lists, in their turn, the pods that can justify a node of a group.
+func (d *demand) unplacedFor(g *group) []*placement.PendingPod {
+	pods := d.unplaced
+	if g.Dedicated() {
+		pods = nil
+		for name := range g.namespaces {
+			pods = append(pods, d.unplacedByNamespace[name]...)
+		}
+		slices.SortFunc(pods, func(a, b *placement.PendingPod) int { return a.Index - b.Index })
+	}
+	if len(d.History.attempts) > 0 && d.isContested(g) {
+		pods = d.those(pods, func(pod *candidate) bool { return !d.hasHadItsNodes(pod.Pod) })
+	}
 	return pods
 }
 
-// newNodes packs a group's eligible pods, less those that skip picks, and returns
-// how many new nodes they need. It stops at most. placed, if set, hears which new node each pod gets.
-func (d *demand) newNodes(g *group, most int, skip func(*Pod) bool, placed func(pod *Pod, node int)) int {
-	s := d.sites[g.index]
-	var present, added *shelf
-	for _, pod := range d.eligibleFor(g) {
-		if !pod.kind.fits(s) || (skip != nil && skip(pod.Pod)) {
-			continue
+// useSettledNodes is the rest of step 3. It returns the pods that the group's other nodes have no room for.
+func (d *demand) useSettledNodes(s *placement.Simulation, g *group, pods []*placement.PendingPod) []*placement.PendingPod {
+	return s.NewPacker(placementsOf(g.settled)...).PlaceAll(pods, d.byEvidence(g.settled), nil)
+}
+
+// byEvidence keeps a pod that is not plain off the settled nodes that the scheduler
+// has turned it away from. The cause may be one that the guard cannot see.
+func (d *demand) byEvidence(settled []*node) placement.Accept {
+	return func(pending *placement.PendingPod, i int) bool {
+		pod, n := d.pending[pending.Index], settled[i]
+		if n.empty || pod.Proposed || !pod.status.Unschedulable {
+			return true
 		}
-		if present == nil {
-			present, added = d.shelfFor(s), d.newShelf(s)
-		}
-		if present.place(pod.kind) >= 0 {
-			continue
-		}
-		node := added.place(pod.kind)
-		if node < 0 {
-			if added.add(s.empty); len(added.hosts) >= most {
-				return most
-			}
-			node = added.place(pod.kind)
-		}
-		if placed != nil {
-			placed(pod.Pod, node)
-		}
+		// A node that came too late for that was its one more try. But if a pod
+		// like it runs there, such a node does help, and this one is merely full.
+		return n.instance.Ordered.After(pod.status.since) && !slices.ContainsFunc(n.pods, pending.Resembles)
 	}
-	if added == nil {
+}
+
+// packNewNodes is step 4.
+func (d *demand) packNewNodes(
+	s *placement.Simulation, g *group, pods []*placement.PendingPod, most int, placed func(pod *Pod, node int),
+) int {
+	if placed == nil {
+		return s.Estimate(g.newNode, pods, most, nil).Len()
+	}
+	return s.Estimate(g.newNode, pods, most, func(pod *placement.PendingPod, node int) {
+		placed(d.pending[pod.Index].Pod, node)
+	}).Len()
+}
+
+// newNodes returns how many new nodes a group's pods need, less those that skip
+// picks. It stops at most. placed, if set, hears which new node each pod gets.
+func (d *demand) newNodes(g *group, most int, skip func(*Pod) bool, placed func(pod *Pod, node int)) int {
+	pods := d.unplacedFor(g)
+	if skip != nil {
+		pods = d.those(pods, func(pod *candidate) bool { return !skip(pod.Pod) })
+	}
+	if len(pods) == 0 {
 		return 0
 	}
-	return len(added.hosts)
+	s := d.afterFresh.Fork()
+	return d.packNewNodes(s, g, d.useSettledNodes(s, g, pods), most, placed)
 }
 
 // allowance is what the demand rule allows a group whose pods need so many nodes.
@@ -184,10 +281,25 @@ func (d *demand) allowance(g *group, needed int) allowance {
 		allowed.limit.Detail = "demand: pending pods need no more"
 	}
 	for _, pod := range d.overQuota {
-		if pod.kind.fits(d.sites[g.index]) && g.growsFor(pod.Pod) {
+		if g.growsFor(pod.Pod) && d.couldFit(pod, g) {
 			allowed.limit = Limit{Rule: Demand, Footprint: *pod.over, Detail: "demand: further pods are over quota"}
 			break
 		}
 	}
 	return allowed
+}
+
+// wants says, for one group, whether a pod counts towards its new nodes.
+type wants func(*candidate) bool
+
+// wantsOf agrees with newNodes for a group under the demand rule. Any other group may grow for any pod.
+func (d *demand) wantsOf(g *group) wants {
+	if !g.byDemand {
+		return func(*candidate) bool { return true }
+	}
+	wanted := make([]bool, len(d.pending))
+	for _, pod := range d.useSettledNodes(d.afterFresh.Fork(), g, d.unplacedFor(g)) {
+		wanted[pod.Index] = true
+	}
+	return func(pod *candidate) bool { return wanted[pod.pending.Index] }
 }

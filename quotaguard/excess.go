@@ -5,9 +5,8 @@ import (
 	"slices"
 )
 
-// Excess is pods that exist over their quota and fit a shared group. The guard
-// decides about nodes, not placement, so they can take a node that was added for
-// an eligible pod, which then earns another.
+// Excess is pods that exist over their quota and fit a shared group. They get
+// no node, but can take the room that is left on nodes added for other pods.
 type Excess struct {
 	Limit Footprint
 	Group string
@@ -15,7 +14,7 @@ type Excess struct {
 }
 
 func (e Excess) String() string {
-	return fmt.Sprintf("pods exist over %s (%s) and fit shared group %s, so they can take nodes that are added for other pods: %s; delete them, or give their tenant a dedicated group",
+	return fmt.Sprintf("pods exist over %s (%s) and fit shared group %s, so they can take room on nodes that are added for other pods: %s; delete them, or give their tenant a dedicated group",
 		e.Limit.Quota, e.Limit.Key, e.Group, someOf(e.Pods))
 }
 
@@ -31,17 +30,18 @@ func (v *Verdict) Excesses() (excesses []Excess) {
 	}
 	index := map[*Quota]int{}
 	for _, pod := range d.pending {
-		if pod.over == nil || pod.claim != "" {
+		if pod.over == nil || pod.volumeFault != "" {
 			continue
 		}
-		shared := slices.IndexFunc(d.sites, func(s *site) bool { return !s.Dedicated() && pod.kind.fits(s) })
+		groups := d.groupsWithRoom(pod)
+		shared := slices.IndexFunc(groups, func(g *group) bool { return !g.Dedicated() && d.couldFit(pod, g) })
 		if shared < 0 {
 			continue
 		}
 		i, known := index[pod.over.Quota]
 		if !known {
 			i, index[pod.over.Quota] = len(excesses), len(excesses)
-			excesses = append(excesses, Excess{Limit: *pod.over, Group: d.sites[shared].Name})
+			excesses = append(excesses, Excess{Limit: *pod.over, Group: groups[shared].Name})
 		}
 		excesses[i].Pods = append(excesses[i].Pods, pod.Pod)
 	}

@@ -2,158 +2,202 @@ package quotaguard
 
 import (
 	"fmt"
-	"slices"
 
-	corev1 "k8s.io/api/core/v1"
+	"github.com/quotamark/quotamark/internal/placement"
 )
 
-// forecast plays out where pending pods will go, across all groups at once.
+// forecast plays out where pending pods will go, across all groups at once. It
+// goes on from the placement that gave the headrooms, so the two agree.
 type forecast struct {
-	*demand
-	// present holds the nodes that exist or are ordered, the stuck ones last.
-	present *shelf
-	added   []*shelf
-	// spent is what the added nodes cost, since groups can share a budget.
-	spent   map[*quota]amounts
-	fitting map[*kind][]*site
-	// stopped remembers the wait of a group that can add no more.
-	stopped map[*site]Wait
+	*allotment
+	fresh, settled, stuck nodeList
+	// found is by the pod's index. A proposed pod that need not wait has no Reason.
+	found []*Wait
+	// grew is set once any group has added a node.
+	grew bool
+}
+
+type nodeList struct {
+	nodes  []*node
+	packer *placement.Packer
+	accept placement.Accept
+}
+
+func (l nodeList) place(pod *candidate) *node {
+	if i, ok := l.packer.Place(pod.pending, l.accept); ok {
+		return l.nodes[i]
+	}
+	return nil
 }
 
 func newForecast(d *demand) *forecast {
-	f := &forecast{demand: d, present: d.newShelf(nil), spent: map[*quota]amounts{}, fitting: map[*kind][]*site{}, stopped: map[*site]Wait{}}
-	f.present.add(d.fresh...)
-	for _, s := range d.sites {
-		f.present.add(s.settled...)
-		f.added = append(f.added, d.newShelf(s))
+	f := &forecast{allotment: newAllotment(d), found: make([]*Wait, len(d.pending))}
+	for _, g := range d.groups {
+		f.fresh.nodes = append(f.fresh.nodes, g.fresh...)
+		f.settled.nodes = append(f.settled.nodes, g.settled...)
+		f.stuck.nodes = append(f.stuck.nodes, g.stuck...)
 	}
-	for _, s := range d.sites {
-		f.present.add(s.stuck...)
+	for _, list := range []*nodeList{&f.fresh, &f.settled, &f.stuck} {
+		list.packer = f.simulation.NewPacker(placementsOf(list.nodes)...)
 	}
+	f.settled.accept = d.byEvidence(f.settled.nodes)
 	return f
 }
 
-func (f *forecast) wait(pod *candidate) Wait {
-	if pod.Proposed && pod.over != nil {
-		return Wait{Reason: RejectedAtAdmission, Detail: Limit{Footprint: *pod.over}.String(), Limit: pod.over}
-	}
-	if pod.claim != "" {
-		return Wait{Reason: FitsNoGroup, Detail: pod.claim}
-	}
-	if i := f.present.place(pod.kind); i >= 0 {
-		return f.waitOn(f.present.hosts[i], i < len(f.fresh), pod)
-	}
-	sites, known := f.fitting[pod.kind]
-	if !known {
-		sites = slices.DeleteFunc(slices.Clone(f.sites), func(s *site) bool { return !pod.kind.fits(s) })
-		f.fitting[pod.kind] = sites
-	}
-	if len(sites) == 0 {
-		return Wait{Reason: FitsNoGroup, Detail: f.whyNoFit(pod)}
-	}
-	var best Wait
-	for _, s := range sites {
-		wait := f.grow(s, pod)
-		if wait.Reason == NodeOnItsWay {
-			return wait
+func (f *forecast) waits() (waits []Wait) {
+	// Pods within their quota get the room first.
+	for _, isOver := range []bool{false, true} {
+		var pods []*candidate
+		var failed []*placement.PendingPod
+		for _, pod := range f.pending {
+			if (pod.over != nil) == isOver {
+				pods = append(pods, pod)
+				if !f.place(pod, false) {
+					failed = append(failed, pod.pending)
+				}
+			}
 		}
-		if best.Reason == "" || (wait.Reason == QuotaCeiling && best.Reason != QuotaCeiling) {
+		placement.Retry(failed, func(pod *placement.PendingPod) bool { return f.place(f.pending[pod.Index], f.grew) })
+
+		for _, pod := range pods {
+			wait := f.found[pod.pending.Index]
+			if wait == nil {
+				wait = new(f.whyNoNode(pod))
+			}
+			if wait.Reason != "" {
+				wait.Pod = pod.Pod
+				waits = append(waits, *wait)
+			}
+		}
+	}
+	return waits
+}
+
+// place reports whether a pod's wait has been found. With later, a group that has
+// no headroom now may take it, since the nodes that others add can change that.
+func (f *forecast) place(pod *candidate, later bool) bool {
+	f.found[pod.pending.Index] = f.findWait(pod, later)
+	return f.found[pod.pending.Index] != nil
+}
+
+func (f *forecast) findWait(pod *candidate, later bool) *Wait {
+	switch {
+	case pod.Proposed && pod.over != nil:
+		return &Wait{Reason: RejectedAtAdmission, Detail: Limit{Footprint: *pod.over}.String(), Limit: pod.over}
+	case pod.volumeFault != "":
+		return &Wait{Reason: FitsNoGroup, Detail: pod.volumeFault}
+	}
+	n := pod.freshNode
+	if n == nil {
+		n = f.fresh.place(pod)
+	}
+	if n != nil && pod.Proposed && !n.starting {
+		return &Wait{}
+	}
+	if n != nil {
+		return &Wait{Reason: NodeOnItsWay, Detail: "a new node of group " + n.group.Name + " has room for it", Granted: true}
+	}
+	if pod.Proposed && f.settled.place(pod) != nil {
+		return &Wait{}
+	}
+	if n := f.stuck.place(pod); n != nil {
+		return &Wait{Reason: StuckStarting, Detail: "a node of group " + n.group.Name + " does not start: " + n.failure}
+	}
+	// The demand rule has already weighed the settled nodes, group by group.
+	if wait := f.grow(pod, later, true); wait != nil {
+		return wait
+	}
+	if n := f.settled.place(pod); n != nil {
+		return new(passedOver(n.group))
+	}
+	return f.grow(pod, later, false)
+}
+
+func passedOver(g *group) Wait {
+	const rest = " has room, yet the scheduler has not put it there, so another would not help"
+	return Wait{Reason: FitsNoGroup, Detail: "a node of group " + g.Name + rest}
+}
+
+// grow puts a pod on a new node of a group that is under the demand rule, or of one that is not.
+func (f *forecast) grow(pod *candidate, later, byDemand bool) *Wait {
+	for _, g := range f.groupsWithRoom(pod) {
+		if g.byDemand != byDemand || (g.headroom == 0 && !later) || !g.growsFor(pod.Pod) || !f.of(g).wants(pod) {
+			continue
+		}
+		if !f.placeOnAdded(pod, g) && !f.placeOnNew(pod, g) {
+			continue
+		}
+		f.grew = true
+		if g.headroom == 0 {
+			return &Wait{Reason: NodeOnItsWay, Detail: "group " + g.Name + " may add a node for it, once other pods have theirs"}
+		}
+		return &Wait{Reason: NodeOnItsWay, Detail: "group " + g.Name + " may add a node for it"}
+	}
+	return nil
+}
+
+// whyNoNode gives the first group's reason, unless a quota ceiling stops another.
+func (f *forecast) whyNoNode(pod *candidate) Wait {
+	var best Wait
+	for _, g := range f.groupsWithRoom(pod) {
+		if !pod.pending.IsPlain() && !f.simulation.Fits(pod.pending, g.newNode) {
+			continue
+		}
+		if wait := f.whyNotIn(g, pod); best.Reason == "" || wait.Reason == QuotaCeiling {
 			best = wait
 		}
+		if best.Reason == QuotaCeiling {
+			break
+		}
+	}
+	if best.Reason == "" {
+		return Wait{Reason: FitsNoGroup, Detail: f.whyNoFit(pod)}
 	}
 	return best
 }
 
-func (f *forecast) waitOn(h *host, isFresh bool, pod *candidate) Wait {
+// whyNotIn takes a group whose new node would fit the pod.
+func (f *forecast) whyNotIn(g *group, pod *candidate) Wait {
 	switch {
-	case h.failure != "":
-		return Wait{Reason: StuckStarting, Detail: fmt.Sprintf("a node of group %s does not start: %s", h.site.Name, h.failure)}
-	case pod.Proposed && h.node != h.site.template:
-		return Wait{}
-	case isFresh:
-		return Wait{Reason: NodeOnItsWay, Detail: "a new node of group " + h.site.Name + " has room for it"}
-	}
-	return Wait{Reason: FitsNoGroup, Detail: "a node of group " + h.site.Name + " has room, yet the scheduler has not put it there, so another would not help"}
-}
-
-// grow puts a pod on a node that the group may still add, or says what stops it.
-func (f *forecast) grow(s *site, pod *candidate) Wait {
-	switch {
-	case !s.growsFor(pod.Pod):
-		return Wait{Reason: FitsNoGroup, Detail: "group " + s.Name + " grows only for the pods of " + s.Tenant.Name()}
-	case s.byDemand && pod.over != nil:
+	case !g.growsFor(pod.Pod):
+		return Wait{Reason: FitsNoGroup, Detail: "group " + g.Name + " grows only for the pods of " + g.Tenant.Name()}
+	case g.byDemand && pod.over != nil:
 		return Wait{Reason: OverQuota, Detail: Limit{Footprint: *pod.over}.String(), Limit: pod.over}
+	case f.whatStops(g) != nil:
+		return *f.whatStops(g)
+	case f.hasHadItsNodes(pod.Pod):
+		detail := "pods over their quota fit group " + g.Name + ", and it has had its nodes for these 15 minutes"
+		return Wait{Reason: NodeTaken, Detail: detail}
+	case pod.eligible && !f.of(g).wants(pod):
+		return passedOver(g)
 	}
-	added := f.added[s.index]
-	if added.place(pod.kind) < 0 {
-		if _, stopped := f.stopped[s]; !stopped {
-			f.addNode(s)
-		}
-		if added.place(pod.kind) < 0 {
-			return f.stopped[s]
-		}
-	}
-	return Wait{Reason: NodeOnItsWay, Detail: "group " + s.Name + " may add a node for it"}
-}
-
-func (f *forecast) addNode(s *site) {
-	stop := func(reason Reason, limit Limit) {
-		wait := Wait{Reason: reason, Detail: "group " + s.Name + " is held by " + limit.String()}
-		if limit.Quota != nil {
-			wait.Limit = &limit.Footprint
-		}
-		f.stopped[s] = wait
-	}
-	if s.ceiling.nodes == 0 {
-		stop(QuotaCeiling, s.ceiling.limit)
-		return
-	}
-	for _, b := range s.budgets() {
-		if spent := f.spent[b.quota][b.resource]; !f.Unguarded && s.nodesIn(b.free()-spent, b.cost) == 0 {
-			footprint := b.quota.footprint(b.resource)
-			footprint.Used.Add(quantityOf(b.resource, spent))
-			stop(QuotaCeiling, Limit{Footprint: footprint})
-			return
-		}
-	}
-	if s.size+len(f.added[s.index].hosts) >= s.MaxSize {
-		stop(AtMaxSize, s.maxSizeLimit())
-		return
-	}
-	f.added[s.index].add(s.empty)
-	for _, q := range s.owners {
-		if f.spent[q] == nil {
-			f.spent[q] = amounts{}
-		}
-		f.spent[q].add(s.cost(), 1)
-	}
+	return Wait{Reason: FitsNoGroup, Detail: "it fits group " + g.Name + " only once other pods have been placed"}
 }
 
 // whyNoFit describes the group that comes closest.
 func (f *forecast) whyNoFit(pod *candidate) string {
-	why, closeness := "there is no group", -1
-	for _, s := range f.sites {
-		text, score := "its node selector or affinity does not match group "+s.Name, 0
-		if pod.kind.selects(s.template) {
-			text, score = pod.kind.whatItLacks(s, f.resources)
+	why, closest := "there is no group", -1
+	for _, g := range f.demand.groups {
+		text, closeness := describe(f.simulation.Explain(pod.pending, g.newNode), g)
+		if g.namespaces.Has(pod.Namespace) {
+			closeness += 2
 		}
-		if s.tenant.Has(pod.Namespace) {
-			score += 2
-		}
-		if score > closeness {
-			why, closeness = text, score
+		if closeness > closest {
+			why, closest = text, closeness
 		}
 	}
 	return why
 }
 
-func (k *kind) whatItLacks(s *site, resources []corev1.ResourceName) (text string, closeness int) {
-	for i, name := range resources {
-		if k.need[i] > 0 && k.need[i] > s.empty.free[i] {
-			need, free := quantityOf(name, k.need[i]), quantityOf(name, max(s.empty.free[i], 0))
-			return fmt.Sprintf("it needs %s %s, and a new node of group %s has %s free", need.String(), name, s.Name, free.String()), 3
-		}
+func describe(mismatch *placement.Mismatch, g *group) (text string, closeness int) {
+	switch {
+	case mismatch.Unselected:
+		return "its node selector or affinity does not match group " + g.Name, 0
+	case mismatch.Taint != nil:
+		return fmt.Sprintf("it does not tolerate the taint %s of group %s", mismatch.Taint.ToString(), g.Name), 2
+	case mismatch.Resource != "":
+		return fmt.Sprintf("it needs %s %s, and a new node of group %s has %s free",
+			mismatch.Requested, mismatch.Resource, g.Name, mismatch.Free), 3
 	}
-	taint, _ := k.untolerated(s.template)
-	return fmt.Sprintf("it does not tolerate the taint %s of group %s", taint.ToString(), s.Name), 2
+	return fmt.Sprintf("the scheduler would say that a new node of group %s %s", g.Name, mismatch.Filter), 6
 }

@@ -2,14 +2,18 @@ package quotaguard
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/quotamark/quotamark/internal/caoptions"
+	"github.com/quotamark/quotamark/internal/placement"
+	"github.com/quotamark/quotamark/internal/resources"
 )
 
 // Pod is what the rules keep of a live pod. A PodReader makes it.
@@ -19,25 +23,44 @@ type Pod struct {
 	// Proposed marks a pod that a manifest asks for and admission has yet to see.
 	Proposed bool
 
-	node    string
-	created time.Time
-	shape   *shape
-	daemon  bool
-	// ignored says why cluster-autoscaler would not act on an unbound pod.
-	ignored string
-	claims  []string
-	// starting says what a pod that has had its node since then is waiting for.
+	node      string
+	shape     *shape
+	placement placement.Pod
+	// status is nil for a pod that runs and is not being deleted, as most are.
+	status *podStatus
+}
+
+type podStatus struct {
+	// PodFacts is nil for a pod that has a node.
+	*caoptions.PodFacts
+	// since is when the scheduler bound it, or else when it first found no node for it.
+	since time.Time
+	// starting says what a pod that has its node is waiting for.
 	starting string
-	since    time.Time
+	// chargedUntil is set for a pod that is being deleted.
+	chargedUntil time.Time
+}
+
+// shape is a spec with what it takes of a quota, by key.
+type shape struct {
+	*placement.Spec
+	usage resources.Amounts
 }
 
 func (p *Pod) String() string { return p.Namespace + "/" + p.Name }
 
+// isCharged is false once a pod has outlived its deletion grace period, as in Kubernetes.
+func (p *Pod) isCharged(now time.Time) bool {
+	return p.status == nil || p.status.chargedUntil.IsZero() || !now.After(p.status.chargedUntil)
+}
+
 // PodReader turns API pods into Pods, sharing what they have in common. The zero
 // value is ready, and safe for concurrent use.
 type PodReader struct {
+	placement placement.Reader
+
 	mu     sync.Mutex
-	shapes map[string]*shape
+	shapes map[*placement.Spec]*shape
 }
 
 // maxShapes bounds the table. Forgetting it costs only some sharing.
@@ -48,89 +71,68 @@ func (r *PodReader) Read(pod *corev1.Pod) (_ *Pod, live bool) {
 	if pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
 		return nil, false
 	}
-	owner := metav1.GetControllerOfNoCopy(pod)
 	p := &Pod{
 		Namespace: pod.Namespace,
 		Name:      pod.Name,
 		UID:       pod.UID,
 		node:      pod.Spec.NodeName,
-		created:   pod.CreationTimestamp.Time,
-		daemon:    owner != nil && owner.Kind == "DaemonSet",
-		shape:     r.shapeOf(pod),
+		placement: r.placement.Read(pod),
 	}
-	if p.node == "" {
-		p.ignored, p.claims = whyIgnored(pod, p.daemon), claimsOf(pod)
-	} else if pod.Status.Phase == corev1.PodPending && pod.DeletionTimestamp == nil {
-		p.starting, p.since = whyStarting(pod)
+	p.shape = r.shapeOf(p.placement.Spec)
+	if p.node == "" || pod.Status.Phase == corev1.PodPending || pod.DeletionTimestamp != nil {
+		p.status = statusOf(pod)
 	}
 	return p, true
 }
 
-func (r *PodReader) shapeOf(pod *corev1.Pod) *shape {
-	essence := essenceOf(pod)
-	key, _ := essence.Marshal() // generated code, which sorts maps and has no way to fail
+func (r *PodReader) shapeOf(spec *placement.Spec) *shape {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if known := r.shapes[string(key)]; known != nil {
+	if known := r.shapes[spec]; known != nil {
 		return known
 	}
 	if r.shapes == nil || len(r.shapes) >= maxShapes {
-		r.shapes = map[string]*shape{}
+		r.shapes = map[*placement.Spec]*shape{}
 	}
-	s := newShape(essence.DeepCopy())
-	r.shapes[string(key)] = s
-	return s
+	usage, _ := evaluator.Usage(spec.Pod) // fails only for what is not a pod
+	r.shapes[spec] = &shape{spec, resources.From(usage)}
+	return r.shapes[spec]
 }
 
-// expendableBelow is cluster-autoscaler's default priority cut-off.
-const expendableBelow = -10
-
-const untried = "it is not marked unschedulable"
-
-func whyIgnored(pod *corev1.Pod, daemon bool) string {
-	unschedulable := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse && c.Reason == corev1.PodReasonUnschedulable
-	})
-	switch {
-	case pod.DeletionTimestamp != nil:
-		return "it is being deleted"
-	case len(pod.Spec.SchedulingGates) > 0:
-		return "it has a scheduling gate"
-	case pod.Status.NominatedNodeName != "":
-		return "it is nominated for a node"
-	case daemon:
-		return "it belongs to a DaemonSet"
-	case pod.Spec.Priority != nil && *pod.Spec.Priority < expendableBelow:
-		return "its priority is below -10"
-	case !unschedulable:
-		return untried
-	}
-	return ""
-}
-
-func claimsOf(pod *corev1.Pod) (claims []string) {
-	for i := range pod.Spec.Volumes {
-		switch volume := &pod.Spec.Volumes[i]; {
-		case volume.PersistentVolumeClaim != nil:
-			claims = append(claims, volume.PersistentVolumeClaim.ClaimName)
-		case volume.Ephemeral != nil:
-			claims = append(claims, pod.Name+"-"+volume.Name)
-		}
-	}
-	return claims
-}
-
-func whyStarting(pod *corev1.Pod) (why string, since time.Time) {
-	why, since = "it has a node, and has not started", pod.CreationTimestamp.Time
+func statusOf(pod *corev1.Pod) *podStatus {
+	status := &podStatus{since: pod.CreationTimestamp.Time}
 	for _, condition := range pod.Status.Conditions {
-		if condition.Type == corev1.PodScheduled {
-			since = condition.LastTransitionTime.Time
+		if condition.Type == corev1.PodScheduled && !condition.LastTransitionTime.IsZero() {
+			status.since = condition.LastTransitionTime.Time
 		}
 	}
+	if pod.Spec.NodeName == "" {
+		status.PodFacts = caoptions.FactsOf(pod)
+	} else if pod.DeletionTimestamp == nil {
+		status.starting = whyStarting(pod)
+	}
+	if pod.DeletionTimestamp != nil && pod.DeletionGracePeriodSeconds != nil {
+		status.chargedUntil = pod.DeletionTimestamp.Add(time.Duration(*pod.DeletionGracePeriodSeconds) * time.Second)
+	}
+	return status
+}
+
+func whyStarting(pod *corev1.Pod) string {
 	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		if waiting := status.State.Waiting; waiting != nil {
-			return strings.TrimSpace(fmt.Sprintf("it has a node, and container %s waits: %s %s", status.Name, waiting.Reason, waiting.Message)), since
+			why := fmt.Sprintf("it has a node, and container %s waits: %s %s", status.Name, waiting.Reason, waiting.Message)
+			return strings.TrimSpace(why)
 		}
 	}
-	return why, since
+	return "it has a node, and has not started"
+}
+
+// whyIgnored says why cluster-autoscaler would not act on an unbound pod, if it would not.
+func (c *cluster) whyIgnored(pod *Pod) string {
+	now := c.Now
+	// The question about a proposed pod is what it will get, so it has outlived any delay.
+	if pod.Proposed {
+		now = pod.status.Created.Add(math.MaxInt64)
+	}
+	return c.options.WhyIgnored(pod.status.PodFacts, now)
 }

@@ -5,6 +5,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	corehelper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
+
+	"github.com/quotamark/quotamark/internal/resources"
 )
 
 const countPods corev1.ResourceName = "count/pods"
@@ -59,7 +61,7 @@ func (q *Quota) bounds() map[corev1.ResourceName]bound {
 		if !ok {
 			continue
 		}
-		hard := roundDown(key, quantity)
+		hard := resources.RoundDown(key, quantity)
 		if old, ok := bounds[resource]; !ok || hard < old.hard || (hard == old.hard && key > old.key) {
 			bounds[resource] = bound{key, hard}
 		}

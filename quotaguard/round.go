@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // Round decides the requests between one published Verdict and the next. Any
@@ -14,29 +15,63 @@ import (
 // the round, even if pods bind meanwhile. A Round is not safe for concurrent use.
 type Round struct {
 	published *Verdict
+	// lapsed is set once what was published no longer holds.
+	lapsed bool
 	// granted counts the round's nodes by group, and served says whose each pod is.
 	granted map[string]int
 	served  map[podKey]string
+	// pastShare is set once a group has been granted more than its share.
+	pastShare bool
+	attempts  map[podKey][]attempt
 }
 
-type podKey struct{ namespace, name string }
+type podKey struct {
+	namespace, name string
+	uid             types.UID
+}
+
+func keyOf(pod *Pod) podKey { return podKey{pod.Namespace, pod.Name, pod.UID} }
 
 // NewRound starts a round. With no verdict, every request is worked out anew.
 func NewRound(published *Verdict) *Round {
-	if published != nil && published.cluster.Unreadable != nil {
-		published = nil
+	r := &Round{
+		published: published,
+		lapsed:    published == nil || published.cluster.unreadable != nil,
+		granted:   map[string]int{},
+		served:    map[podKey]string{},
+		attempts:  map[podKey][]attempt{},
 	}
-	return &Round{published: published, granted: map[string]int{}, served: map[podKey]string{}}
+	if published == nil {
+		return r
+	}
+	for pod, attempts := range published.cluster.History.attempts {
+		if published.cluster.Now.Sub(attempts[len(attempts)-1].granted) < attemptWindow {
+			r.attempts[pod] = attempts
+		}
+	}
+	return r
 }
+
+// Lapse ends the published demand early, for when another provider may have granted nodes for the same pods.
+func (r *Round) Lapse() { r.lapsed = true }
 
 // Approval is a request that fits.
 type Approval struct {
 	// AsOf is the time of the snapshot whose pods justify it.
 	AsOf time.Time
+	// Reserve is set if the nodes should start with nodegroup.ReservedTaint. A caller
+	// that cannot give pods its toleration must clear it before it calls Granted.
+	Reserve bool
+	// Nodes may be given the new nodes' names before Granted is called. A node
+	// that then fails to start is not held against the pods that justified it.
+	Nodes []string
 
 	group string
 	count int
-	pods  []podKey
+	// pods holds the index of each pod's new node.
+	pods map[podKey]int
+	// contested is set if pods over their quota could take the nodes.
+	contested bool
 }
 
 // Check decides on count more nodes for a group, all or nothing. A request that
@@ -53,9 +88,8 @@ func (r *Round) Check(s *Snapshot, name string, count int) (Approval, error) {
 		if count <= min(promised, allowed.nodes) {
 			return approval, nil
 		}
-		approval.AsOf, approval.pods = s.Now, nil
 		d := newDemand(c)
-		demanded := d.allowance(g, d.newNodes(g, math.MaxInt, nil, approval.servesFirst(count)))
+		demanded := d.allowance(g, approval.justify(d, g, nil, 0))
 		demanded.nodes = max(demanded.nodes, promised)
 		allowed = allowed.least(demanded)
 	}
@@ -68,7 +102,7 @@ func (r *Round) Check(s *Snapshot, name string, count int) (Approval, error) {
 // promised is how many more nodes the published demand allows a group, less what
 // other groups were granted for the same pods.
 func (r *Round) promised(c *cluster, g *group, approval *Approval) int {
-	if r.published == nil || c.isTighterThan(r.published.cluster) {
+	if r.lapsed || c.isTighterThan(r.published.cluster) {
 		return 0
 	}
 	d, unlock := r.published.lockDemand()
@@ -78,27 +112,48 @@ func (r *Round) promised(c *cluster, g *group, approval *Approval) int {
 		return 0
 	}
 	servedElsewhere := func(pod *Pod) bool {
-		group, served := r.served[podKey{pod.Namespace, pod.Name}]
+		group, served := r.served[keyOf(pod)]
 		return served && group != g.Name
 	}
-	approval.AsOf = d.Now
-	return then.size + d.newNodes(then, math.MaxInt, servedElsewhere, approval.servesFirst(r.granted[g.Name]+approval.count)) - g.size
+	nodes := approval.justify(d, then, servedElsewhere, r.granted[g.Name])
+	// The shares were packed together, so they hold whichever pods the others' grants are put down to.
+	if !r.pastShare {
+		nodes = max(nodes, r.published.shares[g.Name].nodes)
+	}
+	return then.size + nodes - g.size
 }
 
-// servesFirst notes the pods that go on the first so many new nodes.
-func (a *Approval) servesFirst(nodes int) func(*Pod, int) {
-	return func(pod *Pod, node int) {
-		if node < nodes {
-			a.pods = append(a.pods, podKey{pod.Namespace, pod.Name})
+// justify returns how many new nodes a group's pods need, and notes the pods that
+// go on the approval's own, which come after those that were granted before.
+func (a *Approval) justify(d *demand, g *group, skip func(*Pod) bool, before int) int {
+	rivals := d.rivalsFor(g)
+	a.AsOf, a.pods = d.Now, map[podKey]int{}
+	a.contested = len(rivals) > 0
+	a.Reserve = a.contested && canReserve(rivals)
+	return d.newNodes(g, math.MaxInt, skip, func(pod *Pod, node int) {
+		if node >= before && node < before+a.count {
+			a.pods[keyOf(pod)] = node - before
 		}
-	}
+	})
 }
 
 // Granted tells the round that an approved request has been recorded.
 func (r *Round) Granted(approval Approval) {
 	r.granted[approval.group] += approval.count
-	for _, pod := range approval.pods {
+	if r.published != nil {
+		s, balanced := r.published.shares[approval.group]
+		r.pastShare = r.pastShare || (balanced && r.granted[approval.group] > s.nodes)
+	}
+	for pod, node := range approval.pods {
 		r.served[pod] = approval.group
+		if !approval.contested {
+			continue
+		}
+		a := attempt{granted: approval.AsOf, reserved: approval.Reserve}
+		if node < len(approval.Nodes) {
+			a.node = approval.Nodes[node]
+		}
+		r.attempts[pod] = append(r.attempts[pod], a)
 	}
 }
 

@@ -21,6 +21,17 @@ type Snapshot struct {
 	Claims         []*corev1.PersistentVolumeClaim
 	StorageClasses []*storagev1.StorageClass
 
+	// Nodes holds the Nodes of no group, and may hold the groups' too. Each is a
+	// topology domain, and is charged to the tenant on its label.
+	Nodes []*corev1.Node
+	// A volume or CSINode that is left out of these constrains nothing.
+	Volumes  []*corev1.PersistentVolume
+	CSINodes []*storagev1.CSINode
+	// AutoscalerFlags is cluster-autoscaler's command line.
+	AutoscalerFlags []string
+	// History comes from the last Round, if there was one.
+	History History
+
 	// Unreadable says what could not be read. No group grows while it is set.
 	Unreadable error
 	// MissingClaimsAreBound is for a snapshot made from files, which may leave claims out.

@@ -6,6 +6,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/quotamark/quotamark/internal/caoptions"
+	"github.com/quotamark/quotamark/internal/placement"
+	"github.com/quotamark/quotamark/internal/resources"
+	"github.com/quotamark/quotamark/nodegroup"
 )
 
 // cluster is a Snapshot with its relations worked out: which quotas cover which
@@ -15,14 +20,22 @@ type cluster struct {
 	namespaces map[string]*namespace
 	quotas     []*quota
 	groups     []*group
+	tenants    map[nodegroup.Tenant]*tenant
 	nodes      map[string]*node
+	// strays counts the nodes that are charged to another tenant than their group's.
+	strays map[stray]int
+
+	options    *caoptions.Options
+	daemonSets *placement.DaemonSets
+	// unreadable is the snapshot's, or else why its flags do not parse.
+	unreadable error
 	// limitsPods is set if any quota limits pods or their resources.
 	limitsPods bool
 }
 
 type namespace struct {
 	quotas []*quota
-	// bound has the shape of each of its pods that has a node.
+	// bound has the shape of each of its pods that has a node, or is nominated for one, and is charged.
 	bound []*shape
 	// ending is set while it is being deleted, which its quotas may be first.
 	ending bool
@@ -37,33 +50,44 @@ type quota struct {
 	owns   []*group
 
 	// nodes and elsewhere are the two parts of the footprint.
-	nodes, elsewhere amounts
+	nodes, elsewhere resources.Amounts
 	// unreadable is set if the nodes of one of its groups cannot all be counted.
 	unreadable error
 }
 
+// tenant is whom nodes are charged to. That of a shared group has no namespaces and no owners.
+type tenant struct {
+	namespaces sets.Set[string]
+	owners     []*quota
+}
+
 type group struct {
 	*Group
+	*tenant
 	index    int
 	template *corev1.Node
 	size     int
-	// tenant holds a dedicated group's namespaces, and is empty if there are none.
-	tenant sets.Set[string]
-	owners []*quota
+	// nodes follows Instances.
+	nodes []node
 
+	budgets []budget
 	ceiling allowance
 	// byDemand is set if the demand rule applies.
 	byDemand bool
-}
+	// headroom is set by Evaluate.
+	headroom int
 
-// node is one instance of a group, with the pods that are bound to it.
-type node struct {
-	group *group
-	pods  []*Pod
+	// example is nil unless a node shows, or has shown, what a new one will run.
+	example *placement.Example
+	// newNode is the template as placement sees it. It and the lists below are filled with the demand.
+	newNode *placement.Node
+	// fresh and settled hold its nodes that offer room, and stuck those that fail to start.
+	fresh, settled, stuck []*node
 }
 
 func relate(s *Snapshot) *cluster {
 	c := &cluster{Snapshot: s, namespaces: make(map[string]*namespace, len(s.Namespaces))}
+	c.tenants = map[nodegroup.Tenant]*tenant{}
 	for _, ns := range s.Namespaces {
 		c.namespaces[ns.Name] = &namespace{ending: ns.DeletionTimestamp != nil}
 	}
@@ -75,13 +99,11 @@ func relate(s *Snapshot) *cluster {
 	slices.SortFunc(c.quotas, func(a, b *quota) int {
 		return cmp.Or(cmp.Compare(a.Object.Namespace, b.Object.Namespace), cmp.Compare(a.Object.Name, b.Object.Name), cmp.Compare(a.Object.Kind, b.Object.Kind))
 	})
-	named := map[string][]*quota{}
 	for _, q := range c.quotas {
 		if q.Selects == nil {
 			c.cover(q, q.Object.Namespace)
 			continue
 		}
-		named[q.Object.Name] = append(named[q.Object.Name], q)
 		for _, ns := range s.Namespaces {
 			if q.Selects(ns) {
 				c.cover(q, ns.Name)
@@ -89,17 +111,9 @@ func relate(s *Snapshot) *cluster {
 		}
 	}
 	for i := range s.Groups {
-		g := &group{Group: &s.Groups[i], index: i, tenant: sets.New[string]()}
-		if ns := c.namespaces[g.Tenant.Namespace]; ns != nil && !ns.ending {
-			g.tenant.Insert(g.Tenant.Namespace)
-		}
-		for _, q := range named[g.Tenant.ClusterQuota] {
-			g.tenant = g.tenant.Union(q.covers)
-		}
-		for _, q := range c.covering(g) {
-			if q.wouldOwn(g) {
-				g.owners, q.owns = append(g.owners, q), append(q.owns, g)
-			}
+		g := &group{Group: &s.Groups[i], tenant: c.tenantNamed(s.Groups[i].Tenant), index: i}
+		for _, q := range g.owners {
+			q.owns = append(q.owns, g)
 		}
 		c.groups = append(c.groups, g)
 	}
@@ -113,10 +127,32 @@ func (c *cluster) cover(q *quota, name string) {
 	}
 }
 
-// covering lists the quotas that cover any of a group's tenant's namespaces.
-func (c *cluster) covering(g *group) (quotas []*quota) {
+func (c *cluster) tenantNamed(name nodegroup.Tenant) *tenant {
+	if known := c.tenants[name]; known != nil {
+		return known
+	}
+	t := &tenant{namespaces: sets.New[string]()}
+	if ns := c.namespaces[name.Namespace]; ns != nil && !ns.ending {
+		t.namespaces.Insert(name.Namespace)
+	}
+	for _, q := range c.quotas {
+		if q.Selects != nil && q.Object.Name == name.ClusterQuota {
+			t.namespaces = t.namespaces.Union(q.covers)
+		}
+	}
+	for _, q := range c.covering(t) {
+		if q.wouldOwn(name, t.namespaces) {
+			t.owners = append(t.owners, q)
+		}
+	}
+	c.tenants[name] = t
+	return t
+}
+
+// covering lists the quotas that cover any of a tenant's namespaces.
+func (c *cluster) covering(t *tenant) (quotas []*quota) {
 	seen := sets.New[*quota]()
-	for _, name := range sets.List(g.tenant) {
+	for _, name := range sets.List(t.namespaces) {
 		for _, q := range c.namespaces[name].quotas {
 			if !seen.Has(q) {
 				seen.Insert(q)
@@ -127,15 +163,15 @@ func (c *cluster) covering(g *group) (quotas []*quota) {
 	return quotas
 }
 
-// wouldOwn decides for a quota that covers some of the group's namespaces.
-func (q *quota) wouldOwn(g *group) bool {
+// wouldOwn decides for a quota that covers some of a tenant's namespaces.
+func (q *quota) wouldOwn(name nodegroup.Tenant, namespaces sets.Set[string]) bool {
 	switch {
 	case len(q.scopes()) > 0:
 		return false
-	case g.Tenant.Namespace != "":
+	case name.Namespace != "":
 		return true
 	default:
-		return q.Selects != nil && (q.Object.Name == g.Tenant.ClusterQuota || q.covers.IsSuperset(g.tenant))
+		return q.Selects != nil && (q.Object.Name == name.ClusterQuota || q.covers.IsSuperset(namespaces))
 	}
 }
 

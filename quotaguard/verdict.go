@@ -1,11 +1,14 @@
 package quotaguard
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/quotamark/quotamark/internal/caoptions"
 )
 
 // Verdict is what the rules make of one Snapshot. It is safe for concurrent use.
@@ -14,8 +17,10 @@ type Verdict struct {
 	Groups []GroupVerdict
 
 	cluster *cluster
-	mu      sync.Mutex
-	demand  *demand
+	// shares holds those of the groups that cluster-autoscaler may balance.
+	shares map[string]share
+	mu     sync.Mutex
+	demand *demand
 }
 
 // GroupVerdict says how far one group may grow.
@@ -24,7 +29,10 @@ type GroupVerdict struct {
 	// Size leaves out nodes that are being deleted.
 	Size     int
 	Headroom int
-	Limit    Limit
+	// Share is the part of Headroom to publish. It is all of it, unless
+	// cluster-autoscaler balances the group with others and adds their headrooms up.
+	Share int
+	Limit Limit
 	// Stranded is the quota that whole nodes of this group cannot use.
 	Stranded corev1.ResourceList
 }
@@ -40,8 +48,12 @@ func Evaluate(s *Snapshot) *Verdict {
 			allowed = allowed.least(d.allowance(g, d.newNodes(g, allowed.nodes, nil, nil)))
 			unlock()
 		}
-		v.Groups = append(v.Groups, GroupVerdict{Name: g.Name, Size: g.size, Headroom: allowed.nodes, Limit: allowed.limit, Stranded: g.stranded()})
+		g.headroom = allowed.nodes
+		v.Groups = append(v.Groups, GroupVerdict{
+			Name: g.Name, Size: g.size, Headroom: g.headroom, Share: g.headroom, Limit: allowed.limit, Stranded: g.stranded(),
+		})
 	}
+	v.divideShares()
 	return v
 }
 
@@ -57,12 +69,25 @@ func (v *Verdict) lockDemand() (d *demand, unlock func()) {
 // measure works out footprints and ceilings.
 func measure(s *Snapshot) *cluster {
 	c := relate(s)
+	options, err := caoptions.Parse(s.AutoscalerFlags)
+	c.options, c.unreadable = options, cmp.Or(s.Unreadable, err)
 	c.chargeNodes()
 	c.chargePods()
+	c.findExamples()
 	for _, g := range c.groups {
+		g.budgets = g.findBudgets()
 		g.ceiling, g.byDemand = c.applyCeiling(g), c.needsDemand(g)
 	}
 	return c
+}
+
+// Ceiling is what the ceiling rule and maxSize allow a group, whatever the demand.
+func (v *Verdict) Ceiling(group string) (nodes int, limit Limit) {
+	var room allowance
+	if g := v.cluster.group(group); g != nil {
+		room = g.room()
+	}
+	return room.nodes, room.limit
 }
 
 // Footprints lists, for each quota that owns a group, every resource that it limits.

@@ -1,6 +1,10 @@
 package quotaguard
 
-import "time"
+import (
+	"time"
+
+	"github.com/quotamark/quotamark/internal/caoptions"
+)
 
 // Reason is why a pod is not running.
 type Reason string
@@ -16,6 +20,8 @@ const (
 	FitsNoGroup   Reason = "fits no group"
 	NodeOnItsWay  Reason = "node on its way"
 	StuckStarting Reason = "stuck starting"
+	// NodeTaken is for a pod whose nodes have gone to pods that are over their quota.
+	NodeTaken Reason = "node taken by pods over quota"
 	// NotYetTried is for a pod that the scheduler has not turned away yet.
 	NotYetTried Reason = "not yet tried by the scheduler"
 	// Ignored is for a pod that cluster-autoscaler does not act on.
@@ -32,6 +38,8 @@ type Wait struct {
 	Detail string
 	// Limit is set if a quota is the cause.
 	Limit *Footprint
+	// Granted is set if the node that is on its way no longer depends on the autoscaler.
+	Granted bool
 }
 
 // Waiting says why each pod that is not running waits. A proposed pod that a
@@ -39,26 +47,20 @@ type Wait struct {
 func (v *Verdict) Waiting() (waits []Wait) {
 	d, unlock := v.lockDemand()
 	defer unlock()
-	f := newForecast(d)
-	// Pods within their quota get the room first.
-	for _, isOver := range []bool{false, true} {
-		for _, pod := range d.pending {
-			if (pod.over != nil) == isOver {
-				if wait := f.wait(pod); wait.Reason != "" {
-					wait.Pod = pod.Pod
-					waits = append(waits, wait)
-				}
-			}
-		}
-	}
+	waits = newForecast(d).waits()
 	for _, pod := range d.Pods {
-		switch {
-		case pod.ignored == untried:
-			waits = append(waits, Wait{Pod: pod, Reason: NotYetTried, Detail: untried})
-		case pod.ignored != "":
-			waits = append(waits, Wait{Pod: pod, Reason: Ignored, Detail: pod.ignored})
-		case pod.starting != "" && d.Now.Sub(pod.since) > startPatience:
-			waits = append(waits, Wait{Pod: pod, Reason: StuckStarting, Detail: pod.starting})
+		if pod.node != "" {
+			if status := pod.status; status != nil && status.starting != "" && d.Now.Sub(status.since) > startPatience {
+				waits = append(waits, Wait{Pod: pod, Reason: StuckStarting, Detail: status.starting})
+			}
+			continue
+		}
+		switch why := d.whyIgnored(pod); why {
+		case "":
+		case caoptions.Untried:
+			waits = append(waits, Wait{Pod: pod, Reason: NotYetTried, Detail: why})
+		default:
+			waits = append(waits, Wait{Pod: pod, Reason: Ignored, Detail: why})
 		}
 	}
 	return waits

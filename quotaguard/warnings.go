@@ -10,13 +10,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/kubernetes/pkg/apis/core"
 	corehelper "k8s.io/kubernetes/pkg/apis/core/helper"
+
+	"github.com/quotamark/quotamark/internal/resources"
 )
 
 // Warnings lists what an operator should know about the quotas and groups.
 func (v *Verdict) Warnings() (warnings []string) {
 	c := v.cluster
-	if c.Unreadable != nil {
-		return []string{fmt.Sprintf("no group can grow: %v", c.Unreadable)}
+	if c.unreadable != nil {
+		return []string{fmt.Sprintf("no group can grow: %v", c.unreadable)}
 	}
 	for _, q := range c.quotas {
 		warnings = append(warnings, q.keysWithoutEffect()...)
@@ -26,6 +28,7 @@ func (v *Verdict) Warnings() (warnings []string) {
 			warnings = append(warnings, "group "+g.Name+": "+warning)
 		}
 	}
+	warnings = append(warnings, c.strayWarnings()...)
 	if c.Unguarded {
 		return append(warnings, "the guard is off, so only maxSize limits the groups")
 	}
@@ -33,6 +36,20 @@ func (v *Verdict) Warnings() (warnings []string) {
 	for _, excess := range v.Excesses() {
 		warnings = append(warnings, excess.String())
 	}
+	return warnings
+}
+
+// strayWarnings names the groups whose nodes are charged to a tenant that the configuration does not give them.
+func (c *cluster) strayWarnings() (warnings []string) {
+	for s, count := range c.strays {
+		why := "the group is not in the configuration"
+		if c.group(s.group) != nil {
+			why = "the configuration no longer gives the group to that tenant"
+		}
+		warnings = append(warnings, fmt.Sprintf("group %s: %s is charged for %d of its nodes until they are deleted, although %s",
+			s.group, s.tenant, count, why))
+	}
+	slices.Sort(warnings)
 	return warnings
 }
 
@@ -49,7 +66,7 @@ func (c *cluster) unspecified() (warnings []string) {
 		}
 		seen[sort{pod.Namespace, pod.shape}] = true
 		for _, q := range c.namespaces[pod.Namespace].quotas {
-			if err := evaluator.Constraints(q.keys, pod.shape.pod); err != nil && q.inScope(pod.shape) {
+			if err := evaluator.Constraints(q.keys, pod.shape.Pod); err != nil && q.inScope(pod.shape) {
 				warnings = append(warnings, fmt.Sprintf("pod %s is counted, but %s would reject it at admission: it %v", pod, q, err))
 			}
 		}
@@ -88,9 +105,9 @@ func (c *cluster) groupWarnings(g *group) (warnings []string) {
 		return []string{g.Unreadable.Error()}
 	case !g.Dedicated():
 		return nil
-	case len(g.tenant) == 0:
+	case len(g.namespaces) == 0:
 		return []string{c.whyNoTenant(g) + ", so the group cannot grow"}
-	case len(c.covering(g)) == 0:
+	case len(c.covering(g.tenant)) == 0:
 		return []string{fmt.Sprintf("namespace %s has no quota, so only maxSize limits the group", g.Tenant.Name())}
 	case len(g.owners) == 0:
 		return []string{fmt.Sprintf("%s has only scoped quotas, which set no ceiling on nodes", g.Tenant.Name())}
@@ -98,9 +115,9 @@ func (c *cluster) groupWarnings(g *group) (warnings []string) {
 	warnings = append(g.unnamedResources(), g.otherDevices()...)
 	var blocking []budget
 	onlyPodsBlock := true
-	for _, b := range g.budgets() {
+	for _, b := range g.budgets {
 		if g.nodesIn(b.hard(), b.cost) == 0 {
-			f, cost := b.quota.footprint(b.resource), quantityOf(b.resource, b.cost)
+			f, cost := b.quota.footprint(b.resource), resources.Quantity(b.resource, b.cost)
 			return append(warnings, fmt.Sprintf("no node can ever fit: one takes %s %s, and %s sets %s to %s",
 				cost.String(), b.resource, b.quota, f.Key, f.Hard.String()))
 		}
@@ -149,8 +166,8 @@ func (g *group) unnamedResources() (warnings []string) {
 
 func (c *cluster) podsElsewhere(budgets []budget) (pods []*Pod) {
 	for _, pod := range c.Pods {
-		if pod.node != "" && slices.ContainsFunc(budgets, func(b budget) bool {
-			return b.quota.covers.Has(pod.Namespace) && pod.shape.requests[b.resource] > 0 && !b.quota.ownsNode(c.nodes[pod.node])
+		if pod.node != "" && pod.isCharged(c.Now) && slices.ContainsFunc(budgets, func(b budget) bool {
+			return b.quota.covers.Has(pod.Namespace) && pod.shape.Requests[b.resource] > 0 && !b.quota.ownsNode(c.nodes[pod.node])
 		}) {
 			pods = append(pods, pod)
 		}

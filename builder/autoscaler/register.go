@@ -7,6 +7,8 @@ package autoscaler
 
 import (
 	"context"
+	"maps"
+	"slices"
 
 	ca "k8s.io/autoscaler/cluster-autoscaler/cloudprovider"
 	registry "k8s.io/autoscaler/cluster-autoscaler/cloudprovider/builder"
@@ -17,6 +19,7 @@ import (
 
 	"github.com/quotamark/quotamark/builder"
 	"github.com/quotamark/quotamark/cloudprovider"
+	"github.com/quotamark/quotamark/internal/caoptions"
 )
 
 func init() {
@@ -29,6 +32,20 @@ func build(opts *options.AutoscalerOptions, discovery ca.NodeGroupDiscoveryOptio
 	if err != nil {
 		klog.Exitf("quotamark: %v", err)
 	}
+	config.AutoscalerFlags = (&caoptions.Options{
+		ExpendablePodsPriorityCutoff: opts.ExpendablePodsPriorityCutoff,
+		NewPodScaleUpDelay:           opts.NewPodScaleUpDelay,
+		BypassedSchedulers:           slices.Sorted(maps.Keys(opts.BypassedSchedulers)),
+		ForceDaemonSets:              opts.ForceDaemonSets,
+		StartupTaints:                opts.StartupTaints,
+		StartupTaintPrefixes:         opts.StartupTaintPrefixes,
+		StatusTaints:                 opts.StatusTaints,
+		BalanceSimilarNodeGroups:     opts.BalanceSimilarNodeGroups,
+		BalancingLabels:              opts.BalancingLabels,
+		BalancingIgnoredLabels:       opts.BalancingExtraIgnoredLabels,
+		MemoryDifferenceRatio:        opts.NodeGroupSetRatios.MaxCapacityMemoryDifferenceRatio,
+		AllocatableDifferenceRatio:   opts.NodeGroupSetRatios.MaxAllocatableDifferenceRatio,
+	}).Flags()
 	config.Cluster.UseDefault(kubeutil.GetKubeConfig(opts.KubeClientOpts))
 	inner, err := builder.Start(context.Background(), config, builder.Options{})
 	if err != nil {

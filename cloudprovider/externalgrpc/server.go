@@ -3,6 +3,7 @@ package externalgrpc
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -16,6 +17,17 @@ import (
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/quotaguard"
 )
+
+// cluster-autoscaler takes no answer over 4 MiB. With these, 2,000 groups fit in
+// one, and so do 30,000 instances that have all failed.
+const (
+	maxText = 1024
+	// maxExplained is the least number of a group's failed instances that carry their error's text.
+	maxExplained = 400
+)
+
+// shorten also drops what is not UTF-8, which protobuf refuses.
+func shorten(text string) string { return strings.ToValidUTF8(text[:min(len(text), maxText)], "") }
 
 // Register adds the provider's service to a gRPC server.
 func Register(registrar grpc.ServiceRegistrar, provider *cloudprovider.Provider) {
@@ -109,8 +121,15 @@ func (s *server) NodeGroupNodes(_ context.Context, r *pb.NodeGroupNodesRequest) 
 		return nil, err
 	}
 	response := &pb.NodeGroupNodesResponse{}
+	textLeft := maxText * maxExplained
 	for _, instance := range group.Nodes() {
-		response.Instances = append(response.Instances, instanceMessage(instance))
+		message := instanceMessage(instance)
+		if info := message.GetStatus().GetErrorInfo(); info != nil {
+			if textLeft -= len(info.ErrorMessage); textLeft < 0 {
+				info.ErrorMessage = ""
+			}
+		}
+		response.Instances = append(response.Instances, message)
 	}
 	return response, nil
 }
@@ -136,7 +155,7 @@ func (s *server) group(id string) (*cloudprovider.NodeGroup, error) {
 }
 
 func groupMessage(group *cloudprovider.NodeGroup) *pb.NodeGroup {
-	return &pb.NodeGroup{Id: group.Id(), MinSize: int32(group.MinSize()), MaxSize: int32(group.MaxSize()), Debug: group.Debug()}
+	return &pb.NodeGroup{Id: group.Id(), MinSize: int32(group.MinSize()), MaxSize: int32(group.MaxSize()), Debug: shorten(group.Debug())}
 }
 
 func nodeOf(node *pb.ExternalGrpcNode) *corev1.Node {
@@ -149,7 +168,7 @@ func nodeOf(node *pb.ExternalGrpcNode) *corev1.Node {
 func instanceMessage(instance nodegroup.Instance) *pb.Instance {
 	state := &pb.InstanceStatus{InstanceState: pb.InstanceStatus_InstanceState(instance.State)}
 	if failure := instance.Failure; failure != nil {
-		state.ErrorInfo = &pb.InstanceErrorInfo{ErrorCode: failure.Code, ErrorMessage: failure.Message, InstanceErrorClass: failure.Class()}
+		state.ErrorInfo = &pb.InstanceErrorInfo{ErrorCode: failure.Code, ErrorMessage: shorten(failure.Message), InstanceErrorClass: failure.Class()}
 	}
 	return &pb.Instance{Id: instance.ProviderID(), Status: state}
 }
@@ -167,5 +186,5 @@ func statusOf(err error) error {
 	case errors.Is(err, cloudprovider.ErrTooFew):
 		code = codes.FailedPrecondition
 	}
-	return status.Error(code, err.Error())
+	return status.Error(code, shorten(err.Error()))
 }

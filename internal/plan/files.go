@@ -26,8 +26,10 @@ const maxNodes = 200_000
 // Files plans for the cluster that manifests or a dump describe.
 func Files(config *builder.Config, reader manifest.Reader, paths []string) (*Plan, error) {
 	w := &world{
-		config:     config,
-		snapshot:   quotaguard.Snapshot{Now: time.Now(), MissingClaimsAreBound: true, Unguarded: config.Unguarded},
+		config: config,
+		snapshot: quotaguard.Snapshot{
+			Now: time.Now(), MissingClaimsAreBound: true, Unguarded: config.Unguarded, AutoscalerFlags: config.AutoscalerFlags,
+		},
 		namespaces: map[string]*corev1.Namespace{},
 		instances:  map[string][]nodegroup.Instance{},
 		admission:  newAdmission(),
@@ -45,11 +47,10 @@ func Files(config *builder.Config, reader manifest.Reader, paths []string) (*Pla
 	if w.objects == 0 {
 		w.warnings = append(w.warnings, "the files hold no object; did an export fail?")
 	}
-	specs := config.Specs()
-	if err := w.finish(specs); err != nil {
+	if err := w.finish(config.Specs()); err != nil {
 		return nil, err
 	}
-	p := newPlan(specs, quotaguard.Evaluate(&w.snapshot))
+	p := newPlan(config, quotaguard.Evaluate(&w.snapshot))
 	p.Warnings, p.Skipped = append(p.Warnings, slices.Concat(reader.Warnings, w.warnings)...), w.skipped
 	return p, nil
 }
@@ -140,6 +141,10 @@ func (w *world) handler(kind schema.GroupVersionKind) handler {
 		return typed(w.admission.addLimitRange)
 	case "v1 PersistentVolumeClaim":
 		return typed(func(c *corev1.PersistentVolumeClaim) { s.Claims = append(s.Claims, c) })
+	case "v1 PersistentVolume":
+		return typed(func(v *corev1.PersistentVolume) { s.Volumes = append(s.Volumes, v) })
+	case "storage.k8s.io/v1 CSINode":
+		return typed(func(n *storagev1.CSINode) { s.CSINodes = append(s.CSINodes, n) })
 	case "storage.k8s.io/v1 StorageClass":
 		return typed(func(c *storagev1.StorageClass) { s.StorageClasses = append(s.StorageClasses, c) })
 	case "scheduling.k8s.io/v1 PriorityClass":
@@ -173,6 +178,7 @@ func (w *world) addNode(o *manifest.Object, node *corev1.Node) error {
 	if node.DeletionTimestamp != nil {
 		instance.State = nodegroup.Deleting
 	}
+	w.snapshot.Nodes = append(w.snapshot.Nodes, node)
 	group := node.Labels[nodegroup.GroupLabel]
 	w.instances[group] = append(w.instances[group], instance)
 	return nil

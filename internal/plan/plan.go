@@ -4,11 +4,11 @@ package plan
 
 import (
 	"context"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/quotamark/quotamark/builder"
-	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/quotaguard"
 )
 
@@ -32,6 +32,8 @@ type Group struct {
 	MaxSize   int             `json:"maxSize"`
 	LimitedBy string          `json:"limitedBy"`
 	Rule      quotaguard.Rule `json:"rule"`
+	// Share is set if the group publishes less than its headroom, since the autoscaler balances it with others.
+	Share *int `json:"share,omitempty"`
 	// Quota is set if a quota is what limits the group.
 	Quota    *Quota              `json:"quota,omitempty"`
 	Stranded corev1.ResourceList `json:"stranded,omitempty"`
@@ -67,11 +69,12 @@ func Live(ctx context.Context, config *builder.Config) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newPlan(config.Specs(), reading.Verdict), nil
+	return newPlan(config, reading.Verdict), nil
 }
 
-func newPlan(specs []*nodegroup.Spec, verdict *quotaguard.Verdict) *Plan {
-	p := &Plan{Warnings: append([]string{}, verdict.Warnings()...), Waiting: []Waiting{}}
+func newPlan(config *builder.Config, verdict *quotaguard.Verdict) *Plan {
+	specs := config.Specs()
+	p := &Plan{Warnings: append([]string{}, slices.Concat(config.Warnings(), verdict.Warnings())...), Waiting: []Waiting{}}
 	for _, wait := range verdict.Waiting() {
 		p.Waiting = append(p.Waiting, Waiting{wait.Pod.Namespace, wait.Pod.Name, 1, wait.Reason, wait.Detail})
 	}
@@ -79,6 +82,9 @@ func newPlan(specs []*nodegroup.Spec, verdict *quotaguard.Verdict) *Plan {
 		group := Group{
 			Name: v.Name, Tenant: specs[i].Tenant.Name(), Size: v.Size, Headroom: v.Headroom, MinSize: specs[i].MinSize, MaxSize: specs[i].MaxSize,
 			LimitedBy: v.Limit.String(), Rule: v.Limit.Rule, Stranded: v.Stranded,
+		}
+		if v.Share < v.Headroom {
+			group.Share = &v.Share
 		}
 		if l := v.Limit; l.Quota != nil {
 			group.Quota = &Quota{l.Quota.Object.Namespace, l.Quota.Object.Name, string(l.Key), l.Hard.String(), l.Used.String()}

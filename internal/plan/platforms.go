@@ -85,7 +85,7 @@ func (w *world) addExperiment(o *manifest.Object, e *katib.Experiment) error {
 			return nil
 		}
 		if i == 0 {
-			w.propose(o, e.SuggestionName(), e.SuggestionDeployment().Spec.Template.Spec, 1)
+			w.propose(o, e.SuggestionName(), e.SuggestionDeployment().Spec.Template, 1)
 		}
 		if err := w.proposeJobs(o, trial); err != nil {
 			return err
@@ -105,7 +105,7 @@ func (w *world) proposeJobs(o *manifest.Object, workload *katib.Workload) error 
 		return o.Errorf("spec", "takes the files past %d pods, which is the limit", maxPods)
 	}
 	for _, job := range jobs {
-		w.propose(o, job.Name, job.Spec.Template.Spec, int(manifest.PodsAtOnce(&job.Spec)))
+		w.propose(o, job.Name, jobTemplate(job), int(manifest.PodsAtOnce(&job.Spec)))
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"text/tabwriter"
 
@@ -16,7 +17,11 @@ func (p *Plan) Text() string {
 	var out strings.Builder
 	rows := []string{"GROUP\tTENANT\tSIZE\tHEADROOM\tSTRANDED\tLIMITED BY"}
 	for _, g := range p.Groups {
-		rows = append(rows, fmt.Sprintf("%s\t%s\t%d\t%d\t%s\t%s", g.Name, cmp.Or(g.Tenant, "(shared)"), g.Size, g.Headroom, resources(g.Stranded), g.LimitedBy))
+		headroom := strconv.Itoa(g.Headroom)
+		if g.Share != nil {
+			headroom += fmt.Sprintf(" (share %d)", *g.Share)
+		}
+		rows = append(rows, fmt.Sprintf("%s\t%s\t%d\t%s\t%s\t%s", g.Name, cmp.Or(g.Tenant, "(shared)"), g.Size, headroom, resources(g.Stranded), g.LimitedBy))
 	}
 	out.WriteString(Table(rows))
 	if lines := DescribeWaiting(p.Waiting); len(lines) > 0 {

@@ -43,7 +43,7 @@ func (w *world) workloadHandler(kind schema.GroupVersionKind) handler {
 		})
 	case "batch/v1 Job":
 		return checked(func(o *manifest.Object, j *batchv1.Job) error {
-			return w.addWorkload(o, j.Spec.Template, ptr.To(manifest.PodsAtOnce(&j.Spec)), isZero(j.Status))
+			return w.addWorkload(o, jobTemplate(j), ptr.To(manifest.PodsAtOnce(&j.Spec)), isZero(j.Status))
 		})
 	}
 	return nil
@@ -58,13 +58,14 @@ func (w *world) addWorkload(o *manifest.Object, template corev1.PodTemplateSpec,
 		return o.Errorf("spec", "asks for %d pods; the number must be 0 or more", count)
 	}
 	if isNew {
-		w.propose(o, o.Name, template.Spec, count)
+		w.propose(o, o.Name, template, count)
 	}
 	return nil
 }
 
-func (w *world) propose(o *manifest.Object, name string, spec corev1.PodSpec, count int) {
-	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: o.Namespace, Name: name}, Spec: spec}
+func (w *world) propose(o *manifest.Object, name string, template corev1.PodTemplateSpec, count int) {
+	meta := metav1.ObjectMeta{Namespace: o.Namespace, Name: name, Labels: template.Labels}
+	pod := &corev1.Pod{ObjectMeta: meta, Spec: template.Spec}
 	w.workloads = append(w.workloads, workload{o.Kind, o.Place(), pod, count})
 }
 
@@ -107,6 +108,7 @@ func (w *world) admitWorkloads() error {
 			pod.CreationTimestamp.Time = s.Now
 		}
 		if proposed {
+			mergeLabelKeys(pod)
 			markUnschedulable(pod)
 		}
 		first, live := w.pods.Read(pod)

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/quotamark/quotamark/nodegroup"
@@ -19,6 +20,7 @@ import (
 // every moment between its grant and its end, however far a cache lags.
 type fleet struct {
 	groups   map[string]*nodegroup.Spec
+	purposes map[string]ledger.Purpose
 	backends map[string]nodegroup.Backend
 
 	mu      sync.RWMutex
@@ -40,12 +42,14 @@ type expectation struct {
 func newFleet(config Config) *fleet {
 	f := &fleet{
 		groups:   map[string]*nodegroup.Spec{},
+		purposes: map[string]ledger.Purpose{},
 		backends: config.Backends,
 		expected: map[string]expectation{},
 		failures: map[string]*nodegroup.Failure{},
 	}
 	for _, group := range config.Groups {
 		f.groups[group.Name] = group
+		f.purposes[group.Name] = ledger.PurposeOf(group)
 	}
 	return f
 }
@@ -63,7 +67,7 @@ func (f *fleet) adopt(book *ledger.Book) bool {
 		f.expected[name] = e
 	}
 	for _, grant := range book.Grants {
-		if f.groups[grant.Group] != nil {
+		if !f.isOutdated(grant) {
 			for _, name := range grant.Names {
 				f.expected[name] = expectation{group: grant.Group, ordered: grant.Time, open: true}
 			}
@@ -77,18 +81,42 @@ func (f *fleet) adopt(book *ledger.Book) bool {
 	return true
 }
 
-// verify asks the API server which objects the groups have. It needs the gate's
-// lock, so that no name leaves the ledger meanwhile.
-func (f *fleet) verify(ctx context.Context, groups []string) error {
+// isOutdated reports whether a grant's group has gone, or is no longer what the grant was for.
+func (f *fleet) isOutdated(grant ledger.Grant) bool {
+	return f.groups[grant.Group] == nil || (grant.For != ledger.Purpose{} && grant.For != f.purposes[grant.Group])
+}
+
+func (f *fleet) byBackend(groups []string) map[string][]string {
 	byBackend := map[string][]string{}
 	for _, name := range groups {
 		byBackend[f.groups[name].Backend] = append(byBackend[f.groups[name].Backend], name)
 	}
+	return byBackend
+}
+
+// backendsOf returns a group's backend. That of a group which has gone could be any.
+func (f *fleet) backendsOf(group string) []nodegroup.Backend {
+	if spec := f.groups[group]; spec != nil {
+		return []nodegroup.Backend{f.backends[spec.Backend]}
+	}
+	return slices.Collect(maps.Values(f.backends))
+}
+
+// remains reports whether the caches show anything of a node.
+func (f *fleet) remains(removal ledger.Removal) bool {
+	return slices.ContainsFunc(f.backendsOf(removal.Group), func(backend nodegroup.Backend) bool {
+		return backend.Remains(removedInstance(removal))
+	})
+}
+
+// verify asks the API server which objects the groups have, and returns each one's
+// group. It needs the gate's lock, so that no name leaves the ledger meanwhile.
+func (f *fleet) verify(ctx context.Context, groups []string) (map[string]string, error) {
 	live := map[string]string{}
-	for backend, names := range byBackend {
+	for backend, names := range f.byBackend(groups) {
 		listed, err := f.backends[backend].List(ctx, names)
 		if err != nil {
-			return fmt.Errorf("cannot list the %s backend's nodes: %w", backend, err)
+			return nil, fmt.Errorf("cannot list the %s backend's nodes: %w", backend, err)
 		}
 		maps.Copy(live, listed)
 	}
@@ -105,7 +133,7 @@ func (f *fleet) verify(ctx context.Context, groups []string) error {
 			f.expected[name] = expectation{group: group, ordered: time.Now()}
 		}
 	}
-	return nil
+	return live, nil
 }
 
 // settle forgets the nodes that the caches now show, and returns the groups
@@ -161,8 +189,8 @@ func (f *fleet) instances(group *nodegroup.Spec) ([]nodegroup.Instance, error) {
 			continue
 		}
 		// A kubelet can register after its deletion, and its Node takes quota like any other.
-		if instance := removedInstance(removal); removal.Done.IsZero() || f.backends[group.Backend].Remains(instance) {
-			instances = append(instances, instance)
+		if removal.Done.IsZero() || f.remains(removal) {
+			instances = append(instances, removedInstance(removal))
 		}
 	}
 	slices.SortFunc(instances, func(a, b nodegroup.Instance) int { return cmp.Compare(a.Name, b.Name) })
@@ -170,7 +198,37 @@ func (f *fleet) instances(group *nodegroup.Spec) ([]nodegroup.Instance, error) {
 }
 
 func removedInstance(removal ledger.Removal) nodegroup.Instance {
-	return nodegroup.Instance{Name: removal.Name, NodeName: cmp.Or(removal.Node, removal.Name), State: nodegroup.Deleting}
+	return nodegroup.Instance{
+		Name: removal.Name, NodeName: cmp.Or(removal.Node, removal.Name), State: nodegroup.Deleting, Group: removal.Group,
+	}
+}
+
+// kubeletBackend is a backend whose Nodes are registered by kubelets, some time
+// after their objects are made, and even after those are deleted.
+type kubeletBackend interface {
+	OtherGroups() []string
+	Kubelets(ctx context.Context, groups []string) (map[string]string, error)
+}
+
+// unregisteredOfOtherGroups returns the Nodes that are still to come from groups which are no longer configured.
+func (f *fleet) unregisteredOfOtherGroups() (nodes []*corev1.Node) {
+	for _, backend := range f.backends {
+		withKubelets, ok := backend.(kubeletBackend)
+		if !ok {
+			continue
+		}
+		for _, group := range withKubelets.OtherGroups() {
+			instances, _ := backend.Instances(group) // what can be listed is still charged
+			for _, instance := range instances {
+				if instance.Node == nil && instance.Expected != nil {
+					node := *instance.Expected
+					node.Name = instance.NodeName
+					nodes = append(nodes, &node)
+				}
+			}
+		}
+	}
+	return nodes
 }
 
 func (f *fleet) groupOf(nodeName string) (string, bool) {

@@ -41,17 +41,21 @@ type Config struct {
 	Leading func() bool
 	// Unguarded leaves maxSize as the only limit.
 	Unguarded bool
+	// AutoscalerFlags is cluster-autoscaler's command line.
+	AutoscalerFlags []string
 }
 
 // Gate decides on and records every change of size. It is safe for concurrent use.
 type Gate struct {
-	config Config
-	quotas *source.Reader
-	nodes  metadata.ResourceInterface
-	cache  *watch.Cache
-	store  ledger.Store
-	fleet  *fleet
-	wake   chan struct{}
+	config   Config
+	quotas   *source.Reader
+	client   kubernetes.Interface
+	nodes    metadata.ResourceInterface
+	reserver *reserver
+	cache    *watch.Cache
+	store    ledger.Store
+	fleet    *fleet
+	wake     chan struct{}
 
 	// lock orders this process's use of the ledger, and guards the fields below.
 	// Unlike a mutex, it lets a caller who has timed out stop waiting.
@@ -83,16 +87,23 @@ func New(config Config) (*Gate, error) {
 	if err != nil {
 		return nil, err
 	}
+	// It has a rate limiter of its own, so that a grant never queues behind the patches.
+	patcher, err := kubernetes.NewForConfig(config.Cluster)
+	if err != nil {
+		return nil, err
+	}
 	return &Gate{
-		nodes:  names.Resource(corev1.SchemeGroupVersion.WithResource("nodes")),
-		config: config,
-		quotas: quotas,
-		cache:  watch.New(client),
-		store:  ledger.Store{ConfigMaps: client.CoreV1().ConfigMaps(config.Namespace)},
-		fleet:  newFleet(config),
-		wake:   make(chan struct{}, 1),
-		lock:   semaphore.NewWeighted(1),
-		round:  quotaguard.NewRound(nil),
+		client:   client,
+		reserver: newReserver(patcher),
+		nodes:    names.Resource(corev1.SchemeGroupVersion.WithResource("nodes")),
+		config:   config,
+		quotas:   quotas,
+		cache:    watch.New(client),
+		store:    ledger.Store{ConfigMaps: client.CoreV1().ConfigMaps(config.Namespace)},
+		fleet:    newFleet(config),
+		wake:     make(chan struct{}, 1),
+		lock:     semaphore.NewWeighted(1),
+		round:    quotaguard.NewRound(nil),
 	}, nil
 }
 
@@ -154,13 +165,14 @@ func (g *Gate) Refresh(ctx context.Context) (Reading, error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 
-	_, ledgerErr := g.readLedger(ctx)
+	book, ledgerErr := g.readLedger(ctx)
 	s, health := g.read(ctx, ledgerErr)
+	s.History = g.round.History()
 	// A standby refuses every request, so it must not invite any, guard or no guard.
 	if !g.config.Leading() {
 		s.Unreadable, s.Unguarded = ErrNotLeader, false
 	}
-	verdict := quotaguard.Evaluate(s)
+	verdict := evaluate(s, book)
 	g.round, g.rivalled = quotaguard.NewRound(verdict), false
 	return Reading{verdict, health}, nil
 }
@@ -173,11 +185,13 @@ func (g *Gate) Look(ctx context.Context) (Reading, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	_, ledgerErr := g.readLedger(ctx)
+	book, ledgerErr := g.readLedger(ctx)
+	history := g.round.History()
 	g.lock.Release(1)
 
 	s, health := g.read(ctx, ledgerErr)
-	return Reading{quotaguard.Evaluate(s), health}, nil
+	s.History = history
+	return Reading{evaluate(s, book), health}, nil
 }
 
 // read takes a snapshot once the ledger has been read, and says how each source fared.
@@ -194,7 +208,7 @@ func (g *Gate) read(ctx context.Context, ledgerErr error) (*quotaguard.Snapshot,
 
 // snapshot has the groups' specs. Its caller adds the quotas, and fill the rest.
 func (g *Gate) snapshot() *quotaguard.Snapshot {
-	s := &quotaguard.Snapshot{Unguarded: g.config.Unguarded}
+	s := &quotaguard.Snapshot{Unguarded: g.config.Unguarded, AutoscalerFlags: g.config.AutoscalerFlags}
 	for _, spec := range g.config.Groups {
 		s.Groups = append(s.Groups, quotaguard.Group{Spec: spec})
 	}
@@ -206,5 +220,7 @@ func (g *Gate) fill(s *quotaguard.Snapshot) error {
 	for i := range s.Groups {
 		s.Groups[i].Instances, s.Groups[i].Unreadable = g.fleet.instances(s.Groups[i].Spec)
 	}
-	return g.cache.Fill(s)
+	err := g.cache.Fill(s)
+	s.Nodes = append(s.Nodes, g.fleet.unregisteredOfOtherGroups()...)
+	return err
 }

@@ -1,15 +1,12 @@
 package gate
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 
@@ -30,39 +27,25 @@ func (g *Gate) Grant(ctx context.Context, group *nodegroup.Spec, count int) erro
 		if !g.config.Leading() {
 			return false, ErrNotLeader
 		}
-		if approval, err = g.round.Check(g.freshSnapshot(ctx, group), group.Name, count); err != nil {
+		s := g.freshSnapshot(ctx, group)
+		if approval, err = g.round.Check(s, group.Name, count); err != nil {
 			return false, err
 		}
-		book.Grants = append(book.Grants, ledger.Grant{
-			Group: group.Name, Count: count, Names: newNames(group.Name, count), Time: time.Now().UTC(), AsOf: approval.AsOf.UTC(),
-		})
+		if fit, limit := recordable(group.Name, g.Instances(group), book.Room()); count > fit {
+			return false, &quotaguard.RefusalError{Group: group.Name, Requested: count, Fit: fit, Limit: limit}
+		}
+		approval.Nodes = ledger.NewNames(group.Name, count)
+		approval.Reserve = approval.Reserve && g.reserver.mayPatchPods(ctx)
+		grant := ledger.Grant{
+			Group: group.Name, Count: count, Names: slices.Clone(approval.Nodes),
+			Time: time.Now().UTC(), AsOf: approval.AsOf.UTC(), For: g.fleet.purposes[group.Name],
+		}
+		if approval.Reserve {
+			grant.Reserved = grant.Names[0]
+		}
+		book.Grants = append(book.Grants, grant)
 		return true, nil
 	}, func() { g.round.Granted(approval) })
-}
-
-// freshSnapshot asks the API server for all that the ceiling rests on. The
-// ledger must have been read just before: a name that has left it is then sure
-// to be among the objects.
-func (g *Gate) freshSnapshot(ctx context.Context, group *nodegroup.Spec) *quotaguard.Snapshot {
-	ctx, cancel := context.WithTimeout(ctx, readTimeout)
-	defer cancel()
-	quotas := g.quotas.Read(ctx)
-	s := g.snapshot()
-	s.Namespaces, s.Quotas = quotas.Namespaces, quotas.Quotas
-	concerned := slices.Collect(maps.Keys(g.fleet.groups))
-	if !g.rivalled {
-		concerned = quotaguard.SharingBudget(s, group.Name)
-	}
-	s.Unreadable = cmp.Or(quotas.Err(), g.fleet.verify(ctx, concerned), g.fill(s))
-	return s
-}
-
-func newNames(group string, count int) []string {
-	names := sets.New[string]()
-	for len(names) < count {
-		names.Insert(group + "-" + rand.String(8))
-	}
-	return sets.List(names)
 }
 
 // Release removes the nodes that choose picks from a group's present instances.
@@ -76,7 +59,7 @@ func (g *Gate) Release(ctx context.Context, group *nodegroup.Spec, choose func([
 		if err != nil {
 			return false, err
 		}
-		names := sets.New[string]()
+		before, names := book.Room(), sets.New[string]()
 		for _, instance := range chosen {
 			removal := ledger.Removal{Group: group.Name, Name: instance.Name}
 			if instance.NodeName != instance.Name {
@@ -86,6 +69,10 @@ func (g *Gate) Release(ctx context.Context, group *nodegroup.Spec, choose func([
 			names.Insert(instance.Name)
 		}
 		book.Strike(names)
+		if !before.Allows(group.Name, book.Room()) {
+			return false, fmt.Errorf("the ledger has no room for %d more removals of group %s; ask for fewer, or wait for those it has",
+				len(chosen), group.Name)
+		}
 		return len(chosen) > 0, nil
 	}, nil)
 }
@@ -129,7 +116,8 @@ func (g *Gate) readLedger(ctx context.Context) (*ledger.Book, error) {
 		return nil, err
 	}
 	if g.fleet.adopt(book) {
-		g.round, g.rivalled = quotaguard.NewRound(nil), true
+		g.round.Lapse()
+		g.rivalled = true
 	}
 	return book, nil
 }

@@ -3,18 +3,22 @@
 package ledger
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/quotamark/quotamark/nodegroup"
 )
 
 // Book is the ledger's content at one version.
 type Book struct {
-	APIVersion string    `json:"apiVersion"`
-	Grants     []Grant   `json:"grants,omitempty"`
-	Removals   []Removal `json:"removals,omitempty"`
+	Grants   []Grant
+	Removals []Removal
 
 	stored *corev1.ConfigMap // nil until the ledger exists
 }
@@ -28,13 +32,37 @@ type Grant struct {
 	Time  time.Time `json:"time"`
 	// AsOf is when the pods that justify the grant were read.
 	AsOf time.Time `json:"asOf,omitzero"`
+	// For is the zero value in a grant that an older release has written.
+	For Purpose `json:"for,omitzero"`
+	// Reserved is the value of the taint that the nodes start with, if any.
+	Reserved string `json:"reserved,omitempty"`
+}
+
+// Purpose is what a grant was checked for. It does not hold for any other tenant or node.
+type Purpose struct {
+	Tenant nodegroup.Tenant `json:"tenant,omitzero"`
+	// Node is a digest of the group's backend, resources, labels and taints.
+	Node string `json:"node"`
+}
+
+// PurposeOf describes a group as it is configured.
+func PurposeOf(group *nodegroup.Spec) Purpose {
+	// Not the template, which a later release may add a label to.
+	data, _ := json.Marshal(struct { // these types have no way to fail
+		Backend   string
+		Resources corev1.ResourceList `json:",omitempty"`
+		Labels    map[string]string   `json:",omitempty"`
+		Taints    []corev1.Taint      `json:",omitempty"`
+	}{group.Backend, group.Resources, group.Labels, group.Taints})
+	digest := sha256.Sum256(data)
+	return Purpose{Tenant: group.Tenant, Node: hex.EncodeToString(digest[:8])}
 }
 
 // Removal is a node that must go. It stays for a while after it is Done, so
 // that a creator who acted on an older Book cannot leave the node behind.
 type Removal struct {
 	Group string `json:"group"`
-	Name  string `json:"name"`
+	Name  string `json:"name,omitempty"`
 	// Node is the Node's name, if that is not Name.
 	Node string    `json:"node,omitempty"`
 	Done time.Time `json:"done,omitzero"`

@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 
@@ -14,9 +13,8 @@ import (
 
 const (
 	// Name is the ConfigMap's name.
-	Name       = "quotamark-ledger"
-	key        = "ledger.json"
-	apiVersion = "quotamark/v1"
+	Name = "quotamark-ledger"
+	key  = "ledger.json"
 )
 
 // ErrConflict means that someone else wrote the ledger after the Book was read.
@@ -29,7 +27,7 @@ type Store struct{ ConfigMaps coreclient.ConfigMapInterface }
 func (s Store) Read(ctx context.Context) (*Book, error) {
 	stored, err := s.ConfigMaps.Get(ctx, Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		return &Book{APIVersion: apiVersion}, nil
+		return &Book{}, nil
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the ledger: %w", err)
@@ -38,16 +36,12 @@ func (s Store) Read(ctx context.Context) (*Book, error) {
 }
 
 func decode(stored *corev1.ConfigMap) (*Book, error) {
-	book := &Book{APIVersion: apiVersion, stored: stored}
+	book := &Book{stored: stored}
 	data, ok := stored.Data[key]
 	if !ok {
 		return book, nil
 	}
-	err := json.Unmarshal([]byte(data), book)
-	if err == nil && book.APIVersion != apiVersion {
-		err = fmt.Errorf("apiVersion is %q, and this release reads %s", book.APIVersion, apiVersion)
-	}
-	if err != nil {
+	if err := book.decode([]byte(data)); err != nil {
 		return nil, fmt.Errorf("cannot read the ledger: ConfigMap %s/%s: %s: %w", stored.Namespace, Name, key, err)
 	}
 	return book, nil
@@ -56,7 +50,7 @@ func decode(stored *corev1.ConfigMap) (*Book, error) {
 // Write stores a Book if the ledger is still the one that it was read from, and
 // moves the Book to the new version.
 func (s Store) Write(ctx context.Context, book *Book) error {
-	data, err := json.Marshal(book)
+	data, err := book.encodeWithin()
 	if err != nil {
 		return err
 	}

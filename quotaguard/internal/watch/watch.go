@@ -1,11 +1,9 @@
-// Package watch keeps the cached half of a snapshot: pods, DaemonSets, volume
-// claims and storage classes, trimmed to what the rules read.
+// Package watch keeps the cached half of a snapshot: pods, Nodes, DaemonSets and
+// storage objects, trimmed to what the rules read.
 package watch
 
 import (
 	"context"
-	"fmt"
-	"sync/atomic"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -13,19 +11,17 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
-	apiwatch "k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/tools/cache"
 
+	"github.com/quotamark/quotamark/internal/placement"
+	"github.com/quotamark/quotamark/internal/rbac"
 	"github.com/quotamark/quotamark/quotaguard"
 )
 
 // Cache watches a cluster.
 type Cache struct {
-	pods, daemonSets, claims, classes *feed
+	pods, nodes, daemonSets, claims, classes, volumes, csiNodes *feed
 }
 
 // cachedPod gives a Pod the metadata that an informer needs.
@@ -37,7 +33,7 @@ type cachedPod struct {
 // New returns a Cache that is not yet started.
 func New(client kubernetes.Interface) *Cache {
 	var reader quotaguard.PodReader
-	return &Cache{
+	c := &Cache{
 		pods: newFeed(client.CoreV1().RESTClient(), "pods", &corev1.Pod{}, func(object any) (any, error) {
 			pod, ok := object.(*corev1.Pod)
 			if !ok {
@@ -50,8 +46,39 @@ func New(client kubernetes.Interface) *Cache {
 		daemonSets: newFeed(client.AppsV1().RESTClient(), "daemonsets", &appsv1.DaemonSet{}, dropManagedFields),
 		claims:     newFeed(client.CoreV1().RESTClient(), "persistentvolumeclaims", &corev1.PersistentVolumeClaim{}, dropManagedFields),
 		classes:    newFeed(client.StorageV1().RESTClient(), "storageclasses", &storagev1.StorageClass{}, dropManagedFields),
+		nodes:      newFeed(client.CoreV1().RESTClient(), "nodes", &corev1.Node{}, trimNode),
+		volumes:    newFeed(client.CoreV1().RESTClient(), "persistentvolumes", &corev1.PersistentVolume{}, dropManagedFields),
+		csiNodes:   newFeed(client.StorageV1().RESTClient(), "csinodes", &storagev1.CSINode{}, dropManagedFields),
 	}
+	c.volumes.optional = &rbac.Optional{
+		Permission: "list and watch persistentvolumes",
+		Without:    "a volume's zone does not constrain its pod",
+	}
+	c.csiNodes.optional = &rbac.Optional{
+		Permission: "list and watch csinodes.storage.k8s.io",
+		Without:    "a node's volume attach limit is not known",
+	}
+	return c
 }
+
+func trimNode(object any) (any, error) {
+	node, ok := object.(*corev1.Node)
+	if !ok {
+		return object, nil
+	}
+	return &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: node.Name, ResourceVersion: node.ResourceVersion, Labels: node.Labels},
+		Spec:       corev1.NodeSpec{Taints: node.Spec.Taints},
+		Status: corev1.NodeStatus{
+			Capacity:    node.Status.Capacity,
+			Allocatable: node.Status.Allocatable,
+			Conditions:  []corev1.NodeCondition{placement.ReadyCondition(node)},
+		},
+	}, nil
+}
+
+// Nodes lists all Nodes.
+func (c *Cache) Nodes() []*corev1.Node { return list[corev1.Node](c.nodes) }
 
 func dropManagedFields(object any) (any, error) {
 	if meta, ok := object.(metav1.Object); ok {
@@ -60,7 +87,9 @@ func dropManagedFields(object any) (any, error) {
 	return object, nil
 }
 
-func (c *Cache) feeds() []*feed { return []*feed{c.pods, c.daemonSets, c.claims, c.classes} }
+func (c *Cache) feeds() []*feed {
+	return []*feed{c.pods, c.nodes, c.daemonSets, c.claims, c.classes, c.volumes, c.csiNodes}
+}
 
 // Start runs the watches until ctx ends, and returns once they have synced.
 func (c *Cache) Start(ctx context.Context) error {
@@ -73,7 +102,7 @@ func (c *Cache) Start(ctx context.Context) error {
 			if err := f.err(); apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) {
 				return false, err
 			}
-			if !f.informer.HasSynced() {
+			if !f.informer.HasSynced() && !f.isDenied() {
 				return false, nil
 			}
 		}
@@ -94,6 +123,9 @@ func (c *Cache) Fill(s *quotaguard.Snapshot) error {
 	s.DaemonSets = list[appsv1.DaemonSet](c.daemonSets)
 	s.Claims = list[corev1.PersistentVolumeClaim](c.claims)
 	s.StorageClasses = list[storagev1.StorageClass](c.classes)
+	s.Nodes = c.Nodes()
+	s.Volumes = list[corev1.PersistentVolume](c.volumes)
+	s.CSINodes = list[storagev1.CSINode](c.csiNodes)
 	for _, f := range c.feeds() {
 		if err := f.err(); err != nil {
 			return err
@@ -103,41 +135,11 @@ func (c *Cache) Fill(s *quotaguard.Snapshot) error {
 }
 
 func list[T any](f *feed) (typed []*T) {
+	if f.isDenied() {
+		return nil
+	}
 	for _, object := range f.informer.GetStore().List() {
 		typed = append(typed, object.(*T))
 	}
 	return typed
-}
-
-// feed is an informer that knows whether its last attempt to connect worked.
-type feed struct {
-	resource string
-	informer cache.SharedIndexInformer
-	failure  atomic.Pointer[error]
-}
-
-func newFeed(client cache.Getter, resource string, example runtime.Object, transform cache.TransformFunc) *feed {
-	f := &feed{resource: resource}
-	source := cache.NewListWatchFromClient(client, resource, metav1.NamespaceAll, fields.Everything())
-	f.informer = cache.NewSharedIndexInformer(&cache.ListWatch{
-		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			object, err := source.ListWithContext(ctx, options)
-			f.failure.Store(&err)
-			return object, err
-		},
-		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (apiwatch.Interface, error) {
-			w, err := source.WatchWithContext(ctx, options)
-			f.failure.Store(&err)
-			return w, err
-		},
-	}, example, 0, nil)
-	_ = f.informer.SetTransform(transform) // fails only once the informer runs
-	return f
-}
-
-func (f *feed) err() error {
-	if err := f.failure.Load(); err != nil && *err != nil {
-		return fmt.Errorf("cannot watch %s: %w", f.resource, *err)
-	}
-	return nil
 }

@@ -1,0 +1,95 @@
+package builder
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	corehelper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
+
+	"github.com/quotamark/quotamark/internal/caoptions"
+	"github.com/quotamark/quotamark/internal/yamlfile"
+	"github.com/quotamark/quotamark/nodegroup"
+)
+
+// knownGPUs are the resources that cluster-autoscaler takes as GPUs.
+var knownGPUs = []string{"nvidia.com/gpu", "amd.com/gpu", "habana.ai/gaudi", "gpu.intel.com/xe", "microsoft.com/directx"}
+
+// Warnings lists what a valid configuration asks for and will not get.
+func (c *Config) Warnings() []string {
+	var warnings []string
+	specs := c.Specs()
+	for _, spec := range specs {
+		for _, warning := range []string{gpuWarning(spec, c.gpuLabel()), osWarning(spec)} {
+			if warning != "" {
+				warnings = append(warnings, "group "+spec.Name+": "+warning)
+			}
+		}
+	}
+	return slices.Concat(warnings, flagTypos(c.AutoscalerFlags), balancingWarnings(c.AutoscalerFlags, specs))
+}
+
+func gpuWarning(spec *nodegroup.Spec, gpuLabel string) string {
+	if _, labelled := spec.Labels[gpuLabel]; !labelled {
+		return ""
+	}
+	var devices []string
+	for _, name := range slices.Sorted(maps.Keys(spec.Resources)) {
+		size := spec.Resources[name]
+		if slices.Contains(knownGPUs, string(name)) && !size.IsZero() {
+			return ""
+		}
+		if corehelper.IsExtendedResourceName(name) && !size.IsZero() {
+			devices = append(devices, string(name))
+		}
+	}
+	const effect = "so it holds nodes with the label %s unready for ever; "
+	if len(devices) == 0 {
+		return fmt.Sprintf("cluster-autoscaler finds no GPU on its node, "+effect+"add node.gpu, or remove the label", gpuLabel)
+	}
+	return fmt.Sprintf("cluster-autoscaler does not know %s as a GPU, "+effect+"give it in node.resources without that label, or use one of %s",
+		strings.Join(devices, " or "), gpuLabel, strings.Join(knownGPUs, ", "))
+}
+
+func osWarning(spec *nodegroup.Spec) string {
+	if os := spec.Labels[corev1.LabelOSStable]; spec.Backend == Kubemark && os != "" && os != "linux" {
+		return fmt.Sprintf("a hollow kubelet labels its Node %s=linux, so pods that select %s never run there; use backend kwok",
+			corev1.LabelOSStable, os)
+	}
+	return ""
+}
+
+// flagTypos finds the flags that are passed over only because they are misspelt.
+func flagTypos(commandLine []string) (warnings []string) {
+	known := caoptions.Names()
+	for _, word := range caoptions.Split(commandLine) {
+		flag, isFlag := strings.CutPrefix(word, "--")
+		name, _, _ := strings.Cut(strings.ReplaceAll(flag, "_", "-"), "=")
+		if meant := yamlfile.Nearest(name, known); isFlag && meant != "" && meant != name {
+			warnings = append(warnings, fmt.Sprintf("autoscalerFlags: --%s is ignored; did you mean --%s?", name, meant))
+		}
+	}
+	return warnings
+}
+
+// balancingWarnings finds groups that only their own name keeps from being balanced.
+func balancingWarnings(commandLine []string, specs []*nodegroup.Spec) []string {
+	options, _ := caoptions.Parse(commandLine) // Validate reports the error
+	if len(options.BalancingLabels) > 0 || slices.Contains(options.BalancingIgnoredLabels, nodegroup.GroupLabel) {
+		return nil
+	}
+	options.BalancingIgnoredLabels = append(options.BalancingIgnoredLabels, nodegroup.GroupLabel)
+	templates := make([]*corev1.Node, len(specs))
+	for i, spec := range specs {
+		templates[i] = spec.Template(spec.Name)
+	}
+	similar := options.SimilarSets(templates)
+	if len(similar) == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf(
+		"cluster-autoscaler cannot balance groups such as %s and %s, since their label %s differs; add --balancing-ignore-label=%[3]s",
+		specs[similar[0][0]].Name, specs[similar[0][1]].Name, nodegroup.GroupLabel)}
+}

@@ -1,0 +1,37 @@
+package gate
+
+import (
+	"fmt"
+
+	"github.com/quotamark/quotamark/nodegroup"
+	"github.com/quotamark/quotamark/quotaguard"
+	"github.com/quotamark/quotamark/quotaguard/internal/ledger"
+)
+
+// maxInstances keeps the list of a group's instances within one gRPC answer.
+const maxInstances = 30_000
+
+// recordable is how many more nodes of a group can be recorded and listed.
+func recordable(group string, instances []nodegroup.Instance, room ledger.Room) (int, quotaguard.Limit) {
+	nodes, detail := maxInstances-len(instances), fmt.Sprintf("a provider's limit of %d nodes in a group", maxInstances)
+	if room.Nodes(group) < nodes {
+		nodes, detail = room.Nodes(group), "the work that is open in the ledger"
+	}
+	return max(nodes, 0), quotaguard.Limit{Rule: quotaguard.MaxSize, Detail: detail}
+}
+
+// evaluate applies the rules, and shows no more than could be recorded. book is nil if it could not be read.
+func evaluate(s *quotaguard.Snapshot, book *ledger.Book) *quotaguard.Verdict {
+	verdict := quotaguard.Evaluate(s)
+	if book == nil {
+		book = &ledger.Book{}
+	}
+	room := book.Room()
+	for i := range verdict.Groups {
+		group := &verdict.Groups[i]
+		if nodes, limit := recordable(group.Name, s.Groups[i].Instances, room); nodes < group.Headroom {
+			group.Headroom, group.Share, group.Limit = nodes, min(group.Share, nodes), limit
+		}
+	}
+	return verdict
+}

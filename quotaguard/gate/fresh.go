@@ -1,0 +1,102 @@
+package gate
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/quotamark/quotamark/nodegroup"
+	"github.com/quotamark/quotamark/quotaguard"
+)
+
+// freshSnapshot asks the API server for all that a group's ceiling rests on. The
+// ledger must have been read just before: a name that has left it is then sure
+// to be among the objects.
+func (g *Gate) freshSnapshot(ctx context.Context, group *nodegroup.Spec) *quotaguard.Snapshot {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	quotas := g.quotas.Read(ctx)
+	s := g.snapshot()
+	s.Namespaces, s.Quotas, s.History = quotas.Namespaces, quotas.Quotas, g.round.History()
+
+	sharing := quotaguard.SharingBudget(s, group.Name)
+	concerned := sharing
+	if g.rivalled {
+		concerned = slices.Collect(maps.Keys(g.fleet.groups))
+	}
+	objects, verifyErr := g.fleet.verify(ctx, concerned)
+	s.Unreadable = cmp.Or(quotas.Err(), verifyErr, g.fill(s))
+	if s.Unreadable == nil && group.Dedicated() {
+		// A node that was given up before the caches showed it can outlive its removal unseen.
+		// Its parts are read in the order in which each brings the next about.
+		s.Unreadable = cmp.Or(g.addLeftovers(ctx, s, sharing, objects), g.addUncachedNodes(ctx, s, sharing))
+	}
+	return s
+}
+
+// addLeftovers adds the objects and kubelets that the API server has and the snapshot lacks, as being deleted.
+func (g *Gate) addLeftovers(ctx context.Context, s *quotaguard.Snapshot, groups []string, live map[string]string) error {
+	for backend, names := range g.fleet.byBackend(groups) {
+		if withKubelets, ok := g.config.Backends[backend].(kubeletBackend); ok {
+			kubelets, err := withKubelets.Kubelets(ctx, names)
+			if err != nil {
+				return fmt.Errorf("cannot list the %s backend's kubelets: %w", backend, err)
+			}
+			maps.Copy(live, kubelets)
+		}
+	}
+	byName := map[string]*quotaguard.Group{}
+	for i := range s.Groups {
+		byName[s.Groups[i].Name] = &s.Groups[i]
+		for _, instance := range s.Groups[i].Instances {
+			delete(live, instance.Name)
+		}
+	}
+	for name, group := range live {
+		leftover := nodegroup.Instance{Name: name, NodeName: name, State: nodegroup.Deleting}
+		byName[group].Instances = append(byName[group].Instances, leftover)
+	}
+	return nil
+}
+
+// addUncachedNodes adds the Nodes that have the label of one of the groups' tenants and that the snapshot lacks.
+func (g *Gate) addUncachedNodes(ctx context.Context, s *quotaguard.Snapshot, groups []string) error {
+	tenants := sets.New[string]()
+	for _, name := range groups {
+		tenants.Insert(g.fleet.groups[name].Tenant.Name())
+	}
+	selector := fmt.Sprintf("%s in (%s)", nodegroup.TenantLabel, strings.Join(sets.List(tenants), ","))
+	list, err := g.nodes.List(ctx, metav1.ListOptions{LabelSelector: selector})
+	if err != nil {
+		return fmt.Errorf("cannot list the Nodes: %w", err)
+	}
+	unknown := sets.New[string]()
+	for i := range list.Items {
+		unknown.Insert(list.Items[i].Name)
+	}
+	for _, node := range s.Nodes {
+		unknown.Delete(node.Name)
+	}
+	for _, group := range s.Groups {
+		for _, instance := range group.Instances {
+			unknown.Delete(instance.NodeName)
+		}
+	}
+	for name := range unknown {
+		var node *corev1.Node
+		if node, err = g.client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{}); err == nil {
+			s.Nodes = append(s.Nodes, node)
+		} else if !apierrors.IsNotFound(err) {
+			return fmt.Errorf("cannot read a Node: %w", err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,221 @@
+package gate
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/quotamark/quotamark/nodegroup"
+	"github.com/quotamark/quotamark/quotaguard/internal/ledger"
+)
+
+const (
+	// Each queue has workersPerQueue calls in flight at most, and all have workers together.
+	workersPerQueue = 8
+	workers         = 24
+	// manyRemovals is how many make it worth listing which of them exist at all.
+	manyRemovals = 100
+)
+
+// pass is one round of work on one Book. Each group's creations and its removals
+// have a queue of their own, and the queues take turns, so none waits for another's backlog.
+type pass struct {
+	*Gate
+	// stop is when to start no more work and record what was done.
+	stop      time.Time
+	slots     *semaphore.Weighted
+	creations map[string][]creation
+	removals  map[string][]ledger.Removal
+	// expired holds the removals that can be forgotten.
+	expired sets.Set[string]
+
+	mu               sync.Mutex
+	created, deleted sets.Set[string]
+	// createErrs and deleteErrs are by group.
+	createErrs, deleteErrs map[string]error
+}
+
+type creation struct {
+	spec *nodegroup.Spec
+	name string
+}
+
+// setback is a group's run of failed creations.
+type setback struct {
+	count int
+	retry time.Time
+}
+
+func newPass(g *Gate) *pass {
+	return &pass{
+		Gate: g, stop: time.Now().Add(period), slots: semaphore.NewWeighted(workers),
+		creations: map[string][]creation{}, removals: map[string][]ledger.Removal{},
+		expired: sets.New[string](), created: sets.New[string](), deleted: sets.New[string](),
+		createErrs: map[string]error{}, deleteErrs: map[string]error{},
+	}
+}
+
+func (p *pass) queueRemovals(book *ledger.Book) {
+	for _, removal := range book.Removals {
+		if !removal.Done.IsZero() {
+			age, present := time.Since(removal.Done), p.fleet.remains(removal)
+			if !present && age > removalLife {
+				p.expired.Insert(removal.Name)
+			}
+			if !present || age < 2*period {
+				continue
+			}
+		}
+		p.removals[removal.Group] = append(p.removals[removal.Group], removal)
+	}
+}
+
+func (p *pass) queueCreations(book *ledger.Book, setbacks map[string]setback) {
+	for _, grant := range book.Grants {
+		if !p.fleet.isCurrent(grant) || time.Now().Before(setbacks[grant.Group].retry) {
+			continue
+		}
+		spec := p.fleet.groups[grant.Group]
+		if grant.Reserved != "" {
+			taint := corev1.Taint{Key: nodegroup.ReservedTaint, Value: grant.Reserved, Effect: corev1.TaintEffectNoSchedule}
+			spec = new(*spec)
+			spec.Taints = append(slices.Clone(spec.Taints), taint)
+		}
+		for _, name := range grant.Names {
+			p.creations[grant.Group] = append(p.creations[grant.Group], creation{spec, name})
+		}
+	}
+}
+
+func (p *pass) run(ctx context.Context) error {
+	var queues sync.WaitGroup
+	for group, removals := range p.removals {
+		queues.Go(func() {
+			removals = p.finishAbsent(ctx, group, removals)
+			p.drain(ctx, len(removals), func(i int) { p.remove(ctx, removals[i]) })
+		})
+	}
+	for _, creations := range p.creations {
+		queues.Go(func() { p.drain(ctx, len(creations), func(i int) { p.create(ctx, creations[i]) }) })
+	}
+	queues.Wait()
+	return errors.Join(slices.AppendSeq(slices.Collect(maps.Values(p.createErrs)), maps.Values(p.deleteErrs))...)
+}
+
+// drain works through one queue until the pass's time is up.
+func (p *pass) drain(ctx context.Context, length int, job func(i int)) {
+	var running errgroup.Group
+	running.SetLimit(workersPerQueue)
+	mayStart := func() bool { return time.Now().Before(p.stop) && p.config.Leading() }
+	for i := 0; i < length && mayStart(); i++ {
+		running.Go(func() error {
+			if p.slots.Acquire(ctx, 1) == nil {
+				defer p.slots.Release(1)
+				if mayStart() {
+					job(i)
+				}
+			}
+			return nil
+		})
+	}
+	_ = running.Wait() // the jobs note their own errors
+}
+
+// finishAbsent ends with one call the removals of a large cancelled grant, whose
+// nodes were never made. It returns the others.
+func (p *pass) finishAbsent(ctx context.Context, group string, removals []ledger.Removal) []ledger.Removal {
+	if len(removals) < manyRemovals {
+		return removals
+	}
+	live := map[string]string{}
+	for _, backend := range p.fleet.backendsOf(group) {
+		listed, err := backend.List(ctx, []string{group})
+		if err != nil {
+			return removals
+		}
+		maps.Copy(live, listed)
+	}
+	return slices.DeleteFunc(removals, func(removal ledger.Removal) bool {
+		absent := live[removal.Name] == "" && !p.fleet.remains(removal)
+		if absent {
+			p.note(func() { p.deleted.Insert(removal.Name) })
+		}
+		return absent
+	})
+}
+
+func (p *pass) remove(ctx context.Context, removal ledger.Removal) {
+	for _, backend := range p.fleet.backendsOf(removal.Group) {
+		if err := backend.Delete(ctx, removedInstance(removal)); err != nil {
+			p.note(func() { p.deleteErrs[removal.Group] = err })
+			return
+		}
+	}
+	p.note(func() { p.deleted.Insert(removal.Name) })
+}
+
+func (p *pass) create(ctx context.Context, c creation) {
+	var failing bool
+	if p.note(func() { failing = p.createErrs[c.spec.Name] != nil }); failing {
+		return
+	}
+	if err := p.config.Backends[c.spec.Backend].Create(ctx, c.spec, c.name); err != nil {
+		p.note(func() { p.createErrs[c.spec.Name] = err })
+		return
+	}
+	p.note(func() { p.created.Insert(c.name) })
+}
+
+func (p *pass) note(change func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	change()
+}
+
+// record writes what was done into the newest Book.
+func (p *pass) record(book *ledger.Book) (changed bool, _ error) {
+	book.Strike(p.created)
+	book.Removals = slices.DeleteFunc(book.Removals, func(r ledger.Removal) bool { return p.expired.Has(r.Name) })
+	now := time.Now().UTC()
+	for i, removal := range book.Removals {
+		if p.deleted.Has(removal.Name) {
+			book.Removals[i].Done = now
+		}
+	}
+	return true, nil
+}
+
+// noteSetbacks spaces out a failing group's tries, and shows a lasting failure on
+// its instances, so that cluster-autoscaler gives them up and tries another group.
+func (p *pass) noteSetbacks(book *ledger.Book, setbacks map[string]setback) {
+	stuck := sets.New[string]()
+	for _, grant := range book.Grants {
+		if !p.created.HasAny(grant.Names...) {
+			stuck.Insert(grant.Group)
+		}
+	}
+	for group := range setbacks {
+		if !stuck.Has(group) {
+			delete(setbacks, group)
+			p.fleet.setFailure(group, nil)
+		}
+	}
+	for group, err := range p.createErrs {
+		count := setbacks[group].count + 1
+		setbacks[group] = setback{count, time.Now().Add(time.Duration(min(count, patience)) * period / 2)}
+		refused := apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsNotFound(err)
+		if refused || count >= patience {
+			failure := &nodegroup.Failure{Code: "CreateFailed", Message: err.Error(), OutOfResources: apierrors.IsForbidden(err)}
+			p.fleet.setFailure(group, failure)
+		}
+	}
+}
