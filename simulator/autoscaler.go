@@ -18,9 +18,9 @@ func (r *run) startAutoscaler(ctx context.Context) error {
 	}
 	r.recorder.Say("Autoscaler: %s (%s)", r.options.Autoscaler, r.autoscalerName())
 	config := autoscaler.Config{
-		Path: r.options.Autoscaler, Flags: append(loop.DefaultFlags(), r.scenario.AutoscalerFlags...),
+		Path: r.options.Autoscaler, Flags: append(loop.DefaultFlags(), r.scenario.Config.AutoscalerFlags...),
 		Kubeconfig: r.kubeconfig, Namespace: r.endpoint.Namespace, Client: r.client, Address: r.server.Address,
-		OnRefusal: r.recorder.Refused, OnBackoff: r.recorder.BackedOff,
+		OnRefusal: r.recorder.Refused, OnBackoff: r.recorder.BackedOff, OnFailing: r.recorder.AutoscalerFailing,
 	}
 	if r.options.CompiledIn {
 		config.Provider = r.scenario.Config

@@ -8,8 +8,10 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
+	"github.com/quotamark/quotamark/internal/caoptions"
 	"github.com/quotamark/quotamark/simulator/internal/autoscaler"
 	"github.com/quotamark/quotamark/simulator/internal/hollowhost"
 	"github.com/quotamark/quotamark/simulator/internal/loop"
@@ -49,6 +51,8 @@ type Simulation struct {
 	scenario *scenario.Scenario
 	settings loop.Settings
 	ignored  []string
+	// warnings are about the configuration as it was written.
+	warnings []string
 	capacity hollowhost.Capacity
 }
 
@@ -62,7 +66,12 @@ func New(options Options) (*Simulation, error) {
 	if s.scenario, err = scenario.Load(options.Scenario, options.Vars); err != nil {
 		return nil, err
 	}
-	if s.settings, s.ignored, err = loop.ParseFlags(s.scenario.AutoscalerFlags); err != nil {
+	// The autoscaler and the guard must agree. The configuration's other flags are for another cluster.
+	config := s.scenario.Config
+	followed, _ := caoptions.Parse(config.AutoscalerFlags) // checked when it was loaded
+	s.warnings = config.Warnings()
+	config.AutoscalerFlags = append(followed.Flags(), s.scenario.AutoscalerFlags...)
+	if s.settings, s.ignored, err = loop.ParseFlags(config.AutoscalerFlags); err != nil {
 		return nil, s.scenario.Errorf("autoscalerFlags", "%v", err)
 	}
 	if options.CompiledIn && options.Autoscaler == "" {
@@ -105,7 +114,7 @@ func (s *Simulation) Run(ctx context.Context) error {
 	if description := strings.TrimSpace(s.scenario.Description); description != "" {
 		s.print("%s\n\n", description)
 	}
-	for _, warning := range s.scenario.Warnings {
+	for _, warning := range slices.Concat(s.scenario.Warnings, s.warnings, s.scenario.Config.Warnings()) {
 		r.recorder.Warn(warning)
 	}
 	failure := r.play(ctx)

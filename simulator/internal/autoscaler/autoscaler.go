@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -37,6 +38,8 @@ type Config struct {
 	Provider *builder.Config
 	// OnRefusal hears of the compiled-in provider's refusals, and OnBackoff of the groups that are backed off.
 	OnRefusal, OnBackoff func(group, why string)
+	// OnFailing hears why its loop keeps failing, and "" when it has recovered.
+	OnFailing func(why string)
 }
 
 // Find returns the absolute path of a program.
@@ -75,10 +78,15 @@ func Start(ctx context.Context, sandbox *process.Sandbox, config Config) (stop f
 	if err := os.WriteFile(settingsFile, settings, 0o600); err != nil {
 		return nil, err
 	}
+	port, err := process.FreePort()
+	if err != nil {
+		return nil, err
+	}
+	address := fmt.Sprint("127.0.0.1:", port)
 	// These come last, so that no scenario can point it elsewhere or open its port to the network.
 	fixed := []string{
 		"--cloud-provider=" + provider, "--cloud-config=" + settingsFile, "--kubeconfig=" + config.Kubeconfig, "--kubernetes=",
-		"--namespace=" + config.Namespace, "--address=127.0.0.1:0", "--leader-elect=false",
+		"--namespace=" + config.Namespace, "--address=" + address, "--leader-elect=false",
 	}
 	child, err := sandbox.Start(process.Spec{Name: "cluster-autoscaler", Path: config.Path, Args: slices.Concat(hurry, config.Flags, fixed), Vital: true})
 	if err != nil {
@@ -88,7 +96,14 @@ func Start(ctx context.Context, sandbox *process.Sandbox, config Config) (stop f
 	if err != nil {
 		return child.Kill, err
 	}
-	go config.follow(ctx, log)
+	var lastError atomic.Pointer[string]
+	go config.follow(ctx, log, &lastError)
+	go config.followHealth(ctx, address, func() string {
+		if text := lastError.Load(); text != nil {
+			return "; the last error in its log is: " + *text
+		}
+		return ", and its log has no error"
+	})
 
 	// A scenario may have turned the status off, so running out of time is no failure.
 	_ = wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, 30*time.Second, true, func(ctx context.Context) (bool, error) {
@@ -102,9 +117,10 @@ func Start(ctx context.Context, sandbox *process.Sandbox, config Config) (stop f
 var (
 	backoffLine = regexp.MustCompile(`Disabling scale-up for node group (\S+) until [^;]*; (.*)`)
 	refusalLine = regexp.MustCompile(`"Refused a scale-up" group="([^"]+)" nodes=\d+ reason=(".*")`)
+	errorLine   = regexp.MustCompile(`^E\d{4} [^\]]*\] (.{1,400})`)
 )
 
-func (c *Config) follow(ctx context.Context, log io.ReadCloser) {
+func (c *Config) follow(ctx context.Context, log io.ReadCloser, lastError *atomic.Pointer[string]) {
 	defer func() { _ = log.Close() }()
 	reader, line := bufio.NewReader(log), ""
 	for ctx.Err() == nil {
@@ -118,6 +134,8 @@ func (c *Config) follow(ctx context.Context, log io.ReadCloser) {
 		} else if m := refusalLine.FindStringSubmatch(line); m != nil {
 			why, _ := strconv.Unquote(m[2]) // klog has quoted it
 			c.OnRefusal(m[1], why)
+		} else if m := errorLine.FindStringSubmatch(line); m != nil {
+			lastError.Store(&m[1])
 		}
 		line = ""
 	}

@@ -1,22 +1,20 @@
 // Package loop is a small autoscaler, for runs without a real one. It drives the
-// provider through the same gRPC service, and models resources, selectors, node
-// affinity, taints, host ports and anti-affinity by hostname.
+// provider through the same gRPC service, and places pods as the guard does.
 package loop
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
-	appslisters "k8s.io/client-go/listers/apps/v1"
-	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/klog/v2"
 
 	pb "github.com/quotamark/quotamark/cloudprovider/externalgrpc/protos"
+	"github.com/quotamark/quotamark/internal/placement"
 )
 
 const backoff = 5 * time.Second
@@ -26,14 +24,14 @@ type Loop struct {
 	// OnBackoff hears that a group is left alone for a while, and why.
 	OnBackoff func(group, why string)
 
-	settings   Settings
-	provider   pb.CloudProviderClient
-	client     kubernetes.Interface
-	pods       corelisters.PodLister
-	nodes      corelisters.NodeLister
-	daemonSets appslisters.DaemonSetLister
+	settings Settings
+	provider pb.CloudProviderClient
+	client   kubernetes.Interface
+	viewer   *viewer
 
 	templates map[string]*corev1.Node
+	// examples holds, by group, what one of its nodes was last seen to run.
+	examples  map[string]*placement.Example
 	backedOff map[string]time.Time
 	lastAdd   time.Time
 	// unregistered and unneeded hold since when each node has been so.
@@ -44,8 +42,8 @@ type Loop struct {
 func New(settings Settings, provider pb.CloudProviderClient, client kubernetes.Interface, factory informers.SharedInformerFactory) *Loop {
 	return &Loop{
 		settings: settings, provider: provider, client: client,
-		pods: factory.Core().V1().Pods().Lister(), nodes: factory.Core().V1().Nodes().Lister(), daemonSets: factory.Apps().V1().DaemonSets().Lister(),
-		templates: map[string]*corev1.Node{}, backedOff: map[string]time.Time{},
+		viewer:    newViewer(settings.Options, factory),
+		templates: map[string]*corev1.Node{}, examples: map[string]*placement.Example{}, backedOff: map[string]time.Time{},
 	}
 }
 
@@ -69,9 +67,11 @@ func (l *Loop) Run(ctx context.Context) {
 // group is a node group as one scan sees it.
 type group struct {
 	*pb.NodeGroup
-	template *corev1.Node
+	template *placement.Node
 	target   int
-	ready    []*bin
+	ready    []*node
+	// coming holds the provider IDs of the nodes that are starting.
+	coming []string
 	// lost holds the instances that failed, or took too long to register.
 	lost []*pb.ExternalGrpcNode
 }
@@ -80,7 +80,7 @@ func (l *Loop) scan(ctx context.Context) (grew bool, err error) {
 	if _, err := l.provider.Refresh(ctx, &pb.RefreshRequest{}); err != nil {
 		return false, err
 	}
-	view, err := l.look()
+	view, err := l.viewer.view(time.Now())
 	if err != nil {
 		return false, err
 	}
@@ -107,19 +107,6 @@ func (l *Loop) backOff(group, why string) {
 	l.OnBackoff(group, why)
 }
 
-func (l *Loop) look() (*view, error) {
-	nodes, err := l.nodes.List(labels.Everything())
-	if err != nil {
-		return nil, err
-	}
-	pods, err := l.pods.List(labels.Everything())
-	if err != nil {
-		return nil, err
-	}
-	daemonSets, err := l.daemonSets.List(labels.Everything())
-	return newView(nodes, pods, daemonSets), err
-}
-
 func (l *Loop) groups(ctx context.Context, v *view) ([]*group, error) {
 	listed, err := l.provider.NodeGroups(ctx, &pb.NodeGroupsRequest{})
 	if err != nil {
@@ -129,31 +116,50 @@ func (l *Loop) groups(ctx context.Context, v *view) ([]*group, error) {
 	unregistered := map[string]time.Time{}
 	for _, message := range listed.GetNodeGroups() {
 		g := &group{NodeGroup: message}
-		if g.template, err = l.template(ctx, g.GetId()); err != nil {
-			return nil, err
-		}
 		instances, err := l.provider.NodeGroupNodes(ctx, &pb.NodeGroupNodesRequest{Id: g.GetId()})
 		if err != nil {
 			return nil, err
 		}
 		for _, instance := range instances.GetInstances() {
-			id, node := instance.GetId(), v.byProviderID[instance.GetId()]
+			id, n := instance.GetId(), v.byProviderID[instance.GetId()]
 			if instance.GetStatus().GetInstanceState() == pb.InstanceStatus_instanceDeleting {
 				continue
 			}
 			g.target++
-			if node != nil && node.ready {
-				g.ready = append(g.ready, node)
-			} else if node == nil {
-				if unregistered[id] = since(l.unregistered, id); instance.GetStatus().GetErrorInfo() != nil || time.Since(unregistered[id]) > l.settings.ProvisionTime {
-					g.lost = append(g.lost, &pb.ExternalGrpcNode{Name: id, ProviderID: id})
-				}
+			if n == nil {
+				unregistered[id] = since(l.unregistered, id)
 			}
+			failed := instance.GetStatus().GetErrorInfo() != nil || v.now.Sub(unregistered[id]) > l.settings.ProvisionTime
+			switch {
+			case n == nil && failed:
+				g.lost = append(g.lost, &pb.ExternalGrpcNode{Name: id, ProviderID: id})
+			case n == nil || !n.ready:
+				g.coming = append(g.coming, id)
+			default:
+				g.ready = append(g.ready, n)
+			}
+		}
+		if g.template, err = l.newNode(ctx, v, g); err != nil {
+			return nil, err
 		}
 		groups = append(groups, g)
 	}
 	l.unregistered = unregistered
 	return groups, nil
+}
+
+// newNode returns a group's template with its daemons.
+func (l *Loop) newNode(ctx context.Context, v *view, g *group) (*placement.Node, error) {
+	template, err := l.template(ctx, g.GetId())
+	if err != nil {
+		return nil, err
+	}
+	var ready []*placement.Node
+	for _, n := range g.ready {
+		ready = append(ready, n.Node)
+	}
+	l.examples[g.GetId()] = cmp.Or(v.daemonSets.Observe(ready, v.now), l.examples[g.GetId()])
+	return v.daemonSets.Template(template, l.examples[g.GetId()]), nil
 }
 
 // since is the time that is noted for key, or else now.
@@ -174,7 +180,7 @@ func (l *Loop) template(ctx context.Context, id string) (*corev1.Node, error) {
 		if err := node.Unmarshal(response.GetNodeBytes()); err != nil {
 			return nil, fmt.Errorf("template of group %s: %w", id, err)
 		}
-		l.templates[id] = node
+		l.templates[id] = l.settings.Options.Sanitize(node)
 	}
 	return l.templates[id], nil
 }

@@ -2,42 +2,34 @@ package loop
 
 import (
 	"context"
+	"maps"
+	"math"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	pb "github.com/quotamark/quotamark/cloudprovider/externalgrpc/protos"
+	"github.com/quotamark/quotamark/internal/placement"
 )
 
 // option is a way to grow.
 type option struct {
 	group *group
 	nodes int
-	// waste is the share of the new nodes that would stay unused.
-	waste float64
+	// waste is how much of the new nodes would stay unused, in thousandths summed
+	// over the resources. It is whole, so that rounding cannot break a tie.
+	waste int
 }
 
 func (l *Loop) scaleUp(ctx context.Context, v *view, groups []*group) (bool, error) {
-	waiting := v.placeOnPresentAndComing(groups)
-	var best option
-	for _, g := range groups {
-		if time.Now().Before(l.backedOff[g.GetId()]) {
-			continue
-		}
-		if short := int(g.GetMinSize()) - g.target; short > 0 && l.settings.EnforceMinSize {
-			best = option{group: g, nodes: short}
-			break
-		}
-		if o := v.estimate(g, waiting); o.nodes > 0 && (best.group == nil || o.waste < best.waste) {
-			best = o
-		}
-	}
+	best := l.chooseOption(v, groups)
 	if best.group == nil {
 		return false, nil
 	}
 	id := best.group.GetId()
-	if _, err := l.provider.NodeGroupIncreaseSize(ctx, &pb.NodeGroupIncreaseSizeRequest{Id: id, Delta: int32(best.nodes)}); err != nil {
+	request := &pb.NodeGroupIncreaseSizeRequest{Id: id, Delta: int32(best.nodes)}
+	if _, err := l.provider.NodeGroupIncreaseSize(ctx, request); err != nil {
 		l.backOff(id, "a scale-up was refused")
 		return false, err
 	}
@@ -45,53 +37,69 @@ func (l *Loop) scaleUp(ctx context.Context, v *view, groups []*group) (bool, err
 	return true, nil
 }
 
-// placeOnPresentAndComing returns the pending pods that need yet another node.
-func (v *view) placeOnPresentAndComing(groups []*group) (waiting []*item) {
-	if len(v.pending) == 0 {
-		return nil
-	}
-	room := shelf{bins: slices.Clone(v.open)}
+// chooseOption picks the group that wastes least. Of equals it picks the first in the configuration.
+func (l *Loop) chooseOption(v *view, groups []*group) (best option) {
+	simulation, waiting := v.placeOnPresentAndComing(groups)
 	for _, g := range groups {
-		fresh := v.fresh(g)
-		for range g.target - len(g.ready) - len(g.lost) {
-			room.bins = append(room.bins, fresh.clone())
+		if v.now.Before(l.backedOff[g.GetId()]) {
+			continue
+		}
+		if short := int(g.GetMinSize()) - g.target; short > 0 && l.settings.EnforceMinSize {
+			return option{group: g, nodes: short}
+		}
+		headroom := int(g.GetMaxSize()) - g.target
+		if headroom <= 0 || len(waiting) == 0 {
+			continue
+		}
+		packed := simulation.Fork().Estimate(g.template, waiting, headroom, nil)
+		o := option{group: g, nodes: packed.Len(), waste: wasteOf(packed, g.template)}
+		if o.nodes > 0 && (best.group == nil || o.waste < best.waste) {
+			best = o
 		}
 	}
-	for _, it := range v.pending {
-		if b := room.find(it); b != nil {
-			b.add(it)
-		} else {
-			waiting = append(waiting, it)
-		}
-	}
-	return waiting
+	return best
 }
 
-func (v *view) estimate(g *group, waiting []*item) option {
-	headroom := int(g.GetMaxSize()) - g.target
-	if headroom <= 0 || len(waiting) == 0 {
-		return option{}
-	}
-	fresh := v.fresh(g)
-	var added shelf
-	for _, it := range waiting {
-		b := added.find(it)
-		if b == nil && len(added.bins) < headroom && fresh.fits(it) {
-			b = fresh.clone()
-			added.bins = append(added.bins, b)
-		}
-		if b != nil {
-			b.add(it)
-		}
-	}
-	o := option{group: g, nodes: len(added.bins)}
-	for _, b := range added.bins {
-		for name, size := range fresh.free {
-			// Every resource counts, so that idle GPUs tell against a group.
-			if size > 0 && name != corev1.ResourcePods && name != corev1.ResourceEphemeralStorage {
-				o.waste += float64(b.free[name]) / float64(size) / float64(o.nodes)
+// placeOnPresentAndComing returns the pending pods that need yet another node.
+func (v *view) placeOnPresentAndComing(groups []*group) (*placement.Simulation, []*placement.PendingPod) {
+	objects := v.objects
+	var open []*placement.Node
+	starting := map[*node]bool{}
+	for _, g := range groups {
+		objects.Templates = append(objects.Templates, g.template)
+		for _, id := range g.coming {
+			var bound []*placement.Pod
+			if n := v.byProviderID[id]; n != nil {
+				bound, starting[n] = n.Pods, true
 			}
+			objects.Nodes = append(objects.Nodes, g.template.Starting(id, bound))
 		}
 	}
-	return o
+	coming := slices.Clone(objects.Nodes)
+	for _, n := range v.nodes {
+		if !starting[n] {
+			objects.Nodes = append(objects.Nodes, n.Node)
+		}
+		if n.takesPods() {
+			open = append(open, n.Node)
+		}
+	}
+	cluster := placement.NewCluster(objects, v.pending)
+	simulation := cluster.Simulate()
+	if len(v.pending) == 0 {
+		return simulation, nil
+	}
+	return simulation, simulation.NewPacker(append(open, coming...)...).PlaceAll(cluster.Pending, nil, nil)
+}
+
+// wasteOf counts every resource, so that idle GPUs tell against a group.
+func wasteOf(packed *placement.Packer, template *placement.Node) (waste int) {
+	allocatable := template.Object.Status.Allocatable
+	for _, name := range slices.Sorted(maps.Keys(allocatable)) {
+		size := allocatable[name]
+		if packed.Len() > 0 && !size.IsZero() && name != corev1.ResourcePods && name != corev1.ResourceEphemeralStorage {
+			waste += int(math.Round(1000 * packed.Unused(name, template)))
+		}
+	}
+	return waste
 }

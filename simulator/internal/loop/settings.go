@@ -6,6 +6,9 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/quotamark/quotamark/internal/caoptions"
 )
 
 // Settings are the cluster-autoscaler flags that the loop follows.
@@ -13,6 +16,8 @@ type Settings struct {
 	ScanInterval, UnneededTime, DelayAfterAdd, ProvisionTime time.Duration
 	Threshold, GPUThreshold                                  float64
 	ScaleDown, EnforceMinSize                                bool
+	// Options are those that the guard follows too.
+	Options *caoptions.Options
 }
 
 // DefaultFlags are the short timers of a simulated run, for either autoscaler.
@@ -35,10 +40,18 @@ func ParseFlags(flags []string) (s Settings, ignored []string, err error) {
 	set.Float64Var(&s.GPUThreshold, "scale-down-gpu-utilization-threshold", 0.5, "")
 	set.BoolVar(&s.ScaleDown, "scale-down-enabled", true, "")
 	set.BoolVar(&s.EnforceMinSize, "enforce-node-group-min-size", false, "")
+	if s.Options, err = caoptions.Parse(flags); err != nil {
+		return s, nil, err
+	}
+	followed := sets.New("expendable-pods-priority-cutoff", "new-pod-scale-up-delay", "bypassed-scheduler-names", "force-ds",
+		"startup-taint", "startup-taint-prefix", "ignore-taint", "status-taint")
 	for _, flag := range append(DefaultFlags(), flags...) {
 		name, value, hasValue := strings.Cut(strings.TrimLeft(flag, "-"), "=")
 		if !hasValue {
 			value = "true"
+		}
+		if followed.Has(name) {
+			continue
 		}
 		if set.Lookup(name) == nil {
 			ignored = append(ignored, flag)

@@ -43,6 +43,8 @@ type Recorder struct {
 	tenants   map[tenantKey]*tenant
 	// told holds the last progress line about each subject.
 	told map[string]string
+	// failing says why the autoscaler's loop keeps failing, while it does.
+	failing string
 
 	sources
 }
@@ -207,6 +209,16 @@ func (r *Recorder) Refused(group, why string) { r.event(report.Refusal, group, "
 
 // BackedOff notes that the autoscaler has stopped asking for a group.
 func (r *Recorder) BackedOff(group, why string) { r.event(report.Backoff, group, "backed off: "+why) }
+
+// AutoscalerFailing notes why the autoscaler's loop keeps failing, or with "" that it works again.
+func (r *Recorder) AutoscalerFailing(why string) {
+	if why != "" {
+		r.Warn(why)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.failing = why
+}
 
 // Decided notes the provider's refusals. Grants come from the auditor, which sees those of any provider.
 func (r *Recorder) Decided(group string, _ int, err error) {

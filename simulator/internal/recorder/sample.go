@@ -38,6 +38,9 @@ type sources struct {
 	warned map[string]time.Time
 }
 
+// autoscalerFailing is why a pod waits that the guard would grant a node, if the autoscaler could ask for one.
+const autoscalerFailing quotaguard.Reason = "autoscaler failing"
+
 // warningAge keeps out the warnings about a tenant that is still being set up.
 const warningAge = 3 * time.Second
 
@@ -90,6 +93,9 @@ func (r *Recorder) waitingPods(waits []quotaguard.Wait) (waiting []report.Waitin
 		pod, known := object.(*corev1.Pod)
 		if !known || r.isForeign(pod) || pod.DeletionTimestamp != nil || (wait.Reason == quotaguard.NotYetTried && time.Since(pod.CreationTimestamp.Time) < warningAge) {
 			continue
+		}
+		if r.failing != "" && wait.Reason == quotaguard.NodeOnItsWay && !wait.Granted {
+			wait.Reason, wait.Detail = autoscalerFailing, r.failing
 		}
 		waiting = append(waiting, report.Waiting{Namespace: pod.Namespace, Pod: pod.Name, Count: 1, Reason: wait.Reason, Detail: wait.Detail})
 	}
