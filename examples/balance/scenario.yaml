@@ -1,8 +1,8 @@
 apiVersion: quotamark/v1
 kind: Scenario
 description: |
-  Two groups share a quota of 24 cores, so each shows room for 6 nodes. When it balances
-  them, cluster-autoscaler adds the two up and asks for 12. The gate holds it to 6.
+  Two groups share a quota of 24 cores, which pays for 6 nodes. When it balances them,
+  cluster-autoscaler adds up their room, so each shows a share of 3 and nothing is refused.
 config: config.yaml
 autoscalerFlags:
   - --balance-similar-node-groups
