@@ -1,0 +1,12 @@
+apiVersion: quotamark/v1
+kind: Config
+autoscalerFlags: [--balance-similar-node-groups]
+nodeGroups:
+  - name: north
+    maxSize: 30
+    tenant: {namespace: stream}
+    node: {resources: {cpu: 8, memory: 32Gi}, labels: {topology.kubernetes.io/zone: north}}
+  - name: south
+    maxSize: 30
+    tenant: {namespace: stream}
+    node: {resources: {cpu: 8, memory: 32Gi}, labels: {topology.kubernetes.io/zone: south}}

@@ -1,0 +1,14 @@
+apiVersion: v1
+kind: ResourceQuota
+metadata: {name: compute, namespace: forum}
+spec: {hard: {pods: 200}}
+---
+apiVersion: v1
+kind: Node
+metadata:
+  name: warm-1
+  creationTimestamp: "2025-03-10T08:00:00Z"
+  labels: {autoscaling.k8s.io/nodegroup: warm, kubernetes.io/hostname: warm-1}
+status:
+  allocatable: {cpu: 8, memory: 32Gi, pods: 110}
+  conditions: [{type: Ready, status: "True", lastTransitionTime: "2025-03-10T08:00:00Z"}]

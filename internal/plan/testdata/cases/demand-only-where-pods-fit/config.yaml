@@ -1,0 +1,5 @@
+apiVersion: quotamark/v1
+kind: Config
+nodeGroups:
+  - {name: general, maxSize: 30, node: {resources: {cpu: 8, memory: 32Gi}}}
+  - {name: inference, maxSize: 30, node: {resources: {cpu: 8, memory: 32Gi}, gpu: {type: l4, count: 4}}}

@@ -1,0 +1,32 @@
+apiVersion: v1
+kind: ResourceQuota
+metadata: {name: compute, namespace: games}
+spec: {hard: {pods: 200}}
+---
+apiVersion: v1
+kind: Node
+metadata:
+  name: general-1
+  creationTimestamp: "2025-03-10T08:00:00Z"
+  labels: {autoscaling.k8s.io/nodegroup: general, kubernetes.io/hostname: general-1}
+status:
+  allocatable: {cpu: 8, memory: 32Gi, pods: 110}
+  conditions: [{type: Ready, status: "True", lastTransitionTime: "2025-03-10T08:00:00Z"}]
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: lobby, namespace: games}
+spec: {nodeName: general-1, containers: [{name: app, image: app, resources: {requests: {cpu: 2}}}]}
+status:
+  phase: Running
+  containerStatuses: [{name: app, allocatedResources: {cpu: 6}, resources: {requests: {cpu: 6}}}]
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: arena, namespace: games}
+spec:
+  replicas: 1
+  selector: {matchLabels: {app: arena}}
+  template:
+    metadata: {labels: {app: arena}}
+    spec: {containers: [{name: app, image: app, resources: {requests: {cpu: 4}}}]}
