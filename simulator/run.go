@@ -152,6 +152,8 @@ func (r *run) startAuditor(ctx context.Context) (err error) {
 		Cluster: r.endpoint.Config, Namespace: r.endpoint.Namespace, Groups: r.scenario.Config.Specs(), ScanInterval: r.settings.ScanInterval,
 		OnGrant: r.onGrant, OnViolation: r.recorder.Violated, OnDoubt: r.recorder.Warn,
 	}
+	options := r.settings.Options
+	config.TemporaryTaints = slices.Concat(options.StartupTaints, options.StartupTaintPrefixes, options.StatusTaints)
 	if r.uses(builder.Kubemark) {
 		config.Host, config.HostNamespace = r.host.Config, r.host.Namespace
 	}

@@ -8,6 +8,8 @@ package auditor
 import (
 	"context"
 	"fmt"
+	"maps"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -33,6 +35,8 @@ type Config struct {
 	HostNamespace string
 	Groups        []*nodegroup.Spec
 	ScanInterval  time.Duration
+	// TemporaryTaints holds the prefixes that the autoscaler's flags name as startup or status taints.
+	TemporaryTaints []string
 	// OnGrant and OnViolation, if set, hear of each as it is seen. They must not call the Auditor.
 	OnGrant     func(group string, count int)
 	OnViolation func(Violation)
@@ -52,14 +56,21 @@ type Violation struct {
 // Auditor holds the history of a cluster.
 type Auditor struct {
 	config Config
-	groups map[string]*nodegroup.Spec
 
 	mu sync.Mutex
+	// configurations is in order of time.
+	configurations []configuration
 	history
 	// undecided holds the checks that wait for late events, oldest first.
 	undecided  []check
 	adopted    sets.Set[string]
 	violations []Violation
+}
+
+// configuration is the groups that a provider has had since some time.
+type configuration struct {
+	since  time.Time
+	groups map[string]*nodegroup.Spec
 }
 
 type check struct {
@@ -69,15 +80,46 @@ type check struct {
 
 // Start returns once the auditor has seen the cluster as it is. It watches until ctx ends.
 func Start(ctx context.Context, config Config) (*Auditor, error) {
-	a := &Auditor{config: config, groups: map[string]*nodegroup.Spec{}, history: newHistory(), adopted: sets.New[string]()}
-	for _, group := range config.Groups {
-		a.groups[group.Name] = group
-	}
+	a := newAuditor(config)
 	if err := a.watch(ctx); err != nil {
 		return nil, fmt.Errorf("auditor: %w", err)
 	}
 	go wait.UntilWithContext(ctx, func(context.Context) { a.judge() }, 100*time.Millisecond)
 	return a, nil
+}
+
+func newAuditor(config Config) *Auditor {
+	a := &Auditor{config: config, history: newHistory(), adopted: sets.New[string]()}
+	a.Reconfigure(config.Groups)
+	return a
+}
+
+// Reconfigure is for the time between a provider's end and its start with other groups.
+func (a *Auditor) Reconfigure(groups []*nodegroup.Spec) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	next := configuration{time.Now(), map[string]*nodegroup.Spec{}}
+	for _, group := range groups {
+		next.groups[group.Name] = group
+	}
+	a.configurations = append(a.configurations, next)
+	// The provider cancels these, and need not count them meanwhile.
+	for name, n := range a.nodes {
+		if n.registered.IsZero() && !reflect.DeepEqual(n.spec, next.groups[n.spec.Name]) {
+			a.cancel(name, next.since)
+		}
+	}
+}
+
+// groupAt returns nil for a group that was not configured at that time.
+func (a *Auditor) groupAt(name string, at time.Time) *nodegroup.Spec {
+	current := a.configurations[0]
+	for _, c := range a.configurations[1:] {
+		if c.since.Before(at) {
+			current = c
+		}
+	}
+	return current.groups[name]
 }
 
 // Adopt excuses the nodes of a controller that the user made, which need no grant.
@@ -125,11 +167,10 @@ func (a *Auditor) judge() []Violation {
 }
 
 func (a *Auditor) judgeGrant(g *grant) *Violation {
-	group := a.groups[g.Group]
 	e := a.caseOf(g)
-	violation := a.checkCeiling(g, group, e)
+	violation := a.checkCeiling(g, g.spec, e)
 	if violation == nil {
-		violation = a.checkDemand(g, group, e)
+		violation = a.checkDemand(g, g.spec, e)
 	}
 	if violation != nil {
 		violation.Time, violation.Group = g.Time, g.Group
@@ -137,8 +178,21 @@ func (a *Auditor) judgeGrant(g *grant) *Violation {
 	return violation
 }
 
-func (a *Auditor) judgeNode(name string, n *node) *Violation {
-	if !n.granted.IsZero() || a.adopted.Has(name) || a.adopted.Has(name[:max(strings.LastIndex(name, "-"), 0)]) {
+// judgeNode takes the size that a node registered with.
+func (a *Auditor) judgeNode(name string, n *node, size amounts) *Violation {
+	violation := &Violation{Time: n.registered, Rule: "ungranted", Group: n.spec.Name, Node: name}
+	if !n.granted.IsZero() {
+		granted := templateOf(n.spec)
+		for _, resource := range slices.Sorted(maps.Keys(n.spec.Resources)) {
+			if n.spec.Dedicated() && size[resource] > granted[resource] {
+				violation.Message = fmt.Sprintf("node %s joined group %s with %s %s, but was granted with %s", name,
+					n.spec.Name, quantityOf(resource, size[resource]), resource, quantityOf(resource, granted[resource]))
+				return violation
+			}
+		}
+		return nil
+	}
+	if a.adopted.Has(name) || a.adopted.Has(name[:max(strings.LastIndex(name, "-"), 0)]) {
 		return nil
 	}
 	// A grant can be made and struck while the ledger's watch is down.
@@ -148,5 +202,6 @@ func (a *Auditor) judgeNode(name string, n *node) *Violation {
 		}
 		return nil
 	}
-	return &Violation{Time: n.registered, Rule: "ungranted", Group: n.group, Node: name, Message: fmt.Sprintf("node %s joined group %s with no grant", name, n.group)}
+	violation.Message = fmt.Sprintf("node %s joined group %s with no grant", name, n.spec.Name)
+	return violation
 }

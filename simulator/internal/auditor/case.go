@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/quotamark/quotamark/nodegroup"
-	"github.com/quotamark/quotamark/simulator/internal/pods"
 )
 
 // maxBasisAge is how far back a grant may claim to have read its pods.
@@ -19,6 +18,7 @@ const maxBasisAge = 2 * time.Minute
 // evidence is what surely held around one grant.
 type evidence struct {
 	*history
+	config *Config
 	// quotaTime and podTime are the periods that the guard may have read them in.
 	quotaTime, podTime period
 	limits             []*limit
@@ -32,7 +32,8 @@ type limit struct {
 }
 
 func (a *Auditor) caseOf(g *grant) *evidence {
-	e := &evidence{history: &a.history, quotaTime: period{g.Time.Add(-a.config.ScanInterval), g.Time.Add(Lag)}}
+	e := &evidence{history: &a.history, config: &a.config}
+	e.quotaTime = period{g.Time.Add(-a.config.ScanInterval), g.Time.Add(Lag)}
 	e.podTime = e.quotaTime
 	if basis := g.AsOf.Add(-Lag); basis.Before(e.podTime.from) && g.Time.Sub(basis) < maxBasisAge {
 		e.podTime.from = basis
@@ -89,36 +90,36 @@ func (e *evidence) covered(versions []*quota) (sure, maybe sets.Set[string]) {
 	return sure, maybe
 }
 
-// tenantOf returns the namespaces that may have been a dedicated group's tenant's.
-func (e *evidence) tenantOf(group *nodegroup.Spec) sets.Set[string] {
+// tenantOf returns the namespaces that may have been a tenant's.
+func (e *evidence) namespacesOf(of nodegroup.Tenant) sets.Set[string] {
 	tenant := sets.New[string]()
-	if name := group.Tenant.Namespace; name != "" {
+	if name := of.Namespace; name != "" {
 		if slices.ContainsFunc(e.namespaces.during(name, e.quotaTime), func(ns *namespace) bool { return ns != nil }) {
 			tenant.Insert(name)
 		}
 		return tenant
 	}
 	for _, kind := range []string{"ResourceQuota", "ClusterResourceQuota"} {
-		_, maybe := e.covered(e.quotas.during(kind+" "+group.Tenant.ClusterQuota, e.quotaTime))
+		_, maybe := e.covered(e.quotas.during(kind+" "+of.ClusterQuota, e.quotaTime))
 		tenant = tenant.Union(maybe)
 	}
 	return tenant
 }
 
-// owns reports whether a quota surely owned a group.
-func (e *evidence) owns(l *limit, group *nodegroup.Spec) bool {
+// owns reports whether a quota surely owned a tenant's nodes.
+func (e *evidence) owns(l *limit, tenant nodegroup.Tenant) bool {
 	switch {
-	case len(l.scopes) > 0 || !group.Dedicated():
+	case len(l.scopes) > 0 || tenant.Name() == "":
 		return false
-	case group.Tenant.Namespace != "":
-		return l.sure.Has(group.Tenant.Namespace)
+	case tenant.Namespace != "":
+		return l.sure.Has(tenant.Namespace)
 	case l.namespace != "" || len(l.sure) == 0:
 		return false
-	case l.name == group.Tenant.ClusterQuota:
+	case l.name == tenant.ClusterQuota:
 		return true
 	}
-	tenant := e.tenantOf(group)
-	return len(tenant) > 0 && l.sure.IsSuperset(tenant)
+	namespaces := e.namespacesOf(tenant)
+	return len(namespaces) > 0 && l.sure.IsSuperset(namespaces)
 }
 
 // tightest returns a quota's least limit on a resource of a node.
@@ -141,11 +142,17 @@ func (e *evidence) before(n *node, g *grant) bool {
 	return start.Before(g.Time) && (n.freed.IsZero() || n.freed.After(e.quotaTime.to))
 }
 
-// held reports whether a pod was bound and live throughout.
+// held reports whether a pod was bound and charged throughout.
 func (e *evidence) held(p *pod) bool {
+	if p.DeletionTimestamp != nil && p.DeletionGracePeriodSeconds != nil {
+		// Kubernetes adds the grace period to a timestamp that includes it already.
+		if p.DeletionTimestamp.Add(time.Duration(*p.DeletionGracePeriodSeconds) * time.Second).Before(e.podTime.to) {
+			return false
+		}
+	}
 	return !p.bound.IsZero() && p.bound.Before(e.podTime.from) && (p.ended.IsZero() || p.ended.After(e.podTime.to))
 }
 
-func templateOf(group *nodegroup.Spec) pods.Amounts {
-	return pods.AmountsOf(group.Template(group.Name).Status.Allocatable)
+func templateOf(group *nodegroup.Spec) amounts {
+	return amountsOf(group.Template(group.Name).Status.Allocatable)
 }

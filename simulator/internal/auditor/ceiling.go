@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/quotamark/quotamark/nodegroup"
-	"github.com/quotamark/quotamark/simulator/internal/pods"
 )
 
 // checkCeiling adds a grant's nodes, one at a time, to each owner's footprint.
@@ -16,7 +15,7 @@ func (a *Auditor) checkCeiling(g *grant, group *nodegroup.Spec, e *evidence) *Vi
 	if !group.Dedicated() {
 		return nil
 	}
-	if len(e.tenantOf(group)) == 0 {
+	if len(e.namespacesOf(group.Tenant)) == 0 {
 		return &Violation{Rule: "ceiling", Node: g.Names[0], Message: fmt.Sprintf("node %s was granted to tenant %s, which has no namespace", g.Names[0], group.Tenant.Name())}
 	}
 	size := templateOf(group)
@@ -27,7 +26,7 @@ func (a *Auditor) checkCeiling(g *grant, group *nodegroup.Spec, e *evidence) *Vi
 	size[corev1.ResourcePods] = 1
 
 	for _, l := range e.limits {
-		if !e.owns(l, group) {
+		if !e.owns(l, group.Tenant) {
 			continue
 		}
 		footprint := a.footprint(l, g, e)
@@ -35,10 +34,10 @@ func (a *Auditor) checkCeiling(g *grant, group *nodegroup.Spec, e *evidence) *Vi
 			for _, name := range slices.Sorted(maps.Keys(size)) {
 				key, hard := l.tightest(name)
 				was := footprint[name]
-				footprint[name] += size[name]
+				footprint[name] = plus(was, size[name])
 				if key != "" && footprint[name] > hard && (!group.RoundUp || was >= hard) {
 					return &Violation{Rule: "ceiling", Node: node, Quota: l.String(), Resource: string(key), Message: fmt.Sprintf(
-						"node %s takes %s to %s of %s, past its limit of %s", node, l, pods.Quantity(name, footprint[name]), key, pods.Quantity(name, hard))}
+						"node %s takes %s to %s of %s, past its limit of %s", node, l, quantityOf(name, footprint[name]), key, quantityOf(name, hard))}
 				}
 			}
 		}
@@ -47,33 +46,37 @@ func (a *Auditor) checkCeiling(g *grant, group *nodegroup.Spec, e *evidence) *Vi
 }
 
 // footprint is what a quota was surely charged before a grant.
-func (a *Auditor) footprint(l *limit, g *grant, e *evidence) pods.Amounts {
-	templates := map[string]pods.Amounts{}
-	for name, group := range a.groups {
-		if e.owns(l, group) {
-			templates[name] = templateOf(group)
-		}
-	}
-	footprint := pods.Amounts{}
-	add := func(amounts pods.Amounts) {
-		for name, amount := range amounts {
+func (a *Auditor) footprint(l *limit, g *grant, e *evidence) amounts {
+	footprint := amounts{}
+	add := func(more amounts) {
+		for name, amount := range more {
 			if name != corev1.ResourcePods {
-				footprint[name] += amount
+				footprint[name] = plus(footprint[name], amount)
 			}
 		}
 	}
+	owned, templates := map[nodegroup.Tenant]bool{}, map[*nodegroup.Spec]amounts{}
 	for _, n := range a.nodes {
-		if template, owned := templates[n.group]; owned && e.before(n, g) {
-			footprint[corev1.ResourcePods]++
-			if len(n.allocatable) > 0 {
-				template = n.allocatable
+		if _, known := owned[n.tenant]; !known {
+			owned[n.tenant] = e.owns(l, n.tenant)
+		}
+		if !owned[n.tenant] || !e.before(n, g) {
+			continue
+		}
+		if n.spec != nil && templates[n.spec] == nil {
+			templates[n.spec] = templateOf(n.spec)
+		}
+		footprint[corev1.ResourcePods]++
+		add(n.size)
+		for name, amount := range templates[n.spec] {
+			if n.size[name] == 0 && (len(n.size) == 0 || isDevice(name)) {
+				add(amounts{name: amount})
 			}
-			add(template)
 		}
 	}
 	for _, p := range a.pods {
 		if l.sure.Has(p.Namespace) && e.held(p) {
-			if n := a.nodes[p.Spec.NodeName]; n == nil || templates[n.group] == nil {
+			if n := a.nodes[p.Spec.NodeName]; n == nil || !owned[n.tenant] {
 				add(p.requests)
 			}
 		}

@@ -6,8 +6,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	resourcehelper "k8s.io/component-helpers/resource"
-
-	"github.com/quotamark/quotamark/simulator/internal/pods"
 )
 
 // resourceOf strips a quota key down to the resource that it is about.
@@ -34,7 +32,7 @@ func (l *limit) charge(p *pod, key corev1.ResourceName) int64 {
 	}
 	name := resourceOf(key)
 	if strings.HasPrefix(string(key), "limits.") {
-		return pods.Amount(name, resourcehelper.PodLimits(p.Pod, resourcehelper.PodResourcesOptions{})[name])
+		return amountOf(name, resourcehelper.PodLimits(p.Pod, resourcehelper.PodResourcesOptions{})[name])
 	}
 	return p.requests[name]
 }

@@ -3,11 +3,9 @@ package auditor
 import (
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/quotamark/quotamark/nodegroup"
@@ -26,7 +24,7 @@ func (a *Auditor) checkDemand(g *grant, group *nodegroup.Spec, e *evidence) *Vio
 	size, left := 0, 0
 	for _, n := range a.nodes {
 		switch {
-		case n.group != group.Name:
+		case !n.isIn(group.Name):
 		case n.left.After(e.podTime.from) || (n.left.IsZero() && n.freed.After(e.podTime.from)):
 			left++
 		case n.left.IsZero() && e.before(n, g):
@@ -34,8 +32,11 @@ func (a *Auditor) checkDemand(g *grant, group *nodegroup.Spec, e *evidence) *Vio
 		}
 	}
 	allowed := max(e.mostNodes(group, waiting, count, a.roomOnTheWay(group, g, waiting, e))+left, group.MinSize-size)
-	if len(g.Names) <= allowed {
+	if len(g.Names) <= group.MinSize-size {
 		return nil
+	}
+	if len(g.Names) <= allowed {
+		return e.checkRunaway(g, waiting)
 	}
 	violation := &Violation{Rule: "demand", Node: g.Names[allowed], Message: fmt.Sprintf(
 		"node %s is one of %d granted to group %s, but the %d pending pods that are within quota justify %d", g.Names[allowed], len(g.Names), group.Name, count, allowed)}
@@ -47,7 +48,7 @@ func (a *Auditor) checkDemand(g *grant, group *nodegroup.Spec, e *evidence) *Vio
 }
 
 func (e *evidence) needsDemand(group *nodegroup.Spec) bool {
-	tenant := e.tenantOf(group)
+	tenant := e.namespacesOf(group.Tenant)
 	return slices.ContainsFunc(e.limits, func(l *limit) bool {
 		if !group.Dedicated() {
 			return slices.ContainsFunc(slices.Collect(maps.Keys(l.hard)), limitsPods)
@@ -75,11 +76,11 @@ func (e *evidence) steady(group *nodegroup.Spec, l *limit) bool {
 
 // waitingFor lists the pods that may have been pending and fit a group's node.
 func (e *evidence) waitingFor(group *nodegroup.Spec, g *grant) (waiting []*pod) {
-	template, size, tenant := group.Template(group.Name), templateOf(group), e.tenantOf(group)
+	template, size, tenant := e.newNode(group), templateOf(group), e.namespacesOf(group.Tenant)
 	late := func(t time.Time) bool { return t.IsZero() || !t.Before(e.podTime.from) }
 	for _, p := range e.pods {
 		if late(p.bound) && late(p.ended) && !p.CreationTimestamp.After(g.Time.Add(Lag)) && len(p.Spec.SchedulingGates) == 0 &&
-			(!group.Dedicated() || tenant.Has(p.Namespace)) && p.requests.Within(size) && pods.Admits(template, p.Pod) {
+			(!group.Dedicated() || tenant.Has(p.Namespace)) && p.requests.within(size) && admits(template, p.Pod) {
 			waiting = append(waiting, p)
 		}
 	}
@@ -139,22 +140,14 @@ func (e *evidence) mostAdmitted(l *limit, waiting []*pod) int {
 	if most == 0 {
 		return 0
 	}
-	for key, free := range l.hard {
-		if !limitsPods(key) {
-			continue
-		}
-		for _, p := range e.pods {
-			if l.sure.Has(p.Namespace) && e.held(p) {
-				free -= l.charge(p, key)
-			}
-		}
+	for key, free := range e.freeIn(l) {
 		costs := make([]int64, len(waiting))
 		for i, p := range waiting {
 			costs[i] = l.charge(p, key)
 		}
 		slices.Sort(costs)
 		for i, cost := range costs {
-			if free -= cost; cost > 0 && free < 0 {
+			if free = plus(free, -cost); cost > 0 && free < 0 {
 				most = min(most, i)
 				break
 			}
@@ -163,39 +156,29 @@ func (e *evidence) mostAdmitted(l *limit, waiting []*pod) int {
 	return most
 }
 
+// freeIn is the most that the bound pods can have left of each key that limits pods.
+func (e *evidence) freeIn(l *limit) amounts {
+	free := maps.Clone(l.hard)
+	for key := range free {
+		if !limitsPods(key) {
+			delete(free, key)
+		}
+	}
+	for _, p := range e.pods {
+		if l.sure.Has(p.Namespace) && e.held(p) {
+			for key := range free {
+				free[key] = plus(free[key], -l.charge(p, key))
+			}
+		}
+	}
+	return free
+}
+
 // mostNodes bounds first fit: it opens a node only when each earlier one holds at
 // least as many pods as it would of the largest.
 func (e *evidence) mostNodes(group *nodegroup.Spec, waiting []*pod, count, placed int) int {
 	perNode := e.leastPerNode(group, waiting)
 	return (max(count-placed, 0) + max(perNode, 1) - 1) / max(perNode, 1)
-}
-
-// leastPerNode is how many of the pods a new node surely holds.
-func (e *evidence) leastPerNode(group *nodegroup.Spec, waiting []*pod) int {
-	template, free := group.Template(group.Name), templateOf(group)
-	for key := range e.daemonSets {
-		largest := pods.Amounts{}
-		for _, spec := range e.daemonSets.during(key, e.podTime) {
-			if spec != nil && pods.Admits(template, &corev1.Pod{Spec: *spec}) {
-				for name, amount := range pods.Requests(&corev1.Pod{Spec: *spec}) {
-					largest[name] = max(largest[name], amount)
-				}
-			}
-		}
-		for name, amount := range largest {
-			free[name] -= amount
-		}
-	}
-	least := int64(math.MaxInt32)
-	for _, p := range waiting {
-		if p.isPicky() {
-			least = min(least, 1)
-		}
-		for name, amount := range p.requests {
-			least = min(least, max(free[name], 0)/amount)
-		}
-	}
-	return int(least)
 }
 
 // roomOnTheWay is how many of the pods the nodes of earlier grants surely hold.
@@ -206,30 +189,24 @@ func (a *Auditor) roomOnTheWay(group *nodegroup.Spec, g *grant, waiting []*pod, 
 			taken.Insert(p.Spec.NodeName)
 		}
 	}
-	perNode := map[string]int{}
+	perNode := map[*nodegroup.Spec]int{}
 	for name, n := range a.nodes {
 		starting := n.ready.IsZero() || n.ready.After(e.quotaTime.to)
-		if !starting || n.troubled || !n.left.IsZero() || !e.before(n, g) || g.Time.Sub(n.granted) > time.Minute || taken.Has(name) {
+		if n.spec == nil || !starting || n.troubled || !n.left.IsZero() || !e.before(n, g) || g.Time.Sub(n.granted) > time.Minute || taken.Has(name) {
 			continue
 		}
 		// Within a round, another group's node may have been granted for only some of the pods.
-		if n.group != group.Name && n.granted.After(g.AsOf) {
+		if n.spec != group && n.granted.After(g.AsOf) {
 			continue
 		}
-		if _, known := perNode[n.group]; !known {
+		if _, known := perNode[n.spec]; !known {
 			// Another group's nodes count only if they were ordered for these very pods.
-			other := a.groups[n.group]
-			perNode[n.group] = 0
-			if other == group || (!slices.ContainsFunc(waiting, (*pod).isPicky) && sets.New(e.waitingFor(other, g)...).Equal(sets.New(waiting...))) {
-				perNode[n.group] = e.leastPerNode(other, waiting)
+			perNode[n.spec] = 0
+			if n.spec == group || (!e.anyPicky(waiting) && sets.New(e.waitingFor(n.spec, g)...).Equal(sets.New(waiting...))) {
+				perNode[n.spec] = e.leastPerNode(n.spec, waiting)
 			}
 		}
-		room += perNode[n.group]
+		room += perNode[n.spec]
 	}
 	return room
-}
-
-// isPicky reports whether a pod may be unable to share a node or a zone.
-func (p *pod) isPicky() bool {
-	return len(pods.HostPorts(&p.Spec)) > 0 || len(p.Spec.TopologySpreadConstraints) > 0 || (p.Spec.Affinity != nil && p.Spec.Affinity.PodAntiAffinity != nil)
 }

@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/quotamark/quotamark/simulator/internal/pods"
+	"github.com/quotamark/quotamark/nodegroup"
 )
 
 // history is what the auditor has seen, and when.
@@ -19,6 +19,9 @@ type history struct {
 	daemonSets timelines[corev1.PodSpec]
 	pods       map[types.UID]*pod
 	nodes      map[string]*node
+	// largestDaemons holds the most that a pod of each DaemonSet has asked for.
+	largestDaemons map[string]amounts
+	contests       []contest
 	// ledgerGap is when the ledger's watch last came back.
 	ledgerGap time.Time
 }
@@ -26,7 +29,7 @@ type history struct {
 func newHistory() history {
 	return history{
 		quotas: timelines[quota]{}, namespaces: timelines[namespace]{}, daemonSets: timelines[corev1.PodSpec]{},
-		pods: map[types.UID]*pod{}, nodes: map[string]*node{},
+		pods: map[types.UID]*pod{}, nodes: map[string]*node{}, largestDaemons: map[string]amounts{},
 	}
 }
 
@@ -34,22 +37,27 @@ type namespace struct{ labels, annotations map[string]string }
 
 type pod struct {
 	*corev1.Pod
-	requests pods.Amounts
+	requests amounts
 	// bound and ended are zero until that happens.
 	bound, ended time.Time
 }
 
-// node is one node of a group. A time is zero until that happens.
+// node is one node of a group or of a tenant. A time is zero until that happens.
 type node struct {
-	group                             string
-	allocatable                       pods.Amounts
+	// spec is its group as that was when the node was granted or first seen. It may be nil.
+	spec   *nodegroup.Spec
+	tenant nodegroup.Tenant
+	// size is empty until it has reported one.
+	size                              amounts
 	granted, registered, ready, freed time.Time
-	present                           bool
+	present, judged                   bool
 	// troubled is set once its controller has reported a failure.
 	troubled bool
 	// left is when it went out of its group's size.
 	left time.Time
 }
+
+func (n *node) isIn(group string) bool { return n.spec != nil && n.spec.Name == group }
 
 // period is a stretch of time, both ends included.
 type period struct{ from, to time.Time }

@@ -8,8 +8,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-
-	"github.com/quotamark/quotamark/simulator/internal/pods"
 )
 
 const kubeSphere = "quota.kubesphere.io"
@@ -17,7 +15,7 @@ const kubeSphere = "quota.kubesphere.io"
 // quota is one version of a quota of any kind.
 type quota struct {
 	namespace, name string
-	hard            pods.Amounts
+	hard            amounts
 	scopes          []corev1.ScopedResourceSelectorRequirement
 	// selector and annotations pick a cluster quota's namespaces.
 	selector    labels.Selector
@@ -25,9 +23,9 @@ type quota struct {
 }
 
 func newQuota(namespace, name string, spec corev1.ResourceQuotaSpec) quota {
-	q := quota{namespace: namespace, name: name, hard: pods.Amounts{}}
+	q := quota{namespace: namespace, name: name, hard: amounts{}}
 	for key, limit := range spec.Hard {
-		q.hard[key] = pods.Amount(key, limit)
+		q.hard[key] = amountOf(key, limit)
 	}
 	for _, scope := range spec.Scopes {
 		q.scopes = append(q.scopes, corev1.ScopedResourceSelectorRequirement{ScopeName: scope, Operator: corev1.ScopeSelectorOpExists})

@@ -3,7 +3,6 @@ package auditor
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"strings"
 	"time"
@@ -88,7 +87,7 @@ func (a *Auditor) onClusterQuota(c change[*unstructured.Unstructured]) {
 }
 
 func (a *Auditor) onDaemonSet(c change[*appsv1.DaemonSet]) {
-	a.daemonSets.record(string(c.object.UID), unlessGone(c.gone, pods.OfDaemonSet(c.object).Spec), c.since)
+	a.daemonSets.record(string(c.object.UID), unlessGone(c.gone, podOf(c.object).Spec), c.since)
 }
 
 func (a *Auditor) onPod(c change[*corev1.Pod]) {
@@ -97,12 +96,19 @@ func (a *Auditor) onPod(c change[*corev1.Pod]) {
 		p = &pod{}
 		a.pods[c.object.UID] = p
 	}
-	p.Pod, p.requests = c.object, pods.Requests(c.object)
+	p.Pod, p.requests = c.object, requestsOf(c.object)
 	if p.bound.IsZero() && p.Spec.NodeName != "" {
 		p.bound = seen(c.since)
 	}
 	if p.ended.IsZero() && (c.gone || pods.IsFinished(p.Pod)) {
 		p.ended = seen(c.since)
+	}
+	if pods.IsDaemon(p.Pod) {
+		owner := string(metav1.GetControllerOfNoCopy(p).UID)
+		if a.largestDaemons[owner] == nil {
+			a.largestDaemons[owner] = amounts{}
+		}
+		a.largestDaemons[owner].raiseTo(p.requests)
 	}
 }
 
@@ -115,29 +121,67 @@ func seen(since time.Time) time.Time {
 }
 
 func (a *Auditor) onNode(c change[*corev1.Node]) {
-	name, group := c.object.Name, c.object.Labels[nodegroup.GroupLabel]
+	name, tenant := c.object.Name, tenantOnLabel(c.object)
 	n := a.nodes[name]
 	if n == nil {
-		if a.groups[group] == nil {
+		n = &node{spec: a.groupAt(c.object.Labels[nodegroup.GroupLabel], time.Now())}
+		if n.spec == nil && tenant.Name() == "" {
 			return
 		}
-		n = &node{group: group}
 		a.nodes[name] = n
-		if !c.since.IsZero() {
-			a.undecided = append(a.undecided, check{time.Now().Add(2 * Lag), func() *Violation { return a.judgeNode(name, n) }})
-		}
+	}
+	if n.spec == nil {
+		// A kubelet may set the tenant's label, and leaves the group's to the provider.
+		n.spec = a.groupAt(c.object.Labels[nodegroup.GroupLabel], time.Now())
+	}
+	if n.tenant = tenant; n.spec != nil && (tenant.Name() == "" || isAmbiguous(c.object, n.spec.Tenant)) {
+		n.tenant = n.spec.Tenant
 	}
 	if n.present = !c.gone; c.gone {
 		n.freed = c.since
 		return
 	}
+	n.freed, n.size = time.Time{}, sizeOf(c.object)
 	if n.registered.IsZero() {
 		n.registered = seen(c.since)
 	}
-	n.freed, n.allocatable = time.Time{}, pods.AmountsOf(c.object.Status.Allocatable)
+	if n.spec != nil && !n.judged {
+		if n.judged = true; !c.since.IsZero() {
+			size := n.size
+			judge := func() *Violation { return a.judgeNode(name, n, size) }
+			a.undecided = append(a.undecided, check{time.Now().Add(2 * Lag), judge})
+		}
+	}
 	if n.ready.IsZero() && pods.NodeIsUp(c.object) {
 		n.ready = seen(c.since)
 	}
+}
+
+func tenantOnLabel(node *corev1.Node) nodegroup.Tenant {
+	if node.Labels[nodegroup.TenantKindLabel] == "clusterQuota" {
+		return nodegroup.Tenant{ClusterQuota: node.Labels[nodegroup.TenantLabel]}
+	}
+	return nodegroup.Tenant{Namespace: node.Labels[nodegroup.TenantLabel]}
+}
+
+// isAmbiguous reports whether a Node names its group's tenant, without saying which kind that is.
+func isAmbiguous(node *corev1.Node, tenant nodegroup.Tenant) bool {
+	return node.Labels[nodegroup.TenantKindLabel] == "" && node.Labels[nodegroup.TenantLabel] == tenant.Name()
+}
+
+func isDevice(name corev1.ResourceName) bool {
+	return strings.Contains(string(name), "/") && !strings.Contains(string(name), corev1.ResourceDefaultNamespacePrefix)
+}
+
+// sizeOf counts the devices that a Node has and does not offer.
+func sizeOf(node *corev1.Node) amounts {
+	size := amountsOf(node.Status.Allocatable)
+	for name, capacity := range amountsOf(node.Status.Capacity) {
+		if isDevice(name) {
+			size[name] = max(size[name], capacity)
+		}
+	}
+	return size
 }
 
 func (a *Auditor) onController(c change[*corev1.ReplicationController]) {
@@ -160,47 +204,5 @@ func (a *Auditor) cancel(name string, at time.Time) {
 	}
 	if n.left = cmp.Or(n.left, time.Now()); !n.present && n.freed.IsZero() {
 		n.freed = at
-	}
-}
-
-// grant is an entry of the ledger, as the auditor reads it.
-type grant struct {
-	Group      string
-	Names      []string
-	Time, AsOf time.Time
-}
-
-func (a *Auditor) onLedger(c change[*corev1.ConfigMap]) {
-	var book struct {
-		Grants   []*grant
-		Removals []struct{ Name string }
-	}
-	// Nodes made under a ledger that cannot be read show up as ungranted.
-	if c.gone || json.NewDecoder(strings.NewReader(c.object.Data["ledger.json"])).Decode(&book) != nil {
-		return
-	}
-	for _, g := range book.Grants {
-		if a.groups[g.Group] == nil || len(g.Names) == 0 {
-			continue
-		}
-		if n := a.nodes[g.Names[0]]; n != nil && !n.granted.IsZero() {
-			continue
-		}
-		for _, name := range g.Names {
-			if a.nodes[name] == nil {
-				a.nodes[name] = &node{group: g.Group}
-			}
-			a.nodes[name].granted = g.Time
-		}
-		if c.since.IsZero() {
-			continue
-		}
-		a.undecided = append(a.undecided, check{time.Now().Add(Lag), func() *Violation { return a.judgeGrant(g) }})
-		if a.config.OnGrant != nil {
-			a.config.OnGrant(g.Group, len(g.Names))
-		}
-	}
-	for _, removal := range book.Removals {
-		a.cancel(removal.Name, seen(c.since))
 	}
 }

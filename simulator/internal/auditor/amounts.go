@@ -1,0 +1,75 @@
+package auditor
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	resourcehelper "k8s.io/component-helpers/resource"
+)
+
+// largest is where amounts saturate, so that an absurd quantity cannot wrap round.
+const largest = 1 << 60
+
+// amounts holds CPU in millicores and all else in whole units.
+type amounts map[corev1.ResourceName]int64
+
+// plus takes amounts of either sign.
+func plus(a, b int64) int64 { return min(max(a+b, -largest), largest) }
+
+// amountOf takes a resource's name or a quota's key.
+func amountOf(name corev1.ResourceName, quantity resource.Quantity) int64 {
+	scale, limit := resource.Scale(0), float64(largest)
+	if resourceOf(name) == corev1.ResourceCPU {
+		scale, limit = resource.Milli, limit/1000
+	}
+	if quantity.AsApproximateFloat64() >= limit {
+		return largest
+	}
+	return quantity.ScaledValue(scale)
+}
+
+// quantityOf is the reverse of amountOf.
+func quantityOf(name corev1.ResourceName, amount int64) *resource.Quantity {
+	switch {
+	case name == corev1.ResourceCPU:
+		return resource.NewMilliQuantity(amount, resource.DecimalSI)
+	case amount%(1<<20) == 0:
+		return resource.NewQuantity(amount, resource.BinarySI)
+	default:
+		return resource.NewQuantity(amount, resource.DecimalSI)
+	}
+}
+
+// amountsOf leaves out what is zero.
+func amountsOf(list corev1.ResourceList) amounts {
+	a := amounts{}
+	for name, quantity := range list {
+		if !quantity.IsZero() {
+			a[name] = amountOf(name, quantity)
+		}
+	}
+	return a
+}
+
+// requestsOf is what a pod takes of a node, its one pod slot included.
+func requestsOf(pod *corev1.Pod) amounts {
+	requests := amountsOf(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}))
+	requests[corev1.ResourcePods] = 1
+	return requests
+}
+
+// within reports whether room has enough of every resource.
+func (a amounts) within(room amounts) bool {
+	for name, amount := range a {
+		if amount > room[name] {
+			return false
+		}
+	}
+	return true
+}
+
+// raiseTo makes each amount at least other's.
+func (a amounts) raiseTo(other amounts) {
+	for name, amount := range other {
+		a[name] = max(a[name], amount)
+	}
+}

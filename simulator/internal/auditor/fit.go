@@ -1,0 +1,114 @@
+package auditor
+
+import (
+	"math"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	"k8s.io/klog/v2"
+	coredefaults "k8s.io/kubernetes/pkg/apis/core/v1"
+
+	"github.com/quotamark/quotamark/nodegroup"
+)
+
+// temporaryTaints are the prefixes of the taints that cluster-autoscaler may expect to go, without any flag.
+var temporaryTaints = []string{
+	"startup-taint.cluster-autoscaler.kubernetes.io/", "ignore-taint.cluster-autoscaler.kubernetes.io/",
+	"status-taint.cluster-autoscaler.kubernetes.io/", "node.kubernetes.io/", "node.cloudprovider.kubernetes.io/",
+}
+
+// newNode is a group's node once it has started.
+func (e *evidence) newNode(group *nodegroup.Spec) *corev1.Node {
+	node, prefixes := group.Template(group.Name), slices.Concat(temporaryTaints, e.config.TemporaryTaints)
+	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
+		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(taint.Key, prefix) })
+	})
+	return node
+}
+
+// admits reports whether a node's labels and taints let a pod on.
+func admits(node *corev1.Node, pod *corev1.Pod) bool {
+	forbids := func(taint *corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }
+	_, untolerated := schedulinghelper.FindMatchingUntoleratedTaint(
+		klog.Background(), node.Spec.Taints, pod.Spec.Tolerations, forbids, true)
+	matches, err := nodeaffinity.GetRequiredNodeAffinity(pod).Match(node)
+	return !untolerated && matches && err == nil
+}
+
+// podOf is the pod that a DaemonSet would run.
+func podOf(daemonSet *appsv1.DaemonSet) *corev1.Pod {
+	pod := &corev1.Pod{Spec: *daemonSet.Spec.Template.Spec.DeepCopy()}
+	coredefaults.SetDefaults_Pod(pod)
+	return pod
+}
+
+// leastPerNode is how many of the pods a new node surely holds.
+func (e *evidence) leastPerNode(group *nodegroup.Spec, waiting []*pod) int {
+	node, free := e.newNode(group), templateOf(group)
+	for key := range e.daemonSets {
+		load := amounts{}
+		for _, spec := range e.daemonSets.during(key, e.podTime) {
+			if spec != nil && admits(node, &corev1.Pod{Spec: *spec}) {
+				load.raiseTo(requestsOf(&corev1.Pod{Spec: *spec}))
+				load.raiseTo(e.largestDaemons[key])
+			}
+		}
+		for name, amount := range load {
+			free[name] = plus(free[name], -amount)
+		}
+	}
+	least := int64(math.MaxInt32)
+	if e.anyPicky(waiting) {
+		least = 1
+	}
+	for _, p := range waiting {
+		for name, amount := range p.requests {
+			least = min(least, max(free[name], 0)/amount)
+		}
+	}
+	return int(least)
+}
+
+// anyPicky reports whether any of the pods may be unable to share a node or a zone.
+func (e *evidence) anyPicky(waiting []*pod) bool {
+	if slices.ContainsFunc(waiting, (*pod).isPicky) {
+		return true
+	}
+	repelling := map[string]labels.Selector{}
+	for _, p := range e.pods {
+		if affinity := p.Spec.Affinity; affinity != nil && affinity.PodAntiAffinity != nil {
+			for _, term := range affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution {
+				if selector, err := metav1.LabelSelectorAsSelector(term.LabelSelector); err == nil {
+					repelling[term.LabelSelector.String()] = selector
+				}
+			}
+		}
+	}
+	for _, selector := range repelling {
+		if slices.ContainsFunc(waiting, func(p *pod) bool { return selector.Matches(labels.Set(p.Labels)) }) {
+			return true
+		}
+	}
+	return false
+}
+
+func (p *pod) isPicky() bool {
+	spec := &p.Spec
+	hasHostPort := func(c corev1.Container) bool {
+		return slices.ContainsFunc(c.Ports, func(port corev1.ContainerPort) bool { return port.HostPort != 0 })
+	}
+	mayAttach := func(v corev1.Volume) bool {
+		return v.Projected == nil && v.ConfigMap == nil && v.Secret == nil && v.DownwardAPI == nil &&
+			v.EmptyDir == nil && v.HostPath == nil
+	}
+	otherScheduler := spec.SchedulerName != "" && spec.SchedulerName != corev1.DefaultSchedulerName
+	return otherScheduler || len(p.requiredTerms())+len(spec.TopologySpreadConstraints)+len(spec.ResourceClaims) > 0 ||
+		slices.ContainsFunc(slices.Concat(spec.InitContainers, spec.Containers), hasHostPort) ||
+		slices.ContainsFunc(spec.Volumes, mayAttach)
+}

@@ -1,0 +1,98 @@
+package auditor
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/quotamark/quotamark/simulator/internal/pods"
+)
+
+// While pods over their quota take its nodes, a pod may justify nodesPerPod of them in runawayWindow.
+const (
+	nodesPerPod   = 3
+	runawayWindow = 15 * time.Minute
+)
+
+// contest is a grant that was made while pods which fit its nodes were over their quota.
+type contest struct {
+	*grant
+	// over holds those pods, and within the other pending pods, which may have justified it.
+	over, within sets.Set[types.UID]
+}
+
+// checkRunaway finds a row of grants that each pass checkDemand, because the
+// nodes of the earlier ones went to pods that had justified none.
+func (e *evidence) checkRunaway(g *grant, waiting []*pod) *Violation {
+	current := contest{g, sets.New[types.UID](), sets.New[types.UID]()}
+	over, overLimit := e.surelyOver(waiting)
+	for _, p := range waiting {
+		if over.Has(p) {
+			current.over.Insert(p.UID)
+		} else {
+			current.within.Insert(p.UID)
+		}
+	}
+	if len(over) == 0 {
+		return nil
+	}
+	e.contests = slices.DeleteFunc(e.contests, func(c contest) bool { return g.Time.Sub(c.Time) >= runawayWindow })
+	lost, justifiers := e.lostNodes(g.Time)
+	e.contests = append(e.contests, current)
+
+	justifiers = justifiers.Union(current.within)
+	allowed := max(nodesPerPod*len(justifiers)-lost, 0)
+	if lost == 0 || len(g.Names) <= allowed {
+		return nil
+	}
+	return &Violation{Rule: "demand", Node: g.Names[allowed], Quota: overLimit.String(), Message: fmt.Sprintf(
+		"node %s was granted to group %s for %d pending pods, after pods over %s had taken %d nodes that were added for them",
+		g.Names[allowed], g.Group, len(justifiers), overLimit, lost)}
+}
+
+// lostNodes counts the contests' nodes that run only pods over their quota, and returns the pods that they were for.
+func (e *evidence) lostNodes(before time.Time) (lost int, justifiers sets.Set[types.UID]) {
+	guests := map[string][]types.UID{}
+	for _, p := range e.pods {
+		if !pods.IsDaemon(p.Pod) && !p.bound.IsZero() && p.bound.Before(before) {
+			guests[p.Spec.NodeName] = append(guests[p.Spec.NodeName], p.UID)
+		}
+	}
+	justifiers = sets.New[types.UID]()
+	for _, c := range e.contests {
+		was := lost
+		for _, name := range c.Names {
+			n := e.nodes[name]
+			if n != nil && n.present && n.left.IsZero() && len(guests[name]) > 0 && c.over.HasAll(guests[name]...) {
+				lost++
+			}
+		}
+		if lost > was {
+			justifiers = justifiers.Union(c.within)
+		}
+	}
+	return lost, justifiers
+}
+
+// surelyOver returns the pods that a quota had no room for even on their own, and one such quota.
+func (e *evidence) surelyOver(waiting []*pod) (over sets.Set[*pod], by *limit) {
+	over = sets.New[*pod]()
+	for _, l := range e.limits {
+		covered := slices.DeleteFunc(slices.Clone(waiting), func(p *pod) bool { return !l.sure.Has(p.Namespace) })
+		if len(covered) == 0 {
+			continue
+		}
+		for key, free := range e.freeIn(l) {
+			for _, p := range covered {
+				if cost := l.charge(p, key); cost > 0 && cost > free {
+					over.Insert(p)
+					by = l
+				}
+			}
+		}
+	}
+	return over, by
+}
