@@ -115,10 +115,8 @@ func podsIn(namespace string, count int, requests string, options ...podOption) 
 			pod := &corev1.Pod{
 				ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: fmt.Sprint("pod-", n), CreationTimestamp: metav1.NewTime(now.Add(time.Duration(n-10_000) * time.Second))},
 				Spec:       corev1.PodSpec{Containers: []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: list(requests)}}}},
-				Status: corev1.PodStatus{Conditions: []corev1.PodCondition{
-					{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable},
-				}},
 			}
+			unschedulable(pod)
 			for _, option := range options {
 				option(pod)
 			}
@@ -128,6 +126,14 @@ func podsIn(namespace string, count int, requests string, options ...podOption) 
 		}
 	}
 }
+
+func unschedulable(p *corev1.Pod) {
+	p.Status.Conditions = []corev1.PodCondition{
+		{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable},
+	}
+}
+
+func withFlags(flags ...string) part { return func(s *Snapshot) { s.AutoscalerFlags = flags } }
 
 func on(node string) podOption { return func(p *corev1.Pod) { p.Spec.NodeName = node } }
 

@@ -58,6 +58,27 @@ func TestCeiling(t *testing.T) {
 		"a node that exists is charged its own size": {
 			given: []part{groupOf("g", "cpu=4", forNamespace("a"), withNodes(1, allocatable("cpu=12"))), quotaIn("a", "cpu=20")}, want: map[string]int{"g": 2},
 		},
+		"and its GPUs although it does not advertise them": {
+			given: []part{
+				groupOf("g", "cpu=4 nvidia.com/gpu=2", forNamespace("a"), withNodes(2, allocatable("cpu=4"))),
+				quotaIn("a", "requests.nvidia.com/gpu=6"),
+			},
+			want: map[string]int{"g": 1},
+		},
+		"a node is charged to the tenant on its label": {
+			given: []part{
+				fourCores, quotaIn("a", "cpu=20"), groupOf("h", "cpu=4", forNamespace("a"), withNodes(3), forNamespace("b")),
+				quotaIn("b", "cpu=8"),
+			},
+			want: map[string]int{"g": 2, "h": 2}, warning: "group h: a is charged for 3 of its nodes",
+		},
+		"and not to another kind of tenant with that name": {
+			given: []part{
+				fourCores, quotaIn("a", "cpu=20"), groupOf("h", "cpu=4", forWorkspace("a"), withNodes(3), forNamespace("c")),
+				workspace("a", "b", "services=1"),
+			},
+			want: map[string]int{"g": 5, "h": 97},
+		},
 		"a tenant over its GPU limit still gets CPU nodes": {
 			given: []part{fourCores, groupOf("gpu", "cpu=4 nvidia.com/gpu=2", forNamespace("a"), withNodes(2)), quotaIn("a", "cpu=16 requests.nvidia.com/gpu=1")},
 			want:  map[string]int{"g": 2, "gpu": 0},

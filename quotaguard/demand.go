@@ -18,9 +18,11 @@ type demand struct {
 	*cluster
 	// pending holds the pods that cluster-autoscaler would act on, in their turn.
 	pending []*candidate
-	// eligible holds those that could get a node and are within every quota.
+	// deferred holds those that it would not, for their age or priority, but that the scheduler would bind.
+	deferred []*candidate
+	// eligible holds the pending pods that could get a node and are within every quota.
 	eligible []*placement.PendingPod
-	// overQuota holds those that are not, but only one of a namespace's replicas.
+	// overQuota holds the pods that are over one, but only one of a namespace's replicas.
 	overQuota []*candidate
 	// unplaced holds the eligible pods that no fresh node has room for.
 	unplaced            []*placement.PendingPod
@@ -79,30 +81,39 @@ func newDemand(c *cluster) *demand {
 
 func (d *demand) collectPending() {
 	for _, pod := range d.Pods {
-		if pod.node == "" && d.whyIgnored(pod) == "" {
+		switch {
+		case pod.node != "":
+		case d.whyIgnored(pod) == "":
 			d.pending = append(d.pending, &candidate{Pod: pod})
+		case pod.status.AwaitsRoom() && !pod.Proposed:
+			d.deferred = append(d.deferred, &candidate{Pod: pod})
 		}
 	}
-	slices.SortFunc(d.pending, func(a, b *candidate) int {
-		priority := schedulinghelper.PodPriority
-		if order := cmp.Compare(priority(b.shape.Pod), priority(a.shape.Pod)); order != 0 {
-			return order
-		}
-		if order := a.status.Created.Compare(b.status.Created); order != 0 {
-			return order
-		}
-		return cmp.Or(strings.Compare(a.Name, b.Name), strings.Compare(a.Namespace, b.Namespace))
-	})
-	pods := make([]*placement.Pod, len(d.pending))
-	for i, pod := range d.pending {
+	slices.SortFunc(d.pending, inTurn)
+	slices.SortFunc(d.deferred, inTurn)
+	all := slices.Concat(d.pending, d.deferred)
+	pods := make([]*placement.Pod, len(all))
+	for i, pod := range all {
 		pods[i] = &pod.placement
 	}
 	placer := placement.NewCluster(d.placementObjects(), pods)
-	for i, pod := range d.pending {
+	for i, pod := range all {
 		pod.pending = placer.Pending[i]
 		pod.volumeFault = placer.VolumeFault(pod.pending)
 	}
 	d.initial = placer.Simulate()
+}
+
+func (c *candidate) priority() int32 { return schedulinghelper.PodPriority(c.shape.Pod) }
+
+func inTurn(a, b *candidate) int {
+	if order := cmp.Compare(b.priority(), a.priority()); order != 0 {
+		return order
+	}
+	if order := a.status.Created.Compare(b.status.Created); order != 0 {
+		return order
+	}
+	return cmp.Or(strings.Compare(a.Name, b.Name), strings.Compare(a.Namespace, b.Namespace))
 }
 
 // selectPods is step 1. It drops the pods that no new or fresh node would help.
@@ -155,13 +166,22 @@ func (d *demand) admitPods(selected, dropped []*candidate) {
 		shape     *shape
 	}
 	quotas, seen := &admission{d.cluster, map[*quota]*account{}}, sets.New[replicas]()
-	for _, pod := range selected {
+	admit := func(pod *candidate) bool {
 		pod.over = quotas.admit(pod.Pod)
-		pod.eligible = pod.over == nil
 		// Replicas that are not plain may differ in their volumes.
-		if key := (replicas{pod.Namespace, pod.shape}); !pod.eligible && (!seen.Has(key) || !pod.pending.IsPlain()) {
+		if key := (replicas{pod.Namespace, pod.shape}); pod.over != nil && (!seen.Has(key) || !pod.pending.IsPlain()) {
 			d.overQuota = append(d.overQuota, pod)
 			seen.Insert(key)
+		}
+		return pod.over == nil
+	}
+	for _, pod := range selected {
+		pod.eligible = admit(pod)
+	}
+	// These earn no node, but may take one.
+	for _, pod := range d.deferred {
+		if pod.volumeFault == "" && len(d.groupsWithRoom(pod)) > 0 {
+			admit(pod)
 		}
 	}
 	// These come last, so as not to use up their tenant's turn, and only to say why they wait.
@@ -240,8 +260,8 @@ func (d *demand) byEvidence(settled []*node) placement.Accept {
 			return true
 		}
 		// A node that came too late for that was its one more try. But if a pod
-		// like it runs there, such a node does help, and this one is merely full.
-		return n.instance.Ordered.After(pod.status.since) && !slices.ContainsFunc(n.pods, pending.Resembles)
+		// that needs the same runs there, such a node does help, and this one is merely full.
+		return n.instance.Ordered.After(pod.status.since) && !slices.ContainsFunc(n.pods, pending.CompetesWith)
 	}
 }
 

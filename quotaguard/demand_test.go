@@ -23,18 +23,33 @@ func withDeadline(p *corev1.Pod) { p.Spec.ActiveDeadlineSeconds = new(int64(60))
 func hostPort(p *corev1.Pod) { p.Spec.Containers[0].Ports = []corev1.ContainerPort{{HostPort: 80}} }
 
 func ofDaemonSet(p *corev1.Pod) {
-	p.OwnerReferences = []metav1.OwnerReference{{Kind: "DaemonSet", Controller: new(true)}}
+	p.OwnerReferences = []metav1.OwnerReference{{Kind: "DaemonSet", Name: "agent", Controller: new(true)}}
 }
 
+func ofApp(p *corev1.Pod) { p.Labels = map[string]string{"app": "x"} }
+
+var appSelector = &metav1.LabelSelector{MatchLabels: map[string]string{"app": "x"}}
+
+// repelling keeps the pods ofApp, in any namespace, off its node.
 func repelling(p *corev1.Pod) {
 	p.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
-		RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{TopologyKey: "zone"}},
+		RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{
+			{TopologyKey: corev1.LabelHostname, LabelSelector: appSelector, NamespaceSelector: &metav1.LabelSelector{}},
+		},
 	}}
 }
 
-func spreadOverZones(p *corev1.Pod) {
-	p.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{TopologyKey: "zone", WhenUnsatisfiable: corev1.DoNotSchedule}}
+func spreadOver(key string, minDomains int32) podOption {
+	return func(p *corev1.Pod) {
+		ofApp(p)
+		p.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{
+			TopologyKey: key, MaxSkew: 1, MinDomains: &minDomains, LabelSelector: appSelector, WhenUnsatisfiable: corev1.DoNotSchedule,
+		}}
+	}
 }
+
+// otherScheduler makes a pod one that is not plain, for a reason that no filter sees.
+func otherScheduler(p *corev1.Pod) { p.Spec.SchedulerName = "other" }
 
 func claiming(name string) podOption {
 	return func(p *corev1.Pod) {
@@ -44,7 +59,7 @@ func claiming(name string) podOption {
 
 func unboundClaim(name string, mode storagev1.VolumeBindingMode) part {
 	return func(s *Snapshot) {
-		s.StorageClasses = append(s.StorageClasses, &storagev1.StorageClass{ObjectMeta: metav1.ObjectMeta{Name: name}, VolumeBindingMode: &mode})
+		s.StorageClasses = append(s.StorageClasses, &storagev1.StorageClass{ObjectMeta: metav1.ObjectMeta{Name: name}, Provisioner: "disk.example.org", VolumeBindingMode: &mode})
 		s.Claims = append(s.Claims, &corev1.PersistentVolumeClaim{
 			ObjectMeta: metav1.ObjectMeta{Namespace: "a", Name: name}, Spec: corev1.PersistentVolumeClaimSpec{StorageClassName: &name},
 		})
@@ -77,7 +92,9 @@ func tainted(key string) nodeOption {
 
 func failing(i *nodegroup.Instance) { i.Failure = &nodegroup.Failure{Message: "no room"} }
 
-func orderedLongAgo(i *nodegroup.Instance) { i.Ordered = now.Add(-16 * time.Minute) }
+func orderedAgo(d time.Duration) nodeOption {
+	return func(i *nodegroup.Instance) { i.Ordered = now.Add(-d) }
+}
 
 func TestDemand(t *testing.T) {
 	pool, roomy, fourPods := groupOf("g", "cpu=4"), quotaIn("a", "cpu=1000"), podsIn("a", 4, "cpu=2")
@@ -113,8 +130,8 @@ func TestDemand(t *testing.T) {
 			},
 			want: map[string]int{"g": 2, "big": 0},
 		},
-		"a DaemonSet's anti-affinity leaves the room": {
-			given: []part{groupOf("g", "cpu=4", withNodes(1)), roomy, podsIn("b", 1, "", on("g-0"), repelling, ofDaemonSet), fourPods}, want: one(1),
+		"anti-affinity leaves the room to the pods that it does not select": {
+			given: []part{groupOf("g", "cpu=4", withNodes(1)), roomy, podsIn("b", 1, "", on("g-0"), repelling), fourPods}, want: one(1),
 		},
 		"pods that the autoscaler ignores earn nothing": {
 			given: []part{pool, roomy, podsIn("a", 1, "cpu=4", gated), podsIn("a", 1, "cpu=4", priority(-11)), podsIn("a", 1, "cpu=4", priority(-10))}, want: one(1),
@@ -126,30 +143,50 @@ func TestDemand(t *testing.T) {
 			},
 			want: one(1),
 		},
-		"a DaemonSet's limit is its request":      {given: []part{pool, roomy, daemonSet("cpu=1"), fourPods}, want: one(4)},
-		"own room is taken first":                 {given: []part{groupOf("g", "cpu=4", withNodes(1)), roomy, fourPods}, want: one(1)},
-		"cordoned and tainted nodes are no room":  {given: []part{groupOf("g", "cpu=4", withNodes(1, cordoned), withNodes(1, tainted("x"))), roomy, fourPods}, want: one(2)},
-		"a node with a repelling pod is no room":  {given: []part{groupOf("g", "cpu=4", withNodes(1)), roomy, podsIn("b", 1, "", on("g-0"), repelling), fourPods}, want: one(2)},
-		"another group's starting node is room":   withTwin(withNodes(1, starting), 1),
-		"so is one that has just become Ready":    withTwin(withNodes(1, readyFor(29*time.Second)), 1),
-		"or still has its not-ready taint":        withTwin(withNodes(1, tainted(corev1.TaintNodeNotReady), func(i *nodegroup.Instance) { i.Ordered = now }), 1),
-		"but not one that has settled":            withTwin(withNodes(1, readyFor(30*time.Second)), 2),
-		"nor one that has failed":                 withTwin(withNodes(1, starting, failing), 2),
-		"nor one that has been starting too long": withTwin(withNodes(1, starting, orderedLongAgo), 2),
-		"a pod that must spread takes no room in another zone": {
+		"a DaemonSet's limit is its request": {given: []part{pool, roomy, daemonSet("cpu=1"), fourPods}, want: one(4)},
+		"a daemon that only the newest node runs is no load on a new one": {
 			given: []part{
-				groupOf("g", "cpu=4", inZone("x")), groupOf("same", "cpu=4", inZone("y")), groupOf("y", "cpu=4", inZone("y"), withNodes(1, starting)),
-				roomy, podsIn("a", 2, "cpu=2", spreadOverZones),
+				groupOf("g", "cpu=4", withNodes(1, tainted("x")), withNodes(1, readyFor(time.Hour))), roomy,
+				podsIn("b", 1, "cpu=1", on("g-1"), ofDaemonSet), podsIn("a", 1, "cpu=4"),
 			},
-			want: map[string]int{"g": 1, "same": 0, "y": 0},
+			want: one(1),
 		},
-		"a host port needs a node that has only DaemonSets": {
+		"own room is taken first":                {given: []part{groupOf("g", "cpu=4", withNodes(1)), roomy, fourPods}, want: one(1)},
+		"cordoned and tainted nodes are no room": {given: []part{groupOf("g", "cpu=4", withNodes(1, cordoned), withNodes(1, tainted("x"))), roomy, fourPods}, want: one(2)},
+		"a node is no room for the pods that it repels": {
 			given: []part{
-				groupOf("g", "cpu=4", withNodes(2)), roomy, podsIn("b", 1, "", on("g-0")), podsIn("b", 1, "", on("g-1"), ofDaemonSet),
-				podsIn("a", 3, "cpu=1", hostPort),
+				groupOf("g", "cpu=4", withNodes(1, readyFor(0))), roomy, podsIn("b", 1, "", on("g-0"), repelling),
+				podsIn("a", 4, "cpu=2", ofApp),
 			},
 			want: one(2),
 		},
+		"another group's starting node is room":   withTwin(withNodes(1, starting), 1),
+		"so is one that has just become Ready":    withTwin(withNodes(1, readyFor(29*time.Second)), 1),
+		"or still has its not-ready taint":        withTwin(withNodes(1, tainted(corev1.TaintNodeNotReady), orderedAgo(0)), 1),
+		"but not one that has settled":            withTwin(withNodes(1, readyFor(30*time.Second)), 2),
+		"nor one that has failed":                 withTwin(withNodes(1, starting, failing), 2),
+		"nor one that has been starting too long": withTwin(withNodes(1, starting, orderedAgo(16*time.Minute)), 2),
+		"a pod that must spread takes no room in a zone that has its share": {
+			given: []part{
+				groupOf("g", "cpu=4", inZone("x")), groupOf("same", "cpu=4", inZone("y")), groupOf("y", "cpu=4", inZone("y"), withNodes(1, starting)),
+				roomy, podsIn("a", 2, "cpu=2", spreadOver("zone", 2)),
+			},
+			want: map[string]int{"g": 1, "same": 0, "y": 0},
+		},
+		"small pods that spread by hostname share a node": {
+			given: []part{pool, quotaIn("a", "cpu=4"), podsIn("a", 40, "cpu=100m", spreadOver(corev1.LabelHostname, 1))}, want: one(1),
+		},
+		"a host port needs a node on which it is free": {
+			given: []part{
+				groupOf("g", "cpu=4", withNodes(2, readyFor(0))), roomy, podsIn("b", 1, "", on("g-0"), hostPort),
+				podsIn("b", 1, "", on("g-1")), podsIn("a", 3, "cpu=1", hostPort),
+			},
+			want: one(2),
+		},
+		"a pod within its scale-up delay is ignored": {
+			given: []part{pool, roomy, fourPods, withFlags("--new-pod-scale-up-delay=3h")}, want: one(0),
+		},
+		"a node with a startup taint is still starting": withTwin(withNodes(1, tainted(nodegroup.ReservedTaint), orderedAgo(0)), 1),
 		"a dedicated group under a scoped quota counts only its tenant's pods": {
 			given: []part{groupOf("g", "cpu=4", forNamespace("a")), quotaIn("a", "cpu=99", corev1.ResourceQuotaScopeNotTerminating), fourPods, podsIn("b", 9, "cpu=2")},
 			want:  one(2),
@@ -159,6 +196,44 @@ func TestDemand(t *testing.T) {
 			want:  one(3),
 		},
 	})
+}
+
+func TestEvidenceBeatsTheModel(t *testing.T) {
+	markedAgo := func(d time.Duration) podOption {
+		return func(p *corev1.Pod) { p.Status.Conditions[0].LastTransitionTime.Time = now.Add(-d) }
+	}
+	turnedAway, neighbour := podsIn("a", 1, "cpu=1", otherScheduler, markedAgo(time.Minute)), podsIn("b", 1, "", on("g-0"))
+	want := func(headroom int, node nodeOption, pods ...part) ruleCase {
+		given := append(pods, groupOf("g", "cpu=4", withNodes(1, node)), quotaIn("a", "cpu=99"))
+		return ruleCase{given: given, want: map[string]int{"g": headroom}}
+	}
+	withDevice := func(p *corev1.Pod) { p.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "gpu"}} }
+	old, later := orderedAgo(time.Hour), orderedAgo(50*time.Second)
+	proposed := func(s *Snapshot) { s.Pods[0].Proposed = true }
+	runRuleCases(t, map[string]ruleCase{
+		"a node that the scheduler has passed over is no room": want(1, old, turnedAway, neighbour),
+		"unless it is fresh":                  want(0, readyFor(time.Second), turnedAway, neighbour),
+		"or has only daemons":                 want(0, old, turnedAway, podsIn("b", 1, "", on("g-0"), ofDaemonSet)),
+		"or was the pod's one more node":      want(0, later, turnedAway, neighbour),
+		"which a replica of it has not taken": want(1, later, turnedAway, podsIn("a", 1, "cpu=1", otherScheduler, on("g-0"))),
+		"nor any pod with a device, if it needs one": want(1, later,
+			podsIn("a", 1, "cpu=1", withDevice, markedAgo(time.Minute)), podsIn("b", 1, "cpu=2", withDevice, on("g-0"))),
+		"a plain pod needs no evidence": want(0, old, podsIn("a", 1, "cpu=1"), neighbour),
+		"and a proposed one has none":   want(0, old, turnedAway, neighbour, proposed),
+	})
+}
+
+func TestTheLoadOfANodeIsRememberedAfterItHasGone(t *testing.T) {
+	rest := []part{quotaIn("a", "cpu=99"), podsIn("a", 4, "cpu=2")}
+	seen := snapshot(append(rest, groupOf("g", "cpu=4", withNodes(1)), podsIn("b", 1, "cpu=1", on("g-0"), ofDaemonSet))...)
+	gone := snapshot(append(rest, groupOf("g", "cpu=4"))...)
+	if got := Evaluate(gone).Groups[0].Headroom; got != 2 {
+		t.Errorf("headroom with no history: got %d, want 2", got)
+	}
+	gone.History = NewRound(Evaluate(seen)).History()
+	if got := Evaluate(gone).Groups[0].Headroom; got != 4 {
+		t.Errorf("headroom after a daemon of 1 core was seen: got %d, want 4", got)
+	}
 }
 
 func TestARoundKeepsItsPromise(t *testing.T) {

@@ -29,7 +29,7 @@ func (v *Verdict) Excesses() (excesses []Excess) {
 		d = newDemand(measure(&existing))
 	}
 	index := map[*Quota]int{}
-	for _, pod := range d.pending {
+	for _, pod := range slices.Concat(d.pending, d.deferred) {
 		if pod.over == nil || pod.volumeFault != "" {
 			continue
 		}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/quotamark/quotamark/internal/caoptions"
@@ -35,6 +36,8 @@ type podStatus struct {
 	*caoptions.PodFacts
 	// since is when the scheduler bound it, or else when it first found no node for it.
 	since time.Time
+	// controller is the UID of the controller of a pod that has no node, if it has one.
+	controller types.UID
 	// starting says what a pod that has its node is waiting for.
 	starting string
 	// chargedUntil is set for a pod that is being deleted.
@@ -108,6 +111,9 @@ func statusOf(pod *corev1.Pod) *podStatus {
 	}
 	if pod.Spec.NodeName == "" {
 		status.PodFacts = caoptions.FactsOf(pod)
+		if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
+			status.controller = owner.UID
+		}
 	} else if pod.DeletionTimestamp == nil {
 		status.starting = whyStarting(pod)
 	}

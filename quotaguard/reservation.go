@@ -6,6 +6,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/quotamark/quotamark/internal/placement"
 	"github.com/quotamark/quotamark/nodegroup"
@@ -50,21 +51,39 @@ func canReserve(rivals []*candidate) bool {
 	return !slices.ContainsFunc(rivals, func(pod *candidate) bool { return pod.pending.Tolerates(anyReservation) })
 }
 
-// hasHadItsNodes leaves out the nodes that failed to start or have gone, since no pod has taken those.
+// canPreempt reports whether a rival could take a pod's node even after the pod is bound.
+func canPreempt(rivals []*candidate, pod *Pod) bool {
+	priority := schedulinghelper.PodPriority(pod.shape.Pod)
+	return slices.ContainsFunc(rivals, func(rival *candidate) bool { return rival.priority() > priority })
+}
+
+// hasHadItsNodes reports whether a pod may justify no more nodes that rivals could take.
 func (d *demand) hasHadItsNodes(pod *Pod) bool {
+	// A pod that was refused its toleration has gained nothing from the taint.
+	tolerates := slices.ContainsFunc(pod.shape.Pod.Spec.Tolerations, func(t corev1.Toleration) bool {
+		return t.Key == nodegroup.ReservedTaint || t.Key == ""
+	})
 	count := 0
-	for _, a := range d.History.attempts[keyOf(pod)] {
-		n := d.nodes[a.node]
-		switch {
-		case d.Now.Sub(a.granted) >= attemptWindow:
-		case a.node != "" && (n == nil || n.failure != ""):
-		case a.reserved:
-			count++
-		default:
+	for _, a := range d.attemptsOf(keyOf(pod)) {
+		if count++; !a.reserved || !tolerates {
 			return true
 		}
 	}
-	return count >= reservedAttempts
+	// A pod that was preempted comes back under another name.
+	wasLost := func(a attempt) bool {
+		n := d.nodes[a.node]
+		inNamespace := func(guest *placement.Pod) bool { return !guest.IsDaemon() && guest.Namespace == pod.Namespace }
+		return n != nil && !n.starting && !n.empty && !slices.ContainsFunc(n.pods, inNamespace)
+	}
+	return count >= reservedAttempts || slices.ContainsFunc(d.attemptsOf(controllerKeyOf(pod)), wasLost)
+}
+
+// attemptsOf leaves out old attempts, and the nodes that failed to start or have gone, since no pod has taken those.
+func (d *demand) attemptsOf(key podKey) []attempt {
+	return slices.DeleteFunc(slices.Clone(d.History.attempts[key]), func(a attempt) bool {
+		n := d.nodes[a.node]
+		return d.Now.Sub(a.granted) >= attemptWindow || (a.node != "" && (n == nil || n.failure != ""))
+	})
 }
 
 // Reservation is what to do next about the nodes that one grant has reserved.
@@ -76,7 +95,7 @@ type Reservation struct {
 	Release []string
 }
 
-// Reservations follows from the snapshot alone, so a restart loses nothing. A node
+// Reservations needs no History, so a restart loses nothing. A node
 // is released when it is Ready and no eligible pod waits for its grant's nodes, or
 // else a short time after it is Ready.
 func (v *Verdict) Reservations() (reservations []Reservation) {
@@ -93,25 +112,24 @@ func (v *Verdict) Reservations() (reservations []Reservation) {
 	}
 	d, unlock := v.lockDemand()
 	defer unlock()
-	s, pods := d.initial.Fork(), d.eligible
+	awaiting := map[string][]*candidate{}
+	for _, pod := range d.pending {
+		if taint, found := d.reservationFor(pod); found {
+			awaiting[taint.Value] = append(awaiting[taint.Value], pod)
+		}
+	}
 	for _, grant := range slices.Sorted(maps.Keys(byGrant)) {
 		nodes := byGrant[grant]
 		var r Reservation
 		r.Taint, _ = reservationOf(nodes[0].object)
-
-		usable := slices.DeleteFunc(slices.Clone(nodes), func(n *node) bool {
-			return !n.starting || n.failure != "" || d.unreadable != nil
-		})
-		awaited := false
-		pods = s.NewPacker(placementsOf(usable)...).PlaceAll(pods, nil, func(pod *placement.PendingPod, _ int) {
-			awaited = true
-			if !pod.Tolerates(r.Taint) {
-				r.Pods = append(r.Pods, d.pending[pod.Index].Pod)
+		for _, pod := range awaiting[grant] {
+			if !pod.pending.Tolerates(r.Taint) {
+				r.Pods = append(r.Pods, pod.Pod)
 			}
-		})
+		}
 		for _, n := range nodes {
 			// Whom another provider's node is kept for is not known here.
-			served := !awaited && n.group != nil && d.unreadable == nil
+			served := len(awaiting[grant]) == 0 && n.group != nil && d.unreadable == nil
 			if isUp(n.object) && (served || d.Now.Sub(readySince(n.object)) >= reservationTime) {
 				r.Release = append(r.Release, n.object.Name)
 			}
@@ -119,6 +137,26 @@ func (v *Verdict) Reservations() (reservations []Reservation) {
 		reservations = append(reservations, r)
 	}
 	return reservations
+}
+
+// reservationFor returns the taint of the node that an eligible pod has justified or,
+// if that is not known, of the fresh node that has room for it.
+func (d *demand) reservationFor(pod *candidate) (_ corev1.Taint, found bool) {
+	if !pod.eligible || d.unreadable != nil {
+		return corev1.Taint{}, false
+	}
+	nodes := []*node{pod.freshNode}
+	for _, a := range d.attemptsOf(keyOf(pod.Pod)) {
+		nodes = append(nodes, d.nodes[a.node])
+	}
+	for _, n := range slices.Backward(nodes) {
+		if n != nil && n.object != nil {
+			if taint, reserved := reservationOf(n.object); reserved {
+				return taint, true
+			}
+		}
+	}
+	return corev1.Taint{}, false
 }
 
 func reservationOf(object *corev1.Node) (_ corev1.Taint, reserved bool) {

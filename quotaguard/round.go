@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // Round decides the requests between one published Verdict and the next. Any
@@ -31,6 +32,11 @@ type podKey struct {
 }
 
 func keyOf(pod *Pod) podKey { return podKey{pod.Namespace, pod.Name, pod.UID} }
+
+// controllerKeyOf is the same for a pending pod and for its replacement.
+func controllerKeyOf(pod *Pod) podKey {
+	return podKey{namespace: pod.Namespace, uid: pod.status.controller}
+}
 
 // NewRound starts a round. With no verdict, every request is worked out anew.
 func NewRound(published *Verdict) *Round {
@@ -70,6 +76,8 @@ type Approval struct {
 	count int
 	// pods holds the index of each pod's new node.
 	pods map[podKey]int
+	// preemptible holds, by controller, the nodes of the pods that one over its quota outranks.
+	preemptible map[podKey]sets.Set[int]
 	// contested is set if pods over their quota could take the nodes.
 	contested bool
 }
@@ -127,12 +135,19 @@ func (r *Round) promised(c *cluster, g *group, approval *Approval) int {
 // go on the approval's own, which come after those that were granted before.
 func (a *Approval) justify(d *demand, g *group, skip func(*Pod) bool, before int) int {
 	rivals := d.rivalsFor(g)
-	a.AsOf, a.pods = d.Now, map[podKey]int{}
+	a.AsOf, a.pods, a.preemptible = d.Now, map[podKey]int{}, map[podKey]sets.Set[int]{}
 	a.contested = len(rivals) > 0
 	a.Reserve = a.contested && canReserve(rivals)
 	return d.newNodes(g, math.MaxInt, skip, func(pod *Pod, node int) {
-		if node >= before && node < before+a.count {
-			a.pods[keyOf(pod)] = node - before
+		if node < before || node >= before+a.count {
+			return
+		}
+		a.pods[keyOf(pod)] = node - before
+		if key := controllerKeyOf(pod); key.uid != "" && canPreempt(rivals, pod) {
+			if a.preemptible[key] == nil {
+				a.preemptible[key] = sets.New[int]()
+			}
+			a.preemptible[key].Insert(node - before)
 		}
 	})
 }
@@ -146,15 +161,23 @@ func (r *Round) Granted(approval Approval) {
 	}
 	for pod, node := range approval.pods {
 		r.served[pod] = approval.group
-		if !approval.contested {
-			continue
+		if approval.contested {
+			r.attempts[pod] = append(r.attempts[pod], approval.attemptOn(node))
 		}
-		a := attempt{granted: approval.AsOf, reserved: approval.Reserve}
-		if node < len(approval.Nodes) {
-			a.node = approval.Nodes[node]
-		}
-		r.attempts[pod] = append(r.attempts[pod], a)
 	}
+	for controller, nodes := range approval.preemptible {
+		for node := range nodes {
+			r.attempts[controller] = append(r.attempts[controller], approval.attemptOn(node))
+		}
+	}
+}
+
+func (a *Approval) attemptOn(node int) attempt {
+	made := attempt{granted: a.AsOf, reserved: a.Reserve}
+	if node < len(a.Nodes) {
+		made.node = a.Nodes[node]
+	}
+	return made
 }
 
 // isTighterThan reports whether any quota may now refuse a pod that it took before.

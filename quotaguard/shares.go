@@ -28,12 +28,16 @@ type unusedShare struct {
 // divideShares lowers the Share of the groups whose headrooms cluster-autoscaler would add up.
 func (v *Verdict) divideShares() {
 	c := v.cluster
-	templates := make([]*corev1.Node, len(c.groups))
+	// cluster-autoscaler compares real nodes where it has seen some, and those may be of an earlier configuration.
+	templates, examples := make([]*corev1.Node, len(c.groups)), make([]*corev1.Node, len(c.groups))
 	for i, g := range c.groups {
-		templates[i] = g.template
+		templates[i], examples[i] = g.template, g.template
+		if g.example != nil {
+			examples[i] = g.example.Node
+		}
 	}
 	v.shares = map[string]share{}
-	for _, set := range c.options.SimilarSets(templates) {
+	for _, set := range c.options.SimilarSets(templates, examples) {
 		var members []*group
 		for _, i := range set {
 			if g := c.groups[i]; g.headroom > 0 {
@@ -82,8 +86,10 @@ func newDivision(d *demand, members []*group) *division {
 			v.unused[g] = unused
 		}
 	}
-	// When all have had their turn, it starts again.
-	if len(v.unused) == len(members) {
+	// When all that a pod could use have had their turn, it starts again.
+	awaitsTurn := func(g *group) bool { return !v.unused[g].passed }
+	hasUser := func(pod *candidate) bool { return slices.ContainsFunc(v.users[pod], awaitsTurn) }
+	if !slices.ContainsFunc(members, awaitsTurn) || (len(v.pods) > 0 && !slices.ContainsFunc(v.pods, hasUser)) {
 		clear(v.unused)
 	}
 	return v
@@ -111,7 +117,29 @@ func (v *division) divide() map[*group]share {
 
 func (v *division) size(g *group) int { return g.size + v.of(g).nodes }
 
-func (v *division) canAdd(g *group) bool { return v.of(g).nodes < g.headroom && v.whatStops(g) == nil }
+func (v *division) canAdd(g *group) bool {
+	return v.of(g).nodes < g.headroom && v.whatStops(g) == nil && !v.wouldOverdraw(g)
+}
+
+// wouldOverdraw reports whether rounding up for one more node would get another
+// member refused, should cluster-autoscaler ask for that one's share last.
+func (v *division) wouldOverdraw(g *group) bool {
+	for _, b := range g.budgets {
+		left := b.free() - v.spent[b.quota][b.resource] - b.cost
+		if left >= 0 {
+			continue
+		}
+		for _, other := range v.members {
+			refused := func(o budget) bool {
+				return o.quota == b.quota && o.resource == b.resource && other.nodesIn(left+o.cost, o.cost) == 0
+			}
+			if v.of(other).nodes > 0 && slices.ContainsFunc(other.budgets, refused) {
+				return true
+			}
+		}
+	}
+	return false
+}
 
 // serve finds nodes for the waiting pods that pick accepts, or for all, in the groups that may have them.
 func (v *division) serve(pick func(*candidate) bool, may func(*group) bool) {

@@ -16,31 +16,40 @@ var alwaysIgnored = []string{
 	"beta.kubernetes.io/fluentd-ds-ready", "kops.k8s.io/instancegroup",
 }
 
-// SimilarSets partitions templates, by index, so that groups which
-// cluster-autoscaler may balance are in one set. It leaves out sets of one.
+// SimilarSets partitions groups, by index, so that those which cluster-autoscaler
+// may balance are in one set. It leaves out sets of one. Each view has a node of
+// every group, and it is enough for two groups to be similar in one view.
 //
 // It does not compare what DaemonSets leave free, so a set may be too large. That
 // is safe, whereas a set that is too small leads to a refusal.
-func (o *Options) SimilarSets(templates []*corev1.Node) [][]int {
+func (o *Options) SimilarSets(views ...[]*corev1.Node) [][]int {
 	if !o.BalanceSimilarNodeGroups {
 		return nil
 	}
-	keys := make([]string, len(templates))
-	done := make([]bool, len(templates))
-	for i, template := range templates {
-		compared, ok := o.comparedLabels(template)
-		keys[i], done[i] = compared.String(), !ok
+	keys := map[*corev1.Node]string{}
+	for _, node := range slices.Concat(views...) {
+		if compared, ok := o.comparedLabels(node); ok {
+			keys[node] = compared.String()
+		}
+	}
+	similar := func(i, j int) bool {
+		return slices.ContainsFunc(views, func(nodes []*corev1.Node) bool {
+			a, hasA := keys[nodes[i]]
+			b, hasB := keys[nodes[j]]
+			return hasA && hasB && a == b && o.similarSize(nodes[i], nodes[j])
+		})
 	}
 	var all [][]int
-	for first := range templates {
+	done := make([]bool, len(views[0]))
+	for first := range done {
 		if done[first] {
 			continue
 		}
 		set := []int{first}
 		// Similarity is not transitive, so each new member may bring in more.
 		for next := 0; next < len(set); next++ {
-			for i := first + 1; i < len(templates); i++ {
-				if !done[i] && keys[i] == keys[first] && o.similarSize(templates[set[next]], templates[i]) {
+			for i := first + 1; i < len(done); i++ {
+				if !done[i] && similar(set[next], i) {
 					set, done[i] = append(set, i), true
 				}
 			}

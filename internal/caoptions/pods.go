@@ -49,6 +49,11 @@ func FactsOf(pod *corev1.Pod) *PodFacts {
 	return facts
 }
 
+// AwaitsRoom reports whether the scheduler would bind it to the first node that has room.
+func (p *PodFacts) AwaitsRoom() bool {
+	return p.Unschedulable && !p.Terminating && !p.Gated && !p.OfDaemonSet && p.NominatedNode == ""
+}
+
 // WhyIgnored is empty for a pod that cluster-autoscaler would add a node for.
 func (o *Options) WhyIgnored(pod *PodFacts, now time.Time) string {
 	delay := max(pod.ScaleUpDelay, o.NewPodScaleUpDelay)

@@ -36,7 +36,7 @@ func typeOf(kind schema.GroupVersionKind) reflect.Type {
 }
 
 var clusterScoped = sets.New(
-	"Namespace", "Node", "PersistentVolume", "PriorityClass", "StorageClass", "RuntimeClass", "IngressClass", "CSIDriver",
+	"Namespace", "Node", "PersistentVolume", "PriorityClass", "StorageClass", "CSINode", "RuntimeClass", "IngressClass", "CSIDriver",
 	"ClusterRole", "ClusterRoleBinding", "CustomResourceDefinition", "APIService", "MutatingWebhookConfiguration",
 	"ValidatingWebhookConfiguration", "Profile", "Workspace", "WorkspaceTemplate",
 )

@@ -34,12 +34,18 @@ func ReadyCondition(node *corev1.Node) corev1.NodeCondition {
 	return corev1.NodeCondition{}
 }
 
-// Example is the daemons that one of a group's nodes was seen to run. It outlives the node.
+// Example is one of a group's nodes, with the daemons that it was seen to run. It outlives the node.
 type Example struct {
-	pods []*Pod
-	// versions holds the version that each pod's DaemonSet had.
-	versions []daemonSetVersion
-	csiNode  *storagev1.CSINode
+	Node    *corev1.Node
+	daemons []exampleDaemon
+	csiNode *storagev1.CSINode
+}
+
+type exampleDaemon struct {
+	pod     *Pod
+	version daemonSetVersion
+	// everywhere is set if the group's other nodes ran one too.
+	everywhere bool
 }
 
 type daemonSetVersion struct {
@@ -93,20 +99,23 @@ func ownerOf(pod *Pod) types.NamespacedName {
 func (d *DaemonSets) Observe(nodes []*Node, now time.Time) *Example {
 	var node *Node
 	var newest time.Time
+	nodes = slices.DeleteFunc(slices.Clone(nodes), func(n *Node) bool { return !isExample(n.Object, now) })
 	for _, n := range nodes {
-		since := ReadyCondition(n.Object).LastTransitionTime.Time
-		if isExample(n.Object, now) && (node == nil || since.After(newest)) {
+		if since := ReadyCondition(n.Object).LastTransitionTime.Time; node == nil || since.After(newest) {
 			node, newest = n, since
 		}
 	}
 	if node == nil {
 		return nil
 	}
-	example := &Example{csiNode: node.CSINode}
+	example := &Example{Node: node.Object, csiNode: node.CSINode}
 	for _, pod := range node.Pods {
+		lacksIt := func(n *Node) bool {
+			return !slices.ContainsFunc(n.Pods, func(other *Pod) bool { return ownerOf(other) == ownerOf(pod) })
+		}
 		if pod.IsDaemon() && !pod.Terminating {
-			example.pods = append(example.pods, pod)
-			example.versions = append(example.versions, d.versions[ownerOf(pod)])
+			everywhere := pod.Mirror || !slices.ContainsFunc(nodes, lacksIt)
+			example.daemons = append(example.daemons, exampleDaemon{pod, d.versions[ownerOf(pod)], everywhere})
 		}
 	}
 	return example
@@ -118,11 +127,13 @@ func (d *DaemonSets) Template(object *corev1.Node, example *Example) *Node {
 	running := sets.New[types.NamespacedName]()
 	if example != nil {
 		template.CSINode = example.csiNode
-		for i, pod := range example.pods {
-			// A load that is out of date could starve a pod which now fits.
-			if d.versions[ownerOf(pod)] == example.versions[i] {
-				template.Pods = append(template.Pods, pod)
-				running.Insert(ownerOf(pod))
+		for _, daemon := range example.daemons {
+			owner := ownerOf(daemon.pod)
+			selectsNew := func(ds daemonSet) bool { return ownerOf(ds.pod) == owner && ds.rules.admit(object) }
+			// A load that is out of date, or that only one odd node has, could starve a pod which fits.
+			if d.versions[owner] == daemon.version && (daemon.everywhere || slices.ContainsFunc(d.all, selectsNew)) {
+				template.Pods = append(template.Pods, daemon.pod)
+				running.Insert(owner)
 			}
 		}
 	}

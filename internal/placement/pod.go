@@ -36,10 +36,17 @@ func (p *Pod) IsDaemon() bool { return p.DaemonSet != "" || p.Mirror }
 // HasConstraints reports whether its own spec keeps it from being plain.
 func (p *Pod) HasConstraints() bool { return p.Spec.constrained || len(p.volumes) > 0 }
 
-// Resembles reports whether another pod looks like a replica of this one, which is not plain.
-func (p *Pod) Resembles(other *Pod) bool {
-	return p.Namespace == other.Namespace && other.HasConstraints() && len(p.volumes) == len(other.volumes) &&
-		maps.Equal(p.Spec.Requests, other.Spec.Requests)
+// CompetesWith reports whether another pod may have taken what this one, which is
+// not plain, needs of a node: it also has volumes or devices, or looks like a replica.
+func (p *Pod) CompetesWith(other *Pod) bool {
+	hasClaims := func(pod *Pod) bool { return len(pod.Spec.Pod.Spec.ResourceClaims) > 0 }
+	switch {
+	case other.IsDaemon():
+		return false
+	case len(p.volumes) > 0 && len(other.volumes) > 0, hasClaims(p) && hasClaims(other):
+		return true
+	}
+	return p.Namespace == other.Namespace && other.HasConstraints() && maps.Equal(p.Spec.Requests, other.Spec.Requests)
 }
 
 // object is the pod as the filter plugins want it.

@@ -4,10 +4,12 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/quotamark/quotamark/builder"
 	"github.com/quotamark/quotamark/internal/manifest"
@@ -31,6 +33,64 @@ func (p *Plan) headrooms() map[string]int {
 	return byGroup
 }
 
+// golden is a case's want.json. Share and Waiting may be left out.
+type golden struct {
+	Why                      string
+	Headroom, Share, Waiting map[string]int
+	// Warnings has a part of each warning.
+	Warnings []string
+}
+
+func TestGoldenCases(t *testing.T) {
+	cases, err := filepath.Glob("testdata/cases/*")
+	if err != nil || len(cases) == 0 {
+		t.Fatalf("no cases: %v", err)
+	}
+	for _, dir := range cases {
+		t.Run(filepath.Base(dir), func(t *testing.T) {
+			var want golden
+			plan := planCase(t, dir, &want)
+			got := golden{Why: want.Why, Headroom: plan.headrooms(), Share: map[string]int{}, Waiting: map[string]int{}}
+			for _, g := range plan.Groups {
+				if g.Share != nil {
+					got.Share[g.Name] = *g.Share
+				}
+			}
+			for _, wait := range plan.Waiting {
+				if want.Waiting != nil {
+					got.Waiting[string(wait.Reason)] += wait.Count
+				}
+			}
+			for _, warning := range plan.Warnings {
+				if i := slices.IndexFunc(want.Warnings, func(part string) bool { return strings.Contains(warning, part) }); i >= 0 {
+					warning = want.Warnings[i]
+				}
+				got.Warnings = append(got.Warnings, warning)
+			}
+			if diff := cmp.Diff(want, got, cmpopts.EquateEmpty(), cmpopts.SortSlices(strings.Compare)); diff != "" {
+				t.Errorf("%s (-want +got):\n%s", want.Why, diff)
+			}
+		})
+	}
+}
+
+// planCase plans a case's files, and reads its want.json.
+func planCase[T any](t *testing.T, dir string, want *T) *Plan {
+	t.Helper()
+	data, err := os.ReadFile(filepath.Join(dir, "want.json"))
+	if err == nil {
+		err = json.Unmarshal(data, want)
+	}
+	if err != nil {
+		t.Fatalf("cannot read want.json: %v", err)
+	}
+	plan, err := planFiles(t, filepath.Join(dir, "config.yaml"), manifest.Reader{}, filepath.Join(dir, "cluster.yaml"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return plan
+}
+
 func TestSharedCases(t *testing.T) {
 	cases, err := filepath.Glob(filepath.Join(testfiles.Shared(t, "cases"), "*"))
 	if err != nil || len(cases) == 0 {
@@ -42,14 +102,7 @@ func TestSharedCases(t *testing.T) {
 				Headroom map[string]int
 				Warning  string
 			}
-			data, err := os.ReadFile(filepath.Join(dir, "want.json"))
-			if err != nil || json.Unmarshal(data, &want) != nil {
-				t.Fatalf("cannot read want.json: %v", err)
-			}
-			got, err := planFiles(t, filepath.Join(dir, "config.yaml"), manifest.Reader{}, filepath.Join(dir, "cluster.yaml"))
-			if err != nil {
-				t.Fatal(err)
-			}
+			got := planCase(t, dir, &want)
 			if diff := cmp.Diff(want.Headroom, got.headrooms()); diff != "" {
 				t.Errorf("headroom (-want +got):\n%s", diff)
 			}

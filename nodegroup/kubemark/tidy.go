@@ -88,7 +88,7 @@ func (b *Backend) noteLoss(object any) {
 // label adds the labels that NodeRestriction keeps a kubelet from setting.
 func (b *Backend) label(ctx context.Context, group *nodegroup.Spec, instance nodegroup.Instance) error {
 	if instance.Node.Labels[nodegroup.GroupLabel] == group.Name {
-		return nil
+		return objects.AddTenantKind(ctx, b.cluster.CoreV1().Nodes(), group, instance.Node)
 	}
 	labels := map[string]string{nodegroup.GroupLabel: group.Name}
 	if instance.Name == instance.NodeName {

@@ -36,7 +36,7 @@ type Config struct {
 
 // Backend makes Nodes for KWOK. It implements nodegroup.Backend.
 type Backend struct {
-	groups map[string]bool
+	groups map[string]*nodegroup.Spec
 	client kubernetes.Interface
 	// names has a rate limiter of its own, so the gate never queues behind creation.
 	names    metadata.ResourceInterface
@@ -64,13 +64,13 @@ func New(config Config) (*Backend, error) {
 		return nil, err
 	}
 	b := &Backend{
-		groups:   map[string]bool{},
+		groups:   map[string]*nodegroup.Spec{},
 		client:   client,
 		names:    names.Resource(corev1.SchemeGroupVersion.WithResource("nodes")),
 		csiNodes: newCSINodes(storage.CSINodes()),
 	}
 	for _, group := range config.Groups {
-		b.groups[group.Name] = true
+		b.groups[group.Name] = group
 	}
 	b.nodes.SharedIndexInformer = coreinformers.NewFilteredNodeInformer(client, 0, cache.Indexers{objects.ByGroup: objects.GroupIndex},
 		func(options *metav1.ListOptions) { options.LabelSelector = nodegroup.GroupLabel })
@@ -108,7 +108,7 @@ func (b *Backend) Instances(group string) (instances []nodegroup.Instance, err e
 // GroupOf finds a node's group by its label.
 func (b *Backend) GroupOf(nodeName string) (string, bool) {
 	node := b.nodes.Get(nodeName)
-	if node == nil || !isFake(&node.ObjectMeta) || !b.groups[node.Labels[nodegroup.GroupLabel]] {
+	if node == nil || !isFake(&node.ObjectMeta) || b.groups[node.Labels[nodegroup.GroupLabel]] == nil {
 		return "", false
 	}
 	return node.Labels[nodegroup.GroupLabel], true
@@ -151,19 +151,24 @@ func (b *Backend) Delete(ctx context.Context, instance nodegroup.Instance) error
 	return objects.IgnoreNotFound(nodes.Delete(ctx, node.Name, objects.Only(node)))
 }
 
-// Tidy sees to it that every Node has a CSINode, and comes up.
+// Tidy sees to it that every Node has its labels and a CSINode, and comes up.
 func (b *Backend) Tidy(ctx context.Context) error {
 	b.tidying.Lock()
 	defer b.tidying.Unlock()
 	var nodes []*corev1.Node
-	for group := range b.groups {
-		for _, node := range b.nodes.Indexed(objects.ByGroup, group) {
-			if isFake(&node.ObjectMeta) && node.DeletionTimestamp == nil {
-				nodes = append(nodes, node)
+	var labelErr error
+	for _, group := range b.groups {
+		for _, node := range b.nodes.Indexed(objects.ByGroup, group.Name) {
+			if !isFake(&node.ObjectMeta) || node.DeletionTimestamp != nil {
+				continue
+			}
+			if nodes = append(nodes, node); labelErr == nil {
+				labelErr = objects.AddTenantKind(ctx, b.client.CoreV1().Nodes(), group, node)
 			}
 		}
 	}
 	return errors.Join(
+		labelErr,
 		b.resyncer.Resync(ctx, b.client.CoreV1().Nodes(), nodes, time.Now()),
 		b.csiNodes.ensureAll(ctx, nodes, time.Now()),
 	)

@@ -27,6 +27,8 @@ func (g *Gate) Grant(ctx context.Context, group *nodegroup.Spec, count int) erro
 		if !g.config.Leading() {
 			return false, ErrNotLeader
 		}
+		// Their nodes are not charged, so they must be cancelled by the write that may spend their budget.
+		g.cancelOutdated(ctx, book)
 		s := g.freshSnapshot(ctx, group)
 		if approval, err = g.round.Check(s, group.Name, count); err != nil {
 			return false, err

@@ -10,6 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/tools/cache"
 
@@ -108,6 +110,18 @@ func Only(object metav1.Object) metav1.DeleteOptions {
 // Selector selects the objects of some groups.
 func Selector(groups []string) string {
 	return fmt.Sprintf("%s in (%s)", nodegroup.GroupLabel, strings.Join(groups, ","))
+}
+
+// AddTenantKind labels a Node that an older release has made. Without the label,
+// cluster-autoscaler would not balance its group with one whose nodes have it.
+func AddTenantKind(ctx context.Context, client coreclient.NodeInterface, group *nodegroup.Spec, node *corev1.Node) error {
+	labels := node.Labels
+	if !group.Dedicated() || labels[nodegroup.TenantLabel] != group.Tenant.Name() || labels[nodegroup.TenantKindLabel] != "" {
+		return nil
+	}
+	patch := fmt.Appendf(nil, `{"metadata":{"labels":{%q:%q}}}`, nodegroup.TenantKindLabel, group.Tenant.Kind())
+	_, err := client.Patch(ctx, node.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	return IgnoreNotFound(err)
 }
 
 // IgnoreNotFound makes a deletion safe to repeat.

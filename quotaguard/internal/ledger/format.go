@@ -11,8 +11,8 @@ const (
 	plainVersion = "quotamark/v1"
 	// compactVersion has runs of names, which an older release would misread.
 	compactVersion = "quotamark/v2"
-	// plainNames is the most names that are written one by one.
-	plainNames = 1000
+	// plainNames is the most names that are written one by one, if they fit.
+	plainNames = 10_000
 )
 
 // document is a Book as it is stored.
@@ -37,14 +37,20 @@ func (b *Book) names() int {
 }
 
 func (b *Book) encode() ([]byte, error) {
-	if b.names() > plainNames {
-		return json.Marshal(b.compact())
+	if b.names() <= plainNames {
+		if data, err := json.Marshal(b.plain()); err != nil || len(data) <= openBytes {
+			return data, err
+		}
 	}
+	return json.Marshal(b.compact())
+}
+
+func (b *Book) plain() document {
 	d := document{APIVersion: plainVersion, Grants: b.Grants}
 	for _, removal := range b.Removals {
 		d.Removals = append(d.Removals, storedRemoval{Removal: removal})
 	}
-	return json.Marshal(d)
+	return d
 }
 
 func (b *Book) compact() document {

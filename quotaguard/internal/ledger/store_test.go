@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"encoding/json"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -19,12 +18,12 @@ func TestVersion1OpensWhole(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got, _ := json.Marshal(book); string(got) != version1 {
+	if got, _ := book.encode(); string(got) != version1 {
 		t.Errorf("got %s", got)
 	}
 }
 
 func TestALaterVersionIsNotTakenForEmpty(t *testing.T) {
-	_, err := decode(&corev1.ConfigMap{Data: map[string]string{key: `{"apiVersion":"quotamark/v2"}`}})
-	testfiles.WantError(t, err, "ledger.json", "quotamark/v2")
+	_, err := decode(&corev1.ConfigMap{Data: map[string]string{key: `{"apiVersion":"quotamark/v3"}`}})
+	testfiles.WantError(t, err, "ledger.json", "quotamark/v3")
 }
