@@ -5,7 +5,7 @@ export GOFLAGS := $(filter-out -trimpath,$(GOFLAGS)) -trimpath
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 LDFLAGS := -s -w -X github.com/quotamark/quotamark/internal/cli.version=$(VERSION)
 
-.PHONY: build demo test soak bench race fuzz lint schemas generate dist clean
+.PHONY: build demo test soak differential bench race fuzz lint schemas generate dist clean
 
 build: ## Build both programs into bin/
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
@@ -18,6 +18,9 @@ test: build ## Run all tests, those on a real control plane too
 
 soak: build ## Run 200 rounds of faults; SOAK_ROUNDS and SOAK_SEED choose others
 	QUOTAMARK_BIN=$(CURDIR)/bin SOAK_ROUNDS=$(or $(SOAK_ROUNDS),200) go test -count=1 -v -run TestFaults -parallel 5 -timeout 2h ./simulator/internal/e2e
+
+differential: build ## Compare 200 seeds of random pods with and without the guard; DIFFERENTIAL_SEEDS chooses how many
+	QUOTAMARK_BIN=$(CURDIR)/bin DIFFERENTIAL_SEEDS=$(or $(DIFFERENTIAL_SEEDS),200) go test -count=1 -v -run TestTheGuardStarvesNoPod -parallel 3 -timeout 2h ./simulator/internal/e2e
 
 race: build ## Run the provider's tests with the race detector, which needs a C compiler
 	QUOTAMARK_BIN=$(CURDIR)/bin CGO_ENABLED=1 go test -race -count=1 -run 'Concurrent|TwoProviders|Restarted|Random|Conformance|Wire' ./simulator/internal/e2e

@@ -64,7 +64,53 @@ func TestAGPUGroupGrowsFromZeroAndShrinksBack(t *testing.T) {
 func TestBalancedGroupsShareOneQuota(t *testing.T) {
 	withAutoscaler(t, func(t *testing.T, flags []string) {
 		r := simulate(t, example(t, "balance"), flags...).report(0)
-		equal(t, "peak nodes", 6, r.PeakNodes)
-		t.Logf("events: %+v", r.Events)
+		equal(t, "peak nodes of each zone", [2]int{3, 3}, [2]int{r.Groups[0].PeakNodes, r.Groups[1].PeakNodes})
+		wantNoSetback(t, r)
+	})
+}
+
+func TestTheRealAutoscalerNeitherRunsAwayNorStarves(t *testing.T) {
+	for name, c := range map[string]struct {
+		scenario func(testing.TB) string
+		nodes    int
+	}{"runaway": {runaway, 3}, "disk": {diskInAnEmptyZone, 2}} {
+		t.Run(name, func(t *testing.T) {
+			withAutoscaler(t, func(t *testing.T, flags []string) {
+				r := simulate(t, c.scenario(t), flags...).report(0)
+				equal(t, "peak nodes", c.nodes, r.PeakNodes)
+				wantNoSetback(t, r)
+			})
+		})
+	}
+}
+
+// This shows that the tests which want no backoff would see one.
+func TestABackoffOfTheRealAutoscalerIsCounted(t *testing.T) {
+	withAutoscaler(t, func(t *testing.T, flags []string) {
+		r := simulate(t, scenario(t, "{name: pool, maxSize: 3, node: {resources: {cpu: 4}}}", `
+steps:
+- {apply: [host-is-full.yaml], in: [kubemark]}
+- {apply: [work.yaml], in: [web]}
+- wait: 20s`, map[string]string{
+			"host-is-full.yaml": quotaIn("kubemark", "replicationcontrollers: 0"), "work.yaml": deployment("work", 1, "cpu: 1"),
+		}), flags...).report(1, "no workload pod ever ran")
+		equal(t, "a backoff was counted", true, r.Groups[0].Backoffs > 0)
+	})
+}
+
+func TestARunSaysThatTheRealAutoscalerKeepsFailing(t *testing.T) {
+	withAutoscaler(t, func(t *testing.T, flags []string) {
+		// With this flag its loop stops at a Node that has no CSINode.
+		simulate(t, scenario(t, "{name: pool, maxSize: 3, backend: kwok, node: {resources: {cpu: 4}}}", `
+autoscalerFlags: [--enable-csi-node-aware-scheduling=true]
+steps:
+- apply: [node.yaml]
+- wait: 3s
+- {apply: [work.yaml], in: [web]}
+- {expect: {running: 1}, within: 20s}`, map[string]string{
+			"node.yaml": `{apiVersion: v1, kind: Node, metadata: {name: other, annotations: {kwok.x-k8s.io/node: fake}},
+  spec: {taints: [{key: other, effect: NoSchedule}]}}`,
+			"work.yaml": deployment("work", 1, "cpu: 1"),
+		}), flags...).report(1, "autoscaler failing", "loop keeps failing")
 	})
 }

@@ -25,6 +25,44 @@ var faults = map[string]func(*soak){
 		s.restart()
 		equal(s.t, "the target after the restart", budget, s.target())
 	},
+	"provider killed with a shared grant open": func(s *soak) {
+		s.openGrant(pool)
+		s.kill()
+		s.network.heal()
+		s.restart()
+		equal(s.t, "the shared group's target after the restart", poolDemand, len(s.instances(pool)))
+		s.refuse(pool)
+	},
+	"node made larger with a grant open": func(s *soak) {
+		group := []string{hollow, fake, pool}[s.random.IntN(3)]
+		granted := s.openGrant(group)
+		undo := s.reconfigure(group, "cpu: 4", "cpu: 16")
+		s.awaitLedgerWithout(`"grants"`)
+		equal(s.t, "the grant's node is in the target", false, slices.Contains(s.instances(group), granted))
+		if group != pool {
+			s.refuse(group)
+		}
+		undo()
+	},
+	"group renamed": func(s *soak) {
+		group := s.anyGroup()
+		undo := s.reconfigure(group, "name: "+group, "name: renamed")
+		s.refuse("renamed")
+		undo()
+	},
+	"group given to another tenant": func(s *soak) {
+		undo := s.reconfigure(fake, "namespace: @-b", "namespace: @-system")
+		s.refuse(hollow)
+		undo()
+	},
+	"watches lag on a shared group": func(s *soak) {
+		s.shrink(pool)
+		s.network.lagging.Store(true)
+		s.grow(pool)
+		s.awaitLedgerWithout(`"grants"`)
+		s.refuse(pool)
+		s.churn()
+	},
 	"provider killed during a deletion": func(s *soak) {
 		s.block(http.MethodDelete, "/nodes/")
 		before := s.controllerCount()

@@ -78,11 +78,13 @@ func TestTwoProvidersNeverSpendOneBudget(t *testing.T) {
 	eventually(t, "both targets", [2]int{32, 32}, func() [2]int { return [2]int{totalTarget(one), totalTarget(other)} })
 }
 
+func (w *world) ledger() string {
+	return must(w.client.CoreV1().ConfigMaps(w.system()).Get(w.t.Context(), "quotamark-ledger", metav1.GetOptions{})).Data["ledger.json"]
+}
+
 func (w *world) awaitLedgerWithout(text string) {
 	w.t.Helper()
-	eventually(w.t, "the ledger has "+text, false, func() bool {
-		return strings.Contains(must(w.client.CoreV1().ConfigMaps(w.system()).Get(w.t.Context(), "quotamark-ledger", metav1.GetOptions{})).Data["ledger.json"], text)
-	})
+	eventually(w.t, "the ledger has "+text, false, func() bool { return strings.Contains(w.ledger(), text) })
 }
 
 func TestAQuotaLoweredAfterRefreshIsRefusedAtTheGate(t *testing.T) {

@@ -83,6 +83,26 @@ func eventually[T comparable](t testing.TB, what string, want T, observe func() 
 	}
 }
 
+// quietTime is how long a cluster must not change to be at rest. A volume takes the scheduler a second to bind.
+const quietTime = 4 * time.Second
+
+// awaitQuiet waits until observe has nothing to object to, and has seen the same for quietTime.
+func awaitQuiet(t testing.TB, what string, observe func() (state, objection string)) {
+	t.Helper()
+	last, since := "", time.Now()
+	eventually(t, what, "", func() string {
+		time.Sleep(200 * time.Millisecond)
+		state, objection := observe()
+		if objection != "" || state != last {
+			last, since = state, time.Now()
+		}
+		if objection == "" && time.Since(since) < quietTime {
+			return "it still changes"
+		}
+		return objection
+	})
+}
+
 func equal[T comparable](t testing.TB, what string, want, got T) {
 	t.Helper()
 	if got != want {

@@ -15,6 +15,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -91,9 +92,20 @@ func deployment(name string, replicas int, requests string) string {
 }
 
 func TestServeUnderTheShippedRBAC(t *testing.T) {
+	t.Run("of this release", func(t *testing.T) { testServeUnder(t, testfiles.InModule(t, "deploy/cluster/rbac.yaml")) })
+	t.Run("of the first release", func(t *testing.T) {
+		testServeUnder(t, "testdata/first-rbac.yaml",
+			"list and watch csinodes.storage.k8s.io", "list and watch persistentvolumes", "patch pods")
+	})
+}
+
+// testServeUnder wants one warning for each missing permission.
+func testServeUnder(t *testing.T, rbacFile string, missing ...string) {
 	w := ownCluster(t).world(t)
 	base := must(krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(filesys.MakeFsOnDisk(), testfiles.InModule(t, "deploy")))
+	role, _, _ := strings.Cut(string(must(os.ReadFile(rbacFile))), "\n---")
 	w.apply(string(must(base.AsYaml())))
+	w.apply(role)
 	account := rest.CopyConfig(w.Config)
 	account.BearerToken = must(w.client.CoreV1().ServiceAccounts("quotamark").CreateToken(t.Context(), "quotamark", &authenticationv1.TokenRequest{}, metav1.CreateOptions{})).Status.Token
 	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
@@ -137,6 +149,12 @@ func TestServeUnderTheShippedRBAC(t *testing.T) {
 	equal(t, "controllers", 0, len(must(w.client.CoreV1().ReplicationControllers("kubemark").List(t.Context(), metav1.ListOptions{})).Items))
 	check(t, s.Process.Signal(syscall.SIGTERM))
 	s.finish(0)
+	var warned []string
+	for _, match := range regexp.MustCompile(`RBAC permission is missing" permission="([^"]+)"`).FindAllStringSubmatch(s.output(), -1) {
+		warned = append(warned, match[1])
+	}
+	slices.Sort(warned)
+	equal(t, "the permissions that it warns of", strings.Join(missing, "; "), strings.Join(warned, "; "))
 	equal(t, "a right was missing:\n"+s.output(), false, strings.Contains(s.output(), "forbidden"))
 }
 

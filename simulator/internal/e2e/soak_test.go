@@ -16,6 +16,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/quotamark/quotamark/builder"
 	pb "github.com/quotamark/quotamark/cloudprovider/externalgrpc/protos"
@@ -30,6 +31,9 @@ const (
 	budget = 4
 	hollow = "hollow"
 	fake   = "fake"
+	// pool is a shared group, and poolDemand how many of its nodes the pods within quota need.
+	pool       = "pool"
+	poolDemand = 2
 )
 
 // TestFaults deals the faults out over a few seeded runs, each on a control plane
@@ -64,17 +68,19 @@ func TestFaults(t *testing.T) {
 	}
 }
 
-// soak is a provider with one group on each backend, under one workspace quota, and an auditor.
+// soak is a provider with a dedicated group on each backend, under one workspace quota, a shared group and an auditor.
 type soak struct {
 	*world
 	random   *rand.Rand
 	network  *network
 	hostNode *hollowhost.Host
 	auditor  *auditor.Auditor
-	flags    []string
-	address  string
-	provider *served
-	fault    string
+	// kubeconfig leads through the network.
+	kubeconfig string
+	flags      []string
+	address    string
+	provider   *served
+	fault      string
 }
 
 func newSoak(t *testing.T, seed uint64) *soak {
@@ -82,19 +88,61 @@ func newSoak(t *testing.T, seed uint64) *soak {
 	check(t, s.StartKwok())
 	s.hostNode = s.host()
 	s.apply(namespace("@", "workspace: @"), namespace("@-b", "workspace: @"), workspaceQuota("@", fmt.Sprint("requests.cpu: ", 4*budget+3)))
-	path := s.configFile(
-		"{name: hollow, maxSize: 9, tenant: {namespace: @}, node: {resources: {cpu: 4}}}",
-		"{name: fake, maxSize: 9, backend: kwok, tenant: {namespace: @-b}, node: {resources: {cpu: 4}}}")
+	s.addDemand()
 	s.auditor = must(auditor.Start(t.Context(), auditor.Config{
-		Cluster: s.Config, Namespace: s.system(), Host: s.Config, HostNamespace: s.system(),
-		Groups: must(builder.Load(path, nil)).Specs(), ScanInterval: 100 * time.Millisecond,
+		Cluster: s.Config, Namespace: s.system(), Host: s.Config, HostNamespace: s.system(), ScanInterval: 100 * time.Millisecond,
 	}))
-	s.flags = []string{"--config", path, "--kubeconfig", s.proxied(t, s.network.handle), "--leader-elect-lease-duration=4s"}
+	s.kubeconfig = s.proxied(t, s.network.handle)
+	s.configure(nil)
 	s.address = fmt.Sprint("127.0.0.1:", must(process.FreePort()))
 	s.restart()
 	s.fill()
 	s.awaitTruth()
 	return s
+}
+
+// addDemand leaves pods pending for good, since no scheduler takes them. Some are over their quota.
+func (s *soak) addDemand() {
+	s.apply(namespace("@-c", ""), strings.NewReplacer(
+		"name: waiting", "name: waiting, namespace: @-c", "spec: {containers", "spec: {schedulerName: none, containers",
+	).Replace(deployment("waiting", poolDemand+3, "cpu: 4")))
+	waiting, marked := s.client.CoreV1().Pods(s.expand("@-c")), []byte(
+		`{"status": {"conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]}}`)
+	eventually(s.t, "pending pods", poolDemand+3, func() int {
+		list := must(waiting.List(s.t.Context(), metav1.ListOptions{}))
+		for _, pod := range list.Items {
+			must(waiting.Patch(s.t.Context(), pod.Name, types.MergePatchType, marked, metav1.PatchOptions{}, "status"))
+		}
+		return len(list.Items)
+	})
+	s.apply(quotaIn("@-c", fmt.Sprint("requests.cpu: ", 4*poolDemand)))
+}
+
+// configure sets the groups that the next provider starts with. change may be nil.
+func (s *soak) configure(change func(groups map[string]string)) {
+	groups := map[string]string{
+		hollow: "{name: hollow, maxSize: 9, tenant: {namespace: @}, node: {resources: {cpu: 4}}}",
+		fake:   "{name: fake, maxSize: 9, backend: kwok, tenant: {namespace: @-b}, node: {resources: {cpu: 4}}}",
+		pool:   "{name: pool, maxSize: 9, backend: kwok, node: {resources: {cpu: 4}}}",
+	}
+	if change != nil {
+		change(groups)
+	}
+	path := s.configFile(groups[hollow], groups[fake], groups[pool])
+	s.auditor.Reconfigure(must(builder.Load(path, nil)).Specs())
+	s.flags = []string{"--config", path, "--kubeconfig", s.kubeconfig, "--leader-elect-lease-duration=4s"}
+}
+
+// reconfigure restarts the provider with a text replaced in one group, and returns the way back.
+func (s *soak) reconfigure(group, old, replacement string) (undo func()) {
+	restartWith := func(change func(map[string]string)) {
+		s.kill()
+		s.network.heal()
+		s.configure(change)
+		s.restart()
+	}
+	restartWith(func(groups map[string]string) { groups[group] = strings.Replace(groups[group], old, replacement, 1) })
+	return func() { restartWith(nil) }
 }
 
 // restart kills the provider, and starts another at its address.
@@ -133,6 +181,7 @@ func (s *soak) round(name string) {
 	}
 }
 
+// anyGroup picks a dedicated one.
 func (s *soak) anyGroup() string { return []string{hollow, fake}[s.random.IntN(2)] }
 
 // instances lists the ids of the nodes that count towards a group's target. It is empty if the provider does not answer.
@@ -162,8 +211,8 @@ func (s *soak) grow(group string) {
 
 // churn asks for all sorts of things, and takes any answer.
 func (s *soak) churn() {
-	for range 12 {
-		switch group := s.anyGroup(); s.random.IntN(4) {
+	for range 16 {
+		switch group := []string{hollow, fake, pool}[s.random.IntN(3)]; s.random.IntN(4) {
 		case 0:
 			if ids := s.instances(group); len(ids) > 0 {
 				_ = s.provider.remove(group, ids[s.random.IntN(len(ids))])
@@ -180,7 +229,7 @@ func (s *soak) churn() {
 // fill shows that growth resumes, up to the limit and no further.
 func (s *soak) fill() {
 	s.awaitTruth()
-	for _, group := range []string{hollow, fake} {
+	for _, group := range []string{hollow, fake, pool} {
 		if ids := s.instances(group); len(ids) > 1 {
 			eventually(s.t, s.fault+": a deletion", "<nil>", func() string { return fmt.Sprint(s.provider.remove(group, ids[1:]...)) })
 		}
@@ -193,7 +242,11 @@ func (s *soak) fill() {
 	for s.target() < budget {
 		s.grow(s.anyGroup())
 	}
+	for len(s.instances(pool)) < poolDemand {
+		s.grow(pool)
+	}
 	s.refuse(s.anyGroup())
+	s.refuse(pool)
 }
 
 func (s *soak) refuse(group string) {
@@ -209,7 +262,7 @@ func (s *soak) refuse(group string) {
 // awaitTruth waits until the targets, the controllers and the Ready Nodes are the very same nodes.
 func (s *soak) awaitTruth() {
 	eventually(s.t, s.fault+": what differs", "", func() string {
-		told := slices.Concat(s.instances(hollow), s.instances(fake))
+		told := slices.Concat(s.instances(hollow), s.instances(fake), s.instances(pool))
 		var controllers, nodes []string
 		for _, rc := range s.controllers() {
 			controllers = append(controllers, "kubemark://"+rc.Name)
@@ -220,7 +273,7 @@ func (s *soak) awaitTruth() {
 			}
 			nodes = append(nodes, node.Spec.ProviderID)
 		}
-		if slices.Sort(told); !slices.Equal(told, nodes) || !slices.Equal(s.instances(hollow), controllers) || len(nodes) > budget {
+		if slices.Sort(told); !slices.Equal(told, nodes) || !slices.Equal(s.instances(hollow), controllers) || s.target() > budget {
 			return fmt.Sprintf("instances %v, controllers %v, Nodes %v", told, controllers, nodes)
 		}
 		return ""
