@@ -30,7 +30,7 @@ fuzz: ## Fuzz each parser for FUZZTIME
 	  go test -run '^$$' -fuzz . -fuzzminimizetime 20x -fuzztime $(or $(FUZZTIME),30s) ./$$package || exit; \
 	done
 
-bench: build ## Measure the provider at 500 and 5,000 nodes; set AUTOSCALER_BIN for the cold start too
+bench: build ## Measure the provider at 500 and 5,000 nodes; AUTOSCALER_BIN adds the cold start, BASELINE_BIN another release
 	QUOTAMARK_BIN=$(CURDIR)/bin go test -tags bench -run '^$$' -bench '$(or $(BENCH),.)' -timeout 40m ./simulator/internal/e2e
 
 lint: ## Needs golangci-lint

@@ -32,7 +32,7 @@ import (
 
 // fleet is a busy cluster: 30 pods a node with one in 15 pending, a namespace quota
 // for every 5 nodes, a cluster quota over every 10 namespaces, and a group for every
-// 25 nodes, half of them dedicated. It has 20 pod shapes and 5 node shapes.
+// 25 nodes, half of them dedicated. It has 20 pod shapes, 5 node shapes and 3 zones.
 type fleet struct {
 	*world
 	size       int
@@ -42,6 +42,8 @@ type fleet struct {
 	// cores holds 150,000 of those, so the proxy makes them up.
 	kubeconfig string
 }
+
+const pendingEvery = 15
 
 func newFleet(b *testing.B, size int) *fleet {
 	f := &fleet{world: bareCluster(b).bare(b), size: size}
@@ -55,7 +57,9 @@ func newFleet(b *testing.B, size int) *fleet {
 		if i == 1 {
 			tenant = "minSize: 1025," // so that 1,000 more nodes are allowed at any size
 		}
-		groups = append(groups, fmt.Sprintf("{name: g%d, maxSize: 5000, %s node: {resources: {cpu: %d, memory: 256Gi, pods: 30}}}", i, tenant, 32+8*(i%5)))
+		groups = append(groups, fmt.Sprintf(
+			"{name: g%d, maxSize: 5000, %s node: {resources: {cpu: %d, memory: 256Gi, pods: 30}, labels: {%s: zone-%d}}}",
+			i, tenant, 32+8*(i%5), corev1.LabelTopologyZone, i%3))
 	}
 	f.configPath = f.configFile(groups...)
 	f.specs = must(builder.Load(f.configPath, nil)).Specs()
@@ -77,7 +81,8 @@ func newFleet(b *testing.B, size int) *fleet {
 		}
 		check(b, writers.Wait())
 	}
-	f.kubeconfig = f.proxied(b, f.servePods)
+	f.addDisks()
+	f.kubeconfig = f.proxied(b, func(w http.ResponseWriter, r *http.Request, next http.Handler) { f.servePods(w, r, next, nil) })
 	return f
 }
 
@@ -135,7 +140,7 @@ func (f *fleet) pods(yield func(*corev1.Pod) bool) {
 			}}}},
 			Status: corev1.PodStatus{Phase: corev1.PodRunning},
 		}
-		if i%15 == 0 {
+		if i%pendingEvery == 0 {
 			pod.Spec.NodeName, pod.Status = "", corev1.PodStatus{Phase: corev1.PodPending, Conditions: []corev1.PodCondition{
 				{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable},
 			}}
@@ -153,8 +158,8 @@ func (f *fleet) hostPods(yield func(*corev1.Pod) bool) {
 	}
 }
 
-// servePods answers a watch of pods with the fleet's, as an API server streams a list.
-func (f *fleet) servePods(w http.ResponseWriter, r *http.Request, next http.Handler) {
+// servePods answers a watch of pods with the fleet's, as an API server streams a list. change may be nil.
+func (f *fleet) servePods(w http.ResponseWriter, r *http.Request, next http.Handler, change func(*corev1.Pod, int)) {
 	if !strings.HasSuffix(r.URL.Path, "/pods") || r.URL.Query().Get("watch") != "true" {
 		next.ServeHTTP(w, r)
 		return
@@ -167,9 +172,14 @@ func (f *fleet) servePods(w http.ResponseWriter, r *http.Request, next http.Hand
 	if r.URL.Query().Get("sendInitialEvents") == "true" {
 		pods := f.pods
 		if strings.Contains(r.URL.Path, "/namespaces/") {
-			pods = f.hostPods
+			pods, change = f.hostPods, nil
 		}
+		i := 0
 		for pod := range pods {
+			if change != nil {
+				change(pod, i)
+			}
+			i++
 			send("ADDED", pod)
 		}
 		send("BOOKMARK", &corev1.Pod{

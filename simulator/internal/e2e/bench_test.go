@@ -8,7 +8,6 @@ import (
 	"os"
 	"regexp"
 	"strconv"
-	"syscall"
 	"testing"
 	"time"
 
@@ -59,10 +58,11 @@ func BenchmarkProvider(b *testing.B) {
 				}
 				b.ReportMetric(100*ratio(each(b), scanInterval), "%-of-scan")
 			})
+			b.Run("RefreshBesideBaseline", func(b *testing.B) { f.benchBaseline(b, s) })
+			b.Run("RefreshConstrained", func(b *testing.B) { f.benchConstrained(b, s) })
 			run("Loop", func(b *testing.B) { f.benchLoop(b, s) })
 			b.Run("IncreaseSize1000", func(b *testing.B) { f.benchIncrease(b, s) })
-			check(b, s.Process.Signal(syscall.SIGTERM))
-			s.finish(0)
+			s.stop()
 			run("LookUpEveryNode", f.benchLookUps)
 			dump := f.dump()
 			run("PlanFiles", func(b *testing.B) {

@@ -43,7 +43,12 @@ func (c *command) output() string {
 
 func start(t testing.TB, program string, args ...string) *command {
 	t.Helper()
-	c := &command{Cmd: exec.CommandContext(t.Context(), filepath.Join(bin, program), args...), t: t, tmp: must(os.MkdirTemp(scratch, "t"))}
+	return startPath(t, filepath.Join(bin, program), args...)
+}
+
+func startPath(t testing.TB, path string, args ...string) *command {
+	t.Helper()
+	c := &command{Cmd: exec.CommandContext(t.Context(), path, args...), t: t, tmp: must(os.MkdirTemp(scratch, "t"))}
 	c.Env, c.Dir = append(os.Environ(), "TMPDIR="+c.tmp, "KUBECONFIG="+os.DevNull), t.TempDir()
 	c.Stdout, c.Stderr = c, c
 	check(t, c.Start())

@@ -51,7 +51,12 @@ type served struct {
 
 func serve(t testing.TB, flags ...string) *served {
 	t.Helper()
-	s := &served{command: start(t, "quotamark", append([]string{"serve", "--address=127.0.0.1:0", "--metrics-address=127.0.0.1:0"}, flags...)...)}
+	return serveWith(t, filepath.Join(bin, "quotamark"), flags...)
+}
+
+func serveWith(t testing.TB, program string, flags ...string) *served {
+	t.Helper()
+	s := &served{command: startPath(t, program, append([]string{"serve", "--address=127.0.0.1:0", "--metrics-address=127.0.0.1:0"}, flags...)...)}
 	s.awaitOutput("Serving externalgrpc")
 	s.address = regexp.MustCompile(`externalgrpc" address="([^"]+)"`).FindStringSubmatch(s.output())[1]
 	s.metricsAddress = regexp.MustCompile(`health" address="([^"]+)"`).FindStringSubmatch(s.output())[1]
