@@ -14,7 +14,7 @@ func TestWhatMustNotBeLinked(t *testing.T) {
 		"cloudprovider":              {module + "builder"},
 		"quotaguard/gate":            {module + "cloudprovider"},
 		"nodegroup/kubemark":         {module + "quotaguard"},
-		"simulator/internal/auditor": {module + "quotaguard", "k8s.io/kubernetes/pkg/quota"},
+		"simulator/internal/auditor": {module + "quotaguard", module + "internal/placement", "k8s.io/kubernetes/pkg/quota"},
 	} {
 		imports := string(must(exec.CommandContext(t.Context(), "go", "list", "-deps", module+path).Output()))
 		for _, prefix := range append(banned, "k8s.io/autoscaler") {
