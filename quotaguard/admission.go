@@ -1,10 +1,6 @@
 package quotaguard
 
 import (
-	"maps"
-	"slices"
-
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/kubernetes/pkg/quota/v1/evaluator/core"
 	"k8s.io/utils/clock"
 
@@ -14,78 +10,69 @@ import (
 // evaluator is Kubernetes' own judge of what a pod costs and which scopes it is in.
 var evaluator = core.NewPodEvaluator(nil, clock.RealClock{})
 
-// podKeys lists, in order, the keys of a quota that pods count against.
-func (q *Quota) podKeys() []corev1.ResourceName {
-	keys := evaluator.MatchingResources(slices.Collect(maps.Keys(q.Spec.Hard)))
-	slices.Sort(keys)
-	return slices.Compact(keys)
-}
-
-func (q *Quota) scopes() (scopes []corev1.ScopedResourceSelectorRequirement) {
-	for _, name := range q.Spec.Scopes {
-		scopes = append(scopes, corev1.ScopedResourceSelectorRequirement{ScopeName: name, Operator: corev1.ScopeSelectorOpExists})
-	}
-	if q.Spec.ScopeSelector != nil {
-		scopes = append(scopes, q.Spec.ScopeSelector.MatchExpressions...)
-	}
-	return scopes
-}
-
 // inScope takes a scope that cannot be evaluated as matching, which errs towards no growth.
-func (q *Quota) inScope(s *shape) bool {
-	scopes := q.scopes()
-	matched, err := evaluator.MatchingScopes(s.Pod, scopes)
-	return err != nil || len(matched) == len(scopes)
+func (r *podRule) inScope(s *shape) bool {
+	matched, err := evaluator.MatchingScopes(s.Pod, r.scopes)
+	return err != nil || len(matched) == len(r.scopes)
 }
 
-// account replays admission for one quota. Its slices follow the quota's keys.
-type account struct {
-	*quota
-	hard, used []int64
-	// costs holds what each shape is charged, which is nil outside the quota's scopes.
-	costs map[*shape][]int64
-}
-
-// admission holds the accounts that pending pods have touched.
+// admission replays quota admission for pending pods, on top of the pods that have a node.
 type admission struct {
 	*cluster
-	accounts map[*quota]*account
+	// accounts is by a quota's index, and holds those that a pending pod has touched.
+	accounts []*account
+	costs    map[*podRule]costTable
 }
 
-// account opens a quota's account with its bound pods.
-func (a *admission) account(q *quota) *account {
-	if known := a.accounts[q]; known != nil {
+// costTable holds what each shape is charged, by key. That is nil outside the scopes.
+type costTable map[*shape][]int64
+
+// account is one quota within an admission.
+type account struct {
+	*quota
+	// used follows the quota's keys.
+	used  []int64
+	costs costTable
+}
+
+func newAdmission(c *cluster) *admission {
+	return &admission{cluster: c, accounts: make([]*account, len(c.quotas)), costs: map[*podRule]costTable{}}
+}
+
+func (a *admission) accountOf(q *quota) *account {
+	if known := a.accounts[q.index]; known != nil {
 		return known
 	}
-	acc := &account{quota: q, used: make([]int64, len(q.keys)), costs: map[*shape][]int64{}}
-	for _, key := range q.keys {
-		acc.hard = append(acc.hard, resources.RoundDown(key, q.Spec.Hard[key]))
+	if a.costs[q.podRule] == nil {
+		a.costs[q.podRule] = costTable{}
 	}
+	acc := &account{quota: q, used: make([]int64, len(q.keys)), costs: a.costs[q.podRule]}
 	for name := range q.covers {
-		for _, s := range a.namespaces[name].bound {
-			acc.charge(s)
+		for charge, pods := range a.usage.byNamespace[name] {
+			acc.charge(charge.shape, pods)
 		}
 	}
-	a.accounts[q] = acc
+	a.accounts[q.index] = acc
 	return acc
 }
 
 func (acc *account) cost(s *shape) []int64 {
 	cost, known := acc.costs[s]
-	if !known {
-		if acc.inScope(s) {
-			for _, key := range acc.keys {
-				cost = append(cost, s.usage[key])
-			}
-		}
-		acc.costs[s] = cost
+	if known {
+		return cost
 	}
+	if acc.inScope(s) {
+		for _, key := range acc.keys {
+			cost = append(cost, s.usage[key])
+		}
+	}
+	acc.costs[s] = cost
 	return cost
 }
 
-func (acc *account) charge(s *shape) {
+func (acc *account) charge(s *shape, pods int) {
 	for i, cost := range acc.cost(s) {
-		acc.used[i] = min(acc.used[i]+cost, resources.Max)
+		acc.used[i] = resources.Sum(acc.used[i], resources.Times(cost, pods))
 	}
 }
 
@@ -99,16 +86,17 @@ func (a *admission) admit(pod *Pod) *Footprint {
 		if len(q.keys) == 0 {
 			continue
 		}
-		acc := a.account(q)
+		acc := a.accountOf(q)
 		for i, cost := range acc.cost(pod.shape) {
-			if key := q.keys[i]; cost > 0 && acc.used[i]+cost > acc.hard[i] {
-				return &Footprint{Quota: q.Quota, Key: key, Hard: q.Spec.Hard[key], Used: resources.Quantity(key, acc.used[i])}
+			if key := q.keys[i]; cost > 0 && acc.used[i]+cost > q.hard[i] {
+				used := resources.Quantity(key, acc.used[i])
+				return &Footprint{Quota: q.Quota, Key: key, Hard: q.Spec.Hard[key], Used: used}
 			}
 		}
 	}
 	for _, q := range ns.quotas {
 		if len(q.keys) > 0 {
-			a.account(q).charge(pod.shape)
+			a.accountOf(q).charge(pod.shape, 1)
 		}
 	}
 	return nil

@@ -65,7 +65,7 @@ func (a *allotment) charge(g *group) {
 		if a.spent[b.quota] == nil {
 			a.spent[b.quota] = resources.Amounts{}
 		}
-		a.spent[b.quota][b.resource] = min(a.spent[b.quota][b.resource]+b.cost, resources.Max)
+		a.spent[b.quota][b.resource] = resources.Sum(a.spent[b.quota][b.resource], b.cost)
 	}
 }
 

@@ -107,7 +107,7 @@ func (c *cluster) whyNoTenant(g *group) string {
 	if g.Tenant.Namespace != "" {
 		return fmt.Sprintf("namespace %s does not exist", g.Tenant.Namespace)
 	}
-	if slices.ContainsFunc(c.quotas, func(q *quota) bool { return q.Selects != nil && q.Object.Name == g.Tenant.ClusterQuota }) {
+	if len(c.clusterQuotas[g.Tenant.ClusterQuota]) > 0 {
 		return fmt.Sprintf("cluster quota %s selects no namespace", g.Tenant.ClusterQuota)
 	}
 	return fmt.Sprintf("cluster quota %s does not exist", g.Tenant.ClusterQuota)

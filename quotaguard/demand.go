@@ -1,13 +1,11 @@
 package quotaguard
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
-	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
-	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/quotamark/quotamark/internal/placement"
 )
@@ -30,7 +28,7 @@ type demand struct {
 
 	// initial has nothing placed, and afterFresh has the eligible pods on the fresh nodes.
 	initial, afterFresh *placement.Simulation
-	withRoom            map[*placement.Spec][]*group
+	withRoom            *roomIndex
 }
 
 // candidate is a pending pod.
@@ -54,7 +52,7 @@ func (c *cluster) needsDemand(g *group) bool {
 	case !g.Dedicated():
 		return c.limitsPods
 	}
-	for _, q := range c.covering(g.tenant) {
+	for _, q := range g.quotas {
 		for name := range q.bounds {
 			if size := g.template.Status.Allocatable[name]; !size.IsZero() && !slices.Contains(g.owners, q) {
 				return true
@@ -71,7 +69,7 @@ func (g *group) growsFor(pod *Pod) bool {
 
 // newDemand takes the steps of the demand rule that are the same for all groups. newNodes takes the rest.
 func newDemand(c *cluster) *demand {
-	d := &demand{cluster: c, withRoom: map[*placement.Spec][]*group{}}
+	d := &demand{cluster: c}
 	d.collectPending()
 	selected, dropped := d.selectPods()
 	d.admitPods(selected, dropped)
@@ -80,17 +78,17 @@ func newDemand(c *cluster) *demand {
 }
 
 func (d *demand) collectPending() {
-	for _, pod := range d.Pods {
+	// The candidates are in one array, since a cluster can have very many.
+	candidates := make([]candidate, len(d.pods.unbound))
+	for i, pod := range d.pods.unbound {
+		candidates[i].Pod = pod
 		switch {
-		case pod.node != "":
 		case d.whyIgnored(pod) == "":
-			d.pending = append(d.pending, &candidate{Pod: pod})
+			d.pending = append(d.pending, &candidates[i])
 		case pod.status.AwaitsRoom() && !pod.Proposed:
-			d.deferred = append(d.deferred, &candidate{Pod: pod})
+			d.deferred = append(d.deferred, &candidates[i])
 		}
 	}
-	slices.SortFunc(d.pending, inTurn)
-	slices.SortFunc(d.deferred, inTurn)
 	all := slices.Concat(d.pending, d.deferred)
 	pods := make([]*placement.Pod, len(all))
 	for i, pod := range all {
@@ -102,18 +100,7 @@ func (d *demand) collectPending() {
 		pod.volumeFault = placer.VolumeFault(pod.pending)
 	}
 	d.initial = placer.Simulate()
-}
-
-func (c *candidate) priority() int32 { return schedulinghelper.PodPriority(c.shape.Pod) }
-
-func inTurn(a, b *candidate) int {
-	if order := cmp.Compare(b.priority(), a.priority()); order != 0 {
-		return order
-	}
-	if order := a.status.Created.Compare(b.status.Created); order != 0 {
-		return order
-	}
-	return cmp.Or(strings.Compare(a.Name, b.Name), strings.Compare(a.Namespace, b.Namespace))
+	d.withRoom = newRoomIndex(placer, d.initial, d.groups)
 }
 
 // selectPods is step 1. It drops the pods that no new or fresh node would help.
@@ -143,16 +130,7 @@ func (d *demand) selectPods() (selected, dropped []*candidate) {
 
 // groupsWithRoom lists the groups whose new node suits a pod's size, selectors and tolerations.
 func (d *demand) groupsWithRoom(pod *candidate) []*group {
-	groups, known := d.withRoom[pod.shape.Spec]
-	if !known {
-		for _, g := range d.groups {
-			if d.initial.HasRoom(pod.pending, g.newNode) {
-				groups = append(groups, g)
-			}
-		}
-		d.withRoom[pod.shape.Spec] = groups
-	}
-	return groups
+	return d.withRoom.groupsFor(pod.pending)
 }
 
 func (d *demand) couldFit(pod *candidate, g *group) bool {
@@ -165,7 +143,7 @@ func (d *demand) admitPods(selected, dropped []*candidate) {
 		namespace string
 		shape     *shape
 	}
-	quotas, seen := &admission{d.cluster, map[*quota]*account{}}, sets.New[replicas]()
+	quotas, seen := newAdmission(d.cluster), sets.New[replicas]()
 	admit := func(pod *candidate) bool {
 		pod.over = quotas.admit(pod.Pod)
 		// Replicas that are not plain may differ in their volumes.
@@ -254,14 +232,32 @@ func (d *demand) useSettledNodes(s *placement.Simulation, g *group, pods []*plac
 // byEvidence keeps a pod that is not plain off the settled nodes that the scheduler
 // has turned it away from. The cause may be one that the guard cannot see.
 func (d *demand) byEvidence(settled []*node) placement.Accept {
-	return func(pending *placement.PendingPod, i int) bool {
-		pod, n := d.pending[pending.Index], settled[i]
-		if n.empty || pod.Proposed || !pod.status.Unschedulable {
-			return true
+	var all, empty []int
+	var lastOrdered time.Time
+	for i, n := range settled {
+		all = append(all, i)
+		if n.empty {
+			empty = append(empty, i)
+		}
+		if n.instance.Ordered.After(lastOrdered) {
+			lastOrdered = n.instance.Ordered
+		}
+	}
+	return func(pending *placement.PendingPod) []int {
+		pod := d.pending[pending.Index]
+		switch {
+		case pod.Proposed || !pod.status.Unschedulable:
+			return all
+		case !lastOrdered.After(pod.status.since):
+			return empty
 		}
 		// A node that came too late for that was its one more try. But if a pod
 		// that needs the same runs there, such a node does help, and this one is merely full.
-		return n.instance.Ordered.After(pod.status.since) && !slices.ContainsFunc(n.pods, pending.CompetesWith)
+		return slices.DeleteFunc(slices.Clone(all), func(i int) bool {
+			n := settled[i]
+			isLastTry := n.instance.Ordered.After(pod.status.since) && !slices.ContainsFunc(n.pods.All(), pending.CompetesWith)
+			return !n.empty && !isLastTry
+		})
 	}
 }
 
@@ -270,7 +266,7 @@ func (d *demand) packNewNodes(
 	s *placement.Simulation, g *group, pods []*placement.PendingPod, most int, placed func(pod *Pod, node int),
 ) int {
 	if placed == nil {
-		return s.Estimate(g.newNode, pods, most, nil).Len()
+		return s.NodesNeeded(g.newNode, pods, most)
 	}
 	return s.Estimate(g.newNode, pods, most, func(pod *placement.PendingPod, node int) {
 		placed(d.pending[pod.Index].Pod, node)

@@ -2,6 +2,7 @@ package quotaguard
 
 import (
 	"errors"
+	"slices"
 	"testing"
 	"time"
 
@@ -204,7 +205,7 @@ func TestEvidenceBeatsTheModel(t *testing.T) {
 	}
 	turnedAway, neighbour := podsIn("a", 1, "cpu=1", otherScheduler, markedAgo(time.Minute)), podsIn("b", 1, "", on("g-0"))
 	want := func(headroom int, node nodeOption, pods ...part) ruleCase {
-		given := append(pods, groupOf("g", "cpu=4", withNodes(1, node)), quotaIn("a", "cpu=99"))
+		given := append(slices.Clone(pods), groupOf("g", "cpu=4", withNodes(1, node)), quotaIn("a", "cpu=99"))
 		return ruleCase{given: given, want: map[string]int{"g": headroom}}
 	}
 	withDevice := func(p *corev1.Pod) { p.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "gpu"}} }

@@ -3,6 +3,7 @@ package quotaguard
 import (
 	"cmp"
 	"slices"
+	"unique"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -24,16 +25,24 @@ type Footprint struct {
 // stray is a group whose nodes carry the label of a tenant that it does not have.
 type stray struct{ group, tenant string }
 
+// payer is the tenant that a node is charged to. Both of its fields are set for
+// an older node, whose labels do not say which kind of tenant it is for.
+type payer = unique.Handle[nodegroup.Tenant]
+
+var nobody = unique.Make(nodegroup.Tenant{})
+
 // chargeNodes adds every node to the footprint of its tenant's owners.
 func (c *cluster) chargeNodes() {
-	c.nodes, c.strays = make(map[string]*node, len(c.Nodes)), map[stray]int{}
+	c.nodes = make(map[string]*node, len(c.Nodes))
+	c.strays = map[stray]int{}
 	for _, q := range c.quotas {
 		if len(q.owns) > 0 {
 			q.nodes, q.elsewhere = resources.Amounts{}, resources.Amounts{}
 		}
 	}
 	for _, g := range c.groups {
-		g.template, g.size = g.Template(g.Name), nodegroup.Size(g.Instances)
+		g.template = g.Template(g.Name)
+		g.size = nodegroup.Size(g.Instances)
 		g.nodes = make([]node, len(g.Instances))
 		for i := range g.Instances {
 			instance := &g.Instances[i]
@@ -55,27 +64,27 @@ func (c *cluster) chargeNodes() {
 
 // chargeNode takes what a node does not show from the Node that it is expected to be.
 func (c *cluster) chargeNode(n *node, expected *corev1.Node) {
-	n.owners = c.ownersOf(n, cmp.Or(n.object, expected))
-	if len(n.owners) == 0 {
-		return
-	}
-	cost := nodeCost(n.object, expected)
-	for _, q := range n.owners {
-		if len(q.owns) > 0 {
-			q.nodes.Add(cost, 1)
+	object := cmp.Or(n.object, expected)
+	n.payer = c.payerOf(n, object)
+	for _, q := range c.ownersOf(n.payer) {
+		if len(q.owns) == 0 {
+			continue
+		}
+		for name := range q.bounds {
+			q.nodes[name] = resources.Sum(q.nodes[name], nodeCost(name, object, expected))
 		}
 	}
 }
 
-// ownersOf goes by a node's own label, which outlasts any change of the configuration.
-func (c *cluster) ownersOf(n *node, object *corev1.Node) []*quota {
+// payerOf goes by a node's own label, which outlasts any change of the configuration.
+func (c *cluster) payerOf(n *node, object *corev1.Node) payer {
 	name, kind := object.Labels[nodegroup.TenantLabel], object.Labels[nodegroup.TenantKindLabel]
 	matches := func(t nodegroup.Tenant) bool { return t.Name() == name && (kind == "" || kind == t.Kind()) }
 	switch {
 	case n.group != nil && (name == "" || matches(n.group.Tenant)):
-		return n.group.owners
+		return n.group.payer
 	case name == "":
-		return nil
+		return nobody
 	}
 	// A node of no instance may only be one that a cache is late to drop.
 	label := object.Labels[nodegroup.GroupLabel]
@@ -83,78 +92,92 @@ func (c *cluster) ownersOf(n *node, object *corev1.Node) []*quota {
 		c.strays[stray{label, name}]++
 	}
 	if i := slices.IndexFunc(c.groups, func(g *group) bool { return matches(g.Tenant) }); i >= 0 {
-		return c.groups[i].owners
+		return c.groups[i].payer
 	}
-	// If an older node does not say which kind of tenant it is for, it may be either.
-	var owners []*quota
-	for _, t := range []nodegroup.Tenant{{Namespace: name}, {ClusterQuota: name}} {
+	var either nodegroup.Tenant
+	if matches(nodegroup.Tenant{Namespace: name}) {
+		either.Namespace = name
+	}
+	if matches(nodegroup.Tenant{ClusterQuota: name}) {
+		either.ClusterQuota = name
+	}
+	return unique.Make(either)
+}
+
+// ownersOf lists the quotas that pay for a payer's nodes. It fills a table, so only measure may call it.
+func (c *cluster) ownersOf(p payer) []*quota {
+	owners, known := c.owners[p]
+	if known {
+		return owners
+	}
+	for _, t := range []nodegroup.Tenant{{Namespace: p.Value().Namespace}, {ClusterQuota: p.Value().ClusterQuota}} {
 		for _, q := range c.tenantNamed(t).owners {
-			if matches(t) && !slices.Contains(owners, q) {
+			if !slices.Contains(owners, q) {
 				owners = append(owners, q)
 			}
 		}
 	}
+	c.owners[p] = owners
 	return owners
 }
 
 // nodeCost counts a node's devices even while it does not advertise them, or its
-// budget would look free whenever a device plugin is down. Its "pods" is 1.
-func nodeCost(object, expected *corev1.Node) resources.Amounts {
-	object = cmp.Or(object, expected)
-	cost := resources.From(object.Status.Allocatable)
-	for name, capacity := range object.Status.Capacity {
-		if isDeviceResource(name) {
-			cost[name] = max(cost[name], resources.RoundUp(name, capacity))
-		}
+// budget would look free whenever a device plugin is down.
+func nodeCost(name corev1.ResourceName, object, expected *corev1.Node) int64 {
+	if name == corev1.ResourcePods {
+		return 1
 	}
-	reported := len(object.Status.Allocatable) > 0 && isUp(object)
-	for name, size := range expected.Status.Allocatable {
-		if cost[name] == 0 && (!reported || isDeviceResource(name)) {
-			cost[name] = resources.RoundUp(name, size)
-		}
+	cost := max(resources.RoundUp(name, object.Status.Allocatable[name]), 0)
+	isDevice := isDeviceResource(name)
+	if isDevice {
+		cost = max(cost, resources.RoundUp(name, object.Status.Capacity[name]))
 	}
-	cost[corev1.ResourcePods] = 1
+	if cost == 0 && (isDevice || len(object.Status.Allocatable) == 0 || !isUp(object)) {
+		return resources.RoundUp(name, expected.Status.Allocatable[name])
+	}
 	return cost
 }
 
 func isDeviceResource(name corev1.ResourceName) bool { return !corehelper.IsNativeResource(name) }
 
-// chargePods walks the pods that have a node once, counting by shape.
+// chargePods gives each node its pods, and adds those on other nodes to their quotas' footprints.
 func (c *cluster) chargePods() {
-	type charge struct {
-		quota *quota
-		shape *shape
+	c.pods = c.statePods.with(c.Pods, nil)
+	for name, n := range c.nodes {
+		n.pods = c.pods.byNode[name].set()
 	}
-	elsewhere := map[charge]int{}
-	for _, pod := range c.Pods {
-		name := pod.node
-		if name == "" && !pod.placement.Terminating {
-			name = pod.status.NominatedNode
+	c.usage = c.state.countUsage(c).lessExpired(c)
+	for _, q := range c.quotas {
+		if len(q.owns) > 0 {
+			c.chargeElsewhere(q)
 		}
-		if name == "" {
-			continue
-		}
-		n := c.nodes[name]
-		if n != nil {
-			n.pods = append(n.pods, &pod.placement)
-		}
-		ns := c.namespaces[pod.Namespace]
-		if ns == nil || !pod.isCharged(c.Now) {
-			continue
-		}
-		ns.bound = append(ns.bound, pod.shape)
-		for _, q := range ns.quotas {
-			if len(q.owns) > 0 && pod.node != "" && !q.ownsNode(n) {
-				elsewhere[charge{q, pod.shape}]++
-			}
-		}
-	}
-	for charge, count := range elsewhere {
-		charge.quota.elsewhere.Add(charge.shape.Requests, count)
 	}
 }
 
-func (q *quota) ownsNode(n *node) bool { return n != nil && slices.Contains(n.owners, q) }
+func (c *cluster) chargeElsewhere(q *quota) {
+	elsewhere := map[*shape]int{}
+	for name := range q.covers {
+		for charge, pods := range c.usage.byNamespace[name] {
+			if !charge.nominated && !c.pays(q, charge.payer) {
+				elsewhere[charge.shape] += pods
+			}
+		}
+	}
+	for s, pods := range elsewhere {
+		q.elsewhere.Add(s.Requests, pods)
+	}
+}
+
+// pays reports whether a quota is charged for a payer's whole nodes, and so not for the pods on them.
+func (c *cluster) pays(q *quota, p payer) bool { return slices.Contains(c.owners[p], q) }
+
+// payerOn is nobody for a node that is not known.
+func (c *cluster) payerOn(nodeName string) payer {
+	if n := c.nodes[nodeName]; n != nil {
+		return n.payer
+	}
+	return nobody
+}
 
 func (q *quota) footprint(name corev1.ResourceName) Footprint {
 	key, used := q.bounds[name].key, q.nodes[name]+q.elsewhere[name]

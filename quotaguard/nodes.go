@@ -26,9 +26,8 @@ type node struct {
 	instance *nodegroup.Instance
 	object   *corev1.Node
 	// pods holds those that are bound to it or nominated for it.
-	pods []*placement.Pod
-	// owners are the quotas that pay for it.
-	owners []*quota
+	pods  *placement.PodSet
+	payer payer
 
 	// placement is the Node as it is. With the demand, a starting node's becomes a copy of its template.
 	placement *placement.Node
@@ -105,7 +104,7 @@ func (c *cluster) classify(n *node) *placement.Node {
 		return registered
 	}
 	if n.starting = registered == nil || c.isStarting(n); !n.starting {
-		n.empty = registered.IsEmpty()
+		n.empty = n.pods.HasOnlyDaemons()
 		if c.Now.Sub(readySince(n.object)) < settleTime {
 			g.fresh = append(g.fresh, n)
 		} else {

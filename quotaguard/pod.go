@@ -1,6 +1,7 @@
 package quotaguard
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/quotamark/quotamark/internal/caoptions"
 	"github.com/quotamark/quotamark/internal/placement"
@@ -52,6 +54,27 @@ type shape struct {
 
 func (p *Pod) String() string { return p.Namespace + "/" + p.Name }
 
+// nodeWithRoomTaken names the node that it is bound to or nominated for, if any.
+func (p *Pod) nodeWithRoomTaken() string {
+	if p.node == "" && !p.placement.Terminating {
+		return p.status.NominatedNode
+	}
+	return p.node
+}
+
+func (p *Pod) priority() int32 { return schedulinghelper.PodPriority(p.shape.Pod) }
+
+// inTurn orders pods that have no node: by priority, age and name.
+func inTurn(a, b *Pod) int {
+	if order := cmp.Compare(b.priority(), a.priority()); order != 0 {
+		return order
+	}
+	if order := a.status.Created.Compare(b.status.Created); order != 0 {
+		return order
+	}
+	return cmp.Or(strings.Compare(a.Name, b.Name), strings.Compare(a.Namespace, b.Namespace))
+}
+
 // isCharged is false once a pod has outlived its deletion grace period, as in Kubernetes.
 func (p *Pod) isCharged(now time.Time) bool {
 	return p.status == nil || p.status.chargedUntil.IsZero() || !now.After(p.status.chargedUntil)
@@ -75,12 +98,12 @@ func (r *PodReader) Read(pod *corev1.Pod) (_ *Pod, live bool) {
 		return nil, false
 	}
 	p := &Pod{
-		Namespace: pod.Namespace,
 		Name:      pod.Name,
 		UID:       pod.UID,
 		node:      pod.Spec.NodeName,
 		placement: r.placement.Read(pod),
 	}
+	p.Namespace = p.placement.Namespace
 	p.shape = r.shapeOf(p.placement.Spec)
 	if p.node == "" || pod.Status.Phase == corev1.PodPending || pod.DeletionTimestamp != nil {
 		p.status = statusOf(pod)

@@ -1,9 +1,14 @@
 package quotaguard
 
 import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	corehelper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
 
 	"github.com/quotamark/quotamark/internal/resources"
@@ -54,7 +59,7 @@ type bound struct {
 	hard int64
 }
 
-func (q *Quota) bounds() map[corev1.ResourceName]bound {
+func boundsOf(q *Quota) map[corev1.ResourceName]bound {
 	bounds := map[corev1.ResourceName]bound{}
 	for key, quantity := range q.Spec.Hard {
 		resource, ok := limitedResource(key)
@@ -67,4 +72,84 @@ func (q *Quota) bounds() map[corev1.ResourceName]bound {
 		}
 	}
 	return bounds
+}
+
+// parsedQuota is what a Quota limits, and where. It never changes.
+type parsedQuota struct {
+	*Quota
+	covers sets.Set[string]
+	bounds map[corev1.ResourceName]bound
+	*podRule
+	// hard follows keys.
+	hard []int64
+}
+
+// podRule is how a quota counts a pod. Quotas that differ only in their limits share one.
+type podRule struct {
+	// keys are those that pods count against, in order.
+	keys   []corev1.ResourceName
+	scopes []corev1.ScopedResourceSelectorRequirement
+}
+
+// parsedQuotas is a snapshot's quotas, with the lists that they were parsed from.
+type parsedQuotas struct {
+	quotas         []*parsedQuota
+	fromQuotas     []Quota
+	fromNamespaces []*corev1.Namespace
+}
+
+func parseQuotas(s *Snapshot) *parsedQuotas {
+	parsed := &parsedQuotas{fromQuotas: s.Quotas, fromNamespaces: s.Namespaces}
+	existing := make(sets.Set[string], len(s.Namespaces))
+	for _, ns := range s.Namespaces {
+		existing.Insert(ns.Name)
+	}
+	rules := map[string]*podRule{}
+	for i := range s.Quotas {
+		q := &parsedQuota{Quota: &s.Quotas[i], covers: sets.New[string](), bounds: boundsOf(&s.Quotas[i])}
+		if q.Selects != nil {
+			q.cover(s.Namespaces)
+		} else if existing.Has(q.Object.Namespace) {
+			q.covers.Insert(q.Object.Namespace)
+		}
+		rule := podRuleOf(q.Quota)
+		key := fmt.Sprintf("%q", *rule)
+		q.podRule = cmp.Or(rules[key], rule)
+		rules[key] = q.podRule
+		for _, key := range q.keys {
+			q.hard = append(q.hard, resources.RoundDown(key, q.Spec.Hard[key]))
+		}
+		parsed.quotas = append(parsed.quotas, q)
+	}
+	// A fixed order, so that of two equal limits the same one is always named.
+	slices.SortFunc(parsed.quotas, func(a, b *parsedQuota) int {
+		return cmp.Or(
+			cmp.Compare(a.Object.Namespace, b.Object.Namespace),
+			cmp.Compare(a.Object.Name, b.Object.Name),
+			cmp.Compare(a.Object.Kind, b.Object.Kind),
+		)
+	})
+	return parsed
+}
+
+func (q *parsedQuota) cover(namespaces []*corev1.Namespace) {
+	for _, ns := range namespaces {
+		if q.Selects(ns) {
+			q.covers.Insert(ns.Name)
+		}
+	}
+}
+
+func podRuleOf(q *Quota) *podRule {
+	keys := evaluator.MatchingResources(slices.Collect(maps.Keys(q.Spec.Hard)))
+	slices.Sort(keys)
+	rule := &podRule{keys: slices.Compact(keys)}
+	for _, name := range q.Spec.Scopes {
+		scope := corev1.ScopedResourceSelectorRequirement{ScopeName: name, Operator: corev1.ScopeSelectorOpExists}
+		rule.scopes = append(rule.scopes, scope)
+	}
+	if q.Spec.ScopeSelector != nil {
+		rule.scopes = append(rule.scopes, q.Spec.ScopeSelector.MatchExpressions...)
+	}
+	return rule
 }

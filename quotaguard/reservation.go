@@ -6,7 +6,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/quotamark/quotamark/internal/placement"
 	"github.com/quotamark/quotamark/nodegroup"
@@ -53,8 +52,7 @@ func canReserve(rivals []*candidate) bool {
 
 // canPreempt reports whether a rival could take a pod's node even after the pod is bound.
 func canPreempt(rivals []*candidate, pod *Pod) bool {
-	priority := schedulinghelper.PodPriority(pod.shape.Pod)
-	return slices.ContainsFunc(rivals, func(rival *candidate) bool { return rival.priority() > priority })
+	return slices.ContainsFunc(rivals, func(rival *candidate) bool { return rival.priority() > pod.priority() })
 }
 
 // hasHadItsNodes reports whether a pod may justify no more nodes that rivals could take.
@@ -73,7 +71,7 @@ func (d *demand) hasHadItsNodes(pod *Pod) bool {
 	wasLost := func(a attempt) bool {
 		n := d.nodes[a.node]
 		inNamespace := func(guest *placement.Pod) bool { return !guest.IsDaemon() && guest.Namespace == pod.Namespace }
-		return n != nil && !n.starting && !n.empty && !slices.ContainsFunc(n.pods, inNamespace)
+		return n != nil && !n.starting && !n.empty && !slices.ContainsFunc(n.pods.All(), inNamespace)
 	}
 	return count >= reservedAttempts || slices.ContainsFunc(d.attemptsOf(controllerKeyOf(pod)), wasLost)
 }

@@ -191,7 +191,7 @@ func (c *cluster) isTighterThan(before *cluster) bool {
 			continue
 		}
 		was := old[q.Object]
-		if was == nil || !was.covers.IsSuperset(q.covers) || !reflect.DeepEqual(was.scopes(), q.scopes()) {
+		if was == nil || !was.covers.IsSuperset(q.covers) || !reflect.DeepEqual(was.scopes, q.scopes) {
 			return true
 		}
 		for _, key := range q.keys {

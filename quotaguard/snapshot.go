@@ -38,6 +38,10 @@ type Snapshot struct {
 	MissingClaimsAreBound bool
 	// Unguarded leaves maxSize as the only limit, to show what the rules prevent.
 	Unguarded bool
+
+	// state and statePods are set by State.Fill.
+	state     *State
+	statePods *podIndex
 }
 
 // Group is a node group with its nodes: ordered, starting, running and being deleted.

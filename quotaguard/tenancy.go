@@ -1,8 +1,7 @@
 package quotaguard
 
 import (
-	"cmp"
-	"slices"
+	"unique"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -19,9 +18,14 @@ type cluster struct {
 	*Snapshot
 	namespaces map[string]*namespace
 	quotas     []*quota
-	groups     []*group
-	tenants    map[nodegroup.Tenant]*tenant
-	nodes      map[string]*node
+	// clusterQuotas is by name. Two kinds may have a quota of the same name.
+	clusterQuotas map[string][]*quota
+	groups        []*group
+	tenants       map[nodegroup.Tenant]*tenant
+	owners        map[payer][]*quota
+	nodes         map[string]*node
+	pods          *podIndex
+	usage         *usage
 	// strays counts the nodes that are charged to another tenant than their group's.
 	strays map[stray]int
 
@@ -35,19 +39,15 @@ type cluster struct {
 
 type namespace struct {
 	quotas []*quota
-	// bound has the shape of each of its pods that has a node, or is nominated for one, and is charged.
-	bound []*shape
-	// ending is set while it is being deleted, which its quotas may be first.
-	ending bool
+	// terminating is set while it is being deleted. Its quotas may be deleted first.
+	terminating bool
 }
 
 type quota struct {
-	*Quota
-	bounds map[corev1.ResourceName]bound
-	// keys are those that pods count against.
-	keys   []corev1.ResourceName
-	covers sets.Set[string]
-	owns   []*group
+	*parsedQuota
+	// index is its place in cluster.quotas.
+	index int
+	owns  []*group
 
 	// nodes and elsewhere are the two parts of the footprint.
 	nodes, elsewhere resources.Amounts
@@ -58,13 +58,15 @@ type quota struct {
 // tenant is whom nodes are charged to. That of a shared group has no namespaces and no owners.
 type tenant struct {
 	namespaces sets.Set[string]
-	owners     []*quota
+	// quotas cover any of its namespaces. Of those, owners pay for its nodes.
+	quotas, owners []*quota
 }
 
 type group struct {
 	*Group
 	*tenant
 	index    int
+	payer    payer
 	template *corev1.Node
 	size     int
 	// nodes follows Instances.
@@ -86,32 +88,30 @@ type group struct {
 }
 
 func relate(s *Snapshot) *cluster {
-	c := &cluster{Snapshot: s, namespaces: make(map[string]*namespace, len(s.Namespaces))}
-	c.tenants = map[nodegroup.Tenant]*tenant{}
+	c := &cluster{
+		Snapshot:      s,
+		namespaces:    make(map[string]*namespace, len(s.Namespaces)),
+		clusterQuotas: map[string][]*quota{},
+		tenants:       map[nodegroup.Tenant]*tenant{},
+		owners:        map[payer][]*quota{},
+	}
 	for _, ns := range s.Namespaces {
-		c.namespaces[ns.Name] = &namespace{ending: ns.DeletionTimestamp != nil}
+		c.namespaces[ns.Name] = &namespace{terminating: ns.DeletionTimestamp != nil}
 	}
-	for i := range s.Quotas {
-		q := &quota{Quota: &s.Quotas[i], bounds: s.Quotas[i].bounds(), keys: s.Quotas[i].podKeys(), covers: sets.New[string]()}
-		c.quotas, c.limitsPods = append(c.quotas, q), c.limitsPods || len(q.keys) > 0
-	}
-	// A fixed order, so that of two equal limits the same one is always named.
-	slices.SortFunc(c.quotas, func(a, b *quota) int {
-		return cmp.Or(cmp.Compare(a.Object.Namespace, b.Object.Namespace), cmp.Compare(a.Object.Name, b.Object.Name), cmp.Compare(a.Object.Kind, b.Object.Kind))
-	})
-	for _, q := range c.quotas {
-		if q.Selects == nil {
-			c.cover(q, q.Object.Namespace)
-			continue
+	for i, parsed := range s.state.parseQuotas(s).quotas {
+		q := &quota{parsedQuota: parsed, index: i}
+		c.quotas = append(c.quotas, q)
+		c.limitsPods = c.limitsPods || len(q.keys) > 0
+		if q.Selects != nil {
+			c.clusterQuotas[q.Object.Name] = append(c.clusterQuotas[q.Object.Name], q)
 		}
-		for _, ns := range s.Namespaces {
-			if q.Selects(ns) {
-				c.cover(q, ns.Name)
-			}
+		for name := range q.covers {
+			c.namespaces[name].quotas = append(c.namespaces[name].quotas, q)
 		}
 	}
 	for i := range s.Groups {
 		g := &group{Group: &s.Groups[i], tenant: c.tenantNamed(s.Groups[i].Tenant), index: i}
+		g.payer = unique.Make(g.Tenant)
 		for _, q := range g.owners {
 			q.owns = append(q.owns, g)
 		}
@@ -120,27 +120,19 @@ func relate(s *Snapshot) *cluster {
 	return c
 }
 
-func (c *cluster) cover(q *quota, name string) {
-	if ns := c.namespaces[name]; ns != nil {
-		q.covers.Insert(name)
-		ns.quotas = append(ns.quotas, q)
-	}
-}
-
 func (c *cluster) tenantNamed(name nodegroup.Tenant) *tenant {
 	if known := c.tenants[name]; known != nil {
 		return known
 	}
 	t := &tenant{namespaces: sets.New[string]()}
-	if ns := c.namespaces[name.Namespace]; ns != nil && !ns.ending {
+	if ns := c.namespaces[name.Namespace]; ns != nil && !ns.terminating {
 		t.namespaces.Insert(name.Namespace)
 	}
-	for _, q := range c.quotas {
-		if q.Selects != nil && q.Object.Name == name.ClusterQuota {
-			t.namespaces = t.namespaces.Union(q.covers)
-		}
+	for _, q := range c.clusterQuotas[name.ClusterQuota] {
+		t.namespaces = t.namespaces.Union(q.covers)
 	}
-	for _, q := range c.covering(t) {
+	t.quotas = c.covering(t.namespaces)
+	for _, q := range t.quotas {
 		if q.wouldOwn(name, t.namespaces) {
 			t.owners = append(t.owners, q)
 		}
@@ -149,10 +141,9 @@ func (c *cluster) tenantNamed(name nodegroup.Tenant) *tenant {
 	return t
 }
 
-// covering lists the quotas that cover any of a tenant's namespaces.
-func (c *cluster) covering(t *tenant) (quotas []*quota) {
+func (c *cluster) covering(namespaces sets.Set[string]) (quotas []*quota) {
 	seen := sets.New[*quota]()
-	for _, name := range sets.List(t.namespaces) {
+	for _, name := range sets.List(namespaces) {
 		for _, q := range c.namespaces[name].quotas {
 			if !seen.Has(q) {
 				seen.Insert(q)
@@ -166,7 +157,7 @@ func (c *cluster) covering(t *tenant) (quotas []*quota) {
 // wouldOwn decides for a quota that covers some of a tenant's namespaces.
 func (q *quota) wouldOwn(name nodegroup.Tenant, namespaces sets.Set[string]) bool {
 	switch {
-	case len(q.scopes()) > 0:
+	case len(q.scopes) > 0:
 		return false
 	case name.Namespace != "":
 		return true

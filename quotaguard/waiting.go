@@ -48,9 +48,9 @@ func (v *Verdict) Waiting() (waits []Wait) {
 	d, unlock := v.lockDemand()
 	defer unlock()
 	waits = newForecast(d).waits()
-	for _, pod := range d.Pods {
+	for _, pod := range d.pods.notRunning {
 		if pod.node != "" {
-			if status := pod.status; status != nil && status.starting != "" && d.Now.Sub(status.since) > startPatience {
+			if status := pod.status; status.starting != "" && d.Now.Sub(status.since) > startPatience {
 				waits = append(waits, Wait{Pod: pod, Reason: StuckStarting, Detail: status.starting})
 			}
 			continue

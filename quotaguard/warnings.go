@@ -107,7 +107,7 @@ func (c *cluster) groupWarnings(g *group) (warnings []string) {
 		return nil
 	case len(g.namespaces) == 0:
 		return []string{c.whyNoTenant(g) + ", so the group cannot grow"}
-	case len(c.covering(g.tenant)) == 0:
+	case len(g.quotas) == 0:
 		return []string{fmt.Sprintf("namespace %s has no quota, so only maxSize limits the group", g.Tenant.Name())}
 	case len(g.owners) == 0:
 		return []string{fmt.Sprintf("%s has only scoped quotas, which set no ceiling on nodes", g.Tenant.Name())}
@@ -165,11 +165,15 @@ func (g *group) unnamedResources() (warnings []string) {
 }
 
 func (c *cluster) podsElsewhere(budgets []budget) (pods []*Pod) {
-	for _, pod := range c.Pods {
-		if pod.node != "" && pod.isCharged(c.Now) && slices.ContainsFunc(budgets, func(b budget) bool {
-			return b.quota.covers.Has(pod.Namespace) && pod.shape.Requests[b.resource] > 0 && !b.quota.ownsNode(c.nodes[pod.node])
-		}) {
-			pods = append(pods, pod)
+	for name, onNode := range c.pods.byNode {
+		for _, pod := range onNode.pods {
+			takesFrom := func(b budget) bool {
+				return b.quota.covers.Has(pod.Namespace) && pod.shape.Requests[b.resource] > 0 &&
+					!c.pays(b.quota, c.payerOn(name))
+			}
+			if pod.node != "" && pod.isCharged(c.Now) && slices.ContainsFunc(budgets, takesFrom) {
+				pods = append(pods, pod)
+			}
 		}
 	}
 	return pods

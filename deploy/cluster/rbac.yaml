@@ -4,16 +4,16 @@ kind: ClusterRole
 metadata:
   name: quotamark
 rules:
-  # Quotas are read anew for each decision.
+  # A grant lists the quotas anew. watch is optional, and spares each Refresh that list.
   - apiGroups: [""]
     resources: [namespaces, resourcequotas]
-    verbs: [list]
+    verbs: [list, watch]
   - apiGroups: [quota.kubesphere.io]
     resources: [resourcequotas]
-    verbs: [list]
+    verbs: [list, watch]
   - apiGroups: [quota.openshift.io]
     resources: [clusterresourcequotas]
-    verbs: [list]
+    verbs: [list, watch]
   # Usage and demand.
   - apiGroups: [""]
     resources: [pods, persistentvolumeclaims]

@@ -1,7 +1,9 @@
 package placement
 
 import (
+	"fmt"
 	"slices"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -32,8 +34,12 @@ type Cluster struct {
 
 	// resourceNames says what each place of a vector counts.
 	resourceNames []corev1.ResourceName
-	requests      map[*Spec]vector
 	shapeCount    int
+	// rules holds the different node rules of the pending pods.
+	rules []*nodeRules
+	// kinds and kindsByKey are filled by KindOf.
+	kinds      map[*Node]Kind
+	kindsByKey map[string]Kind
 
 	// constraints is nil if every pending pod is plain.
 	constraints *constraints
@@ -45,7 +51,8 @@ type PendingPod struct {
 	// Index is its place in Cluster.Pending.
 	Index int
 
-	shape *shape
+	shape       *shape
+	constrained bool
 	// class is nil for a plain pod that no other pod's rules concern.
 	class *class
 	// volumeState is filled when it is first needed.
@@ -53,7 +60,7 @@ type PendingPod struct {
 }
 
 // IsPlain reports whether resources, selectors and taints are all that decide where it can run.
-func (p *PendingPod) IsPlain() bool { return p.class == nil || p.class.plain }
+func (p *PendingPod) IsPlain() bool { return !p.constrained }
 
 // Tolerates reports whether a taint lets it on.
 func (p *PendingPod) Tolerates(taint corev1.Taint) bool {
@@ -89,7 +96,8 @@ func (v vector) subtract(requests vector) {
 
 // NewCluster prepares for placing the pending pods.
 func NewCluster(objects Objects, pending []*Pod) *Cluster {
-	c := &Cluster{objects: objects, requests: map[*Spec]vector{}}
+	c := &Cluster{objects: objects, kinds: map[*Node]Kind{}, kindsByKey: map[string]Kind{}}
+	c.Pending = make([]*PendingPod, len(pending))
 	shapes := map[*Spec]*shape{}
 	rules := map[string]*nodeRules{}
 	var names []corev1.ResourceName
@@ -99,6 +107,7 @@ func NewCluster(objects Objects, pending []*Pod) *Cluster {
 		if s == nil {
 			if rules[pod.Spec.nodeRulesKey] == nil {
 				rules[pod.Spec.nodeRulesKey] = newNodeRules(pod.Spec.Pod)
+				c.rules = append(c.rules, rules[pod.Spec.nodeRulesKey])
 			}
 			s = &shape{id: len(shapes), rules: rules[pod.Spec.nodeRulesKey]}
 			shapes[pod.Spec] = s
@@ -107,28 +116,25 @@ func NewCluster(objects Objects, pending []*Pod) *Cluster {
 			}
 		}
 		pods[i] = PendingPod{Pod: pod, Index: i, shape: s}
-		c.Pending = append(c.Pending, &pods[i])
+		c.Pending[i] = &pods[i]
 	}
 	slices.Sort(names)
 	c.resourceNames = append([]corev1.ResourceName{corev1.ResourcePods}, slices.Compact(names)...)
 	c.shapeCount = len(shapes)
 	for spec, s := range shapes {
-		s.requests = c.requestsOf(spec)
+		s.requests = c.vectorOf(1, spec.Requests)
 	}
 	c.constraints = newConstraints(c)
 	return c
 }
 
-func (c *Cluster) requestsOf(spec *Spec) vector {
-	requests, known := c.requests[spec]
-	if !known {
-		requests = vector{1}
-		for _, name := range c.resourceNames[1:] {
-			requests = append(requests, spec.Requests[name])
-		}
-		c.requests[spec] = requests
+func (c *Cluster) vectorOf(pods int, requests resources.Amounts) vector {
+	v := make(vector, len(c.resourceNames))
+	for i, name := range c.resourceNames {
+		v[i] = requests[name]
 	}
-	return requests
+	v[0] = int64(pods)
+	return v
 }
 
 // freeOn is what a node's own pods leave of it.
@@ -137,8 +143,30 @@ func (c *Cluster) freeOn(node *Node) vector {
 	for i, name := range c.resourceNames {
 		free[i] = resources.RoundUp(name, node.Object.Status.Allocatable[name])
 	}
-	for _, pod := range node.Pods {
-		free.subtract(c.requestsOf(pod.Spec))
-	}
+	free.subtract(c.vectorOf(len(node.Pods.All()), node.Pods.Requests()))
 	return free
+}
+
+// Kind is equal for templates whose new nodes take the same pending pods in the same way.
+type Kind int
+
+// KindOf lets groups with the same node share their work.
+func (c *Cluster) KindOf(template *Node) Kind {
+	if kind, known := c.kinds[template]; known {
+		return kind
+	}
+	key := fmt.Append(nil, c.freeOn(template))
+	for _, rules := range c.rules {
+		key = strconv.AppendBool(key, rules.admit(template.Object))
+	}
+	if c.constraints != nil {
+		key = append(key, c.constraints.signatures[template]...)
+	}
+	kind, known := c.kindsByKey[string(key)]
+	if !known {
+		kind = Kind(len(c.kindsByKey))
+		c.kindsByKey[string(key)] = kind
+	}
+	c.kinds[template] = kind
+	return kind
 }

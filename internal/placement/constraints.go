@@ -42,6 +42,8 @@ type class struct {
 	pod   *Pod
 	rules *nodeRules
 	plain bool
+	// hasTopologyRules is set if it has pod affinity, anti-affinity or spread, or is the target of anti-affinity.
+	hasTopologyRules bool
 
 	affinity, antiAffinity []fwk.AffinityTerm
 	spreads                []spreadRule
@@ -85,10 +87,17 @@ func newConstraints(cluster *Cluster) *constraints {
 	}
 	c.classify(repellers)
 	c.relate(repellers)
-	if !slices.ContainsFunc(cluster.Pending, func(pod *PendingPod) bool { return !pod.IsPlain() }) {
-		for _, pod := range cluster.Pending {
+	allPlain := true
+	for _, pod := range cluster.Pending {
+		pod.constrained = !pod.class.plain
+		allPlain = allPlain && pod.class.plain
+	}
+	for _, pod := range cluster.Pending {
+		if allPlain || (pod.class.plain && len(pod.class.affects) == 0) {
 			pod.class = nil
 		}
+	}
+	if allPlain {
 		return nil
 	}
 	c.plugins = newPlugins(c)
@@ -111,10 +120,7 @@ func findRepellers(nodes []*Node) []*repellers {
 	var all []*repellers
 	known := map[key]*repellers{}
 	for _, node := range nodes {
-		for _, pod := range node.Pods {
-			if !pod.Spec.hasAntiAffinity {
-				continue
-			}
+		for _, pod := range node.Pods.orEmpty().withAntiAffinity {
 			r := known[key{pod.Namespace, pod.Spec}]
 			if r == nil {
 				r = &repellers{terms: termsOf(pod, fwk.GetPodAntiAffinityTerms)}
@@ -142,7 +148,7 @@ func (c *constraints) eachSpec(repellers []*repellers, visit func(*corev1.PodSpe
 		specs.Insert(pod.Spec)
 	}
 	for _, template := range c.cluster.objects.Templates {
-		for _, pod := range template.Pods {
+		for _, pod := range template.Pods.All() {
 			specs.Insert(pod.Spec)
 		}
 	}
@@ -192,7 +198,7 @@ func (c *constraints) classify(repellers []*repellers) {
 		pod.class.rules = pod.shape.rules
 	}
 	for _, template := range c.cluster.objects.Templates {
-		for _, pod := range template.Pods {
+		for _, pod := range template.Pods.All() {
 			c.daemonsOf[template] = append(c.daemonsOf[template], classOf(pod))
 		}
 	}
@@ -210,6 +216,8 @@ func (c *constraints) addClass(pod *Pod) *class {
 		added.affinity = termsOf(pod, fwk.GetPodAffinityTerms)
 		added.antiAffinity = termsOf(pod, fwk.GetPodAntiAffinityTerms)
 		added.spreads = spreadRulesOf(pod)
+		spec := &pod.Spec.Pod.Spec
+		added.hasTopologyRules = len(requiredTerms(spec))+len(spec.TopologySpreadConstraints) > 0
 	}
 	c.classes = append(c.classes, added)
 	return added
@@ -223,7 +231,7 @@ func (c *constraints) relate(repellers []*repellers) {
 	}
 	for _, r := range repellers {
 		for _, target := range index.matchTerms(r.terms, c.namespaceLabels) {
-			target.plain = false
+			target.plain, target.hasTopologyRules = false, true
 			target.repelledBy = append(target.repelledBy, r.pods...)
 		}
 	}
@@ -237,7 +245,7 @@ func (c *constraints) relate(repellers []*repellers) {
 	}
 	for _, each := range c.classes {
 		for _, target := range index.matchTerms(each.antiAffinity, c.namespaceLabels) {
-			target.plain = false
+			target.plain, target.hasTopologyRules = false, true
 			connect(each, target)
 			connect(target, each)
 		}
@@ -290,7 +298,7 @@ func (c *constraints) boundPods() *labelIndex[boundPod] {
 	if c.bound == nil {
 		c.bound = newLabelIndex(func(b boundPod) *Pod { return b.pod })
 		for _, node := range c.cluster.objects.Nodes {
-			for _, pod := range node.Pods {
+			for _, pod := range node.Pods.All() {
 				c.bound.add(boundPod{pod, node})
 			}
 		}

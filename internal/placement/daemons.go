@@ -109,11 +109,10 @@ func (d *DaemonSets) Observe(nodes []*Node, now time.Time) *Example {
 		return nil
 	}
 	example := &Example{Node: node.Object, csiNode: node.CSINode}
-	for _, pod := range node.Pods {
-		lacksIt := func(n *Node) bool {
-			return !slices.ContainsFunc(n.Pods, func(other *Pod) bool { return ownerOf(other) == ownerOf(pod) })
-		}
-		if pod.IsDaemon() && !pod.Terminating {
+	for _, pod := range node.Pods.orEmpty().daemons {
+		sameOwner := func(other *Pod) bool { return ownerOf(other) == ownerOf(pod) }
+		lacksIt := func(n *Node) bool { return !slices.ContainsFunc(n.Pods.orEmpty().daemons, sameOwner) }
+		if !pod.Terminating {
 			everywhere := pod.Mirror || !slices.ContainsFunc(nodes, lacksIt)
 			example.daemons = append(example.daemons, exampleDaemon{pod, d.versions[ownerOf(pod)], everywhere})
 		}
@@ -124,6 +123,7 @@ func (d *DaemonSets) Observe(nodes []*Node, now time.Time) *Example {
 // Template returns a group's new node with its daemons. The example may be nil.
 func (d *DaemonSets) Template(object *corev1.Node, example *Example) *Node {
 	template := &Node{Object: object}
+	var daemons []*Pod
 	running := sets.New[types.NamespacedName]()
 	if example != nil {
 		template.CSINode = example.csiNode
@@ -132,16 +132,16 @@ func (d *DaemonSets) Template(object *corev1.Node, example *Example) *Node {
 			selectsNew := func(ds daemonSet) bool { return ownerOf(ds.pod) == owner && ds.rules.admit(object) }
 			// A load that is out of date, or that only one odd node has, could starve a pod which fits.
 			if d.versions[owner] == daemon.version && (daemon.everywhere || slices.ContainsFunc(d.all, selectsNew)) {
-				template.Pods = append(template.Pods, daemon.pod)
+				daemons = append(daemons, daemon.pod)
 				running.Insert(owner)
 			}
 		}
 	}
 	for _, ds := range d.all {
 		if (example == nil || ds.always) && !running.Has(ownerOf(ds.pod)) && ds.rules.admit(object) {
-			template.Pods = append(template.Pods, ds.pod)
+			daemons = append(daemons, ds.pod)
 		}
 	}
-	template.Pods = slices.Clip(template.Pods)
+	template.Pods = noPods.With(daemons...)
 	return template
 }

@@ -1,6 +1,10 @@
 package placement
 
-import "slices"
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+)
 
 // Estimate packs pods onto at most limit new nodes, and stops at the first pod
 // that needs one more. placed, if not nil, hears which node each pod gets.
@@ -10,6 +14,42 @@ import "slices"
 func (s *Simulation) Estimate(
 	template *Node, pods []*PendingPod, limit int, placed func(pod *PendingPod, node int),
 ) *Packer {
+	return s.estimate(template, pods, limit, placed).Packer
+}
+
+// nodeCount is how many new nodes some pods took, up to a limit.
+type nodeCount struct {
+	pods         []*PendingPod
+	limit, nodes int
+	// retried holds the classes that had a second try. That depends on the
+	// plain pods which the fork had placed before, and context describes those.
+	retried sets.Set[*class]
+	context string
+}
+
+// NodesNeeded is the length of an Estimate. The forks of one Simulation work it out once
+// for the same pods and the same Kind of node. s must place no more pods afterwards.
+func (s *Simulation) NodesNeeded(template *Node, pods []*PendingPod, limit int) int {
+	if s.parent == nil || s.placedConstrained {
+		return s.Estimate(template, pods, limit, nil).Len()
+	}
+	kind, before := s.cluster.KindOf(template), s.placedPlain
+	for _, known := range s.parent.counts[kind] {
+		reachesLimit := known.nodes < known.limit || limit <= known.limit
+		if reachesLimit && slices.Equal(known.pods, pods) && describe(before, known.retried) == known.context {
+			return min(known.nodes, limit)
+		}
+	}
+	e := s.estimate(template, pods, limit, nil)
+	if s.parent.counts == nil {
+		s.parent.counts = map[Kind][]nodeCount{}
+	}
+	count := nodeCount{pods, limit, e.Len(), e.retried, describe(before, e.retried)}
+	s.parent.counts[kind] = append(s.parent.counts[kind], count)
+	return e.Len()
+}
+
+func (s *Simulation) estimate(template *Node, pods []*PendingPod, limit int, placed func(*PendingPod, int)) *estimator {
 	e := s.newEstimator(template, limit, placed)
 	var constrained []*PendingPod
 	if s.cluster.constraints != nil {
@@ -21,12 +61,18 @@ func (s *Simulation) Estimate(
 	}
 	failed := e.placeConstrained(constrained)
 	for _, pod := range pods {
+		if e.full {
+			break
+		}
 		if pod.IsPlain() && e.template.hasRoom(pod.shape) {
 			e.place(pod)
 		}
 	}
-	Retry(failed, e.place)
-	return e.Packer
+	Retry(failed, func(pod *PendingPod) bool {
+		e.retried.Insert(pod.class)
+		return e.place(pod)
+	})
+	return e
 }
 
 type estimator struct {
@@ -36,13 +82,15 @@ type estimator struct {
 	placed   func(pod *PendingPod, node int)
 	// full is set once a pod has needed a node past the limit.
 	full bool
+	// retried holds the class of each pod that has had a second try.
+	retried sets.Set[*class]
 }
 
 func (s *Simulation) newEstimator(template *Node, limit int, placed func(*PendingPod, int)) *estimator {
 	if placed == nil {
 		placed = func(*PendingPod, int) {}
 	}
-	return &estimator{Packer: s.NewPacker(), template: s.stateOf(template), limit: limit, placed: placed}
+	return &estimator{Packer: s.NewPacker(), template: s.stateOf(template), limit: limit, placed: placed, retried: sets.New[*class]()}
 }
 
 func (e *estimator) place(pod *PendingPod) bool {

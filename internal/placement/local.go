@@ -36,7 +36,7 @@ func (s *Simulation) infoOf(node *nodeState) fwk.NodeInfo {
 	c := s.cluster.constraints
 	info := *c.plugins.emptyNodeInfo(node.Node)
 	info.UsedPorts = fwk.HostPortInfo{}
-	for _, pod := range slices.Concat(node.Pods, node.placed) {
+	for _, pod := range slices.Concat(node.Pods.All(), node.placed) {
 		if pod.Spec.hasHostPorts {
 			for _, port := range schedulerutil.GetHostPorts(pod.Spec.Pod) {
 				info.UsedPorts.Add(port.HostIP, string(port.Protocol), port.HostPort)

@@ -15,7 +15,7 @@ import (
 type Node struct {
 	// Object has the labels, taints and allocatable. A copy of a template shares the template's.
 	Object *corev1.Node
-	Pods   []*Pod
+	Pods   *PodSet
 	// CSINode has its attach limits, and may be nil.
 	CSINode *storagev1.CSINode
 
@@ -25,19 +25,9 @@ type Node struct {
 }
 
 // Starting returns a copy of a template. It has the template's daemons, in place of any among the given pods.
-func (n *Node) Starting(name string, pods []*Pod) *Node {
-	node := &Node{Object: n.Object, Pods: slices.Clip(n.Pods), CSINode: n.CSINode, template: n, name: name}
-	for _, pod := range pods {
-		if !pod.IsDaemon() {
-			node.Pods = append(node.Pods, pod)
-		}
-	}
-	return node
-}
-
-// IsEmpty reports whether it runs nothing but daemons.
-func (n *Node) IsEmpty() bool {
-	return !slices.ContainsFunc(n.Pods, func(pod *Pod) bool { return !pod.IsDaemon() })
+func (n *Node) Starting(name string, pods *PodSet) *Node {
+	workloads := slices.DeleteFunc(slices.Clone(pods.All()), (*Pod).IsDaemon)
+	return &Node{Object: n.Object, Pods: n.Pods.With(workloads...), CSINode: n.CSINode, template: n, name: name}
 }
 
 func (n *Node) label(key string) (value string, found bool) {

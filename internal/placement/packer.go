@@ -18,14 +18,14 @@ type Packer struct {
 // cursor holds for as long as the pod's topology rules are not relaxed.
 type cursor struct{ next, relaxations int }
 
-// Accept says whether a pod that is not plain may use one of a Packer's nodes, by its index.
-type Accept func(pod *PendingPod, node int) bool
+// Accept lists, in order, the indexes of the Packer's nodes that a pod which is not plain may use.
+type Accept func(pod *PendingPod) []int
 
 // NewPacker returns a Packer that tries the nodes in this order.
 func (s *Simulation) NewPacker(nodes ...*Node) *Packer {
-	p := &Packer{simulation: s, nextWithRoom: make([]int, s.cluster.shapeCount), nextAllowed: map[*class]*cursor{}}
-	for _, node := range nodes {
-		p.nodes = append(p.nodes, s.stateOf(node))
+	p := &Packer{simulation: s, nodes: make([]*nodeState, len(nodes)), nextAllowed: map[*class]*cursor{}}
+	for i, node := range nodes {
+		p.nodes[i] = s.stateOf(node)
 	}
 	return p
 }
@@ -64,35 +64,49 @@ func (p *Packer) PlaceAll(pods []*PendingPod, accept Accept, placed func(pod *Pe
 	if len(p.nodes) == 0 {
 		return pods
 	}
-	done := make([]bool, len(p.simulation.cluster.Pending))
+	done, left := make([]bool, len(p.simulation.cluster.Pending)), len(pods)
 	place := func(pod *PendingPod) bool {
 		node, ok := p.Place(pod, accept)
-		if ok && placed != nil {
+		if !ok {
+			return false
+		}
+		if placed != nil {
 			placed(pod, node)
 		}
-		done[pod.Index] = ok
-		return ok
+		done[pod.Index] = true
+		left--
+		return true
 	}
 	var failed []*PendingPod
-	for _, pod := range pods {
-		if !pod.IsPlain() && !place(pod) {
-			failed = append(failed, pod)
+	if p.simulation.cluster.constraints != nil {
+		for _, pod := range pods {
+			if !pod.IsPlain() && !p.isFullFor(pod.shape) && !place(pod) {
+				failed = append(failed, pod)
+			}
 		}
 	}
 	for _, pod := range pods {
-		if pod.IsPlain() {
+		if !p.isFullFor(pod.shape) && pod.IsPlain() {
 			place(pod)
 		}
 	}
 	Retry(failed, place)
 
-	left := make([]*PendingPod, 0, len(pods))
+	if left == len(pods) {
+		return pods
+	}
+	unplaced := make([]*PendingPod, 0, left)
 	for _, pod := range pods {
 		if !done[pod.Index] {
-			left = append(left, pod)
+			unplaced = append(unplaced, pod)
 		}
 	}
-	return left
+	return unplaced
+}
+
+// isFullFor reports whether every node is already known to lack room for a shape.
+func (p *Packer) isFullFor(s *shape) bool {
+	return p.nextWithRoom != nil && p.nextWithRoom[s.id] == len(p.nodes)
 }
 
 // Retry offers place the pods that a later placement can help, until it takes no more of them.
@@ -117,6 +131,9 @@ func Retry(failed []*PendingPod, place func(*PendingPod) bool) {
 }
 
 func (p *Packer) find(pod *PendingPod, accept Accept) (node int, ok bool) {
+	if p.nextWithRoom == nil {
+		p.nextWithRoom = make([]int, p.simulation.cluster.shapeCount)
+	}
 	first := p.nextWithRoom[pod.shape.id]
 	for first < len(p.nodes) && !p.nodes[first].hasRoom(pod.shape) {
 		first++
@@ -126,16 +143,20 @@ func (p *Packer) find(pod *PendingPod, accept Accept) (node int, ok bool) {
 		return first, first < len(p.nodes)
 	}
 
-	var allowed *cursor
-	for i := first; i < len(p.nodes); i++ {
-		if (accept != nil && !accept(pod, i)) || !p.nodes[i].hasRoom(pod.shape) {
-			continue
+	if accept != nil {
+		for _, i := range accept(pod) {
+			if i >= first && p.nodes[i].hasRoom(pod.shape) && p.simulation.filter(pod, p.nodes[i]) == nil {
+				return i, true
+			}
 		}
-		if allowed == nil {
-			allowed = p.cursorOf(pod.class)
-		}
-		if i < allowed.next {
-			i = allowed.next - 1
+		return 0, false
+	}
+	if first == len(p.nodes) {
+		return 0, false
+	}
+	allowed := p.cursorOf(pod.class)
+	for i := max(first, allowed.next); i < len(p.nodes); i++ {
+		if !p.nodes[i].hasRoom(pod.shape) {
 			continue
 		}
 		if p.simulation.filterTopology(pod, p.nodes[i]) == nil && p.simulation.filterPorts(pod, p.nodes[i]) == nil {
@@ -162,7 +183,10 @@ func (p *Packer) lacksRoom(s *shape, from, to int) bool {
 }
 
 func (p *Packer) cursorOf(c *class) *cursor {
-	relaxations := p.simulation.topologyOf(c).relaxations
+	relaxations := 0
+	if c.canRelax() {
+		relaxations = p.simulation.topologyOf(c).relaxations
+	}
 	known := p.nextAllowed[c]
 	if known == nil || known.relaxations != relaxations {
 		known = &cursor{relaxations: relaxations}

@@ -11,15 +11,16 @@ import (
 
 // Reader turns API pods into Pods that share their specs and labels. The zero value is ready.
 type Reader struct {
-	specs  interner[Spec]
-	labels interner[labels.Set]
+	specs      interner[Spec]
+	labels     interner[labels.Set]
+	namespaces interner[string]
 }
 
 // Read keeps no reference to the pod.
 func (r *Reader) Read(pod *corev1.Pod) Pod {
 	trimmed := trim(pod)
 	p := Pod{
-		Namespace:   pod.Namespace,
+		Namespace:   *r.namespaces.get(pod.Namespace, func() *string { return new(pod.Namespace) }),
 		Terminating: pod.DeletionTimestamp != nil,
 		volumes:     trimVolumes(pod),
 	}

@@ -1,8 +1,8 @@
 package placement
 
 import (
-	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,12 +18,20 @@ type Simulation struct {
 	nodes   map[*Node]*nodeState
 	// added lists the new nodes, the parent's too.
 	added []*Node
-	// topology is by class, and nil until a pod that has one is asked about.
-	topology []topologySlot
+	// topology holds the classes that have been asked about, or that a placement has affected.
+	topology map[*class]*topologySlot
 	// placedConstrained is set once this simulation itself has placed a pod that is not plain.
 	placedConstrained bool
-	// packings remembers what Estimate has worked out for its forks.
+	// placedPlain holds its own placements of the plain pods that another pod's rules select.
+	placedPlain []plainPlacement
+	// packings and counts remember what Estimate and NodesNeeded have worked out for its forks.
 	packings []*packing
+	counts   map[Kind][]nodeCount
+}
+
+type plainPlacement struct {
+	class *class
+	node  *Node
 }
 
 // nodeState is a node within one Simulation.
@@ -55,26 +63,37 @@ func (s *Simulation) stateOf(node *Node) *nodeState {
 		return state
 	}
 	state := &nodeState{Node: node}
-	if s.parent == nil {
-		state.free = s.cluster.freeOn(node)
-	} else {
-		inherited := s.parent.stateOf(node)
+	if inherited := s.parent.knownState(node); inherited != nil {
 		state.free, state.placed = slices.Clone(inherited.free), slices.Clip(inherited.placed)
+	} else {
+		state.free = s.cluster.freeOn(node)
 	}
 	s.nodes[node] = state
 	return state
 }
 
-// addNode adds a copy of a template. Only the Packer that asks for it can use it.
-func (s *Simulation) addNode(template *nodeState) *nodeState {
-	node := template.Starting(fmt.Sprint("new-node-", len(s.added)), nil)
-	s.added = append(s.added, node)
-	if constraints := s.cluster.constraints; constraints != nil {
-		for _, daemon := range constraints.daemonsOf[template.Node] {
-			s.recordTopology(daemon, node)
+// knownState returns nil if neither s nor any of its ancestors has looked at the node.
+func (s *Simulation) knownState(node *Node) *nodeState {
+	for ; s != nil; s = s.parent {
+		if state := s.nodes[node]; state != nil {
+			return state
 		}
 	}
-	return &nodeState{Node: node, free: slices.Clone(template.free)}
+	return nil
+}
+
+// addNode adds a copy of a template. Only the Packer that asks for it can use it.
+func (s *Simulation) addNode(template *nodeState) *nodeState {
+	state := &nodeState{Node: template.Node, free: slices.Clone(template.free)}
+	// Only the plugins tell one copy from another.
+	if constraints := s.cluster.constraints; constraints != nil {
+		state.Node = template.Starting("new-node-"+strconv.Itoa(len(s.added)), nil)
+		s.added = append(s.added, state.Node)
+		for _, daemon := range constraints.daemonsOf[template.Node] {
+			s.recordTopology(daemon, state.Node)
+		}
+	}
+	return state
 }
 
 func (s *Simulation) assume(pod *PendingPod, node *nodeState) {
@@ -82,7 +101,11 @@ func (s *Simulation) assume(pod *PendingPod, node *nodeState) {
 	if pod.class == nil {
 		return
 	}
-	s.placedConstrained = s.placedConstrained || !pod.class.plain
+	if pod.IsPlain() {
+		s.placedPlain = append(s.placedPlain, plainPlacement{pod.class, node.Node})
+	} else {
+		s.placedConstrained = true
+	}
 	s.recordTopology(pod.class, node.Node)
 	if pod.Spec.hasHostPorts || len(pod.volumes) > 0 {
 		node.placed, node.info = append(node.placed, pod.Pod), nil
@@ -107,6 +130,14 @@ func (s *Simulation) CouldFit(pod *PendingPod, template *Node) bool {
 
 func (s *Simulation) couldFit(pod *PendingPod, template *nodeState) bool {
 	return template.hasRoom(pod.shape) && (pod.IsPlain() || s.filterLocal(pod, template) == nil)
+}
+
+// filter runs all the plugins.
+func (s *Simulation) filter(pod *PendingPod, node *nodeState) *fwk.Status {
+	if status := s.filterTopology(pod, node); status != nil {
+		return status
+	}
+	return s.filterLocal(pod, node)
 }
 
 // filterNew runs the plugins on a node that has not been added yet.

@@ -186,7 +186,7 @@ func (s *storage) IsPVCUsedByPods(key string) bool {
 	if s.usedClaims == nil {
 		s.usedClaims = sets.New[string]()
 		for _, node := range s.objects.Nodes {
-			for _, pod := range node.Pods {
+			for _, pod := range node.Pods.All() {
 				for _, volume := range pod.volumes {
 					if claim := volume.PersistentVolumeClaim; claim != nil {
 						s.usedClaims.Insert(framework.GetNamespacedName(pod.Namespace, claim.ClaimName))

@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -42,10 +43,15 @@ type topologySlot struct {
 }
 
 func (s *Simulation) slotOf(c *class) *topologySlot {
-	if s.topology == nil {
-		s.topology = make([]topologySlot, len(s.cluster.constraints.classes))
+	slot := s.topology[c]
+	if slot == nil {
+		if s.topology == nil {
+			s.topology = map[*class]*topologySlot{}
+		}
+		slot = &topologySlot{}
+		s.topology[c] = slot
 	}
-	return &s.topology[c.id]
+	return slot
 }
 
 // recordTopology only takes a note, since most classes are never asked about again.
@@ -79,6 +85,29 @@ func (s *Simulation) topologyOf(c *class) *topologyState {
 	slot.unseen = slot.unseen[:0]
 	constraints.showLowestDomains(slot.state, s.added)
 	return slot.state
+}
+
+// describe is equal for two lists of placements that look the same to the given classes.
+func describe(placements []plainPlacement, to sets.Set[*class]) string {
+	var description []byte
+	for _, placed := range placements {
+		for _, c := range placed.class.affects {
+			if !to.Has(c) {
+				continue
+			}
+			description = fmt.Append(description, " ", placed.class.id, c.id)
+			for _, term := range slices.Concat(c.affinity, c.antiAffinity) {
+				value, found := placed.node.label(term.TopologyKey)
+				description = fmt.Appendf(description, " %q %t", value, found)
+			}
+			for i := range c.spreads {
+				value, _ := placed.node.label(c.spreads[i].topologyKey)
+				counts := spreadCounts{spreadRule: &c.spreads[i], rules: c.rules}
+				description = fmt.Appendf(description, " %q %t", value, counts.includes(placed.node))
+			}
+		}
+	}
+	return string(description)
 }
 
 // initialTopology runs PreFilter on the bound pods that a class's rules select, or that repel it.
@@ -171,6 +200,9 @@ func (c *constraints) showLowestDomains(state *topologyState, added []*Node) {
 
 // filterTopology runs the plugins that read the pods on other nodes.
 func (s *Simulation) filterTopology(pod *PendingPod, node *nodeState) *fwk.Status {
+	if !pod.class.hasTopologyRules {
+		return nil
+	}
 	state, p := s.topologyOf(pod.class), s.cluster.constraints.plugins
 	if state.fault != nil || (!state.hasAffinity && len(state.spreads) == 0) {
 		return state.fault

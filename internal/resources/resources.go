@@ -4,6 +4,7 @@ package resources
 
 import (
 	"math"
+	"math/bits"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -29,13 +30,30 @@ func From(list corev1.ResourceList) Amounts {
 // Add adds other, the given number of times.
 func (a Amounts) Add(other Amounts, times int) {
 	for name, value := range other {
-		if times > 0 && value > (Max-a[name])/int64(times) {
-			a[name] = Max
-		} else {
-			a[name] += value * int64(times)
-		}
+		a[name] = Sum(a[name], Times(value, times))
 	}
 }
+
+// Subtract takes away what was added before. If a sum has saturated, the result is not exact.
+func (a Amounts) Subtract(other Amounts) (exact bool) {
+	exact = true
+	for name, value := range other {
+		exact = exact && a[name] < Max
+		a[name] -= value
+	}
+	return exact
+}
+
+// Times multiplies an amount by a count. Neither may be negative.
+func Times(amount int64, count int) int64 {
+	if high, low := bits.Mul64(uint64(amount), uint64(count)); high == 0 && low < Max {
+		return int64(low)
+	}
+	return Max
+}
+
+// Sum adds two amounts.
+func Sum(a, b int64) int64 { return min(a+b, Max) }
 
 func scaleOf(name corev1.ResourceName) resource.Scale {
 	if name == corev1.ResourceCPU || name == corev1.ResourceRequestsCPU || name == corev1.ResourceLimitsCPU {

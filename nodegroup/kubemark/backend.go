@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/clock"
 
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/nodegroup/internal/objects"
@@ -34,12 +35,11 @@ type Config struct {
 
 // Backend runs hollow nodes. It implements nodegroup.Backend.
 type Backend struct {
-	namespace     string
-	groups        map[string]*nodegroup.Spec
-	template      *corev1.PodTemplateSpec
-	host, cluster kubernetes.Interface
-	// names and podNames have a rate limiter of their own, so the gate never queues behind creation.
-	names, podNames metadata.ResourceInterface
+	clients
+	clock     clock.PassiveClock
+	namespace string
+	groups    map[string]*nodegroup.Spec
+	template  *corev1.PodTemplateSpec
 
 	controllers objects.Store[controller]
 	pods        objects.Store[hostPod]
@@ -61,9 +61,36 @@ type Backend struct {
 	cloned *corev1.PodTemplateSpec
 }
 
+// clients reach the two clusters.
+type clients struct {
+	host, cluster kubernetes.Interface
+	// names and podNames have a rate limiter of their own, so the gate never queues behind creation.
+	names, podNames objects.Lister
+}
+
 // New returns a Backend that is not yet started.
 func New(config Config) (*Backend, error) {
+	names, err := metadata.NewForConfig(config.Host)
+	if err != nil {
+		return nil, fmt.Errorf("host cluster: %w", err)
+	}
+	lister := func(resource string) objects.Lister {
+		return names.Resource(corev1.SchemeGroupVersion.WithResource(resource)).Namespace(config.Namespace)
+	}
+	c := clients{names: lister("replicationcontrollers"), podNames: lister("pods")}
+	if c.host, err = kubernetes.NewForConfig(config.Host); err != nil {
+		return nil, fmt.Errorf("host cluster: %w", err)
+	}
+	if c.cluster, err = kubernetes.NewForConfig(config.Cluster); err != nil {
+		return nil, fmt.Errorf("kubemark cluster: %w", err)
+	}
+	return newBackend(config, c, clock.RealClock{})
+}
+
+func newBackend(config Config, clients clients, clock clock.PassiveClock) (*Backend, error) {
 	b := &Backend{
+		clients:    clients,
+		clock:      clock,
 		namespace:  config.Namespace,
 		groups:     map[string]*nodegroup.Spec{},
 		template:   config.PodTemplate,
@@ -73,19 +100,6 @@ func New(config Config) (*Backend, error) {
 	for _, group := range config.Groups {
 		b.groups[group.Name] = group
 	}
-	names, err := metadata.NewForConfig(config.Host)
-	if err != nil {
-		return nil, fmt.Errorf("host cluster: %w", err)
-	}
-	b.names = names.Resource(corev1.SchemeGroupVersion.WithResource("replicationcontrollers")).Namespace(b.namespace)
-	b.podNames = names.Resource(corev1.SchemeGroupVersion.WithResource("pods")).Namespace(b.namespace)
-	if b.host, err = kubernetes.NewForConfig(config.Host); err != nil {
-		return nil, fmt.Errorf("host cluster: %w", err)
-	}
-	if b.cluster, err = kubernetes.NewForConfig(config.Cluster); err != nil {
-		return nil, fmt.Errorf("kubemark cluster: %w", err)
-	}
-
 	b.controllers.Prefix, b.pods.Prefix = b.namespace+"/", b.namespace+"/"
 	b.controllers.SharedIndexInformer = coreinformers.NewReplicationControllerInformer(b.host, b.namespace, 0,
 		cache.Indexers{objects.ByGroup: objects.GroupIndex})
@@ -93,11 +107,11 @@ func New(config Config) (*Backend, error) {
 		cache.Indexers{objects.ByGroup: objects.GroupIndex, byController: controllerIndex})
 	b.nodes.SharedIndexInformer = coreinformers.NewNodeInformer(b.cluster, 0,
 		cache.Indexers{objects.ByGroup: objects.GroupIndex})
-	_, err = b.nodes.AddEventHandler(cache.ResourceEventHandlerFuncs{DeleteFunc: b.noteLoss})
+	_, nodesErr := b.nodes.AddEventHandler(cache.ResourceEventHandlerFuncs{DeleteFunc: b.noteLoss})
 	_, controllersErr := b.controllers.AddEventHandler(cache.ResourceEventHandlerFuncs{DeleteFunc: b.noteEnd})
 	_, podsErr := b.pods.AddEventHandler(cache.ResourceEventHandlerFuncs{DeleteFunc: b.noteEnd})
 	return b, errors.Join(
-		err, controllersErr, podsErr,
+		nodesErr, controllersErr, podsErr,
 		b.controllers.SetTransform(trimController),
 		b.pods.SetTransform(trimPod),
 		b.nodes.SetTransform(objects.TrimNode),
@@ -106,7 +120,7 @@ func New(config Config) (*Backend, error) {
 
 // Start fills the caches. It fails if a group has a controller that cannot be adopted.
 func (b *Backend) Start(ctx context.Context) error {
-	// An informer retries for ever, so ask once to learn of a wrong address or a missing right.
+	// An informer retries for ever, so ask once to learn of a wrong address or a missing permission.
 	one := metav1.ListOptions{Limit: 1}
 	if _, err := b.names.List(ctx, one); err != nil {
 		return fmt.Errorf("host cluster: %w", err)
@@ -148,7 +162,7 @@ func (b *Backend) Kubelets(ctx context.Context, groups []string) (map[string]str
 	}
 	kubelets := map[string]string{}
 	for i := range list.Items {
-		if pod := &list.Items[i].ObjectMeta; mayRun(pod) {
+		if pod := &list.Items[i].ObjectMeta; mayRun(pod, b.clock.Now()) {
 			kubelets[controllerOf(pod)] = pod.Labels[nodegroup.GroupLabel]
 		}
 	}

@@ -109,8 +109,8 @@ func controllerOf(pod *metav1.ObjectMeta) string {
 }
 
 // mayRun is false for a pod that is past its deletion grace period.
-func mayRun(pod *metav1.ObjectMeta) bool {
-	return pod.DeletionTimestamp == nil || time.Now().Before(pod.DeletionTimestamp.Time)
+func mayRun(pod *metav1.ObjectMeta, now time.Time) bool {
+	return pod.DeletionTimestamp == nil || now.Before(pod.DeletionTimestamp.Time)
 }
 
 func controllerIndex(object any) ([]string, error) {

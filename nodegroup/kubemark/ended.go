@@ -93,6 +93,6 @@ func (b *Backend) noteEnd(object any) {
 
 func (b *Backend) remember(node, group string) {
 	if group != "" {
-		b.ended.add(node, group, time.Now(), func(name string) bool { return b.nodes.Get(name) != nil })
+		b.ended.add(node, group, b.clock.Now(), func(name string) bool { return b.nodes.Get(name) != nil })
 	}
 }

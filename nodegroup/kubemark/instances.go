@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -16,39 +15,50 @@ import (
 // Instances lists a group's controllers and, as Deleting, the Nodes and pods
 // that have outlived theirs.
 func (b *Backend) Instances(group string) (instances []nodegroup.Instance, err error) {
-	listed := sets.New[string]()
-	for _, c := range b.controllers.Indexed(objects.ByGroup, group) {
+	controllers := b.controllers.Indexed(objects.ByGroup, group)
+	instances = make([]nodegroup.Instance, 0, len(controllers))
+	listed := make(sets.Set[string], len(controllers))
+	for _, c := range controllers {
 		switch {
 		case c.replicas > 1:
-			err = fmt.Errorf("ReplicationController %s/%s has %d replicas, and a node group needs one controller for each node; "+
-				"scale it to 1 or remove its %s label", b.namespace, c.Name, c.replicas, nodegroup.GroupLabel)
+			err = fmt.Errorf("ReplicationController %s/%s has %d replicas, and a node group needs one controller "+
+				"for each node; scale it to 1 or remove its %s label", b.namespace, c.Name, c.replicas, nodegroup.GroupLabel)
 		case c.replicas == 1:
 			instance := b.instance(c)
 			instances = append(instances, instance)
 			listed.Insert(instance.NodeName)
 		}
 	}
+	addOrphan := func(name string, node *corev1.Node) {
+		instances = append(instances, nodegroup.Instance{Name: name, NodeName: name, State: nodegroup.Deleting, Node: node})
+		listed.Insert(name)
+	}
+	for _, node := range b.nodesOf(group) {
+		if !listed.Has(node.Name) && isHollow(node) {
+			addOrphan(node.Name, node)
+		}
+	}
+	// A kubelet that is still running may yet register.
+	for _, pod := range b.pods.Indexed(objects.ByGroup, group) {
+		if listed.Has(pod.controller) || listed.Has(pod.Name) || b.controllers.Get(pod.controller) != nil {
+			continue
+		}
+		if !pod.finished && mayRun(&pod.ObjectMeta, b.clock.Now()) {
+			addOrphan(pod.controller, nil)
+		}
+	}
+	return instances, err
+}
+
+// nodesOf includes the Nodes whose controller went before they got the group's label.
+func (b *Backend) nodesOf(group string) []*corev1.Node {
 	nodes := b.nodes.Indexed(objects.ByGroup, group)
 	for _, name := range b.ended.in(group) {
 		if node := b.nodes.Get(name); node != nil && node.Labels[nodegroup.GroupLabel] == "" {
 			nodes = append(nodes, node)
 		}
 	}
-	for _, node := range nodes {
-		if !listed.Has(node.Name) && isHollow(node) {
-			instances = append(instances, nodegroup.Instance{Name: node.Name, NodeName: node.Name, State: nodegroup.Deleting, Node: node})
-			listed.Insert(node.Name)
-		}
-	}
-	// A kubelet that is still running may yet register.
-	for _, pod := range b.pods.Indexed(objects.ByGroup, group) {
-		running := !pod.finished && mayRun(&pod.ObjectMeta)
-		if running && !listed.Has(pod.Name) && !listed.Has(pod.controller) && b.controllers.Get(pod.controller) == nil {
-			instances = append(instances, nodegroup.Instance{Name: pod.controller, NodeName: pod.controller, State: nodegroup.Deleting})
-			listed.Insert(pod.controller)
-		}
-	}
-	return instances, err
+	return nodes
 }
 
 func (b *Backend) instance(c *controller) nodegroup.Instance {
@@ -66,7 +76,7 @@ func (b *Backend) instance(c *controller) nodegroup.Instance {
 		instance.State = nodegroup.Running
 	default:
 		instance.State, instance.Failure = nodegroup.Creating, c.failure
-		if pod := b.currentPod(c); pod != nil && pod.failure != nil && time.Now().After(pod.failureCounts) {
+		if pod := b.currentPod(c); pod != nil && pod.failure != nil && b.clock.Now().After(pod.failureCounts) {
 			instance.Failure = pod.failure
 		}
 	}

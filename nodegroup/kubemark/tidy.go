@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -72,7 +71,7 @@ func (b *Backend) Tidy(ctx context.Context) error {
 	b.mu.Lock()
 	b.registered = now
 	b.mu.Unlock()
-	return errors.Join(append(errs, b.resyncer.Resync(ctx, b.cluster.CoreV1().Nodes(), running, time.Now()))...)
+	return errors.Join(append(errs, b.resyncer.Resync(ctx, b.cluster.CoreV1().Nodes(), running, b.clock.Now()))...)
 }
 
 // noteLoss keeps a deletion for a Tidy that never saw the Node, as that of a new leader has not.

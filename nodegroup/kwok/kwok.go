@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,6 +14,7 @@ import (
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/clock"
 
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/nodegroup/internal/objects"
@@ -37,9 +37,10 @@ type Config struct {
 // Backend makes Nodes for KWOK. It implements nodegroup.Backend.
 type Backend struct {
 	groups map[string]*nodegroup.Spec
+	clock  clock.PassiveClock
 	client kubernetes.Interface
 	// names has a rate limiter of its own, so the gate never queues behind creation.
-	names    metadata.ResourceInterface
+	names    objects.Lister
 	nodes    objects.Store[corev1.Node]
 	csiNodes *csiNodes
 
@@ -63,13 +64,22 @@ func New(config Config) (*Backend, error) {
 	if err != nil {
 		return nil, err
 	}
+	nodeNames := names.Resource(corev1.SchemeGroupVersion.WithResource("nodes"))
+	return newBackend(config.Groups, client, nodeNames, storage.CSINodes(), clock.RealClock{})
+}
+
+func newBackend(
+	groups []*nodegroup.Spec, client kubernetes.Interface, names objects.Lister,
+	csiNodes storageclient.CSINodeInterface, clock clock.PassiveClock,
+) (*Backend, error) {
 	b := &Backend{
 		groups:   map[string]*nodegroup.Spec{},
+		clock:    clock,
 		client:   client,
-		names:    names.Resource(corev1.SchemeGroupVersion.WithResource("nodes")),
-		csiNodes: newCSINodes(storage.CSINodes()),
+		names:    names,
+		csiNodes: newCSINodes(csiNodes),
 	}
-	for _, group := range config.Groups {
+	for _, group := range groups {
 		b.groups[group.Name] = group
 	}
 	b.nodes.SharedIndexInformer = coreinformers.NewFilteredNodeInformer(client, 0, cache.Indexers{objects.ByGroup: objects.GroupIndex},
@@ -79,7 +89,7 @@ func New(config Config) (*Backend, error) {
 
 // Start fills the cache.
 func (b *Backend) Start(ctx context.Context) error {
-	// An informer retries for ever, so ask once to learn of a missing right.
+	// An informer retries for ever, so ask once to learn of a missing permission.
 	if _, err := b.names.List(ctx, metav1.ListOptions{Limit: 1}); err != nil {
 		return err
 	}
@@ -169,7 +179,7 @@ func (b *Backend) Tidy(ctx context.Context) error {
 	}
 	return errors.Join(
 		labelErr,
-		b.resyncer.Resync(ctx, b.client.CoreV1().Nodes(), nodes, time.Now()),
-		b.csiNodes.ensureAll(ctx, nodes, time.Now()),
+		b.resyncer.Resync(ctx, b.client.CoreV1().Nodes(), nodes, b.clock.Now()),
+		b.csiNodes.ensureAll(ctx, nodes, b.clock.Now()),
 	)
 }

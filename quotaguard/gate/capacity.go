@@ -3,9 +3,9 @@ package gate
 import (
 	"fmt"
 
+	"github.com/quotamark/quotamark/internal/ledger"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/quotaguard"
-	"github.com/quotamark/quotamark/quotaguard/internal/ledger"
 )
 
 // maxInstances keeps the list of a group's instances within one gRPC answer.

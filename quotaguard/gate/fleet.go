@@ -6,19 +6,22 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/clock"
 
+	"github.com/quotamark/quotamark/internal/ledger"
 	"github.com/quotamark/quotamark/nodegroup"
-	"github.com/quotamark/quotamark/quotaguard/internal/ledger"
 )
 
 // fleet joins the ledger with the backends' caches, so that a node counts at
 // every moment between its grant and its end, however far a cache lags.
 type fleet struct {
+	clock    clock.PassiveClock
 	groups   map[string]*nodegroup.Spec
 	purposes map[string]ledger.Purpose
 	backends map[string]nodegroup.Backend
@@ -39,8 +42,9 @@ type expectation struct {
 	open bool
 }
 
-func newFleet(config Config) *fleet {
+func newFleet(config Config, clock clock.PassiveClock) *fleet {
 	f := &fleet{
+		clock:    clock,
 		groups:   map[string]*nodegroup.Spec{},
 		purposes: map[string]ledger.Purpose{},
 		backends: config.Backends,
@@ -130,7 +134,7 @@ func (f *fleet) verify(ctx context.Context, groups []string) (map[string]string,
 	for name, group := range live {
 		_, removed := f.removals[name]
 		if _, known := f.expected[name]; !known && !removed && !f.cached(group, name) {
-			f.expected[name] = expectation{group: group, ordered: time.Now()}
+			f.expected[name] = expectation{group: group, ordered: f.clock.Now()}
 		}
 	}
 	return live, nil
@@ -164,6 +168,15 @@ func (f *fleet) instances(group *nodegroup.Spec) ([]nodegroup.Instance, error) {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
 	instances, err := f.backends[group.Backend].Instances(group.Name)
+	if len(f.expected)+len(f.removals) > 0 {
+		instances = f.addOpenWork(group.Name, instances)
+	}
+	slices.SortFunc(instances, func(a, b nodegroup.Instance) int { return strings.Compare(a.Name, b.Name) })
+	return instances, err
+}
+
+// addOpenWork adds the grants and removals that a backend's instances do not show yet.
+func (f *fleet) addOpenWork(group string, instances []nodegroup.Instance) []nodegroup.Instance {
 	listed := make(sets.Set[string], len(instances))
 	for i := range instances {
 		instance := &instances[i]
@@ -176,16 +189,16 @@ func (f *fleet) instances(group *nodegroup.Spec) ([]nodegroup.Instance, error) {
 		}
 	}
 	for name, e := range f.expected {
-		if e.group == group.Name && !listed.Has(name) {
+		if e.group == group && !listed.Has(name) {
 			instance := nodegroup.Instance{Name: name, NodeName: name, State: nodegroup.Creating, Ordered: e.ordered}
 			if e.open {
-				instance.Failure = f.failures[group.Name]
+				instance.Failure = f.failures[group]
 			}
 			instances = append(instances, instance)
 		}
 	}
 	for name, removal := range f.removals {
-		if removal.Group != group.Name || listed.Has(name) || listed.Has(removal.Node) {
+		if removal.Group != group || listed.Has(name) || listed.Has(removal.Node) {
 			continue
 		}
 		// A kubelet can register after its deletion, and its Node takes quota like any other.
@@ -193,8 +206,7 @@ func (f *fleet) instances(group *nodegroup.Spec) ([]nodegroup.Instance, error) {
 			instances = append(instances, removedInstance(removal))
 		}
 	}
-	slices.SortFunc(instances, func(a, b nodegroup.Instance) int { return cmp.Compare(a.Name, b.Name) })
-	return instances, err
+	return instances
 }
 
 func removedInstance(removal ledger.Removal) nodegroup.Instance {

@@ -8,9 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/quotamark/quotamark/nodegroup"
@@ -23,13 +21,13 @@ import (
 func (g *Gate) freshSnapshot(ctx context.Context, group *nodegroup.Spec) *quotaguard.Snapshot {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	quotas := g.quotas.Read(ctx)
+	quotas := g.cluster.Quotas.Read(ctx)
 	s := g.snapshot()
 	s.Namespaces, s.Quotas, s.History = quotas.Namespaces, quotas.Quotas, g.round.History()
 
 	sharing := quotaguard.SharingBudget(s, group.Name)
 	concerned := sharing
-	if g.rivalled {
+	if g.otherWriter {
 		concerned = slices.Collect(maps.Keys(g.fleet.groups))
 	}
 	objects, verifyErr := g.fleet.verify(ctx, concerned)
@@ -74,13 +72,9 @@ func (g *Gate) addUncachedNodes(ctx context.Context, s *quotaguard.Snapshot, gro
 		tenants.Insert(g.fleet.groups[name].Tenant.Name())
 	}
 	selector := fmt.Sprintf("%s in (%s)", nodegroup.TenantLabel, strings.Join(sets.List(tenants), ","))
-	list, err := g.nodes.List(ctx, metav1.ListOptions{LabelSelector: selector})
+	unknown, err := g.cluster.Nodes.Names(ctx, selector)
 	if err != nil {
-		return fmt.Errorf("cannot list the Nodes: %w", err)
-	}
-	unknown := sets.New[string]()
-	for i := range list.Items {
-		unknown.Insert(list.Items[i].Name)
+		return err
 	}
 	for _, node := range s.Nodes {
 		unknown.Delete(node.Name)
@@ -91,10 +85,10 @@ func (g *Gate) addUncachedNodes(ctx context.Context, s *quotaguard.Snapshot, gro
 		}
 	}
 	for name := range unknown {
-		var node *corev1.Node
-		if node, err = g.client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{}); err == nil {
+		switch node, err := g.cluster.Nodes.Get(ctx, name); {
+		case err == nil:
 			s.Nodes = append(s.Nodes, node)
-		} else if !apierrors.IsNotFound(err) {
+		case !apierrors.IsNotFound(err):
 			return fmt.Errorf("cannot read a Node: %w", err)
 		}
 	}

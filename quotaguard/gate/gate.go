@@ -9,17 +9,13 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
 
+	"github.com/quotamark/quotamark/internal/access"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/quotaguard"
-	"github.com/quotamark/quotamark/quotaguard/internal/ledger"
-	"github.com/quotamark/quotamark/quotaguard/internal/watch"
 	"github.com/quotamark/quotamark/quotaguard/source"
 )
 
@@ -43,26 +39,26 @@ type Config struct {
 	Unguarded bool
 	// AutoscalerFlags is cluster-autoscaler's command line.
 	AutoscalerFlags []string
+
+	// Access stands in for Cluster and Namespace, for this module's own tests and engines. Leave it nil.
+	Access *access.Cluster
 }
 
 // Gate decides on and records every change of size. It is safe for concurrent use.
 type Gate struct {
 	config   Config
-	quotas   *source.Reader
-	client   kubernetes.Interface
-	nodes    metadata.ResourceInterface
-	reserver *reserver
-	cache    *watch.Cache
-	store    ledger.Store
+	cluster  *access.Cluster
+	clock    clock.Clock
 	fleet    *fleet
+	reserver *reserver
 	wake     chan struct{}
 
 	// lock orders this process's use of the ledger, and guards the fields below.
 	// Unlike a mutex, it lets a caller who has timed out stop waiting.
 	lock  *semaphore.Weighted
 	round *quotaguard.Round
-	// rivalled is set once another provider has written the ledger in this round.
-	rivalled bool
+	// otherWriter is set once another provider has written the ledger in this round.
+	otherWriter bool
 }
 
 // New returns a Gate that is not yet started.
@@ -75,32 +71,19 @@ func New(config Config) (*Gate, error) {
 			return nil, fmt.Errorf("group %s: no backend is named %q", group.Name, group.Backend)
 		}
 	}
-	client, err := kubernetes.NewForConfig(config.Cluster)
-	if err != nil {
-		return nil, err
-	}
-	quotas, err := source.NewReader(config.Cluster)
-	if err != nil {
-		return nil, err
-	}
-	names, err := metadata.NewForConfig(config.Cluster)
-	if err != nil {
-		return nil, err
-	}
-	// It has a rate limiter of its own, so that a grant never queues behind the patches.
-	patcher, err := kubernetes.NewForConfig(config.Cluster)
-	if err != nil {
-		return nil, err
+	cluster := config.Access
+	if cluster == nil {
+		var err error
+		if cluster, err = access.Connect(config.Cluster, config.Namespace); err != nil {
+			return nil, err
+		}
 	}
 	return &Gate{
-		client:   client,
-		reserver: newReserver(patcher),
-		nodes:    names.Resource(corev1.SchemeGroupVersion.WithResource("nodes")),
 		config:   config,
-		quotas:   quotas,
-		cache:    watch.New(client),
-		store:    ledger.Store{ConfigMaps: client.CoreV1().ConfigMaps(config.Namespace)},
-		fleet:    newFleet(config),
+		cluster:  cluster,
+		clock:    cluster.Clock,
+		fleet:    newFleet(config, cluster.Clock),
+		reserver: newReserver(cluster.Patcher, cluster.Clock),
 		wake:     make(chan struct{}, 1),
 		lock:     semaphore.NewWeighted(1),
 		round:    quotaguard.NewRound(nil),
@@ -120,7 +103,8 @@ func (g *Gate) Start(ctx context.Context) error {
 			return err
 		}
 	}
-	return g.cache.Start(ctx)
+	go g.cluster.Quotas.Watch(ctx)
+	return g.cluster.Cache.Start(ctx)
 }
 
 // Groups returns the groups' specs, which are the only ones that its other methods take.
@@ -137,15 +121,7 @@ func (g *Gate) GroupOf(nodeName string) (string, bool) { return g.fleet.groupOf(
 
 // Registered asks the API server for the names of all Nodes, which a cache may be late to show.
 func (g *Gate) Registered(ctx context.Context) (sets.Set[string], error) {
-	list, err := g.nodes.List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil, fmt.Errorf("cannot list the Nodes: %w", err)
-	}
-	names := make(sets.Set[string], len(list.Items))
-	for i := range list.Items {
-		names.Insert(list.Items[i].Name)
-	}
-	return names, nil
+	return g.cluster.Nodes.Names(ctx, "")
 }
 
 // Reading is a verdict, with the health of what it was read from.
@@ -166,19 +142,19 @@ func (g *Gate) Refresh(ctx context.Context) (Reading, error) {
 	defer cancel()
 
 	book, ledgerErr := g.readLedger(ctx)
-	s, health := g.read(ctx, ledgerErr)
+	s, health := g.read(ctx, ledgerErr, g.cluster.Quotas.Cached)
 	s.History = g.round.History()
 	// A standby refuses every request, so it must not invite any, guard or no guard.
 	if !g.config.Leading() {
 		s.Unreadable, s.Unguarded = ErrNotLeader, false
 	}
 	verdict := evaluate(s, book)
-	g.round, g.rivalled = quotaguard.NewRound(verdict), false
+	g.round, g.otherWriter = quotaguard.NewRound(verdict), false
 	return Reading{verdict, health}, nil
 }
 
-// Look applies the rules and leaves the round as it is. It holds the lock only
-// to read the ledger, so that a scrape of the metrics does not hold up a grant.
+// Look applies the rules, to quotas that it lists anew, and leaves the round as it is. It holds
+// the lock only to read the ledger, so that a scrape of the metrics does not hold up a grant.
 func (g *Gate) Look(ctx context.Context) (Reading, error) {
 	if err := g.lock.Acquire(ctx, 1); err != nil {
 		return Reading{}, err
@@ -189,18 +165,21 @@ func (g *Gate) Look(ctx context.Context) (Reading, error) {
 	history := g.round.History()
 	g.lock.Release(1)
 
-	s, health := g.read(ctx, ledgerErr)
+	s, health := g.read(ctx, ledgerErr, g.cluster.Quotas.Read)
 	s.History = history
 	return Reading{evaluate(s, book), health}, nil
 }
 
 // read takes a snapshot once the ledger has been read, and says how each source fared.
-func (g *Gate) read(ctx context.Context, ledgerErr error) (*quotaguard.Snapshot, map[string]error) {
+func (g *Gate) read(
+	ctx context.Context, ledgerErr error, readQuotas func(context.Context) source.Reading,
+) (*quotaguard.Snapshot, map[string]error) {
 	// The nodes come first, so that none is set against a quota older than its grant.
 	s := g.snapshot()
 	podsErr := g.fill(s)
-	quotas := g.quotas.Read(ctx)
-	s.Namespaces, s.Quotas, s.Unreadable = quotas.Namespaces, quotas.Quotas, cmp.Or(ledgerErr, quotas.Err(), podsErr)
+	quotas := readQuotas(ctx)
+	s.Namespaces, s.Quotas = quotas.Namespaces, quotas.Quotas
+	s.Unreadable = cmp.Or(ledgerErr, quotas.Err(), podsErr)
 	health := maps.Clone(quotas.Health)
 	health["ledger"], health["pods"] = ledgerErr, podsErr
 	return s, health
@@ -216,11 +195,11 @@ func (g *Gate) snapshot() *quotaguard.Snapshot {
 }
 
 func (g *Gate) fill(s *quotaguard.Snapshot) error {
-	s.Now = time.Now()
+	s.Now = g.clock.Now()
 	for i := range s.Groups {
 		s.Groups[i].Instances, s.Groups[i].Unreadable = g.fleet.instances(s.Groups[i].Spec)
 	}
-	err := g.cache.Fill(s)
+	err := g.cluster.Cache.Fill(s)
 	s.Nodes = append(s.Nodes, g.fleet.unregisteredOfOtherGroups()...)
 	return err
 }

@@ -10,9 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/quotamark/quotamark/internal/ledger"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/quotaguard"
-	"github.com/quotamark/quotamark/quotaguard/internal/ledger"
 )
 
 // Grant adds count nodes to a group, all or none. It returns once the grant is
@@ -40,7 +40,7 @@ func (g *Gate) Grant(ctx context.Context, group *nodegroup.Spec, count int) erro
 		approval.Reserve = approval.Reserve && g.reserver.mayPatchPods(ctx)
 		grant := ledger.Grant{
 			Group: group.Name, Count: count, Names: slices.Clone(approval.Nodes),
-			Time: time.Now().UTC(), AsOf: approval.AsOf.UTC(), For: g.fleet.purposes[group.Name],
+			Time: g.clock.Now().UTC(), AsOf: approval.AsOf.UTC(), For: g.fleet.purposes[group.Name],
 		}
 		if approval.Reserve {
 			grant.Reserved = grant.Names[0]
@@ -95,10 +95,10 @@ func (g *Gate) update(ctx context.Context, change func(*ledger.Book) (changed bo
 		if changed, err := change(book); err != nil || !changed {
 			return err
 		}
-		switch err := g.store.Write(ctx, book); {
+		switch err := g.cluster.Ledger.Write(ctx, book); {
 		case errors.Is(err, ledger.ErrConflict):
 			// Two providers that retry in step would starve each other.
-			time.Sleep(wait.Jitter(2*time.Millisecond, 10))
+			g.clock.Sleep(wait.Jitter(2*time.Millisecond, 10))
 		case err != nil:
 			return err
 		default:
@@ -113,13 +113,13 @@ func (g *Gate) update(ctx context.Context, change func(*ledger.Book) (changed bo
 
 // readLedger needs the lock, so that the fleet sees versions in order.
 func (g *Gate) readLedger(ctx context.Context) (*ledger.Book, error) {
-	book, err := g.store.Read(ctx)
+	book, err := g.cluster.Ledger.Read(ctx)
 	if err != nil {
 		return nil, err
 	}
 	if g.fleet.adopt(book) {
 		g.round.Lapse()
-		g.rivalled = true
+		g.otherWriter = true
 	}
 	return book, nil
 }

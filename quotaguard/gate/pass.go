@@ -14,8 +14,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/quotamark/quotamark/internal/ledger"
 	"github.com/quotamark/quotamark/nodegroup"
-	"github.com/quotamark/quotamark/quotaguard/internal/ledger"
 )
 
 const (
@@ -49,15 +49,15 @@ type creation struct {
 	name string
 }
 
-// setback is a group's run of failed creations.
-type setback struct {
+// retryState is a group's run of failed creations.
+type retryState struct {
 	count int
 	retry time.Time
 }
 
 func newPass(g *Gate) *pass {
 	return &pass{
-		Gate: g, stop: time.Now().Add(period), slots: semaphore.NewWeighted(workers),
+		Gate: g, stop: g.clock.Now().Add(period), slots: semaphore.NewWeighted(workers),
 		creations: map[string][]creation{}, removals: map[string][]ledger.Removal{},
 		expired: sets.New[string](), created: sets.New[string](), deleted: sets.New[string](),
 		createErrs: map[string]error{}, deleteErrs: map[string]error{},
@@ -67,7 +67,7 @@ func newPass(g *Gate) *pass {
 func (p *pass) queueRemovals(book *ledger.Book) {
 	for _, removal := range book.Removals {
 		if !removal.Done.IsZero() {
-			age, present := time.Since(removal.Done), p.fleet.remains(removal)
+			age, present := p.clock.Since(removal.Done), p.fleet.remains(removal)
 			if !present && age > removalLife {
 				p.expired.Insert(removal.Name)
 			}
@@ -79,9 +79,9 @@ func (p *pass) queueRemovals(book *ledger.Book) {
 	}
 }
 
-func (p *pass) queueCreations(book *ledger.Book, setbacks map[string]setback) {
+func (p *pass) queueCreations(book *ledger.Book, retries map[string]retryState) {
 	for _, grant := range book.Grants {
-		if !p.fleet.isCurrent(grant) || time.Now().Before(setbacks[grant.Group].retry) {
+		if !p.fleet.isCurrent(grant) || p.clock.Now().Before(retries[grant.Group].retry) {
 			continue
 		}
 		spec := p.fleet.groups[grant.Group]
@@ -115,7 +115,7 @@ func (p *pass) run(ctx context.Context) error {
 func (p *pass) drain(ctx context.Context, length int, job func(i int)) {
 	var running errgroup.Group
 	running.SetLimit(workersPerQueue)
-	mayStart := func() bool { return time.Now().Before(p.stop) && p.config.Leading() }
+	mayStart := func() bool { return p.clock.Now().Before(p.stop) && p.config.Leading() }
 	for i := 0; i < length && mayStart(); i++ {
 		running.Go(func() error {
 			if p.slots.Acquire(ctx, 1) == nil {
@@ -185,7 +185,7 @@ func (p *pass) note(change func()) {
 func (p *pass) record(book *ledger.Book) (changed bool, _ error) {
 	book.Strike(p.created)
 	book.Removals = slices.DeleteFunc(book.Removals, func(r ledger.Removal) bool { return p.expired.Has(r.Name) })
-	now := time.Now().UTC()
+	now := p.clock.Now().UTC()
 	for i, removal := range book.Removals {
 		if p.deleted.Has(removal.Name) {
 			book.Removals[i].Done = now
@@ -194,26 +194,26 @@ func (p *pass) record(book *ledger.Book) (changed bool, _ error) {
 	return true, nil
 }
 
-// noteSetbacks spaces out a failing group's tries, and shows a lasting failure on
+// noteFailures spaces out a failing group's tries, and shows a lasting failure on
 // its instances, so that cluster-autoscaler gives them up and tries another group.
-func (p *pass) noteSetbacks(book *ledger.Book, setbacks map[string]setback) {
+func (p *pass) noteFailures(book *ledger.Book, retries map[string]retryState) {
 	stuck := sets.New[string]()
 	for _, grant := range book.Grants {
 		if !p.created.HasAny(grant.Names...) {
 			stuck.Insert(grant.Group)
 		}
 	}
-	for group := range setbacks {
+	for group := range retries {
 		if !stuck.Has(group) {
-			delete(setbacks, group)
+			delete(retries, group)
 			p.fleet.setFailure(group, nil)
 		}
 	}
 	for group, err := range p.createErrs {
-		count := setbacks[group].count + 1
-		setbacks[group] = setback{count, time.Now().Add(time.Duration(min(count, patience)) * period / 2)}
+		count := retries[group].count + 1
+		retries[group] = retryState{count, p.clock.Now().Add(time.Duration(min(count, maxRetries)) * period / 2)}
 		refused := apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsNotFound(err)
-		if refused || count >= patience {
+		if refused || count >= maxRetries {
 			failure := &nodegroup.Failure{Code: "CreateFailed", Message: err.Error(), OutOfResources: apierrors.IsForbidden(err)}
 			p.fleet.setFailure(group, failure)
 		}

@@ -7,10 +7,9 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/klog/v2"
 
-	"github.com/quotamark/quotamark/quotaguard/internal/ledger"
+	"github.com/quotamark/quotamark/internal/ledger"
 )
 
 const (
@@ -20,34 +19,27 @@ const (
 	bookLife = 5 * time.Second
 	// removalLife is how long a finished removal is kept, well past bookLife.
 	removalLife = time.Minute
-	// patience is how many passing errors in a row count as a failure.
-	patience = 5
+	// maxRetries is how many transient errors in a row count as a failure.
+	maxRetries = 5
 )
 
 // Run carries out the ledger's grants and removals while this replica leads,
 // until ctx ends.
 func (g *Gate) Run(ctx context.Context) {
 	logger := klog.FromContext(ctx)
-	var wg sync.WaitGroup
-	defer wg.Wait()
-	for name, backend := range g.config.Backends {
-		wg.Go(func() {
-			wait.UntilWithContext(ctx, func(ctx context.Context) {
-				if !g.config.Leading() {
-					return
-				}
-				bounded, cancel := context.WithTimeout(ctx, 6*bookLife)
-				defer cancel()
-				if err := backend.Tidy(bounded); err != nil && ctx.Err() == nil {
-					logger.Error(err, "Cannot tidy the backend's objects", "backend", name)
-				}
-			}, period/2)
-		})
+	var background sync.WaitGroup
+	defer background.Wait()
+	for name := range g.config.Backends {
+		background.Go(func() { g.repeat(ctx, func(ctx context.Context) { g.tidy(ctx, name) }) })
 	}
-	wg.Go(func() { g.keepReservations(ctx) })
-	setbacks := map[string]setback{}
+	background.Go(func() {
+		// The warning should come at the start, and not with the first pods over their quota.
+		g.reserver.mayPatchPods(ctx)
+		g.repeat(ctx, g.keepReservations)
+	})
+	retries := map[string]retryState{}
 	for ctx.Err() == nil {
-		progressed, err := g.reconcile(ctx, setbacks)
+		progressed, err := g.reconcile(ctx, retries)
 		if err != nil && ctx.Err() == nil {
 			logger.Error(err, "Cannot carry out the ledger yet")
 		}
@@ -55,13 +47,34 @@ func (g *Gate) Run(ctx context.Context) {
 			select {
 			case <-ctx.Done():
 			case <-g.wake:
-			case <-time.After(period):
+			case <-g.clock.After(period):
 			}
 		}
 	}
 }
 
-func (g *Gate) reconcile(ctx context.Context, setbacks map[string]setback) (progressed bool, err error) {
+// repeat calls work twice in a period while this replica leads, until ctx ends.
+func (g *Gate) repeat(ctx context.Context, work func(context.Context)) {
+	for ctx.Err() == nil {
+		if g.config.Leading() {
+			work(ctx)
+		}
+		select {
+		case <-ctx.Done():
+		case <-g.clock.After(period / 2):
+		}
+	}
+}
+
+func (g *Gate) tidy(ctx context.Context, backend string) {
+	bounded, cancel := context.WithTimeout(ctx, 6*bookLife)
+	defer cancel()
+	if err := g.config.Backends[backend].Tidy(bounded); err != nil && ctx.Err() == nil {
+		klog.FromContext(ctx).Error(err, "Cannot tidy the backend's objects", "backend", backend)
+	}
+}
+
+func (g *Gate) reconcile(ctx context.Context, retries map[string]retryState) (progressed bool, err error) {
 	work, cancel := context.WithTimeout(ctx, bookLife)
 	defer cancel()
 	book, err := g.catchUp(work)
@@ -70,9 +83,9 @@ func (g *Gate) reconcile(ctx context.Context, setbacks map[string]setback) (prog
 	}
 	p := newPass(g)
 	p.queueRemovals(book)
-	p.queueCreations(book, setbacks)
+	p.queueCreations(book, retries)
 	err = p.run(work)
-	p.noteSetbacks(book, setbacks)
+	p.noteFailures(book, retries)
 
 	record, cancel := context.WithTimeout(ctx, bookLife)
 	defer cancel()

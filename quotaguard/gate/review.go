@@ -8,9 +8,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
 
+	"github.com/quotamark/quotamark/internal/ledger"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/quotaguard"
-	"github.com/quotamark/quotamark/quotaguard/internal/ledger"
 )
 
 // isCurrent reports whether a grant's nodes may be created as their group now is.

@@ -1,13 +1,17 @@
 package source
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"reflect"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
 
 	"github.com/quotamark/quotamark/quotaguard"
 )
@@ -54,4 +58,26 @@ func (k ClusterKind) Parse(data []byte) (quotaguard.Quota, error) {
 		Spec:    object.limits(),
 		Selects: selects,
 	}, nil
+}
+
+func (k ClusterKind) parseObject(object *unstructured.Unstructured) *parsed {
+	delete(object.Object, "status")
+	p := &parsed{spec: fmt.Sprintf("%#v", object.Object["spec"])}
+	data, err := object.MarshalJSON()
+	if err == nil {
+		p.quota, err = k.Parse(data)
+	}
+	if err != nil {
+		p.err = fmt.Errorf("%s %s: %w", k.Kind, object.GetName(), err)
+	}
+	return p
+}
+
+// isAbsent errs towards false, which stops growth.
+func (k ClusterKind) isAbsent(ctx context.Context, discovery rest.Interface, listErr error) bool {
+	// Authorization comes before routing, so a kind that is not installed may answer 403.
+	if apierrors.IsForbidden(listErr) {
+		listErr = discovery.Get().AbsPath("/apis", k.Resource.Group, k.Resource.Version).Do(ctx).Error()
+	}
+	return apierrors.IsNotFound(listErr)
 }

@@ -13,3 +13,8 @@ func Core(quota *corev1.ResourceQuota) quotaguard.Quota {
 		Spec:   quota.Spec,
 	}
 }
+
+func parseCore(quota *corev1.ResourceQuota) *parsed {
+	spec, _ := quota.Spec.Marshal() // generated code, which has no way to fail
+	return &parsed{quota: Core(quota), spec: string(spec)}
+}

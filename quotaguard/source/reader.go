@@ -2,14 +2,12 @@ package source
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
@@ -18,11 +16,33 @@ import (
 	"github.com/quotamark/quotamark/quotaguard"
 )
 
-// Reader reads quotas straight from the API server. It has no cache to lag, and
-// so needs no help to notice a CRD that comes or goes.
+// coreSource names the ResourceQuotas, and the namespaces, in Reading.Health.
+const coreSource = "core"
+
+// Reader reads the quotas of every source. It is safe for concurrent use.
 type Reader struct {
-	client  kubernetes.Interface
-	dynamic map[string]dynamic.ResourceInterface
+	namespaces *resource[*corev1.Namespace]
+	sources    []quotaSource
+
+	mu sync.Mutex
+	// cachedQuotas is the last result of Cached, and cachedFrom each source's part of it.
+	cachedQuotas []quotaguard.Quota
+	cachedFrom   [][]*parsed
+}
+
+type quotaSource struct {
+	name string
+	*resource[*parsed]
+	// isAbsent reports whether an error means only that the kind is not installed.
+	isAbsent func(context.Context, error) bool
+}
+
+// parsed is a quota, or why it cannot be read.
+type parsed struct {
+	quota quotaguard.Quota
+	err   error
+	// spec is as the API server has it. A quota's status changes with every pod, and does not matter.
+	spec string
 }
 
 // NewReader returns a Reader for a cluster.
@@ -31,15 +51,35 @@ func NewReader(config *rest.Config) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Reader{client: client, dynamic: map[string]dynamic.ResourceInterface{}}
+	core := client.CoreV1()
+	r := &Reader{namespaces: newResource("namespaces", core.Namespaces(), trimNamespace)}
+	r.sources = append(r.sources, quotaSource{
+		name:     coreSource,
+		resource: newResource("resourcequotas", core.ResourceQuotas(metav1.NamespaceAll), parseCore),
+		isAbsent: func(context.Context, error) bool { return false },
+	})
 	for _, kind := range ClusterKinds() {
+		// Each has a rate limiter of its own.
 		untyped, err := dynamic.NewForConfig(config)
 		if err != nil {
 			return nil, err
 		}
-		r.dynamic[kind.Name] = untyped.Resource(kind.Resource)
+		name := kind.Resource.GroupResource().String()
+		r.sources = append(r.sources, quotaSource{
+			name:     kind.Name,
+			resource: newResource(name, untyped.Resource(kind.Resource), kind.parseObject),
+			isAbsent: func(ctx context.Context, err error) bool { return kind.isAbsent(ctx, client.RESTClient(), err) },
+		})
+	}
+	for _, source := range r.sources {
+		source.items.Equal = func(a, b *parsed) bool { return a.quota.Object == b.quota.Object && a.spec == b.spec }
 	}
 	return r, nil
+}
+
+func trimNamespace(namespace *corev1.Namespace) *corev1.Namespace {
+	namespace.ManagedFields = nil
+	return namespace
 }
 
 // Reading is the quotas of a cluster, and the namespaces that they may cover.
@@ -60,78 +100,72 @@ func (r Reading) Err() error {
 	return nil
 }
 
-// Read asks every source at once.
+// Read asks the API server, so no cache can lag.
 func (r *Reader) Read(ctx context.Context) Reading {
-	var (
-		reading = Reading{Health: map[string]error{}}
-		mu      sync.Mutex
-		wg      sync.WaitGroup
-	)
-	add := func(name string, quotas []quotaguard.Quota, err error) {
-		mu.Lock()
-		defer mu.Unlock()
-		reading.Quotas = append(reading.Quotas, quotas...)
-		reading.Health[name] = errors.Join(reading.Health[name], err)
-	}
-	wg.Go(func() {
-		quotas, err := r.core(ctx)
-		add("core", quotas, err)
-	})
-	for _, kind := range ClusterKinds() {
-		wg.Go(func() {
-			quotas, err := r.cluster(ctx, kind)
-			add(kind.Name, quotas, err)
-		})
-	}
-	namespaces, err := r.client.CoreV1().Namespaces().List(ctx, metav1.ListOptions{})
-	wg.Wait()
-	if err != nil {
-		reading.Health["core"] = err
-		return reading
-	}
-	for i := range namespaces.Items {
-		reading.Namespaces = append(reading.Namespaces, &namespaces.Items[i])
-	}
+	reading, parts := r.read(ctx, false)
+	reading.Quotas = quotasOf(parts)
 	return reading
 }
 
-func (r *Reader) core(ctx context.Context) ([]quotaguard.Quota, error) {
-	list, err := r.client.CoreV1().ResourceQuotas("").List(ctx, metav1.ListOptions{})
+// Watch keeps what Cached returns up to date, until ctx ends.
+func (r *Reader) Watch(ctx context.Context) {
+	var feeds sync.WaitGroup
+	feeds.Go(func() { r.namespaces.feed.Run(ctx) })
+	for _, source := range r.sources {
+		feeds.Go(func() { source.feed.Run(ctx) })
+	}
+	feeds.Wait()
+}
+
+// Cached is Read, but takes from Watch each kind that has an open watch. It
+// returns the same slices until something changes, and they must not be written to.
+func (r *Reader) Cached(ctx context.Context) Reading {
+	reading, parts := r.read(ctx, true)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !slices.EqualFunc(parts, r.cachedFrom, slices.Equal) {
+		r.cachedQuotas, r.cachedFrom = quotasOf(parts), parts
+	}
+	reading.Quotas = r.cachedQuotas
+	return reading
+}
+
+// read asks every source at once, and returns each one's quotas.
+func (r *Reader) read(ctx context.Context, cached bool) (Reading, [][]*parsed) {
+	parts, errs := make([][]*parsed, len(r.sources)), make([]error, len(r.sources))
+	var reads sync.WaitGroup
+	for i, source := range r.sources {
+		reads.Go(func() { parts[i], errs[i] = source.quotas(ctx, cached) })
+	}
+	namespaces, err := r.namespaces.read(ctx, cached)
+	reads.Wait()
+
+	reading := Reading{Namespaces: namespaces, Health: map[string]error{}}
+	for i, source := range r.sources {
+		reading.Health[source.name] = errs[i]
+	}
 	if err != nil {
+		reading.Health[coreSource] = err
+	}
+	return reading, parts
+}
+
+func (s quotaSource) quotas(ctx context.Context, cached bool) ([]*parsed, error) {
+	quotas, err := s.read(ctx, cached)
+	if err != nil && !s.isAbsent(ctx, err) {
 		return nil, err
 	}
-	quotas := make([]quotaguard.Quota, len(list.Items))
-	for i := range list.Items {
-		quotas[i] = Core(&list.Items[i])
+	for _, q := range quotas {
+		if q.err != nil {
+			return nil, q.err
+		}
 	}
 	return quotas, nil
 }
 
-func (r *Reader) cluster(ctx context.Context, kind ClusterKind) ([]quotaguard.Quota, error) {
-	list, err := r.dynamic[kind.Name].List(ctx, metav1.ListOptions{})
-	// Authorization comes before routing, so a kind that is not installed may answer 403.
-	if apierrors.IsNotFound(err) || (apierrors.IsForbidden(err) && !r.serves(ctx, kind)) {
-		return nil, nil
+func quotasOf(parts [][]*parsed) (quotas []quotaguard.Quota) {
+	for _, q := range slices.Concat(parts...) {
+		quotas = append(quotas, q.quota)
 	}
-	if err != nil {
-		return nil, err
-	}
-	quotas := make([]quotaguard.Quota, len(list.Items))
-	for i, item := range list.Items {
-		delete(item.Object, "status")
-		data, err := item.MarshalJSON()
-		if err == nil {
-			quotas[i], err = kind.Parse(data)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("%s %s: %w", kind.Kind, item.GetName(), err)
-		}
-	}
-	return quotas, nil
-}
-
-// serves errs towards true, which stops growth.
-func (r *Reader) serves(ctx context.Context, kind ClusterKind) bool {
-	err := r.client.Discovery().RESTClient().Get().AbsPath("/apis", kind.Resource.Group, kind.Resource.Version).Do(ctx).Error()
-	return !apierrors.IsNotFound(err)
+	return slices.Clip(quotas)
 }

@@ -12,7 +12,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
-	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/quotamark/quotamark/nodegroup"
@@ -81,9 +80,14 @@ func TrimNode(object any) (any, error) {
 	return object, nil
 }
 
+// Lister lists one resource's metadata, straight from the API server.
+type Lister interface {
+	List(context.Context, metav1.ListOptions) (*metav1.PartialObjectMetadataList, error)
+}
+
 // List asks the API server for the groups' objects that are not being deleted
 // and that keep accepts, and maps their names to their groups.
-func List(ctx context.Context, client metadata.ResourceInterface, groups []string, keep func(*metav1.ObjectMeta) bool) (map[string]string, error) {
+func List(ctx context.Context, client Lister, groups []string, keep func(*metav1.ObjectMeta) bool) (map[string]string, error) {
 	list, err := client.List(ctx, metav1.ListOptions{LabelSelector: Selector(groups)})
 	if err != nil {
 		return nil, err

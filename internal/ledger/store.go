@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 )
 
 const (
@@ -21,7 +20,14 @@ const (
 var ErrConflict = errors.New("the ledger has changed")
 
 // Store reads and writes the ledger on the API server.
-type Store struct{ ConfigMaps coreclient.ConfigMapInterface }
+type Store struct{ ConfigMaps ConfigMaps }
+
+// ConfigMaps is the part of client-go that a Store needs.
+type ConfigMaps interface {
+	Get(context.Context, string, metav1.GetOptions) (*corev1.ConfigMap, error)
+	Create(context.Context, *corev1.ConfigMap, metav1.CreateOptions) (*corev1.ConfigMap, error)
+	Update(context.Context, *corev1.ConfigMap, metav1.UpdateOptions) (*corev1.ConfigMap, error)
+}
 
 // Read returns an empty Book if there is no ledger yet.
 func (s Store) Read(ctx context.Context) (*Book, error) {

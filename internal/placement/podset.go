@@ -1,0 +1,78 @@
+package placement
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/quotamark/quotamark/internal/resources"
+)
+
+// PodSet is the pods on one node, with what they add up to. It never changes, so
+// a node whose pods are the same costs nothing the next time. A nil PodSet is empty.
+type PodSet struct {
+	all     []*Pod
+	daemons []*Pod
+	// withAntiAffinity holds those that can keep a pending pod away.
+	withAntiAffinity []*Pod
+	requests         resources.Amounts
+}
+
+var noPods = &PodSet{requests: resources.Amounts{}}
+
+func (s *PodSet) orEmpty() *PodSet { return cmp.Or(s, noPods) }
+
+// All lists the pods in the order in which they were added.
+func (s *PodSet) All() []*Pod { return s.orEmpty().all }
+
+// Requests is what the pods take of their node.
+func (s *PodSet) Requests() resources.Amounts { return s.orEmpty().requests }
+
+// HasOnlyDaemons reports whether cluster-autoscaler would call the node empty.
+func (s *PodSet) HasOnlyDaemons() bool { return len(s.All()) == len(s.orEmpty().daemons) }
+
+// With returns the set with more pods.
+func (s *PodSet) With(pods ...*Pod) *PodSet {
+	if len(pods) == 0 {
+		return s
+	}
+	s = s.orEmpty()
+	next := &PodSet{
+		all:              slices.Concat(s.all, pods),
+		daemons:          slices.Clip(s.daemons),
+		withAntiAffinity: slices.Clip(s.withAntiAffinity),
+		requests:         maps.Clone(s.requests),
+	}
+	for _, pod := range pods {
+		next.requests.Add(pod.Spec.Requests, 1)
+		if pod.IsDaemon() {
+			next.daemons = append(next.daemons, pod)
+		}
+		if pod.Spec.hasAntiAffinity {
+			next.withAntiAffinity = append(next.withAntiAffinity, pod)
+		}
+	}
+	return next
+}
+
+// Without returns the set less some of its pods.
+func (s *PodSet) Without(pods ...*Pod) *PodSet {
+	if len(pods) == 0 {
+		return s
+	}
+	rest := func(list []*Pod) []*Pod {
+		return slices.DeleteFunc(slices.Clone(list), func(pod *Pod) bool { return slices.Contains(pods, pod) })
+	}
+	next := &PodSet{
+		all:              rest(s.all),
+		daemons:          rest(s.daemons),
+		withAntiAffinity: rest(s.withAntiAffinity),
+		requests:         maps.Clone(s.requests),
+	}
+	for _, pod := range pods {
+		if exact := next.requests.Subtract(pod.Spec.Requests); !exact {
+			return noPods.With(next.all...)
+		}
+	}
+	return next
+}

@@ -1,0 +1,127 @@
+package quotaguard
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+// maxChanges is how many events a State holds before it applies them unasked.
+const maxChanges = 20_000
+
+// State keeps a cluster's pods up to date from watch events, so that evaluating a
+// snapshot costs what has changed since the last one. The verdict is the same as with
+// Snapshot.Pods. The zero value is ready, and safe for concurrent use.
+type State struct {
+	mu   sync.Mutex
+	pods map[types.NamespacedName]*Pod
+	// index is as of the last Fill. added and removed hold the changes since.
+	index   *podIndex
+	added   []*Pod
+	removed sets.Set[*Pod]
+
+	// These hold what the last evaluation worked out, for the next to go on from.
+	quotas atomic.Pointer[parsedQuotas]
+	usage  atomic.Pointer[usage]
+}
+
+// UpdatePod adds a pod, in place of any that has its name.
+func (s *State) UpdatePod(pod *Pod) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.update(pod)
+}
+
+// DeletePod is for a pod that has gone or finished.
+func (s *State) DeletePod(namespace, name string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.delete(types.NamespacedName{Namespace: namespace, Name: name})
+}
+
+// ReplacePods starts afresh from a full list, as after a broken watch.
+func (s *State) ReplacePods(pods []*Pod) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.pods, s.index, s.added, s.removed = nil, nil, nil, nil
+	for _, pod := range pods {
+		s.update(pod)
+	}
+	s.applyChanges()
+}
+
+// Fill gives a snapshot the pods as they are now, beside any in its own Pods. Later
+// events do not reach it. Its Quotas and Namespaces are parsed again only if they are
+// other slices than the last snapshot's, so they must never be changed in place.
+func (s *State) Fill(snapshot *Snapshot) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.applyChanges()
+	snapshot.state, snapshot.statePods = s, s.index
+}
+
+func (s *State) update(pod *Pod) {
+	key := types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}
+	if s.pods[key] == pod {
+		return
+	}
+	s.delete(key)
+	// A pod that comes back must not cancel out against its own removal.
+	if s.removed.Has(pod) || len(s.added) >= maxChanges {
+		s.applyChanges()
+	}
+	if s.pods == nil {
+		s.pods, s.removed = map[types.NamespacedName]*Pod{}, sets.New[*Pod]()
+	}
+	s.pods[key] = pod
+	s.added = append(s.added, pod)
+}
+
+func (s *State) delete(key types.NamespacedName) {
+	if old := s.pods[key]; old != nil {
+		delete(s.pods, key)
+		s.removed.Insert(old)
+	}
+}
+
+func (s *State) applyChanges() {
+	// The index has never seen a pod that came and went.
+	added := slices.DeleteFunc(s.added, func(pod *Pod) bool {
+		cameAndWent := s.removed.Has(pod)
+		s.removed.Delete(pod)
+		return cameAndWent
+	})
+	s.index = s.index.with(added, s.removed)
+	s.added, s.removed = nil, sets.New[*Pod]()
+}
+
+// parseQuotas works on a nil State too, which remembers nothing.
+func (s *State) parseQuotas(snapshot *Snapshot) *parsedQuotas {
+	if s == nil {
+		return parseQuotas(snapshot)
+	}
+	last := s.quotas.Load()
+	if last != nil && isSameSlice(last.fromQuotas, snapshot.Quotas) &&
+		isSameSlice(last.fromNamespaces, snapshot.Namespaces) {
+		return last
+	}
+	parsed := parseQuotas(snapshot)
+	s.quotas.Store(parsed)
+	return parsed
+}
+
+func isSameSlice[T any](a, b []T) bool { return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0]) }
+
+// countUsage works on a nil State too.
+func (s *State) countUsage(c *cluster) *usage {
+	if s == nil {
+		return noUsage.update(c)
+	}
+	counted := cmp.Or(s.usage.Load(), noUsage).update(c)
+	s.usage.Store(counted)
+	return counted
+}
