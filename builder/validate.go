@@ -13,7 +13,7 @@ import (
 	corehelper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
 
 	"github.com/quotamark/quotamark/internal/caoptions"
-	"github.com/quotamark/quotamark/internal/yamlfile"
+	"github.com/quotamark/quotamark/internal/typo"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/nodegroup/kubemark"
 )
@@ -181,7 +181,7 @@ func (n *Node) resourceFaults() (f faults) {
 		counted := name == corev1.ResourcePods || corehelper.IsExtendedResourceName(name)
 		switch {
 		case !counted && pageErr != nil && !slices.Contains(standard, string(name)):
-			if meant := yamlfile.Nearest(string(name), standard); meant != "" {
+			if meant := typo.Nearest(string(name), standard); meant != "" {
 				f.add(field, "unknown resource; did you mean %q?", meant)
 			} else {
 				f.add(field, "unknown resource; use %s, hugepages-SIZE or a name such as example.com/device", strings.Join(standard, ", "))

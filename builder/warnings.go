@@ -10,7 +10,7 @@ import (
 	corehelper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
 
 	"github.com/quotamark/quotamark/internal/caoptions"
-	"github.com/quotamark/quotamark/internal/yamlfile"
+	"github.com/quotamark/quotamark/internal/typo"
 	"github.com/quotamark/quotamark/nodegroup"
 )
 
@@ -67,7 +67,7 @@ func flagTypos(commandLine []string) (warnings []string) {
 	for _, word := range caoptions.Split(commandLine) {
 		flag, isFlag := strings.CutPrefix(word, "--")
 		name, _, _ := strings.Cut(strings.ReplaceAll(flag, "_", "-"), "=")
-		if meant := yamlfile.Nearest(name, known); isFlag && meant != "" && meant != name {
+		if meant := typo.Nearest(name, known); isFlag && meant != "" && meant != name {
 			warnings = append(warnings, fmt.Sprintf("autoscalerFlags: --%s is ignored; did you mean --%s?", name, meant))
 		}
 	}

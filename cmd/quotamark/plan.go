@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -70,6 +71,8 @@ func (f *planFlags) plan(cmd *cobra.Command) (*plan.Plan, error) {
 		return nil, err
 	}
 	cli.DieOnInterrupt()
+	// Reading makes much garbage and keeps little, so collecting less often saves a third of the time.
+	debug.SetGCPercent(400)
 	return plan.Files(config, manifest.Reader{Vars: f.vars, Namespace: f.namespace, Stdin: cmd.InOrStdin()}, f.files)
 }
 

@@ -10,6 +10,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/quotamark/quotamark/internal/profile"
+	"github.com/quotamark/quotamark/internal/typo"
 	"github.com/quotamark/quotamark/internal/yamlfile"
 	"github.com/quotamark/quotamark/quotaguard/source"
 )
@@ -62,7 +63,7 @@ func checkUnknownKind(d *yamlfile.Document, kind schema.GroupVersionKind) error 
 		return d.Errorf("apiVersion", "a Profile of %q cannot be read; write kubeflow.org/v1", kind.GroupVersion())
 	}
 	candidates := sets.KeySet(quotaKinds).Union(sets.KeySet(scheme.Scheme.KnownTypes(kind.GroupVersion())))
-	if meant := yamlfile.Nearest(kind.Kind, sets.List(candidates)); meant != "" {
+	if meant := typo.Nearest(kind.Kind, sets.List(candidates)); meant != "" {
 		return d.Errorf("kind", "unknown kind %q; did you mean %s?", kind.Kind, meant)
 	}
 	return nil

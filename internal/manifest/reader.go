@@ -170,7 +170,8 @@ func (r *Reader) object(d *yamlfile.Document, kind schema.GroupVersionKind, vars
 	}
 	// What came out of a cluster holds no variables, only text that looks like them.
 	dumped := d.Text("metadata", "uid")+d.Text("metadata", "resourceVersion") != ""
-	options := yamlfile.Options{Vars: vars, Literal: dumped, Warn: func(fault *yamlfile.Error) { r.warn(kind, fault) }}
+	options := yamlfile.Options{Vars: vars, Literal: dumped, Dumped: dumped}
+	options.Warn = func(fault *yamlfile.Error) { r.warn(kind, fault) }
 
 	object := &Object{GroupVersionKind: kind, document: d, vars: vars}
 	var err error

@@ -46,36 +46,25 @@ func (a *admission) addPriorityClass(class *schedulingv1.PriorityClass) {
 	}
 }
 
-// applyLimitRanges first lets each request default to its limit, as the API server does.
-func (a *admission) applyLimitRanges(pod *corev1.Pod) {
+// applyLimitRanges gives a pod its defaults. It fails for one that is outside a LimitRange's
+// bounds, or asks for more than its limit, as a default limit can make it.
+func (a *admission) applyLimitRanges(pod *corev1.Pod) error {
+	// The API server first lets each request default to its limit.
 	coredefaults.SetObjectDefaults_Pod(pod)
-	for _, limits := range a.limitRanges[pod.Namespace] {
-		for _, item := range limits.Spec.Limits {
-			if item.Type == corev1.LimitTypeContainer {
-				giveDefaults(pod.Spec.InitContainers, item)
-				giveDefaults(pod.Spec.Containers, item)
-			}
-		}
-	}
-}
-
-func giveDefaults(containers []corev1.Container, item corev1.LimitRangeItem) {
-	for i := range containers {
-		resources := &containers[i].Resources
-		resources.Limits = withDefaults(resources.Limits, item.Default)
-		resources.Requests = withDefaults(resources.Requests, item.DefaultRequest)
-	}
-}
-
-// checkResources refuses a pod that is outside a LimitRange's bounds, or asks
-// for more than its limit, as a default limit can make it.
-func (a *admission) checkResources(pod *corev1.Pod) error {
 	ranges := a.limitRanges[pod.Namespace]
 	if len(ranges) == 0 {
 		return checkRequests(&pod.Spec)
 	}
 	var internal core.Pod
-	if err := coredefaults.Convert_v1_Pod_To_core_Pod(pod, &internal, nil); err != nil {
+	if err := coredefaults.Convert_v1_Pod_To_core_Pod(pod.DeepCopy(), &internal, nil); err != nil {
+		return err
+	}
+	for _, limits := range ranges {
+		if err := limitranger.PodMutateLimitFunc(limits, &internal); err != nil {
+			return err
+		}
+	}
+	if err := coredefaults.Convert_core_PodSpec_To_v1_PodSpec(&internal.Spec, &pod.Spec, nil); err != nil {
 		return err
 	}
 	for _, limits := range ranges {
@@ -97,13 +86,6 @@ func checkRequests(pod *corev1.PodSpec) error {
 		}
 	}
 	return nil
-}
-
-func withDefaults(list, defaults corev1.ResourceList) corev1.ResourceList {
-	merged := corev1.ResourceList{}
-	maps.Copy(merged, defaults)
-	maps.Copy(merged, list)
-	return merged
 }
 
 func (a *admission) applyPriority(pod *corev1.Pod) error {

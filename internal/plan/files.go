@@ -194,7 +194,7 @@ func (w *world) finish(specs []*nodegroup.Spec) error {
 	s.Namespaces = slices.Collect(maps.Values(w.namespaces))
 	for _, daemonSet := range s.DaemonSets {
 		pod := &corev1.Pod{ObjectMeta: daemonSet.ObjectMeta, Spec: daemonSet.Spec.Template.Spec}
-		w.admission.applyLimitRanges(pod)
+		_ = w.admission.applyLimitRanges(pod) // cluster-autoscaler leaves room for it even if it would be refused
 		daemonSet.Spec.Template.Spec = pod.Spec
 	}
 	defaultClaims(s.Claims, s.StorageClasses)

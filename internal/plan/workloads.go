@@ -96,8 +96,7 @@ func (w *world) admitWorkloads() error {
 			return fmt.Errorf("%s: %s %s takes the files past %d pods, which is the limit", load.place, load.kind, load.pod.Name, maxPods)
 		}
 		pod, proposed := load.pod, isZero(load.pod.Status)
-		w.admission.applyLimitRanges(pod)
-		if err := w.admission.checkResources(pod); err != nil && proposed {
+		if err := w.admission.applyLimitRanges(pod); err != nil && proposed {
 			w.warnings = append(w.warnings, fmt.Sprintf("%s: %s %s would be rejected at admission, and is not counted: %v", load.place, load.kind, pod.Name, err))
 			continue
 		}

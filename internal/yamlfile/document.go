@@ -1,12 +1,12 @@
 // Package yamlfile reads the YAML and JSON files that users hand over, and
-// says where and why one is wrong. It imports nothing else from this module,
-// so every layer can use it.
+// says where and why one is wrong.
 package yamlfile
 
 import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"reflect"
 	"regexp"
 	"strconv"
@@ -34,6 +34,21 @@ func (e *Error) Error() string {
 	return place + ": " + e.Cause
 }
 
+// FileError is an Error for a file that cannot be opened or read.
+func FileError(path string, err error) *Error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	return &Error{File: path, Cause: err.Error()}
+}
+
+func shorten(text string) string {
+	if len(text) > 60 {
+		return strings.ToValidUTF8(text[:60], "") + "..."
+	}
+	return text
+}
+
 // Document is one value of a file, with the place that it came from.
 type Document struct {
 	file   string
@@ -47,6 +62,8 @@ type Options struct {
 	Vars map[string]string
 	// Literal leaves ${NAME} as it stands.
 	Literal bool
+	// Dumped is for an object that came from a cluster. Warn then takes every unknown field.
+	Dumped bool
 	// Warn, if set, takes the faults that Kubernetes itself would let pass.
 	// Without it they are errors.
 	Warn func(*Error)
@@ -73,11 +90,8 @@ func (d *Document) Field(keys ...string) *Document {
 
 // Text returns the scalar under the given keys as it is written, or "".
 func (d *Document) Text(keys ...string) string {
-	field := d.Field(keys...)
-	if field == nil || isNull(field.node) {
-		return ""
-	}
-	return unmask(field.node.Value)
+	text, _ := d.Filled(Options{Literal: true}, keys...) // only a variable can fail
+	return text
 }
 
 // Items returns the entries of a list, and false if the document is neither a
@@ -126,7 +140,7 @@ func (d *Document) Errorf(path, format string, args ...any) *Error {
 		step = strings.Trim(step, "[]")
 		next := lookup(node, step)
 		if i, err := strconv.Atoi(step); err == nil && node.Kind == yaml.SequenceNode && i >= 0 && i < len(node.Content) {
-			next = resolve(node.Content[i])
+			next = node.Content[i]
 		}
 		if next == nil {
 			break
@@ -136,48 +150,17 @@ func (d *Document) Errorf(path, format string, args ...any) *Error {
 	return &Error{File: d.file, Line: d.offset + node.Line, Field: path, Cause: fmt.Sprintf(format, args...)}
 }
 
-func (d *Document) at(node *yaml.Node) *Document {
-	nested := *d
-	nested.node = resolve(node)
-	return &nested
-}
-
-func resolve(node *yaml.Node) *yaml.Node {
-	if node.Kind == yaml.AliasNode {
-		return node.Alias
-	}
-	return node
-}
+func (d *Document) at(node *yaml.Node) *Document { return &Document{d.file, d.offset, node} }
 
 func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.Tag == "!!null" }
 
-// lookup finds a key in a map or in the maps that it merges.
 func lookup(node *yaml.Node, key string) *yaml.Node {
-	if node.Kind != yaml.MappingNode {
-		return nil
-	}
-	var merged []*yaml.Node
-	for i := 0; i < len(node.Content); i += 2 {
-		switch name := node.Content[i]; {
-		case name.Tag == "!!merge":
-			merged = mergeSources(node.Content[i+1])
-		case name.Value == key:
-			return resolve(node.Content[i+1])
-		}
-	}
-	for _, source := range merged {
-		if found := lookup(resolve(source), key); found != nil {
-			return found
+	for i := 0; node.Kind == yaml.MappingNode && i < len(node.Content); i += 2 {
+		if node.Content[i].Value == key {
+			return node.Content[i+1]
 		}
 	}
 	return nil
-}
-
-func mergeSources(value *yaml.Node) []*yaml.Node {
-	if list := resolve(value); list.Kind == yaml.SequenceNode {
-		return list.Content
-	}
-	return []*yaml.Node{value}
 }
 
 // Is checks the document's apiVersion and kind.
@@ -206,7 +189,7 @@ func (d *Document) Filled(opts Options, keys ...string) (string, error) {
 // CheckKeys refuses a map that has a key twice, which at the top of a document
 // means that two were joined with no separator.
 func (d *Document) CheckKeys() error {
-	_, err := (&encoder{doc: d, opts: Options{Literal: true}}).pairs(d.node)
+	_, err := (&encoder{doc: d, opts: Options{Literal: true}}).entries(d.node)
 	if fault, ok := errors.AsType[*Error](err); ok && strings.HasPrefix(fault.Cause, "duplicate") {
 		fault.Cause += ", or put --- between two objects"
 	}

@@ -3,24 +3,34 @@ package yamlfile
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"regexp"
+	"runtime"
 	"strconv"
 	"strings"
+	"sync"
 
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
 
+// The limits on one file. A list's items count as documents of their own, so
+// a dump of a large cluster is never held whole.
+const (
+	maxFileBytes     = 8 << 30
+	maxDocumentBytes = 8 << 20
+	maxDocuments     = 5_000_000
+	maxBlankBytes    = 16 << 20
+)
+
 // ReadOne reads a file that holds exactly one document.
-func ReadOne(path string) (*Document, error) {
-	var only *Document
-	err := ReadFile(path, func(d *Document) error {
+func ReadOne(path string) (only *Document, err error) {
+	err = ReadFile(path, func(d *Document) error {
 		if only != nil {
 			return d.Errorf("", "a second document; this file takes one")
 		}
@@ -40,61 +50,55 @@ func ReadFile(path string, each func(*Document) error) error {
 		return FileError(path, err)
 	}
 	defer func() { _ = file.Close() }()
-	if info, err := file.Stat(); err == nil && info.Size() > maxFileBytes {
-		return fileTooLarge(path)
-	}
 	return Read(path, file, each)
-}
-
-// FileError is an Error for a file that cannot be opened or read.
-func FileError(path string, err error) *Error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err
-	}
-	return &Error{File: path, Cause: err.Error()}
-}
-
-func fileTooLarge(path string) *Error {
-	return &Error{File: path, Cause: fmt.Sprintf("larger than %d GiB, the limit for one file", maxFileBytes>>30)}
 }
 
 // Read is ReadFile for a stream, which errors call by the given name.
 func Read(name string, stream io.Reader, each func(*Document) error) error {
 	limited := &io.LimitedReader{R: stream, N: maxFileBytes + 1}
 	text := transform.NewReader(limited, unicode.BOMOverride(transform.Nop))
-	r := &reader{name: name, in: bufio.NewReaderSize(text, 64<<10), each: each, budget: maxAliasBytes}
-	err := r.documents()
+	r := &reader{name: name, in: bufio.NewReader(text), each: each, aliases: aliases{budget: maxAliasBytes}}
+	err := r.split()
 	if limited.N == 0 {
-		return fileTooLarge(name)
+		return &Error{File: name, Cause: fmt.Sprintf("larger than %d GiB, the limit for one file", maxFileBytes>>30)}
 	}
-	return err
+	return cmp.Or(r.deliver(0), err)
 }
 
-// reader cuts a stream into documents, so that only one is parsed at a time.
+// reader cuts a stream into chunks, which are parsed on all cores and delivered in order.
 type reader struct {
-	name   string
-	in     *bufio.Reader
-	each   func(*Document) error
-	text   []byte // read, but not yet parsed
-	offset int    // lines before text
-	count  int
-	blank  int
-	budget int
+	name string
+	in   *bufio.Reader
+	each func(*Document) error
+	// text has been read and not yet parsed. It starts after line offset.
+	text    []byte
+	offset  int
+	parsing []chunk
+
+	documents, blankBytes int
+	aliases               aliases
 }
 
-func (r *reader) documents() error {
+type chunk struct {
+	offset, size int
+	parse        func() ([]*yaml.Node, error)
+	// isItems is set for a run of a large list's items.
+	isItems bool
+}
+
+var separator = regexp.MustCompile(`\A---(\s|\z)`)
+
+func (r *reader) split() error {
 	for {
 		start, err := r.readLine()
-		if err != nil {
-			return err
-		}
 		switch {
+		case err != nil:
 		case start == len(r.text):
-			return r.emit(start)
-		case isSeparator(r.text[start:]):
-			err = r.emit(start)
+			return r.cut(start, false)
+		case r.text[start] == '-' && separator.Match(r.text[start:]):
+			err = r.cut(start, false)
 		case len(r.text) > maxDocumentBytes:
-			err = r.largeList()
+			err = r.splitList()
 		}
 		if err != nil {
 			return err
@@ -104,145 +108,97 @@ func (r *reader) documents() error {
 
 // readLine appends a line to text and returns where it starts, which is the end
 // of text when the stream is over. It stops short in a line over the limit.
-func (r *reader) readLine() (int, error) {
-	start := len(r.text)
-	for {
-		part, err := r.in.ReadSlice('\n')
-		if bytes.IndexByte(part, 0) >= 0 {
-			return 0, &Error{File: r.name, Cause: "not a text file: it holds a NUL byte; save it as UTF-8, or as UTF-16 with a byte-order mark"}
-		}
+func (r *reader) readLine() (start int, err error) {
+	start, err = len(r.text), bufio.ErrBufferFull
+	for errors.Is(err, bufio.ErrBufferFull) && len(r.text)-start <= maxDocumentBytes {
+		var part []byte
+		part, err = r.in.ReadSlice('\n')
 		r.text = append(r.text, part...)
-		if errors.Is(err, bufio.ErrBufferFull) {
-			if len(r.text)-start <= maxDocumentBytes {
-				continue
-			}
-		} else if err != nil && !errors.Is(err, io.EOF) {
-			return 0, FileError(r.name, err)
-		}
-		// Joining files with cat leaves byte-order marks in the middle.
-		if line, found := bytes.CutPrefix(r.text[start:], []byte("\ufeff")); found {
-			r.text = append(r.text[:start], line...)
-		}
-		return start, nil
 	}
-}
-
-func isSeparator(line []byte) bool {
-	rest, found := bytes.CutPrefix(line, []byte("---"))
-	return found && (len(rest) == 0 || strings.IndexByte(" \t\r\n", rest[0]) >= 0)
-}
-
-func (r *reader) tooLarge() error {
-	return &Error{File: r.name, Line: r.offset + 1, Cause: fmt.Sprintf(
-		"a document larger than %d MiB; only a list as kubectl writes it (-o yaml or -o json) may be, so split this one with ---", maxDocumentBytes>>20)}
-}
-
-func (r *reader) tooBlank() error {
-	return &Error{File: r.name, Line: r.offset + 1, Cause: fmt.Sprintf("more than %d MiB of empty documents, the limit for one file", maxBlankBytes>>20)}
-}
-
-// emit hands over the first n bytes of text as a document.
-func (r *reader) emit(n int) error {
-	defer r.drop(n)
-	if isBlank(r.text[:n]) {
-		// Blank documents have a limit in bytes, so that a file of nothing else is refused quickly.
-		if r.blank += n; r.blank > maxBlankBytes {
-			return r.tooBlank()
-		}
-		return nil
+	if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, bufio.ErrBufferFull) {
+		return 0, FileError(r.name, err)
 	}
-	if ends := jsonValues(r.text[:n]); ends != nil {
-		return r.parseJSON(r.text[:n], ends, r.counted)
-	}
-	return r.parseYAML(r.text[:n], r.counted)
+	// Joining files with cat leaves byte-order marks in the middle.
+	r.text = append(r.text[:start], bytes.TrimPrefix(r.text[start:], []byte("\ufeff"))...)
+	return start, nil
 }
 
-func (r *reader) counted(d *Document) error {
-	if r.count++; r.count > maxDocuments {
-		return &Error{File: r.name, Cause: fmt.Sprintf("more than %d documents, the limit for one file", maxDocuments)}
-	}
-	return r.each(d)
-}
-
-// unread puts text back before the rest of the stream.
-func (r *reader) unread(text []byte) {
-	r.in = bufio.NewReaderSize(io.MultiReader(bytes.NewReader(text), r.in), 64<<10)
-}
-
-func (r *reader) drop(n int) {
-	r.offset += bytes.Count(r.text[:n], []byte("\n"))
+// take removes the first n bytes of text.
+func (r *reader) take(n int) []byte {
+	taken := bytes.Clone(r.text[:n])
+	r.offset += bytes.Count(taken, []byte("\n"))
 	r.text = append(r.text[:0], r.text[n:]...)
+	return taken
 }
 
-// parseYAML calls each for the documents in text, which starts after line offset.
-func (r *reader) parseYAML(text []byte, each func(*Document) error) error {
-	if isTooDense(text) {
-		return &Error{File: r.name, Line: r.offset + 1, Cause: fmt.Sprintf("a document of more than %d values; split it with ---", maxValues)}
+// cut starts to parse the first n bytes of text.
+func (r *reader) cut(n int, isItems bool) error {
+	c := chunk{offset: r.offset, size: n, isItems: isItems}
+	text := r.take(n)
+	c.parse = sync.OnceValues(func() ([]*yaml.Node, error) { return parse(text) })
+	r.parsing = append(r.parsing, c)
+	// Parsing takes up to 100 times the text's memory, so a large chunk is not kept waiting.
+	if n > 4*batchBytes {
+		return r.deliver(0)
 	}
-	// Honest use of anchors grows with the file, and a bomb does not.
-	limits := meter{min(r.budget+16*len(text), maxAliasBytes), map[*yaml.Node]extent{}}
-	defer func() { r.budget = limits.budget }()
-	decoder := yaml.NewDecoder(bytes.NewReader(mask(text)))
-	for {
-		var root yaml.Node
-		if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return r.syntaxError(text, err)
+	go func() { _, _ = c.parse() }()
+	return r.deliver(4 * runtime.GOMAXPROCS(0))
+}
+
+// deliver hands the oldest chunks over, until at most keep are left.
+func (r *reader) deliver(keep int) (err error) {
+	for len(r.parsing) > keep && err == nil {
+		next := r.parsing[0]
+		r.parsing = r.parsing[1:]
+		if err = r.deliverChunk(next); err != nil {
+			r.parsing = nil
 		}
-		if len(root.Content) == 0 || isNull(root.Content[0]) {
-			if r.blank += len(text) + 64; r.blank > maxBlankBytes {
-				return r.tooBlank()
-			}
-			continue
+	}
+	return err
+}
+
+func (r *reader) deliverChunk(c chunk) error {
+	nodes, err := c.parse()
+	if c.isItems && len(nodes) > 0 {
+		nodes = nodes[0].Content
+	}
+	// Blank documents have a limit in bytes, so that a file of nothing else is refused quickly.
+	if len(nodes) == 0 && err == nil {
+		if r.blankBytes += c.size + 16; r.blankBytes > maxBlankBytes {
+			err = fmt.Errorf("more than %d MiB of empty documents, the limit for one file", maxBlankBytes>>20)
 		}
-		if _, at, err := limits.measure(root.Content[0]); err != nil {
-			return &Error{File: r.name, Line: r.offset + at.Line, Cause: err.Error()}
-		}
-		if err := each(&Document{file: r.name, offset: r.offset, node: root.Content[0]}); err != nil {
+	}
+	r.aliases.reset(c.size)
+	for _, node := range nodes {
+		if err := r.deliverDocument(node, c.offset); err != nil {
 			return err
 		}
 	}
+	return r.placed(err, c.offset)
 }
 
-// isBlank reports whether text has only separators, directives and comments.
-func isBlank(text []byte) bool {
-	for line := range bytes.Lines(text) {
-		if isSeparator(line) {
-			line = line[3:]
-		}
-		line = bytes.TrimSpace(line)
-		// A lone carriage return ends a line too, and a comment with it.
-		if bytes.IndexByte(line, '\r') >= 0 {
-			return false
-		}
-		if len(line) > 0 && line[0] != '#' && !bytes.HasPrefix(line, []byte("%YAML")) && string(line) != "..." {
-			return false
-		}
+func (r *reader) deliverDocument(node *yaml.Node, offset int) error {
+	if r.documents++; r.documents > maxDocuments {
+		return &Error{File: r.name, Cause: fmt.Sprintf("more than %d documents, the limit for one file", maxDocuments)}
 	}
-	return true
+	if _, err := r.aliases.expand(&node); err != nil {
+		return r.placed(err, offset)
+	}
+	return r.each(&Document{file: r.name, offset: offset, node: node})
 }
 
-var syntaxLine = regexp.MustCompile(`^yaml: (?:line ([0-9]+): )?`)
+var linePrefix = regexp.MustCompile(`^(yaml: )?(?:line ([0-9]+): )?`)
 
-func (r *reader) syntaxError(text []byte, err error) error {
-	fault := &Error{File: r.name, Line: r.offset + 1, Cause: err.Error()}
-	if m := syntaxLine.FindStringSubmatch(fault.Cause); m != nil {
-		line, _ := strconv.Atoi(m[1]) // left out for the first line
-		fault.Line = r.offset + max(line, 1)
-		fault.Cause = "not valid YAML: " + shorten(fault.Cause[len(m[0]):])
+// placed turns an error in a chunk, which may start with its line there, into an Error.
+func (r *reader) placed(err error, offset int) error {
+	if err == nil {
+		return nil
 	}
-	switch {
-	case strings.Contains(fault.Cause, "UTF-8"):
-		fault.Cause += "; save the file as UTF-8"
-	case bytes.Contains(text, []byte("\n\t")):
-		fault.Cause += "; indent with spaces, not tabs"
-	case bytes.Contains(text, []byte("\u00a0")):
-		fault.Cause += "; replace its no-break spaces with plain ones"
-	case bytes.Contains(text, []byte("```")):
-		fault.Cause += "; remove the Markdown fence"
-	case bytes.Contains(text, []byte("{{")):
-		fault.Cause += "; is a {{placeholder}} left unfilled?"
+	prefix := linePrefix.FindStringSubmatch(err.Error())
+	line, _ := strconv.Atoi(prefix[2]) // left out for the first line
+	cause := strings.TrimPrefix(err.Error(), prefix[0])
+	if prefix[1] != "" {
+		cause = "not valid YAML: " + shorten(cause)
 	}
-	return fault
+	return &Error{File: r.name, Line: offset + max(line, 1), Cause: cause}
 }

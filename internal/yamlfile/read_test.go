@@ -51,7 +51,7 @@ func (e *endless) Read(p []byte) (int, error) {
 
 func TestJunkIsRefusedAfterLittleOfItIsRead(t *testing.T) {
 	for _, c := range []struct{ start, repeated, want string }{
-		{"", "\x00", "not a text file"},
+		{"", "\x00", "larger than 8 MiB"},
 		{"", "x", "larger than 8 MiB"},
 		{"", "some words\n", "larger than 8 MiB"},
 		{"", "# a comment\n", "larger than 8 MiB"},

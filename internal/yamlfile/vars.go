@@ -1,11 +1,13 @@
 package yamlfile
 
 import (
-	"bytes"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
+
+	"go.yaml.in/yaml/v3"
 )
 
 // Braces end a plain value inside {a: ${B}}, so references are masked with
@@ -25,43 +27,42 @@ var (
 	unmasker = strings.NewReplacer(maskOpen, "{", maskClose, "}")
 )
 
-func mask(text []byte) []byte {
-	if !bytes.Contains(text, []byte("${")) {
+func mask(text string) string {
+	if !strings.Contains(text, "${") {
 		return text
 	}
-	return written.ReplaceAllFunc(text, func(ref []byte) []byte { return []byte(masker.Replace(string(ref))) })
+	return written.ReplaceAllStringFunc(text, masker.Replace)
 }
 
-func unmask(text string) string {
-	if !strings.Contains(text, maskOpen) {
-		return text
+// text returns a scalar with its variables filled.
+func (e *encoder) text(node *yaml.Node) (_ string, err error) {
+	if !strings.Contains(node.Value, maskOpen) {
+		return node.Value, nil
 	}
-	return unmasker.Replace(text)
-}
-
-// fill replaces the references in a value. With keepUnset, one that has no
-// variable stays as it was written.
-func fill(text string, vars map[string]string, keepUnset bool) (string, error) {
-	var failure error
-	filled := masked.ReplaceAllStringFunc(text, func(ref string) string {
-		if strings.HasPrefix(ref, "$$") {
-			return unmask(ref[1:])
-		}
+	if e.opts.Literal {
+		return unmasker.Replace(node.Value), nil
+	}
+	// A shell may be meant to fill it.
+	inCommand := slices.Contains(e.path, "command") || slices.Contains(e.path, "args")
+	filled := masked.ReplaceAllStringFunc(node.Value, func(ref string) string {
 		parts := masked.FindStringSubmatch(ref)
-		value, ok := vars[parts[1]]
-		if !ok {
-			if !keepUnset {
-				failure = fmt.Errorf("variable %s is not set; pass --var %[1]s=VALUE, or write $${%[1]s} for the text itself", parts[1])
-			}
-			return unmask(ref)
+		value, isSet := e.opts.Vars[parts[1]]
+		switch {
+		case strings.HasPrefix(ref, "$$"):
+			return unmasker.Replace(ref[1:])
+		case !isSet && inCommand:
+			return unmasker.Replace(ref)
+		case !isSet:
+			err = e.errorf(node, "variable %s is not set; pass --var %[1]s=VALUE, or write $${%[1]s} for the text itself", parts[1])
+			return ""
 		}
-		value, err := calculate(value, parts[2])
-		if err != nil {
-			failure = fmt.Errorf("%s: %w", unmask(ref), err)
+		value, cause := calculate(value, parts[2])
+		if cause != nil {
+			err = e.errorf(node, "%s: %v", unmasker.Replace(ref), cause)
 		}
 		return value
 	})
-	return filled, failure
+	return filled, err
 }
 
 // calculate applies whole-number steps such as *7/10, from left to right.
