@@ -13,10 +13,10 @@ import (
 
 	"github.com/quotamark/quotamark/internal/caoptions"
 	"github.com/quotamark/quotamark/simulator/internal/autoscaler"
-	"github.com/quotamark/quotamark/simulator/internal/hollowhost"
+	"github.com/quotamark/quotamark/simulator/internal/live"
 	"github.com/quotamark/quotamark/simulator/internal/loop"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
-	"github.com/quotamark/quotamark/simulator/internal/report"
+	"github.com/quotamark/quotamark/simulator/internal/runner"
 	"github.com/quotamark/quotamark/simulator/internal/scenario"
 )
 
@@ -49,11 +49,9 @@ type Options struct {
 type Simulation struct {
 	options  Options
 	scenario *scenario.Scenario
-	settings loop.Settings
-	ignored  []string
 	// warnings are about the configuration as it was written.
 	warnings []string
-	capacity hollowhost.Capacity
+	cluster  *live.Cluster
 }
 
 // New reads the scenario and every file that it names, and starts nothing.
@@ -61,7 +59,7 @@ func New(options Options) (*Simulation, error) {
 	if options.Progress == nil {
 		options.Progress = io.Discard
 	}
-	s := &Simulation{options: options, capacity: hollowhost.Measure()}
+	s := &Simulation{options: options}
 	var err error
 	if s.scenario, err = scenario.Load(options.Scenario, options.Vars); err != nil {
 		return nil, err
@@ -71,30 +69,34 @@ func New(options Options) (*Simulation, error) {
 	followed, _ := caoptions.Parse(config.AutoscalerFlags) // checked when it was loaded
 	s.warnings = config.Warnings()
 	config.AutoscalerFlags = append(followed.Flags(), s.scenario.AutoscalerFlags...)
-	if s.settings, s.ignored, err = loop.ParseFlags(config.AutoscalerFlags); err != nil {
+	settings, ignored, err := loop.ParseFlags(config.AutoscalerFlags)
+	if err != nil {
 		return nil, s.scenario.Errorf("autoscalerFlags", "%v", err)
 	}
 	if options.CompiledIn && options.Autoscaler == "" {
 		return nil, errors.New("--compiled-in needs --autoscaler")
 	}
 	if options.Autoscaler != "" {
-		if s.options.Autoscaler, err = autoscaler.Find(options.Autoscaler); err != nil {
+		if options.Autoscaler, err = autoscaler.Find(options.Autoscaler); err != nil {
 			return nil, fmt.Errorf("--autoscaler: %w", err)
 		}
 	}
-	if options.Kubeconfig != "" {
-		err = s.useExisting()
-	} else {
-		err = s.checkMemory()
-	}
+	config.Unguarded = config.Unguarded || options.NoGuard
+	s.cluster, err = live.New(live.Config{
+		Scenario:     s.scenario,
+		Settings:     settings,
+		IgnoredFlags: ignored,
+		Autoscaler:   options.Autoscaler,
+		CompiledIn:   options.CompiledIn,
+		Kubeconfig:   options.Kubeconfig,
+		Keep:         options.Keep,
+		Progress:     options.Progress,
+	})
 	if err != nil {
 		return nil, err
 	}
-	s.scenario.Config.Unguarded = s.scenario.Config.Unguarded || options.NoGuard
 	return s, nil
 }
-
-var errInterrupted = errors.New("interrupted")
 
 // Run plays the scenario once and writes the report. It returns nil only if the
 // run passed, and leaves no process or temporary file behind. It sends the
@@ -110,25 +112,21 @@ func (s *Simulation) Run(ctx context.Context) error {
 	}
 	defer closeLog()
 
-	r := &run{Simulation: s, out: out, recorder: recorder.New(s.options.Progress, s.scenario.Config)}
+	events := recorder.New(s.options.Progress, s.scenario.Config)
 	if description := strings.TrimSpace(s.scenario.Description); description != "" {
 		s.print("%s\n\n", description)
 	}
 	for _, warning := range slices.Concat(s.scenario.Warnings, s.warnings, s.scenario.Config.Warnings()) {
-		r.recorder.Warn(warning)
+		events.Record(s.cluster.Now(), recorder.Warning(warning))
 	}
-	failure := r.play(ctx)
-	r.recorder.Silence()
-	verdict := r.conclude(failure)
-	if s.options.Keep && r.started && ctx.Err() == nil {
-		s.print("\nThe cluster stays up until you press Ctrl-C:\n  export KUBECONFIG=%s\n", cmp.Or(s.options.Kubeconfig, filepath.Join(out, "kubeconfig")))
-		select {
-		case <-ctx.Done():
-		case <-r.broken.Done():
-			verdict = errors.Join(verdict, context.Cause(r.broken))
-		}
+	steps := &runner.Runner{Scenario: s.scenario, Settings: s.cluster.Settings, Cluster: s.cluster, Recorder: events}
+	failure := s.cluster.Play(ctx, out, events, steps.Run)
+	events.Silence()
+	verdict := s.conclude(events, out, failure)
+	if s.options.Keep {
+		verdict = errors.Join(verdict, s.cluster.Hold(ctx))
 	}
-	return errors.Join(verdict, r.stop())
+	return errors.Join(verdict, s.cluster.Stop())
 }
 
 func (s *Simulation) makeOut() (string, error) {
@@ -146,33 +144,26 @@ func (s *Simulation) makeOut() (string, error) {
 }
 
 // conclude writes and prints the report, and returns why the run failed.
-func (r *run) conclude(failure error) error {
-	result, err := r.recorder.Finish()
+func (s *Simulation) conclude(events *recorder.Recorder, out string, failure error) error {
+	result, err := events.Report(s.cluster.Now())
 	if err != nil {
 		return errors.Join(failure, err)
 	}
 	if failure == nil && len(result.Violations) > 0 {
 		failure = fmt.Errorf("the auditor found a violation: %s", result.Violations[0].Message)
 	}
-	result.Scenario, result.Autoscaler, result.Guard = cmp.Or(r.options.Name, r.options.Scenario), r.autoscalerName(), !r.scenario.Config.Unguarded
-	if result.Passed = failure == nil; !result.Passed {
+	result.Scenario = cmp.Or(s.options.Name, s.options.Scenario)
+	result.Autoscaler = s.cluster.AutoscalerName()
+	result.Guard = !s.scenario.Config.Unguarded
+	result.Passed = failure == nil
+	if failure != nil {
 		result.Failure = failure.Error()
 	}
-	if err := result.Write(r.out); err != nil {
+	if err := result.Write(out); err != nil {
 		return errors.Join(failure, err)
 	}
-	r.print("\n%s%s\nThe report and the logs are in %s\n", result.Summary(), result.Verdict(), r.out)
+	s.print("\n%s%s\nThe report and the logs are in %s\n", result.Summary(), result.Verdict(), out)
 	return failure
-}
-
-func (s *Simulation) autoscalerName() string {
-	switch {
-	case s.options.CompiledIn:
-		return report.CompiledIn
-	case s.options.Autoscaler != "":
-		return report.ExternalGRPC
-	}
-	return report.Builtin
 }
 
 func (s *Simulation) print(format string, args ...any) {

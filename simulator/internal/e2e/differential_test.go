@@ -23,6 +23,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/clock"
 
 	"github.com/quotamark/quotamark/builder"
 	pb "github.com/quotamark/quotamark/cloudprovider/externalgrpc/protos"
@@ -32,6 +33,8 @@ import (
 	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/simulator/internal/auditor"
 	"github.com/quotamark/quotamark/simulator/internal/loop"
+	"github.com/quotamark/quotamark/simulator/internal/loop/driver"
+	"github.com/quotamark/quotamark/simulator/internal/platform/control"
 	"github.com/quotamark/quotamark/simulator/internal/pods"
 )
 
@@ -129,12 +132,22 @@ func (d *differential) runGuarded() map[string]string {
 
 	settings, _, err := loop.ParseFlags([]string{"--scan-interval=300ms", "--scale-down-enabled=false"})
 	check(d.t, err)
-	autoscaler := loop.New(settings, pb.NewCloudProviderClient(connection), d.client, d.informers)
-	autoscaler.OnBackoff = func(group, why string) {
-		if ctx.Err() == nil {
-			d.t.Errorf("group %s was backed off: %s", group, why)
-		}
+	cached := must(control.NewManager(d.Config))
+	go func() { _ = cached.Start(ctx) }() // the loop's reads would show a failure
+	<-cached.Elected()
+	autoscaler := &driver.Driver{
+		Settings: settings,
+		Provider: pb.NewCloudProviderClient(connection),
+		Client:   cached.GetClient(),
+		Clock:    clock.RealClock{},
+		OnBackoff: func(group, why string) {
+			if ctx.Err() == nil {
+				d.t.Errorf("group %s was backed off: %s", group, why)
+			}
+		},
 	}
+	d.informers.Core().V1().Pods().Informer()
+	d.informers.Core().V1().Nodes().Informer()
 	d.informers.Start(d.t.Context().Done())
 	d.informers.WaitForCacheSync(ctx.Done())
 	go autoscaler.Run(ctx)

@@ -100,7 +100,9 @@ func TestServeUnderTheShippedRBAC(t *testing.T) {
 	t.Run("of this release", func(t *testing.T) { testServeUnder(t, testfiles.InModule(t, "deploy/cluster/rbac.yaml")) })
 	t.Run("of the first release", func(t *testing.T) {
 		testServeUnder(t, "testdata/first-rbac.yaml",
-			"list and watch csinodes.storage.k8s.io", "list and watch persistentvolumes", "patch pods")
+			"list and watch csinodes.storage.k8s.io", "list and watch persistentvolumes", "patch pods",
+			"watch clusterresourcequotas.quota.openshift.io", "watch namespaces", "watch resourcequotas",
+			"watch resourcequotas.quota.kubesphere.io")
 	})
 }
 

@@ -1,15 +1,12 @@
 package loop
 
 import (
-	"context"
 	"maps"
 	"math"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
-	pb "github.com/quotamark/quotamark/cloudprovider/externalgrpc/protos"
 	"github.com/quotamark/quotamark/internal/placement"
 )
 
@@ -22,37 +19,22 @@ type option struct {
 	waste int
 }
 
-func (l *Loop) scaleUp(ctx context.Context, v *view, groups []*group) (bool, error) {
-	best := l.chooseOption(v, groups)
-	if best.group == nil {
-		return false, nil
-	}
-	id := best.group.GetId()
-	request := &pb.NodeGroupIncreaseSizeRequest{Id: id, Delta: int32(best.nodes)}
-	if _, err := l.provider.NodeGroupIncreaseSize(ctx, request); err != nil {
-		l.backOff(id, "a scale-up was refused")
-		return false, err
-	}
-	l.lastAdd = time.Now()
-	return true, nil
-}
-
 // chooseOption picks the group that wastes least. Of equals it picks the first in the configuration.
-func (l *Loop) chooseOption(v *view, groups []*group) (best option) {
-	simulation, waiting := v.placeOnPresentAndComing(groups)
-	for _, g := range groups {
-		if v.now.Before(l.backedOff[g.GetId()]) {
+func (s *scan) chooseOption() (best option) {
+	simulation, waiting := s.placeOnExistingNodes()
+	for _, g := range s.groups {
+		if s.now.Before(s.backedOff[g.Name]) {
 			continue
 		}
-		if short := int(g.GetMinSize()) - g.target; short > 0 && l.settings.EnforceMinSize {
+		if short := g.MinSize - g.targetSize(); short > 0 && s.settings.EnforceMinSize {
 			return option{group: g, nodes: short}
 		}
-		headroom := int(g.GetMaxSize()) - g.target
+		headroom := g.MaxSize - g.targetSize()
 		if headroom <= 0 || len(waiting) == 0 {
 			continue
 		}
-		packed := simulation.Fork().Estimate(g.template, waiting, headroom, nil)
-		o := option{group: g, nodes: packed.Len(), waste: wasteOf(packed, g.template)}
+		packed := simulation.Fork().Estimate(g.newNode, waiting, headroom, nil)
+		o := option{group: g, nodes: packed.Len(), waste: wasteOf(packed, g.newNode)}
 		if o.nodes > 0 && (best.group == nil || o.waste < best.waste) {
 			best = o
 		}
@@ -60,23 +42,23 @@ func (l *Loop) chooseOption(v *view, groups []*group) (best option) {
 	return best
 }
 
-// placeOnPresentAndComing returns the pending pods that need yet another node.
-func (v *view) placeOnPresentAndComing(groups []*group) (*placement.Simulation, []*placement.PendingPod) {
-	objects := v.objects
+// placeOnExistingNodes uses the starting ones too. It returns the pending pods that need yet another node.
+func (s *scan) placeOnExistingNodes() (*placement.Simulation, []*placement.PendingPod) {
+	objects := s.objects
 	var open []*placement.Node
 	starting := map[*node]bool{}
-	for _, g := range groups {
-		objects.Templates = append(objects.Templates, g.template)
-		for _, id := range g.coming {
-			var bound []*placement.Pod
-			if n := v.byProviderID[id]; n != nil {
+	for _, g := range s.groups {
+		objects.Templates = append(objects.Templates, g.newNode)
+		for _, id := range g.starting {
+			var bound *placement.PodSet
+			if n := s.byProviderID[id]; n != nil {
 				bound, starting[n] = n.Pods, true
 			}
-			objects.Nodes = append(objects.Nodes, g.template.Starting(id, bound))
+			objects.Nodes = append(objects.Nodes, g.newNode.Starting(id, bound))
 		}
 	}
-	coming := slices.Clone(objects.Nodes)
-	for _, n := range v.nodes {
+	upcoming := slices.Clone(objects.Nodes)
+	for _, n := range s.nodes {
 		if !starting[n] {
 			objects.Nodes = append(objects.Nodes, n.Node)
 		}
@@ -84,12 +66,12 @@ func (v *view) placeOnPresentAndComing(groups []*group) (*placement.Simulation, 
 			open = append(open, n.Node)
 		}
 	}
-	cluster := placement.NewCluster(objects, v.pending)
+	cluster := placement.NewCluster(objects, s.pending)
 	simulation := cluster.Simulate()
-	if len(v.pending) == 0 {
+	if len(s.pending) == 0 {
 		return simulation, nil
 	}
-	return simulation, simulation.NewPacker(append(open, coming...)...).PlaceAll(cluster.Pending, nil, nil)
+	return simulation, simulation.NewPacker(append(open, upcoming...)...).PlaceAll(cluster.Pending, nil, nil)
 }
 
 // wasteOf counts every resource, so that idle GPUs tell against a group.

@@ -11,13 +11,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/kubernetes/scheme"
-	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/record"
 	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/quotaguard/source"
@@ -55,124 +53,143 @@ type Config struct {
 	Embedded bool
 	// HollowNodes is set if any group has real kubelets.
 	HollowNodes bool
+	// Everything starts the controllers that the scenario has no use for, for a user who will apply more.
+	Everything bool
 }
 
-// Platform is the controllers.
+// Platform is the controllers. They run with the manager.
 type Platform struct {
 	Directory *directory.Directory
 	Workloads *blocked.Finder
 	Preparer  *podprep.Preparer
 
 	config Config
-	// syncs holds the controllers, by name.
-	syncs map[string]func(context.Context) error
+	uses   usage
+	quotas *clusterquota.Controller
+	// profiles is nil unless it runs, and hooks unless the cluster is the run's own.
+	profiles *profiles.Controller
+	hooks    *webhook.Server
+	// admitting is set once the cluster quotas' webhook is registered.
+	admitting atomic.Bool
 }
 
-// New sets the controllers up. Start the informers next, and then call Run.
-func New(ctx context.Context, config Config) (*Platform, error) {
-	p := &Platform{config: config}
+// Setup adds the controllers that the scenario uses to the manager.
+func Setup(ctx context.Context, config Config) (*Platform, error) {
+	p := &Platform{config: config, uses: usage{slices.Concat(config.Scenario.Objects...), config.Everything}}
 	reader, err := source.NewReader(config.Cluster)
 	if err != nil {
 		return nil, err
 	}
-	if p.Directory, err = directory.Start(ctx, reader); err != nil {
+	if p.Directory, err = directory.Setup(ctx, config.Env, reader); err != nil {
 		return nil, err
 	}
-	if p.Workloads, err = blocked.NewFinder(ctx, config.Client, config.Informers); err != nil {
+	if p.Workloads, err = blocked.NewFinder(ctx, config.Manager.GetCache()); err != nil {
 		return nil, err
 	}
+	p.quotas = clusterquota.New(config.Env, p.Directory)
 	p.Preparer = &podprep.Preparer{Directory: p.Directory, Marks: config.Marks}
 	for _, group := range config.Scenario.Config.Specs() {
 		if group.Dedicated() && ptr.Deref(config.Scenario.TolerateOwnTenant, true) {
 			p.Preparer.Tenants = append(p.Preparer.Tenants, group.Tenant)
 		}
 	}
-	quotas := clusterquota.New(config.Env, p.Directory)
-	p.addControllers(ctx, quotas)
-	if !config.Embedded {
-		if slices.ContainsFunc(config.Played, isClusterQuota) && ptr.Deref(config.Scenario.ClusterQuotaAdmission, true) {
-			config.Warn("nothing enforces cluster quotas at admission in this cluster, which cannot reach a webhook on this machine; the guard still holds")
+	for _, setup := range p.controllers() {
+		if err := setup(); err != nil {
+			return nil, err
 		}
-		return p, nil
 	}
-
-	p.syncs["volumes"] = volumes.New(config.Env).Sync
-	hooks, err := webhook.Start(ctx, config.Client)
-	if err != nil {
-		return nil, err
-	}
-	if ptr.Deref(config.Scenario.ClusterQuotaAdmission, true) {
-		p.syncs[admission] = p.admitOnceNeeded(hooks, quotas)
-	}
-	if len(p.Preparer.Tenants) == 0 && !config.HollowNodes {
-		return p, nil
-	}
-	return p, hooks.Mutate(ctx, "pods", p.Preparer.Review, "pods")
+	return p, p.setupWebhooks(ctx)
 }
 
-const admission = "admission"
-
-// admitOnceNeeded registers the webhook when the first cluster quota appears. Until then it would only slow every pod down.
-func (p *Platform) admitOnceNeeded(hooks *webhook.Server, quotas *clusterquota.Controller) func(context.Context) error {
-	var registered atomic.Bool
-	return func(ctx context.Context) error {
-		if registered.Load() || !slices.ContainsFunc(p.Directory.Latest().Quotas, func(q quotaguard.Quota) bool { return q.Selects != nil }) {
-			return nil
+// controllers returns what adds each controller that is needed.
+func (p *Platform) controllers() (setups []func() error) {
+	env, runTime := p.config.Env, p.config.Scenario.RunTime
+	add := func(needed bool, setup func() error) {
+		if needed {
+			setups = append(setups, setup)
 		}
-		err := control.Benign(hooks.Validate(ctx, "cluster-quotas", quotas.Review, quotas.Resources()...))
-		registered.Store(err == nil)
+	}
+	add(p.uses.quotas(), func() error { return nudge.Setup(env, p.Directory, p.Workloads) })
+	add(p.uses.kind("Deployment"), func() error { return addons.Setup(env) })
+	add(runTime != nil || p.uses.mentions(jobs.RunTimeAnnotation), func() error { return jobs.Setup(env, runTime) })
+	add(p.config.Embedded && p.uses.claims(), func() error { return volumes.Setup(env) })
+	add(p.plays(profiles.Kind), func() (err error) {
+		p.profiles, err = profiles.Setup(env, p.config.Scenario.Config.Profiles)
+		return err
+	})
+	add(p.plays(experiments.Experiment), func() error { return experiments.Setup(env, p.Preparer.Tolerate) })
+	for _, kind := range training.Kinds {
+		add(p.plays(kind), func() error { return training.Setup(env, kind) })
+	}
+	for _, kind := range crds.ClusterQuotas() {
+		add(p.plays(kind), func() error { return p.quotas.Setup(kind) })
+	}
+	return setups
+}
+
+func (p *Platform) plays(kind crds.Kind) bool {
+	isKind := func(played crds.Kind) bool { return played.DefinitionName() == kind.DefinitionName() }
+	return slices.ContainsFunc(p.config.Played, isKind) && p.uses.customKind(kind)
+}
+
+func (p *Platform) admitsClusterQuotas() bool {
+	return ptr.Deref(p.config.Scenario.ClusterQuotaAdmission, true) && slices.ContainsFunc(crds.ClusterQuotas(), p.plays)
+}
+
+func (p *Platform) setupWebhooks(ctx context.Context) (err error) {
+	if !p.config.Embedded {
+		if p.admitsClusterQuotas() {
+			p.config.Warn("nothing enforces cluster quotas at admission in this cluster, " +
+				"which cannot reach a webhook on this machine; the guard still holds")
+		}
+		return nil
+	}
+	if p.hooks, err = webhook.Setup(p.config.Manager); err != nil {
 		return err
 	}
-}
-
-func (p *Platform) addControllers(ctx context.Context, quotas *clusterquota.Controller) {
-	env, file := p.config.Env, p.config.Scenario
-	p.syncs = map[string]func(context.Context) error{
-		"jobs":   jobs.New(env, file.RunTime).Sync,
-		"addons": addons.New(env).Sync,
-		"nudge":  (&nudge.Nudger{Env: env, Directory: p.Directory, Workloads: p.Workloads}).Sync,
-	}
-	for _, kind := range p.config.Played {
-		switch name := kind.DefinitionName(); {
-		case name == profiles.Kind.DefinitionName():
-			events := record.NewBroadcaster(record.WithContext(ctx))
-			events.StartRecordingToSink(&coreclient.EventSinkImpl{Interface: env.Client.CoreV1().Events("")})
-			p.syncs[name] = profiles.New(env, file.Config.Profiles, events.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "quotamark-sim"})).Sync
-		case name == experiments.Experiment.DefinitionName():
-			p.syncs[name] = experiments.New(env, p.Preparer.Tolerate).Sync
-		case training.Kinds[kind.Name].Name != "":
-			operator := training.New(env)
-			p.syncs[name] = func(ctx context.Context) error { return operator.Sync(ctx, kind) }
-		case isClusterQuota(kind):
-			p.syncs[name] = func(ctx context.Context) error { return quotas.Sync(ctx, kind) }
+	if len(p.Preparer.Tenants) > 0 || p.config.HollowNodes {
+		if err := p.hooks.Mutate(ctx, "pods", p.Preparer, "pods"); err != nil {
+			return err
 		}
 	}
-}
-
-func isClusterQuota(kind crds.Kind) bool {
-	return slices.ContainsFunc(crds.ClusterQuotas(), func(k crds.Kind) bool { return k.DefinitionName() == kind.DefinitionName() })
-}
-
-// Run starts the controllers, which work until ctx ends.
-func (p *Platform) Run(ctx context.Context) {
-	for name, sync := range p.syncs {
-		go control.Run(ctx, name, sync)
+	if !p.admitsClusterQuotas() {
+		return nil
 	}
+	anyChange := p.Directory.Changes(func(_, _ *directory.Listing) []reconcile.Request {
+		return []reconcile.Request{control.Key("cluster-quotas")}
+	})
+	register := func(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
+		return reconcile.Result{}, p.registerAdmission(ctx)
+	}
+	return p.config.Controller("admission").WatchesRawSource(anyChange).Complete(reconcile.Func(register))
+}
+
+// registerAdmission waits for the first cluster quota. Until then the webhook would only slow every pod down.
+func (p *Platform) registerAdmission(ctx context.Context) error {
+	isClusterQuota := func(q quotaguard.Quota) bool { return q.Selects != nil }
+	if p.hooks == nil || p.admitting.Load() || !p.admitsClusterQuotas() ||
+		!slices.ContainsFunc(p.Directory.Latest().Quotas, isClusterQuota) {
+		return nil
+	}
+	err := client.IgnoreAlreadyExists(p.hooks.Validate(ctx, "cluster-quotas", p.quotas, p.quotas.Resources()...))
+	p.admitting.Store(err == nil)
+	return err
 }
 
 // Settle waits until Profiles are expanded, and admission goes by the quotas as they now are.
 func (p *Platform) Settle(ctx context.Context) error {
 	// If the wait runs out, admission's own errors say more than this one would.
-	_ = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, 30*time.Second, true, func(ctx context.Context) (bool, error) {
-		sync := p.syncs[profiles.Kind.DefinitionName()]
-		expanded := sync == nil || sync(ctx) == nil
-		quotas, err := p.config.Client.CoreV1().ResourceQuotas("").List(ctx, metav1.ListOptions{})
-		return expanded && err == nil && !slices.ContainsFunc(quotas.Items, func(q corev1.ResourceQuota) bool {
-			return !equality.Semantic.DeepEqual(q.Spec.Hard, q.Status.Hard)
-		}), nil
-	})
-	if err := p.Directory.Sync(ctx); err != nil || p.syncs[admission] == nil {
+	_ = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, 30*time.Second, true, p.isSettled)
+	if err := p.Directory.Sync(ctx); err != nil {
 		return err
 	}
-	return p.syncs[admission](ctx)
+	return p.registerAdmission(ctx)
+}
+
+func (p *Platform) isSettled(ctx context.Context) (bool, error) {
+	expanded := p.profiles == nil || p.profiles.SyncAll(ctx) == nil
+	var quotas corev1.ResourceQuotaList
+	listed := p.config.Manager.GetAPIReader().List(ctx, &quotas) == nil
+	isBehind := func(q corev1.ResourceQuota) bool { return !equality.Semantic.DeepEqual(q.Spec.Hard, q.Status.Hard) }
+	return expanded && listed && !slices.ContainsFunc(quotas.Items, isBehind), nil
 }

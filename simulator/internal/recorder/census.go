@@ -25,24 +25,27 @@ type Census struct {
 	Running, Pending, Succeeded map[string]int
 }
 
-// Census counts now.
+// Census counts as of the latest event.
 func (r *Recorder) Census() Census {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.census()
+}
+
+func (r *Recorder) census() Census {
 	c := Census{map[string]int{}, map[string]int{}, map[string]int{}, map[string]int{}}
 	count := func(counts map[string]int, key string, n int) {
 		counts[key] += n
 		counts[""] += n
 	}
-	for _, object := range r.nodeStore.List() {
-		node := object.(*corev1.Node)
-		if group := node.Labels[nodegroup.GroupLabel]; r.groups[group] != nil && pods.NodeIsUp(node) {
-			count(c.Ready, group, 1)
+	for _, node := range r.nodes {
+		if pods.NodeIsUp(node) {
+			count(c.Ready, node.Labels[nodegroup.GroupLabel], 1)
 		}
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, object := range r.podStore.List() {
-		switch pod := object.(*corev1.Pod); {
-		case pod.DeletionTimestamp != nil || r.isForeign(pod):
+	for _, pod := range r.pods {
+		switch {
+		case pod.DeletionTimestamp != nil || pod.foreign:
 		case pod.Status.Phase == corev1.PodRunning:
 			count(c.Running, pod.Namespace, 1)
 		case pod.Status.Phase == corev1.PodPending:
@@ -55,6 +58,19 @@ func (r *Recorder) Census() Census {
 	return c
 }
 
+// PodsByNode counts the pods that have not finished, foreign ones too.
+func (r *Recorder) PodsByNode() map[string]int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	counts := map[string]int{}
+	for _, pod := range r.pods {
+		if !pods.IsFinished(pod.Pod) {
+			counts[pod.Spec.NodeName]++
+		}
+	}
+	return counts
+}
+
 // AnyPodRan reports whether a pod that was created during the run has started.
 func (r *Recorder) AnyPodRan() bool {
 	r.mu.Lock()
@@ -62,18 +78,19 @@ func (r *Recorder) AnyPodRan() bool {
 	return len(r.waits) > 0
 }
 
-// tell prints what has changed since it was last told.
-func (r *Recorder) tell(c Census, verdict *quotaguard.Verdict) {
+// printChanges prints the counts that differ from those printed last.
+func (r *Recorder) printChanges(groups []quotaguard.GroupVerdict) {
+	c := r.census()
 	line := func(subject, text string, isQuiet bool) {
-		if before, told := r.told[subject]; text != before && (told || !isQuiet) {
-			r.told[subject] = text
+		if before, printed := r.printed[subject]; text != before && (printed || !isQuiet) {
+			r.printed[subject] = text
 			r.say("  %s", text)
 		}
 	}
-	if len(verdict.Groups) > maxSubjects {
+	if len(groups) > maxSubjects {
 		line("groups", plan.Plural(c.Ready[""], "node")+" Ready", c.Ready[""] == 0)
 	} else {
-		for _, g := range verdict.Groups {
+		for _, g := range groups {
 			text := fmt.Sprintf("%s: %d of %s Ready", g.Name, c.Ready[g.Name], plan.Plural(g.Size, "node"))
 			if g.Headroom == 0 && c.Pending[""] > 0 && g.Limit.Rule != quotaguard.Demand {
 				text += "; no more, by " + g.Limit.String()

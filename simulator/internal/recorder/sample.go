@@ -2,41 +2,15 @@ package recorder
 
 import (
 	"cmp"
-	"context"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/tools/cache"
 
-	"github.com/quotamark/quotamark/cloudprovider"
 	"github.com/quotamark/quotamark/quotaguard"
-	"github.com/quotamark/quotamark/simulator/internal/applier"
-	"github.com/quotamark/quotamark/simulator/internal/blocked"
-	"github.com/quotamark/quotamark/simulator/internal/platform/directory"
 	"github.com/quotamark/quotamark/simulator/internal/report"
 )
-
-// Sources is where a sample's facts come from.
-type Sources struct {
-	Provider  *cloudprovider.Provider
-	Dynamic   dynamic.Interface
-	Directory *directory.Directory
-	Workloads *blocked.Finder
-	Applier   *applier.Applier
-}
-
-type sources struct {
-	nodeStore, podStore, quotaStore cache.Store
-
-	// sampling keeps samples in order, and guards warned.
-	sampling sync.Mutex
-	// warned holds since when each of the guard's warnings has stood.
-	warned map[string]time.Time
-}
 
 // autoscalerFailing is why a pod waits that the guard would grant a node, if the autoscaler could ask for one.
 const autoscalerFailing quotaguard.Reason = "autoscaler failing"
@@ -44,85 +18,99 @@ const autoscalerFailing quotaguard.Reason = "autoscaler failing"
 // warningAge keeps out the warnings about a tenant that is still being set up.
 const warningAge = 3 * time.Second
 
-// Sample records the state of the cluster, and returns the pods that wait.
-func (r *Recorder) Sample(ctx context.Context, from Sources, isLast bool) ([]report.Waiting, error) {
-	r.sampling.Lock()
-	defer r.sampling.Unlock()
-	reading, err := from.Provider.Look(ctx)
-	if err != nil {
-		return nil, err
-	}
-	warned := map[string]time.Time{}
-	for _, warning := range reading.Warnings() {
-		warned[warning] = cmp.Or(r.warned[warning], time.Now())
-		if time.Since(warned[warning]) > warningAge || isLast {
-			r.Warn(warning)
-		}
-	}
-	r.warned = warned
-	census, waits, usage := r.Census(), reading.Waiting(), r.usage(ctx, from.Dynamic)
-	rejected := rejectedPods(from)
+// Sample is the state of the guard and the quotas at one moment.
+type Sample struct {
+	Groups     []quotaguard.GroupVerdict
+	Footprints []quotaguard.Footprint
+	Waits      []quotaguard.Wait
+	Warnings   []string
 
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	now, waiting := r.at(time.Now()), append(r.waitingPods(waits), rejected...)
-	slices.SortFunc(waiting, func(a, b report.Waiting) int {
+	Quotas []QuotaUse
+	// Rejected holds the pods that do not exist, because admission has refused them.
+	Rejected []report.Waiting
+	// Last is set at the end of the run, when no warning is too young to count.
+	Last bool
+}
+
+// QuotaUse is a quota, with what its status says is used.
+type QuotaUse struct {
+	*quotaguard.Quota
+	Namespaces []string
+	Used       corev1.ResourceList
+}
+
+// SampleOf starts a Sample with what a verdict has.
+func SampleOf(verdict *quotaguard.Verdict) Sample {
+	return Sample{
+		Groups:     verdict.Groups,
+		Footprints: verdict.Footprints(),
+		Waits:      verdict.Waiting(),
+		Warnings:   verdict.Warnings(),
+	}
+}
+
+func (s Sample) applyTo(r *Recorder) {
+	r.recordWarnings(s)
+	r.waiting = append(r.waitingPods(s.Waits), s.Rejected...)
+	slices.SortFunc(r.waiting, func(a, b report.Waiting) int {
 		return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Pod, b.Pod))
 	})
-	counts := map[string]float64{}
-	for reason := range r.report.Pending {
-		counts[reason] = 0
+	r.recordReasons()
+	r.recordLimits(s)
+	r.recordTenantsWaiting()
+	r.recordStranded(s.Groups)
+	r.printChanges(s.Groups)
+}
+
+// Waiting lists the pods that waited at the last sample.
+func (r *Recorder) Waiting() []report.Waiting {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.waiting
+}
+
+func (r *Recorder) recordWarnings(s Sample) {
+	since := map[string]time.Time{}
+	for _, warning := range s.Warnings {
+		since[warning] = cmp.Or(r.warnedSince[warning], r.now)
+		if r.now.Sub(since[warning]) > warningAge || s.Last {
+			Warning(warning).applyTo(r)
+		}
 	}
-	for _, w := range waiting {
-		counts[string(w.Reason)] += float64(w.Count)
-	}
-	for reason, count := range counts {
-		series := r.report.Pending[reason]
-		series.Set(now, count)
-		r.report.Pending[reason] = series
-	}
-	r.recordTenants(now, reading.Verdict, from.Directory.Latest(), usage, waiting)
-	r.tell(census, reading.Verdict)
-	return waiting, nil
+	r.warnedSince = since
 }
 
 func (r *Recorder) waitingPods(waits []quotaguard.Wait) (waiting []report.Waiting) {
 	for _, wait := range waits {
-		object, _, _ := r.podStore.GetByKey(wait.Pod.String()) // a local store never fails
-		// Every pod spends a moment before the scheduler has seen it, and a moment on its way out.
-		pod, known := object.(*corev1.Pod)
-		if !known || r.isForeign(pod) || pod.DeletionTimestamp != nil || (wait.Reason == quotaguard.NotYetTried && time.Since(pod.CreationTimestamp.Time) < warningAge) {
+		// Every pod spends a moment on its way out, and a moment before the scheduler has seen it.
+		pod := r.pods[wait.Pod.UID]
+		if pod == nil || pod.foreign || pod.DeletionTimestamp != nil {
 			continue
 		}
-		if r.failing != "" && wait.Reason == quotaguard.NodeOnItsWay && !wait.Granted {
-			wait.Reason, wait.Detail = autoscalerFailing, r.failing
+		if wait.Reason == quotaguard.NotYetTried && r.now.Sub(pod.CreationTimestamp.Time) < warningAge {
+			continue
 		}
-		waiting = append(waiting, report.Waiting{Namespace: pod.Namespace, Pod: pod.Name, Count: 1, Reason: wait.Reason, Detail: wait.Detail})
+		if r.autoscalerFailure != "" && wait.Reason == quotaguard.NodeOnItsWay && !wait.Granted {
+			wait.Reason, wait.Detail = autoscalerFailing, r.autoscalerFailure
+		}
+		waiting = append(waiting, report.Waiting{
+			Namespace: pod.Namespace, Pod: pod.Name, Count: 1, Reason: wait.Reason, Detail: wait.Detail,
+		})
 	}
 	return waiting
 }
 
-// rejectedPods lists the pods that do not exist, because admission has refused them.
-func rejectedPods(from Sources) (waiting []report.Waiting) {
-	rejected := func(namespace, name string, count int, message string) {
-		// What comes before this names one pod of many.
-		if _, cause, found := strings.Cut(message, "is forbidden: "); found {
-			message = cause
-		}
-		if _, cause, found := strings.Cut(message, "denied the request: "); found {
-			message = cause
-		}
-		waiting = append(waiting, report.Waiting{Namespace: namespace, Pod: name, Count: count, Reason: quotaguard.RejectedAtAdmission, Detail: message})
+func (r *Recorder) recordReasons() {
+	counts := map[string]float64{}
+	for reason := range r.report.Pending {
+		counts[reason] = 0
 	}
-	for _, w := range from.Workloads.Short() {
-		if w.Refusal != "" {
-			rejected(w.Namespace, w.Kind+" "+w.Name, w.Missing, w.Refusal)
-		}
+	for _, w := range r.waiting {
+		counts[string(w.Reason)] += float64(w.Count)
 	}
-	for _, refusal := range from.Applier.Refusals() {
-		if refusal.Kind == "Pod" {
-			rejected(refusal.Namespace, refusal.Name, 1, refusal.Message)
-		}
+	for reason, count := range counts {
+		series := r.report.Pending[reason]
+		series.Set(r.seconds(), count)
+		r.report.Pending[reason] = series
 	}
-	return waiting
 }

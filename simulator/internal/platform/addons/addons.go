@@ -5,78 +5,89 @@ package addons
 import (
 	"context"
 	"fmt"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/tools/cache"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/quotamark/quotamark/internal/proportional"
 	"github.com/quotamark/quotamark/simulator/internal/platform/control"
 )
 
-// Controller resizes the add-ons' targets.
-type Controller struct {
-	env                control.Env
-	deployments, nodes cache.Store
+// pollPeriod stands for the real one's, which also polls the cluster's size.
+const pollPeriod = 400 * time.Millisecond
+
+type controller struct{ control.Env }
+
+// Setup adds the controller, which is keyed by the add-on's own Deployment.
+func Setup(env control.Env) error {
+	return env.Controller("addons").For(&appsv1.Deployment{}).Complete(reconcile.AsReconciler(env.Client, controller{env}))
 }
 
-// New returns a Controller.
-func New(env control.Env) *Controller {
-	return &Controller{env, env.Informers.Apps().V1().Deployments().Informer().GetStore(), env.Informers.Core().V1().Nodes().Informer().GetStore()}
+func (c controller) Reconcile(ctx context.Context, deployment *appsv1.Deployment) (reconcile.Result, error) {
+	if !c.Manages(deployment) {
+		return reconcile.Result{}, nil
+	}
+	addon, err := proportional.Recognize(deployment, func(name, key string) (string, error) {
+		return c.readConfig(ctx, client.ObjectKey{Namespace: deployment.Namespace, Name: name}, key)
+	})
+	if err == nil && (addon == nil || addon.DryRun) {
+		return reconcile.Result{}, nil
+	}
+	if err == nil {
+		if err = c.resize(ctx, addon); control.IsRace(err) {
+			err = nil
+		}
+	}
+	if err != nil && ctx.Err() == nil {
+		c.Warn(fmt.Sprintf("the proportional autoscaler %s does nothing: %v", klog.KObj(deployment), err))
+	}
+	return reconcile.Result{RequeueAfter: pollPeriod}, nil
 }
 
-// Sync resizes every target for the cluster as it is.
-func (c *Controller) Sync(ctx context.Context) error {
+func (c controller) readConfig(ctx context.Context, name client.ObjectKey, key string) (string, error) {
+	var configMap corev1.ConfigMap
+	if err := c.Manager.GetAPIReader().Get(ctx, name, &configMap); err != nil {
+		return "", err
+	}
+	if text, ok := configMap.Data[key]; ok {
+		return text, nil
+	}
+	return "", fmt.Errorf("ConfigMap %s has no key %s", name.Name, key)
+}
+
+func (c controller) resize(ctx context.Context, addon *proportional.Addon) error {
+	var nodes corev1.NodeList
+	if err := c.Client.List(ctx, &nodes, client.UnsafeDisableDeepCopy); err != nil {
+		return err
+	}
 	var size proportional.Size
-	for _, node := range c.nodes.List() {
-		size.Add(node.(*corev1.Node))
+	for i := range nodes.Items {
+		size.Add(&nodes.Items[i])
 	}
-	for _, object := range c.deployments.List() {
-		deployment := object.(*appsv1.Deployment)
-		if !c.env.Mine(deployment.Namespace, deployment.Labels) {
-			continue
-		}
-		addon, err := proportional.Recognize(deployment, func(name, key string) (string, error) {
-			configMap, err := c.env.Client.CoreV1().ConfigMaps(deployment.Namespace).Get(ctx, name, metav1.GetOptions{})
-			if err != nil {
-				return "", err
-			}
-			if text, ok := configMap.Data[key]; ok {
-				return text, nil
-			}
-			return "", fmt.Errorf("ConfigMap %s has no key %s", name, key)
-		})
-		if err == nil && addon != nil && !addon.DryRun {
-			err = control.Benign(c.resize(ctx, addon, size))
-		}
-		if err != nil && ctx.Err() == nil {
-			c.env.Warn(fmt.Sprintf("the proportional autoscaler %s/%s does nothing: %v", deployment.Namespace, deployment.Name, err))
-		}
+	target, pod := newTarget(addon.Kind)
+	if err := c.Client.Get(ctx, client.ObjectKey{Namespace: addon.Namespace, Name: addon.Name}, target); err != nil {
+		return err
 	}
-	return nil
+	if !c.Manages(target) || !addon.Resize(pod, size) {
+		return nil
+	}
+	return c.Client.Update(ctx, target)
 }
 
-func (c *Controller) resize(ctx context.Context, addon *proportional.Addon, size proportional.Size) error {
-	switch apps := c.env.Client.AppsV1(); addon.Kind {
+// newTarget returns an empty workload, and its pod template's spec.
+func newTarget(kind string) (client.Object, *corev1.PodSpec) {
+	switch kind {
 	case "DaemonSet":
-		return resize(ctx, c.env, apps.DaemonSets(addon.Namespace), addon, size, func(d *appsv1.DaemonSet) *corev1.PodSpec { return &d.Spec.Template.Spec })
+		target := &appsv1.DaemonSet{}
+		return target, &target.Spec.Template.Spec
 	case "ReplicaSet":
-		return resize(ctx, c.env, apps.ReplicaSets(addon.Namespace), addon, size, func(r *appsv1.ReplicaSet) *corev1.PodSpec { return &r.Spec.Template.Spec })
-	default:
-		return resize(ctx, c.env, apps.Deployments(addon.Namespace), addon, size, func(d *appsv1.Deployment) *corev1.PodSpec { return &d.Spec.Template.Spec })
+		target := &appsv1.ReplicaSet{}
+		return target, &target.Spec.Template.Spec
 	}
-}
-
-type client[T any] interface {
-	Get(context.Context, string, metav1.GetOptions) (T, error)
-	Update(context.Context, T, metav1.UpdateOptions) (T, error)
-}
-
-func resize[T metav1.Object](ctx context.Context, env control.Env, targets client[T], addon *proportional.Addon, size proportional.Size, podOf func(T) *corev1.PodSpec) error {
-	target, err := targets.Get(ctx, addon.Name, metav1.GetOptions{})
-	if err == nil && env.Mine(addon.Namespace, target.GetLabels()) && addon.Resize(podOf(target), size) {
-		_, err = targets.Update(ctx, target, metav1.UpdateOptions{})
-	}
-	return err
+	target := &appsv1.Deployment{}
+	return target, &target.Spec.Template.Spec
 }

@@ -8,8 +8,9 @@ import (
 	"slices"
 	"time"
 
-	admissionv1 "k8s.io/api/admission/v1"
 	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/quotamark/quotamark/quotaguard"
 )
@@ -18,36 +19,43 @@ import (
 // step may have refused it, and then it never will be.
 const admittedFor = 5 * time.Second
 
-// Resources lists what Review must be called for.
+// Resources lists what Handle must be called for.
 func (c *Controller) Resources() []string { return slices.Sorted(maps.Keys(c.kinds)) }
 
-// Review is the validating webhook.
-func (c *Controller) Review(ctx context.Context, request *admissionv1.AdmissionRequest) ([]byte, error) {
+// Handle is the validating webhook.
+func (c *Controller) Handle(ctx context.Context, request admission.Request) admission.Response {
+	if err := c.admit(ctx, request); err != nil {
+		return admission.Denied(err.Error())
+	}
+	return admission.Allowed("")
+}
+
+func (c *Controller) admit(ctx context.Context, request admission.Request) error {
 	quotas, err := c.directory.ClusterQuotasOf(ctx, request.Namespace)
 	if err != nil || len(quotas) == 0 {
-		return nil, err
+		return err
 	}
 	kind := c.kinds[request.Resource.Resource]
 	item := kind.newItem()
 	if err := json.Unmarshal(request.Object.Raw, item); err != nil {
-		return nil, err
+		return err
 	}
 
 	c.admitting.Lock()
 	defer c.admitting.Unlock()
 	for i := range quotas {
-		if err := c.check(kind, &quotas[i], item); err != nil {
-			return nil, err
+		if err := c.check(ctx, kind, &quotas[i], item); err != nil {
+			return err
 		}
 	}
 	if !ptr.Deref(request.DryRun, false) {
-		kind.admitted[item.GetUID()] = admitted{item, time.Now()}
+		kind.admitted[item.GetUID()] = admitted{item, c.env.Clock.Now()}
 	}
-	return nil, nil
+	return nil
 }
 
 // check answers in the words of Kubernetes' own quota admission.
-func (c *Controller) check(kind *counted, q *quotaguard.Quota, item object) error {
+func (c *Controller) check(ctx context.Context, kind *counted, q *quotaguard.Quota, item client.Object) error {
 	if !kind.matches(q.Spec, item) {
 		return nil
 	}
@@ -56,18 +64,18 @@ func (c *Controller) check(kind *counted, q *quotaguard.Quota, item object) erro
 		return fmt.Errorf("failed quota: %s: %w", q.Object.Name, err)
 	}
 	namespaces := c.directory.Latest().Covered(q)
-	var present []object
-	for _, namespace := range namespaces {
-		present = append(present, kind.cached(namespace)...)
+	present, err := kind.list(ctx, c.env.Client, namespaces...)
+	if err != nil {
+		return err
 	}
 	for _, o := range present {
 		delete(kind.admitted, o.GetUID())
 	}
 	for uid, a := range kind.admitted {
-		if time.Since(a.at) > admittedFor {
+		if c.env.Clock.Since(a.at) > admittedFor {
 			delete(kind.admitted, uid)
 		} else if slices.Contains(namespaces, a.GetNamespace()) {
-			present = append(present, a.object)
+			present = append(present, a.Object)
 		}
 	}
 

@@ -5,15 +5,20 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	quota "k8s.io/apiserver/pkg/quota/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/simulator/internal/platform/control"
 	"github.com/quotamark/quotamark/simulator/internal/platform/crds"
+	"github.com/quotamark/quotamark/simulator/internal/platform/directory"
 )
 
 // Workspace is KubeSphere's tenant.
@@ -36,46 +41,82 @@ type namespaceStatus struct {
 	Status *corev1.ResourceQuotaStatus `json:"status,omitempty"`
 }
 
-// Sync brings every quota of one kind up to date.
-func (c *Controller) Sync(ctx context.Context, kind crds.Kind) error {
-	listing := c.directory.Latest()
-	return control.Each(ctx, c.env, kind.Resource(), func(object *unstructured.Unstructured, _ *struct{}) error {
-		i := slices.IndexFunc(listing.Quotas, func(q quotaguard.Quota) bool { return q.Object.UID == object.GetUID() })
-		if i < 0 {
-			return nil // the next listing will have it
+// statusDelay gathers the pods of a burst into one write of the status.
+const statusDelay = 400 * time.Millisecond
+
+// Setup adds the controller that keeps the status of one kind of quota.
+func (c *Controller) Setup(kind crds.Kind) error {
+	keysOf := func(keep func(*quotaguard.Quota) bool) (keys []reconcile.Request) {
+		for _, q := range c.directory.Latest().Quotas {
+			if q.Object.GroupVersionKind() == kind.GroupVersionKind() && keep(&q) {
+				keys = append(keys, control.Key(q.Object.Name))
+			}
 		}
-		q := &listing.Quotas[i]
-		return errors.Join(c.adopt(ctx, kind, object), control.SetStatus(ctx, c.env, kind.Resource(), object, c.status(kind, q, listing.Covered(q))))
+		return keys
+	}
+	all := func() []reconcile.Request { return keysOf(func(*quotaguard.Quota) bool { return true }) }
+	covering := control.Batched(statusDelay, func(object client.Object) []reconcile.Request {
+		namespace := c.directory.Latest().Namespaces[object.GetNamespace()]
+		return keysOf(func(q *quotaguard.Quota) bool { return namespace != nil && q.Selects(namespace) })
 	})
+
+	builder := c.env.Controller(kind.DefinitionName()).For(kind.New()).
+		WatchesRawSource(c.directory.Changes(func(_, _ *directory.Listing) []reconcile.Request { return all() }))
+	for _, counted := range c.kinds {
+		builder.Watches(counted.item, covering)
+	}
+	if kind.Group == kubeSphere && c.env.Serves(Workspace) {
+		builder.Watches(Workspace.New(), control.Batched(0, func(client.Object) []reconcile.Request { return all() }))
+	}
+	return builder.Complete(control.Custom(c.env, kind, c.sync))
 }
 
-func (c *Controller) status(kind crds.Kind, q *quotaguard.Quota, namespaces []string) status {
+func (c *Controller) sync(ctx context.Context, object *unstructured.Unstructured, _ *struct{}) error {
+	listing := c.directory.Latest()
+	i := slices.IndexFunc(listing.Quotas, func(q quotaguard.Quota) bool { return q.Object.UID == object.GetUID() })
+	if i < 0 {
+		return nil // the next listing will have it
+	}
+	status, err := c.status(ctx, &listing.Quotas[i], listing.Covered(&listing.Quotas[i]))
+	if err != nil {
+		return err
+	}
+	return errors.Join(c.adopt(ctx, object), control.SetStatus(ctx, c.env, object, status))
+}
+
+func (c *Controller) status(ctx context.Context, q *quotaguard.Quota, namespaces []string) (status, error) {
 	s := status{Total: corev1.ResourceQuotaStatus{Hard: q.Spec.Hard}, Namespaces: []namespaceStatus{}}
 	for _, namespace := range namespaces {
 		own := corev1.ResourceQuotaStatus{Hard: q.Spec.Hard, Used: corev1.ResourceList{}}
 		for _, counted := range c.kinds {
-			maps.Copy(own.Used, counted.usage(q.Spec, counted.cached(namespace)...))
+			objects, err := counted.list(ctx, c.env.Client, namespace)
+			if err != nil {
+				return s, err
+			}
+			maps.Copy(own.Used, counted.usage(q.Spec, objects...))
 		}
 		s.Total.Used = quota.Add(s.Total.Used, own.Used)
-		if kind.Group == kubeSphere {
+		if q.Object.GroupVersionKind().Group == kubeSphere {
 			s.Namespaces = append(s.Namespaces, namespaceStatus{Namespace: namespace, ResourceQuotaStatus: own})
 		} else {
 			s.Namespaces = append(s.Namespaces, namespaceStatus{Namespace: namespace, Status: &own})
 		}
 	}
-	return s
+	return s, nil
 }
 
 // adopt gives a KubeSphere quota to the Workspace that its label names, if that exists.
-func (c *Controller) adopt(ctx context.Context, kind crds.Kind, object *unstructured.Unstructured) error {
-	name := object.GetLabels()[workspaceLabel]
-	if owner := metav1.GetControllerOf(object); kind.Group != kubeSphere || name == "" || (owner != nil && owner.Name == name) {
+func (c *Controller) adopt(ctx context.Context, object *unstructured.Unstructured) error {
+	name, owner := object.GetLabels()[workspaceLabel], metav1.GetControllerOf(object)
+	if object.GroupVersionKind().Group != kubeSphere || name == "" || (owner != nil && owner.Name == name) {
 		return nil
 	}
-	workspace, err := c.env.Dynamic.Resource(Workspace.Resource()).Get(ctx, name, metav1.GetOptions{})
-	if err == nil {
-		object.SetOwnerReferences(control.OwnedBy(workspace))
-		_, err = c.env.Dynamic.Resource(kind.Resource()).Update(ctx, object, metav1.UpdateOptions{})
+	workspace := Workspace.New()
+	if err := c.env.Client.Get(ctx, client.ObjectKey{Name: name}, workspace); meta.IsNoMatchError(err) {
+		return nil
+	} else if err != nil {
+		return client.IgnoreNotFound(err)
 	}
-	return control.Benign(err)
+	object.SetOwnerReferences(control.OwnedBy(workspace))
+	return c.env.Client.Update(ctx, object)
 }

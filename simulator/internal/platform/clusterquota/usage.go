@@ -3,18 +3,18 @@
 package clusterquota
 
 import (
+	"context"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	quota "k8s.io/apiserver/pkg/quota/v1"
-	"k8s.io/client-go/tools/cache"
 	"k8s.io/kubernetes/pkg/quota/v1/evaluator/core"
 	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/quotamark/quotamark/simulator/internal/platform/control"
 	"github.com/quotamark/quotamark/simulator/internal/platform/directory"
@@ -31,59 +31,64 @@ type Controller struct {
 	admitting sync.Mutex
 }
 
-type object interface {
-	runtime.Object
-	metav1.Object
-}
-
 // counted is a kind that quotas count.
 type counted struct {
 	quota.Evaluator
-	cache   cache.Indexer
-	newItem func() object
+	item  client.Object
+	items client.ObjectList
 	// admitted holds what the cache may not show yet. It is guarded by admitting.
 	admitted map[types.UID]admitted
 }
 
 type admitted struct {
-	object
+	client.Object
 	at time.Time
 }
 
 // New returns a Controller.
 func New(env control.Env, quotas *directory.Directory) *Controller {
-	v1 := env.Informers.Core().V1()
-	kind := func(evaluator quota.Evaluator, informer cache.SharedIndexInformer, newItem func() object) *counted {
-		return &counted{evaluator, informer.GetIndexer(), newItem, map[types.UID]admitted{}}
+	kind := func(evaluator quota.Evaluator, item client.Object, items client.ObjectList) *counted {
+		return &counted{evaluator, item, items, map[types.UID]admitted{}}
 	}
 	return &Controller{env: env, directory: quotas, kinds: map[string]*counted{
-		"pods":     kind(core.NewPodEvaluator(nil, clock.RealClock{}), v1.Pods().Informer(), func() object { return &corev1.Pod{} }),
-		"services": kind(core.NewServiceEvaluator(nil), v1.Services().Informer(), func() object { return &corev1.Service{} }),
-		"persistentvolumeclaims": kind(core.NewPersistentVolumeClaimEvaluator(nil), v1.PersistentVolumeClaims().Informer(),
-			func() object { return &corev1.PersistentVolumeClaim{} }),
+		"pods":     kind(core.NewPodEvaluator(nil, clock.RealClock{}), &corev1.Pod{}, &corev1.PodList{}),
+		"services": kind(core.NewServiceEvaluator(nil), &corev1.Service{}, &corev1.ServiceList{}),
+		"persistentvolumeclaims": kind(core.NewPersistentVolumeClaimEvaluator(nil),
+			&corev1.PersistentVolumeClaim{}, &corev1.PersistentVolumeClaimList{}),
 	}}
 }
 
-// cached lists a namespace's objects.
-func (k *counted) cached(namespace string) (objects []object) {
-	items, _ := k.cache.ByIndex(cache.NamespaceIndex, namespace) // the factory's informers all have it
-	for _, item := range items {
-		objects = append(objects, item.(object))
+func (k *counted) newItem() client.Object { return k.item.DeepCopyObject().(client.Object) }
+
+// list returns the cached objects of some namespaces, which must not be changed.
+func (k *counted) list(ctx context.Context, cache client.Reader, namespaces ...string) (all []client.Object, _ error) {
+	for _, namespace := range namespaces {
+		list := k.items.DeepCopyObject().(client.ObjectList)
+		if err := cache.List(ctx, list, client.InNamespace(namespace), client.UnsafeDisableDeepCopy); err != nil {
+			return nil, err
+		}
+		items, err := meta.ExtractList(list)
+		if err != nil {
+			return nil, err
+		}
+		for _, item := range items {
+			all = append(all, item.(client.Object))
+		}
 	}
-	return objects
+	return all, nil
 }
 
 func (k *counted) keys(spec corev1.ResourceQuotaSpec) []corev1.ResourceName {
 	return k.MatchingResources(quota.ResourceNames(spec.Hard))
 }
 
-func (k *counted) matches(spec corev1.ResourceQuotaSpec, o object) bool {
+func (k *counted) matches(spec corev1.ResourceQuotaSpec, o client.Object) bool {
 	matches, err := k.Matches(&corev1.ResourceQuota{Spec: spec, Status: corev1.ResourceQuotaStatus{Hard: spec.Hard}}, o)
 	return matches && err == nil
 }
 
 // usage sums what objects take of a quota, with a zero for each key that they could.
-func (k *counted) usage(spec corev1.ResourceQuotaSpec, objects ...object) corev1.ResourceList {
+func (k *counted) usage(spec corev1.ResourceQuotaSpec, objects ...client.Object) corev1.ResourceList {
 	used := corev1.ResourceList{}
 	for _, key := range k.keys(spec) {
 		used[key] = resource.Quantity{}

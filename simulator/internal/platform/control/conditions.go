@@ -38,3 +38,13 @@ func (c Conditions) Has(kinds ...string) bool {
 
 // Ended reports whether the object has succeeded or failed.
 func (c Conditions) Ended() bool { return c.Has(Succeeded, Failed) }
+
+// Outcome is Succeeded, Failed or else Running.
+func (c Conditions) Outcome() string {
+	for _, outcome := range []string{Succeeded, Failed} {
+		if c.Has(outcome) {
+			return outcome
+		}
+	}
+	return Running
+}

@@ -1,37 +1,42 @@
-// Package control holds what the platforms' controllers share. Each is a function
-// that brings all objects of its kind up to date, and is called again and again.
+// Package control holds what the platforms' controllers share, on top of controller-runtime.
 package control
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"reflect"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
-	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/informers"
-	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/workqueue"
 	"k8s.io/klog/v2"
-)
+	"k8s.io/utils/clock"
+	ctrlbuilder "sigs.k8s.io/controller-runtime/pkg/builder"
+	ctrlcache "sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	ctrlconfig "sigs.k8s.io/controller-runtime/pkg/config"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-const period = 400 * time.Millisecond
+	"github.com/quotamark/quotamark/simulator/internal/platform/crds"
+)
 
 // Env is a controller's surroundings.
 type Env struct {
-	Client    kubernetes.Interface
-	Dynamic   dynamic.Interface
-	Informers informers.SharedInformerFactory
+	Manager manager.Manager
+	// Client reads Kubernetes' own kinds from the cache, and custom kinds from the API server.
+	Client client.Client
+	Clock  clock.PassiveClock
 	// Warn tells the user of a fault in an object. It drops repeats.
 	Warn func(string)
 	// Mine reports whether an object may be touched, from its namespace and its labels.
@@ -40,92 +45,81 @@ type Env struct {
 	Marks map[string]string
 }
 
-// Run calls sync until ctx ends.
-func Run(ctx context.Context, name string, sync func(context.Context) error) {
-	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		if err := sync(ctx); err != nil && ctx.Err() == nil {
-			klog.FromContext(ctx).Error(err, "A controller will try again", "controller", name)
-		}
-	}, period)
+// NewManager returns a manager that opens no port and elects no leader.
+func NewManager(config *rest.Config) (manager.Manager, error) {
+	ctrllog.SetLogger(klog.NewKlogr())
+	config = rest.CopyConfig(config)
+	config.ContentType = "" // custom kinds have no protobuf form, and controller-runtime picks it for the others
+	return manager.New(config, manager.Options{
+		Metrics: metricsserver.Options{BindAddress: "0"},
+		// One process may play several runs.
+		Controller: ctrlconfig.Controller{SkipNameValidation: new(true)},
+		Cache: ctrlcache.Options{
+			DefaultTransform: ctrlcache.TransformStripManagedFields(),
+			ByObject: map[client.Object]ctrlcache.ByObject{
+				&corev1.Event{}: {Field: fields.OneTermEqualSelector("reason", "FailedCreate")},
+			},
+		},
+	})
 }
 
-// Each calls sync for every object of a custom kind that is the run's and not being deleted, with the
-// object read as a T too. One that cannot be read so gets a warning.
-func Each[T any](ctx context.Context, env Env, resource schema.GroupVersionResource, sync func(*unstructured.Unstructured, *T) error) error {
-	list, err := env.Dynamic.Resource(resource).List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return Benign(err)
-	}
-	var errs []error
-	for i := range list.Items {
-		object, typed := &list.Items[i], new(T)
-		if object.GetDeletionTimestamp() != nil || !env.Mine(object.GetNamespace(), object.GetLabels()) {
-			continue
-		}
-		data, err := object.MarshalJSON()
-		if err == nil {
-			err = json.Unmarshal(data, typed)
-		}
-		if err != nil {
-			env.Warn(fmt.Sprintf("%s %s cannot be read: %v", object.GetKind(), klog.KObj(object), err))
-		} else if err := Benign(sync(object, typed)); err != nil {
-			errs = append(errs, fmt.Errorf("%s: %w", klog.KObj(object), err))
-		}
-	}
-	return errors.Join(errs...)
+// Controller starts to build one. It retries at least every second, since what held it up is often a quota.
+func (e Env) Controller(name string) *ctrlbuilder.Builder {
+	limiter := workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](50*time.Millisecond, time.Second)
+	return ctrlbuilder.ControllerManagedBy(e.Manager).Named(name).WithOptions(controller.Options{RateLimiter: limiter})
 }
 
-// Benign drops the errors that come of acting on a state that has just changed.
-func Benign(err error) error {
-	if apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
-		return nil
+// Serves reports whether the cluster knows a custom kind.
+func (e Env) Serves(kind crds.Kind) bool {
+	_, err := e.Client.RESTMapper().RESTMapping(kind.GroupVersionKind().GroupKind(), kind.Versions[0])
+	return err == nil
+}
+
+// Manages reports whether an object is the run's and is not being deleted.
+func (e Env) Manages(object client.Object) bool {
+	return object.GetDeletionTimestamp() == nil && e.Mine(object.GetNamespace(), object.GetLabels())
+}
+
+// Mark makes an object the run's.
+func (e Env) Mark(meta metav1.Object) { meta.SetLabels(labels.Merge(meta.GetLabels(), e.Marks)) }
+
+// Queue is a controller's work queue.
+type Queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
+
+// Batched enqueues what keysOf returns after a delay, so that a burst of events is one reconcile.
+func Batched(delay time.Duration, keysOf func(client.Object) []reconcile.Request) handler.EventHandler {
+	enqueue := func(object client.Object, queue Queue) {
+		for _, key := range keysOf(object) {
+			queue.AddAfter(key, delay)
+		}
 	}
-	return err
+	return handler.Funcs{
+		CreateFunc: func(_ context.Context, e event.CreateEvent, queue Queue) { enqueue(e.Object, queue) },
+		UpdateFunc: func(_ context.Context, e event.UpdateEvent, queue Queue) { enqueue(e.ObjectNew, queue) },
+		DeleteFunc: func(_ context.Context, e event.DeleteEvent, queue Queue) { enqueue(e.Object, queue) },
+	}
+}
+
+// Key names an object that has no namespace.
+func Key(name string) reconcile.Request {
+	return reconcile.Request{NamespacedName: client.ObjectKey{Name: name}}
+}
+
+// IsRace reports whether an error comes of acting on a state that has just changed. It is no news to the user.
+func IsRace(err error) bool {
+	return apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) || apierrors.IsConflict(err)
 }
 
 // ErrTaken is for a child whose name another object has.
 var ErrTaken = errors.New("an object that it does not own has the name that it needs")
-
-// Mark makes an object the run's.
-func (e Env) Mark(meta *metav1.ObjectMeta) { meta.Labels = labels.Merge(meta.Labels, e.Marks) }
 
 // OwnedBy makes an object's controller the only owner of another.
 func OwnedBy(owner *unstructured.Unstructured) []metav1.OwnerReference {
 	return []metav1.OwnerReference{*metav1.NewControllerRef(owner, owner.GroupVersionKind())}
 }
 
-// StatusOf reads an object's status as an S.
-func StatusOf[S any](object *unstructured.Unstructured) (status S, err error) {
-	fields, _, _ := unstructured.NestedMap(object.Object, "status") // with none, the status is empty
-	err = runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &status)
-	return status, err
-}
-
-// SetStatus replaces an object's status, unless it is that already.
-func SetStatus[S any](ctx context.Context, env Env, resource schema.GroupVersionResource, object *unstructured.Unstructured, status S) error {
-	var wanted unstructured.Unstructured
-	data, err := json.Marshal(status)
-	if err == nil {
-		err = utiljson.Unmarshal(data, &wanted.Object)
-	}
-	if err != nil || reflect.DeepEqual(object.Object["status"], wanted.Object) {
-		return err
-	}
-	patch := fmt.Appendf(nil, `[{"op":"add","path":"/status","value":%s}]`, data)
-	_, err = env.Dynamic.Resource(resource).Namespace(object.GetNamespace()).Patch(ctx, object.GetName(), types.JSONPatchType, patch, metav1.PatchOptions{}, "status")
-	return err
-}
-
-// Create makes an object of a custom kind from its Go form.
-func Create[T any](ctx context.Context, env Env, resource schema.GroupVersionResource, typed T) (*unstructured.Unstructured, error) {
-	object := &unstructured.Unstructured{}
-	data, err := json.Marshal(typed)
-	if err == nil {
-		err = object.UnmarshalJSON(data)
-	}
-	if err != nil {
-		return nil, err
-	}
-	object.SetLabels(labels.Merge(object.GetLabels(), env.Marks))
-	return env.Dynamic.Resource(resource).Namespace(object.GetNamespace()).Create(ctx, object, metav1.CreateOptions{})
+// SameOwner reports whether an object that exists has the controller of the one that is wanted.
+func SameOwner(present, wanted metav1.Object) bool {
+	owner := metav1.GetControllerOfNoCopy(present)
+	return owner != nil && owner.UID == metav1.GetControllerOfNoCopy(wanted).UID
 }

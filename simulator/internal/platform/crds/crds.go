@@ -10,14 +10,15 @@ import (
 
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	"k8s.io/apiextensions-apiserver/pkg/client/clientset/clientset"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/quotamark/quotamark/quotaguard/source"
 )
@@ -37,6 +38,25 @@ func (k Kind) Resource() schema.GroupVersionResource {
 	return schema.GroupVersionResource{Group: k.Group, Version: k.Versions[0], Resource: k.Plural}
 }
 
+// GroupVersionKind is at the stored version too.
+func (k Kind) GroupVersionKind() schema.GroupVersionKind {
+	return k.Resource().GroupVersion().WithKind(k.Name)
+}
+
+// New returns an empty object of the kind.
+func (k Kind) New() *unstructured.Unstructured {
+	object := &unstructured.Unstructured{}
+	object.SetGroupVersionKind(k.GroupVersionKind())
+	return object
+}
+
+// NewList returns an empty list of the kind.
+func (k Kind) NewList() *unstructured.UnstructuredList {
+	list := &unstructured.UnstructuredList{}
+	list.SetGroupVersionKind(k.Resource().GroupVersion().WithKind(k.Name + "List"))
+	return list
+}
+
 // DefinitionName is the name of the kind's CRD.
 func (k Kind) DefinitionName() string { return k.Plural + "." + k.Group }
 
@@ -51,38 +71,41 @@ func ClusterQuotas() (kinds []Kind) {
 // Install defines the kinds that the cluster lacks, waits until they are served,
 // and returns them.
 func Install(ctx context.Context, config *rest.Config, labels map[string]string, kinds ...Kind) (installed []Kind, err error) {
-	client, err := clientset.NewForConfig(config)
-	if err != nil {
+	types := runtime.NewScheme()
+	if err := apiextensionsv1.AddToScheme(types); err != nil {
 		return nil, err
 	}
-	untyped, err := dynamic.NewForConfig(config)
+	config = rest.CopyConfig(config)
+	config.ContentType = runtime.ContentTypeJSON
+	cluster, err := client.New(config, client.Options{Scheme: types})
 	if err != nil {
 		return nil, err
 	}
 	for _, kind := range kinds {
-		_, err := client.ApiextensionsV1().CustomResourceDefinitions().Create(ctx, kind.definition(labels), metav1.CreateOptions{})
-		if apierrors.IsAlreadyExists(err) {
-			continue
-		}
-		if err != nil {
+		switch err := cluster.Create(ctx, kind.definition(labels)); {
+		case err == nil:
+			installed = append(installed, kind)
+		case !apierrors.IsAlreadyExists(err):
 			return installed, fmt.Errorf("cannot define %s: %w", kind.DefinitionName(), err)
 		}
-		installed = append(installed, kind)
 	}
 	for _, kind := range installed {
-		if err := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
-			// A definition that has just been removed can still answer in the new one's place.
-			crd, err := client.ApiextensionsV1().CustomResourceDefinitions().Get(ctx, kind.DefinitionName(), metav1.GetOptions{})
-			if err != nil || !apihelpers.IsCRDConditionTrue(crd, apiextensionsv1.Established) {
-				return false, err
-			}
-			_, err = untyped.Resource(kind.Resource()).List(ctx, metav1.ListOptions{Limit: 1})
-			return err == nil, nil
-		}); err != nil {
+		isServed := func(ctx context.Context) (bool, error) { return kind.isServed(ctx, cluster) }
+		if err := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, time.Minute, true, isServed); err != nil {
 			return installed, fmt.Errorf("%s is not served: %w", kind.DefinitionName(), err)
 		}
 	}
 	return installed, nil
+}
+
+func (k Kind) isServed(ctx context.Context, cluster client.Reader) (bool, error) {
+	// A definition that has just been removed can still answer in the new one's place.
+	var crd apiextensionsv1.CustomResourceDefinition
+	if err := cluster.Get(ctx, client.ObjectKey{Name: k.DefinitionName()}, &crd); err != nil {
+		return false, err
+	}
+	return apihelpers.IsCRDConditionTrue(&crd, apiextensionsv1.Established) &&
+		cluster.List(ctx, k.NewList(), client.Limit(1)) == nil, nil
 }
 
 func (k Kind) definition(labels map[string]string) *apiextensionsv1.CustomResourceDefinition {

@@ -10,19 +10,28 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/klog/v2"
+	"k8s.io/apimachinery/pkg/api/equality"
+	ctrlbuilder "sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	ctrlsource "sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/quotaguard/source"
+	"github.com/quotamark/quotamark/simulator/internal/platform/control"
+	"github.com/quotamark/quotamark/simulator/internal/platform/crds"
 )
 
 // Directory holds a recent reading of the cluster's quotas.
 type Directory struct {
 	reader *source.Reader
-	// syncing keeps an old reading from replacing a newer one.
-	syncing sync.Mutex
-	latest  atomic.Pointer[Listing]
+	latest atomic.Pointer[Listing]
+
+	// syncing keeps an old reading from replacing a newer one, and guards listeners.
+	syncing   sync.Mutex
+	listeners []func(before, after *Listing)
 }
 
 // Listing is the quotas and namespaces at one moment.
@@ -31,18 +40,45 @@ type Listing struct {
 	Namespaces map[string]*corev1.Namespace
 }
 
-// Start reads the cluster now, and then every second until ctx ends.
-func Start(ctx context.Context, reader *source.Reader) (*Directory, error) {
+// Setup reads the cluster now, and adds the controller that does so again after each change.
+func Setup(ctx context.Context, env control.Env, reader *source.Reader) (*Directory, error) {
 	d := &Directory{reader: reader}
 	if err := d.Sync(ctx); err != nil {
 		return nil, err
 	}
-	go wait.UntilWithContext(ctx, func(ctx context.Context) {
-		if err := d.Sync(ctx); err != nil && ctx.Err() == nil {
-			klog.FromContext(ctx).Error(err, "Cannot read the quotas")
+	anyChange := control.Batched(200*time.Millisecond, func(client.Object) []reconcile.Request {
+		return []reconcile.Request{control.Key("quotas")}
+	})
+	// A ResourceQuota has no generation.
+	specChanged := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+		before, after := e.ObjectOld.(*corev1.ResourceQuota), e.ObjectNew.(*corev1.ResourceQuota)
+		return !equality.Semantic.DeepEqual(before.Spec, after.Spec)
+	}}
+	builder := env.Controller("directory").
+		Watches(&corev1.Namespace{}, anyChange).
+		Watches(&corev1.ResourceQuota{}, anyChange, ctrlbuilder.WithPredicates(specChanged))
+	for _, kind := range crds.ClusterQuotas() {
+		if env.Serves(kind) {
+			builder.Watches(kind.New(), anyChange, ctrlbuilder.WithPredicates(predicate.GenerationChangedPredicate{}))
 		}
-	}, time.Second)
-	return d, nil
+	}
+	return d, builder.Complete(reconcile.Func(func(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
+		return reconcile.Result{}, d.Sync(ctx)
+	}))
+}
+
+// Changes is a source for other controllers, which enqueues what keysOf makes of each new reading.
+func (d *Directory) Changes(keysOf func(before, after *Listing) []reconcile.Request) ctrlsource.Source {
+	return ctrlsource.Func(func(_ context.Context, queue control.Queue) error {
+		d.syncing.Lock()
+		defer d.syncing.Unlock()
+		d.listeners = append(d.listeners, func(before, after *Listing) {
+			for _, key := range keysOf(before, after) {
+				queue.Add(key)
+			}
+		})
+		return nil
+	})
 }
 
 // Sync reads the cluster now.
@@ -57,7 +93,10 @@ func (d *Directory) Sync(ctx context.Context) error {
 	for _, ns := range reading.Namespaces {
 		listing.Namespaces[ns.Name] = ns
 	}
-	d.latest.Store(listing)
+	before := d.latest.Swap(listing)
+	for _, listener := range d.listeners {
+		listener(before, listing)
+	}
 	return nil
 }
 

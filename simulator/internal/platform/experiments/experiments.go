@@ -7,17 +7,19 @@ import (
 	"errors"
 	"fmt"
 
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
-	appslisters "k8s.io/client-go/listers/apps/v1"
-	batchlisters "k8s.io/client-go/listers/batch/v1"
 	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
 
 	"github.com/quotamark/quotamark/internal/katib"
 	"github.com/quotamark/quotamark/simulator/internal/platform/control"
 	"github.com/quotamark/quotamark/simulator/internal/platform/crds"
+	"github.com/quotamark/quotamark/simulator/internal/platform/training"
 )
 
 func kind(name, plural string) crds.Kind {
@@ -31,17 +33,29 @@ var (
 	Trial      = kind("Trial", "trials")
 )
 
-// Controller runs experiments.
-type Controller struct {
-	env         control.Env
-	prepare     func(ctx context.Context, namespace string, pod *corev1.PodSpec) error
-	deployments appslisters.DeploymentLister
-	jobs        batchlisters.JobLister
+// Prepare may change the pods that no manifest describes.
+type Prepare func(ctx context.Context, namespace string, pod *corev1.PodSpec) error
+
+type controller struct {
+	env     control.Env
+	prepare Prepare
 }
 
-// New returns a Controller. prepare may change the pods that no manifest describes.
-func New(env control.Env, prepare func(context.Context, string, *corev1.PodSpec) error) *Controller {
-	return &Controller{env, prepare, env.Informers.Apps().V1().Deployments().Lister(), env.Informers.Batch().V1().Jobs().Lister()}
+// Setup adds the controllers of Experiments and of Trials.
+func Setup(env control.Env, prepare Prepare) error {
+	c := &controller{env, prepare}
+	trials := env.Controller("trials").For(Trial.New()).Owns(&batchv1.Job{})
+	for _, kind := range training.Kinds {
+		trials.Owns(kind.New())
+	}
+	// A Suggestion has its Experiment's name.
+	bySuggestion := handler.EnqueueRequestForOwner(env.Client.Scheme(), env.Client.RESTMapper(), Suggestion.New())
+	experiments := env.Controller("experiments").For(Experiment.New()).Owns(Trial.New()).Owns(Suggestion.New()).
+		Watches(&appsv1.Deployment{}, bySuggestion)
+	return errors.Join(
+		trials.Complete(control.Custom(env, Trial, c.syncTrial)),
+		experiments.Complete(control.Custom(env, Experiment, c.syncExperiment)),
+	)
 }
 
 type experiment struct {
@@ -81,25 +95,20 @@ func newChild[Spec any](e *experiment, kind crds.Kind, name string, spec Spec) c
 	}
 }
 
-// Sync brings every Trial and then every Experiment up to date.
-func (c *Controller) Sync(ctx context.Context) error {
-	tallies := map[types.UID]tally{}
-	if err := c.syncTrials(ctx, tallies); err != nil {
+func (c *controller) syncExperiment(ctx context.Context, object *unstructured.Unstructured, e *experiment) (err error) {
+	if e.Status.Conditions.Ended() {
+		return nil
+	}
+	e.object = object
+	if e.Status.tally, err = c.countTrials(ctx, e); err != nil {
 		return err
 	}
-	return control.Each(ctx, c.env, Experiment.Resource(), func(object *unstructured.Unstructured, e *experiment) error {
-		if e.Status.Conditions.Ended() {
-			return nil
-		}
-		e.object, e.Status.tally = object, tallies[e.UID]
-		e.Status.Conditions.Set(control.Created, "")
-		outcome, message := e.outcome()
-		err := c.advance(ctx, e, outcome, message)
-		if control.Benign(err) != nil {
-			c.env.Warn(fmt.Sprintf("Experiment %s/%s is held up: %v", e.Namespace, e.Name, err))
-		}
-		return errors.Join(control.Benign(err), control.SetStatus(ctx, c.env, Experiment.Resource(), object, e.Status))
-	})
+	e.Status.Conditions.Set(control.Created, "")
+	outcome, message := e.outcome()
+	if err = c.advance(ctx, e, outcome, message); err != nil && !control.IsRace(err) {
+		c.env.Warn(fmt.Sprintf("Experiment %s/%s is held up: %v", e.Namespace, e.Name, err))
+	}
+	return errors.Join(err, control.SetStatus(ctx, c.env, object, e.Status))
 }
 
 // outcome is the condition that an experiment is due.
@@ -119,7 +128,7 @@ func (e *experiment) outcome() (condition, message string) {
 	return control.Running, ""
 }
 
-func (c *Controller) advance(ctx context.Context, e *experiment, outcome, message string) error {
+func (c *controller) advance(ctx context.Context, e *experiment, outcome, message string) error {
 	ready, err := c.syncSuggestion(ctx, e, outcome, message)
 	if err != nil || (outcome == control.Running && !ready) {
 		return err
@@ -129,7 +138,7 @@ func (c *Controller) advance(ctx context.Context, e *experiment, outcome, messag
 	}
 	t := &e.Status.tally
 	for outcome == control.Running && t.Running < e.Parallel() && t.Trials < ptr.Deref(e.Spec.MaxTrialCount, t.Trials+1) {
-		if err := c.createTrial(ctx, e, t.Trials); control.Benign(err) != nil {
+		if err := c.createTrial(ctx, e, t.Trials); client.IgnoreAlreadyExists(err) != nil {
 			return err
 		}
 		t.Trials, t.Running = t.Trials+1, t.Running+1

@@ -2,18 +2,17 @@ package experiments
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
-	batchv1 "k8s.io/api/batch/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/quotamark/quotamark/internal/katib"
 	"github.com/quotamark/quotamark/simulator/internal/platform/control"
+	"github.com/quotamark/quotamark/simulator/internal/platform/crds"
 	"github.com/quotamark/quotamark/simulator/internal/platform/training"
 )
 
@@ -28,7 +27,7 @@ type trial struct {
 	Status training.Status `json:"status"`
 }
 
-func (c *Controller) createTrial(ctx context.Context, e *experiment, number int) error {
+func (c *controller) createTrial(ctx context.Context, e *experiment, number int) error {
 	name := fmt.Sprintf("%s-%d", e.Name, number)
 	assignments, err := e.Draw(number)
 	if err != nil {
@@ -38,93 +37,92 @@ func (c *Controller) createTrial(ctx context.Context, e *experiment, number int)
 	if err != nil {
 		return err
 	}
-	_, err = control.Create(ctx, c.env, Trial.Resource(), newChild(e, Trial, name, trialSpec{assignments, *workload, e.Spec.TrialTemplate.Retain}))
+	spec := trialSpec{assignments, *workload, e.Spec.TrialTemplate.Retain}
+	_, err = control.Create(ctx, c.env, newChild(e, Trial, name, spec))
 	return err
 }
 
-// syncTrials runs the trials, and counts them by their experiment.
-func (c *Controller) syncTrials(ctx context.Context, tallies map[types.UID]tally) error {
-	return control.Each(ctx, c.env, Trial.Resource(), func(object *unstructured.Unstructured, t *trial) (err error) {
-		conditions := &t.Status.Conditions
-		if !conditions.Ended() {
-			err = c.syncTrial(ctx, object, t)
+func (c *controller) countTrials(ctx context.Context, e *experiment) (sum tally, _ error) {
+	trials := Trial.NewList()
+	ofExperiment := client.MatchingLabels{katib.ExperimentLabel: e.Name}
+	if err := c.env.Client.List(ctx, trials, client.InNamespace(e.Namespace), ofExperiment); err != nil {
+		return sum, err
+	}
+	for i := range trials.Items {
+		object := &trials.Items[i]
+		if !c.env.Manages(object) || !metav1.IsControlledBy(object, e.object) {
+			continue
 		}
-		if owner := metav1.GetControllerOf(t); owner != nil {
-			sum := tallies[owner.UID]
-			switch sum.Trials++; {
-			case conditions.Has(control.Succeeded):
-				sum.Succeeded++
-			case conditions.Has(control.Failed):
-				sum.Failed++
-			default:
-				sum.Running++
-			}
-			tallies[owner.UID] = sum
+		t, err := control.As[control.WithStatus[training.Status]](object)
+		if err != nil {
+			return sum, err
 		}
-		return err
-	})
+		sum.Trials++
+		switch t.Status.Conditions.Outcome() {
+		case control.Succeeded:
+			sum.Succeeded++
+		case control.Failed:
+			sum.Failed++
+		default:
+			sum.Running++
+		}
+	}
+	return sum, nil
 }
 
-func (c *Controller) syncTrial(ctx context.Context, object *unstructured.Unstructured, t *trial) error {
+func (c *controller) syncTrial(ctx context.Context, object *unstructured.Unstructured, t *trial) error {
+	if t.Status.Conditions.Ended() {
+		return nil
+	}
 	workload := &t.Spec.RunSpec
 	workload.OwnerReferences = control.OwnedBy(object)
-	resource, run := batchv1.SchemeGroupVersion.WithResource("jobs"), c.runJob
-	if kind, ok := training.Kinds[workload.Kind]; ok {
-		resource, run = kind.Resource(), c.runTraining
+	run, outcome, runErr := c.run(ctx, workload)
+	if runErr != nil && !control.IsRace(runErr) {
+		c.env.Warn(fmt.Sprintf("Trial %s/%s: %v", t.Namespace, t.Name, runErr))
 	}
-	outcome, err := run(ctx, resource, workload)
-	if control.Benign(err) != nil {
-		c.env.Warn(fmt.Sprintf("Trial %s/%s: %v", t.Namespace, t.Name, err))
-	}
-	if apierrors.IsInvalid(err) {
-		outcome, t.Spec.RetainRun = control.Failed, true // there is no run to delete
+	if apierrors.IsInvalid(runErr) {
+		outcome = control.Failed
 	}
 	t.Status.Conditions.Set(control.Created, "")
 	t.Status.Conditions.Set(outcome, "")
-	if err := control.SetStatus(ctx, c.env, Trial.Resource(), object, t.Status); err != nil || outcome == control.Running || t.Spec.RetainRun {
+	if err := errors.Join(runErr, control.SetStatus(ctx, c.env, object, t.Status)); err != nil {
 		return err
 	}
-	return c.env.Dynamic.Resource(resource).Namespace(t.Namespace).Delete(ctx, t.Name, metav1.DeleteOptions{PropagationPolicy: ptr.To(metav1.DeletePropagationBackground)})
+	if outcome == control.Running || t.Spec.RetainRun {
+		return nil
+	}
+	return c.env.Client.Delete(ctx, run, client.PropagationPolicy(metav1.DeletePropagationBackground))
 }
 
-func (c *Controller) runJob(ctx context.Context, _ schema.GroupVersionResource, workload *katib.Workload) (string, error) {
-	if present, err := c.jobs.Jobs(workload.Namespace).Get(workload.Name); err == nil {
-		if !sameOwner(present, workload) {
-			return control.Running, control.ErrTaken
-		}
-		return training.Outcome(present), nil
+// run sees to it that a trial's workload exists, and returns it with the condition that it is in.
+func (c *controller) run(ctx context.Context, workload *katib.Workload) (_ client.Object, outcome string, err error) {
+	if kind, ok := training.Kinds[workload.Kind]; ok {
+		return c.runTraining(ctx, kind, workload)
 	}
 	jobs, err := workload.Jobs()
 	if err != nil {
-		return control.Failed, err
+		return nil, control.Failed, err
 	}
-	c.env.Mark(&jobs[0].ObjectMeta)
-	_, err = c.env.Client.BatchV1().Jobs(workload.Namespace).Create(ctx, jobs[0], metav1.CreateOptions{})
-	return control.Running, err
+	outcome, err = training.RunJob(ctx, c.env, jobs[0])
+	return jobs[0], outcome, err
 }
 
-func (c *Controller) runTraining(ctx context.Context, resource schema.GroupVersionResource, workload *katib.Workload) (string, error) {
-	present, err := c.env.Dynamic.Resource(resource).Namespace(workload.Namespace).Get(ctx, workload.Name, metav1.GetOptions{})
+func (c *controller) runTraining(ctx context.Context, kind crds.Kind, workload *katib.Workload) (client.Object, string, error) {
+	present := kind.New()
+	err := c.env.Client.Get(ctx, client.ObjectKey{Namespace: workload.Namespace, Name: workload.Name}, present)
 	if apierrors.IsNotFound(err) {
-		workload.APIVersion = resource.GroupVersion().String()
-		present, err = control.Create(ctx, c.env, resource, workload)
+		workload.APIVersion = kind.Resource().GroupVersion().String()
+		present, err = control.Create(ctx, c.env, workload)
 	}
 	if err != nil {
-		return control.Running, err
+		return nil, control.Running, err
 	}
-	if !sameOwner(present, workload) {
-		return control.Running, control.ErrTaken
+	if !control.SameOwner(present, workload) {
+		return nil, control.Running, control.ErrTaken
 	}
-	status, err := control.StatusOf[training.Status](present)
-	for _, outcome := range []string{control.Succeeded, control.Failed} {
-		if status.Conditions.Has(outcome) {
-			return outcome, err
-		}
+	job, err := control.As[control.WithStatus[training.Status]](present)
+	if err != nil {
+		return nil, control.Running, err
 	}
-	return control.Running, err
-}
-
-func sameOwner(present metav1.Object, wanted *katib.Workload) bool {
-	owner := metav1.GetControllerOfNoCopy(present)
-	return owner != nil && owner.UID == wanted.OwnerReferences[0].UID
+	return present, job.Status.Conditions.Outcome(), nil
 }

@@ -6,60 +6,71 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/bits"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/quotamark/quotamark/simulator/internal/blocked"
 	"github.com/quotamark/quotamark/simulator/internal/platform/control"
 	"github.com/quotamark/quotamark/simulator/internal/platform/directory"
 )
 
-// Nudger touches workloads.
-type Nudger struct {
-	control.Env
-	Directory *directory.Directory
-	Workloads *blocked.Finder
+// A namespace's workloads are touched at once, after firstDelay, and then at doubling intervals up to
+// lastDelay. Admission goes by its own cache of a quota's status, and nothing tells when that has caught up.
+const (
+	firstDelay = 400 * time.Millisecond
+	lastDelay  = 32 * firstDelay
+)
 
-	before map[string]map[types.UID]corev1.ResourceQuotaSpec
-	// rounds counts the Syncs since each namespace's quotas changed.
-	rounds map[string]uint
+type controller struct {
+	env       control.Env
+	workloads *blocked.Finder
+
+	mu sync.Mutex
+	// changed holds when each namespace's quotas last changed.
+	changed map[string]time.Time
 }
 
-// lastRound is about 13 seconds after a change.
-const lastRound = 32
-
-// Sync touches the blocked workloads of the namespaces whose quotas have just changed.
-func (n *Nudger) Sync(ctx context.Context) error {
-	return n.touch(ctx, n.due(limitsByNamespace(n.Directory.Latest())))
+// Setup adds the controller, which is keyed by namespace.
+func Setup(env control.Env, quotas *directory.Directory, workloads *blocked.Finder) error {
+	c := &controller{env: env, workloads: workloads, changed: map[string]time.Time{}}
+	return env.Controller("nudge").WatchesRawSource(quotas.Changes(c.noteChanges)).Complete(c)
 }
 
-// due names a namespace again and again, at doubling intervals. Admission goes by its
-// own cache of a quota's status, and nothing tells when that has caught up.
-func (n *Nudger) due(now map[string]map[types.UID]corev1.ResourceQuotaSpec) sets.Set[string] {
-	due, rounds := sets.New[string](), map[string]uint{}
-	for namespace, round := range n.rounds {
-		if round < lastRound {
-			rounds[namespace] = round + 1
-		}
-	}
-	for namespace, limits := range n.before {
+func (c *controller) noteChanges(before, after *directory.Listing) (keys []reconcile.Request) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	now := limitsByNamespace(after)
+	for namespace, limits := range limitsByNamespace(before) {
 		if !equality.Semantic.DeepEqual(limits, now[namespace]) {
-			rounds[namespace] = 1
+			c.changed[namespace] = c.env.Clock.Now()
+			keys = append(keys, control.Key(namespace))
 		}
 	}
-	for namespace, round := range rounds {
-		if bits.OnesCount(round) == 1 {
-			due.Insert(namespace)
-		}
+	return keys
+}
+
+func (c *controller) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	if err := c.touch(ctx, request.Name); err != nil {
+		return reconcile.Result{}, err
 	}
-	n.before, n.rounds = now, rounds
-	return due
+	return reconcile.Result{RequeueAfter: c.nextDelay(request.Name)}, nil
+}
+
+// nextDelay is 0 once the last touch is done.
+func (c *controller) nextDelay(namespace string) time.Duration {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if age := c.env.Clock.Since(c.changed[namespace]); age < lastDelay {
+		return max(age, firstDelay)
+	}
+	delete(c.changed, namespace)
+	return 0
 }
 
 func limitsByNamespace(listing *directory.Listing) map[string]map[types.UID]corev1.ResourceQuotaSpec {
@@ -76,15 +87,14 @@ func limitsByNamespace(listing *directory.Listing) map[string]map[types.UID]core
 	return limits
 }
 
-func (n *Nudger) touch(ctx context.Context, namespaces sets.Set[string]) (errs error) {
-	if len(namespaces) == 0 {
-		return nil
-	}
-	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{"quotamark/nudged":%q}}}`, time.Now().Format(time.RFC3339Nano))
-	for _, w := range n.Workloads.Short() {
-		if namespaces.Has(w.Namespace) && n.Mine(w.Namespace, w.Labels) {
-			_, err := n.Dynamic.Resource(w.Resource).Namespace(w.Namespace).Patch(ctx, w.Name, types.MergePatchType, patch, metav1.PatchOptions{})
-			errs = errors.Join(errs, control.Benign(err))
+func (c *controller) touch(ctx context.Context, namespace string) error {
+	short, errs := c.workloads.Short(ctx, namespace)
+	now := c.env.Clock.Now().Format(time.RFC3339Nano)
+	patch := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"annotations":{"quotamark/nudged":%q}}}`, now))
+	for _, workload := range short {
+		if c.env.Manages(workload.Object) {
+			err := c.env.Client.Patch(ctx, workload.Object.DeepCopyObject().(client.Object), patch)
+			errs = errors.Join(errs, client.IgnoreNotFound(err))
 		}
 	}
 	return errs

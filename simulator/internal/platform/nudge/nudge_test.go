@@ -2,29 +2,42 @@ package nudge
 
 import (
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	"k8s.io/apimachinery/pkg/types"
+	clocktesting "k8s.io/utils/clock/testing"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/quotamark/quotamark/quotaguard"
+	"github.com/quotamark/quotamark/simulator/internal/platform/control"
+	"github.com/quotamark/quotamark/simulator/internal/platform/directory"
 )
 
 func TestAChangedNamespaceIsDueAtDoublingIntervals(t *testing.T) {
-	pods := func(limit string) map[types.UID]corev1.ResourceQuotaSpec {
-		return map[types.UID]corev1.ResourceQuotaSpec{"q": {Hard: corev1.ResourceList{"pods": resource.MustParse(limit)}}}
-	}
-	var n Nudger
-	got := map[string][]int{}
-	for round := range 100 {
-		limits := map[string]map[types.UID]corev1.ResourceQuotaSpec{"raised": pods("2"), "same": pods("1")}
-		if round == 0 {
-			limits["raised"] = pods("1")
+	listing := func(raised string) *directory.Listing {
+		l := &directory.Listing{}
+		for namespace, pods := range map[string]string{"raised": raised, "same": "1"} {
+			l.Quotas = append(l.Quotas, quotaguard.Quota{
+				Object: corev1.ObjectReference{Namespace: namespace},
+				Spec:   corev1.ResourceQuotaSpec{Hard: corev1.ResourceList{"pods": resource.MustParse(pods)}},
+			})
 		}
-		for namespace := range n.due(limits) {
-			got[namespace] = append(got[namespace], round)
-		}
+		return l
 	}
-	if diff := cmp.Diff(map[string][]int{"raised": {1, 2, 4, 8, 16, 32}}, got); diff != "" {
-		t.Errorf("rounds (-want +got):\n%s", diff)
+	clock := clocktesting.NewFakeClock(time.Unix(0, 0))
+	c := &controller{env: control.Env{Clock: clock}, changed: map[string]time.Time{}}
+	due := c.noteChanges(listing("1"), listing("2"))
+	if diff := cmp.Diff([]reconcile.Request{control.Key("raised")}, due); diff != "" {
+		t.Errorf("the namespaces that are due (-want +got):\n%s", diff)
+	}
+	var got []float64
+	for delay := c.nextDelay("raised"); delay > 0; delay = c.nextDelay("raised") {
+		clock.Step(delay)
+		got = append(got, clock.Since(time.Unix(0, 0)).Seconds())
+	}
+	if diff := cmp.Diff([]float64{0.4, 0.8, 1.6, 3.2, 6.4, 12.8}, got); diff != "" {
+		t.Errorf("seconds after the change (-want +got):\n%s", diff)
 	}
 }

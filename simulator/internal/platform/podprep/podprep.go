@@ -5,10 +5,12 @@ package podprep
 import (
 	"context"
 	"encoding/json"
+	"net/http"
 	"slices"
 
-	admissionv1 "k8s.io/api/admission/v1"
+	"gomodules.xyz/jsonpatch/v2"
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/simulator/internal/hollowhost"
@@ -49,14 +51,14 @@ func (p *Preparer) Tolerate(ctx context.Context, namespace string, pod *corev1.P
 	return nil
 }
 
-// Review is the mutating webhook.
-func (p *Preparer) Review(ctx context.Context, request *admissionv1.AdmissionRequest) ([]byte, error) {
+// Handle is the mutating webhook.
+func (p *Preparer) Handle(ctx context.Context, request admission.Request) admission.Response {
 	var pod corev1.Pod
 	if err := json.Unmarshal(request.Object.Raw, &pod); err != nil {
-		return nil, err
+		return admission.Errored(http.StatusBadRequest, err)
 	}
 	if err := p.Tolerate(ctx, request.Namespace, &pod.Spec); err != nil {
-		return nil, err
+		return admission.Denied(err.Error())
 	}
 	if hollowhost.IsHollow(&pod) && len(pod.Spec.SchedulingGates) == 0 && pod.Spec.NodeName == "" {
 		pod.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: hollowhost.Gate}}
@@ -67,10 +69,5 @@ func (p *Preparer) Review(ctx context.Context, request *admissionv1.AdmissionReq
 			containers[i].Lifecycle = nil
 		}
 	}
-	type operation struct {
-		Op    string          `json:"op"`
-		Path  string          `json:"path"`
-		Value *corev1.PodSpec `json:"value"`
-	}
-	return json.Marshal([]operation{{"replace", "/spec", &pod.Spec}})
+	return admission.Patched("", jsonpatch.NewOperation("replace", "/spec", &pod.Spec))
 }

@@ -16,8 +16,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
-	corelisters "k8s.io/client-go/listers/core/v1"
-	"k8s.io/client-go/tools/record"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/client-go/tools/events"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/quotamark/quotamark/builder"
 	"github.com/quotamark/quotamark/internal/profile"
@@ -30,11 +31,9 @@ var Kind = crds.Kind{Group: "kubeflow.org", Name: "Profile", Plural: "profiles",
 
 // Controller is safe for concurrent use.
 type Controller struct {
-	env        control.Env
-	settings   *builder.Profiles
-	events     record.EventRecorder
-	namespaces corelisters.NamespaceLister
-	quotas     corelisters.ResourceQuotaLister
+	env      control.Env
+	settings *builder.Profiles
+	events   events.EventRecorder
 
 	mu sync.Mutex
 	// memory is not read back from the quota, which anyone may have edited or deleted.
@@ -46,45 +45,61 @@ type memory struct {
 	version  string
 }
 
-// New returns a Controller. settings may be nil.
-func New(env control.Env, settings *builder.Profiles, events record.EventRecorder) *Controller {
-	core := env.Informers.Core().V1()
-	return &Controller{
-		env: env, settings: settings, events: events, namespaces: core.Namespaces().Lister(), quotas: core.ResourceQuotas().Lister(),
-		memory: map[types.UID]memory{},
+// Setup adds the controller. settings may be nil.
+func Setup(env control.Env, settings *builder.Profiles) (*Controller, error) {
+	c := &Controller{
+		env:      env,
+		settings: settings,
+		events:   env.Manager.GetEventRecorder("quotamark-sim"),
+		memory:   map[types.UID]memory{},
 	}
+	return c, env.Controller("profiles").For(Kind.New()).Owns(&corev1.Namespace{}).Owns(&corev1.ResourceQuota{}).
+		Complete(control.Custom(env, Kind, c.sync))
 }
 
-// Sync brings every Profile's objects up to date.
-func (c *Controller) Sync(ctx context.Context) error {
+// SyncAll brings every Profile's objects up to date, without waiting for the watch.
+func (c *Controller) SyncAll(ctx context.Context) error {
+	list := Kind.NewList()
+	errs := c.env.Client.List(ctx, list)
+	for _, object := range list.Items {
+		_, err := control.Custom(c.env, Kind, c.sync)(ctx, control.Key(object.GetName()))
+		errs = errors.Join(errs, err)
+	}
+	return errs
+}
+
+func (c *Controller) sync(ctx context.Context, object *unstructured.Unstructured, p *profile.Profile) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return control.Each(ctx, c.env, Kind.Resource(), func(object *unstructured.Unstructured, p *profile.Profile) error {
-		before := c.memory[p.UID]
-		e := p.Expand(c.settings, before.lastGood)
-		if c.memory[p.UID] = (memory{e.Platform, p.ResourceVersion}); before.version != p.ResourceVersion {
-			c.complain(object, e)
-		}
-		err := c.syncNamespace(ctx, object, e.Namespace)
-		if err == nil {
-			err = c.syncQuotas(ctx, object, e.Quotas)
-		}
-		if apierrors.IsInvalid(err) || errors.Is(err, errTaken) {
-			c.env.Warn(fmt.Sprintf("Profile %s: %v", p.Name, err))
-			return nil
-		}
-		return err
-	})
+	before := c.memory[p.UID]
+	// The watch's worker and SyncAll may each have read the Profile, and the older reading must not win.
+	if order, err := resourceversion.CompareResourceVersion(p.ResourceVersion, before.version); err == nil && order < 0 {
+		return nil
+	}
+	e := p.Expand(c.settings, before.lastGood)
+	c.memory[p.UID] = memory{e.Platform, p.ResourceVersion}
+	if before.version != p.ResourceVersion {
+		c.complain(object, e)
+	}
+	err := c.syncNamespace(ctx, object, e.Namespace)
+	if err == nil {
+		err = c.syncQuotas(ctx, object, e.Quotas)
+	}
+	if apierrors.IsInvalid(err) || errors.Is(err, errTaken) {
+		c.env.Warn(fmt.Sprintf("Profile %s: %v", p.Name, err))
+		return nil
+	}
+	return err
 }
 
 func (c *Controller) complain(object *unstructured.Unstructured, e profile.Expansion) {
 	for _, bad := range e.BadLabels {
 		message := fmt.Sprintf("Profile %s: label %s: %v; the quota keeps its last good value", object.GetName(), bad.Label, bad.Err)
-		c.events.Event(object, corev1.EventTypeWarning, "InvalidQuotaLabel", message)
+		c.events.Eventf(object, nil, corev1.EventTypeWarning, "InvalidQuotaLabel", "SetQuota", "%s", message)
 		c.env.Warn(message)
 	}
 	for _, warning := range e.Warnings {
-		c.events.Event(object, corev1.EventTypeWarning, "QuotaLabelIgnored", warning)
+		c.events.Eventf(object, nil, corev1.EventTypeWarning, "QuotaLabelIgnored", "SetQuota", "%s", warning)
 		c.env.Warn(warning)
 	}
 }
@@ -93,16 +108,10 @@ var errTaken = errors.New("its namespace was there before the run, and is left a
 
 func (c *Controller) syncNamespace(ctx context.Context, owner *unstructured.Unstructured, wanted *corev1.Namespace) error {
 	wanted.OwnerReferences = control.OwnedBy(owner)
-	c.env.Mark(&wanted.ObjectMeta)
-	client := c.env.Client.CoreV1().Namespaces()
-	present, err := c.namespaces.Get(wanted.Name)
-	if err != nil {
-		if _, err = client.Create(ctx, wanted, metav1.CreateOptions{}); !apierrors.IsAlreadyExists(err) {
-			return err
-		}
-		if present, err = client.Get(ctx, wanted.Name, metav1.GetOptions{}); err != nil {
-			return err
-		}
+	c.env.Mark(wanted)
+	present := &corev1.Namespace{}
+	if err := c.env.Client.Get(ctx, client.ObjectKeyFromObject(wanted), present); err != nil {
+		return c.env.Client.Create(ctx, wanted)
 	}
 	// Deleting the Profile would take the namespace with it.
 	if !c.env.Mine(present.Name, present.Labels) {
@@ -111,32 +120,40 @@ func (c *Controller) syncNamespace(ctx context.Context, owner *unstructured.Unst
 	if metav1.IsControlledBy(present, owner) && labels.SelectorFromSet(wanted.Labels).Matches(labels.Set(present.Labels)) {
 		return nil
 	}
-	present = present.DeepCopy()
-	present.OwnerReferences, present.Labels = wanted.OwnerReferences, labels.Merge(present.Labels, wanted.Labels)
-	_, err = client.Update(ctx, present, metav1.UpdateOptions{})
-	return err
+	present.OwnerReferences = wanted.OwnerReferences
+	present.Labels = labels.Merge(present.Labels, wanted.Labels)
+	return c.env.Client.Update(ctx, present)
 }
 
 func (c *Controller) syncQuotas(ctx context.Context, owner *unstructured.Unstructured, wanted []*corev1.ResourceQuota) error {
-	client, cached := c.env.Client.CoreV1().ResourceQuotas(owner.GetName()), c.quotas.ResourceQuotas(owner.GetName())
 	for _, quota := range wanted {
-		quota.OwnerReferences = control.OwnedBy(owner)
-		present, err := cached.Get(quota.Name)
-		if err != nil {
-			_, err = client.Create(ctx, quota, metav1.CreateOptions{})
-		} else if !metav1.IsControlledBy(present, owner) || !equality.Semantic.DeepEqual(present.Spec, quota.Spec) {
-			present = present.DeepCopy()
-			// The quota controller writes the status all the time, and the Profile's spec wins anyway.
-			present.ResourceVersion, present.OwnerReferences, present.Spec = "", quota.OwnerReferences, quota.Spec
-			_, err = client.Update(ctx, present, metav1.UpdateOptions{})
-		}
-		if control.Benign(err) != nil {
+		if err := c.syncQuota(ctx, owner, quota); err != nil {
 			return err
 		}
 	}
-	stock, err := cached.Get(profile.StockQuota)
-	if err == nil && metav1.IsControlledBy(stock, owner) && !slices.ContainsFunc(wanted, func(q *corev1.ResourceQuota) bool { return q.Name == stock.Name }) {
-		return client.Delete(ctx, stock.Name, metav1.DeleteOptions{})
+	if slices.ContainsFunc(wanted, func(q *corev1.ResourceQuota) bool { return q.Name == profile.StockQuota }) {
+		return nil
 	}
-	return nil
+	stock := &corev1.ResourceQuota{}
+	err := c.env.Client.Get(ctx, client.ObjectKey{Namespace: owner.GetName(), Name: profile.StockQuota}, stock)
+	if err == nil && metav1.IsControlledBy(stock, owner) {
+		err = c.env.Client.Delete(ctx, stock)
+	}
+	return client.IgnoreNotFound(err)
+}
+
+func (c *Controller) syncQuota(ctx context.Context, owner *unstructured.Unstructured, wanted *corev1.ResourceQuota) error {
+	wanted = wanted.DeepCopy()
+	wanted.OwnerReferences = control.OwnedBy(owner)
+	present := &corev1.ResourceQuota{}
+	if err := c.env.Client.Get(ctx, client.ObjectKeyFromObject(wanted), present); err != nil {
+		return c.env.Client.Create(ctx, wanted)
+	}
+	if metav1.IsControlledBy(present, owner) && equality.Semantic.DeepEqual(present.Spec, wanted.Spec) {
+		return nil
+	}
+	// The quota controller writes the status all the time, and the Profile's spec wins anyway.
+	present.ResourceVersion = ""
+	present.OwnerReferences, present.Spec = wanted.OwnerReferences, wanted.Spec
+	return c.env.Client.Update(ctx, present)
 }

@@ -4,14 +4,14 @@ package training
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	batchlisters "k8s.io/client-go/listers/batch/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/quotamark/quotamark/internal/katib"
 	"github.com/quotamark/quotamark/simulator/internal/platform/control"
@@ -29,73 +29,72 @@ type Status struct {
 	Conditions control.Conditions `json:"conditions"`
 }
 
-// Controller runs training jobs.
-type Controller struct {
-	env  control.Env
-	jobs batchlisters.JobLister
-}
-
-// New returns a Controller.
-func New(env control.Env) *Controller {
-	return &Controller{env, env.Informers.Batch().V1().Jobs().Lister()}
-}
-
 type trainingJob struct {
 	katib.Workload
 	Status Status `json:"status"`
 }
 
-// Sync brings every job of one kind up to date.
-func (c *Controller) Sync(ctx context.Context, kind crds.Kind) error {
-	return control.Each(ctx, c.env, kind.Resource(), func(object *unstructured.Unstructured, job *trainingJob) error {
-		conditions := &job.Status.Conditions
-		if conditions.Ended() {
-			return nil
-		}
-		conditions.Set(control.Created, "")
-		outcome, err := c.run(ctx, object, &job.Workload)
-		if err != nil {
-			c.env.Warn(fmt.Sprintf("%s %s/%s: %v", kind.Name, job.Namespace, job.Name, err))
-		}
-		conditions.Set(outcome, "")
-		return control.SetStatus(ctx, c.env, kind.Resource(), object, job.Status)
-	})
+type controller struct{ control.Env }
+
+// Setup adds the controller of one kind of training job.
+func Setup(env control.Env, kind crds.Kind) error {
+	return env.Controller(kind.DefinitionName()).For(kind.New()).Owns(&batchv1.Job{}).
+		Complete(control.Custom(env, kind, controller{env}.sync))
+}
+
+func (c controller) sync(ctx context.Context, object *unstructured.Unstructured, job *trainingJob) error {
+	conditions := &job.Status.Conditions
+	if conditions.Ended() {
+		return nil
+	}
+	conditions.Set(control.Created, "")
+	outcome, err := c.run(ctx, object, &job.Workload)
+	if err != nil && !control.IsRace(err) {
+		c.Warn(fmt.Sprintf("%s %s/%s: %v", job.Kind, job.Namespace, job.Name, err))
+	}
+	conditions.Set(outcome, "")
+	return errors.Join(err, control.SetStatus(ctx, c.Env, object, job.Status))
 }
 
 // run makes the replicas, and returns the condition that they add up to.
-func (c *Controller) run(ctx context.Context, owner *unstructured.Unstructured, workload *katib.Workload) (string, error) {
+func (c controller) run(ctx context.Context, owner *unstructured.Unstructured, workload *katib.Workload) (string, error) {
 	replicas, err := workload.Jobs()
 	if err != nil {
 		return control.Failed, err
 	}
 	outcome := control.Succeeded
 	for _, replica := range replicas {
-		present, err := c.jobs.Jobs(replica.Namespace).Get(replica.Name)
-		if err != nil {
-			replica.OwnerReferences = control.OwnedBy(owner)
-			c.env.Mark(&replica.ObjectMeta)
-			if _, err := c.env.Client.BatchV1().Jobs(replica.Namespace).Create(ctx, replica, metav1.CreateOptions{}); apierrors.IsInvalid(err) {
-				return control.Failed, err
-			} else if control.Benign(err) != nil {
-				return control.Running, err
-			}
-			present = replica
+		replica.OwnerReferences = control.OwnedBy(owner)
+		own, err := RunJob(ctx, c.Env, replica)
+		if err != nil || own == control.Failed {
+			return own, err
 		}
-		if !metav1.IsControlledBy(present, owner) {
-			return control.Running, control.ErrTaken
-		}
-		switch own := Outcome(present); own {
-		case control.Failed:
-			return own, nil
-		case control.Running:
+		if own == control.Running {
 			outcome = own
 		}
 	}
 	return outcome, nil
 }
 
-// Outcome is Running, Succeeded or Failed.
-func Outcome(job *batchv1.Job) string {
+// RunJob creates a Job that has its owner set, unless it exists. It returns Running, Succeeded or Failed.
+func RunJob(ctx context.Context, env control.Env, wanted *batchv1.Job) (string, error) {
+	var present batchv1.Job
+	switch err := env.Client.Get(ctx, client.ObjectKeyFromObject(wanted), &present); {
+	case err == nil && control.SameOwner(&present, wanted):
+		return outcomeOf(&present), nil
+	case err == nil:
+		return control.Running, control.ErrTaken
+	}
+	env.Mark(wanted)
+	// The answer is read into what is sent, and replicas share their maps.
+	err := env.Client.Create(ctx, wanted.DeepCopy())
+	if apierrors.IsInvalid(err) {
+		return control.Failed, err
+	}
+	return control.Running, err
+}
+
+func outcomeOf(job *batchv1.Job) string {
 	for _, condition := range job.Status.Conditions {
 		switch {
 		case condition.Status != corev1.ConditionTrue:

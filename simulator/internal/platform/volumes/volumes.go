@@ -3,58 +3,62 @@ package volumes
 
 import (
 	"context"
-	"errors"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	storagelisters "k8s.io/client-go/listers/storage/v1"
-	"k8s.io/client-go/tools/cache"
 	"k8s.io/component-helpers/storage/volume"
 	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/quotamark/quotamark/simulator/internal/platform/control"
 )
 
-// Controller provisions volumes.
-type Controller struct {
-	env     control.Env
-	claims  cache.Store
-	classes storagelisters.StorageClassLister
+type controller struct{ control.Env }
+
+// Setup adds the controller.
+func Setup(env control.Env) error {
+	return env.Controller("volumes").For(&corev1.PersistentVolumeClaim{}).
+		Complete(reconcile.AsReconciler(env.Client, controller{env}))
 }
 
-// New returns a Controller.
-func New(env control.Env) *Controller {
-	return &Controller{env, env.Informers.Core().V1().PersistentVolumeClaims().Informer().GetStore(), env.Informers.Storage().V1().StorageClasses().Lister()}
-}
-
-// Sync makes a volume for each claim that is due one. Kubernetes then binds the two.
-func (c *Controller) Sync(ctx context.Context) (errs error) {
-	for _, object := range c.claims.List() {
-		claim := object.(*corev1.PersistentVolumeClaim)
-		if claim.Spec.VolumeName != "" || claim.DeletionTimestamp != nil || c.waitsForConsumer(claim) {
-			continue
-		}
-		_, err := c.env.Client.CoreV1().PersistentVolumes().Create(ctx, &corev1.PersistentVolume{
-			ObjectMeta: metav1.ObjectMeta{Name: "pvc-" + string(claim.UID)},
-			Spec: corev1.PersistentVolumeSpec{
-				ClaimRef:               &corev1.ObjectReference{Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID},
-				Capacity:               corev1.ResourceList{corev1.ResourceStorage: *claim.Spec.Resources.Requests.Storage()},
-				AccessModes:            claim.Spec.AccessModes,
-				VolumeMode:             claim.Spec.VolumeMode,
-				StorageClassName:       volume.GetPersistentVolumeClaimClass(claim),
-				PersistentVolumeSource: corev1.PersistentVolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/quotamark/nothing"}},
-				// Any other policy would have Kubernetes delete that path.
-				PersistentVolumeReclaimPolicy: corev1.PersistentVolumeReclaimRetain,
-			},
-		}, metav1.CreateOptions{})
-		errs = errors.Join(errs, control.Benign(err))
+// Reconcile makes a volume for a claim that is due one. Kubernetes then binds the two.
+func (c controller) Reconcile(ctx context.Context, claim *corev1.PersistentVolumeClaim) (reconcile.Result, error) {
+	if claim.Spec.VolumeName != "" || claim.DeletionTimestamp != nil {
+		return reconcile.Result{}, nil
 	}
-	return errs
+	if waits, err := c.waitsForConsumer(ctx, claim); waits || err != nil {
+		return reconcile.Result{}, err
+	}
+	err := c.Client.Create(ctx, &corev1.PersistentVolume{
+		ObjectMeta: metav1.ObjectMeta{Name: "pvc-" + string(claim.UID)},
+		Spec: corev1.PersistentVolumeSpec{
+			ClaimRef:         &corev1.ObjectReference{Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID},
+			Capacity:         corev1.ResourceList{corev1.ResourceStorage: *claim.Spec.Resources.Requests.Storage()},
+			AccessModes:      claim.Spec.AccessModes,
+			VolumeMode:       claim.Spec.VolumeMode,
+			StorageClassName: volume.GetPersistentVolumeClaimClass(claim),
+			PersistentVolumeSource: corev1.PersistentVolumeSource{
+				HostPath: &corev1.HostPathVolumeSource{Path: "/quotamark/nothing"},
+			},
+			// Any other policy would have Kubernetes delete that path.
+			PersistentVolumeReclaimPolicy: corev1.PersistentVolumeReclaimRetain,
+		},
+	})
+	return reconcile.Result{}, client.IgnoreAlreadyExists(err)
 }
 
-func (c *Controller) waitsForConsumer(claim *corev1.PersistentVolumeClaim) bool {
-	class, err := c.classes.Get(volume.GetPersistentVolumeClaimClass(claim))
-	return err == nil && ptr.Deref(class.VolumeBindingMode, "") == storagev1.VolumeBindingWaitForFirstConsumer &&
-		class.Provisioner != volume.NotSupportedProvisioner && claim.Annotations[volume.AnnSelectedNode] == ""
+// waitsForConsumer asks the API server, since a class and its first claim come in one step.
+func (c controller) waitsForConsumer(ctx context.Context, claim *corev1.PersistentVolumeClaim) (bool, error) {
+	name := volume.GetPersistentVolumeClaimClass(claim)
+	if name == "" || claim.Annotations[volume.AnnSelectedNode] != "" {
+		return false, nil
+	}
+	var class storagev1.StorageClass
+	if err := c.Manager.GetAPIReader().Get(ctx, client.ObjectKey{Name: name}, &class); err != nil {
+		return false, client.IgnoreNotFound(err)
+	}
+	return ptr.Deref(class.VolumeBindingMode, "") == storagev1.VolumeBindingWaitForFirstConsumer &&
+		class.Provisioner != volume.NotSupportedProvisioner, nil
 }

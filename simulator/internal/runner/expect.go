@@ -1,4 +1,4 @@
-package simulator
+package runner
 
 import (
 	"context"
@@ -52,7 +52,7 @@ func wanted(e *scenario.Expect) string {
 }
 
 // expect waits until an expectation comes true, and then until it has stayed so.
-func (r *run) expect(ctx context.Context, step *scenario.Step) error {
+func (r *Runner) expect(ctx context.Context, step *scenario.Step) error {
 	within, hold := defaultWithin, time.Duration(0)
 	if step.Within != nil {
 		within = step.Within.Duration
@@ -61,23 +61,24 @@ func (r *run) expect(ctx context.Context, step *scenario.Step) error {
 		hold = step.For.Duration
 	}
 	var cameTrue time.Time
-	for began := time.Now(); ; {
-		all := clauses(step.Expect, r.recorder.Census())
+	for began := r.Cluster.Now(); ; {
+		now, all := r.Cluster.Now(), clauses(step.Expect, r.Recorder.Census())
 		holds := !slices.ContainsFunc(all, func(c clause) bool { return !c.want.Holds(c.seen) })
 		seen := phrase(all, func(c clause) string { return strconv.Itoa(c.seen) })
 		if holds && cameTrue.IsZero() {
-			cameTrue = time.Now()
+			cameTrue = now
 		}
 		switch {
-		case holds && time.Since(cameTrue) >= hold:
-			r.recorder.Say("  ok: %s", seen)
+		case holds && now.Sub(cameTrue) >= hold:
+			r.say("  ok: %s", seen)
 			return nil
 		case !holds && !cameTrue.IsZero():
-			return fmt.Errorf("wanted %s for %s, but after %s saw %s", wanted(step.Expect), hold, time.Since(cameTrue).Round(expectPeriod), seen)
-		case !holds && time.Since(began) >= within:
+			held := now.Sub(cameTrue).Round(expectPeriod)
+			return fmt.Errorf("wanted %s for %s, but after %s saw %s", wanted(step.Expect), hold, held, seen)
+		case !holds && now.Sub(began) >= within:
 			return fmt.Errorf("wanted %s within %s, but saw %s", wanted(step.Expect), within, seen)
 		}
-		if err := sleep(ctx, expectPeriod); err != nil {
+		if err := r.Cluster.Sleep(ctx, expectPeriod); err != nil {
 			return err
 		}
 	}

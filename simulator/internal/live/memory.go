@@ -1,28 +1,29 @@
-package simulator
+package live
 
 import (
 	"fmt"
 	"slices"
 
 	"github.com/quotamark/quotamark/builder"
+	"github.com/quotamark/quotamark/simulator/internal/recorder"
 )
 
 // checkMemory refuses a scenario that plainly needs more hollow kubelets than fit.
 // What only the run can show, the host refuses when it comes to it.
-func (s *Simulation) checkMemory() error {
+func (c *Cluster) checkMemory() error {
 	least, most, others := map[string]int{}, map[string]int{}, 0
 	total := 0
-	for _, group := range s.scenario.Config.Specs() {
+	for _, group := range c.Scenario.Config.Specs() {
 		if group.Backend == builder.Kubemark {
 			least[group.Name], most[group.Name], total = group.MinSize, group.MaxSize, total+group.MinSize
 		} else {
 			others += group.MaxSize
 		}
 	}
-	if err := s.capacity.Check(total); err != nil {
-		return s.scenario.Errorf("config", "the groups' minSize: %v", err)
+	if err := c.capacity.Check(total); err != nil {
+		return c.Scenario.Errorf("config", "the groups' minSize: %v", err)
 	}
-	for i, step := range s.scenario.Steps {
+	for i, step := range c.Scenario.Steps {
 		needed := 0
 		switch e := step.Expect; {
 		case step.Scale != nil:
@@ -32,18 +33,18 @@ func (s *Simulation) checkMemory() error {
 		case e != nil && e.Nodes != nil && len(most) > 0:
 			needed = e.Nodes.Min - others
 		}
-		if err := s.capacity.Check(needed); err != nil {
-			return s.scenario.Errorf(fmt.Sprintf("steps[%d]", i), "%v", err)
+		if err := c.capacity.Check(needed); err != nil {
+			return c.Scenario.Errorf(fmt.Sprintf("steps[%d]", i), "%v", err)
 		}
 	}
 	return nil
 }
 
 // onGrant ends the run at a grant that cannot fit, before its kubelets have filled the machine.
-func (r *run) onGrant(group string, count int) {
-	r.recorder.Granted(group, count)
-	hollow := slices.ContainsFunc(r.scenario.Config.NodeGroups, func(g builder.NodeGroup) bool { return g.Name == group && g.Backend != builder.Kwok })
-	if err := r.capacity.Check(count); err != nil && hollow && r.guest == nil {
-		r.sandbox.Fail(fmt.Errorf("group %s: %w", group, err))
+func (c *Cluster) onGrant(group string, count int) {
+	c.record(recorder.Granted{Group: group, Nodes: count})
+	hollow := slices.ContainsFunc(c.Scenario.Config.NodeGroups, func(g builder.NodeGroup) bool { return g.Name == group && g.Backend != builder.Kwok })
+	if err := c.capacity.Check(count); err != nil && hollow && c.guest == nil {
+		c.sandbox.Fail(fmt.Errorf("group %s: %w", group, err))
 	}
 }

@@ -1,0 +1,70 @@
+package live
+
+import (
+	"context"
+	"strings"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+
+	pb "github.com/quotamark/quotamark/cloudprovider/externalgrpc/protos"
+	"github.com/quotamark/quotamark/simulator/internal/autoscaler"
+	"github.com/quotamark/quotamark/simulator/internal/loop"
+	"github.com/quotamark/quotamark/simulator/internal/loop/driver"
+	"github.com/quotamark/quotamark/simulator/internal/recorder"
+	"github.com/quotamark/quotamark/simulator/internal/report"
+)
+
+func (c *Cluster) startAutoscaler(ctx context.Context) error {
+	if c.Autoscaler == "" {
+		return c.startLoop(ctx)
+	}
+	c.say("Autoscaler: %s (%s)", c.Autoscaler, c.AutoscalerName())
+	config := autoscaler.Config{
+		Path: c.Autoscaler, Flags: append(loop.DefaultFlags(), c.Scenario.Config.AutoscalerFlags...),
+		Kubeconfig: c.kubeconfig, Namespace: c.endpoint.Namespace, Client: c.client, Address: c.server.Address,
+		OnRefusal: c.refused, OnBackoff: c.backedOff, OnFailing: func(why string) { c.record(recorder.AutoscalerFailing(why)) },
+	}
+	if c.CompiledIn {
+		config.Provider = c.Scenario.Config
+	}
+	stop, err := autoscaler.Start(ctx, c.sandbox, config)
+	if stop != nil {
+		c.onStop(stop)
+	}
+	return err
+}
+
+// AutoscalerName is as the report has it.
+func (c *Cluster) AutoscalerName() string {
+	switch {
+	case c.CompiledIn:
+		return report.CompiledIn
+	case c.Autoscaler != "":
+		return report.ExternalGRPC
+	}
+	return report.Builtin
+}
+
+func (c *Cluster) startLoop(ctx context.Context) error {
+	c.say("Autoscaler: the built-in loop, over gRPC at %s", c.server.Address)
+	if len(c.IgnoredFlags) > 0 {
+		c.warn("the built-in loop ignores " + strings.Join(c.IgnoredFlags, " ") + "; use --autoscaler for a real one")
+	}
+	connection, err := grpc.NewClient("passthrough:///"+c.server.Address, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy())
+	if err != nil {
+		return err
+	}
+	builtin := &driver.Driver{
+		Settings:  c.Settings,
+		Provider:  pb.NewCloudProviderClient(connection),
+		Client:    c.manager.GetClient(),
+		Clock:     c.clock,
+		OnBackoff: c.backedOff,
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	go builtin.Run(ctx)
+	c.undo = append(c.undo, connection.Close)
+	c.onStop(cancel)
+	return nil
+}

@@ -1,0 +1,117 @@
+package live
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"runtime"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/quotamark/quotamark/builder"
+	"github.com/quotamark/quotamark/simulator/internal/applier"
+	"github.com/quotamark/quotamark/simulator/internal/controlplane"
+	"github.com/quotamark/quotamark/simulator/internal/hollowhost"
+	"github.com/quotamark/quotamark/simulator/internal/platform/control"
+)
+
+// connection is a run's way into the cluster under test.
+type connection struct {
+	controlPlane   *controlplane.ControlPlane
+	kubeconfig     string
+	endpoint, host builder.Endpoint
+	client         kubernetes.Interface
+	dynamic        dynamic.Interface
+	manager        manager.Manager
+	// guest is set in an existing cluster.
+	guest *applier.Guest
+}
+
+func (c *Cluster) startControlPlane(ctx context.Context) (err error) {
+	if c.Kubeconfig != "" {
+		return c.join(ctx)
+	}
+	c.say("Starting etcd, kube-apiserver, kube-controller-manager and kube-scheduler on loopback")
+	if c.controlPlane, err = controlplane.Start(ctx, c.sandbox); err != nil {
+		return err
+	}
+	c.kubeconfig = c.controlPlane.Kubeconfig
+	if err := controlplane.WriteKubeconfig(filepath.Join(c.out, "kubeconfig"), c.controlPlane.Config); err != nil {
+		return err
+	}
+	// Whatever clusters the configuration names, this run has only its own.
+	config := c.Scenario.Config
+	config.Cluster.UseKubeconfig(c.kubeconfig)
+	config.Host.UseKubeconfig(c.kubeconfig)
+	config.Kubemark = builder.HollowNode{PodTemplate: hollowhost.PodTemplate()}
+	for i, spec := range config.Specs() {
+		if node := &config.NodeGroups[i].Node; spec.Backend == builder.Kubemark {
+			// A kubelet labels its Node with its own architecture, whatever it is told.
+			if named := spec.Labels[corev1.LabelArchStable]; named != "" && named != runtime.GOARCH {
+				c.warn(fmt.Sprintf("group %s: a hollow kubelet here is %s, not %s; backend kwok can be either", spec.Name, runtime.GOARCH, named))
+			}
+			node.Labels = labels.Merge(node.Labels, labels.Set{corev1.LabelArchStable: runtime.GOARCH})
+		}
+	}
+	if err := c.connect(); err != nil {
+		return err
+	}
+	for _, name := range []string{c.endpoint.Namespace, c.host.Namespace} {
+		_, err := c.client.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})
+		if err != nil && !apierrors.IsAlreadyExists(err) {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *Cluster) connect() (err error) {
+	if c.endpoint, c.host, err = c.Scenario.Config.Endpoints(); err != nil {
+		return err
+	}
+	if c.client, err = kubernetes.NewForConfig(c.endpoint.Config); err != nil {
+		return err
+	}
+	if c.manager, err = control.NewManager(c.endpoint.Config); err != nil {
+		return err
+	}
+	c.dynamic, err = dynamic.NewForConfig(c.endpoint.Config)
+	return err
+}
+
+// startNodeHosts starts what brings nodes and pods to life.
+func (c *Cluster) startNodeHosts(ctx context.Context) error {
+	if c.guest != nil {
+		return c.startGuestKwok()
+	}
+	if err := c.controlPlane.StartControllers(); err != nil {
+		return err
+	}
+	if c.uses(builder.Kwok) {
+		if err := c.controlPlane.StartKwok(); err != nil {
+			return err
+		}
+	}
+	host := &hollowhost.Host{Sandbox: c.sandbox, Client: c.client, Namespace: c.host.Namespace, Kubeconfig: c.kubeconfig, Capacity: c.capacity}
+	return host.Start(ctx)
+}
+
+// awaitControllers takes the default service account as the sign that they run.
+func (c *Cluster) awaitControllers(ctx context.Context) error {
+	err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, 3*time.Minute, true, func(ctx context.Context) (bool, error) {
+		_, err := c.client.CoreV1().ServiceAccounts(c.endpoint.Namespace).Get(ctx, "default", metav1.GetOptions{})
+		return err == nil, nil
+	})
+	if err != nil {
+		return fmt.Errorf("no controller manager runs: %w", err)
+	}
+	return nil
+}

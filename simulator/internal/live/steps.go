@@ -1,0 +1,53 @@
+package live
+
+import (
+	"context"
+	"time"
+
+	"github.com/quotamark/quotamark/cloudprovider"
+	"github.com/quotamark/quotamark/internal/manifest"
+	"github.com/quotamark/quotamark/simulator/internal/auditor"
+)
+
+// Now is the wall clock's time.
+func (c *Cluster) Now() time.Time { return c.clock.Now() }
+
+// Sleep fails if ctx ends first.
+func (c *Cluster) Sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-c.clock.After(d):
+		return nil
+	}
+}
+
+// Provider is the one that the autoscaler calls or, if that is compiled in, one beside it.
+func (c *Cluster) Provider() *cloudprovider.Provider { return c.server.Provider }
+
+// Apply creates or updates objects.
+func (c *Cluster) Apply(ctx context.Context, objects []*manifest.Object) error {
+	// A quota that is raised now must not excuse a grant that has just been made.
+	c.auditor.Settle()
+	for _, object := range objects {
+		if object.Kind == "ReplicationController" && object.Namespace == c.host.Namespace {
+			c.auditor.Adopt(object.Name)
+		}
+	}
+	return c.applier.Apply(ctx, objects)
+}
+
+// Delete removes objects.
+func (c *Cluster) Delete(ctx context.Context, objects []*manifest.Object) error {
+	c.auditor.Settle()
+	return c.applier.Delete(ctx, objects)
+}
+
+// settle lets a change of quotas reach admission, and the auditor's memory of
+// the old ones run out, so that what follows is judged by the new ones.
+func (c *Cluster) settle(ctx context.Context) error {
+	if err := c.platform.Settle(ctx); err != nil {
+		return err
+	}
+	return c.Sleep(ctx, c.Settings.ScanInterval+auditor.Lag/4)
+}

@@ -1,0 +1,109 @@
+// Package driver runs the built-in loop on a real cluster. It calls the provider
+// through the same gRPC service as cluster-autoscaler does.
+package driver
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/klog/v2"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	pb "github.com/quotamark/quotamark/cloudprovider/externalgrpc/protos"
+	"github.com/quotamark/quotamark/simulator/internal/loop"
+)
+
+// Driver gives a loop its views, and carries out its actions.
+type Driver struct {
+	Settings loop.Settings
+	Provider pb.CloudProviderClient
+	// Client should read from a cache.
+	Client client.Client
+	Clock  clock.Clock
+	// OnBackoff hears that a group is left alone for a while, and why.
+	OnBackoff func(group, why string)
+
+	templates map[string]*corev1.Node
+}
+
+// Run scans until ctx ends.
+func (d *Driver) Run(ctx context.Context) {
+	d.templates = map[string]*corev1.Node{}
+	autoscaler := loop.New(d.Settings)
+	for ctx.Err() == nil {
+		grew, err := d.scan(ctx, autoscaler)
+		if err != nil && ctx.Err() == nil {
+			klog.FromContext(ctx).Error(err, "The built-in loop's scan failed")
+		}
+		if grew {
+			continue // another group may need to
+		}
+		select {
+		case <-ctx.Done():
+		case <-d.Clock.After(d.Settings.ScanInterval):
+		}
+	}
+}
+
+func (d *Driver) scan(ctx context.Context, autoscaler *loop.Loop) (grew bool, errs error) {
+	if _, err := d.Provider.Refresh(ctx, &pb.RefreshRequest{}); err != nil {
+		return false, err
+	}
+	view, err := d.view(ctx)
+	if err != nil {
+		return false, err
+	}
+	for actions := autoscaler.Scan(view, d.Clock.Now()); len(actions) > 0; {
+		action := actions[0]
+		err := d.carryOut(ctx, action)
+		_, isScaleUp := action.(loop.ScaleUp)
+		grew = grew || (isScaleUp && err == nil)
+		errs = errors.Join(errs, err)
+		actions = append(actions[1:], autoscaler.Done(action, err, d.Clock.Now())...)
+	}
+	return grew, errs
+}
+
+func (d *Driver) carryOut(ctx context.Context, action loop.Action) (err error) {
+	switch a := action.(type) {
+	case loop.ScaleUp:
+		_, err = d.Provider.NodeGroupIncreaseSize(ctx, &pb.NodeGroupIncreaseSizeRequest{Id: a.Group, Delta: int32(a.Nodes)})
+	case loop.ScaleDown:
+		request := &pb.NodeGroupDeleteNodesRequest{Id: a.Group}
+		for _, node := range a.Nodes {
+			request.Nodes = append(request.Nodes, &pb.ExternalGrpcNode{Name: node.Name, ProviderID: node.Spec.ProviderID})
+		}
+		_, err = d.Provider.NodeGroupDeleteNodes(ctx, request)
+	case loop.GiveUp:
+		request := &pb.NodeGroupDeleteNodesRequest{Id: a.Group}
+		for _, id := range a.ProviderIDs {
+			request.Nodes = append(request.Nodes, &pb.ExternalGrpcNode{Name: id, ProviderID: id})
+		}
+		_, err = d.Provider.NodeGroupDeleteNodes(ctx, request)
+	case loop.BackOff:
+		d.OnBackoff(a.Group, a.Why)
+	case loop.SetTaints:
+		node := a.Node.DeepCopy()
+		node.Spec.Taints = slices.Clone(a.Taints)
+		err = d.Client.Update(ctx, node)
+	case loop.Drain:
+		err = d.evict(ctx, a.Pods)
+	}
+	return err
+}
+
+func (d *Driver) evict(ctx context.Context, pods []*corev1.Pod) error {
+	for _, pod := range pods {
+		name := metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}
+		err := d.Client.SubResource("eviction").Create(ctx, &corev1.Pod{ObjectMeta: name}, &policyv1.Eviction{ObjectMeta: name})
+		if client.IgnoreNotFound(err) != nil {
+			return err
+		}
+	}
+	return nil
+}

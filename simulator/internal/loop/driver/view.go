@@ -1,0 +1,88 @@
+package driver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	pb "github.com/quotamark/quotamark/cloudprovider/externalgrpc/protos"
+	"github.com/quotamark/quotamark/simulator/internal/loop"
+)
+
+func (d *Driver) view(ctx context.Context) (*loop.View, error) {
+	view := &loop.View{}
+	err := errors.Join(
+		list(ctx, d.Client, &corev1.NodeList{}, &view.Nodes),
+		list(ctx, d.Client, &corev1.PodList{}, &view.Pods),
+		list(ctx, d.Client, &corev1.NamespaceList{}, &view.Namespaces),
+		list(ctx, d.Client, &appsv1.DaemonSetList{}, &view.DaemonSets),
+		list(ctx, d.Client, &corev1.PersistentVolumeClaimList{}, &view.Claims),
+		list(ctx, d.Client, &corev1.PersistentVolumeList{}, &view.Volumes),
+		list(ctx, d.Client, &storagev1.StorageClassList{}, &view.StorageClasses),
+		list(ctx, d.Client, &storagev1.CSINodeList{}, &view.CSINodes),
+	)
+	if err != nil {
+		return nil, err
+	}
+	listed, err := d.Provider.NodeGroups(ctx, &pb.NodeGroupsRequest{})
+	if err != nil {
+		return nil, err
+	}
+	for _, message := range listed.GetNodeGroups() {
+		group, err := d.group(ctx, message)
+		if err != nil {
+			return nil, fmt.Errorf("group %s: %w", message.GetId(), err)
+		}
+		view.Groups = append(view.Groups, group)
+	}
+	return view, nil
+}
+
+func list[T runtime.Object](ctx context.Context, cache client.Reader, empty client.ObjectList, into *[]T) error {
+	if err := cache.List(ctx, empty, client.UnsafeDisableDeepCopy); err != nil {
+		return err
+	}
+	return meta.EachListItem(empty, func(item runtime.Object) error {
+		*into = append(*into, item.(T))
+		return nil
+	})
+}
+
+func (d *Driver) group(ctx context.Context, message *pb.NodeGroup) (loop.Group, error) {
+	group := loop.Group{Name: message.GetId(), MinSize: int(message.GetMinSize()), MaxSize: int(message.GetMaxSize())}
+	nodes, err := d.Provider.NodeGroupNodes(ctx, &pb.NodeGroupNodesRequest{Id: group.Name})
+	if err != nil {
+		return group, err
+	}
+	for _, instance := range nodes.GetInstances() {
+		if status := instance.GetStatus(); status.GetInstanceState() != pb.InstanceStatus_instanceDeleting {
+			failed := status.GetErrorInfo() != nil
+			group.Instances = append(group.Instances, loop.Instance{ProviderID: instance.GetId(), Failed: failed})
+		}
+	}
+	group.Template, err = d.template(ctx, group.Name)
+	return group, err
+}
+
+func (d *Driver) template(ctx context.Context, group string) (*corev1.Node, error) {
+	if known := d.templates[group]; known != nil {
+		return known, nil
+	}
+	response, err := d.Provider.NodeGroupTemplateNodeInfo(ctx, &pb.NodeGroupTemplateNodeInfoRequest{Id: group})
+	if err != nil {
+		return nil, err
+	}
+	node := &corev1.Node{}
+	if err := node.Unmarshal(response.GetNodeBytes()); err != nil {
+		return nil, err
+	}
+	d.templates[group] = node
+	return node, nil
+}

@@ -1,0 +1,149 @@
+package loop
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/types"
+	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
+
+	"github.com/quotamark/quotamark/internal/caoptions"
+	"github.com/quotamark/quotamark/internal/placement"
+	"github.com/quotamark/quotamark/simulator/internal/pods"
+)
+
+// scan is a View, arranged for one round of decisions.
+type scan struct {
+	*Loop
+	now time.Time
+	// objects has no nodes or templates. Each placement adds its own.
+	objects placement.Objects
+	// nodes is sorted by name.
+	nodes        []*node
+	byProviderID map[string]*node
+	// pending is sorted by priority, age and name.
+	pending []*placement.Pod
+	groups  []*group
+}
+
+// node is a Node with its pods.
+type node struct {
+	*placement.Node
+	apiPods []*corev1.Pod
+	// ready is false while it starts, and closed is set once nothing more may be put on it.
+	ready, closed bool
+	// vacated is set once its pods have been found other nodes.
+	vacated bool
+}
+
+func (n *node) takesPods() bool { return n.ready && !n.closed }
+
+type group struct {
+	*Group
+	// newNode is its template with the daemons.
+	newNode *placement.Node
+	ready   []*node
+	// starting and lost hold provider IDs. The lost have failed, or taken too long to register.
+	starting, lost []string
+}
+
+func (g *group) targetSize() int { return len(g.Instances) }
+
+type podVersion struct {
+	uid             types.UID
+	resourceVersion string
+}
+
+func (l *Loop) newScan(view *View, now time.Time) *scan {
+	s := &scan{Loop: l, now: now, objects: placement.Objects{
+		Namespaces:     view.Namespaces,
+		Claims:         view.Claims,
+		Volumes:        view.Volumes,
+		StorageClasses: view.StorageClasses,
+	}}
+	s.addNodes(view)
+	s.addPods(view)
+	s.addGroups(view)
+	return s
+}
+
+func (s *scan) addNodes(view *View) {
+	csiNodes := map[string]*storagev1.CSINode{}
+	for _, csiNode := range view.CSINodes {
+		csiNodes[csiNode.Name] = csiNode
+	}
+	s.byProviderID = map[string]*node{}
+	for _, object := range view.Nodes {
+		n := &node{
+			Node:   &placement.Node{Object: object, CSINode: csiNodes[object.Name]},
+			ready:  pods.NodeIsUp(object) && !s.settings.Options.HasStartupTaint(object),
+			closed: object.Spec.Unschedulable,
+		}
+		s.nodes = append(s.nodes, n)
+		s.byProviderID[object.Spec.ProviderID] = n
+	}
+	slices.SortFunc(s.nodes, func(a, b *node) int { return strings.Compare(a.Object.Name, b.Object.Name) })
+}
+
+func (s *scan) addPods(view *View) {
+	live := slices.DeleteFunc(slices.Clone(view.Pods), pods.IsFinished)
+	slices.SortFunc(live, inTurn)
+	read := make(map[podVersion]*placement.Pod, len(live))
+	apiPods, readPods := map[string][]*corev1.Pod{}, map[string][]*placement.Pod{}
+	for _, pod := range live {
+		version := podVersion{pod.UID, pod.ResourceVersion}
+		if read[version] = s.read[version]; read[version] == nil {
+			read[version] = new(s.reader.Read(pod))
+		}
+		if name := cmp.Or(pod.Spec.NodeName, pod.Status.NominatedNodeName); name != "" {
+			apiPods[name] = append(apiPods[name], pod)
+			readPods[name] = append(readPods[name], read[version])
+		} else if s.settings.Options.WhyIgnored(caoptions.FactsOf(pod), s.now) == "" {
+			s.pending = append(s.pending, read[version])
+		}
+	}
+	s.read = read
+	for _, n := range s.nodes {
+		n.apiPods, n.Pods = apiPods[n.Object.Name], n.Pods.With(readPods[n.Object.Name]...)
+	}
+}
+
+func inTurn(a, b *corev1.Pod) int {
+	return cmp.Or(
+		cmp.Compare(schedulinghelper.PodPriority(b), schedulinghelper.PodPriority(a)),
+		a.CreationTimestamp.Compare(b.CreationTimestamp.Time),
+		strings.Compare(a.Name, b.Name),
+		strings.Compare(a.Namespace, b.Namespace),
+	)
+}
+
+func (s *scan) addGroups(view *View) {
+	daemonSets := placement.NewDaemonSets(view.DaemonSets, s.settings.Options.ForceDaemonSets)
+	unregistered := map[string]time.Time{}
+	for i := range view.Groups {
+		g := &group{Group: &view.Groups[i]}
+		var ready []*placement.Node
+		for _, instance := range g.Instances {
+			id, n := instance.ProviderID, s.byProviderID[instance.ProviderID]
+			if n == nil {
+				unregistered[id] = cmp.Or(s.unregistered[id], s.now)
+			}
+			switch {
+			case n == nil && (instance.Failed || s.now.Sub(unregistered[id]) > s.settings.ProvisionTime):
+				g.lost = append(g.lost, id)
+			case n == nil || !n.ready:
+				g.starting = append(g.starting, id)
+			default:
+				g.ready, ready = append(g.ready, n), append(ready, n.Node)
+			}
+		}
+		s.examples[g.Name] = cmp.Or(daemonSets.Observe(ready, s.now), s.examples[g.Name])
+		g.newNode = daemonSets.Template(s.settings.Options.Sanitize(g.Template), s.examples[g.Name])
+		s.groups = append(s.groups, g)
+	}
+	s.unregistered = unregistered
+}

@@ -1,0 +1,48 @@
+package platform
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/quotamark/quotamark/internal/manifest"
+	"github.com/quotamark/quotamark/simulator/internal/platform/crds"
+	"github.com/quotamark/quotamark/simulator/internal/platform/experiments"
+	"github.com/quotamark/quotamark/simulator/internal/platform/profiles"
+	"github.com/quotamark/quotamark/simulator/internal/platform/training"
+)
+
+// usage says what a scenario's objects have a use for.
+type usage struct {
+	objects    []*manifest.Object
+	everything bool
+}
+
+func (u usage) has(matches func(*manifest.Object) bool) bool {
+	return u.everything || slices.ContainsFunc(u.objects, matches)
+}
+
+func (u usage) kind(names ...string) bool {
+	return u.has(func(o *manifest.Object) bool { return slices.Contains(names, o.Kind) })
+}
+
+// mentions finds a name at any depth, as in the template of a template.
+func (u usage) mentions(name string) bool {
+	return u.has(func(o *manifest.Object) bool { return bytes.Contains(o.JSON, []byte(name)) })
+}
+
+func (u usage) quotas() bool {
+	return u.kind("ResourceQuota", "ClusterResourceQuota", profiles.Kind.Name, "Namespace")
+}
+
+func (u usage) claims() bool {
+	return u.kind("PersistentVolumeClaim", experiments.Experiment.Name) || u.mentions("volumeClaimTemplate")
+}
+
+func (u usage) customKind(kind crds.Kind) bool {
+	// A trial can be a training job, and a Trial needs no Experiment.
+	_, isTraining := training.Kinds[kind.Name]
+	if (isTraining || kind.Name == experiments.Experiment.Name) && u.kind(experiments.Experiment.Name, experiments.Trial.Name) {
+		return true
+	}
+	return u.has(func(o *manifest.Object) bool { return o.GroupKind() == kind.GroupVersionKind().GroupKind() })
+}

@@ -1,0 +1,120 @@
+package recorder
+
+import (
+	"slices"
+	"time"
+
+	"github.com/quotamark/quotamark/internal/plan"
+	"github.com/quotamark/quotamark/simulator/internal/report"
+)
+
+// Event is something that happened in a run.
+type Event interface{ applyTo(*Recorder) }
+
+type (
+	// Progress is a line to print.
+	Progress string
+	// Warning is noted once for each text.
+	Warning string
+	// Skipped is an object that was not applied.
+	Skipped string
+	// Created is an object that the files took for granted.
+	Created string
+	// AutoscalerFailing says why the autoscaler's loop keeps failing, or with "" that it works again.
+	AutoscalerFailing string
+)
+
+// Violated is what the auditor found, some time after it happened.
+type Violated struct {
+	report.Violation
+	Happened time.Time
+}
+
+// StepStarted is the start of a step. The first is the start of the run.
+type StepStarted struct{ Name string }
+
+// StepEnded ends the step that started last.
+type StepEnded struct{ Passed bool }
+
+// Granted is a grant.
+type Granted struct {
+	Group string
+	Nodes int
+}
+
+// Refused is a scale-up that the provider refused.
+type Refused struct{ Group, Why string }
+
+// BackedOff says that the autoscaler has stopped asking for a group.
+type BackedOff struct{ Group, Why string }
+
+func (e Progress) applyTo(r *Recorder) { r.say("%s", e) }
+func (e Warning) applyTo(r *Recorder)  { r.note(&r.report.Warnings, "warning", string(e)) }
+func (e Skipped) applyTo(r *Recorder)  { r.note(&r.report.Skipped, "skipped", string(e)) }
+func (e Created) applyTo(r *Recorder)  { r.note(&r.report.Created, "created", string(e)) }
+
+func (r *Recorder) note(list *[]string, label, text string) {
+	const mostPrinted, mostKept = 10, 1000
+	if len(*list) >= mostKept || slices.Contains(*list, text) {
+		return
+	}
+	*list = append(*list, text)
+	if len(*list) <= mostPrinted {
+		r.say("  %s: %s", label, text)
+	}
+}
+
+func (e AutoscalerFailing) applyTo(r *Recorder) {
+	if e != "" {
+		Warning(e).applyTo(r)
+	}
+	r.autoscalerFailure = string(e)
+}
+
+func (e Violated) applyTo(r *Recorder) {
+	e.At = r.secondsAt(e.Happened)
+	r.report.Violations = append(r.report.Violations, e.Violation)
+	r.say("  VIOLATION: %s", e.Message)
+}
+
+func (e StepStarted) applyTo(r *Recorder) {
+	if r.report.Started.IsZero() {
+		r.report.Started = r.now
+	}
+	r.stepStarted = r.now
+	r.report.Steps = append(r.report.Steps, report.Step{Name: e.Name, At: r.seconds()})
+	r.say("Step %d: %s", len(r.report.Steps), e.Name)
+}
+
+func (e StepEnded) applyTo(r *Recorder) {
+	step := &r.report.Steps[len(r.report.Steps)-1]
+	step.Seconds, step.Passed = report.Round(r.now.Sub(r.stepStarted).Seconds()), e.Passed
+}
+
+func (e Granted) applyTo(r *Recorder) {
+	if group := r.groups[e.Group]; group != nil {
+		group.Grants++
+		r.noteGroupEvent(report.Grant, e.Group, "granted "+plan.Plural(e.Nodes, "node"))
+	}
+}
+
+func (e Refused) applyTo(r *Recorder) {
+	if group := r.groups[e.Group]; group != nil {
+		group.Refusals++
+		r.noteGroupEvent(report.Refusal, e.Group, "refused: "+e.Why)
+	}
+}
+
+func (e BackedOff) applyTo(r *Recorder) {
+	if group := r.groups[e.Group]; group != nil {
+		group.Backoffs++
+		r.noteGroupEvent(report.Backoff, e.Group, "backed off: "+e.Why)
+	}
+}
+
+func (r *Recorder) noteGroupEvent(kind, group, message string) {
+	r.report.Events = append(r.report.Events, report.Event{At: r.seconds(), Kind: kind, Group: group, Message: message})
+	if kind != report.Grant || len(r.groups) <= maxSubjects {
+		r.say("  %s: %s", group, message)
+	}
+}

@@ -1,0 +1,85 @@
+package recorder
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/quotamark/quotamark/nodegroup"
+	"github.com/quotamark/quotamark/simulator/internal/report"
+)
+
+// NodeChanged is a Node that has come, changed or gone.
+type NodeChanged struct {
+	Node *corev1.Node
+	Gone bool
+}
+
+// PodChanged is a pod that has come, changed or gone.
+type PodChanged struct {
+	Pod  *corev1.Pod
+	Gone bool
+	// Foreign is set for a pod that is not the scenario's. A pod's first event decides.
+	Foreign bool
+}
+
+type podRecord struct {
+	*corev1.Pod
+	firstSeen                   time.Time
+	foreign, started, succeeded bool
+}
+
+func (e NodeChanged) applyTo(r *Recorder) {
+	before, after := r.groupOf(r.nodes[e.Node.Name]), r.groupOf(e.Node)
+	if e.Gone || after == nil {
+		after = nil
+		delete(r.nodes, e.Node.Name)
+	} else {
+		r.nodes[e.Node.Name] = e.Node
+	}
+	if before != after {
+		r.addNodes(before, -1)
+		r.addNodes(after, 1)
+	}
+	r.report.PeakNodes = max(r.report.PeakNodes, len(r.nodes))
+}
+
+// groupOf is nil for no Node, and for one of no group.
+func (r *Recorder) groupOf(node *corev1.Node) *report.Group {
+	if node == nil {
+		return nil
+	}
+	return r.groups[node.Labels[nodegroup.GroupLabel]]
+}
+
+func (r *Recorder) addNodes(group *report.Group, count int) {
+	if group != nil {
+		group.FinalNodes += count
+		group.PeakNodes = max(group.PeakNodes, group.FinalNodes)
+		group.Nodes.Set(r.seconds(), float64(group.FinalNodes))
+	}
+}
+
+func (e PodChanged) applyTo(r *Recorder) {
+	pod := r.pods[e.Pod.UID]
+	if pod == nil {
+		pod = &podRecord{firstSeen: r.now, foreign: e.Foreign}
+		r.pods[e.Pod.UID] = pod
+	}
+	pod.Pod = e.Pod
+	if e.Gone {
+		delete(r.pods, pod.UID)
+	}
+	if pod.foreign {
+		return
+	}
+	succeeded := pod.Status.Phase == corev1.PodSucceeded && pod.DeletionTimestamp == nil
+	if !pod.started && (succeeded || pod.Status.Phase == corev1.PodRunning) {
+		pod.started = true
+		r.waits[pod.Namespace] = append(r.waits[pod.Namespace], r.now.Sub(pod.firstSeen).Seconds())
+	}
+	if !pod.succeeded && succeeded {
+		pod.succeeded = true
+		r.succeeded[pod.Namespace]++
+	}
+}

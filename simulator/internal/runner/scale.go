@@ -1,0 +1,68 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/quotamark/quotamark/cloudprovider"
+	"github.com/quotamark/quotamark/nodegroup"
+	"github.com/quotamark/quotamark/quotaguard"
+	"github.com/quotamark/quotamark/simulator/internal/scenario"
+)
+
+// scale asks as cluster-autoscaler would: for no more than MaxSize shows, and no less than MinSize.
+func (r *Runner) scale(ctx context.Context, scale *scenario.Scale) error {
+	group := r.Cluster.Provider().NodeGroup(scale.Group)
+	if err := r.awaitMinSize(ctx, group); err != nil {
+		return err
+	}
+	size := group.TargetSize()
+	to := min(max(*scale.To, min(group.MinSize(), size)), max(group.MaxSize(), size))
+	if to != *scale.To {
+		r.say("  asking for %d, not %d: %s", to, *scale.To, group.Debug())
+	}
+	if to < size {
+		// The autoscaler may have removed some meanwhile.
+		nodes := LeastUsed(group, r.Recorder.PodsByNode())
+		return group.DeleteNodes(ctx, nodes[:max(len(nodes)-to, 0)])
+	}
+	if to > size {
+		// A refusal is an outcome, which the report counts.
+		if err := group.IncreaseSize(ctx, to-size); err != nil {
+			if _, refused := errors.AsType[*quotaguard.RefusalError](err); !refused {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// awaitMinSize gives the autoscaler time to grow a group to its minimum, or both would ask for those nodes.
+func (r *Runner) awaitMinSize(ctx context.Context, group *cloudprovider.NodeGroup) error {
+	for deadline := r.Cluster.Now().Add(5*r.Settings.ScanInterval + 5*time.Second); r.Cluster.Now().Before(deadline); {
+		refreshed := r.Cluster.Provider().Refresh(ctx) == nil
+		if refreshed && (!r.Settings.EnforceMinSize || group.TargetSize() >= group.MinSize()) {
+			break
+		}
+		if err := r.Cluster.Sleep(ctx, expectPeriod); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// LeastUsed lists a group's nodes for DeleteNodes, those with the fewest pods first.
+func LeastUsed(group *cloudprovider.NodeGroup, podsByNode map[string]int) (nodes []*corev1.Node) {
+	instances := group.Nodes()
+	slices.SortStableFunc(instances, func(a, b nodegroup.Instance) int { return podsByNode[a.NodeName] - podsByNode[b.NodeName] })
+	for _, instance := range instances {
+		if instance.State != nodegroup.Deleting {
+			nodes = append(nodes, &corev1.Node{Spec: corev1.NodeSpec{ProviderID: instance.ProviderID()}})
+		}
+	}
+	return nodes
+}
