@@ -1,0 +1,86 @@
+// Package backendtest holds what both backends' tests need of a fake API server.
+package backendtest
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"testing"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	apiwatch "k8s.io/apimachinery/pkg/watch"
+	fakeclient "k8s.io/client-go/kubernetes/fake"
+	k8stesting "k8s.io/client-go/testing"
+
+	"github.com/quotamark/quotamark/internal/testcheck"
+	"github.com/quotamark/quotamark/nodegroup"
+)
+
+// NewClient returns a fake whose objects get a UID, and a function that waits until it has so many watches.
+// The fake loses what happens between an informer's list and its watch.
+func NewClient(t testing.TB, objects ...runtime.Object) (client *fakeclient.Clientset, awaitWatches func(int)) {
+	client = fakeclient.NewSimpleClientset(objects...)
+	client.PrependReactor("create", "*", func(action k8stesting.Action) (bool, runtime.Object, error) {
+		object := action.(k8stesting.CreateAction).GetObject().(metav1.Object)
+		object.SetUID(types.UID(object.GetName()))
+		return false, nil, nil
+	})
+	var watches atomic.Int32
+	client.PrependWatchReactor("*", func(action k8stesting.Action) (bool, apiwatch.Interface, error) {
+		defer watches.Add(1)
+		opened, err := client.Tracker().Watch(action.GetResource(), action.GetNamespace())
+		return true, opened, err
+	})
+	return client, func(count int) {
+		testcheck.Eventually(t, "watches", count, func() int { return int(watches.Load()) })
+	}
+}
+
+// Lister lists metadata through a typed client's List.
+type Lister[List runtime.Object] func(context.Context, metav1.ListOptions) (List, error)
+
+// ListerOf infers the type.
+func ListerOf[List runtime.Object](list func(context.Context, metav1.ListOptions) (List, error)) Lister[List] {
+	return list
+}
+
+// List implements objects.Lister.
+func (l Lister[List]) List(ctx context.Context, options metav1.ListOptions) (*metav1.PartialObjectMetadataList, error) {
+	typed, err := l(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	list := &metav1.PartialObjectMetadataList{}
+	return list, meta.EachListItem(typed, func(item runtime.Object) error {
+		list.Items = append(list.Items, *meta.AsPartialObjectMetadata(item.(metav1.Object)))
+		return nil
+	})
+}
+
+// Refuse makes every such request fail with a 403.
+func Refuse(client *fakeclient.Clientset, verb, resource string) {
+	client.PrependReactor(verb, resource, func(action k8stesting.Action) (bool, runtime.Object, error) {
+		return true, nil, apierrors.NewForbidden(action.GetResource().GroupResource(), "", errors.New("not for this account"))
+	})
+}
+
+// States describes a group's instances by name, with the code of any failure.
+func States(backend nodegroup.Backend, group string) map[string]string {
+	names := map[nodegroup.State]string{nodegroup.Running: "running", nodegroup.Creating: "creating", nodegroup.Deleting: "deleting"}
+	instances, err := backend.Instances(group)
+	states := map[string]string{}
+	for _, instance := range instances {
+		states[instance.NodeName] = names[instance.State]
+		if instance.Failure != nil {
+			states[instance.NodeName] += ": " + instance.Failure.Code
+		}
+	}
+	if err != nil {
+		states["error"] = err.Error()
+	}
+	return states
+}

@@ -1,0 +1,163 @@
+package loop
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/quotamark/quotamark/internal/access/fake"
+	"github.com/quotamark/quotamark/internal/testcheck"
+	"github.com/quotamark/quotamark/nodegroup"
+)
+
+var began = time.Date(2026, 6, 1, 12, 0, 0, 0, time.UTC)
+
+// world is a View that the test changes by hand between scans.
+type world struct {
+	View
+	loop *Loop
+}
+
+func newWorld(t *testing.T, flags ...string) *world {
+	settings, _, err := ParseFlags(flags)
+	testcheck.NoError(t, err)
+	return &world{loop: New(settings)}
+}
+
+func (w *world) addGroup(name string, cores int64) *Group {
+	spec := nodegroup.Spec{Name: name, Resources: fake.Cores(cores)}
+	w.Groups = append(w.Groups, Group{Name: name, MaxSize: 9, Template: spec.Template(name)})
+	return &w.Groups[len(w.Groups)-1]
+}
+
+func (w *world) addNode(g *Group, name string) *corev1.Node {
+	node := g.Template.DeepCopy()
+	node.Name, node.Spec.ProviderID = name, name
+	g.Instances, w.Nodes = append(g.Instances, Instance{ProviderID: name}), append(w.Nodes, node)
+	return node
+}
+
+// addPod adds a ReplicaSet's pod, which is pending if it has no node.
+func (w *world) addPod(cores int64, node string) *corev1.Pod {
+	pod := fake.PendingPod("a", fmt.Sprint("pod-", len(w.Pods)), cores)
+	pod.Spec.NodeName = node
+	pod.OwnerReferences = []metav1.OwnerReference{{Kind: "ReplicaSet", Controller: new(true)}}
+	w.Pods = append(w.Pods, pod)
+	return pod
+}
+
+// scan describes the actions, and carries out those that set taints.
+func (w *world) scan(after time.Duration) []string {
+	return w.describe(w.loop.Scan(&w.View, began.Add(after)))
+}
+
+func (w *world) describe(actions []Action) (described []string) {
+	for _, action := range actions {
+		text := strings.TrimPrefix(fmt.Sprintf("%T %[1]v", action), "loop.")
+		switch a := action.(type) {
+		case SetTaints:
+			text, a.Node.Spec.Taints = fmt.Sprint("SetTaints ", a.Node.Name, " ", len(a.Taints)), a.Taints
+		case Drain:
+			text = fmt.Sprint("Drain ", a.Node.Name, " ", len(a.Pods))
+		case ScaleDown:
+			text = fmt.Sprint("ScaleDown ", a.Nodes[0].Name, " ", len(a.Nodes))
+		}
+		described = append(described, text)
+	}
+	return described
+}
+
+func TestTheLeastWasteWinsAndThenTheFirstGroup(t *testing.T) {
+	w := newWorld(t)
+	w.addGroup("wasteful", 64)
+	for _, name := range []string{"first", "second", "third"} {
+		w.addGroup(name, 3)
+	}
+	for range 5 {
+		w.addPod(1, "")
+	}
+	// Any use of a map's order would show in so many tries.
+	for range 100 {
+		testcheck.Equal(t, "actions", []string{"ScaleUp {first 2}"}, w.scan(0))
+	}
+}
+
+func TestItAsksOnlyForWhatIsMissingAndAllowed(t *testing.T) {
+	w := newWorld(t)
+	g := w.addGroup("g", 4)
+	g.MinSize = 1
+	testcheck.Equal(t, "with no pod", []string{"ScaleUp {g 1}"}, w.scan(0))
+	g.Instances = []Instance{{ProviderID: "starting"}}
+	for range 4 {
+		w.addPod(4, "")
+	}
+	testcheck.Equal(t, "beside a node that is starting", []string{"ScaleUp {g 3}"}, w.scan(0))
+	g.MaxSize = 2
+	testcheck.Equal(t, "under a lower MaxSize", []string{"ScaleUp {g 1}"}, w.scan(0))
+}
+
+func TestARefusalBacksAGroupOffForAWhile(t *testing.T) {
+	w := newWorld(t)
+	w.addGroup("best", 4)
+	w.addGroup("next", 8)
+	w.addPod(4, "")
+	next := w.loop.Done(ScaleUp{"best", 1}, errors.New("refused"), began)
+	testcheck.Equal(t, "what follows", []string{"BackOff {best a scale-up was refused}"}, w.describe(next))
+	testcheck.Equal(t, "meanwhile", []string{"ScaleUp {next 1}"}, w.scan(backoff-time.Second))
+	testcheck.Equal(t, "afterwards", []string{"ScaleUp {best 1}"}, w.scan(backoff))
+}
+
+func TestANodeThatDoesNotStartIsGivenUp(t *testing.T) {
+	w := newWorld(t, "--max-node-provision-time=1m")
+	g := w.addGroup("g", 4)
+	g.Instances = []Instance{{ProviderID: "failed", Failed: true}, {ProviderID: "slow"}}
+	const backOff = "BackOff {g nodes did not start}"
+	testcheck.Equal(t, "at once", []string{backOff, "GiveUp {g [failed]}"}, w.scan(0))
+	g.Instances = g.Instances[1:]
+	testcheck.Equal(t, "at the limit", nil, w.scan(time.Minute))
+	testcheck.Equal(t, "past it", []string{backOff, "GiveUp {g [slow]}"}, w.scan(time.Minute+time.Second))
+}
+
+// underused has a pod of 1 core on n1 and one of 3 on n2, so that n1 is not needed.
+func underused(t *testing.T, flags ...string) (*world, *corev1.Pod) {
+	w := newWorld(t, flags...)
+	g := w.addGroup("g", 4)
+	w.addNode(g, "n1")
+	w.addNode(g, "n2")
+	w.addPod(3, "n2")
+	return w, w.addPod(1, "n1")
+}
+
+func TestAnUnneededNodeIsTaintedDrainedAndDeleted(t *testing.T) {
+	w, _ := underused(t)
+	testcheck.Equal(t, "at first", nil, w.scan(0))
+	testcheck.Equal(t, "after 9 s", nil, w.scan(9*time.Second))
+	testcheck.Equal(t, "after 10 s", []string{"SetTaints n1 1"}, w.scan(10*time.Second))
+	testcheck.Equal(t, "in the next scan", []string{"Drain n1 1"}, w.scan(11*time.Second))
+	w.Pods = w.Pods[:1]
+	testcheck.Equal(t, "once it is empty", []string{"ScaleDown n1 1"}, w.scan(12*time.Second))
+	for _, failed := range []Action{Drain{Node: w.Nodes[0]}, ScaleDown{Nodes: w.Nodes[:1]}} {
+		testcheck.Equal(t, "after a failure", []string{"SetTaints n1 0"}, w.describe(w.loop.Done(failed, errors.New("no"), began)))
+	}
+}
+
+func TestWhatKeepsANode(t *testing.T) {
+	for name, keep := range map[string]func(*world, *corev1.Pod){
+		"the minimum":              func(w *world, _ *corev1.Pod) { w.Groups[0].MinSize = 2 },
+		"a pod with no controller": func(_ *world, pod *corev1.Pod) { pod.OwnerReferences = nil },
+		"a pod's annotation":       func(_ *world, pod *corev1.Pod) { pod.Annotations = map[string]string{safeToEvict: "false"} },
+		"no room elsewhere":        func(w *world, _ *corev1.Pod) { w.addPod(1, "n2") },
+		"a recent scale-up":        func(w *world, _ *corev1.Pod) { w.loop.Done(ScaleUp{}, nil, began.Add(5*time.Second)) },
+		"the flag":                 func(w *world, _ *corev1.Pod) { w.loop.settings.ScaleDown = false },
+	} {
+		w, pod := underused(t)
+		keep(w, pod)
+		w.scan(0)
+		testcheck.Equal(t, name, nil, w.scan(10*time.Second))
+	}
+}
