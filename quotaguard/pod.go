@@ -54,6 +54,10 @@ type shape struct {
 
 func (p *Pod) String() string { return p.Namespace + "/" + p.Name }
 
+func (p *Pod) key() types.NamespacedName {
+	return types.NamespacedName{Namespace: p.Namespace, Name: p.Name}
+}
+
 // nodeWithRoomTaken names the node that it is bound to or nominated for, if any.
 func (p *Pod) nodeWithRoomTaken() string {
 	if p.node == "" && !p.placement.Terminating {

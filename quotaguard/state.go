@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// maxChanges is how many events a State holds before it applies them unasked.
-const maxChanges = 20_000
+// maxChanges is how many new pods a State holds before it applies them, which leaves little for Fill to do.
+const maxChanges = 256
 
 // State keeps a cluster's pods up to date from watch events, so that evaluating a
 // snapshot costs what has changed since the last one. The verdict is the same as with
@@ -47,10 +47,12 @@ func (s *State) DeletePod(namespace, name string) {
 func (s *State) ReplacePods(pods []*Pod) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.pods, s.index, s.added, s.removed = nil, nil, nil, nil
+	s.pods = make(map[types.NamespacedName]*Pod, len(pods))
 	for _, pod := range pods {
-		s.update(pod)
+		s.pods[pod.key()] = pod
 	}
+	isReplaced := func(pod *Pod) bool { return s.pods[pod.key()] != pod }
+	s.index, s.added, s.removed = nil, slices.DeleteFunc(slices.Clone(pods), isReplaced), nil
 	s.applyChanges()
 }
 
@@ -65,7 +67,7 @@ func (s *State) Fill(snapshot *Snapshot) {
 }
 
 func (s *State) update(pod *Pod) {
-	key := types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}
+	key := pod.key()
 	if s.pods[key] == pod {
 		return
 	}

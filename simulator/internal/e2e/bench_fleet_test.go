@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"iter"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -17,149 +16,143 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
 
 	"github.com/quotamark/quotamark/builder"
+	"github.com/quotamark/quotamark/internal/testfleet"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/simulator/internal/hollowhost"
 )
 
-// fleet is a busy cluster: 30 pods a node with one in 15 pending, a namespace quota
-// for every 5 nodes, a cluster quota over every 10 namespaces, and a group for every
-// 25 nodes, half of them dedicated. It has 20 pod shapes, 5 node shapes and 3 zones.
+// fleet is a testfleet.Fleet on a real API server, but for its pods. No API
+// server on two cores holds 150,000 of those, so a proxy in front of it makes them up.
 type fleet struct {
 	*world
-	size       int
+	testfleet.Fleet
 	configPath string
 	specs      []*nodegroup.Spec
-	// kubeconfig reaches the real API server for all but pods. No API server on two
-	// cores holds 150,000 of those, so the proxy makes them up.
-	kubeconfig string
 }
 
-const pendingEvery = 15
-
 func newFleet(b *testing.B, size int) *fleet {
-	f := &fleet{world: bareCluster(b).bare(b), size: size}
+	f := &fleet{world: bareCluster(b).bare(b), Fleet: testfleet.Fleet{Nodes: size}}
 	f.apply(namespace("@-system", ""))
 	var groups []string
-	for i := range size / 25 {
-		tenant := ""
-		if i%2 == 0 {
-			tenant = fmt.Sprintf("isolate: false, tenant: {clusterQuota: ws-%d},", i/2)
+	for i, spec := range f.Groups() {
+		group := builder.NodeGroup{Name: spec.Name, MaxSize: spec.MaxSize, Isolate: new(false)}
+		group.Node = builder.Node{Resources: spec.Resources, Labels: spec.Labels}
+		if spec.Dedicated() {
+			group.Tenant = &spec.Tenant
 		}
 		if i == 1 {
-			tenant = "minSize: 1025," // so that 1,000 more nodes are allowed at any size
+			group.MinSize = 1025 // so that 1,000 more nodes are allowed at any size
 		}
-		groups = append(groups, fmt.Sprintf(
-			"{name: g%d, maxSize: 5000, %s node: {resources: {cpu: %d, memory: 256Gi, pods: 30}, labels: {%s: zone-%d}}}",
-			i, tenant, 32+8*(i%5), corev1.LabelTopologyZone, i%3))
+		groups = append(groups, string(must(json.Marshal(group))))
 	}
 	f.configPath = f.configFile(groups...)
 	f.specs = must(builder.Load(f.configPath, nil)).Specs()
 
 	var writers errgroup.Group
 	writers.SetLimit(8)
-	for stage := range 2 {
-		for resource, object := range f.stored() {
-			if (resource.Resource == "namespaces") == (stage == 0) {
-				writers.Go(func() error {
-					_, err := f.dynamic.Resource(resource).Namespace(object.GetNamespace()).Create(b.Context(), object, metav1.CreateOptions{})
-					if err == nil && resource.Resource == "nodes" {
-						// Admission taints a new Node as not ready, and no controller runs here to clear that.
-						_, err = f.client.CoreV1().Nodes().Patch(b.Context(), object.GetName(), types.MergePatchType, []byte(`{"spec":{"taints":null}}`), metav1.PatchOptions{})
-					}
-					return err
-				})
+	for _, namespaces := range []bool{true, false} {
+		for _, object := range f.stored() {
+			if (object.GetKind() == "Namespace") == namespaces {
+				writers.Go(func() error { return f.create(object) })
 			}
 		}
 		check(b, writers.Wait())
 	}
-	f.addDisks()
-	f.kubeconfig = f.proxied(b, func(w http.ResponseWriter, r *http.Request, next http.Handler) { f.servePods(w, r, next, nil) })
 	return f
 }
 
-func (f *fleet) nodeName(i int) string { return fmt.Sprintf("g%d-%d", i/25, i) }
-
-func (f *fleet) node(i int) *corev1.Node {
-	node := f.specs[i/25].Template(f.nodeName(i))
-	node.APIVersion, node.Kind = "v1", "Node"
-	return node
-}
-
-func (f *fleet) hostLabels(i int) map[string]string {
-	return map[string]string{nodegroup.GroupLabel: f.specs[i/25].Name, "name": f.nodeName(i)}
-}
-
-func (f *fleet) stored() iter.Seq2[schema.GroupVersionResource, *unstructured.Unstructured] {
-	return func(yield func(schema.GroupVersionResource, *unstructured.Unstructured) bool) {
-		emit := func(resource string, data []byte) {
-			object := &unstructured.Unstructured{}
-			check(f.t, object.UnmarshalJSON(must(yaml.YAMLToJSON(data))))
-			yield(object.GroupVersionKind().GroupVersion().WithResource(resource), object)
-		}
-		for i := range f.size / 5 {
-			name := fmt.Sprint("ns-", i)
-			emit("namespaces", []byte(namespace(name, fmt.Sprint("workspace: ws-", i/10))))
-			emit("resourcequotas", []byte(strings.ReplaceAll(quota("requests.cpu: 100000, requests.memory: 1Pi, pods: 100000"), "@", name)))
-			if i%10 == 0 {
-				emit("resourcequotas", []byte(workspaceQuota(fmt.Sprint("ws-", i/10), "requests.cpu: 1000000")))
-			}
-		}
-		for i := range f.size {
-			emit("nodes", must(json.Marshal(f.node(i))))
-			template := hollowhost.PodTemplate()
-			template.Labels, template.Spec.Containers[0].Args = f.hostLabels(i), []string{"--name=" + f.nodeName(i)}
-			emit("replicationcontrollers", must(json.Marshal(corev1.ReplicationController{
-				TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "ReplicationController"},
-				ObjectMeta: metav1.ObjectMeta{Namespace: f.system(), Name: f.nodeName(i), Labels: f.hostLabels(i)},
-				Spec:       corev1.ReplicationControllerSpec{Template: template},
-			})))
-		}
+func (f *fleet) create(object *unstructured.Unstructured) error {
+	resource, _ := meta.UnsafeGuessKindToResource(object.GroupVersionKind())
+	client, ctx := f.dynamic.Resource(resource).Namespace(object.GetNamespace()), f.t.Context()
+	created, err := client.Create(ctx, object, metav1.CreateOptions{})
+	switch {
+	case err != nil:
+	case object.GetKind() == "Node":
+		// Admission taints a new Node as not ready, and no controller runs here to clear that.
+		untaint := []byte(`{"spec":{"taints":null}}`)
+		_, err = client.Patch(ctx, object.GetName(), types.MergePatchType, untaint, metav1.PatchOptions{})
+	case strings.HasPrefix(object.GetKind(), "PersistentVolume"):
+		created.Object["status"] = object.Object["status"]
+		_, err = client.UpdateStatus(ctx, created, metav1.UpdateOptions{})
 	}
+	return err
 }
 
-func (f *fleet) pods(yield func(*corev1.Pod) bool) {
-	for i := range 30 * f.size {
-		shape := int64(i / 7 % 20)
-		pod := &corev1.Pod{
-			TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"},
-			ObjectMeta: metav1.ObjectMeta{
-				Namespace: fmt.Sprint("ns-", i/150), Name: fmt.Sprint("pod-", i), UID: types.UID(fmt.Sprintf("%036d", i)), ResourceVersion: "1",
-				Labels: map[string]string{"app": fmt.Sprint("app-", shape)}, CreationTimestamp: metav1.NewTime(time.Unix(int64(i%977), 0)),
-			},
-			Spec: corev1.PodSpec{NodeName: f.nodeName(i / 30), Containers: []corev1.Container{{Name: "main", Image: "example", Resources: corev1.ResourceRequirements{
-				Requests: corev1.ResourceList{"cpu": *resource.NewMilliQuantity(100+100*shape, resource.DecimalSI), "memory": *resource.NewQuantity((1+shape%4)<<30, resource.BinarySI)},
-			}}}},
-			Status: corev1.PodStatus{Phase: corev1.PodRunning},
-		}
-		if i%pendingEvery == 0 {
-			pod.Spec.NodeName, pod.Status = "", corev1.PodStatus{Phase: corev1.PodPending, Conditions: []corev1.PodCondition{
-				{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable},
-			}}
-		}
-		yield(pod)
+func (f *fleet) specOf(node int) *nodegroup.Spec { return f.specs[node/testfleet.NodesPerGroup] }
+
+func (f *fleet) node(i int) *corev1.Node { return f.specOf(i).Template(testfleet.NodeName(i)) }
+
+// hostMeta is that of a hollow node's controller, and of its pod.
+func (f *fleet) hostMeta(i int) metav1.ObjectMeta {
+	name := testfleet.NodeName(i)
+	labels := map[string]string{nodegroup.GroupLabel: f.specOf(i).Name, "name": name}
+	return metav1.ObjectMeta{Namespace: f.system(), Name: name, Labels: labels}
+}
+
+// stored returns all objects but the pods.
+func (f *fleet) stored() (objects []*unstructured.Unstructured) {
+	add := func(kind string, typed runtime.Object) {
+		object := &unstructured.Unstructured{Object: must(runtime.DefaultUnstructuredConverter.ToUnstructured(typed))}
+		object.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind(kind))
+		objects = append(objects, object)
 	}
-}
-
-func (f *fleet) hostPods(yield func(*corev1.Pod) bool) {
-	for i := range f.size {
-		yield(&corev1.Pod{
-			TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"},
-			ObjectMeta: metav1.ObjectMeta{Namespace: f.system(), Name: f.nodeName(i), Labels: f.hostLabels(i), ResourceVersion: "1"},
+	for namespace, quota := range f.Namespaces {
+		add("Namespace", namespace)
+		add("ResourceQuota", quota)
+	}
+	for name, cores := range f.Workspaces {
+		object := &unstructured.Unstructured{}
+		check(f.t, yaml.Unmarshal([]byte(workspaceQuota(name, fmt.Sprint("requests.cpu: ", cores))), object))
+		objects = append(objects, object)
+	}
+	for volume, claim := range f.Disks {
+		add("PersistentVolume", volume)
+		add("PersistentVolumeClaim", claim)
+	}
+	for i := range f.Nodes {
+		template := hollowhost.PodTemplate()
+		template.Labels = f.hostMeta(i).Labels
+		template.Spec.Containers[0].Args = []string{"--name=" + testfleet.NodeName(i)}
+		add("Node", f.node(i))
+		add("ReplicationController", &corev1.ReplicationController{
+			ObjectMeta: f.hostMeta(i), Spec: corev1.ReplicationControllerSpec{Template: template},
 		})
 	}
+	return objects
 }
 
-// servePods answers a watch of pods with the fleet's, as an API server streams a list. change may be nil.
-func (f *fleet) servePods(w http.ResponseWriter, r *http.Request, next http.Handler, change func(*corev1.Pod, int)) {
+// podProxy answers each watch of pods with the fleet's, as an API server streams a list.
+type podProxy struct {
+	*fleet
+	pods       testfleet.Fleet
+	kubeconfig string
+	// churns takes a round of changes for the watch of the cluster's pods.
+	churns chan int
+	round  int
+}
+
+func (f *fleet) newPodProxy(b *testing.B, constrained bool) *podProxy {
+	p := &podProxy{fleet: f, pods: testfleet.Fleet{Nodes: f.Nodes, Constrained: constrained}, churns: make(chan int)}
+	p.kubeconfig = f.proxied(b, p.handle)
+	return p
+}
+
+// churn replaces 1% of the pods, and leaves the provider the time to read the events.
+func (p *podProxy) churn() {
+	p.churns <- p.round
+	p.round++
+	time.Sleep(100*time.Millisecond + time.Duration(p.Nodes)*100*time.Microsecond)
+}
+
+func (p *podProxy) handle(w http.ResponseWriter, r *http.Request, next http.Handler) {
 	if !strings.HasSuffix(r.URL.Path, "/pods") || r.URL.Query().Get("watch") != "true" {
 		next.ServeHTTP(w, r)
 		return
@@ -167,29 +160,31 @@ func (f *fleet) servePods(w http.ResponseWriter, r *http.Request, next http.Hand
 	w.Header().Set("Content-Type", runtime.ContentTypeJSON)
 	out := bufio.NewWriterSize(w, 64<<10)
 	send := func(kind string, pod *corev1.Pod) {
+		pod.APIVersion, pod.Kind, pod.ResourceVersion = "v1", "Pod", "1"
 		_, _ = fmt.Fprintf(out, "{\"type\":%q,\"object\":%s}\n", kind, must(json.Marshal(pod)))
 	}
-	if r.URL.Query().Get("sendInitialEvents") == "true" {
-		pods := f.pods
-		if strings.Contains(r.URL.Path, "/namespaces/") {
-			pods, change = f.hostPods, nil
-		}
-		i := 0
-		for pod := range pods {
-			if change != nil {
-				change(pod, i)
-			}
-			i++
-			send("ADDED", pod)
-		}
-		send("BOOKMARK", &corev1.Pod{
-			TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"},
-			ObjectMeta: metav1.ObjectMeta{ResourceVersion: "1", Annotations: map[string]string{metav1.InitialEventsAnnotationKey: "true"}},
-		})
+	churns, count, podAt := p.churns, p.pods.Pods(), func(i int) *corev1.Pod { return p.pods.Pod(i, 0) }
+	if isHost := strings.Contains(r.URL.Path, "/namespaces/"); isHost {
+		churns, count, podAt = nil, p.Nodes, func(i int) *corev1.Pod { return &corev1.Pod{ObjectMeta: p.hostMeta(i)} }
 	}
-	_ = out.Flush()
-	_ = http.NewResponseController(w).Flush()
-	<-r.Context().Done()
+	if r.URL.Query().Get("sendInitialEvents") == "true" {
+		for i := range count {
+			send("ADDED", podAt(i))
+		}
+		end := map[string]string{metav1.InitialEventsAnnotationKey: "true"}
+		send("BOOKMARK", &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Annotations: end}})
+	}
+	for out.Flush() == nil && http.NewResponseController(w).Flush() == nil {
+		select {
+		case <-r.Context().Done():
+			return
+		case round := <-churns:
+			for gone, added := range p.pods.Churn(round) {
+				send("DELETED", gone)
+				send("ADDED", added)
+			}
+		}
+	}
 }
 
 // dump writes the cluster as one list, the way kubectl get -o yaml does.
@@ -201,8 +196,8 @@ func (f *fleet) dump() string {
 	for _, object := range f.stored() {
 		must(out.Write(must(yaml.Marshal([]*unstructured.Unstructured{object}))))
 	}
-	for pod := range f.pods {
-		must(out.Write(must(yaml.Marshal([]*corev1.Pod{pod}))))
+	for i := range f.Pods() {
+		must(out.Write(must(yaml.Marshal([]*corev1.Pod{f.Pod(i, 0)}))))
 	}
 	must(out.WriteString("kind: List\n"))
 	check(f.t, errors.Join(out.Flush(), file.Close()))

@@ -4,10 +4,16 @@ package e2e
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
+	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
+	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -23,6 +29,9 @@ import (
 
 	"github.com/quotamark/quotamark/builder"
 	pb "github.com/quotamark/quotamark/cloudprovider/externalgrpc/protos"
+	"github.com/quotamark/quotamark/internal/testcheck"
+	"github.com/quotamark/quotamark/internal/testfiles"
+	"github.com/quotamark/quotamark/internal/testfleet"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/nodegroup/kwok"
 )
@@ -37,78 +46,200 @@ func each(b *testing.B) time.Duration { return b.Elapsed() / time.Duration(b.N) 
 
 func ratio(a, b time.Duration) float64 { return float64(a) / float64(b) }
 
+// provider is a quotamark serve with a pod proxy of its own.
+type provider struct {
+	*served
+	proxy *podProxy
+}
+
+func ownProgram() string { return filepath.Join(bin, "quotamark") }
+
+func (f *fleet) serve(b *testing.B, program string, constrained bool) provider {
+	proxy := f.newPodProxy(b, constrained)
+	s := serveWith(b, program, "--config", f.configPath, "--kubeconfig", proxy.kubeconfig, "--leader-elect=false")
+	return provider{s, proxy}
+}
+
+func (p provider) stop() {
+	check(p.t, p.Process.Signal(syscall.SIGTERM))
+	p.finish(0)
+}
+
+// timeRefresh changes 1% of the pods first.
+func (p provider) timeRefresh() time.Duration {
+	p.proxy.churn()
+	began := time.Now()
+	must(p.Refresh(p.t.Context(), &pb.RefreshRequest{}))
+	took := time.Since(began)
+	// What it does after the call, such as its Events, is done in its own time and not in the other's.
+	time.Sleep(max(took, 100*time.Millisecond))
+	return took
+}
+
+// inTurn times each function so many times, in turn so that all meet the same load. It returns their means.
+func inTurn(times int, timed ...func() time.Duration) []time.Duration {
+	means := make([]time.Duration, len(timed))
+	for range times {
+		for i, took := range timed {
+			means[i] += took() / time.Duration(times)
+		}
+	}
+	return means
+}
+
 func BenchmarkProvider(b *testing.B) {
 	small := map[string]time.Duration{}
 	for _, size := range []int{500, 5000} {
 		b.Run(fmt.Sprint("nodes=", size), func(b *testing.B) {
-			f := newFleet(b, size)
-			run := func(name string, measure func(*testing.B)) {
+			run := func(name string, measure func(*testing.B) time.Duration) {
 				b.Run(name, func(b *testing.B) {
-					if measure(b); size == 500 {
-						small[name] = each(b)
+					took := measure(b)
+					b.ReportMetric(float64(took), "ns/op")
+					if size == 500 {
+						small[name] = took
 					} else if small[name] > 0 {
-						b.ReportMetric(ratio(each(b), small[name]), "x-500-nodes")
+						b.ReportMetric(ratio(took, small[name]), "x-500-nodes")
 					}
 				})
 			}
-			s := serve(b, "--config", f.configPath, "--kubeconfig", f.kubeconfig, "--leader-elect=false")
-			run("Refresh", func(b *testing.B) {
-				for b.Loop() {
-					must(s.Refresh(b.Context(), &pb.RefreshRequest{}))
-				}
-				b.ReportMetric(100*ratio(each(b), scanInterval), "%-of-scan")
-			})
-			b.Run("RefreshBesideBaseline", func(b *testing.B) { f.benchBaseline(b, s) })
-			b.Run("RefreshConstrained", func(b *testing.B) { f.benchConstrained(b, s) })
-			run("Loop", func(b *testing.B) { f.benchLoop(b, s) })
-			b.Run("IncreaseSize1000", func(b *testing.B) { f.benchIncrease(b, s) })
-			s.stop()
+			f := newFleet(b, size)
+			p := f.serve(b, ownProgram(), false)
+			run("Refresh", func(b *testing.B) time.Duration { return f.benchRefresh(b, p) })
+			run("Constrained", func(b *testing.B) time.Duration { return f.benchConstrained(b, p) })
+			run("Loop", func(b *testing.B) time.Duration { return f.benchLoop(b, p) })
+			run("IncreaseSize1000", func(b *testing.B) time.Duration { return f.benchIncrease(b, p.served) })
+			p.stop()
 			run("LookUpEveryNode", f.benchLookUps)
-			dump := f.dump()
-			run("PlanFiles", func(b *testing.B) {
-				for b.Loop() {
-					plan := start(b, "quotamark", "plan", "--config", f.configPath, "-f", dump)
-					plan.finish(0, "demand: pending pods need no more")
-				}
-				b.ReportMetric(float64(must(os.Stat(dump)).Size()>>20), "MiB-of-YAML")
-			})
+			run("PlanDump", func(b *testing.B) time.Duration { return benchPlan(b, 2, f.configPath, f.dump()) })
 		})
 	}
 }
 
-// benchLoop makes the calls of one cluster-autoscaler loop, one at a time.
-func (f *fleet) benchLoop(b *testing.B, s *served) {
-	ctx := b.Context()
-	for b.Loop() {
-		must(s.Refresh(ctx, &pb.RefreshRequest{}))
-		for _, group := range must(s.NodeGroups(ctx, &pb.NodeGroupsRequest{})).GetNodeGroups() {
-			if group.GetMaxSize() <= 25 {
-				b.Fatalf("no headroom, so the rules did little: %s", group.GetDebug())
-			}
-			for range 3 {
-				must(s.NodeGroupTargetSize(ctx, &pb.NodeGroupTargetSizeRequest{Id: group.GetId()}))
-			}
-			must(s.NodeGroupNodes(ctx, &pb.NodeGroupNodesRequest{Id: group.GetId()}))
-		}
-		for i := range f.size {
-			node := &pb.ExternalGrpcNode{Name: f.nodeName(i), ProviderID: nodegroup.ProviderIDPrefix + f.nodeName(i)}
-			id := must(s.NodeGroupForNode(ctx, &pb.NodeGroupForNodeRequest{Node: node})).GetNodeGroup().GetId()
-			for range 2 {
-				_, _ = s.NodeGroupGetOptions(ctx, &pb.NodeGroupAutoscalingOptionsRequest{Id: id}) // Unimplemented, and asked all the same
-			}
+const refreshes = 20
+
+func (f *fleet) benchRefresh(b *testing.B, p provider) time.Duration {
+	timed := []func() time.Duration{p.timeRefresh}
+	var baseline provider
+	if program := os.Getenv("BASELINE_BIN"); program != "" {
+		baseline = f.serve(b, program, false)
+		defer baseline.stop()
+		timed = append(timed, baseline.timeRefresh)
+	}
+	means := inTurn(refreshes, timed...)
+	b.ReportMetric(100*ratio(means[0], scanInterval), "%-of-scan")
+	b.ReportMetric(peakMiB(p.Process.Pid), "peak-MiB")
+	if baseline.served != nil {
+		b.ReportMetric(ratio(means[1], means[0]), "x-faster-than-baseline")
+		b.ReportMetric(peakMiB(baseline.Process.Pid), "baseline-peak-MiB")
+	}
+
+	rules := map[string]int{}
+	for _, group := range must(p.NodeGroups(b.Context(), &pb.NodeGroupsRequest{})).GetNodeGroups() {
+		for _, rule := range []string{"limited by cluster quota", "further pods are over quota"} {
+			rules[rule] += strings.Count(group.GetDebug(), rule)
 		}
 	}
-	b.ReportMetric(100*ratio(each(b), scanInterval), "%-of-scan")
-	b.ReportMetric(peakMiB(s.Process.Pid), "peak-MiB")
+	if slices.Contains(slices.Collect(maps.Values(rules)), 0) {
+		b.Errorf("want quotas that bind under both rules, got so many groups: %v", rules)
+	}
+	return means[0]
+}
+
+func (f *fleet) benchConstrained(b *testing.B, plain provider) time.Duration {
+	constrained := f.serve(b, ownProgram(), true)
+	defer constrained.stop()
+	means := inTurn(refreshes, constrained.timeRefresh, plain.timeRefresh)
+	b.ReportMetric(ratio(means[0], means[1]), "x-plain")
+	return means[0]
+}
+
+func (f *fleet) benchLoop(b *testing.B, p provider) time.Duration {
+	idle := serveNothing(b)
+	means := inTurn(5, func() time.Duration {
+		p.proxy.churn()
+		return f.timeLoop(b, p)
+	}, func() time.Duration { return f.timeLoop(b, idle) })
+	b.ReportMetric(100*ratio(means[0], scanInterval), "%-of-scan")
+	b.ReportMetric(ratio(means[0], means[1]), "x-idle-server")
+	return means[0]
+}
+
+// timeLoop makes the calls of one cluster-autoscaler loop, one at a time.
+func (f *fleet) timeLoop(b *testing.B, s pb.CloudProviderClient) time.Duration {
+	ctx, began := b.Context(), time.Now()
+	must(s.Refresh(ctx, &pb.RefreshRequest{}))
+	must(s.NodeGroups(ctx, &pb.NodeGroupsRequest{}))
+	for _, group := range f.specs {
+		for range 3 {
+			must(s.NodeGroupTargetSize(ctx, &pb.NodeGroupTargetSizeRequest{Id: group.Name}))
+		}
+		must(s.NodeGroupNodes(ctx, &pb.NodeGroupNodesRequest{Id: group.Name}))
+	}
+	for i := range f.Nodes {
+		name := testfleet.NodeName(i)
+		node := &pb.ExternalGrpcNode{Name: name, ProviderID: nodegroup.ProviderIDPrefix + name}
+		must(s.NodeGroupForNode(ctx, &pb.NodeGroupForNodeRequest{Node: node}))
+		for range 2 {
+			// It is unimplemented, and asked for all the same.
+			_, _ = s.NodeGroupGetOptions(ctx, &pb.NodeGroupAutoscalingOptionsRequest{Id: f.specOf(i).Name})
+		}
+	}
+	return time.Since(began)
+}
+
+// benchPlan also wants the other release to give the same headrooms.
+func benchPlan(b *testing.B, times int, config, files string) time.Duration {
+	programs := []string{ownProgram()}
+	if baseline := os.Getenv("BASELINE_BIN"); baseline != "" {
+		programs = append(programs, baseline)
+	}
+	var timed []func() time.Duration
+	plans := make([]struct{ Groups []struct{ Headroom int } }, len(programs))
+	for i, program := range programs {
+		timed = append(timed, func() time.Duration {
+			began := time.Now()
+			plan := startPath(b, program, "plan", "--config", config, "-f", files, "-o", "json")
+			plan.finish(0)
+			took := time.Since(began)
+			check(b, json.Unmarshal([]byte(plan.output()), &plans[i]))
+			return took
+		})
+	}
+	means := inTurn(times, timed...)
+	b.ReportMetric(float64(must(os.Stat(files)).Size())/(1<<20), "MiB-of-YAML")
+	if len(programs) > 1 {
+		b.ReportMetric(ratio(means[1], means[0]), "x-faster-than-baseline")
+		testcheck.Equal(b, "headrooms", plans[1], plans[0])
+	}
+	return means[0]
+}
+
+// BenchmarkPlanManyGroups has 1,000 groups of 5 node sizes, and 5,000 pods that all differ.
+func BenchmarkPlanManyGroups(b *testing.B) {
+	config := "apiVersion: quotamark/v1\nkind: Config\nnodeGroups:\n"
+	for i := range 1000 {
+		config += fmt.Sprintf("- {name: g%d, maxSize: 5000, node: {resources: {cpu: %d, memory: 256Gi}}}\n", i, 8<<(i%5))
+	}
+	documents := []string{"{apiVersion: v1, kind: ResourceQuota, metadata: {name: q}, spec: {hard: {pods: 4900}}}"}
+	for i := range 5000 {
+		requests := fmt.Sprintf("{cpu: %dm, memory: %dMi}", 100+i, 100+i*7%4000)
+		documents = append(documents, fmt.Sprintf("{apiVersion: v1, kind: Pod, metadata: {name: p%d}, "+
+			"spec: {containers: [{name: c, resources: {requests: %s}}]}}", i, requests))
+	}
+	dir := testfiles.Write(b, map[string]string{"config.yaml": config, "pods.yaml": strings.Join(documents, "\n---\n")})
+	took := benchPlan(b, 3, filepath.Join(dir, "config.yaml"), filepath.Join(dir, "pods.yaml"))
+	b.ReportMetric(float64(took), "ns/op")
 }
 
 func peakMiB(pid int) float64 {
 	status := must(os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)))
-	return must(strconv.ParseFloat(string(regexp.MustCompile(`VmHWM:\s+(\d+)`).FindSubmatch(status)[1]), 64)) / 1024
+	kibibytes := regexp.MustCompile(`VmHWM:\s+(\d+)`).FindSubmatch(status)[1]
+	return must(strconv.ParseFloat(string(kibibytes), 64)) / 1024
 }
 
-// benchIncrease uses a shared group, where the demand rule is worked out too. All the while it asks for another group's size.
-func (f *fleet) benchIncrease(b *testing.B, s *served) {
+// benchIncrease uses a shared group, where the demand rule is worked out too.
+// All the while it asks for another group's size.
+func (f *fleet) benchIncrease(b *testing.B, s *served) time.Duration {
 	ctx, cancel := context.WithCancel(b.Context())
 	slowest := make(chan time.Duration)
 	go func() {
@@ -122,37 +253,38 @@ func (f *fleet) benchIncrease(b *testing.B, s *served) {
 	}()
 	// The clean-up takes far longer than the call, so the call is timed by hand, and the slowest counts.
 	var took time.Duration
-	for range 3 * b.N {
+	for range 3 {
 		asked := time.Now()
 		check(b, s.increase("g1", 1000))
 		took = max(took, time.Since(asked))
 		time.Sleep(time.Second / 2)
-		must(s.NodeGroupDecreaseTargetSize(b.Context(), &pb.NodeGroupDecreaseTargetSizeRequest{Id: "g1", Delta: -1000}))
+		undo := &pb.NodeGroupDecreaseTargetSizeRequest{Id: "g1", Delta: -1000}
+		must(s.NodeGroupDecreaseTargetSize(b.Context(), undo))
 		eventually(b, "instances", 25, func() int {
 			return len(must(s.NodeGroupNodes(b.Context(), &pb.NodeGroupNodesRequest{Id: "g1"})).GetInstances())
 		})
 	}
 	cancel()
-	b.ReportMetric(float64(took), "ns/op")
 	b.ReportMetric(100*ratio(took, callTimeout), "%-of-timeout")
 	b.ReportMetric(float64((<-slowest).Milliseconds()), "ms-slowest-other-call")
-	b.ReportMetric(peakMiB(s.Process.Pid), "peak-MiB")
+	return took
 }
 
 // benchLookUps finds every node's group, beside the controller in pkg/kubemark on the same objects.
-func (f *fleet) benchLookUps(b *testing.B) {
+func (f *fleet) benchLookUps(b *testing.B) time.Duration {
+	kubeconfig := f.newPodProxy(b, false).kubeconfig
 	config := must(builder.Load(f.configPath, nil))
-	config.Cluster.UseKubeconfig(f.kubeconfig)
+	config.Cluster.UseKubeconfig(kubeconfig)
 	provider := must(builder.Start(b.Context(), config, builder.Options{Passive: true}))
 	defer func() { check(b, provider.Cleanup()) }()
 
-	client := kubernetes.NewForConfigOrDie(must(clientcmd.BuildConfigFromFlags("", f.kubeconfig)))
+	client := kubernetes.NewForConfigOrDie(must(clientcmd.BuildConfigFromFlags("", kubeconfig)))
 	factory := informers.NewSharedInformerFactory(client, 0)
 	controller := must(stock.NewKubemarkController(client, factory, client, factory.Core().V1().Nodes()))
 	factory.Start(b.Context().Done())
 	factory.WaitForCacheSync(b.Context().Done())
 
-	nodes := make([]*corev1.Node, f.size)
+	nodes := make([]*corev1.Node, f.Nodes)
 	for i := range nodes {
 		nodes[i] = f.node(i)
 	}
@@ -169,6 +301,7 @@ func (f *fleet) benchLookUps(b *testing.B) {
 		}
 	}
 	b.ReportMetric(ratio(peer, each(b)), "x-faster-than-stock")
+	return each(b)
 }
 
 // BenchmarkColdStart sets the real autoscaler's way to 1,000 nodes and 2,000 pods
@@ -182,7 +315,8 @@ func BenchmarkColdStart(b *testing.B) {
 	var direct, scaled time.Duration
 	for b.Loop() {
 		direct += createDirectly(b, size)
-		r := simulate(b, example(b, "scale/1-burst.yaml"), "--autoscaler", path, "--var", fmt.Sprint("SIZE=", size)).report(0)
+		burst := example(b, "scale/1-burst.yaml")
+		r := simulate(b, burst, "--autoscaler", path, "--var", fmt.Sprint("SIZE=", size)).report(0)
 		equal(b, "backoffs", 0, r.Totals().Backoffs)
 		scaled += time.Duration((r.Steps[1].At + r.Steps[1].Seconds) * float64(time.Second))
 	}
@@ -200,7 +334,8 @@ func createDirectly(b *testing.B, size int) time.Duration {
 	}()
 	w := run.world()
 	w.apply(namespace("@", ""))
-	running := coreinformers.NewFilteredPodInformer(w.client, w.name, 0, cache.Indexers{}, func(o *metav1.ListOptions) { o.FieldSelector = "status.phase=Running" })
+	onlyRunning := func(o *metav1.ListOptions) { o.FieldSelector = "status.phase=Running" }
+	running := coreinformers.NewFilteredPodInformer(w.client, w.name, 0, cache.Indexers{}, onlyRunning)
 	go running.RunWithContext(b.Context())
 	group := w.config("{name: direct, maxSize: 0, node: {resources: {cpu: 10, memory: 40Gi}}}").Specs()[0]
 
