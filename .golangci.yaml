@@ -7,6 +7,7 @@ linters:
     - bodyclose
     - errorlint
     - gocritic
+    - lll
     - misspell
     - nilerr
     - noctx
@@ -15,6 +16,9 @@ linters:
     - unconvert
     - usestdlibvars
   settings:
+    lll:
+      line-length: 120
+      tab-width: 4
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -5,7 +5,7 @@ export GOFLAGS := $(filter-out -trimpath,$(GOFLAGS)) -trimpath
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 LDFLAGS := -s -w -X github.com/quotamark/quotamark/internal/cli.version=$(VERSION)
 
-.PHONY: build demo test soak differential bench race fuzz lint schemas generate dist clean
+.PHONY: build demo test soak differential bench race apidiff fuzz lint schemas generate dist clean
 
 build: ## Build both programs into bin/
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
@@ -22,8 +22,21 @@ soak: build ## Run 200 rounds of faults; SOAK_ROUNDS and SOAK_SEED choose others
 differential: build ## Compare 200 seeds of random pods with and without the guard; DIFFERENTIAL_SEEDS chooses how many
 	QUOTAMARK_BIN=$(CURDIR)/bin DIFFERENTIAL_SEEDS=$(or $(DIFFERENTIAL_SEEDS),200) go test -count=1 -v -run TestTheGuardStarvesNoPod -parallel 3 -timeout 2h ./simulator/internal/e2e
 
-race: build ## Run the provider's tests with the race detector, which needs a C compiler
-	QUOTAMARK_BIN=$(CURDIR)/bin CGO_ENABLED=1 go test -race -count=1 -run 'Concurrent|TwoProviders|Restarted|Random|Conformance|Wire' ./simulator/internal/e2e
+# None of these links a control plane.
+RACE := ./quotaguard/gate ./quotaguard/source ./cloudprovider/... ./nodegroup/... ./internal/watch \
+  ./simulator/internal/loop ./simulator/internal/recorder
+
+race: ## Run the unit tests of the concurrent packages with the race detector, which needs a C compiler
+	CGO_ENABLED=1 go test -race -count=1 $(RACE)
+
+RELEASE ?= dc2c50a
+
+apidiff: ## Fail if the exported Go API has broken since RELEASE; needs apidiff and the git history
+	set -e; dir=$$(mktemp -d); trap 'rm -rf "$$dir"' EXIT; module=$$(go list -m); \
+	git archive -o "$$dir/release.tar" $(RELEASE); tar -C "$$dir" -xf "$$dir/release.tar"; \
+	(cd "$$dir" && apidiff -m -w api $$module); \
+	apidiff -m -incompatible "$$dir/api" $$module > "$$dir/breaks" 2> "$$dir/log" || { cat "$$dir/log"; exit 1; }; \
+	! grep . "$$dir/breaks"
 
 fuzz: ## Fuzz each parser for FUZZTIME
 	for package in internal/yamlfile internal/plan builder simulator/internal/scenario; do \
@@ -31,10 +44,11 @@ fuzz: ## Fuzz each parser for FUZZTIME
 	done
 
 bench: build ## Measure the provider at 500 and 5,000 nodes; AUTOSCALER_BIN adds the cold start, BASELINE_BIN another release
-	QUOTAMARK_BIN=$(CURDIR)/bin go test -tags bench -run '^$$' -bench '$(or $(BENCH),.)' -timeout 40m ./simulator/internal/e2e
+	QUOTAMARK_BIN=$(CURDIR)/bin go test -p 1 -tags bench -run '^$$' -bench '$(or $(BENCH),.)' -timeout 40m ./simulator/internal/e2e ./quotaguard
 
 lint: ## Needs golangci-lint
 	test -z "$$(gofmt -l . | tee /dev/stderr)"
+	go list -m all > /dev/null
 	go vet -tags bench ./...
 	golangci-lint run
 
