@@ -11,14 +11,16 @@ import (
 	"github.com/quotamark/quotamark/quotaguard/gate"
 )
 
-// Package builder does this wiring, and starts it. A template needs no cluster.
+// Package builder normally does this wiring and starts the gate. Reading a template needs no cluster.
 func Example() {
-	cluster, groups := &rest.Config{Host: "https://127.0.0.1:6443"}, []*nodegroup.Spec{{Name: "pool", MaxSize: 10, Backend: "kwok"}}
+	cluster := &rest.Config{Host: "https://127.0.0.1:6443"}
+	groups := []*nodegroup.Spec{{Name: "pool", MaxSize: 10, Backend: "kwok"}}
 	backend, err := kwok.New(kwok.Config{Cluster: cluster, Groups: groups})
 	if err != nil {
 		panic(err)
 	}
-	g, err := gate.New(gate.Config{Cluster: cluster, Groups: groups, Backends: map[string]nodegroup.Backend{"kwok": backend}})
+	backends := map[string]nodegroup.Backend{"kwok": backend}
+	g, err := gate.New(gate.Config{Cluster: cluster, Groups: groups, Backends: backends})
 	if err != nil {
 		panic(err)
 	}

@@ -24,11 +24,11 @@ var (
 	ErrTooFew = errors.New("too few nodes")
 )
 
-// Observer hears of the provider's work. Each function may be nil, and must not block.
+// Observer is notified of what the provider does. Each function may be nil, and must not block.
 type Observer struct {
-	// Refreshed follows each Refresh, with what it found.
+	// Refreshed is called after each Refresh, with its result.
 	Refreshed func(gate.Reading)
-	// Decided follows each request to grow. err is nil if it was granted.
+	// Decided is called after each scale-up request. err is nil if it was granted.
 	Decided func(group string, count int, err error)
 }
 
@@ -57,7 +57,8 @@ func New(config Config) *Provider {
 	for _, spec := range config.Gate.Groups() {
 		group := &NodeGroup{provider: p, spec: spec}
 		group.published.Store(&publication{})
-		p.groups, p.byName[spec.Name] = append(p.groups, group), group
+		p.groups = append(p.groups, group)
+		p.byName[spec.Name] = group
 	}
 	return p
 }
@@ -81,8 +82,8 @@ func (p *Provider) NodeGroupForNode(node *corev1.Node) *NodeGroup {
 	return p.byName[group]
 }
 
-// nodeName goes by the provider ID, since cluster-autoscaler's stand-in for an
-// unregistered node has that for its name too.
+// nodeName prefers the provider ID. For an unregistered node, cluster-autoscaler passes a placeholder Node whose
+// name is the provider ID too.
 func nodeName(node *corev1.Node) (name string, ours bool) {
 	if node.Spec.ProviderID == "" {
 		return strings.TrimPrefix(node.Name, nodegroup.ProviderIDPrefix), true
@@ -90,9 +91,8 @@ func nodeName(node *corev1.Node) (name string, ours bool) {
 	return strings.CutPrefix(node.Spec.ProviderID, nodegroup.ProviderIDPrefix)
 }
 
-// HasInstance reports whether something still stands behind a Node. For a node
-// that was never the provider's it answers ErrNotImplemented, which makes
-// cluster-autoscaler decide by itself.
+// HasInstance reports whether an instance still backs a Node. For a node that was never the provider's it returns
+// ErrNotImplemented, which makes cluster-autoscaler decide by itself.
 func (p *Provider) HasInstance(node *corev1.Node) (bool, error) {
 	if p.NodeGroupForNode(node) != nil {
 		return true, nil
@@ -103,8 +103,8 @@ func (p *Provider) HasInstance(node *corev1.Node) (bool, error) {
 	return true, ErrNotImplemented
 }
 
-// Refresh works out each group's headroom, which MaxSize then shows. What cannot
-// be read gives no headroom and no error, so that scaling down goes on.
+// Refresh works out each group's headroom, which MaxSize then shows. If something cannot be read, the headroom is
+// zero and there is no error, so that scale-down goes on.
 func (p *Provider) Refresh(ctx context.Context) error {
 	reading, err := p.config.Gate.Refresh(ctx)
 	if err != nil {

@@ -27,7 +27,7 @@ type fixture struct {
 	g       *NodeGroup
 }
 
-// start leaves the ledger as it is, so a granted node never registers. running names the nodes that g has.
+// start does not run the gate's leader loop, so a granted node never registers. running names the nodes of g.
 func start(t *testing.T, config Config, minSize int, running ...string) *fixture {
 	t.Helper()
 	cluster, spec := fake.New(), fake.Group("g", "a")
@@ -77,7 +77,9 @@ func TestObserversHearOfEachDecision(t *testing.T) {
 	f := start(t, Config{
 		Observers: []Observer{{}, {
 			Refreshed: func(r gate.Reading) { heard = append(heard, fmt.Sprint("headroom ", r.Groups[0].Headroom)) },
-			Decided:   func(group string, count int, err error) { heard = append(heard, fmt.Sprint(group, count, err == nil)) },
+			Decided: func(group string, count int, err error) {
+				heard = append(heard, fmt.Sprint(group, count, err == nil))
+			},
 		}},
 		Stop: func() { heard = append(heard, "stopped") },
 	}, 0)
@@ -131,6 +133,7 @@ func TestDecreaseTargetSizeCancelsTheNewestThatHasNotRegistered(t *testing.T) {
 
 func TestHasInstance(t *testing.T) {
 	f := start(t, Config{}, 0, "g-1")
+	foreign := &corev1.Node{Spec: corev1.NodeSpec{ProviderID: "gce://g-1"}}
 	for name, c := range map[string]struct {
 		node *corev1.Node
 		has  bool
@@ -139,10 +142,13 @@ func TestHasInstance(t *testing.T) {
 		"a node":                    {nodes("g-1")[0], true, nil},
 		"the autoscaler's stand-in": {&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "kubemark://g-1"}}, true, nil},
 		"a Node that is left over":  {f.g.TemplateNodeInfo(), false, nil},
-		"another cloud's":           {&corev1.Node{Spec: corev1.NodeSpec{ProviderID: "gce://g-1"}}, true, ErrNotImplemented},
+		"another cloud's":           {foreign, true, ErrNotImplemented},
 	} {
 		has, err := f.HasInstance(c.node)
-		testcheck.Equal(t, name, c.has, has)
+		if has != c.has {
+			t.Errorf("%s: HasInstance returned %t for the Node %q with the provider ID %q, want %t",
+				name, has, c.node.Name, c.node.Spec.ProviderID, c.has)
+		}
 		testcheck.Is(t, name, c.err, err)
 	}
 }
@@ -153,7 +159,8 @@ func TestGPUs(t *testing.T) {
 	testcheck.Equal(t, "types", want, slices.Sorted(maps.Keys(f.GetAvailableGPUTypes())))
 	testcheck.Equal(t, "a node with no GPU", nil, f.GetNodeGpuConfig(&corev1.Node{}))
 	node := f.g.TemplateNodeInfo()
-	testcheck.Equal(t, "before it shows its GPUs", &GPUConfig{"accelerator", "h100", "nvidia.com/gpu"}, f.GetNodeGpuConfig(node))
+	testcheck.Equal(t, "before it shows its GPUs",
+		&GPUConfig{"accelerator", "h100", "nvidia.com/gpu"}, f.GetNodeGpuConfig(node))
 	node.Status.Allocatable["amd.com/gpu"] = resource.MustParse("1")
 	testcheck.Equal(t, "once it does", &GPUConfig{"accelerator", "h100", "amd.com/gpu"}, f.GetNodeGpuConfig(node))
 }

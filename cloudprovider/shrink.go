@@ -23,7 +23,7 @@ func (g *NodeGroup) ForceDeleteNodes(ctx context.Context, nodes []*corev1.Node) 
 	return g.deleteNodes(ctx, nodes, 0)
 }
 
-func (g *NodeGroup) deleteNodes(ctx context.Context, nodes []*corev1.Node, floor int) error {
+func (g *NodeGroup) deleteNodes(ctx context.Context, nodes []*corev1.Node, minSize int) error {
 	names := sets.New[string]()
 	for _, node := range nodes {
 		name, ours := nodeName(node)
@@ -32,42 +32,47 @@ func (g *NodeGroup) deleteNodes(ctx context.Context, nodes []*corev1.Node, floor
 		}
 		names.Insert(name)
 	}
-	return g.provider.config.Gate.Release(ctx, g.spec, func(instances []nodegroup.Instance) ([]nodegroup.Instance, error) {
+	choose := func(instances []nodegroup.Instance) ([]nodegroup.Instance, error) {
 		size := nodegroup.Size(instances)
 		chosen := slices.DeleteFunc(instances, func(i nodegroup.Instance) bool {
 			return i.State == nodegroup.Deleting || (!names.Has(i.NodeName) && !names.Has(i.Name))
 		})
 		healthy := slices.ContainsFunc(chosen, func(i nodegroup.Instance) bool { return i.Failure == nil })
-		if healthy && size-len(chosen) < floor {
-			return nil, fmt.Errorf("%w: deleting %d of %d would take group %s below its minimum of %d", ErrTooFew, len(chosen), size, g.spec.Name, floor)
+		if healthy && size-len(chosen) < minSize {
+			return nil, fmt.Errorf("%w: deleting %d of %d would take group %s below its minimum of %d",
+				ErrTooFew, len(chosen), size, g.spec.Name, minSize)
 		}
 		return chosen, nil
-	})
+	}
+	return g.provider.config.Gate.Release(ctx, g.spec, choose)
 }
 
 // DecreaseTargetSize cancels nodes that have not registered, all or none. delta
 // is negative. It never removes a registered node.
 func (g *NodeGroup) DecreaseTargetSize(ctx context.Context, delta int) error {
 	if delta >= 0 {
-		return fmt.Errorf("%w: group %s cannot shrink by %d; the number must be negative", ErrInvalid, g.spec.Name, delta)
+		return fmt.Errorf("%w: group %s cannot shrink by %d; the number must be negative",
+			ErrInvalid, g.spec.Name, delta)
 	}
 	registered, err := g.provider.config.Gate.Registered(ctx)
 	if err != nil {
 		return err
 	}
-	return g.provider.config.Gate.Release(ctx, g.spec, func(instances []nodegroup.Instance) ([]nodegroup.Instance, error) {
+	choose := func(instances []nodegroup.Instance) ([]nodegroup.Instance, error) {
 		unregistered := slices.DeleteFunc(instances, func(i nodegroup.Instance) bool {
 			return i.State != nodegroup.Creating || i.Node != nil || registered.Has(i.NodeName)
 		})
 		if len(unregistered) < -delta {
-			return nil, fmt.Errorf("%w: cannot cancel %d in group %s, where only %d have not registered", ErrTooFew, -delta, g.spec.Name, len(unregistered))
+			return nil, fmt.Errorf("%w: cannot cancel %d in group %s, where only %d have not registered",
+				ErrTooFew, -delta, g.spec.Name, len(unregistered))
 		}
-		slices.SortStableFunc(unregistered, leastPromisingFirst)
+		slices.SortStableFunc(unregistered, failedThenNewestFirst)
 		return unregistered[:-delta], nil
-	})
+	}
+	return g.provider.config.Gate.Release(ctx, g.spec, choose)
 }
 
-func leastPromisingFirst(a, b nodegroup.Instance) int {
+func failedThenNewestFirst(a, b nodegroup.Instance) int {
 	switch {
 	case a.Failure != nil && b.Failure == nil:
 		return -1

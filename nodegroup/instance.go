@@ -31,8 +31,8 @@ type Instance struct {
 	Ordered time.Time
 	// Node is nil until the node has registered.
 	Node *corev1.Node
-	// Expected has the size and the tenant that it was set up with, if the backend can
-	// tell. They differ from its group's if the configuration has changed since.
+	// Expected is the Node that the instance was created to register, if the backend can tell. Its size and tenant
+	// differ from the group's if the configuration has changed since.
 	Expected *corev1.Node
 	// Group is set on an instance that is passed to Delete, which must leave any other group's objects alone.
 	Group string
@@ -73,8 +73,8 @@ func Size(instances []Instance) int {
 type Backend interface {
 	// Start fills the backend's caches, which then run until ctx ends.
 	Start(ctx context.Context) error
-	// Instances lists a group's nodes from the caches. An error means that the
-	// list is not the whole truth, so that the group must not grow.
+	// Instances lists a group's nodes from the caches. An error means that the list may be incomplete, so the group
+	// must not grow.
 	Instances(group string) ([]Instance, error)
 	// GroupOf finds a node's group in the caches, by the Node's name.
 	GroupOf(nodeName string) (string, bool)
@@ -83,9 +83,9 @@ type Backend interface {
 	// List asks the API server which objects the groups have and are not
 	// deleting. It maps each object's name to its group.
 	List(ctx context.Context, groups []string) (map[string]string, error)
-	// Create makes the object for one node. That it exists already is no error.
+	// Create makes the object for one node. It is not an error if the object already exists.
 	Create(ctx context.Context, group *Spec, name string) error
-	// Delete removes an instance and its Node. That they are gone is no error.
+	// Delete removes an instance and its Node. It is not an error if they are already gone.
 	Delete(ctx context.Context, instance Instance) error
 	// Tidy repairs what was changed from outside. The leader calls it often.
 	Tidy(ctx context.Context) error

@@ -90,13 +90,13 @@ func (s *Spec) Template(name string) *corev1.Node {
 		Spec:       corev1.NodeSpec{ProviderID: ProviderIDPrefix + name, Taints: slices.Clone(s.Taints)},
 		Status: corev1.NodeStatus{
 			Capacity:    capacity,
-			Allocatable: lessHugePages(capacity),
+			Allocatable: subtractHugePages(capacity),
 			Conditions:  []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
 		},
 	}
 }
 
-func lessHugePages(capacity corev1.ResourceList) corev1.ResourceList {
+func subtractHugePages(capacity corev1.ResourceList) corev1.ResourceList {
 	allocatable := capacity.DeepCopy()
 	memory := allocatable[corev1.ResourceMemory]
 	for name, size := range capacity {

@@ -87,7 +87,13 @@ func withNodes(count int, options ...nodeOption) groupOption {
 	return func(g *Group) {
 		for range count {
 			name := fmt.Sprint(g.Name, "-", len(g.Instances))
-			instance := nodegroup.Instance{Name: name, NodeName: name, State: nodegroup.Running, Ordered: now.Add(-time.Hour), Node: g.Template(name)}
+			instance := nodegroup.Instance{
+				Name:     name,
+				NodeName: name,
+				State:    nodegroup.Running,
+				Ordered:  now.Add(-time.Hour),
+				Node:     g.Template(name),
+			}
 			for _, option := range options {
 				option(&instance)
 			}
@@ -113,8 +119,14 @@ func podsIn(namespace string, count int, requests string, options ...podOption) 
 		for range count {
 			n := len(s.Pods)
 			pod := &corev1.Pod{
-				ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: fmt.Sprint("pod-", n), CreationTimestamp: metav1.NewTime(now.Add(time.Duration(n-10_000) * time.Second))},
-				Spec:       corev1.PodSpec{Containers: []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: list(requests)}}}},
+				ObjectMeta: metav1.ObjectMeta{
+					Namespace:         namespace,
+					Name:              fmt.Sprint("pod-", n),
+					CreationTimestamp: metav1.NewTime(now.Add(time.Duration(n-10_000) * time.Second)),
+				},
+				Spec: corev1.PodSpec{Containers: []corev1.Container{
+					{Resources: corev1.ResourceRequirements{Requests: list(requests)}},
+				}},
 			}
 			unschedulable(pod)
 			for _, option := range options {

@@ -19,7 +19,7 @@ type allowance struct {
 
 var unlimited = allowance{nodes: math.MaxInt32}
 
-// least prefers a when both allow as many.
+// least returns the smaller allowance, or a if they are equal.
 func (a allowance) least(b allowance) allowance {
 	if b.nodes < a.nodes {
 		return b
@@ -49,7 +49,7 @@ func (g *group) nodesIn(free, cost int64) int {
 	return int(min(free/cost, math.MaxInt32))
 }
 
-// budget is one owner's limit on one resource that a group's node costs.
+// budget is the limit that one of a group's owning quotas sets on one resource, with what a node costs of it.
 type budget struct {
 	quota    *quota
 	resource corev1.ResourceName

@@ -16,7 +16,9 @@ func Example() {
 		Namespaces: []*corev1.Namespace{{ObjectMeta: metav1.ObjectMeta{Name: "vision"}}},
 		Quotas: []quotaguard.Quota{{
 			Object: corev1.ObjectReference{Namespace: "vision", Name: "gpus"},
-			Spec:   corev1.ResourceQuotaSpec{Hard: corev1.ResourceList{"requests.nvidia.com/gpu": resource.MustParse("5")}},
+			Spec: corev1.ResourceQuotaSpec{
+				Hard: corev1.ResourceList{"requests.nvidia.com/gpu": resource.MustParse("5")},
+			},
 		}},
 		Groups: []quotaguard.Group{{Spec: &nodegroup.Spec{
 			Name: "v100", MaxSize: 20, Tenant: nodegroup.Tenant{Namespace: "vision"},

@@ -14,7 +14,9 @@ type Excess struct {
 }
 
 func (e Excess) String() string {
-	return fmt.Sprintf("pods exist over %s (%s) and fit shared group %s, so they can take room on nodes that are added for other pods: %s; delete them, or give their tenant a dedicated group",
+	return fmt.Sprintf("pods exist over %s (%s) and fit shared group %s, "+
+		"so they can take room on nodes that are added for other pods: %s; "+
+		"delete them, or give their tenant a dedicated group",
 		e.Limit.Quota, e.Limit.Key, e.Group, someOf(e.Pods))
 }
 
@@ -23,7 +25,8 @@ func (v *Verdict) Excesses() (excesses []Excess) {
 	d, unlock := v.lockDemand()
 	defer unlock()
 	// Pods that are only proposed cannot push those that exist over their quota.
-	if isProposed := func(pod *Pod) bool { return pod.Proposed }; slices.ContainsFunc(d.Pods, isProposed) {
+	isProposed := func(pod *Pod) bool { return pod.Proposed }
+	if slices.ContainsFunc(d.Pods, isProposed) {
 		existing := *d.Snapshot
 		existing.Pods = slices.DeleteFunc(slices.Clone(d.Pods), isProposed)
 		d = newDemand(measure(&existing))
@@ -40,7 +43,8 @@ func (v *Verdict) Excesses() (excesses []Excess) {
 		}
 		i, known := index[pod.over.Quota]
 		if !known {
-			i, index[pod.over.Quota] = len(excesses), len(excesses)
+			i = len(excesses)
+			index[pod.over.Quota] = i
 			excesses = append(excesses, Excess{Limit: *pod.over, Group: groups[shared].Name})
 		}
 		excesses[i].Pods = append(excesses[i].Pods, pod.Pod)

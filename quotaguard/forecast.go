@@ -6,12 +6,12 @@ import (
 	"github.com/quotamark/quotamark/internal/placement"
 )
 
-// forecast plays out where pending pods will go, across all groups at once. It
-// goes on from the placement that gave the headrooms, so the two agree.
+// forecast simulates where pending pods will go, across all groups at once. It continues from the placement that
+// gave the headrooms, so the two agree.
 type forecast struct {
 	*allotment
 	fresh, settled, stuck nodeList
-	// found is by the pod's index. A proposed pod that need not wait has no Reason.
+	// found holds each pod's Wait, by the pod's index. A proposed pod that need not wait has no Reason.
 	found []*Wait
 	// grew is set once any group has added a node.
 	grew bool
@@ -73,8 +73,8 @@ func (f *forecast) waits() (waits []Wait) {
 	return waits
 }
 
-// place reports whether a pod's wait has been found. With later, a group that has
-// no headroom now may take it, since the nodes that others add can change that.
+// place looks for a pod's Wait, and reports whether it found one. If later is set, a group with no headroom may
+// take the pod too, since the nodes that other groups add can give it some.
 func (f *forecast) place(pod *candidate, later bool) bool {
 	f.found[pod.pending.Index] = f.findWait(pod, later)
 	return f.found[pod.pending.Index] != nil
@@ -95,7 +95,8 @@ func (f *forecast) findWait(pod *candidate, later bool) *Wait {
 		return &Wait{}
 	}
 	if n != nil {
-		return &Wait{Reason: NodeOnItsWay, Detail: "a new node of group " + n.group.Name + " has room for it", Granted: true}
+		detail := "a new node of group " + n.group.Name + " has room for it"
+		return &Wait{Reason: NodeOnItsWay, Detail: detail, Granted: true}
 	}
 	if pod.Proposed && f.settled.place(pod) != nil {
 		return &Wait{}
@@ -118,7 +119,7 @@ func passedOver(g *group) Wait {
 	return Wait{Reason: FitsNoGroup, Detail: "a node of group " + g.Name + rest}
 }
 
-// grow puts a pod on a new node of a group that is under the demand rule, or of one that is not.
+// grow puts a pod on a new node. byDemand picks the groups to try: those under the demand rule, or the others.
 func (f *forecast) grow(pod *candidate, later, byDemand bool) *Wait {
 	for _, g := range f.groupsWithRoom(pod) {
 		if g.byDemand != byDemand || (g.headroom == 0 && !later) || !g.growsFor(pod.Pod) || !f.of(g).wants(pod) {
@@ -129,7 +130,8 @@ func (f *forecast) grow(pod *candidate, later, byDemand bool) *Wait {
 		}
 		f.grew = true
 		if g.headroom == 0 {
-			return &Wait{Reason: NodeOnItsWay, Detail: "group " + g.Name + " may add a node for it, once other pods have theirs"}
+			detail := "group " + g.Name + " may add a node for it, once other pods have theirs"
+			return &Wait{Reason: NodeOnItsWay, Detail: detail}
 		}
 		return &Wait{Reason: NodeOnItsWay, Detail: "group " + g.Name + " may add a node for it"}
 	}
@@ -156,7 +158,7 @@ func (f *forecast) whyNoNode(pod *candidate) Wait {
 	return best
 }
 
-// whyNotIn takes a group whose new node would fit the pod.
+// whyNotIn says why a group adds no node for a pod, although its new node would fit the pod.
 func (f *forecast) whyNotIn(g *group, pod *candidate) Wait {
 	switch {
 	case !g.growsFor(pod.Pod):

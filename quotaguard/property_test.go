@@ -25,11 +25,14 @@ const modelMaxSize = 6
 func (m *model) snapshot() *Snapshot {
 	parts := []part{workspace("w", "ab", fmt.Sprint("cpu=", m.limits["w"]))}
 	for _, namespace := range []string{"a", "b"} {
-		parts = append(parts, quotaIn(namespace, fmt.Sprint("requests.cpu=", m.limits[namespace])), podsIn(namespace, m.elsewhere[namespace], "cpu=1", on("other")))
+		parts = append(parts,
+			quotaIn(namespace, fmt.Sprint("requests.cpu=", m.limits[namespace])),
+			podsIn(namespace, m.elsewhere[namespace], "cpu=1", on("other")))
 	}
 	for _, g := range m.groups {
-		parts = append(parts, groupOf(g.name, fmt.Sprint("cpu=", g.cores), forNamespace(g.namespace), sized(0, modelMaxSize),
-			withNodes(g.live/2), withNodes(g.live-g.live/2, starting), withNodes(g.leaving, deleting)))
+		parts = append(parts,
+			groupOf(g.name, fmt.Sprint("cpu=", g.cores), forNamespace(g.namespace), sized(0, modelMaxSize),
+				withNodes(g.live/2), withNodes(g.live-g.live/2, starting), withNodes(g.leaving, deleting)))
 	}
 	return snapshot(parts...)
 }
@@ -40,7 +43,9 @@ func (m *model) fits(target *modelGroup, count int) bool {
 		used[g.namespace] += (g.live + g.leaving) * g.cores
 	}
 	more := count * target.cores
-	return target.live+count <= modelMaxSize && used[target.namespace]+more <= m.limits[target.namespace] && used["a"]+used["b"]+more <= m.limits["w"]
+	return target.live+count <= modelMaxSize &&
+		used[target.namespace]+more <= m.limits[target.namespace] &&
+		used["a"]+used["b"]+more <= m.limits["w"]
 }
 
 // A request is granted exactly when it keeps every footprint within its limit,
@@ -51,7 +56,11 @@ func TestGrantsAreExactlyWhatFits(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		m := &model{limits: map[string]int{"a": 20, "b": 20, "w": 30}, elsewhere: map[string]int{}}
 		for i := range 3 {
-			m.groups = append(m.groups, &modelGroup{name: fmt.Sprint("g", i), namespace: []string{"a", "b"}[i%2], cores: 1 + random.IntN(6)})
+			m.groups = append(m.groups, &modelGroup{
+				name:      fmt.Sprint("g", i),
+				namespace: []string{"a", "b"}[i%2],
+				cores:     1 + random.IntN(6),
+			})
 		}
 		round := NewRound(nil)
 		for step := range 60 {
@@ -74,9 +83,12 @@ func TestGrantsAreExactlyWhatFits(t *testing.T) {
 				approval, err := round.Check(s, g.name, count)
 				granted, headroom := err == nil, Evaluate(s).Groups[i].Headroom
 				if granted != m.fits(g, count) || granted != (count <= headroom) {
-					t.Fatalf("seed %d, step %d: %d more for %+v under %v with headroom %d: got %v", seed, step, count, *g, m.limits, headroom, err)
+					t.Fatalf("seed %d, step %d: %d more for %+v under %v: got the error %v and a headroom of %d, "+
+						"want both to agree with the model, in which fits is %t",
+						seed, step, count, *g, m.limits, err, headroom, m.fits(g, count))
 				}
-				if outcomes[granted]++; granted {
+				outcomes[granted]++
+				if granted {
 					round.Granted(approval)
 					g.live += count
 				}
@@ -84,6 +96,6 @@ func TestGrantsAreExactlyWhatFits(t *testing.T) {
 		}
 	}
 	if outcomes[true] < 500 || outcomes[false] < 500 {
-		t.Errorf("too few of one outcome to mean much: %v", outcomes)
+		t.Errorf("got %d grants and %d refusals, want at least 500 of each", outcomes[true], outcomes[false])
 	}
 }

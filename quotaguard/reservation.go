@@ -15,22 +15,22 @@ const (
 	// reservationTime is how long a node stays reserved after it is Ready.
 	reservationTime = 30 * time.Second
 
-	// While pods over their quota can take its node, a pod may justify so many in
-	// attemptWindow. A reserved node can still be lost, if the scheduler packs
-	// the pods less tightly than the guard did.
+	// While pods over their quota can take its node, a pod may justify at most reservedAttempts reserved nodes in
+	// attemptWindow. It gets several because a reserved node can still be lost, if the scheduler's bin packing is
+	// less tight than the guard's.
 	attemptWindow    = 15 * time.Minute
 	reservedAttempts = 3
 )
 
 // attempt is a node that was granted for a pod while pods over their quota could take it.
 type attempt struct {
-	// node is empty if the caller has not said.
+	// node is the node's name, or empty if the caller did not set Approval.Nodes.
 	node     string
 	granted  time.Time
 	reserved bool
 }
 
-// anyReservation stands for the taint of a grant that no pod has been told of.
+// anyReservation stands for the taint of a new grant, for which no pod has been given a toleration.
 var anyReservation = corev1.Taint{Key: nodegroup.ReservedTaint, Value: "any", Effect: corev1.TaintEffectNoSchedule}
 
 // rivalsFor lists the pods that exist over their quota and could take a group's new node.
@@ -55,7 +55,8 @@ func canPreempt(rivals []*candidate, pod *Pod) bool {
 	return slices.ContainsFunc(rivals, func(rival *candidate) bool { return rival.priority() > pod.priority() })
 }
 
-// hasHadItsNodes reports whether a pod may justify no more nodes that rivals could take.
+// hasHadItsNodes reports whether a pod has used up its attempts, and so justifies no more nodes that rivals could
+// take.
 func (d *demand) hasHadItsNodes(pod *Pod) bool {
 	// A pod that was refused its toleration has gained nothing from the taint.
 	tolerates := slices.ContainsFunc(pod.shape.Pod.Spec.Tolerations, func(t corev1.Toleration) bool {
@@ -63,7 +64,8 @@ func (d *demand) hasHadItsNodes(pod *Pod) bool {
 	})
 	count := 0
 	for _, a := range d.attemptsOf(keyOf(pod)) {
-		if count++; !a.reserved || !tolerates {
+		count++
+		if !a.reserved || !tolerates {
 			return true
 		}
 	}
@@ -93,9 +95,9 @@ type Reservation struct {
 	Release []string
 }
 
-// Reservations needs no History, so a restart loses nothing. A node
-// is released when it is Ready and no eligible pod waits for its grant's nodes, or
-// else a short time after it is Ready.
+// Reservations says what to do next about the reserved nodes. A node is released once it is Ready and no eligible
+// pod waits for its grant's nodes, or else a short time after it is Ready. This needs no History, so a restart
+// loses nothing.
 func (v *Verdict) Reservations() (reservations []Reservation) {
 	byGrant := map[string][]*node{}
 	for _, name := range slices.Sorted(maps.Keys(v.cluster.nodes)) {
@@ -126,7 +128,7 @@ func (v *Verdict) Reservations() (reservations []Reservation) {
 			}
 		}
 		for _, n := range nodes {
-			// Whom another provider's node is kept for is not known here.
+			// The pods that another provider's node is reserved for are unknown, so only the timeout releases it.
 			served := len(awaiting[grant]) == 0 && n.group != nil && d.unreadable == nil
 			if isUp(n.object) && (served || d.Now.Sub(readySince(n.object)) >= reservationTime) {
 				r.Release = append(r.Release, n.object.Name)

@@ -46,9 +46,9 @@ func TestWhenNodesAreReserved(t *testing.T) {
 
 // Each node that is granted for a pod of namespace a is taken by one that is over its quota.
 func TestAPodJustifiesFewNodesWhileOthersTakeThem(t *testing.T) {
-	told := tolerating(corev1.Toleration{Key: nodegroup.ReservedTaint, Value: "grant"})
+	withToleration := tolerating(corev1.Toleration{Key: nodegroup.ReservedTaint, Value: "grant"})
 	replaced := func(p *corev1.Pod) {
-		told(p)
+		withToleration(p)
 		p.UID = uuid.NewUUID()
 		p.OwnerReferences = []metav1.OwnerReference{{Kind: "ReplicaSet", UID: "same", Controller: new(true)}}
 	}
@@ -59,11 +59,11 @@ func TestAPodJustifiesFewNodesWhileOthersTakeThem(t *testing.T) {
 		step          time.Duration
 		want          int
 	}{
-		"reserved":                   {true, told, 0, time.Minute, 3},
-		"not reserved":               {false, told, 0, time.Minute, 1},
+		"reserved":                   {true, withToleration, 0, time.Minute, 3},
+		"not reserved":               {false, withToleration, 0, time.Minute, 1},
 		"its toleration was refused": {true, ofApp, 0, time.Minute, 1},
 		"preempted and replaced":     {true, replaced, 1, time.Minute, 1},
-		"again after 15 minutes":     {false, told, 0, 5 * time.Minute, 4},
+		"again after 15 minutes":     {false, withToleration, 0, 5 * time.Minute, 4},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var history History
@@ -79,7 +79,8 @@ func TestAPodJustifiesFewNodesWhileOthersTakeThem(t *testing.T) {
 				verdict := Evaluate(s)
 				round := NewRound(verdict)
 				if approval, err := round.Check(s, "g", 1); err == nil {
-					approval.Reserve, approval.Nodes = approval.Reserve && c.mayReserve, []string{fmt.Sprint("g-", nodes)}
+					approval.Reserve = approval.Reserve && c.mayReserve
+					approval.Nodes = []string{fmt.Sprint("g-", nodes)}
 					round.Granted(approval)
 					nodes++
 				} else {
@@ -96,7 +97,9 @@ func TestAPodJustifiesFewNodesWhileOthersTakeThem(t *testing.T) {
 
 func reservedBy(grant string) nodeOption {
 	return func(i *nodegroup.Instance) {
-		i.Node.Spec.Taints = []corev1.Taint{{Key: nodegroup.ReservedTaint, Value: grant, Effect: corev1.TaintEffectNoSchedule}}
+		i.Node.Spec.Taints = []corev1.Taint{
+			{Key: nodegroup.ReservedTaint, Value: grant, Effect: corev1.TaintEffectNoSchedule},
+		}
 		i.Ordered = now.Add(-time.Minute)
 	}
 }
@@ -122,26 +125,37 @@ func TestATolerationGoesToThePodThatJustifiedTheNode(t *testing.T) {
 		got[r.Taint.Value] = fmt.Sprint(r.Pods, r.Release)
 	}
 	if diff := cmp.Diff(map[string]string{"small": "[a/pod-0] []", "large": "[a/pod-2] []"}, got); diff != "" {
-		t.Errorf("the pods to tell and the nodes to release, by grant (-want +got):\n%s", diff)
+		t.Errorf("the pods that need a toleration and the nodes to release, by grant (-want +got):\n%s", diff)
 	}
 }
 
 func TestReservations(t *testing.T) {
-	told := tolerating(corev1.Toleration{Key: nodegroup.ReservedTaint, Value: "grant"})
+	withToleration := tolerating(corev1.Toleration{Key: nodegroup.ReservedTaint, Value: "grant"})
 	notReady := func(i *nodegroup.Instance) { i.Node.Status.Conditions[0].Status = corev1.ConditionFalse }
 	for name, c := range map[string]struct {
 		node nodeOption
 		pod  part
 		want string
 	}{
-		"only the eligible pod gets the toleration": {readyFor(time.Second), podsIn("a", 1, "cpu=2"), "tolerate [a/pod-0], release []"},
-		"and only once":                      {readyFor(time.Second), podsIn("a", 1, "cpu=2", told), "tolerate [], release []"},
-		"the taint goes when it is bound":    {readyFor(time.Second), podsIn("a", 1, "cpu=2", on("g-0")), "tolerate [], release [g-0]"},
-		"or 30 seconds after Ready":          {readyFor(30 * time.Second), podsIn("a", 1, "cpu=2", told), "tolerate [], release [g-0]"},
-		"but never before the node is Ready": {notReady, podsIn("a", 0, ""), "tolerate [], release []"},
+		"only the eligible pod gets the toleration": {
+			readyFor(time.Second), podsIn("a", 1, "cpu=2"), "tolerate [a/pod-0], release []",
+		},
+		"and only once": {
+			readyFor(time.Second), podsIn("a", 1, "cpu=2", withToleration), "tolerate [], release []",
+		},
+		"the taint goes when it is bound": {
+			readyFor(time.Second), podsIn("a", 1, "cpu=2", on("g-0")), "tolerate [], release [g-0]",
+		},
+		"or 30 seconds after Ready": {
+			readyFor(30 * time.Second), podsIn("a", 1, "cpu=2", withToleration), "tolerate [], release [g-0]",
+		},
+		"but never before the node is Ready": {
+			notReady, podsIn("a", 0, ""), "tolerate [], release []",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := snapshot(groupOf("g", "cpu=4", withNodes(1, reservedBy("grant"), c.node)), c.pod, quotaIn("b", "cpu=0"), podsIn("b", 1, "cpu=2"))
+			s := snapshot(groupOf("g", "cpu=4", withNodes(1, reservedBy("grant"), c.node)), c.pod,
+				quotaIn("b", "cpu=0"), podsIn("b", 1, "cpu=2"))
 			var got []string
 			for _, r := range Evaluate(s).Reservations() {
 				got = append(got, fmt.Sprintf("tolerate %v, release %v", r.Pods, r.Release))

@@ -18,7 +18,7 @@ type Round struct {
 	published *Verdict
 	// lapsed is set once what was published no longer holds.
 	lapsed bool
-	// granted counts the round's nodes by group, and served says whose each pod is.
+	// granted counts the round's nodes by group, and served maps each pod to the group that got a node for it.
 	granted map[string]int
 	served  map[podKey]string
 	// pastShare is set once a group has been granted more than its share.
@@ -76,7 +76,7 @@ type Approval struct {
 	count int
 	// pods holds the index of each pod's new node.
 	pods map[podKey]int
-	// preemptible holds, by controller, the nodes of the pods that one over its quota outranks.
+	// preemptible holds, by controller, the new nodes of the pods that a pod over its quota could preempt.
 	preemptible map[podKey]sets.Set[int]
 	// contested is set if pods over their quota could take the nodes.
 	contested bool
@@ -115,27 +115,29 @@ func (r *Round) promised(c *cluster, g *group, approval *Approval) int {
 	}
 	d, unlock := r.published.lockDemand()
 	defer unlock()
-	then := d.group(g.Name)
-	if then == nil {
+	publishedGroup := d.group(g.Name)
+	if publishedGroup == nil {
 		return 0
 	}
 	servedElsewhere := func(pod *Pod) bool {
 		group, served := r.served[keyOf(pod)]
 		return served && group != g.Name
 	}
-	nodes := approval.justify(d, then, servedElsewhere, r.granted[g.Name])
-	// The shares were packed together, so they hold whichever pods the others' grants are put down to.
+	nodes := approval.justify(d, publishedGroup, servedElsewhere, r.granted[g.Name])
+	// The shares were bin packed together, so each still holds whichever pods the other groups' grants were for.
 	if !r.pastShare {
 		nodes = max(nodes, r.published.shares[g.Name].nodes)
 	}
-	return then.size + nodes - g.size
+	return publishedGroup.size + nodes - g.size
 }
 
-// justify returns how many new nodes a group's pods need, and notes the pods that
-// go on the approval's own, which come after those that were granted before.
+// justify returns how many new nodes a group's pods need, and records which pods go on this approval's nodes.
+// before is the number of nodes that the round has already granted, which are filled first.
 func (a *Approval) justify(d *demand, g *group, skip func(*Pod) bool, before int) int {
 	rivals := d.rivalsFor(g)
-	a.AsOf, a.pods, a.preemptible = d.Now, map[podKey]int{}, map[podKey]sets.Set[int]{}
+	a.AsOf = d.Now
+	a.pods = map[podKey]int{}
+	a.preemptible = map[podKey]sets.Set[int]{}
 	a.contested = len(rivals) > 0
 	a.Reserve = a.contested && canReserve(rivals)
 	return d.newNodes(g, math.MaxInt, skip, func(pod *Pod, node int) {

@@ -53,7 +53,8 @@ func must[T any](value T, err error) T {
 func newScheduler(ctx context.Context, t *testing.T, world *testpods.World) *scheduler {
 	metrics.Register()
 	profile := must(latest.Default()).Profiles[0]
-	profile.Plugins.MultiPoint.Enabled = slices.DeleteFunc(profile.Plugins.MultiPoint.Enabled, func(p config.Plugin) bool {
+	enabled := &profile.Plugins.MultiPoint.Enabled
+	*enabled = slices.DeleteFunc(*enabled, func(p config.Plugin) bool {
 		return p.Name == names.DynamicResources || p.Name == names.DefaultPreemption
 	})
 	factory := informers.NewSharedInformerFactory(nil, 0)
@@ -87,12 +88,16 @@ func (s *scheduler) fork() *scheduler {
 }
 
 func csiNodeOf(name string) *storagev1.CSINode {
-	return &storagev1.CSINode{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: storagev1.CSINodeSpec{Drivers: testpods.Drivers(name)}}
+	return &storagev1.CSINode{
+		ObjectMeta: metav1.ObjectMeta{Name: name},
+		Spec:       storagev1.CSINodeSpec{Drivers: testpods.Drivers(name)},
+	}
 }
 
 func (s *scheduler) addNode(group *nodegroup.Spec, limited bool) *corev1.Node {
 	node := group.Template(fmt.Sprint(group.Name, "-", len(s.nodes)))
-	if s.nodes = append(s.nodes, node); limited {
+	s.nodes = append(s.nodes, node)
+	if limited {
 		s.add(s.csiNodes, csiNodeOf(node.Name))
 	}
 	return node
@@ -137,7 +142,8 @@ func (s *scheduler) nodesFor(pods []*corev1.Pod, group *nodegroup.Spec, limited 
 		return trial.place(pod, trial.nodes[len(s.nodes):]) || trial.placeOnNew(pod, group, limited)
 	}
 	for before := 0; before != len(pods); {
-		before, pods = len(pods), slices.DeleteFunc(slices.Clone(pods), place)
+		before = len(pods)
+		pods = slices.DeleteFunc(slices.Clone(pods), place)
 	}
 	return len(trial.nodes) - len(s.nodes)
 }
@@ -146,7 +152,8 @@ func (s *scheduler) nodesFor(pods []*corev1.Pod, group *nodegroup.Spec, limited 
 func isPlain(pod *corev1.Pod, all []*corev1.Pod) bool {
 	repels := func(other *corev1.Pod) bool {
 		terms := fwk.GetPodAntiAffinityTerms(other.Spec.Affinity)
-		return len(terms) > 0 && must(metav1.LabelSelectorAsSelector(terms[0].LabelSelector)).Matches(labels.Set(pod.Labels))
+		return len(terms) > 0 &&
+			must(metav1.LabelSelectorAsSelector(terms[0].LabelSelector)).Matches(labels.Set(pod.Labels))
 	}
 	spec := &pod.Spec
 	return len(spec.Volumes)+len(spec.TopologySpreadConstraints)+len(spec.Containers[0].Ports) == 0 &&
@@ -160,7 +167,11 @@ func (s *scheduler) scheduleSome(world *testpods.World, random *rand.Rand) (grou
 		for range random.IntN(3) {
 			node := s.addNode(spec, true)
 			group.Instances = append(group.Instances, nodegroup.Instance{
-				Name: node.Name, NodeName: node.Name, State: nodegroup.Running, Ordered: now.Add(-time.Hour), Node: node,
+				Name:     node.Name,
+				NodeName: node.Name,
+				State:    nodegroup.Running,
+				Ordered:  now.Add(-time.Hour),
+				Node:     node,
 			})
 		}
 		groups = append(groups, group)
@@ -218,13 +229,15 @@ func TestDemandAgreesWithTheScheduler(t *testing.T) {
 		for i, got := range Evaluate(given).Groups {
 			// A group's attach limit is known only from a node that it has.
 			want := s.nodesFor(slices.Concat(others, plain), groups[i].Spec, len(groups[i].Instances) > 0)
-			if outcomes[min(want, 3)]++; got.Headroom != want {
-				t.Errorf("seed %d: group %s has a headroom of %d, and the scheduler needs %d nodes", seed, got.Name, got.Headroom, want)
+			outcomes[min(want, 3)]++
+			if got.Headroom != want {
+				t.Errorf("seed %d: group %s: got a headroom of %d, want the %d nodes that the scheduler needs",
+					seed, got.Name, got.Headroom, want)
 			}
 		}
 		cancel()
 	}
 	if min(outcomes[0], outcomes[1], outcomes[2], outcomes[3]) < 100 {
-		t.Errorf("too few of one headroom to mean much: %v", outcomes)
+		t.Errorf("got these counts by headroom: %v, want at least 100 of each from 0 to 3", outcomes)
 	}
 }

@@ -14,14 +14,14 @@ type share struct {
 	nodes int
 	// forPods is set if pods were waiting for any of those groups.
 	forPods bool
-	// unused is what still holds of History.unused.
+	// unused is the group's entry in History.unused, if that still applies.
 	unused unusedShare
 }
 
 // unusedShare records that cluster-autoscaler did not take a share. The group may be backed off.
 type unusedShare struct {
 	passed, forPods bool
-	// stalled is set if it took nothing else either, so that it was not merely busy.
+	// stalled is set if cluster-autoscaler grew no other group either, so it was not just busy elsewhere.
 	stalled bool
 }
 
@@ -49,7 +49,8 @@ func (v *Verdict) divideShares() {
 		}
 		d, unlock := v.lockDemand()
 		for g, s := range newDivision(d, members).divide() {
-			v.shares[g.Name], v.Groups[g.index].Share = s, s.nodes
+			v.shares[g.Name] = s
+			v.Groups[g.index].Share = s.nodes
 		}
 		unlock()
 	}
@@ -59,37 +60,38 @@ func (v *Verdict) divideShares() {
 type division struct {
 	*allotment
 	members []*group
-	// users lists the members that each waiting pod could use.
-	users  map[*candidate][]*group
-	pods   []*candidate
-	unused map[*group]unusedShare
+	// usableBy lists the members that each waiting pod could use.
+	usableBy map[*candidate][]*group
+	pods     []*candidate
+	unused   map[*group]unusedShare
 }
 
 func newDivision(d *demand, members []*group) *division {
-	v := &division{allotment: newAllotment(d), members: members, users: map[*candidate][]*group{}}
+	v := &division{allotment: newAllotment(d), members: members, usableBy: map[*candidate][]*group{}}
 	for _, pending := range d.unplaced {
 		pod := d.pending[pending.Index]
 		for _, g := range members {
 			if v.of(g).wants(pod) && d.couldFit(pod, g) {
-				v.users[pod] = append(v.users[pod], g)
+				v.usableBy[pod] = append(v.usableBy[pod], g)
 			}
 		}
-		if len(v.users[pod]) > 0 {
+		if len(v.usableBy[pod]) > 0 {
 			v.pods = append(v.pods, pod)
 		}
 	}
 
-	// That a share went unused while no pod waited says nothing once pods do.
+	// An unused share counts only while pods are waiting, or not waiting, as they were when it was offered.
 	v.unused = map[*group]unusedShare{}
 	for _, g := range members {
 		if unused := d.History.unused[g.Name]; unused.passed && unused.forPods == (len(v.pods) > 0) {
 			v.unused[g] = unused
 		}
 	}
-	// When all that a pod could use have had their turn, it starts again.
+	// Once every group that the pods could use has had its turn, the turns start again.
 	awaitsTurn := func(g *group) bool { return !v.unused[g].passed }
-	hasUser := func(pod *candidate) bool { return slices.ContainsFunc(v.users[pod], awaitsTurn) }
-	if !slices.ContainsFunc(members, awaitsTurn) || (len(v.pods) > 0 && !slices.ContainsFunc(v.pods, hasUser)) {
+	hasGroupAwaitingTurn := func(pod *candidate) bool { return slices.ContainsFunc(v.usableBy[pod], awaitsTurn) }
+	if !slices.ContainsFunc(members, awaitsTurn) ||
+		(len(v.pods) > 0 && !slices.ContainsFunc(v.pods, hasGroupAwaitingTurn)) {
 		clear(v.unused)
 	}
 	return v
@@ -100,7 +102,7 @@ func (v *division) divide() map[*group]share {
 	notPassed := func(g *group) bool { return !v.unused[g].passed }
 	notStalled := func(g *group) bool { return !v.unused[g].stalled }
 
-	v.serve(func(pod *candidate) bool { return len(v.users[pod]) == 1 }, notStalled)
+	v.serve(func(pod *candidate) bool { return len(v.usableBy[pod]) == 1 }, notStalled)
 	v.fillToMinSize(notStalled)
 	v.serve(nil, notPassed)
 	v.serve(nil, anyMember)
@@ -110,7 +112,7 @@ func (v *division) divide() map[*group]share {
 
 	shares := map[*group]share{}
 	for _, g := range v.members {
-		shares[g] = share{nodes: v.of(g).nodes, forPods: len(v.users) > 0, unused: v.unused[g]}
+		shares[g] = share{nodes: v.of(g).nodes, forPods: len(v.usableBy) > 0, unused: v.unused[g]}
 	}
 	return shares
 }
@@ -146,7 +148,8 @@ func (v *division) serve(pick func(*candidate) bool, may func(*group) bool) {
 	served := map[*candidate]bool{}
 	place := func(pending *placement.PendingPod) bool {
 		pod := v.pending[pending.Index]
-		served[pod] = v.place(pod, slices.DeleteFunc(slices.Clone(v.users[pod]), func(g *group) bool { return !may(g) }))
+		groups := slices.DeleteFunc(slices.Clone(v.usableBy[pod]), func(g *group) bool { return !may(g) })
+		served[pod] = v.place(pod, groups)
 		return served[pod]
 	}
 	var failed []*placement.PendingPod

@@ -11,7 +11,9 @@ import (
 	"github.com/quotamark/quotamark/nodegroup"
 )
 
-var balancing = withFlags("--balance-similar-node-groups", "--balancing-ignore-label="+nodegroup.GroupLabel, "--balancing-ignore-label=zone")
+var balancing = withFlags(
+	"--balance-similar-node-groups", "--balancing-ignore-label="+nodegroup.GroupLabel, "--balancing-ignore-label=zone",
+)
 
 func needingZone(zone string) podOption {
 	return func(p *corev1.Pod) { p.Spec.NodeSelector = map[string]string{"zone": zone} }
@@ -39,26 +41,41 @@ func TestShares(t *testing.T) {
 		given []part
 		want  []int
 	}{
-		"without balancing each shows all":   {[]part{zones(dedicated), quotaIn("a", "cpu=24")}, []int{6, 6, 6}},
-		"one budget is divided":              {[]part{balancing, zones(dedicated), quotaIn("a", "cpu=24")}, []int{2, 2, 2}},
-		"the smallest come first":            {[]part{balancing, zones(dedicated, withNodes(2)), quotaIn("a", "cpu=24")}, []int{0, 2, 2}},
-		"what one cannot use goes to others": {[]part{balancing, zones(dedicated, sized(0, 1)), quotaIn("a", "cpu=28")}, []int{1, 3, 3}},
+		"without balancing each shows all": {
+			[]part{zones(dedicated), quotaIn("a", "cpu=24")}, []int{6, 6, 6},
+		},
+		"one budget is divided": {
+			[]part{balancing, zones(dedicated), quotaIn("a", "cpu=24")}, []int{2, 2, 2},
+		},
+		"the smallest come first": {
+			[]part{balancing, zones(dedicated, withNodes(2)), quotaIn("a", "cpu=24")}, []int{0, 2, 2},
+		},
+		"what one cannot use goes to others": {
+			[]part{balancing, zones(dedicated, sized(0, 1)), quotaIn("a", "cpu=28")}, []int{1, 3, 3},
+		},
 		"the same pods are divided": {
 			[]part{balancing, zones(shared), quotaIn("a", "cpu=99"), podsIn("a", 8, "cpu=2")}, []int{2, 1, 1},
 		},
 		"a group that a pod alone can use comes before the smallest": {
-			[]part{balancing, zones(dedicated, withNodes(1)), quotaIn("a", "cpu=8"), podsIn("a", 1, "cpu=4", on("x-0")), podsIn("a", 1, "cpu=4", needingZone("x"))},
+			[]part{
+				balancing, zones(dedicated, withNodes(1)), quotaIn("a", "cpu=8"), podsIn("a", 1, "cpu=4", on("x-0")),
+				podsIn("a", 1, "cpu=4", needingZone("x")),
+			},
 			[]int{1, 0, 0},
 		},
 		"real nodes are alike although a label has been added since": {
 			[]part{
 				balancing, quotaIn("a", "cpu=24"), groupOf("x", "cpu=4", dedicated, withNodes(1)),
-				groupOf("y", "cpu=4", dedicated, withNodes(1), func(g *Group) { g.Labels = map[string]string{"new": ""} }),
+				groupOf("y", "cpu=4", dedicated, withNodes(1),
+					func(g *Group) { g.Labels = map[string]string{"new": ""} }),
 			},
 			[]int{2, 2},
 		},
 		"groups of other sizes keep their headroom": {
-			[]part{balancing, groupOf("x", "cpu=4", dedicated), groupOf("y", "cpu=8", dedicated), quotaIn("a", "cpu=24")}, []int{6, 3},
+			[]part{
+				balancing, groupOf("x", "cpu=4", dedicated), groupOf("y", "cpu=8", dedicated), quotaIn("a", "cpu=24"),
+			},
+			[]int{6, 3},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -75,14 +92,19 @@ func TestAnUnusedShareMovesOn(t *testing.T) {
 		groups part
 		want   [][]int
 	}{
-		"through all groups":               {zones(forNamespace("")), [][]int{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}, {1, 0, 0}}},
-		"through those that a pod can use": {zones(forNamespace("a"), tainted), [][]int{{0, 1, 0}, {0, 0, 1}, {0, 1, 0}, {0, 0, 1}}},
+		"through all groups": {
+			zones(forNamespace("")), [][]int{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}, {1, 0, 0}},
+		},
+		"through those that a pod can use": {
+			zones(forNamespace("a"), tainted), [][]int{{0, 1, 0}, {0, 0, 1}, {0, 1, 0}, {0, 0, 1}},
+		},
 	} {
 		var got [][]int
 		s := snapshot(balancing, c.groups, quotaIn("a", "cpu=4"), podsIn("a", 1, "cpu=4"))
 		for range c.want {
 			verdict := Evaluate(s)
-			got, s.History = append(got, sharesOf(verdict)), NewRound(verdict).History()
+			got = append(got, sharesOf(verdict))
+			s.History = NewRound(verdict).History()
 		}
 		if diff := cmp.Diff(c.want, got); diff != "" {
 			t.Errorf("%s: shares in each round (-want +got):\n%s", name, diff)
@@ -96,12 +118,15 @@ func TestEveryShareIsGranted(t *testing.T) {
 	for seed := range uint64(300) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		tenant := forNamespace([]string{"", "a"}[random.IntN(2)])
-		parts := []part{balancing, zones(tenant, withNodes(random.IntN(3))), quotaIn("a", fmt.Sprint("cpu=", random.IntN(50)))}
+		parts := []part{
+			balancing, zones(tenant, withNodes(random.IntN(3))), quotaIn("a", fmt.Sprint("cpu=", random.IntN(50))),
+		}
 		if i := random.IntN(6); i < 3 {
 			parts = append(parts, func(s *Snapshot) { s.Groups[i].RoundUp = true })
 		}
+		constraints := []podOption{ofApp, hostPort, needingZone("x"), needingZone("y"), spreadOver("zone", 3)}
 		for range random.IntN(5) {
-			constraint := []podOption{ofApp, hostPort, needingZone("x"), needingZone("y"), spreadOver("zone", 3)}[random.IntN(5)]
+			constraint := constraints[random.IntN(len(constraints))]
 			parts = append(parts, podsIn("a", 1+random.IntN(6), fmt.Sprint("cpu=", 1+random.IntN(4)), constraint))
 		}
 		verdict := Evaluate(snapshot(parts...))
@@ -113,7 +138,7 @@ func TestEveryShareIsGranted(t *testing.T) {
 			}
 			approval, err := round.Check(s, g.Name, g.Share)
 			if err != nil {
-				t.Fatalf("seed %d: shares %v: %v", seed, sharesOf(verdict), err)
+				t.Fatalf("seed %d: got %v, want each of the shares %v granted", seed, err, sharesOf(verdict))
 			}
 			round.Granted(approval)
 			withNodes(g.Share, starting)(&s.Groups[i])
@@ -121,6 +146,6 @@ func TestEveryShareIsGranted(t *testing.T) {
 		}
 	}
 	if granted < 400 {
-		t.Errorf("only %d shares were asked for, too few to mean much", granted)
+		t.Errorf("got %d shares to ask for, want at least 400", granted)
 	}
 }

@@ -139,9 +139,10 @@ func TestAStateGivesTheVerdictOfAFullList(t *testing.T) {
 			fromState, fromList := h.snapshots()
 			what := fmt.Sprintf("seed %d, step %d", seed, step)
 			testcheck.Equal(t, what, describeVerdict(Evaluate(fromList)), describeVerdict(Evaluate(fromState)))
-			// Later events must not reach a snapshot, nor its evaluation harm the next.
+			// Later events must not change an older snapshot, and evaluating it must not affect the next one.
 			if step%10 == 9 {
-				testcheck.Equal(t, what+", an older snapshot", describeVerdict(Evaluate(olderList)), describeVerdict(Evaluate(older)))
+				testcheck.Equal(t, what+", an older snapshot",
+					describeVerdict(Evaluate(olderList)), describeVerdict(Evaluate(older)))
 				older, olderList = fromState, fromList
 			}
 			if t.Failed() {
@@ -151,7 +152,7 @@ func TestAStateGivesTheVerdictOfAFullList(t *testing.T) {
 	}
 }
 
-// Check packs for one group alone, so it is the oracle of the packing that groups share.
+// Check does the bin packing for one group alone, so it is the reference for the packing that groups share.
 func TestASharedPackingIsEachGroupsOwn(t *testing.T) {
 	grown := 0
 	for seed := range uint64(150) {
@@ -163,7 +164,8 @@ func TestASharedPackingIsEachGroupsOwn(t *testing.T) {
 		for _, g := range Evaluate(s).Groups {
 			_, err := NewRound(nil).Check(s, g.Name, g.Headroom+1)
 			if refusal, ok := errors.AsType[*RefusalError](err); !ok || refusal.Fit != g.Headroom {
-				t.Fatalf("seed %d: group %s shows a headroom of %d, and one more gets: %v", seed, g.Name, g.Headroom, err)
+				t.Fatalf("seed %d: group %s, one node past its headroom: got %v, want a refusal with room for %d",
+					seed, g.Name, err, g.Headroom)
 			}
 			if g.Limit.Rule == Demand && g.Headroom > 0 {
 				grown++
@@ -171,7 +173,7 @@ func TestASharedPackingIsEachGroupsOwn(t *testing.T) {
 		}
 	}
 	if grown < 50 {
-		t.Errorf("only %d groups had a demand, too few to mean much", grown)
+		t.Errorf("got %d groups with a demand, want at least 50", grown)
 	}
 }
 

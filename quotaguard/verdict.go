@@ -17,7 +17,7 @@ type Verdict struct {
 	Groups []GroupVerdict
 
 	cluster *cluster
-	// shares holds those of the groups that cluster-autoscaler may balance.
+	// shares holds, by name, the share of each group that cluster-autoscaler may balance.
 	shares map[string]share
 	mu     sync.Mutex
 	demand *demand
@@ -50,14 +50,19 @@ func Evaluate(s *Snapshot) *Verdict {
 		}
 		g.headroom = allowed.nodes
 		v.Groups = append(v.Groups, GroupVerdict{
-			Name: g.Name, Size: g.size, Headroom: g.headroom, Share: g.headroom, Limit: allowed.limit, Stranded: g.stranded(),
+			Name:     g.Name,
+			Size:     g.size,
+			Headroom: g.headroom,
+			Share:    g.headroom,
+			Limit:    allowed.limit,
+			Stranded: g.stranded(),
 		})
 	}
 	v.divideShares()
 	return v
 }
 
-// lockDemand sorts the pending pods the first time that they are needed.
+// lockDemand locks and returns the demand, which is worked out on first use.
 func (v *Verdict) lockDemand() (d *demand, unlock func()) {
 	v.mu.Lock()
 	if v.demand == nil {
@@ -76,7 +81,8 @@ func measure(s *Snapshot) *cluster {
 	c.findExamples()
 	for _, g := range c.groups {
 		g.budgets = g.findBudgets()
-		g.ceiling, g.byDemand = c.applyCeiling(g), c.needsDemand(g)
+		g.ceiling = c.applyCeiling(g)
+		g.byDemand = c.needsDemand(g)
 	}
 	return c
 }

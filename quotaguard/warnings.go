@@ -32,7 +32,7 @@ func (v *Verdict) Warnings() (warnings []string) {
 	if c.Unguarded {
 		return append(warnings, "the guard is off, so only maxSize limits the groups")
 	}
-	warnings = append(warnings, c.unspecified()...)
+	warnings = append(warnings, c.missingRequestWarnings()...)
 	for _, excess := range v.Excesses() {
 		warnings = append(warnings, excess.String())
 	}
@@ -46,28 +46,31 @@ func (c *cluster) strayWarnings() (warnings []string) {
 		if c.group(s.group) != nil {
 			why = "the configuration no longer gives the group to that tenant"
 		}
-		warnings = append(warnings, fmt.Sprintf("group %s: %s is charged for %d of its nodes until they are deleted, although %s",
+		warnings = append(warnings, fmt.Sprintf(
+			"group %s: %s is charged for %d of its nodes until they are deleted, although %s",
 			s.group, s.tenant, count, why))
 	}
 	slices.Sort(warnings)
 	return warnings
 }
 
-// unspecified warns of proposed pods that leave out a request or a limit which their quota counts.
-func (c *cluster) unspecified() (warnings []string) {
-	type sort struct {
+// missingRequestWarnings warns of proposed pods that leave out a request or a limit which their quota counts.
+func (c *cluster) missingRequestWarnings() (warnings []string) {
+	type replicas struct {
 		namespace string
 		shape     *shape
 	}
-	seen := map[sort]bool{}
+	seen := map[replicas]bool{}
 	for _, pod := range c.Pods {
-		if !pod.Proposed || seen[sort{pod.Namespace, pod.shape}] || c.namespaces[pod.Namespace] == nil {
+		key := replicas{pod.Namespace, pod.shape}
+		if !pod.Proposed || seen[key] || c.namespaces[pod.Namespace] == nil {
 			continue
 		}
-		seen[sort{pod.Namespace, pod.shape}] = true
+		seen[key] = true
 		for _, q := range c.namespaces[pod.Namespace].quotas {
 			if err := evaluator.Constraints(q.keys, pod.shape.Pod); err != nil && q.inScope(pod.shape) {
-				warnings = append(warnings, fmt.Sprintf("pod %s is counted, but %s would reject it at admission: it %v", pod, q, err))
+				warnings = append(warnings,
+					fmt.Sprintf("pod %s is counted, but %s would reject it at admission: it %v", pod, q, err))
 			}
 		}
 	}
@@ -78,15 +81,17 @@ func (q *quota) keysWithoutEffect() (warnings []string) {
 	for _, key := range slices.Sorted(maps.Keys(q.Spec.Hard)) {
 		name, limits := limitedResource(key)
 		name = corev1.ResourceName(strings.TrimPrefix(strings.TrimPrefix(string(name), "request."), "limit."))
-		_, hasRightKey := q.bounds[name]
+		_, hasCorrectKey := q.bounds[name]
 		switch {
 		case limits:
 		case isDevice(string(name)) || strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix):
-			if !hasRightKey {
-				warnings = append(warnings, fmt.Sprintf("%s: Kubernetes ignores the key %s, so it limits nothing; write requests.%s", q, key, name))
+			if !hasCorrectKey {
+				warnings = append(warnings, fmt.Sprintf(
+					"%s: Kubernetes ignores the key %s, so it limits nothing; write requests.%s", q, key, name))
 			}
 		case !strings.ContainsAny(string(key), "/") && !corehelper.IsStandardQuotaResourceName(core.ResourceName(key)):
-			warnings = append(warnings, fmt.Sprintf("%s: %s is not a quota key, so it limits nothing; keys look like requests.cpu, limits.memory or requests.nvidia.com/gpu", q, key))
+			warnings = append(warnings, fmt.Sprintf("%s: %s is not a quota key, so it limits nothing; "+
+				"keys look like requests.cpu, limits.memory or requests.nvidia.com/gpu", q, key))
 		}
 	}
 	return warnings
@@ -96,7 +101,8 @@ func (q *quota) keysWithoutEffect() (warnings []string) {
 // and device classes, which hold a slash too.
 func isDevice(name string) bool {
 	domain, _, found := strings.Cut(name, "/")
-	return found && domain != "count" && !strings.HasSuffix(domain, "kubernetes.io") && !strings.HasSuffix(domain, ".k8s.io")
+	return found && domain != "count" &&
+		!strings.HasSuffix(domain, "kubernetes.io") && !strings.HasSuffix(domain, ".k8s.io")
 }
 
 func (c *cluster) groupWarnings(g *group) (warnings []string) {
@@ -112,7 +118,7 @@ func (c *cluster) groupWarnings(g *group) (warnings []string) {
 	case len(g.owners) == 0:
 		return []string{fmt.Sprintf("%s has only scoped quotas, which set no ceiling on nodes", g.Tenant.Name())}
 	}
-	warnings = append(g.unnamedResources(), g.otherDevices()...)
+	warnings = append(g.unnamedResources(), g.deviceTypos()...)
 	var blocking []budget
 	onlyPodsBlock := true
 	for _, b := range g.budgets {
@@ -127,23 +133,25 @@ func (c *cluster) groupWarnings(g *group) (warnings []string) {
 		}
 	}
 	if len(blocking) > 0 && onlyPodsBlock && g.size < g.MaxSize {
-		warnings = append(warnings, fmt.Sprintf("only pods on other nodes stand in the way of its next node under %s: %s",
+		warnings = append(warnings, fmt.Sprintf(
+			"only pods on other nodes stand in the way of its next node under %s: %s",
 			blocking[0].quota, someOf(c.podsElsewhere(blocking))))
 	}
 	return warnings
 }
 
-// otherDevices warns of a device that no owner limits while one limits a name
-// much like it, such as nvidia.com/gpus.
-func (g *group) otherDevices() (warnings []string) {
+// deviceTypos warns of a device that no quota limits while one limits a very similar name, such as nvidia.com/gpus.
+func (g *group) deviceTypos() (warnings []string) {
 	for _, name := range slices.Sorted(maps.Keys(g.Resources)) {
-		if !isDevice(string(name)) || slices.ContainsFunc(g.owners, func(q *quota) bool { return q.bounds[name].key != "" }) {
+		limitsIt := func(q *quota) bool { return q.bounds[name].key != "" }
+		if !isDevice(string(name)) || slices.ContainsFunc(g.owners, limitsIt) {
 			continue
 		}
 		for _, q := range g.owners {
 			for _, other := range slices.Sorted(maps.Keys(q.bounds)) {
 				if levenshtein.ComputeDistance(string(name), string(other)) <= 2 {
-					warnings = append(warnings, fmt.Sprintf("no quota limits its %s; did %s mean that by %s?", name, q, q.bounds[other].key))
+					warnings = append(warnings,
+						fmt.Sprintf("no quota limits its %s; did %s mean that by %s?", name, q, q.bounds[other].key))
 				}
 			}
 		}
@@ -151,14 +159,17 @@ func (g *group) otherDevices() (warnings []string) {
 	return warnings
 }
 
-// unnamedResources warns of limits that the group's default sizes can pass.
+// unnamedResources warns of a quota on a resource that the group leaves at its default size, since such a resource
+// does not cap the group.
 func (g *group) unnamedResources() (warnings []string) {
-	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage} {
+	defaulted := []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage}
+	for _, name := range defaulted {
 		if _, named := g.Resources[name]; named {
 			continue
 		}
 		if i := slices.IndexFunc(g.owners, func(q *quota) bool { return q.bounds[name].key != "" }); i >= 0 {
-			warnings = append(warnings, fmt.Sprintf("%s limits %s, but that does not cap the group, whose node.resources leaves it out", g.owners[i], name))
+			warnings = append(warnings, fmt.Sprintf(
+				"%s limits %s, but that does not cap the group, whose node.resources leaves it out", g.owners[i], name))
 		}
 	}
 	return warnings

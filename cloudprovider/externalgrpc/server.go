@@ -18,24 +18,24 @@ import (
 	"github.com/quotamark/quotamark/quotaguard"
 )
 
-// cluster-autoscaler takes no answer over 4 MiB. With these, 2,000 groups fit in
-// one, and so do 30,000 instances that have all failed.
+// cluster-autoscaler rejects a response over 4 MiB. With these limits one response holds 2,000 groups, or 30,000
+// instances that have all failed.
 const (
 	maxText = 1024
-	// maxExplained is the least number of a group's failed instances that carry their error's text.
+	// At least maxExplained of a group's failed instances keep their error message.
 	maxExplained = 400
 )
 
-// shorten also drops what is not UTF-8, which protobuf refuses.
-func shorten(text string) string { return strings.ToValidUTF8(text[:min(len(text), maxText)], "") }
+// truncate also drops invalid UTF-8, which protobuf rejects.
+func truncate(text string) string { return strings.ToValidUTF8(text[:min(len(text), maxText)], "") }
 
 // Register adds the provider's service to a gRPC server.
 func Register(registrar grpc.ServiceRegistrar, provider *cloudprovider.Provider) {
 	pb.RegisterCloudProviderServer(registrar, &server{provider: provider})
 }
 
-// server leaves pricing and options to the embedded type. Unimplemented is their
-// only safe answer: an options message would replace every default.
+// server leaves pricing and options to the embedded type, which answers Unimplemented. That is the only safe
+// answer: an options message would replace all of cluster-autoscaler's defaults.
 type server struct {
 	pb.UnimplementedCloudProviderServer
 	provider *cloudprovider.Provider
@@ -50,7 +50,9 @@ func (s *server) NodeGroups(context.Context, *pb.NodeGroupsRequest) (*pb.NodeGro
 }
 
 // NodeGroupForNode answers "not ours" with no group, since an error would block all scale-up.
-func (s *server) NodeGroupForNode(_ context.Context, r *pb.NodeGroupForNodeRequest) (*pb.NodeGroupForNodeResponse, error) {
+func (s *server) NodeGroupForNode(
+	_ context.Context, r *pb.NodeGroupForNodeRequest,
+) (*pb.NodeGroupForNodeResponse, error) {
 	response := &pb.NodeGroupForNodeResponse{}
 	if group := s.provider.NodeGroupForNode(nodeOf(r.GetNode())); group != nil {
 		response.NodeGroup = groupMessage(group)
@@ -62,7 +64,9 @@ func (s *server) GPULabel(context.Context, *pb.GPULabelRequest) (*pb.GPULabelRes
 	return &pb.GPULabelResponse{Label: s.provider.GPULabel()}, nil
 }
 
-func (s *server) GetAvailableGPUTypes(context.Context, *pb.GetAvailableGPUTypesRequest) (*pb.GetAvailableGPUTypesResponse, error) {
+func (s *server) GetAvailableGPUTypes(
+	context.Context, *pb.GetAvailableGPUTypesRequest,
+) (*pb.GetAvailableGPUTypesResponse, error) {
 	response := &pb.GetAvailableGPUTypesResponse{GpuTypes: map[string]*anypb.Any{}}
 	for name := range s.provider.GetAvailableGPUTypes() {
 		response.GpuTypes[name] = &anypb.Any{}
@@ -79,7 +83,9 @@ func (s *server) Refresh(ctx context.Context, _ *pb.RefreshRequest) (*pb.Refresh
 	return &pb.RefreshResponse{}, statusOf(s.provider.Refresh(ctx))
 }
 
-func (s *server) NodeGroupTargetSize(_ context.Context, r *pb.NodeGroupTargetSizeRequest) (*pb.NodeGroupTargetSizeResponse, error) {
+func (s *server) NodeGroupTargetSize(
+	_ context.Context, r *pb.NodeGroupTargetSizeRequest,
+) (*pb.NodeGroupTargetSizeResponse, error) {
 	group, err := s.group(r.GetId())
 	if err != nil {
 		return nil, err
@@ -87,7 +93,9 @@ func (s *server) NodeGroupTargetSize(_ context.Context, r *pb.NodeGroupTargetSiz
 	return &pb.NodeGroupTargetSizeResponse{TargetSize: int32(group.TargetSize())}, nil
 }
 
-func (s *server) NodeGroupIncreaseSize(ctx context.Context, r *pb.NodeGroupIncreaseSizeRequest) (*pb.NodeGroupIncreaseSizeResponse, error) {
+func (s *server) NodeGroupIncreaseSize(
+	ctx context.Context, r *pb.NodeGroupIncreaseSizeRequest,
+) (*pb.NodeGroupIncreaseSizeResponse, error) {
 	group, err := s.group(r.GetId())
 	if err != nil {
 		return nil, err
@@ -95,7 +103,9 @@ func (s *server) NodeGroupIncreaseSize(ctx context.Context, r *pb.NodeGroupIncre
 	return &pb.NodeGroupIncreaseSizeResponse{}, statusOf(group.IncreaseSize(ctx, int(r.GetDelta())))
 }
 
-func (s *server) NodeGroupDeleteNodes(ctx context.Context, r *pb.NodeGroupDeleteNodesRequest) (*pb.NodeGroupDeleteNodesResponse, error) {
+func (s *server) NodeGroupDeleteNodes(
+	ctx context.Context, r *pb.NodeGroupDeleteNodesRequest,
+) (*pb.NodeGroupDeleteNodesResponse, error) {
 	group, err := s.group(r.GetId())
 	if err != nil {
 		return nil, err
@@ -107,7 +117,9 @@ func (s *server) NodeGroupDeleteNodes(ctx context.Context, r *pb.NodeGroupDelete
 	return &pb.NodeGroupDeleteNodesResponse{}, statusOf(group.DeleteNodes(ctx, nodes))
 }
 
-func (s *server) NodeGroupDecreaseTargetSize(ctx context.Context, r *pb.NodeGroupDecreaseTargetSizeRequest) (*pb.NodeGroupDecreaseTargetSizeResponse, error) {
+func (s *server) NodeGroupDecreaseTargetSize(
+	ctx context.Context, r *pb.NodeGroupDecreaseTargetSizeRequest,
+) (*pb.NodeGroupDecreaseTargetSizeResponse, error) {
 	group, err := s.group(r.GetId())
 	if err != nil {
 		return nil, err
@@ -125,7 +137,8 @@ func (s *server) NodeGroupNodes(_ context.Context, r *pb.NodeGroupNodesRequest) 
 	for _, instance := range group.Nodes() {
 		message := instanceMessage(instance)
 		if info := message.GetStatus().GetErrorInfo(); info != nil {
-			if textLeft -= len(info.ErrorMessage); textLeft < 0 {
+			textLeft -= len(info.ErrorMessage)
+			if textLeft < 0 {
 				info.ErrorMessage = ""
 			}
 		}
@@ -134,7 +147,9 @@ func (s *server) NodeGroupNodes(_ context.Context, r *pb.NodeGroupNodesRequest) 
 	return response, nil
 }
 
-func (s *server) NodeGroupTemplateNodeInfo(_ context.Context, r *pb.NodeGroupTemplateNodeInfoRequest) (*pb.NodeGroupTemplateNodeInfoResponse, error) {
+func (s *server) NodeGroupTemplateNodeInfo(
+	_ context.Context, r *pb.NodeGroupTemplateNodeInfoRequest,
+) (*pb.NodeGroupTemplateNodeInfoResponse, error) {
 	group, err := s.group(r.GetId())
 	if err != nil {
 		return nil, err
@@ -155,20 +170,33 @@ func (s *server) group(id string) (*cloudprovider.NodeGroup, error) {
 }
 
 func groupMessage(group *cloudprovider.NodeGroup) *pb.NodeGroup {
-	return &pb.NodeGroup{Id: group.Id(), MinSize: int32(group.MinSize()), MaxSize: int32(group.MaxSize()), Debug: shorten(group.Debug())}
+	return &pb.NodeGroup{
+		Id:      group.Id(),
+		MinSize: int32(group.MinSize()),
+		MaxSize: int32(group.MaxSize()),
+		Debug:   truncate(group.Debug()),
+	}
 }
 
 func nodeOf(node *pb.ExternalGrpcNode) *corev1.Node {
 	return &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: node.GetName(), Labels: node.GetLabels(), Annotations: node.GetAnnotations()},
-		Spec:       corev1.NodeSpec{ProviderID: node.GetProviderID()},
+		ObjectMeta: metav1.ObjectMeta{
+			Name:        node.GetName(),
+			Labels:      node.GetLabels(),
+			Annotations: node.GetAnnotations(),
+		},
+		Spec: corev1.NodeSpec{ProviderID: node.GetProviderID()},
 	}
 }
 
 func instanceMessage(instance nodegroup.Instance) *pb.Instance {
 	state := &pb.InstanceStatus{InstanceState: pb.InstanceStatus_InstanceState(instance.State)}
 	if failure := instance.Failure; failure != nil {
-		state.ErrorInfo = &pb.InstanceErrorInfo{ErrorCode: failure.Code, ErrorMessage: shorten(failure.Message), InstanceErrorClass: failure.Class()}
+		state.ErrorInfo = &pb.InstanceErrorInfo{
+			ErrorCode:          failure.Code,
+			ErrorMessage:       truncate(failure.Message),
+			InstanceErrorClass: failure.Class(),
+		}
 	}
 	return &pb.Instance{Id: instance.ProviderID(), Status: state}
 }
@@ -186,5 +214,5 @@ func statusOf(err error) error {
 	case errors.Is(err, cloudprovider.ErrTooFew):
 		code = codes.FailedPrecondition
 	}
-	return status.Error(code, shorten(err.Error()))
+	return status.Error(code, truncate(err.Error()))
 }

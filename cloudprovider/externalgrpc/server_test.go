@@ -32,7 +32,8 @@ func serve(t *testing.T, change func(*nodegroup.Spec)) (pb.CloudProviderClient, 
 	change(spec)
 	cluster.SetQuota("a", 20)
 	cluster.SetNode(spec.Template("g-1"))
-	guard, err := gate.New(gate.Config{Access: cluster.Access(), Groups: []*nodegroup.Spec{spec}, Backends: cluster.Backends()})
+	groups := []*nodegroup.Spec{spec}
+	guard, err := gate.New(gate.Config{Access: cluster.Access(), Groups: groups, Backends: cluster.Backends()})
 	testcheck.NoError(t, err)
 	testcheck.NoError(t, guard.Start(t.Context()))
 
@@ -40,8 +41,9 @@ func serve(t *testing.T, change func(*nodegroup.Spec)) (pb.CloudProviderClient, 
 	Register(server, cloudprovider.New(cloudprovider.Config{Gate: guard, GPULabel: "accelerator"}))
 	go func() { _ = server.Serve(listener) }() // the calls would show a failure
 	t.Cleanup(server.Stop)
-	connection, err := grpc.NewClient("passthrough:///memory", grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return listener.DialContext(ctx) }))
+	dial := func(ctx context.Context, _ string) (net.Conn, error) { return listener.DialContext(ctx) }
+	connection, err := grpc.NewClient("passthrough:///memory",
+		grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithContextDialer(dial))
 	testcheck.NoError(t, err)
 	t.Cleanup(func() { testcheck.NoError(t, connection.Close()) })
 	client := pb.NewCloudProviderClient(connection)
@@ -107,14 +109,15 @@ func TestTheLongestListOfFailuresFitsInOneAnswer(t *testing.T) {
 	const size = 30_000
 	client, cluster, guard := serve(t, func(g *nodegroup.Spec) { g.MaxSize = size })
 	cluster.SetQuota("a", 4*size)
-	// It is long, and not UTF-8.
+	// The message is long, and not valid UTF-8.
 	cause := errors.New(strings.Repeat("é\xff", 5000))
 	cluster.Fail(fake.CreateNode, apierrors.NewForbidden(corev1.Resource("nodes"), "", cause))
 	must(client.NodeGroupIncreaseSize(t.Context(), &pb.NodeGroupIncreaseSizeRequest{Id: "g", Delta: size - 1}))
 	go guard.Run(klog.NewContext(t.Context(), klog.Logger{}))
 
 	testcheck.Eventually(t, "instances that are out of resources", size-1, func() (count int) {
-		for _, instance := range must(client.NodeGroupNodes(t.Context(), &pb.NodeGroupNodesRequest{Id: "g"})).GetInstances() {
+		response := must(client.NodeGroupNodes(t.Context(), &pb.NodeGroupNodesRequest{Id: "g"}))
+		for _, instance := range response.GetInstances() {
 			if instance.GetStatus().GetErrorInfo().GetInstanceErrorClass() == 1 {
 				count++
 			}

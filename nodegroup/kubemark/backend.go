@@ -55,9 +55,9 @@ type Backend struct {
 	mu sync.Mutex
 	// registered holds the Nodes that were last seen with a controller.
 	registered sets.Set[string]
-	// lost holds those that were deleted from under their controller since the last Tidy.
+	// lost holds the Nodes that were deleted since the last Tidy while their controller still existed.
 	lost sets.Set[string]
-	// cloned outlives its source, so that a fleet can grow back from zero.
+	// cloned is the pod template of an existing hollow node. It is kept so that a fleet can grow back from zero.
 	cloned *corev1.PodTemplateSpec
 }
 
@@ -100,16 +100,18 @@ func newBackend(config Config, clients clients, clock clock.PassiveClock) (*Back
 	for _, group := range config.Groups {
 		b.groups[group.Name] = group
 	}
-	b.controllers.Prefix, b.pods.Prefix = b.namespace+"/", b.namespace+"/"
+	b.controllers.Prefix = b.namespace + "/"
+	b.pods.Prefix = b.namespace + "/"
 	b.controllers.SharedIndexInformer = coreinformers.NewReplicationControllerInformer(b.host, b.namespace, 0,
 		cache.Indexers{objects.ByGroup: objects.GroupIndex})
 	b.pods.SharedIndexInformer = coreinformers.NewPodInformer(b.host, b.namespace, 0,
 		cache.Indexers{objects.ByGroup: objects.GroupIndex, byController: controllerIndex})
 	b.nodes.SharedIndexInformer = coreinformers.NewNodeInformer(b.cluster, 0,
 		cache.Indexers{objects.ByGroup: objects.GroupIndex})
-	_, nodesErr := b.nodes.AddEventHandler(cache.ResourceEventHandlerFuncs{DeleteFunc: b.noteLoss})
-	_, controllersErr := b.controllers.AddEventHandler(cache.ResourceEventHandlerFuncs{DeleteFunc: b.noteEnd})
-	_, podsErr := b.pods.AddEventHandler(cache.ResourceEventHandlerFuncs{DeleteFunc: b.noteEnd})
+	_, nodesErr := b.nodes.AddEventHandler(cache.ResourceEventHandlerFuncs{DeleteFunc: b.onNodeDeleted})
+	hostHandler := cache.ResourceEventHandlerFuncs{DeleteFunc: b.onHostObjectDeleted}
+	_, controllersErr := b.controllers.AddEventHandler(hostHandler)
+	_, podsErr := b.pods.AddEventHandler(hostHandler)
 	return b, errors.Join(
 		nodesErr, controllersErr, podsErr,
 		b.controllers.SetTransform(trimController),
@@ -204,7 +206,8 @@ func (b *Backend) podTemplate(ctx context.Context) (*corev1.PodTemplateSpec, err
 			}
 		}
 	}
-	return nil, fmt.Errorf("%w in namespace %s; set kubemark.image or kubemark.podTemplate", errNothingToClone, b.namespace)
+	return nil, fmt.Errorf("%w in namespace %s; set kubemark.image or kubemark.podTemplate",
+		errNothingToClone, b.namespace)
 }
 
 var errNothingToClone = errors.New("no hollow node to clone")

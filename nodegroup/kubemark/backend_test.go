@@ -72,7 +72,9 @@ func controllerFor(group *nodegroup.Spec, name string) *corev1.ReplicationContro
 
 func podFor(controller string) *corev1.Pod {
 	labels := map[string]string{nodegroup.GroupLabel: "g", nameLabel: controller}
-	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: hostNamespace, Name: controller + "-pod", Labels: labels}}
+	return &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Namespace: hostNamespace, Name: controller + "-pod", Labels: labels},
+	}
 }
 
 // registered is a Node as its kubelet registers it.
@@ -91,7 +93,7 @@ func (f *fixture) awaitStates(want map[string]string) {
 	testcheck.Eventually(f.t, "instances", want, func() map[string]string { return backendtest.States(f, "g") })
 }
 
-// objects counts what the API server has.
+// objectCounts counts what the API server has.
 type objectCounts struct{ Controllers, Pods, Nodes int }
 
 func (f *fixture) objects() objectCounts {
@@ -104,7 +106,7 @@ func (f *fixture) objects() objectCounts {
 	return objectCounts{len(controllers.Items), len(pods.Items), len(nodes.Items)}
 }
 
-// tidyUntil calls Tidy as the leader does, since the caches take their time.
+// tidyUntil calls Tidy repeatedly, as the leader does, since the caches lag.
 func (f *fixture) tidyUntil(want objectCounts) {
 	f.t.Helper()
 	testcheck.Eventually(f.t, "objects", want, func() objectCounts {
@@ -134,12 +136,19 @@ func TestAHollowNodesLife(t *testing.T) {
 	testcheck.Equal(t, "its labels", fourCores.Template("g-1").Labels, node.Labels)
 
 	instance := nodegroup.Instance{Name: "g-1", NodeName: "g-1", Group: "g"}
-	testcheck.Equal(t, "whether it remains", true, f.Remains(instance))
+	if !f.Remains(instance) {
+		t.Errorf("Remains reports %s as gone, want it found among %v", instance.Name, backendtest.States(f, "g"))
+	}
 	for range 2 {
 		testcheck.NoError(t, f.Delete(ctx, instance))
 	}
 	testcheck.Equal(t, "objects in the end", objectCounts{}, f.objects())
-	testcheck.Eventually(t, "whether it remains in the end", false, func() bool { return f.Remains(instance) })
+	testcheck.Eventually(t, "g-1 in the caches after its deletion", "gone", func() string {
+		if f.Remains(instance) {
+			return "still there"
+		}
+		return "gone"
+	})
 }
 
 func TestADeletionLeavesAnotherGroupsNode(t *testing.T) {
@@ -178,8 +187,13 @@ func TestWhyANodeDoesNotStart(t *testing.T) {
 	broken.Status.ContainerStatuses = []corev1.ContainerStatus{
 		{State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ImagePullBackOff"}}},
 	}
-	f := start(t, hollowPod, refused, controllerFor(fourCores, "full"), full, controllerFor(fourCores, "broken"), broken)
-	want := map[string]string{"refused": "creating: HostRefusedPod", "broken": "creating: ImagePullBackOff", "full": "creating"}
+	f := start(t, hollowPod,
+		refused, controllerFor(fourCores, "full"), full, controllerFor(fourCores, "broken"), broken)
+	want := map[string]string{
+		"refused": "creating: HostRefusedPod",
+		"broken":  "creating: ImagePullBackOff",
+		"full":    "creating",
+	}
 	testcheck.Equal(t, "at first", want, backendtest.States(f, "g"))
 	f.clock.Step(hostGrace + time.Second)
 	want["full"] = "creating: HostFull"

@@ -31,8 +31,8 @@ type hostPod struct {
 	controller string
 	finished   bool
 	failure    *nodegroup.Failure
-	// failureCounts is when failure stops being a passing state.
-	failureCounts time.Time
+	// reportFailureAfter is when failure is no longer taken to be transient.
+	reportFailureAfter time.Time
 }
 
 func trimMeta(meta *metav1.ObjectMeta) metav1.ObjectMeta {
@@ -86,7 +86,7 @@ func trimPod(object any) (any, error) {
 	for _, condition := range pod.Status.Conditions {
 		if condition.Type == corev1.PodScheduled && condition.Reason == corev1.PodReasonUnschedulable {
 			p.failure = &nodegroup.Failure{Code: "HostFull", Message: condition.Message, OutOfResources: true}
-			p.failureCounts = condition.LastTransitionTime.Add(hostGrace)
+			p.reportFailureAfter = condition.LastTransitionTime.Add(hostGrace)
 		}
 	}
 	for _, status := range append(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses...) {
@@ -100,7 +100,7 @@ func trimPod(object any) (any, error) {
 	return p, nil
 }
 
-// controllerOf also names the controller of a pod that it has left behind.
+// controllerOf returns the name of a pod's controller. For an orphaned pod it uses the name label.
 func controllerOf(pod *metav1.ObjectMeta) string {
 	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
 		return owner.Name

@@ -36,7 +36,9 @@ func CheckTemplate(template *corev1.PodTemplateSpec) error {
 }
 
 // newController returns the controller that runs one node of a group.
-func newController(template *corev1.PodTemplateSpec, group *nodegroup.Spec, name string) (*corev1.ReplicationController, error) {
+func newController(
+	template *corev1.PodTemplateSpec, group *nodegroup.Spec, name string,
+) (*corev1.ReplicationController, error) {
 	if err := CheckTemplate(template); err != nil {
 		return nil, err
 	}
@@ -45,7 +47,7 @@ func newController(template *corev1.PodTemplateSpec, group *nodegroup.Spec, name
 	flags := shapeFlags(group.Template(name))
 	kubelet.Command, kubelet.Args = reshape(kubelet.Command, flags), reshape(kubelet.Args, flags)
 
-	// The proxy and the problem detector must speak of the same node.
+	// The proxy and the problem detector must use the same node name as the kubelet.
 	for _, container := range pod.Spec.Containers {
 		for i, variable := range container.Env {
 			if variable.Name == "NODE_NAME" {

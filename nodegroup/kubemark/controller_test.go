@@ -19,8 +19,10 @@ func TestACloneTakesTheGroupsShape(t *testing.T) {
 		Taints:    []corev1.Taint{{Key: "gpu", Value: "yes", Effect: corev1.TaintEffectNoSchedule}},
 	}
 	// The group label and the role are missing: NodeRestriction would refuse them.
-	const shape = "--morph=kubelet --name=gpu-1 --extended-resources=cpu=8,ephemeral-storage=100Gi,memory=3840Mi,nvidia.com/gpu=2 " +
-		"--node-labels=beta.kubernetes.io/arch=amd64,beta.kubernetes.io/os=linux,kubernetes.io/arch=amd64,kubernetes.io/hostname=gpu-1,kubernetes.io/os=linux,zone=a " +
+	const shape = "--morph=kubelet --name=gpu-1 " +
+		"--extended-resources=cpu=8,ephemeral-storage=100Gi,memory=3840Mi,nvidia.com/gpu=2 " +
+		"--node-labels=beta.kubernetes.io/arch=amd64,beta.kubernetes.io/os=linux,kubernetes.io/arch=amd64," +
+		"kubernetes.io/hostname=gpu-1,kubernetes.io/os=linux,zone=a " +
 		"--max-pods=110 --register-with-taints=gpu=yes:NoSchedule"
 	for name, c := range map[string]struct{ command, want []string }{
 		"a list of arguments": {
@@ -35,7 +37,10 @@ func TestACloneTakesTheGroupsShape(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			rc, err := newController(&corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{
 				{Command: c.command},
-				{Command: []string{"--morph=proxy"}, Env: []corev1.EnvVar{{Name: "NODE_NAME", ValueFrom: &corev1.EnvVarSource{}}}},
+				{
+					Command: []string{"--morph=proxy"},
+					Env:     []corev1.EnvVar{{Name: "NODE_NAME", ValueFrom: &corev1.EnvVarSource{}}},
+				},
 			}}}, group, "gpu-1")
 			if err != nil {
 				t.Fatal(err)

@@ -10,8 +10,8 @@ import (
 	"github.com/quotamark/quotamark/nodegroup/internal/objects"
 )
 
-// Delete removes the controller, its pods and the Node, in that order, so that
-// nothing is left to bring the next one back. It leaves what is not of the instance's group.
+// Delete removes the controller, its pods and the Node, in that order, so that nothing can recreate what was just
+// deleted. It leaves objects of other groups alone.
 func (b *Backend) Delete(ctx context.Context, instance nodegroup.Instance) error {
 	foreign, err := b.deleteController(ctx, instance)
 	if err != nil || foreign {
@@ -49,7 +49,7 @@ func (b *Backend) deleteController(ctx context.Context, instance nodegroup.Insta
 	if err := controllers.Delete(ctx, rc.Name, options); objects.IgnoreNotFound(err) != nil {
 		return false, err
 	}
-	// The watch may be late to tell of it.
+	// Record the deletion now, since the watch event may come late.
 	b.remember(rc.Name, group)
 	if pod := b.pods.Get(instance.NodeName); pod != nil && pod.controller == rc.Name {
 		b.remember(pod.Name, group)

@@ -9,13 +9,12 @@ import (
 	"k8s.io/client-go/tools/cache"
 )
 
-// endedLife is how long a kubelet is remembered after its end, if it has left no Node.
-const endedLife = 10 * time.Minute
+// endedTTL is how long a deleted kubelet is remembered, if it has left no Node.
+const endedTTL = 10 * time.Minute
 
-// ended remembers the Nodes whose controller or pod in this host cluster has gone.
-// That is what tells such a Node from a Ready one of another host cluster. It is kept
-// from the deletions themselves, since Tidy may never have seen the node run, and
-// the Node may not have its group's label yet. The zero value is ready.
+// ended remembers the Nodes whose controller or pod in this host cluster was deleted. That tells them apart from
+// Ready Nodes of another host cluster. It is filled from the delete events, because Tidy may never have seen the
+// node run, and the Node may not have its group's label yet. The zero value is ready.
 type ended struct {
 	mu    sync.Mutex
 	nodes map[string]endedNode
@@ -39,14 +38,15 @@ func (e *ended) add(name, group string, now time.Time, hasNode func(string) bool
 	if e.byGroup[group] == nil {
 		e.byGroup[group] = map[string]struct{}{}
 	}
-	e.nodes[name], e.byGroup[group][name] = endedNode{group, now}, struct{}{}
+	e.nodes[name] = endedNode{group, now}
+	e.byGroup[group][name] = struct{}{}
 
-	if now.Sub(e.pruned) < endedLife {
+	if now.Sub(e.pruned) < endedTTL {
 		return
 	}
 	e.pruned = now
 	maps.DeleteFunc(e.nodes, func(name string, node endedNode) bool {
-		forget := now.Sub(node.at) > endedLife && !hasNode(name)
+		forget := now.Sub(node.at) > endedTTL && !hasNode(name)
 		if forget {
 			delete(e.byGroup[node.group], name)
 		}
@@ -66,8 +66,8 @@ func (e *ended) in(group string) []string {
 	return slices.Collect(maps.Keys(e.byGroup[group]))
 }
 
-// noteEnd handles the deletion of a controller or a pod.
-func (b *Backend) noteEnd(object any) {
+// onHostObjectDeleted handles the deletion of a controller or a pod.
+func (b *Backend) onHostObjectDeleted(object any) {
 	if tombstone, ok := object.(cache.DeletedFinalStateUnknown); ok {
 		object = tombstone.Obj
 	}

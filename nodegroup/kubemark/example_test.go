@@ -9,7 +9,8 @@ import (
 )
 
 func ExampleCheckTemplate() {
-	template := &corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{{Command: []string{"/kubemark", "--morph=proxy"}}}}}
+	proxy := corev1.Container{Command: []string{"/kubemark", "--morph=proxy"}}
+	template := &corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{proxy}}}
 	fmt.Println(kubemark.CheckTemplate(template))
 	// Output: the hollow node's pod has no container that passes --morph=kubelet
 }

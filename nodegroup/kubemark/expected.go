@@ -24,17 +24,19 @@ func shapeOf(kubelet *corev1.Container) (s shape) {
 		case "--extended-resources":
 			s.resources = strings.Clone(value)
 		case "--node-labels":
-			// Only these decide who pays, and the hostname would make each shape a new one.
-			all, _ := labels.ConvertSelectorToLabelsMap(value) // what does not parse says nothing
+			// Keep only the tenant labels, which decide who is charged. With the hostname, no two nodes would share
+			// a shape.
+			all, _ := labels.ConvertSelectorToLabelsMap(value) // labels that do not parse name no tenant
 			s.labels = labels.Set{
-				nodegroup.TenantLabel: all[nodegroup.TenantLabel], nodegroup.TenantKindLabel: all[nodegroup.TenantKindLabel],
+				nodegroup.TenantLabel:     all[nodegroup.TenantLabel],
+				nodegroup.TenantKindLabel: all[nodegroup.TenantKindLabel],
 			}.String()
 		}
 	}
 	return s
 }
 
-// shapes turns shapes into Nodes, which share their maps. The zero value is ready.
+// shapes caches one Node for each shape, which instances then share. The zero value is ready.
 type shapes struct {
 	mu    sync.Mutex
 	known map[shapeInGroup]*corev1.Node
@@ -45,7 +47,8 @@ type shapeInGroup struct {
 	group string
 }
 
-// expected returns nil for a controller whose flags give no size, as an adopted one's may not.
+// expected returns the Node that a controller will register. It is nil if the flags do not say, which can happen
+// with an adopted controller.
 func (s *shapes) expected(c *controller) *corev1.Node {
 	if c.shape.resources == "" || !c.pinned {
 		return nil

@@ -22,7 +22,8 @@ func (b *Backend) Instances(group string) (instances []nodegroup.Instance, err e
 		switch {
 		case c.replicas > 1:
 			err = fmt.Errorf("ReplicationController %s/%s has %d replicas, and a node group needs one controller "+
-				"for each node; scale it to 1 or remove its %s label", b.namespace, c.Name, c.replicas, nodegroup.GroupLabel)
+				"for each node; scale it to 1 or remove its %s label",
+				b.namespace, c.Name, c.replicas, nodegroup.GroupLabel)
 		case c.replicas == 1:
 			instance := b.instance(c)
 			instances = append(instances, instance)
@@ -30,7 +31,8 @@ func (b *Backend) Instances(group string) (instances []nodegroup.Instance, err e
 		}
 	}
 	addOrphan := func(name string, node *corev1.Node) {
-		instances = append(instances, nodegroup.Instance{Name: name, NodeName: name, State: nodegroup.Deleting, Node: node})
+		orphan := nodegroup.Instance{Name: name, NodeName: name, State: nodegroup.Deleting, Node: node}
+		instances = append(instances, orphan)
 		listed.Insert(name)
 	}
 	for _, node := range b.nodesOf(group) {
@@ -68,7 +70,8 @@ func (b *Backend) instance(c *controller) nodegroup.Instance {
 			instance.NodeName, instance.Ordered = pod.Name, pod.CreationTimestamp.Time
 		}
 	}
-	instance.Node, instance.Expected = b.nodes.Get(instance.NodeName), b.shapes.expected(c)
+	instance.Node = b.nodes.Get(instance.NodeName)
+	instance.Expected = b.shapes.expected(c)
 	switch {
 	case c.DeletionTimestamp != nil:
 		instance.State = nodegroup.Deleting
@@ -76,18 +79,21 @@ func (b *Backend) instance(c *controller) nodegroup.Instance {
 		instance.State = nodegroup.Running
 	default:
 		instance.State, instance.Failure = nodegroup.Creating, c.failure
-		if pod := b.currentPod(c); pod != nil && pod.failure != nil && b.clock.Now().After(pod.failureCounts) {
+		if pod := b.currentPod(c); pod != nil && pod.failure != nil && b.clock.Now().After(pod.reportFailureAfter) {
 			instance.Failure = pod.failure
 		}
 	}
 	return instance
 }
 
-// currentPod is the newest of a controller's pods that is not on its way out.
+// currentPod is the newest of a controller's pods that is neither terminating nor finished.
 func (b *Backend) currentPod(c *controller) *hostPod {
 	var current *hostPod
 	for _, pod := range b.pods.Indexed(byController, c.Name) {
-		if pod.DeletionTimestamp == nil && !pod.finished && (current == nil || current.CreationTimestamp.Before(&pod.CreationTimestamp)) {
+		if pod.DeletionTimestamp != nil || pod.finished {
+			continue
+		}
+		if current == nil || current.CreationTimestamp.Before(&pod.CreationTimestamp) {
 			current = pod
 		}
 	}

@@ -27,7 +27,7 @@ func (b *Backend) Tidy(ctx context.Context) error {
 	defer b.tidying.Unlock()
 	var errs []error
 	if len(b.controllers.GetIndexer().ListIndexFuncValues(objects.ByGroup)) > 0 {
-		// Take the copy while there is a node to copy.
+		// Clone the pod template while there is still a hollow node to clone it from.
 		if _, err := b.podTemplate(ctx); !errors.Is(err, errNothingToClone) {
 			errs = append(errs, err)
 		}
@@ -37,7 +37,7 @@ func (b *Backend) Tidy(ctx context.Context) error {
 	b.lost.Clear()
 	b.mu.Unlock()
 
-	now := sets.New[string]()
+	registered := sets.New[string]()
 	var running []*corev1.Node
 	for _, group := range b.groups {
 		instances, _ := b.Instances(group.Name) // what could be listed is still worth tidying
@@ -46,16 +46,18 @@ func (b *Backend) Tidy(ctx context.Context) error {
 			known := before.Has(instance.NodeName)
 			switch node := instance.Node; {
 			case instance.State == nodegroup.Running:
-				now.Insert(node.Name)
+				registered.Insert(node.Name)
 				running = append(running, node)
 				err = b.label(ctx, group, instance)
 			case instance.State == nodegroup.Creating && known:
 				err = b.restart(ctx, instance)
 			// A Ready node that never had a controller here may belong to another host cluster.
-			case instance.State == nodegroup.Deleting && node != nil && (known || b.ended.groupOf(node.Name) != "" || !objects.IsReady(node)):
+			case instance.State == nodegroup.Deleting && node != nil &&
+				(known || b.ended.groupOf(node.Name) != "" || !objects.IsReady(node)):
 				var deleted bool
-				if deleted, err = b.deleteOrphan(ctx, node); !deleted && known {
-					now.Insert(node.Name)
+				deleted, err = b.deleteOrphan(ctx, node)
+				if !deleted && known {
+					registered.Insert(node.Name)
 				}
 			case instance.State == nodegroup.Deleting && node == nil && instance.Name != "":
 				err = b.deleteOrphanPods(ctx, instance.Name)
@@ -63,19 +65,19 @@ func (b *Backend) Tidy(ctx context.Context) error {
 			if err != nil {
 				errs = append(errs, fmt.Errorf("node %s: %w", instance.NodeName, err))
 				if known {
-					now.Insert(instance.NodeName)
+					registered.Insert(instance.NodeName)
 				}
 			}
 		}
 	}
 	b.mu.Lock()
-	b.registered = now
+	b.registered = registered
 	b.mu.Unlock()
 	return errors.Join(append(errs, b.resyncer.Resync(ctx, b.cluster.CoreV1().Nodes(), running, b.clock.Now()))...)
 }
 
-// noteLoss keeps a deletion for a Tidy that never saw the Node, as that of a new leader has not.
-func (b *Backend) noteLoss(object any) {
+// onNodeDeleted records the deletion for Tidy, which may never have seen the Node, for example on a new leader.
+func (b *Backend) onNodeDeleted(object any) {
 	node, err := cache.DeletionHandlingObjectToName(object)
 	if _, served := b.GroupOf(node.Name); err == nil && served {
 		b.mu.Lock()
@@ -98,38 +100,43 @@ func (b *Backend) label(ctx context.Context, group *nodegroup.Spec, instance nod
 	if err != nil {
 		return err
 	}
-	_, err = b.cluster.CoreV1().Nodes().Patch(ctx, instance.NodeName, types.MergePatchType, patch, metav1.PatchOptions{})
+	nodes := b.cluster.CoreV1().Nodes()
+	_, err = nodes.Patch(ctx, instance.NodeName, types.MergePatchType, patch, metav1.PatchOptions{})
 	return objects.IgnoreNotFound(err)
 }
 
 // restart replaces a hollow node's pod, since a kubelet registers only once.
 func (b *Backend) restart(ctx context.Context, instance nodegroup.Instance) error {
-	if _, err := b.cluster.CoreV1().Nodes().Get(ctx, instance.NodeName, metav1.GetOptions{}); !apierrors.IsNotFound(err) {
+	_, err := b.cluster.CoreV1().Nodes().Get(ctx, instance.NodeName, metav1.GetOptions{})
+	if !apierrors.IsNotFound(err) {
 		return err
 	}
 	klog.FromContext(ctx).Info("Restarting a hollow node whose Node was deleted", "node", instance.NodeName)
 	return b.deletePods(ctx, instance.Name)
 }
 
-// deleteOrphan deletes a Node once the host cluster itself, not a cache, says
-// that neither a controller nor a pod stands behind it.
+// deleteOrphan deletes a Node once the host cluster's API server, not a cache, confirms that it has neither a
+// controller nor a pod.
 func (b *Backend) deleteOrphan(ctx context.Context, node *corev1.Node) (bool, error) {
 	name := node.Name
 	rc, err := b.host.CoreV1().ReplicationControllers(b.namespace).Get(ctx, name, metav1.GetOptions{})
-	if objects.IgnoreNotFound(err) != nil || (err == nil && rc.DeletionTimestamp == nil && ptr.Deref(rc.Spec.Replicas, 1) > 0) {
+	controllerLives := err == nil && rc.DeletionTimestamp == nil && ptr.Deref(rc.Spec.Replicas, 1) > 0
+	if controllerLives || objects.IgnoreNotFound(err) != nil {
 		return false, err
 	}
 	pod, err := b.host.CoreV1().Pods(b.namespace).Get(ctx, name, metav1.GetOptions{})
-	if objects.IgnoreNotFound(err) != nil || (err == nil && pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodFailed) {
+	podLives := err == nil && pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodFailed
+	if podLives || objects.IgnoreNotFound(err) != nil {
 		return false, err
 	}
 	klog.FromContext(ctx).Info("Deleting a Node that no hollow kubelet serves", "node", name)
 	return true, b.deleteNode(ctx, node)
 }
 
-// deleteOrphanPods ends the kubelets of a controller that was deleted without them.
+// deleteOrphanPods deletes the pods that a deleted controller has left behind.
 func (b *Backend) deleteOrphanPods(ctx context.Context, controller string) error {
-	if _, err := b.host.CoreV1().ReplicationControllers(b.namespace).Get(ctx, controller, metav1.GetOptions{}); !apierrors.IsNotFound(err) {
+	_, err := b.host.CoreV1().ReplicationControllers(b.namespace).Get(ctx, controller, metav1.GetOptions{})
+	if !apierrors.IsNotFound(err) {
 		return err
 	}
 	return b.deletePods(ctx, controller)

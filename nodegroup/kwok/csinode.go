@@ -18,8 +18,8 @@ import (
 	"github.com/quotamark/quotamark/nodegroup/internal/objects"
 )
 
-// csiNodeLife is how long it is taken on trust that a CSINode exists, or that none can be made.
-const csiNodeLife = time.Minute
+// csiNodeTTL is how long to cache that a CSINode exists, or that creating one is forbidden.
+const csiNodeTTL = time.Minute
 
 // csiNodes gives each Node the CSINode that a kubelet would. With
 // --enable-csi-node-aware-scheduling, cluster-autoscaler stops at a Node that has none.
@@ -47,13 +47,15 @@ func (c *csiNodes) needs(node *corev1.Node) bool {
 	return !c.denied && !c.done.Has(node.UID)
 }
 
-// ensure makes the Node its owner, so that it goes when the Node does.
+// ensure creates a Node's CSINode. The Node owns it, so it is garbage collected with the Node.
 func (c *csiNodes) ensure(ctx context.Context, node *corev1.Node) error {
 	if !c.needs(node) {
 		return nil
 	}
 	owner := metav1.OwnerReference{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID}
-	csiNode := &storagev1.CSINode{ObjectMeta: metav1.ObjectMeta{Name: node.Name, OwnerReferences: []metav1.OwnerReference{owner}}}
+	csiNode := &storagev1.CSINode{
+		ObjectMeta: metav1.ObjectMeta{Name: node.Name, OwnerReferences: []metav1.OwnerReference{owner}},
+	}
 	_, err := c.client.Create(ctx, csiNode, metav1.CreateOptions{})
 
 	c.mu.Lock()
@@ -70,13 +72,14 @@ func (c *csiNodes) ensure(ctx context.Context, node *corev1.Node) error {
 	return nil
 }
 
-// ensureAll covers the Nodes of an older release, a crash between the two creations, and a deletion from outside.
+// ensureAll creates missing CSINodes. One is missing if an older release made the Node, if the provider crashed
+// between the two creations, or if someone deleted it.
 func (c *csiNodes) ensureAll(ctx context.Context, nodes []*corev1.Node, now time.Time) error {
 	if len(nodes) > 0 && now.After(c.expiry) {
 		if err := c.relist(ctx, nodes); err != nil {
 			return err
 		}
-		c.expiry = now.Add(csiNodeLife)
+		c.expiry = now.Add(csiNodeTTL)
 	}
 	for _, node := range nodes {
 		if err := c.ensure(ctx, node); err != nil {

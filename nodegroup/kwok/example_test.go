@@ -10,7 +10,10 @@ import (
 )
 
 func Example() {
-	backend, err := kwok.New(kwok.Config{Cluster: &rest.Config{Host: "https://127.0.0.1:6443"}, Groups: []*nodegroup.Spec{{Name: "pool"}}})
+	backend, err := kwok.New(kwok.Config{
+		Cluster: &rest.Config{Host: "https://127.0.0.1:6443"},
+		Groups:  []*nodegroup.Spec{{Name: "pool"}},
+	})
 	if err != nil {
 		panic(err)
 	}

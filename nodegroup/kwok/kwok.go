@@ -82,7 +82,8 @@ func newBackend(
 	for _, group := range groups {
 		b.groups[group.Name] = group
 	}
-	b.nodes.SharedIndexInformer = coreinformers.NewFilteredNodeInformer(client, 0, cache.Indexers{objects.ByGroup: objects.GroupIndex},
+	b.nodes.SharedIndexInformer = coreinformers.NewFilteredNodeInformer(client, 0,
+		cache.Indexers{objects.ByGroup: objects.GroupIndex},
 		func(options *metav1.ListOptions) { options.LabelSelector = nodegroup.GroupLabel })
 	return b, b.nodes.SetTransform(objects.TrimNode)
 }
@@ -103,10 +104,17 @@ func isFake(meta *metav1.ObjectMeta) bool { return meta.Annotations[Annotation] 
 func (b *Backend) Instances(group string) (instances []nodegroup.Instance, err error) {
 	for _, node := range b.nodes.Indexed(objects.ByGroup, group) {
 		if !isFake(&node.ObjectMeta) {
-			err = fmt.Errorf("node %s has the group's label, but is not a KWOK node; delete it, or give the group another name", node.Name)
+			err = fmt.Errorf("node %s has the group's label, but is not a KWOK node; "+
+				"delete it, or give the group another name", node.Name)
 			continue
 		}
-		instance := nodegroup.Instance{Name: node.Name, NodeName: node.Name, State: nodegroup.Running, Ordered: node.CreationTimestamp.Time, Node: node}
+		instance := nodegroup.Instance{
+			Name:     node.Name,
+			NodeName: node.Name,
+			State:    nodegroup.Running,
+			Ordered:  node.CreationTimestamp.Time,
+			Node:     node,
+		}
 		if node.DeletionTimestamp != nil {
 			instance.State = nodegroup.Deleting
 		}
@@ -142,7 +150,8 @@ func (b *Backend) List(ctx context.Context, groups []string) (map[string]string,
 // Create makes a Node, which KWOK then marks Ready, and its CSINode.
 func (b *Backend) Create(ctx context.Context, group *nodegroup.Spec, name string) error {
 	node := group.Template(name)
-	node.Annotations, node.Status.Conditions = map[string]string{Annotation: AnnotationValue}, nil
+	node.Annotations = map[string]string{Annotation: AnnotationValue}
+	node.Status.Conditions = nil
 	node, err := b.client.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{})
 	if err != nil {
 		return objects.IgnoreExists(err)
@@ -161,7 +170,7 @@ func (b *Backend) Delete(ctx context.Context, instance nodegroup.Instance) error
 	return objects.IgnoreNotFound(nodes.Delete(ctx, node.Name, objects.Only(node)))
 }
 
-// Tidy sees to it that every Node has its labels and a CSINode, and comes up.
+// Tidy makes sure that every Node has its labels and a CSINode, and becomes Ready.
 func (b *Backend) Tidy(ctx context.Context) error {
 	b.tidying.Lock()
 	defer b.tidying.Unlock()
@@ -172,7 +181,8 @@ func (b *Backend) Tidy(ctx context.Context) error {
 			if !isFake(&node.ObjectMeta) || node.DeletionTimestamp != nil {
 				continue
 			}
-			if nodes = append(nodes, node); labelErr == nil {
+			nodes = append(nodes, node)
+			if labelErr == nil {
 				labelErr = objects.AddTenantKind(ctx, b.client.CoreV1().Nodes(), group, node)
 			}
 		}

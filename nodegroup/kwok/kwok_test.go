@@ -25,7 +25,7 @@ type fixture struct {
 	clock  *clocktesting.FakeClock
 }
 
-// start takes any setup that must come before the informer's first request.
+// start runs setup, if there is one, before the informer's first request.
 func start(t *testing.T, setup func(*fakeclient.Clientset), existing ...runtime.Object) *fixture {
 	t.Helper()
 	client, awaitWatches := backendtest.NewClient(t, existing...)
@@ -73,7 +73,9 @@ func TestANodesLife(t *testing.T) {
 	f.awaitStates(map[string]string{"g-1": "running"})
 	name, _ := f.GroupOf("g-1")
 	testcheck.Equal(t, "its group", "g", name)
-	testcheck.Equal(t, "whether it remains", true, f.Remains(instance))
+	if !f.Remains(instance) {
+		t.Errorf("Remains reports %s as gone, want it found among %v", instance.Name, backendtest.States(f, "g"))
+	}
 
 	for range 2 {
 		testcheck.NoError(t, f.Delete(t.Context(), instance))
@@ -102,7 +104,7 @@ func TestTidyCompletesTheNodesOfAnOlderRelease(t *testing.T) {
 	testcheck.Equal(t, "CSINodes", []string{"g-1"}, f.csiNodeNames())
 
 	testcheck.NoError(t, f.client.StorageV1().CSINodes().Delete(t.Context(), "g-1", metav1.DeleteOptions{}))
-	f.clock.Step(csiNodeLife + time.Second)
+	f.clock.Step(csiNodeTTL + time.Second)
 	testcheck.NoError(t, f.Tidy(t.Context()))
 	testcheck.Equal(t, "CSINodes after a deletion from outside", []string{"g-1"}, f.csiNodeNames())
 }

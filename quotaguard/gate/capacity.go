@@ -13,14 +13,16 @@ const maxInstances = 30_000
 
 // recordable is how many more nodes of a group can be recorded and listed.
 func recordable(group string, instances []nodegroup.Instance, room ledger.Room) (int, quotaguard.Limit) {
-	nodes, detail := maxInstances-len(instances), fmt.Sprintf("a provider's limit of %d nodes in a group", maxInstances)
+	nodes := maxInstances - len(instances)
+	detail := fmt.Sprintf("a provider's limit of %d nodes in a group", maxInstances)
 	if room.Nodes(group) < nodes {
 		nodes, detail = room.Nodes(group), "the work that is open in the ledger"
 	}
 	return max(nodes, 0), quotaguard.Limit{Rule: quotaguard.MaxSize, Detail: detail}
 }
 
-// evaluate applies the rules, and shows no more than could be recorded. book is nil if it could not be read.
+// evaluate applies the rules, and caps each headroom at what can be recorded. book is nil if the ledger could not
+// be read.
 func evaluate(s *quotaguard.Snapshot, book *ledger.Book) *quotaguard.Verdict {
 	verdict := quotaguard.Evaluate(s)
 	if book == nil {

@@ -23,7 +23,12 @@ func Example() {
 	if err != nil {
 		panic(err)
 	}
-	g, err := gate.New(gate.Config{Cluster: cluster, Namespace: "kube-system", Groups: groups, Backends: map[string]nodegroup.Backend{"kwok": backend}})
+	g, err := gate.New(gate.Config{
+		Cluster:   cluster,
+		Namespace: "kube-system",
+		Groups:    groups,
+		Backends:  map[string]nodegroup.Backend{"kwok": backend},
+	})
 	if err != nil {
 		panic(err)
 	}

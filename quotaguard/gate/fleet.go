@@ -58,7 +58,7 @@ func newFleet(config Config, clock clock.PassiveClock) *fleet {
 	return f
 }
 
-// adopt takes over a Book, and reports whether it is a new one.
+// adopt updates the fleet from a Book, and reports whether its version is a new one.
 func (f *fleet) adopt(book *ledger.Book) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -98,7 +98,7 @@ func (f *fleet) byBackend(groups []string) map[string][]string {
 	return byBackend
 }
 
-// backendsOf returns a group's backend. That of a group which has gone could be any.
+// backendsOf returns a group's backend. For a group that is no longer configured it returns all of them.
 func (f *fleet) backendsOf(group string) []nodegroup.Backend {
 	if spec := f.groups[group]; spec != nil {
 		return []nodegroup.Backend{f.backends[spec.Backend]}
@@ -140,8 +140,8 @@ func (f *fleet) verify(ctx context.Context, groups []string) (map[string]string,
 	return live, nil
 }
 
-// settle forgets the nodes that the caches now show, and returns the groups
-// that have others which should exist by now.
+// settle stops expecting the nodes that the caches now show. It returns the groups with nodes that should exist by
+// now but are still not cached.
 func (f *fleet) settle() []string {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -164,7 +164,8 @@ func (f *fleet) cached(group, name string) bool {
 }
 
 func (f *fleet) instances(group *nodegroup.Spec) ([]nodegroup.Instance, error) {
-	// Held across the cache read, or a name could be settled between the two.
+	// Hold the lock across the cache read, or settle could drop a name in between and its node would not be
+	// counted.
 	f.mu.RLock()
 	defer f.mu.RUnlock()
 	instances, err := f.backends[group.Backend].Instances(group.Name)
@@ -211,7 +212,10 @@ func (f *fleet) addOpenWork(group string, instances []nodegroup.Instance) []node
 
 func removedInstance(removal ledger.Removal) nodegroup.Instance {
 	return nodegroup.Instance{
-		Name: removal.Name, NodeName: cmp.Or(removal.Node, removal.Name), State: nodegroup.Deleting, Group: removal.Group,
+		Name:     removal.Name,
+		NodeName: cmp.Or(removal.Node, removal.Name),
+		State:    nodegroup.Deleting,
+		Group:    removal.Group,
 	}
 }
 

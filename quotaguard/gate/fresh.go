@@ -15,9 +15,8 @@ import (
 	"github.com/quotamark/quotamark/quotaguard"
 )
 
-// freshSnapshot asks the API server for all that a group's ceiling rests on. The
-// ledger must have been read just before: a name that has left it is then sure
-// to be among the objects.
+// freshSnapshot reads everything that a group's ceiling depends on from the API server. The ledger must have been
+// read just before, so that a node which has left the ledger is sure to be listed as an object.
 func (g *Gate) freshSnapshot(ctx context.Context, group *nodegroup.Spec) *quotaguard.Snapshot {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
@@ -33,15 +32,17 @@ func (g *Gate) freshSnapshot(ctx context.Context, group *nodegroup.Spec) *quotag
 	objects, verifyErr := g.fleet.verify(ctx, concerned)
 	s.Unreadable = cmp.Or(quotas.Err(), verifyErr, g.fill(s))
 	if s.Unreadable == nil && group.Dedicated() {
-		// A node that was given up before the caches showed it can outlive its removal unseen.
-		// Its parts are read in the order in which each brings the next about.
+		// A node that was cancelled before the caches showed it can outlive its removal unnoticed. Read
+		// controllers, then pods, then Nodes: each creates the next, so none is missed.
 		s.Unreadable = cmp.Or(g.addLeftovers(ctx, s, sharing, objects), g.addUncachedNodes(ctx, s, sharing))
 	}
 	return s
 }
 
 // addLeftovers adds the objects and kubelets that the API server has and the snapshot lacks, as being deleted.
-func (g *Gate) addLeftovers(ctx context.Context, s *quotaguard.Snapshot, groups []string, live map[string]string) error {
+func (g *Gate) addLeftovers(
+	ctx context.Context, s *quotaguard.Snapshot, groups []string, live map[string]string,
+) error {
 	for backend, names := range g.fleet.byBackend(groups) {
 		if withKubelets, ok := g.config.Backends[backend].(kubeletBackend); ok {
 			kubelets, err := withKubelets.Kubelets(ctx, names)

@@ -92,7 +92,7 @@ func New(config Config) (*Gate, error) {
 
 // Start reads the ledger and fills the caches, which then run until ctx ends.
 func (g *Gate) Start(ctx context.Context) error {
-	// The ledger comes first: a name that has left it is by then among the objects.
+	// Read the ledger first, so that a node which has left it is sure to be in the caches.
 	first, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
 	if _, err := g.readLedger(first); err != nil {
@@ -153,8 +153,8 @@ func (g *Gate) Refresh(ctx context.Context) (Reading, error) {
 	return Reading{verdict, health}, nil
 }
 
-// Look applies the rules, to quotas that it lists anew, and leaves the round as it is. It holds
-// the lock only to read the ledger, so that a scrape of the metrics does not hold up a grant.
+// Look applies the rules to freshly listed quotas, and does not start a new round. It holds the lock only to read
+// the ledger, so that a metrics scrape does not delay a grant.
 func (g *Gate) Look(ctx context.Context) (Reading, error) {
 	if err := g.lock.Acquire(ctx, 1); err != nil {
 		return Reading{}, err
@@ -170,11 +170,11 @@ func (g *Gate) Look(ctx context.Context) (Reading, error) {
 	return Reading{evaluate(s, book), health}, nil
 }
 
-// read takes a snapshot once the ledger has been read, and says how each source fared.
+// read takes a snapshot after the ledger has been read, and returns each source's error.
 func (g *Gate) read(
 	ctx context.Context, ledgerErr error, readQuotas func(context.Context) source.Reading,
 ) (*quotaguard.Snapshot, map[string]error) {
-	// The nodes come first, so that none is set against a quota older than its grant.
+	// Read the nodes first, so that none is compared with a quota that is older than its grant.
 	s := g.snapshot()
 	podsErr := g.fill(s)
 	quotas := readQuotas(ctx)
@@ -185,7 +185,7 @@ func (g *Gate) read(
 	return s, health
 }
 
-// snapshot has the groups' specs. Its caller adds the quotas, and fill the rest.
+// snapshot returns a Snapshot with only the groups' specs. The caller adds the quotas, and fill adds the rest.
 func (g *Gate) snapshot() *quotaguard.Snapshot {
 	s := &quotaguard.Snapshot{Unguarded: g.config.Unguarded, AutoscalerFlags: g.config.AutoscalerFlags}
 	for _, spec := range g.config.Groups {

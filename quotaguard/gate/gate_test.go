@@ -54,7 +54,8 @@ func (f *fixture) grant(count int) {
 func (f *fixture) wantFit(want int, rule quotaguard.Rule) {
 	f.t.Helper()
 	err := f.Grant(f.t.Context(), f.group(), want+1)
-	if refusal, ok := errors.AsType[*quotaguard.RefusalError](err); !ok || refusal.Fit != want || refusal.Limit.Rule != rule {
+	refusal, ok := errors.AsType[*quotaguard.RefusalError](err)
+	if !ok || refusal.Fit != want || refusal.Limit.Rule != rule {
 		f.t.Errorf("got %v, want a refusal by the rule %s with room for %d", err, rule, want)
 	}
 }
@@ -119,7 +120,7 @@ func TestALaggingCacheFreesNoBudget(t *testing.T) {
 	testcheck.NoError(t, f.carryOut())
 	testcheck.Equal(t, "headroom", 2, f.refresh().Groups[0].Headroom)
 	f.wantFit(2, quotaguard.Ceiling)
-	// This one has no memory of the grant.
+	// A restarted gate has no memory of the grant.
 	start(t, f.cluster, f.group()).wantFit(2, quotaguard.Ceiling)
 }
 

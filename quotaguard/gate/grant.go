@@ -27,7 +27,8 @@ func (g *Gate) Grant(ctx context.Context, group *nodegroup.Spec, count int) erro
 		if !g.config.Leading() {
 			return false, ErrNotLeader
 		}
-		// Their nodes are not charged, so they must be cancelled by the write that may spend their budget.
+		// The nodes of outdated grants are not charged, so cancel them in the same write that may spend their
+		// budget.
 		g.cancelOutdated(ctx, book)
 		s := g.freshSnapshot(ctx, group)
 		if approval, err = g.round.Check(s, group.Name, count); err != nil {
@@ -54,7 +55,9 @@ func (g *Gate) Grant(ctx context.Context, group *nodegroup.Spec, count int) erro
 // The choice and its record are one step, so a rule about the group's size holds
 // against concurrent calls. The nodes leave the size at once, and the footprint
 // when they are gone.
-func (g *Gate) Release(ctx context.Context, group *nodegroup.Spec, choose func([]nodegroup.Instance) ([]nodegroup.Instance, error)) error {
+func (g *Gate) Release(
+	ctx context.Context, group *nodegroup.Spec, choose func([]nodegroup.Instance) ([]nodegroup.Instance, error),
+) error {
 	defer g.wakeLeader()
 	return g.update(ctx, func(book *ledger.Book) (bool, error) {
 		chosen, err := choose(g.Instances(group))
@@ -72,15 +75,15 @@ func (g *Gate) Release(ctx context.Context, group *nodegroup.Spec, choose func([
 		}
 		book.Strike(names)
 		if !before.Allows(group.Name, book.Room()) {
-			return false, fmt.Errorf("the ledger has no room for %d more removals of group %s; ask for fewer, or wait for those it has",
-				len(chosen), group.Name)
+			return false, fmt.Errorf("the ledger has no room for %d more removals of group %s; "+
+				"ask for fewer, or wait for those it has", len(chosen), group.Name)
 		}
 		return len(chosen) > 0, nil
 	}, nil)
 }
 
-// update applies change to the newest ledger, anew after each conflict. If
-// written is not nil, it runs after the write, still under the lock.
+// update applies change to the newest ledger, and retries on conflict. If written is not nil, it runs after the
+// write, still under the lock.
 func (g *Gate) update(ctx context.Context, change func(*ledger.Book) (changed bool, err error), written func()) error {
 	if err := g.lock.Acquire(ctx, 1); err != nil {
 		return err

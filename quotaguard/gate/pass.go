@@ -19,10 +19,10 @@ import (
 )
 
 const (
-	// Each queue has workersPerQueue calls in flight at most, and all have workers together.
+	// At most workersPerQueue calls are in flight for one queue, and at most workers for all queues together.
 	workersPerQueue = 8
 	workers         = 24
-	// manyRemovals is how many make it worth listing which of them exist at all.
+	// From manyRemovals on, it is cheaper to list which nodes exist than to delete each one.
 	manyRemovals = 100
 )
 
@@ -57,10 +57,16 @@ type retryState struct {
 
 func newPass(g *Gate) *pass {
 	return &pass{
-		Gate: g, stop: g.clock.Now().Add(period), slots: semaphore.NewWeighted(workers),
-		creations: map[string][]creation{}, removals: map[string][]ledger.Removal{},
-		expired: sets.New[string](), created: sets.New[string](), deleted: sets.New[string](),
-		createErrs: map[string]error{}, deleteErrs: map[string]error{},
+		Gate:       g,
+		stop:       g.clock.Now().Add(period),
+		slots:      semaphore.NewWeighted(workers),
+		creations:  map[string][]creation{},
+		removals:   map[string][]ledger.Removal{},
+		expired:    sets.New[string](),
+		created:    sets.New[string](),
+		deleted:    sets.New[string](),
+		createErrs: map[string]error{},
+		deleteErrs: map[string]error{},
 	}
 }
 
@@ -68,7 +74,7 @@ func (p *pass) queueRemovals(book *ledger.Book) {
 	for _, removal := range book.Removals {
 		if !removal.Done.IsZero() {
 			age, present := p.clock.Since(removal.Done), p.fleet.remains(removal)
-			if !present && age > removalLife {
+			if !present && age > removalTTL {
 				p.expired.Insert(removal.Name)
 			}
 			if !present || age < 2*period {
@@ -86,7 +92,11 @@ func (p *pass) queueCreations(book *ledger.Book, retries map[string]retryState) 
 		}
 		spec := p.fleet.groups[grant.Group]
 		if grant.Reserved != "" {
-			taint := corev1.Taint{Key: nodegroup.ReservedTaint, Value: grant.Reserved, Effect: corev1.TaintEffectNoSchedule}
+			taint := corev1.Taint{
+				Key:    nodegroup.ReservedTaint,
+				Value:  grant.Reserved,
+				Effect: corev1.TaintEffectNoSchedule,
+			}
 			spec = new(*spec)
 			spec.Taints = append(slices.Clone(spec.Taints), taint)
 		}
@@ -127,11 +137,11 @@ func (p *pass) drain(ctx context.Context, length int, job func(i int)) {
 			return nil
 		})
 	}
-	_ = running.Wait() // the jobs note their own errors
+	_ = running.Wait() // the jobs record their own errors
 }
 
-// finishAbsent ends with one call the removals of a large cancelled grant, whose
-// nodes were never made. It returns the others.
+// finishAbsent uses one list call to finish the removals of nodes that were never created, as after a large grant
+// is cancelled. It returns the other removals.
 func (p *pass) finishAbsent(ctx context.Context, group string, removals []ledger.Removal) []ledger.Removal {
 	if len(removals) < manyRemovals {
 		return removals
@@ -147,7 +157,7 @@ func (p *pass) finishAbsent(ctx context.Context, group string, removals []ledger
 	return slices.DeleteFunc(removals, func(removal ledger.Removal) bool {
 		absent := live[removal.Name] == "" && !p.fleet.remains(removal)
 		if absent {
-			p.note(func() { p.deleted.Insert(removal.Name) })
+			p.withLock(func() { p.deleted.Insert(removal.Name) })
 		}
 		return absent
 	})
@@ -156,26 +166,27 @@ func (p *pass) finishAbsent(ctx context.Context, group string, removals []ledger
 func (p *pass) remove(ctx context.Context, removal ledger.Removal) {
 	for _, backend := range p.fleet.backendsOf(removal.Group) {
 		if err := backend.Delete(ctx, removedInstance(removal)); err != nil {
-			p.note(func() { p.deleteErrs[removal.Group] = err })
+			p.withLock(func() { p.deleteErrs[removal.Group] = err })
 			return
 		}
 	}
-	p.note(func() { p.deleted.Insert(removal.Name) })
+	p.withLock(func() { p.deleted.Insert(removal.Name) })
 }
 
 func (p *pass) create(ctx context.Context, c creation) {
 	var failing bool
-	if p.note(func() { failing = p.createErrs[c.spec.Name] != nil }); failing {
+	p.withLock(func() { failing = p.createErrs[c.spec.Name] != nil })
+	if failing {
 		return
 	}
 	if err := p.config.Backends[c.spec.Backend].Create(ctx, c.spec, c.name); err != nil {
-		p.note(func() { p.createErrs[c.spec.Name] = err })
+		p.withLock(func() { p.createErrs[c.spec.Name] = err })
 		return
 	}
-	p.note(func() { p.created.Insert(c.name) })
+	p.withLock(func() { p.created.Insert(c.name) })
 }
 
-func (p *pass) note(change func()) {
+func (p *pass) withLock(change func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	change()
@@ -194,9 +205,9 @@ func (p *pass) record(book *ledger.Book) (changed bool, _ error) {
 	return true, nil
 }
 
-// noteFailures spaces out a failing group's tries, and shows a lasting failure on
-// its instances, so that cluster-autoscaler gives them up and tries another group.
-func (p *pass) noteFailures(book *ledger.Book, retries map[string]retryState) {
+// recordFailures backs off a group whose creations fail. It shows a lasting failure on the instances, so that
+// cluster-autoscaler gives them up and tries another group.
+func (p *pass) recordFailures(book *ledger.Book, retries map[string]retryState) {
 	stuck := sets.New[string]()
 	for _, grant := range book.Grants {
 		if !p.created.HasAny(grant.Names...) {
@@ -214,7 +225,11 @@ func (p *pass) noteFailures(book *ledger.Book, retries map[string]retryState) {
 		retries[group] = retryState{count, p.clock.Now().Add(time.Duration(min(count, maxRetries)) * period / 2)}
 		refused := apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsNotFound(err)
 		if refused || count >= maxRetries {
-			failure := &nodegroup.Failure{Code: "CreateFailed", Message: err.Error(), OutOfResources: apierrors.IsForbidden(err)}
+			failure := &nodegroup.Failure{
+				Code:           "CreateFailed",
+				Message:        err.Error(),
+				OutOfResources: apierrors.IsForbidden(err),
+			}
 			p.fleet.setFailure(group, failure)
 		}
 	}

@@ -14,11 +14,11 @@ import (
 
 const (
 	period = time.Second
-	// bookLife is how long a Book may be acted on. A leader that was frozen for
+	// bookTTL is how long a Book may be acted on. A leader that was frozen for
 	// longer thus sends nothing when it wakes.
-	bookLife = 5 * time.Second
-	// removalLife is how long a finished removal is kept, well past bookLife.
-	removalLife = time.Minute
+	bookTTL = 5 * time.Second
+	// removalTTL is how long a finished removal is kept, well past bookTTL.
+	removalTTL = time.Minute
 	// maxRetries is how many transient errors in a row count as a failure.
 	maxRetries = 5
 )
@@ -33,7 +33,8 @@ func (g *Gate) Run(ctx context.Context) {
 		background.Go(func() { g.repeat(ctx, func(ctx context.Context) { g.tidy(ctx, name) }) })
 	}
 	background.Go(func() {
-		// The warning should come at the start, and not with the first pods over their quota.
+		// Check the RBAC permission now, so that a missing one is logged at startup and not when it is first
+		// needed.
 		g.reserver.mayPatchPods(ctx)
 		g.repeat(ctx, g.keepReservations)
 	})
@@ -67,7 +68,7 @@ func (g *Gate) repeat(ctx context.Context, work func(context.Context)) {
 }
 
 func (g *Gate) tidy(ctx context.Context, backend string) {
-	bounded, cancel := context.WithTimeout(ctx, 6*bookLife)
+	bounded, cancel := context.WithTimeout(ctx, 6*bookTTL)
 	defer cancel()
 	if err := g.config.Backends[backend].Tidy(bounded); err != nil && ctx.Err() == nil {
 		klog.FromContext(ctx).Error(err, "Cannot tidy the backend's objects", "backend", backend)
@@ -75,7 +76,7 @@ func (g *Gate) tidy(ctx context.Context, backend string) {
 }
 
 func (g *Gate) reconcile(ctx context.Context, retries map[string]retryState) (progressed bool, err error) {
-	work, cancel := context.WithTimeout(ctx, bookLife)
+	work, cancel := context.WithTimeout(ctx, bookTTL)
 	defer cancel()
 	book, err := g.catchUp(work)
 	if err != nil || !g.config.Leading() {
@@ -85,13 +86,14 @@ func (g *Gate) reconcile(ctx context.Context, retries map[string]retryState) (pr
 	p.queueRemovals(book)
 	p.queueCreations(book, retries)
 	err = p.run(work)
-	p.noteFailures(book, retries)
+	p.recordFailures(book, retries)
 
-	record, cancel := context.WithTimeout(ctx, bookLife)
+	record, cancel := context.WithTimeout(ctx, bookTTL)
 	defer cancel()
 	if len(p.created)+len(p.deleted)+len(p.expired) > 0 {
-		written := g.update(record, p.record, nil)
-		progressed, err = written == nil, errors.Join(err, written)
+		writeErr := g.update(record, p.record, nil)
+		progressed = writeErr == nil
+		err = errors.Join(err, writeErr)
 	}
 	reviewed, reviewErr := g.reviewGrants(record, book)
 	return progressed || reviewed, errors.Join(err, reviewErr)
@@ -107,9 +109,11 @@ func (g *Gate) catchUp(ctx context.Context) (*ledger.Book, error) {
 	if err != nil {
 		return nil, err
 	}
-	// While nodes are being made the caches always lag a little, so that is no time to ask.
-	making := slices.ContainsFunc(book.Grants, func(grant ledger.Grant) bool { return g.fleet.groups[grant.Group] != nil })
-	if behind := g.fleet.settle(); len(behind) > 0 && !making {
+	// The caches always lag a little while nodes are being created, so ask the API server only afterwards.
+	creating := slices.ContainsFunc(book.Grants, func(grant ledger.Grant) bool {
+		return g.fleet.groups[grant.Group] != nil
+	})
+	if behind := g.fleet.settle(); len(behind) > 0 && !creating {
 		if _, err := g.fleet.verify(ctx, behind); err != nil {
 			klog.FromContext(ctx).Error(err, "Cannot check on new nodes")
 		}

@@ -40,13 +40,13 @@ func TestARemovalCatchesALateCreationForAMinute(t *testing.T) {
 	f.release(1)
 	testcheck.NoError(t, f.carryOut())
 
-	f.cluster.Clock.Step(removalLife - time.Second)
+	f.cluster.Clock.Step(removalTTL - time.Second)
 	f.cluster.SetNode(f.group().Template(name))
 	testcheck.NoError(t, f.carryOut())
 	testcheck.Equal(t, "Nodes", 0, len(f.cluster.Nodes()))
 	testcheck.Equal(t, "removals", 1, len(f.book().Removals))
 
-	f.cluster.Clock.Step(removalLife + time.Second)
+	f.cluster.Clock.Step(removalTTL + time.Second)
 	testcheck.NoError(t, f.carryOut())
 	testcheck.Equal(t, "removals after a quiet minute", nil, f.book().Removals)
 }
@@ -82,7 +82,7 @@ func TestOnlyALastingFailureShowsOnTheInstances(t *testing.T) {
 			for range c.tries {
 				testcheck.Equal(t, "the failure before its time", nil, failure())
 				testcheck.Is(t, "a try", c.err, f.carryOut())
-				// It is too soon for the next.
+				// The group is backed off, so this makes no new attempt.
 				testcheck.NoError(t, f.carryOut())
 				f.cluster.Clock.Step(maxRetries * period)
 			}
@@ -143,7 +143,7 @@ func TestRunWakesForAGrant(t *testing.T) {
 	running.Go(func() { f.Run(ctx) })
 	defer running.Wait()
 	defer cancel()
-	// The clock stands still, so no timer can do it.
+	// The clock stands still, so only the grant can wake Run.
 	f.grant(2)
 	testcheck.Eventually(t, "Nodes", 2, func() int { return len(f.cluster.Nodes()) })
 	registered, err := f.Registered(ctx)

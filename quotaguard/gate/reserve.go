@@ -20,8 +20,8 @@ import (
 	"github.com/quotamark/quotamark/quotaguard"
 )
 
-// permissionLife is how long the answer to whether pods may be patched is kept.
-const permissionLife = time.Minute
+// permissionTTL is how long to cache whether RBAC allows patching pods.
+const permissionTTL = time.Minute
 
 // reserver gives pods the toleration for their reserved nodes, and takes the taint off again.
 type reserver struct {
@@ -52,7 +52,7 @@ func newReserver(patcher access.Patcher, clock clock.PassiveClock) *reserver {
 func (r *reserver) mayPatchPods(ctx context.Context) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.clock.Since(r.checked) < permissionLife {
+	if r.clock.Since(r.checked) < permissionTTL {
 		return r.allowed
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
@@ -70,9 +70,10 @@ func (r *reserver) mayPatchPods(ctx context.Context) bool {
 
 // keepReservations reads the cluster only while a Node is reserved.
 func (g *Gate) keepReservations(ctx context.Context) {
+	isReservation := func(t corev1.Taint) bool { return t.Key == nodegroup.ReservedTaint }
 	reserved := map[string]*corev1.Node{}
 	for _, node := range g.cluster.Cache.Nodes() {
-		if slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == nodegroup.ReservedTaint }) {
+		if slices.ContainsFunc(node.Spec.Taints, isReservation) {
 			reserved[node.Name] = node
 		}
 	}
@@ -80,7 +81,7 @@ func (g *Gate) keepReservations(ctx context.Context) {
 		g.reserver.patched.Clear()
 		return
 	}
-	work, cancel := context.WithTimeout(ctx, 6*bookLife)
+	work, cancel := context.WithTimeout(ctx, 6*bookTTL)
 	defer cancel()
 	reading, err := g.Look(work)
 	if err == nil {

@@ -13,12 +13,14 @@ import (
 	"github.com/quotamark/quotamark/quotaguard"
 )
 
-// isCurrent reports whether a grant's nodes may be created as their group now is.
+// isCurrent reports whether a grant was made for its group's present configuration, so that its nodes may be
+// created.
 func (f *fleet) isCurrent(grant ledger.Grant) bool {
 	return f.groups[grant.Group] != nil && grant.For == f.purposes[grant.Group]
 }
 
-// reviewGrants settles the grants that were made under another configuration, or that do not say.
+// reviewGrants cancels the grants that were made under another configuration, and checks again those that do not
+// record their configuration.
 func (g *Gate) reviewGrants(ctx context.Context, seen *ledger.Book) (changed bool, err error) {
 	needsReview := func(grant ledger.Grant) bool { return !g.fleet.isCurrent(grant) }
 	if !slices.ContainsFunc(seen.Grants, needsReview) {
@@ -59,8 +61,8 @@ func (g *Gate) cancelOutdated(ctx context.Context, book *ledger.Book) {
 	}
 }
 
-// cancel leaves a node that has been created, which may be running pods and is
-// charged as what it is. The others get a removal, in case one is being created now.
+// cancel keeps the nodes that were already created: they may be running pods, and are charged at their real size.
+// The others get a removal, in case one is being created now.
 func (g *Gate) cancel(book *ledger.Book, group string, names []string) {
 	for _, name := range names {
 		if removal := (ledger.Removal{Group: group, Name: name}); !g.fleet.remains(removal) {
@@ -70,11 +72,11 @@ func (g *Gate) cancel(book *ledger.Book, group string, names []string) {
 	book.Strike(sets.New(names...))
 }
 
-// recheck keeps as much of a grant as the ceiling allows for its group as it now is.
+// recheck keeps as much of a grant as the ceiling allows under the group's present configuration.
 func (g *Gate) recheck(ctx context.Context, book *ledger.Book, i int) error {
 	grant := &book.Grants[i]
 	group := g.fleet.groups[grant.Group]
-	// To the fleet, an open grant's nodes count already.
+	// The fleet already counts an open grant's nodes, so take the unchecked ones out of the snapshot.
 	unchecked := sets.New[string]()
 	for _, other := range book.Grants {
 		for _, name := range other.Names {

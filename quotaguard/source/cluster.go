@@ -54,7 +54,12 @@ func (k ClusterKind) Parse(data []byte) (quotaguard.Quota, error) {
 		return quotaguard.Quota{}, fmt.Errorf("spec.selector: %w", err)
 	}
 	return quotaguard.Quota{
-		Object:  corev1.ObjectReference{APIVersion: k.Resource.GroupVersion().String(), Kind: k.Kind, Name: object.GetName(), UID: object.GetUID()},
+		Object: corev1.ObjectReference{
+			APIVersion: k.Resource.GroupVersion().String(),
+			Kind:       k.Kind,
+			Name:       object.GetName(),
+			UID:        object.GetUID(),
+		},
 		Spec:    object.limits(),
 		Selects: selects,
 	}, nil
@@ -73,7 +78,8 @@ func (k ClusterKind) parseObject(object *unstructured.Unstructured) *parsed {
 	return p
 }
 
-// isAbsent errs towards false, which stops growth.
+// isAbsent reports whether a list error means that the kind is not installed. In doubt it returns false, which
+// stops growth.
 func (k ClusterKind) isAbsent(ctx context.Context, discovery rest.Interface, listErr error) bool {
 	// Authorization comes before routing, so a kind that is not installed may answer 403.
 	if apierrors.IsForbidden(listErr) {

@@ -6,6 +6,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/quotamark/quotamark/internal/testcheck"
 )
 
 func TestSelectors(t *testing.T) {
@@ -17,28 +19,40 @@ func TestSelectors(t *testing.T) {
 		selector string
 		want     bool
 	}{
-		"KubeSphere matches a label map":            {kubeSphere, `{"team":"red"}`, true},
-		"KubeSphere needs every label":              {kubeSphere, `{"team":"red","tier":"1"}`, false},
-		"KubeSphere's empty selector selects none":  {kubeSphere, `{}`, false},
-		"OpenShift takes labels alone":              {openShift, `{"labels":{"matchLabels":{"team":"red"}},"annotations":null}`, true},
-		"OpenShift takes annotations alone":         {openShift, `{"labels":null,"annotations":{"owner":"ops@example.com"}}`, true},
-		"OpenShift needs both":                      {openShift, `{"labels":{"matchLabels":{"team":"red"}},"annotations":{"owner":"dev"}}`, false},
-		"OpenShift follows a selector's expression": {openShift, `{"labels":{"matchExpressions":[{"key":"team","operator":"DoesNotExist"}]}}`, false},
+		"KubeSphere matches a label map":           {kubeSphere, `{"team":"red"}`, true},
+		"KubeSphere needs every label":             {kubeSphere, `{"team":"red","tier":"1"}`, false},
+		"KubeSphere's empty selector selects none": {kubeSphere, `{}`, false},
+		"OpenShift takes labels alone": {
+			openShift, `{"labels":{"matchLabels":{"team":"red"}},"annotations":null}`, true,
+		},
+		"OpenShift takes annotations alone": {
+			openShift, `{"labels":null,"annotations":{"owner":"ops@example.com"}}`, true,
+		},
+		"OpenShift needs both": {
+			openShift, `{"labels":{"matchLabels":{"team":"red"}},"annotations":{"owner":"dev"}}`, false,
+		},
+		"OpenShift follows a selector's expression": {
+			openShift, `{"labels":{"matchExpressions":[{"key":"team","operator":"DoesNotExist"}]}}`, false,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			quota, err := c.kind.Parse([]byte(`{"metadata":{"name":"q"},"spec":{"selector":` + c.selector + `,"quota":{"hard":{"cpu":2}}}}`))
+			spec := `{"selector":` + c.selector + `,"quota":{"hard":{"cpu":2}}}`
+			quota, err := c.kind.Parse([]byte(`{"metadata":{"name":"q"},"spec":` + spec + `}`))
 			if err != nil {
 				t.Fatal(err)
 			}
-			if got := quota.Selects(namespace); got != c.want || quota.Spec.Hard.Cpu().Value() != 2 {
-				t.Errorf("selects: got %v, want %v; limits %v", got, c.want, quota.Spec.Hard)
+			if got := quota.Selects(namespace); got != c.want {
+				t.Errorf("%s selects the namespace with labels %v and annotations %v: got %t, want %t",
+					c.selector, namespace.Labels, namespace.Annotations, got, c.want)
 			}
+			testcheck.Equal(t, "the CPU limit", 2, quota.Spec.Hard.Cpu().Value())
 		})
 	}
 }
 
 func TestABrokenSelectorIsAnError(t *testing.T) {
-	_, err := openShift.Parse([]byte(`{"spec":{"selector":{"labels":{"matchExpressions":[{"key":"a","operator":"Maybe"}]}}}}`))
+	const selector = `{"labels":{"matchExpressions":[{"key":"a","operator":"Maybe"}]}}`
+	_, err := openShift.Parse([]byte(`{"spec":{"selector":` + selector + `}}`))
 	if err == nil || !strings.Contains(err.Error(), "spec.selector") {
 		t.Errorf("got %v, want an error that names spec.selector", err)
 	}

@@ -9,8 +9,14 @@ import (
 // Core returns the Quota for a namespace's ResourceQuota.
 func Core(quota *corev1.ResourceQuota) quotaguard.Quota {
 	return quotaguard.Quota{
-		Object: corev1.ObjectReference{APIVersion: "v1", Kind: "ResourceQuota", Namespace: quota.Namespace, Name: quota.Name, UID: quota.UID},
-		Spec:   quota.Spec,
+		Object: corev1.ObjectReference{
+			APIVersion: "v1",
+			Kind:       "ResourceQuota",
+			Namespace:  quota.Namespace,
+			Name:       quota.Name,
+			UID:        quota.UID,
+		},
+		Spec: quota.Spec,
 	}
 }
 

@@ -9,10 +9,14 @@ import (
 )
 
 var kubeSphere = ClusterKind{
-	Name:     "kubesphere",
-	Resource: schema.GroupVersionResource{Group: "quota.kubesphere.io", Version: "v1alpha2", Resource: "resourcequotas"},
-	Kind:     "ResourceQuota",
-	Type:     reflect.TypeFor[kubeSphereQuota](),
+	Name: "kubesphere",
+	Resource: schema.GroupVersionResource{
+		Group:    "quota.kubesphere.io",
+		Version:  "v1alpha2",
+		Resource: "resourcequotas",
+	},
+	Kind: "ResourceQuota",
+	Type: reflect.TypeFor[kubeSphereQuota](),
 }
 
 type kubeSphereQuota struct {

@@ -10,10 +10,14 @@ import (
 )
 
 var openShift = ClusterKind{
-	Name:     "openshift",
-	Resource: schema.GroupVersionResource{Group: "quota.openshift.io", Version: "v1", Resource: "clusterresourcequotas"},
-	Kind:     "ClusterResourceQuota",
-	Type:     reflect.TypeFor[openShiftQuota](),
+	Name: "openshift",
+	Resource: schema.GroupVersionResource{
+		Group:    "quota.openshift.io",
+		Version:  "v1",
+		Resource: "clusterresourcequotas",
+	},
+	Kind: "ClusterResourceQuota",
+	Type: reflect.TypeFor[openShiftQuota](),
 }
 
 type openShiftQuota struct {

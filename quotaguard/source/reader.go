@@ -41,7 +41,8 @@ type quotaSource struct {
 type parsed struct {
 	quota quotaguard.Quota
 	err   error
-	// spec is as the API server has it. A quota's status changes with every pod, and does not matter.
+	// spec is the serialized spec, for detecting changes. The status is left out, since it changes with every pod
+	// and does not matter.
 	spec string
 }
 

@@ -158,9 +158,12 @@ func TestAChangeOfStatusAloneKeepsTheSlice(t *testing.T) {
 		return &items.List()[0]
 	}
 	first := update("4", "0")
-	got := map[string]bool{"status": update("4", "1") == first}
-	got["spec"] = update("5", "1") == first
-	testcheck.Equal(t, "whether the slice is the same, by what changed", map[string]bool{"status": true, "spec": false}, got)
+	if update("4", "1") != first {
+		t.Error("got a new slice after a change of status alone, want the same one")
+	}
+	if update("5", "1") == first {
+		t.Error("got the same slice after a change of spec, want a new one")
+	}
 }
 
 func TestWithoutThePermissionToWatchItLists(t *testing.T) {
@@ -169,7 +172,8 @@ func TestWithoutThePermissionToWatchItLists(t *testing.T) {
 	logger := ktesting.NewLogger(ktesting.NopTL{}, ktesting.NewConfig(ktesting.BufferLogs(true)))
 	go reader.Watch(klog.NewContext(t.Context(), logger))
 	testcheck.Eventually(t, "warnings", 1, func() int {
-		return strings.Count(logger.GetSink().(ktesting.Underlier).GetBuffer().String(), `permission="watch resourcequotas"`)
+		logs := logger.GetSink().(ktesting.Underlier).GetBuffer().String()
+		return strings.Count(logs, `permission="watch resourcequotas"`)
 	})
 	s.change(func() { s.items[corePath] = coreQuota("8", "0") })
 	testcheck.Equal(t, "at once after a change", "q=8", limits(reader.Cached(t.Context())))

@@ -20,8 +20,8 @@ import (
 	"github.com/quotamark/quotamark/nodegroup"
 )
 
-// NewClient returns a fake whose objects get a UID, and a function that waits until it has so many watches.
-// The fake loses what happens between an informer's list and its watch.
+// NewClient returns a fake clientset that gives created objects a UID, and a function that waits for a number of
+// watches. Tests must wait, because the fake loses events between an informer's list and its watch.
 func NewClient(t testing.TB, objects ...runtime.Object) (client *fakeclient.Clientset, awaitWatches func(int)) {
 	client = fakeclient.NewSimpleClientset(objects...)
 	client.PrependReactor("create", "*", func(action k8stesting.Action) (bool, runtime.Object, error) {
@@ -43,7 +43,7 @@ func NewClient(t testing.TB, objects ...runtime.Object) (client *fakeclient.Clie
 // Lister lists metadata through a typed client's List.
 type Lister[List runtime.Object] func(context.Context, metav1.ListOptions) (List, error)
 
-// ListerOf infers the type.
+// ListerOf converts a List method to a Lister, so that the caller need not name the type.
 func ListerOf[List runtime.Object](list func(context.Context, metav1.ListOptions) (List, error)) Lister[List] {
 	return list
 }
@@ -64,13 +64,18 @@ func (l Lister[List]) List(ctx context.Context, options metav1.ListOptions) (*me
 // Refuse makes every such request fail with a 403.
 func Refuse(client *fakeclient.Clientset, verb, resource string) {
 	client.PrependReactor(verb, resource, func(action k8stesting.Action) (bool, runtime.Object, error) {
-		return true, nil, apierrors.NewForbidden(action.GetResource().GroupResource(), "", errors.New("not for this account"))
+		cause := errors.New("not for this account")
+		return true, nil, apierrors.NewForbidden(action.GetResource().GroupResource(), "", cause)
 	})
 }
 
 // States describes a group's instances by name, with the code of any failure.
 func States(backend nodegroup.Backend, group string) map[string]string {
-	names := map[nodegroup.State]string{nodegroup.Running: "running", nodegroup.Creating: "creating", nodegroup.Deleting: "deleting"}
+	names := map[nodegroup.State]string{
+		nodegroup.Running:  "running",
+		nodegroup.Creating: "creating",
+		nodegroup.Deleting: "deleting",
+	}
 	instances, err := backend.Instances(group)
 	states := map[string]string{}
 	for _, instance := range instances {

@@ -87,7 +87,9 @@ type Lister interface {
 
 // List asks the API server for the groups' objects that are not being deleted
 // and that keep accepts, and maps their names to their groups.
-func List(ctx context.Context, client Lister, groups []string, keep func(*metav1.ObjectMeta) bool) (map[string]string, error) {
+func List(
+	ctx context.Context, client Lister, groups []string, keep func(*metav1.ObjectMeta) bool,
+) (map[string]string, error) {
 	list, err := client.List(ctx, metav1.ListOptions{LabelSelector: Selector(groups)})
 	if err != nil {
 		return nil, err
@@ -106,7 +108,7 @@ func InGroup(label string, instance nodegroup.Instance) bool {
 	return label != "" && (instance.Group == "" || instance.Group == label)
 }
 
-// Only makes a deletion fail if the name has passed to another object since it was read.
+// Only returns options with a UID precondition, so that a newer object with the same name is not deleted.
 func Only(object metav1.Object) metav1.DeleteOptions {
 	return metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(object.GetUID()))}
 }
@@ -118,9 +120,12 @@ func Selector(groups []string) string {
 
 // AddTenantKind labels a Node that an older release has made. Without the label,
 // cluster-autoscaler would not balance its group with one whose nodes have it.
-func AddTenantKind(ctx context.Context, client coreclient.NodeInterface, group *nodegroup.Spec, node *corev1.Node) error {
+func AddTenantKind(
+	ctx context.Context, client coreclient.NodeInterface, group *nodegroup.Spec, node *corev1.Node,
+) error {
 	labels := node.Labels
-	if !group.Dedicated() || labels[nodegroup.TenantLabel] != group.Tenant.Name() || labels[nodegroup.TenantKindLabel] != "" {
+	if !group.Dedicated() || labels[nodegroup.TenantLabel] != group.Tenant.Name() ||
+		labels[nodegroup.TenantKindLabel] != "" {
 		return nil
 	}
 	patch := fmt.Appendf(nil, `{"metadata":{"labels":{%q:%q}}}`, nodegroup.TenantKindLabel, group.Tenant.Kind())

@@ -37,14 +37,19 @@ type halfStarted struct {
 	delay time.Duration
 }
 
-// isHalfStarted is true of a Node that has never reported, or is Ready and still tainted as not.
+// isHalfStarted reports whether a Node has never reported its status, or is Ready but still has the not-ready
+// taint.
 func isHalfStarted(node *corev1.Node) bool {
-	tainted := slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeNotReady })
+	tainted := slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool {
+		return t.Key == corev1.TaintNodeNotReady
+	})
 	return len(node.Status.Conditions) == 0 || (IsReady(node) && tainted)
 }
 
-// Resync changes each of the Nodes that has stayed half started.
-func (r *Resyncer) Resync(ctx context.Context, client coreclient.NodeInterface, nodes []*corev1.Node, now time.Time) error {
+// Resync annotates each Node that has stayed half started, so that its controllers look at it again.
+func (r *Resyncer) Resync(
+	ctx context.Context, client coreclient.NodeInterface, nodes []*corev1.Node, now time.Time,
+) error {
 	var errs []error
 	waiting := map[types.UID]halfStarted{}
 	for _, node := range nodes {
@@ -56,8 +61,10 @@ func (r *Resyncer) Resync(ctx context.Context, client coreclient.NodeInterface, 
 		case !known:
 			state = halfStarted{now.Add(firstResync), firstResync}
 		case !now.Before(state.due) && len(errs) == 0:
-			patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, ResyncAnnotation, now.UTC().Format(time.RFC3339))
-			if _, err := client.Patch(ctx, node.Name, types.MergePatchType, patch, metav1.PatchOptions{}); IgnoreNotFound(err) != nil {
+			timestamp := now.UTC().Format(time.RFC3339)
+			patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, ResyncAnnotation, timestamp)
+			_, err := client.Patch(ctx, node.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+			if IgnoreNotFound(err) != nil {
 				errs = append(errs, fmt.Errorf("node %s: %w", node.Name, err))
 				break
 			}
@@ -70,7 +77,7 @@ func (r *Resyncer) Resync(ctx context.Context, client coreclient.NodeInterface, 
 	return errors.Join(errs...)
 }
 
-// IsReady goes by the condition alone.
+// IsReady checks the Ready condition only, and ignores taints.
 func IsReady(node *corev1.Node) bool {
 	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
 		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue

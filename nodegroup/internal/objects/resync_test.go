@@ -26,7 +26,10 @@ func (r patchRecorder) Patch(
 
 func TestOnlyAHalfStartedNodeIsResynced(t *testing.T) {
 	node := func(name string, ready corev1.ConditionStatus, taints ...corev1.Taint) *corev1.Node {
-		n := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(name)}, Spec: corev1.NodeSpec{Taints: taints}}
+		n := &corev1.Node{
+			ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(name)},
+			Spec:       corev1.NodeSpec{Taints: taints},
+		}
 		if ready != "" {
 			n.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: ready}}
 		}
