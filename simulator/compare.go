@@ -2,7 +2,7 @@ package simulator
 
 import "github.com/quotamark/quotamark/simulator/internal/report"
 
-// Compare sets the reports in two runs' folders side by side, as a table.
+// Compare sets the reports in two runs' directories side by side, as a table.
 func Compare(first, second string) (string, error) {
 	a, err := report.Read(first)
 	if err != nil {

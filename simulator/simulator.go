@@ -22,14 +22,14 @@ import (
 
 // Options say what to run, and how.
 type Options struct {
-	// Scenario is a scenario file, or a folder that holds scenario.yaml.
+	// Scenario is a scenario file, or a directory that holds scenario.yaml.
 	Scenario string
 	// Name is what the report calls the scenario. The default is its path.
 	Name string
 	// Vars fills ${NAME}, over the scenario's own vars.
 	Vars map[string]string
-	// Out is the folder for the report, the logs and the kubeconfig. Left empty,
-	// a new one is made in the working folder.
+	// Out is the directory for the report, the logs and the kubeconfig. Left empty,
+	// a new one is made in the working directory.
 	Out string
 	// Autoscaler is the path of a cluster-autoscaler. Left empty, the built-in loop runs.
 	Autoscaler string
@@ -100,7 +100,7 @@ func New(options Options) (*Simulation, error) {
 
 // Run plays the scenario once and writes the report. It returns nil only if the
 // run passed, and leaves no process or temporary file behind. It sends the
-// process's klog output to a file in the report's folder.
+// process's klog output to a file in the report's directory.
 func (s *Simulation) Run(ctx context.Context) error {
 	out, err := s.makeOut()
 	if err != nil {

@@ -7,7 +7,7 @@ import (
 	"go.etcd.io/etcd/server/v3/embed"
 )
 
-// newEtcd serves on a socket in the working folder. A port would let any user of
+// newEtcd serves on a socket in the working directory. A port would let any user of
 // the machine past the API server's credentials.
 func newEtcd() *cobra.Command {
 	return &cobra.Command{

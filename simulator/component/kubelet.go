@@ -54,14 +54,19 @@ func newKubelet() *cobra.Command {
 	return cmd
 }
 
-func runKubelet(ctx context.Context, kubeconfig string, options *kubemark.HollowKubeletOptions, capacity corev1.ResourceList) error {
+func runKubelet(
+	ctx context.Context, kubeconfig string, options *kubemark.HollowKubeletOptions, capacity corev1.ResourceList,
+) error {
 	config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
 	if err != nil {
 		return err
 	}
 	config.ContentType, config.QPS, config.Burst = runtime.ContentTypeProtobuf, 50, 100
-	// With a node's own rights, NodeRestriction applies as on a real cluster.
-	config.Impersonate = rest.ImpersonationConfig{UserName: "system:node:" + options.NodeName, Groups: []string{"system:nodes"}}
+	// With a node's own RBAC permissions, NodeRestriction applies as on a real cluster.
+	config.Impersonate = rest.ImpersonationConfig{
+		UserName: "system:node:" + options.NodeName,
+		Groups:   []string{"system:nodes"},
+	}
 	client, err := kubernetes.NewForConfig(config)
 	if err != nil {
 		return err
@@ -72,12 +77,12 @@ func runKubelet(ctx context.Context, kubeconfig string, options *kubemark.Hollow
 	}}
 
 	flags, kubelet := kubemark.GetHollowKubeletConfig(options)
-	// The stock one serves an open API on every interface, and touches the host.
+	// By default the kubelet serves an open API on every interface, and touches the host.
 	kubelet.EnableServer, kubelet.ReadOnlyPort, kubelet.HealthzPort = false, 0, 0
 	kubelet.MakeIPTablesUtilChains, kubelet.ResolverConfig = false, ""
 	kubelet.RegistryPullQPS = 0
+	containerManager := cm.NewStubContainerManagerWithDevicePluginResource(capacity)
 	kubemark.NewHollowKubelet(flags, kubelet, client, client, &cadvisortest.Fake{NodeName: options.NodeName},
-		apitest.NewFakeImageService(), newContainerRuntime(ctx, client), cm.NewStubContainerManagerWithDevicePluginResource(capacity),
-	).Run(ctx)
+		apitest.NewFakeImageService(), newContainerRuntime(ctx, client), containerManager).Run(ctx)
 	return nil
 }

@@ -26,7 +26,10 @@ func newKwok() *cobra.Command {
 		config     = controllers.Config{
 			Clock: clock.RealClock{}, ID: "quotamark-sim", CIDR: "10.128.0.1/10",
 			ManageNodesWithAnnotationSelector: kwok.Annotation + "=" + kwok.AnnotationValue,
-			PodPlayStageParallelism:           8, NodePlayStageParallelism: 8, NodeLeaseParallelism: 8, PodsOnNodeSyncParallelism: 2,
+			PodPlayStageParallelism:           8,
+			NodePlayStageParallelism:          8,
+			NodeLeaseParallelism:              8,
+			PodsOnNodeSyncParallelism:         2,
 		}
 	)
 	cmd := &cobra.Command{

@@ -26,7 +26,7 @@ func newContainerRuntime(ctx context.Context, client kubernetes.Interface) *cont
 		{Type: runtimeapi.RuntimeReady, Status: true},
 		{Type: runtimeapi.NetworkReady, Status: true},
 	}}
-	// The fake remembers every call, for tests.
+	// The fake records every call, so its memory would grow without end.
 	go wait.UntilWithContext(ctx, func(context.Context) {
 		fake.Lock()
 		defer fake.Unlock()
@@ -44,12 +44,14 @@ func (r *containerRuntime) StartContainer(ctx context.Context, id string) error 
 		return err
 	}
 	labels := status.GetStatus().GetLabels()
-	pod, err := r.client.CoreV1().Pods(kubelettypes.GetPodNamespace(labels)).Get(ctx, kubelettypes.GetPodName(labels), metav1.GetOptions{})
+	namespace, name := kubelettypes.GetPodNamespace(labels), kubelettypes.GetPodName(labels)
+	pod, err := r.client.CoreV1().Pods(namespace).Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
 		return err
 	}
 	if slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool {
-		return c.Name == kubelettypes.GetContainerName(labels) && (c.RestartPolicy == nil || *c.RestartPolicy != corev1.ContainerRestartPolicyAlways)
+		isSidecar := c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways
+		return c.Name == kubelettypes.GetContainerName(labels) && !isSidecar
 	}) {
 		return r.StopContainer(ctx, id, 0)
 	}

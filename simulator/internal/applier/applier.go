@@ -35,12 +35,13 @@ type Config struct {
 	Guest *Guest
 	// Settle is called once a step's namespaces and quotas are in, before its workloads.
 	Settle func(context.Context) error
-	// Skipped hears of what was not applied, and Created of what was made up.
+	// Skipped is called for each object that was not applied, and Created for each namespace or
+	// service account that had to be created because an object refers to it.
 	Skipped, Created func(string)
 }
 
 // Refusal is an object that quota admission turned away. That is an outcome of a
-// run, not a fault in it.
+// run, not an error.
 type Refusal struct {
 	Kind, Namespace, Name, Message string
 }
@@ -49,7 +50,7 @@ type Refusal struct {
 type Applier struct {
 	Config
 	kinds *kinds
-	// present holds the namespaces and service accounts that this step has seen to.
+	// present holds the namespaces and service accounts that this step has already created or found.
 	present sets.Set[string]
 
 	mu       sync.Mutex
@@ -58,7 +59,11 @@ type Applier struct {
 
 // New returns an Applier.
 func New(config Config) *Applier {
-	return &Applier{Config: config, kinds: newKinds(config.Client.Discovery(), config.Dynamic), refusals: map[string]Refusal{}}
+	return &Applier{
+		Config:   config,
+		kinds:    newKinds(config.Client.Discovery(), config.Dynamic),
+		refusals: map[string]Refusal{},
+	}
 }
 
 // The order in which kinds are applied.
@@ -66,7 +71,7 @@ const (
 	definitions = iota
 	tenants
 	policies
-	supplies
+	dependencies
 	workloads
 )
 
@@ -79,7 +84,7 @@ func rank(o *manifest.Object) int {
 	case "ResourceQuota", "ClusterResourceQuota", "LimitRange", "PriorityClass", "RuntimeClass", "StorageClass":
 		return policies
 	case "ServiceAccount", "ConfigMap", "Secret", "PersistentVolume":
-		return supplies
+		return dependencies
 	}
 	return workloads
 }
@@ -95,7 +100,8 @@ func (a *Applier) Apply(ctx context.Context, objects []*manifest.Object) error {
 			return err
 		}
 		// A Profile's namespace must be there before anything goes into it.
-		last := i+1 == len(objects) || rank(objects[i+1]) > policies || (o.Kind == "Profile" && objects[i+1].Kind != o.Kind)
+		last := i+1 == len(objects) || rank(objects[i+1]) > policies ||
+			(o.Kind == "Profile" && objects[i+1].Kind != o.Kind)
 		if rank(o) <= policies && last {
 			if err := a.Settle(ctx); err != nil {
 				return err
@@ -123,16 +129,17 @@ func (a *Applier) apply(ctx context.Context, o *manifest.Object) error {
 		return o.Errorf("", "%v", err)
 	}
 	// A new quota refuses everything until its usage has been counted.
-	_ = wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, 30*time.Second, true, func(context.Context) (bool, error) {
+	tryApply := func(context.Context) (bool, error) {
 		_, err = client.Apply(ctx, o.Name, object, metav1.ApplyOptions{FieldManager: fieldManager, Force: true})
 		return err == nil || !strings.Contains(err.Error(), "status unknown for quota"), nil
-	})
+	}
+	_ = wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, 30*time.Second, true, tryApply)
 
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	delete(a.refusals, o.String())
 	switch {
-	case apierrors.IsForbidden(err) && (strings.Contains(err.Error(), "exceeded quota") || strings.Contains(err.Error(), "failed quota")):
+	case isQuotaRefusal(err):
 		a.refusals[o.String()] = Refusal{o.Kind, o.Namespace, o.Name, err.Error()}
 		if o.Kind != "Pod" {
 			a.Skipped(fmt.Sprintf("%s: %v", o, err))
@@ -143,14 +150,22 @@ func (a *Applier) apply(ctx context.Context, o *manifest.Object) error {
 	return nil
 }
 
-// clientFor returns nil, and notes it, for a kind that the cluster does not know.
-func (a *Applier) clientFor(ctx context.Context, o *manifest.Object) (client dynamic.ResourceInterface, namespaced bool, err error) {
+func isQuotaRefusal(err error) bool {
+	return apierrors.IsForbidden(err) &&
+		(strings.Contains(err.Error(), "exceeded quota") || strings.Contains(err.Error(), "failed quota"))
+}
+
+// clientFor returns nil for a kind that the cluster does not know, and reports the object as skipped.
+func (a *Applier) clientFor(
+	ctx context.Context, o *manifest.Object,
+) (client dynamic.ResourceInterface, namespaced bool, err error) {
 	mapping, err := a.kinds.find(ctx, o.GroupVersionKind)
 	switch {
 	case err != nil:
 		return nil, false, o.Errorf("", "%v", err)
 	case mapping == nil:
-		a.Skipped(fmt.Sprintf("%s %s: the cluster does not know the kind %s of %s", o.Kind, o.Name, o.Kind, o.GroupVersion()))
+		a.Skipped(fmt.Sprintf("%s %s: the cluster does not know the kind %s of %s",
+			o.Kind, o.Name, o.Kind, o.GroupVersion()))
 		return nil, false, nil
 	case mapping.Scope.Name() == meta.RESTScopeNameNamespace:
 		return a.Dynamic.Resource(mapping.Resource).Namespace(o.Namespace), true, nil
@@ -158,24 +173,27 @@ func (a *Applier) clientFor(ctx context.Context, o *manifest.Object) (client dyn
 	return a.Dynamic.Resource(mapping.Resource), false, nil
 }
 
-// toApply drops what a dump holds of another cluster.
+// toApply drops the status and the metadata that an object has if it was exported from another cluster.
 func toApply(o *manifest.Object, namespaced bool) (*unstructured.Unstructured, error) {
 	object := &unstructured.Unstructured{}
 	if err := utiljson.Unmarshal(o.JSON, &object.Object); err != nil {
 		return nil, o.Errorf("", "%v", err)
 	}
 	delete(object.Object, "status")
-	for _, field := range []string{"uid", "resourceVersion", "creationTimestamp", "generation", "generateName", "ownerReferences", "namespace"} {
+	for _, field := range []string{
+		"uid", "resourceVersion", "creationTimestamp", "generation", "generateName", "ownerReferences", "namespace",
+	} {
 		unstructured.RemoveNestedField(object.Object, "metadata", field)
 	}
 	object.SetGroupVersionKind(o.GroupVersionKind)
-	if object.SetName(o.Name); namespaced {
+	object.SetName(o.Name)
+	if namespaced {
 		object.SetNamespace(o.Namespace)
 	}
 	return object, nil
 }
 
-// Delete removes objects, workloads first. What is not there is no error.
+// Delete removes objects, workloads first. An object that does not exist is not an error.
 func (a *Applier) Delete(ctx context.Context, objects []*manifest.Object) error {
 	objects = slices.Clone(objects)
 	slices.SortStableFunc(objects, func(a, b *manifest.Object) int { return cmp.Compare(rank(b), rank(a)) })
@@ -188,7 +206,8 @@ func (a *Applier) Delete(ctx context.Context, objects []*manifest.Object) error 
 			continue
 		}
 		if err = a.Guest.check(ctx, client, o.Name); err == nil {
-			err = client.Delete(ctx, o.Name, metav1.DeleteOptions{PropagationPolicy: ptr.To(metav1.DeletePropagationBackground)})
+			background := ptr.To(metav1.DeletePropagationBackground)
+			err = client.Delete(ctx, o.Name, metav1.DeleteOptions{PropagationPolicy: background})
 		}
 		if err != nil && !apierrors.IsNotFound(err) {
 			return o.Errorf("", "cannot delete it: %v", err)

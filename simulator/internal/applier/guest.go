@@ -38,7 +38,8 @@ type made struct {
 	name   string
 }
 
-var errNotOurs = errors.New("it was in the cluster before the run, which touches only what it makes; rename it or leave it out")
+var errNotOurs = errors.New("it was in the cluster before the run, which touches only what it makes; " +
+	"rename it or leave it out")
 
 // Labels marks an object as this run's. A nil Guest needs no marks.
 func (g *Guest) Labels() labels.Set {
@@ -129,7 +130,8 @@ func (g *Guest) Leave(ctx context.Context) error {
 			}
 			if err == nil && present.GetDeletionTimestamp() == nil {
 				err = m.client.Delete(ctx, m.name, metav1.DeleteOptions{
-					PropagationPolicy: ptr.To(metav1.DeletePropagationBackground), Preconditions: metav1.NewUIDPreconditions(string(present.GetUID())),
+					PropagationPolicy: ptr.To(metav1.DeletePropagationBackground),
+					Preconditions:     metav1.NewUIDPreconditions(string(present.GetUID())),
 				})
 			}
 			if ctx.Err() == nil {
@@ -140,7 +142,9 @@ func (g *Guest) Leave(ctx context.Context) error {
 		return len(left) == 0, nil
 	})
 	if err != nil {
-		return errors.Join(fmt.Errorf("%d objects with the label %s are not gone yet, such as %s", len(left), g.Labels(), left[0].name), last)
+		notGone := fmt.Errorf("%d objects with the label %s are not gone yet, such as %s",
+			len(left), g.Labels(), left[0].name)
+		return errors.Join(notGone, last)
 	}
 	return nil
 }

@@ -46,7 +46,7 @@ func (k *kinds) forget() {
 }
 
 // find returns nil for a kind that the cluster does not know. Discovery lists a new
-// kind only a while after its definition exists, so the definitions have the last word.
+// kind only a while after its CRD exists, so find checks the CRDs before it gives up.
 func (k *kinds) find(ctx context.Context, kind schema.GroupVersionKind) (*meta.RESTMapping, error) {
 	if k.unknown.Has(kind) {
 		return nil, nil
@@ -62,22 +62,24 @@ func (k *kinds) find(ctx context.Context, kind schema.GroupVersionKind) (*meta.R
 		k.unknown.Insert(kind)
 		return nil, nil
 	}
-	err = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, time.Minute, true, func(context.Context) (_ bool, err error) {
+	isServed := func(context.Context) (_ bool, err error) {
 		k.mapper.Reset()
 		if mapping, err = k.mapper.RESTMapping(kind.GroupKind(), kind.Version); meta.IsNoMatchError(err) {
 			return false, nil
 		}
 		return true, err
-	})
+	}
+	err = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, time.Minute, true, isServed)
 	if err != nil {
-		return nil, fmt.Errorf("the cluster defines the kind %s of %s but does not serve it: %w", kind.Kind, kind.GroupVersion(), err)
+		return nil, fmt.Errorf("the cluster defines the kind %s of %s but does not serve it: %w",
+			kind.Kind, kind.GroupVersion(), err)
 	}
 	return mapping, nil
 }
 
 func (k *kinds) isDefined(ctx context.Context, kind schema.GroupVersionKind) (bool, error) {
 	list, err := k.definitions.List(ctx, metav1.ListOptions{})
-	// Who may not list definitions has only discovery to go by.
+	// Without the RBAC permission to list CRDs, only discovery can tell.
 	if apierrors.IsForbidden(err) {
 		return false, nil
 	}
@@ -86,7 +88,9 @@ func (k *kinds) isDefined(ctx context.Context, kind schema.GroupVersionKind) (bo
 	}
 	return slices.ContainsFunc(list.Items, func(item unstructured.Unstructured) bool {
 		var crd apiextensionsv1.CustomResourceDefinition
-		return runtime.DefaultUnstructuredConverter.FromUnstructured(item.Object, &crd) == nil && crd.DeletionTimestamp == nil &&
-			crd.Spec.Group == kind.Group && crd.Spec.Names.Kind == kind.Kind && apihelpers.HasServedCRDVersion(&crd, kind.Version)
+		err := runtime.DefaultUnstructuredConverter.FromUnstructured(item.Object, &crd)
+		return err == nil && crd.DeletionTimestamp == nil &&
+			crd.Spec.Group == kind.Group && crd.Spec.Names.Kind == kind.Kind &&
+			apihelpers.HasServedCRDVersion(&crd, kind.Version)
 	}), nil
 }

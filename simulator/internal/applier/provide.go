@@ -12,7 +12,7 @@ import (
 	"github.com/quotamark/quotamark/internal/manifest"
 )
 
-// provideFor creates the namespace and service accounts that an object takes for granted.
+// provideFor creates the namespace and service accounts that an object refers to, if they are missing.
 func (a *Applier) provideFor(ctx context.Context, object *unstructured.Unstructured) error {
 	namespace := object.GetNamespace()
 	if err := a.provide(ctx, &manifest.Object{Name: namespace}, "Namespace", "namespaces"); err != nil {
@@ -21,8 +21,9 @@ func (a *Applier) provideFor(ctx context.Context, object *unstructured.Unstructu
 	for _, pod := range podTemplates(object.Object) {
 		name, _, _ := unstructured.NestedString(pod, "spec", "serviceAccountName")
 		legacy, _, _ := unstructured.NestedString(pod, "spec", "serviceAccount")
-		// The default one would come by itself, but perhaps after the first pod.
-		if err := a.provide(ctx, &manifest.Object{Namespace: namespace, Name: cmp.Or(name, legacy, "default")}, "ServiceAccount", "serviceaccounts"); err != nil {
+		// Kubernetes creates the default service account too, but perhaps after the first pod.
+		account := &manifest.Object{Namespace: namespace, Name: cmp.Or(name, legacy, "default")}
+		if err := a.provide(ctx, account, "ServiceAccount", "serviceaccounts"); err != nil {
 			return err
 		}
 	}
@@ -30,10 +31,12 @@ func (a *Applier) provideFor(ctx context.Context, object *unstructured.Unstructu
 }
 
 func (a *Applier) provide(ctx context.Context, o *manifest.Object, kind, resource string) error {
-	if o.GroupVersionKind = corev1.SchemeGroupVersion.WithKind(kind); a.present.Has(o.String()) {
+	o.GroupVersionKind = corev1.SchemeGroupVersion.WithKind(kind)
+	if a.present.Has(o.String()) {
 		return nil
 	}
-	client, object := a.Dynamic.Resource(corev1.SchemeGroupVersion.WithResource(resource)).Namespace(o.Namespace), &unstructured.Unstructured{}
+	client := a.Dynamic.Resource(corev1.SchemeGroupVersion.WithResource(resource)).Namespace(o.Namespace)
+	object := &unstructured.Unstructured{}
 	object.SetGroupVersionKind(o.GroupVersionKind)
 	object.SetName(o.Name)
 	object.SetLabels(a.Guest.Labels())

@@ -12,7 +12,7 @@ const largest = 1 << 60
 // amounts holds CPU in millicores and all else in whole units.
 type amounts map[corev1.ResourceName]int64
 
-// plus takes amounts of either sign.
+// plus adds amounts of either sign, and saturates at largest.
 func plus(a, b int64) int64 { return min(max(a+b, -largest), largest) }
 
 // amountOf takes a resource's name or a quota's key.

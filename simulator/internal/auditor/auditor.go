@@ -37,10 +37,10 @@ type Config struct {
 	ScanInterval  time.Duration
 	// TemporaryTaints holds the prefixes that the autoscaler's flags name as startup or status taints.
 	TemporaryTaints []string
-	// OnGrant and OnViolation, if set, hear of each as it is seen. They must not call the Auditor.
+	// OnGrant and OnViolation, if set, are called for each as it is seen. They must not call the Auditor.
 	OnGrant     func(group string, count int)
 	OnViolation func(Violation)
-	// OnDoubt, if set, hears of what could not be checked.
+	// OnDoubt, if set, is called with what could not be checked.
 	OnDoubt func(string)
 }
 
@@ -94,7 +94,7 @@ func newAuditor(config Config) *Auditor {
 	return a
 }
 
-// Reconfigure is for the time between a provider's end and its start with other groups.
+// Reconfigure sets new groups. Call it after one provider has stopped and before the next starts.
 func (a *Auditor) Reconfigure(groups []*nodegroup.Spec) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -103,7 +103,7 @@ func (a *Auditor) Reconfigure(groups []*nodegroup.Spec) {
 		next.groups[group.Name] = group
 	}
 	a.configurations = append(a.configurations, next)
-	// The provider cancels these, and need not count them meanwhile.
+	// The provider cancels the unregistered nodes of a group that has changed, so they no longer count.
 	for name, n := range a.nodes {
 		if n.registered.IsZero() && !reflect.DeepEqual(n.spec, next.groups[n.spec.Name]) {
 			a.cancel(name, next.since)
@@ -167,7 +167,7 @@ func (a *Auditor) judge() []Violation {
 }
 
 func (a *Auditor) judgeGrant(g *grant) *Violation {
-	e := a.caseOf(g)
+	e := a.evidenceFor(g)
 	violation := a.checkCeiling(g, g.spec, e)
 	if violation == nil {
 		violation = a.checkDemand(g, g.spec, e)
@@ -178,15 +178,16 @@ func (a *Auditor) judgeGrant(g *grant) *Violation {
 	return violation
 }
 
-// judgeNode takes the size that a node registered with.
+// judgeNode checks that a node had a grant, and that the size it registered with is no larger than granted.
 func (a *Auditor) judgeNode(name string, n *node, size amounts) *Violation {
 	violation := &Violation{Time: n.registered, Rule: "ungranted", Group: n.spec.Name, Node: name}
 	if !n.granted.IsZero() {
 		granted := templateOf(n.spec)
 		for _, resource := range slices.Sorted(maps.Keys(n.spec.Resources)) {
 			if n.spec.Dedicated() && size[resource] > granted[resource] {
-				violation.Message = fmt.Sprintf("node %s joined group %s with %s %s, but was granted with %s", name,
-					n.spec.Name, quantityOf(resource, size[resource]), resource, quantityOf(resource, granted[resource]))
+				violation.Message = fmt.Sprintf("node %s joined group %s with %s %s, but was granted with %s",
+					name, n.spec.Name, quantityOf(resource, size[resource]), resource,
+					quantityOf(resource, granted[resource]))
 				return violation
 			}
 		}
@@ -195,10 +196,11 @@ func (a *Auditor) judgeNode(name string, n *node, size amounts) *Violation {
 	if a.adopted.Has(name) || a.adopted.Has(name[:max(strings.LastIndex(name, "-"), 0)]) {
 		return nil
 	}
-	// A grant can be made and struck while the ledger's watch is down.
+	// A grant can be added to the ledger and removed again while the watch is down.
 	if !a.ledgerGap.IsZero() && n.registered.Sub(a.ledgerGap) < time.Minute {
 		if a.config.OnDoubt != nil {
-			a.config.OnDoubt(fmt.Sprintf("the audit is incomplete: node %s joined just after the ledger could not be watched, and its grant was not seen", name))
+			a.config.OnDoubt(fmt.Sprintf("the audit is incomplete: node %s joined just after the ledger "+
+				"could not be watched, and its grant was not seen", name))
 		}
 		return nil
 	}

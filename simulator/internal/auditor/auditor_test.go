@@ -53,7 +53,8 @@ func (p past) pods(count int, size, node string, options ...func(*corev1.Pod)) p
 
 func deletedAgo(ago time.Duration) func(*corev1.Pod) {
 	return func(pod *corev1.Pod) {
-		pod.DeletionTimestamp, pod.DeletionGracePeriodSeconds = new(metav1.NewTime(time.Now().Add(-ago))), new(int64(30))
+		pod.DeletionTimestamp = new(metav1.NewTime(time.Now().Add(-ago)))
+		pod.DeletionGracePeriodSeconds = new(int64(30))
 	}
 }
 
@@ -65,7 +66,7 @@ func (p past) granted(count int) past {
 	return p
 }
 
-// cancelled adds a node that registered so long ago, although it had been given up.
+// cancelled adds a node whose grant was cancelled, and which still registered the given time ago.
 func (p past) cancelled(registered time.Duration) past {
 	long := time.Now().Add(-time.Hour)
 	p.nodes["late"] = &node{
@@ -90,10 +91,14 @@ func TestTheLargestGrantThatPasses(t *testing.T) {
 		claim := &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}
 		pod.Spec.Volumes = []corev1.Volume{{VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: claim}}}
 	}
+	const startupTaint = "startup-taint.cluster-autoscaler.kubernetes.io/x"
+	pastGracePeriod := deletedAgo(time.Minute)
 	tainted := func(key string) func(*nodegroup.Spec) {
 		return func(g *nodegroup.Spec) { g.Taints = []corev1.Taint{{Key: key, Effect: corev1.TaintEffectNoSchedule}} }
 	}
-	silentGPUs := newPast("a", "99").withGroup(func(g *nodegroup.Spec) { g.Resources["x.io/gpu"] = resource.MustParse("2") })
+	silentGPUs := newPast("a", "99").withGroup(func(g *nodegroup.Spec) {
+		g.Resources["x.io/gpu"] = resource.MustParse("2")
+	})
 	silentGPUs.quotas = timelines[quota]{}
 	silentGPUs.limit(corev1.ResourceList{"requests.x.io/gpu": resource.MustParse("6")}, time.Time{})
 	silent := silentGPUs.group.Template("silent")
@@ -102,7 +107,8 @@ func TestTheLargestGrantThatPasses(t *testing.T) {
 	grownDaemons := newPast("", "20").pods(4, "2", "").pods(1, "1", "other", func(pod *corev1.Pod) {
 		pod.OwnerReferences = []metav1.OwnerReference{{Kind: "DaemonSet", UID: "agent", Controller: new(true)}}
 	})
-	grownDaemons.onDaemonSet(change[*appsv1.DaemonSet]{object: &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{UID: "agent"}}})
+	agent := &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{UID: "agent"}}
+	grownDaemons.onDaemonSet(change[*appsv1.DaemonSet]{object: agent})
 
 	for name, c := range map[string]struct {
 		past past
@@ -116,7 +122,7 @@ func TestTheLargestGrantThatPasses(t *testing.T) {
 		"and for GPUs that it does not show":     {silentGPUs.withNode(silent), 2},
 		"pods on other nodes are charged":        {newPast("a", "20").pods(1, "9", "other"), 2},
 		"while they are being deleted":           {newPast("a", "20").pods(1, "9", "other", deletedAgo(0)), 2},
-		"but not past their grace period":        {newPast("a", "20").pods(1, "9", "other", deletedAgo(time.Minute)), 5},
+		"but not past their grace period":        {newPast("a", "20").pods(1, "9", "other", pastGracePeriod), 5},
 		"absurd pods do not wrap round":          {newPast("a", "20").pods(40, "1E", "other"), 0},
 		"nor does an absurd limit":               {newPast("", "1E").pods(6, "2", ""), 3},
 		"nor both for a shared group":            {newPast("", "20").pods(40, "1E", "other").pods(6, "2", ""), 0},
@@ -129,7 +135,7 @@ func TestTheLargestGrantThatPasses(t *testing.T) {
 		"a pod that fits no node earns none":     {newPast("", "20").pods(2, "5", ""), 0},
 		"nor one that a taint keeps off":         {newPast("", "20").pods(2, "2", "").withGroup(tainted("x")), 0},
 		"unless that is a startup taint": {
-			newPast("", "20").pods(2, "2", "").withGroup(tainted("startup-taint.cluster-autoscaler.kubernetes.io/x")), 1,
+			newPast("", "20").pods(2, "2", "").withGroup(tainted(startupTaint)), 1,
 		},
 		"a pod with a volume may need its own node": {newPast("", "20").pods(3, "1", "", withClaim), 3},
 		"daemons take what their pods really do":    {grownDaemons, 4},
@@ -140,12 +146,13 @@ func TestTheLargestGrantThatPasses(t *testing.T) {
 				g.Names = append(g.Names, fmt.Sprint("node-", len(g.Names)))
 				if violation := c.past.judgeGrant(g); violation != nil {
 					if want := fmt.Sprint("node-", c.want); violation.Node != want {
-						t.Errorf("the first node that breaks the promise is %s, want %s: %s", violation.Node, want, violation.Message)
+						t.Errorf("the first node that breaks the promise is %s, want %s: %s",
+							violation.Node, want, violation.Message)
 					}
 					return
 				}
 			}
-			t.Error("no grant breaks the promise")
+			t.Errorf("got no violation for a grant of %d nodes, want one at node-%d", len(g.Names), c.want)
 		})
 	}
 }
@@ -188,10 +195,11 @@ func TestARunawayFailsAtTheFourthNodeForOnePod(t *testing.T) {
 func TestANodeMustNotBeLargerThanItsGrant(t *testing.T) {
 	p := newPast("a", "20").granted(1)
 	if violation := p.judgeNode("earlier-0", p.nodes["earlier-0"], amountsOf(cores("4"))); violation != nil {
-		t.Errorf("a node of the granted size: %s", violation.Message)
+		t.Errorf("a node of the granted size: got the violation %q, want none", violation.Message)
 	}
 	want := "node earlier-0 joined group g with 16 cpu, but was granted with 4"
-	if got := p.judgeNode("earlier-0", p.nodes["earlier-0"], amountsOf(cores("16"))); got == nil || got.Message != want {
+	got := p.judgeNode("earlier-0", p.nodes["earlier-0"], amountsOf(cores("16")))
+	if got == nil || got.Message != want {
 		t.Errorf("got %+v, want %q", got, want)
 	}
 }

@@ -15,7 +15,7 @@ import (
 // maxBasisAge is how far back a grant may claim to have read its pods.
 const maxBasisAge = 2 * time.Minute
 
-// evidence is what surely held around one grant.
+// evidence is what was certainly true around the time of one grant.
 type evidence struct {
 	*history
 	config *Config
@@ -24,14 +24,14 @@ type evidence struct {
 	limits             []*limit
 }
 
-// limit is a quota that existed throughout, at its loosest.
+// limit is a quota that existed throughout, with the highest value that each key had.
 type limit struct {
 	quota
 	// sure holds the namespaces that it covered throughout.
 	sure sets.Set[string]
 }
 
-func (a *Auditor) caseOf(g *grant) *evidence {
+func (a *Auditor) evidenceFor(g *grant) *evidence {
 	e := &evidence{history: &a.history, config: &a.config}
 	e.quotaTime = period{g.Time.Add(-a.config.ScanInterval), g.Time.Add(Lag)}
 	e.podTime = e.quotaTime
@@ -47,7 +47,8 @@ func (a *Auditor) caseOf(g *grant) *evidence {
 }
 
 func (e *evidence) loosest(versions []*quota) *limit {
-	if len(versions) == 0 || slices.ContainsFunc(versions, func(q *quota) bool { return q == nil || !reflect.DeepEqual(q.scopes, versions[0].scopes) }) {
+	absentOrOtherScopes := func(q *quota) bool { return q == nil || !reflect.DeepEqual(q.scopes, versions[0].scopes) }
+	if len(versions) == 0 || slices.ContainsFunc(versions, absentOrOtherScopes) {
 		return nil
 	}
 	l := &limit{quota: *versions[0]}
@@ -90,7 +91,7 @@ func (e *evidence) covered(versions []*quota) (sure, maybe sets.Set[string]) {
 	return sure, maybe
 }
 
-// tenantOf returns the namespaces that may have been a tenant's.
+// namespacesOf returns the namespaces that may have been a tenant's.
 func (e *evidence) namespacesOf(of nodegroup.Tenant) sets.Set[string] {
 	tenant := sets.New[string]()
 	if name := of.Namespace; name != "" {

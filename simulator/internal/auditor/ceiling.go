@@ -16,7 +16,9 @@ func (a *Auditor) checkCeiling(g *grant, group *nodegroup.Spec, e *evidence) *Vi
 		return nil
 	}
 	if len(e.namespacesOf(group.Tenant)) == 0 {
-		return &Violation{Rule: "ceiling", Node: g.Names[0], Message: fmt.Sprintf("node %s was granted to tenant %s, which has no namespace", g.Names[0], group.Tenant.Name())}
+		message := fmt.Sprintf("node %s was granted to tenant %s, which has no namespace",
+			g.Names[0], group.Tenant.Name())
+		return &Violation{Rule: "ceiling", Node: g.Names[0], Message: message}
 	}
 	size := templateOf(group)
 	maps.DeleteFunc(size, func(name corev1.ResourceName, _ int64) bool {
@@ -36,8 +38,11 @@ func (a *Auditor) checkCeiling(g *grant, group *nodegroup.Spec, e *evidence) *Vi
 				was := footprint[name]
 				footprint[name] = plus(was, size[name])
 				if key != "" && footprint[name] > hard && (!group.RoundUp || was >= hard) {
-					return &Violation{Rule: "ceiling", Node: node, Quota: l.String(), Resource: string(key), Message: fmt.Sprintf(
-						"node %s takes %s to %s of %s, past its limit of %s", node, l, quantityOf(name, footprint[name]), key, quantityOf(name, hard))}
+					return &Violation{
+						Rule: "ceiling", Node: node, Quota: l.String(), Resource: string(key),
+						Message: fmt.Sprintf("node %s takes %s to %s of %s, past its limit of %s",
+							node, l, quantityOf(name, footprint[name]), key, quantityOf(name, hard)),
+					}
 				}
 			}
 		}

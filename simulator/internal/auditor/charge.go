@@ -18,9 +18,9 @@ func resourceOf(key corev1.ResourceName) corev1.ResourceName {
 
 func limitsPods(key corev1.ResourceName) bool {
 	name := resourceOf(key)
-	ofNodes := slices.Contains([]corev1.ResourceName{"cpu", "memory", "ephemeral-storage", "pods"}, name) ||
+	isNodeResource := slices.Contains([]corev1.ResourceName{"cpu", "memory", "ephemeral-storage", "pods"}, name) ||
 		strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix) || strings.Contains(string(name), "/")
-	return ofNodes && slices.Contains(keysFor(name), key)
+	return isNodeResource && slices.Contains(keysFor(name), key)
 }
 
 // charge is what a pod surely takes of one key of a quota.
@@ -42,7 +42,8 @@ func (p *pod) inScope(scope corev1.ScopedResourceSelectorRequirement) bool {
 	case corev1.ResourceQuotaScopeTerminating, corev1.ResourceQuotaScopeNotTerminating:
 		return (p.Spec.ActiveDeadlineSeconds != nil) == (scope.ScopeName == corev1.ResourceQuotaScopeTerminating)
 	case corev1.ResourceQuotaScopeBestEffort, corev1.ResourceQuotaScopeNotBestEffort:
-		return (p.Status.QOSClass == corev1.PodQOSBestEffort) == (scope.ScopeName == corev1.ResourceQuotaScopeBestEffort)
+		isBestEffort := p.Status.QOSClass == corev1.PodQOSBestEffort
+		return isBestEffort == (scope.ScopeName == corev1.ResourceQuotaScopeBestEffort)
 	case corev1.ResourceQuotaScopePriorityClass:
 		named, listed := p.Spec.PriorityClassName != "", slices.Contains(scope.Values, p.Spec.PriorityClassName)
 		return map[corev1.ScopeSelectorOperator]bool{
@@ -50,7 +51,9 @@ func (p *pod) inScope(scope corev1.ScopedResourceSelectorRequirement) bool {
 			corev1.ScopeSelectorOpIn: listed, corev1.ScopeSelectorOpNotIn: !listed,
 		}[scope.Operator]
 	case corev1.ResourceQuotaScopeCrossNamespacePodAffinity:
-		return slices.ContainsFunc(p.requiredTerms(), func(t corev1.PodAffinityTerm) bool { return len(t.Namespaces) > 0 || t.NamespaceSelector != nil })
+		return slices.ContainsFunc(p.requiredTerms(), func(t corev1.PodAffinityTerm) bool {
+			return len(t.Namespaces) > 0 || t.NamespaceSelector != nil
+		})
 	}
 	return false
 }

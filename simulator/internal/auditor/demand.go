@@ -39,7 +39,8 @@ func (a *Auditor) checkDemand(g *grant, group *nodegroup.Spec, e *evidence) *Vio
 		return e.checkRunaway(g, waiting)
 	}
 	violation := &Violation{Rule: "demand", Node: g.Names[allowed], Message: fmt.Sprintf(
-		"node %s is one of %d granted to group %s, but the %d pending pods that are within quota justify %d", g.Names[allowed], len(g.Names), group.Name, count, allowed)}
+		"node %s is one of %d granted to group %s, but the %d pending pods that are within quota justify %d",
+		g.Names[allowed], len(g.Names), group.Name, count, allowed)}
 	if tightest != nil {
 		violation.Quota = tightest.String()
 		violation.Message += " under " + tightest.String()
@@ -55,7 +56,7 @@ func (e *evidence) needsDemand(group *nodegroup.Spec) bool {
 		}
 		// Only these surely cover some of the tenant and surely do not own the group.
 		outside := len(l.scopes) > 0 || (l.namespace != "" && group.Tenant.ClusterQuota != "")
-		if !outside || !e.steady(group, l) || !l.sure.HasAny(tenant.UnsortedList()...) {
+		if !outside || !e.coversTenant(group, l) || !l.sure.HasAny(tenant.UnsortedList()...) {
 			return false
 		}
 		for name := range templateOf(group) {
@@ -67,8 +68,8 @@ func (e *evidence) needsDemand(group *nodegroup.Spec) bool {
 	})
 }
 
-// steady reports whether a quota covered one of the tenant's namespaces throughout.
-func (e *evidence) steady(group *nodegroup.Spec, l *limit) bool {
+// coversTenant reports whether a quota covered one of the tenant's namespaces throughout.
+func (e *evidence) coversTenant(group *nodegroup.Spec, l *limit) bool {
 	return group.Tenant.Namespace != "" || slices.ContainsFunc(e.limits, func(own *limit) bool {
 		return own.namespace == "" && own.name == group.Tenant.ClusterQuota && own.sure.HasAny(l.sure.UnsortedList()...)
 	})
@@ -79,23 +80,25 @@ func (e *evidence) waitingFor(group *nodegroup.Spec, g *grant) (waiting []*pod) 
 	template, size, tenant := e.newNode(group), templateOf(group), e.namespacesOf(group.Tenant)
 	late := func(t time.Time) bool { return t.IsZero() || !t.Before(e.podTime.from) }
 	for _, p := range e.pods {
-		if late(p.bound) && late(p.ended) && !p.CreationTimestamp.After(g.Time.Add(Lag)) && len(p.Spec.SchedulingGates) == 0 &&
-			(!group.Dedicated() || tenant.Has(p.Namespace)) && p.requests.within(size) && admits(template, p.Pod) {
+		pending := late(p.bound) && late(p.ended) && !p.CreationTimestamp.After(g.Time.Add(Lag)) &&
+			len(p.Spec.SchedulingGates) == 0
+		allowed := !group.Dedicated() || tenant.Has(p.Namespace)
+		if pending && allowed && p.requests.within(size) && admits(template, p.Pod) {
 			waiting = append(waiting, p)
 		}
 	}
 	return waiting
 }
 
-// mostEligible is the most pods that admission could have taken, in the kindest
-// order, and the quota that cuts the most.
+// mostEligible is the most pods that admission could have taken, in the most favourable
+// order, and the quota that excludes the most pods.
 func (e *evidence) mostEligible(waiting []*pod) (count int, tightest *limit) {
 	byNamespace := map[string][]*pod{}
 	for _, p := range waiting {
 		byNamespace[p.Namespace] = append(byNamespace[p.Namespace], p)
 	}
 	// most holds a bound for each namespace, and then for sets of them.
-	most, deepest := map[string]int{}, -1
+	most, mostExcluded := map[string]int{}, -1
 	for namespace, own := range byNamespace {
 		most[namespace] = len(own)
 	}
@@ -104,8 +107,8 @@ func (e *evidence) mostEligible(waiting []*pod) (count int, tightest *limit) {
 		for namespace := range l.sure {
 			covered = append(covered, byNamespace[namespace]...)
 		}
-		if fit = e.mostAdmitted(l, covered); len(covered) > 0 && len(covered)-fit > deepest {
-			tightest, deepest = l, len(covered)-fit
+		if fit = e.mostAdmitted(l, covered); len(covered) > 0 && len(covered)-fit > mostExcluded {
+			tightest, mostExcluded = l, len(covered)-fit
 		}
 		return fit
 	}
@@ -156,7 +159,7 @@ func (e *evidence) mostAdmitted(l *limit, waiting []*pod) int {
 	return most
 }
 
-// freeIn is the most that the bound pods can have left of each key that limits pods.
+// freeIn is, for each key that limits pods, the most quota that can be left after the bound pods.
 func (e *evidence) freeIn(l *limit) amounts {
 	free := maps.Clone(l.hard)
 	for key := range free {
@@ -174,8 +177,8 @@ func (e *evidence) freeIn(l *limit) amounts {
 	return free
 }
 
-// mostNodes bounds first fit: it opens a node only when each earlier one holds at
-// least as many pods as it would of the largest.
+// mostNodes is an upper bound for first-fit bin packing, which adds a node only when each
+// earlier one holds at least as many pods as would fit if all were the largest.
 func (e *evidence) mostNodes(group *nodegroup.Spec, waiting []*pod, count, placed int) int {
 	perNode := e.leastPerNode(group, waiting)
 	return (max(count-placed, 0) + max(perNode, 1) - 1) / max(perNode, 1)
@@ -192,7 +195,8 @@ func (a *Auditor) roomOnTheWay(group *nodegroup.Spec, g *grant, waiting []*pod, 
 	perNode := map[*nodegroup.Spec]int{}
 	for name, n := range a.nodes {
 		starting := n.ready.IsZero() || n.ready.After(e.quotaTime.to)
-		if n.spec == nil || !starting || n.troubled || !n.left.IsZero() || !e.before(n, g) || g.Time.Sub(n.granted) > time.Minute || taken.Has(name) {
+		if n.spec == nil || !starting || n.controllerFailed || !n.left.IsZero() || !e.before(n, g) ||
+			g.Time.Sub(n.granted) > time.Minute || taken.Has(name) {
 			continue
 		}
 		// Within a round, another group's node may have been granted for only some of the pods.
@@ -202,7 +206,8 @@ func (a *Auditor) roomOnTheWay(group *nodegroup.Spec, g *grant, waiting []*pod, 
 		if _, known := perNode[n.spec]; !known {
 			// Another group's nodes count only if they were ordered for these very pods.
 			perNode[n.spec] = 0
-			if n.spec == group || (!e.anyPicky(waiting) && sets.New(e.waitingFor(n.spec, g)...).Equal(sets.New(waiting...))) {
+			if n.spec == group ||
+				(!e.anyConstrained(waiting) && sets.New(e.waitingFor(n.spec, g)...).Equal(sets.New(waiting...))) {
 				perNode[n.spec] = e.leastPerNode(n.spec, waiting)
 			}
 		}

@@ -64,7 +64,7 @@ func (e *evidence) leastPerNode(group *nodegroup.Spec, waiting []*pod) int {
 		}
 	}
 	least := int64(math.MaxInt32)
-	if e.anyPicky(waiting) {
+	if e.anyConstrained(waiting) {
 		least = 1
 	}
 	for _, p := range waiting {
@@ -75,22 +75,23 @@ func (e *evidence) leastPerNode(group *nodegroup.Spec, waiting []*pod) int {
 	return int(least)
 }
 
-// anyPicky reports whether any of the pods may be unable to share a node or a zone.
-func (e *evidence) anyPicky(waiting []*pod) bool {
-	if slices.ContainsFunc(waiting, (*pod).isPicky) {
+// anyConstrained reports whether any of the pods has a scheduling constraint that may keep it
+// from sharing a node or a zone.
+func (e *evidence) anyConstrained(waiting []*pod) bool {
+	if slices.ContainsFunc(waiting, (*pod).isConstrained) {
 		return true
 	}
-	repelling := map[string]labels.Selector{}
+	antiAffinity := map[string]labels.Selector{}
 	for _, p := range e.pods {
 		if affinity := p.Spec.Affinity; affinity != nil && affinity.PodAntiAffinity != nil {
 			for _, term := range affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution {
 				if selector, err := metav1.LabelSelectorAsSelector(term.LabelSelector); err == nil {
-					repelling[term.LabelSelector.String()] = selector
+					antiAffinity[term.LabelSelector.String()] = selector
 				}
 			}
 		}
 	}
-	for _, selector := range repelling {
+	for _, selector := range antiAffinity {
 		if slices.ContainsFunc(waiting, func(p *pod) bool { return selector.Matches(labels.Set(p.Labels)) }) {
 			return true
 		}
@@ -98,7 +99,7 @@ func (e *evidence) anyPicky(waiting []*pod) bool {
 	return false
 }
 
-func (p *pod) isPicky() bool {
+func (p *pod) isConstrained() bool {
 	spec := &p.Spec
 	hasHostPort := func(c corev1.Container) bool {
 		return slices.ContainsFunc(c.Ports, func(port corev1.ContainerPort) bool { return port.HostPort != 0 })

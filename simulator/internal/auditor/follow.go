@@ -26,8 +26,8 @@ type listWatcher[L runtime.Object] interface {
 	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
 }
 
-// follower keeps up with one kind. An informer would not do: it backs off for up
-// to a minute, and does not say when it was out of touch.
+// follower lists and watches one kind. An informer would not do: it backs off for up
+// to a minute, and does not say when it was disconnected.
 type follower[T metav1.Object, L runtime.Object] struct {
 	client  listWatcher[L]
 	options metav1.ListOptions
@@ -52,7 +52,8 @@ func (f *follower[T, L]) start(ctx context.Context) error {
 				continue
 			}
 			time.Sleep(200 * time.Millisecond)
-			if f.version = ""; f.list(ctx) == nil && f.resumed != nil {
+			f.version = ""
+			if f.list(ctx) == nil && f.resumed != nil {
 				f.lock.Lock()
 				f.resumed()
 				f.lock.Unlock()
@@ -94,7 +95,7 @@ func (f *follower[T, L]) list(ctx context.Context) error {
 	return nil
 }
 
-// watch reports whether it can be resumed.
+// watch runs until the watch ends, and reports whether it can be resumed without a new list.
 func (f *follower[T, L]) watch(ctx context.Context) bool {
 	options := f.options
 	options.ResourceVersion = f.version
@@ -110,7 +111,8 @@ func (f *follower[T, L]) watch(ctx context.Context) bool {
 			return false
 		}
 		object.SetManagedFields(nil)
-		if f.version = object.GetResourceVersion(); event.Type == watch.Deleted {
+		f.version = object.GetResourceVersion()
+		if event.Type == watch.Deleted {
 			delete(f.known, object.GetUID())
 		} else {
 			f.known[object.GetUID()] = object

@@ -51,9 +51,9 @@ type node struct {
 	size                              amounts
 	granted, registered, ready, freed time.Time
 	present, judged                   bool
-	// troubled is set once its controller has reported a failure.
-	troubled bool
-	// left is when it went out of its group's size.
+	// controllerFailed is set once its controller has reported a failure.
+	controllerFailed bool
+	// left is when it stopped counting towards its group's target size.
 	left time.Time
 }
 

@@ -38,7 +38,8 @@ func (n *names) UnmarshalJSON(data []byte) error {
 	}
 	for _, entry := range entries {
 		first, count, isRun := strings.Cut(entry, "+")
-		if *n = append(*n, first); !isRun {
+		*n = append(*n, first)
+		if !isRun {
 			continue
 		}
 		cut := max(len(first)-nameDigits, 0)
@@ -55,7 +56,7 @@ func (n *names) UnmarshalJSON(data []byte) error {
 }
 
 func (a *Auditor) onLedger(c change[*corev1.ConfigMap]) {
-	var book struct {
+	var ledger struct {
 		Grants   []*grant
 		Removals []struct {
 			Name  string
@@ -63,13 +64,13 @@ func (a *Auditor) onLedger(c change[*corev1.ConfigMap]) {
 		}
 	}
 	// Nodes made under a ledger that cannot be read show up as ungranted.
-	if c.gone || json.Unmarshal([]byte(c.object.Data["ledger.json"]), &book) != nil {
+	if c.gone || json.Unmarshal([]byte(c.object.Data["ledger.json"]), &ledger) != nil {
 		return
 	}
-	for _, g := range book.Grants {
+	for _, g := range ledger.Grants {
 		a.onGrant(g, c.since)
 	}
-	for _, removal := range book.Removals {
+	for _, removal := range ledger.Removals {
 		for _, name := range append(removal.Names, removal.Name) {
 			a.cancel(name, seen(c.since))
 		}
@@ -77,7 +78,8 @@ func (a *Auditor) onLedger(c change[*corev1.ConfigMap]) {
 }
 
 func (a *Auditor) onGrant(g *grant, since time.Time) {
-	if g.spec = a.groupAt(g.Group, g.Time); g.spec == nil || len(g.Names) == 0 {
+	g.spec = a.groupAt(g.Group, g.Time)
+	if g.spec == nil || len(g.Names) == 0 {
 		return
 	}
 	if n := a.nodes[g.Names[0]]; n != nil && !n.granted.IsZero() {

@@ -28,7 +28,9 @@ func newQuota(namespace, name string, spec corev1.ResourceQuotaSpec) quota {
 		q.hard[key] = amountOf(key, limit)
 	}
 	for _, scope := range spec.Scopes {
-		q.scopes = append(q.scopes, corev1.ScopedResourceSelectorRequirement{ScopeName: scope, Operator: corev1.ScopeSelectorOpExists})
+		q.scopes = append(q.scopes, corev1.ScopedResourceSelectorRequirement{
+			ScopeName: scope, Operator: corev1.ScopeSelectorOpExists,
+		})
 	}
 	if spec.ScopeSelector != nil {
 		q.scopes = append(q.scopes, spec.ScopeSelector.MatchExpressions...)
@@ -53,7 +55,8 @@ func newClusterQuota(object *unstructured.Unstructured) (quota, error) {
 	if object.GroupVersionKind().Group == kubeSphere {
 		var wanted labels.Set
 		err = json.Unmarshal(spec.Selector, &wanted)
-		if q.selector = labels.Nothing(); len(wanted) > 0 {
+		q.selector = labels.Nothing()
+		if len(wanted) > 0 {
 			q.selector = labels.SelectorFromSet(wanted)
 		}
 		return q, err

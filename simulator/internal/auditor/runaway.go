@@ -24,7 +24,7 @@ type contest struct {
 	over, within sets.Set[types.UID]
 }
 
-// checkRunaway finds a row of grants that each pass checkDemand, because the
+// checkRunaway finds a series of grants that each pass checkDemand, because the
 // nodes of the earlier ones went to pods that had justified none.
 func (e *evidence) checkRunaway(g *grant, waiting []*pod) *Violation {
 	current := contest{g, sets.New[types.UID](), sets.New[types.UID]()}
@@ -49,24 +49,25 @@ func (e *evidence) checkRunaway(g *grant, waiting []*pod) *Violation {
 		return nil
 	}
 	return &Violation{Rule: "demand", Node: g.Names[allowed], Quota: overLimit.String(), Message: fmt.Sprintf(
-		"node %s was granted to group %s for %d pending pods, after pods over %s had taken %d nodes that were added for them",
+		"node %s was granted to group %s for %d pending pods, "+
+			"after pods over %s had taken %d nodes that were added for them",
 		g.Names[allowed], g.Group, len(justifiers), overLimit, lost)}
 }
 
 // lostNodes counts the contests' nodes that run only pods over their quota, and returns the pods that they were for.
 func (e *evidence) lostNodes(before time.Time) (lost int, justifiers sets.Set[types.UID]) {
-	guests := map[string][]types.UID{}
+	podsByNode := map[string][]types.UID{}
 	for _, p := range e.pods {
 		if !pods.IsDaemon(p.Pod) && !p.bound.IsZero() && p.bound.Before(before) {
-			guests[p.Spec.NodeName] = append(guests[p.Spec.NodeName], p.UID)
+			podsByNode[p.Spec.NodeName] = append(podsByNode[p.Spec.NodeName], p.UID)
 		}
 	}
 	justifiers = sets.New[types.UID]()
 	for _, c := range e.contests {
 		was := lost
 		for _, name := range c.Names {
-			n := e.nodes[name]
-			if n != nil && n.present && n.left.IsZero() && len(guests[name]) > 0 && c.over.HasAll(guests[name]...) {
+			n, bound := e.nodes[name], podsByNode[name]
+			if n != nil && n.present && n.left.IsZero() && len(bound) > 0 && c.over.HasAll(bound...) {
 				lost++
 			}
 		}

@@ -25,7 +25,9 @@ var clusterQuotas = []schema.GroupVersionResource{
 	{Group: "quota.openshift.io", Version: "v1", Resource: "clusterresourcequotas"},
 }
 
-func follow[T metav1.Object, L runtime.Object](ctx context.Context, a *Auditor, client listWatcher[L], changed func(change[T])) error {
+func follow[T metav1.Object, L runtime.Object](
+	ctx context.Context, a *Auditor, client listWatcher[L], changed func(change[T]),
+) error {
 	return (&follower[T, L]{client: client, lock: &a.mu, changed: changed}).start(ctx)
 }
 
@@ -40,8 +42,11 @@ func (a *Auditor) watch(ctx context.Context) error {
 	}
 	core := client.CoreV1()
 	ledger := &follower[*corev1.ConfigMap, *corev1.ConfigMapList]{
-		client: core.ConfigMaps(a.config.Namespace), options: metav1.ListOptions{FieldSelector: "metadata.name=quotamark-ledger"},
-		lock: &a.mu, changed: a.onLedger, resumed: func() { a.ledgerGap = time.Now() },
+		client:  core.ConfigMaps(a.config.Namespace),
+		options: metav1.ListOptions{FieldSelector: "metadata.name=quotamark-ledger"},
+		lock:    &a.mu,
+		changed: a.onLedger,
+		resumed: func() { a.ledgerGap = time.Now() },
 	}
 	errs := []error{
 		follow(ctx, a, core.Namespaces(), a.onNamespace),
@@ -59,7 +64,8 @@ func (a *Auditor) watch(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		errs = append(errs, follow(ctx, a, host.CoreV1().ReplicationControllers(a.config.HostNamespace), a.onController))
+		controllers := host.CoreV1().ReplicationControllers(a.config.HostNamespace)
+		errs = append(errs, follow(ctx, a, controllers, a.onController))
 	}
 	return errors.Join(errs...)
 }
@@ -134,10 +140,12 @@ func (a *Auditor) onNode(c change[*corev1.Node]) {
 		// A kubelet may set the tenant's label, and leaves the group's to the provider.
 		n.spec = a.groupAt(c.object.Labels[nodegroup.GroupLabel], time.Now())
 	}
-	if n.tenant = tenant; n.spec != nil && (tenant.Name() == "" || isAmbiguous(c.object, n.spec.Tenant)) {
+	n.tenant = tenant
+	if n.spec != nil && (tenant.Name() == "" || isAmbiguous(c.object, n.spec.Tenant)) {
 		n.tenant = n.spec.Tenant
 	}
-	if n.present = !c.gone; c.gone {
+	n.present = !c.gone
+	if c.gone {
 		n.freed = c.since
 		return
 	}
@@ -146,7 +154,8 @@ func (a *Auditor) onNode(c change[*corev1.Node]) {
 		n.registered = seen(c.since)
 	}
 	if n.spec != nil && !n.judged {
-		if n.judged = true; !c.since.IsZero() {
+		n.judged = true
+		if !c.since.IsZero() {
 			size := n.size
 			judge := func() *Violation { return a.judgeNode(name, n, size) }
 			a.undecided = append(a.undecided, check{time.Now().Add(2 * Lag), judge})
@@ -173,7 +182,7 @@ func isDevice(name corev1.ResourceName) bool {
 	return strings.Contains(string(name), "/") && !strings.Contains(string(name), corev1.ResourceDefaultNamespacePrefix)
 }
 
-// sizeOf counts the devices that a Node has and does not offer.
+// sizeOf is a Node's allocatable, except that devices count by their capacity if that is larger.
 func sizeOf(node *corev1.Node) amounts {
 	size := amountsOf(node.Status.Allocatable)
 	for name, capacity := range amountsOf(node.Status.Capacity) {
@@ -192,7 +201,7 @@ func (a *Auditor) onController(c change[*corev1.ReplicationController]) {
 		a.cancel(c.object.Name, c.since)
 	}
 	if n := a.nodes[c.object.Name]; n != nil {
-		n.troubled = n.troubled || len(c.object.Status.Conditions) > 0
+		n.controllerFailed = n.controllerFailed || len(c.object.Status.Conditions) > 0
 	}
 }
 
@@ -202,7 +211,8 @@ func (a *Auditor) cancel(name string, at time.Time) {
 	if n == nil {
 		return
 	}
-	if n.left = cmp.Or(n.left, time.Now()); !n.present && n.freed.IsZero() {
+	n.left = cmp.Or(n.left, time.Now())
+	if !n.present && n.freed.IsZero() {
 		n.freed = at
 	}
 }

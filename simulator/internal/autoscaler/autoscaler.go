@@ -36,9 +36,9 @@ type Config struct {
 	// Address is the provider's, for externalgrpc. If Provider is set, the compiled-in one is used instead.
 	Address  string
 	Provider *builder.Config
-	// OnRefusal hears of the compiled-in provider's refusals, and OnBackoff of the groups that are backed off.
+	// OnRefusal is called when the compiled-in provider refuses, and OnBackoff when a group is backed off.
 	OnRefusal, OnBackoff func(group, why string)
-	// OnFailing hears why its loop keeps failing, and "" when it has recovered.
+	// OnFailing is called with the reason when its loop keeps failing, and with "" when it has recovered.
 	OnFailing func(why string)
 }
 
@@ -54,8 +54,8 @@ func Find(path string) (string, error) {
 	return filepath.Abs(found)
 }
 
-// hurry cuts the waits that make sense only for real machines. A scenario's flags go over it.
-var hurry = []string{
+// shortTimers cuts the waits that make sense only for real machines. A scenario's flags override these.
+var shortTimers = []string{
 	"--scale-down-delay-after-failure=5s", "--scale-down-unready-time=1m", "--unremovable-node-recheck-timeout=2s",
 	"--node-delete-delay-after-taint=1s", "--max-scale-down-parallelism=100", "--max-drain-parallelism=10",
 	"--initial-node-group-backoff-duration=5s", "--max-node-group-backoff-duration=20s",
@@ -85,10 +85,12 @@ func Start(ctx context.Context, sandbox *process.Sandbox, config Config) (stop f
 	address := fmt.Sprint("127.0.0.1:", port)
 	// These come last, so that no scenario can point it elsewhere or open its port to the network.
 	fixed := []string{
-		"--cloud-provider=" + provider, "--cloud-config=" + settingsFile, "--kubeconfig=" + config.Kubeconfig, "--kubernetes=",
+		"--cloud-provider=" + provider, "--cloud-config=" + settingsFile,
+		"--kubeconfig=" + config.Kubeconfig, "--kubernetes=",
 		"--namespace=" + config.Namespace, "--address=" + address, "--leader-elect=false",
 	}
-	child, err := sandbox.Start(process.Spec{Name: "cluster-autoscaler", Path: config.Path, Args: slices.Concat(hurry, config.Flags, fixed), Vital: true})
+	args := slices.Concat(shortTimers, config.Flags, fixed)
+	child, err := sandbox.Start(process.Spec{Name: "cluster-autoscaler", Path: config.Path, Args: args, Vital: true})
 	if err != nil {
 		return nil, err
 	}
@@ -105,11 +107,13 @@ func Start(ctx context.Context, sandbox *process.Sandbox, config Config) (stop f
 		return ", and its log has no error"
 	})
 
-	// A scenario may have turned the status off, so running out of time is no failure.
-	_ = wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, 30*time.Second, true, func(ctx context.Context) (bool, error) {
-		status, err := config.Client.CoreV1().ConfigMaps(config.Namespace).Get(ctx, "cluster-autoscaler-status", metav1.GetOptions{})
+	isRunning := func(ctx context.Context) (bool, error) {
+		configMaps := config.Client.CoreV1().ConfigMaps(config.Namespace)
+		status, err := configMaps.Get(ctx, "cluster-autoscaler-status", metav1.GetOptions{})
 		return err == nil && strings.Contains(status.Data["status"], "autoscalerStatus: Running"), nil
-	})
+	}
+	// A scenario may have turned the status ConfigMap off, so a timeout is not an error.
+	_ = wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, 30*time.Second, true, isRunning)
 	return child.Kill, context.Cause(ctx)
 }
 
@@ -125,7 +129,8 @@ func (c *Config) follow(ctx context.Context, log io.ReadCloser, lastError *atomi
 	reader, line := bufio.NewReader(log), ""
 	for ctx.Err() == nil {
 		part, err := reader.ReadString('\n')
-		if line += part; err != nil {
+		line += part
+		if err != nil {
 			time.Sleep(50 * time.Millisecond)
 			continue
 		}

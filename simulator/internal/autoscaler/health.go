@@ -40,7 +40,8 @@ func (h *health) observe(now counters) bool {
 			errors, h.kind = errors+count-h.last.errors[kind], kind
 		}
 	}
-	if h.failed += loops; errors < float64(loops) {
+	h.failed += loops
+	if errors < float64(loops) {
 		h.failed = 0
 	}
 	h.last = now
@@ -49,7 +50,7 @@ func (h *health) observe(now counters) bool {
 
 // followHealth tells OnFailing when the loop starts to fail, and when it recovers.
 func (c *Config) followHealth(ctx context.Context, address string, lastError func() string) {
-	// No proxy from the environment may come between.
+	// An empty Transport ignores any proxy that the environment sets.
 	client := &http.Client{Transport: &http.Transport{}, Timeout: 5 * time.Second}
 	defer client.CloseIdleConnections()
 	var h health
@@ -61,7 +62,8 @@ func (c *Config) followHealth(ctx context.Context, address string, lastError fun
 			return
 		}
 		why := ""
-		if wasFailing = !wasFailing; wasFailing {
+		wasFailing = !wasFailing
+		if wasFailing {
 			why = "cluster-autoscaler's loop keeps failing with " + h.kind + lastError()
 		}
 		c.OnFailing(why)

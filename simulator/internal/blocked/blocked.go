@@ -36,7 +36,7 @@ type Finder struct {
 // NewFinder takes a cache whose Events are only those with the reason FailedCreate.
 func NewFinder(ctx context.Context, objects ctrlcache.Cache) (*Finder, error) {
 	f := &Finder{cache: objects}
-	// A Job tells of a refused pod in nothing but an Event.
+	// A Job reports a refused pod only in an Event.
 	events, err := objects.GetInformer(ctx, &corev1.Event{})
 	if err != nil {
 		return nil, err

@@ -22,8 +22,8 @@ const (
 	startTimeout = 3 * time.Minute
 )
 
-// thrifty trades memory for the CPU that garbage collection takes, which a laptop has less of.
-var thrifty = []string{"GOGC=200"}
+// lessGC trades memory for the CPU that garbage collection takes, which a laptop has less of.
+var lessGC = []string{"GOGC=200"}
 
 // ControlPlane is a running cluster with no nodes. Closing its sandbox ends it.
 type ControlPlane struct {
@@ -39,7 +39,8 @@ type ControlPlane struct {
 // Start returns once the API server is ready. StartControllers does the rest.
 func Start(ctx context.Context, sandbox *process.Sandbox) (_ *ControlPlane, err error) {
 	c := &ControlPlane{sandbox: sandbox, Kubeconfig: filepath.Join(sandbox.Dir, "kubeconfig")}
-	if _, err := sandbox.Start(process.Spec{Name: "etcd", Component: "etcd", Args: []string{etcdSocket}, Vital: true}); err != nil {
+	etcd := process.Spec{Name: "etcd", Component: "etcd", Args: []string{etcdSocket}, Vital: true}
+	if _, err := sandbox.Start(etcd); err != nil {
 		return nil, err
 	}
 	if c.Config, err = writeCredentials(sandbox.Dir); err != nil {
@@ -72,48 +73,59 @@ func (c *ControlPlane) startAPIServer(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	c.apiServer, err = c.sandbox.Start(process.Spec{Name: "kube-apiserver", Component: "kube-apiserver", Vital: true, Env: thrifty, Args: []string{
-		"--etcd-servers=unix://" + etcdSocket,
-		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--secure-port=" + strconv.Itoa(c.port),
-		"--tls-cert-file=" + certFile, "--tls-private-key-file=" + keyFile, "--cert-dir=.",
-		"--token-auth-file=" + tokenFile, "--anonymous-auth=false", "--authorization-mode=Node,RBAC",
+	c.apiServer, err = c.startComponent("kube-apiserver",
+		"--etcd-servers=unix://"+etcdSocket,
+		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--secure-port="+strconv.Itoa(c.port),
+		"--tls-cert-file="+certFile, "--tls-private-key-file="+keyFile, "--cert-dir=.",
+		"--token-auth-file="+tokenFile, "--anonymous-auth=false", "--authorization-mode=Node,RBAC",
 		"--enable-admission-plugins=NodeRestriction", "--allow-privileged",
 		"--service-account-issuer=https://kubernetes.default.svc",
-		"--service-account-key-file=" + signingKeyFile, "--service-account-signing-key-file=" + signingKeyFile,
+		"--service-account-key-file="+signingKeyFile, "--service-account-signing-key-file="+signingKeyFile,
 		"--service-cluster-ip-range=10.96.0.0/16",
 		// A loopback address is not a valid endpoint.
 		"--endpoint-reconciler-type=none",
 		// No kubelet serves, so kubectl logs must not dial a node's address.
 		"--kubelet-preferred-address-types=ExternalDNS",
 		"--enable-priority-and-fairness=false", "--max-requests-inflight=0", "--max-mutating-requests-inflight=0",
-	}})
+	)
 	if err != nil {
 		return err
 	}
-	return wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, startTimeout, false, func(ctx context.Context) (bool, error) {
+	isReady := func(ctx context.Context) (bool, error) {
 		select {
 		case err := <-c.sandbox.Died():
 			return false, err
 		default:
-			return client.Discovery().RESTClient().Get().AbsPath("/readyz").Timeout(2*time.Second).Do(ctx).Error() == nil, nil
+			request := client.Discovery().RESTClient().Get().AbsPath("/readyz").Timeout(2 * time.Second)
+			return request.Do(ctx).Error() == nil, nil
 		}
-	})
+	}
+	return wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, startTimeout, false, isReady)
+}
+
+func (c *ControlPlane) startComponent(name string, args ...string) (*process.Child, error) {
+	return c.sandbox.Start(process.Spec{Name: name, Component: name, Vital: true, Env: lessGC, Args: args})
 }
 
 // StartControllers starts the controller manager and the scheduler. Install CRDs
 // first: the garbage collector looks for new ones only every 30 seconds.
 func (c *ControlPlane) StartControllers() error {
-	common := []string{"--kubeconfig=" + c.Kubeconfig, "--secure-port=0", "--leader-elect=false", "--kube-api-qps=1000", "--kube-api-burst=2000"}
-	if _, err := c.sandbox.Start(process.Spec{Name: "kube-scheduler", Component: "kube-scheduler", Vital: true, Env: thrifty, Args: common}); err != nil {
+	common := []string{
+		"--kubeconfig=" + c.Kubeconfig, "--secure-port=0", "--leader-elect=false",
+		"--kube-api-qps=1000", "--kube-api-burst=2000",
+	}
+	if _, err := c.startComponent("kube-scheduler", common...); err != nil {
 		return err
 	}
-	_, err := c.sandbox.Start(process.Spec{Name: "kube-controller-manager", Component: "kube-controller-manager", Vital: true, Env: thrifty, Args: append(common,
-		"--root-ca-file="+certFile, "--service-account-private-key-file="+signingKeyFile, "--flex-volume-plugin-dir=flexvolume",
+	_, err := c.startComponent("kube-controller-manager", append(common,
+		"--root-ca-file="+certFile, "--service-account-private-key-file="+signingKeyFile,
+		"--flex-volume-plugin-dir=flexvolume",
 		// There is no network to route, and the TTL controller writes to every Node.
-		"--controllers=*,-endpoints-controller,-endpointslice-controller,-endpointslice-mirroring-controller,-ttl-controller",
+		"--controllers=*,-endpoints-controller,-endpointslice-controller,"+
+			"-endpointslice-mirroring-controller,-ttl-controller",
 		// Under load on a laptop, a late heartbeat is no sign of a dead node.
 		"--node-monitor-grace-period=5m",
 		"--pvclaimbinder-sync-period=2s",
-	)})
+	)...)
 	return err
 }

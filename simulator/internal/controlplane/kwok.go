@@ -1,10 +1,8 @@
 package controlplane
 
-import "github.com/quotamark/quotamark/simulator/internal/process"
-
-// StartKwok brings the Nodes of the kwok backend, and their pods, to life.
+// StartKwok starts KWOK, which makes the kwok backend's Nodes Ready and their pods Running.
 func (c *ControlPlane) StartKwok() error {
-	// A lease is renewed four times in its life, which is within the controller manager's grace.
-	_, err := c.sandbox.Start(process.Spec{Name: "kwok", Component: "kwok", Vital: true, Env: thrifty, Args: []string{"--kubeconfig=" + c.Kubeconfig, "--lease-seconds=480"}})
+	// KWOK renews a lease four times per duration, which stays within --node-monitor-grace-period.
+	_, err := c.startComponent("kwok", "--kubeconfig="+c.Kubeconfig, "--lease-seconds=480")
 	return err
 }

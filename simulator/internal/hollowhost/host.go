@@ -24,7 +24,7 @@ const Gate = "quotamark/hollow-node"
 
 const (
 	morphKubelet = "--morph=kubelet"
-	// maxCrashes quick deaths in a row end the run. One is a fault to recover from.
+	// maxCrashes quick deaths in a row end the run. After fewer, the kubelet is restarted.
 	maxCrashes = 3
 )
 
@@ -32,7 +32,9 @@ const (
 func PodTemplate() *corev1.PodTemplateSpec {
 	return &corev1.PodTemplateSpec{Spec: corev1.PodSpec{
 		SchedulingGates: []corev1.PodSchedulingGate{{Name: Gate}},
-		Containers:      []corev1.Container{{Name: "hollow-kubelet", Image: "kubemark", Command: []string{"/kubemark", morphKubelet}}},
+		Containers: []corev1.Container{
+			{Name: "hollow-kubelet", Image: "kubemark", Command: []string{"/kubemark", morphKubelet}},
+		},
 	}}
 }
 
@@ -49,7 +51,8 @@ func kubeletArgs(pod *corev1.Pod) []string {
 					name = variable.Value
 				}
 			}
-			return slices.DeleteFunc(strings.Fields(strings.ReplaceAll(line, "$(NODE_NAME)", name)), func(word string) bool {
+			words := strings.Fields(strings.ReplaceAll(line, "$(NODE_NAME)", name))
+			return slices.DeleteFunc(words, func(word string) bool {
 				return !strings.HasPrefix(word, "--") || !strings.Contains(word, "=")
 			})
 		}
@@ -147,7 +150,8 @@ func (h *Host) keepRunning(ctx context.Context, k *kubelet, args []string) error
 		if time.Since(started) > 10*time.Second {
 			crashes = 0
 		}
-		if crashes++; crashes == maxCrashes {
+		crashes++
+		if crashes == maxCrashes {
 			return fmt.Errorf("for the third time in a row, %w", child.Err())
 		}
 	}

@@ -23,7 +23,8 @@ func (c *Cluster) startAutoscaler(ctx context.Context) error {
 	config := autoscaler.Config{
 		Path: c.Autoscaler, Flags: append(loop.DefaultFlags(), c.Scenario.Config.AutoscalerFlags...),
 		Kubeconfig: c.kubeconfig, Namespace: c.endpoint.Namespace, Client: c.client, Address: c.server.Address,
-		OnRefusal: c.refused, OnBackoff: c.backedOff, OnFailing: func(why string) { c.record(recorder.AutoscalerFailing(why)) },
+		OnRefusal: c.refused, OnBackoff: c.backedOff,
+		OnFailing: func(why string) { c.record(recorder.AutoscalerFailing(why)) },
 	}
 	if c.CompiledIn {
 		config.Provider = c.Scenario.Config
@@ -35,7 +36,7 @@ func (c *Cluster) startAutoscaler(ctx context.Context) error {
 	return err
 }
 
-// AutoscalerName is as the report has it.
+// AutoscalerName returns the value for Report.Autoscaler.
 func (c *Cluster) AutoscalerName() string {
 	switch {
 	case c.CompiledIn:
@@ -51,7 +52,8 @@ func (c *Cluster) startLoop(ctx context.Context) error {
 	if len(c.IgnoredFlags) > 0 {
 		c.warn("the built-in loop ignores " + strings.Join(c.IgnoredFlags, " ") + "; use --autoscaler for a real one")
 	}
-	connection, err := grpc.NewClient("passthrough:///"+c.server.Address, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy())
+	connection, err := grpc.NewClient("passthrough:///"+c.server.Address,
+		grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy())
 	if err != nil {
 		return err
 	}

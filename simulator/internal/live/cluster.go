@@ -53,10 +53,12 @@ func (c *Cluster) startControlPlane(ctx context.Context) (err error) {
 	config.Host.UseKubeconfig(c.kubeconfig)
 	config.Kubemark = builder.HollowNode{PodTemplate: hollowhost.PodTemplate()}
 	for i, spec := range config.Specs() {
-		if node := &config.NodeGroups[i].Node; spec.Backend == builder.Kubemark {
+		node := &config.NodeGroups[i].Node
+		if spec.Backend == builder.Kubemark {
 			// A kubelet labels its Node with its own architecture, whatever it is told.
 			if named := spec.Labels[corev1.LabelArchStable]; named != "" && named != runtime.GOARCH {
-				c.warn(fmt.Sprintf("group %s: a hollow kubelet here is %s, not %s; backend kwok can be either", spec.Name, runtime.GOARCH, named))
+				c.warn(fmt.Sprintf("group %s: a hollow kubelet here is %s, not %s; backend kwok can be either",
+					spec.Name, runtime.GOARCH, named))
 			}
 			node.Labels = labels.Merge(node.Labels, labels.Set{corev1.LabelArchStable: runtime.GOARCH})
 		}
@@ -65,7 +67,8 @@ func (c *Cluster) startControlPlane(ctx context.Context) (err error) {
 		return err
 	}
 	for _, name := range []string{c.endpoint.Namespace, c.host.Namespace} {
-		_, err := c.client.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})
+		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}
+		_, err := c.client.CoreV1().Namespaces().Create(ctx, namespace, metav1.CreateOptions{})
 		if err != nil && !apierrors.IsAlreadyExists(err) {
 			return err
 		}
@@ -87,7 +90,7 @@ func (c *Cluster) connect() (err error) {
 	return err
 }
 
-// startNodeHosts starts what brings nodes and pods to life.
+// startNodeHosts starts the controllers, KWOK and the host of the hollow kubelets, as needed.
 func (c *Cluster) startNodeHosts(ctx context.Context) error {
 	if c.guest != nil {
 		return c.startGuestKwok()
@@ -100,17 +103,23 @@ func (c *Cluster) startNodeHosts(ctx context.Context) error {
 			return err
 		}
 	}
-	host := &hollowhost.Host{Sandbox: c.sandbox, Client: c.client, Namespace: c.host.Namespace, Kubeconfig: c.kubeconfig, Capacity: c.capacity}
+	host := &hollowhost.Host{
+		Sandbox:    c.sandbox,
+		Client:     c.client,
+		Namespace:  c.host.Namespace,
+		Kubeconfig: c.kubeconfig,
+		Capacity:   c.capacity,
+	}
 	return host.Start(ctx)
 }
 
 // awaitControllers takes the default service account as the sign that they run.
 func (c *Cluster) awaitControllers(ctx context.Context) error {
-	err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, 3*time.Minute, true, func(ctx context.Context) (bool, error) {
+	hasAccount := func(ctx context.Context) (bool, error) {
 		_, err := c.client.CoreV1().ServiceAccounts(c.endpoint.Namespace).Get(ctx, "default", metav1.GetOptions{})
 		return err == nil, nil
-	})
-	if err != nil {
+	}
+	if err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, 3*time.Minute, true, hasAccount); err != nil {
 		return fmt.Errorf("no controller manager runs: %w", err)
 	}
 	return nil

@@ -38,7 +38,7 @@ func (c *Cluster) useExisting() (err error) {
 	}
 	config := c.Scenario.Config
 	config.Cluster.UseKubeconfig(c.Kubeconfig)
-	// The compiled-in provider reads the configuration from another folder.
+	// The compiled-in provider reads the configuration from another directory.
 	if config.Host.Kubeconfig != "" {
 		if config.Host.Kubeconfig, err = filepath.Abs(config.Host.Kubeconfig); err != nil {
 			return err
@@ -55,7 +55,8 @@ func (c *Cluster) join(ctx context.Context) error {
 	if err := c.connect(); err != nil {
 		return err
 	}
-	c.say("Using the cluster at %s; what this run makes there has the label %s=%s", c.endpoint.Config.Host, applier.RunLabel, id)
+	c.say("Using the cluster at %s; what this run makes there has the label %s=%s",
+		c.endpoint.Config.Host, applier.RunLabel, id)
 	if err := c.checkGroupsAreEmpty(ctx); err != nil {
 		return err
 	}
@@ -64,7 +65,8 @@ func (c *Cluster) join(ctx context.Context) error {
 	for i := range config.NodeGroups {
 		node := &config.NodeGroups[i].Node
 		node.Labels = labels.Merge(node.Labels, c.guest.Labels())
-		node.Taints = append(node.Taints, corev1.Taint{Key: applier.RunLabel, Value: id, Effect: corev1.TaintEffectNoSchedule})
+		taint := corev1.Taint{Key: applier.RunLabel, Value: id, Effect: corev1.TaintEffectNoSchedule}
+		node.Taints = append(node.Taints, taint)
 	}
 	c.undo = append(c.undo, c.leave)
 	_, err := c.client.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{
@@ -85,8 +87,10 @@ func (c *Cluster) checkGroupsAreEmpty(ctx context.Context) error {
 		return err
 	}
 	for _, group := range provider.NodeGroups() {
-		if len(group.Nodes()) > 0 || (len(nodes.Items) > 0 && nodes.Items[0].Labels[nodegroup.GroupLabel] == group.Id()) {
-			return fmt.Errorf("group %s has nodes already, and a run touches only what it makes; give the group another name", group.Id())
+		hasLabelledNode := len(nodes.Items) > 0 && nodes.Items[0].Labels[nodegroup.GroupLabel] == group.Id()
+		if len(group.Nodes()) > 0 || hasLabelledNode {
+			return fmt.Errorf("group %s has nodes already, and a run touches only what it makes; "+
+				"give the group another name", group.Id())
 		}
 	}
 	return nil
@@ -104,7 +108,8 @@ func (c *Cluster) groupSelector() string {
 func (c *Cluster) kindsToPlay() []crds.Kind {
 	objects := slices.Concat(c.Scenario.Objects...)
 	return slices.DeleteFunc(platform.Kinds(), func(kind crds.Kind) bool {
-		return c.guest != nil && !slices.ContainsFunc(objects, func(o *manifest.Object) bool { return o.Group == kind.Group })
+		inGroup := func(o *manifest.Object) bool { return o.Group == kind.Group }
+		return c.guest != nil && !slices.ContainsFunc(objects, inGroup)
 	})
 }
 
@@ -113,7 +118,8 @@ func (c *Cluster) startGuestKwok() error {
 	if !c.uses(builder.Kwok) {
 		return nil
 	}
-	_, err := c.sandbox.Start(process.Spec{Name: "kwok", Component: "kwok", Vital: true, Args: []string{"--kubeconfig=" + c.kubeconfig, "--selector=" + c.guest.Labels().String()}})
+	args := []string{"--kubeconfig=" + c.kubeconfig, "--selector=" + c.guest.Labels().String()}
+	_, err := c.sandbox.Start(process.Spec{Name: "kwok", Component: "kwok", Vital: true, Args: args})
 	return err
 }
 
@@ -130,7 +136,8 @@ func (c *Cluster) mine(namespace string, own map[string]string) bool {
 // leave takes out the workloads while their nodes can still end them, then the nodes, then the ledger and the CRDs.
 func (c *Cluster) leave() (err error) {
 	c.print("Removing what the run has made\n")
-	for _, stage := range []func(context.Context) error{c.removeWorkloads, c.awaitPodsGone, c.removeNodes, c.removeFixtures} {
+	stages := []func(context.Context) error{c.removeWorkloads, c.awaitPodsGone, c.removeNodes, c.removeFixtures}
+	for _, stage := range stages {
 		ctx, cancel := context.WithTimeout(context.Background(), leaveTimeout)
 		err = errors.Join(err, stage(ctx))
 		cancel()
@@ -141,7 +148,8 @@ func (c *Cluster) leave() (err error) {
 	return nil
 }
 
-// removeWorkloads does not leave the controllers' objects to the garbage collector, which may not know their owners' kinds yet.
+// removeWorkloads also deletes the objects that the controllers made. The garbage collector
+// may not know their owners' kinds yet.
 func (c *Cluster) removeWorkloads(ctx context.Context) (err error) {
 	resources := []schema.GroupVersionResource{
 		{Group: "apps", Version: "v1", Resource: "deployments"}, {Group: "batch", Version: "v1", Resource: "jobs"},
@@ -156,10 +164,11 @@ func (c *Cluster) removeWorkloads(ctx context.Context) (err error) {
 	return errors.Join(err, c.guest.Leave(ctx))
 }
 
-// removeFixtures keeps a CRD that someone else has begun to use.
+// removeFixtures deletes the run's CRDs and namespaces. It keeps a CRD that someone else has begun to use.
 func (c *Cluster) removeFixtures(ctx context.Context) error {
 	for _, kind := range c.kindsToPlay() {
-		if list, err := c.dynamic.Resource(kind.Resource()).List(ctx, metav1.ListOptions{Limit: 1}); err == nil && len(list.Items) == 0 {
+		list, err := c.dynamic.Resource(kind.Resource()).List(ctx, metav1.ListOptions{Limit: 1})
+		if err == nil && len(list.Items) == 0 {
 			c.guest.Note(c.dynamic.Resource(crds.Definitions), kind.DefinitionName())
 		}
 	}
@@ -169,7 +178,8 @@ func (c *Cluster) removeFixtures(ctx context.Context) error {
 
 func (c *Cluster) awaitPodsGone(ctx context.Context) error {
 	return wait.PollUntilContextCancel(ctx, pollPeriod, true, func(ctx context.Context) (bool, error) {
-		pods, err := c.client.CoreV1().Pods("").List(ctx, metav1.ListOptions{LabelSelector: c.guest.Labels().String(), Limit: 1})
+		options := metav1.ListOptions{LabelSelector: c.guest.Labels().String(), Limit: 1}
+		pods, err := c.client.CoreV1().Pods("").List(ctx, options)
 		return err == nil && len(pods.Items) == 0, err
 	})
 }
@@ -187,7 +197,8 @@ func (c *Cluster) removeNodes(ctx context.Context) error {
 		}
 	}
 	err = wait.PollUntilContextCancel(ctx, pollPeriod, true, func(context.Context) (bool, error) {
-		return !slices.ContainsFunc(provider.NodeGroups(), func(g *cloudprovider.NodeGroup) bool { return len(g.Nodes()) > 0 }), nil
+		hasNodes := func(g *cloudprovider.NodeGroup) bool { return len(g.Nodes()) > 0 }
+		return !slices.ContainsFunc(provider.NodeGroups(), hasNodes), nil
 	})
 	if err != nil {
 		return fmt.Errorf("nodes with the label %s are left: %w", c.groupSelector(), err)

@@ -83,7 +83,9 @@ func New(config Config) (*Cluster, error) {
 
 // Play starts everything and then calls steps, whose context ends if a part of the
 // cluster dies. The logs go into the directory out. The caller must call Stop.
-func (c *Cluster) Play(interrupt context.Context, out string, to *recorder.Recorder, steps func(context.Context) error) error {
+func (c *Cluster) Play(
+	interrupt context.Context, out string, to *recorder.Recorder, steps func(context.Context) error,
+) error {
 	c.out, c.recorder, c.started = out, to, false
 	executable, err := os.Executable()
 	if err != nil {
@@ -134,7 +136,7 @@ func (c *Cluster) start(ctx context.Context, end context.CancelCauseFunc) error 
 	return nil
 }
 
-// Hold keeps a cluster that has started up until ctx ends, or a part of it dies.
+// Hold keeps a started cluster running until ctx ends, or a part of it dies.
 func (c *Cluster) Hold(ctx context.Context) error {
 	if !c.started || ctx.Err() != nil {
 		return nil
@@ -178,5 +180,7 @@ func (c *Cluster) print(text string) {
 }
 
 func (c *Cluster) uses(backend string) bool {
-	return slices.ContainsFunc(c.Scenario.Config.Specs(), func(spec *nodegroup.Spec) bool { return spec.Backend == backend })
+	return slices.ContainsFunc(c.Scenario.Config.Specs(), func(spec *nodegroup.Spec) bool {
+		return spec.Backend == backend
+	})
 }

@@ -9,7 +9,7 @@ import (
 )
 
 // checkMemory refuses a scenario that plainly needs more hollow kubelets than fit.
-// What only the run can show, the host refuses when it comes to it.
+// If that shows only during the run, the hollow host fails the run then.
 func (c *Cluster) checkMemory() error {
 	least, most, others := map[string]int{}, map[string]int{}, 0
 	total := 0
@@ -43,7 +43,9 @@ func (c *Cluster) checkMemory() error {
 // onGrant ends the run at a grant that cannot fit, before its kubelets have filled the machine.
 func (c *Cluster) onGrant(group string, count int) {
 	c.record(recorder.Granted{Group: group, Nodes: count})
-	hollow := slices.ContainsFunc(c.Scenario.Config.NodeGroups, func(g builder.NodeGroup) bool { return g.Name == group && g.Backend != builder.Kwok })
+	hollow := slices.ContainsFunc(c.Scenario.Config.NodeGroups, func(g builder.NodeGroup) bool {
+		return g.Name == group && g.Backend != builder.Kwok
+	})
 	if err := c.capacity.Check(count); err != nil && hollow && c.guest == nil {
 		c.sandbox.Fail(fmt.Errorf("group %s: %w", group, err))
 	}

@@ -41,7 +41,9 @@ func (c *Cluster) watchObjects(ctx context.Context) error {
 	)
 }
 
-func onChange[T client.Object](ctx context.Context, cached ctrlcache.Cache, kind T, changed func(object T, gone bool)) error {
+func onChange[T client.Object](
+	ctx context.Context, cached ctrlcache.Cache, kind T, changed func(object T, gone bool),
+) error {
 	informer, err := cached.GetInformer(ctx, kind)
 	if err != nil {
 		return err
@@ -73,7 +75,7 @@ func (c *Cluster) StartSampling(ctx context.Context) {
 
 // TakeLastSample first lets the scheduler and the auditor catch up.
 func (c *Cluster) TakeLastSample(ctx context.Context) error {
-	// The report should say why the newest pods wait. Running out of time is no failure: a pod may name another scheduler.
+	// The report should say why the newest pods wait. A timeout is not an error: a pod may name another scheduler.
 	_ = wait.PollUntilContextTimeout(ctx, pollPeriod, 10*time.Second, true, func(ctx context.Context) (bool, error) {
 		reading, err := c.Provider().Look(ctx)
 		isUntried := func(w quotaguard.Wait) bool { return w.Reason == quotaguard.NotYetTried }
@@ -106,7 +108,7 @@ func (c *Cluster) sample(ctx context.Context, isLast bool) error {
 	return nil
 }
 
-// quotaUsage is what each quota's status says is used. What it cannot read, the next sample will have.
+// quotaUsage is what each quota's status says is used. Errors are ignored: the next sample tries again.
 func (c *Cluster) quotaUsage(ctx context.Context) map[types.UID]corev1.ResourceList {
 	usage := map[types.UID]corev1.ResourceList{}
 	var quotas corev1.ResourceQuotaList
@@ -130,7 +132,7 @@ func (c *Cluster) quotaUsage(ctx context.Context) map[types.UID]corev1.ResourceL
 // rejectedPods lists the pods that do not exist, because admission has refused them.
 func (c *Cluster) rejectedPods(ctx context.Context) (waiting []report.Waiting, _ error) {
 	add := func(namespace, name string, count int, message string) {
-		// What comes before these names one pod of many.
+		// Drop the text before these markers: it names one pod, and the entry may stand for many.
 		for _, marker := range []string{"is forbidden: ", "denied the request: "} {
 			if _, cause, found := strings.Cut(message, marker); found {
 				message = cause

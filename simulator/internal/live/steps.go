@@ -43,8 +43,8 @@ func (c *Cluster) Delete(ctx context.Context, objects []*manifest.Object) error 
 	return c.applier.Delete(ctx, objects)
 }
 
-// settle lets a change of quotas reach admission, and the auditor's memory of
-// the old ones run out, so that what follows is judged by the new ones.
+// settle waits until changed quotas have reached admission and the auditor no longer
+// allows for the old ones, so that what follows is judged by the new ones.
 func (c *Cluster) settle(ctx context.Context) error {
 	if err := c.platform.Settle(ctx); err != nil {
 		return err

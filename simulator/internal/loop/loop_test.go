@@ -142,7 +142,8 @@ func TestAnUnneededNodeIsTaintedDrainedAndDeleted(t *testing.T) {
 	w.Pods = w.Pods[:1]
 	testcheck.Equal(t, "once it is empty", []string{"ScaleDown n1 1"}, w.scan(12*time.Second))
 	for _, failed := range []Action{Drain{Node: w.Nodes[0]}, ScaleDown{Nodes: w.Nodes[:1]}} {
-		testcheck.Equal(t, "after a failure", []string{"SetTaints n1 0"}, w.describe(w.loop.Done(failed, errors.New("no"), began)))
+		next := w.loop.Done(failed, errors.New("no"), began)
+		testcheck.Equal(t, "after a failure", []string{"SetTaints n1 0"}, w.describe(next))
 	}
 }
 
@@ -150,10 +151,14 @@ func TestWhatKeepsANode(t *testing.T) {
 	for name, keep := range map[string]func(*world, *corev1.Pod){
 		"the minimum":              func(w *world, _ *corev1.Pod) { w.Groups[0].MinSize = 2 },
 		"a pod with no controller": func(_ *world, pod *corev1.Pod) { pod.OwnerReferences = nil },
-		"a pod's annotation":       func(_ *world, pod *corev1.Pod) { pod.Annotations = map[string]string{safeToEvict: "false"} },
 		"no room elsewhere":        func(w *world, _ *corev1.Pod) { w.addPod(1, "n2") },
-		"a recent scale-up":        func(w *world, _ *corev1.Pod) { w.loop.Done(ScaleUp{}, nil, began.Add(5*time.Second)) },
 		"the flag":                 func(w *world, _ *corev1.Pod) { w.loop.settings.ScaleDown = false },
+		"a pod's annotation": func(_ *world, pod *corev1.Pod) {
+			pod.Annotations = map[string]string{safeToEvict: "false"}
+		},
+		"a recent scale-up": func(w *world, _ *corev1.Pod) {
+			w.loop.Done(ScaleUp{}, nil, began.Add(5*time.Second))
+		},
 	} {
 		w, pod := underused(t)
 		keep(w, pod)

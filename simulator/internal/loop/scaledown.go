@@ -51,7 +51,9 @@ func (s *scan) findUnneeded(g *group, limit int) (unneeded []*node) {
 		return nil
 	}
 	// Empty nodes first, so that no pod is moved onto one.
-	slices.SortStableFunc(g.ready, func(a, b *node) int { return min(len(a.podsToMove()), 1) - min(len(b.podsToMove()), 1) })
+	slices.SortStableFunc(g.ready, func(a, b *node) int {
+		return min(len(a.podsToMove()), 1) - min(len(b.podsToMove()), 1)
+	})
 	for _, n := range g.ready {
 		if len(unneeded) < limit && !n.isToBeDeleted() && s.isUnderused(n) && s.vacate(n) {
 			unneeded = append(unneeded, n)
@@ -156,7 +158,11 @@ func drainAndDelete(g *group, tainted []*node) (actions []Action) {
 }
 
 func taint(node *corev1.Node, now time.Time) SetTaints {
-	taint := corev1.Taint{Key: toBeDeletedTaint, Value: strconv.FormatInt(now.Unix(), 10), Effect: corev1.TaintEffectNoSchedule}
+	taint := corev1.Taint{
+		Key:    toBeDeletedTaint,
+		Value:  strconv.FormatInt(now.Unix(), 10),
+		Effect: corev1.TaintEffectNoSchedule,
+	}
 	return SetTaints{node, append(slices.Clone(node.Spec.Taints), taint)}
 }
 

@@ -15,7 +15,7 @@ type option struct {
 	group *group
 	nodes int
 	// waste is how much of the new nodes would stay unused, in thousandths summed
-	// over the resources. It is whole, so that rounding cannot break a tie.
+	// over the resources. It is an integer, so that rounding cannot break a tie.
 	waste int
 }
 
@@ -74,12 +74,13 @@ func (s *scan) placeOnExistingNodes() (*placement.Simulation, []*placement.Pendi
 	return simulation, simulation.NewPacker(append(open, upcoming...)...).PlaceAll(cluster.Pending, nil, nil)
 }
 
-// wasteOf counts every resource, so that idle GPUs tell against a group.
+// wasteOf counts every resource, so that idle GPUs count against a group.
 func wasteOf(packed *placement.Packer, template *placement.Node) (waste int) {
 	allocatable := template.Object.Status.Allocatable
 	for _, name := range slices.Sorted(maps.Keys(allocatable)) {
 		size := allocatable[name]
-		if packed.Len() > 0 && !size.IsZero() && name != corev1.ResourcePods && name != corev1.ResourceEphemeralStorage {
+		ignored := name == corev1.ResourcePods || name == corev1.ResourceEphemeralStorage
+		if packed.Len() > 0 && !size.IsZero() && !ignored {
 			waste += int(math.Round(1000 * packed.Unused(name, template)))
 		}
 	}

@@ -36,7 +36,7 @@ type node struct {
 	apiPods []*corev1.Pod
 	// ready is false while it starts, and closed is set once nothing more may be put on it.
 	ready, closed bool
-	// vacated is set once its pods have been found other nodes.
+	// vacated is set once all its pods have been placed on other nodes.
 	vacated bool
 }
 
@@ -44,7 +44,7 @@ func (n *node) takesPods() bool { return n.ready && !n.closed }
 
 type group struct {
 	*Group
-	// newNode is its template with the daemons.
+	// newNode is its template with the DaemonSet pods.
 	newNode *placement.Node
 	ready   []*node
 	// starting and lost hold provider IDs. The lost have failed, or taken too long to register.
@@ -91,7 +91,7 @@ func (s *scan) addNodes(view *View) {
 
 func (s *scan) addPods(view *View) {
 	live := slices.DeleteFunc(slices.Clone(view.Pods), pods.IsFinished)
-	slices.SortFunc(live, inTurn)
+	slices.SortFunc(live, byPriorityAndAge)
 	read := make(map[podVersion]*placement.Pod, len(live))
 	apiPods, readPods := map[string][]*corev1.Pod{}, map[string][]*placement.Pod{}
 	for _, pod := range live {
@@ -112,7 +112,7 @@ func (s *scan) addPods(view *View) {
 	}
 }
 
-func inTurn(a, b *corev1.Pod) int {
+func byPriorityAndAge(a, b *corev1.Pod) int {
 	return cmp.Or(
 		cmp.Compare(schedulinghelper.PodPriority(b), schedulinghelper.PodPriority(a)),
 		a.CreationTimestamp.Compare(b.CreationTimestamp.Time),

@@ -43,8 +43,10 @@ func ParseFlags(flags []string) (s Settings, ignored []string, err error) {
 	if s.Options, err = caoptions.Parse(flags); err != nil {
 		return s, nil, err
 	}
-	followed := sets.New("expendable-pods-priority-cutoff", "new-pod-scale-up-delay", "bypassed-scheduler-names", "force-ds",
-		"startup-taint", "startup-taint-prefix", "ignore-taint", "status-taint")
+	followed := sets.New(
+		"expendable-pods-priority-cutoff", "new-pod-scale-up-delay", "bypassed-scheduler-names", "force-ds",
+		"startup-taint", "startup-taint-prefix", "ignore-taint", "status-taint",
+	)
 	for _, flag := range append(DefaultFlags(), flags...) {
 		name, value, hasValue := strings.Cut(strings.TrimLeft(flag, "-"), "=")
 		if !hasValue {

@@ -38,8 +38,9 @@ import (
 
 // Kinds lists every custom kind that can be played.
 func Kinds() []crds.Kind {
-	return slices.Concat(crds.ClusterQuotas(), slices.Collect(maps.Values(training.Kinds)),
-		[]crds.Kind{clusterquota.Workspace, profiles.Kind, experiments.Experiment, experiments.Suggestion, experiments.Trial})
+	return slices.Concat(crds.ClusterQuotas(), slices.Collect(maps.Values(training.Kinds)), []crds.Kind{
+		clusterquota.Workspace, profiles.Kind, experiments.Experiment, experiments.Suggestion, experiments.Trial,
+	})
 }
 
 // Config is what the controllers need.
@@ -101,7 +102,7 @@ func Setup(ctx context.Context, config Config) (*Platform, error) {
 	return p, p.setupWebhooks(ctx)
 }
 
-// controllers returns what adds each controller that is needed.
+// controllers returns a setup function for each controller that is needed.
 func (p *Platform) controllers() (setups []func() error) {
 	env, runTime := p.config.Env, p.config.Scenario.RunTime
 	add := func(needed bool, setup func() error) {
@@ -133,7 +134,8 @@ func (p *Platform) plays(kind crds.Kind) bool {
 }
 
 func (p *Platform) admitsClusterQuotas() bool {
-	return ptr.Deref(p.config.Scenario.ClusterQuotaAdmission, true) && slices.ContainsFunc(crds.ClusterQuotas(), p.plays)
+	return ptr.Deref(p.config.Scenario.ClusterQuotaAdmission, true) &&
+		slices.ContainsFunc(crds.ClusterQuotas(), p.plays)
 }
 
 func (p *Platform) setupWebhooks(ctx context.Context) (err error) {

@@ -41,7 +41,8 @@ func (u usage) claims() bool {
 func (u usage) customKind(kind crds.Kind) bool {
 	// A trial can be a training job, and a Trial needs no Experiment.
 	_, isTraining := training.Kinds[kind.Name]
-	if (isTraining || kind.Name == experiments.Experiment.Name) && u.kind(experiments.Experiment.Name, experiments.Trial.Name) {
+	neededByKatib := isTraining || kind.Name == experiments.Experiment.Name
+	if neededByKatib && u.kind(experiments.Experiment.Name, experiments.Trial.Name) {
 		return true
 	}
 	return u.has(func(o *manifest.Object) bool { return o.GroupKind() == kind.GroupVersionKind().GroupKind() })

@@ -21,7 +21,7 @@ type Spec struct {
 	// Component is one of the executable's components. Or else Path is another program.
 	Component, Path string
 	Args, Env       []string
-	// Vital makes an end that was not asked for show on Died.
+	// Vital reports an unexpected exit on the sandbox's Died channel.
 	Vital bool
 }
 
@@ -49,7 +49,7 @@ func (s *Sandbox) Start(spec Spec) (*Child, error) {
 	cmd := exec.Command(spec.Path, spec.Args...) //nolint:noctx // Close ends it, and waits
 	cmd.Dir, cmd.Stdout, cmd.Stderr = s.Dir, log, log
 	cmd.Env = append(append(os.Environ(), "TMPDIR="+s.Dir), spec.Env...)
-	// Its own group keeps Ctrl-C from it, so that the simulator decides the order.
+	// In its own process group it gets no Ctrl-C, so the simulator decides the order of shutdown.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 
 	s.mu.Lock()
@@ -64,7 +64,8 @@ func (s *Sandbox) Start(spec Spec) (*Child, error) {
 		defer runtime.UnlockOSThread()
 		err := cmd.Start()
 		child.process = cmd.Process
-		if started <- err; err != nil {
+		started <- err
+		if err != nil {
 			return
 		}
 		_ = cmd.Wait() // ProcessState tells more

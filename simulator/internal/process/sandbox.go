@@ -1,4 +1,4 @@
-// Package process runs the simulator's children, and sees to it that neither
+// Package process runs the simulator's children, and ensures that neither
 // they nor their files outlive the run, however it ends.
 package process
 
@@ -18,14 +18,14 @@ import (
 // Marker is the first argument that asks a program to run as a component.
 const Marker = "__component"
 
-// Sandbox is a private temporary folder and the processes that work in it.
+// Sandbox is a private temporary directory and the processes that work in it.
 type Sandbox struct {
-	// Dir is the folder, and every child's working folder.
+	// Dir is the directory, and every child's working directory.
 	Dir string
 
 	executable, logs string
 	janitor          *exec.Cmd
-	leash            io.Closer
+	janitorStdin     io.Closer
 	died             chan error
 
 	mu       sync.Mutex
@@ -55,11 +55,17 @@ func NewSandbox(executable, logs string) (*Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Sandbox{Dir: dir, executable: executable, logs: logs, died: make(chan error, 1), children: map[*Child]struct{}{}}
+	s := &Sandbox{
+		Dir:        dir,
+		executable: executable,
+		logs:       logs,
+		died:       make(chan error, 1),
+		children:   map[*Child]struct{}{},
+	}
 	// In a session of its own, the janitor survives even a SIGKILL of the whole process group.
 	s.janitor = exec.Command(executable, Marker, "janitor", dir) //nolint:noctx // it must outlive any context
 	s.janitor.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	if s.leash, err = s.janitor.StdinPipe(); err == nil {
+	if s.janitorStdin, err = s.janitor.StdinPipe(); err == nil {
 		err = s.janitor.Start()
 	}
 	if err != nil {
@@ -68,10 +74,10 @@ func NewSandbox(executable, logs string) (*Sandbox, error) {
 	return s, nil
 }
 
-// Sweep is the janitor's work. It waits for the leash to close, which the
-// kernel does if the simulator cannot, and removes the folder.
-func Sweep(leash io.Reader, dir string) (err error) {
-	_, _ = io.Copy(io.Discard, leash) // any end of it means the same
+// Sweep is the janitor's work. It waits for its standard input to close, which the
+// kernel does if the simulator is killed, and removes the directory.
+func Sweep(stdin io.Reader, dir string) (err error) {
+	_, _ = io.Copy(io.Discard, stdin) // an error means the same as EOF
 	// A child that is dying may write once more, so go on until two looks find nothing.
 	for clean, tries := 0, 0; clean < 2 && tries < 100; tries++ {
 		if _, missing := os.Lstat(dir); missing != nil {
@@ -95,7 +101,7 @@ func (s *Sandbox) Fail(err error) {
 	}
 }
 
-// Close kills every child and removes the folder.
+// Close kills every child and removes the directory.
 func (s *Sandbox) Close() error {
 	s.mu.Lock()
 	s.closed = true
@@ -108,5 +114,5 @@ func (s *Sandbox) Close() error {
 		wg.Go(child.Kill)
 	}
 	wg.Wait()
-	return errors.Join(s.leash.Close(), s.janitor.Wait())
+	return errors.Join(s.janitorStdin.Close(), s.janitor.Wait())
 }

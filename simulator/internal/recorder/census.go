@@ -103,7 +103,8 @@ func (r *Recorder) printChanges(groups []quotaguard.GroupVerdict) {
 		namespaces = []string{""}
 	}
 	for _, namespace := range namespaces {
-		text := fmt.Sprintf("pods in %s: %d running, %d pending", cmp.Or(namespace, "all namespaces"), c.Running[namespace], c.Pending[namespace])
+		text := fmt.Sprintf("pods in %s: %d running, %d pending",
+			cmp.Or(namespace, "all namespaces"), c.Running[namespace], c.Pending[namespace])
 		if c.Succeeded[namespace] > 0 {
 			text += fmt.Sprintf(", %d succeeded", c.Succeeded[namespace])
 		}

@@ -70,7 +70,8 @@ func New(out io.Writer, config *builder.Config) *Recorder {
 	return r
 }
 
-// Record takes one event. One that has been overtaken gets the time of the latest, so that time never runs backwards.
+// Record takes one event. One that arrives out of order gets the time of the latest,
+// so that time never runs backwards.
 func (r *Recorder) Record(at time.Time, event Event) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -50,7 +50,9 @@ func (r *run) reportAt(second int) *report.Report {
 func node(group, name string) *corev1.Node { return (&nodegroup.Spec{Name: group}).Template(name) }
 
 func pod(name string, phase corev1.PodPhase) *corev1.Pod {
-	meta := metav1.ObjectMeta{Namespace: "a", Name: name, UID: types.UID(name), CreationTimestamp: metav1.NewTime(began)}
+	meta := metav1.ObjectMeta{
+		Namespace: "a", Name: name, UID: types.UID(name), CreationTimestamp: metav1.NewTime(began),
+	}
 	return &corev1.Pod{ObjectMeta: meta, Status: corev1.PodStatus{Phase: phase}}
 }
 
@@ -69,7 +71,8 @@ func TestNodeHoursFollowTheEventsTimes(t *testing.T) {
 func TestAPodWaitsFromItsFirstEventUntilItRuns(t *testing.T) {
 	r := newRun(t)
 	r.at(10, PodChanged{Pod: pod("job", corev1.PodPending)}, PodChanged{Pod: pod("stuck", corev1.PodPending)})
-	r.at(11, PodChanged{Pod: pod("hollow", corev1.PodPending), Foreign: true}, PodChanged{Pod: pod("hollow", corev1.PodRunning)})
+	r.at(11, PodChanged{Pod: pod("hollow", corev1.PodPending), Foreign: true})
+	r.at(11, PodChanged{Pod: pod("hollow", corev1.PodRunning)})
 	testcheck.Equal(t, "whether a pod ran, with only a foreign one", false, r.AnyPodRan())
 	r.at(25, PodChanged{Pod: pod("job", corev1.PodRunning)})
 	done := pod("job", corev1.PodSucceeded)
@@ -84,7 +87,7 @@ func TestStepsAndGroupEvents(t *testing.T) {
 	r := newRun(t)
 	r.at(2, Granted{"g", 3}, Granted{"unknown", 1}, Warning("once"), Warning("once"))
 	r.at(5, Refused{"g", "no room"}, StepEnded{Passed: true}, StepStarted{Name: "second"})
-	// This one has been overtaken.
+	// This one arrives out of order.
 	r.at(4, BackedOff{"g", "refused"})
 	r.at(9, Violated{report.Violation{Message: "too many"}, began.Add(2 * time.Second)}, StepEnded{})
 	r.Silence()
@@ -95,7 +98,8 @@ func TestStepsAndGroupEvents(t *testing.T) {
 		[]report.Step{{Name: "first", Seconds: 5, Passed: true}, {Name: "second", At: 5, Seconds: 4}}, result.Steps)
 	testcheck.Equal(t, "violations", []report.Violation{{At: 2, Message: "too many"}}, result.Violations)
 	group := result.Groups[0]
-	testcheck.Equal(t, "grants, refusals and backoffs", [3]int{1, 1, 1}, [3]int{group.Grants, group.Refusals, group.Backoffs})
+	testcheck.Equal(t, "grants, refusals and backoffs",
+		[3]int{1, 1, 1}, [3]int{group.Grants, group.Refusals, group.Backoffs})
 	testcheck.Equal(t, "the output", `    0s  Step 1: first
     2s    g: granted 3 nodes
     2s    warning: once
@@ -116,8 +120,10 @@ func TestOnlyAWarningThatStandsIsReported(t *testing.T) {
 
 func TestWhyPodsWait(t *testing.T) {
 	r := newRun(t)
-	sample := Sample{Rejected: []report.Waiting{{Namespace: "a", Pod: "Job j", Count: 3, Reason: quotaguard.RejectedAtAdmission}}}
-	for name, reason := range map[string]quotaguard.Reason{"new": quotaguard.NotYetTried, "old": quotaguard.NodeOnItsWay} {
+	rejected := report.Waiting{Namespace: "a", Pod: "Job j", Count: 3, Reason: quotaguard.RejectedAtAdmission}
+	sample := Sample{Rejected: []report.Waiting{rejected}}
+	reasons := map[string]quotaguard.Reason{"new": quotaguard.NotYetTried, "old": quotaguard.NodeOnItsWay}
+	for name, reason := range reasons {
 		r.at(0, PodChanged{Pod: pod(name, corev1.PodPending)})
 		sample.Waits = append(sample.Waits, quotaguard.Wait{Pod: &quotaguard.Pod{UID: types.UID(name)}, Reason: reason})
 	}
@@ -139,17 +145,19 @@ func TestATenantKeepsItsPeaks(t *testing.T) {
 		Spec:   corev1.ResourceQuotaSpec{Hard: fake.Cores(10)},
 	}
 	for second, cores := range []int64{8, 4} {
-		footprint := quotaguard.Footprint{Quota: quota, Key: "cpu", Hard: quota.Spec.Hard["cpu"], Used: fake.Cores(cores)["cpu"]}
+		footprint := quotaguard.Footprint{
+			Quota: quota, Key: "cpu", Hard: quota.Spec.Hard["cpu"], Used: fake.Cores(cores)["cpu"],
+		}
+		ceiling := quotaguard.Limit{Rule: quotaguard.Ceiling, Footprint: footprint}
 		r.at(second, Sample{
 			Quotas:     []QuotaUse{{Quota: quota, Used: fake.Cores(cores - 1)}},
 			Footprints: []quotaguard.Footprint{footprint},
-			Groups: []quotaguard.GroupVerdict{
-				{Name: "g", Limit: quotaguard.Limit{Rule: quotaguard.Ceiling, Footprint: footprint}, Stranded: fake.Cores(cores / 4)},
-			},
+			Groups:     []quotaguard.GroupVerdict{{Name: "g", Limit: ceiling, Stranded: fake.Cores(cores / 4)}},
 		})
 	}
 	tenant := r.reportAt(2).Tenants[0]
 	limit := tenant.Limits[0]
 	got := []string{tenant.Kind, tenant.Name, limit.Limit, limit.PeakUsed, limit.PeakFootprint, tenant.Stranded["cpu"]}
-	testcheck.Equal(t, "kind, name, limit, use, footprint and stranded", []string{"namespace", "a", "10", "7", "8", "2"}, got)
+	want := []string{"namespace", "a", "10", "7", "8", "2"}
+	testcheck.Equal(t, "kind, name, limit, use, footprint and stranded", want, got)
 }

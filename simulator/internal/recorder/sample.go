@@ -12,7 +12,7 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/report"
 )
 
-// autoscalerFailing is why a pod waits that the guard would grant a node, if the autoscaler could ask for one.
+// autoscalerFailing is the reason for a pod that the guard would grant a node, while the autoscaler fails to ask.
 const autoscalerFailing quotaguard.Reason = "autoscaler failing"
 
 // warningAge keeps out the warnings about a tenant that is still being set up.

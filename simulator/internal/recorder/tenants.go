@@ -27,7 +27,10 @@ type tenant struct {
 func (r *Recorder) tenant(key nodegroup.Tenant) *tenant {
 	if r.tenants[key] == nil {
 		r.tenants[key] = &tenant{
-			namespaces: sets.New(key.Namespace), limits: map[[2]string]*report.Limit{}, stranded: corev1.ResourceList{}, peakWaiting: map[string]int{},
+			namespaces:  sets.New(key.Namespace),
+			limits:      map[[2]string]*report.Limit{},
+			stranded:    corev1.ResourceList{},
+			peakWaiting: map[string]int{},
 		}
 	}
 	return r.tenants[key]
@@ -70,7 +73,7 @@ func (r *Recorder) recordLimits(s Sample) {
 	}
 	for _, f := range s.Footprints {
 		l := r.limit(f.Quota, f.Key)
-		// The quotas may be a moment older, and must not make a raised limit look passed.
+		// s.Quotas may be older than the footprints, which would make a raised limit look exceeded.
 		l.Hard.Set(at, f.Hard.AsApproximateFloat64())
 		track(&l.Footprint, &l.PeakFootprint, at, f.Used)
 	}
@@ -117,8 +120,12 @@ func (r *Recorder) tenantReports() []*report.Tenant {
 	reports := []*report.Tenant{}
 	for key, t := range r.tenants {
 		out := &report.Tenant{
-			Name: key.Name(), Kind: key.Kind(), Limits: slices.AppendSeq([]*report.Limit{}, maps.Values(t.limits)),
-			Stranded: map[string]string{}, Waiting: append([]report.Waiting{}, t.waiting...), PeakWaiting: t.peakWaiting,
+			Name:        key.Name(),
+			Kind:        key.Kind(),
+			Limits:      slices.AppendSeq([]*report.Limit{}, maps.Values(t.limits)),
+			Stranded:    map[string]string{},
+			Waiting:     append([]report.Waiting{}, t.waiting...),
+			PeakWaiting: t.peakWaiting,
 		}
 		slices.SortFunc(out.Limits, func(a, b *report.Limit) int {
 			return cmp.Or(strings.Compare(a.Quota, b.Quota), strings.Compare(a.Resource, b.Resource))

@@ -10,7 +10,9 @@ import (
 )
 
 // palette can be told apart with the common kinds of colour blindness.
-var palette = []string{"#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7a5195", "#8c6d31", "#666666"}
+var palette = []string{
+	"#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7a5195", "#8c6d31", "#666666",
+}
 
 // columns is how many points a line over time has.
 const columns = 241
@@ -78,8 +80,16 @@ func draw(title string, labels []string, area size, lines ...line) (figure, erro
 	option.Padding = charts.NewBox(4, 12, 16, 4)
 	option.Symbol.Shape, option.LineStrokeWidth, option.Legend.Show = charts.SymbolNone, 2, new(false)
 	option.XAxis = charts.XAxisOption{Labels: labels, LabelCount: 5, BoundaryGap: new(false), LabelFontStyle: font}
-	option.YAxis = []charts.YAxisOption{{Min: new(0.0), Max: new(step * float64(ticks)), LabelCount: ticks + 1, LabelFontStyle: font, ValueFormatter: short}}
-	painter := charts.NewPainter(charts.PainterOptions{OutputFormat: charts.ChartOutputSVG, Width: area.width, Height: area.height})
+	option.YAxis = []charts.YAxisOption{{
+		Min:            new(0.0),
+		Max:            new(step * float64(ticks)),
+		LabelCount:     ticks + 1,
+		LabelFontStyle: font,
+		ValueFormatter: short,
+	}}
+	painter := charts.NewPainter(charts.PainterOptions{
+		OutputFormat: charts.ChartOutputSVG, Width: area.width, Height: area.height,
+	})
 	if err := painter.LineChart(option); err != nil {
 		return figure{}, err
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/quotamark/quotamark/internal/yamlfile"
 )
 
-// Read reads the report in a run's folder, or a report.json itself.
+// Read reads the report in a run's directory, or a report.json itself.
 func Read(path string) (*Report, error) {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		path = filepath.Join(path, "report.json")
@@ -29,7 +29,8 @@ func Read(path string) (*Report, error) {
 	}
 	switch {
 	case r.APIVersion != APIVersion || r.Kind != "Report":
-		return nil, &yamlfile.Error{File: path, Field: "apiVersion", Cause: fmt.Sprintf("want a Report of %s, got %q of %q", APIVersion, r.Kind, r.APIVersion)}
+		cause := fmt.Sprintf("want a Report of %s, got %q of %q", APIVersion, r.Kind, r.APIVersion)
+		return nil, &yamlfile.Error{File: path, Field: "apiVersion", Cause: cause}
 	case slices.Contains(r.Groups, nil):
 		return nil, &yamlfile.Error{File: path, Field: "groups", Cause: "an entry is null"}
 	}
@@ -55,9 +56,11 @@ func Compare(names [2]string, a, b *Report) string {
 	rows := []string{"\t" + names[0] + "\t" + names[1] + "\tCHANGE"}
 	text := func(label string, of func(*Report) string) { rows = append(rows, label+"\t"+of(a)+"\t"+of(b)+"\t") }
 	figure := func(label string, decimals int, of func(*Report) float64) {
-		first, second, change := strconv.FormatFloat(of(a), 'f', decimals, 64), strconv.FormatFloat(of(b), 'f', decimals, 64), ""
+		first, second := strconv.FormatFloat(of(a), 'f', decimals, 64), strconv.FormatFloat(of(b), 'f', decimals, 64)
+		change := ""
 		if first != second {
-			if change = fmt.Sprintf("%+.*f", decimals, of(b)-of(a)); of(a) > 0 {
+			change = fmt.Sprintf("%+.*f", decimals, of(b)-of(a))
+			if of(a) > 0 {
 				change += fmt.Sprintf(" (%+.0f%%)", 100*(of(b)-of(a))/of(a))
 			}
 		}

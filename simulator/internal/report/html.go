@@ -128,7 +128,8 @@ func (p *page) addTenants() {
 	})
 	for i := range p.TenantRows[:min(len(p.TenantRows), mostCharted)] {
 		row := &p.TenantRows[i]
-		limits := slices.DeleteFunc(slices.Clone(row.Limits), func(l *Limit) bool { return l.Used.Peak()+l.Footprint.Peak() == 0 })
+		isUnused := func(l *Limit) bool { return l.Used.Peak()+l.Footprint.Peak() == 0 }
+		limits := slices.DeleteFunc(slices.Clone(row.Limits), isUnused)
 		slices.SortStableFunc(limits, func(a, b *Limit) int { return cmp.Compare(b.share(), a.share()) })
 		for _, l := range limits[:min(len(limits), mostLimits)] {
 			row.Charts = append(row.Charts, p.limitChart(l))
@@ -143,7 +144,9 @@ func (p *page) limitChart(l *Limit) figure {
 	if len(l.Footprint) > 0 {
 		lines = append(lines, p.overTime("footprint", l.Footprint))
 	}
-	if strings.Contains(l.Resource, "memory") || strings.Contains(l.Resource, "storage") || strings.Contains(l.Resource, "hugepages") {
+	inBytes := strings.Contains(l.Resource, "memory") || strings.Contains(l.Resource, "storage") ||
+		strings.Contains(l.Resource, "hugepages")
+	if inBytes {
 		title += " (GiB)"
 		for _, each := range lines {
 			for i := range each.values {
@@ -165,7 +168,8 @@ func (p *page) addPods() {
 		for i := range p.Waits.Percentiles {
 			labels = append(labels, fmt.Sprintf("%d%%", 5*i))
 		}
-		p.WaitChart = p.chart("Seconds within which a share of the pods were running", labels, wide, line{"seconds", p.Waits.Percentiles})
+		seconds := line{"seconds", p.Waits.Percentiles}
+		p.WaitChart = p.chart("Seconds within which a share of the pods were running", labels, wide, seconds)
 	}
 }
 
@@ -197,5 +201,5 @@ func (p *page) addTimeline() {
 
 const violation = "violation"
 
-// Percent is Share for people.
+// Percent is Share as a percentage.
 func (t tenantRow) Percent() float64 { return 100 * t.Share }

@@ -146,29 +146,38 @@ type Event struct {
 // New returns a report whose lists are empty, not null.
 func New() *Report {
 	return &Report{
-		APIVersion: APIVersion, Kind: "Report", Violations: []Violation{}, Groups: []*Group{}, Tenants: []*Tenant{}, Pending: map[string]Series{},
-		Steps: []Step{}, Events: []Event{}, Warnings: []string{}, Skipped: []string{}, Created: []string{},
+		APIVersion: APIVersion,
+		Kind:       "Report",
+		Violations: []Violation{},
+		Groups:     []*Group{},
+		Tenants:    []*Tenant{},
+		Pending:    map[string]Series{},
+		Steps:      []Step{},
+		Events:     []Event{},
+		Warnings:   []string{},
+		Skipped:    []string{},
+		Created:    []string{},
 	}
 }
 
-// Write writes the report's files into a folder.
+// Write writes the report's files into a directory.
 func (r *Report) Write(dir string) error {
 	data, err := json.MarshalIndent(r, "", "  ")
 	if err != nil {
 		return err
 	}
-	if err := writeWhole(filepath.Join(dir, "report.json"), append(data, '\n')); err != nil {
+	if err := writeAtomically(filepath.Join(dir, "report.json"), append(data, '\n')); err != nil {
 		return err
 	}
 	page, err := r.html()
 	if err != nil {
 		return err
 	}
-	return writeWhole(filepath.Join(dir, "report.html"), page)
+	return writeAtomically(filepath.Join(dir, "report.html"), page)
 }
 
-// writeWhole never leaves half a file.
-func writeWhole(path string, data []byte) error {
+// writeAtomically never leaves half a file.
+func writeAtomically(path string, data []byte) error {
 	partial := path + ".partial"
 	if err := os.WriteFile(partial, data, 0o644); err != nil {
 		return errors.Join(err, os.Remove(partial))

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/quotamark/quotamark/internal/testcheck"
 	"github.com/quotamark/quotamark/internal/testfiles"
 )
 
@@ -29,7 +30,8 @@ func crowded() *Report {
 		if i == 99 {
 			name = hostile
 		}
-		r.Groups = append(r.Groups, &Group{Name: name, PeakNodes: i, NodeHours: 0.01, Nodes: Series{{0, 0}, {5, math.Pow(1.5, float64(i-90))}}})
+		nodes := Series{{0, 0}, {5, math.Pow(1.5, float64(i-90))}}
+		r.Groups = append(r.Groups, &Group{Name: name, PeakNodes: i, NodeHours: 0.01, Nodes: nodes})
 		r.Tenants = append(r.Tenants, &Tenant{Name: name, Kind: "namespace", Limits: []*Limit{{
 			Quota: name, Resource: "cpu", Limit: "90", Hard: Series{{0, 90}}, Footprint: Series{{5, float64(i)}},
 		}}})
@@ -49,14 +51,17 @@ func written(t *testing.T, r *Report) string {
 func checkPage(t *testing.T, page string) {
 	t.Helper()
 	if found := regexp.MustCompile(`<(img|script|link|iframe)|url\(`).FindString(page); found != "" {
-		t.Errorf("the page has %q", found)
+		t.Errorf("the page has %q, want no script and nothing that loads another file", found)
 	}
-	order := `(?s)<h1>FAILED.*Nodes over time.*<svg.*Footprint against limit.*&lt;img.*110%.*tenant-98.*Pending pods.*<svg.*pending to running.*<svg.*Refusals and violations.*<svg`
+	order := `(?s)<h1>FAILED.*Nodes over time.*<svg.*Footprint against limit.*&lt;img.*110%.*tenant-98.*` +
+		`Pending pods.*<svg.*pending to running.*<svg.*Refusals and violations.*<svg`
 	if !regexp.MustCompile(order).MatchString(page) {
-		t.Errorf("the page does not match %s", order)
+		text := regexp.MustCompile(`(?s)(<svg).*?</svg>`).ReplaceAllString(page, "$1/>")
+		t.Errorf("want the page to match %s, got (with the charts emptied):\n%s", order, text)
 	}
-	if tenants, open := strings.Count(page, `class="tenant"`), strings.Count(page, `class="tenant" open`); tenants != 100 || open != openTenants {
-		t.Errorf("got %d tenants, %d of them open", tenants, open)
+	tenants, open := strings.Count(page, `class="tenant"`), strings.Count(page, `class="tenant" open`)
+	if tenants != 100 || open != openTenants {
+		t.Errorf("got %d tenants, %d of them open, want 100 and %d", tenants, open, openTenants)
 	}
 }
 
@@ -76,13 +81,15 @@ func TestThePageRendersInChromium(t *testing.T) {
 	dir := written(t, crowded())
 	browse := func(action string) string {
 		args := []string{
-			"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update",
-			"--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND", "--user-data-dir=" + t.TempDir(), "--window-size=1100,900", action,
+			"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
+			"--disable-component-update", "--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND",
+			"--user-data-dir=" + t.TempDir(), "--window-size=1100,900", action,
 		}
 		if os.Geteuid() == 0 {
 			args = append(args, "--no-sandbox")
 		}
-		out, err := exec.CommandContext(t.Context(), chromium, append(args, "file://"+filepath.Join(dir, "report.html"))...).Output()
+		args = append(args, "file://"+filepath.Join(dir, "report.html"))
+		out, err := exec.CommandContext(t.Context(), chromium, args...).Output()
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -99,19 +106,20 @@ func TestThePageRendersInChromium(t *testing.T) {
 	drawn := 0
 	for y := range picture.Bounds().Dy() {
 		for x := range picture.Bounds().Dx() {
-			if red, green, blue, _ := picture.At(x, y).RGBA(); red>>8 < 0x20 && green>>8 > 0x60 && green>>8 < 0x90 && blue>>8 > 0xa0 {
+			red, green, blue, _ := picture.At(x, y).RGBA()
+			if red>>8 < 0x20 && green>>8 > 0x60 && green>>8 < 0x90 && blue>>8 > 0xa0 {
 				drawn++
 			}
 		}
 	}
 	if drawn < 500 {
-		t.Errorf("only %d pixels have the first line's colour, so no chart was drawn", drawn)
+		t.Errorf("got %d pixels in the first line's colour, want at least 500 for a drawn chart", drawn)
 	}
 }
 
 func TestAnEmptyReportCanBeWritten(t *testing.T) {
 	if r, err := Read(written(t, New())); err != nil || r.Violations == nil {
-		t.Errorf("got %+v, %v", r, err)
+		t.Errorf("got %+v and the error %v, want a report with an empty, non-nil list of violations", r, err)
 	}
 }
 
@@ -119,11 +127,8 @@ func TestCompare(t *testing.T) {
 	before, after := crowded(), crowded()
 	after.PeakNodes, after.Violations, after.Groups = 150, nil, after.Groups[:50]
 	got := regexp.MustCompile(` +`).ReplaceAllString(Compare([2]string{"a", "b"}, before, after), " ")
-	for _, row := range []string{"Peak nodes 300 150 -150 (-50%)", "Node-hours 1.0000 0.5000 -0.5000", "in tenant-60 60 0", "Violations 1 0 -1"} {
-		if !strings.Contains(got, row) {
-			t.Errorf("no row has %q:\n%s", row, got)
-		}
-	}
+	testcheck.Contains(t, "the table", got,
+		"Peak nodes 300 150 -150 (-50%)", "Node-hours 1.0000 0.5000 -0.5000", "in tenant-60 60 0", "Violations 1 0 -1")
 	_, err := Read(testfiles.One(t, "report.json", `{"apiVersion": "quotamark/v9"}`))
 	testfiles.WantError(t, err, "report.json: apiVersion")
 }
@@ -134,6 +139,6 @@ func TestSeries(t *testing.T) {
 		t.Errorf("got %v hours and a value of %v, want 4 and 4", hours, at)
 	}
 	if w := WaitsOf([]float64{9, 1, 2, 3}); w.Median != 2 || w.Max != 9 {
-		t.Errorf("got %+v", w)
+		t.Errorf("got a median of %v and a maximum of %v, want 2 and 9", w.Median, w.Max)
 	}
 }

@@ -18,7 +18,8 @@ func (r *Report) Summary() string {
 	var out strings.Builder
 	rows := []string{"GROUP\tTENANT\tPEAK NODES\tAT THE END\tGRANTS\tREFUSALS\tBACKOFFS"}
 	for _, g := range r.Groups {
-		rows = append(rows, fmt.Sprintf("%s\t%s\t%d\t%d\t%d\t%d\t%d", g.Name, cmp.Or(g.Tenant, "(shared)"), g.PeakNodes, g.FinalNodes, g.Grants, g.Refusals, g.Backoffs))
+		rows = append(rows, fmt.Sprintf("%s\t%s\t%d\t%d\t%d\t%d\t%d",
+			g.Name, cmp.Or(g.Tenant, "(shared)"), g.PeakNodes, g.FinalNodes, g.Grants, g.Refusals, g.Backoffs))
 	}
 	out.WriteString(table(rows))
 
@@ -27,11 +28,13 @@ func (r *Report) Summary() string {
 	for _, t := range r.Tenants {
 		for _, l := range t.Limits {
 			if l.Used.Peak()+l.Footprint.Peak() > 0 {
-				limits = append(limits, fmt.Sprintf("%s\t%s\t%s\t%s\t%s\t%s", t.Name, l.Quota, l.Resource, l.Limit, l.PeakUsed, cmp.Or(l.PeakFootprint, "-")))
+				limits = append(limits, fmt.Sprintf("%s\t%s\t%s\t%s\t%s\t%s",
+					t.Name, l.Quota, l.Resource, l.Limit, l.PeakUsed, cmp.Or(l.PeakFootprint, "-")))
 			}
 		}
 		if t.Waits.Pods+len(t.PeakWaiting) > 0 {
-			waits = append(waits, fmt.Sprintf("%s\t%d\t%.1fs\t%.1fs\t%s\t%s", t.Name, t.Waits.Pods, t.Waits.Median, t.Waits.Max, amounts(t.Stranded), amounts(t.PeakWaiting)))
+			waits = append(waits, fmt.Sprintf("%s\t%d\t%.1fs\t%.1fs\t%s\t%s",
+				t.Name, t.Waits.Pods, t.Waits.Median, t.Waits.Max, amounts(t.Stranded), amounts(t.PeakWaiting)))
 		}
 	}
 	out.WriteString(table(limits) + table(waits))

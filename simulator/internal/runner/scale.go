@@ -58,7 +58,9 @@ func (r *Runner) awaitMinSize(ctx context.Context, group *cloudprovider.NodeGrou
 // LeastUsed lists a group's nodes for DeleteNodes, those with the fewest pods first.
 func LeastUsed(group *cloudprovider.NodeGroup, podsByNode map[string]int) (nodes []*corev1.Node) {
 	instances := group.Nodes()
-	slices.SortStableFunc(instances, func(a, b nodegroup.Instance) int { return podsByNode[a.NodeName] - podsByNode[b.NodeName] })
+	slices.SortStableFunc(instances, func(a, b nodegroup.Instance) int {
+		return podsByNode[a.NodeName] - podsByNode[b.NodeName]
+	})
 	for _, instance := range instances {
 		if instance.State != nodegroup.Deleting {
 			nodes = append(nodes, &corev1.Node{Spec: corev1.NodeSpec{ProviderID: instance.ProviderID()}})

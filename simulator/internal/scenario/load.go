@@ -35,8 +35,8 @@ type Scenario struct {
 	total    int
 }
 
-// Load reads a scenario file, or the scenario.yaml in a folder. The given vars
-// go over the scenario's own.
+// Load reads a scenario file, or the scenario.yaml in a directory. The given vars
+// override the scenario's own.
 func Load(path string, given map[string]string) (*Scenario, error) {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		path = filepath.Join(path, "scenario.yaml")
@@ -58,7 +58,8 @@ func Load(path string, given map[string]string) (*Scenario, error) {
 	}
 	maps.Copy(vars, given)
 	// The index stays as it is written, until each repetition fills it.
-	file, err := yamlfile.Decode[File](document, yamlfile.Options{Vars: merged(map[string]string{"INDEX": index}, vars)})
+	withIndex := merged(map[string]string{"INDEX": index}, vars)
+	file, err := yamlfile.Decode[File](document, yamlfile.Options{Vars: withIndex})
 	if err != nil {
 		return nil, err
 	}
@@ -120,7 +121,8 @@ func (s *Scenario) readObjects(i int, vars map[string]string) error {
 	// One reader for the step, so that it sees an object that is given twice.
 	reader := manifest.Reader{Override: step.In != nil}
 	keep := func(object *manifest.Object) error {
-		if s.total++; s.total > maxObjects {
+		s.total++
+		if s.total > maxObjects {
 			return s.Errorf(stepField(i, action), "takes the scenario past %d objects, which is the limit", maxObjects)
 		}
 		s.Objects[i] = append(s.Objects[i], object)

@@ -35,8 +35,9 @@ steps:
 		}
 	}
 	got = append(got, s.Steps[2].Expect.Nodes.String(), s.Steps[2].Expect.Running.String())
-	if diff := cmp.Diff([]string{"own/m-flag", "x-0/m-step0", "y/m-step0", "x-1/m-step1", "y/m-step1", "7", "at least 2"}, got); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
+	want := []string{"own/m-flag", "x-0/m-step0", "y/m-step0", "x-1/m-step1", "y/m-step1", "7", "at least 2"}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("the objects, then the expected counts (-want +got):\n%s", diff)
 	}
 }
 
@@ -63,7 +64,8 @@ func TestBadScenarios(t *testing.T) {
 }
 
 func TestEveryFormGivesTheCleanScenario(t *testing.T) {
-	config := testfiles.One(t, "config.yaml", "{apiVersion: quotamark/v1, kind: Config, nodeGroups: [{name: pool, maxSize: 5}]}")
+	config := testfiles.One(t, "config.yaml",
+		"{apiVersion: quotamark/v1, kind: Config, nodeGroups: [{name: pool, maxSize: 5}]}")
 	head := "apiVersion: quotamark/v1\nkind: Scenario\nconfig: " + config + "\nvars:\n  SIZE: \"2\"\nsteps:\n"
 	const step = "\n  expect:\n    nodes: ${SIZE}\n  within: 9s\n"
 	want, err := Load(testfiles.One(t, "s.yaml", head+"-"+step+"-"+step), nil)
@@ -74,7 +76,7 @@ func TestEveryFormGivesTheCleanScenario(t *testing.T) {
 	forms["anchors"] = head + "- &step" + step + "- *step\n"
 	for name, text := range forms {
 		if got, err := Load(testfiles.One(t, "s.yaml", text), nil); err != nil {
-			t.Errorf("%s: %v", name, err)
+			t.Errorf("%s: got the error %v, want none", name, err)
 		} else if diff := cmp.Diff(want.File, got.File); diff != "" {
 			t.Errorf("%s (-clean +got):\n%s", name, diff)
 		}
@@ -82,7 +84,8 @@ func TestEveryFormGivesTheCleanScenario(t *testing.T) {
 }
 
 func FuzzLoad(f *testing.F) {
-	f.Add("steps: [{apply: [map.yaml], repeat: 2, in: ['a${INDEX}'], vars: {A: b}}, {expect: {nodes: {min: 1}}, for: 1s}, {scale: {group: pool, to: 1}}]")
+	f.Add("steps: [{apply: [map.yaml], repeat: 2, in: ['a${INDEX}'], vars: {A: b}}, " +
+		"{expect: {nodes: {min: 1}}, for: 1s}, {scale: {group: pool, to: 1}}]")
 	f.Fuzz(func(t *testing.T, body string) {
 		if _, err := load(t, body, nil); err != nil {
 			testfiles.WantError(t, err, ": ")

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
 	"github.com/invopop/jsonschema"
 	validator "github.com/santhosh-tekuri/jsonschema/v6"
 	corev1 "k8s.io/api/core/v1"
@@ -46,7 +47,9 @@ func schemaFor(t reflect.Type) *jsonschema.Schema {
 	case reflect.TypeFor[map[string]string]():
 		return &jsonschema.Schema{Type: "object", AdditionalProperties: anyOf("string", "number", "boolean")}
 	case reflect.TypeFor[Count]():
-		bounds := &jsonschema.Schema{Type: "object", Properties: jsonschema.NewProperties(), AdditionalProperties: jsonschema.FalseSchema}
+		bounds := &jsonschema.Schema{
+			Type: "object", Properties: jsonschema.NewProperties(), AdditionalProperties: jsonschema.FalseSchema,
+		}
 		bounds.Properties.Set("min", orVariable(&jsonschema.Schema{Type: "integer"}))
 		bounds.Properties.Set("max", orVariable(&jsonschema.Schema{Type: "integer"}))
 		count := orVariable(&jsonschema.Schema{Type: "integer"})
@@ -57,7 +60,8 @@ func schemaFor(t reflect.Type) *jsonschema.Schema {
 }
 
 func orVariable(plain *jsonschema.Schema) *jsonschema.Schema {
-	described := &jsonschema.Schema{Description: plain.Description, AnyOf: []*jsonschema.Schema{plain, {Type: "string", Pattern: `\$\{`}}}
+	variable := &jsonschema.Schema{Type: "string", Pattern: `\$\{`}
+	described := &jsonschema.Schema{Description: plain.Description, AnyOf: []*jsonschema.Schema{plain, variable}}
 	plain.Description = ""
 	return described
 }
@@ -72,7 +76,8 @@ func generate(t *testing.T, root reflect.Type) []byte {
 	schema := reflector.ReflectFromType(root)
 	for _, object := range append(slices.Collect(maps.Values(schema.Definitions)), schema) {
 		for pair := object.Properties.Oldest(); pair != nil; pair = pair.Next() {
-			if field := pair.Value; field.Type == "integer" || field.Type == "number" || field.Type == "boolean" || len(field.Enum) > 1 {
+			field := pair.Value
+			if field.Type == "integer" || field.Type == "number" || field.Type == "boolean" || len(field.Enum) > 1 {
 				pair.Value = orVariable(field)
 			}
 		}
@@ -87,7 +92,8 @@ func generate(t *testing.T, root reflect.Type) []byte {
 func TestThePublishedSchemas(t *testing.T) {
 	t.Chdir(testfiles.InModule(t, "."))
 	examples, _ := filepath.Glob("examples/*/*.yaml")
-	for kind, root := range map[string]reflect.Type{"Config": reflect.TypeFor[builder.Config](), "Scenario": reflect.TypeFor[File]()} {
+	roots := map[string]reflect.Type{"Config": reflect.TypeFor[builder.Config](), "Scenario": reflect.TypeFor[File]()}
+	for kind, root := range roots {
 		path, want := "schemas/"+strings.ToLower(kind)+".schema.json", generate(t, root)
 		if *update {
 			if err := os.WriteFile(path, want, 0o644); err != nil {
@@ -95,13 +101,15 @@ func TestThePublishedSchemas(t *testing.T) {
 			}
 		}
 		if got, _ := os.ReadFile(path); !bytes.Equal(got, want) {
-			t.Fatalf("%s does not match the Go types; run make schemas", path)
+			t.Fatalf("%s does not match the Go types; run make schemas (-want +got):\n%s",
+				path, cmp.Diff(string(want), string(got)))
 		}
 
 		schema, checked := validator.NewCompiler().MustCompile(path), 0
 		validate := func(text []byte) error {
 			// A variable inside braces is not YAML to anyone else.
-			data, err := yaml.YAMLToJSON(regexp.MustCompile(`: (\$\{[^}]+\})([,}])`).ReplaceAll(text, []byte(`: "$1"$2`)))
+			quoted := regexp.MustCompile(`: (\$\{[^}]+\})([,}])`).ReplaceAll(text, []byte(`: "$1"$2`))
+			data, err := yaml.YAMLToJSON(quoted)
 			if err != nil {
 				return err
 			}
@@ -110,13 +118,17 @@ func TestThePublishedSchemas(t *testing.T) {
 		}
 		for _, example := range examples {
 			if text, _ := os.ReadFile(example); bytes.Contains(text, []byte("\nkind: "+kind+"\n")) {
-				if checked++; validate(text) != nil || validate(append(text, "colour: red\n"...)) == nil {
-					t.Errorf("%s must be valid, and no longer with an unknown field: %v", example, validate(text))
+				checked++
+				if err := validate(text); err != nil {
+					t.Errorf("%s: got the error %v, want it to be valid", example, err)
+				}
+				if validate(append(text, "colour: red\n"...)) == nil {
+					t.Errorf("%s with an unknown field: got no error, want one", example)
 				}
 			}
 		}
 		if checked == 0 {
-			t.Errorf("no example is a %s", kind)
+			t.Errorf("got no example of kind %s, want at least one", kind)
 		}
 	}
 }

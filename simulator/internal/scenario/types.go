@@ -98,8 +98,10 @@ func (c *Count) UnmarshalJSON(data []byte) error {
 	if errors.Join(err, minErr, maxErr) != nil || bounds.Min+bounds.Max == "" {
 		return fmt.Errorf("want a whole number or {min: 1, max: 2}, got %s", data)
 	}
-	if c.Min = int(least); bounds.Max != "" {
-		if c.Max = new(int(most)); most < least {
+	c.Min = int(least)
+	if bounds.Max != "" {
+		c.Max = new(int(most))
+		if most < least {
 			return fmt.Errorf("min %d is above max %d", least, most)
 		}
 	}

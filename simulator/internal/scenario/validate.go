@@ -32,7 +32,7 @@ func (s *Scenario) validate() error {
 		groups = append(groups, group.Name)
 	}
 	for i := range s.Steps {
-		if field, cause := s.Steps[i].fault(groups); cause != "" {
+		if field, cause := s.Steps[i].firstError(groups); cause != "" {
 			return s.Errorf(stepField(i, field), "%s", cause)
 		}
 	}
@@ -41,9 +41,11 @@ func (s *Scenario) validate() error {
 
 func isNegative(d *metav1.Duration) bool { return d != nil && d.Duration < 0 }
 
-func (step *Step) fault(groups []string) (field, cause string) {
+func (step *Step) firstError(groups []string) (field, cause string) {
 	actions := 0
-	for _, given := range []bool{step.Apply != nil, step.Delete != nil, step.Wait != nil, step.Scale != nil, step.Expect != nil} {
+	for _, given := range []bool{
+		step.Apply != nil, step.Delete != nil, step.Wait != nil, step.Scale != nil, step.Expect != nil,
+	} {
 		if given {
 			actions++
 		}
@@ -55,6 +57,9 @@ func (step *Step) fault(groups []string) (field, cause string) {
 	)
 	files, scale, expect := step.Apply != nil || step.Delete != nil, step.Scale, step.Expect
 	noGroup := "names no group of the configuration, which has " + strings.Join(groups[:min(len(groups), 10)], ", ")
+	repeatOutOfRange := step.Repeat != nil && (*step.Repeat < 0 || *step.Repeat > maxRepeat)
+	countsNothing := expect != nil && expect.Nodes == nil && !expect.countsPods()
+	namespaceWithoutPods := expect != nil && expect.Namespace != "" && !expect.countsPods()
 	for _, rule := range []struct {
 		broken       bool
 		field, cause string
@@ -65,7 +70,7 @@ func (step *Step) fault(groups []string) (field, cause string) {
 		{!files && step.Vars != nil, "vars", onlyFiles},
 		{!files && step.Repeat != nil, "repeat", onlyFiles},
 		{step.In != nil && len(step.In) == 0, "in", "names no namespace"},
-		{step.Repeat != nil && (*step.Repeat < 0 || *step.Repeat > maxRepeat), "repeat", fmt.Sprintf("must be between 0 and %d", maxRepeat)},
+		{repeatOutOfRange, "repeat", fmt.Sprintf("must be between 0 and %d", maxRepeat)},
 		{step.Repeat == nil && step.usesIndex(), "", "variable INDEX is not set; it needs repeat"},
 		{expect == nil && step.Within != nil, "within", onlyExpect},
 		{expect == nil && step.For != nil, "for", onlyExpect},
@@ -74,10 +79,10 @@ func (step *Step) fault(groups []string) (field, cause string) {
 		{isNegative(step.For), "for", negative},
 		{scale != nil && !slices.Contains(groups, scale.Group), "scale.group", noGroup},
 		{scale != nil && (scale.To == nil || *scale.To < 0), "scale.to", "needs a size of 0 or more"},
-		{expect != nil && expect.Nodes == nil && !expect.countsPods(), "expect", "needs nodes, running, pending or succeeded"},
+		{countsNothing, "expect", "needs nodes, running, pending or succeeded"},
 		{expect != nil && expect.Group != "" && !slices.Contains(groups, expect.Group), "expect.group", noGroup},
 		{expect != nil && expect.Group != "" && expect.Nodes == nil, "expect.group", "goes only with nodes"},
-		{expect != nil && expect.Namespace != "" && !expect.countsPods(), "expect.namespace", "goes only with running, pending or succeeded"},
+		{namespaceWithoutPods, "expect.namespace", "goes only with running, pending or succeeded"},
 	} {
 		if rule.broken {
 			return rule.field, rule.cause

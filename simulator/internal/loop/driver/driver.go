@@ -25,7 +25,7 @@ type Driver struct {
 	// Client should read from a cache.
 	Client client.Client
 	Clock  clock.Clock
-	// OnBackoff hears that a group is left alone for a while, and why.
+	// OnBackoff is called when a group is backed off, with the reason.
 	OnBackoff func(group, why string)
 
 	templates map[string]*corev1.Node
@@ -41,7 +41,7 @@ func (d *Driver) Run(ctx context.Context) {
 			klog.FromContext(ctx).Error(err, "The built-in loop's scan failed")
 		}
 		if grew {
-			continue // another group may need to
+			continue // another group may need to grow too
 		}
 		select {
 		case <-ctx.Done():
@@ -72,11 +72,13 @@ func (d *Driver) scan(ctx context.Context, autoscaler *loop.Loop) (grew bool, er
 func (d *Driver) carryOut(ctx context.Context, action loop.Action) (err error) {
 	switch a := action.(type) {
 	case loop.ScaleUp:
-		_, err = d.Provider.NodeGroupIncreaseSize(ctx, &pb.NodeGroupIncreaseSizeRequest{Id: a.Group, Delta: int32(a.Nodes)})
+		request := &pb.NodeGroupIncreaseSizeRequest{Id: a.Group, Delta: int32(a.Nodes)}
+		_, err = d.Provider.NodeGroupIncreaseSize(ctx, request)
 	case loop.ScaleDown:
 		request := &pb.NodeGroupDeleteNodesRequest{Id: a.Group}
 		for _, node := range a.Nodes {
-			request.Nodes = append(request.Nodes, &pb.ExternalGrpcNode{Name: node.Name, ProviderID: node.Spec.ProviderID})
+			message := &pb.ExternalGrpcNode{Name: node.Name, ProviderID: node.Spec.ProviderID}
+			request.Nodes = append(request.Nodes, message)
 		}
 		_, err = d.Provider.NodeGroupDeleteNodes(ctx, request)
 	case loop.GiveUp:
@@ -100,7 +102,8 @@ func (d *Driver) carryOut(ctx context.Context, action loop.Action) (err error) {
 func (d *Driver) evict(ctx context.Context, pods []*corev1.Pod) error {
 	for _, pod := range pods {
 		name := metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}
-		err := d.Client.SubResource("eviction").Create(ctx, &corev1.Pod{ObjectMeta: name}, &policyv1.Eviction{ObjectMeta: name})
+		eviction := &policyv1.Eviction{ObjectMeta: name}
+		err := d.Client.SubResource("eviction").Create(ctx, &corev1.Pod{ObjectMeta: name}, eviction)
 		if client.IgnoreNotFound(err) != nil {
 			return err
 		}

@@ -17,14 +17,15 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/platform/control"
 )
 
-// pollPeriod stands for the real one's, which also polls the cluster's size.
+// pollPeriod is how often the cluster's size is read. The real add-on polls too.
 const pollPeriod = 400 * time.Millisecond
 
 type controller struct{ control.Env }
 
 // Setup adds the controller, which is keyed by the add-on's own Deployment.
 func Setup(env control.Env) error {
-	return env.Controller("addons").For(&appsv1.Deployment{}).Complete(reconcile.AsReconciler(env.Client, controller{env}))
+	return env.Controller("addons").For(&appsv1.Deployment{}).
+		Complete(reconcile.AsReconciler(env.Client, controller{env}))
 }
 
 func (c controller) Reconcile(ctx context.Context, deployment *appsv1.Deployment) (reconcile.Result, error) {

@@ -15,8 +15,8 @@ import (
 	"github.com/quotamark/quotamark/quotaguard"
 )
 
-// admittedFor is how long an object counts without being seen. A later admission
-// step may have refused it, and then it never will be.
+// admittedFor is how long an admitted object counts while the cache does not show it.
+// A later admission step may have refused it, and then it never appears.
 const admittedFor = 5 * time.Second
 
 // Resources lists what Handle must be called for.
@@ -84,8 +84,10 @@ func (c *Controller) check(ctx context.Context, kind *counted, q *quotaguard.Quo
 	for _, key := range keys {
 		request, before, hard := requested[key], used[key], q.Spec.Hard[key]
 		after := before.DeepCopy()
-		if after.Add(request); !request.IsZero() && after.Cmp(hard) > 0 {
-			return fmt.Errorf("exceeded quota: %s, requested: %s=%s, used: %[2]s=%[4]s, limited: %[2]s=%[5]s", q.Object.Name, key, &request, &before, &hard)
+		after.Add(request)
+		if !request.IsZero() && after.Cmp(hard) > 0 {
+			return fmt.Errorf("exceeded quota: %s, requested: %s=%s, used: %[2]s=%[4]s, limited: %[2]s=%[5]s",
+				q.Object.Name, key, &request, &before, &hard)
 		}
 	}
 	return nil

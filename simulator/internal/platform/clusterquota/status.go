@@ -22,7 +22,9 @@ import (
 )
 
 // Workspace is KubeSphere's tenant.
-var Workspace = crds.Kind{Group: "tenant.kubesphere.io", Name: "Workspace", Plural: "workspaces", Versions: []string{"v1beta1", "v1alpha1"}}
+var Workspace = crds.Kind{
+	Group: "tenant.kubesphere.io", Name: "Workspace", Plural: "workspaces", Versions: []string{"v1beta1", "v1alpha1"},
+}
 
 const (
 	kubeSphere     = "quota.kubesphere.io"

@@ -27,7 +27,7 @@ type Controller struct {
 	// kinds holds what is counted, by resource.
 	kinds map[string]*counted
 
-	// admitting makes each admission see all before it.
+	// admitting serializes admissions, so that each sees the earlier ones.
 	admitting sync.Mutex
 }
 
@@ -87,7 +87,7 @@ func (k *counted) matches(spec corev1.ResourceQuotaSpec, o client.Object) bool {
 	return matches && err == nil
 }
 
-// usage sums what objects take of a quota, with a zero for each key that they could.
+// usage sums what objects take of a quota, with a zero for each key that applies to their kind.
 func (k *counted) usage(spec corev1.ResourceQuotaSpec, objects ...client.Object) corev1.ResourceList {
 	used := corev1.ResourceList{}
 	for _, key := range k.keys(spec) {

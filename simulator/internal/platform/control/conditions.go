@@ -28,7 +28,8 @@ func (c *Conditions) Set(kind, message string) {
 }
 
 func (c *Conditions) put(kind string, status metav1.ConditionStatus, message string) {
-	meta.SetStatusCondition((*[]metav1.Condition)(c), metav1.Condition{Type: kind, Status: status, Reason: kind, Message: message})
+	condition := metav1.Condition{Type: kind, Status: status, Reason: kind, Message: message}
+	meta.SetStatusCondition((*[]metav1.Condition)(c), condition)
 }
 
 // Has reports whether any of the conditions is true.

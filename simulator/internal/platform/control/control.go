@@ -37,7 +37,7 @@ type Env struct {
 	// Client reads Kubernetes' own kinds from the cache, and custom kinds from the API server.
 	Client client.Client
 	Clock  clock.PassiveClock
-	// Warn tells the user of a fault in an object. It drops repeats.
+	// Warn tells the user of an error in an object. It drops repeats.
 	Warn func(string)
 	// Mine reports whether an object may be touched, from its namespace and its labels.
 	Mine func(namespace string, labels map[string]string) bool
@@ -63,7 +63,7 @@ func NewManager(config *rest.Config) (manager.Manager, error) {
 	})
 }
 
-// Controller starts to build one. It retries at least every second, since what held it up is often a quota.
+// Controller returns a builder for a controller that retries at least every second, since it often waits for quota.
 func (e Env) Controller(name string) *ctrlbuilder.Builder {
 	limiter := workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](50*time.Millisecond, time.Second)
 	return ctrlbuilder.ControllerManagedBy(e.Manager).Named(name).WithOptions(controller.Options{RateLimiter: limiter})
@@ -105,7 +105,7 @@ func Key(name string) reconcile.Request {
 	return reconcile.Request{NamespacedName: client.ObjectKey{Name: name}}
 }
 
-// IsRace reports whether an error comes of acting on a state that has just changed. It is no news to the user.
+// IsRace reports whether an error comes from acting on a stale read. The user need not be warned of it.
 func IsRace(err error) bool {
 	return apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) || apierrors.IsConflict(err)
 }

@@ -17,8 +17,10 @@ import (
 )
 
 // Custom reconciles the objects of a custom kind that the run manages. sync gets
-// each as a T too. One that cannot be read so gets a warning.
-func Custom[T any](env Env, kind crds.Kind, sync func(context.Context, *unstructured.Unstructured, *T) error) reconcile.Func {
+// each as a T too. An object that cannot be decoded as a T gets a warning.
+func Custom[T any](
+	env Env, kind crds.Kind, sync func(context.Context, *unstructured.Unstructured, *T) error,
+) reconcile.Func {
 	return func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 		object := kind.New()
 		if err := env.Client.Get(ctx, request.NamespacedName, object); err != nil || !env.Manages(object) {

@@ -63,14 +63,21 @@ func (k Kind) DefinitionName() string { return k.Plural + "." + k.Group }
 // ClusterQuotas are the kinds of cluster quota.
 func ClusterQuotas() (kinds []Kind) {
 	for _, quota := range source.ClusterKinds() {
-		kinds = append(kinds, Kind{Group: quota.Resource.Group, Name: quota.Kind, Plural: quota.Resource.Resource, Versions: []string{quota.Resource.Version}})
+		kinds = append(kinds, Kind{
+			Group:    quota.Resource.Group,
+			Name:     quota.Kind,
+			Plural:   quota.Resource.Resource,
+			Versions: []string{quota.Resource.Version},
+		})
 	}
 	return kinds
 }
 
 // Install defines the kinds that the cluster lacks, waits until they are served,
 // and returns them.
-func Install(ctx context.Context, config *rest.Config, labels map[string]string, kinds ...Kind) (installed []Kind, err error) {
+func Install(
+	ctx context.Context, config *rest.Config, labels map[string]string, kinds ...Kind,
+) (installed []Kind, err error) {
 	types := runtime.NewScheme()
 	if err := apiextensionsv1.AddToScheme(types); err != nil {
 		return nil, err
@@ -111,7 +118,9 @@ func (k Kind) isServed(ctx context.Context, cluster client.Reader) (bool, error)
 func (k Kind) definition(labels map[string]string) *apiextensionsv1.CustomResourceDefinition {
 	spec := apiextensionsv1.CustomResourceDefinitionSpec{
 		Group: k.Group,
-		Names: apiextensionsv1.CustomResourceDefinitionNames{Kind: k.Name, Plural: k.Plural, Singular: strings.ToLower(k.Name)},
+		Names: apiextensionsv1.CustomResourceDefinitionNames{
+			Kind: k.Name, Plural: k.Plural, Singular: strings.ToLower(k.Name),
+		},
 		Scope: apiextensionsv1.ClusterScoped,
 	}
 	if k.Namespaced {
@@ -120,9 +129,16 @@ func (k Kind) definition(labels map[string]string) *apiextensionsv1.CustomResour
 	for i, version := range k.Versions {
 		spec.Versions = append(spec.Versions, apiextensionsv1.CustomResourceDefinitionVersion{
 			Name: version, Served: true, Storage: i == 0,
-			Schema:       &apiextensionsv1.CustomResourceValidation{OpenAPIV3Schema: &apiextensionsv1.JSONSchemaProps{Type: "object", XPreserveUnknownFields: ptr.To(true)}},
-			Subresources: &apiextensionsv1.CustomResourceSubresources{Status: &apiextensionsv1.CustomResourceSubresourceStatus{}},
+			Schema: &apiextensionsv1.CustomResourceValidation{
+				OpenAPIV3Schema: &apiextensionsv1.JSONSchemaProps{Type: "object", XPreserveUnknownFields: ptr.To(true)},
+			},
+			Subresources: &apiextensionsv1.CustomResourceSubresources{
+				Status: &apiextensionsv1.CustomResourceSubresourceStatus{},
+			},
 		})
 	}
-	return &apiextensionsv1.CustomResourceDefinition{ObjectMeta: metav1.ObjectMeta{Name: k.DefinitionName(), Labels: labels}, Spec: spec}
+	return &apiextensionsv1.CustomResourceDefinition{
+		ObjectMeta: metav1.ObjectMeta{Name: k.DefinitionName(), Labels: labels},
+		Spec:       spec,
+	}
 }

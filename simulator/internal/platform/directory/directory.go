@@ -112,7 +112,9 @@ func (d *Directory) ClusterQuotasOf(ctx context.Context, namespace string) ([]qu
 	}
 	listing := d.Latest()
 	ns := listing.Namespaces[namespace]
-	return slices.DeleteFunc(slices.Clone(listing.Quotas), func(q quotaguard.Quota) bool { return q.Selects == nil || ns == nil || !q.Selects(ns) }), nil
+	return slices.DeleteFunc(slices.Clone(listing.Quotas), func(q quotaguard.Quota) bool {
+		return q.Selects == nil || ns == nil || !q.Selects(ns)
+	}), nil
 }
 
 // Covered lists, in order, the namespaces that a quota covers.

@@ -89,7 +89,10 @@ func newChild[Spec any](e *experiment, kind crds.Kind, name string, spec Spec) c
 	return child[Spec]{
 		TypeMeta: metav1.TypeMeta{APIVersion: kind.Resource().GroupVersion().String(), Kind: kind.Name},
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: e.Namespace, Name: name, Labels: map[string]string{katib.ExperimentLabel: e.Name}, OwnerReferences: control.OwnedBy(e.object),
+			Namespace:       e.Namespace,
+			Name:            name,
+			Labels:          map[string]string{katib.ExperimentLabel: e.Name},
+			OwnerReferences: control.OwnedBy(e.object),
 		},
 		Spec: spec,
 	}
@@ -111,7 +114,7 @@ func (c *controller) syncExperiment(ctx context.Context, object *unstructured.Un
 	return errors.Join(err, control.SetStatus(ctx, c.env, object, e.Status))
 }
 
-// outcome is the condition that an experiment is due.
+// outcome is the condition that an experiment should have now.
 func (e *experiment) outcome() (condition, message string) {
 	assignments, err := e.Draw(0)
 	if err == nil {
@@ -133,11 +136,13 @@ func (c *controller) advance(ctx context.Context, e *experiment, outcome, messag
 	if err != nil || (outcome == control.Running && !ready) {
 		return err
 	}
-	if e.Status.Conditions.Set(outcome, message); outcome == control.Failed {
+	e.Status.Conditions.Set(outcome, message)
+	if outcome == control.Failed {
 		c.env.Warn(fmt.Sprintf("Experiment %s/%s failed: %s", e.Namespace, e.Name, message))
 	}
 	t := &e.Status.tally
-	for outcome == control.Running && t.Running < e.Parallel() && t.Trials < ptr.Deref(e.Spec.MaxTrialCount, t.Trials+1) {
+	for outcome == control.Running && t.Running < e.Parallel() &&
+		t.Trials < ptr.Deref(e.Spec.MaxTrialCount, t.Trials+1) {
 		if err := c.createTrial(ctx, e, t.Trials); client.IgnoreAlreadyExists(err) != nil {
 			return err
 		}

@@ -29,7 +29,9 @@ type suggestionStatus struct {
 }
 
 // syncSuggestion follows the experiment's outcome, and reports whether trials may start.
-func (c *controller) syncSuggestion(ctx context.Context, e *experiment, outcome, message string) (ready bool, err error) {
+func (c *controller) syncSuggestion(
+	ctx context.Context, e *experiment, outcome, message string,
+) (ready bool, err error) {
 	object := Suggestion.New()
 	err = c.env.Client.Get(ctx, client.ObjectKeyFromObject(e.object), object)
 	if apierrors.IsNotFound(err) {
@@ -62,8 +64,10 @@ func (c *controller) syncSuggestion(ctx context.Context, e *experiment, outcome,
 	return ready, errors.Join(err, control.SetStatus(ctx, c.env, object, status))
 }
 
-// deploy makes the Deployment last, so that its presence stands for the rest.
-func (c *controller) deploy(ctx context.Context, e *experiment, suggestion *unstructured.Unstructured) (ready bool, _ error) {
+// deploy makes the Deployment last, so that if it exists, the other objects do too.
+func (c *controller) deploy(
+	ctx context.Context, e *experiment, suggestion *unstructured.Unstructured,
+) (ready bool, _ error) {
 	var present appsv1.Deployment
 	if err := c.env.Client.Get(ctx, e.suggestionKey(), &present); err == nil {
 		if !metav1.IsControlledBy(&present, suggestion) {
@@ -79,7 +83,7 @@ func (c *controller) deploy(ctx context.Context, e *experiment, suggestion *unst
 		return false, err
 	}
 	for _, object := range append(companionsOf(deployment, e.Spec.ResumePolicy), deployment) {
-		// Asking first, since a quota with room for one would refuse the second before it saw the name.
+		// Get first: under a full quota, creating an existing object fails with Forbidden, not AlreadyExists.
 		err := c.env.Manager.GetAPIReader().Get(ctx, e.suggestionKey(), object)
 		if apierrors.IsNotFound(err) {
 			err = c.env.Client.Create(ctx, object)
@@ -107,9 +111,10 @@ func companionsOf(deployment *appsv1.Deployment, resumePolicy string) (objects [
 			},
 		})
 	}
+	ports := []corev1.ServicePort{{Port: 6789}}
 	return append(objects, &corev1.Service{
 		ObjectMeta: *deployment.ObjectMeta.DeepCopy(),
-		Spec:       corev1.ServiceSpec{Selector: maps.Clone(deployment.Labels), Ports: []corev1.ServicePort{{Port: 6789}}},
+		Spec:       corev1.ServiceSpec{Selector: maps.Clone(deployment.Labels), Ports: ports},
 	})
 }
 

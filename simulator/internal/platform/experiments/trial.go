@@ -94,7 +94,7 @@ func (c *controller) syncTrial(ctx context.Context, object *unstructured.Unstruc
 	return c.env.Client.Delete(ctx, run, client.PropagationPolicy(metav1.DeletePropagationBackground))
 }
 
-// run sees to it that a trial's workload exists, and returns it with the condition that it is in.
+// run ensures that a trial's workload exists, and returns it with the condition that it is in.
 func (c *controller) run(ctx context.Context, workload *katib.Workload) (_ client.Object, outcome string, err error) {
 	if kind, ok := training.Kinds[workload.Kind]; ok {
 		return c.runTraining(ctx, kind, workload)
@@ -107,7 +107,9 @@ func (c *controller) run(ctx context.Context, workload *katib.Workload) (_ clien
 	return jobs[0], outcome, err
 }
 
-func (c *controller) runTraining(ctx context.Context, kind crds.Kind, workload *katib.Workload) (client.Object, string, error) {
+func (c *controller) runTraining(
+	ctx context.Context, kind crds.Kind, workload *katib.Workload,
+) (client.Object, string, error) {
 	present := kind.New()
 	err := c.env.Client.Get(ctx, client.ObjectKey{Namespace: workload.Namespace, Name: workload.Name}, present)
 	if apierrors.IsNotFound(err) {

@@ -38,7 +38,8 @@ func Setup(env control.Env, runTime *metav1.Duration) error {
 
 func (c *controller) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	key, pod := request.NamespacedName, &corev1.Pod{}
-	if err := c.env.Client.Get(ctx, key, pod); err != nil || pod.Status.Phase != corev1.PodRunning || !c.env.Manages(pod) {
+	err := c.env.Client.Get(ctx, key, pod)
+	if err != nil || pod.Status.Phase != corev1.PodRunning || !c.env.Manages(pod) {
 		delete(c.running, key)
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
@@ -62,14 +63,17 @@ func (c *controller) runTimeOf(pod *corev1.Pod) (runTime time.Duration, ends boo
 		runTime, err := time.ParseDuration(text)
 		switch {
 		case pod.Spec.RestartPolicy == corev1.RestartPolicyAlways:
-			c.env.Warn(fmt.Sprintf("a pod in %s has the annotation %s, but restartPolicy Always, so it does not end", pod.Namespace, RunTimeAnnotation))
+			c.env.Warn(fmt.Sprintf("a pod in %s has the annotation %s, but restartPolicy Always, so it does not end",
+				pod.Namespace, RunTimeAnnotation))
 			return 0, false
 		case err == nil && runTime >= 0:
 			return runTime, true
 		}
-		c.env.Warn(fmt.Sprintf("a pod in %s has %s: %q, which is ignored; write a duration such as 90s", pod.Namespace, RunTimeAnnotation, text))
+		c.env.Warn(fmt.Sprintf("a pod in %s has %s: %q, which is ignored; write a duration such as 90s",
+			pod.Namespace, RunTimeAnnotation, text))
 	}
-	if owner := metav1.GetControllerOfNoCopy(pod); c.runTime == nil || owner == nil || !strings.HasSuffix(owner.Kind, "Job") {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	if c.runTime == nil || owner == nil || !strings.HasSuffix(owner.Kind, "Job") {
 		return 0, false
 	}
 	return c.runTime.Duration, true
@@ -81,11 +85,14 @@ func markSucceeded(pod *corev1.Pod, now metav1.Time) {
 	pod.Status.Phase = corev1.PodSucceeded
 	for i, condition := range pod.Status.Conditions {
 		if condition.Type == corev1.PodReady || condition.Type == corev1.ContainersReady {
-			pod.Status.Conditions[i] = corev1.PodCondition{Type: condition.Type, Status: corev1.ConditionFalse, Reason: "PodCompleted", LastTransitionTime: now}
+			pod.Status.Conditions[i] = corev1.PodCondition{
+				Type: condition.Type, Status: corev1.ConditionFalse, Reason: "PodCompleted", LastTransitionTime: now,
+			}
 		}
 	}
 	for i := range pod.Status.ContainerStatuses {
 		status := &pod.Status.ContainerStatuses[i]
-		status.Ready, status.State = false, corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Reason: "Completed", FinishedAt: now}}
+		terminated := &corev1.ContainerStateTerminated{Reason: "Completed", FinishedAt: now}
+		status.Ready, status.State = false, corev1.ContainerState{Terminated: terminated}
 	}
 }

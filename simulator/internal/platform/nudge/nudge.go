@@ -90,7 +90,8 @@ func limitsByNamespace(listing *directory.Listing) map[string]map[types.UID]core
 func (c *controller) touch(ctx context.Context, namespace string) error {
 	short, errs := c.workloads.Short(ctx, namespace)
 	now := c.env.Clock.Now().Format(time.RFC3339Nano)
-	patch := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"annotations":{"quotamark/nudged":%q}}}`, now))
+	body := fmt.Appendf(nil, `{"metadata":{"annotations":{"quotamark/nudged":%q}}}`, now)
+	patch := client.RawPatch(types.MergePatchType, body)
 	for _, workload := range short {
 		if c.env.Manages(workload.Object) {
 			err := c.env.Client.Patch(ctx, workload.Object.DeepCopyObject().(client.Object), patch)

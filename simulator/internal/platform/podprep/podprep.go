@@ -29,7 +29,8 @@ type Preparer struct {
 // Tolerate lets a pod onto the nodes of each tenant that its namespace is part of.
 func (p *Preparer) Tolerate(ctx context.Context, namespace string, pod *corev1.PodSpec) error {
 	for key, value := range p.Marks {
-		pod.Tolerations = append(pod.Tolerations, corev1.Toleration{Key: key, Value: value, Effect: corev1.TaintEffectNoSchedule})
+		toleration := corev1.Toleration{Key: key, Value: value, Effect: corev1.TaintEffectNoSchedule}
+		pod.Tolerations = append(pod.Tolerations, toleration)
 	}
 	if len(p.Tenants) == 0 {
 		return nil
@@ -43,7 +44,12 @@ func (p *Preparer) Tolerate(ctx context.Context, namespace string, pod *corev1.P
 		candidates = append(candidates, nodegroup.Tenant{ClusterQuota: quota.Object.Name})
 	}
 	for _, tenant := range candidates {
-		toleration := corev1.Toleration{Key: nodegroup.TenantLabel, Operator: corev1.TolerationOpEqual, Value: tenant.Name(), Effect: corev1.TaintEffectNoSchedule}
+		toleration := corev1.Toleration{
+			Key:      nodegroup.TenantLabel,
+			Operator: corev1.TolerationOpEqual,
+			Value:    tenant.Name(),
+			Effect:   corev1.TaintEffectNoSchedule,
+		}
 		if slices.Contains(p.Tenants, tenant) && !slices.Contains(pod.Tolerations, toleration) {
 			pod.Tolerations = append(pod.Tolerations, toleration)
 		}
@@ -63,7 +69,7 @@ func (p *Preparer) Handle(ctx context.Context, request admission.Request) admiss
 	if hollowhost.IsHollow(&pod) && len(pod.Spec.SchedulingGates) == 0 && pod.Spec.NodeName == "" {
 		pod.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: hollowhost.Gate}}
 	}
-	// A hollow kubelet would really send a hook's request, to an address that is not the pod's.
+	// A hollow kubelet would really send a lifecycle hook's request, to an address that is not the pod's.
 	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
 		for i := range containers {
 			containers[i].Lifecycle = nil

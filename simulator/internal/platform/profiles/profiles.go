@@ -73,15 +73,16 @@ func (c *Controller) sync(ctx context.Context, object *unstructured.Unstructured
 	defer c.mu.Unlock()
 	before := c.memory[p.UID]
 	// The watch's worker and SyncAll may each have read the Profile, and the older reading must not win.
-	if order, err := resourceversion.CompareResourceVersion(p.ResourceVersion, before.version); err == nil && order < 0 {
+	order, err := resourceversion.CompareResourceVersion(p.ResourceVersion, before.version)
+	if err == nil && order < 0 {
 		return nil
 	}
 	e := p.Expand(c.settings, before.lastGood)
 	c.memory[p.UID] = memory{e.Platform, p.ResourceVersion}
 	if before.version != p.ResourceVersion {
-		c.complain(object, e)
+		c.warnAboutLabels(object, e)
 	}
-	err := c.syncNamespace(ctx, object, e.Namespace)
+	err = c.syncNamespace(ctx, object, e.Namespace)
 	if err == nil {
 		err = c.syncQuotas(ctx, object, e.Quotas)
 	}
@@ -92,9 +93,10 @@ func (c *Controller) sync(ctx context.Context, object *unstructured.Unstructured
 	return err
 }
 
-func (c *Controller) complain(object *unstructured.Unstructured, e profile.Expansion) {
+func (c *Controller) warnAboutLabels(object *unstructured.Unstructured, e profile.Expansion) {
 	for _, bad := range e.BadLabels {
-		message := fmt.Sprintf("Profile %s: label %s: %v; the quota keeps its last good value", object.GetName(), bad.Label, bad.Err)
+		message := fmt.Sprintf("Profile %s: label %s: %v; the quota keeps its last good value",
+			object.GetName(), bad.Label, bad.Err)
 		c.events.Eventf(object, nil, corev1.EventTypeWarning, "InvalidQuotaLabel", "SetQuota", "%s", message)
 		c.env.Warn(message)
 	}
@@ -106,7 +108,9 @@ func (c *Controller) complain(object *unstructured.Unstructured, e profile.Expan
 
 var errTaken = errors.New("its namespace was there before the run, and is left alone")
 
-func (c *Controller) syncNamespace(ctx context.Context, owner *unstructured.Unstructured, wanted *corev1.Namespace) error {
+func (c *Controller) syncNamespace(
+	ctx context.Context, owner *unstructured.Unstructured, wanted *corev1.Namespace,
+) error {
 	wanted.OwnerReferences = control.OwnedBy(owner)
 	c.env.Mark(wanted)
 	present := &corev1.Namespace{}
@@ -117,7 +121,8 @@ func (c *Controller) syncNamespace(ctx context.Context, owner *unstructured.Unst
 	if !c.env.Mine(present.Name, present.Labels) {
 		return errTaken
 	}
-	if metav1.IsControlledBy(present, owner) && labels.SelectorFromSet(wanted.Labels).Matches(labels.Set(present.Labels)) {
+	hasLabels := labels.SelectorFromSet(wanted.Labels).Matches(labels.Set(present.Labels))
+	if metav1.IsControlledBy(present, owner) && hasLabels {
 		return nil
 	}
 	present.OwnerReferences = wanted.OwnerReferences
@@ -125,7 +130,9 @@ func (c *Controller) syncNamespace(ctx context.Context, owner *unstructured.Unst
 	return c.env.Client.Update(ctx, present)
 }
 
-func (c *Controller) syncQuotas(ctx context.Context, owner *unstructured.Unstructured, wanted []*corev1.ResourceQuota) error {
+func (c *Controller) syncQuotas(
+	ctx context.Context, owner *unstructured.Unstructured, wanted []*corev1.ResourceQuota,
+) error {
 	for _, quota := range wanted {
 		if err := c.syncQuota(ctx, owner, quota); err != nil {
 			return err
@@ -142,7 +149,9 @@ func (c *Controller) syncQuotas(ctx context.Context, owner *unstructured.Unstruc
 	return client.IgnoreNotFound(err)
 }
 
-func (c *Controller) syncQuota(ctx context.Context, owner *unstructured.Unstructured, wanted *corev1.ResourceQuota) error {
+func (c *Controller) syncQuota(
+	ctx context.Context, owner *unstructured.Unstructured, wanted *corev1.ResourceQuota,
+) error {
 	wanted = wanted.DeepCopy()
 	wanted.OwnerReferences = control.OwnedBy(owner)
 	present := &corev1.ResourceQuota{}

@@ -20,8 +20,12 @@ import (
 
 // Kinds holds the training jobs, by name.
 var Kinds = map[string]crds.Kind{
-	"PyTorchJob": {Group: "kubeflow.org", Name: "PyTorchJob", Plural: "pytorchjobs", Versions: []string{"v1"}, Namespaced: true},
-	"TFJob":      {Group: "kubeflow.org", Name: "TFJob", Plural: "tfjobs", Versions: []string{"v1"}, Namespaced: true},
+	"PyTorchJob": {
+		Group: "kubeflow.org", Name: "PyTorchJob", Plural: "pytorchjobs", Versions: []string{"v1"}, Namespaced: true,
+	},
+	"TFJob": {
+		Group: "kubeflow.org", Name: "TFJob", Plural: "tfjobs", Versions: []string{"v1"}, Namespaced: true,
+	},
 }
 
 // Status is a training job's status.
@@ -57,7 +61,9 @@ func (c controller) sync(ctx context.Context, object *unstructured.Unstructured,
 }
 
 // run makes the replicas, and returns the condition that they add up to.
-func (c controller) run(ctx context.Context, owner *unstructured.Unstructured, workload *katib.Workload) (string, error) {
+func (c controller) run(
+	ctx context.Context, owner *unstructured.Unstructured, workload *katib.Workload,
+) (string, error) {
 	replicas, err := workload.Jobs()
 	if err != nil {
 		return control.Failed, err
@@ -86,7 +92,7 @@ func RunJob(ctx context.Context, env control.Env, wanted *batchv1.Job) (string, 
 		return control.Running, control.ErrTaken
 	}
 	env.Mark(wanted)
-	// The answer is read into what is sent, and replicas share their maps.
+	// Create decodes the response into its argument, and replicas share their maps, so send a copy.
 	err := env.Client.Create(ctx, wanted.DeepCopy())
 	if apierrors.IsInvalid(err) {
 		return control.Failed, err

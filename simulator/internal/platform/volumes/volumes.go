@@ -23,7 +23,7 @@ func Setup(env control.Env) error {
 		Complete(reconcile.AsReconciler(env.Client, controller{env}))
 }
 
-// Reconcile makes a volume for a claim that is due one. Kubernetes then binds the two.
+// Reconcile makes a volume for an unbound claim that is not waiting for a pod. Kubernetes then binds the two.
 func (c controller) Reconcile(ctx context.Context, claim *corev1.PersistentVolumeClaim) (reconcile.Result, error) {
 	if claim.Spec.VolumeName != "" || claim.DeletionTimestamp != nil {
 		return reconcile.Result{}, nil

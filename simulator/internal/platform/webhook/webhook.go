@@ -38,7 +38,8 @@ func Setup(mgr manager.Manager) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	listener, err := tls.Listen("tcp", "127.0.0.1:0", &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12})
+	tlsConfig := &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12}
+	listener, err := tls.Listen("tcp", "127.0.0.1:0", tlsConfig)
 	if err != nil {
 		return nil, err
 	}
@@ -76,9 +77,10 @@ func (s *Server) serve(name string, handler admission.Handler, resources []strin
 	// Only the API server learns the path, so other users of the machine cannot call it.
 	path := "/" + strings.ToLower(rand.Text())
 	s.mux.Handle("POST "+path, &admission.Webhook{Handler: handler})
+	url := fmt.Sprintf("https://%s%s", s.address, path)
 	return registrationv1.ValidatingWebhook{
 		Name:         name + ".simulator.quotamark",
-		ClientConfig: registrationv1.WebhookClientConfig{URL: ptr.To(fmt.Sprintf("https://%s%s", s.address, path)), CABundle: s.ca},
+		ClientConfig: registrationv1.WebhookClientConfig{URL: &url, CABundle: s.ca},
 		Rules: []registrationv1.RuleWithOperations{{
 			Operations: []registrationv1.OperationType{registrationv1.Create},
 			Rule:       registrationv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: resources},
