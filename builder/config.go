@@ -110,7 +110,11 @@ func (c *Config) Specs() []*nodegroup.Spec {
 		if group.Tenant != nil {
 			spec.Tenant = *group.Tenant
 			if group.Isolate == nil || *group.Isolate {
-				spec.Taints = append(spec.Taints, corev1.Taint{Key: nodegroup.TenantLabel, Value: spec.Tenant.Name(), Effect: corev1.TaintEffectNoSchedule})
+				spec.Taints = append(spec.Taints, corev1.Taint{
+					Key:    nodegroup.TenantLabel,
+					Value:  spec.Tenant.Name(),
+					Effect: corev1.TaintEffectNoSchedule,
+				})
 			}
 		}
 		specs[i] = spec

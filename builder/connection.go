@@ -26,7 +26,7 @@ type Connection struct {
 	QPS   float32 `json:"qps,omitempty" jsonschema:"minimum=0"`
 	Burst int     `json:"burst,omitempty" jsonschema:"minimum=0"`
 
-	// origin places an error in the file that the Connection came from.
+	// origin adds the configuration file's name and line to an error.
 	origin func(error) error
 	// fallback is used if the Connection names no cluster.
 	fallback *rest.Config
@@ -39,10 +39,12 @@ func (c *Connection) UseKubeconfig(path string) {
 	}
 }
 
-// UseDefault supplies the cluster and the rates of a program that the provider is
-// part of. What the Connection sets itself goes over them.
+// UseDefault supplies the cluster, QPS and burst of a program that embeds the provider.
+// The Connection's own settings override them.
 func (c *Connection) UseDefault(config *rest.Config) {
-	c.fallback, c.QPS, c.Burst = config, cmp.Or(c.QPS, config.QPS), cmp.Or(c.Burst, config.Burst)
+	c.fallback = config
+	c.QPS = cmp.Or(c.QPS, config.QPS)
+	c.Burst = cmp.Or(c.Burst, config.Burst)
 }
 
 func (c *Connection) relocate(dir string) {
@@ -51,18 +53,18 @@ func (c *Connection) relocate(dir string) {
 	}
 }
 
-func (c *Connection) check(field string, f *faults) {
+func (c *Connection) check(field string, errs *fieldErrors) {
 	if c.InCluster && c.Kubeconfig+c.Context != "" {
-		f.add(field+".inCluster", "give inCluster or a kubeconfig, not both")
+		errs.add(field+".inCluster", "give inCluster or a kubeconfig, not both")
 	}
 	if c.Namespace != "" {
-		f.check(field+".namespace", c.Namespace, validation.IsDNS1123Label(c.Namespace))
+		errs.check(field+".namespace", c.Namespace, validation.IsDNS1123Label(c.Namespace))
 	}
 	if c.QPS < 0 {
-		f.add(field+".qps", "must not be negative")
+		errs.add(field+".qps", "must not be negative")
 	}
 	if c.Burst < 0 {
-		f.add(field+".burst", "must not be negative")
+		errs.add(field+".burst", "must not be negative")
 	}
 }
 
@@ -74,7 +76,8 @@ type Endpoint struct {
 
 // Endpoints loads the kubeconfigs of the cluster under test and of the host cluster.
 func (c *Config) Endpoints() (cluster, host Endpoint, err error) {
-	cluster.Namespace, host.Namespace = cmp.Or(c.Cluster.Namespace, "kube-system"), cmp.Or(c.Host.Namespace, "kubemark")
+	cluster.Namespace = cmp.Or(c.Cluster.Namespace, "kube-system")
+	host.Namespace = cmp.Or(c.Host.Namespace, "kubemark")
 	if cluster.Config, err = c.Cluster.load(); err != nil {
 		return cluster, host, err
 	}
@@ -82,7 +85,9 @@ func (c *Config) Endpoints() (cluster, host Endpoint, err error) {
 	if connection.Kubeconfig == "" && !connection.InCluster {
 		connection.Kubeconfig = c.Cluster.Kubeconfig
 		if connection.Context == "" {
-			connection.Context, connection.InCluster, connection.fallback = c.Cluster.Context, c.Cluster.InCluster, c.Cluster.fallback
+			connection.Context = c.Cluster.Context
+			connection.InCluster = c.Cluster.InCluster
+			connection.fallback = c.Cluster.fallback
 		}
 	}
 	host.Config, err = connection.load()
@@ -98,7 +103,8 @@ func (c *Connection) load() (config *rest.Config, err error) {
 	default:
 		rules := clientcmd.NewDefaultClientConfigLoadingRules()
 		rules.ExplicitPath = c.Kubeconfig
-		config, err = clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: c.Context}).ClientConfig()
+		overrides := &clientcmd.ConfigOverrides{CurrentContext: c.Context}
+		config, err = clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides).ClientConfig()
 	}
 	switch {
 	case clientcmd.IsEmptyConfig(err) && c.Kubeconfig == "":

@@ -26,19 +26,25 @@ func (h HollowNode) template() *corev1.PodTemplateSpec {
 	if h.Image == "" {
 		return h.PodTemplate
 	}
+	// If the host is also the cluster under test, the pod must not run on a simulated node or trigger a scale-up.
+	realNodes := &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
+		MatchExpressions: []corev1.NodeSelectorRequirement{
+			{Key: nodegroup.GroupLabel, Operator: corev1.NodeSelectorOpDoesNotExist},
+		},
+	}}}
 	return &corev1.PodTemplateSpec{Spec: corev1.PodSpec{
 		AutomountServiceAccountToken: ptr.To(false),
 		EnableServiceLinks:           ptr.To(false),
-		// Where the two clusters are one, it must not land on a simulated node, nor make a group grow.
 		Affinity: &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
-			RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
-				MatchExpressions: []corev1.NodeSelectorRequirement{{Key: nodegroup.GroupLabel, Operator: corev1.NodeSelectorOpDoesNotExist}},
-			}}},
+			RequiredDuringSchedulingIgnoredDuringExecution: realNodes,
 		}},
 		Containers: []corev1.Container{{
-			Name:    "hollow-kubelet",
-			Image:   h.Image,
-			Command: []string{"/kubemark", "--morph=kubelet", "--kubeconfig=/kubeconfig/kubelet.kubeconfig", "--use-host-image-service=false"},
+			Name:  "hollow-kubelet",
+			Image: h.Image,
+			Command: []string{
+				"/kubemark", "--morph=kubelet", "--kubeconfig=/kubeconfig/kubelet.kubeconfig",
+				"--use-host-image-service=false",
+			},
 			Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{
 				corev1.ResourceCPU:    resource.MustParse("40m"),
 				corev1.ResourceMemory: resource.MustParse("100Mi"),
@@ -48,8 +54,10 @@ func (h HollowNode) template() *corev1.PodTemplateSpec {
 			VolumeMounts:    []corev1.VolumeMount{{Name: "kubeconfig", MountPath: "/kubeconfig", ReadOnly: true}},
 		}},
 		Volumes: []corev1.Volume{{
-			Name:         "kubeconfig",
-			VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: cmp.Or(h.KubeconfigSecret, "kubeconfig")}},
+			Name: "kubeconfig",
+			VolumeSource: corev1.VolumeSource{
+				Secret: &corev1.SecretVolumeSource{SecretName: cmp.Or(h.KubeconfigSecret, "kubeconfig")},
+			},
 		}},
 	}}
 }

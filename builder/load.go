@@ -51,17 +51,17 @@ func loadFile(path string, vars map[string]string) (*Config, error) {
 	config.Host.origin = func(cause error) error { return document.Errorf("host.kubeconfig", "%v", cause) }
 
 	var errs []error
-	for _, fault := range config.faults() {
-		errs = append(errs, document.Errorf(fault.field, "%s", fault.cause))
+	for _, e := range config.fieldErrors() {
+		errs = append(errs, document.Errorf(e.field, "%s", e.cause))
 	}
-	// A decoded 0 cannot tell a group that is switched off from one that forgot.
+	// After decoding, a missing maxSize looks like maxSize: 0, so look in the document.
 	if groups := document.Field("nodeGroups"); groups != nil {
 		items, _ := groups.Items()
 		for i, item := range items {
 			if item.Text("maxSize") == "" {
 				errs = append(errs, document.Errorf(groupField(i, "maxSize"), "is required"))
 			}
-			// A blank tenant must not make a group shared in silence.
+			// A blank tenant must not silently make a group shared.
 			if item.Field("tenant") != nil && config.NodeGroups[i].Tenant == nil {
 				errs = append(errs, document.Errorf(groupField(i, "tenant"), oneTenant))
 			}
@@ -85,8 +85,8 @@ func (c *Config) addNodes(specs []string) error {
 			return fmt.Errorf("--nodes=%s: MIN and MAX must be whole numbers", spec)
 		}
 		c.NodeGroups = append(c.NodeGroups, NodeGroup{Name: parts[2], MinSize: minSize, MaxSize: maxSize})
-		if faults := c.faults(); len(faults) > 0 {
-			return fmt.Errorf("--nodes=%s: %s", spec, faults[0].cause)
+		if errs := c.fieldErrors(); len(errs) > 0 {
+			return fmt.Errorf("--nodes=%s: %s", spec, errs[0].cause)
 		}
 	}
 	return nil

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/quotamark/quotamark/internal/testcheck"
 	"github.com/quotamark/quotamark/internal/testfiles"
 	"github.com/quotamark/quotamark/nodegroup"
 )
@@ -31,7 +32,8 @@ func TestLoadFillsInDefaults(t *testing.T) {
 		Labels:    map[string]string{"cloud.google.com/gke-accelerator": "v100", "release": "1.10"},
 		Taints:    []corev1.Taint{{Key: "quotamark/tenant", Value: "vision", Effect: corev1.TaintEffectNoSchedule}},
 	}, {
-		Name: "pool", MinSize: 1, MaxSize: 3, Backend: Kubemark, Resources: corev1.ResourceList{}, Labels: map[string]string{},
+		Name: "pool", MinSize: 1, MaxSize: 3, Backend: Kubemark,
+		Resources: corev1.ResourceList{}, Labels: map[string]string{},
 	}}
 	if diff := cmp.Diff(want, config.Specs()); diff != "" {
 		t.Errorf("specs (-want +got):\n%s", diff)
@@ -40,26 +42,54 @@ func TestLoadFillsInDefaults(t *testing.T) {
 
 func TestBadInputNamesTheFileTheFieldAndTheCause(t *testing.T) {
 	for name, c := range map[string]struct{ groups, want string }{
-		"an unknown field":  {"- {name: g, maxSize: 1, colour: red}", "c.yaml:4: nodeGroups[0].colour: unknown field"},
-		"a misspelt field":  {"- {name: g, maxsize: 1}", `nodeGroups[0].maxsize: unknown field; did you mean "maxSize"`},
-		"a duplicate group": {"- {name: g, maxSize: 1}\n- {name: g, maxSize: 1}", `c.yaml:5: nodeGroups[1].name: duplicate group "g"`},
-		"min above max":     {"- {name: g, minSize: 2, maxSize: 1}", "nodeGroups[0].minSize: minSize 2 is above maxSize 1"},
+		"an unknown field": {"- {name: g, maxSize: 1, colour: red}", "c.yaml:4: nodeGroups[0].colour: unknown field"},
+		"a misspelt field": {
+			"- {name: g, maxsize: 1}",
+			`nodeGroups[0].maxsize: unknown field; did you mean "maxSize"`,
+		},
+		"a duplicate group": {
+			"- {name: g, maxSize: 1}\n- {name: g, maxSize: 1}",
+			`c.yaml:5: nodeGroups[1].name: duplicate group "g"`,
+		},
+		"min above max": {
+			"- {name: g, minSize: 2, maxSize: 1}",
+			"nodeGroups[0].minSize: minSize 2 is above maxSize 1",
+		},
 		"no maximum":        {"- {name: g}", "nodeGroups[0].maxSize: is required"},
 		"too large a group": {"- {name: g, maxSize: 100001}", "the limit of 100000"},
-		"a bad quantity":    {"- {name: g, maxSize: 1, node: {resources: {cpu: lots}}}", `nodeGroups[0].node.resources.cpu: "lots" is not a quantity`},
-		"gigabytes":         {"- {name: g, maxSize: 1, node: {resources: {memory: 16GB}}}", "write 16Gi (powers of 1024) or 16G"},
-		"millibytes":        {"- {name: g, maxSize: 1, node: {resources: {memory: 512m}}}", "write 512Mi"},
-		"a misspelt size":   {"- {name: g, maxSize: 1, node: {resources: {memroy: 1Gi}}}", `did you mean "memory"`},
-		"two tenants":       {"- {name: g, maxSize: 1, tenant: {namespace: a, clusterQuota: b}}", "tenant: give either"},
-		"an empty tenant":   {"- {name: g, maxSize: 1, tenant: {}}", "tenant: give either"},
-		"a blank tenant":    {"- {name: g, maxSize: 1, tenant: null}", "tenant: give either"},
-		"a bad tenant name": {"- {name: g, maxSize: 1, tenant: {clusterQuota: 'a:b'}}", `tenant.clusterQuota: "a:b" is not valid`},
-		"one name for two tenants": {
-			"- {name: g, maxSize: 1, tenant: {namespace: a}}\n- {name: h, maxSize: 1, tenant: {clusterQuota: a}}", "names both a namespace and a cluster quota",
+		"a bad quantity": {
+			"- {name: g, maxSize: 1, node: {resources: {cpu: lots}}}",
+			`nodeGroups[0].node.resources.cpu: "lots" is not a quantity`,
 		},
-		"a bad rounding":    {"- {name: g, maxSize: 1, rounding: near}", `rounding: want down or up, got "near"`},
-		"a reserved label":  {"- {name: g, maxSize: 1, node: {labels: {quotamark/tenant: x}}}", "the provider sets this label"},
-		"a partial taint":   {"- {name: g, maxSize: 1, node: {taints: [{key: a}]}}", "node.taints[0].effect: is required"},
+		"gigabytes": {
+			"- {name: g, maxSize: 1, node: {resources: {memory: 16GB}}}",
+			"write 16Gi (powers of 1024) or 16G",
+		},
+		"millibytes":      {"- {name: g, maxSize: 1, node: {resources: {memory: 512m}}}", "write 512Mi"},
+		"a misspelt size": {"- {name: g, maxSize: 1, node: {resources: {memroy: 1Gi}}}", `did you mean "memory"`},
+		"two tenants": {
+			"- {name: g, maxSize: 1, tenant: {namespace: a, clusterQuota: b}}",
+			"tenant: give either",
+		},
+		"an empty tenant": {"- {name: g, maxSize: 1, tenant: {}}", "tenant: give either"},
+		"a blank tenant":  {"- {name: g, maxSize: 1, tenant: null}", "tenant: give either"},
+		"a bad tenant name": {
+			"- {name: g, maxSize: 1, tenant: {clusterQuota: 'a:b'}}",
+			`tenant.clusterQuota: "a:b" is not valid`,
+		},
+		"one name for two tenants": {
+			"- {name: g, maxSize: 1, tenant: {namespace: a}}\n- {name: h, maxSize: 1, tenant: {clusterQuota: a}}",
+			"names both a namespace and a cluster quota",
+		},
+		"a bad rounding": {"- {name: g, maxSize: 1, rounding: near}", `rounding: want down or up, got "near"`},
+		"a reserved label": {
+			"- {name: g, maxSize: 1, node: {labels: {quotamark/tenant: x}}}",
+			"the provider sets this label",
+		},
+		"a partial taint": {
+			"- {name: g, maxSize: 1, node: {taints: [{key: a}]}}",
+			"node.taints[0].effect: is required",
+		},
 		"no GPUs":           {"- {name: g, maxSize: 1, node: {gpu: {type: t}}}", "node.gpu.count: must be at least 1"},
 		"an unset variable": {"- {name: g, maxSize: ${MAX}}", "variable MAX is not set"},
 		"no group":          {"", "nodeGroups: needs at least one group"},
@@ -72,7 +102,12 @@ func TestBadInputNamesTheFileTheFieldAndTheCause(t *testing.T) {
 }
 
 func TestBadNodesFlag(t *testing.T) {
-	for spec, want := range map[string]string{"1:2": "MIN:MAX:NAME", "a:2:g": "whole numbers", "3:2:g": "above maxSize", "0:2:G!": "is not valid"} {
+	for spec, want := range map[string]string{
+		"1:2":    "MIN:MAX:NAME",
+		"a:2:g":  "whole numbers",
+		"3:2:g":  "above maxSize",
+		"0:2:G!": "is not valid",
+	} {
 		_, err := Load("", nil, spec)
 		testfiles.WantError(t, err, "--nodes="+spec, want)
 	}
@@ -80,11 +115,13 @@ func TestBadNodesFlag(t *testing.T) {
 
 func TestEachClusterHasItsOwnSettings(t *testing.T) {
 	kubeconfig := func(port string) string {
-		return "{current-context: x, contexts: [{name: x, context: {cluster: x}}], clusters: [{name: x, cluster: {server: 'https://127.0.0.1:" + port + "'}}]}"
+		return "{current-context: x, contexts: [{name: x, context: {cluster: x}}], " +
+			"clusters: [{name: x, cluster: {server: 'https://127.0.0.1:" + port + "'}}]}"
 	}
 	dir := testfiles.Write(t, map[string]string{
 		"one": kubeconfig("1"), "two": kubeconfig("2"),
-		"c.yaml":       header + "- {name: g, maxSize: 1}\ncluster: {kubeconfig: one, qps: 7}\nhost: {kubeconfig: two, namespace: hollow, burst: 9}",
+		"c.yaml": header + "- {name: g, maxSize: 1}\ncluster: {kubeconfig: one, qps: 7}\n" +
+			"host: {kubeconfig: two, namespace: hollow, burst: 9}",
 		"missing.yaml": header + "- {name: g, maxSize: 1}\ncluster: {kubeconfig: one}\nhost: {kubeconfig: three}",
 	})
 	config, err := Load(filepath.Join(dir, "c.yaml"), nil)
@@ -95,10 +132,12 @@ func TestEachClusterHasItsOwnSettings(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if cluster.Config.Host != "https://127.0.0.1:1" || cluster.Config.QPS != 7 || cluster.Namespace != "kube-system" ||
-		host.Config.Host != "https://127.0.0.1:2" || host.Config.Burst != 9 || host.Namespace != "hollow" {
-		t.Errorf("got cluster %+v and host %+v", cluster, host)
-	}
+	testcheck.Equal(t, "the cluster's server", "https://127.0.0.1:1", cluster.Config.Host)
+	testcheck.Equal(t, "the cluster's QPS", 7, cluster.Config.QPS)
+	testcheck.Equal(t, "the cluster's namespace", "kube-system", cluster.Namespace)
+	testcheck.Equal(t, "the host's server", "https://127.0.0.1:2", host.Config.Host)
+	testcheck.Equal(t, "the host's burst", 9, host.Config.Burst)
+	testcheck.Equal(t, "the host's namespace", "hollow", host.Namespace)
 
 	if config, err = Load(filepath.Join(dir, "missing.yaml"), nil); err != nil {
 		t.Fatal(err)
@@ -131,7 +170,8 @@ func TestTooManyGroups(t *testing.T) {
 }
 
 func FuzzLoad(f *testing.F) {
-	f.Add(header + "- {name: g, maxSize: 2, tenant: {namespace: a}, node: {resources: {cpu: 1, hugepages-2Mi: 2Mi}, gpu: {type: t, count: 1}}}\nprofiles: {preset: statcan}")
+	f.Add(header + "- {name: g, maxSize: 2, tenant: {namespace: a}, " +
+		"node: {resources: {cpu: 1, hugepages-2Mi: 2Mi}, gpu: {type: t, count: 1}}}\nprofiles: {preset: statcan}")
 	f.Fuzz(func(t *testing.T, text string) {
 		config, err := Load(testfiles.One(t, "c.yaml", text), map[string]string{"N": "1"})
 		if err != nil {
@@ -139,8 +179,8 @@ func FuzzLoad(f *testing.F) {
 			return
 		}
 		for _, spec := range config.Specs() {
-			if spec.Template("n").Status.Allocatable.Pods().Sign() <= 0 {
-				t.Errorf("group %s was accepted, and holds no pod", spec.Name)
+			if pods := spec.Template("n").Status.Allocatable.Pods(); pods.Sign() <= 0 {
+				t.Errorf("accepted group %s: got %s allocatable pods, want at least 1", spec.Name, pods)
 			}
 		}
 	})

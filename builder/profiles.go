@@ -32,8 +32,15 @@ func (p Profiles) Resolved() Profiles {
 	if p.Preset == StatCan {
 		p.LabelPrefix = cmp.Or(p.LabelPrefix, "quotas.statcan.gc.ca")
 		for key, limit := range map[corev1.ResourceName]string{
-			"requests.cpu": "70", "limits.cpu": "70", "requests.memory": "368G", "limits.memory": "368G", "requests.storage": "100T",
-			"requests.nvidia.com/gpu": "2", "pods": "100", "services.nodeports": "0", "services.loadbalancers": "0",
+			"requests.cpu":            "70",
+			"limits.cpu":              "70",
+			"requests.memory":         "368G",
+			"limits.memory":           "368G",
+			"requests.storage":        "100T",
+			"requests.nvidia.com/gpu": "2",
+			"pods":                    "100",
+			"services.nodeports":      "0",
+			"services.loadbalancers":  "0",
 		} {
 			defaults[key] = resource.MustParse(limit)
 		}
@@ -42,17 +49,17 @@ func (p Profiles) Resolved() Profiles {
 	return Profiles{p.Preset, cmp.Or(p.QuotaName, "quotas"), strings.TrimSuffix(p.LabelPrefix, "/"), defaults}
 }
 
-func (p *Profiles) check(f *faults) {
-	f.oneOf("profiles.preset", p.Preset, StatCan)
+func (p *Profiles) check(errs *fieldErrors) {
+	errs.oneOf("profiles.preset", p.Preset, StatCan)
 	resolved := p.Resolved()
 	if p.Preset == "" && len(p.Defaults) == 0 {
-		f.add("profiles", "give a preset, or the quota's defaults")
+		errs.add("profiles", "give a preset, or the quota's defaults")
 	}
-	f.check("profiles.quotaName", resolved.QuotaName, validation.IsDNS1123Subdomain(resolved.QuotaName))
+	errs.check("profiles.quotaName", resolved.QuotaName, validation.IsDNS1123Subdomain(resolved.QuotaName))
 	if resolved.QuotaName == "kf-resource-quota" {
-		f.add("profiles.quotaName", "Kubeflow's own quota has that name; choose another")
+		errs.add("profiles.quotaName", "Kubeflow's own quota has that name; choose another")
 	}
 	if resolved.LabelPrefix != "" {
-		f.check("profiles.labelPrefix", p.LabelPrefix, validation.IsDNS1123Subdomain(resolved.LabelPrefix))
+		errs.check("profiles.labelPrefix", p.LabelPrefix, validation.IsDNS1123Subdomain(resolved.LabelPrefix))
 	}
 }

@@ -21,7 +21,7 @@ import (
 type Options struct {
 	// Leading reports whether this replica may grant and create. Nil means always.
 	Leading func() bool
-	// Passive writes nothing unasked: the ledger is left to another provider to carry out.
+	// Passive writes nothing in the background: another provider carries out the ledger's grants and removals.
 	Passive   bool
 	Observers []cloudprovider.Observer
 }
@@ -72,12 +72,17 @@ func Start(ctx context.Context, config *Config, options Options) (_ *cloudprovid
 			return nil, err
 		}
 		announcer := events.New(client)
-		options.Observers = append(slices.Clone(options.Observers), cloudprovider.Observer{Refreshed: announcer.Refreshed, Decided: announcer.Decided})
+		observer := cloudprovider.Observer{Refreshed: announcer.Refreshed, Decided: announcer.Decided}
+		options.Observers = append(slices.Clone(options.Observers), observer)
 		running.Go(func() { guard.Run(ctx) })
 		running.Go(func() { announcer.Run(ctx) })
 	}
 	provider := cloudprovider.New(cloudprovider.Config{
-		Gate: guard, GPULabel: config.gpuLabel(), GPUResources: config.gpuResources(), Observers: options.Observers, Stop: stop,
+		Gate:         guard,
+		GPULabel:     config.gpuLabel(),
+		GPUResources: config.gpuResources(),
+		Observers:    options.Observers,
+		Stop:         stop,
 	})
 	if err := provider.Refresh(ctx); err != nil {
 		return nil, err
@@ -85,8 +90,10 @@ func Start(ctx context.Context, config *Config, options Options) (_ *cloudprovid
 	return provider, nil
 }
 
-// backends builds only those in use, so that no right is needed for the others.
-func (c *Config) backends(groups []*nodegroup.Spec, cluster, host Endpoint) (_ map[string]nodegroup.Backend, err error) {
+// backends builds only those in use, so that the others need no RBAC permissions.
+func (c *Config) backends(
+	groups []*nodegroup.Spec, cluster, host Endpoint,
+) (_ map[string]nodegroup.Backend, err error) {
 	served := map[string][]*nodegroup.Spec{}
 	for _, group := range groups {
 		served[group.Backend] = append(served[group.Backend], group)
@@ -94,7 +101,11 @@ func (c *Config) backends(groups []*nodegroup.Spec, cluster, host Endpoint) (_ m
 	backends := map[string]nodegroup.Backend{}
 	if groups := served[Kubemark]; len(groups) > 0 {
 		backends[Kubemark], err = kubemark.New(kubemark.Config{
-			Host: host.Config, Namespace: host.Namespace, Cluster: cluster.Config, Groups: groups, PodTemplate: c.Kubemark.template(),
+			Host:        host.Config,
+			Namespace:   host.Namespace,
+			Cluster:     cluster.Config,
+			Groups:      groups,
+			PodTemplate: c.Kubemark.template(),
 		})
 		if err != nil {
 			return nil, err

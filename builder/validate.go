@@ -27,153 +27,155 @@ const (
 
 const oneTenant = "give either namespace or clusterQuota, or leave tenant out for a shared group"
 
-type fault struct{ field, cause string }
+type fieldError struct{ field, cause string }
 
-type faults []fault
+type fieldErrors []fieldError
 
-func (f *faults) add(field, format string, args ...any) {
-	*f = append(*f, fault{field, fmt.Sprintf(format, args...)})
+func (errs *fieldErrors) add(field, format string, args ...any) {
+	*errs = append(*errs, fieldError{field, fmt.Sprintf(format, args...)})
 }
 
 // check adds what one of apimachinery's validators found.
-func (f *faults) check(field, value string, problems []string) {
+func (errs *fieldErrors) check(field, value string, problems []string) {
 	if len(problems) > 0 {
-		f.add(field, "%q is not valid: %s", value, problems[0])
+		errs.add(field, "%q is not valid: %s", value, problems[0])
 	}
 }
 
-func (f *faults) oneOf(field, value string, allowed ...string) {
+func (errs *fieldErrors) oneOf(field, value string, allowed ...string) {
 	if value != "" && !slices.Contains(allowed, value) {
-		f.add(field, "want %s, got %q", strings.Join(allowed, " or "), value)
+		errs.add(field, "want %s, got %q", strings.Join(allowed, " or "), value)
 	}
 }
 
 // Validate checks a Config that did not come from Load.
 func (c *Config) Validate() error {
 	var errs []error
-	for _, fault := range c.faults() {
-		errs = append(errs, fmt.Errorf("%s: %s", fault.field, fault.cause))
+	for _, e := range c.fieldErrors() {
+		errs = append(errs, fmt.Errorf("%s: %s", e.field, e.cause))
 	}
 	return errors.Join(errs...)
 }
 
 func groupField(i int, name string) string { return fmt.Sprintf("nodeGroups[%d].%s", i, name) }
 
-func (c *Config) faults() (f faults) {
+func (c *Config) fieldErrors() (errs fieldErrors) {
 	if len(c.NodeGroups) > maxGroups {
-		f.add("nodeGroups", "%d groups, and the limit is %d", len(c.NodeGroups), maxGroups)
-		return f
+		errs.add("nodeGroups", "%d groups, and the limit is %d", len(c.NodeGroups), maxGroups)
+		return errs
 	}
-	f.check("gpuLabel", c.gpuLabel(), content.IsLabelKey(c.gpuLabel()))
+	errs.check("gpuLabel", c.gpuLabel(), content.IsLabelKey(c.gpuLabel()))
 	names := map[string]int{}
 	tenants := map[string]nodegroup.Tenant{}
 	for i, group := range c.NodeGroups {
 		if first, taken := names[group.Name]; taken {
-			f.add(groupField(i, "name"), "duplicate group %q: nodeGroups[%d] has that name too", group.Name, first)
+			errs.add(groupField(i, "name"), "duplicate group %q: nodeGroups[%d] has that name too", group.Name, first)
 		}
 		names[group.Name] = i
 		if tenant := group.Tenant; tenant != nil {
 			if other, seen := tenants[tenant.Name()]; seen && other != *tenant {
-				f.add(groupField(i, "tenant"), "%q names both a namespace and a cluster quota, whose nodes would carry the same label; rename one", tenant.Name())
+				errs.add(groupField(i, "tenant"), "%q names both a namespace and a cluster quota, "+
+					"whose nodes would carry the same label; rename one", tenant.Name())
 			}
 			tenants[tenant.Name()] = *tenant
 		}
-		for _, fault := range append(group.faults(), group.Node.faults(c.gpuLabel())...) {
-			f.add(groupField(i, fault.field), "%s", fault.cause)
+		for _, e := range append(group.fieldErrors(), group.Node.fieldErrors(c.gpuLabel())...) {
+			errs.add(groupField(i, e.field), "%s", e.cause)
 		}
 	}
 	if _, err := caoptions.Parse(c.AutoscalerFlags); err != nil {
-		f.add("autoscalerFlags", "%v", err)
+		errs.add("autoscalerFlags", "%v", err)
 	}
 	if c.Profiles != nil {
-		c.Profiles.check(&f)
+		c.Profiles.check(&errs)
 	}
-	c.Cluster.check("cluster", &f)
-	c.Host.check("host", &f)
+	c.Cluster.check("cluster", &errs)
+	c.Host.check("host", &errs)
 	if template := c.Kubemark.PodTemplate; template != nil {
 		if c.Kubemark.Image != "" {
-			f.add("kubemark.image", "give image or podTemplate, not both")
+			errs.add("kubemark.image", "give image or podTemplate, not both")
 		}
 		if err := kubemark.CheckTemplate(template); err != nil {
-			f.add("kubemark.podTemplate", "%v", err)
+			errs.add("kubemark.podTemplate", "%v", err)
 		}
 	}
-	return f
+	return errs
 }
 
-func (g *NodeGroup) faults() (f faults) {
+func (g *NodeGroup) fieldErrors() (errs fieldErrors) {
 	switch {
 	case g.Name == "":
-		f.add("name", "is required")
+		errs.add("name", "is required")
 	case len(g.Name) > maxNameLength:
-		f.add("name", "%q is longer than %d characters", g.Name, maxNameLength)
+		errs.add("name", "%q is longer than %d characters", g.Name, maxNameLength)
 	default:
-		f.check("name", g.Name, validation.IsDNS1123Subdomain(g.Name))
+		errs.check("name", g.Name, validation.IsDNS1123Subdomain(g.Name))
 	}
 	switch {
 	case g.MinSize < 0:
-		f.add("minSize", "minSize %d is negative", g.MinSize)
+		errs.add("minSize", "minSize %d is negative", g.MinSize)
 	case g.MaxSize < 0 || g.MaxSize > maxGroupSize:
-		f.add("maxSize", "maxSize %d is not between 0 and the limit of %d", g.MaxSize, maxGroupSize)
+		errs.add("maxSize", "maxSize %d is not between 0 and the limit of %d", g.MaxSize, maxGroupSize)
 	case g.MinSize > g.MaxSize:
-		f.add("minSize", "minSize %d is above maxSize %d", g.MinSize, g.MaxSize)
+		errs.add("minSize", "minSize %d is above maxSize %d", g.MinSize, g.MaxSize)
 	}
 	if t := g.Tenant; t != nil {
 		if (t.Namespace == "") == (t.ClusterQuota == "") {
-			f.add("tenant", oneTenant)
+			errs.add("tenant", oneTenant)
 		}
-		f.check("tenant.namespace", t.Namespace, content.IsLabelValue(t.Namespace))
-		f.check("tenant.clusterQuota", t.ClusterQuota, content.IsLabelValue(t.ClusterQuota))
+		errs.check("tenant.namespace", t.Namespace, content.IsLabelValue(t.Namespace))
+		errs.check("tenant.clusterQuota", t.ClusterQuota, content.IsLabelValue(t.ClusterQuota))
 	}
-	f.oneOf("rounding", g.Rounding, roundDown, roundUp)
-	f.oneOf("backend", g.Backend, Kubemark, Kwok)
-	return f
+	errs.oneOf("rounding", g.Rounding, roundDown, roundUp)
+	errs.oneOf("backend", g.Backend, Kubemark, Kwok)
+	return errs
 }
 
-func (n *Node) faults(gpuLabel string) faults {
-	f := n.resourceFaults()
+func (n *Node) fieldErrors(gpuLabel string) fieldErrors {
+	errs := n.resourceErrors()
 	for _, key := range slices.Sorted(maps.Keys(n.Labels)) {
 		field := "node.labels[" + key + "]"
-		f.check(field, key, content.IsLabelKey(key))
-		f.check(field, n.Labels[key], content.IsLabelValue(n.Labels[key]))
-		if key == nodegroup.GroupLabel || key == nodegroup.TenantLabel || key == corev1.LabelHostname || (key == gpuLabel && n.GPU != nil) {
-			f.add(field, "the provider sets this label; remove it")
+		errs.check(field, key, content.IsLabelKey(key))
+		errs.check(field, n.Labels[key], content.IsLabelValue(n.Labels[key]))
+		reserved := key == nodegroup.GroupLabel || key == nodegroup.TenantLabel || key == corev1.LabelHostname
+		if reserved || (key == gpuLabel && n.GPU != nil) {
+			errs.add(field, "the provider sets this label; remove it")
 		}
 	}
 	for i, taint := range n.Taints {
 		field := fmt.Sprintf("node.taints[%d]", i)
-		f.check(field+".key", taint.Key, content.IsLabelKey(taint.Key))
-		f.check(field+".value", taint.Value, content.IsLabelValue(taint.Value))
+		errs.check(field+".key", taint.Key, content.IsLabelKey(taint.Key))
+		errs.check(field+".value", taint.Value, content.IsLabelValue(taint.Value))
 		if taint.Effect == "" {
-			f.add(field+".effect", "is required")
+			errs.add(field+".effect", "is required")
 		}
-		f.oneOf(field+".effect", string(taint.Effect), "NoSchedule", "PreferNoSchedule", "NoExecute")
+		errs.oneOf(field+".effect", string(taint.Effect), "NoSchedule", "PreferNoSchedule", "NoExecute")
 		if taint.Key == nodegroup.TenantLabel {
-			f.add(field+".key", "the provider sets this taint; use tenant and isolate")
+			errs.add(field+".key", "the provider sets this taint; use tenant and isolate")
 		}
 		if slices.ContainsFunc(n.Taints[:i], func(earlier corev1.Taint) bool { return earlier.MatchTaint(&taint) }) {
-			f.add(field, "duplicate taint %s; keep one", taint.ToString())
+			errs.add(field, "duplicate taint %s; keep one", taint.ToString())
 		}
 	}
 	if gpu := n.GPU; gpu != nil {
 		if gpu.Type == "" {
-			f.add("node.gpu.type", "is required, such as nvidia-tesla-v100")
+			errs.add("node.gpu.type", "is required, such as nvidia-tesla-v100")
 		}
-		f.check("node.gpu.type", gpu.Type, content.IsLabelValue(gpu.Type))
+		errs.check("node.gpu.type", gpu.Type, content.IsLabelValue(gpu.Type))
 		if gpu.Count < 1 {
-			f.add("node.gpu.count", "must be at least 1; leave gpu out for a node with none")
+			errs.add("node.gpu.count", "must be at least 1; leave gpu out for a node with none")
 		}
 		if !corehelper.IsExtendedResourceName(gpu.resource()) {
-			f.add("node.gpu.resource", "%q is not an extended resource name, such as amd.com/gpu", gpu.Resource)
+			errs.add("node.gpu.resource", "%q is not an extended resource name, such as amd.com/gpu", gpu.Resource)
 		}
 		if _, twice := n.Resources[gpu.resource()]; twice {
-			f.add("node.resources["+string(gpu.resource())+"]", "node.gpu sets this resource; remove it here")
+			errs.add("node.resources["+string(gpu.resource())+"]", "node.gpu sets this resource; remove it here")
 		}
 	}
-	return f
+	return errs
 }
 
-func (n *Node) resourceFaults() (f faults) {
+func (n *Node) resourceErrors() (errs fieldErrors) {
 	standard := []string{"cpu", "memory", "pods", "ephemeral-storage"}
 	for _, name := range slices.Sorted(maps.Keys(n.Resources)) {
 		field, size := "node.resources["+string(name)+"]", n.Resources[name]
@@ -182,18 +184,22 @@ func (n *Node) resourceFaults() (f faults) {
 		switch {
 		case !counted && pageErr != nil && !slices.Contains(standard, string(name)):
 			if meant := typo.Nearest(string(name), standard); meant != "" {
-				f.add(field, "unknown resource; did you mean %q?", meant)
+				errs.add(field, "unknown resource; did you mean %q?", meant)
 			} else {
-				f.add(field, "unknown resource; use %s, hugepages-SIZE or a name such as example.com/device", strings.Join(standard, ", "))
+				errs.add(field, "unknown resource; use %s, hugepages-SIZE or a name such as example.com/device",
+					strings.Join(standard, ", "))
 			}
 		case size.Sign() < 0, size.IsZero() && slices.Contains(standard[:3], string(name)):
-			f.add(field, "must be more than 0")
+			errs.add(field, "must be more than 0")
 		case counted && (size.MilliValue()%1000 != 0 || size.CmpInt64(1<<30) > 0):
-			f.add(field, "must be a whole number below 2^30")
+			errs.add(field, "must be a whole number below 2^30")
 		}
 	}
-	if len(f) == 0 && (&nodegroup.Spec{Resources: n.Resources}).Template("").Status.Allocatable.Memory().Sign() <= 0 {
-		f.add("node.resources", "huge pages take all of the memory; raise memory")
+	if len(errs) > 0 {
+		return errs
 	}
-	return f
+	if node := (&nodegroup.Spec{Resources: n.Resources}).Template(""); node.Status.Allocatable.Memory().Sign() <= 0 {
+		errs.add("node.resources", "huge pages take all of the memory; raise memory")
+	}
+	return errs
 }

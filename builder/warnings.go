@@ -15,7 +15,9 @@ import (
 )
 
 // knownGPUs are the resources that cluster-autoscaler takes as GPUs.
-var knownGPUs = []string{"nvidia.com/gpu", "amd.com/gpu", "habana.ai/gaudi", "gpu.intel.com/xe", "microsoft.com/directx"}
+var knownGPUs = []string{
+	"nvidia.com/gpu", "amd.com/gpu", "habana.ai/gaudi", "gpu.intel.com/xe", "microsoft.com/directx",
+}
 
 // Warnings lists what a valid configuration asks for and will not get.
 func (c *Config) Warnings() []string {
@@ -47,34 +49,37 @@ func gpuWarning(spec *nodegroup.Spec, gpuLabel string) string {
 	}
 	const effect = "so it holds nodes with the label %s unready for ever; "
 	if len(devices) == 0 {
-		return fmt.Sprintf("cluster-autoscaler finds no GPU on its node, "+effect+"add node.gpu, or remove the label", gpuLabel)
+		return fmt.Sprintf("cluster-autoscaler finds no GPU on its node, "+effect+
+			"add node.gpu, or remove the label", gpuLabel)
 	}
-	return fmt.Sprintf("cluster-autoscaler does not know %s as a GPU, "+effect+"give it in node.resources without that label, or use one of %s",
+	return fmt.Sprintf("cluster-autoscaler does not know %s as a GPU, "+effect+
+		"give it in node.resources without that label, or use one of %s",
 		strings.Join(devices, " or "), gpuLabel, strings.Join(knownGPUs, ", "))
 }
 
 func osWarning(spec *nodegroup.Spec) string {
 	if os := spec.Labels[corev1.LabelOSStable]; spec.Backend == Kubemark && os != "" && os != "linux" {
-		return fmt.Sprintf("a hollow kubelet labels its Node %s=linux, so pods that select %s never run there; use backend kwok",
-			corev1.LabelOSStable, os)
+		return fmt.Sprintf("a hollow kubelet labels its Node %s=linux, so pods that select %s never run there; "+
+			"use backend kwok", corev1.LabelOSStable, os)
 	}
 	return ""
 }
 
-// flagTypos finds the flags that are passed over only because they are misspelt.
+// flagTypos finds the flags that are ignored only because of a typo.
 func flagTypos(commandLine []string) (warnings []string) {
 	known := caoptions.Names()
 	for _, word := range caoptions.Split(commandLine) {
 		flag, isFlag := strings.CutPrefix(word, "--")
 		name, _, _ := strings.Cut(strings.ReplaceAll(flag, "_", "-"), "=")
 		if meant := typo.Nearest(name, known); isFlag && meant != "" && meant != name {
-			warnings = append(warnings, fmt.Sprintf("autoscalerFlags: --%s is ignored; did you mean --%s?", name, meant))
+			warning := fmt.Sprintf("autoscalerFlags: --%s is ignored; did you mean --%s?", name, meant)
+			warnings = append(warnings, warning)
 		}
 	}
 	return warnings
 }
 
-// balancingWarnings finds groups that only their own name keeps from being balanced.
+// balancingWarnings finds groups that would be balanced but for the label that holds the group's name.
 func balancingWarnings(commandLine []string, specs []*nodegroup.Spec) []string {
 	options, _ := caoptions.Parse(commandLine) // Validate reports the error
 	if len(options.BalancingLabels) > 0 || slices.Contains(options.BalancingIgnoredLabels, nodegroup.GroupLabel) {
@@ -90,6 +95,7 @@ func balancingWarnings(commandLine []string, specs []*nodegroup.Spec) []string {
 		return nil
 	}
 	return []string{fmt.Sprintf(
-		"cluster-autoscaler cannot balance groups such as %s and %s, since their label %s differs; add --balancing-ignore-label=%[3]s",
+		"cluster-autoscaler cannot balance groups such as %s and %s, since their label %s differs; "+
+			"add --balancing-ignore-label=%[3]s",
 		specs[similar[0][0]].Name, specs[similar[0][1]].Name, nodegroup.GroupLabel)}
 }

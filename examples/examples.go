@@ -12,7 +12,7 @@ import (
 //go:embed demo starter
 var files embed.FS
 
-// Write copies an example, demo or starter, into a folder. If one of its files
+// Write copies an example, demo or starter, into a directory. If one of its files
 // is there already, it writes none.
 func Write(name, dir string) error {
 	example, err := fs.Sub(files, name)

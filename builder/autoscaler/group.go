@@ -11,37 +11,41 @@ import (
 	"github.com/quotamark/quotamark/cloudprovider"
 )
 
-// group takes Id, Debug, MinSize, MaxSize, Exist and Autoprovisioned as they are.
-// It is a value, so that two of them for one group compare equal.
+// group adapts a NodeGroup. Id, Debug, MinSize, MaxSize, Exist and Autoprovisioned need no translation.
+// It is used by value, so that two adapters of the same group compare equal.
 type group struct{ *cloudprovider.NodeGroup }
 
 func (g group) TargetSize() (int, error) { return g.NodeGroup.TargetSize(), nil }
 
 func (g group) IncreaseSize(delta int) error {
-	return bounded(func(ctx context.Context) error { return g.NodeGroup.IncreaseSize(ctx, delta) })
+	return withTimeout(func(ctx context.Context) error { return g.NodeGroup.IncreaseSize(ctx, delta) })
 }
 
 func (g group) AtomicIncreaseSize(delta int) error {
-	return bounded(func(ctx context.Context) error { return g.NodeGroup.AtomicIncreaseSize(ctx, delta) })
+	return withTimeout(func(ctx context.Context) error { return g.NodeGroup.AtomicIncreaseSize(ctx, delta) })
 }
 
 func (g group) DecreaseTargetSize(delta int) error {
-	return bounded(func(ctx context.Context) error { return g.NodeGroup.DecreaseTargetSize(ctx, delta) })
+	return withTimeout(func(ctx context.Context) error { return g.NodeGroup.DecreaseTargetSize(ctx, delta) })
 }
 
 func (g group) DeleteNodes(nodes []*corev1.Node) error {
-	return bounded(func(ctx context.Context) error { return g.NodeGroup.DeleteNodes(ctx, nodes) })
+	return withTimeout(func(ctx context.Context) error { return g.NodeGroup.DeleteNodes(ctx, nodes) })
 }
 
 func (g group) ForceDeleteNodes(nodes []*corev1.Node) error {
-	return bounded(func(ctx context.Context) error { return g.NodeGroup.ForceDeleteNodes(ctx, nodes) })
+	return withTimeout(func(ctx context.Context) error { return g.NodeGroup.ForceDeleteNodes(ctx, nodes) })
 }
 
 func (g group) Nodes() (instances []ca.Instance, _ error) {
 	for _, instance := range g.NodeGroup.Nodes() {
 		status := &ca.InstanceStatus{State: ca.InstanceState(instance.State)}
 		if failure := instance.Failure; failure != nil {
-			status.ErrorInfo = &ca.InstanceErrorInfo{ErrorClass: ca.InstanceErrorClass(failure.Class()), ErrorCode: failure.Code, ErrorMessage: failure.Message}
+			status.ErrorInfo = &ca.InstanceErrorInfo{
+				ErrorClass:   ca.InstanceErrorClass(failure.Class()),
+				ErrorCode:    failure.Code,
+				ErrorMessage: failure.Message,
+			}
 		}
 		instances = append(instances, ca.Instance{Id: instance.ProviderID(), Status: status})
 	}

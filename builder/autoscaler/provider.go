@@ -13,20 +13,20 @@ import (
 	"github.com/quotamark/quotamark/cloudprovider"
 )
 
-// provider takes Name, GPULabel, GetAvailableGPUTypes and Cleanup as they are.
+// provider adapts a Provider. Name, GPULabel, GetAvailableGPUTypes and Cleanup need no translation.
 type provider struct {
 	*cloudprovider.Provider
 	limiter *ca.ResourceLimiter
 }
 
-// bounded gives a call the deadline that cluster-autoscaler's interfaces lack.
-func bounded(call func(context.Context) error) error {
+// withTimeout gives a call the deadline that cluster-autoscaler's interfaces lack.
+func withTimeout(call func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
 	defer cancel()
 	return call(ctx)
 }
 
-func (p *provider) Refresh() error { return bounded(p.Provider.Refresh) }
+func (p *provider) Refresh() error { return withTimeout(p.Provider.Refresh) }
 
 func (p *provider) NodeGroups() (groups []ca.NodeGroup) {
 	for _, inner := range p.Provider.NodeGroups() {
@@ -65,6 +65,8 @@ func (p *provider) Pricing() (ca.PricingModel, caerrors.AutoscalerError) {
 
 func (p *provider) GetAvailableMachineTypes() ([]string, error) { return nil, ca.ErrNotImplemented }
 
-func (p *provider) NewNodeGroup(string, map[string]string, map[string]string, []corev1.Taint, map[string]resource.Quantity) (ca.NodeGroup, error) {
+func (p *provider) NewNodeGroup(
+	string, map[string]string, map[string]string, []corev1.Taint, map[string]resource.Quantity,
+) (ca.NodeGroup, error) {
 	return nil, ca.ErrNotImplemented
 }

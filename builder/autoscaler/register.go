@@ -27,7 +27,10 @@ func init() {
 }
 
 // build does not use the shared informers, which start only after it returns.
-func build(opts *options.AutoscalerOptions, discovery ca.NodeGroupDiscoveryOptions, limiter *ca.ResourceLimiter, _ informers.SharedInformerFactory) ca.CloudProvider {
+func build(
+	opts *options.AutoscalerOptions, discovery ca.NodeGroupDiscoveryOptions, limiter *ca.ResourceLimiter,
+	_ informers.SharedInformerFactory,
+) ca.CloudProvider {
 	config, err := builder.Load(opts.CloudConfig, nil, discovery.NodeGroupSpecs...)
 	if err != nil {
 		klog.Exitf("quotamark: %v", err)

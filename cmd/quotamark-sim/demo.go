@@ -31,7 +31,7 @@ func newDemo() *cobra.Command {
 	return cmd
 }
 
-// loadDemo needs the files only until they are read.
+// loadDemo writes the demo to a temporary directory, which is needed only until the files are read.
 func loadDemo(cmd *cobra.Command, options simulator.Options) (*simulator.Simulation, error) {
 	dir, err := os.MkdirTemp("", "quotamark-demo-")
 	if err != nil {
@@ -55,7 +55,8 @@ func newInit() *cobra.Command {
 			if err := examples.Write("starter", args[0]); err != nil {
 				return err
 			}
-			_, err := fmt.Fprintf(cmd.OutOrStdout(), "Wrote a scenario. Run it with:\n  %s run %s\n", cmd.Root().Name(), filepath.Join(args[0], "scenario.yaml"))
+			_, err := fmt.Fprintf(cmd.OutOrStdout(), "Wrote a scenario. Run it with:\n  %s run %s\n",
+				cmd.Root().Name(), filepath.Join(args[0], "scenario.yaml"))
 			return cli.Failed(err)
 		},
 	}

@@ -40,12 +40,17 @@ func newRun() *cobra.Command {
 func addRunFlags(cmd *cobra.Command, options *simulator.Options) {
 	options.Vars = map[string]string{}
 	flags := cmd.Flags()
-	flags.StringVar(&options.Out, "out", "", "the `DIR` for the report, the logs and the kubeconfig (default: a new quotamark-run-* folder)")
+	flags.StringVar(&options.Out, "out", "",
+		"the `DIR` for the report, the logs and the kubeconfig (default: a new quotamark-run-* folder)")
 	flags.Var(cli.Vars(options.Vars), "var", "fill ${NAME} in the scenario and its files (repeatable)")
-	flags.StringVar(&options.Autoscaler, "autoscaler", "", "run the cluster-autoscaler at `PATH` over externalgrpc, in place of the built-in loop")
-	flags.BoolVar(&options.CompiledIn, "compiled-in", false, "run that cluster-autoscaler with --cloud-provider=quotamark")
-	flags.BoolVar(&options.NoGuard, "no-guard", false, "turn the guard off, to show what it prevents; the auditor stays on")
-	flags.StringVar(&options.Kubeconfig, "kubeconfig", "", "use the cluster in this `FILE` in place of the embedded one, and remove only what the run made")
+	flags.StringVar(&options.Autoscaler, "autoscaler", "",
+		"run the cluster-autoscaler at `PATH` over externalgrpc, in place of the built-in loop")
+	flags.BoolVar(&options.CompiledIn, "compiled-in", false,
+		"run that cluster-autoscaler with --cloud-provider=quotamark")
+	flags.BoolVar(&options.NoGuard, "no-guard", false,
+		"turn the guard off, to show what it prevents; the auditor stays on")
+	flags.StringVar(&options.Kubeconfig, "kubeconfig", "",
+		"use the cluster in this `FILE` in place of the embedded one, and remove only what the run made")
 	flags.BoolVar(&options.Keep, "keep", false, "hold the cluster up after the last step, until interrupted")
 	cobra.CheckErr(cmd.MarkFlagDirname("out"))
 }

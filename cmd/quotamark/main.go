@@ -46,10 +46,14 @@ func (f *configFlags) addTo(cmd *cobra.Command) {
 	f.vars = cli.Vars{}
 	flags := cmd.Flags()
 	flags.StringVar(&f.path, "config", "", "the configuration `FILE`")
-	flags.StringArrayVar(&f.nodes, "nodes", nil, "add a shared group of stock hollow nodes, as `MIN:MAX:NAME` (repeatable)")
+	flags.StringArrayVar(&f.nodes, "nodes", nil,
+		"add a shared group of stock hollow nodes, as `MIN:MAX:NAME` (repeatable)")
 	flags.Var(f.vars, "var", "fill ${NAME} in the files (repeatable)")
-	flags.StringVar(&f.kubeconfig, "kubeconfig", "", "the kubeconfig `FILE` of the cluster under test (default: cluster.kubeconfig, then as kubectl)")
-	flags.StringVar(&f.hostKubeconfig, "host-kubeconfig", "", "the kubeconfig `FILE` of the cluster that runs the hollow nodes' pods (default: host.kubeconfig, then the cluster under test)")
+	flags.StringVar(&f.kubeconfig, "kubeconfig", "",
+		"the kubeconfig `FILE` of the cluster under test (default: cluster.kubeconfig, then as kubectl)")
+	flags.StringVar(&f.hostKubeconfig, "host-kubeconfig", "",
+		"the kubeconfig `FILE` of the cluster that runs the hollow nodes' pods "+
+			"(default: host.kubeconfig, then the cluster under test)")
 	cobra.CheckErr(cmd.MarkFlagFilename("config", "yaml", "yml", "json"))
 }
 

@@ -50,10 +50,13 @@ With -f the answer comes from files, and no cluster is needed. Plan changes noth
 	}
 	f.addTo(cmd)
 	flags := cmd.Flags()
-	flags.StringArrayVarP(&f.files, "filename", "f", nil, "plan from this `FILE`, folder or - for standard input (repeatable)")
-	flags.StringVarP(&f.namespace, "namespace", "n", "default", "the `NAMESPACE` of objects in the files that name none")
+	flags.StringArrayVarP(&f.files, "filename", "f", nil,
+		"plan from this `FILE`, folder or - for standard input (repeatable)")
+	flags.StringVarP(&f.namespace, "namespace", "n", "default",
+		"the `NAMESPACE` of objects in the files that name none")
 	flags.StringVarP(&f.output, "output", "o", "table", "the `FORMAT`: table or json")
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"table", "json"}, cobra.ShellCompDirectiveNoFileComp)))
+	formats := cobra.FixedCompletions([]string{"table", "json"}, cobra.ShellCompDirectiveNoFileComp)
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("output", formats))
 	return cmd
 }
 

@@ -50,12 +50,17 @@ func newServe() *cobra.Command {
 	source.addTo(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&options.Address, "address", "127.0.0.1:8086", "the `HOST:PORT` to serve gRPC on")
-	flags.StringVar(&options.MetricsAddress, "metrics-address", "", "the `HOST:PORT` to serve /metrics, /healthz and /readyz on (default: none)")
-	flags.StringVar(&options.TLS.Cert, "tls-cert", "", "the server's certificate `FILE`; the three TLS files are read anew when they change")
+	flags.StringVar(&options.MetricsAddress, "metrics-address", "",
+		"the `HOST:PORT` to serve /metrics, /healthz and /readyz on (default: none)")
+	flags.StringVar(&options.TLS.Cert, "tls-cert", "",
+		"the server's certificate `FILE`; the three TLS files are read anew when they change")
 	flags.StringVar(&options.TLS.Key, "tls-key", "", "the server's private key `FILE`")
-	flags.StringVar(&options.TLS.ClientCA, "tls-client-ca", "", "the `FILE` of the authorities that sign clients' certificates")
-	flags.BoolVar(&options.AllowPlaintext, "allow-plaintext", false, "serve gRPC without TLS on an address other than loopback")
+	flags.StringVar(&options.TLS.ClientCA, "tls-client-ca", "",
+		"the `FILE` of the authorities that sign clients' certificates")
+	flags.BoolVar(&options.AllowPlaintext, "allow-plaintext", false,
+		"serve gRPC without TLS on an address other than loopback")
 	flags.BoolVar(&options.LeaderElect, "leader-elect", true, "grant and create only while holding the lease")
-	flags.DurationVar(&options.LeaseDuration, "leader-elect-lease-duration", 15*time.Second, "how long a standby waits for a leader that has gone silent")
+	flags.DurationVar(&options.LeaseDuration, "leader-elect-lease-duration", 15*time.Second,
+		"how long a standby waits for a leader that has gone silent")
 	return cmd
 }

@@ -120,7 +120,7 @@ func (c *watchCache) Start(ctx context.Context) error {
 	}
 	return wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, func(context.Context) (bool, error) {
 		for _, f := range c.feeds {
-			// Waiting does not mend a missing permission.
+			// Waiting does not fix a missing RBAC permission.
 			if err := f.err(); apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) {
 				return false, err
 			}

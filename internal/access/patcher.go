@@ -26,7 +26,7 @@ type operation struct {
 }
 
 func jsonPatch(operations ...operation) []byte {
-	data, _ := json.Marshal(operations) // strings and tolerations have no way to fail
+	data, _ := json.Marshal(operations) // strings and tolerations always marshal
 	return data
 }
 
@@ -50,7 +50,7 @@ func (p patcher) Tolerate(ctx context.Context, pod *quotaguard.Pod, taint corev1
 	}
 	err := add(operation{"add", "/spec/tolerations/-", toleration})
 	if apierrors.IsInvalid(err) {
-		// The pod may have no list to add to. The API server would refuse to replace one.
+		// The pod may have no tolerations to append to. If it has some, the API server refuses to replace them.
 		return add(operation{"add", "/spec/tolerations", []corev1.Toleration{toleration}})
 	}
 	return err
@@ -61,7 +61,7 @@ func (p patcher) RemoveTaint(ctx context.Context, node *corev1.Node, key string)
 	path := fmt.Sprint("/spec/taints/", index)
 	patch := jsonPatch(operation{"test", path + "/key", key}, operation{Op: "remove", Path: path})
 	_, err := p.client.CoreV1().Nodes().Patch(ctx, node.Name, types.JSONPatchType, patch, metav1.PatchOptions{})
-	// The test fails if the taints have changed since the cache saw them, and the next round sees how.
+	// The patch's test fails if the cached taints are stale. The next round tries again with the new ones.
 	if apierrors.IsNotFound(err) || apierrors.IsInvalid(err) {
 		return nil
 	}

@@ -62,7 +62,7 @@ func (o *Options) SimilarSets(views ...[]*corev1.Node) [][]int {
 	return all
 }
 
-// comparedLabels is not ok for a node that is similar to no other.
+// comparedLabels returns ok false if the node lacks a --balancing-label, which makes it similar to no other.
 func (o *Options) comparedLabels(node *corev1.Node) (_ labels.Set, ok bool) {
 	compared := labels.Set{}
 	for key, value := range node.Labels {

@@ -40,7 +40,7 @@ func (o *Options) flagSet() *pflag.FlagSet {
 	return set
 }
 
-// Parse reads a command line, and passes over the program's name and the flags that do not matter.
+// Parse reads a command line, and ignores the program's name and the flags that do not matter.
 func Parse(commandLine []string) (*Options, error) {
 	options := Default()
 	if err := options.flagSet().Parse(Split(commandLine)); err != nil {

@@ -24,10 +24,16 @@ func parse(t *testing.T, commandLine ...string) *Options {
 
 func TestACommandLineIsReadAsPasted(t *testing.T) {
 	want := Default()
-	want.ExpendablePodsPriorityCutoff, want.BalanceSimilarNodeGroups, want.StartupTaints = -100, true, []string{"a", "b"}
+	want.ExpendablePodsPriorityCutoff = -100
+	want.BalanceSimilarNodeGroups = true
+	want.StartupTaints = []string{"a", "b"}
 	for name, commandLine := range map[string][]string{
-		"one to an item": {"--expendable-pods-priority-cutoff=-100", "--balance-similar-node-groups", "--startup-taint=a", "--ignore-taint=b"},
-		"from a shell script": {"./cluster-autoscaler --v=4 -logtostderr \\\n --expendable-pods-priority-cutoff -100 \\\n" +
+		"one to an item": {
+			"--expendable-pods-priority-cutoff=-100", "--balance-similar-node-groups",
+			"--startup-taint=a", "--ignore-taint=b",
+		},
+		"from a shell script": {"./cluster-autoscaler --v=4 -logtostderr \\\n" +
+			" --expendable-pods-priority-cutoff -100 \\\n" +
 			`--nodes 1:9:g --balance-similar-node-groups=true --startup-taint="a" --startup-taint 'b'`},
 		"through a wrapper, and over an earlier value": {
 			"/go-runner", "--", "--expendable_pods_priority_cutoff=5", "--expendable-pods-priority-cutoff=-100",
@@ -54,9 +60,13 @@ func TestWhichPodsAreIgnored(t *testing.T) {
 		"not marked":              {"", PodFacts{Scheduler: "batch"}, true},
 		"of a bypassed scheduler": {"--bypassed-scheduler-names=batch", PodFacts{Scheduler: "batch"}, false},
 		"below the cutoff":        {"", PodFacts{Unschedulable: true, Priority: new(int32(-11))}, true},
-		"at a lower cutoff":       {"--expendable-pods-priority-cutoff=-11", PodFacts{Unschedulable: true, Priority: new(int32(-11))}, false},
-		"within its own delay":    {"", PodFacts{Unschedulable: true, Created: now, ScaleUpDelay: time.Minute}, true},
-		"past the flag's delay":   {"--new-pod-scale-up-delay=1m", PodFacts{Unschedulable: true, Created: now.Add(-time.Hour)}, false},
+		"at a lower cutoff": {
+			"--expendable-pods-priority-cutoff=-11", PodFacts{Unschedulable: true, Priority: new(int32(-11))}, false,
+		},
+		"within its own delay": {"", PodFacts{Unschedulable: true, Created: now, ScaleUpDelay: time.Minute}, true},
+		"past the flag's delay": {
+			"--new-pod-scale-up-delay=1m", PodFacts{Unschedulable: true, Created: now.Add(-time.Hour)}, false,
+		},
 	} {
 		if why := parse(t, c.flags).WhyIgnored(&c.pod, now); (why != "") != c.ignored {
 			t.Errorf("%s: got the reason %q, want ignored to be %t", name, why, c.ignored)
@@ -66,12 +76,17 @@ func TestWhichPodsAreIgnored(t *testing.T) {
 
 func TestATemplateLosesItsTemporaryTaints(t *testing.T) {
 	options := parse(t, "--startup-taint=agent --status-taint=draining --startup-taint-prefix=boot/")
-	for key, want := range map[string]struct{ Kept, Starting bool }{
-		"gpu": {true, false}, "agent": {false, true}, "boot/disk": {false, true}, nodegroup.ReservedTaint: {false, true},
-		"draining": {false, false}, statusTaintPrefix + "x": {false, false},
+	type outcome struct{ Kept, Starting bool }
+	for key, want := range map[string]outcome{
+		"gpu":                   {Kept: true},
+		"agent":                 {Starting: true},
+		"boot/disk":             {Starting: true},
+		nodegroup.ReservedTaint: {Starting: true},
+		"draining":              {},
+		statusTaintPrefix + "x": {},
 	} {
 		node := &corev1.Node{Spec: corev1.NodeSpec{Taints: []corev1.Taint{{Key: key}}}}
-		got := struct{ Kept, Starting bool }{len(options.Sanitize(node).Spec.Taints) == 1, options.HasStartupTaint(node)}
+		got := outcome{Kept: len(options.Sanitize(node).Spec.Taints) == 1, Starting: options.HasStartupTaint(node)}
 		if got != want {
 			t.Errorf("taint %s: got %+v, want %+v", key, got, want)
 		}
@@ -80,7 +95,9 @@ func TestATemplateLosesItsTemporaryTaints(t *testing.T) {
 
 func TestSimilarSets(t *testing.T) {
 	var templates []*corev1.Node
-	for _, g := range []struct{ name, cpu, memory string }{{"a", "4", "100Gi"}, {"b", "8", "100Gi"}, {"c", "4", "101Gi"}, {"d", "4", "110Gi"}} {
+	for _, g := range []struct{ name, cpu, memory string }{
+		{"a", "4", "100Gi"}, {"b", "8", "100Gi"}, {"c", "4", "101Gi"}, {"d", "4", "110Gi"},
+	} {
 		spec := nodegroup.Spec{
 			Name:      g.name,
 			Labels:    map[string]string{corev1.LabelTopologyZone: g.name, "pool": g.memory},

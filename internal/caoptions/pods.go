@@ -12,7 +12,7 @@ import (
 
 const scaleUpDelayAnnotation = "cluster-autoscaler.kubernetes.io/pod-scale-up-delay"
 
-// Untried is why a pod is ignored until the scheduler has turned it away.
+// Untried is why a pod is ignored until the scheduler has marked it unschedulable.
 const Untried = "it is not marked unschedulable"
 
 // PodFacts is what decides whether cluster-autoscaler acts on a pod that has no node.
@@ -44,7 +44,7 @@ func FactsOf(pod *corev1.Pod) *PodFacts {
 	if pod.Spec.Priority != nil {
 		facts.Priority = new(*pod.Spec.Priority)
 	}
-	// cluster-autoscaler, too, passes over a delay that does not parse.
+	// cluster-autoscaler also ignores a delay that does not parse.
 	facts.ScaleUpDelay, _ = time.ParseDuration(pod.Annotations[scaleUpDelayAnnotation])
 	return facts
 }

@@ -16,7 +16,7 @@ const (
 	statusTaintPrefix = "status-taint.cluster-autoscaler.kubernetes.io/"
 )
 
-// conditionTaints describe a passing state of one node.
+// conditionTaints describe a temporary state of one node.
 var conditionTaints = sets.New(
 	corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable, corev1.TaintNodeUnschedulable,
 	corev1.TaintNodeMemoryPressure, corev1.TaintNodeDiskPressure, corev1.TaintNodePIDPressure,

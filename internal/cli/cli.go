@@ -29,7 +29,7 @@ type failure struct{ error }
 func (f failure) Unwrap() error { return f.error }
 
 // Failed marks an error that arose after the input was accepted. Any other
-// error counts as bad input, which takes in those of flag parsing.
+// error counts as bad input, including those from flag parsing.
 func Failed(err error) error {
 	if err == nil {
 		return nil
@@ -57,7 +57,8 @@ func Main(root *cobra.Command) int {
 		Short: "Print the version",
 		Args:  cobra.NoArgs,
 		Run: func(cmd *cobra.Command, _ []string) {
-			_, _ = fmt.Fprintln(cmd.OutOrStdout(), root.Name(), Version(), runtime.Version(), runtime.GOOS+"/"+runtime.GOARCH)
+			platform := runtime.GOOS + "/" + runtime.GOARCH
+			_, _ = fmt.Fprintln(cmd.OutOrStdout(), root.Name(), Version(), runtime.Version(), platform)
 		},
 	})
 	err := root.ExecuteContext(ctx)

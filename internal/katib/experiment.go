@@ -19,7 +19,7 @@ import (
 // ExperimentLabel marks what belongs to an Experiment.
 const ExperimentLabel = "katib.kubeflow.org/experiment"
 
-// The resume policies that keep something.
+// The resume policies that keep the suggestion service or its volume after the Experiment ends.
 const (
 	LongRunning = "LongRunning"
 	FromVolume  = "FromVolume"
@@ -60,18 +60,25 @@ func (e *Experiment) SuggestionName() string {
 	return e.Name + "-" + cmp.Or(e.Spec.Algorithm.AlgorithmName, "random")
 }
 
-// helper is a suggestion service or a metrics collector. Katib sizes both alike.
-func helper(name string) corev1.Container {
+// katibContainer is a suggestion service or a metrics collector. Katib gives both the same resources.
+func katibContainer(name string) corev1.Container {
 	list := func(cpu, memory, disk string) corev1.ResourceList {
-		return corev1.ResourceList{"cpu": resource.MustParse(cpu), "memory": resource.MustParse(memory), "ephemeral-storage": resource.MustParse(disk)}
+		return corev1.ResourceList{
+			"cpu":               resource.MustParse(cpu),
+			"memory":            resource.MustParse(memory),
+			"ephemeral-storage": resource.MustParse(disk),
+		}
 	}
-	return corev1.Container{Name: name, Image: name, Resources: corev1.ResourceRequirements{Requests: list("50m", "10Mi", "500Mi"), Limits: list("500m", "100Mi", "5Gi")}}
+	return corev1.Container{Name: name, Image: name, Resources: corev1.ResourceRequirements{
+		Requests: list("50m", "10Mi", "500Mi"),
+		Limits:   list("500m", "100Mi", "5Gi"),
+	}}
 }
 
 // SuggestionDeployment is the pod that trials wait for.
 func (e *Experiment) SuggestionDeployment() *appsv1.Deployment {
 	labels := map[string]string{ExperimentLabel: e.Name, "katib.kubeflow.org/deployment": e.SuggestionName()}
-	pod := corev1.PodSpec{Containers: []corev1.Container{helper("suggestion")}}
+	pod := corev1.PodSpec{Containers: []corev1.Container{katibContainer("suggestion")}}
 	if e.Spec.ResumePolicy == FromVolume {
 		pod.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "data", MountPath: "/data"}}
 		pod.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{
@@ -102,9 +109,10 @@ func (e *Experiment) Trial(name string, assignments []Assignment) (*Workload, er
 	values := map[string]string{}
 	for i, parameter := range template.TrialParameters {
 		value, ok := known[parameter.Reference]
-		// An architecture search and the trial's own metadata have references of their own.
+		// References to an architecture search or to the trial's metadata do not name a parameter.
 		if !ok && e.Spec.NasConfig == nil && !strings.HasPrefix(parameter.Reference, "${trialSpec.") {
-			return nil, fmt.Errorf("spec.trialTemplate.trialParameters[%d].reference: no parameter is named %q", i, parameter.Reference)
+			return nil, fmt.Errorf("spec.trialTemplate.trialParameters[%d].reference: no parameter is named %q",
+				i, parameter.Reference)
 		}
 		values[parameter.Name] = cmp.Or(value, "none")
 	}

@@ -28,11 +28,11 @@ func TestDrawsAreRepeatableAndInRange(t *testing.T) {
 		drawn, err := e.Draw(trial)
 		again, _ := e.Draw(trial)
 		if err != nil || !cmp.Equal(drawn, again) {
-			t.Fatalf("trial %d: got %v and then %v: %v", trial, drawn, again, err)
+			t.Fatalf("trial %d: got %v and then %v with error %v, want the same draw twice", trial, drawn, again, err)
 		}
 		evens[drawn[0].Value] = true
 		if rate, _ := strconv.ParseFloat(drawn[1].Value, 64); rate < 0.1 || rate > 0.2 {
-			t.Errorf("rate %s is out of range", drawn[1].Value)
+			t.Errorf("got the rate %s, want 0.1 to 0.2", drawn[1].Value)
 		}
 	}
 	if diff := cmp.Diff(map[string]bool{"2": true, "4": true, "6": true}, evens); diff != "" {

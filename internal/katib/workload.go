@@ -14,7 +14,7 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// roleLabel holds a replica's type on the Job that plays it.
+// roleLabel holds a replica's type on the Job that stands in for it.
 const roleLabel = "training.kubeflow.org/replica-type"
 
 const maxReplicas = 10_000
@@ -26,7 +26,7 @@ type Workload struct {
 	Spec              json.RawMessage `json:"spec"`
 }
 
-// parseWorkload reads a workload, and checks that it can be played.
+// parseWorkload reads a workload, and checks that it can be turned into Jobs.
 func parseWorkload(data []byte) (*Workload, error) {
 	w := &Workload{}
 	if err := json.Unmarshal(data, w); err != nil {
@@ -42,7 +42,7 @@ type replicaSpec struct {
 	Template      corev1.PodTemplateSpec `json:"template"`
 }
 
-// Jobs returns the Jobs that play the workload: itself, or one for each replica.
+// Jobs returns the Jobs that stand in for the workload: itself, or one for each replica.
 // In a trial, the first one has the metrics sidecar.
 func (w *Workload) Jobs() (jobs []*batchv1.Job, err error) {
 	switch w.Kind {
@@ -57,14 +57,15 @@ func (w *Workload) Jobs() (jobs []*batchv1.Job, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(jobs) == 0 || slices.ContainsFunc(jobs, func(job *batchv1.Job) bool { return len(job.Spec.Template.Spec.Containers) == 0 }) {
+	hasNoContainer := func(job *batchv1.Job) bool { return len(job.Spec.Template.Spec.Containers) == 0 }
+	if len(jobs) == 0 || slices.ContainsFunc(jobs, hasNoContainer) {
 		return nil, errors.New("it has no pod, or a pod with no container")
 	}
 	if w.Labels[ExperimentLabel] != "" {
 		// Katib must see the Job end before anything deletes it.
 		jobs[0].Spec.TTLSecondsAfterFinished = nil
 		primary := &jobs[0].Spec.Template.Spec
-		primary.Containers = append(primary.Containers, helper("metrics-logger-and-collector"))
+		primary.Containers = append(primary.Containers, katibContainer("metrics-logger-and-collector"))
 	}
 	return jobs, nil
 }
@@ -95,11 +96,19 @@ func (w *Workload) replicas() (jobs []*batchv1.Job, err error) {
 		}
 		for i := range count {
 			job := &batchv1.Job{
-				ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: fmt.Sprintf("%s-%s-%d", w.Name, role, i), Labels: map[string]string{roleLabel: role}},
-				Spec:       batchv1.JobSpec{Suspend: spec.RunPolicy.Suspend, Template: *ptr.To(roles[name].Template).DeepCopy()},
+				ObjectMeta: metav1.ObjectMeta{
+					Namespace: w.Namespace,
+					Name:      fmt.Sprintf("%s-%s-%d", w.Name, role, i),
+					Labels:    map[string]string{roleLabel: role},
+				},
+				Spec: batchv1.JobSpec{
+					Suspend:  spec.RunPolicy.Suspend,
+					Template: *ptr.To(roles[name].Template).DeepCopy(),
+				},
 			}
 			metav1.SetMetaDataLabel(&job.Spec.Template.ObjectMeta, roleLabel, role)
-			if job.Spec.Template.Spec.RestartPolicy = corev1.RestartPolicyOnFailure; roles[name].RestartPolicy == corev1.RestartPolicyNever {
+			job.Spec.Template.Spec.RestartPolicy = corev1.RestartPolicyOnFailure
+			if roles[name].RestartPolicy == corev1.RestartPolicyNever {
 				job.Spec.Template.Spec.RestartPolicy = corev1.RestartPolicyNever
 			}
 			jobs = append(jobs, job)

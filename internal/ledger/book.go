@@ -47,8 +47,8 @@ type Purpose struct {
 
 // PurposeOf describes a group as it is configured.
 func PurposeOf(group *nodegroup.Spec) Purpose {
-	// Not the template, which a later release may add a label to.
-	data, _ := json.Marshal(struct { // these types have no way to fail
+	// Hash the spec and not the template node, to which a later release may add a label.
+	data, _ := json.Marshal(struct { // these types always marshal
 		Backend   string
 		Resources corev1.ResourceList `json:",omitempty"`
 		Labels    map[string]string   `json:",omitempty"`

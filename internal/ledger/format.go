@@ -87,7 +87,8 @@ func (b *Book) decode(data []byte) error {
 		return err
 	}
 	if d.APIVersion != plainVersion && d.APIVersion != compactVersion {
-		return fmt.Errorf("apiVersion is %q, and this release reads %s and %s", d.APIVersion, plainVersion, compactVersion)
+		return fmt.Errorf("apiVersion is %q, and this release reads %s and %s",
+			d.APIVersion, plainVersion, compactVersion)
 	}
 	left := 2 * maxNames
 	for i, grant := range d.Grants {

@@ -22,7 +22,8 @@ var noon = time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
 // Users' clusters may hold this. Every later release must read it.
 const version2 = `{"apiVersion":"quotamark/v2","grants":[{"group":"g","count":4,"names":["g-000000az+2"],` +
 	`"time":"2026-01-01T12:00:00Z","for":{"tenant":{"namespace":"a"},"node":"00ff"},"reserved":"g-000000ay"}],` +
-	`"removals":[{"group":"g","done":"2026-01-01T12:00:00Z","names":["g-00000001+1","g-x"]},{"group":"g","name":"g-y","node":"n"}]}`
+	`"removals":[{"group":"g","done":"2026-01-01T12:00:00Z","names":["g-00000001+1","g-x"]},` +
+	`{"group":"g","name":"g-y","node":"n"}]}`
 
 func TestVersion2OpensWhole(t *testing.T) {
 	var got Book
@@ -54,7 +55,8 @@ func TestABadRunIsAnError(t *testing.T) {
 func TestAnyNamesSurviveCompression(t *testing.T) {
 	for seed := range uint64(100) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		names := slices.Concat(run("g-", random.Int64N(1e6), 80), run("h-", 0, 40), []string{"x", "G-0000000A", "g-adopted.1"})
+		irregular := []string{"x", "G-0000000A", "g-adopted.1"}
+		names := slices.Concat(run("g-", random.Int64N(1e6), 80), run("h-", 0, 40), irregular)
 		names = slices.DeleteFunc(names, func(string) bool { return random.IntN(5) == 0 })
 		got, err := expand(compress(names), new(maxNames))
 		if diff := cmp.Diff(slices.Sorted(slices.Values(names)), got); err != nil || diff != "" {
@@ -89,10 +91,12 @@ func TestOneGroupsBacklogLeavesRoomForOthers(t *testing.T) {
 func TestFinishedRemovalsGiveWay(t *testing.T) {
 	book := &Book{Removals: []Removal{{Group: "g", Name: "open"}}}
 	for i := range 30_000 {
-		book.Removals = append(book.Removals, Removal{Group: "g", Name: fmt.Sprint("g-", i), Node: "adopted", Done: noon})
+		finished := Removal{Group: "g", Name: fmt.Sprint("g-", i), Node: "adopted", Done: noon}
+		book.Removals = append(book.Removals, finished)
 	}
 	data, err := book.encodeWithin()
-	if want := `{"apiVersion":"quotamark/v1","removals":[{"group":"g","name":"open"}]}`; err != nil || string(data) != want {
+	const want = `{"apiVersion":"quotamark/v1","removals":[{"group":"g","name":"open"}]}`
+	if err != nil || string(data) != want {
 		t.Errorf("got %.100s and error %v, want %s", data, err, want)
 	}
 }
@@ -108,8 +112,9 @@ func TestAPurposeChangesWithTheNodeAndTheTenantOnly(t *testing.T) {
 		"backend":   {nodegroup.Spec{Backend: "kwok"}, false},
 		"tenant":    {nodegroup.Spec{Tenant: nodegroup.Tenant{Namespace: "a"}}, false},
 	} {
-		if same := PurposeOf(&c.spec) == PurposeOf(&nodegroup.Spec{}); same != c.same {
-			t.Errorf("other %s: the purpose is the same: got %t, want %t", name, same, c.same)
+		if got, base := PurposeOf(&c.spec), PurposeOf(&nodegroup.Spec{}); (got == base) != c.same {
+			want := map[bool]string{true: "the same as", false: "one other than"}[c.same]
+			t.Errorf("changed %s: got the purpose %+v, want %s %+v", name, got, want, base)
 		}
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// A node's name ends in a number of so many digits, in base 36.
+// A node's name ends in a base-36 number with a fixed count of digits.
 const (
 	digits  = 8
 	numbers = 36 * 36 * 36 * 36 * 36 * 36 * 36 * 36
@@ -29,7 +29,7 @@ func run(prefix string, first int64, count int) []string {
 	return names
 }
 
-// split is not ok for a name that does not end in such a number.
+// split returns ok false for a name that does not end in such a number.
 func split(name string) (prefix string, number int64, ok bool) {
 	if len(name) < digits {
 		return "", 0, false
@@ -60,7 +60,7 @@ func compress(names []string) (runs []string) {
 	return runs
 }
 
-// expand is the reverse of compress. It takes what it returns off left.
+// expand is the reverse of compress. left is how many more names the runs may expand to, and it is counted down.
 func expand(runs []string, left *int) (names []string, _ error) {
 	for _, text := range runs {
 		name, following, isRun := strings.Cut(text, "+")

@@ -23,7 +23,7 @@ type Room struct {
 	used                 map[string]int
 }
 
-// Room leaves finished removals out of the bytes.
+// Room does not count the bytes of finished removals, which can be dropped.
 func (b *Book) Room() Room {
 	r := Room{freeBytes: openBytes, freeNames: maxNames - b.names(), used: map[string]int{}}
 	add := func(group string, entry []byte) {
@@ -32,7 +32,7 @@ func (b *Book) Room() Room {
 	}
 	d := b.compact()
 	for _, grant := range d.Grants {
-		entry, _ := json.Marshal(grant) // these types have no way to fail
+		entry, _ := json.Marshal(grant) // these types always marshal
 		add(grant.Group, entry)
 	}
 	for _, removal := range d.Removals {

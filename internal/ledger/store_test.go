@@ -19,7 +19,7 @@ func TestVersion1OpensWhole(t *testing.T) {
 		t.Fatal(err)
 	}
 	if got, _ := book.encode(); string(got) != version1 {
-		t.Errorf("got %s", got)
+		t.Errorf("encoded again: got\n%s\nwant\n%s", got, version1)
 	}
 }
 

@@ -37,9 +37,9 @@ func typeOf(kind schema.GroupVersionKind) reflect.Type {
 }
 
 var clusterScoped = sets.New(
-	"Namespace", "Node", "PersistentVolume", "PriorityClass", "StorageClass", "CSINode", "RuntimeClass", "IngressClass", "CSIDriver",
-	"ClusterRole", "ClusterRoleBinding", "CustomResourceDefinition", "APIService", "MutatingWebhookConfiguration",
-	"ValidatingWebhookConfiguration", "Profile", "Workspace", "WorkspaceTemplate",
+	"Namespace", "Node", "PersistentVolume", "PriorityClass", "StorageClass", "CSINode", "RuntimeClass", "IngressClass",
+	"CSIDriver", "ClusterRole", "ClusterRoleBinding", "CustomResourceDefinition", "APIService",
+	"MutatingWebhookConfiguration", "ValidatingWebhookConfiguration", "Profile", "Workspace", "WorkspaceTemplate",
 )
 
 func isClusterScoped(kind schema.GroupVersionKind) bool {
@@ -47,7 +47,7 @@ func isClusterScoped(kind schema.GroupVersionKind) bool {
 	return isQuota || clusterScoped.Has(kind.Kind)
 }
 
-// quotaKinds are the kinds that must never be skipped for a slip of the pen,
+// quotaKinds are the kinds that must never be skipped because of a typo,
 // with the versions that are read.
 var quotaKinds = map[string]string{
 	"ResourceQuota":        "v1, or quota.kubesphere.io/v1alpha2 for a workspace",
@@ -73,7 +73,10 @@ func isList(d *yamlfile.Document, kind string) bool {
 	return kind == "List" || (strings.HasSuffix(kind, "List") && d.Field("items") != nil)
 }
 
-// limitsIn reports whether an object has the fields of a quota, or of a Template that may hold one.
-func limitsIn(d *yamlfile.Document) bool {
-	return cmp.Or(d.Field("spec", "hard"), d.Field("spec", "quota", "hard"), d.Field("spec", "resourceQuotaSpec"), d.Field("objects")) != nil
+// hasQuotaFields reports whether an object has the fields of a quota, or of a Template that may hold one.
+func hasQuotaFields(d *yamlfile.Document) bool {
+	return cmp.Or(
+		d.Field("spec", "hard"), d.Field("spec", "quota", "hard"), d.Field("spec", "resourceQuotaSpec"),
+		d.Field("objects"),
+	) != nil
 }

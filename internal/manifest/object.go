@@ -1,5 +1,5 @@
 // Package manifest reads Kubernetes objects from the files that users have:
-// manifests, folders of them, lists, Templates and dumps.
+// manifests, directories of them, lists, Templates and dumps.
 package manifest
 
 import (
@@ -16,7 +16,7 @@ type Object struct {
 	schema.GroupVersionKind
 	// Namespace is empty for a kind that is known to have none.
 	Namespace, Name string
-	// Guessed is set if the object names no namespace, and its kind may well have none.
+	// Guessed is set if the object names no namespace and its kind is unknown, so that it may be cluster-scoped.
 	Guessed bool
 	// JSON is the object as written, with variables filled.
 	JSON []byte
@@ -38,8 +38,8 @@ func (o *Object) Place() string { return o.document.Place() }
 // HasStatus reports whether a controller has seen the object.
 func (o *Object) HasStatus() bool { return o.document.Field("status", "conditions") != nil }
 
-// Strings returns a map of the object also for a kind that was not checked. If a
-// variable in it is not set, it is returned as it is written.
+// Strings returns a top-level field as a map of strings, even for a kind that was not checked.
+// If a variable in the field is not set, the map is returned as it is written.
 func (o *Object) Strings(key string) map[string]string {
 	if field := o.document.Field(key); field != nil {
 		for _, options := range []yamlfile.Options{{Vars: o.vars}, {Literal: true}} {

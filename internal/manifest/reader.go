@@ -35,23 +35,23 @@ type Reader struct {
 	// Wants, if set, picks the kinds to check. Other objects come without JSON.
 	Wants func(schema.GroupVersionKind) bool
 
-	// Warnings holds the faults that Kubernetes would let pass.
+	// Warnings holds the errors that Kubernetes would tolerate.
 	Warnings []string
 
-	seen map[identity]sighting
-	// cut is set once a warning has been left out.
-	cut bool
+	seen map[identity]seenObject
+	// truncated is set once a warning has been left out.
+	truncated bool
 }
 
 type identity struct{ group, kind, namespace, name string }
 
-type sighting struct {
+type seenObject struct {
 	place   string
 	content [sha256.Size]byte
 }
 
 // Read calls each for every object in a file, or in the .yaml, .yml and .json
-// files under a folder.
+// files under a directory.
 func (r *Reader) Read(path string, each func(*Object) error) error {
 	visit := func(d *yamlfile.Document) error {
 		return r.document(d, scope{vars: r.Vars}, each)
@@ -71,16 +71,16 @@ func (r *Reader) Read(path string, each func(*Object) error) error {
 	return nil
 }
 
-func isFolder(path string) bool {
+func isDir(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.IsDir()
 }
 
 func filesUnder(path string) (files []string, err error) {
-	if !isFolder(path) {
+	if !isDir(path) {
 		return []string{path}, nil
 	}
-	// The slash makes the walk enter a folder that is named through a link.
+	// The trailing slash makes WalkDir follow a root that is a symlink to a directory.
 	root := filepath.Clean(path) + string(filepath.Separator)
 	err = filepath.WalkDir(root, func(file string, entry fs.DirEntry, err error) error {
 		switch {
@@ -90,8 +90,11 @@ func filesUnder(path string) (files []string, err error) {
 			if entry.IsDir() {
 				return filepath.SkipDir
 			}
-		case entry.Type() == fs.ModeSymlink && isFolder(file):
-			return &yamlfile.Error{File: file, Cause: "a link to a folder is not followed; name the folder itself, or move the link"}
+		case entry.Type() == fs.ModeSymlink && isDir(file):
+			return &yamlfile.Error{
+				File:  file,
+				Cause: "a link to a folder is not followed; name the folder itself, or move the link",
+			}
 		case !entry.IsDir() && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(file))):
 			files = append(files, file)
 		}
@@ -164,14 +167,16 @@ func (r *Reader) object(d *yamlfile.Document, kind schema.GroupVersionKind, vars
 		if err := checkUnknownKind(d, kind); err != nil {
 			return nil, err
 		}
-		if limitsIn(d) {
-			r.Warnings = append(r.Warnings, d.Errorf("kind", "a %s of %s is not a kind of quota that is read, so its limits are not enforced", kind.Kind, kind.GroupVersion()).Error())
+		if hasQuotaFields(d) {
+			warning := d.Errorf("kind", "a %s of %s is not a kind of quota that is read, "+
+				"so its limits are not enforced", kind.Kind, kind.GroupVersion())
+			r.Warnings = append(r.Warnings, warning.Error())
 		}
 	}
 	// What came out of a cluster holds no variables, only text that looks like them.
 	dumped := d.Text("metadata", "uid")+d.Text("metadata", "resourceVersion") != ""
 	options := yamlfile.Options{Vars: vars, Literal: dumped, Dumped: dumped}
-	options.Warn = func(fault *yamlfile.Error) { r.warn(kind, fault) }
+	options.Warn = func(warning *yamlfile.Error) { r.warn(kind, warning) }
 
 	object := &Object{GroupVersionKind: kind, document: d, vars: vars}
 	var err error
@@ -209,10 +214,11 @@ func (r *Reader) remember(o *Object) (repeated bool, err error) {
 	if o.JSON == nil || o.Name == "" {
 		return false, nil
 	}
-	id, now := identity{o.Group, o.Kind, o.Namespace, o.Name}, sighting{o.Place(), sha256.Sum256(o.JSON)}
+	id, now := identity{o.Group, o.Kind, o.Namespace, o.Name}, seenObject{o.Place(), sha256.Sum256(o.JSON)}
 	if before, ok := r.seen[id]; ok {
 		if before.content != now.content {
-			return true, o.document.Errorf("", "%s is given twice with different content, first at %s; keep one of them", o, before.place)
+			return true, o.document.Errorf("",
+				"%s is given twice with different content, first at %s; keep one of them", o, before.place)
 		}
 		return true, nil
 	}
@@ -220,20 +226,23 @@ func (r *Reader) remember(o *Object) (repeated bool, err error) {
 		return false, o.document.Errorf("", "more than %d objects, which is the limit", maxObjects)
 	}
 	if r.seen == nil {
-		r.seen = map[identity]sighting{}
+		r.seen = map[identity]seenObject{}
 	}
 	r.seen[id] = now
 	return false, nil
 }
 
-// warn keeps room for quotas, since a dump from a newer cluster repeats one unknown field in every pod.
-func (r *Reader) warn(kind schema.GroupVersionKind, fault *yamlfile.Error) {
+// warn caps the warnings, since a dump from a newer cluster repeats one unknown field in every pod.
+// Warnings about a quota's limits have a higher cap, so that the rest cannot hide them.
+func (r *Reader) warn(kind schema.GroupVersionKind, warning *yamlfile.Error) {
 	_, isQuota := quotaKinds[kind.Kind]
-	inLimits := (isQuota && strings.HasPrefix(fault.Field, "spec")) || (profile.Is(kind) && strings.HasPrefix(fault.Field, "spec.resourceQuotaSpec"))
+	inLimits := (isQuota && strings.HasPrefix(warning.Field, "spec")) ||
+		(profile.Is(kind) && strings.HasPrefix(warning.Field, "spec.resourceQuotaSpec"))
 	switch n := len(r.Warnings); {
 	case n < maxWarnings || (inLimits && n < 20*maxWarnings):
-		r.Warnings = append(r.Warnings, fault.Error())
-	case !r.cut:
-		r.Warnings, r.cut = append(r.Warnings, "further warnings about the files are left out"), true
+		r.Warnings = append(r.Warnings, warning.Error())
+	case !r.truncated:
+		r.Warnings = append(r.Warnings, "further warnings about the files are left out")
+		r.truncated = true
 	}
 }

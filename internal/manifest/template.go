@@ -17,7 +17,7 @@ func isTemplate(apiVersion, kind string) bool {
 }
 
 // template reads an OpenShift Template's objects. A variable that the user has
-// set goes over a parameter's default.
+// set overrides a parameter's default.
 func (r *Reader) template(d *yamlfile.Document, around scope, each func(*Object) error) error {
 	vars := map[string]string{}
 	maps.Copy(vars, around.vars)
@@ -35,7 +35,8 @@ func (r *Reader) template(d *yamlfile.Document, around scope, each func(*Object)
 		case value == "" && p.Text("generate") != "":
 			vars[name] = "generated"
 		case value == "" && p.Text("required") == "true":
-			return d.Errorf(fmt.Sprintf("parameters[%d]", i), "variable %s is not set, and the Template requires it; pass --var %[1]s=VALUE", name)
+			return d.Errorf(fmt.Sprintf("parameters[%d]", i),
+				"variable %s is not set, and the Template requires it; pass --var %[1]s=VALUE", name)
 		default:
 			vars[name] = value
 		}

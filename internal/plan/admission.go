@@ -68,9 +68,10 @@ func (a *admission) applyLimitRanges(pod *corev1.Pod) error {
 		return err
 	}
 	for _, limits := range ranges {
-		if faults, ok := errors.AsType[utilerrors.Aggregate](limitranger.PodValidateLimitFunc(limits, &internal)); ok {
-			// They come in no order, and the same files must give the same plan.
-			first := slices.MinFunc(faults.Errors(), func(a, b error) int { return strings.Compare(a.Error(), b.Error()) })
+		invalid := limitranger.PodValidateLimitFunc(limits, &internal)
+		if all, ok := errors.AsType[utilerrors.Aggregate](invalid); ok {
+			// The errors come in random order, and the same files must give the same plan.
+			first := slices.MinFunc(all.Errors(), func(a, b error) int { return strings.Compare(a.Error(), b.Error()) })
 			return fmt.Errorf("LimitRange %s: %w", limits.Name, first)
 		}
 	}
@@ -111,7 +112,8 @@ func defaultClaims(claims []*corev1.PersistentVolumeClaim, classes []*storagev1.
 			continue
 		}
 		for _, claim := range claims {
-			if _, annotated := claim.Annotations[corev1.BetaStorageClassAnnotation]; claim.Spec.StorageClassName == nil && !annotated {
+			_, annotated := claim.Annotations[corev1.BetaStorageClassAnnotation]
+			if claim.Spec.StorageClassName == nil && !annotated {
 				claim.Spec.StorageClassName = &class.Name
 			}
 		}

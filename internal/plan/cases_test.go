@@ -37,14 +37,14 @@ func (p *Plan) headrooms() map[string]int {
 type golden struct {
 	Why                      string
 	Headroom, Share, Waiting map[string]int
-	// Warnings has a part of each warning.
+	// Warnings has a substring of each warning.
 	Warnings []string
 }
 
 func TestGoldenCases(t *testing.T) {
 	cases, err := filepath.Glob("testdata/cases/*")
 	if err != nil || len(cases) == 0 {
-		t.Fatalf("no cases: %v", err)
+		t.Fatalf("got %d cases and error %v, want at least one", len(cases), err)
 	}
 	for _, dir := range cases {
 		t.Run(filepath.Base(dir), func(t *testing.T) {
@@ -62,7 +62,8 @@ func TestGoldenCases(t *testing.T) {
 				}
 			}
 			for _, warning := range plan.Warnings {
-				if i := slices.IndexFunc(want.Warnings, func(part string) bool { return strings.Contains(warning, part) }); i >= 0 {
+				inWarning := func(part string) bool { return strings.Contains(warning, part) }
+				if i := slices.IndexFunc(want.Warnings, inWarning); i >= 0 {
 					warning = want.Warnings[i]
 				}
 				got.Warnings = append(got.Warnings, warning)
@@ -94,7 +95,7 @@ func planCase[T any](t *testing.T, dir string, want *T) *Plan {
 func TestSharedCases(t *testing.T) {
 	cases, err := filepath.Glob(filepath.Join(testfiles.Shared(t, "cases"), "*"))
 	if err != nil || len(cases) == 0 {
-		t.Fatalf("no cases: %v", err)
+		t.Fatalf("got %d cases and error %v, want at least one", len(cases), err)
 	}
 	for _, dir := range cases {
 		t.Run(filepath.Base(dir), func(t *testing.T) {
@@ -107,7 +108,7 @@ func TestSharedCases(t *testing.T) {
 				t.Errorf("headroom (-want +got):\n%s", diff)
 			}
 			if !strings.Contains(strings.Join(got.Warnings, "\n"), want.Warning) {
-				t.Errorf("no warning mentions %q: %q", want.Warning, got.Warnings)
+				t.Errorf("got the warnings %q, want one with %q", got.Warnings, want.Warning)
 			}
 		})
 	}

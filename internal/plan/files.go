@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -28,7 +29,10 @@ func Files(config *builder.Config, reader manifest.Reader, paths []string) (*Pla
 	w := &world{
 		config: config,
 		snapshot: quotaguard.Snapshot{
-			Now: time.Now(), MissingClaimsAreBound: true, Unguarded: config.Unguarded, AutoscalerFlags: config.AutoscalerFlags,
+			Now:                   time.Now(),
+			MissingClaimsAreBound: true,
+			Unguarded:             config.Unguarded,
+			AutoscalerFlags:       config.AutoscalerFlags,
 		},
 		namespaces: map[string]*corev1.Namespace{},
 		instances:  map[string][]nodegroup.Instance{},
@@ -45,17 +49,18 @@ func Files(config *builder.Config, reader manifest.Reader, paths []string) (*Pla
 		}
 	}
 	if w.objects == 0 {
-		w.warnings = append(w.warnings, "the files hold no object; did an export fail?")
+		w.warnf("the files hold no object; did an export fail?")
 	}
 	if err := w.finish(config.Specs()); err != nil {
 		return nil, err
 	}
 	p := newPlan(config, quotaguard.Evaluate(&w.snapshot))
-	p.Warnings, p.Skipped = append(p.Warnings, slices.Concat(reader.Warnings, w.warnings)...), w.skipped
+	p.Warnings = append(p.Warnings, slices.Concat(reader.Warnings, w.warnings)...)
+	p.Skipped = w.skipped
 	return p, nil
 }
 
-// world gathers objects into the snapshot of a cluster that has taken them.
+// world builds the snapshot that a cluster would have once the objects were applied to it.
 type world struct {
 	config         *builder.Config
 	snapshot       quotaguard.Snapshot
@@ -64,18 +69,22 @@ type world struct {
 	objects, nodes int
 	pods           quotaguard.PodReader
 	admission      *admission
-	// workloads wait for the end, since what admits them may come later in the files.
+	// workloads are admitted last, since a LimitRange or PriorityClass may come later in the files.
 	workloads []workload
 	skipped   map[string]int
 	unread    sets.Set[schema.GroupVersionKind]
 	// declared holds the namespaces that the files define, and not merely mention.
 	declared sets.Set[string]
-	// The rest is for the platforms.
+	// profileQuotas, deployments, configMaps and size are for Profiles and proportional autoscalers.
 	profileQuotas []quotaguard.Quota
 	deployments   []*appsv1.Deployment
 	configMaps    map[[3]string]string
 	size          proportional.Size
 	warnings      []string
+}
+
+func (w *world) warnf(format string, args ...any) {
+	w.warnings = append(w.warnings, fmt.Sprintf(format, args...))
 }
 
 func (w *world) add(o *manifest.Object) error {
@@ -93,7 +102,7 @@ func (w *world) add(o *manifest.Object) error {
 
 type handler func(*manifest.Object) error
 
-// checked makes a handler of a function on the object's Go type.
+// checked returns a handler that decodes the object into its Go type and passes it to take.
 func checked[T any](take func(*manifest.Object, *T) error) handler {
 	return func(o *manifest.Object) error {
 		value, err := manifest.As[T](o)
@@ -132,7 +141,9 @@ func (w *world) handler(kind schema.GroupVersionKind) handler {
 			ns.Annotations, ns.DeletionTimestamp = given.Annotations, given.DeletionTimestamp
 		})
 	case "v1 ResourceQuota":
-		return checked(func(o *manifest.Object, q *corev1.ResourceQuota) error { return w.addQuota(o, "spec", source.Core(q)) })
+		return checked(func(o *manifest.Object, q *corev1.ResourceQuota) error {
+			return w.addQuota(o, "spec", source.Core(q))
+		})
 	case "v1 Node":
 		return checked(w.addNode)
 	case "v1 Pod":
@@ -160,13 +171,16 @@ func (w *world) handler(kind schema.GroupVersionKind) handler {
 
 func (w *world) namespace(name string) *corev1.Namespace {
 	if w.namespaces[name] == nil {
-		w.namespaces[name] = &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelMetadataName: name}}}
+		w.namespaces[name] = &corev1.Namespace{
+			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelMetadataName: name}},
+		}
 	}
 	return w.namespaces[name]
 }
 
 func (w *world) addNode(o *manifest.Object, node *corev1.Node) error {
-	if w.nodes++; w.nodes > maxNodes {
+	w.nodes++
+	if w.nodes > maxNodes {
 		return o.Errorf("", "more than %d nodes, which is the limit", maxNodes)
 	}
 	w.size.Add(node)
@@ -174,7 +188,13 @@ func (w *world) addNode(o *manifest.Object, node *corev1.Node) error {
 	if len(node.Status.Allocatable) == 0 {
 		node.Status.Allocatable = node.Status.Capacity
 	}
-	instance := nodegroup.Instance{Name: node.Name, NodeName: node.Name, State: nodegroup.Running, Ordered: node.CreationTimestamp.Time, Node: node}
+	instance := nodegroup.Instance{
+		Name:     node.Name,
+		NodeName: node.Name,
+		State:    nodegroup.Running,
+		Ordered:  node.CreationTimestamp.Time,
+		Node:     node,
+	}
 	if node.DeletionTimestamp != nil {
 		instance.State = nodegroup.Deleting
 	}

@@ -43,19 +43,22 @@ spec:
 
 // dumpOf lists documents as kubectl get -A -o yaml does.
 func dumpOf(documents ...string) string {
-	const added = "metadata:\n  uid: 1-2-3\n  annotations: {note: 'costs ${PRICE}'}\n  managedFields:\n  - manager: kubectl\n    fieldsV1: {'f:spec': {}}\n"
+	const added = "metadata:\n  uid: 1-2-3\n  annotations: {note: 'costs ${PRICE}'}\n" +
+		"  managedFields:\n  - manager: kubectl\n    fieldsV1: {'f:spec': {}}\n"
 	var out strings.Builder
 	for _, document := range documents {
-		out.WriteString("- " + strings.ReplaceAll(strings.Replace(document, "metadata:\n", added, 1), "\n", "\n  ") + "\n")
+		dumped := strings.Replace(document, "metadata:\n", added, 1)
+		out.WriteString("- " + strings.ReplaceAll(dumped, "\n", "\n  ") + "\n")
 	}
 	return "apiVersion: v1\nitems:\n" + out.String() + "kind: List\nmetadata:\n  resourceVersion: \"\"\n"
 }
 
 // largeDump is over the limit for one document, with a quota at its very end.
 func largeDump(quota string) string {
+	const namespace = "apiVersion: v1\nkind: Namespace\nmetadata:\n  name: n%d\n  generateName: %s"
 	documents := []string{cleanWork}
 	for i := range 90 {
-		documents = append(documents, fmt.Sprintf("apiVersion: v1\nkind: Namespace\nmetadata:\n  name: n%d\n  generateName: %s", i, strings.Repeat("x", 100_000)))
+		documents = append(documents, fmt.Sprintf(namespace, i, strings.Repeat("x", 100_000)))
 	}
 	return dumpOf(append(documents, quota)...)
 }
@@ -70,12 +73,13 @@ func TestEveryFormGivesTheCleanPlan(t *testing.T) {
 		return p.Text()
 	}
 	want := answer("", testfiles.One(t, "clean.yaml", cleanFile))
-	if !strings.Contains(want, "quota a/q, cpu: 10 of 10 taken") {
-		t.Fatalf("the clean file's quota has no effect:\n%s", want)
+	if limit := "quota a/q, cpu: 10 of 10 taken"; !strings.Contains(want, limit) {
+		t.Fatalf("want %q in the clean file's plan, got:\n%s", limit, want)
 	}
 
 	forms := testfiles.Forms(t, cleanFile)
-	forms["anchors"] = strings.Replace(cleanFile, "\"10\"\n    requests.cpu: \"10\"", "&limit 10\n    requests.cpu: *limit", 1)
+	forms["anchors"] = strings.Replace(cleanFile,
+		"\"10\"\n    requests.cpu: \"10\"", "&limit 10\n    requests.cpu: *limit", 1)
 	forms["no namespace"] = strings.ReplaceAll(cleanFile, "  namespace: a\n", "")
 	forms["the same object twice"] = cleanFile + "---\n" + cleanQuota
 	forms["files joined with their marks"] = "\ufeff" + cleanQuota + "\n\ufeff---\n" + cleanWork
@@ -83,21 +87,25 @@ func TestEveryFormGivesTheCleanPlan(t *testing.T) {
 	forms["a large dump"] = largeDump(cleanQuota)
 	largeJSON, _ := yaml.YAMLToJSON([]byte(forms["a large dump"]))
 	forms["a large dump as JSON"] = string(largeJSON)
-	forms["a large dump and then a document"] = largeDump("apiVersion: v1\nkind: Namespace\nmetadata:\n  name: z") + "---\n" + cleanQuota
+	const namespace = "apiVersion: v1\nkind: Namespace\nmetadata:\n  name: z"
+	forms["a large dump and then a document"] = largeDump(namespace) + "---\n" + cleanQuota
 	for name, text := range forms {
+		dir := testfiles.Write(t, map[string]string{
+			"sub/f.YML": text, "notes.txt": "not read", ".git/x.yaml": "nor this",
+		})
 		for way, got := range map[string]string{
 			"a file":         answer("", testfiles.One(t, "f.yaml", text)),
 			"standard input": answer(text, "-"),
-			"a folder":       answer("", testfiles.Write(t, map[string]string{"sub/f.YML": text, "notes.txt": "not read", ".git/x.yaml": "nor this"})),
+			"a directory":    answer("", dir),
 		} {
 			if got != want {
-				t.Errorf("%s, from %s:\n%s\nwant:\n%s", name, way, got, want)
+				t.Errorf("%s, from %s: got:\n%s\nwant:\n%s", name, way, got, want)
 			}
 		}
 	}
 }
 
-func TestAFaultInALargeDumpHasItsLine(t *testing.T) {
+func TestAnErrorInALargeDumpHasItsLine(t *testing.T) {
 	text := largeDump(strings.Replace(cleanQuota, `"10"`, "lots", 1))
 	for _, text := range []string{text, testfiles.Forms(t, text)["JSON"]} {
 		_, err := planDocuments(t, sharedPool, text)
@@ -110,8 +118,10 @@ func TestAFaultInALargeDumpHasItsLine(t *testing.T) {
 func FuzzFiles(f *testing.F) {
 	for _, seed := range []string{
 		cleanFile, dumpOf(cleanQuota), roomyQuota + "\n---\n" + workloadOf("DaemonSet", "", "limits: {cpu: '${N*2}'}"),
-		`{apiVersion: v1, kind: Template, labels: {a: b}, parameters: [{name: P, value: "4"}], objects: [{apiVersion: kubeflow.org/v1, kind: Profile, metadata: {name: a}}]}`,
-		`{apiVersion: kubeflow.org/v1beta1, kind: Experiment, metadata: {name: e}, spec: {parameters: [{name: p, parameterType: int, feasibleSpace: {min: 1, max: 2}}]}}`,
+		`{apiVersion: v1, kind: Template, labels: {a: b}, parameters: [{name: P, value: "4"}], ` +
+			`objects: [{apiVersion: kubeflow.org/v1, kind: Profile, metadata: {name: a}}]}`,
+		`{apiVersion: kubeflow.org/v1beta1, kind: Experiment, metadata: {name: e}, ` +
+			`spec: {parameters: [{name: p, parameterType: int, feasibleSpace: {min: 1, max: 2}}]}}`,
 	} {
 		f.Add(seed)
 	}
@@ -120,11 +130,12 @@ func FuzzFiles(f *testing.F) {
 		f.Fatal(err)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		p, err := Files(config, manifest.Reader{Vars: map[string]string{"N": "1"}, Stdin: strings.NewReader(text)}, []string{"-"})
+		reader := manifest.Reader{Vars: map[string]string{"N": "1"}, Stdin: strings.NewReader(text)}
+		p, err := Files(config, reader, []string{"-"})
 		if err != nil {
 			testfiles.WantError(t, err, "standard input")
 		} else if g := p.Groups[0]; g.Headroom < 0 || g.Headroom > g.MaxSize {
-			t.Errorf("a headroom of %d", g.Headroom)
+			t.Errorf("got a headroom of %d, want 0 to %d", g.Headroom, g.MaxSize)
 		}
 	})
 }

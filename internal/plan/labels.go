@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// jobTemplate adds the labels that the API server gives a Job's pods, which their rules often select.
+// jobTemplate adds the labels that the API server gives a Job's pods, since affinity and spread rules select on them.
 func jobTemplate(job *batchv1.Job) corev1.PodTemplateSpec {
 	template := job.Spec.Template
 	template.Labels = map[string]string{"job-name": job.Name, batchv1.JobNameLabel: job.Name}
@@ -23,7 +23,9 @@ func mergeLabelKeys(pod *corev1.Pod) {
 			add := func(keys []string, operator metav1.LabelSelectorOperator) {
 				for _, key := range keys {
 					if value, found := pod.Labels[key]; found && term.LabelSelector != nil {
-						requirement := metav1.LabelSelectorRequirement{Key: key, Operator: operator, Values: []string{value}}
+						requirement := metav1.LabelSelectorRequirement{
+							Key: key, Operator: operator, Values: []string{value},
+						}
 						term.LabelSelector.MatchExpressions = append(term.LabelSelector.MatchExpressions, requirement)
 					}
 				}

@@ -12,7 +12,7 @@ import (
 	"github.com/quotamark/quotamark/quotaguard"
 )
 
-// Plan is the output of the plan command. Its JSON is a promise to users.
+// Plan is the output of the plan command. Users rely on its JSON, so keep that compatible.
 type Plan struct {
 	Groups   []Group  `json:"groups"`
 	Warnings []string `json:"warnings"`
@@ -74,20 +74,35 @@ func Live(ctx context.Context, config *builder.Config) (*Plan, error) {
 
 func newPlan(config *builder.Config, verdict *quotaguard.Verdict) *Plan {
 	specs := config.Specs()
-	p := &Plan{Warnings: append([]string{}, slices.Concat(config.Warnings(), verdict.Warnings())...), Waiting: []Waiting{}}
+	// The lists are never nil, so that the JSON has [] and not null.
+	p := &Plan{Warnings: []string{}, Waiting: []Waiting{}}
+	p.Warnings = append(p.Warnings, slices.Concat(config.Warnings(), verdict.Warnings())...)
 	for _, wait := range verdict.Waiting() {
 		p.Waiting = append(p.Waiting, Waiting{wait.Pod.Namespace, wait.Pod.Name, 1, wait.Reason, wait.Detail})
 	}
 	for i, v := range verdict.Groups {
 		group := Group{
-			Name: v.Name, Tenant: specs[i].Tenant.Name(), Size: v.Size, Headroom: v.Headroom, MinSize: specs[i].MinSize, MaxSize: specs[i].MaxSize,
-			LimitedBy: v.Limit.String(), Rule: v.Limit.Rule, Stranded: v.Stranded,
+			Name:      v.Name,
+			Tenant:    specs[i].Tenant.Name(),
+			Size:      v.Size,
+			Headroom:  v.Headroom,
+			MinSize:   specs[i].MinSize,
+			MaxSize:   specs[i].MaxSize,
+			LimitedBy: v.Limit.String(),
+			Rule:      v.Limit.Rule,
+			Stranded:  v.Stranded,
 		}
 		if v.Share < v.Headroom {
 			group.Share = &v.Share
 		}
 		if l := v.Limit; l.Quota != nil {
-			group.Quota = &Quota{l.Quota.Object.Namespace, l.Quota.Object.Name, string(l.Key), l.Hard.String(), l.Used.String()}
+			group.Quota = &Quota{
+				Namespace: l.Quota.Object.Namespace,
+				Name:      l.Quota.Object.Name,
+				Resource:  string(l.Key),
+				Limit:     l.Hard.String(),
+				Used:      l.Used.String(),
+			}
 		}
 		p.Groups = append(p.Groups, group)
 	}

@@ -63,13 +63,13 @@ func (w *world) addProfileQuotas() {
 	w.snapshot.Quotas = append(slices.DeleteFunc(w.snapshot.Quotas, func(q quotaguard.Quota) bool {
 		spec, replaced := owned[q.String()]
 		if replaced && !equality.Semantic.DeepEqual(spec, q.Spec) {
-			w.warnings = append(w.warnings, fmt.Sprintf("%s differs from what its Profile says, and the Profile's limits are used", &q))
+			w.warnf("%s differs from what its Profile says, and the Profile's limits are used", &q)
 		}
 		return replaced
 	}), w.profileQuotas...)
 }
 
-// addExperiment proposes the pods of an Experiment at its fullest.
+// addExperiment proposes the pods that an Experiment has while all of its parallel trials run.
 func (w *world) addExperiment(o *manifest.Object, e *katib.Experiment) error {
 	if o.HasStatus() {
 		return nil
@@ -81,7 +81,7 @@ func (w *world) addExperiment(o *manifest.Object, e *katib.Experiment) error {
 			trial, err = e.Trial(fmt.Sprintf("%s-%d", e.Name, i), assignments)
 		}
 		if err != nil {
-			w.warnings = append(w.warnings, fmt.Sprintf("%s: %s would run no trial: %v", o.Place(), o, err))
+			w.warnf("%s: %s would run no trial: %v", o.Place(), o, err)
 			return nil
 		}
 		if i == 0 {
@@ -115,7 +115,7 @@ func (w *world) applyAddons() {
 	for _, deployment := range w.deployments {
 		addon, err := proportional.Recognize(deployment, w.configMapsIn(deployment))
 		if err != nil {
-			w.warnings = append(w.warnings, fmt.Sprintf("the proportional autoscaler %s/%s is left out: %v", deployment.Namespace, deployment.Name, err))
+			w.warnf("the proportional autoscaler %s/%s is left out: %v", deployment.Namespace, deployment.Name, err)
 		}
 		if err != nil || addon == nil || addon.DryRun {
 			continue
@@ -138,7 +138,8 @@ func (w *world) resize(addon *proportional.Addon, pod *corev1.PodSpec) {
 	resized := pod.DeepCopy()
 	addon.Resize(resized, w.size)
 	if err := checkRequests(resized); err != nil {
-		w.warnings = append(w.warnings, fmt.Sprintf("%s %s/%s keeps its size, since its proportional autoscaler's patch would be refused: %v", addon.Kind, addon.Namespace, addon.Name, err))
+		w.warnf("%s %s/%s keeps its size, since its proportional autoscaler's patch would be refused: %v",
+			addon.Kind, addon.Namespace, addon.Name, err)
 		return
 	}
 	*pod = *resized

@@ -17,33 +17,40 @@ import (
 
 func (w *world) addQuota(o *manifest.Object, field string, quota quotaguard.Quota) error {
 	if len(quota.Spec.Hard) == 0 {
-		w.warnings = append(w.warnings, fmt.Sprintf("%s: %s has no %s.hard, so it limits nothing", o.Place(), o, field))
+		w.warnf("%s: %s has no %s.hard, so it limits nothing", o.Place(), o, field)
 	}
 	w.snapshot.Quotas = append(w.snapshot.Quotas, quota)
 	return w.checkScopes(o, field, quota.Spec)
 }
 
-// checkScopes refuses a scope that the API server would, since it would lift the ceiling in silence.
+// checkScopes refuses a scope that the API server would refuse, since it would silently lift the ceiling.
 func (w *world) checkScopes(o *manifest.Object, field string, spec corev1.ResourceQuotaSpec) error {
 	scopes := map[corev1.ResourceQuotaScope]string{}
 	for i, scope := range spec.Scopes {
 		scopes[scope] = fmt.Sprintf("%s.scopes[%d]", field, i)
 	}
+	operators := []corev1.ScopeSelectorOperator{"In", "NotIn", "Exists", "DoesNotExist"}
 	for i, requirement := range ptr.Deref(spec.ScopeSelector, corev1.ScopeSelector{}).MatchExpressions {
 		at := fmt.Sprintf("%s.scopeSelector.matchExpressions[%d]", field, i)
-		if !slices.Contains([]corev1.ScopeSelectorOperator{"In", "NotIn", "Exists", "DoesNotExist"}, requirement.Operator) {
+		if !slices.Contains(operators, requirement.Operator) {
 			return o.Errorf(at+".operator", "want In, NotIn, Exists or DoesNotExist, got %q", requirement.Operator)
 		}
 		scopes[requirement.ScopeName] = at + ".scopeName"
 	}
 	for _, scope := range slices.Sorted(maps.Keys(scopes)) {
-		field := scopes[scope]
-		if !corehelper.IsStandardResourceQuotaScope(core.ResourceQuotaScope(scope)) && scope != corev1.ResourceQuotaScopeCrossNamespacePodAffinity {
-			return o.Errorf(field, "%q is not a scope; write one such as Terminating, NotTerminating, BestEffort, NotBestEffort or PriorityClass", scope)
+		field, coreScope := scopes[scope], core.ResourceQuotaScope(scope)
+		standard := corehelper.IsStandardResourceQuotaScope(coreScope)
+		if !standard && scope != corev1.ResourceQuotaScopeCrossNamespacePodAffinity {
+			return o.Errorf(field, "%q is not a scope; "+
+				"write one such as Terminating, NotTerminating, BestEffort, NotBestEffort or PriorityClass", scope)
 		}
 		for _, key := range slices.Sorted(maps.Keys(spec.Hard)) {
-			if name := core.ResourceName(key); corehelper.IsStandardQuotaResourceName(name) && !corehelper.IsResourceQuotaScopeValidForResource(core.ResourceQuotaScope(scope), name) {
-				w.warnings = append(w.warnings, o.Errorf(field, "Kubernetes refuses the scope %s beside the key %s; move one to a quota of its own", scope, key).Error())
+			name := core.ResourceName(key)
+			if corehelper.IsStandardQuotaResourceName(name) &&
+				!corehelper.IsResourceQuotaScopeValidForResource(coreScope, name) {
+				warning := o.Errorf(field,
+					"Kubernetes refuses the scope %s beside the key %s; move one to a quota of its own", scope, key)
+				w.warnings = append(w.warnings, warning.Error())
 			}
 		}
 	}
@@ -52,7 +59,8 @@ func (w *world) checkScopes(o *manifest.Object, field string, spec corev1.Resour
 
 // checkSelections warns where a cluster quota may miss a namespace only because the files lack it or its labels.
 func (w *world) checkSelections() {
-	quotas := slices.DeleteFunc(slices.Clone(w.snapshot.Quotas), func(q quotaguard.Quota) bool { return q.Selects == nil })
+	isNamespaced := func(q quotaguard.Quota) bool { return q.Selects == nil }
+	quotas := slices.DeleteFunc(slices.Clone(w.snapshot.Quotas), isNamespaced)
 	if len(quotas) == 0 {
 		return
 	}
@@ -64,7 +72,9 @@ func (w *world) checkSelections() {
 	for _, pod := range w.snapshot.Pods {
 		unselected.Insert(pod.Namespace)
 	}
-	maps.DeleteFunc(unselected, func(name string, _ sets.Empty) bool { return w.namespaces[name] == nil || w.declared.Has(name) })
+	maps.DeleteFunc(unselected, func(name string, _ sets.Empty) bool {
+		return w.namespaces[name] == nil || w.declared.Has(name)
+	})
 	for _, quota := range quotas {
 		maps.DeleteFunc(unselected, func(name string, _ sets.Empty) bool { return quota.Selects(w.namespaces[name]) })
 		// A tenant's group has a warning of its own.
@@ -73,10 +83,11 @@ func (w *world) checkSelections() {
 		}
 	}
 	if len(idle) > 0 {
-		w.warnings = append(w.warnings, "cluster quotas that select no namespace in the files limit nothing: "+firstOf(idle))
+		w.warnf("cluster quotas that select no namespace in the files limit nothing: %s", firstOf(idle))
 	}
 	if len(unselected) > 0 {
-		w.warnings = append(w.warnings, "no cluster quota selects these namespaces, perhaps since the files have no Namespace object with their labels: "+firstOf(unselected))
+		w.warnf("no cluster quota selects these namespaces, "+
+			"perhaps since the files have no Namespace object with their labels: %s", firstOf(unselected))
 	}
 }
 

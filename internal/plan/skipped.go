@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"fmt"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -10,11 +9,14 @@ import (
 )
 
 // readVersions are the API versions that have a handler, cluster quotas aside.
-var readVersions = []string{"v1", "apps/v1", "batch/v1", "storage.k8s.io/v1", "scheduling.k8s.io/v1", "kubeflow.org/v1", "kubeflow.org/v1beta1"}
+var readVersions = []string{
+	"v1", "apps/v1", "batch/v1", "storage.k8s.io/v1", "scheduling.k8s.io/v1", "kubeflow.org/v1", "kubeflow.org/v1beta1",
+}
 
-// skip counts an object, and warns once of a kind whose apiVersion looks like a slip.
+// skip counts an object, and warns once for each kind whose apiVersion looks like a typo.
 func (w *world) skip(o *manifest.Object) {
-	if w.skipped[o.Kind]++; o.Kind == "ConfigMap" {
+	w.skipped[o.Kind]++
+	if o.Kind == "ConfigMap" {
 		w.noteConfigMap(o)
 	}
 	if w.unread.Has(o.GroupVersionKind) {
@@ -22,10 +24,10 @@ func (w *world) skip(o *manifest.Object) {
 	}
 	w.unread.Insert(o.GroupVersionKind)
 	for _, version := range readVersions {
-		// Another project's kind may share the name, and its group has a dot.
+		// Do not warn of a custom resource that only shares the kind's name. Its group always has a dot.
 		read := schema.FromAPIVersionAndKind(version, o.Kind)
 		if w.handler(read) != nil && (o.Group == read.Group || !strings.Contains(o.Group, ".")) {
-			w.warnings = append(w.warnings, fmt.Sprintf("%s: apiVersion: %s is skipped under %s; write %s", o.Place(), o.Kind, o.GroupVersion(), version))
+			w.warnf("%s: apiVersion: %s is skipped under %s; write %s", o.Place(), o.Kind, o.GroupVersion(), version)
 			return
 		}
 	}

@@ -21,7 +21,8 @@ func (p *Plan) Text() string {
 		if g.Share != nil {
 			headroom += fmt.Sprintf(" (share %d)", *g.Share)
 		}
-		rows = append(rows, fmt.Sprintf("%s\t%s\t%d\t%s\t%s\t%s", g.Name, cmp.Or(g.Tenant, "(shared)"), g.Size, headroom, resources(g.Stranded), g.LimitedBy))
+		rows = append(rows, fmt.Sprintf("%s\t%s\t%d\t%s\t%s\t%s",
+			g.Name, cmp.Or(g.Tenant, "(shared)"), g.Size, headroom, resources(g.Stranded), g.LimitedBy))
 	}
 	out.WriteString(Table(rows))
 	if lines := DescribeWaiting(p.Waiting); len(lines) > 0 {
@@ -44,7 +45,7 @@ func (p *Plan) Text() string {
 	return out.String()
 }
 
-// Table aligns rows whose cells are parted by tabs.
+// Table aligns rows whose cells are separated by tabs.
 func Table(rows []string) string {
 	var out strings.Builder
 	w := tabwriter.NewWriter(&out, 0, 0, 3, ' ', 0)
@@ -72,12 +73,14 @@ func DescribeWaiting(waiting []Waiting) (lines []string) {
 		if i, seen := index[key]; seen {
 			causes[i].Count += w.Count
 		} else {
-			index[key], causes = len(causes), append(causes, w)
+			index[key] = len(causes)
+			causes = append(causes, w)
 		}
 	}
 	slices.SortStableFunc(causes, func(a, b Waiting) int { return b.Count - a.Count })
 	for _, c := range causes {
-		lines = append(lines, fmt.Sprintf("%s in %s (%s): %s: %s", Plural(c.Count, "pod"), c.Namespace, c.Pod, c.Reason, c.Detail))
+		pods := Plural(c.Count, "pod")
+		lines = append(lines, fmt.Sprintf("%s in %s (%s): %s: %s", pods, c.Namespace, c.Pod, c.Reason, c.Detail))
 	}
 	return lines
 }

@@ -86,22 +86,26 @@ func (w *world) addPod(o *manifest.Object, pod *corev1.Pod) error {
 }
 
 func markUnschedulable(pod *corev1.Pod) {
-	pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable}}
+	pod.Status.Conditions = []corev1.PodCondition{
+		{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable},
+	}
 }
 
 func (w *world) admitWorkloads() error {
 	s := &w.snapshot
 	for _, load := range w.workloads {
 		if len(s.Pods)+load.count > maxPods {
-			return fmt.Errorf("%s: %s %s takes the files past %d pods, which is the limit", load.place, load.kind, load.pod.Name, maxPods)
+			return fmt.Errorf("%s: %s %s takes the files past %d pods, which is the limit",
+				load.place, load.kind, load.pod.Name, maxPods)
 		}
 		pod, proposed := load.pod, isZero(load.pod.Status)
 		if err := w.admission.applyLimitRanges(pod); err != nil && proposed {
-			w.warnings = append(w.warnings, fmt.Sprintf("%s: %s %s would be rejected at admission, and is not counted: %v", load.place, load.kind, pod.Name, err))
+			w.warnf("%s: %s %s would be rejected at admission, and is not counted: %v",
+				load.place, load.kind, pod.Name, err)
 			continue
 		}
 		if err := w.admission.applyPriority(pod); err != nil && proposed {
-			w.warnings = append(w.warnings, fmt.Sprintf("%s: %s %s: %v", load.place, load.kind, pod.Name, err))
+			w.warnf("%s: %s %s: %v", load.place, load.kind, pod.Name, err)
 		}
 		if pod.CreationTimestamp.IsZero() {
 			pod.CreationTimestamp.Time = s.Now

@@ -52,14 +52,15 @@ type BadLabel struct {
 	Err   error
 }
 
-// Expand works a Profile out. settings may be nil. The key of a bad label keeps
-// its value in lastGood, or else its default.
+// Expand returns a Profile's namespace and quotas. settings may be nil. If a label's value is bad,
+// the quota key that it overrides keeps its value from lastGood, or else its default.
 func (p *Profile) Expand(settings *builder.Profiles, lastGood corev1.ResourceList) Expansion {
 	e := Expansion{Namespace: &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
 		Name: p.Name, Labels: map[string]string{"app.kubernetes.io/part-of": "kubeflow-profile"},
 	}}}
 	addQuota := func(name string, spec corev1.ResourceQuotaSpec) {
-		e.Quotas = append(e.Quotas, &corev1.ResourceQuota{ObjectMeta: metav1.ObjectMeta{Namespace: p.Name, Name: name}, Spec: spec})
+		meta := metav1.ObjectMeta{Namespace: p.Name, Name: name}
+		e.Quotas = append(e.Quotas, &corev1.ResourceQuota{ObjectMeta: meta, Spec: spec})
 	}
 	if len(p.Spec.ResourceQuotaSpec.Hard) > 0 {
 		addQuota(StockQuota, p.Spec.ResourceQuotaSpec)
@@ -97,7 +98,9 @@ func (e *Expansion) warn(p *Profile, label, why string) {
 
 func (e *Expansion) override(label, value string, key corev1.ResourceName, lastGood corev1.ResourceList) {
 	limit, err := yamlfile.ParseQuantity(value)
-	switch counted := key == corev1.ResourcePods || strings.Contains(string(key), "/") || strings.HasPrefix(string(key), "services"); {
+	counted := key == corev1.ResourcePods || strings.Contains(string(key), "/") ||
+		strings.HasPrefix(string(key), "services")
+	switch {
 	case err != nil:
 	case limit.Sign() < 0:
 		err = fmt.Errorf("%q is negative", value)

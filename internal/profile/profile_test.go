@@ -20,16 +20,19 @@ func TestOverrideLabels(t *testing.T) {
 		lastGood     corev1.ResourceList
 		want         string
 	}{
-		"a label overrides its key":          {statCan, label, "4", seven, "quotas=4"},
-		"zero is a value":                    {statCan, label, "0", seven, "quotas=0"},
-		"a bad one keeps the last good":      {statCan, label, "four", seven, "quotas=7 bad"},
-		"or else the default":                {statCan, label, "four", nil, "quotas=2 bad"},
-		"an empty one is not zero":           {statCan, label, "", nil, "quotas=2 bad"},
-		"nor is a bare unit":                 {statCan, label, "G", nil, "quotas=2 bad"},
-		"half a GPU is bad":                  {statCan, label, "0.5", nil, "quotas=2 bad"},
-		"an unknown key gets a warning":      {statCan, "quotas.statcan.gc.ca/gpus", "4", nil, "quotas=2 warned"},
-		"so does a label with no preset":     {nil, label, "4", nil, "warned"},
-		"another platform names its own way": {&builder.Profiles{QuotaName: "own", LabelPrefix: "example.com/", Defaults: seven}, "example.com/gpu", "1", nil, "own=1"},
+		"a label overrides its key":      {statCan, label, "4", seven, "quotas=4"},
+		"zero is a value":                {statCan, label, "0", seven, "quotas=0"},
+		"a bad one keeps the last good":  {statCan, label, "four", seven, "quotas=7 bad"},
+		"or else the default":            {statCan, label, "four", nil, "quotas=2 bad"},
+		"an empty one is not zero":       {statCan, label, "", nil, "quotas=2 bad"},
+		"nor is a bare unit":             {statCan, label, "G", nil, "quotas=2 bad"},
+		"half a GPU is bad":              {statCan, label, "0.5", nil, "quotas=2 bad"},
+		"an unknown key gets a warning":  {statCan, "quotas.statcan.gc.ca/gpus", "4", nil, "quotas=2 warned"},
+		"so does a label with no preset": {nil, label, "4", nil, "warned"},
+		"another platform names its own way": {
+			&builder.Profiles{QuotaName: "own", LabelPrefix: "example.com/", Defaults: seven},
+			"example.com/gpu", "1", nil, "own=1",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var p Profile

@@ -48,18 +48,27 @@ func Recognize(deployment *appsv1.Deployment, configMaps ConfigMaps) (*Addon, er
 		flags.SetOutput(io.Discard)
 		flags.ParseErrorsAllowlist.UnknownFlags = true
 		target, namespace := flags.String("target", "", ""), flags.String("namespace", "", "")
-		inline, file, dryRun := flags.String("default-config", "", ""), flags.String("config-file", "", ""), flags.Bool("dry-run", false, "")
-		if flags.Parse(slices.Concat(container.Command, container.Args)) != nil || !strings.Contains(*target, "/") || *inline+*file == "" ||
-			ptr.Deref(deployment.Spec.Replicas, 1) == 0 {
+		inline, file := flags.String("default-config", "", ""), flags.String("config-file", "", "")
+		dryRun := flags.Bool("dry-run", false, "")
+		if flags.Parse(slices.Concat(container.Command, container.Args)) != nil {
+			continue
+		}
+		if !strings.Contains(*target, "/") || *inline+*file == "" || ptr.Deref(deployment.Spec.Replicas, 1) == 0 {
 			continue
 		}
 
 		kind, name, _ := strings.Cut(strings.ToLower(*target), "/")
 		kinds := map[string]string{"deployment": "Deployment", "daemonset": "DaemonSet", "replicaset": "ReplicaSet"}
 		if strings.HasPrefix(*namespace, "$(") {
-			*namespace = "" // by custom the pod's own, from the downward API
+			*namespace = "" // by convention the pod's own, from the downward API
 		}
-		a := &Addon{Kind: kinds[kind], Namespace: cmp.Or(*namespace, deployment.Namespace), Name: name, DryRun: *dryRun, containers: map[string]containerRules{}}
+		a := &Addon{
+			Kind:       kinds[kind],
+			Namespace:  cmp.Or(*namespace, deployment.Namespace),
+			Name:       name,
+			DryRun:     *dryRun,
+			containers: map[string]containerRules{},
+		}
 		if a.Kind == "" {
 			return nil, fmt.Errorf("--target=%s: want deployment/NAME, daemonset/NAME or replicaset/NAME", *target)
 		}
@@ -88,7 +97,9 @@ func (a *Addon) configure(flag, text string) error {
 func mounted(pod *corev1.PodSpec, container *corev1.Container, file string, configMaps ConfigMaps) (string, error) {
 	for _, mount := range container.VolumeMounts {
 		rest, inside := strings.CutPrefix(path.Clean(file)+"/", path.Clean(mount.MountPath)+"/")
-		i := slices.IndexFunc(pod.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name && v.ConfigMap != nil })
+		i := slices.IndexFunc(pod.Volumes, func(v corev1.Volume) bool {
+			return v.Name == mount.Name && v.ConfigMap != nil
+		})
 		if !inside || i < 0 {
 			continue
 		}
@@ -120,7 +131,8 @@ func (a *Addon) Resize(pod *corev1.PodSpec, size Size) (changed bool) {
 			if old, present := (*list)[name]; present && old.Cmp(want) == 0 {
 				continue
 			}
-			if changed = true; *list == nil {
+			changed = true
+			if *list == nil {
 				*list = corev1.ResourceList{}
 			}
 			(*list)[name] = want
@@ -143,7 +155,8 @@ func (r rule) valueAt(size Size) resource.Quantity {
 	}
 	value, growth := r.Base.DeepCopy(), r.Step.DeepCopy()
 	growth.Mul(max(steps(size.millicores, 1000*r.CoresPerStep), steps(size.nodes, r.NodesPerStep)))
-	if value.Add(growth); r.Max != nil && value.Cmp(*r.Max) > 0 {
+	value.Add(growth)
+	if r.Max != nil && value.Cmp(*r.Max) > 0 {
 		return *r.Max
 	}
 	return value

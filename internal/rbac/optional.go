@@ -21,6 +21,7 @@ type Optional struct {
 // Missing logs a warning, the first time only.
 func (o *Optional) Missing(ctx context.Context) {
 	o.once.Do(func() {
-		klog.FromContext(ctx).Info("Warning: an RBAC permission is missing", "permission", o.Permission, "effect", o.Without)
+		klog.FromContext(ctx).Info("Warning: an RBAC permission is missing",
+			"permission", o.Permission, "effect", o.Without)
 	})
 }

@@ -17,7 +17,7 @@ import (
 
 const leaseName = "quotamark"
 
-// election campaigns for the lease, again and again. It is its own lock, so that
+// election campaigns for the lease until it resigns. It wraps the lease lock, so that
 // it knows when the lease was last written.
 type election struct {
 	resourcelock.Interface
@@ -51,8 +51,15 @@ func elect(ctx context.Context, config *builder.Config, address string, duration
 		LockConfig: resourcelock.ResourceLockConfig{Identity: host + "_" + address},
 	}}
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
-		Lock: e, LeaseDuration: duration, RenewDeadline: e.term, RetryPeriod: duration * 2 / 15, ReleaseOnCancel: true,
-		Callbacks: leaderelection.LeaderCallbacks{OnStartedLeading: func(context.Context) {}, OnStoppedLeading: func() {}},
+		Lock:            e,
+		LeaseDuration:   duration,
+		RenewDeadline:   e.term,
+		RetryPeriod:     duration * 2 / 15,
+		ReleaseOnCancel: true,
+		Callbacks: leaderelection.LeaderCallbacks{
+			OnStartedLeading: func(context.Context) {},
+			OnStoppedLeading: func() {},
+		},
 	})
 	if err != nil {
 		return nil, err
@@ -64,7 +71,7 @@ func elect(ctx context.Context, config *builder.Config, address string, duration
 			elector.Run(ctx)
 		}
 	}()
-	// If this runs out, the elector has logged why and goes on trying.
+	// If this times out, the elector has logged why and keeps trying.
 	_ = wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, duration/3, true, func(context.Context) (bool, error) {
 		return elector.GetLeader() != "", nil
 	})
@@ -90,7 +97,10 @@ func (e *election) Update(ctx context.Context, record resourcelock.LeaderElectio
 	return e.write(ctx, record, e.Interface.Update)
 }
 
-func (e *election) write(ctx context.Context, record resourcelock.LeaderElectionRecord, write func(context.Context, resourcelock.LeaderElectionRecord) error) error {
+func (e *election) write(
+	ctx context.Context, record resourcelock.LeaderElectionRecord,
+	write func(context.Context, resourcelock.LeaderElectionRecord) error,
+) error {
 	if record.HolderIdentity != e.Identity() {
 		e.until.Store(nil)
 		return write(ctx, record)

@@ -20,13 +20,13 @@ import (
 	"github.com/quotamark/quotamark/quotaguard/gate"
 )
 
-// Refusal reasons beside the rules' own.
+// The reasons for a refusal that are not a quotaguard.Rule.
 const (
 	notLeader = "notLeader"
 	failed    = "error"
 )
 
-// metrics counts what the provider does. The names are a promise to users.
+// metrics counts what the provider does. Users rely on the metrics' names, so do not change them.
 type metrics struct {
 	registry                *prometheus.Registry
 	grants, nodes, refusals *prometheus.CounterVec
@@ -35,7 +35,8 @@ type metrics struct {
 
 func newMetrics(config *builder.Config) *metrics {
 	m := &metrics{registry: prometheus.NewRegistry()}
-	m.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	m.registry.MustRegister(collectors.NewGoCollector())
+	m.registry.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	with := promauto.With(m.registry)
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
 		return with.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
@@ -44,13 +45,18 @@ func newMetrics(config *builder.Config) *metrics {
 	m.nodes = counter("quotamark_granted_nodes_total", "Nodes that were granted.", "group")
 	m.refusals = counter("quotamark_refusals_total", "Scale-ups that were refused, by reason.", "group", "reason")
 	m.calls = with.NewHistogramVec(prometheus.HistogramOpts{
-		Name: "quotamark_call_duration_seconds", Help: "How long gRPC calls took.", Buckets: prometheus.ExponentialBuckets(0.0001, 3, 11),
+		Name:    "quotamark_call_duration_seconds",
+		Help:    "How long gRPC calls took.",
+		Buckets: prometheus.ExponentialBuckets(0.0001, 3, 11),
 	}, []string{"method", "code"})
 	// A counter that appears only with its first event hides that event from rate().
 	for _, group := range config.NodeGroups {
 		m.grants.WithLabelValues(group.Name)
 		m.nodes.WithLabelValues(group.Name)
-		for _, reason := range []quotaguard.Rule{quotaguard.Ceiling, quotaguard.Demand, quotaguard.MaxSize, quotaguard.NoTenant, quotaguard.Unreadable, notLeader, failed} {
+		for _, reason := range []quotaguard.Rule{
+			quotaguard.Ceiling, quotaguard.Demand, quotaguard.MaxSize, quotaguard.NoTenant, quotaguard.Unreadable,
+			notLeader, failed,
+		} {
 			m.refusals.WithLabelValues(group.Name, string(reason))
 		}
 	}
@@ -58,7 +64,8 @@ func newMetrics(config *builder.Config) *metrics {
 }
 
 func (m *metrics) handler() http.Handler {
-	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError, MaxRequestsInFlight: 3})
+	options := promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError, MaxRequestsInFlight: 3}
+	return promhttp.HandlerFor(m.registry, options)
 }
 
 func (m *metrics) decided(group string, count int, err error) {
@@ -75,7 +82,9 @@ func (m *metrics) decided(group string, count int, err error) {
 	}
 }
 
-func (m *metrics) timeCall(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
+func (m *metrics) timeCall(
+	ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler,
+) (any, error) {
 	start := time.Now()
 	response, err := handler(ctx, request)
 	m.calls.WithLabelValues(path.Base(info.FullMethod), status.Code(err).String()).Observe(time.Since(start).Seconds())
@@ -86,7 +95,7 @@ func (m *metrics) follow(provider *cloudprovider.Provider, leading func() bool) 
 	m.registry.MustRegister(state{provider, leading})
 }
 
-// state reads the cluster at each scrape, so its gauges are true also while no autoscaler calls.
+// state reads the cluster at each scrape, so its gauges stay current even if no autoscaler calls.
 type state struct {
 	provider *cloudprovider.Provider
 	leading  func() bool
@@ -95,16 +104,23 @@ type state struct {
 var (
 	quotaLabels = []string{"kind", "namespace", "quota", "resource"}
 
-	sizeGauge      = prometheus.NewDesc("quotamark_group_size", "Nodes that are ordered, starting or running.", []string{"group"}, nil)
-	headroomGauge  = prometheus.NewDesc("quotamark_group_headroom", "Nodes that would be granted now.", []string{"group"}, nil)
-	footprintGauge = prometheus.NewDesc("quotamark_quota_footprint", "What a quota that owns groups is charged, in cores, bytes or units.", quotaLabels, nil)
-	limitGauge     = prometheus.NewDesc("quotamark_quota_limit", "The hard limit of a quota that owns groups, in cores, bytes or units.", quotaLabels, nil)
-	sourceGauge    = prometheus.NewDesc("quotamark_source_up", "1 if the source could be read or is not installed.", []string{"source"}, nil)
-	leaderGauge    = prometheus.NewDesc("quotamark_leader", "1 if this replica may grant.", nil, nil)
+	sizeGauge = prometheus.NewDesc("quotamark_group_size",
+		"Nodes that are ordered, starting or running.", []string{"group"}, nil)
+	headroomGauge = prometheus.NewDesc("quotamark_group_headroom",
+		"Nodes that would be granted now.", []string{"group"}, nil)
+	footprintGauge = prometheus.NewDesc("quotamark_quota_footprint",
+		"What a quota that owns groups is charged, in cores, bytes or units.", quotaLabels, nil)
+	limitGauge = prometheus.NewDesc("quotamark_quota_limit",
+		"The hard limit of a quota that owns groups, in cores, bytes or units.", quotaLabels, nil)
+	sourceGauge = prometheus.NewDesc("quotamark_source_up",
+		"1 if the source could be read or is not installed.", []string{"source"}, nil)
+	leaderGauge = prometheus.NewDesc("quotamark_leader", "1 if this replica may grant.", nil, nil)
 )
 
 func (s state) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{sizeGauge, headroomGauge, footprintGauge, limitGauge, sourceGauge, leaderGauge} {
+	for _, desc := range []*prometheus.Desc{
+		sizeGauge, headroomGauge, footprintGauge, limitGauge, sourceGauge, leaderGauge,
+	} {
 		out <- desc
 	}
 }

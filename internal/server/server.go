@@ -49,7 +49,8 @@ func (o *Options) Validate() error {
 		_, err := o.TLS.load()
 		return err
 	case !o.AllowPlaintext && host != "localhost" && !net.ParseIP(host).IsLoopback():
-		return fmt.Errorf("--address=%s lets other machines order nodes; give --tls-cert, --tls-key and --tls-client-ca, or pass --allow-plaintext", o.Address)
+		return fmt.Errorf("--address=%s lets other machines order nodes; "+
+			"give --tls-cert, --tls-key and --tls-client-ca, or pass --allow-plaintext", o.Address)
 	}
 	return nil
 }
@@ -63,7 +64,7 @@ type Server struct {
 	leading func() bool
 	serving atomic.Bool
 	failed  chan error
-	// stops holds what Stop does, last first.
+	// stops holds the functions that Stop calls, in reverse order.
 	stops []func()
 }
 
@@ -95,10 +96,12 @@ func Start(ctx context.Context, config *builder.Config, options Options) (_ *Ser
 		if err != nil {
 			return nil, err
 		}
-		s.leading, s.stops = e.leading, append(s.stops, e.resign)
+		s.leading = e.leading
+		s.stops = append(s.stops, e.resign)
 	}
 	options.Provider.Leading = s.leading
-	options.Provider.Observers = append(slices.Clone(options.Provider.Observers), cloudprovider.Observer{Decided: metrics.decided})
+	observer := cloudprovider.Observer{Decided: metrics.decided}
+	options.Provider.Observers = append(slices.Clone(options.Provider.Observers), observer)
 	if s.Provider, err = builder.Start(life, config, options.Provider); err != nil {
 		return nil, err
 	}
@@ -109,7 +112,8 @@ func Start(ctx context.Context, config *builder.Config, options Options) (_ *Ser
 		return nil, err
 	}
 	s.serving.Store(true)
-	klog.FromContext(ctx).Info("Serving externalgrpc", "address", s.Address, "tls", options.TLS != TLS{}, "groups", len(config.NodeGroups))
+	klog.FromContext(ctx).Info("Serving externalgrpc",
+		"address", s.Address, "tls", options.TLS != TLS{}, "groups", len(config.NodeGroups))
 	return s, nil
 }
 
@@ -124,7 +128,7 @@ func (s *Server) listen(ctx context.Context, address string) (net.Listener, erro
 func (s *Server) serveGRPC(listener net.Listener, files TLS, metrics *metrics) error {
 	options := []grpc.ServerOption{
 		grpc.UnaryInterceptor(metrics.timeCall),
-		// A client keeps its connection for ever, also to a replica that no longer leads.
+		// Otherwise a client keeps its connection for ever, even to a replica that no longer leads.
 		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionAge: time.Minute}),
 	}
 	if files != (TLS{}) {

@@ -29,7 +29,7 @@ func (t TLS) load() (*tls.Config, error) {
 	return &tls.Config{
 		Certificates: []tls.Certificate{pair}, ClientCAs: clients, ClientAuth: tls.RequireAndVerifyClientCert,
 		MinVersion: tls.VersionTLS12, NextProtos: []string{"h2"},
-		// A resumed session would outlive the removal of its authority.
+		// A resumed session would still be accepted after its CA is removed.
 		SessionTicketsDisabled: true,
 	}, nil
 }
@@ -42,12 +42,13 @@ func (t TLS) credentials() (credentials.TransportCredentials, error) {
 	}
 	var lastGood atomic.Pointer[tls.Config]
 	lastGood.Store(first)
-	return credentials.NewTLS(&tls.Config{MinVersion: tls.VersionTLS12, GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
+	reload := func(*tls.ClientHelloInfo) (*tls.Config, error) {
 		if config, err := t.load(); err != nil {
 			klog.ErrorS(err, "Keeping the last good certificates")
 		} else {
 			lastGood.Store(config)
 		}
 		return lastGood.Load(), nil
-	}}), nil
+	}
+	return credentials.NewTLS(&tls.Config{MinVersion: tls.VersionTLS12, GetConfigForClient: reload}), nil
 }

@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// Write puts files, by name, into a new temporary folder and returns it.
+// Write puts files, by name, into a new temporary directory and returns it.
 func Write(t testing.TB, files map[string]string) string {
 	t.Helper()
 	dir := t.TempDir()
@@ -49,7 +49,7 @@ func InModule(t testing.TB, path string) string {
 	return ""
 }
 
-// Shared returns a path in the folder of third-party samples beside the checkout,
+// Shared returns a path in the directory of third-party samples beside the checkout,
 // and skips the test if it is not there.
 func Shared(t testing.TB, path string) string {
 	t.Helper()
@@ -68,7 +68,7 @@ func WantError(t testing.TB, err error, parts ...string) {
 	}
 	for _, part := range parts {
 		if !strings.Contains(err.Error(), part) {
-			t.Errorf("the error lacks %q: %v", part, err)
+			t.Errorf("got the error %q, want one with %q", err, part)
 		}
 	}
 }
@@ -90,6 +90,7 @@ func Forms(t testing.TB, clean string) map[string]string {
 		}
 		documents = append(documents, strings.ReplaceAll(indented.String(), "/", `\/`))
 	}
+	const emptyDocuments = "%YAML 1.1\n---\n# only a comment\n---\n\n--- # and another\n"
 	return map[string]string{
 		"CRLF":                   crlf,
 		"CR alone":               "# old\r" + strings.ReplaceAll(clean, "\n", "\r"),
@@ -97,7 +98,7 @@ func Forms(t testing.TB, clean string) map[string]string {
 		"UTF-16 from PowerShell": utf16(unicode.LittleEndian),
 		"big-endian UTF-16":      utf16(unicode.BigEndian),
 		"JSON":                   strings.Join(documents, "\n"),
-		"empty documents":        "%YAML 1.1\n---\n# only a comment\n---\n\n--- # and another\n" + clean + "\n...\n---\n",
+		"empty documents":        emptyDocuments + clean + "\n...\n---\n",
 		"unquoted numbers":       regexp.MustCompile(`"([0-9.]+)"`).ReplaceAllString(clean, "$1"),
 		"no final newline":       strings.TrimSpace(clean),
 	}

@@ -5,7 +5,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// constraints each add one to the newest app.
+// Each of constraints adds one scheduling constraint to the newest app's pod spec.
 var constraints = []func(*World, *corev1.PodSpec){
 	func(w *World, spec *corev1.PodSpec) { spec.NodeSelector[corev1.LabelTopologyZone] = w.anyZone() },
 	func(w *World, spec *corev1.PodSpec) {
@@ -25,7 +25,9 @@ var constraints = []func(*World, *corev1.PodSpec){
 	func(w *World, spec *corev1.PodSpec) { w.repel(spec, w.newestApp()) },
 	func(w *World, spec *corev1.PodSpec) { w.repel(spec, w.anyApp()) },
 	func(w *World, spec *corev1.PodSpec) {
-		spec.Affinity.PodAffinity = &corev1.PodAffinity{RequiredDuringSchedulingIgnoredDuringExecution: w.terms(w.anyApp())}
+		spec.Affinity.PodAffinity = &corev1.PodAffinity{
+			RequiredDuringSchedulingIgnoredDuringExecution: w.terms(w.anyApp()),
+		}
 	},
 	func(w *World, spec *corev1.PodSpec) { w.spread(spec, corev1.LabelHostname) },
 	func(w *World, spec *corev1.PodSpec) { w.spread(spec, corev1.LabelTopologyZone) },
@@ -43,7 +45,9 @@ func selectorOf(apps ...string) *metav1.LabelSelector {
 
 func zoneSelector(operator corev1.NodeSelectorOperator, zone string) *corev1.NodeSelector {
 	return &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
-		MatchExpressions: []corev1.NodeSelectorRequirement{{Key: corev1.LabelTopologyZone, Operator: operator, Values: []string{zone}}},
+		MatchExpressions: []corev1.NodeSelectorRequirement{
+			{Key: corev1.LabelTopologyZone, Operator: operator, Values: []string{zone}},
+		},
 	}}}
 }
 
@@ -53,7 +57,9 @@ func (w *World) terms(app string) []corev1.PodAffinityTerm {
 }
 
 func (w *World) repel(spec *corev1.PodSpec, app string) {
-	spec.Affinity.PodAntiAffinity = &corev1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: w.terms(app)}
+	spec.Affinity.PodAntiAffinity = &corev1.PodAntiAffinity{
+		RequiredDuringSchedulingIgnoredDuringExecution: w.terms(app),
+	}
 }
 
 func (w *World) spread(spec *corev1.PodSpec, key string) {

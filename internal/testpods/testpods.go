@@ -58,9 +58,10 @@ func New(name string, seed uint64) *World {
 func (w *World) anyZone() string { return zones[w.random.IntN(len(zones))] }
 
 func (w *World) addGroup(suffix, zone string) *nodegroup.Spec {
+	cores := 2 + 2*w.random.Int64N(2)
 	group := &nodegroup.Spec{
 		Name: w.Name + "-" + suffix, MaxSize: 100, Backend: "kwok",
-		Resources: corev1.ResourceList{corev1.ResourceCPU: *resource.NewQuantity(2+2*w.random.Int64N(2), resource.DecimalSI)},
+		Resources: corev1.ResourceList{corev1.ResourceCPU: *resource.NewQuantity(cores, resource.DecimalSI)},
 		Labels:    map[string]string{worldLabel: w.Name, corev1.LabelTopologyZone: zone},
 	}
 	w.Groups = append(w.Groups, group)
@@ -77,7 +78,9 @@ func (w *World) addApp() {
 			NodeSelector: map[string]string{worldLabel: w.Name},
 			Affinity:     &corev1.Affinity{},
 			Containers: []corev1.Container{{
-				Name: "main", Image: "app", Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{"cpu": size}},
+				Name:      "main",
+				Image:     "app",
+				Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{"cpu": size}},
 			}},
 		},
 	}
@@ -104,8 +107,11 @@ func (w *World) addVolume(pod *corev1.Pod) {
 	volume := &corev1.PersistentVolume{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels.Set{"disk": name}},
 		Spec: corev1.PersistentVolumeSpec{
-			Capacity: size, AccessModes: modes, StorageClassName: w.Class.Name, VolumeMode: new(corev1.PersistentVolumeFilesystem),
-			NodeAffinity: &corev1.VolumeNodeAffinity{Required: zoneSelector(corev1.NodeSelectorOpIn, w.anyZone())},
+			Capacity:         size,
+			AccessModes:      modes,
+			StorageClassName: w.Class.Name,
+			VolumeMode:       new(corev1.PersistentVolumeFilesystem),
+			NodeAffinity:     &corev1.VolumeNodeAffinity{Required: zoneSelector(corev1.NodeSelectorOpIn, w.anyZone())},
 			PersistentVolumeSource: corev1.PersistentVolumeSource{
 				CSI: &corev1.CSIPersistentVolumeSource{Driver: Driver, VolumeHandle: name},
 			},
@@ -115,8 +121,10 @@ func (w *World) addVolume(pod *corev1.Pod) {
 	claim := &corev1.PersistentVolumeClaim{
 		ObjectMeta: metav1.ObjectMeta{Namespace: w.Name, Name: name},
 		Spec: corev1.PersistentVolumeClaimSpec{
-			AccessModes: modes, StorageClassName: &w.Class.Name, Resources: corev1.VolumeResourceRequirements{Requests: size},
-			Selector: &metav1.LabelSelector{MatchLabels: volume.Labels},
+			AccessModes:      modes,
+			StorageClassName: &w.Class.Name,
+			Resources:        corev1.VolumeResourceRequirements{Requests: size},
+			Selector:         &metav1.LabelSelector{MatchLabels: volume.Labels},
 		},
 		Status: corev1.PersistentVolumeClaimStatus{Phase: corev1.ClaimPending},
 	}

@@ -23,7 +23,7 @@ type Client[List runtime.Object] interface {
 
 // Feed is a list and a watch that fill a Store.
 type Feed struct {
-	// OnError, if set before Run, hears of each request that fails, with its verb.
+	// OnError, if set before Run, is called for each request that fails, with its verb.
 	OnError func(ctx context.Context, verb string, err error)
 
 	reflector *cache.Reflector
@@ -33,7 +33,9 @@ type Feed struct {
 }
 
 // NewFeed returns a Feed that stores what trim makes of each object.
-func NewFeed[Object, Item any, List runtime.Object](client Client[List], trim func(*Object) Item, store Store[Item]) *Feed {
+func NewFeed[Object, Item any, List runtime.Object](
+	client Client[List], trim func(*Object) Item, store Store[Item],
+) *Feed {
 	f := &Feed{OnError: func(context.Context, string, error) {}}
 	source := &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
@@ -44,7 +46,7 @@ func NewFeed[Object, Item any, List runtime.Object](client Client[List], trim fu
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (apiwatch.Interface, error) {
 			verb := "watch"
-			// Such a watch stands in for a list, which follows if it fails.
+			// A streaming watch replaces the list. If it fails, the reflector falls back to a list.
 			if ptr.Deref(options.SendInitialEvents, false) {
 				f.listing.Store(true)
 				verb = "stream"
@@ -62,7 +64,7 @@ func NewFeed[Object, Item any, List runtime.Object](client Client[List], trim fu
 	return f
 }
 
-// openWatch notes its own end.
+// openWatch tells its Feed when it is stopped.
 type openWatch struct {
 	apiwatch.Interface
 	feed *Feed
@@ -83,7 +85,8 @@ func (f *Feed) note(ctx context.Context, verb string, err error) {
 // Run keeps trying until ctx ends. It logs no error, since its caller knows which ones matter.
 func (f *Feed) Run(ctx context.Context) {
 	backoff := wait.Backoff{Duration: time.Second / 2, Factor: 2, Jitter: 1, Steps: 6}
-	_ = backoff.DelayWithReset(clock.RealClock{}, time.Minute).Until(ctx, true, true, func(ctx context.Context) (bool, error) {
+	delay := backoff.DelayWithReset(clock.RealClock{}, time.Minute)
+	_ = delay.Until(ctx, true, true, func(ctx context.Context) (bool, error) {
 		if err := f.reflector.ListAndWatchWithContext(ctx); err != nil && f.Err() == nil {
 			f.failure.Store(&err)
 		}

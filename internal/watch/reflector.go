@@ -6,7 +6,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 )
 
-// reflectorStore is a Store as client-go wants it.
+// reflectorStore adapts a Store to client-go's Reflector.
 type reflectorStore[Object, Item any] struct {
 	feed  *Feed
 	trim  func(*Object) Item
@@ -35,7 +35,7 @@ func (s *reflectorStore[Object, Item]) trimOnce(object any) *trimmed[Item] {
 	return &trimmed[Item]{keyOf(object), s.trim(object.(*Object))}
 }
 
-// Transformer keeps a streamed list from being held whole.
+// Transformer trims each object of a streamed list as it arrives, so that the full list is never in memory.
 func (s *reflectorStore[Object, Item]) Transformer() cache.TransformFunc {
 	return func(object any) (any, error) { return s.trimOnce(object), nil }
 }

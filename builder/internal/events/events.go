@@ -30,11 +30,11 @@ const (
 )
 
 const (
-	// quiet is the least time between two Events with one object and reason.
-	quiet = 5 * time.Minute
-	// podQuiet is longer, so that those told first do not keep the rest from their turn.
-	podQuiet = time.Hour
-	// A pass comes at most once in period, and tells at most podsPerPass pods.
+	// repeatInterval is the least time between two Events with the same object and reason.
+	repeatInterval = 5 * time.Minute
+	// podRepeatInterval is longer, so that repeats for the first pods do not starve the rest.
+	podRepeatInterval = time.Hour
+	// A pass runs at most once per period, and emits Events for at most podsPerPass pods.
 	period      = 2 * time.Second
 	podsPerPass = 20
 )
@@ -58,8 +58,11 @@ type subject struct {
 func New(client kubernetes.Interface) *Announcer {
 	broadcaster := record.NewBroadcaster()
 	return &Announcer{
-		broadcaster: broadcaster, recorder: broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "quotamark"}),
-		client: client, latest: make(chan *quotaguard.Verdict, 1), sent: map[subject]time.Time{},
+		broadcaster: broadcaster,
+		recorder:    broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "quotamark"}),
+		client:      client,
+		latest:      make(chan *quotaguard.Verdict, 1),
+		sent:        map[subject]time.Time{},
 	}
 }
 
@@ -75,7 +78,7 @@ func (a *Announcer) Refreshed(reading gate.Reading) {
 	}
 }
 
-// Decided tells a quota of a refusal. The broadcaster limits repeats.
+// Decided records a refused scale-up as an Event on the quota. The broadcaster limits repeats.
 func (a *Announcer) Decided(_ string, _ int, err error) {
 	if refusal, ok := errors.AsType[*quotaguard.RefusalError](err); ok && refusal.Limit.Quota != nil {
 		a.recorder.Event(&refusal.Limit.Quota.Object, corev1.EventTypeWarning, scaleUpRefused, refusal.Error())
@@ -101,7 +104,7 @@ func (a *Announcer) Run(ctx context.Context) {
 	}
 }
 
-// warn logs each warning when it appears, and not again while it stands.
+// warn logs each warning when it appears, and not again while it lasts.
 func (a *Announcer) warn(logger klog.Logger, verdict *quotaguard.Verdict) {
 	warnings := verdict.Warnings()
 	for _, warning := range warnings {
@@ -114,7 +117,7 @@ func (a *Announcer) warn(logger klog.Logger, verdict *quotaguard.Verdict) {
 
 func (a *Announcer) announce(verdict *quotaguard.Verdict) {
 	maps.DeleteFunc(a.sent, func(s subject, at time.Time) bool {
-		return time.Since(at) > podQuiet || (s.reason != waitingForQuota && time.Since(at) > quiet)
+		return time.Since(at) > podRepeatInterval || (s.reason != waitingForQuota && time.Since(at) > repeatInterval)
 	})
 	held, told := map[*quotaguard.Quota][]quotaguard.Wait{}, 0
 	for _, wait := range verdict.Waiting() {
@@ -122,13 +125,20 @@ func (a *Announcer) announce(verdict *quotaguard.Verdict) {
 			continue
 		}
 		held[wait.Limit.Quota] = append(held[wait.Limit.Quota], wait)
-		pod := corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: wait.Pod.Namespace, Name: wait.Pod.Name, UID: wait.Pod.UID}
-		if told < podsPerPass && a.emit(pod, waitingForQuota, fmt.Sprintf("No node is added for this pod (%s): %s", wait.Reason, wait.Detail)) {
+		if told >= podsPerPass {
+			continue
+		}
+		pod := corev1.ObjectReference{
+			APIVersion: "v1", Kind: "Pod", Namespace: wait.Pod.Namespace, Name: wait.Pod.Name, UID: wait.Pod.UID,
+		}
+		message := fmt.Sprintf("No node is added for this pod (%s): %s", wait.Reason, wait.Detail)
+		if a.emit(pod, waitingForQuota, message) {
 			told++
 		}
 	}
 	for quota, waits := range held {
-		a.emit(quota.Object, quotaLimitsNodes, fmt.Sprintf("Pods that get no node: %d; %s", len(waits), waits[0].Detail))
+		message := fmt.Sprintf("Pods that get no node: %d; %s", len(waits), waits[0].Detail)
+		a.emit(quota.Object, quotaLimitsNodes, message)
 	}
 	for _, excess := range verdict.Excesses() {
 		a.emit(excess.Limit.Quota.Object, podsOverQuota, excess.String())

@@ -29,11 +29,15 @@ func (c configMaps) Get(_ context.Context, name string, _ metav1.GetOptions) (*c
 	return c.ledger.DeepCopy(), c.failures[ReadLedger]
 }
 
-func (c configMaps) Create(ctx context.Context, next *corev1.ConfigMap, _ metav1.CreateOptions) (*corev1.ConfigMap, error) {
+func (c configMaps) Create(
+	ctx context.Context, next *corev1.ConfigMap, _ metav1.CreateOptions,
+) (*corev1.ConfigMap, error) {
 	return c.Update(ctx, next, metav1.UpdateOptions{})
 }
 
-func (c configMaps) Update(_ context.Context, next *corev1.ConfigMap, _ metav1.UpdateOptions) (*corev1.ConfigMap, error) {
+func (c configMaps) Update(
+	_ context.Context, next *corev1.ConfigMap, _ metav1.UpdateOptions,
+) (*corev1.ConfigMap, error) {
 	defer c.lock()()
 	version := cmp.Or(c.ledger, &corev1.ConfigMap{}).ResourceVersion
 	if err := c.failures[WriteLedger]; err != nil {
@@ -135,7 +139,8 @@ func (p patcher) Tolerate(_ context.Context, pod *quotaguard.Pod, taint corev1.T
 
 func (p patcher) RemoveTaint(_ context.Context, node *corev1.Node, key string) error {
 	patched := node.DeepCopy()
-	patched.Spec.Taints = slices.DeleteFunc(patched.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == key })
+	hasKey := func(taint corev1.Taint) bool { return taint.Key == key }
+	patched.Spec.Taints = slices.DeleteFunc(patched.Spec.Taints, hasKey)
 	p.SetNode(patched)
 	return nil
 }

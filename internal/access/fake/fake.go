@@ -1,4 +1,4 @@
-// Package fake is a cluster in memory, for tests of the gate and of all that stands on it.
+// Package fake is a cluster in memory, for tests of the gate and of the code that uses it.
 // Its caches can be made to lag, and any of its operations to fail.
 package fake
 
@@ -44,9 +44,9 @@ type Cluster struct {
 	reader quotaguard.PodReader
 	state  quotaguard.State
 
-	mu sync.Mutex
+	mu   sync.Mutex
+	live objects
 	// cached is nil unless the caches lag.
-	live     objects
 	cached   *objects
 	pods     map[string]*corev1.Pod
 	ledger   *corev1.ConfigMap
@@ -88,7 +88,7 @@ func (c *Cluster) lock() (unlock func()) {
 	return c.mu.Unlock
 }
 
-// Fail makes an operation fail from now on, or with nil work again.
+// Fail makes an operation fail from now on. A nil error makes it work again.
 func (c *Cluster) Fail(operation Operation, err error) {
 	defer c.lock()()
 	c.failures[operation] = err
@@ -114,7 +114,11 @@ func (c *Cluster) SetQuota(namespace string, cores int64) {
 // Group returns the spec of a group whose nodes have 4 cores. With no namespace it is shared.
 func Group(name, namespace string) *nodegroup.Spec {
 	return &nodegroup.Spec{
-		Name: name, MaxSize: 100, Backend: BackendName, Tenant: nodegroup.Tenant{Namespace: namespace}, Resources: Cores(4),
+		Name:      name,
+		MaxSize:   100,
+		Backend:   BackendName,
+		Tenant:    nodegroup.Tenant{Namespace: namespace},
+		Resources: Cores(4),
 	}
 }
 
@@ -127,7 +131,9 @@ func Cores(count int64) corev1.ResourceList {
 func PendingPod(namespace, name string, cores int64) *corev1.Pod {
 	return &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, UID: types.UID(namespace + "/" + name)},
-		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: Cores(cores)}}}},
+		Spec: corev1.PodSpec{Containers: []corev1.Container{
+			{Resources: corev1.ResourceRequirements{Requests: Cores(cores)}},
+		}},
 		Status: corev1.PodStatus{Phase: corev1.PodPending, Conditions: []corev1.PodCondition{
 			{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable},
 		}},
@@ -165,5 +171,6 @@ func (c *Cluster) Nodes() []*corev1.Node {
 }
 
 func (o *objects) sortedNodes() []*corev1.Node {
-	return slices.SortedFunc(maps.Values(o.nodes), func(a, b *corev1.Node) int { return strings.Compare(a.Name, b.Name) })
+	byName := func(a, b *corev1.Node) int { return strings.Compare(a.Name, b.Name) }
+	return slices.SortedFunc(maps.Values(o.nodes), byName)
 }
