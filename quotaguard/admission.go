@@ -33,6 +33,8 @@ type account struct {
 	// used follows the quota's keys.
 	used  []int64
 	costs costTable
+	// refusal is the last, which holds until a pod is charged.
+	refusal *Footprint
 }
 
 func newAdmission(c *cluster) *admission {
@@ -70,7 +72,17 @@ func (acc *account) cost(s *shape) []int64 {
 	return cost
 }
 
+// refuse returns the limit on one of the keys, with what is used of it.
+func (acc *account) refuse(i int) *Footprint {
+	if key := acc.keys[i]; acc.refusal == nil || acc.refusal.Key != key {
+		used := resources.Quantity(key, acc.used[i])
+		acc.refusal = &Footprint{Quota: acc.Quota, Key: key, Hard: acc.Spec.Hard[key], Used: used}
+	}
+	return acc.refusal
+}
+
 func (acc *account) charge(s *shape, pods int) {
+	acc.refusal = nil
 	for i, cost := range acc.cost(s) {
 		acc.used[i] = resources.Sum(acc.used[i], resources.Times(cost, pods))
 	}
@@ -88,9 +100,8 @@ func (a *admission) admit(pod *Pod) *Footprint {
 		}
 		acc := a.accountOf(q)
 		for i, cost := range acc.cost(pod.shape) {
-			if key := q.keys[i]; cost > 0 && acc.used[i]+cost > q.hard[i] {
-				used := resources.Quantity(key, acc.used[i])
-				return &Footprint{Quota: q.Quota, Key: key, Hard: q.Spec.Hard[key], Used: used}
+			if cost > 0 && acc.used[i]+cost > q.hard[i] {
+				return acc.refuse(i)
 			}
 		}
 	}

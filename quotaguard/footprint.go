@@ -33,52 +33,31 @@ var nobody = unique.Make(nodegroup.Tenant{})
 
 // chargeNodes adds every node to the footprint of its tenant's owners.
 func (c *cluster) chargeNodes() {
-	c.nodes = make(map[string]*node, len(c.Nodes))
 	c.strays = map[stray]int{}
 	for _, q := range c.quotas {
 		if len(q.owns) > 0 {
 			q.nodes, q.elsewhere = resources.Amounts{}, resources.Amounts{}
 		}
-	}
-	for _, g := range c.groups {
-		g.template = g.Template(g.Name)
-		g.size = nodegroup.Size(g.Instances)
-		g.nodes = make([]node, len(g.Instances))
-		for i := range g.Instances {
-			instance := &g.Instances[i]
-			g.nodes[i] = node{group: g, instance: instance, object: instance.Node}
-			c.nodes[instance.NodeName] = &g.nodes[i]
-			c.chargeNode(&g.nodes[i], cmp.Or(instance.Expected, g.template))
-		}
-		for _, q := range g.owners {
+		for _, g := range q.owns {
 			q.unreadable = cmp.Or(q.unreadable, g.Unreadable)
 		}
 	}
-	for _, object := range c.Nodes {
-		if c.nodes[object.Name] == nil {
-			c.nodes[object.Name] = &node{object: object}
-			c.chargeNode(c.nodes[object.Name], object)
-		}
-	}
-}
-
-// chargeNode takes what a node does not show from the Node that it is expected to be.
-func (c *cluster) chargeNode(n *node, expected *corev1.Node) {
-	object := cmp.Or(n.object, expected)
-	n.payer = c.payerOf(n, object)
-	for _, q := range c.ownersOf(n.payer) {
-		if len(q.owns) == 0 {
-			continue
-		}
-		for name := range q.bounds {
-			q.nodes[name] = resources.Sum(q.nodes[name], nodeCost(name, object, expected))
+	for n := range c.allNodes {
+		n.payer = c.payerOf(n)
+		for _, q := range c.ownersOf(n.payer) {
+			if len(q.owns) == 0 {
+				continue
+			}
+			for name := range q.bounds {
+				q.nodes[name] = resources.Sum(q.nodes[name], n.cost.Get(name))
+			}
 		}
 	}
 }
 
 // payerOf goes by a node's own label, which outlasts any change of the configuration.
-func (c *cluster) payerOf(n *node, object *corev1.Node) payer {
-	name, kind := object.Labels[nodegroup.TenantLabel], object.Labels[nodegroup.TenantKindLabel]
+func (c *cluster) payerOf(n *node) payer {
+	name, kind := n.tenant, n.tenantKind
 	matches := func(t nodegroup.Tenant) bool { return t.Name() == name && (kind == "" || kind == t.Kind()) }
 	switch {
 	case n.group != nil && (name == "" || matches(n.group.Tenant)):
@@ -87,7 +66,7 @@ func (c *cluster) payerOf(n *node, object *corev1.Node) payer {
 		return nobody
 	}
 	// A node of no instance may only be one that a cache is late to drop.
-	label := object.Labels[nodegroup.GroupLabel]
+	label := cmp.Or(n.object, n.expected).Labels[nodegroup.GroupLabel]
 	if g := cmp.Or(n.group, c.group(label)); label != "" && (g == nil || !matches(g.Tenant)) {
 		c.strays[stray{label, name}]++
 	}
@@ -123,29 +102,35 @@ func (c *cluster) ownersOf(p payer) []*quota {
 
 // nodeCost counts a node's devices even while it does not advertise them, or its
 // budget would look free whenever a device plugin is down.
-func nodeCost(name corev1.ResourceName, object, expected *corev1.Node) int64 {
-	if name == corev1.ResourcePods {
-		return 1
+func nodeCost(object, expected *corev1.Node) corev1.ResourceList {
+	cost := corev1.ResourceList{}
+	raise := func(name corev1.ResourceName, size resource.Quantity) {
+		if size.Cmp(cost[name]) > 0 {
+			cost[name] = size
+		}
 	}
-	cost := max(resources.RoundUp(name, object.Status.Allocatable[name]), 0)
-	isDevice := isDeviceResource(name)
-	if isDevice {
-		cost = max(cost, resources.RoundUp(name, object.Status.Capacity[name]))
+	for name, size := range object.Status.Allocatable {
+		raise(name, size)
 	}
-	if cost == 0 && (isDevice || len(object.Status.Allocatable) == 0 || !isUp(object)) {
-		return resources.RoundUp(name, expected.Status.Allocatable[name])
+	for name, size := range object.Status.Capacity {
+		if isDeviceResource(name) {
+			raise(name, size)
+		}
 	}
+	reported := len(object.Status.Allocatable) > 0 && isUp(object)
+	for name, size := range expected.Status.Allocatable {
+		if _, shown := cost[name]; !shown && (!reported || isDeviceResource(name)) {
+			raise(name, size)
+		}
+	}
+	cost[corev1.ResourcePods] = *resource.NewQuantity(1, resource.DecimalSI)
 	return cost
 }
 
 func isDeviceResource(name corev1.ResourceName) bool { return !corehelper.IsNativeResource(name) }
 
-// chargePods gives each node its pods, and adds those on other nodes to their quotas' footprints.
+// chargePods adds the pods on other nodes to their quotas' footprints.
 func (c *cluster) chargePods() {
-	c.pods = c.statePods.with(c.Pods, nil)
-	for name, n := range c.nodes {
-		n.pods = c.pods.byNode[name].set()
-	}
 	c.usage = c.state.countUsage(c).lessExpired(c)
 	for _, q := range c.quotas {
 		if len(q.owns) > 0 {

@@ -2,14 +2,16 @@ package quotaguard
 
 import (
 	"cmp"
-	"maps"
 	"slices"
+	"strings"
 	"time"
+	"unique"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 
 	"github.com/quotamark/quotamark/internal/placement"
+	"github.com/quotamark/quotamark/internal/resources"
 	"github.com/quotamark/quotamark/nodegroup"
 )
 
@@ -21,10 +23,10 @@ const (
 
 // node is an instance of a group, or a Node of none.
 type node struct {
-	// group and instance are nil for a Node of no group, and object until an instance registers.
+	// group and instance are nil for a Node of no group.
 	group    *group
 	instance *nodegroup.Instance
-	object   *corev1.Node
+	nodeFacts
 	// pods holds those that are bound to it or nominated for it.
 	pods  *placement.PodSet
 	payer payer
@@ -37,6 +39,43 @@ type node struct {
 	failure string
 }
 
+// nodeFacts is what the rules read of a Node and of the one that it is expected to be. A State
+// keeps it for as long as those are the same objects, so that a Refresh need not look into them.
+type nodeFacts struct {
+	// object is nil until an instance registers.
+	object *corev1.Node
+	// expected is nil if it is the group's template.
+	expected *corev1.Node
+
+	forPlacement placement.NodeFacts
+	// cost is what it is charged.
+	cost resources.Packed
+	// tenant and tenantKind are from its labels.
+	tenant, tenantKind         string
+	up, cordoned, lacksDevices bool
+	taints                     []corev1.Taint
+}
+
+func factsOf(object, expected, template *corev1.Node) nodeFacts {
+	facts := nodeFacts{object: object, expected: expected}
+	expected = cmp.Or(expected, template)
+	shown := cmp.Or(object, expected)
+	facts.tenant = unique.Make(shown.Labels[nodegroup.TenantLabel]).Value()
+	facts.tenantKind = unique.Make(shown.Labels[nodegroup.TenantKindLabel]).Value()
+	facts.cost = resources.Pack(nodeCost(shown, expected))
+	if object == nil {
+		return facts
+	}
+	facts.forPlacement = placement.FactsOf(object)
+	facts.up, facts.cordoned, facts.taints = isUp(object), object.Spec.Unschedulable, object.Spec.Taints
+	for name, size := range expected.Status.Allocatable {
+		if has := object.Status.Allocatable[name]; isDeviceResource(name) && has.IsZero() && !size.IsZero() {
+			facts.lacksDevices = true
+		}
+	}
+	return facts
+}
+
 // isUp reports whether a node is Ready and the node controller has noticed.
 func isUp(n *corev1.Node) bool {
 	return placement.ReadyCondition(n).Status == corev1.ConditionTrue &&
@@ -45,15 +84,84 @@ func isUp(n *corev1.Node) bool {
 
 func readySince(n *corev1.Node) time.Time { return placement.ReadyCondition(n).LastTransitionTime.Time }
 
-// findExamples gives each Node its place, and each group the example of what a new one will run.
+// nodeLists holds each group's nodes, and under nil those of no group.
+type nodeLists map[*nodegroup.Spec][]node
+
+// findNodes makes a node of each instance, and of each other Node.
+func (c *cluster) findNodes() {
+	last, lists := c.state.lastNodes(), make(nodeLists, len(c.groups)+1)
+	c.nodes = make(map[string]*node, len(c.Nodes))
+	for _, g := range c.groups {
+		g.template = g.Template(g.Name)
+		g.size = nodegroup.Size(g.Instances)
+		g.nodes = make([]node, len(g.Instances))
+		known := last[g.Spec]
+		for i := range g.Instances {
+			instance := &g.Instances[i]
+			g.nodes[i] = node{group: g, instance: instance}
+			g.nodes[i].readFacts(known, i, instance.Node, instance.Expected, g.template)
+			c.nodes[instance.NodeName] = &g.nodes[i]
+		}
+		lists[g.Spec] = g.nodes
+	}
+	others := slices.DeleteFunc(slices.Clone(c.Nodes), func(object *corev1.Node) bool { return c.nodes[object.Name] != nil })
+	slices.SortStableFunc(others, func(a, b *corev1.Node) int { return strings.Compare(a.Name, b.Name) })
+	others = slices.CompactFunc(others, func(a, b *corev1.Node) bool { return a.Name == b.Name })
+	c.ungrouped = make([]node, len(others))
+	for i, object := range others {
+		c.ungrouped[i].readFacts(last[nil], i, object, nil, object)
+		c.nodes[object.Name] = &c.ungrouped[i]
+	}
+	lists[nil] = c.ungrouped
+	c.state.keepNodes(lists)
+}
+
+// readFacts takes those of the node that had this place in the last evaluation, if it is the same.
+func (n *node) readFacts(last []node, place int, object, expected, template *corev1.Node) {
+	if place < len(last) && last[place].object == object && last[place].expected == expected {
+		n.nodeFacts = last[place].nodeFacts
+	} else {
+		n.nodeFacts = factsOf(object, expected, template)
+	}
+}
+
+// allNodes yields the groups' nodes and then the others.
+func (c *cluster) allNodes(yield func(*node) bool) {
+	each := func(nodes []node) bool {
+		for i := range nodes {
+			if !yield(&nodes[i]) {
+				return false
+			}
+		}
+		return true
+	}
+	for _, g := range c.groups {
+		if !each(g.nodes) {
+			return
+		}
+	}
+	each(c.ungrouped)
+}
+
+func (n *node) name() string {
+	if n.instance != nil {
+		return n.instance.NodeName
+	}
+	return n.object.Name
+}
+
+// findExamples gives each node its pods, and each group the example of what a new one will run.
 func (c *cluster) findExamples() {
 	csiNodes := make(map[string]*storagev1.CSINode, len(c.CSINodes))
 	for _, csiNode := range c.CSINodes {
 		csiNodes[csiNode.Name] = csiNode
 	}
-	for name, n := range c.nodes {
+	placements := make([]placement.Node, 0, len(c.nodes))
+	for n := range c.allNodes {
+		n.pods = c.pods.byNode[n.name()].set()
 		if n.object != nil {
-			n.placement = &placement.Node{Object: n.object, Pods: n.pods, CSINode: csiNodes[name]}
+			placements = append(placements, placement.Node{NodeFacts: n.forPlacement, Pods: n.pods, CSINode: csiNodes[n.name()]})
+			n.placement = &placements[len(placements)-1]
 		}
 	}
 	c.daemonSets = placement.NewDaemonSets(c.DaemonSets, c.options.ForceDaemonSets)
@@ -61,7 +169,7 @@ func (c *cluster) findExamples() {
 		var started []*placement.Node
 		for i := range g.nodes {
 			n := &g.nodes[i]
-			if n.placement != nil && n.instance.State != nodegroup.Deleting && !c.options.HasStartupTaint(n.object) {
+			if n.placement != nil && n.instance.State != nodegroup.Deleting && !c.options.HasStartupTaint(n.taints) {
 				started = append(started, n.placement)
 			}
 		}
@@ -84,14 +192,8 @@ func (c *cluster) placementObjects() placement.Objects {
 			}
 		}
 	}
-	others := map[string]*node{}
-	for _, object := range c.Nodes {
-		if n := c.nodes[object.Name]; n.group == nil {
-			others[object.Name] = n
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(others)) {
-		objects.Nodes = append(objects.Nodes, others[name].placement)
+	for i := range c.ungrouped {
+		objects.Nodes = append(objects.Nodes, c.ungrouped[i].placement)
 	}
 	return objects
 }
@@ -100,12 +202,12 @@ func (c *cluster) placementObjects() placement.Objects {
 // what the node adds to the cluster's topology, if anything.
 func (c *cluster) classify(n *node) *placement.Node {
 	g, registered := n.group, n.placement
-	if n.instance.State == nodegroup.Deleting || (n.object != nil && n.object.Spec.Unschedulable) {
+	if n.instance.State == nodegroup.Deleting || n.cordoned {
 		return registered
 	}
 	if n.starting = registered == nil || c.isStarting(n); !n.starting {
 		n.empty = n.pods.HasOnlyDaemons()
-		if c.Now.Sub(readySince(n.object)) < settleTime {
+		if c.Now.Sub(registered.ReadySince) < settleTime {
 			g.fresh = append(g.fresh, n)
 		} else {
 			g.settled = append(g.settled, n)
@@ -123,23 +225,9 @@ func (c *cluster) classify(n *node) *placement.Node {
 }
 
 func (c *cluster) isStarting(n *node) bool {
-	if !isUp(n.object) || c.options.HasStartupTaint(n.object) {
-		return true
-	}
-	if c.Now.Sub(n.instance.Ordered) >= startLimit {
-		return false
-	}
 	// A kubelet reports its devices after it is Ready, unless it was set up without them.
-	expected := n.instance.Expected
-	if expected == nil {
-		expected = n.group.template
-	}
-	for name, size := range expected.Status.Allocatable {
-		if shown := n.object.Status.Allocatable[name]; isDeviceResource(name) && shown.IsZero() && !size.IsZero() {
-			return true
-		}
-	}
-	return false
+	awaitsDevices := n.lacksDevices && c.Now.Sub(n.instance.Ordered) < startLimit
+	return !n.up || awaitsDevices || c.options.HasStartupTaint(n.taints)
 }
 
 func (c *cluster) whyStuck(n *node) string {
@@ -150,7 +238,7 @@ func (c *cluster) whyStuck(n *node) string {
 		return "its kubelet has stopped reporting"
 	case c.Now.Sub(n.instance.Ordered) < startLimit:
 		return ""
-	case n.object != nil && isUp(n.object):
+	case n.up:
 		return "it still has a startup taint after 15 minutes"
 	}
 	return "it is not Ready after 15 minutes"

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
 )
 
 // maxChanges is how many new pods a State holds before it applies them, which leaves little for Fill to do.
@@ -26,6 +27,7 @@ type State struct {
 
 	// These hold what the last evaluation worked out, for the next to go on from.
 	quotas atomic.Pointer[parsedQuotas]
+	nodes  atomic.Pointer[nodeLists]
 	usage  atomic.Pointer[usage]
 }
 
@@ -57,8 +59,8 @@ func (s *State) ReplacePods(pods []*Pod) {
 }
 
 // Fill gives a snapshot the pods as they are now, beside any in its own Pods. Later
-// events do not reach it. Its Quotas and Namespaces are parsed again only if they are
-// other slices than the last snapshot's, so they must never be changed in place.
+// events do not reach it. Its Nodes, group specs, Quotas and Namespaces are read again only if
+// they are other objects or slices than the last snapshot's, so they must never be changed in place.
 func (s *State) Fill(snapshot *Snapshot) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -117,6 +119,19 @@ func (s *State) parseQuotas(snapshot *Snapshot) *parsedQuotas {
 }
 
 func isSameSlice[T any](a, b []T) bool { return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0]) }
+
+func (s *State) lastNodes() nodeLists {
+	if s == nil {
+		return nil
+	}
+	return ptr.Deref(s.nodes.Load(), nil)
+}
+
+func (s *State) keepNodes(lists nodeLists) {
+	if s != nil {
+		s.nodes.Store(&lists)
+	}
+}
 
 // countUsage works on a nil State too.
 func (s *State) countUsage(c *cluster) *usage {

@@ -24,8 +24,10 @@ type cluster struct {
 	tenants       map[nodegroup.Tenant]*tenant
 	owners        map[payer][]*quota
 	nodes         map[string]*node
-	pods          *podIndex
-	usage         *usage
+	// ungrouped holds the Nodes of no group, by name.
+	ungrouped []node
+	pods      *podIndex
+	usage     *usage
 	// strays counts the nodes that are charged to another tenant than their group's.
 	strays map[stray]int
 

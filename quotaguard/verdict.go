@@ -76,9 +76,14 @@ func measure(s *Snapshot) *cluster {
 	c := relate(s)
 	options, err := caoptions.Parse(s.AutoscalerFlags)
 	c.options, c.unreadable = options, cmp.Or(s.Unreadable, err)
+	c.pods = s.statePods.with(s.Pods, nil)
+	c.findNodes()
+	// These two wait for memory more than they compute, and neither reads what the other writes.
+	var examples sync.WaitGroup
+	examples.Go(c.findExamples)
 	c.chargeNodes()
 	c.chargePods()
-	c.findExamples()
+	examples.Wait()
 	for _, g := range c.groups {
 		g.budgets = g.findBudgets()
 		g.ceiling = c.applyCeiling(g)

@@ -86,7 +86,7 @@ func TestATemplateLosesItsTemporaryTaints(t *testing.T) {
 		statusTaintPrefix + "x": {},
 	} {
 		node := &corev1.Node{Spec: corev1.NodeSpec{Taints: []corev1.Taint{{Key: key}}}}
-		got := outcome{Kept: len(options.Sanitize(node).Spec.Taints) == 1, Starting: options.HasStartupTaint(node)}
+		got := outcome{Kept: len(options.Sanitize(node).Spec.Taints) == 1, Starting: options.HasStartupTaint(node.Spec.Taints)}
 		if got != want {
 			t.Errorf("taint %s: got %+v, want %+v", key, got, want)
 		}

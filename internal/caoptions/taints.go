@@ -36,8 +36,8 @@ func (o *Options) isTemporary(taint corev1.Taint) bool {
 }
 
 // HasStartupTaint reports whether cluster-autoscaler takes a Ready node as still starting.
-func (o *Options) HasStartupTaint(node *corev1.Node) bool {
-	return slices.ContainsFunc(node.Spec.Taints, o.isStartupTaint)
+func (o *Options) HasStartupTaint(taints []corev1.Taint) bool {
+	return slices.ContainsFunc(taints, o.isStartupTaint)
 }
 
 // Sanitize returns a template without the taints that cluster-autoscaler expects to go.

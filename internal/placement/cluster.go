@@ -141,7 +141,7 @@ func (c *Cluster) vectorOf(pods int, requests resources.Amounts) vector {
 func (c *Cluster) freeOn(node *Node) vector {
 	free := make(vector, len(c.resourceNames))
 	for i, name := range c.resourceNames {
-		free[i] = resources.RoundUp(name, node.Object.Status.Allocatable[name])
+		free[i] = node.allocatable.Get(name)
 	}
 	free.subtract(c.vectorOf(len(node.Pods.All()), node.Pods.Requests()))
 	return free

@@ -18,10 +18,8 @@ import (
 const stableTime = time.Minute
 
 // isExample reports whether cluster-autoscaler would take a node's daemons as those of a new one.
-func isExample(node *corev1.Node, now time.Time) bool {
-	ready := ReadyCondition(node)
-	return ready.Status == corev1.ConditionTrue && now.Sub(ready.LastTransitionTime.Time) > stableTime &&
-		!node.Spec.Unschedulable && node.DeletionTimestamp == nil
+func (n *Node) isExample(now time.Time) bool {
+	return n.Ready && n.inService && now.Sub(n.ReadySince) > stableTime
 }
 
 // ReadyCondition is the zero value for a node that has never reported.
@@ -98,11 +96,10 @@ func ownerOf(pod *Pod) types.NamespacedName {
 // Observe picks the newest of a group's started nodes that can show what a new one will run. There may be none.
 func (d *DaemonSets) Observe(nodes []*Node, now time.Time) *Example {
 	var node *Node
-	var newest time.Time
-	nodes = slices.DeleteFunc(slices.Clone(nodes), func(n *Node) bool { return !isExample(n.Object, now) })
+	nodes = slices.DeleteFunc(slices.Clone(nodes), func(n *Node) bool { return !n.isExample(now) })
 	for _, n := range nodes {
-		if since := ReadyCondition(n.Object).LastTransitionTime.Time; node == nil || since.After(newest) {
-			node, newest = n, since
+		if node == nil || n.ReadySince.After(node.ReadySince) {
+			node = n
 		}
 	}
 	if node == nil {
@@ -122,7 +119,7 @@ func (d *DaemonSets) Observe(nodes []*Node, now time.Time) *Example {
 
 // Template returns a group's new node with its daemons. The example may be nil.
 func (d *DaemonSets) Template(object *corev1.Node, example *Example) *Node {
-	template := &Node{Object: object}
+	template := &Node{NodeFacts: FactsOf(object)}
 	var daemons []*Pod
 	running := sets.New[types.NamespacedName]()
 	if example != nil {

@@ -2,6 +2,7 @@ package placement
 
 import (
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -9,13 +10,15 @@ import (
 	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/klog/v2"
+
+	"github.com/quotamark/quotamark/internal/resources"
 )
 
 // Node is a node with its pods, or the template of a group's new nodes.
 type Node struct {
-	// Object has the labels, taints and allocatable. A copy of a template shares the template's.
-	Object *corev1.Node
-	Pods   *PodSet
+	// A copy of a template shares the template's.
+	NodeFacts
+	Pods *PodSet
 	// CSINode has its attach limits, and may be nil.
 	CSINode *storagev1.CSINode
 
@@ -24,10 +27,35 @@ type Node struct {
 	name     string
 }
 
+// NodeFacts is a Node object, with what is read of it most. It holds for as long as the object does.
+type NodeFacts struct {
+	Object *corev1.Node
+	// ReadySince is when Ready last changed.
+	Ready      bool
+	ReadySince time.Time
+
+	allocatable resources.Packed
+	// inService is false if it is cordoned or being deleted.
+	inService, tainted bool
+}
+
+// FactsOf reads a Node object.
+func FactsOf(object *corev1.Node) NodeFacts {
+	ready := ReadyCondition(object)
+	return NodeFacts{
+		Object:      object,
+		Ready:       ready.Status == corev1.ConditionTrue,
+		ReadySince:  ready.LastTransitionTime.Time,
+		allocatable: resources.Pack(object.Status.Allocatable),
+		inService:   !object.Spec.Unschedulable && object.DeletionTimestamp == nil,
+		tainted:     len(object.Spec.Taints) > 0,
+	}
+}
+
 // Starting returns a copy of a template. It has the template's daemons, in place of any among the given pods.
 func (n *Node) Starting(name string, pods *PodSet) *Node {
 	workloads := slices.DeleteFunc(slices.Clone(pods.All()), (*Pod).IsDaemon)
-	return &Node{Object: n.Object, Pods: n.Pods.With(workloads...), CSINode: n.CSINode, template: n, name: name}
+	return &Node{NodeFacts: n.NodeFacts, Pods: n.Pods.With(workloads...), CSINode: n.CSINode, template: n, name: name}
 }
 
 func (n *Node) label(key string) (value string, found bool) {
@@ -53,6 +81,7 @@ func (n *Node) named() *corev1.Node {
 type nodeRules struct {
 	affinity    nodeaffinity.RequiredNodeAffinity
 	tolerations []corev1.Toleration
+	selectsAll  bool
 
 	admitted map[*corev1.Node]bool
 	// lastAdmitted saves the look-up, since bin packing asks about one template again and again.
@@ -63,6 +92,7 @@ func newNodeRules(pod *corev1.Pod) *nodeRules {
 	return &nodeRules{
 		affinity:    nodeaffinity.GetRequiredNodeAffinity(pod),
 		tolerations: pod.Spec.Tolerations,
+		selectsAll:  len(pod.Spec.NodeSelector) == 0 && (pod.Spec.Affinity == nil || pod.Spec.Affinity.NodeAffinity == nil),
 		admitted:    map[*corev1.Node]bool{},
 	}
 }

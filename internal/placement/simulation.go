@@ -45,7 +45,7 @@ type nodeState struct {
 }
 
 func (n *nodeState) hasRoom(s *shape) bool {
-	return n.free.lacks(s.requests) < 0 && s.rules.admit(n.Object)
+	return n.free.lacks(s.requests) < 0 && ((s.rules.selectsAll && !n.tainted) || s.rules.admit(n.Object))
 }
 
 // Simulate starts from the cluster as it is.

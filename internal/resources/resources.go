@@ -90,3 +90,47 @@ func Quantity(name corev1.ResourceName, value int64) resource.Quantity {
 		return *resource.NewQuantity(value, resource.DecimalSI)
 	}
 }
+
+// Packed is Amounts that are only read, with the common resources in place. Reading thousands
+// of small maps that are spread over the heap takes longer than all that is done with them.
+type Packed struct {
+	cpu, memory, storage, pods int64
+	others                     Amounts
+}
+
+// Pack rounds up.
+func Pack(list corev1.ResourceList) (p Packed) {
+	for name, quantity := range list {
+		if field := p.field(name); field != nil {
+			*field = RoundUp(name, quantity)
+			continue
+		}
+		if p.others == nil {
+			p.others = Amounts{}
+		}
+		p.others[name] = RoundUp(name, quantity)
+	}
+	return p
+}
+
+func (p *Packed) field(name corev1.ResourceName) *int64 {
+	switch name {
+	case corev1.ResourceCPU:
+		return &p.cpu
+	case corev1.ResourceMemory:
+		return &p.memory
+	case corev1.ResourceEphemeralStorage:
+		return &p.storage
+	case corev1.ResourcePods:
+		return &p.pods
+	}
+	return nil
+}
+
+// Get is 0 for a resource that is not there.
+func (p *Packed) Get(name corev1.ResourceName) int64 {
+	if field := p.field(name); field != nil {
+		return *field
+	}
+	return p.others[name]
+}

@@ -6,8 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"runtime"
+	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
@@ -196,9 +199,17 @@ func (g *Gate) snapshot() *quotaguard.Snapshot {
 
 func (g *Gate) fill(s *quotaguard.Snapshot) error {
 	s.Now = g.clock.Now()
-	for i := range s.Groups {
-		s.Groups[i].Instances, s.Groups[i].Unreadable = g.fleet.instances(s.Groups[i].Spec)
+	var groups errgroup.Group
+	groups.SetLimit(runtime.GOMAXPROCS(0))
+	for some := range slices.Chunk(s.Groups, 16) {
+		groups.Go(func() error {
+			for i := range some {
+				some[i].Instances, some[i].Unreadable = g.fleet.instances(some[i].Spec)
+			}
+			return nil
+		})
 	}
+	_ = groups.Wait() // each group has its own error
 	err := g.cluster.Cache.Fill(s)
 	s.Nodes = append(s.Nodes, g.fleet.unregisteredOfOtherGroups()...)
 	return err

@@ -79,8 +79,8 @@ func (s *scan) addNodes(view *View) {
 	s.byProviderID = map[string]*node{}
 	for _, object := range view.Nodes {
 		n := &node{
-			Node:   &placement.Node{Object: object, CSINode: csiNodes[object.Name]},
-			ready:  pods.NodeIsUp(object) && !s.settings.Options.HasStartupTaint(object),
+			Node:   &placement.Node{NodeFacts: placement.FactsOf(object), CSINode: csiNodes[object.Name]},
+			ready:  pods.NodeIsUp(object) && !s.settings.Options.HasStartupTaint(object.Spec.Taints),
 			closed: object.Spec.Unschedulable,
 		}
 		s.nodes = append(s.nodes, n)
