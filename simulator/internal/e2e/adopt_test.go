@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"regexp"
 	"strings"
@@ -32,16 +33,22 @@ spec:
 
 // applyHollow puts a controller into the host's namespace, with the gate that keeps its pod off hollow nodes.
 func (w *world) applyHollow(controller string) {
-	w.apply(strings.NewReplacer("\nmetadata:\n", "\nmetadata:\n  namespace: @-system\n", "\nmetadata: {", "\nmetadata: {namespace: @-system, ",
-		"\n    spec:\n", "\n    spec:\n      schedulingGates: [{name: quotamark/hollow-node}]\n").Replace(controller))
+	w.apply(strings.NewReplacer(
+		"\nmetadata:\n", "\nmetadata:\n  namespace: @-system\n",
+		"\nmetadata: {", "\nmetadata: {namespace: @-system, ",
+		"\n    spec:\n", "\n    spec:\n      schedulingGates: [{name: quotamark/hollow-node}]\n",
+	).Replace(controller))
 }
 
 func TestAFleetIsAdoptedAsItStands(t *testing.T) {
 	t.Run("a stock controller", func(t *testing.T) { testAdoption(t, stockController) })
 	t.Run("Kubernetes' own template", func(t *testing.T) {
 		template := strings.NewReplacer(
-			"{{kubemark_mig_config}}", "autoscaling.k8s.io/nodegroup: @", "{{hollow_node_labels}}", "",
-			"{{hollow_kubelet_params}}", `"--v=2"`, "{{hollow_proxy_params}}", `"--v=2"`, "name: hollow-node\n", "name: @-old\n",
+			"{{kubemark_mig_config}}", "autoscaling.k8s.io/nodegroup: @",
+			"{{hollow_node_labels}}", "",
+			"{{hollow_kubelet_params}}", `"--v=2"`,
+			"{{hollow_proxy_params}}", `"--v=2"`,
+			"name: hollow-node\n", "name: @-old\n",
 		).Replace(string(must(os.ReadFile(testfiles.Shared(t, "samples/kubemark/hollow-node_template.yaml")))))
 		testAdoption(t, regexp.MustCompile(`\{\{\w+\}\}`).ReplaceAllString(template, "1"))
 	})
@@ -61,9 +68,15 @@ func testAdoption(t *testing.T, controller string) {
 	equal(t, "its instance", old.Spec.ProviderID, group.Nodes()[0].ProviderID())
 
 	check(t, w.client.CoreV1().Pods(w.system()).Delete(t.Context(), old.Name, metav1.DeleteOptions{}))
-	eventually(t, "the replaced pod's Node is the only one", true, func() bool {
-		nodes := w.nodes("@")
-		return len(nodes) == 1 && nodes[0].Name != old.Name
+	poll(t, "the Nodes after the pod is replaced", func() string {
+		var names []string
+		for _, node := range w.nodes("@") {
+			names = append(names, node.Name)
+		}
+		if len(names) != 1 || names[0] == old.Name {
+			return fmt.Sprintf("got %v, want one Node that is not %s", names, old.Name)
+		}
+		return ""
 	})
 	equal(t, "target", 1, group.TargetSize())
 	check(t, group.DeleteNodes(t.Context(), []*corev1.Node{w.nodes("@")[0]}))

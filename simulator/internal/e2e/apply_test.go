@@ -19,7 +19,7 @@ func TestAnObjectIsAppliedThoughDiscoveryLagsBehindItsDefinition(t *testing.T) {
 		first atomic.Pointer[httptest.ResponseRecorder]
 		asked atomic.Int32
 	)
-	// The answer from before the definition is given three more times.
+	// Discovery repeats its first answer, from before the CRD existed, three more times.
 	kubeconfig := w.proxied(t, func(out http.ResponseWriter, r *http.Request, next http.Handler) {
 		if r.URL.Path != "/apis" || asked.Add(1) > 4 {
 			next.ServeHTTP(out, r)

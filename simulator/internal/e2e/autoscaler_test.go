@@ -36,11 +36,15 @@ func TestTheGuardHoldsBackProactiveScaleUp(t *testing.T) {
 			withAutoscaler(t, func(t *testing.T, flags []string) {
 				path := example(t, "proactive/"+kind+".yaml")
 				g := simulate(t, path, flags...).report(0).Groups[0]
-				equal(t, "peak nodes, refusals and backoffs", [3]int{5, 0, 0}, [3]int{g.PeakNodes, g.Refusals, g.Backoffs})
+				equal(t, "peak nodes, refusals and backoffs",
+					[3]int{5, 0, 0}, [3]int{g.PeakNodes, g.Refusals, g.Backoffs})
 
-				r := simulate(t, path, append(flags, "--no-guard", "--var", "MAX_SIZE=12", "--var", "PATIENCE=30s")...).report(1)
+				flags = append(flags, "--no-guard", "--var", "MAX_SIZE=12", "--var", "PATIENCE=30s")
+				r := simulate(t, path, flags...).report(1)
 				equal(t, "peak nodes without the guard", 12, r.PeakNodes)
-				equal(t, "the auditor names the rule", true, slices.ContainsFunc(r.Violations, func(v report.Violation) bool { return v.Rule == rule }))
+				if !slices.ContainsFunc(r.Violations, func(v report.Violation) bool { return v.Rule == rule }) {
+					t.Errorf("got violations %+v, want one of the %s rule", r.Violations, rule)
+				}
 			})
 		})
 	}
@@ -48,15 +52,18 @@ func TestTheGuardHoldsBackProactiveScaleUp(t *testing.T) {
 
 func TestAGPUGroupGrowsFromZeroAndShrinksBack(t *testing.T) {
 	withAutoscaler(t, func(t *testing.T, flags []string) {
-		run := simulate(t, example(t, "demo"), append(flags, "--keep", patient)...)
+		run := simulate(t, example(t, "demo"), append(flags, "--keep", longTimeouts)...)
 		run.awaitOutput("stays up")
 		core := run.world().client.CoreV1()
 		eventually(t, "Nodes and controllers", 0, func() int {
-			return len(must(core.Nodes().List(t.Context(), metav1.ListOptions{})).Items) + len(must(core.ReplicationControllers("").List(t.Context(), metav1.ListOptions{})).Items)
+			nodes := must(core.Nodes().List(t.Context(), metav1.ListOptions{}))
+			controllers := must(core.ReplicationControllers("").List(t.Context(), metav1.ListOptions{}))
+			return len(nodes.Items) + len(controllers.Items)
 		})
 		check(t, run.Process.Signal(os.Interrupt))
 		r := run.report(0)
-		equal(t, "peak nodes, refusals and backoffs", [3]int{4, 0, 0}, [3]int{r.PeakNodes, r.Groups[0].Refusals, r.Groups[0].Backoffs})
+		equal(t, "peak nodes, refusals and backoffs",
+			[3]int{4, 0, 0}, [3]int{r.PeakNodes, r.Groups[0].Refusals, r.Groups[0].Backoffs})
 		t.Logf("steps %+v, events %+v", r.Steps[2], r.Events)
 	})
 }
@@ -65,7 +72,7 @@ func TestBalancedGroupsShareOneQuota(t *testing.T) {
 	withAutoscaler(t, func(t *testing.T, flags []string) {
 		r := simulate(t, example(t, "balance"), flags...).report(0)
 		equal(t, "peak nodes of each zone", [2]int{3, 3}, [2]int{r.Groups[0].PeakNodes, r.Groups[1].PeakNodes})
-		wantNoSetback(t, r)
+		wantNoRefusalOrBackoff(t, r)
 	})
 }
 
@@ -78,7 +85,7 @@ func TestTheRealAutoscalerNeitherRunsAwayNorStarves(t *testing.T) {
 			withAutoscaler(t, func(t *testing.T, flags []string) {
 				r := simulate(t, c.scenario(t), flags...).report(0)
 				equal(t, "peak nodes", c.nodes, r.PeakNodes)
-				wantNoSetback(t, r)
+				wantNoRefusalOrBackoff(t, r)
 			})
 		})
 	}
@@ -92,9 +99,12 @@ steps:
 - {apply: [host-is-full.yaml], in: [kubemark]}
 - {apply: [work.yaml], in: [web]}
 - wait: 20s`, map[string]string{
-			"host-is-full.yaml": quotaIn("kubemark", "replicationcontrollers: 0"), "work.yaml": deployment("work", 1, "cpu: 1"),
+			"host-is-full.yaml": quotaIn("kubemark", "replicationcontrollers: 0"),
+			"work.yaml":         deployment("work", 1, "cpu: 1"),
 		}), flags...).report(1, "no workload pod ever ran")
-		equal(t, "a backoff was counted", true, r.Groups[0].Backoffs > 0)
+		if got := r.Groups[0].Backoffs; got <= 0 {
+			t.Errorf("got %d backoffs, want at least 1", got)
+		}
 	})
 }
 

@@ -39,7 +39,8 @@ type cluster struct {
 // startCluster starts only etcd and the API server.
 func startCluster(t testing.TB) *cluster {
 	t.Helper()
-	sandbox := must(process.NewSandbox(filepath.Join(bin, "quotamark-sim"), must(os.MkdirTemp(scratch, "logs-"))))
+	logs := must(os.MkdirTemp(scratch, "logs-"))
+	sandbox := must(process.NewSandbox(filepath.Join(bin, "quotamark-sim"), logs))
 	plane, err := controlplane.Start(context.Background(), sandbox)
 	if err == nil {
 		_, err = crds.Install(context.Background(), plane.Config, nil, crds.ClusterQuotas()...)
@@ -101,9 +102,9 @@ func (c *cluster) world(t testing.TB) *world {
 	t.Helper()
 	w := c.bare(t)
 	w.apply(namespace("@", ""), namespace("@-system", ""))
-	eventually(t, "the default service account", true, func() bool {
+	eventually(t, "reading the default service account", nil, func() error {
 		_, err := c.client.CoreV1().ServiceAccounts(w.system()).Get(t.Context(), "default", metav1.GetOptions{})
-		return err == nil
+		return err
 	})
 	return w
 }
@@ -117,12 +118,14 @@ func namespace(name, labels string) string {
 }
 
 func quota(hard string) string {
-	return fmt.Sprintf("{apiVersion: v1, kind: ResourceQuota, metadata: {name: quota, namespace: @}, spec: {hard: {%s}}}", hard)
+	return fmt.Sprintf(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: quota, namespace: @},
+  spec: {hard: {%s}}}`, hard)
 }
 
 // workspaceQuota covers the namespaces labelled workspace=NAME.
 func workspaceQuota(name, hard string) string {
-	return fmt.Sprintf("{apiVersion: quota.kubesphere.io/v1alpha2, kind: ResourceQuota, metadata: {name: %s}, spec: {selector: {workspace: %[1]s}, quota: {hard: {%s}}}}", name, hard)
+	return fmt.Sprintf(`{apiVersion: quota.kubesphere.io/v1alpha2, kind: ResourceQuota, metadata: {name: %s},
+  spec: {selector: {workspace: %[1]s}, quota: {hard: {%s}}}}`, name, hard)
 }
 
 func (w *world) objects(documents []string) (*applier.Applier, []*manifest.Object) {
@@ -151,7 +154,7 @@ func (w *world) delete(documents ...string) {
 	check(w.t, a.Delete(w.t.Context(), objects))
 }
 
-// configFile writes a configuration that has the given groups, one to a line.
+// configFile writes a configuration with the given groups, each in flow-style YAML.
 func (w *world) configFile(groups ...string) string {
 	return testfiles.One(w.t, "config.yaml", w.expand(fmt.Sprintf(`
 apiVersion: quotamark/v1
@@ -181,7 +184,13 @@ func (w *world) provider(config *builder.Config, options builder.Options) *cloud
 
 // host runs the world's hollow kubelets. Without it, nodes stay unregistered.
 func (w *world) host() *hollowhost.Host {
-	host := &hollowhost.Host{Sandbox: w.sandbox, Client: w.client, Namespace: w.system(), Kubeconfig: w.Kubeconfig, Capacity: hollowhost.Measure()}
+	host := &hollowhost.Host{
+		Sandbox:    w.sandbox,
+		Client:     w.client,
+		Namespace:  w.system(),
+		Kubeconfig: w.Kubeconfig,
+		Capacity:   hollowhost.Measure(),
+	}
 	check(w.t, host.Start(w.t.Context()))
 	w.t.Cleanup(func() {
 		// Dead nodes would take the next test's pods.
@@ -201,7 +210,8 @@ func (w *world) controllers() []corev1.ReplicationController {
 func (w *world) controllerCount() int { return len(w.controllers()) }
 
 func (w *world) nodes(group string) (nodes []*corev1.Node) {
-	list := must(w.client.CoreV1().Nodes().List(w.t.Context(), metav1.ListOptions{LabelSelector: nodegroup.GroupLabel + "=" + w.expand(group)}))
+	inGroup := metav1.ListOptions{LabelSelector: nodegroup.GroupLabel + "=" + w.expand(group)}
+	list := must(w.client.CoreV1().Nodes().List(w.t.Context(), inGroup))
 	for i := range list.Items {
 		nodes = append(nodes, &list.Items[i])
 	}
@@ -214,7 +224,8 @@ func (w *world) awaitNodes(group string, count int) (nodes []*corev1.Node) {
 	eventually(w.t, "Nodes and Ready Nodes of "+group, [2]int{count, count}, func() (counts [2]int) {
 		nodes = w.nodes(group)
 		for _, node := range nodes {
-			if counts[0]++; pods.NodeIsUp(node) {
+			counts[0]++
+			if pods.NodeIsUp(node) {
 				counts[1]++
 			}
 		}
@@ -225,5 +236,8 @@ func (w *world) awaitNodes(group string, count int) (nodes []*corev1.Node) {
 
 // placeholder is how cluster-autoscaler names an instance that has no Node.
 func placeholder(instance nodegroup.Instance) *corev1.Node {
-	return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: instance.ProviderID()}, Spec: corev1.NodeSpec{ProviderID: instance.ProviderID()}}
+	return &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: instance.ProviderID()},
+		Spec:       corev1.NodeSpec{ProviderID: instance.ProviderID()},
+	}
 }

@@ -3,6 +3,7 @@ package e2e
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"os"
 	"os/exec"
@@ -13,11 +14,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/quotamark/quotamark/internal/testcheck"
 	"github.com/quotamark/quotamark/internal/testfiles"
 	"github.com/quotamark/quotamark/simulator/internal/report"
 )
 
-// command is one of the programs, run with a temporary folder of its own.
+// command is one of the programs, run with a temporary directory of its own.
 type command struct {
 	*exec.Cmd
 	t   testing.TB
@@ -54,7 +56,7 @@ func startPath(t testing.TB, path string, args ...string) *command {
 	check(t, c.Start())
 	c.exited = make(chan struct{})
 	go func() {
-		_ = c.Wait() // the exit code says as much
+		_ = c.Wait() // finish checks the exit code
 		close(c.exited)
 	}()
 	t.Cleanup(c.awaitExit)
@@ -63,10 +65,10 @@ func startPath(t testing.TB, path string, args ...string) *command {
 
 func (c *command) awaitExit() { <-c.exited }
 
-// awaitOutput outlasts the waits of any scenario, so that a slow one fails in its own words.
+// awaitOutput waits longer than any scenario does, so that a slow scenario fails with its own error message.
 func (c *command) awaitOutput(text string) {
 	c.t.Helper()
-	for deadline := time.After(4 * patience); !strings.Contains(c.output(), text); {
+	for deadline := time.After(4 * waitTimeout); !strings.Contains(c.output(), text); {
 		select {
 		case <-c.exited:
 			if !strings.Contains(c.output(), text) {
@@ -86,11 +88,7 @@ func (c *command) finish(code int, texts ...string) {
 	if got := c.ProcessState.ExitCode(); got != code {
 		c.t.Fatalf("exit code %d, want %d:\n%s", got, code, c.output())
 	}
-	for _, text := range texts {
-		if !strings.Contains(c.output(), text) {
-			c.t.Errorf("the output lacks %q:\n%s", text, c.output())
-		}
-	}
+	testcheck.Contains(c.t, "the output", c.output(), texts...)
 }
 
 // children maps the command's descendants, found by their environment, to their command lines.
@@ -141,13 +139,14 @@ func (s *simulation) report(code int, texts ...string) *report.Report {
 	equal(s.t, "leftovers", 0, s.leftovers())
 	r := &report.Report{}
 	check(s.t, json.Unmarshal(must(os.ReadFile(filepath.Join(s.out, "report.json"))), r))
-	equal(s.t, "passed", code == 0, r.Passed)
+	equal(s.t, fmt.Sprint("the report's passed field, at exit code ", code), code == 0, r.Passed)
 	return r
 }
 
 func TestExitCodes(t *testing.T) {
 	demo := example(t, "demo")
-	bad := testfiles.One(t, "bad.yaml", "{apiVersion: quotamark/v1, kind: Config, nodeGroups: [{name: g, minSize: 3, maxSize: 1}]}")
+	bad := testfiles.One(t, "bad.yaml",
+		"{apiVersion: quotamark/v1, kind: Config, nodeGroups: [{name: g, minSize: 3, maxSize: 1}]}")
 	for _, c := range []struct {
 		line string
 		code int
@@ -155,7 +154,10 @@ func TestExitCodes(t *testing.T) {
 	}{
 		{"quotamark version", 0, "quotamark "},
 		{"quotamark completion bash", 0, "bash completion"},
-		{"quotamark plan --config " + demo + "/config.yaml -f " + demo + "/tenant.yaml --var GPUS=5", 0, "1 nvidia.com/gpu   quota vision/gpus"},
+		{
+			"quotamark plan --config " + demo + "/config.yaml -f " + demo + "/tenant.yaml --var GPUS=5",
+			0, "1 nvidia.com/gpu   quota vision/gpus",
+		},
 		{"quotamark plan --config " + bad, 2, "bad.yaml:1: nodeGroups[0].minSize"},
 		{"quotamark plan --nodes 0:1:g -f gone.yaml", 2, "gone.yaml: no such file"},
 		{"quotamark plan --nodes 0:1:g -o xml", 2, "want table or json"},
@@ -176,5 +178,6 @@ func TestExitCodes(t *testing.T) {
 func TestPlanReadsALiveCluster(t *testing.T) {
 	w := newWorld(t)
 	w.apply(quota("requests.cpu: 10"))
-	start(t, "quotamark", "plan", "--config", w.configFile(fourCores), "-o", "json").finish(0, `"headroom": 2`, `"cpu": "2"`)
+	plan := start(t, "quotamark", "plan", "--config", w.configFile(fourCores), "-o", "json")
+	plan.finish(0, `"headroom": 2`, `"cpu": "2"`)
 }

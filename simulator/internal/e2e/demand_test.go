@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/quotamark/quotamark/builder"
+	"github.com/quotamark/quotamark/internal/testcheck"
 	"github.com/quotamark/quotamark/internal/testfiles"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/simulator/internal/report"
@@ -21,8 +22,11 @@ func quotaIn(namespace, hard string) string { return strings.ReplaceAll(quota(ha
 func runaway(t testing.TB) string {
 	// The backlog builds up while a DaemonSet leaves no room on a new node.
 	agent := func(selector string) string {
-		return strings.NewReplacer("Deployment", "DaemonSet", "replicas: 0, ", "", "spec: {containers", "spec: {"+selector+"containers").
-			Replace(deployment("agent", 0, "cpu: 3"))
+		return strings.NewReplacer(
+			"Deployment", "DaemonSet",
+			"replicas: 0, ", "",
+			"spec: {containers", "spec: {"+selector+"containers",
+		).Replace(deployment("agent", 0, "cpu: 3"))
 	}
 	return scenario(t, "{name: pool, maxSize: 25, backend: kwok, node: {resources: {cpu: 3}}}", `
 autoscalerFlags: [--scale-down-unneeded-time=1h]
@@ -47,8 +51,8 @@ steps:
 func diskInAnEmptyZone(t testing.TB) string {
 	var groups []string
 	for _, zone := range []string{"east", "north", "west"} {
-		groups = append(groups, fmt.Sprintf(
-			"{name: %s, maxSize: 9, backend: kwok, node: {resources: {cpu: 8}, labels: {topology.kubernetes.io/zone: %[1]s}}}", zone))
+		groups = append(groups, fmt.Sprintf(`{name: %s, maxSize: 9, backend: kwok,
+  node: {resources: {cpu: 8}, labels: {topology.kubernetes.io/zone: %[1]s}}}`, zone))
 	}
 	with := func(fields, workload string) string {
 		return strings.Replace(workload, "spec: {containers", "spec: {"+fields+", containers", 1)
@@ -60,15 +64,18 @@ steps:
 		quotaIn("shop", "requests.cpu: 2"),
 		`{apiVersion: v1, kind: PersistentVolume, metadata: {name: orders}, spec: {capacity: {storage: 1Gi},
   accessModes: [ReadWriteOnce], csi: {driver: disk.example.org, volumeHandle: orders},
-  nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: topology.kubernetes.io/zone, operator: In, values: [west]}]}]}}}}`,
+  nodeAffinity: {required: {nodeSelectorTerms: [
+    {matchExpressions: [{key: topology.kubernetes.io/zone, operator: In, values: [west]}]}]}}}}`,
 		`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: orders},
-  spec: {accessModes: [ReadWriteOnce], storageClassName: "", volumeName: orders, resources: {requests: {storage: 1Gi}}}}`,
+  spec: {accessModes: [ReadWriteOnce], storageClassName: "", volumeName: orders,
+    resources: {requests: {storage: 1Gi}}}}`,
 		with("nodeSelector: {topology.kubernetes.io/zone: east}", deployment("web", 1, "cpu: 1")),
-		with("volumes: [{name: data, persistentVolumeClaim: {claimName: orders}}]", deployment("database", 1, "cpu: 1")),
+		with("volumes: [{name: data, persistentVolumeClaim: {claimName: orders}}]",
+			deployment("database", 1, "cpu: 1")),
 	}, "\n---\n")})
 }
 
-func wantNoSetback(t testing.TB, r *report.Report) {
+func wantNoRefusalOrBackoff(t testing.TB, r *report.Report) {
 	t.Helper()
 	equal(t, "refusals and backoffs", [2]int{0, 0}, [2]int{r.Totals().Refusals, r.Totals().Backoffs})
 }
@@ -77,26 +84,27 @@ func TestPodsOverQuotaCauseNoRunaway(t *testing.T) {
 	t.Parallel()
 	r := simulate(t, runaway(t)).report(0)
 	equal(t, "peak nodes", 3, r.PeakNodes)
-	wantNoSetback(t, r)
+	wantNoRefusalOrBackoff(t, r)
 }
 
 func TestADiskInAnEmptyZoneGetsItsNode(t *testing.T) {
 	t.Parallel()
 	r := simulate(t, diskInAnEmptyZone(t)).report(0)
-	equal(t, "peak nodes of each zone", [3]int{1, 0, 1}, [3]int{r.Groups[0].PeakNodes, r.Groups[1].PeakNodes, r.Groups[2].PeakNodes})
-	wantNoSetback(t, r)
+	equal(t, "peak nodes of each zone",
+		[3]int{1, 0, 1}, [3]int{r.Groups[0].PeakNodes, r.Groups[1].PeakNodes, r.Groups[2].PeakNodes})
+	wantNoRefusalOrBackoff(t, r)
 }
 
 func TestTheSharedScenarios(t *testing.T) {
 	for _, name := range []string{"runaway", "volume-in-empty-zone"} {
 		t.Run(name, func(t *testing.T) {
-			wantNoSetback(t, simulate(t, testfiles.Shared(t, "regressions/scenarios/"+name)).report(0))
+			wantNoRefusalOrBackoff(t, simulate(t, testfiles.Shared(t, "regressions/scenarios/"+name)).report(0))
 		})
 	}
 }
 
-// contest leaves three pods over their quota in namespace @, and one within it in @-other.
-func (w *world) contest() {
+// addCompetingPods leaves three pending pods over their quota in namespace @, and one within quota in @-other.
+func (w *world) addCompetingPods() {
 	w.apply(deployment("over", 3, "cpu: 4"), namespace("@-other", ""),
 		strings.Replace(deployment("within", 1, "cpu: 4"), "name: within", "name: within, namespace: @-other", 1))
 	eventually(w.t, "unschedulable pods", 4, func() (count int) {
@@ -108,29 +116,51 @@ func (w *world) contest() {
 	w.apply(quota("requests.cpu: 0"))
 }
 
-func isReserved(node *corev1.Node) bool {
-	return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == nodegroup.ReservedTaint })
+// taintKeys lists the keys of the Nodes' taints.
+func taintKeys(nodes ...*corev1.Node) (keys []string) {
+	for _, node := range nodes {
+		for _, taint := range node.Spec.Taints {
+			keys = append(keys, taint.Key)
+		}
+	}
+	return keys
 }
 
 func TestAReservationOutlivesItsProvider(t *testing.T) {
 	t.Parallel()
 	w := ownCluster(t).world(t)
-	w.contest()
+	w.addCompetingPods()
 	config := w.config("{name: pool, maxSize: 9, backend: kwok, node: {resources: {cpu: 4}}}")
 	check(t, w.provider(config, builder.Options{Passive: true}).NodeGroups()[0].IncreaseSize(t.Context(), 1))
 
 	// Without KWOK the Node stays unready, so the second provider cannot finish either.
 	second := w.provider(config, builder.Options{})
-	eventually(t, "a reserved Node", true, func() bool { return slices.ContainsFunc(w.nodes("pool"), isReserved) })
+	poll(t, "a reserved Node", func() string {
+		if keys := taintKeys(w.nodes("pool")...); !slices.Contains(keys, nodegroup.ReservedTaint) {
+			return fmt.Sprintf("got the taints %v, want %s", keys, nodegroup.ReservedTaint)
+		}
+		return ""
+	})
 	check(t, second.Cleanup())
 	check(t, w.StartKwok())
-	equal(t, "the Ready Node is still reserved", true, isReserved(w.awaitNodes("pool", 1)[0]))
+	if keys := taintKeys(w.awaitNodes("pool", 1)[0]); !slices.Contains(keys, nodegroup.ReservedTaint) {
+		t.Errorf("the Ready Node has the taints %v, want it still to have %s", keys, nodegroup.ReservedTaint)
+	}
 
 	w.provider(config, builder.Options{})
-	eventually(t, "the Node is reserved", false, func() bool { return isReserved(w.nodes("pool")[0]) })
+	eventuallyLacks(t, "the Node's taints", nodegroup.ReservedTaint, func() string {
+		return fmt.Sprint(taintKeys(w.nodes("pool")[0]))
+	})
 	for _, pod := range must(w.client.CoreV1().Pods("").List(t.Context(), metav1.ListOptions{})).Items {
-		within := pod.Namespace != w.name
-		patched := strings.Contains(fmt.Sprint(pod.Spec.Tolerations), nodegroup.ReservedTaint)
-		equal(t, pod.Name+" is bound, and was patched", [2]bool{within, within}, [2]bool{pod.Spec.NodeName != "", patched})
+		tolerations := fmt.Sprint(pod.Spec.Tolerations)
+		if overQuota := pod.Namespace == w.name; overQuota {
+			equal(t, "the node of "+pod.Name+", which is over quota", "", pod.Spec.NodeName)
+			testcheck.Lacks(t, "the tolerations of "+pod.Name, tolerations, nodegroup.ReservedTaint)
+			continue
+		}
+		if pod.Spec.NodeName == "" {
+			t.Errorf("%s has no node, want it bound since it is within quota", pod.Name)
+		}
+		testcheck.Contains(t, "the tolerations of "+pod.Name, tolerations, nodegroup.ReservedTaint)
 	}
 }

@@ -72,7 +72,8 @@ type differential struct {
 func newDifferential(t *testing.T, first, last uint64) *differential {
 	d := &differential{world: ownCluster(t).world(t)}
 	check(t, d.StartKwok())
-	d.config, d.informers = d.world.config("{name: unused, maxSize: 0, backend: kwok}"), informers.NewSharedInformerFactory(d.client, 0)
+	d.config = d.world.config("{name: unused, maxSize: 0, backend: kwok}")
+	d.informers = informers.NewSharedInformerFactory(d.client, 0)
 	for seed := first; seed <= last; seed++ {
 		d.seeds = append(d.seeds, testpods.New(fmt.Sprint("seed-", seed), seed))
 		d.prepare(d.seeds[len(d.seeds)-1])
@@ -83,12 +84,13 @@ func newDifferential(t *testing.T, first, last uint64) *differential {
 			return c.Spec.VolumeName == "" || c.Status.Phase == corev1.ClaimBound
 		}))
 	})
-	// This plays the CSI driver, which tells a node's attach limit once it runs there.
+	// This plays the CSI driver, which reports a node's attach limit once it runs there.
 	must(d.informers.Storage().V1().CSINodes().Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{
 		AddFunc: func(object any) {
 			csiNode := object.(*storagev1.CSINode).DeepCopy()
 			csiNode.Spec.Drivers = testpods.Drivers(csiNode.Name)
-			if _, err := d.client.StorageV1().CSINodes().Update(t.Context(), csiNode, metav1.UpdateOptions{}); t.Context().Err() == nil && err != nil {
+			_, err := d.client.StorageV1().CSINodes().Update(t.Context(), csiNode, metav1.UpdateOptions{})
+			if t.Context().Err() == nil && err != nil {
 				t.Error(err)
 			}
 		},
@@ -96,7 +98,7 @@ func newDifferential(t *testing.T, first, last uint64) *differential {
 	return d
 }
 
-// prepare makes all but a seed's pods. Its quota is exactly what they ask for.
+// prepare creates everything of a seed except its pods. Its quota is exactly what the pods request.
 func (d *differential) prepare(seed *testpods.World) {
 	ctx, create := d.t.Context(), metav1.CreateOptions{}
 	for _, g := range seed.Groups {
@@ -118,7 +120,7 @@ func (d *differential) prepare(seed *testpods.World) {
 	}
 }
 
-// runGuarded returns why each pod that is left waits, by its name.
+// runGuarded returns the pods that stay pending, by name, each with the reason.
 func (d *differential) runGuarded() map[string]string {
 	ctx, cancel := context.WithCancel(d.t.Context())
 	defer cancel()
@@ -154,10 +156,10 @@ func (d *differential) runGuarded() map[string]string {
 
 	// The second wave meets nodes that are in use, half of them no longer fresh.
 	d.createPods(func(all []*corev1.Pod) []*corev1.Pod { return all[:len(all)/2] })
-	d.awaitRest(s)
+	d.awaitSettled(s)
 	d.ageHalfTheNodes()
 	d.createPods(func(all []*corev1.Pod) []*corev1.Pod { return all[len(all)/2:] })
-	left := d.awaitRest(s)
+	left := d.awaitSettled(s)
 	for _, violation := range audit.Settle() {
 		d.t.Error(violation.Message)
 	}
@@ -199,13 +201,14 @@ func (d *differential) ageHalfTheNodes() {
 	for i, seed := range d.seeds {
 		for _, node := range d.allNodes() {
 			if i%2 == 0 && strings.HasPrefix(node.Name, seed.Name+"-") {
-				must(d.client.CoreV1().Nodes().Patch(d.t.Context(), node.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status"))
+				must(d.client.CoreV1().Nodes().Patch(
+					d.t.Context(), node.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "status"))
 			}
 		}
 	}
 }
 
-func (d *differential) awaitRest(s *server.Server) (left map[string]string) {
+func (d *differential) awaitSettled(s *server.Server) (left map[string]string) {
 	awaitQuiet(d.t, "the guarded cluster", func() (string, string) {
 		left = map[string]string{}
 		for _, wait := range must(s.Provider.Look(d.t.Context())).Waiting() {
@@ -224,7 +227,7 @@ func (d *differential) awaitRest(s *server.Server) (left map[string]string) {
 	return left
 }
 
-// runUnguarded returns the pods that were left and now have a node.
+// runUnguarded returns the pods that stayed pending under the guard and now have a node.
 func (d *differential) runUnguarded(left map[string]string) (helped []string) {
 	d.config.Unguarded = true
 	count := len(d.allNodes())
@@ -233,7 +236,8 @@ func (d *differential) runUnguarded(left map[string]string) (helped []string) {
 		count++
 	}
 	awaitQuiet(d.t, "the unguarded cluster", func() (string, string) {
-		if up := len(slices.DeleteFunc(d.allNodes(), func(n *corev1.Node) bool { return !pods.NodeIsUp(n) })); up < count {
+		up := len(slices.DeleteFunc(d.allNodes(), func(n *corev1.Node) bool { return !pods.NodeIsUp(n) }))
+		if up < count {
 			return "", fmt.Sprintf("%d of %d nodes are up", up, count)
 		}
 		helped = nil

@@ -16,7 +16,7 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/platform/crds"
 )
 
-// faults each start with the budget spent. The round checks what they leave.
+// faults are the injected faults. Each starts with the budget spent, and soak.round checks the state that it leaves.
 var faults = map[string]func(*soak){
 	"provider killed between grant and creation": func(s *soak) {
 		s.openGrant(s.anyGroup())
@@ -31,28 +31,30 @@ var faults = map[string]func(*soak){
 		s.network.heal()
 		s.restart()
 		equal(s.t, "the shared group's target after the restart", poolDemand, len(s.instances(pool)))
-		s.refuse(pool)
+		s.wantRefusal(pool)
 	},
 	"node made larger with a grant open": func(s *soak) {
 		group := []string{hollow, fake, pool}[s.random.IntN(3)]
 		granted := s.openGrant(group)
 		undo := s.reconfigure(group, "cpu: 4", "cpu: 16")
 		s.awaitLedgerWithout(`"grants"`)
-		equal(s.t, "the grant's node is in the target", false, slices.Contains(s.instances(group), granted))
+		if ids := s.instances(group); slices.Contains(ids, granted) {
+			s.t.Errorf("got the instances %v, want the outdated grant's %s gone", ids, granted)
+		}
 		if group != pool {
-			s.refuse(group)
+			s.wantRefusal(group)
 		}
 		undo()
 	},
 	"group renamed": func(s *soak) {
 		group := s.anyGroup()
 		undo := s.reconfigure(group, "name: "+group, "name: renamed")
-		s.refuse("renamed")
+		s.wantRefusal("renamed")
 		undo()
 	},
 	"group given to another tenant": func(s *soak) {
 		undo := s.reconfigure(fake, "namespace: @-b", "namespace: @-system")
-		s.refuse(hollow)
+		s.wantRefusal(hollow)
 		undo()
 	},
 	"watches lag on a shared group": func(s *soak) {
@@ -60,7 +62,7 @@ var faults = map[string]func(*soak){
 		s.network.lagging.Store(true)
 		s.grow(pool)
 		s.awaitLedgerWithout(`"grants"`)
-		s.refuse(pool)
+		s.wantRefusal(pool)
 		s.churn()
 	},
 	"provider killed during a deletion": func(s *soak) {
@@ -68,7 +70,7 @@ var faults = map[string]func(*soak){
 		before := s.controllerCount()
 		check(s.t, s.provider.remove(hollow, s.instances(hollow)[0]))
 		eventually(s.t, "controllers", before-1, s.controllerCount)
-		s.refuse(fake) // its Node is still charged
+		s.wantRefusal(fake) // its Node is still charged
 		s.kill()
 		s.network.heal()
 		s.restart()
@@ -87,7 +89,7 @@ var faults = map[string]func(*soak){
 		s.grow(group)
 		s.awaitLedgerWithout(`"grants"`)
 		equal(s.t, "the target while no event arrives", budget, s.target())
-		s.refuse(s.anyGroup())
+		s.wantRefusal(s.anyGroup())
 		s.churn()
 	},
 	"watches cut": func(s *soak) {
@@ -107,8 +109,12 @@ var faults = map[string]func(*soak){
 		check(s.t, s.client.CoreV1().Nodes().Delete(s.t.Context(), s.nameIn(s.anyGroup()), metav1.DeleteOptions{}))
 	},
 	"controller deleted from outside": func(s *soak) {
-		policy := []metav1.DeletionPropagation{metav1.DeletePropagationOrphan, metav1.DeletePropagationBackground, metav1.DeletePropagationForeground}[s.random.IntN(3)]
-		check(s.t, s.client.CoreV1().ReplicationControllers(s.system()).Delete(s.t.Context(), s.nameIn(hollow), metav1.DeleteOptions{PropagationPolicy: &policy}))
+		policies := []metav1.DeletionPropagation{
+			metav1.DeletePropagationOrphan, metav1.DeletePropagationBackground, metav1.DeletePropagationForeground,
+		}
+		options := metav1.DeleteOptions{PropagationPolicy: &policies[s.random.IntN(3)]}
+		controllers := s.client.CoreV1().ReplicationControllers(s.system())
+		check(s.t, controllers.Delete(s.t.Context(), s.nameIn(hollow), options))
 	},
 	"leader frozen past its lease": func(s *soak) {
 		group, frozen := s.anyGroup(), s.provider
@@ -123,26 +129,30 @@ var faults = map[string]func(*soak){
 
 		check(s.t, frozen.Process.Signal(syscall.SIGCONT))
 		testfiles.WantError(s.t, frozen.increase(group, 1), "not the leader")
-		s.awaitTruth()
+		s.awaitConsistent()
 		check(s.t, frozen.Process.Signal(syscall.SIGTERM))
 		frozen.finish(0)
 	},
 	"quota CRD removed and installed": func(s *soak) {
 		kind := crds.ClusterQuotas()[1]
-		check(s.t, s.dynamic.Resource(crds.Definitions).Delete(s.t.Context(), kind.DefinitionName(), metav1.DeleteOptions{}))
+		definitions := s.dynamic.Resource(crds.Definitions)
+		check(s.t, definitions.Delete(s.t.Context(), kind.DefinitionName(), metav1.DeleteOptions{}))
 		s.shrink(fake)
 		s.grow(fake)
 		s.shrink(fake)
-		eventually(s.t, "CRDs installed", 1, func() int { return len(must(crds.Install(s.t.Context(), s.Config, nil, kind))) })
-		tight := "{apiVersion: quota.openshift.io/v1, kind: ClusterResourceQuota, metadata: {name: tight}, spec: {selector: {labels: {matchLabels: {workspace: @}}}, quota: {hard: {cpu: 0}}}}"
+		eventually(s.t, "CRDs installed", 1, func() int {
+			return len(must(crds.Install(s.t.Context(), s.Config, nil, kind)))
+		})
+		tight := `{apiVersion: quota.openshift.io/v1, kind: ClusterResourceQuota, metadata: {name: tight},
+  spec: {selector: {labels: {matchLabels: {workspace: @}}}, quota: {hard: {cpu: 0}}}}`
 		s.apply(tight)
-		s.refuse(fake)
+		s.wantRefusal(fake)
 		s.delete(tight)
 	},
 	"namespace moved to another workspace": func(s *soak) {
 		s.shrink(fake)
 		s.apply(workspaceQuota("@-poor", "requests.cpu: 0"), namespace("@-b", "workspace: @-poor"))
-		s.refuse(fake)
+		s.wantRefusal(fake)
 		s.apply(namespace("@-b", "workspace: @"))
 	},
 }
@@ -152,7 +162,12 @@ func answering(code int) func(*soak) {
 	return func(s *soak) {
 		var requests atomic.Int32
 		every := int32(3 + s.random.IntN(12))
-		s.network.answer(func(*http.Request) int { return map[bool]int{true: code}[requests.Add(1)%every == 0] })
+		s.network.answer(func(*http.Request) int {
+			if requests.Add(1)%every == 0 {
+				return code
+			}
+			return 0
+		})
 		s.churn()
 		s.network.cutWatches()
 		s.churn()
@@ -164,10 +179,10 @@ func hostRefusing(resource string) func(*soak) {
 		s.shrink(hollow)
 		limit := s.limitHost(resource)
 		s.grow(hollow)
-		eventually(s.t, "an instance shows the error", true, func() bool {
-			return strings.Contains(fmt.Sprint(must(s.provider.NodeGroupNodes(s.t.Context(), &pb.NodeGroupNodesRequest{Id: hollow}))), "exceeded quota")
+		eventuallyContains(s.t, "the instances", "exceeded quota", func() string {
+			return fmt.Sprint(must(s.provider.NodeGroupNodes(s.t.Context(), &pb.NodeGroupNodesRequest{Id: hollow})))
 		})
-		s.refuse(fake)
+		s.wantRefusal(fake)
 		s.delete(limit)
 	}
 }
@@ -179,7 +194,8 @@ func (s *soak) nameIn(group string) string {
 // block fails the requests that have a method, and one of the parts in their path.
 func (s *soak) block(method string, parts ...string) {
 	s.network.answer(func(r *http.Request) int {
-		if r.Method == method && slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(r.URL.Path, part) }) {
+		inPath := func(part string) bool { return strings.Contains(r.URL.Path, part) }
+		if r.Method == method && slices.ContainsFunc(parts, inPath) {
 			return http.StatusServiceUnavailable
 		}
 		return 0

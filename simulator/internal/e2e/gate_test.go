@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -25,7 +24,8 @@ const fourCores = "{name: @, maxSize: 50, tenant: {namespace: @}, node: {resourc
 
 // threeGroups makes a workspace of the given cores, with three groups of 4-core nodes under it.
 func (w *world) threeGroups(cores int) *builder.Config {
-	w.apply(namespace("@-a", "workspace: @"), namespace("@-b", "workspace: @"), workspaceQuota("@", fmt.Sprint("requests.cpu: ", cores)))
+	w.apply(namespace("@-a", "workspace: @"), namespace("@-b", "workspace: @"),
+		workspaceQuota("@", fmt.Sprint("requests.cpu: ", cores)))
 	return w.config(
 		"{name: @-a, maxSize: 50, tenant: {namespace: @-a}, node: {resources: {cpu: 4}}}",
 		"{name: @-b, maxSize: 50, tenant: {namespace: @-b}, node: {resources: {cpu: 4}}}",
@@ -42,7 +42,8 @@ func race(t *testing.T, providers ...*cloudprovider.Provider) int {
 	for i := range 50 {
 		wg.Go(func() {
 			err := providers[i%len(providers)].NodeGroups()[i%3].IncreaseSize(t.Context(), 1)
-			if refusal, refused := errors.AsType[*quotaguard.RefusalError](err); err == nil {
+			refusal, refused := errors.AsType[*quotaguard.RefusalError](err)
+			if err == nil {
 				granted.Add(1)
 			} else if !refused || refusal.Limit.Rule != quotaguard.Ceiling {
 				t.Errorf("got %v, want a grant or a refusal by the ceiling", err)
@@ -79,12 +80,13 @@ func TestTwoProvidersNeverSpendOneBudget(t *testing.T) {
 }
 
 func (w *world) ledger() string {
-	return must(w.client.CoreV1().ConfigMaps(w.system()).Get(w.t.Context(), "quotamark-ledger", metav1.GetOptions{})).Data["ledger.json"]
+	configMaps := w.client.CoreV1().ConfigMaps(w.system())
+	return must(configMaps.Get(w.t.Context(), "quotamark-ledger", metav1.GetOptions{})).Data["ledger.json"]
 }
 
 func (w *world) awaitLedgerWithout(text string) {
 	w.t.Helper()
-	eventually(w.t, "the ledger has "+text, false, func() bool { return strings.Contains(w.ledger(), text) })
+	eventuallyLacks(w.t, "the ledger", text, w.ledger)
 }
 
 func TestAQuotaLoweredAfterRefreshIsRefusedAtTheGate(t *testing.T) {
@@ -94,11 +96,13 @@ func TestAQuotaLoweredAfterRefreshIsRefusedAtTheGate(t *testing.T) {
 	equal(t, "MaxSize", 5, group.MaxSize())
 
 	w.apply(quota("requests.cpu: 9"))
-	refusal, refused := errors.AsType[*quotaguard.RefusalError](group.IncreaseSize(t.Context(), 3))
+	err := group.IncreaseSize(t.Context(), 3)
+	refusal, refused := errors.AsType[*quotaguard.RefusalError](err)
 	if !refused {
-		t.Fatal("the request was not refused with the typed error")
+		t.Fatalf("got the error %v, want a RefusalError", err)
 	}
-	equal(t, "refusal", w.expand("group @ cannot grow by 3, 2 would fit: quota @/quota, requests.cpu: 0 of 9 taken"), refusal.Error())
+	want := w.expand("group @ cannot grow by 3, 2 would fit: quota @/quota, requests.cpu: 0 of 9 taken")
+	equal(t, "refusal", want, refusal.Error())
 	equal(t, "target", 0, group.TargetSize())
 }
 
@@ -111,18 +115,24 @@ func TestARestartedProviderFinishesOpenWork(t *testing.T) {
 	eventually(t, "controllers", 3, w.controllerCount)
 	check(t, first.Cleanup())
 
-	// A passive provider records and carries nothing out, like one that dies right after each call.
-	doomed := w.provider(config, builder.Options{Passive: true}).NodeGroups()[0]
-	deleted := doomed.Nodes()[0]
-	check(t, doomed.DeleteNodes(t.Context(), []*corev1.Node{placeholder(deleted)}))
-	check(t, doomed.IncreaseSize(t.Context(), 3))
+	// A passive provider writes the ledger but changes no nodes, like one that dies right after each call.
+	passive := w.provider(config, builder.Options{Passive: true}).NodeGroups()[0]
+	deleted := passive.Nodes()[0]
+	check(t, passive.DeleteNodes(t.Context(), []*corev1.Node{placeholder(deleted)}))
+	check(t, passive.IncreaseSize(t.Context(), 3))
 	equal(t, "controllers before the restart", 3, w.controllerCount())
 
 	restarted := w.provider(config, builder.Options{}).NodeGroups()[0]
 	equal(t, "target after the restart", 5, restarted.TargetSize())
-	eventually(t, "controllers, and whether the deleted one is gone", "5 true", func() string {
-		controllers := w.controllers()
-		return fmt.Sprint(len(controllers), !slices.ContainsFunc(controllers, func(rc corev1.ReplicationController) bool { return rc.Name == deleted.Name }))
+	poll(t, "controllers", func() string {
+		var names []string
+		for _, controller := range w.controllers() {
+			names = append(names, controller.Name)
+		}
+		if len(names) != 5 || slices.Contains(names, deleted.Name) {
+			return fmt.Sprintf("got %v, want 5 without the deleted %s", names, deleted.Name)
+		}
+		return ""
 	})
 }
 
@@ -131,8 +141,10 @@ func TestAQuotaThatCannotBeReadStopsGrowth(t *testing.T) {
 	provider := w.provider(w.config(fourCores), builder.Options{})
 	w.apply(workspaceQuota("@", "requests.cpu: 1"))
 	quotas := w.dynamic.Resource(crds.ClusterQuotas()[0].Resource())
-	must(quotas.Patch(t.Context(), w.name, types.MergePatchType, []byte(`{"spec":{"quota":{"hard":{"requests.cpu":"lots"}}}}`), metav1.PatchOptions{}))
-	testfiles.WantError(t, provider.NodeGroups()[0].IncreaseSize(t.Context(), 1), "cannot read kubesphere quotas", w.name)
+	unreadable := []byte(`{"spec":{"quota":{"hard":{"requests.cpu":"lots"}}}}`)
+	must(quotas.Patch(t.Context(), w.name, types.MergePatchType, unreadable, metav1.PatchOptions{}))
+	err := provider.NodeGroups()[0].IncreaseSize(t.Context(), 1)
+	testfiles.WantError(t, err, "cannot read kubesphere quotas", w.name)
 	check(t, provider.Refresh(t.Context()))
 	equal(t, "MaxSize", 0, provider.NodeGroups()[0].MaxSize())
 
@@ -154,18 +166,21 @@ func TestTheGateUnderRandomOperations(t *testing.T) {
 				w.apply(workspaceQuota("@", fmt.Sprint("requests.cpu: ", limit)))
 			case 1:
 				if nodes := group.Nodes(); len(nodes) > 0 {
-					check(t, group.DeleteNodes(t.Context(), []*corev1.Node{placeholder(nodes[random.IntN(len(nodes))])}))
+					node := placeholder(nodes[random.IntN(len(nodes))])
+					check(t, group.DeleteNodes(t.Context(), []*corev1.Node{node}))
 				}
 			default:
 				var (
 					count, headroom = 1 + random.IntN(3), 0
 					err             error
 				)
-				// The ceiling may refuse if a deleted controller's pod shows up after the Refresh. That cannot go on.
+				// The ceiling may refuse if a deleted controller's pod shows up after the Refresh.
+				// That is transient, so retry.
 				for range 3 {
 					check(t, provider.Refresh(t.Context()))
 					headroom = group.MaxSize() - group.TargetSize()
-					if err = group.IncreaseSize(t.Context(), count); err == nil || count > headroom {
+					err = group.IncreaseSize(t.Context(), count)
+					if err == nil || count > headroom {
 						break
 					}
 				}
@@ -173,7 +188,8 @@ func TestTheGateUnderRandomOperations(t *testing.T) {
 					t.Fatalf("seed %d, step %d: a grant took the footprint to %d cores of %d", seed, step, held, limit)
 				}
 				if err != nil && count <= headroom {
-					t.Fatalf("seed %d, step %d: %d nodes were within a headroom of %d: %v", seed, step, count, headroom, err)
+					t.Fatalf("seed %d, step %d: %d nodes were within a headroom of %d: %v",
+						seed, step, count, headroom, err)
 				}
 			}
 		}

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,19 +12,27 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+
+	"github.com/quotamark/quotamark/internal/testcheck"
 )
 
 func TestTheClusterIsPrivateAndSIGKILLLeavesNothing(t *testing.T) {
 	t.Parallel()
-	run := simulate(t, example(t, "demo"), patient)
+	run := simulate(t, example(t, "demo"), longTimeouts)
 	run.awaitOutput("2 of 2 nodes Ready")
 	w := run.world()
-	_, err := kubernetes.NewForConfigOrDie(rest.AnonymousClientConfig(w.Config)).CoreV1().Nodes().List(t.Context(), metav1.ListOptions{})
-	equal(t, "a request with no credentials is "+http.StatusText(http.StatusUnauthorized), true, apierrors.IsUnauthorized(err))
-	equal(t, "the server's version", true, strings.HasPrefix(must(w.client.Discovery().ServerVersion()).GitVersion, "v1."))
+	anonymous := kubernetes.NewForConfigOrDie(rest.AnonymousClientConfig(w.Config))
+	if _, err := anonymous.CoreV1().Nodes().List(t.Context(), metav1.ListOptions{}); !apierrors.IsUnauthorized(err) {
+		t.Errorf("a request with no credentials: got the error %v, want Unauthorized", err)
+	}
+	if version := must(w.client.Discovery().ServerVersion()).GitVersion; !strings.HasPrefix(version, "v1.") {
+		t.Errorf("the server's version: got %q, want v1.*", version)
+	}
 	equal(t, "the kubeconfig's mode", 0o600, must(os.Stat(w.Kubeconfig)).Mode().Perm())
 	equal(t, "the sandbox's mode", 0o700, must(must(os.ReadDir(run.tmp))[0].Info()).Mode().Perm())
-	equal(t, "there is something to leave behind", true, run.leftovers() > 6)
+	if got := run.leftovers(); got <= 6 {
+		t.Errorf("got %d processes and temporary files before the kill, want more than 6", got)
+	}
 
 	check(t, run.Process.Kill())
 	eventually(t, "leftovers", 0, run.leftovers)
@@ -46,14 +53,15 @@ func TestAChildThatDiesEndsTheRun(t *testing.T) {
 func TestTooManyHollowKubeletsAreRefused(t *testing.T) {
 	t.Parallel()
 	const group = "{name: pool, maxSize: 100000}"
-	simulate(t, scenario(t, group, "steps: [{expect: {nodes: 100000}}]", nil)).finish(2, "steps[0]", "100000 hollow kubelets", "backend: kwok")
+	run := simulate(t, scenario(t, group, "steps: [{expect: {nodes: 100000}}]", nil))
+	run.finish(2, "steps[0]", "100000 hollow kubelets", "backend: kwok")
 }
 
-func TestAStarterRunsFromAnEmptyFolderWithoutRoot(t *testing.T) {
+func TestAStarterRunsFromAnEmptyDirectoryWithoutRoot(t *testing.T) {
 	t.Parallel()
 	dir := must(os.MkdirTemp("", "starter-"))
 	defer func() { check(t, os.RemoveAll(dir)) }()
-	// A copy, since the user may have no way into the checkout.
+	// Run a copy, since an unprivileged user may not be able to read the checkout.
 	program := filepath.Join(dir, "quotamark-sim")
 	check(t, exec.CommandContext(t.Context(), "cp", filepath.Join(bin, "quotamark-sim"), program).Run())
 	check(t, os.Chmod(dir, 0o777))
@@ -72,5 +80,5 @@ func TestAStarterRunsFromAnEmptyFolderWithoutRoot(t *testing.T) {
 		}
 	}
 	out, _ := run("init", "mine")
-	equal(t, "init overwrites nothing", true, strings.Contains(out, "exists"))
+	testcheck.Contains(t, "the output of a second init", out, "exists")
 }

@@ -9,12 +9,14 @@ import (
 
 	"github.com/quotamark/quotamark/builder"
 	pb "github.com/quotamark/quotamark/cloudprovider/externalgrpc/protos"
+	"github.com/quotamark/quotamark/internal/testcheck"
 	"github.com/quotamark/quotamark/internal/testfiles"
 	"github.com/quotamark/quotamark/nodegroup"
 )
 
 func (w *world) writeLedger(content string) {
-	w.apply(fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: quotamark-ledger, namespace: @-system}, data: {ledger.json: '%s'}}", content))
+	w.apply(fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap, metadata: {name: quotamark-ledger, namespace: @-system},
+  data: {ledger.json: '%s'}}`, content))
 }
 
 func TestAnOpenGrantIsCancelledWhenItsGroupChanges(t *testing.T) {
@@ -26,7 +28,8 @@ func TestAnOpenGrantIsCancelledWhenItsGroupChanges(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
 			w.apply(quota("requests.cpu: 20"))
-			check(t, w.provider(w.config(fourCores), builder.Options{Passive: true}).NodeGroups()[0].IncreaseSize(t.Context(), 5))
+			passive := w.provider(w.config(fourCores), builder.Options{Passive: true})
+			check(t, passive.NodeGroups()[0].IncreaseSize(t.Context(), 5))
 
 			group := w.provider(w.config(changed), builder.Options{}).NodeGroups()[0]
 			w.awaitLedgerWithout(`"grants"`)
@@ -58,7 +61,10 @@ func TestAGrantOfTheFirstReleaseIsCheckedAgain(t *testing.T) {
 }
 
 func TestTheNodesOfARenamedGroupAreStillCharged(t *testing.T) {
-	for backend, group := range map[string]string{"controllers whose Nodes are yet to come": fourCores, "KWOK nodes": kwokFourCores} {
+	for backend, group := range map[string]string{
+		"controllers whose Nodes are yet to come": fourCores,
+		"KWOK nodes": kwokFourCores,
+	} {
 		t.Run(backend, func(t *testing.T) {
 			w := newWorld(t)
 			w.apply(quota("requests.cpu: 20"))
@@ -68,9 +74,10 @@ func TestTheNodesOfARenamedGroupAreStillCharged(t *testing.T) {
 			check(t, first.Cleanup())
 
 			renamed := w.provider(w.config(strings.Replace(group, "name: @", "name: @-renamed", 1)), builder.Options{})
-			testfiles.WantError(t, renamed.NodeGroups()[0].IncreaseSize(t.Context(), 3), "2 would fit", "12 of 20 taken")
+			err := renamed.NodeGroups()[0].IncreaseSize(t.Context(), 3)
+			testfiles.WantError(t, err, "2 would fit", "12 of 20 taken")
 			warnings := fmt.Sprint(must(renamed.Look(t.Context())).Warnings())
-			equal(t, "a warning names the old group: "+warnings, true, strings.Contains(warnings, w.expand("group @: @ is charged for 3")))
+			testcheck.Contains(t, "the warnings", warnings, w.expand("group @: @ is charged for 3"))
 		})
 	}
 }
@@ -79,10 +86,11 @@ func TestARemovalTouchesOnlyTheProvidersOwnNodes(t *testing.T) {
 	for _, group := range []string{fourCores, kwokFourCores} {
 		w := newWorld(t)
 		w.apply("{apiVersion: v1, kind: Node, metadata: {name: real-@}, spec: {unschedulable: true}}")
-		w.writeLedger(`{"apiVersion":"quotamark/v1","removals":[{"group":"@","name":"real-@"},{"group":"gone","name":"x","node":"real-@"}]}`)
+		w.writeLedger(`{"apiVersion":"quotamark/v1","removals":[` +
+			`{"group":"@","name":"real-@"},{"group":"gone","name":"x","node":"real-@"}]}`)
 		w.provider(w.config(group), builder.Options{})
 		eventually(t, "finished removals", 2, func() int { return strings.Count(w.ledger(), `"done"`) })
-		equal(t, "the other Node exists", true, w.hasNode(w.expand("real-@")))
+		equal(t, "reading the Node that is not the provider's", nil, w.getNode(w.expand("real-@")))
 	}
 }
 
@@ -98,9 +106,12 @@ func TestALargeBacklogHoldsUpNoOtherGroup(t *testing.T) {
 	check(t, s.increase(large, maxSize))
 	check(t, s.increase(w.name, 1))
 	w.awaitNodes("@", 1)
-	// The client takes no more than cluster-autoscaler's 4 MiB.
+	// Like cluster-autoscaler's, this client accepts responses of at most 4 MiB.
+	instances := func() []*pb.Instance {
+		return must(s.NodeGroupNodes(t.Context(), &pb.NodeGroupNodesRequest{Id: large})).GetInstances()
+	}
 	eventually(t, "instances that have failed", maxSize, func() (failed int) {
-		for _, instance := range must(s.NodeGroupNodes(t.Context(), &pb.NodeGroupNodesRequest{Id: large})).GetInstances() {
+		for _, instance := range instances() {
 			if instance.GetStatus().GetErrorInfo() != nil {
 				failed++
 			}
@@ -108,13 +119,14 @@ func TestALargeBacklogHoldsUpNoOtherGroup(t *testing.T) {
 		return failed
 	})
 
-	must(s.NodeGroupDecreaseTargetSize(t.Context(), &pb.NodeGroupDecreaseTargetSizeRequest{Id: large, Delta: int32(-maxSize)}))
+	cancelAll := &pb.NodeGroupDecreaseTargetSizeRequest{Id: large, Delta: int32(-maxSize)}
+	must(s.NodeGroupDecreaseTargetSize(t.Context(), cancelAll))
 	check(t, s.increase(w.name, 1))
 	w.awaitNodes("@", 2)
-	eventually(t, "instances of the large group", 0, func() int {
-		return len(must(s.NodeGroupNodes(t.Context(), &pb.NodeGroupNodesRequest{Id: large})).GetInstances())
-	})
-	equal(t, "the ledger is under 2 KiB", true, len(w.ledger()) < 2<<10)
+	eventually(t, "instances of the large group", 0, func() int { return len(instances()) })
+	if size := len(w.ledger()); size >= 2<<10 {
+		t.Errorf("the ledger has %d bytes, want under 2 KiB", size)
+	}
 }
 
 func TestAKwokNodeOfTheFirstReleaseIsCompleted(t *testing.T) {
@@ -129,7 +141,8 @@ func TestAKwokNodeOfTheFirstReleaseIsCompleted(t *testing.T) {
 	eventually(t, "Nodes that have their tenant's kind and own a CSINode", 2, func() (count int) {
 		for _, node := range w.nodes("@") {
 			csiNode, err := w.client.StorageV1().CSINodes().Get(t.Context(), node.Name, metav1.GetOptions{})
-			if err == nil && csiNode.OwnerReferences[0].UID == node.UID && node.Labels[nodegroup.TenantKindLabel] == "namespace" {
+			hasTenantKind := node.Labels[nodegroup.TenantKindLabel] == "namespace"
+			if err == nil && csiNode.OwnerReferences[0].UID == node.UID && hasTenantKind {
 				count++
 			}
 		}

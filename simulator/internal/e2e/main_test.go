@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -14,7 +15,7 @@ import (
 	"k8s.io/klog/v2/textlogger"
 )
 
-// scratch lasts as long as the test binary, and bin holds the two programs.
+// scratch is a directory that lasts as long as the test binary. bin is the directory with the two programs.
 var scratch, bin string
 
 func TestMain(m *testing.M) {
@@ -31,7 +32,8 @@ func runAll(m *testing.M) (code int, err error) {
 		return 0, err
 	}
 	defer func() {
-		if err = errors.Join(err, closeShared()); code == 0 {
+		err = errors.Join(err, closeShared())
+		if code == 0 {
 			err = errors.Join(err, os.RemoveAll(scratch))
 		} else {
 			fmt.Println("the logs are in", scratch)
@@ -39,7 +41,9 @@ func runAll(m *testing.M) (code int, err error) {
 	}()
 	if bin = os.Getenv("QUOTAMARK_BIN"); bin == "" {
 		bin = scratch
-		if out, err := exec.CommandContext(context.Background(), "go", "build", "-o", bin, "github.com/quotamark/quotamark/cmd/...").CombinedOutput(); err != nil {
+		const programs = "github.com/quotamark/quotamark/cmd/..."
+		build := exec.CommandContext(context.Background(), "go", "build", "-o", bin, programs)
+		if out, err := build.CombinedOutput(); err != nil {
 			return 0, fmt.Errorf("%w: %s", err, out)
 		}
 	}
@@ -66,40 +70,71 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// patience bounds every wait. It is no measure of speed.
-const patience = 3 * time.Minute
+// waitTimeout bounds every wait. It is generous, since no test here measures speed.
+const waitTimeout = 3 * time.Minute
 
-// eventually waits until observe returns want.
-func eventually[T comparable](t testing.TB, what string, want T, observe func() T) {
+// poll waits until observe reports no problem. At the timeout it fails the test with the last one.
+func poll(t testing.TB, what string, observe func() (problem string)) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); ; time.Sleep(50 * time.Millisecond) {
-		got := observe()
-		if got == want {
+	for deadline := time.Now().Add(waitTimeout); ; time.Sleep(50 * time.Millisecond) {
+		problem := observe()
+		if problem == "" {
 			return
 		}
 		if time.Now().After(deadline) {
-			t.Fatalf("%s: got %v, want %v", what, got, want)
+			t.Fatalf("%s: %s", what, problem)
 		}
 	}
 }
 
-// quietTime is how long a cluster must not change to be at rest. A volume takes the scheduler a second to bind.
+// eventually waits until observe returns want.
+func eventually[T comparable](t testing.TB, what string, want T, observe func() T) {
+	t.Helper()
+	poll(t, what, func() string {
+		if got := observe(); got != want {
+			return fmt.Sprintf("got %v, want %v", got, want)
+		}
+		return ""
+	})
+}
+
+func eventuallyContains(t testing.TB, what, part string, observe func() string) {
+	t.Helper()
+	poll(t, what, func() string {
+		if got := observe(); !strings.Contains(got, part) {
+			return fmt.Sprintf("want %q in:\n%s", part, got)
+		}
+		return ""
+	})
+}
+
+func eventuallyLacks(t testing.TB, what, part string, observe func() string) {
+	t.Helper()
+	poll(t, what, func() string {
+		if got := observe(); strings.Contains(got, part) {
+			return fmt.Sprintf("want no %q in:\n%s", part, got)
+		}
+		return ""
+	})
+}
+
+// quietTime is how long a cluster must not change to count as settled. The scheduler takes a second to bind a volume.
 const quietTime = 4 * time.Second
 
-// awaitQuiet waits until observe has nothing to object to, and has seen the same for quietTime.
-func awaitQuiet(t testing.TB, what string, observe func() (state, objection string)) {
+// awaitQuiet waits until observe has reported the same state, and no problem, for quietTime.
+func awaitQuiet(t testing.TB, what string, observe func() (state, problem string)) {
 	t.Helper()
 	last, since := "", time.Now()
-	eventually(t, what, "", func() string {
+	poll(t, what, func() string {
 		time.Sleep(200 * time.Millisecond)
-		state, objection := observe()
-		if objection != "" || state != last {
+		state, problem := observe()
+		if problem != "" || state != last {
 			last, since = state, time.Now()
 		}
-		if objection == "" && time.Since(since) < quietTime {
-			return "it still changes"
+		if problem == "" && time.Since(since) < quietTime {
+			return fmt.Sprintf("it still changes: got %s, want the same for %v", state, quietTime)
 		}
-		return objection
+		return problem
 	})
 }
 

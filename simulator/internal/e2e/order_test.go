@@ -30,9 +30,10 @@ func (w *world) register(spec *nodegroup.Spec, name string, labelled bool) {
 	must(w.client.CoreV1().Nodes().Create(w.t.Context(), node, metav1.CreateOptions{}))
 }
 
-func (w *world) hasNode(name string) bool {
+// getNode returns nil if the Node exists.
+func (w *world) getNode(name string) error {
 	_, err := w.client.CoreV1().Nodes().Get(w.t.Context(), name, metav1.GetOptions{})
-	return err == nil
+	return err
 }
 
 func TestANodeGoesWithItsControllerThoughTidyNeverSawItRun(t *testing.T) {
@@ -58,15 +59,22 @@ func TestANodeGoesWithItsControllerThoughTidyNeverSawItRun(t *testing.T) {
 
 			background := metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)}
 			check(t, w.client.CoreV1().ReplicationControllers(w.system()).Delete(ctx, name, background))
-			eventually(t, "the controller is cached", false, func() bool {
-				_, found := backend.GroupOf(name)
-				return found && strings.Contains(state(), fmt.Sprint(nodegroup.Running, true))
+			poll(t, "the backend's cache", func() string {
+				if _, found := backend.GroupOf(name); found {
+					if got := state(); strings.Contains(got, fmt.Sprint(nodegroup.Running, true)) {
+						return fmt.Sprintf("got the instances %q, want none running", got)
+					}
+				}
+				return ""
 			})
-			eventually(t, "the Node exists", false, func() bool {
+			poll(t, "after Tidy", func() string {
 				check(t, backend.Tidy(ctx))
-				return w.hasNode(name)
+				if w.getNode(name) == nil {
+					return "the Node " + name + " exists, want it deleted"
+				}
+				return ""
 			})
-			equal(t, "a Ready Node that never had a controller here is spared", true, w.hasNode(w.name+"-of-another-host"))
+			equal(t, "reading a Ready Node that never had a controller here", nil, w.getNode(w.name+"-of-another-host"))
 			check(t, w.client.CoreV1().Nodes().Delete(ctx, w.name+"-of-another-host", metav1.DeleteOptions{}))
 		})
 	}
@@ -102,7 +110,12 @@ func TestANodeComesUpThoughAControllerLostItsUpdate(t *testing.T) {
 
 			down.Store(true)
 			check(t, first.NodeGroups()[0].IncreaseSize(t.Context(), 1))
-			eventually(t, "an update was lost", true, func() bool { return lost.Load() > 0 })
+			poll(t, "lost updates", func() string {
+				if lost.Load() == 0 {
+					return "got 0, want at least 1"
+				}
+				return ""
+			})
 			// The outage lasts until the victim has given up, and no provider helps meanwhile.
 			check(t, first.Cleanup())
 			awaitQuiet(t, "the lost updates", func() (string, string) { return fmt.Sprint(lost.Load()), "" })
@@ -124,13 +137,13 @@ func TestWhatACancelledNodeLeavesIsChargedThoughNoWatchShowsIt(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w, between := newWorld(t), &network{}
+			w, link := newWorld(t), &network{}
 			w.apply(quota("requests.cpu: 4"))
 			config := w.config(fourCores)
-			config.Cluster.UseKubeconfig(w.proxied(t, between.handle))
+			config.Cluster.UseKubeconfig(w.proxied(t, link.handle))
 			group := w.provider(config, builder.Options{}).NodeGroups()[0]
 
-			between.lagging.Store(true)
+			link.lagging.Store(true)
 			check(t, group.IncreaseSize(t.Context(), 1))
 			node := group.Nodes()[0].Name
 			w.awaitLedgerWithout(`"grants"`)
@@ -142,8 +155,10 @@ func TestWhatACancelledNodeLeavesIsChargedThoughNoWatchShowsIt(t *testing.T) {
 			leave(w, config.Specs()[0], node)
 			testfiles.WantError(t, group.IncreaseSize(t.Context(), 1), "4 of 4 taken")
 
-			between.heal()
-			eventually(t, "a grant, once that has been removed", nil, func() error { return group.IncreaseSize(t.Context(), 1) })
+			link.heal()
+			eventually(t, "a grant, once that has been removed", nil, func() error {
+				return group.IncreaseSize(t.Context(), 1)
+			})
 		})
 	}
 }

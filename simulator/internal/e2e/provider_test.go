@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/quotamark/quotamark/builder"
 	"github.com/quotamark/quotamark/cloudprovider"
+	"github.com/quotamark/quotamark/internal/testcheck"
 	"github.com/quotamark/quotamark/internal/testfiles"
 	"github.com/quotamark/quotamark/nodegroup"
 )
@@ -30,7 +30,8 @@ func testANodesWholeLife(t *testing.T, backend string) {
 	w.host()
 	config := w.config(`{name: @, backend: ` + backend + `, minSize: 1, maxSize: 5, tenant: {namespace: @}, node: {
 		resources: {cpu: 7500m, memory: 52Gi, pods: 30, hugepages-2Mi: 1Gi}, gpu: {type: v100, count: 2},
-		labels: {topology.kubernetes.io/zone: a, node-role.kubernetes.io/worker: ""}, taints: [{key: gpu, effect: NoSchedule}]}}`)
+		labels: {topology.kubernetes.io/zone: a, node-role.kubernetes.io/worker: ""},
+		taints: [{key: gpu, effect: NoSchedule}]}}`)
 	provider := w.provider(config, builder.Options{})
 	group, ctx := provider.NodeGroups()[0], t.Context()
 
@@ -40,21 +41,27 @@ func testANodesWholeLife(t *testing.T, backend string) {
 
 	got, want := nodes[0], group.TemplateNodeInfo()
 	want.Labels[corev1.LabelHostname] = got.Name
-	if diff := cmp.Diff(want.Status.Allocatable, got.Status.Allocatable) + cmp.Diff(want.Status.Capacity, got.Status.Capacity) +
-		cmp.Diff(want.Labels, got.Labels) + cmp.Diff(want.Spec.Taints, got.Spec.Taints); diff != "" {
+	diff := cmp.Diff(want.Status.Allocatable, got.Status.Allocatable) +
+		cmp.Diff(want.Status.Capacity, got.Status.Capacity) +
+		cmp.Diff(want.Labels, got.Labels) +
+		cmp.Diff(want.Spec.Taints, got.Spec.Taints)
+	if diff != "" {
 		t.Errorf("the node differs from its template (-template +node):\n%s", diff)
 	}
 	equal(t, "provider ID", "kubemark://"+got.Name, got.Spec.ProviderID)
 	equal(t, "group", group, provider.NodeGroupForNode(got))
-	equal(t, "GPU", cloudprovider.GPUConfig{Label: provider.GPULabel(), Type: "v100", Resource: "nvidia.com/gpu"}, *provider.GetNodeGpuConfig(got))
+	wantGPU := cloudprovider.GPUConfig{Label: provider.GPULabel(), Type: "v100", Resource: "nvidia.com/gpu"}
+	equal(t, "GPU", wantGPU, *provider.GetNodeGpuConfig(got))
 	eventually(t, "running instances", 3, func() int {
-		return len(slices.DeleteFunc(group.Nodes(), func(i nodegroup.Instance) bool { return i.State != nodegroup.Running }))
+		notRunning := func(i nodegroup.Instance) bool { return i.State != nodegroup.Running }
+		return len(slices.DeleteFunc(group.Nodes(), notRunning))
 	})
 
-	equal(t, "target after a restart", 3, w.provider(config, builder.Options{Passive: true}).NodeGroups()[0].TargetSize())
+	restarted := w.provider(config, builder.Options{Passive: true})
+	equal(t, "target after a restart", 3, restarted.NodeGroups()[0].TargetSize())
 
-	equal(t, "cancelling a registered node is refused", true, errors.Is(group.DecreaseTargetSize(ctx, -1), cloudprovider.ErrTooFew))
-	equal(t, "a batch below the minimum is refused", true, errors.Is(group.DeleteNodes(ctx, nodes), cloudprovider.ErrTooFew))
+	testcheck.Is(t, "cancelling a registered node", cloudprovider.ErrTooFew, group.DecreaseTargetSize(ctx, -1))
+	testcheck.Is(t, "deleting a batch below the minimum", cloudprovider.ErrTooFew, group.DeleteNodes(ctx, nodes))
 	equal(t, "target after both refusals", 3, group.TargetSize())
 
 	for range 2 {
@@ -67,7 +74,7 @@ func testANodesWholeLife(t *testing.T, backend string) {
 	eventually(t, "instances", 0, func() int { return len(group.Nodes()) })
 	equal(t, "controllers", 0, w.controllerCount())
 	equal(t, "a deleted node's group", nil, provider.NodeGroupForNode(got))
-	equal(t, "a deleted node has an instance", false, must(provider.HasInstance(got)))
+	equal(t, "HasInstance of the deleted node "+got.Name, false, must(provider.HasInstance(got)))
 }
 
 func TestDecreaseTargetSizeCancelsOnlyUnregisteredNodes(t *testing.T) {
@@ -75,7 +82,8 @@ func TestDecreaseTargetSizeCancelsOnlyUnregisteredNodes(t *testing.T) {
 	group := w.provider(w.config(fourCores), builder.Options{}).NodeGroups()[0]
 	check(t, group.IncreaseSize(t.Context(), 3))
 	registered := group.Nodes()[0].Name
-	must(w.client.CoreV1().Nodes().Create(t.Context(), w.config(fourCores).Specs()[0].Template(registered), metav1.CreateOptions{}))
+	node := w.config(fourCores).Specs()[0].Template(registered)
+	must(w.client.CoreV1().Nodes().Create(t.Context(), node, metav1.CreateOptions{}))
 	eventually(t, "state", nodegroup.Running, func() nodegroup.State { return group.Nodes()[0].State })
 
 	testfiles.WantError(t, group.DecreaseTargetSize(t.Context(), -3), "only 2 have not registered")
@@ -87,10 +95,12 @@ func TestDecreaseTargetSizeCancelsOnlyUnregisteredNodes(t *testing.T) {
 
 func TestConcurrentDeletionsStopAtTheMinimum(t *testing.T) {
 	w := newWorld(t)
-	provider := w.provider(w.config("{name: @, minSize: 4, maxSize: 10, tenant: {namespace: @}}", "{name: @-other, maxSize: 1}"), builder.Options{})
+	config := w.config("{name: @, minSize: 4, maxSize: 10, tenant: {namespace: @}}", "{name: @-other, maxSize: 1}")
+	provider := w.provider(config, builder.Options{})
 	group := provider.NodeGroups()[0]
 	check(t, group.IncreaseSize(t.Context(), 10))
-	testfiles.WantError(t, provider.NodeGroups()[1].DeleteNodes(t.Context(), []*corev1.Node{placeholder(group.Nodes()[0])}), "is not in group")
+	err := provider.NodeGroups()[1].DeleteNodes(t.Context(), []*corev1.Node{placeholder(group.Nodes()[0])})
+	testfiles.WantError(t, err, "is not in group")
 
 	var (
 		deleted atomic.Int32
@@ -114,12 +124,15 @@ func TestWhatTheHostRefusesShowsOnTheInstance(t *testing.T) {
 		t.Run(resource, func(t *testing.T) {
 			w := newWorld(t)
 			w.limitHost(resource)
-			provider := w.provider(w.config("{name: @, minSize: 1, maxSize: 5, tenant: {namespace: @}}"), builder.Options{})
+			config := w.config("{name: @, minSize: 1, maxSize: 5, tenant: {namespace: @}}")
+			provider := w.provider(config, builder.Options{})
 			group := provider.NodeGroups()[0]
 			check(t, group.IncreaseSize(t.Context(), 1))
-			eventually(t, "error code", code, func() string {
-				if failure := group.Nodes()[0].Failure; failure != nil && failure.OutOfResources && strings.Contains(failure.Message, "exceeded quota") {
-					return failure.Code
+			poll(t, "the instance's failure", func() string {
+				got := group.Nodes()[0].Failure
+				if got == nil || got.Code != code || !got.OutOfResources ||
+					!strings.Contains(got.Message, "exceeded quota") {
+					return fmt.Sprintf("got %+v, want %s, OutOfResources and %q", got, code, "exceeded quota")
 				}
 				return ""
 			})
@@ -134,19 +147,21 @@ func TestWhatTheHostRefusesShowsOnTheInstance(t *testing.T) {
 
 // limitHost lets no more of a resource into the host's namespace, and returns the quota that does so.
 func (w *world) limitHost(resource string) string {
-	manifest := "{apiVersion: v1, kind: ResourceQuota, metadata: {name: host, namespace: @-system}, spec: {hard: {" + resource + ": 0}}}"
+	manifest := "{apiVersion: v1, kind: ResourceQuota, metadata: {name: host, namespace: @-system}, " +
+		"spec: {hard: {" + resource + ": 0}}}"
 	w.apply(manifest)
-	// Admission goes by a cache, so ask admission itself.
-	var (
-		core, dryRun = w.client.CoreV1(), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}
-		meta         = metav1.ObjectMeta{Name: "probe", Labels: map[string]string{"name": "probe"}}
-		pod          = corev1.PodTemplateSpec{ObjectMeta: meta, Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "main", Image: "none"}}}}
-	)
-	eventually(w.t, "the host refuses "+resource, true, func() bool {
-		_, podErr := core.Pods(w.system()).Create(w.t.Context(), &corev1.Pod{ObjectMeta: meta, Spec: pod.Spec}, dryRun)
-		_, controllerErr := core.ReplicationControllers(w.system()).Create(w.t.Context(),
-			&corev1.ReplicationController{ObjectMeta: meta, Spec: corev1.ReplicationControllerSpec{Template: &pod}}, dryRun)
-		return strings.Contains(fmt.Sprint(podErr, controllerErr), "exceeded quota")
+	// Admission reads quotas from a cache, so probe it with dry runs until it enforces this one.
+	core, dryRun := w.client.CoreV1(), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}
+	meta := metav1.ObjectMeta{Name: "probe", Labels: map[string]string{"name": "probe"}}
+	spec := corev1.PodSpec{Containers: []corev1.Container{{Name: "main", Image: "none"}}}
+	controller := &corev1.ReplicationController{
+		ObjectMeta: meta,
+		Spec:       corev1.ReplicationControllerSpec{Template: &corev1.PodTemplateSpec{ObjectMeta: meta, Spec: spec}},
+	}
+	eventuallyContains(w.t, "the host's errors under a quota on "+resource, "exceeded quota", func() string {
+		_, podErr := core.Pods(w.system()).Create(w.t.Context(), &corev1.Pod{ObjectMeta: meta, Spec: spec}, dryRun)
+		_, controllerErr := core.ReplicationControllers(w.system()).Create(w.t.Context(), controller, dryRun)
+		return fmt.Sprint(podErr, controllerErr)
 	})
 	return manifest
 }

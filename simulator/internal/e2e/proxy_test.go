@@ -17,12 +17,15 @@ import (
 )
 
 // proxied returns a kubeconfig whose requests pass through handle on their way to
-// the API server. Each brings its own credentials.
+// the API server. The proxy adds no credentials: each request carries its own.
 func (c *cluster) proxied(t testing.TB, handle func(w http.ResponseWriter, r *http.Request, next http.Handler)) string {
 	forward := httputil.NewSingleHostReverseProxy(must(url.Parse(c.Config.Host)))
-	forward.Transport, forward.FlushInterval = must(rest.TransportFor(rest.AnonymousClientConfig(c.Config))), -1
+	forward.Transport = must(rest.TransportFor(rest.AnonymousClientConfig(c.Config)))
+	forward.FlushInterval = -1
 	forward.ErrorLog = log.New(io.Discard, "", 0)
-	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { handle(w, r, forward) }))
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		handle(w, r, forward)
+	}))
 	server.EnableHTTP2, server.Config.ErrorLog = true, forward.ErrorLog
 	server.StartTLS()
 	t.Cleanup(func() {
@@ -31,7 +34,8 @@ func (c *cluster) proxied(t testing.TB, handle func(w http.ResponseWriter, r *ht
 	})
 
 	config := rest.CopyConfig(c.Config)
-	config.Host, config.CAData = server.URL, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
+	config.Host = server.URL
+	config.CAData = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
 	path := filepath.Join(t.TempDir(), "kubeconfig")
 	check(t, controlplane.WriteKubeconfig(path, config))
 	return path

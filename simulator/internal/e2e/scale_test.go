@@ -33,16 +33,20 @@ func TestAnExistingClusterIsLeftAsItWas(t *testing.T) {
 	w.apply(deployment("bystander", 1, "cpu: 64"))
 	inventory := func() string {
 		var names []string
-		core := w.client.CoreV1()
-		for _, resource := range []string{"namespaces", "nodes", "pods", "replicationcontrollers", "resourcequotas", "serviceaccounts"} {
-			for _, item := range must(w.dynamic.Resource(corev1.SchemeGroupVersion.WithResource(resource)).List(t.Context(), metav1.ListOptions{})).Items {
+		for _, resource := range []string{
+			"namespaces", "nodes", "pods", "replicationcontrollers", "resourcequotas", "serviceaccounts",
+		} {
+			objects := w.dynamic.Resource(corev1.SchemeGroupVersion.WithResource(resource))
+			for _, item := range must(objects.List(t.Context(), metav1.ListOptions{})).Items {
 				names = append(names, resource+"/"+item.GetName())
 			}
 		}
-		return fmt.Sprint(names, len(must(core.ConfigMaps("").List(t.Context(), metav1.ListOptions{FieldSelector: "metadata.name=quotamark-ledger"})).Items),
-			len(must(w.dynamic.Resource(crds.Definitions).List(t.Context(), metav1.ListOptions{})).Items))
+		byName := metav1.ListOptions{FieldSelector: "metadata.name=quotamark-ledger"}
+		ledgers := must(w.client.CoreV1().ConfigMaps("").List(t.Context(), byName))
+		definitions := must(w.dynamic.Resource(crds.Definitions).List(t.Context(), metav1.ListOptions{}))
+		return fmt.Sprint(names, len(ledgers.Items), len(definitions.Items))
 	}
-	eventually(t, "the bystander's pod", true, func() bool { return strings.Contains(inventory(), "pods/bystander") })
+	eventuallyContains(t, "the cluster's objects", "pods/bystander", inventory)
 	before := inventory()
 
 	config := w.configFile(
@@ -50,13 +54,17 @@ func TestAnExistingClusterIsLeftAsItWas(t *testing.T) {
 		"{name: @-fake, maxSize: 5, backend: kwok, tenant: {namespace: @}, node: {resources: {cpu: 4}}}")
 	run := func(steps string) *simulation {
 		return simulate(t, testfiles.Write(t, map[string]string{
-			"scenario.yaml":  w.expand("{apiVersion: quotamark/v1, kind: Scenario, config: " + config + ", steps: [" + steps + "]}"),
-			"profile.yaml":   "{apiVersion: kubeflow.org/v1, kind: Profile, metadata: {name: guest}, spec: {resourceQuotaSpec: {hard: {cpu: 10}}}}",
-			"work.yaml":      strings.Replace(deployment("work", 5, "cpu: 2"), "spec: {containers", "spec: {serviceAccountName: own, containers", 1),
+			"scenario.yaml": w.expand(
+				"{apiVersion: quotamark/v1, kind: Scenario, config: " + config + ", steps: [" + steps + "]}"),
+			"profile.yaml": `{apiVersion: kubeflow.org/v1, kind: Profile, metadata: {name: guest},
+  spec: {resourceQuotaSpec: {hard: {cpu: 10}}}}`,
+			"work.yaml": strings.Replace(deployment("work", 5, "cpu: 2"),
+				"spec: {containers", "spec: {serviceAccountName: own, containers", 1),
 			"bystander.yaml": deployment("bystander", 0, ""),
 		}), "--kubeconfig", w.Kubeconfig)
 	}
-	const grow = "{apply: [profile.yaml, work.yaml], in: [guest]}, {apply: [work.yaml], in: [@]}, {expect: {nodes: 5, running: 9, pending: 1}}"
+	const grow = "{apply: [profile.yaml, work.yaml], in: [guest]}, {apply: [work.yaml], in: [@]}, " +
+		"{expect: {nodes: 5, running: 9, pending: 1}}"
 
 	r := run(grow+", {apply: [bystander.yaml], in: [@]}").report(1, "step 4", "was in the cluster before the run")
 	equal(t, "peak hollow and kwok nodes", [2]int{2, 3}, [2]int{r.Groups[0].PeakNodes, r.Groups[1].PeakNodes})

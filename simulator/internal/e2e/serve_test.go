@@ -37,6 +37,7 @@ import (
 
 	"github.com/quotamark/quotamark/builder"
 	pb "github.com/quotamark/quotamark/cloudprovider/externalgrpc/protos"
+	"github.com/quotamark/quotamark/internal/testcheck"
 	"github.com/quotamark/quotamark/internal/testfiles"
 	"github.com/quotamark/quotamark/simulator/internal/controlplane"
 	"github.com/quotamark/quotamark/simulator/internal/hollowhost"
@@ -56,7 +57,8 @@ func serve(t testing.TB, flags ...string) *served {
 
 func serveWith(t testing.TB, program string, flags ...string) *served {
 	t.Helper()
-	s := &served{command: startPath(t, program, append([]string{"serve", "--address=127.0.0.1:0", "--metrics-address=127.0.0.1:0"}, flags...)...)}
+	args := append([]string{"serve", "--address=127.0.0.1:0", "--metrics-address=127.0.0.1:0"}, flags...)
+	s := &served{command: startPath(t, program, args...)}
 	s.awaitOutput("Serving externalgrpc")
 	s.address = regexp.MustCompile(`externalgrpc" address="([^"]+)"`).FindStringSubmatch(s.output())[1]
 	s.metricsAddress = regexp.MustCompile(`health" address="([^"]+)"`).FindStringSubmatch(s.output())[1]
@@ -71,7 +73,8 @@ func (s *served) dial(with credentials.TransportCredentials) pb.CloudProviderCli
 }
 
 func (s *served) get(path string) string {
-	response, err := http.DefaultClient.Do(must(http.NewRequestWithContext(s.t.Context(), http.MethodGet, "http://"+s.metricsAddress+path, nil)))
+	request := must(http.NewRequestWithContext(s.t.Context(), http.MethodGet, "http://"+s.metricsAddress+path, nil))
+	response, err := http.DefaultClient.Do(request)
 	check(s.t, err)
 	defer func() { _ = response.Body.Close() }()
 	return strings.TrimSpace(string(must(io.ReadAll(response.Body))))
@@ -92,12 +95,15 @@ func (s *served) remove(group string, providerIDs ...string) error {
 }
 
 func deployment(name string, replicas int, requests string) string {
-	return fmt.Sprintf(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: %s}, spec: {replicas: %d, selector: {matchLabels: {app: %[1]s}},
-  template: {metadata: {labels: {app: %[1]s}}, spec: {containers: [{name: main, image: none, resources: {requests: {%[3]s}}}]}}}}`, name, replicas, requests)
+	return fmt.Sprintf(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: %s},
+  spec: {replicas: %d, selector: {matchLabels: {app: %[1]s}}, template: {metadata: {labels: {app: %[1]s}},
+    spec: {containers: [{name: main, image: none, resources: {requests: {%[3]s}}}]}}}}`, name, replicas, requests)
 }
 
 func TestServeUnderTheShippedRBAC(t *testing.T) {
-	t.Run("of this release", func(t *testing.T) { testServeUnder(t, testfiles.InModule(t, "deploy/cluster/rbac.yaml")) })
+	t.Run("of this release", func(t *testing.T) {
+		testServeUnder(t, testfiles.InModule(t, "deploy/cluster/rbac.yaml"))
+	})
 	t.Run("of the first release", func(t *testing.T) {
 		testServeUnder(t, "testdata/first-rbac.yaml",
 			"list and watch csinodes.storage.k8s.io", "list and watch persistentvolumes", "patch pods",
@@ -109,21 +115,34 @@ func TestServeUnderTheShippedRBAC(t *testing.T) {
 // testServeUnder wants one warning for each missing permission.
 func testServeUnder(t *testing.T, rbacFile string, missing ...string) {
 	w := ownCluster(t).world(t)
-	base := must(krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(filesys.MakeFsOnDisk(), testfiles.InModule(t, "deploy")))
+	kustomizer := krusty.MakeKustomizer(krusty.MakeDefaultOptions())
+	base := must(kustomizer.Run(filesys.MakeFsOnDisk(), testfiles.InModule(t, "deploy")))
 	role, _, _ := strings.Cut(string(must(os.ReadFile(rbacFile))), "\n---")
 	w.apply(string(must(base.AsYaml())))
 	w.apply(role)
 	account := rest.CopyConfig(w.Config)
-	account.BearerToken = must(w.client.CoreV1().ServiceAccounts("quotamark").CreateToken(t.Context(), "quotamark", &authenticationv1.TokenRequest{}, metav1.CreateOptions{})).Status.Token
+	token := must(w.client.CoreV1().ServiceAccounts("quotamark").CreateToken(
+		t.Context(), "quotamark", &authenticationv1.TokenRequest{}, metav1.CreateOptions{}))
+	account.BearerToken = token.Status.Token
 	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
 	check(t, controlplane.WriteKubeconfig(kubeconfig, account))
-	check(t, (&hollowhost.Host{Sandbox: w.sandbox, Client: w.client, Namespace: "kubemark", Kubeconfig: w.Kubeconfig, Capacity: hollowhost.Measure()}).Start(t.Context()))
+	host := &hollowhost.Host{
+		Sandbox:    w.sandbox,
+		Client:     w.client,
+		Namespace:  "kubemark",
+		Kubeconfig: w.Kubeconfig,
+		Capacity:   hollowhost.Measure(),
+	}
+	check(t, host.Start(t.Context()))
 
 	// The shipped configuration, with the group given to a tenant. Hollow-node pods fit no node of 10Mi.
-	config := strings.NewReplacer("maxSize: 10", w.expand("maxSize: 10\n    isolate: false\n    tenant: {namespace: @}"), "16Gi", "10Mi").
-		Replace(string(must(os.ReadFile(testfiles.InModule(t, "deploy/host/config.yaml")))))
+	config := strings.NewReplacer(
+		"maxSize: 10", w.expand("maxSize: 10\n    isolate: false\n    tenant: {namespace: @}"),
+		"16Gi", "10Mi",
+	).Replace(string(must(os.ReadFile(testfiles.InModule(t, "deploy/host/config.yaml")))))
 	w.apply(quota("requests.cpu: 10"), deployment("work", 5, "cpu: 2"))
-	s := serve(t, "--config", testfiles.One(t, "config.yaml", config), "--kubeconfig", kubeconfig, "--host-kubeconfig", kubeconfig)
+	s := serve(t, "--config", testfiles.One(t, "config.yaml", config),
+		"--kubeconfig", kubeconfig, "--host-kubeconfig", kubeconfig)
 	equal(t, "health and readiness:\n"+s.output(), "ok ok", s.get("/healthz")+" "+s.get("/readyz"))
 
 	check(t, s.increase("pool", 2))
@@ -138,12 +157,14 @@ func testServeUnder(t *testing.T, rbacFile string, missing ...string) {
 		`quotamark_refusals_total{group="pool",reason="ceiling"} 1`, `quotamark_source_up{source="openshift"} 1`,
 		`quotamark_call_duration_seconds_count{code="ResourceExhausted",method="NodeGroupIncreaseSize"} 1`,
 	} {
-		equal(t, "the metrics have "+line, true, strings.Contains(metrics, w.expand(line)+"\n"))
+		testcheck.Contains(t, "the metrics", metrics, w.expand(line)+"\n")
 	}
-	eventually(t, "Events that have the figures", "Pod WaitingForQuota, ResourceQuota QuotaLimitsNodes, ResourceQuota ScaleUpRefused", func() string {
+	const wantEvents = "Pod WaitingForQuota, ResourceQuota QuotaLimitsNodes, ResourceQuota ScaleUpRefused"
+	eventually(t, "Events that have the figures", wantEvents, func() string {
 		must(s.Refresh(t.Context(), &pb.RefreshRequest{}))
 		found := sets.New[string]()
-		for _, event := range must(w.client.CoreV1().Events(w.name).List(t.Context(), metav1.ListOptions{FieldSelector: "source=quotamark"})).Items {
+		bySource := metav1.ListOptions{FieldSelector: "source=quotamark"}
+		for _, event := range must(w.client.CoreV1().Events(w.name).List(t.Context(), bySource)).Items {
 			if strings.Contains(event.Message, "requests.cpu: 8 of 10 taken") && event.Count == 1 {
 				found.Insert(event.InvolvedObject.Kind + " " + event.Reason)
 			}
@@ -153,16 +174,18 @@ func testServeUnder(t *testing.T, rbacFile string, missing ...string) {
 
 	check(t, s.remove("pool", nodes[0].Spec.ProviderID, nodes[1].Spec.ProviderID))
 	w.awaitNodes("pool", 0)
-	equal(t, "controllers", 0, len(must(w.client.CoreV1().ReplicationControllers("kubemark").List(t.Context(), metav1.ListOptions{})).Items))
+	controllers := must(w.client.CoreV1().ReplicationControllers("kubemark").List(t.Context(), metav1.ListOptions{}))
+	equal(t, "controllers", 0, len(controllers.Items))
 	check(t, s.Process.Signal(syscall.SIGTERM))
 	s.finish(0)
 	var warned []string
-	for _, match := range regexp.MustCompile(`RBAC permission is missing" permission="([^"]+)"`).FindAllStringSubmatch(s.output(), -1) {
+	warning := regexp.MustCompile(`RBAC permission is missing" permission="([^"]+)"`)
+	for _, match := range warning.FindAllStringSubmatch(s.output(), -1) {
 		warned = append(warned, match[1])
 	}
 	slices.Sort(warned)
 	equal(t, "the permissions that it warns of", strings.Join(missing, "; "), strings.Join(warned, "; "))
-	equal(t, "a right was missing:\n"+s.output(), false, strings.Contains(s.output(), "forbidden"))
+	testcheck.Lacks(t, "the log", s.output(), "forbidden")
 }
 
 // identity is a certificate that is its own authority, for a server or a client.
@@ -171,11 +194,17 @@ type identity struct{ cert, key []byte }
 func newIdentity() identity {
 	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
 	template := &x509.Certificate{
-		IsCA: true, BasicConstraintsValid: true, NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
-		Subject: pkix.Name{CommonName: "test"},
+		IsCA:                  true,
+		BasicConstraintsValid: true,
+		NotAfter:              time.Now().Add(time.Hour),
+		IPAddresses:           []net.IP{net.IPv4(127, 0, 0, 1)},
+		Subject:               pkix.Name{CommonName: "test"},
 	}
 	der := must(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))
-	return identity{pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), must(keyutil.MarshalPrivateKeyToPEM(key))}
+	return identity{
+		cert: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}),
+		key:  must(keyutil.MarshalPrivateKeyToPEM(key)),
+	}
 }
 
 func TestMutualTLS(t *testing.T) {
@@ -189,25 +218,31 @@ func TestMutualTLS(t *testing.T) {
 	install(server, client)
 	config := w.configFile(fourCores)
 	s := serve(t, "--config", config, "--tls-cert", dir+"/cert", "--tls-key", dir+"/key", "--tls-client-ca", dir+"/ca")
-	admitted := func(trusted identity, own ...identity) bool {
+	call := func(trusted identity, own ...identity) error {
 		settings := &tls.Config{RootCAs: must(cert.NewPoolFromBytes(trusted.cert))}
 		for _, id := range own {
 			settings.Certificates = append(settings.Certificates, must(tls.X509KeyPair(id.cert, id.key)))
 		}
 		_, err := s.dial(credentials.NewTLS(settings)).GPULabel(t.Context(), &pb.GPULabelRequest{})
-		return err == nil
+		return err
 	}
-	equal(t, "a client with a valid certificate", true, admitted(server, client))
-	equal(t, "a client with another's", false, admitted(server, stranger))
-	equal(t, "a client with none", false, admitted(server))
+	wantRejected := func(who string, err error) {
+		t.Helper()
+		if err == nil {
+			t.Errorf("%s: the call succeeded, want it rejected", who)
+		}
+	}
+	equal(t, "a client with a valid certificate", nil, call(server, client))
+	wantRejected("a client with another's", call(server, stranger))
+	wantRejected("a client with none", call(server))
 	equal(t, "a client in plaintext", codes.Unavailable, status.Code(s.increase(w.name, 1)))
 
 	renewed := newIdentity()
 	install(renewed, stranger)
-	equal(t, "the new client, after the files changed", true, admitted(renewed, stranger))
-	equal(t, "the old client", false, admitted(renewed, client))
+	equal(t, "the new client, after the files changed", nil, call(renewed, stranger))
+	wantRejected("the old client", call(renewed, client))
 	install(identity{}, identity{})
-	equal(t, "the new client, while the files are broken", true, admitted(renewed, stranger))
+	equal(t, "the new client, while the files are broken", nil, call(renewed, stranger))
 
 	start(t, "quotamark", "serve", "--config", config, "--address", ":0").finish(2, "--allow-plaintext")
 	start(t, "quotamark", "serve", "--config", config, "--tls-cert", dir+"/cert").finish(2, "go together")
@@ -237,27 +272,31 @@ func TestServeLogsAWarningOnce(t *testing.T) {
 	w.apply(quota("nvidia.com/gpu: 4"))
 	s := serve(t, "--config", w.configFile(fourCores), "--leader-elect=false")
 	logged := func(warning string) {
-		eventually(t, "the log has "+warning, true, func() bool {
+		eventuallyContains(t, "the log", warning, func() string {
 			must(s.Refresh(t.Context(), &pb.RefreshRequest{}))
-			return strings.Contains(s.output(), warning)
+			return s.output()
 		})
 	}
 	ignored := w.expand("@/quota: Kubernetes ignores the key nvidia.com/gpu")
 	logged(ignored)
 	w.apply(quota("nvidia.com/gpu: 4, requests.cpu: 1"))
 	logged("no node can ever fit")
-	// A read that fails takes the place of all other warnings, which then appear anew.
-	equal(t, "the first was repeated", false, strings.Count(s.output(), ignored) > 1+strings.Count(s.output(), "no group can grow"))
+	// A failed read replaces all other warnings, so each one lets them be logged once more.
+	log := s.output()
+	if got, most := strings.Count(log, ignored), 1+strings.Count(log, "no group can grow"); got > most {
+		t.Errorf("%q was logged %d times, want at most %d:\n%s", ignored, got, most, log)
+	}
 }
 
 func TestAnUnguardedStandbyShowsNoHeadroom(t *testing.T) {
 	w := newWorld(t)
 	config := w.config(fourCores)
 	config.Unguarded = true
-	equal(t, "MaxSize", 0, w.provider(config, builder.Options{Leading: func() bool { return false }}).NodeGroups()[0].MaxSize())
+	standby := w.provider(config, builder.Options{Leading: func() bool { return false }})
+	equal(t, "MaxSize", 0, standby.NodeGroups()[0].MaxSize())
 }
 
-func TestAMissingRightEndsTheStart(t *testing.T) {
+func TestAMissingPermissionEndsTheStart(t *testing.T) {
 	w := newWorld(t)
 	for _, path := range []string{"/replicationcontrollers", "-system/pods", "/v1/pods", "/nodes"} {
 		kubeconfig := w.proxied(t, func(out http.ResponseWriter, r *http.Request, next http.Handler) {
@@ -267,6 +306,7 @@ func TestAMissingRightEndsTheStart(t *testing.T) {
 			}
 			next.ServeHTTP(out, r)
 		})
-		start(t, "quotamark", "plan", "--config", w.configFile(fourCores), "--kubeconfig", kubeconfig).finish(1, "not for this account")
+		plan := start(t, "quotamark", "plan", "--config", w.configFile(fourCores), "--kubeconfig", kubeconfig)
+		plan.finish(1, "not for this account")
 	}
 }

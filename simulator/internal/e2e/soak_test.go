@@ -36,28 +36,32 @@ const (
 	poolDemand = 2
 )
 
-// TestFaults deals the faults out over a few seeded runs, each on a control plane
+// TestFaults spreads the injected faults over a few seeded runs, each on a control plane
 // of its own. By default every fault comes once; SOAK_ROUNDS asks for more.
 func TestFaults(t *testing.T) {
 	t.Parallel()
 	rounds := must(strconv.Atoi(cmp.Or(os.Getenv("SOAK_ROUNDS"), fmt.Sprint(len(faults)))))
 	first := must(strconv.ParseUint(cmp.Or(os.Getenv("SOAK_SEED"), "1"), 10, 64))
-	names, deck := slices.Sorted(maps.Keys(faults)), []string(nil)
-	for random := rand.New(rand.NewPCG(first, 0)); len(deck) < rounds; deck = append(deck, names...) {
+	names := slices.Sorted(maps.Keys(faults))
+	random := rand.New(rand.NewPCG(first, 0))
+	var order []string
+	for len(order) < rounds {
 		random.Shuffle(len(names), func(i, j int) { names[i], names[j] = names[j], names[i] })
+		order = append(order, names...)
 	}
 	var (
 		mu       sync.Mutex
 		survived = map[string]int{}
 	)
 	t.Cleanup(func() { t.Logf("%d rounds; faults survived: %v", rounds, survived) })
-	for i, hand := range slices.Collect(slices.Chunk(deck[:rounds], max((rounds+4)/5, 5))) {
+	for i, batch := range slices.Collect(slices.Chunk(order[:rounds], max((rounds+4)/5, 5))) {
 		seed := first + uint64(i)
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			t.Parallel()
 			s := newSoak(t, seed)
-			for _, name := range hand {
-				if s.round(name); t.Failed() {
+			for _, name := range batch {
+				s.round(name)
+				if t.Failed() {
 					return
 				}
 				mu.Lock()
@@ -75,7 +79,7 @@ type soak struct {
 	network  *network
 	hostNode *hollowhost.Host
 	auditor  *auditor.Auditor
-	// kubeconfig leads through the network.
+	// kubeconfig reaches the API server through network.
 	kubeconfig string
 	flags      []string
 	address    string
@@ -87,17 +91,22 @@ func newSoak(t *testing.T, seed uint64) *soak {
 	s := &soak{world: ownCluster(t).world(t), random: rand.New(rand.NewPCG(seed, 1)), network: &network{}}
 	check(t, s.StartKwok())
 	s.hostNode = s.host()
-	s.apply(namespace("@", "workspace: @"), namespace("@-b", "workspace: @"), workspaceQuota("@", fmt.Sprint("requests.cpu: ", 4*budget+3)))
+	s.apply(namespace("@", "workspace: @"), namespace("@-b", "workspace: @"),
+		workspaceQuota("@", fmt.Sprint("requests.cpu: ", 4*budget+3)))
 	s.addDemand()
 	s.auditor = must(auditor.Start(t.Context(), auditor.Config{
-		Cluster: s.Config, Namespace: s.system(), Host: s.Config, HostNamespace: s.system(), ScanInterval: 100 * time.Millisecond,
+		Cluster:       s.Config,
+		Namespace:     s.system(),
+		Host:          s.Config,
+		HostNamespace: s.system(),
+		ScanInterval:  100 * time.Millisecond,
 	}))
 	s.kubeconfig = s.proxied(t, s.network.handle)
 	s.configure(nil)
 	s.address = fmt.Sprint("127.0.0.1:", must(process.FreePort()))
 	s.restart()
 	s.fill()
-	s.awaitTruth()
+	s.awaitConsistent()
 	return s
 }
 
@@ -106,7 +115,8 @@ func (s *soak) addDemand() {
 	s.apply(namespace("@-c", ""), strings.NewReplacer(
 		"name: waiting", "name: waiting, namespace: @-c", "spec: {containers", "spec: {schedulerName: none, containers",
 	).Replace(deployment("waiting", poolDemand+3, "cpu: 4")))
-	waiting, marked := s.client.CoreV1().Pods(s.expand("@-c")), []byte(
+	waiting := s.client.CoreV1().Pods(s.expand("@-c"))
+	marked := []byte(
 		`{"status": {"conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]}}`)
 	eventually(s.t, "pending pods", poolDemand+3, func() int {
 		list := must(waiting.List(s.t.Context(), metav1.ListOptions{}))
@@ -133,7 +143,7 @@ func (s *soak) configure(change func(groups map[string]string)) {
 	s.flags = []string{"--config", path, "--kubeconfig", s.kubeconfig, "--leader-elect-lease-duration=4s"}
 }
 
-// reconfigure restarts the provider with a text replaced in one group, and returns the way back.
+// reconfigure restarts the provider with a text replaced in one group. undo restarts it with the original groups.
 func (s *soak) reconfigure(group, old, replacement string) (undo func()) {
 	restartWith := func(change func(map[string]string)) {
 		s.kill()
@@ -163,7 +173,8 @@ func (s *soak) round(name string) {
 	s.fault = name
 	began := time.Now()
 	defer func() {
-		if s.t.Logf("%5.1fs  %s", time.Since(began).Seconds(), name); s.t.Failed() {
+		s.t.Logf("%5.1fs  %s", time.Since(began).Seconds(), name)
+		if s.t.Failed() {
 			s.t.Logf("the provider's log:\n%s", s.provider.output())
 		}
 	}()
@@ -171,20 +182,21 @@ func (s *soak) round(name string) {
 	faults[name](s)
 	s.network.heal()
 	s.fill()
-	s.awaitTruth()
+	s.awaitConsistent()
 	for _, violation := range s.auditor.Settle() {
 		s.t.Errorf("after %q: %s", name, violation.Message)
 	}
-	// It has recovered by itself. Its informers' backoff must not carry over into the next round.
+	// The provider has recovered by itself. Restart it so that its informers' backoff does not slow the next round.
 	if s.network.disturbed.Load() {
 		s.restart()
 	}
 }
 
-// anyGroup picks a dedicated one.
+// anyGroup picks one of the dedicated groups.
 func (s *soak) anyGroup() string { return []string{hollow, fake}[s.random.IntN(2)] }
 
-// instances lists the ids of the nodes that count towards a group's target. It is empty if the provider does not answer.
+// instances lists the ids of the nodes that count towards a group's target.
+// It is empty if the provider does not answer.
 func (s *soak) instances(group string) (ids []string) {
 	response, _ := s.provider.NodeGroupNodes(s.t.Context(), &pb.NodeGroupNodesRequest{Id: group})
 	for _, instance := range response.GetInstances() {
@@ -201,24 +213,27 @@ func (s *soak) target() int { return len(s.instances(hollow)) + len(s.instances(
 func (s *soak) shrink(group string) {
 	id := s.instances(group)[0]
 	check(s.t, s.provider.remove(group, id))
-	eventually(s.t, s.fault+": headroom", true, func() bool { return !strings.Contains(s.provider.get("/metrics"), `headroom{group="`+group+`"} 0`) })
+	noHeadroom := `headroom{group="` + group + `"} 0`
+	eventuallyLacks(s.t, s.fault+": the metrics", noHeadroom, func() string { return s.provider.get("/metrics") })
 }
 
 // grow asks for a node until it is granted.
 func (s *soak) grow(group string) {
-	eventually(s.t, s.fault+": a grant for "+group, "<nil>", func() string { return fmt.Sprint(s.provider.increase(group, 1)) })
+	eventually(s.t, s.fault+": a grant for "+group, nil, func() error { return s.provider.increase(group, 1) })
 }
 
-// churn asks for all sorts of things, and takes any answer.
+// churn makes random requests to grow and shrink the groups, and ignores the answers.
 func (s *soak) churn() {
 	for range 16 {
-		switch group := []string{hollow, fake, pool}[s.random.IntN(3)]; s.random.IntN(4) {
+		group := []string{hollow, fake, pool}[s.random.IntN(3)]
+		switch s.random.IntN(4) {
 		case 0:
 			if ids := s.instances(group); len(ids) > 0 {
 				_ = s.provider.remove(group, ids[s.random.IntN(len(ids))])
 			}
 		case 1:
-			_, _ = s.provider.NodeGroupDecreaseTargetSize(s.t.Context(), &pb.NodeGroupDecreaseTargetSizeRequest{Id: group, Delta: -1})
+			request := &pb.NodeGroupDecreaseTargetSizeRequest{Id: group, Delta: -1}
+			_, _ = s.provider.NodeGroupDecreaseTargetSize(s.t.Context(), request)
 		default:
 			_ = s.provider.increase(group, 1+s.random.IntN(2))
 		}
@@ -228,10 +243,10 @@ func (s *soak) churn() {
 
 // fill shows that growth resumes, up to the limit and no further.
 func (s *soak) fill() {
-	s.awaitTruth()
+	s.awaitConsistent()
 	for _, group := range []string{hollow, fake, pool} {
 		if ids := s.instances(group); len(ids) > 1 {
-			eventually(s.t, s.fault+": a deletion", "<nil>", func() string { return fmt.Sprint(s.provider.remove(group, ids[1:]...)) })
+			eventually(s.t, s.fault+": a deletion", nil, func() error { return s.provider.remove(group, ids[1:]...) })
 		}
 	}
 	for _, group := range []string{hollow, fake} {
@@ -245,11 +260,12 @@ func (s *soak) fill() {
 	for len(s.instances(pool)) < poolDemand {
 		s.grow(pool)
 	}
-	s.refuse(s.anyGroup())
-	s.refuse(pool)
+	s.wantRefusal(s.anyGroup())
+	s.wantRefusal(pool)
 }
 
-func (s *soak) refuse(group string) {
+// wantRefusal asks for a node until the request is refused for quota. A grant ends the test.
+func (s *soak) wantRefusal(group string) {
 	eventually(s.t, s.fault+": a request past the limit", codes.ResourceExhausted, func() codes.Code {
 		code := status.Code(s.provider.increase(group, 1))
 		if code == codes.OK {
@@ -259,10 +275,10 @@ func (s *soak) refuse(group string) {
 	})
 }
 
-// awaitTruth waits until the targets, the controllers and the Ready Nodes are the very same nodes.
-func (s *soak) awaitTruth() {
-	eventually(s.t, s.fault+": what differs", "", func() string {
-		told := slices.Concat(s.instances(hollow), s.instances(fake), s.instances(pool))
+// awaitConsistent waits until the provider's instances, the controllers and the Ready Nodes all agree.
+func (s *soak) awaitConsistent() {
+	poll(s.t, s.fault, func() string {
+		instances := slices.Concat(s.instances(hollow), s.instances(fake), s.instances(pool))
 		var controllers, nodes []string
 		for _, rc := range s.controllers() {
 			controllers = append(controllers, "kubemark://"+rc.Name)
@@ -273,8 +289,10 @@ func (s *soak) awaitTruth() {
 			}
 			nodes = append(nodes, node.Spec.ProviderID)
 		}
-		if slices.Sort(told); !slices.Equal(told, nodes) || !slices.Equal(s.instances(hollow), controllers) || s.target() > budget {
-			return fmt.Sprintf("instances %v, controllers %v, Nodes %v", told, controllers, nodes)
+		slices.Sort(instances)
+		if !slices.Equal(instances, nodes) || !slices.Equal(s.instances(hollow), controllers) || s.target() > budget {
+			return fmt.Sprintf("got instances %v, controllers %v, Nodes %v; want them to agree, within a budget of %d",
+				instances, controllers, nodes, budget)
 		}
 		return ""
 	})

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -43,12 +44,14 @@ func TestTheWireFormat(t *testing.T) {
 	w := newWorld(t)
 	w.apply(quota("requests.cpu: 9"))
 	w.limitHost("replicationcontrollers")
-	s := must(server.Start(t.Context(), w.config("{name: g, minSize: 1, maxSize: 9, tenant: {namespace: @}, node: {resources: {cpu: 4}}}"), server.Options{Address: "127.0.0.1:0"}))
+	config := w.config("{name: g, minSize: 1, maxSize: 9, tenant: {namespace: @}, node: {resources: {cpu: 4}}}")
+	s := must(server.Start(t.Context(), config, server.Options{Address: "127.0.0.1:0"}))
 	defer s.Stop()
 	connection := must(grpc.NewClient(s.Address, grpc.WithTransportCredentials(insecure.NewCredentials())))
 	defer func() { check(t, connection.Close()) }()
 	invoke := func(method string, request []byte) (response []byte, code codes.Code) {
-		err := connection.Invoke(t.Context(), "/clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider/"+method, request, &response, grpc.ForceCodec(rawCodec{}))
+		const service = "/clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider/"
+		err := connection.Invoke(t.Context(), service+method, request, &response, grpc.ForceCodec(rawCodec{}))
 		return response, status.Code(err)
 	}
 	call := func(method string, request []byte, wantCode codes.Code, want ...[]byte) {
@@ -67,7 +70,9 @@ func TestTheWireFormat(t *testing.T) {
 	call("NodeGroups", nil, codes.OK, groupField)
 	call("GPULabel", nil, codes.OK, text(1, "cloud.google.com/gke-accelerator"))
 	types, _ := invoke("GetAvailableGPUTypes", nil)
-	equal(t, "a GPU type is a key", true, bytes.Contains(types, message(1, text(1, "nvidia-tesla-k80"), message(2))))
+	if entry := message(1, text(1, "nvidia-tesla-k80"), message(2)); !bytes.Contains(types, entry) {
+		t.Errorf("GetAvailableGPUTypes: got %q, want it to have the map entry %q", types, entry)
+	}
 
 	template := must(group.TemplateNodeInfo().Marshal())
 	call("NodeGroupTemplateNodeInfo", id, codes.OK, message(1, template), message(2, template))
@@ -84,22 +89,28 @@ func TestTheWireFormat(t *testing.T) {
 	call("NodeGroupDecreaseTargetSize", resize(-1), codes.OK)
 
 	var instance nodegroup.Instance
-	eventually(t, "one failed instance", true, func() bool {
+	poll(t, "the failed instance", func() string {
 		instances := group.Nodes()
+		if len(instances) != 1 {
+			return fmt.Sprintf("got %d instances, want 1", len(instances))
+		}
 		instance = instances[0]
-		return len(instances) == 1 && instance.Failure != nil && strings.Contains(instance.Failure.Message, instance.Name)
+		if instance.Failure == nil || !strings.Contains(instance.Failure.Message, instance.Name) {
+			return fmt.Sprintf("got the failure %+v, want one that names %s", instance.Failure, instance.Name)
+		}
+		return ""
 	})
 	call("NodeGroupNodes", id, codes.OK, message(1, text(1, instance.ProviderID()),
 		message(2, number(1, 2), message(2, text(1, "CreateFailed"), text(2, instance.Failure.Message), number(3, 1)))))
-	standIn := message(1, text(1, instance.ProviderID()), text(2, instance.ProviderID()))
-	call("NodeGroupForNode", standIn, codes.OK, groupField)
+	placeholderNode := message(1, text(1, instance.ProviderID()), text(2, instance.ProviderID()))
+	call("NodeGroupForNode", placeholderNode, codes.OK, groupField)
 	call("NodeGroupForNode", message(1, text(1, "gce://elsewhere"), text(2, instance.Name)), codes.OK)
-	call("NodeGroupDeleteNodes", slices.Concat(standIn, text(2, "g")), codes.OK)
+	call("NodeGroupDeleteNodes", slices.Concat(placeholderNode, text(2, "g")), codes.OK)
 	call("NodeGroupTargetSize", id, codes.OK)
 
 	// With 1.33's old duration and time fields, which must not make the request malformed.
 	call("NodeGroupGetOptions", slices.Concat(id, message(2, message(3, number(1, 600e9)))), codes.Unimplemented)
-	call("PricingNodePrice", slices.Concat(standIn, message(2, number(1, 1))), codes.Unimplemented)
+	call("PricingNodePrice", slices.Concat(placeholderNode, message(2, number(1, 1))), codes.Unimplemented)
 	call("PricingPodPrice", message(1), codes.Unimplemented)
 	call("Cleanup", nil, codes.OK)
 	call("Refresh", nil, codes.OK)
