@@ -18,10 +18,8 @@ func (r *podRule) inScope(s *shape) bool {
 
 // admission replays quota admission for pending pods, on top of the pods that have a node.
 type admission struct {
-	*cluster
-	// accounts is by a quota's index, and holds those that a pending pod has touched.
-	accounts []*account
-	costs    map[*podRule]costTable
+	// accounts is by a quota's index.
+	accounts []account
 }
 
 // costTable holds what each shape is charged, by key. That is nil outside the scopes.
@@ -29,7 +27,7 @@ type costTable map[*shape][]int64
 
 // account is one quota within an admission.
 type account struct {
-	*quota
+	*parsedQuota
 	// used follows the quota's keys.
 	used  []int64
 	costs costTable
@@ -38,24 +36,23 @@ type account struct {
 }
 
 func newAdmission(c *cluster) *admission {
-	return &admission{cluster: c, accounts: make([]*account, len(c.quotas)), costs: map[*podRule]costTable{}}
-}
-
-func (a *admission) accountOf(q *quota) *account {
-	if known := a.accounts[q.index]; known != nil {
-		return known
+	a := &admission{accounts: make([]account, len(c.quotas))}
+	if len(c.pods.unbound) == 0 {
+		return a
 	}
-	if a.costs[q.podRule] == nil {
-		a.costs[q.podRule] = costTable{}
-	}
-	acc := &account{quota: q, used: make([]int64, len(q.keys)), costs: a.costs[q.podRule]}
-	for name := range q.covers {
-		for charge, pods := range a.usage.byNamespace[name] {
-			acc.charge(charge.shape, pods)
+	costs := map[*podRule]costTable{}
+	for i, q := range c.quotas {
+		if costs[q.podRule] == nil {
+			costs[q.podRule] = costTable{}
+		}
+		a.accounts[i] = account{parsedQuota: q.parsedQuota, used: make([]int64, len(q.keys)), costs: costs[q.podRule]}
+		for name := range q.covers {
+			for charge, pods := range c.usage.byNamespace[name] {
+				a.accounts[i].charge(charge.shape, pods)
+			}
 		}
 	}
-	a.accounts[q.index] = acc
-	return acc
+	return a
 }
 
 func (acc *account) cost(s *shape) []int64 {
@@ -89,26 +86,20 @@ func (acc *account) charge(s *shape, pods int) {
 }
 
 // admit charges a pod to every quota that covers it, or returns the limit that it would pass.
-func (a *admission) admit(pod *Pod) *Footprint {
-	ns := a.namespaces[pod.Namespace]
-	if ns == nil {
+func (a *admission) admit(pod *candidate) *Footprint {
+	if pod.namespace == nil {
 		return nil
 	}
-	for _, q := range ns.quotas {
-		if len(q.keys) == 0 {
-			continue
-		}
-		acc := a.accountOf(q)
+	for _, q := range pod.namespace.quotas {
+		acc := &a.accounts[q.index]
 		for i, cost := range acc.cost(pod.shape) {
-			if cost > 0 && acc.used[i]+cost > q.hard[i] {
+			if cost > 0 && acc.used[i]+cost > acc.hard[i] {
 				return acc.refuse(i)
 			}
 		}
 	}
-	for _, q := range ns.quotas {
-		if len(q.keys) > 0 {
-			a.accountOf(q).charge(pod.shape, 1)
-		}
+	for _, q := range pod.namespace.quotas {
+		a.accounts[q.index].charge(pod.shape, 1)
 	}
 	return nil
 }

@@ -14,34 +14,14 @@ import (
 // those that do not. It fills tables as it is asked, so it is not safe for concurrent use.
 type demand struct {
 	*cluster
-	// pending holds the pods that cluster-autoscaler would act on, in their turn.
-	pending []*candidate
-	// deferred holds those that it would not, for their age or priority, but that the scheduler would bind.
-	deferred []*candidate
 	// eligible holds the pending pods that could get a node and are within every quota.
 	eligible []*placement.PendingPod
 	// overQuota holds the pods that are over one, but only one of a namespace's replicas.
 	overQuota []*candidate
 	// unplaced holds the eligible pods that no fresh node has room for.
-	unplaced            []*placement.PendingPod
-	unplacedByNamespace map[string][]*placement.PendingPod
-
-	// initial has nothing placed, and afterFresh has the eligible pods on the fresh nodes.
-	initial, afterFresh *placement.Simulation
-	withRoom            *roomIndex
-}
-
-// candidate is a pending pod.
-type candidate struct {
-	*Pod
-	pending *placement.PendingPod
-	// volumeFault says why its volumes keep it off every node.
-	volumeFault string
-	// over is the limit that it would pass.
-	over     *Footprint
-	eligible bool
-	// freshNode is the fresh node that has room for it.
-	freshNode *node
+	unplaced []*placement.PendingPod
+	// afterFresh has the eligible pods on the fresh nodes.
+	afterFresh *placement.Simulation
 }
 
 // needsDemand reports whether the demand rule applies to a group.
@@ -63,51 +43,24 @@ func (c *cluster) needsDemand(g *group) bool {
 }
 
 // growsFor is false for a group that counts only another tenant's pods.
-func (g *group) growsFor(pod *Pod) bool {
+func (g *group) growsFor(pod *candidate) bool {
 	return !g.byDemand || !g.Dedicated() || g.namespaces.Has(pod.Namespace)
 }
 
 // newDemand takes the steps of the demand rule that are the same for all groups. newNodes takes the rest.
 func newDemand(c *cluster) *demand {
 	d := &demand{cluster: c}
-	d.collectPending()
 	selected, dropped := d.selectPods()
 	d.admitPods(selected, dropped)
 	d.useFreshNodes()
 	return d
 }
 
-func (d *demand) collectPending() {
-	// The candidates are in one array, since a cluster can have very many.
-	candidates := make([]candidate, len(d.pods.unbound))
-	for i, pod := range d.pods.unbound {
-		candidates[i].Pod = pod
-		switch {
-		case d.whyIgnored(pod) == "":
-			d.pending = append(d.pending, &candidates[i])
-		case pod.status.AwaitsRoom() && !pod.Proposed:
-			d.deferred = append(d.deferred, &candidates[i])
-		}
-	}
-	all := slices.Concat(d.pending, d.deferred)
-	pods := make([]*placement.Pod, len(all))
-	for i, pod := range all {
-		pods[i] = &pod.placement
-	}
-	placer := placement.NewCluster(d.placementObjects(), pods)
-	for i, pod := range all {
-		pod.pending = placer.Pending[i]
-		pod.volumeFault = placer.VolumeFault(pod.pending)
-	}
-	d.initial = placer.Simulate()
-	d.withRoom = newRoomIndex(placer, d.initial, d.groups)
-}
-
 // selectPods is step 1. It drops the pods that no new or fresh node would help.
 func (d *demand) selectPods() (selected, dropped []*candidate) {
 	anyOpenGroup := func(pod *candidate, fits func(*placement.PendingPod, *placement.Node) bool) bool {
 		return slices.ContainsFunc(d.groupsWithRoom(pod), func(g *group) bool {
-			canGrow := g.ceiling.nodes > 0 && g.size < g.MaxSize && g.growsFor(pod.Pod)
+			canGrow := g.ceiling.nodes > 0 && g.size < g.MaxSize && g.growsFor(pod)
 			return (canGrow || len(g.fresh) > 0) && (pod.pending.IsPlain() || fits(pod.pending, g.newNode))
 		})
 	}
@@ -115,7 +68,7 @@ func (d *demand) selectPods() (selected, dropped []*candidate) {
 	var dependent []*candidate
 	for _, pod := range d.pending {
 		switch {
-		case pod.volumeFault != "":
+		case pod.volumeError != "":
 			dropped = append(dropped, pod)
 		case anyOpenGroup(pod, d.initial.Fits):
 			selected = append(selected, pod)
@@ -130,7 +83,7 @@ func (d *demand) selectPods() (selected, dropped []*candidate) {
 
 // groupsWithRoom lists the groups whose new node suits a pod's size, selectors and tolerations.
 func (d *demand) groupsWithRoom(pod *candidate) []*group {
-	return d.withRoom.groupsFor(pod.pending)
+	return d.withRoom.groupsFor(pod)
 }
 
 func (d *demand) couldFit(pod *candidate, g *group) bool {
@@ -140,31 +93,34 @@ func (d *demand) couldFit(pod *candidate, g *group) bool {
 // admitPods is step 2. It replays quota admission on top of the bound pods.
 func (d *demand) admitPods(selected, dropped []*candidate) {
 	type replicas struct {
-		namespace string
+		namespace *namespace
 		shape     *shape
 	}
-	quotas, seen := newAdmission(d.cluster), sets.New[replicas]()
+	seen := sets.New[replicas]()
 	admit := func(pod *candidate) bool {
-		pod.over = quotas.admit(pod.Pod)
+		pod.over = d.admission.admit(pod)
+		if pod.over == nil {
+			return true
+		}
 		// Replicas that are not plain may differ in their volumes.
-		if key := (replicas{pod.Namespace, pod.shape}); pod.over != nil && (!seen.Has(key) || !pod.pending.IsPlain()) {
+		if key := (replicas{pod.namespace, pod.shape}); !seen.Has(key) || !pod.pending.IsPlain() {
 			d.overQuota = append(d.overQuota, pod)
 			seen.Insert(key)
 		}
-		return pod.over == nil
+		return false
 	}
 	for _, pod := range selected {
 		pod.eligible = admit(pod)
 	}
 	// These earn no node, but may take one.
 	for _, pod := range d.deferred {
-		if pod.volumeFault == "" && len(d.groupsWithRoom(pod)) > 0 {
+		if pod.volumeError == "" && len(d.groupsWithRoom(pod)) > 0 {
 			admit(pod)
 		}
 	}
 	// These come last, so as not to use up their tenant's turn, and only to say why they wait.
 	for _, pod := range dropped {
-		pod.over = quotas.admit(pod.Pod)
+		pod.over = d.admission.admit(pod)
 	}
 	for _, pod := range d.pending {
 		if pod.eligible {
@@ -178,7 +134,8 @@ func (d *demand) useFreshNodes() {
 	d.afterFresh = d.initial.Fork()
 	place := func(pods []*placement.PendingPod, nodes []*node) []*placement.PendingPod {
 		packer := d.afterFresh.NewPacker(placementsOf(nodes)...)
-		return packer.PlaceAll(pods, nil, func(pod *placement.PendingPod, i int) { d.pending[pod.Index].freshNode = nodes[i] })
+		placed := func(pod *placement.PendingPod, i int) { d.pending[pod.Index].freshNode = nodes[i] }
+		return packer.PlaceAll(pods, nil, placed)
 	}
 	d.unplaced = d.eligible
 	var fresh []*node
@@ -186,15 +143,16 @@ func (d *demand) useFreshNodes() {
 		fresh = append(fresh, g.fresh...)
 		// A tenant's pods have the first claim on the nodes that were added for them.
 		if g.Dedicated() && g.byDemand && len(g.fresh) > 0 {
-			place(d.those(d.unplaced, func(pod *candidate) bool { return g.growsFor(pod.Pod) }), g.fresh)
+			place(d.those(d.unplaced, func(pod *candidate) bool { return g.growsFor(pod) }), g.fresh)
 			d.unplaced = d.those(d.unplaced, func(pod *candidate) bool { return pod.freshNode == nil })
 		}
 	}
 	d.unplaced = place(d.unplaced, fresh)
 
-	d.unplacedByNamespace = map[string][]*placement.PendingPod{}
 	for _, pod := range d.unplaced {
-		d.unplacedByNamespace[pod.Namespace] = append(d.unplacedByNamespace[pod.Namespace], pod)
+		if ns := d.pending[pod.Index].namespace; ns != nil {
+			ns.unplaced = append(ns.unplaced, pod)
+		}
 	}
 }
 
@@ -214,7 +172,7 @@ func (d *demand) unplacedFor(g *group) []*placement.PendingPod {
 	if g.Dedicated() {
 		pods = nil
 		for name := range g.namespaces {
-			pods = append(pods, d.unplacedByNamespace[name]...)
+			pods = append(pods, d.namespaces[name].unplaced...)
 		}
 		slices.SortFunc(pods, func(a, b *placement.PendingPod) int { return a.Index - b.Index })
 	}
@@ -225,7 +183,9 @@ func (d *demand) unplacedFor(g *group) []*placement.PendingPod {
 }
 
 // useSettledNodes is the rest of step 3. It returns the pods that the group's other nodes have no room for.
-func (d *demand) useSettledNodes(s *placement.Simulation, g *group, pods []*placement.PendingPod) []*placement.PendingPod {
+func (d *demand) useSettledNodes(
+	s *placement.Simulation, g *group, pods []*placement.PendingPod,
+) []*placement.PendingPod {
 	return s.NewPacker(placementsOf(g.settled)...).PlaceAll(pods, d.byEvidence(g.settled), nil)
 }
 
@@ -255,7 +215,8 @@ func (d *demand) byEvidence(settled []*node) placement.Accept {
 		// that needs the same runs there, such a node does help, and this one is merely full.
 		return slices.DeleteFunc(slices.Clone(all), func(i int) bool {
 			n := settled[i]
-			isLastTry := n.instance.Ordered.After(pod.status.since) && !slices.ContainsFunc(n.pods.All(), pending.CompetesWith)
+			cameLater := n.instance.Ordered.After(pod.status.since)
+			isLastTry := cameLater && !slices.ContainsFunc(n.pods.All(), pending.CompetesWith)
 			return !n.empty && !isLastTry
 		})
 	}
@@ -290,14 +251,15 @@ func (d *demand) newNodes(g *group, most int, skip func(*Pod) bool, placed func(
 // allowance is what the demand rule allows a group whose pods need so many nodes.
 func (d *demand) allowance(g *group, needed int) allowance {
 	if short := g.MinSize - g.size; short > needed {
-		return allowance{short, Limit{Rule: Demand, Detail: fmt.Sprintf("demand: only growth to minSize %d", g.MinSize)}}
+		detail := fmt.Sprintf("demand: only growth to minSize %d", g.MinSize)
+		return allowance{short, Limit{Rule: Demand, Detail: detail}}
 	}
 	allowed := allowance{needed, Limit{Rule: Demand, Detail: "demand: no pending pod needs another node"}}
 	if needed > 0 {
 		allowed.limit.Detail = "demand: pending pods need no more"
 	}
 	for _, pod := range d.overQuota {
-		if g.growsFor(pod.Pod) && d.couldFit(pod, g) {
+		if g.growsFor(pod) && d.couldFit(pod, g) {
 			allowed.limit = Limit{Rule: Demand, Footprint: *pod.over, Detail: "demand: further pods are over quota"}
 			break
 		}

@@ -33,7 +33,7 @@ func (v *Verdict) Excesses() (excesses []Excess) {
 	}
 	index := map[*Quota]int{}
 	for _, pod := range slices.Concat(d.pending, d.deferred) {
-		if pod.over == nil || pod.volumeFault != "" {
+		if pod.over == nil || pod.volumeError != "" {
 			continue
 		}
 		groups := d.groupsWithRoom(pod)

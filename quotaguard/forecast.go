@@ -84,8 +84,8 @@ func (f *forecast) findWait(pod *candidate, later bool) *Wait {
 	switch {
 	case pod.Proposed && pod.over != nil:
 		return &Wait{Reason: RejectedAtAdmission, Detail: Limit{Footprint: *pod.over}.String(), Limit: pod.over}
-	case pod.volumeFault != "":
-		return &Wait{Reason: FitsNoGroup, Detail: pod.volumeFault}
+	case pod.volumeError != "":
+		return &Wait{Reason: FitsNoGroup, Detail: pod.volumeError}
 	}
 	n := pod.freshNode
 	if n == nil {
@@ -122,7 +122,7 @@ func passedOver(g *group) Wait {
 // grow puts a pod on a new node. byDemand picks the groups to try: those under the demand rule, or the others.
 func (f *forecast) grow(pod *candidate, later, byDemand bool) *Wait {
 	for _, g := range f.groupsWithRoom(pod) {
-		if g.byDemand != byDemand || (g.headroom == 0 && !later) || !g.growsFor(pod.Pod) || !f.of(g).wants(pod) {
+		if g.byDemand != byDemand || (g.headroom == 0 && !later) || !g.growsFor(pod) || !f.of(g).wants(pod) {
 			continue
 		}
 		if !f.placeOnAdded(pod, g) && !f.placeOnNew(pod, g) {
@@ -161,7 +161,7 @@ func (f *forecast) whyNoNode(pod *candidate) Wait {
 // whyNotIn says why a group adds no node for a pod, although its new node would fit the pod.
 func (f *forecast) whyNotIn(g *group, pod *candidate) Wait {
 	switch {
-	case !g.growsFor(pod.Pod):
+	case !g.growsFor(pod):
 		return Wait{Reason: FitsNoGroup, Detail: "group " + g.Name + " grows only for the pods of " + g.Tenant.Name()}
 	case g.byDemand && pod.over != nil:
 		return Wait{Reason: OverQuota, Detail: Limit{Footprint: *pod.over}.String(), Limit: pod.over}

@@ -34,8 +34,8 @@ type Pod struct {
 }
 
 type podStatus struct {
-	// PodFacts is nil for a pod that has a node.
-	*caoptions.PodFacts
+	// PodFacts is empty for a pod that has a node.
+	caoptions.PodFacts
 	// since is when the scheduler bound it, or else when it first found no node for it.
 	since time.Time
 	// controller is the UID of the controller of a pod that has no node, if it has one.
@@ -137,7 +137,7 @@ func statusOf(pod *corev1.Pod) *podStatus {
 		}
 	}
 	if pod.Spec.NodeName == "" {
-		status.PodFacts = caoptions.FactsOf(pod)
+		status.PodFacts = *caoptions.FactsOf(pod)
 		if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
 			status.controller = owner.UID
 		}
@@ -145,7 +145,8 @@ func statusOf(pod *corev1.Pod) *podStatus {
 		status.starting = whyStarting(pod)
 	}
 	if pod.DeletionTimestamp != nil && pod.DeletionGracePeriodSeconds != nil {
-		status.chargedUntil = pod.DeletionTimestamp.Add(time.Duration(*pod.DeletionGracePeriodSeconds) * time.Second)
+		grace := time.Duration(*pod.DeletionGracePeriodSeconds) * time.Second
+		status.chargedUntil = pod.DeletionTimestamp.Add(grace)
 	}
 	return status
 }
@@ -167,5 +168,5 @@ func (c *cluster) whyIgnored(pod *Pod) string {
 	if pod.Proposed {
 		now = pod.status.Created.Add(math.MaxInt64)
 	}
-	return c.options.WhyIgnored(pod.status.PodFacts, now)
+	return c.options.WhyIgnored(&pod.status.PodFacts, now)
 }

@@ -10,7 +10,7 @@ type roomIndex struct {
 	kinds     []int
 	templates []*placement.Node
 
-	bySpec map[*placement.Spec][]*group
+	byShape map[*shape][]*group
 	// byKinds is by which of the templates have room, a byte for each.
 	byKinds map[string][]*group
 }
@@ -19,7 +19,7 @@ func newRoomIndex(cluster *placement.Cluster, simulation *placement.Simulation, 
 	x := &roomIndex{
 		simulation: simulation,
 		groups:     groups,
-		bySpec:     map[*placement.Spec][]*group{},
+		byShape:    map[*shape][]*group{},
 		byKinds:    map[string][]*group{},
 	}
 	seen := map[placement.Kind]int{}
@@ -34,13 +34,13 @@ func newRoomIndex(cluster *placement.Cluster, simulation *placement.Simulation, 
 	return x
 }
 
-func (x *roomIndex) groupsFor(pod *placement.PendingPod) []*group {
-	if groups, known := x.bySpec[pod.Spec]; known {
+func (x *roomIndex) groupsFor(pod *candidate) []*group {
+	if groups, known := x.byShape[pod.shape]; known {
 		return groups
 	}
 	hasRoom := make([]byte, len(x.templates))
 	for i, template := range x.templates {
-		if x.simulation.HasRoom(pod, template) {
+		if x.simulation.HasRoom(pod.pending, template) {
 			hasRoom[i] = 1
 		}
 	}
@@ -53,6 +53,6 @@ func (x *roomIndex) groupsFor(pod *placement.PendingPod) []*group {
 		}
 		x.byKinds[string(hasRoom)] = groups
 	}
-	x.bySpec[pod.Spec] = groups
+	x.byShape[pod.shape] = groups
 	return groups
 }

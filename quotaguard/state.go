@@ -77,6 +77,9 @@ func (s *State) update(pod *Pod) {
 	// A pod that comes back must not cancel out against its own removal.
 	if s.removed.Has(pod) || len(s.added) >= maxChanges {
 		s.applyChanges()
+		if last := s.usage.Load(); last != nil {
+			s.usage.Store(last.update(s.index, last.payerOn))
+		}
 	}
 	if s.pods == nil {
 		s.pods, s.removed = map[types.NamespacedName]*Pod{}, sets.New[*Pod]()
@@ -136,9 +139,9 @@ func (s *State) keepNodes(lists nodeLists) {
 // countUsage works on a nil State too.
 func (s *State) countUsage(c *cluster) *usage {
 	if s == nil {
-		return noUsage.update(c)
+		return noUsage.update(c.pods, c.payerOn)
 	}
-	counted := cmp.Or(s.usage.Load(), noUsage).update(c)
+	counted := cmp.Or(s.usage.Load(), noUsage).update(c.pods, c.payerOn)
 	s.usage.Store(counted)
 	return counted
 }

@@ -104,7 +104,8 @@ func (h *history) step() {
 	case 3:
 		h.state.ReplacePods(slices.Collect(maps.Values(h.pods)))
 	}
-	for range h.random.IntN(12) {
+	// Now and then there are so many that the State applies them unasked.
+	for range pick(h.random, 0, 1, 3, 6, 10, 10, 10, 2*maxChanges) {
 		h.changePod()
 	}
 }

@@ -28,6 +28,8 @@ type cluster struct {
 	ungrouped []node
 	pods      *podIndex
 	usage     *usage
+	admission *admission
+	pendingPods
 	// strays counts the nodes that are charged to another tenant than their group's.
 	strays map[stray]int
 
@@ -43,6 +45,8 @@ type namespace struct {
 	quotas []*quota
 	// terminating is set while it is being deleted. Its quotas may be deleted first.
 	terminating bool
+	// unplaced is its part of demand.unplaced.
+	unplaced []*placement.PendingPod
 }
 
 type quota struct {

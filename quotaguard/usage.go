@@ -1,6 +1,9 @@
 package quotaguard
 
-import "maps"
+import (
+	"cmp"
+	"maps"
+)
 
 // usage counts the pods that have a node or are nominated for one. It never changes.
 type usage struct {
@@ -22,26 +25,31 @@ type countedNode struct {
 	payer payer
 }
 
-var noUsage = &usage{byNamespace: map[string]map[charge]int{}}
+var noUsage = &usage{byNamespace: map[string]map[charge]int{}, counted: map[string]countedNode{}}
 
-// update returns the usage of a cluster. It counts again only the nodes whose pods or payer have changed.
-func (u *usage) update(c *cluster) *usage {
+// update returns the usage of some pods. It counts again only the nodes whose pods or payer have changed.
+func (u *usage) update(index *podIndex, payerOn func(node string) payer) *usage {
 	edit := u.edit()
-	edit.counted = make(map[string]countedNode, len(c.pods.byNode))
-	for name, pods := range c.pods.byNode {
-		now := countedNode{pods, c.payerOn(name)}
-		edit.counted[name] = now
-		if before := u.counted[name]; before != now {
+	edit.counted = maps.Clone(u.counted)
+	for name, pods := range index.byNode {
+		if before, now := u.counted[name], (countedNode{pods, payerOn(name)}); before != now {
 			edit.recount(before, now)
+			edit.counted[name] = now
 		}
 	}
-	for name, before := range u.counted {
-		if c.pods.byNode[name] == nil {
-			edit.recount(before, countedNode{})
+	if anyEmptied := len(edit.counted) > len(index.byNode); anyEmptied {
+		for name, before := range u.counted {
+			if index.byNode[name] == nil {
+				edit.recount(before, countedNode{})
+				delete(edit.counted, name)
+			}
 		}
 	}
 	return edit.usage
 }
+
+// payerOn is a node's payer as it was last counted.
+func (u *usage) payerOn(node string) payer { return cmp.Or(u.counted[node].payer, nobody) }
 
 // lessExpired leaves out the pods that are past their deletion grace period.
 func (u *usage) lessExpired(c *cluster) *usage {

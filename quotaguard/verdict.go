@@ -78,12 +78,16 @@ func measure(s *Snapshot) *cluster {
 	c.options, c.unreadable = options, cmp.Or(s.Unreadable, err)
 	c.pods = s.statePods.with(s.Pods, nil)
 	c.findNodes()
-	// These two wait for memory more than they compute, and neither reads what the other writes.
-	var examples sync.WaitGroup
-	examples.Go(c.findExamples)
+	// Both halves wait for memory more than they compute, and neither reads what the other writes.
+	var forPlacement sync.WaitGroup
+	forPlacement.Go(func() {
+		c.findExamples()
+		c.collectPending()
+	})
 	c.chargeNodes()
 	c.chargePods()
-	examples.Wait()
+	c.admission = newAdmission(c)
+	forPlacement.Wait()
 	for _, g := range c.groups {
 		g.budgets = g.findBudgets()
 		g.ceiling = c.applyCeiling(g)

@@ -5,9 +5,11 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/agnivade/levenshtein"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/kubernetes/pkg/apis/core"
 	corehelper "k8s.io/kubernetes/pkg/apis/core/helper"
 
@@ -23,8 +25,9 @@ func (v *Verdict) Warnings() (warnings []string) {
 	for _, q := range c.quotas {
 		warnings = append(warnings, q.keysWithoutEffect()...)
 	}
+	chargedPods := sync.OnceValue(c.chargedPodsByNamespace)
 	for _, g := range c.groups {
-		for _, warning := range c.groupWarnings(g) {
+		for _, warning := range c.groupWarnings(g, chargedPods) {
 			warnings = append(warnings, "group "+g.Name+": "+warning)
 		}
 	}
@@ -105,7 +108,7 @@ func isDevice(name string) bool {
 		!strings.HasSuffix(domain, "kubernetes.io") && !strings.HasSuffix(domain, ".k8s.io")
 }
 
-func (c *cluster) groupWarnings(g *group) (warnings []string) {
+func (c *cluster) groupWarnings(g *group, chargedPods func() map[string][]*Pod) (warnings []string) {
 	switch {
 	case g.Unreadable != nil:
 		return []string{g.Unreadable.Error()}
@@ -135,7 +138,7 @@ func (c *cluster) groupWarnings(g *group) (warnings []string) {
 	if len(blocking) > 0 && onlyPodsBlock && g.size < g.MaxSize {
 		warnings = append(warnings, fmt.Sprintf(
 			"only pods on other nodes stand in the way of its next node under %s: %s",
-			blocking[0].quota, someOf(c.podsElsewhere(blocking))))
+			blocking[0].quota, someOf(c.podsElsewhere(blocking, chargedPods()))))
 	}
 	return warnings
 }
@@ -175,19 +178,31 @@ func (g *group) unnamedResources() (warnings []string) {
 	return warnings
 }
 
-func (c *cluster) podsElsewhere(budgets []budget) (pods []*Pod) {
-	for name, onNode := range c.pods.byNode {
+// chargedPodsByNamespace walks all pods that have a node.
+func (c *cluster) chargedPodsByNamespace() map[string][]*Pod {
+	byNamespace := map[string][]*Pod{}
+	for _, onNode := range c.pods.byNode {
 		for _, pod := range onNode.pods {
-			takesFrom := func(b budget) bool {
-				return b.quota.covers.Has(pod.Namespace) && pod.shape.Requests[b.resource] > 0 &&
-					!c.pays(b.quota, c.payerOn(name))
-			}
-			if pod.node != "" && pod.isCharged(c.Now) && slices.ContainsFunc(budgets, takesFrom) {
-				pods = append(pods, pod)
+			if pod.node != "" && pod.isCharged(c.Now) {
+				byNamespace[pod.Namespace] = append(byNamespace[pod.Namespace], pod)
 			}
 		}
 	}
-	return pods
+	return byNamespace
+}
+
+func (c *cluster) podsElsewhere(budgets []budget, byNamespace map[string][]*Pod) []*Pod {
+	pods := sets.New[*Pod]()
+	for _, b := range budgets {
+		for namespace := range b.quota.covers {
+			for _, pod := range byNamespace[namespace] {
+				if pod.shape.Requests[b.resource] > 0 && !c.pays(b.quota, c.payerOn(pod.node)) {
+					pods.Insert(pod)
+				}
+			}
+		}
+	}
+	return pods.UnsortedList()
 }
 
 // someOf names the first few pods.

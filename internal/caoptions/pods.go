@@ -18,7 +18,8 @@ const Untried = "it is not marked unschedulable"
 // PodFacts is what decides whether cluster-autoscaler acts on a pod that has no node.
 type PodFacts struct {
 	Created       time.Time
-	Priority      *int32
+	Priority      int32
+	HasPriority   bool
 	Scheduler     string
 	NominatedNode string
 	ScaleUpDelay  time.Duration
@@ -42,7 +43,7 @@ func FactsOf(pod *corev1.Pod) *PodFacts {
 		}),
 	}
 	if pod.Spec.Priority != nil {
-		facts.Priority = new(*pod.Spec.Priority)
+		facts.Priority, facts.HasPriority = *pod.Spec.Priority, true
 	}
 	// cluster-autoscaler also ignores a delay that does not parse.
 	facts.ScaleUpDelay, _ = time.ParseDuration(pod.Annotations[scaleUpDelayAnnotation])
@@ -58,7 +59,7 @@ func (p *PodFacts) AwaitsRoom() bool {
 func (o *Options) WhyIgnored(pod *PodFacts, now time.Time) string {
 	delay := max(pod.ScaleUpDelay, o.NewPodScaleUpDelay)
 	// The default scheduler marks a pod in a moment, so that is worth waiting for.
-	bypassed := pod.Scheduler != corev1.DefaultSchedulerName && slices.Contains(o.BypassedSchedulers, pod.Scheduler)
+	bypassed := !pod.Unschedulable && pod.Scheduler != corev1.DefaultSchedulerName && slices.Contains(o.BypassedSchedulers, pod.Scheduler)
 	switch {
 	case pod.Terminating:
 		return "it is being deleted"
@@ -68,7 +69,7 @@ func (o *Options) WhyIgnored(pod *PodFacts, now time.Time) string {
 		return "it is nominated for a node"
 	case pod.OfDaemonSet:
 		return "it belongs to a DaemonSet"
-	case pod.Priority != nil && int(*pod.Priority) < o.ExpendablePodsPriorityCutoff:
+	case pod.HasPriority && int(pod.Priority) < o.ExpendablePodsPriorityCutoff:
 		return fmt.Sprint("its priority is below ", o.ExpendablePodsPriorityCutoff)
 	case !pod.Unschedulable && !bypassed:
 		return Untried

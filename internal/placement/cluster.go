@@ -34,12 +34,14 @@ type Cluster struct {
 
 	// resourceNames says what each place of a vector counts.
 	resourceNames []corev1.ResourceName
-	shapeCount    int
+	// shapeCount counts the pending pods' shapes, and plainShapes those that a plain pod has.
+	shapeCount, plainShapes int
 	// rules holds the different node rules of the pending pods.
 	rules []*nodeRules
 	// kinds and kindsByKey are filled by KindOf.
 	kinds      map[*Node]Kind
 	kindsByKey map[string]Kind
+	removals   []removal
 
 	// constraints is nil if every pending pod is plain.
 	constraints *constraints
@@ -125,6 +127,13 @@ func NewCluster(objects Objects, pending []*Pod) *Cluster {
 		s.requests = c.vectorOf(1, spec.Requests)
 	}
 	c.constraints = newConstraints(c)
+	hasPlainPod := make([]bool, c.shapeCount)
+	for _, pod := range c.Pending {
+		if pod.IsPlain() && !hasPlainPod[pod.shape.id] {
+			hasPlainPod[pod.shape.id] = true
+			c.plainShapes++
+		}
+	}
 	return c
 }
 
@@ -169,4 +178,27 @@ func (c *Cluster) KindOf(template *Node) Kind {
 	}
 	c.kinds[template] = kind
 	return kind
+}
+
+// removal is a list of pods, less some of them.
+type removal struct{ from, removed, left []*PendingPod }
+
+// without returns pods less some. The nodes of one group after another tend
+// to take the same first few, so it keeps its answers.
+func (c *Cluster) without(pods, removed []*PendingPod) []*PendingPod {
+	if len(removed) == 0 {
+		return pods
+	}
+	for _, last := range c.removals {
+		if slices.Equal(last.removed, removed) && slices.Equal(last.from, pods) {
+			return last.left
+		}
+	}
+	isRemoved := make([]bool, len(c.Pending))
+	for _, pod := range removed {
+		isRemoved[pod.Index] = true
+	}
+	left := slices.DeleteFunc(slices.Clone(pods), func(pod *PendingPod) bool { return isRemoved[pod.Index] })
+	c.removals = append(c.removals, removal{pods, removed, slices.Clip(left)})
+	return slices.Clip(left)
 }

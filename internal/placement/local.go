@@ -53,8 +53,8 @@ func (s *Simulation) infoOf(node *nodeState) fwk.NodeInfo {
 // volumeState is what the volume plugins have found out about one pod.
 type volumeState struct {
 	cycle fwk.CycleState
-	// fault keeps the pod off every node.
-	fault *fwk.Status
+	// failure keeps the pod off every node.
+	failure *fwk.Status
 	// byLabels holds the plugins that read a node's labels, and byPods those that read its pods.
 	byLabels, byPods []filterPlugin
 	// onNewNodes remembers the verdict of byLabels, by a template's signature.
@@ -71,8 +71,8 @@ func (c *constraints) volumesOf(pod *PendingPod) *volumeState {
 			status := c.plugins.preFilter(plugin, state.cycle, c.storage.load(pod.Pod), nil)
 			if status.IsSuccess() {
 				needed = append(needed, plugin)
-			} else if state.fault == nil {
-				state.fault = rejection(status)
+			} else if state.failure == nil {
+				state.failure = rejection(status)
 			}
 		}
 		return needed
@@ -83,12 +83,12 @@ func (c *constraints) volumesOf(pod *PendingPod) *volumeState {
 	return state
 }
 
-// VolumeFault says why a pod's volumes keep it off every node, if they do.
-func (c *Cluster) VolumeFault(pod *PendingPod) string {
-	if len(pod.volumes) == 0 {
+// VolumeError says why a pod's volumes keep it off every node, if they do.
+func (c *Cluster) VolumeError(pod *PendingPod) string {
+	if pod.IsPlain() || len(pod.volumes) == 0 {
 		return ""
 	}
-	return c.constraints.volumesOf(pod).fault.Message()
+	return c.constraints.volumesOf(pod).failure.Message()
 }
 
 func (s *Simulation) filterVolumes(pod *PendingPod, node *nodeState) *fwk.Status {
@@ -97,8 +97,8 @@ func (s *Simulation) filterVolumes(pod *PendingPod, node *nodeState) *fwk.Status
 	}
 	c := s.cluster.constraints
 	state := c.volumesOf(pod)
-	if state.fault != nil {
-		return state.fault
+	if state.failure != nil {
+		return state.failure
 	}
 	if status := c.filterVolumeTopology(pod, node.Node); status != nil {
 		return status

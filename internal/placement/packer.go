@@ -64,7 +64,7 @@ func (p *Packer) PlaceAll(pods []*PendingPod, accept Accept, placed func(pod *Pe
 	if len(p.nodes) == 0 {
 		return pods
 	}
-	done, left := make([]bool, len(p.simulation.cluster.Pending)), len(pods)
+	var done []*PendingPod
 	place := func(pod *PendingPod) bool {
 		node, ok := p.Place(pod, accept)
 		if !ok {
@@ -73,8 +73,7 @@ func (p *Packer) PlaceAll(pods []*PendingPod, accept Accept, placed func(pod *Pe
 		if placed != nil {
 			placed(pod, node)
 		}
-		done[pod.Index] = true
-		left--
+		done = append(done, pod)
 		return true
 	}
 	var failed []*PendingPod
@@ -85,23 +84,19 @@ func (p *Packer) PlaceAll(pods []*PendingPod, accept Accept, placed func(pod *Pe
 			}
 		}
 	}
+	fullFor := 0
 	for _, pod := range pods {
-		if !p.isFullFor(pod.shape) && pod.IsPlain() {
-			place(pod)
+		if !pod.IsPlain() || p.isFullFor(pod.shape) || place(pod) {
+			continue
+		}
+		// One more shape has found no room.
+		if fullFor++; fullFor == p.simulation.cluster.plainShapes {
+			break
 		}
 	}
 	Retry(failed, place)
 
-	if left == len(pods) {
-		return pods
-	}
-	unplaced := make([]*PendingPod, 0, left)
-	for _, pod := range pods {
-		if !done[pod.Index] {
-			unplaced = append(unplaced, pod)
-		}
-	}
-	return unplaced
+	return p.simulation.cluster.without(pods, done)
 }
 
 // isFullFor reports whether every node is already known to lack room for a shape.

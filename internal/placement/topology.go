@@ -14,8 +14,8 @@ import (
 type topologyState struct {
 	pod   *corev1.Pod
 	cycle fwk.CycleState
-	// fault is set if the pod's rules do not parse.
-	fault *fwk.Status
+	// failure is set if the pod's rules do not parse.
+	failure *fwk.Status
 	// hasAffinity is false while the affinity plugin has nothing to check.
 	hasAffinity bool
 	spreads     []spreadCounts
@@ -73,7 +73,7 @@ func (s *Simulation) topologyOf(c *class) *topologyState {
 		slot.state = constraints.initialTopology(c)
 	}
 	isBehind := func(counts spreadCounts) bool { return counts.isBehind(s.added) }
-	if slot.state.fault != nil || (len(slot.unseen) == 0 && !slices.ContainsFunc(slot.state.spreads, isBehind)) {
+	if slot.state.failure != nil || (len(slot.unseen) == 0 && !slices.ContainsFunc(slot.state.spreads, isBehind)) {
 		return slot.state
 	}
 	if !slot.owned {
@@ -141,7 +141,7 @@ func (c *constraints) initialTopology(of *class) *topologyState {
 	}
 	status := c.plugins.preFilter(c.plugins.spread, state.cycle, state.pod, c.plugins.nodeInfosWith(counted))
 	if rejection(status) != nil {
-		state.fault = status
+		state.failure = status
 		return state
 	}
 	c.showLowestDomains(state, nil)
@@ -150,7 +150,7 @@ func (c *constraints) initialTopology(of *class) *topologyState {
 
 func (c *constraints) preFilterAffinity(state *topologyState, related []boundPod) {
 	status := c.plugins.preFilter(c.plugins.affinity, state.cycle, state.pod, c.plugins.nodeInfosWith(related))
-	state.hasAffinity, state.fault = status.IsSuccess(), rejection(status)
+	state.hasAffinity, state.failure = status.IsSuccess(), rejection(status)
 }
 
 // addPod tells the plugins of a pod that has been placed. AddPod fails only without a PreFilter.
@@ -204,8 +204,8 @@ func (s *Simulation) filterTopology(pod *PendingPod, node *nodeState) *fwk.Statu
 		return nil
 	}
 	state, p := s.topologyOf(pod.class), s.cluster.constraints.plugins
-	if state.fault != nil || (!state.hasAffinity && len(state.spreads) == 0) {
-		return state.fault
+	if state.failure != nil || (!state.hasAffinity && len(state.spreads) == 0) {
+		return state.failure
 	}
 	info := p.emptyNodeInfo(node.Node)
 	if state.hasAffinity {

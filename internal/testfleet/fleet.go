@@ -32,6 +32,8 @@ type Fleet struct {
 	Nodes int
 	// Constrained gives one pending pod in five a constraint.
 	Constrained bool
+	// Started is when its nodes were there, and its first pod came.
+	Started time.Time
 }
 
 // Pods is how many it has.
@@ -120,7 +122,7 @@ func (f Fleet) Pod(i, generation int) *corev1.Pod {
 			UID:               types.UID(fmt.Sprintf("%018d%018d", i, generation)),
 			ResourceVersion:   "1",
 			Labels:            map[string]string{"app": fmt.Sprint("app-", shape)},
-			CreationTimestamp: metav1.NewTime(time.Unix(int64(i%977+1000*generation), 0)),
+			CreationTimestamp: metav1.NewTime(f.Started.Add(time.Duration(i%977+1000*generation) * time.Second)),
 		},
 		Spec: corev1.PodSpec{
 			NodeName: NodeName(i / PodsPerNode),

@@ -66,6 +66,7 @@ func newFleet(b *testing.B, size int) *fleet {
 		}
 		check(b, writers.Wait())
 	}
+	f.Started = time.Now().Add(time.Second)
 	return f
 }
 
@@ -140,7 +141,8 @@ type podProxy struct {
 }
 
 func (f *fleet) newPodProxy(b *testing.B, constrained bool) *podProxy {
-	p := &podProxy{fleet: f, pods: testfleet.Fleet{Nodes: f.Nodes, Constrained: constrained}, churns: make(chan int)}
+	p := &podProxy{fleet: f, pods: f.Fleet, churns: make(chan int)}
+	p.pods.Constrained = constrained
 	p.kubeconfig = f.proxied(b, p.handle)
 	return p
 }
