@@ -104,7 +104,8 @@ func (c *cluster) findNodes() {
 		}
 		lists[g.Spec] = g.nodes
 	}
-	others := slices.DeleteFunc(slices.Clone(c.Nodes), func(object *corev1.Node) bool { return c.nodes[object.Name] != nil })
+	isInstance := func(object *corev1.Node) bool { return c.nodes[object.Name] != nil }
+	others := slices.DeleteFunc(slices.Clone(c.Nodes), isInstance)
 	slices.SortStableFunc(others, func(a, b *corev1.Node) int { return strings.Compare(a.Name, b.Name) })
 	others = slices.CompactFunc(others, func(a, b *corev1.Node) bool { return a.Name == b.Name })
 	c.ungrouped = make([]node, len(others))
@@ -160,7 +161,8 @@ func (c *cluster) findExamples() {
 	for n := range c.allNodes {
 		n.pods = c.pods.byNode[n.name()].set()
 		if n.object != nil {
-			placements = append(placements, placement.Node{NodeFacts: n.forPlacement, Pods: n.pods, CSINode: csiNodes[n.name()]})
+			registered := placement.Node{NodeFacts: n.forPlacement, Pods: n.pods, CSINode: csiNodes[n.name()]}
+			placements = append(placements, registered)
 			n.placement = &placements[len(placements)-1]
 		}
 	}

@@ -154,7 +154,8 @@ func statusOf(pod *corev1.Pod) *podStatus {
 func whyStarting(pod *corev1.Pod) string {
 	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		if waiting := status.State.Waiting; waiting != nil {
-			why := fmt.Sprintf("it has a node, and container %s waits: %s %s", status.Name, waiting.Reason, waiting.Message)
+			why := fmt.Sprintf("it has a node, and container %s waits: %s %s",
+				status.Name, waiting.Reason, waiting.Message)
 			return strings.TrimSpace(why)
 		}
 	}

@@ -74,7 +74,7 @@ func (f *planFlags) plan(cmd *cobra.Command) (*plan.Plan, error) {
 		return nil, err
 	}
 	cli.DieOnInterrupt()
-	// Reading makes much garbage and keeps little, so collecting less often saves a third of the time.
+	// Reading makes much garbage and keeps little, so collecting less often is much faster.
 	debug.SetGCPercent(400)
 	return plan.Files(config, manifest.Reader{Vars: f.vars, Namespace: f.namespace, Stdin: cmd.InOrStdin()}, f.files)
 }

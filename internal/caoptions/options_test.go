@@ -59,9 +59,10 @@ func TestWhichPodsAreIgnored(t *testing.T) {
 		"marked":                  {"", PodFacts{Unschedulable: true}, false},
 		"not marked":              {"", PodFacts{Scheduler: "batch"}, true},
 		"of a bypassed scheduler": {"--bypassed-scheduler-names=batch", PodFacts{Scheduler: "batch"}, false},
-		"below the cutoff":        {"", PodFacts{Unschedulable: true, Priority: new(int32(-11))}, true},
+		"below the cutoff":        {"", PodFacts{Unschedulable: true, Priority: -11, HasPriority: true}, true},
 		"at a lower cutoff": {
-			"--expendable-pods-priority-cutoff=-11", PodFacts{Unschedulable: true, Priority: new(int32(-11))}, false,
+			"--expendable-pods-priority-cutoff=-11",
+			PodFacts{Unschedulable: true, Priority: -11, HasPriority: true}, false,
 		},
 		"within its own delay": {"", PodFacts{Unschedulable: true, Created: now, ScaleUpDelay: time.Minute}, true},
 		"past the flag's delay": {
@@ -86,7 +87,10 @@ func TestATemplateLosesItsTemporaryTaints(t *testing.T) {
 		statusTaintPrefix + "x": {},
 	} {
 		node := &corev1.Node{Spec: corev1.NodeSpec{Taints: []corev1.Taint{{Key: key}}}}
-		got := outcome{Kept: len(options.Sanitize(node).Spec.Taints) == 1, Starting: options.HasStartupTaint(node.Spec.Taints)}
+		got := outcome{
+			Kept:     len(options.Sanitize(node).Spec.Taints) == 1,
+			Starting: options.HasStartupTaint(node.Spec.Taints),
+		}
 		if got != want {
 			t.Errorf("taint %s: got %+v, want %+v", key, got, want)
 		}

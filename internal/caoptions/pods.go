@@ -59,7 +59,8 @@ func (p *PodFacts) AwaitsRoom() bool {
 func (o *Options) WhyIgnored(pod *PodFacts, now time.Time) string {
 	delay := max(pod.ScaleUpDelay, o.NewPodScaleUpDelay)
 	// The default scheduler marks a pod in a moment, so that is worth waiting for.
-	bypassed := !pod.Unschedulable && pod.Scheduler != corev1.DefaultSchedulerName && slices.Contains(o.BypassedSchedulers, pod.Scheduler)
+	bypassed := !pod.Unschedulable && pod.Scheduler != corev1.DefaultSchedulerName &&
+		slices.Contains(o.BypassedSchedulers, pod.Scheduler)
 	switch {
 	case pod.Terminating:
 		return "it is being deleted"

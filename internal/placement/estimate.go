@@ -90,7 +90,13 @@ func (s *Simulation) newEstimator(template *Node, limit int, placed func(*Pendin
 	if placed == nil {
 		placed = func(*PendingPod, int) {}
 	}
-	return &estimator{Packer: s.NewPacker(), template: s.stateOf(template), limit: limit, placed: placed, retried: sets.New[*class]()}
+	return &estimator{
+		Packer:   s.NewPacker(),
+		template: s.stateOf(template),
+		limit:    limit,
+		placed:   placed,
+		retried:  sets.New[*class](),
+	}
 }
 
 func (e *estimator) place(pod *PendingPod) bool {

@@ -107,7 +107,8 @@ func (s *Simulation) filterVolumes(pod *PendingPod, node *nodeState) *fwk.Status
 		if plugin == c.plugins.csiLimits && !c.storage.loadLimits(node.Node) {
 			continue
 		}
-		if status := rejection(plugin.Filter(background, state.cycle, c.storage.load(pod.Pod), s.infoOf(node))); status != nil {
+		status := rejection(plugin.Filter(background, state.cycle, c.storage.load(pod.Pod), s.infoOf(node)))
+		if status != nil {
 			return status
 		}
 	}
@@ -124,8 +125,9 @@ func (c *constraints) filterVolumeTopology(pod *PendingPod, node *Node) (status 
 	if known, found := state.onNewNodes[signature]; isNew && found {
 		return known
 	}
+	info := c.plugins.emptyNodeInfo(node)
 	for _, plugin := range state.byLabels {
-		status = rejection(plugin.Filter(background, state.cycle, c.storage.load(pod.Pod), c.plugins.emptyNodeInfo(node)))
+		status = rejection(plugin.Filter(background, state.cycle, c.storage.load(pod.Pod), info))
 		if status != nil {
 			break
 		}

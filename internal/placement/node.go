@@ -89,10 +89,11 @@ type nodeRules struct {
 }
 
 func newNodeRules(pod *corev1.Pod) *nodeRules {
+	hasAffinity := pod.Spec.Affinity != nil && pod.Spec.Affinity.NodeAffinity != nil
 	return &nodeRules{
 		affinity:    nodeaffinity.GetRequiredNodeAffinity(pod),
 		tolerations: pod.Spec.Tolerations,
-		selectsAll:  len(pod.Spec.NodeSelector) == 0 && (pod.Spec.Affinity == nil || pod.Spec.Affinity.NodeAffinity == nil),
+		selectsAll:  len(pod.Spec.NodeSelector) == 0 && !hasAffinity,
 		admitted:    map[*corev1.Node]bool{},
 	}
 }

@@ -177,7 +177,8 @@ func (s *Simulation) Explain(pod *PendingPod, template *Node) *Mismatch {
 	}
 	if i := state.free.lacks(pod.shape.requests); i >= 0 {
 		name := s.cluster.resourceNames[i]
-		requested, free := resources.Quantity(name, pod.shape.requests[i]), resources.Quantity(name, max(state.free[i], 0))
+		requested := resources.Quantity(name, pod.shape.requests[i])
+		free := resources.Quantity(name, max(state.free[i], 0))
 		return &Mismatch{Resource: name, Requested: requested.String(), Free: free.String()}
 	}
 	if taint := pod.shape.rules.untolerated(template.Object); taint != nil {

@@ -119,8 +119,8 @@ func (c *constraints) initialTopology(of *class) *topologyState {
 	of.topology = state
 
 	related := slices.Clone(of.repelledBy)
-	if len(of.affinity)+len(of.antiAffinity) > 0 {
-		related = append(related, c.boundPods().matchTerms(slices.Concat(of.affinity, of.antiAffinity), c.namespaceLabels)...)
+	if terms := slices.Concat(of.affinity, of.antiAffinity); len(terms) > 0 {
+		related = append(related, c.boundPods().matchTerms(terms, c.namespaceLabels)...)
 	}
 	c.preFilterAffinity(state, related)
 	if len(state.pod.Spec.TopologySpreadConstraints) == 0 {

@@ -174,6 +174,15 @@ func TestATenantThatIsBeingDeletedGetsNothing(t *testing.T) {
 	testcheck.Equal(t, "headroom", 0, p.Groups[0].Headroom)
 }
 
+func TestAnUnknownFieldFromAClusterIsOnlyAWarning(t *testing.T) {
+	pod := "{apiVersion: v1, kind: Pod, metadata: {name: p, uid: u}, spec: {nodeNames: [a], containers: [{name: c}]}}"
+	p, err := planDocuments(t, sharedPool, pod)
+	testcheck.NoError(t, err)
+	testcheck.Contains(t, "the warnings", strings.Join(p.Warnings, "\n"), "spec.nodeNames: unknown field")
+	_, err = planDocuments(t, sharedPool, strings.Replace(pod, ", uid: u", "", 1))
+	testfiles.WantError(t, err, `did you mean "nodeName"`)
+}
+
 func TestBadFiles(t *testing.T) {
 	quota := func(old, changed string) string { return strings.Replace(roomyQuota, old, changed, 1) }
 	for _, c := range []struct{ document, want string }{

@@ -41,7 +41,8 @@ func constrain(pod *corev1.Pod, i int) {
 		pod.Spec.TopologySpreadConstraints = spread(corev1.LabelTopologyZone)
 	default:
 		claim := &corev1.PersistentVolumeClaimVolumeSource{ClaimName: diskName(i)}
-		pod.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: claim}}}
+		source := corev1.VolumeSource{PersistentVolumeClaim: claim}
+		pod.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: source}}
 	}
 }
 
@@ -73,7 +74,9 @@ func (f Fleet) Disks(yield func(*corev1.PersistentVolume, *corev1.PersistentVolu
 		claim := &corev1.PersistentVolumeClaim{
 			ObjectMeta: metav1.ObjectMeta{Namespace: namespaceOf(i), Name: volume.Name},
 			Spec: corev1.PersistentVolumeClaimSpec{
-				AccessModes: modes, VolumeName: volume.Name, Resources: corev1.VolumeResourceRequirements{Requests: size},
+				AccessModes: modes,
+				VolumeName:  volume.Name,
+				Resources:   corev1.VolumeResourceRequirements{Requests: size},
 			},
 			Status: corev1.PersistentVolumeClaimStatus{Phase: corev1.ClaimBound},
 		}

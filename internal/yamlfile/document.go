@@ -110,7 +110,7 @@ func (d *Document) Items() ([]*Document, bool) {
 // JSON renders the document as the JSON that a value of type t expects. With a
 // nil t, YAML's own types decide.
 func (d *Document) JSON(t reflect.Type, opts Options) ([]byte, error) {
-	e := encoder{doc: d, opts: opts}
+	e := encoder{doc: d, opts: opts, out: make([]byte, 0, 512), path: make([]string, 0, 8)}
 	if err := e.value(d.node, t); err != nil {
 		return nil, err
 	}
@@ -139,7 +139,8 @@ func (d *Document) Errorf(path, format string, args ...any) *Error {
 	for _, step := range pathStep.FindAllString(path, -1) {
 		step = strings.Trim(step, "[]")
 		next := lookup(node, step)
-		if i, err := strconv.Atoi(step); err == nil && node.Kind == yaml.SequenceNode && i >= 0 && i < len(node.Content) {
+		i, err := strconv.Atoi(step)
+		if err == nil && node.Kind == yaml.SequenceNode && i >= 0 && i < len(node.Content) {
 			next = node.Content[i]
 		}
 		if next == nil {

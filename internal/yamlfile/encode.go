@@ -102,8 +102,8 @@ func (e *encoder) entries(node *yaml.Node) ([]entry, error) {
 	slices.SortStableFunc(all, func(a, b entry) int { return strings.Compare(a.name, b.name) })
 	for i := 1; i < len(all); i++ {
 		if first, again := all[i-1], all[i]; again.name == first.name && again.key.Tag != mergedTag {
-			line := e.doc.offset + first.key.Line
-			return nil, e.errorf(again.key, "duplicate key %q, first given on line %d; keep one of them", again.name, line)
+			return nil, e.errorf(again.key, "duplicate key %q, first given on line %d; keep one of them",
+				again.name, e.doc.offset+first.key.Line)
 		}
 	}
 	return slices.CompactFunc(all, func(a, b entry) bool { return a.name == b.name }), nil
@@ -152,7 +152,8 @@ func (e *encoder) unmarshaler(node *yaml.Node, t reflect.Type) error {
 	}
 	switch err := reflect.New(t).Interface().(json.Unmarshaler).UnmarshalJSON(e.out[start:]); {
 	case err != nil && t == reflect.TypeFor[metav1.Duration]():
-		return e.errorf(node, "want a duration with its unit, such as 90s or 5m, got %s", shorten(string(e.out[start:])))
+		got := shorten(string(e.out[start:]))
+		return e.errorf(node, "want a duration with its unit, such as 90s or 5m, got %s", got)
 	case err != nil:
 		return e.errorf(node, "%v", err)
 	}

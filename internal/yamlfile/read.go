@@ -138,7 +138,7 @@ func (r *reader) cut(n int, isItems bool) error {
 	c.parse = sync.OnceValues(func() ([]*yaml.Node, error) { return parse(text) })
 	r.parsing = append(r.parsing, c)
 	// Parsing takes up to 100 times the text's memory, so a large chunk is not kept waiting.
-	if n > 4*batchBytes {
+	if n > 16*batchBytes {
 		return r.deliver(0)
 	}
 	go func() { _, _ = c.parse() }()

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/quotamark/quotamark/internal/testcheck"
 	"github.com/quotamark/quotamark/internal/testfiles"
 )
 
@@ -33,6 +34,26 @@ func TestVariables(t *testing.T) {
 			t.Errorf("%s: got %s, %v; want %s", text, got, err, want)
 		}
 	}
+}
+
+func TestMergesAndJSON(t *testing.T) {
+	for text, want := range map[string]string{
+		"{a: &a {x: 1, y: 1}, b: {<<: [{y: 2}, *a], x: 3}}":            `{"a":{"x":1,"y":1},"b":{"x":3,"y":2}}`,
+		"{a: &a {x: 1}, b: &b {<<: *a}, c: {<<: *b}}":                  `{"a":{"x":1},"b":{"x":1},"c":{"x":1}}`,
+		"{<<: {n10: 1}, 'n${N}': 2}":                                   `{"n10":2}`,
+		"{\"a\":\t\"\\/\\ud83d\\ude00\"}\n{\"b\": [1e3, null, false]}": `{"a":"/😀"} {"b":[1000,null,false]}`,
+		`{"a": "${N}", "b": ${N}}`:                                     `{"a":"10","b":10}`,
+		"# caf\xe9\n---\na: 1":                                         `{"a":1}`,
+	} {
+		got, err := render(strings.NewReader(text), map[string]string{"N": "10"})
+		testcheck.NoError(t, err)
+		testcheck.Equal(t, text, want, strings.Join(got, " "))
+	}
+}
+
+func TestErrorsComeInTheFilesOrder(t *testing.T) {
+	_, err := render(strings.NewReader("a: 1\n---\na: ${UNSET}\n"+strings.Repeat("---\n]\n", 50)), nil)
+	testfiles.WantError(t, err, "f:3: a: variable UNSET is not set")
 }
 
 // endless repeats a text for ever, and counts what was read of it.
@@ -92,7 +113,11 @@ func TestBombsAreRefused(t *testing.T) {
 }
 
 func FuzzRead(f *testing.F) {
-	for _, seed := range []string{"a: &x {b: [1, 0x2, .inf, '${N+1}']}\nc: {<<: *x}\n---\n- ~", `{"a": "\ud83d\ude00\/"} {"b": 1e3}`, "\xff\xfea\x00:\x00 \x001\x00"} {
+	for _, seed := range []string{
+		"a: &x {b: [1, 0x2, .inf, '${N+1}']}\nc: {<<: *x}\n---\n- ~",
+		`{"a": "\ud83d\ude00\/"} {"b": 1e3}`,
+		"\xff\xfea\x00:\x00 \x001\x00",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

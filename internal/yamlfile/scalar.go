@@ -19,7 +19,10 @@ const leadingZero = "%s may be read as octal; remove the leading zero"
 var (
 	quantityType = reflect.TypeFor[resource.Quantity]()
 	// booleans are those of YAML 1.1, which kubectl reads.
-	booleans = map[string]string{"true": "true", "yes": "true", "on": "true", "false": "false", "no": "false", "off": "false"}
+	booleans = map[string]string{
+		"true": "true", "yes": "true", "on": "true",
+		"false": "false", "no": "false", "off": "false",
+	}
 
 	octal     = regexp.MustCompile(`^0[0-9]+$`)
 	bytesUnit = regexp.MustCompile(`^([0-9.]+) ?([kKmMgGtTpP])[iI]?[bB]?$`)
@@ -127,7 +130,8 @@ func (e *encoder) quantity(node *yaml.Node) error {
 // ParseQuantity parses a Kubernetes quantity. Its error suggests what was meant.
 func ParseQuantity(text string) (resource.Quantity, error) {
 	// Kubernetes reads a bare unit or sign as 0, which nobody means.
-	if len(text) < 64 && strings.ContainsAny(text, "0123456789") && !hugeExponent.MatchString(text) {
+	isHuge := len(text) >= 64 || (strings.ContainsAny(text, "eE") && hugeExponent.MatchString(text))
+	if strings.ContainsAny(text, "0123456789") && !isHuge {
 		if value, err := resource.ParseQuantity(text); err == nil {
 			return value, nil
 		}

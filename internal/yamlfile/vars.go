@@ -53,7 +53,8 @@ func (e *encoder) text(node *yaml.Node) (_ string, err error) {
 		case !isSet && inCommand:
 			return unmasker.Replace(ref)
 		case !isSet:
-			err = e.errorf(node, "variable %s is not set; pass --var %[1]s=VALUE, or write $${%[1]s} for the text itself", parts[1])
+			err = e.errorf(node, "variable %s is not set; pass --var %[1]s=VALUE, "+
+				"or write $${%[1]s} for the text itself", parts[1])
 			return ""
 		}
 		value, cause := calculate(value, parts[2])

@@ -125,6 +125,8 @@ func (f *fleet) benchRefresh(b *testing.B, p provider) time.Duration {
 		defer baseline.stop()
 		timed = append(timed, baseline.timeRefresh)
 	}
+	// The first verdicts bring an Event for each quota, which keeps the API server busy.
+	inTurn(10, timed...)
 	means := inTurn(refreshes, timed...)
 	b.ReportMetric(100*ratio(means[0], scanInterval), "%-of-scan")
 	b.ReportMetric(peakMiB(p.Process.Pid), "peak-MiB")
@@ -148,6 +150,7 @@ func (f *fleet) benchRefresh(b *testing.B, p provider) time.Duration {
 func (f *fleet) benchConstrained(b *testing.B, plain provider) time.Duration {
 	constrained := f.serve(b, ownProgram(), true)
 	defer constrained.stop()
+	inTurn(10, constrained.timeRefresh, plain.timeRefresh)
 	means := inTurn(refreshes, constrained.timeRefresh, plain.timeRefresh)
 	b.ReportMetric(ratio(means[0], means[1]), "x-plain")
 	return means[0]
@@ -218,7 +221,8 @@ func benchPlan(b *testing.B, times int, config, files string) time.Duration {
 func BenchmarkPlanManyGroups(b *testing.B) {
 	config := "apiVersion: quotamark/v1\nkind: Config\nnodeGroups:\n"
 	for i := range 1000 {
-		config += fmt.Sprintf("- {name: g%d, maxSize: 5000, node: {resources: {cpu: %d, memory: 256Gi}}}\n", i, 8<<(i%5))
+		node := fmt.Sprintf("{resources: {cpu: %d, memory: 256Gi}}", 8<<(i%5))
+		config += fmt.Sprintf("- {name: g%d, maxSize: 5000, node: %s}\n", i, node)
 	}
 	documents := []string{"{apiVersion: v1, kind: ResourceQuota, metadata: {name: q}, spec: {hard: {pods: 4900}}}"}
 	for i := range 5000 {
