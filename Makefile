@@ -47,7 +47,7 @@ bench: build ## Measure the provider at 500 and 5,000 nodes; AUTOSCALER_BIN adds
 	QUOTAMARK_BIN=$(CURDIR)/bin go test -p 1 -tags bench -run '^$$' -bench '$(or $(BENCH),.)' -timeout 40m ./simulator/internal/e2e ./quotaguard
 
 lint: ## Needs golangci-lint
-	test -z "$$(gofmt -l . | tee /dev/stderr)"
+	! gofmt -l . | grep .
 	go list -m all > /dev/null
 	go vet -tags bench ./...
 	golangci-lint run

@@ -49,6 +49,10 @@ func (g *group) growsFor(pod *candidate) bool {
 
 // newDemand takes the steps of the demand rule that are the same for all groups. newNodes takes the rest.
 func newDemand(c *cluster) *demand {
+	if c.admission == nil {
+		c.collectPending()
+		c.admission = newAdmission(c)
+	}
 	d := &demand{cluster: c}
 	selected, dropped := d.selectPods()
 	d.admitPods(selected, dropped)

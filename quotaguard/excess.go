@@ -29,7 +29,7 @@ func (v *Verdict) Excesses() (excesses []Excess) {
 	if slices.ContainsFunc(d.Pods, isProposed) {
 		existing := *d.Snapshot
 		existing.Pods = slices.DeleteFunc(slices.Clone(d.Pods), isProposed)
-		d = newDemand(measure(&existing))
+		d = newDemand(measure(&existing, true))
 	}
 	index := map[*Quota]int{}
 	for _, pod := range slices.Concat(d.pending, d.deferred) {

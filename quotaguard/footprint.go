@@ -66,7 +66,7 @@ func (c *cluster) payerOf(n *node) payer {
 		return nobody
 	}
 	// A node of no instance may only be one that a cache is late to drop.
-	label := cmp.Or(n.object, n.expected).Labels[nodegroup.GroupLabel]
+	label := n.groupLabel
 	if g := cmp.Or(n.group, c.group(label)); label != "" && (g == nil || !matches(g.Tenant)) {
 		c.strays[stray{label, name}]++
 	}

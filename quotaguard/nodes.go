@@ -50,16 +50,17 @@ type nodeFacts struct {
 	forPlacement placement.NodeFacts
 	// cost is what it is charged.
 	cost resources.Packed
-	// tenant and tenantKind are from its labels.
-	tenant, tenantKind         string
-	up, cordoned, lacksDevices bool
-	taints                     []corev1.Taint
+	// These three are its labels.
+	groupLabel, tenant, tenantKind string
+	up, cordoned, lacksDevices     bool
+	taints                         []corev1.Taint
 }
 
 func factsOf(object, expected, template *corev1.Node) nodeFacts {
 	facts := nodeFacts{object: object, expected: expected}
 	expected = cmp.Or(expected, template)
 	shown := cmp.Or(object, expected)
+	facts.groupLabel = shown.Labels[nodegroup.GroupLabel]
 	facts.tenant = unique.Make(shown.Labels[nodegroup.TenantLabel]).Value()
 	facts.tenantKind = unique.Make(shown.Labels[nodegroup.TenantKindLabel]).Value()
 	facts.cost = resources.Pack(nodeCost(shown, expected))

@@ -85,7 +85,7 @@ type Approval struct {
 // Check decides on count more nodes for a group, all or nothing. A request that
 // does not fit gives a *RefusalError.
 func (r *Round) Check(s *Snapshot, name string, count int) (Approval, error) {
-	c := measure(s)
+	c := measure(s, false)
 	g := c.group(name)
 	if g == nil {
 		return Approval{}, fmt.Errorf("no node group is named %q", name)

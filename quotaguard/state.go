@@ -31,7 +31,7 @@ type State struct {
 	usage  atomic.Pointer[usage]
 }
 
-// UpdatePod adds a pod, in place of any that has its name.
+// UpdatePod adds a pod, in place of any that has its name. A proposed pod belongs in Snapshot.Pods instead.
 func (s *State) UpdatePod(pod *Pod) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

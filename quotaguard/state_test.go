@@ -191,3 +191,10 @@ func TestAStateThatNobodyReadsStaysBounded(t *testing.T) {
 	state.Fill(s)
 	testcheck.Equal(t, "waiting pods", 1, len(Evaluate(s).Waiting()))
 }
+
+func TestANodeToComeIsChargedByItsTemplatesLabel(t *testing.T) {
+	labelled := func(g *Group) { g.Labels = map[string]string{nodegroup.TenantLabel: "a"} }
+	s := snapshot(quotaIn("a", "cpu=8"), groupOf("own", "cpu=4", forNamespace("a")),
+		groupOf("shared", "cpu=4", labelled, withNodes(1, starting)))
+	testcheck.Equal(t, "headroom", 1, Evaluate(s).Groups[0].Headroom)
+}

@@ -28,6 +28,7 @@ type cluster struct {
 	ungrouped []node
 	pods      *podIndex
 	usage     *usage
+	// admission and pendingPods are filled together, before the demand.
 	admission *admission
 	pendingPods
 	// strays counts the nodes that are charged to another tenant than their group's.

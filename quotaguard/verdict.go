@@ -39,7 +39,7 @@ type GroupVerdict struct {
 
 // Evaluate applies the rules to every group.
 func Evaluate(s *Snapshot) *Verdict {
-	c := measure(s)
+	c := measure(s, !s.Unguarded && s.Unreadable == nil)
 	v := &Verdict{cluster: c}
 	for _, g := range c.groups {
 		allowed := g.room()
@@ -71,22 +71,27 @@ func (v *Verdict) lockDemand() (d *demand, unlock func()) {
 	return v.demand, v.mu.Unlock
 }
 
-// measure works out footprints and ceilings.
-func measure(s *Snapshot) *cluster {
+// measure works out footprints and ceilings. If the demand is likely to be asked for, it prepares that meanwhile.
+func measure(s *Snapshot, forDemand bool) *cluster {
 	c := relate(s)
 	options, err := caoptions.Parse(s.AutoscalerFlags)
 	c.options, c.unreadable = options, cmp.Or(s.Unreadable, err)
 	c.pods = s.statePods.with(s.Pods, nil)
 	c.findNodes()
+	forDemand = forDemand && c.limitsPods
 	// Both halves wait for memory more than they compute, and neither reads what the other writes.
 	var forPlacement sync.WaitGroup
 	forPlacement.Go(func() {
 		c.findExamples()
-		c.collectPending()
+		if forDemand {
+			c.collectPending()
+		}
 	})
 	c.chargeNodes()
 	c.chargePods()
-	c.admission = newAdmission(c)
+	if forDemand {
+		c.admission = newAdmission(c)
+	}
 	forPlacement.Wait()
 	for _, g := range c.groups {
 		g.budgets = g.findBudgets()

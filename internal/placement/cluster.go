@@ -42,6 +42,7 @@ type Cluster struct {
 	kinds      map[*Node]Kind
 	kindsByKey map[string]Kind
 	removals   []removal
+	kept       int
 
 	// constraints is nil if every pending pod is plain.
 	constraints *constraints
@@ -199,6 +200,16 @@ func (c *Cluster) without(pods, removed []*PendingPod) []*PendingPod {
 		isRemoved[pod.Index] = true
 	}
 	left := slices.DeleteFunc(slices.Clone(pods), func(pod *PendingPod) bool { return isRemoved[pod.Index] })
-	c.removals = append(c.removals, removal{pods, removed, slices.Clip(left)})
+	if c.mayKeep(pods) {
+		c.removals = append(c.removals, removal{pods, removed, slices.Clip(left)})
+	}
 	return slices.Clip(left)
+}
+
+// maxKept bounds the pods in all the lists that are kept to share work. Past it, only the sharing is lost.
+const maxKept = 2_000_000
+
+func (c *Cluster) mayKeep(pods []*PendingPod) bool {
+	c.kept += len(pods)
+	return c.kept <= maxKept
 }

@@ -225,9 +225,9 @@ func (c *constraints) addClass(pod *Pod) *class {
 
 // relate finds the classes that each rule selects. A class that is the target of anti-affinity is not plain.
 func (c *constraints) relate(repellers []*repellers) {
-	index := newLabelIndex(func(c *class) *Pod { return c.pod })
+	index := newLabelIndex[*class]()
 	for _, each := range c.classes {
-		index.add(each)
+		index.add(each, labelsOf(each.pod))
 	}
 	for _, r := range repellers {
 		for _, target := range index.matchTerms(r.terms, c.namespaceLabels) {
@@ -296,10 +296,10 @@ func (c *constraints) sign(repellers []*repellers) {
 // boundPods indexes the pods on all nodes.
 func (c *constraints) boundPods() *labelIndex[boundPod] {
 	if c.bound == nil {
-		c.bound = newLabelIndex(func(b boundPod) *Pod { return b.pod })
+		c.bound = newLabelIndex[boundPod]()
 		for _, node := range c.cluster.objects.Nodes {
-			for _, pod := range node.Pods.All() {
-				c.bound.add(boundPod{pod, node})
+			for i, pod := range node.Pods.All() {
+				c.bound.add(boundPod{pod, node}, node.Pods.labels[i])
 			}
 		}
 	}

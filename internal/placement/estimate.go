@@ -44,8 +44,10 @@ func (s *Simulation) NodesNeeded(template *Node, pods []*PendingPod, limit int) 
 	if s.parent.counts == nil {
 		s.parent.counts = map[Kind][]nodeCount{}
 	}
-	count := nodeCount{pods, limit, e.Len(), e.retried, describe(before, e.retried)}
-	s.parent.counts[kind] = append(s.parent.counts[kind], count)
+	if s.cluster.mayKeep(pods) {
+		count := nodeCount{pods, limit, e.Len(), e.retried, describe(before, e.retried)}
+		s.parent.counts[kind] = append(s.parent.counts[kind], count)
+	}
 	return e.Len()
 }
 

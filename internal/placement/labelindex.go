@@ -13,74 +13,86 @@ import (
 
 // labelIndex finds the items whose pod a selector matches, without trying them all.
 type labelIndex[T comparable] struct {
-	podOf       func(T) *Pod
 	byNamespace map[string]*namespaceIndex[T]
 }
 
-type namespaceIndex[T comparable] struct {
-	items []T
-	// byLabel is by key and value. A key is filled when a selector first asks for it.
-	byLabel map[string]map[string][]T
+// podLabels is all that a selector reads of a pod.
+type podLabels struct {
+	namespace string
+	labels    *labels.Set
 }
 
-func newLabelIndex[T comparable](podOf func(T) *Pod) *labelIndex[T] {
-	return &labelIndex[T]{podOf: podOf, byNamespace: map[string]*namespaceIndex[T]{}}
+func labelsOf(pod *Pod) podLabels { return podLabels{pod.Namespace, pod.labels} }
+
+type namespaceIndex[T comparable] struct {
+	// Replicas share their labels, so there are few of those to match. order keeps the results the same in each run.
+	byLabels map[*labels.Set][]T
+	order    []*labels.Set
+	// byValue is by key and value. A key is filled when a selector first asks for it.
+	byValue map[string]map[string][]*labels.Set
+}
+
+func newLabelIndex[T comparable]() *labelIndex[T] {
+	return &labelIndex[T]{byNamespace: map[string]*namespaceIndex[T]{}}
 }
 
 // add must come before any match.
-func (x *labelIndex[T]) add(item T) {
-	name := x.podOf(item).Namespace
-	namespace := x.byNamespace[name]
+func (x *labelIndex[T]) add(item T, pod podLabels) {
+	namespace := x.byNamespace[pod.namespace]
 	if namespace == nil {
-		namespace = &namespaceIndex[T]{}
-		x.byNamespace[name] = namespace
+		namespace = &namespaceIndex[T]{byLabels: map[*labels.Set][]T{}}
+		x.byNamespace[pod.namespace] = namespace
 	}
-	namespace.items = append(namespace.items, item)
+	items := namespace.byLabels[pod.labels]
+	if items == nil {
+		namespace.order = append(namespace.order, pod.labels)
+	}
+	namespace.byLabels[pod.labels] = append(items, item)
 }
 
-func (x *labelIndex[T]) match(namespace string, selector labels.Selector) (matched []T) {
-	for _, item := range x.candidates(x.byNamespace[namespace], selector) {
-		if selector.Matches(*x.podOf(item).labels) {
-			matched = append(matched, item)
+func (x *labelIndex[T]) match(name string, selector labels.Selector) (matched []T) {
+	namespace := x.byNamespace[name]
+	for _, set := range namespace.candidates(selector) {
+		if selector.Matches(*set) {
+			matched = append(matched, namespace.byLabels[set]...)
 		}
 	}
 	return matched
 }
 
 // candidates narrows a namespace down by the first label that must have one of some values.
-func (x *labelIndex[T]) candidates(namespace *namespaceIndex[T], selector labels.Selector) []T {
+func (n *namespaceIndex[T]) candidates(selector labels.Selector) (candidates []*labels.Set) {
 	requirements, selectable := selector.Requirements()
-	if namespace == nil || !selectable {
+	if n == nil || !selectable {
 		return nil
 	}
 	for _, requirement := range requirements {
 		if operator := requirement.Operator(); operator != selection.Equals && operator != selection.In {
 			continue
 		}
-		var items []T
-		byValue := x.byValue(namespace, requirement.Key())
+		byValue := n.valuesOf(requirement.Key())
 		for _, value := range requirement.Values().List() {
-			items = append(items, byValue[value]...)
+			candidates = append(candidates, byValue[value]...)
 		}
-		return items
+		return candidates
 	}
-	return namespace.items
+	return n.order
 }
 
-func (x *labelIndex[T]) byValue(namespace *namespaceIndex[T], key string) map[string][]T {
-	if namespace.byLabel[key] != nil {
-		return namespace.byLabel[key]
+func (n *namespaceIndex[T]) valuesOf(key string) map[string][]*labels.Set {
+	if known := n.byValue[key]; known != nil {
+		return known
 	}
-	byValue := map[string][]T{}
-	for _, item := range namespace.items {
-		if value, found := (*x.podOf(item).labels)[key]; found {
-			byValue[value] = append(byValue[value], item)
+	byValue := map[string][]*labels.Set{}
+	for _, set := range n.order {
+		if value, found := (*set)[key]; found {
+			byValue[value] = append(byValue[value], set)
 		}
 	}
-	if namespace.byLabel == nil {
-		namespace.byLabel = map[string]map[string][]T{}
+	if n.byValue == nil {
+		n.byValue = map[string]map[string][]*labels.Set{}
 	}
-	namespace.byLabel[key] = byValue
+	n.byValue[key] = byValue
 	return byValue
 }
 

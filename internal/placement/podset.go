@@ -11,7 +11,9 @@ import (
 // PodSet is the pods on one node, with what they add up to. It never changes, so
 // a node whose pods are the same costs nothing the next time. A nil PodSet is empty.
 type PodSet struct {
-	all     []*Pod
+	all []*Pod
+	// labels follows all, so that indexing a whole cluster need not look into each pod.
+	labels  []podLabels
 	daemons []*Pod
 	// withAntiAffinity holds those that can keep a pending pod away.
 	withAntiAffinity []*Pod
@@ -39,11 +41,13 @@ func (s *PodSet) With(pods ...*Pod) *PodSet {
 	s = s.orEmpty()
 	next := &PodSet{
 		all:              slices.Concat(s.all, pods),
+		labels:           append(make([]podLabels, 0, len(s.all)+len(pods)), s.labels...),
 		daemons:          slices.Clip(s.daemons),
 		withAntiAffinity: slices.Clip(s.withAntiAffinity),
 		requests:         maps.Clone(s.requests),
 	}
 	for _, pod := range pods {
+		next.labels = append(next.labels, labelsOf(pod))
 		next.requests.Add(pod.Spec.Requests, 1)
 		if pod.IsDaemon() {
 			next.daemons = append(next.daemons, pod)
@@ -68,6 +72,12 @@ func (s *PodSet) Without(pods ...*Pod) *PodSet {
 		daemons:          rest(s.daemons),
 		withAntiAffinity: rest(s.withAntiAffinity),
 		requests:         maps.Clone(s.requests),
+	}
+	next.labels = make([]podLabels, 0, len(next.all))
+	for i, pod := range s.all {
+		if !slices.Contains(pods, pod) {
+			next.labels = append(next.labels, s.labels[i])
+		}
 	}
 	for _, pod := range pods {
 		if exact := next.requests.Subtract(pod.Spec.Requests); !exact {

@@ -21,13 +21,19 @@ type Client[List runtime.Object] interface {
 	Watch(context.Context, metav1.ListOptions) (apiwatch.Interface, error)
 }
 
+// maxSilence is how long an open watch may bring nothing and be trusted. The API server sends a bookmark every minute.
+const maxSilence = 90 * time.Second
+
 // Feed is a list and a watch that fill a Store.
 type Feed struct {
 	// OnError, if set before Run, is called for each request that fails, with its verb.
 	OnError func(ctx context.Context, verb string, err error)
 
+	clock     clock.PassiveClock
 	reflector *cache.Reflector
-	failure   atomic.Pointer[error]
+	// heard is when the last list, event or bookmark came.
+	heard   atomic.Pointer[time.Time]
+	failure atomic.Pointer[error]
 	// synced is set by the first full list. listing is set while one is due, and watching while a watch is open.
 	synced, listing, watching atomic.Bool
 }
@@ -36,7 +42,7 @@ type Feed struct {
 func NewFeed[Object, Item any, List runtime.Object](
 	client Client[List], trim func(*Object) Item, store Store[Item],
 ) *Feed {
-	f := &Feed{OnError: func(context.Context, string, error) {}}
+	f := &Feed{clock: clock.RealClock{}, OnError: func(context.Context, string, error) {}}
 	source := &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			f.listing.Store(true)
@@ -98,7 +104,9 @@ func (f *Feed) Run(ctx context.Context) {
 func (f *Feed) HasSynced() bool { return f.synced.Load() }
 
 // IsCurrent reports whether the store is full, and an open watch brings it every change.
-func (f *Feed) IsCurrent() bool { return f.watching.Load() && !f.listing.Load() }
+func (f *Feed) IsCurrent() bool {
+	return f.watching.Load() && !f.listing.Load() && f.clock.Since(ptr.Deref(f.heard.Load(), time.Time{})) < maxSilence
+}
 
 // Err is why the last request failed, if it did.
 func (f *Feed) Err() error {

@@ -61,9 +61,15 @@ func (s *reflectorStore[Object, Item]) Replace(objects []any, _ string) error {
 			}
 		}
 	})
+	s.UpdateResourceVersion("")
 	s.feed.synced.Store(true)
 	s.feed.listing.Store(false)
 	return nil
 }
 
 func (s *reflectorStore[Object, Item]) Resync() error { return nil }
+
+// UpdateResourceVersion is called after each event, a bookmark too.
+func (s *reflectorStore[Object, Item]) UpdateResourceVersion(string) {
+	s.feed.heard.Store(new(s.feed.clock.Now()))
+}

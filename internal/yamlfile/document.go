@@ -187,7 +187,7 @@ func (d *Document) Filled(opts Options, keys ...string) (string, error) {
 	return e.text(field.node)
 }
 
-// CheckKeys refuses a map that has a key twice, which at the top of a document
+// CheckKeys is for a map. It refuses a key that is there twice, which at the top of a document
 // means that two were joined with no separator.
 func (d *Document) CheckKeys() error {
 	_, err := (&encoder{doc: d, opts: Options{Literal: true}}).entries(d.node)

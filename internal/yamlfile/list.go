@@ -15,7 +15,7 @@ import (
 )
 
 // batchBytes is how much of a large list is parsed at a time.
-const batchBytes = 16 << 10
+const batchBytes = 64 << 10
 
 var (
 	itemsLine   = regexp.MustCompile(`(?m)^items:[ \t\r]*\n(?:[ \t\r]*(?:#.*)?\n)*( *)-[ \r\n]`)

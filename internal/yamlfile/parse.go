@@ -26,7 +26,7 @@ var (
 	errTooDense = fmt.Errorf("a document of more than %d values; split it with ---", maxValues)
 	errTooDeep  = fmt.Errorf("nested more than %d levels deep", maxDepth)
 	// blank has only comments and directives, which the YAML parser does not take on their own.
-	blank = regexp.MustCompile(`\A(---)?(\s|(#|%YAML)[^\r\n]*[\r\n]|\.\.\.)*(#[^\r\n]*)?\z`)
+	blank = regexp.MustCompile(`\A(---)?([\s\v\x{85}\p{Z}]|(#|%YAML)[^\r\n]*[\r\n]|\.\.\.)*(#[^\r\n]*)?\z`)
 )
 
 // parse returns the documents in a chunk that are not null, and with an error those before it.
@@ -35,17 +35,17 @@ func parse(text []byte) (nodes []*yaml.Node, err error) {
 	for _, opener := range []string{"\n", ",", "[", "{", "- ", "? "} {
 		values += bytes.Count(text, []byte(opener))
 	}
-	switch {
-	case blank.Match(text):
+	if blank.Match(text) {
 		return nil, nil
-	case values > maxValues:
-		return nil, errTooDense
 	}
 	// YAML's flow style starts as JSON does, and JSON allows a few things that YAML does not.
 	if body := bytes.TrimPrefix(text, []byte("---")); utilyaml.IsJSONBuffer(body) {
 		if nodes, err := newJSONReader(bytes.NewReader(body)).all(); err == nil {
-			return nodes, nil
+			return slices.DeleteFunc(nodes, isNull), nil
 		}
+	}
+	if values > maxValues {
+		return nil, errTooDense
 	}
 	for decoder := yaml.NewDecoder(strings.NewReader(mask(string(text)))); ; {
 		var root yaml.Node
@@ -87,6 +87,7 @@ func (j *jsonReader) token() (json.Token, error) {
 func (j *jsonReader) all() (nodes []*yaml.Node, err error) {
 	for err == nil && j.More() {
 		var node *yaml.Node
+		j.values = 0
 		node, err = j.value(0, false)
 		nodes = append(nodes, node)
 	}

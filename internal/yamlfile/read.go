@@ -28,6 +28,8 @@ const (
 	maxBlankBytes    = 16 << 20
 )
 
+var errFileTooLarge = fmt.Errorf("larger than %d GiB, the limit for one file", maxFileBytes>>30)
+
 // ReadOne reads a file that holds exactly one document.
 func ReadOne(path string) (only *Document, err error) {
 	err = ReadFile(path, func(d *Document) error {
@@ -50,6 +52,9 @@ func ReadFile(path string, each func(*Document) error) error {
 		return FileError(path, err)
 	}
 	defer func() { _ = file.Close() }()
+	if info, err := file.Stat(); err == nil && info.Size() > maxFileBytes {
+		return FileError(path, errFileTooLarge)
+	}
 	return Read(path, file, each)
 }
 
@@ -60,7 +65,7 @@ func Read(name string, stream io.Reader, each func(*Document) error) error {
 	r := &reader{name: name, in: bufio.NewReader(text), each: each, aliases: aliases{budget: maxAliasBytes}}
 	err := r.split()
 	if limited.N == 0 {
-		return &Error{File: name, Cause: fmt.Sprintf("larger than %d GiB, the limit for one file", maxFileBytes>>30)}
+		return FileError(name, errFileTooLarge)
 	}
 	return cmp.Or(r.deliver(0), err)
 }
@@ -138,7 +143,7 @@ func (r *reader) cut(n int, isItems bool) error {
 	c.parse = sync.OnceValues(func() ([]*yaml.Node, error) { return parse(text) })
 	r.parsing = append(r.parsing, c)
 	// Parsing takes up to 100 times the text's memory, so a large chunk is not kept waiting.
-	if n > 16*batchBytes {
+	if n > 4*batchBytes {
 		return r.deliver(0)
 	}
 	go func() { _, _ = c.parse() }()

@@ -62,6 +62,8 @@ type Gate struct {
 	round *quotaguard.Round
 	// otherWriter is set once another provider has written the ledger in this round.
 	otherWriter bool
+	// refused is set once a request has been refused in this round. The watch of the quotas may be behind.
+	refused bool
 }
 
 // New returns a Gate that is not yet started.
@@ -145,14 +147,19 @@ func (g *Gate) Refresh(ctx context.Context) (Reading, error) {
 	defer cancel()
 
 	book, ledgerErr := g.readLedger(ctx)
-	s, health := g.read(ctx, ledgerErr, g.cluster.Quotas.Cached)
+	readQuotas := g.cluster.Quotas.Cached
+	if g.refused {
+		readQuotas = g.cluster.Quotas.Read
+	}
+	s, health := g.read(ctx, ledgerErr, readQuotas)
 	s.History = g.round.History()
 	// A standby refuses every request, so it must not invite any, guard or no guard.
 	if !g.config.Leading() {
 		s.Unreadable, s.Unguarded = ErrNotLeader, false
 	}
 	verdict := evaluate(s, book)
-	g.round, g.otherWriter = quotaguard.NewRound(verdict), false
+	g.round = quotaguard.NewRound(verdict)
+	g.otherWriter, g.refused = false, false
 	return Reading{verdict, health}, nil
 }
 
@@ -177,7 +184,7 @@ func (g *Gate) Look(ctx context.Context) (Reading, error) {
 func (g *Gate) read(
 	ctx context.Context, ledgerErr error, readQuotas func(context.Context) source.Reading,
 ) (*quotaguard.Snapshot, map[string]error) {
-	// Read the nodes first, so that none is compared with a quota that is older than its grant.
+	// Read the nodes first, so that a quota which is listed is no older than any of their grants.
 	s := g.snapshot()
 	podsErr := g.fill(s)
 	quotas := readQuotas(ctx)

@@ -130,6 +130,7 @@ func TestAGrantReadsTheQuotaAnew(t *testing.T) {
 	f.cluster.SetQuota("a", 8)
 	testcheck.Equal(t, "headroom by the watch", 5, f.refresh().Groups[0].Headroom)
 	f.wantFit(2, quotaguard.Ceiling)
+	testcheck.Equal(t, "headroom after that refusal", 2, f.refresh().Groups[0].Headroom)
 	look, err := f.Look(t.Context())
 	testcheck.NoError(t, err)
 	testcheck.Equal(t, "headroom at a look", 2, look.Groups[0].Headroom)

@@ -32,6 +32,7 @@ func (g *Gate) Grant(ctx context.Context, group *nodegroup.Spec, count int) erro
 		g.cancelOutdated(ctx, book)
 		s := g.freshSnapshot(ctx, group)
 		if approval, err = g.round.Check(s, group.Name, count); err != nil {
+			g.refused = true
 			return false, err
 		}
 		if fit, limit := recordable(group.Name, g.Instances(group), book.Room()); count > fit {

@@ -29,23 +29,24 @@ type Workload struct {
 
 // Finder watches workloads.
 type Finder struct {
-	cache    client.Reader
+	cache    ctrlcache.Cache
 	refusals sync.Map // types.UID to string
 }
 
 // NewFinder takes a cache whose Events are only those with the reason FailedCreate.
-func NewFinder(ctx context.Context, objects ctrlcache.Cache) (*Finder, error) {
-	f := &Finder{cache: objects}
-	// A Job reports a refused pod only in an Event.
-	events, err := objects.GetInformer(ctx, &corev1.Event{})
+func NewFinder(objects ctrlcache.Cache) *Finder { return &Finder{cache: objects} }
+
+// WatchEvents must be called once, since a Job tells of a refused pod in nothing but an Event.
+func (f *Finder) WatchEvents(ctx context.Context) error {
+	events, err := f.cache.GetInformer(ctx, &corev1.Event{})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	_, err = events.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: func(object any) {
 		event := object.(*corev1.Event)
 		f.refusals.Store(event.InvolvedObject.UID, event.Message)
 	}})
-	return f, err
+	return err
 }
 
 // Short lists the workloads that lack pods, in one namespace or with "" in all.

@@ -63,7 +63,7 @@ func (c *Cluster) startControlPlane(ctx context.Context) (err error) {
 			node.Labels = labels.Merge(node.Labels, labels.Set{corev1.LabelArchStable: runtime.GOARCH})
 		}
 	}
-	if err := c.connect(); err != nil {
+	if err := c.connect(ctx); err != nil {
 		return err
 	}
 	for _, name := range []string{c.endpoint.Namespace, c.host.Namespace} {
@@ -76,12 +76,16 @@ func (c *Cluster) startControlPlane(ctx context.Context) (err error) {
 	return nil
 }
 
-func (c *Cluster) connect() (err error) {
+func (c *Cluster) connect(ctx context.Context) (err error) {
 	if c.endpoint, c.host, err = c.Scenario.Config.Endpoints(); err != nil {
 		return err
 	}
 	if c.client, err = kubernetes.NewForConfig(c.endpoint.Config); err != nil {
 		return err
+	}
+	// The manager's first request cannot be interrupted, so one that can goes before it.
+	if err := c.client.Discovery().RESTClient().Get().AbsPath("/api").Do(ctx).Error(); err != nil {
+		return fmt.Errorf("cannot reach the cluster at %s: %w", c.endpoint.Config.Host, err)
 	}
 	if c.manager, err = control.NewManager(c.endpoint.Config); err != nil {
 		return err

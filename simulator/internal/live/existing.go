@@ -52,7 +52,7 @@ func (c *Cluster) useExisting() (err error) {
 func (c *Cluster) join(ctx context.Context) error {
 	config, id := c.Scenario.Config, rand.String(8)
 	c.kubeconfig, config.Cluster.Namespace = c.Kubeconfig, "quotamark-sim-"+id
-	if err := c.connect(); err != nil {
+	if err := c.connect(ctx); err != nil {
 		return err
 	}
 	c.say("Using the cluster at %s; what this run makes there has the label %s=%s",

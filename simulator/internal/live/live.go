@@ -126,7 +126,7 @@ func (c *Cluster) start(ctx context.Context, end context.CancelCauseFunc) error 
 	// An interrupt must also end the waits of what is still starting.
 	defer context.AfterFunc(ctx, func() { end(context.Cause(ctx)) })()
 	for _, start := range []func(context.Context) error{
-		c.watchObjects, c.startPlatform, c.startNodeHosts, c.startAuditor, c.startProvider,
+		c.startPlatform, c.startNodeHosts, c.startAuditor, c.startProvider,
 		c.awaitControllers, c.startAutoscaler,
 	} {
 		if err := start(c.life); err != nil {

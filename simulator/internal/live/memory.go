@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/quotamark/quotamark/builder"
+	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
 )
 
@@ -43,8 +44,8 @@ func (c *Cluster) checkMemory() error {
 // onGrant ends the run at a grant that cannot fit, before its kubelets have filled the machine.
 func (c *Cluster) onGrant(group string, count int) {
 	c.record(recorder.Granted{Group: group, Nodes: count})
-	hollow := slices.ContainsFunc(c.Scenario.Config.NodeGroups, func(g builder.NodeGroup) bool {
-		return g.Name == group && g.Backend != builder.Kwok
+	hollow := slices.ContainsFunc(c.Scenario.Config.Specs(), func(g *nodegroup.Spec) bool {
+		return g.Name == group && g.Backend == builder.Kubemark
 	})
 	if err := c.capacity.Check(count); err != nil && hollow && c.guest == nil {
 		c.sandbox.Fail(fmt.Errorf("group %s: %w", group, err))

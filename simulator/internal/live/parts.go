@@ -1,9 +1,18 @@
 package live
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/quotamark/quotamark/builder"
 	"github.com/quotamark/quotamark/cloudprovider"
@@ -48,18 +57,56 @@ func (c *Cluster) startPlatform(ctx context.Context) error {
 		Skipped: func(what string) { c.record(recorder.Skipped(what)) },
 		Created: func(what string) { c.record(recorder.Created(what)) },
 	})
+	return c.startManager(ctx)
+}
+
+// startManager returns once the caches have synced, so that none starts in the time that a run measures.
+func (c *Cluster) startManager(ctx context.Context) error {
+	running, stop := context.WithCancel(ctx)
+	stopped := make(chan struct{})
 	go func() {
-		if err := c.manager.Start(ctx); err != nil && ctx.Err() == nil {
+		defer close(stopped)
+		if err := c.manager.Start(running); err != nil && running.Err() == nil {
 			c.sandbox.Fail(fmt.Errorf("the platforms' controllers have stopped: %w", err))
 		}
 	}()
-	// With no election, this is when the caches have synced and the controllers start.
+	// A reconcile that is still running must not make an object after the clean-up has listed them.
+	c.onStop(func() {
+		stop()
+		<-stopped
+	})
+	return c.syncCaches(ctx)
+}
+
+// syncCaches asks for the informers only once the manager runs, since it cannot be stopped while it waits for them.
+func (c *Cluster) syncCaches(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
+	defer cancel()
+	cached := c.manager.GetCache()
 	select {
 	case <-c.manager.Elected():
-		return nil
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
+	kinds := []client.Object{
+		&corev1.Namespace{}, &corev1.ResourceQuota{}, &appsv1.ReplicaSet{}, &appsv1.StatefulSet{}, &batchv1.Job{},
+	}
+	if c.Autoscaler == "" {
+		kinds = append(kinds, &appsv1.DaemonSet{}, &corev1.PersistentVolumeClaim{}, &corev1.PersistentVolume{},
+			&storagev1.StorageClass{}, &storagev1.CSINode{})
+	}
+	var syncs errgroup.Group
+	for _, kind := range kinds {
+		syncs.Go(func() error {
+			_, err := cached.GetInformer(ctx, kind)
+			return err
+		})
+	}
+	syncs.Go(func() error { return c.platform.Workloads.WatchEvents(ctx) })
+	if err := cmp.Or(syncs.Wait(), c.watchObjects(ctx)); err != nil {
+		return fmt.Errorf("cannot watch the cluster; provider.log has the cause: %w", err)
+	}
+	return nil
 }
 
 func (c *Cluster) startAuditor(ctx context.Context) (err error) {

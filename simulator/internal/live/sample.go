@@ -28,9 +28,7 @@ import (
 // watchObjects feeds the recorder with Nodes and pods.
 func (c *Cluster) watchObjects(ctx context.Context) error {
 	cached := c.manager.GetCache()
-	// Whether a pod is the run's may depend on its namespace.
-	_, err := cached.GetInformer(ctx, &corev1.Namespace{})
-	return errors.Join(err,
+	return errors.Join(
 		onChange(ctx, cached, &corev1.Node{}, func(node *corev1.Node, gone bool) {
 			c.record(recorder.NodeChanged{Node: node, Gone: gone})
 		}),
@@ -118,8 +116,10 @@ func (c *Cluster) quotaUsage(ctx context.Context) map[types.UID]corev1.ResourceL
 	}
 	type status struct{ Total corev1.ResourceQuotaStatus }
 	for _, kind := range crds.ClusterQuotas() {
-		list := kind.NewList()
-		_ = c.manager.GetClient().List(ctx, list)
+		list, err := c.dynamic.Resource(kind.Resource()).List(ctx, metav1.ListOptions{})
+		if err != nil {
+			continue
+		}
 		for i := range list.Items {
 			if quota, err := control.As[control.WithStatus[status]](&list.Items[i]); err == nil {
 				usage[list.Items[i].GetUID()] = quota.Status.Total.Used

@@ -84,9 +84,7 @@ func Setup(ctx context.Context, config Config) (*Platform, error) {
 	if p.Directory, err = directory.Setup(ctx, config.Env, reader); err != nil {
 		return nil, err
 	}
-	if p.Workloads, err = blocked.NewFinder(ctx, config.Manager.GetCache()); err != nil {
-		return nil, err
-	}
+	p.Workloads = blocked.NewFinder(config.Manager.GetCache())
 	p.quotas = clusterquota.New(config.Env, p.Directory)
 	p.Preparer = &podprep.Preparer{Directory: p.Directory, Marks: config.Marks}
 	for _, group := range config.Scenario.Config.Specs() {
@@ -146,7 +144,7 @@ func (p *Platform) setupWebhooks(ctx context.Context) (err error) {
 		}
 		return nil
 	}
-	if p.hooks, err = webhook.Setup(p.config.Manager); err != nil {
+	if p.hooks, err = webhook.Setup(ctx, p.config.Manager); err != nil {
 		return err
 	}
 	if len(p.Preparer.Tenants) > 0 || p.config.HollowNodes {

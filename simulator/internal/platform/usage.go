@@ -31,7 +31,8 @@ func (u usage) mentions(name string) bool {
 }
 
 func (u usage) quotas() bool {
-	return u.kind("ResourceQuota", "ClusterResourceQuota", profiles.Kind.Name, "Namespace")
+	return u.kind("ResourceQuota", profiles.Kind.Name, "Namespace") ||
+		slices.ContainsFunc(crds.ClusterQuotas(), u.customKind)
 }
 
 func (u usage) claims() bool {

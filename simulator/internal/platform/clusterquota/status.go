@@ -62,7 +62,11 @@ func (c *Controller) Setup(kind crds.Kind) error {
 		return keysOf(func(q *quotaguard.Quota) bool { return namespace != nil && q.Selects(namespace) })
 	})
 
-	builder := c.env.Controller(kind.DefinitionName()).For(kind.New()).
+	// Its own write of the status is such an event too.
+	itself := control.Batched(statusDelay, func(object client.Object) []reconcile.Request {
+		return []reconcile.Request{control.Key(object.GetName())}
+	})
+	builder := c.env.Controller(kind.DefinitionName()).Watches(kind.New(), itself).
 		WatchesRawSource(c.directory.Changes(func(_, _ *directory.Listing) []reconcile.Request { return all() }))
 	for _, counted := range c.kinds {
 		builder.Watches(counted.item, covering)

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -56,8 +57,8 @@ func (c *controller) noteChanges(before, after *directory.Listing) (keys []recon
 }
 
 func (c *controller) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	if err := c.touch(ctx, request.Name); err != nil {
-		return reconcile.Result{}, err
+	if err := c.touch(ctx, request.Name); err != nil && ctx.Err() == nil {
+		klog.FromContext(ctx).Error(err, "Cannot touch a blocked workload")
 	}
 	return reconcile.Result{RequeueAfter: c.nextDelay(request.Name)}, nil
 }

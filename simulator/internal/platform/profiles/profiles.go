@@ -19,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
 
 	"github.com/quotamark/quotamark/builder"
 	"github.com/quotamark/quotamark/internal/profile"
@@ -53,7 +54,9 @@ func Setup(env control.Env, settings *builder.Profiles) (*Controller, error) {
 		events:   env.Manager.GetEventRecorder("quotamark-sim"),
 		memory:   map[types.UID]memory{},
 	}
-	return c, env.Controller("profiles").For(Kind.New()).Owns(&corev1.Namespace{}).Owns(&corev1.ResourceQuota{}).
+	// A namespace has its Profile's name, also before it is owned.
+	return c, env.Controller("profiles").For(Kind.New()).Owns(&corev1.ResourceQuota{}).
+		Watches(&corev1.Namespace{}, &handler.EnqueueRequestForObject{}).
 		Complete(control.Custom(env, Kind, c.sync))
 }
 
@@ -94,15 +97,19 @@ func (c *Controller) sync(ctx context.Context, object *unstructured.Unstructured
 }
 
 func (c *Controller) warnAboutLabels(object *unstructured.Unstructured, e profile.Expansion) {
+	var invalid []string
 	for _, bad := range e.BadLabels {
-		message := fmt.Sprintf("Profile %s: label %s: %v; the quota keeps its last good value",
-			object.GetName(), bad.Label, bad.Err)
-		c.events.Eventf(object, nil, corev1.EventTypeWarning, "InvalidQuotaLabel", "SetQuota", "%s", message)
-		c.env.Warn(message)
+		invalid = append(invalid, fmt.Sprintf("Profile %s: label %s: %v; the quota keeps its last good value",
+			object.GetName(), bad.Label, bad.Err))
 	}
-	for _, warning := range e.Warnings {
-		c.events.Eventf(object, nil, corev1.EventTypeWarning, "QuotaLabelIgnored", "SetQuota", "%s", warning)
-		c.env.Warn(warning)
+	for reason, messages := range map[string][]string{"InvalidQuotaLabel": invalid, "QuotaLabelIgnored": e.Warnings} {
+		for i, message := range messages {
+			// Events that differ only in their text would be merged.
+			c.events.Eventf(object, nil, corev1.EventTypeWarning, reason, fmt.Sprint("ReadLabel", i+1), "%s", message)
+		}
+	}
+	for _, message := range slices.Concat(invalid, e.Warnings) {
+		c.env.Warn(message)
 	}
 }
 

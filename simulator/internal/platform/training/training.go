@@ -85,15 +85,22 @@ func (c controller) run(
 // RunJob creates a Job that has its owner set, unless it exists. It returns Running, Succeeded or Failed.
 func RunJob(ctx context.Context, env control.Env, wanted *batchv1.Job) (string, error) {
 	var present batchv1.Job
-	switch err := env.Client.Get(ctx, client.ObjectKeyFromObject(wanted), &present); {
+	err := env.Client.Get(ctx, client.ObjectKeyFromObject(wanted), &present)
+	if apierrors.IsNotFound(err) {
+		// The cache may lack one that was just made, and quota admission would charge a second creation.
+		err = env.Manager.GetAPIReader().Get(ctx, client.ObjectKeyFromObject(wanted), &present)
+	}
+	switch {
 	case err == nil && control.SameOwner(&present, wanted):
 		return outcomeOf(&present), nil
 	case err == nil:
 		return control.Running, control.ErrTaken
+	case !apierrors.IsNotFound(err):
+		return control.Running, err
 	}
 	env.Mark(wanted)
 	// Create decodes the response into its argument, and replicas share their maps, so send a copy.
-	err := env.Client.Create(ctx, wanted.DeepCopy())
+	err = env.Client.Create(ctx, wanted.DeepCopy())
 	if apierrors.IsInvalid(err) {
 		return control.Failed, err
 	}

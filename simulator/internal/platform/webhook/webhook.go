@@ -29,7 +29,7 @@ type Server struct {
 }
 
 // Setup has a manager serve on a free port of loopback, which its own webhook server cannot pick.
-func Setup(mgr manager.Manager) (*Server, error) {
+func Setup(ctx context.Context, mgr manager.Manager) (*Server, error) {
 	certificate, key, err := cert.GenerateSelfSignedCertKey("127.0.0.1", nil, nil)
 	if err != nil {
 		return nil, err
@@ -43,6 +43,7 @@ func Setup(mgr manager.Manager) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
+	context.AfterFunc(ctx, func() { _ = listener.Close() }) // the manager may never start
 	s := &Server{client: mgr.GetClient(), mux: http.NewServeMux(), address: listener.Addr().String(), ca: certificate}
 	server := &http.Server{Handler: s.mux, ReadHeaderTimeout: time.Minute, ErrorLog: klog.NewStandardLogger("WARNING")}
 	return s, mgr.Add(&manager.Server{Name: "webhooks", Server: server, Listener: listener})
