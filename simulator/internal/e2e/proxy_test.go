@@ -1,9 +1,11 @@
 package e2e
 
 import (
+	"context"
 	"encoding/pem"
 	"io"
 	"log"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -27,8 +29,12 @@ func (c *cluster) proxied(t testing.TB, handle func(w http.ResponseWriter, r *ht
 		handle(w, r, forward)
 	}))
 	server.EnableHTTP2, server.Config.ErrorLog = true, forward.ErrorLog
+	// A client that reconnects at once would otherwise hold Close up with a new watch.
+	requests, endRequests := context.WithCancel(context.Background())
+	server.Config.BaseContext = func(net.Listener) context.Context { return requests }
 	server.StartTLS()
 	t.Cleanup(func() {
+		endRequests()
 		server.CloseClientConnections()
 		server.Close()
 	})

@@ -138,7 +138,7 @@ func (c *Cluster) start(ctx context.Context, end context.CancelCauseFunc) error 
 
 // Hold keeps a started cluster running until ctx ends, or a part of it dies.
 func (c *Cluster) Hold(ctx context.Context) error {
-	if !c.started || ctx.Err() != nil {
+	if interrupted := ctx.Err() != nil; interrupted || !c.started {
 		return nil
 	}
 	kubeconfig := cmp.Or(c.Kubeconfig, filepath.Join(c.out, "kubeconfig"))
