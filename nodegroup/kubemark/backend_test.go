@@ -160,6 +160,8 @@ func TestADeletionLeavesAnotherGroupsNode(t *testing.T) {
 func TestTidyEndsANodeWhoseControllerWasDeletedBeforeItWasSeenToRun(t *testing.T) {
 	f := start(t, hollowPod, controllerFor(fourCores, "g-1"), podFor("g-1"), registered("g-1"))
 	testcheck.NoError(t, f.api.ReplicationControllers(hostNamespace).Delete(t.Context(), "g-1", metav1.DeleteOptions{}))
+	// Tidy must not run while the cache still shows the node running.
+	f.awaitStates(map[string]string{"g-1": "deleting"})
 	f.tidyUntil(objectCounts{})
 }
 
