@@ -138,8 +138,13 @@ func (c *Cluster) start(ctx context.Context, end context.CancelCauseFunc) error 
 
 // Hold keeps a started cluster running until ctx ends, or a part of it dies.
 func (c *Cluster) Hold(ctx context.Context) error {
-	if interrupted := ctx.Err() != nil; interrupted || !c.started {
+	if !c.started {
 		return nil
+	}
+	select {
+	case <-ctx.Done():
+		return nil
+	default:
 	}
 	kubeconfig := cmp.Or(c.Kubeconfig, filepath.Join(c.out, "kubeconfig"))
 	c.print("\nThe cluster stays up until you press Ctrl-C:\n  export KUBECONFIG=" + kubeconfig + "\n")
