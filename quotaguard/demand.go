@@ -147,7 +147,7 @@ func (d *demand) useFreshNodes() {
 		fresh = append(fresh, g.fresh...)
 		// A tenant's pods have the first claim on the nodes that were added for them.
 		if g.Dedicated() && g.byDemand && len(g.fresh) > 0 {
-			place(d.those(d.unplaced, func(pod *candidate) bool { return g.growsFor(pod) }), g.fresh)
+			place(d.those(d.unplaced, g.growsFor), g.fresh)
 			d.unplaced = d.those(d.unplaced, func(pod *candidate) bool { return pod.freshNode == nil })
 		}
 	}

@@ -49,16 +49,16 @@ func newCache(client kubernetes.Interface) *watchCache {
 	core, storage := client.CoreV1(), client.StorageV1()
 	c.add("pods", watch.NewFeed(core.Pods(""), c.pods.read, &c.pods))
 	c.add("nodes", watch.NewFeed(core.Nodes(), trimNode, &c.nodes))
-	c.add("daemonsets", watch.NewFeed(client.AppsV1().DaemonSets(""), trim[*appsv1.DaemonSet], &c.daemonSets))
+	c.add("daemonsets", watch.NewFeed(client.AppsV1().DaemonSets(""), watch.Trim[*appsv1.DaemonSet], &c.daemonSets))
 	c.add("persistentvolumeclaims",
-		watch.NewFeed(core.PersistentVolumeClaims(""), trim[*corev1.PersistentVolumeClaim], &c.claims))
-	c.add("storageclasses", watch.NewFeed(storage.StorageClasses(), trim[*storagev1.StorageClass], &c.classes))
+		watch.NewFeed(core.PersistentVolumeClaims(""), watch.Trim[*corev1.PersistentVolumeClaim], &c.claims))
+	c.add("storageclasses", watch.NewFeed(storage.StorageClasses(), watch.Trim[*storagev1.StorageClass], &c.classes))
 
 	c.volumeFeed = c.add("persistentvolumes",
-		watch.NewFeed(core.PersistentVolumes(), trim[*corev1.PersistentVolume], &c.volumes))
+		watch.NewFeed(core.PersistentVolumes(), watch.Trim[*corev1.PersistentVolume], &c.volumes))
 	c.volumeFeed.makeOptional("a volume's zone does not constrain its pod")
 	c.csiNodeFeed = c.add("csinodes.storage.k8s.io",
-		watch.NewFeed(storage.CSINodes(), trim[*storagev1.CSINode], &c.csiNodes))
+		watch.NewFeed(storage.CSINodes(), watch.Trim[*storagev1.CSINode], &c.csiNodes))
 	c.csiNodeFeed.makeOptional("a node's volume attach limit is not known")
 	return c
 }
@@ -95,11 +95,6 @@ func (f *feed) err() error {
 		return nil
 	}
 	return fmt.Errorf("cannot watch %s: %w", f.resource, err)
-}
-
-func trim[Object metav1.Object](object Object) Object {
-	object.SetManagedFields(nil)
-	return object
 }
 
 func trimNode(node *corev1.Node) *corev1.Node {

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/quotamark/quotamark/builder"
+	"github.com/quotamark/quotamark/internal/instances"
 	"github.com/quotamark/quotamark/internal/manifest"
 	"github.com/quotamark/quotamark/internal/proportional"
 	"github.com/quotamark/quotamark/nodegroup"
@@ -188,16 +189,7 @@ func (w *world) addNode(o *manifest.Object, node *corev1.Node) error {
 	if len(node.Status.Allocatable) == 0 {
 		node.Status.Allocatable = node.Status.Capacity
 	}
-	instance := nodegroup.Instance{
-		Name:     node.Name,
-		NodeName: node.Name,
-		State:    nodegroup.Running,
-		Ordered:  node.CreationTimestamp.Time,
-		Node:     node,
-	}
-	if node.DeletionTimestamp != nil {
-		instance.State = nodegroup.Deleting
-	}
+	instance := instances.Of(node)
 	w.snapshot.Nodes = append(w.snapshot.Nodes, node)
 	group := node.Labels[nodegroup.GroupLabel]
 	w.instances[group] = append(w.instances[group], instance)

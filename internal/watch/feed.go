@@ -115,3 +115,9 @@ func (f *Feed) Err() error {
 	}
 	return nil
 }
+
+// Trim drops an object's managed fields, for a Feed that keeps the rest of it.
+func Trim[Object metav1.Object](object Object) Object {
+	object.SetManagedFields(nil)
+	return object
+}

@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/clock"
 
+	"github.com/quotamark/quotamark/internal/instances"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/nodegroup/internal/objects"
 )
@@ -101,26 +102,16 @@ func isFake(meta *metav1.ObjectMeta) bool { return meta.Annotations[Annotation] 
 
 // Instances lists a group's Nodes. One that KWOK does not run is an error, since
 // it takes quota and is not this backend's to delete.
-func (b *Backend) Instances(group string) (instances []nodegroup.Instance, err error) {
+func (b *Backend) Instances(group string) (listed []nodegroup.Instance, err error) {
 	for _, node := range b.nodes.Indexed(objects.ByGroup, group) {
 		if !isFake(&node.ObjectMeta) {
 			err = fmt.Errorf("node %s has the group's label, but is not a KWOK node; "+
 				"delete it, or give the group another name", node.Name)
 			continue
 		}
-		instance := nodegroup.Instance{
-			Name:     node.Name,
-			NodeName: node.Name,
-			State:    nodegroup.Running,
-			Ordered:  node.CreationTimestamp.Time,
-			Node:     node,
-		}
-		if node.DeletionTimestamp != nil {
-			instance.State = nodegroup.Deleting
-		}
-		instances = append(instances, instance)
+		listed = append(listed, instances.Of(node))
 	}
-	return instances, err
+	return listed, err
 }
 
 // GroupOf finds a node's group by its label.

@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"github.com/quotamark/quotamark/internal/watch"
 	"github.com/quotamark/quotamark/quotaguard"
 )
 
@@ -53,7 +54,7 @@ func NewReader(config *rest.Config) (*Reader, error) {
 		return nil, err
 	}
 	core := client.CoreV1()
-	r := &Reader{namespaces: newResource("namespaces", core.Namespaces(), trimNamespace)}
+	r := &Reader{namespaces: newResource("namespaces", core.Namespaces(), watch.Trim[*corev1.Namespace])}
 	r.sources = append(r.sources, quotaSource{
 		name:     coreSource,
 		resource: newResource("resourcequotas", core.ResourceQuotas(metav1.NamespaceAll), parseCore),
@@ -76,11 +77,6 @@ func NewReader(config *rest.Config) (*Reader, error) {
 		source.items.Equal = func(a, b *parsed) bool { return a.quota.Object == b.quota.Object && a.spec == b.spec }
 	}
 	return r, nil
-}
-
-func trimNamespace(namespace *corev1.Namespace) *corev1.Namespace {
-	namespace.ManagedFields = nil
-	return namespace
 }
 
 // Reading is the quotas of a cluster, and the namespaces that they may cover.
