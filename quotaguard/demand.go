@@ -70,6 +70,7 @@ func (d *demand) selectPods() (selected, dropped []*candidate) {
 	}
 	// A pod that needs another pending pod may still prove hopeless, so its turn comes later.
 	var dependent []*candidate
+	selected = make([]*candidate, 0, len(d.pending))
 	for _, pod := range d.pending {
 		switch {
 		case pod.volumeError != "":
@@ -126,6 +127,7 @@ func (d *demand) admitPods(selected, dropped []*candidate) {
 	for _, pod := range dropped {
 		pod.over = d.admission.admit(pod)
 	}
+	d.eligible = make([]*placement.PendingPod, 0, len(selected))
 	for _, pod := range d.pending {
 		if pod.eligible {
 			d.eligible = append(d.eligible, pod.pending)

@@ -26,7 +26,7 @@ type node struct {
 	// group and instance are nil for a Node of no group.
 	group    *group
 	instance *nodegroup.Instance
-	nodeFacts
+	*nodeFacts
 	// pods holds those that are bound to it or nominated for it.
 	pods  *placement.PodSet
 	payer payer
@@ -56,8 +56,8 @@ type nodeFacts struct {
 	taints                         []corev1.Taint
 }
 
-func factsOf(object, expected, template *corev1.Node) nodeFacts {
-	facts := nodeFacts{object: object, expected: expected}
+func factsOf(object, expected, template *corev1.Node) *nodeFacts {
+	facts := &nodeFacts{object: object, expected: expected}
 	expected = cmp.Or(expected, template)
 	shown := cmp.Or(object, expected)
 	facts.groupLabel = shown.Labels[nodegroup.GroupLabel]
@@ -85,25 +85,32 @@ func isUp(n *corev1.Node) bool {
 
 func readySince(n *corev1.Node) time.Time { return placement.ReadyCondition(n).LastTransitionTime.Time }
 
-// nodeLists holds each group's nodes, and under nil those of no group.
-type nodeLists map[*nodegroup.Spec][]node
+// nodeLists holds what is known of each group's nodes, and under nil of those of no group.
+type nodeLists map[*nodegroup.Spec]knownNodes
+
+type knownNodes struct {
+	template *corev1.Node
+	nodes    []node
+}
 
 // findNodes makes a node of each instance, and of each other Node.
 func (c *cluster) findNodes() {
 	last, lists := c.state.lastNodes(), make(nodeLists, len(c.groups)+1)
 	c.nodes = make(map[string]*node, len(c.Nodes))
 	for _, g := range c.groups {
-		g.template = g.Template(g.Name)
+		known := last[g.Spec]
+		if g.template = known.template; g.template == nil {
+			g.template = g.Template(g.Name)
+		}
 		g.size = nodegroup.Size(g.Instances)
 		g.nodes = make([]node, len(g.Instances))
-		known := last[g.Spec]
 		for i := range g.Instances {
 			instance := &g.Instances[i]
 			g.nodes[i] = node{group: g, instance: instance}
-			g.nodes[i].readFacts(known, i, instance.Node, instance.Expected, g.template)
+			g.nodes[i].readFacts(known.nodes, i, instance.Node, instance.Expected, g.template)
 			c.nodes[instance.NodeName] = &g.nodes[i]
 		}
-		lists[g.Spec] = g.nodes
+		lists[g.Spec] = knownNodes{g.template, g.nodes}
 	}
 	isInstance := func(object *corev1.Node) bool { return c.nodes[object.Name] != nil }
 	others := slices.DeleteFunc(slices.Clone(c.Nodes), isInstance)
@@ -111,10 +118,10 @@ func (c *cluster) findNodes() {
 	others = slices.CompactFunc(others, func(a, b *corev1.Node) bool { return a.Name == b.Name })
 	c.ungrouped = make([]node, len(others))
 	for i, object := range others {
-		c.ungrouped[i].readFacts(last[nil], i, object, nil, object)
+		c.ungrouped[i].readFacts(last[nil].nodes, i, object, nil, object)
 		c.nodes[object.Name] = &c.ungrouped[i]
 	}
-	lists[nil] = c.ungrouped
+	lists[nil] = knownNodes{nodes: c.ungrouped}
 	c.state.keepNodes(lists)
 }
 
@@ -169,7 +176,7 @@ func (c *cluster) findExamples() {
 	}
 	c.daemonSets = placement.NewDaemonSets(c.DaemonSets, c.options.ForceDaemonSets)
 	for _, g := range c.groups {
-		var started []*placement.Node
+		started := make([]*placement.Node, 0, len(g.nodes))
 		for i := range g.nodes {
 			n := &g.nodes[i]
 			if n.placement != nil && n.instance.State != nodegroup.Deleting && !c.options.HasStartupTaint(n.taints) {

@@ -37,6 +37,7 @@ type candidate struct {
 
 func (c *cluster) collectPending() {
 	candidates := make([]candidate, len(c.pods.unbound))
+	c.pending = make([]*candidate, 0, len(candidates))
 	for i, pod := range c.pods.unbound {
 		candidates[i] = candidate{Pod: pod, shape: pod.shape, namespace: c.namespaces[pod.Namespace]}
 		switch {

@@ -3,6 +3,7 @@ package quotaguard
 import (
 	"cmp"
 	"maps"
+	"slices"
 )
 
 // usage counts the pods that have a node or are nominated for one. It never changes.
@@ -53,9 +54,13 @@ func (u *usage) payerOn(node string) payer { return cmp.Or(u.counted[node].payer
 
 // lessExpired leaves out the pods that are past their deletion grace period.
 func (u *usage) lessExpired(c *cluster) *usage {
+	isExpired := func(pod *Pod) bool { return pod.node != "" && !pod.isCharged(c.Now) }
+	if !slices.ContainsFunc(c.pods.notRunning, isExpired) {
+		return u
+	}
 	edit := u.edit()
 	for _, pod := range c.pods.notRunning {
-		if pod.node != "" && !pod.isCharged(c.Now) {
+		if isExpired(pod) {
 			edit.add(pod, c.payerOn(pod.node), -1)
 		}
 	}

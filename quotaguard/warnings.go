@@ -25,7 +25,7 @@ func (v *Verdict) Warnings() (warnings []string) {
 	for _, q := range c.quotas {
 		warnings = append(warnings, q.keysWithoutEffect()...)
 	}
-	chargedPods := sync.OnceValue(c.chargedPodsByNamespace)
+	chargedPods := sync.OnceValue(c.podsOffOwnNodes)
 	for _, g := range c.groups {
 		for _, warning := range c.groupWarnings(g, chargedPods) {
 			warnings = append(warnings, "group "+g.Name+": "+warning)
@@ -178,12 +178,15 @@ func (g *group) unnamedResources() (warnings []string) {
 	return warnings
 }
 
-// chargedPodsByNamespace walks all pods that have a node.
-func (c *cluster) chargedPodsByNamespace() map[string][]*Pod {
+// podsOffOwnNodes finds, by namespace, the pods that are in some quota's footprint.
+func (c *cluster) podsOffOwnNodes() map[string][]*Pod {
 	byNamespace := map[string][]*Pod{}
-	for _, onNode := range c.pods.byNode {
+	for name, onNode := range c.pods.byNode {
+		payer := c.payerOn(name)
+		isCharged := func(q *quota) bool { return len(q.owns) > 0 && !c.pays(q, payer) }
 		for _, pod := range onNode.pods {
-			if pod.node != "" && pod.isCharged(c.Now) {
+			ns := c.namespaces[pod.Namespace]
+			if ns != nil && pod.node != "" && pod.isCharged(c.Now) && slices.ContainsFunc(ns.quotas, isCharged) {
 				byNamespace[pod.Namespace] = append(byNamespace[pod.Namespace], pod)
 			}
 		}

@@ -150,10 +150,11 @@ func (c *Cluster) vectorOf(pods int, requests resources.Amounts) vector {
 // freeOn is what a node's own pods leave of it.
 func (c *Cluster) freeOn(node *Node) vector {
 	free := make(vector, len(c.resourceNames))
+	requests := node.Pods.Requests()
 	for i, name := range c.resourceNames {
-		free[i] = node.allocatable.Get(name)
+		free[i] = node.allocatable.Get(name) - requests.Get(name)
 	}
-	free.subtract(c.vectorOf(len(node.Pods.All()), node.Pods.Requests()))
+	free[0] -= int64(len(node.Pods.All()))
 	return free
 }
 

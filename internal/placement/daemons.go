@@ -94,9 +94,10 @@ func ownerOf(pod *Pod) types.NamespacedName {
 }
 
 // Observe picks the newest of a group's started nodes that can show what a new one will run. There may be none.
+// It changes the slice.
 func (d *DaemonSets) Observe(nodes []*Node, now time.Time) *Example {
 	var node *Node
-	nodes = slices.DeleteFunc(slices.Clone(nodes), func(n *Node) bool { return !n.isExample(now) })
+	nodes = slices.DeleteFunc(nodes, func(n *Node) bool { return !n.isExample(now) })
 	for _, n := range nodes {
 		if node == nil || n.ReadySince.After(node.ReadySince) {
 			node = n

@@ -24,6 +24,9 @@ type Accept func(pod *PendingPod) []int
 // NewPacker returns a Packer that tries the nodes in this order.
 func (s *Simulation) NewPacker(nodes ...*Node) *Packer {
 	p := &Packer{simulation: s, nodes: make([]*nodeState, len(nodes)), nextAllowed: map[*class]*cursor{}}
+	if len(s.nodes) == 0 {
+		s.nodes = make(map[*Node]*nodeState, len(nodes)+1)
+	}
 	for i, node := range nodes {
 		p.nodes[i] = s.stateOf(node)
 	}

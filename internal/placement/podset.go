@@ -2,7 +2,6 @@ package placement
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/quotamark/quotamark/internal/resources"
@@ -17,10 +16,10 @@ type PodSet struct {
 	daemons []*Pod
 	// withAntiAffinity holds those that can keep a pending pod away.
 	withAntiAffinity []*Pod
-	requests         resources.Amounts
+	requests         resources.Packed
 }
 
-var noPods = &PodSet{requests: resources.Amounts{}}
+var noPods = &PodSet{}
 
 func (s *PodSet) orEmpty() *PodSet { return cmp.Or(s, noPods) }
 
@@ -28,7 +27,7 @@ func (s *PodSet) orEmpty() *PodSet { return cmp.Or(s, noPods) }
 func (s *PodSet) All() []*Pod { return s.orEmpty().all }
 
 // Requests is what the pods take of their node.
-func (s *PodSet) Requests() resources.Amounts { return s.orEmpty().requests }
+func (s *PodSet) Requests() *resources.Packed { return &s.orEmpty().requests }
 
 // HasOnlyDaemons reports whether cluster-autoscaler would call the node empty.
 func (s *PodSet) HasOnlyDaemons() bool { return len(s.All()) == len(s.orEmpty().daemons) }
@@ -44,11 +43,11 @@ func (s *PodSet) With(pods ...*Pod) *PodSet {
 		labels:           append(make([]podLabels, 0, len(s.all)+len(pods)), s.labels...),
 		daemons:          slices.Clip(s.daemons),
 		withAntiAffinity: slices.Clip(s.withAntiAffinity),
-		requests:         maps.Clone(s.requests),
+		requests:         s.requests,
 	}
 	for _, pod := range pods {
 		next.labels = append(next.labels, labelsOf(pod))
-		next.requests.Add(pod.Spec.Requests, 1)
+		next.requests = next.requests.Plus(pod.Spec.Requests)
 		if pod.IsDaemon() {
 			next.daemons = append(next.daemons, pod)
 		}
@@ -71,7 +70,7 @@ func (s *PodSet) Without(pods ...*Pod) *PodSet {
 		all:              rest(s.all),
 		daemons:          rest(s.daemons),
 		withAntiAffinity: rest(s.withAntiAffinity),
-		requests:         maps.Clone(s.requests),
+		requests:         s.requests,
 	}
 	next.labels = make([]podLabels, 0, len(next.all))
 	for i, pod := range s.all {
@@ -80,7 +79,8 @@ func (s *PodSet) Without(pods ...*Pod) *PodSet {
 		}
 	}
 	for _, pod := range pods {
-		if exact := next.requests.Subtract(pod.Spec.Requests); !exact {
+		var exact bool
+		if next.requests, exact = next.requests.Minus(pod.Spec.Requests); !exact {
 			return noPods.With(next.all...)
 		}
 	}

@@ -3,6 +3,7 @@
 package resources
 
 import (
+	"maps"
 	"math"
 	"math/bits"
 
@@ -32,16 +33,6 @@ func (a Amounts) Add(other Amounts, times int) {
 	for name, value := range other {
 		a[name] = Sum(a[name], Times(value, times))
 	}
-}
-
-// Subtract takes away what was added before. If a sum has saturated, the result is not exact.
-func (a Amounts) Subtract(other Amounts) (exact bool) {
-	exact = true
-	for name, value := range other {
-		exact = exact && a[name] < Max
-		a[name] -= value
-	}
-	return exact
 }
 
 // Times multiplies an amount by a count. Neither may be negative.
@@ -91,7 +82,7 @@ func Quantity(name corev1.ResourceName, value int64) resource.Quantity {
 	}
 }
 
-// Packed is Amounts that are only read, with the common resources in place. Reading thousands
+// Packed is Amounts that never change, with the common resources in place. Reading thousands
 // of small maps that are spread over the heap takes longer than all that is done with them.
 type Packed struct {
 	cpu, memory, storage, pods int64
@@ -133,4 +124,36 @@ func (p *Packed) Get(name corev1.ResourceName) int64 {
 		return *field
 	}
 	return p.others[name]
+}
+
+// Plus returns the sum.
+func (p Packed) Plus(more Amounts) Packed {
+	return p.combine(more, Sum)
+}
+
+// Minus takes away what was added before. If a sum has saturated, the result is not exact.
+func (p Packed) Minus(less Amounts) (_ Packed, exact bool) {
+	exact = true
+	rest := p.combine(less, func(sum, part int64) int64 {
+		exact = exact && sum < Max
+		return sum - part
+	})
+	return rest, exact
+}
+
+func (p Packed) combine(other Amounts, operation func(a, b int64) int64) Packed {
+	shared := true
+	for name, value := range other {
+		if field := p.field(name); field != nil {
+			*field = operation(*field, value)
+			continue
+		}
+		if shared {
+			own := make(Amounts, len(p.others)+1)
+			maps.Copy(own, p.others)
+			p.others, shared = own, false
+		}
+		p.others[name] = operation(p.others[name], value)
+	}
+	return p
 }

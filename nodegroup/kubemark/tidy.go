@@ -33,17 +33,17 @@ func (b *Backend) Tidy(ctx context.Context) error {
 		}
 	}
 	b.mu.Lock()
-	before := b.registered.Union(b.lost)
-	b.lost.Clear()
+	before, lost := b.registered, b.lost
+	b.lost = sets.New[string]()
 	b.mu.Unlock()
 
-	registered := sets.New[string]()
-	var running []*corev1.Node
+	registered := make(sets.Set[string], len(before))
+	running := make([]*corev1.Node, 0, len(before))
 	for _, group := range b.groups {
 		instances, _ := b.Instances(group.Name) // what could be listed is still worth tidying
 		for _, instance := range instances {
 			var err error
-			known := before.Has(instance.NodeName)
+			known := before.Has(instance.NodeName) || lost.Has(instance.NodeName)
 			switch node := instance.Node; {
 			case instance.State == nodegroup.Running:
 				registered.Insert(node.Name)

@@ -146,11 +146,14 @@ func (g *Gate) Refresh(ctx context.Context) (Reading, error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 
-	book, ledgerErr := g.readLedger(ctx)
-	readQuotas := g.cluster.Quotas.Cached
-	if g.refused {
-		readQuotas = g.cluster.Quotas.Read
+	readQuotas := g.cluster.Quotas.Read
+	if !g.refused {
+		// A watch may lag in any case, so these need not wait for the ledger and the nodes.
+		cached := make(chan source.Reading, 1)
+		go func() { cached <- g.cluster.Quotas.Cached(ctx) }()
+		readQuotas = func(context.Context) source.Reading { return <-cached }
 	}
+	book, ledgerErr := g.readLedger(ctx)
 	s, health := g.read(ctx, ledgerErr, readQuotas)
 	s.History = g.round.History()
 	// A standby refuses every request, so it must not invite any, guard or no guard.

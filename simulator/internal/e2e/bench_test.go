@@ -115,7 +115,8 @@ func BenchmarkProvider(b *testing.B) {
 	}
 }
 
-const refreshes = 20
+// refreshes is enough for several garbage collections to fall into the mean.
+const refreshes = 50
 
 func (f *fleet) benchRefresh(b *testing.B, p provider) time.Duration {
 	timed := []func() time.Duration{p.timeRefresh}

@@ -79,7 +79,7 @@ func (l *Loop) isUnderused(n *node) bool {
 		return true
 	}
 	size, requested := resources.From(n.Object.Status.Allocatable), n.Pods.Requests()
-	used := func(name corev1.ResourceName) float64 { return float64(requested[name]) / float64(size[name]) }
+	used := func(name corev1.ResourceName) float64 { return float64(requested.Get(name)) / float64(size[name]) }
 	for _, name := range slices.Sorted(maps.Keys(size)) {
 		if strings.HasSuffix(string(name), "/gpu") {
 			return used(name) < l.settings.GPUThreshold
