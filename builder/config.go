@@ -76,11 +76,13 @@ type Node struct {
 
 // GPU is a node's accelerators.
 type GPU struct {
-	// Type is the value of the GPU label.
+	// Type is the value of the GPU label or, with a driver, each device's productName.
 	Type  string `json:"type"`
 	Count int64  `json:"count" jsonschema:"minimum=1"`
 	// Resource defaults to nvidia.com/gpu.
 	Resource corev1.ResourceName `json:"resource,omitempty"`
+	// Driver offers the GPUs through dynamic resource allocation, in place of the resource and the label.
+	Driver string `json:"driver,omitempty"`
 }
 
 func (g *GPU) resource() corev1.ResourceName {
@@ -103,7 +105,9 @@ func (c *Config) Specs() []*nodegroup.Spec {
 		}
 		maps.Copy(spec.Resources, group.Node.Resources)
 		maps.Copy(spec.Labels, group.Node.Labels)
-		if gpu := group.Node.GPU; gpu != nil {
+		if gpu := group.Node.GPU; gpu != nil && gpu.Driver != "" {
+			spec.Devices = nodegroup.Devices{Driver: gpu.Driver, Product: gpu.Type, Count: int(gpu.Count)}
+		} else if gpu != nil {
 			spec.Labels[c.gpuLabel()] = gpu.Type
 			spec.Resources[gpu.resource()] = *resource.NewQuantity(gpu.Count, resource.DecimalSI)
 		}

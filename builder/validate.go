@@ -1,6 +1,7 @@
 package builder
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -8,11 +9,13 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/util/validation"
 	corehelper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
 
 	"github.com/quotamark/quotamark/internal/caoptions"
+	"github.com/quotamark/quotamark/internal/dra"
 	"github.com/quotamark/quotamark/internal/typo"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/nodegroup/kubemark"
@@ -25,7 +28,11 @@ const (
 	maxNameLength = 54
 )
 
-const oneTenant = "give either namespace or clusterQuota, or leave tenant out for a shared group"
+const oneTenant = "give either namespace, clusterQuota or clusterQueue, or leave tenant out for a shared group"
+
+var reservedLabels = []string{
+	nodegroup.GroupLabel, nodegroup.TenantLabel, corev1.LabelHostname, dra.DriverLabel, dra.CountLabel,
+}
 
 type fieldError struct{ field, cause string }
 
@@ -57,6 +64,8 @@ func (c *Config) Validate() error {
 	return errors.Join(errs...)
 }
 
+func kindOf(tenant nodegroup.Tenant) string { return strings.Replace(tenant.Kind(), "Q", " q", 1) }
+
 func groupField(i int, name string) string { return fmt.Sprintf("nodeGroups[%d].%s", i, name) }
 
 func (c *Config) fieldErrors() (errs fieldErrors) {
@@ -74,8 +83,8 @@ func (c *Config) fieldErrors() (errs fieldErrors) {
 		names[group.Name] = i
 		if tenant := group.Tenant; tenant != nil {
 			if other, seen := tenants[tenant.Name()]; seen && other != *tenant {
-				errs.add(groupField(i, "tenant"), "%q names both a namespace and a cluster quota, "+
-					"whose nodes would carry the same label; rename one", tenant.Name())
+				errs.add(groupField(i, "tenant"), "%q names both a %s and a %s, "+
+					"whose nodes would carry the same label; rename one", tenant.Name(), kindOf(other), kindOf(*tenant))
 			}
 			tenants[tenant.Name()] = *tenant
 		}
@@ -120,11 +129,12 @@ func (g *NodeGroup) fieldErrors() (errs fieldErrors) {
 		errs.add("minSize", "minSize %d is above maxSize %d", g.MinSize, g.MaxSize)
 	}
 	if t := g.Tenant; t != nil {
-		if (t.Namespace == "") == (t.ClusterQuota == "") {
+		if t.Name() == "" || t.Name() != cmp.Or(t.Namespace, t.ClusterQuota, t.ClusterQueue) {
 			errs.add("tenant", oneTenant)
 		}
 		errs.check("tenant.namespace", t.Namespace, content.IsLabelValue(t.Namespace))
 		errs.check("tenant.clusterQuota", t.ClusterQuota, content.IsLabelValue(t.ClusterQuota))
+		errs.check("tenant.clusterQueue", t.ClusterQueue, content.IsLabelValue(t.ClusterQueue))
 	}
 	errs.oneOf("rounding", g.Rounding, roundDown, roundUp)
 	errs.oneOf("backend", g.Backend, Kubemark, Kwok)
@@ -137,8 +147,9 @@ func (n *Node) fieldErrors(gpuLabel string) fieldErrors {
 		field := "node.labels[" + key + "]"
 		errs.check(field, key, content.IsLabelKey(key))
 		errs.check(field, n.Labels[key], content.IsLabelValue(n.Labels[key]))
-		reserved := key == nodegroup.GroupLabel || key == nodegroup.TenantLabel || key == corev1.LabelHostname
-		if reserved || (key == gpuLabel && n.GPU != nil) {
+		if key == gpuLabel && n.GPU != nil && n.GPU.Driver != "" {
+			errs.add(field, "cluster-autoscaler never finds a node Ready that has this label and a driver; remove it")
+		} else if slices.Contains(reservedLabels, key) || (key == gpuLabel && n.GPU != nil) {
 			errs.add(field, "the provider sets this label; remove it")
 		}
 	}
@@ -157,22 +168,45 @@ func (n *Node) fieldErrors(gpuLabel string) fieldErrors {
 			errs.add(field, "duplicate taint %s; keep one", taint.ToString())
 		}
 	}
-	if gpu := n.GPU; gpu != nil {
-		if gpu.Type == "" {
-			errs.add("node.gpu.type", "is required, such as nvidia-tesla-v100")
-		}
-		errs.check("node.gpu.type", gpu.Type, content.IsLabelValue(gpu.Type))
-		if gpu.Count < 1 {
-			errs.add("node.gpu.count", "must be at least 1; leave gpu out for a node with none")
-		}
-		if !corehelper.IsExtendedResourceName(gpu.resource()) {
-			errs.add("node.gpu.resource", "%q is not an extended resource name, such as amd.com/gpu", gpu.Resource)
-		}
-		if _, twice := n.Resources[gpu.resource()]; twice {
-			errs.add("node.resources["+string(gpu.resource())+"]", "node.gpu sets this resource; remove it here")
-		}
+	if n.GPU != nil {
+		n.checkGPU(&errs)
 	}
 	return errs
+}
+
+func (n *Node) checkGPU(errs *fieldErrors) {
+	gpu := n.GPU
+	if gpu.Type == "" {
+		errs.add("node.gpu.type", "is required, such as nvidia-tesla-v100")
+	}
+	if gpu.Count < 1 {
+		errs.add("node.gpu.count", "must be at least 1; leave gpu out for a node with none")
+	}
+	if _, twice := n.Resources[gpu.resource()]; twice {
+		errs.add("node.resources["+string(gpu.resource())+"]", "node.gpu sets this resource; remove it here")
+	}
+	if gpu.Driver != "" {
+		gpu.checkDevices(errs)
+		return
+	}
+	errs.check("node.gpu.type", gpu.Type, content.IsLabelValue(gpu.Type))
+	if !corehelper.IsExtendedResourceName(gpu.resource()) {
+		errs.add("node.gpu.resource", "%q is not an extended resource name, such as amd.com/gpu", gpu.Resource)
+	}
+}
+
+func (g *GPU) checkDevices(errs *fieldErrors) {
+	problems := append(validation.IsDNS1123Subdomain(g.Driver), content.IsLabelValue(g.Driver)...)
+	errs.check("node.gpu.driver", g.Driver, problems)
+	if len(g.Type) > resourceapi.DeviceAttributeMaxValueLength {
+		errs.add("node.gpu.type", "is longer than %d characters", resourceapi.DeviceAttributeMaxValueLength)
+	}
+	if g.Count > dra.MaxDevices {
+		errs.add("node.gpu.count", "%d devices, and a ResourceSlice holds %d", g.Count, dra.MaxDevices)
+	}
+	if g.Resource != "" {
+		errs.add("node.gpu.resource", "give resource or driver, not both; a DeviceClass names a driver's resource")
+	}
 }
 
 func (n *Node) resourceErrors() (errs fieldErrors) {

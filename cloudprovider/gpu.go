@@ -1,6 +1,13 @@
 package cloudprovider
 
-import corev1 "k8s.io/api/core/v1"
+import (
+	"cmp"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/quotamark/quotamark/internal/dra"
+	"github.com/quotamark/quotamark/nodegroup"
+)
 
 // DefaultGPUResource is the resource of a GPU whose group names no other.
 const DefaultGPUResource corev1.ResourceName = "nvidia.com/gpu"
@@ -9,6 +16,8 @@ const DefaultGPUResource corev1.ResourceName = "nvidia.com/gpu"
 type GPUConfig struct {
 	Label, Type string
 	Resource    corev1.ResourceName
+	// Driver is set, in place of Resource, if they are offered through dynamic resource allocation.
+	Driver string
 }
 
 // GPULabel is the key of the label that holds a node's GPU type.
@@ -18,7 +27,7 @@ func (p *Provider) GPULabel() string { return p.config.GPULabel }
 func (p *Provider) GetAvailableGPUTypes() map[string]struct{} {
 	types := map[string]struct{}{"nvidia-tesla-k80": {}, "nvidia-tesla-p100": {}, "nvidia-tesla-v100": {}}
 	for _, group := range p.groups {
-		if name := group.spec.Labels[p.config.GPULabel]; name != "" {
+		if name := cmp.Or(group.spec.Labels[p.config.GPULabel], group.spec.Devices.Product); name != "" {
 			types[name] = struct{}{}
 		}
 	}
@@ -27,6 +36,13 @@ func (p *Provider) GetAvailableGPUTypes() map[string]struct{} {
 
 // GetNodeGpuConfig returns nil for a node that has no GPU.
 func (p *Provider) GetNodeGpuConfig(node *corev1.Node) *GPUConfig {
+	if driver := node.Labels[dra.DriverLabel]; driver != "" {
+		config := &GPUConfig{Label: p.config.GPULabel, Driver: driver}
+		if group := p.byName[node.Labels[nodegroup.GroupLabel]]; group != nil {
+			config.Type = group.spec.Devices.Product
+		}
+		return config
+	}
 	gpuType, labelled := node.Labels[p.config.GPULabel]
 	config := &GPUConfig{Label: p.config.GPULabel, Type: gpuType, Resource: DefaultGPUResource}
 	for _, name := range append([]corev1.ResourceName{DefaultGPUResource}, p.config.GPUResources...) {

@@ -6,8 +6,10 @@ import (
 	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
+	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/klog/v2"
 
+	"github.com/quotamark/quotamark/internal/dra"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/quotaguard"
 )
@@ -53,6 +55,14 @@ func (g *NodeGroup) Debug() string {
 // TemplateNodeInfo returns the Node that the group would add, which lets it grow from zero.
 func (g *NodeGroup) TemplateNodeInfo() *corev1.Node {
 	return g.spec.Template(g.spec.Name + "-template")
+}
+
+// TemplateResourceSlices returns the devices that the template would publish.
+func (g *NodeGroup) TemplateResourceSlices() []*resourceapi.ResourceSlice {
+	if slice := dra.SliceOf(g.TemplateNodeInfo(), g.spec.Devices.Product); slice != nil {
+		return []*resourceapi.ResourceSlice{slice}
+	}
+	return nil
 }
 
 // IncreaseSize orders delta more nodes, all or none, and does not wait for them.

@@ -160,7 +160,8 @@ func TestGPUs(t *testing.T) {
 	testcheck.Equal(t, "a node with no GPU", nil, f.GetNodeGpuConfig(&corev1.Node{}))
 	node := f.g.TemplateNodeInfo()
 	testcheck.Equal(t, "before it shows its GPUs",
-		&GPUConfig{"accelerator", "h100", "nvidia.com/gpu"}, f.GetNodeGpuConfig(node))
+		&GPUConfig{Label: "accelerator", Type: "h100", Resource: "nvidia.com/gpu"}, f.GetNodeGpuConfig(node))
 	node.Status.Allocatable["amd.com/gpu"] = resource.MustParse("1")
-	testcheck.Equal(t, "once it does", &GPUConfig{"accelerator", "h100", "amd.com/gpu"}, f.GetNodeGpuConfig(node))
+	testcheck.Equal(t, "once it does",
+		&GPUConfig{Label: "accelerator", Type: "h100", Resource: "amd.com/gpu"}, f.GetNodeGpuConfig(node))
 }

@@ -3,11 +3,14 @@ package nodegroup
 import (
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/quotamark/quotamark/internal/dra"
 )
 
 const (
@@ -15,7 +18,7 @@ const (
 	GroupLabel = "autoscaling.k8s.io/nodegroup"
 	// TenantLabel holds the tenant's name on dedicated nodes, as a label and as a taint.
 	TenantLabel = "quotamark/tenant"
-	// TenantKindLabel says whether that tenant is a namespace or a clusterQuota.
+	// TenantKindLabel says whether that tenant is a namespace, a clusterQuota or a clusterQueue.
 	TenantKindLabel = "quotamark/tenant-kind"
 	// ReservedTaint keeps a new node for the pods that justified it. Its value names the grant.
 	ReservedTaint = "startup-taint.cluster-autoscaler.kubernetes.io/quotamark-reserved"
@@ -28,19 +31,30 @@ const (
 type Tenant struct {
 	// Namespace is the name of a namespace.
 	Namespace string `json:"namespace,omitempty"`
-	// ClusterQuota is the name of a KubeSphere or OpenShift cluster quota.
+	// ClusterQuota is the name of a KubeSphere, OpenShift or Capsule cluster quota.
 	ClusterQuota string `json:"clusterQuota,omitempty"`
+	// ClusterQueue is the name of a Kueue ClusterQueue.
+	ClusterQueue string `json:"clusterQueue,omitempty"`
 }
 
-// Name is the namespace's or the cluster quota's name, or "" for no tenant.
-func (t Tenant) Name() string { return t.Namespace + t.ClusterQuota }
+// Name is whichever of the names is set, or "" for no tenant.
+func (t Tenant) Name() string { return t.Namespace + t.ClusterQuota + t.ClusterQueue }
 
 // Kind is the value of TenantKindLabel.
 func (t Tenant) Kind() string {
-	if t.ClusterQuota != "" {
+	switch {
+	case t.ClusterQuota != "":
 		return "clusterQuota"
+	case t.ClusterQueue != "":
+		return "clusterQueue"
 	}
 	return "namespace"
+}
+
+// Devices is the GPUs that a node offers through dynamic resource allocation. The zero value is none.
+type Devices struct {
+	Driver, Product string
+	Count           int
 }
 
 // Spec describes a group. It must not change once it is in use.
@@ -57,6 +71,8 @@ type Spec struct {
 	Resources corev1.ResourceList
 	Labels    map[string]string
 	Taints    []corev1.Taint
+	// Devices are published as a ResourceSlice. They can limit the group too.
+	Devices Devices
 }
 
 // Dedicated reports whether the group belongs to one tenant.
@@ -76,6 +92,12 @@ func (s *Spec) Template(name string) *corev1.Node {
 		labels[TenantKindLabel] = s.Tenant.Kind()
 	}
 
+	var annotations map[string]string
+	if devices := s.Devices; devices.Count > 0 {
+		labels[dra.DriverLabel], labels[dra.CountLabel] = devices.Driver, strconv.Itoa(devices.Count)
+		annotations = map[string]string{dra.ProductAnnotation: devices.Product}
+	}
+
 	// CPU and memory default to those of a stock hollow node.
 	capacity := corev1.ResourceList{
 		corev1.ResourceCPU:              resource.MustParse("1"),
@@ -86,7 +108,7 @@ func (s *Spec) Template(name string) *corev1.Node {
 	maps.Copy(capacity, s.Resources.DeepCopy())
 
 	return &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels},
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels, Annotations: annotations},
 		Spec:       corev1.NodeSpec{ProviderID: ProviderIDPrefix + name, Taints: slices.Clone(s.Taints)},
 		Status: corev1.NodeStatus{
 			Capacity:    capacity,

@@ -1,9 +1,13 @@
 package quotaguard
 
 import (
+	"maps"
+	"slices"
+
 	"k8s.io/kubernetes/pkg/quota/v1/evaluator/core"
 	"k8s.io/utils/clock"
 
+	"github.com/quotamark/quotamark/internal/queues"
 	"github.com/quotamark/quotamark/internal/resources"
 )
 
@@ -20,6 +24,9 @@ func (r *podRule) inScope(s *shape) bool {
 type admission struct {
 	// accounts is by a quota's index.
 	accounts []account
+	// queued is what the queues' pods use.
+	queued queues.Usage
+	claimAdmission
 }
 
 // costTable holds what each shape is charged, by key. That is nil outside the scopes.
@@ -36,10 +43,11 @@ type account struct {
 }
 
 func newAdmission(c *cluster) *admission {
-	a := &admission{accounts: make([]account, len(c.quotas))}
-	if len(c.pods.unbound) == 0 {
+	a := &admission{make([]account, len(c.quotas)), maps.Clone(c.queuedPods), newClaimAdmission(c)}
+	if len(c.pods.unbound)+len(c.Requests.Requests)+len(c.Requests.Buffers) == 0 {
 		return a
 	}
+	claims := a.existing()
 	costs := map[*podRule]costTable{}
 	for i, q := range c.quotas {
 		if costs[q.podRule] == nil {
@@ -50,6 +58,7 @@ func newAdmission(c *cluster) *admission {
 			for charge, pods := range c.usage.byNamespace[name] {
 				a.accounts[i].charge(charge.shape, pods)
 			}
+			a.accounts[i].chargeClaims(claims[name])
 		}
 	}
 	return a
@@ -62,7 +71,7 @@ func (acc *account) cost(s *shape) []int64 {
 	}
 	if acc.inScope(s) {
 		for _, key := range acc.keys {
-			cost = append(cost, s.usage[key])
+			cost = append(cost, s.chargedBy(acc.podRule).usage[key])
 		}
 	}
 	acc.costs[s] = cost
@@ -85,21 +94,100 @@ func (acc *account) charge(s *shape, pods int) {
 	}
 }
 
-// admit charges a pod to every quota that covers it, or returns the limit that it would pass.
-func (a *admission) admit(pod *candidate) *Footprint {
-	if pod.namespace == nil {
-		return nil
+// claimCost is 0 for a quota with scopes, which match no claim.
+func (acc *account) claimCost(i int, claims resources.Amounts) int64 {
+	if len(acc.scopes) > 0 {
+		return 0
 	}
-	for _, q := range pod.namespace.quotas {
-		acc := &a.accounts[q.index]
-		for i, cost := range acc.cost(pod.shape) {
-			if cost > 0 && acc.used[i]+cost > acc.hard[i] {
-				return acc.refuse(i)
-			}
+	return claims[acc.keys[i]]
+}
+
+func (acc *account) chargeClaims(claims resources.Amounts) {
+	for i := 0; claims != nil && i < len(acc.keys); i++ {
+		acc.used[i], acc.refusal = resources.Sum(acc.used[i], acc.claimCost(i, claims)), nil
+	}
+}
+
+// check returns the limit that a pod would pass, together with some claims.
+func (acc *account) check(s *shape, claims resources.Amounts) *Footprint {
+	if acc.refusesAll() {
+		return &Footprint{Quota: acc.Quota}
+	}
+	for i, cost := range acc.cost(s) {
+		if claims != nil {
+			cost = resources.Sum(cost, acc.claimCost(i, claims))
+		}
+		if cost > 0 && acc.used[i]+cost > acc.hard[i] {
+			return acc.refuse(i)
 		}
 	}
-	for _, q := range pod.namespace.quotas {
+	return nil
+}
+
+// admit charges a pod and its claims to every quota and queue that covers it, or returns the limit that it would pass.
+func (a *admission) admit(pod *candidate) *Footprint {
+	quotas := pod.namespace.allQuotas()
+	if over := a.checkQuotas(quotas, pod.shape, nil); over != nil {
+		pod.refused = over.Key != ""
+		return over
+	}
+	claims, claimCost := a.uncharged(pod.Pod)
+	if claimCost != nil {
+		if over := a.checkQuotas(quotas, pod.shape, claimCost); over != nil {
+			pod.heldBack = slices.Contains(claims, nil)
+			return over
+		}
+	}
+	if over := a.admitToQueues(pod); over != nil {
+		return over
+	}
+	for _, q := range quotas {
 		a.accounts[q.index].charge(pod.shape, 1)
+		a.accounts[q.index].chargeClaims(claimCost)
+	}
+	a.charged.Insert(claims...)
+	return nil
+}
+
+func (a *admission) checkQuotas(quotas []*quota, s *shape, claims resources.Amounts) *Footprint {
+	for _, q := range quotas {
+		if over := a.accounts[q.index].check(s, claims); over != nil {
+			return over
+		}
 	}
 	return nil
+}
+
+func (a *admission) admitToQueues(pod *candidate) *Footprint {
+	if len(pod.queues) == 0 {
+		return nil
+	}
+	admitted := pod.shape.asAdmitted(nil)
+	for _, q := range pod.queues {
+		if q.Err != nil {
+			return &Footprint{Quota: a.queues[q].quota}
+		}
+		if short := a.queued.Check(q, admitted); short != nil {
+			pod.heldBack = q.Object.Kind == queues.VolcanoQueue
+			return new(a.queues[q].footprint(*short))
+		}
+	}
+	for _, q := range pod.queues {
+		a.queued.Charge(q, admitted, 1)
+	}
+	return nil
+}
+
+// checkpoint returns a function that takes back what a namespace's pods are charged from now on.
+func (a *admission) checkpoint(ns *namespace) (undo func()) {
+	queued, charged, used := maps.Clone(a.queued), a.charged.Clone(), map[*quota][]int64{}
+	for _, q := range ns.allQuotas() {
+		used[q] = slices.Clone(a.accounts[q.index].used)
+	}
+	return func() {
+		a.queued, a.charged = queued, charged
+		for q, before := range used {
+			a.accounts[q.index].used, a.accounts[q.index].refusal = before, nil
+		}
+	}
 }

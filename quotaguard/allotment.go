@@ -1,9 +1,6 @@
 package quotaguard
 
-import (
-	"github.com/quotamark/quotamark/internal/placement"
-	"github.com/quotamark/quotamark/internal/resources"
-)
+import "github.com/quotamark/quotamark/internal/placement"
 
 // allotment adds nodes to several groups at once, so that they draw on their
 // common budgets and their common pods only once.
@@ -11,8 +8,8 @@ type allotment struct {
 	*demand
 	simulation *placement.Simulation
 	groups     map[*group]*allotted
-	// spent is what the added nodes cost.
-	spent map[*quota]resources.Amounts
+	// left is the balance after the added nodes.
+	left balance
 }
 
 // allotted is one group within an allotment.
@@ -29,7 +26,7 @@ func newAllotment(d *demand) *allotment {
 		demand:     d,
 		simulation: d.afterFresh.Fork(),
 		groups:     map[*group]*allotted{},
-		spent:      map[*quota]resources.Amounts{},
+		left:       d.balance.fork(),
 	}
 }
 
@@ -62,10 +59,7 @@ func (a *allotment) placeOnNew(pod *candidate, g *group) bool {
 func (a *allotment) charge(g *group) {
 	a.of(g).nodes++
 	for _, b := range g.budgets {
-		if a.spent[b.quota] == nil {
-			a.spent[b.quota] = resources.Amounts{}
-		}
-		a.spent[b.quota][b.resource] = resources.Sum(a.spent[b.quota][b.resource], b.cost)
+		a.left.spend(b, 1)
 	}
 }
 
@@ -86,10 +80,8 @@ func (a *allotment) whatStops(g *group) *Wait {
 		return stop(QuotaCeiling, g.ceiling.limit)
 	}
 	for _, b := range g.budgets {
-		if spent := a.spent[b.quota][b.resource]; !a.Unguarded && g.nodesIn(b.free()-spent, b.cost) == 0 {
-			footprint := b.quota.footprint(b.resource)
-			footprint.Used.Add(resources.Quantity(b.resource, spent))
-			return stop(QuotaCeiling, Limit{Footprint: footprint})
+		if !a.Unguarded && g.nodesIn(a.left.free(b), b.cost) == 0 {
+			return stop(QuotaCeiling, Limit{Footprint: a.left.footprint(b)})
 		}
 	}
 	if g.size+state.nodes >= g.MaxSize {

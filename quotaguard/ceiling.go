@@ -1,10 +1,9 @@
 package quotaguard
 
 import (
+	"cmp"
 	"fmt"
-	"maps"
 	"math"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -27,17 +26,6 @@ func (a allowance) least(b allowance) allowance {
 	return a
 }
 
-// cost is what one more node is charged, for the resources that can limit the group.
-func (g *group) cost() resources.Amounts {
-	cost := resources.From(g.template.Status.Allocatable)
-	maps.DeleteFunc(cost, func(name corev1.ResourceName, _ int64) bool {
-		_, named := g.Resources[name]
-		return !named
-	})
-	cost[corev1.ResourcePods] = 1
-	return cost
-}
-
 // nodesIn is how many nodes of the given cost the free part of a limit pays for.
 func (g *group) nodesIn(free, cost int64) int {
 	if free <= 0 {
@@ -49,65 +37,67 @@ func (g *group) nodesIn(free, cost int64) int {
 	return int(min(free/cost, math.MaxInt32))
 }
 
-// budget is the limit that one of a group's owning quotas sets on one resource, with what a node costs of it.
-type budget struct {
-	quota    *quota
-	resource corev1.ResourceName
-	cost     int64
-}
-
-func (b budget) hard() int64 { return b.quota.bounds[b.resource].hard }
-
-func (b budget) free() int64 {
-	return b.hard() - b.quota.nodes[b.resource] - b.quota.elsewhere[b.resource]
-}
-
-func (g *group) findBudgets() (budgets []budget) {
-	cost := g.cost()
-	for _, name := range slices.Sorted(maps.Keys(cost)) {
-		for _, q := range g.owners {
-			if _, limited := q.bounds[name]; limited {
-				budgets = append(budgets, budget{q, name, cost[name]})
-			}
-		}
-	}
-	return budgets
-}
-
 // applyCeiling works out the ceiling rule for a group.
 func (c *cluster) applyCeiling(g *group) allowance {
-	switch {
-	case c.Unguarded:
+	if c.Unguarded {
 		return unlimited
-	case c.unreadable != nil:
-		return allowance{limit: Limit{Rule: Unreadable, Detail: c.unreadable.Error()}}
-	case g.Unreadable != nil:
-		return allowance{limit: Limit{Rule: Unreadable, Detail: g.Unreadable.Error()}}
-	case !g.Dedicated():
-		return unlimited
-	case len(g.namespaces) == 0:
-		return allowance{limit: Limit{Rule: NoTenant, Detail: c.whyNoTenant(g)}}
+	}
+	if err := c.whyUnreadable(g); err != nil {
+		return allowance{limit: Limit{Rule: Unreadable, Detail: err.Error()}}
+	}
+	if why := c.whyNoTenant(g); why != "" {
+		return allowance{limit: Limit{Rule: NoTenant, Detail: why}}
+	}
+	if why := g.whyNoFlavor(); why != "" {
+		return allowance{limit: Limit{Rule: Ceiling, Detail: why}}
 	}
 	allowed := unlimited
 	for _, b := range g.budgets {
-		if err := b.quota.unreadable; err != nil {
-			return allowance{limit: Limit{Rule: Unreadable, Detail: err.Error()}}
-		}
-		if nodes := g.nodesIn(b.free(), b.cost); nodes < allowed.nodes {
-			allowed = allowance{nodes, Limit{Rule: Ceiling, Footprint: b.quota.footprint(b.resource)}}
+		if nodes := g.nodesIn(c.balance.free(b), b.cost); nodes < allowed.nodes {
+			allowed = allowance{nodes, Limit{Rule: Ceiling, Footprint: c.balance.footprint(b)}}
 		}
 	}
 	return allowed
 }
 
+// whyUnreadable returns nil if all that a group's ceiling rests on is known.
+func (c *cluster) whyUnreadable(g *group) error {
+	err := cmp.Or(c.unreadable, g.Unreadable, c.whyNoLimits(g))
+	for _, b := range g.budgets {
+		err = cmp.Or(err, b.unreadable())
+	}
+	return err
+}
+
+// whyNoLimits returns nil if the limits of a group's tenant are known.
+func (c *cluster) whyNoLimits(g *group) (err error) {
+	switch {
+	case g.queue != nil:
+		err = g.queue.Err
+	case g.Tenant.ClusterQueue != "" && c.Queues != nil:
+		err = c.Queues.Unreadable
+	}
+	for _, q := range g.quotas {
+		err = cmp.Or(err, q.Unreadable)
+	}
+	if g.Dedicated() && g.Devices.Count > 0 {
+		err = cmp.Or(err, c.Devices.Unreadable)
+	}
+	return err
+}
+
+// whyNoTenant is empty for a shared group, and for one whose tenant exists.
 func (c *cluster) whyNoTenant(g *group) string {
-	if c.namespaces[g.Tenant.Namespace] != nil {
+	switch {
+	case !g.Dedicated() || len(g.namespaces) > 0:
+		return ""
+	case g.Tenant.ClusterQueue != "":
+		return c.whyNoQueue(g)
+	case c.namespaces[g.Tenant.Namespace] != nil:
 		return fmt.Sprintf("namespace %s is being deleted", g.Tenant.Namespace)
-	}
-	if g.Tenant.Namespace != "" {
+	case g.Tenant.Namespace != "":
 		return fmt.Sprintf("namespace %s does not exist", g.Tenant.Namespace)
-	}
-	if len(c.clusterQuotas[g.Tenant.ClusterQuota]) > 0 {
+	case len(c.clusterQuotas[g.Tenant.ClusterQuota]) > 0:
 		return fmt.Sprintf("cluster quota %s selects no namespace", g.Tenant.ClusterQuota)
 	}
 	return fmt.Sprintf("cluster quota %s does not exist", g.Tenant.ClusterQuota)
@@ -124,14 +114,14 @@ func (g *group) maxSizeLimit() Limit {
 
 // stranded is what will be left of the limits that stop a group, too little
 // for one more node.
-func (g *group) stranded() corev1.ResourceList {
-	if g.ceiling.limit.Rule != Ceiling || g.size+g.ceiling.nodes > g.MaxSize {
+func (c *cluster) stranded(g *group) corev1.ResourceList {
+	if g.ceiling.limit.Quota == nil || g.size+g.ceiling.nodes > g.MaxSize {
 		return nil
 	}
 	left := resources.Amounts{}
 	for _, b := range g.budgets {
-		if g.nodesIn(b.free(), b.cost) == g.ceiling.nodes {
-			rest := b.free() - int64(g.ceiling.nodes)*b.cost
+		if free := c.balance.free(b); g.nodesIn(free, b.cost) == g.ceiling.nodes {
+			rest := free - int64(g.ceiling.nodes)*b.cost
 			if old, ok := left[b.resource]; !ok || rest < old {
 				left[b.resource] = rest
 			}

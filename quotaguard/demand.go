@@ -32,31 +32,55 @@ func (c *cluster) needsDemand(g *group) bool {
 	case !g.Dedicated():
 		return c.limitsPods
 	}
-	for _, q := range g.quotas {
+	quotas := g.quotas
+	if g.queue != nil {
+		quotas = c.covering(g.podNamespaces())
+	}
+	for _, q := range quotas {
 		for name := range q.bounds {
-			if size := g.template.Status.Allocatable[name]; !size.IsZero() && !slices.Contains(g.owners, q) {
+			size := g.template.Status.Allocatable[name]
+			if (!size.IsZero() || g.cost[name] > 0) && !slices.Contains(g.owners, q) {
 				return true
 			}
 		}
 	}
-	return false
+	return c.hasForeignQueue(g)
+}
+
+// has reports whether a pod is the tenant's.
+func (t *tenant) has(pod *candidate) bool {
+	if t.queue != nil {
+		return slices.Contains(pod.queues, t.queue.Queue)
+	}
+	return t.namespaces.Has(pod.Namespace)
 }
 
 // growsFor is false for a group that counts only another tenant's pods.
 func (g *group) growsFor(pod *candidate) bool {
-	return !g.byDemand || !g.Dedicated() || g.namespaces.Has(pod.Namespace)
+	return !g.byDemand || !g.Dedicated() || g.has(pod)
 }
 
 // newDemand takes the steps of the demand rule that are the same for all groups. newNodes takes the rest.
 func newDemand(c *cluster) *demand {
-	if c.admission == nil {
+	if c.initial == nil {
 		c.collectPending()
+	}
+	if c.admission == nil {
 		c.admission = newAdmission(c)
 	}
 	d := &demand{cluster: c}
 	selected, dropped := d.selectPods()
 	d.admitPods(selected, dropped)
+	d.admitRequests()
+	d.afterFresh = d.initial.Fork()
+	d.useRoomForRequests(true)
 	d.useFreshNodes()
+	d.useRoomForRequests(false)
+	for _, pod := range d.unplaced {
+		if ns := d.pending[pod.Index].namespace; ns != nil {
+			ns.unplaced = append(ns.unplaced, pod)
+		}
+	}
 	return d
 }
 
@@ -71,9 +95,9 @@ func (d *demand) selectPods() (selected, dropped []*candidate) {
 	// A pod that needs another pending pod may still prove hopeless, so its turn comes later.
 	var dependent []*candidate
 	selected = make([]*candidate, 0, len(d.pending))
-	for _, pod := range d.pending {
+	for _, pod := range d.real() {
 		switch {
-		case pod.volumeError != "":
+		case pod.claimError != "":
 			dropped = append(dropped, pod)
 		case anyOpenGroup(pod, d.initial.Fits):
 			selected = append(selected, pod)
@@ -119,7 +143,7 @@ func (d *demand) admitPods(selected, dropped []*candidate) {
 	}
 	// These earn no node, but may take one.
 	for _, pod := range d.deferred {
-		if pod.volumeError == "" && len(d.groupsWithRoom(pod)) > 0 {
+		if pod.claimError == "" && len(d.groupsWithRoom(pod)) > 0 {
 			admit(pod)
 		}
 	}
@@ -137,7 +161,6 @@ func (d *demand) admitPods(selected, dropped []*candidate) {
 
 // useFreshNodes is the part of step 3 that all groups share.
 func (d *demand) useFreshNodes() {
-	d.afterFresh = d.initial.Fork()
 	place := func(pods []*placement.PendingPod, nodes []*node) []*placement.PendingPod {
 		packer := d.afterFresh.NewPacker(placementsOf(nodes)...)
 		placed := func(pod *placement.PendingPod, i int) { d.pending[pod.Index].freshNode = nodes[i] }
@@ -153,13 +176,7 @@ func (d *demand) useFreshNodes() {
 			d.unplaced = d.those(d.unplaced, func(pod *candidate) bool { return pod.freshNode == nil })
 		}
 	}
-	d.unplaced = place(d.unplaced, fresh)
-
-	for _, pod := range d.unplaced {
-		if ns := d.pending[pod.Index].namespace; ns != nil {
-			ns.unplaced = append(ns.unplaced, pod)
-		}
-	}
+	d.unplaced = slices.Clip(place(d.unplaced, fresh))
 }
 
 // those returns the pods that keep accepts, in a new slice.
@@ -175,7 +192,9 @@ func (d *demand) those(pods []*placement.PendingPod, keep func(*candidate) bool)
 // unplacedFor lists, in their turn, the pods that can justify a node of a group.
 func (d *demand) unplacedFor(g *group) []*placement.PendingPod {
 	pods := d.unplaced
-	if g.Dedicated() {
+	if g.queue != nil {
+		pods = d.those(pods, g.has)
+	} else if g.Dedicated() {
 		pods = nil
 		for name := range g.namespaces {
 			pods = append(pods, d.namespaces[name].unplaced...)
@@ -212,7 +231,7 @@ func (d *demand) byEvidence(settled []*node) placement.Accept {
 	return func(pending *placement.PendingPod) []int {
 		pod := d.pending[pending.Index]
 		switch {
-		case pod.Proposed || !pod.status.Unschedulable:
+		case !pod.exists() || !pod.status.Unschedulable:
 			return all
 		case !lastOrdered.After(pod.status.since):
 			return empty

@@ -32,8 +32,8 @@ func (v *Verdict) Excesses() (excesses []Excess) {
 		d = newDemand(measure(&existing, true))
 	}
 	index := map[*Quota]int{}
-	for _, pod := range slices.Concat(d.pending, d.deferred) {
-		if pod.over == nil || pod.volumeError != "" {
+	for _, pod := range slices.Concat(d.real(), d.deferred) {
+		if pod.over == nil || pod.over.Key == "" || pod.heldBack || pod.claimError != "" {
 			continue
 		}
 		groups := d.groupsWithRoom(pod)

@@ -2,6 +2,7 @@ package quotaguard
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"unique"
 
@@ -13,20 +14,30 @@ import (
 	"github.com/quotamark/quotamark/nodegroup"
 )
 
-// Footprint is what a quota that owns groups is charged for one resource: its
+// Footprint is what a quota or a queue that owns groups is charged for one resource: its
 // groups' whole nodes, and its pods on any other node.
 type Footprint struct {
 	Quota *Quota
 	// Key is the quota's tightest key for the resource.
 	Key        corev1.ResourceName
 	Hard, Used resource.Quantity
+	// Flavor is set for a limit of Kueue's.
+	Flavor string
+}
+
+// limited names what the limit is on.
+func (f Footprint) limited() string {
+	if f.Flavor == "" {
+		return string(f.Key)
+	}
+	return fmt.Sprintf("%s of flavor %s", f.Key, f.Flavor)
 }
 
 // stray is a group whose nodes carry the label of a tenant that it does not have.
 type stray struct{ group, tenant string }
 
-// payer is the tenant that a node is charged to. Both of its fields are set for
-// an older node, whose labels do not say which kind of tenant it is for.
+// payer is the tenant that a node is charged to. Namespace and ClusterQuota are both set
+// for an older node, whose labels do not say which kind of tenant it is for.
 type payer = unique.Handle[nodegroup.Tenant]
 
 var nobody = unique.Make(nodegroup.Tenant{})
@@ -44,12 +55,15 @@ func (c *cluster) chargeNodes() {
 	}
 	for n := range c.allNodes {
 		n.payer = c.payerOf(n)
+		if n.payer != nobody {
+			n.devices = c.devicesOn(n)
+		}
 		for _, q := range c.ownersOf(n.payer) {
 			if len(q.owns) == 0 {
 				continue
 			}
 			for name := range q.bounds {
-				q.nodes[name] = resources.Sum(q.nodes[name], n.cost.Get(name))
+				q.nodes[name] = resources.Sum(q.nodes[name], n.costOf(name))
 			}
 		}
 	}
@@ -79,6 +93,9 @@ func (c *cluster) payerOf(n *node) payer {
 	}
 	if matches(nodegroup.Tenant{ClusterQuota: name}) {
 		either.ClusterQuota = name
+	}
+	if queue := (nodegroup.Tenant{ClusterQueue: name}); kind == queue.Kind() {
+		either = queue
 	}
 	return unique.Make(either)
 }
@@ -127,16 +144,38 @@ func nodeCost(object, expected *corev1.Node) corev1.ResourceList {
 	return cost
 }
 
+// devicesOn is what a node's devices count as: those that it has published, or else was made with.
+func (c *cluster) devicesOn(n *node) resources.Amounts {
+	published := c.devices.SlicesOf(n.name())
+	if n.slice == nil && len(published) == 0 {
+		return nil
+	}
+	devices := c.devices.Classes.Capacity(published...)
+	if n.slice != nil {
+		for name, count := range c.devices.Classes.Capacity(n.slice) {
+			devices[name] = max(devices[name], count)
+		}
+	}
+	return devices
+}
+
+// costOf counts a GPU once, although a node may offer it both as a resource and as a device.
+func (n *node) costOf(name corev1.ResourceName) int64 { return max(n.cost.Get(name), n.devices[name]) }
+
 func isDeviceResource(name corev1.ResourceName) bool { return !corehelper.IsNativeResource(name) }
 
 // chargePods adds the pods on other nodes to their quotas' footprints.
 func (c *cluster) chargePods() {
 	c.usage = c.state.countUsage(c).lessExpired(c)
+	c.findHeldClaims()
 	for _, q := range c.quotas {
 		if len(q.owns) > 0 {
 			c.chargeElsewhere(q)
+			c.chargeClaimsElsewhere(q)
 		}
 	}
+	c.chargeQueues()
+	c.chargeQueuesForClaims()
 }
 
 func (c *cluster) chargeElsewhere(q *quota) {
@@ -149,7 +188,7 @@ func (c *cluster) chargeElsewhere(q *quota) {
 		}
 	}
 	for s, pods := range elsewhere {
-		q.elsewhere.Add(s.Requests, pods)
+		q.elsewhere.Add(s.chargedBy(q.podRule).requests, pods)
 	}
 }
 
@@ -164,7 +203,9 @@ func (c *cluster) payerOn(nodeName string) payer {
 	return nobody
 }
 
+func (q *quota) used(name corev1.ResourceName) int64 { return q.nodes[name] + q.elsewhere[name] }
+
 func (q *quota) footprint(name corev1.ResourceName) Footprint {
-	key, used := q.bounds[name].key, q.nodes[name]+q.elsewhere[name]
+	key, used := q.bounds[name].key, q.used(name)
 	return Footprint{Quota: q.Quota, Key: key, Hard: q.Spec.Hard[key], Used: resources.Quantity(name, used)}
 }

@@ -82,10 +82,15 @@ func (f *forecast) place(pod *candidate, later bool) bool {
 
 func (f *forecast) findWait(pod *candidate, later bool) *Wait {
 	switch {
-	case pod.Proposed && pod.over != nil:
+	case pod.served:
+		return &Wait{}
+	case pod.Proposed && pod.refused:
 		return &Wait{Reason: RejectedAtAdmission, Detail: Limit{Footprint: *pod.over}.String(), Limit: pod.over}
-	case pod.volumeError != "":
-		return &Wait{Reason: FitsNoGroup, Detail: pod.volumeError}
+	case pod.over != nil && (pod.heldBack || !pod.exists()):
+		// Its claim, its queue or its request is refused, so no node would help.
+		return new(overQuota(pod.Pod, pod.over))
+	case pod.claimError != "":
+		return &Wait{Reason: FitsNoGroup, Detail: pod.claimError}
 	}
 	n := pod.freshNode
 	if n == nil {
@@ -164,7 +169,7 @@ func (f *forecast) whyNotIn(g *group, pod *candidate) Wait {
 	case !g.growsFor(pod):
 		return Wait{Reason: FitsNoGroup, Detail: "group " + g.Name + " grows only for the pods of " + g.Tenant.Name()}
 	case g.byDemand && pod.over != nil:
-		return Wait{Reason: OverQuota, Detail: Limit{Footprint: *pod.over}.String(), Limit: pod.over}
+		return overQuota(pod.Pod, pod.over)
 	case f.whatStops(g) != nil:
 		return *f.whatStops(g)
 	case f.hasHadItsNodes(pod.Pod):
@@ -181,7 +186,7 @@ func (f *forecast) whyNoFit(pod *candidate) string {
 	why, closest := "there is no group", -1
 	for _, g := range f.demand.groups {
 		text, closeness := describe(f.simulation.Explain(pod.pending, g.newNode), g)
-		if g.namespaces.Has(pod.Namespace) {
+		if g.has(pod) {
 			closeness += 2
 		}
 		if closeness > closest {

@@ -26,7 +26,10 @@ func (l Limit) String() string {
 	if l.Quota == nil {
 		return l.Detail
 	}
-	figures := fmt.Sprintf("%s, %s: %s of %s taken", l.Quota, l.Key, l.Used.String(), l.Hard.String())
+	figures := fmt.Sprintf("%s, %s: %s of %s taken", l.Quota, l.limited(), l.Used.String(), l.Hard.String())
+	if l.Key == "" && l.Quota.Unreadable != nil {
+		figures = fmt.Sprintf("%s cannot be used: %v", l.Quota, l.Quota.Unreadable)
+	}
 	if l.Detail == "" {
 		return figures
 	}

@@ -8,8 +8,11 @@ import (
 	"unique"
 
 	corev1 "k8s.io/api/core/v1"
+	resourceapi "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/quotamark/quotamark/internal/dra"
 	"github.com/quotamark/quotamark/internal/placement"
 	"github.com/quotamark/quotamark/internal/resources"
 	"github.com/quotamark/quotamark/nodegroup"
@@ -30,6 +33,8 @@ type node struct {
 	// pods holds those that are bound to it or nominated for it.
 	pods  *placement.PodSet
 	payer payer
+	// devices is a part of its cost, if it has a payer.
+	devices resources.Amounts
 
 	// placement is the Node as it is. With the demand, a starting node's becomes a copy of its template.
 	placement *placement.Node
@@ -50,6 +55,8 @@ type nodeFacts struct {
 	forPlacement placement.NodeFacts
 	// cost is what it is charged.
 	cost resources.Packed
+	// slice has the devices that it was made with, if any.
+	slice *resourceapi.ResourceSlice
 	// These three are its labels.
 	groupLabel, tenant, tenantKind string
 	up, cordoned, lacksDevices     bool
@@ -64,6 +71,10 @@ func factsOf(object, expected, template *corev1.Node) *nodeFacts {
 	facts.tenant = unique.Make(shown.Labels[nodegroup.TenantLabel]).Value()
 	facts.tenantKind = unique.Make(shown.Labels[nodegroup.TenantKindLabel]).Value()
 	facts.cost = resources.Pack(nodeCost(shown, expected))
+	product := template.Annotations[dra.ProductAnnotation]
+	if facts.slice = dra.SliceOf(shown, product); facts.slice == nil {
+		facts.slice = dra.SliceOf(expected, product)
+	}
 	if object == nil {
 		return facts
 	}
@@ -159,6 +170,28 @@ func (n *node) name() string {
 	return n.object.Name
 }
 
+// labels includes those that the node is yet to be given. It is nil for a node that is not known.
+func (n *node) labels() labels.Set {
+	switch {
+	case n == nil:
+		return nil
+	case n.group == nil:
+		return n.object.Labels
+	case n.object == nil:
+		return n.group.template.Labels
+	}
+	return labels.Merge(n.group.template.Labels, n.object.Labels)
+}
+
+// slicesOf takes a node to have the devices that it was made with, unless it is known to have published none.
+func (c *cluster) slicesOf(n *node) []*resourceapi.ResourceSlice {
+	published := c.devices.SlicesOf(n.name())
+	if len(published) == 0 && n.slice != nil && !c.Devices.AllSlices {
+		return []*resourceapi.ResourceSlice{n.slice}
+	}
+	return published
+}
+
 // findExamples gives each node its pods, and each group the example of what a new one will run.
 func (c *cluster) findExamples() {
 	csiNodes := make(map[string]*storagev1.CSINode, len(c.CSINodes))
@@ -170,6 +203,7 @@ func (c *cluster) findExamples() {
 		n.pods = c.pods.byNode[n.name()].set()
 		if n.object != nil {
 			registered := placement.Node{NodeFacts: n.forPlacement, Pods: n.pods, CSINode: csiNodes[n.name()]}
+			registered.Slices = c.slicesOf(n)
 			placements = append(placements, registered)
 			n.placement = &placements[len(placements)-1]
 		}
@@ -191,7 +225,7 @@ func (c *cluster) findExamples() {
 func (c *cluster) placementObjects() placement.Objects {
 	objects := placement.Objects{
 		Namespaces: c.Namespaces, Claims: c.Claims, Volumes: c.Volumes, StorageClasses: c.StorageClasses,
-		MissingClaimsAreBound: c.MissingClaimsAreBound,
+		MissingClaimsAreBound: c.MissingClaimsAreBound, Devices: c.devices,
 	}
 	for _, g := range c.groups {
 		g.newNode = c.daemonSets.Template(c.options.Sanitize(g.template), g.example)
@@ -236,7 +270,8 @@ func (c *cluster) classify(n *node) *placement.Node {
 
 func (c *cluster) isStarting(n *node) bool {
 	// A kubelet reports its devices after it is Ready, unless it was set up without them.
-	awaitsDevices := n.lacksDevices && c.Now.Sub(n.instance.Ordered) < startLimit
+	lacksDevices := n.lacksDevices || (n.slice != nil && len(n.placement.Slices) == 0)
+	awaitsDevices := lacksDevices && c.Now.Sub(n.instance.Ordered) < startLimit
 	return !n.up || awaitsDevices || c.options.HasStartupTaint(n.taints)
 }
 

@@ -3,7 +3,9 @@ package quotaguard
 import (
 	"slices"
 
+	"github.com/quotamark/quotamark/internal/caoptions"
 	"github.com/quotamark/quotamark/internal/placement"
+	"github.com/quotamark/quotamark/internal/queues"
 )
 
 // pendingPods is the pods that have no node, ready for placement.
@@ -11,11 +13,19 @@ type pendingPods struct {
 	// pending holds the pods that cluster-autoscaler would act on, in their turn.
 	pending []*candidate
 	// deferred holds those that it would not, for their age or priority, but that the scheduler would bind.
+	// It also holds those that the scheduler leaves alone until their resource claims have been made.
 	deferred []*candidate
+	// requests have their pods at the end of pending. imagined counts those.
+	imagined      int
+	requests      []*request
+	requestErrors []error
 	// initial has nothing placed.
 	initial  *placement.Simulation
 	withRoom *roomIndex
 }
+
+// real is pending without the requests' pods.
+func (p *pendingPods) real() []*candidate { return p.pending[:len(p.pending)-p.imagined] }
 
 // candidate is a pending pod.
 type candidate struct {
@@ -24,29 +34,44 @@ type candidate struct {
 	// namespace is nil if it does not exist.
 	shape     *shape
 	namespace *namespace
+	queues    []*queues.Queue
 
 	pending *placement.PendingPod
-	// volumeError says why its volumes keep it off every node.
-	volumeError string
+	// claimError says why its volumes or resource claims keep it off every node.
+	claimError string
 	// over is the limit that it would pass.
-	over     *Footprint
+	over *Footprint
+	// refused is set if that limit keeps the pod itself from being created, and not just from running.
+	refused bool
+	// heldBack is set if the limit keeps it off every node too, as Volcano's does, and that on a claim.
+	heldBack bool
 	eligible bool
+	// served is set for a request's pod that needs no more than the nodes that there are.
+	served bool
 	// freshNode is the fresh node that has room for it.
 	freshNode *node
+}
+
+func (c *cluster) candidateOf(pod *Pod) candidate {
+	namespace := c.namespaces[pod.Namespace]
+	return candidate{Pod: pod, shape: pod.shape, namespace: namespace, queues: c.queuesOf(pod.Namespace, pod.shape)}
 }
 
 func (c *cluster) collectPending() {
 	candidates := make([]candidate, len(c.pods.unbound))
 	c.pending = make([]*candidate, 0, len(candidates))
 	for i, pod := range c.pods.unbound {
-		candidates[i] = candidate{Pod: pod, shape: pod.shape, namespace: c.namespaces[pod.Namespace]}
-		switch {
-		case c.whyIgnored(pod) == "":
+		candidates[i] = c.candidateOf(pod)
+		switch why := c.whyIgnored(pod); {
+		case why == "":
 			c.pending = append(c.pending, &candidates[i])
-		case pod.status.AwaitsRoom() && !pod.Proposed:
+		case pod.status.ConsumesRequest && c.options.ProvisioningRequests:
+			// Its request's own pods stand for it.
+		case pod.status.AwaitsRoom() && !pod.Proposed, why == caoptions.Untried && len(pod.placement.Claims) > 0:
 			c.deferred = append(c.deferred, &candidates[i])
 		}
 	}
+	c.imaginePods()
 	all := slices.Concat(c.pending, c.deferred)
 	pods := make([]*placement.Pod, len(all))
 	for i, pod := range all {
@@ -55,7 +80,7 @@ func (c *cluster) collectPending() {
 	placer := placement.NewCluster(c.placementObjects(), pods)
 	for i, pod := range all {
 		pod.pending = placer.Pending[i]
-		pod.volumeError = placer.VolumeError(pod.pending)
+		pod.claimError = placer.ClaimError(pod.pending)
 	}
 	c.initial = placer.Simulate()
 	c.withRoom = newRoomIndex(placer, c.initial, c.groups)

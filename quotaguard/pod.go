@@ -6,7 +6,6 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,7 +15,7 @@ import (
 
 	"github.com/quotamark/quotamark/internal/caoptions"
 	"github.com/quotamark/quotamark/internal/placement"
-	"github.com/quotamark/quotamark/internal/resources"
+	"github.com/quotamark/quotamark/internal/queues"
 )
 
 // Pod is what the rules keep of a live pod. A PodReader makes it.
@@ -44,13 +43,23 @@ type podStatus struct {
 	starting string
 	// chargedUntil is set for a pod that is being deleted.
 	chargedUntil time.Time
+	// queued is set for a pod that Kueue holds back.
+	queued bool
+	// request is set for a pod that cluster-autoscaler only imagines.
+	request *request
 }
 
-// shape is a spec with what it takes of a quota, by key.
-type shape struct {
-	*placement.Spec
-	usage resources.Amounts
+// Reference is the object that an Event about the pod belongs on. That is the
+// ProvisioningRequest or CapacityBuffer, for a pod that only stands for a part of one.
+func (p *Pod) Reference() corev1.ObjectReference {
+	if p.isImagined() {
+		return p.status.request.Object
+	}
+	return corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: p.Namespace, Name: p.Name, UID: p.UID}
 }
+
+// exists reports whether the scheduler can bind it.
+func (p *Pod) exists() bool { return !p.Proposed && !p.isImagined() }
 
 func (p *Pod) String() string { return p.Namespace + "/" + p.Name }
 
@@ -88,13 +97,8 @@ func (p *Pod) isCharged(now time.Time) bool {
 // value is ready, and safe for concurrent use.
 type PodReader struct {
 	placement placement.Reader
-
-	mu     sync.Mutex
-	shapes map[*placement.Spec]*shape
+	shapes    shapes
 }
-
-// maxShapes bounds the table. Forgetting it costs only some sharing.
-const maxShapes = 20_000
 
 // Read returns no Pod for one that has finished.
 func (r *PodReader) Read(pod *corev1.Pod) (_ *Pod, live bool) {
@@ -108,25 +112,11 @@ func (r *PodReader) Read(pod *corev1.Pod) (_ *Pod, live bool) {
 		placement: r.placement.Read(pod),
 	}
 	p.Namespace = p.placement.Namespace
-	p.shape = r.shapeOf(p.placement.Spec)
+	p.shape = r.shapes.of(pod, p.placement.Spec)
 	if p.node == "" || pod.Status.Phase == corev1.PodPending || pod.DeletionTimestamp != nil {
 		p.status = statusOf(pod)
 	}
 	return p, true
-}
-
-func (r *PodReader) shapeOf(spec *placement.Spec) *shape {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if known := r.shapes[spec]; known != nil {
-		return known
-	}
-	if r.shapes == nil || len(r.shapes) >= maxShapes {
-		r.shapes = map[*placement.Spec]*shape{}
-	}
-	usage, _ := evaluator.Usage(spec.Pod) // fails only for what is not a pod
-	r.shapes[spec] = &shape{spec, resources.From(usage)}
-	return r.shapes[spec]
 }
 
 func statusOf(pod *corev1.Pod) *podStatus {
@@ -138,6 +128,7 @@ func statusOf(pod *corev1.Pod) *podStatus {
 	}
 	if pod.Spec.NodeName == "" {
 		status.PodFacts = *caoptions.FactsOf(pod)
+		status.queued = queues.AwaitsKueue(&pod.Spec) && pod.DeletionTimestamp == nil
 		if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
 			status.controller = owner.UID
 		}

@@ -8,9 +8,12 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	corehelper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
 
+	"github.com/quotamark/quotamark/internal/dra"
+	"github.com/quotamark/quotamark/internal/queues"
 	"github.com/quotamark/quotamark/internal/resources"
 )
 
@@ -23,11 +26,23 @@ type Quota struct {
 	Spec   corev1.ResourceQuotaSpec
 	// Selects picks a cluster quota's namespaces. It is nil for a core quota.
 	Selects func(*corev1.Namespace) bool
+	// ContainersOnly leaves a pod's sidecars and overhead out of what it is charged.
+	ContainersOnly bool
+	// Unreadable is set if the true limits are not known. The groups of the tenants that it covers then stop.
+	// Spec still binds their pods or, if it is empty, no pod is within the quota.
+	Unreadable error
 }
 
 // String names the quota for people.
 func (q *Quota) String() string {
-	if q.Selects == nil {
+	switch kind := q.Object.Kind; {
+	case kind == queues.ClusterQueue:
+		return "cluster queue " + q.Object.Name
+	case kind == queues.Cohort:
+		return "cohort " + q.Object.Name
+	case kind == queues.VolcanoQueue:
+		return "Volcano queue " + q.Object.Name
+	case q.Selects == nil:
 		return "quota " + q.Object.Namespace + "/" + q.Object.Name
 	}
 	return "cluster quota " + q.Object.Name
@@ -37,6 +52,9 @@ func (q *Quota) String() string {
 func limitedResource(key corev1.ResourceName) (corev1.ResourceName, bool) {
 	if key == corev1.ResourcePods || key == countPods {
 		return corev1.ResourcePods, true
+	}
+	if dra.IsResource(key) {
+		return key, true
 	}
 	name, isRequest := strings.CutPrefix(string(key), "requests.")
 	isLimit := false
@@ -48,6 +66,8 @@ func limitedResource(key corev1.ResourceName) (corev1.ResourceName, bool) {
 		return resource, true
 	case strings.HasPrefix(name, corev1.ResourceHugePagesPrefix):
 		return resource, !isLimit
+	case strings.HasPrefix(name, resourceapi.ResourceDeviceClassPrefix):
+		return resource, isRequest
 	default:
 		return resource, isRequest && !corehelper.IsNativeResource(resource)
 	}
@@ -86,9 +106,10 @@ type parsedQuota struct {
 
 // podRule is how a quota counts a pod. Quotas that differ only in their limits share one.
 type podRule struct {
-	// keys are those that pods count against, in order.
-	keys   []corev1.ResourceName
-	scopes []corev1.ScopedResourceSelectorRequirement
+	// keys are those that pods and their resource claims count against, in order.
+	keys           []corev1.ResourceName
+	scopes         []corev1.ScopedResourceSelectorRequirement
+	containersOnly bool
 }
 
 // parsedQuotas is a snapshot's quotas, with the lists that they were parsed from.
@@ -113,7 +134,7 @@ func parseQuotas(s *Snapshot) *parsedQuotas {
 			q.covers.Insert(q.Object.Namespace)
 		}
 		rule := podRuleOf(q.Quota)
-		key := fmt.Sprintf("%q", *rule)
+		key := fmt.Sprintf("%q %q %t", rule.keys, rule.scopes, rule.containersOnly)
 		q.podRule = cmp.Or(rules[key], rule)
 		rules[key] = q.podRule
 		for _, key := range q.keys {
@@ -127,6 +148,7 @@ func parseQuotas(s *Snapshot) *parsedQuotas {
 			cmp.Compare(a.Object.Namespace, b.Object.Namespace),
 			cmp.Compare(a.Object.Name, b.Object.Name),
 			cmp.Compare(a.Object.Kind, b.Object.Kind),
+			cmp.Compare(a.Object.FieldPath, b.Object.FieldPath),
 		)
 	})
 	return parsed
@@ -140,10 +162,18 @@ func (q *parsedQuota) cover(namespaces []*corev1.Namespace) {
 	}
 }
 
+// refusesAll reports whether nothing at all is known of its limits.
+func (q *Quota) refusesAll() bool { return q.Unreadable != nil && len(q.Spec.Hard) == 0 }
+
 func podRuleOf(q *Quota) *podRule {
 	keys := evaluator.MatchingResources(slices.Collect(maps.Keys(q.Spec.Hard)))
+	for key := range q.Spec.Hard {
+		if key == dra.ClaimCount || dra.IsResource(key) {
+			keys = append(keys, key)
+		}
+	}
 	slices.Sort(keys)
-	rule := &podRule{keys: slices.Compact(keys)}
+	rule := &podRule{keys: slices.Compact(keys), containersOnly: q.ContainersOnly}
 	for _, name := range q.Spec.Scopes {
 		scope := corev1.ScopedResourceSelectorRequirement{ScopeName: name, Operator: corev1.ScopeSelectorOpExists}
 		rule.scopes = append(rule.scopes, scope)

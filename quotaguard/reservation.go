@@ -36,7 +36,7 @@ var anyReservation = corev1.Taint{Key: nodegroup.ReservedTaint, Value: "any", Ef
 // rivalsFor lists the pods that exist over their quota and could take a group's new node.
 func (d *demand) rivalsFor(g *group) (rivals []*candidate) {
 	for _, pod := range d.overQuota {
-		if !pod.Proposed && d.couldFit(pod, g) {
+		if pod.exists() && !pod.heldBack && d.couldFit(pod, g) {
 			rivals = append(rivals, pod)
 		}
 	}
@@ -113,7 +113,7 @@ func (v *Verdict) Reservations() (reservations []Reservation) {
 	d, unlock := v.lockDemand()
 	defer unlock()
 	awaiting := map[string][]*candidate{}
-	for _, pod := range d.pending {
+	for _, pod := range d.real() {
 		if taint, found := d.reservationFor(pod); found {
 			awaiting[taint.Value] = append(awaiting[taint.Value], pod)
 		}

@@ -182,17 +182,23 @@ func (a *Approval) attemptOn(node int) attempt {
 	return made
 }
 
-// isTighterThan reports whether any quota may now refuse a pod that it took before.
+// isTighterThan reports whether any quota or queue may now refuse a pod that it took before.
 func (c *cluster) isTighterThan(before *cluster) bool {
+	if c.Queues.IsTighterThan(before.Queues) {
+		return true
+	}
 	old := make(map[corev1.ObjectReference]*quota, len(before.quotas))
 	for _, q := range before.quotas {
 		old[q.Object] = q
 	}
 	for _, q := range c.quotas {
+		was := old[q.Object]
+		if q.refusesAll() && (was == nil || !was.refusesAll()) {
+			return true
+		}
 		if len(q.keys) == 0 {
 			continue
 		}
-		was := old[q.Object]
 		if was == nil || !was.covers.IsSuperset(q.covers) || !reflect.DeepEqual(was.scopes, q.scopes) {
 			return true
 		}

@@ -126,21 +126,24 @@ func (v *division) canAdd(g *group) bool {
 // wouldOverdraw reports whether rounding up for one more node would get another
 // member refused, should cluster-autoscaler ask for that one's share last.
 func (v *division) wouldOverdraw(g *group) bool {
-	for _, b := range g.budgets {
-		left := b.free() - v.spent[b.quota][b.resource] - b.cost
-		if left >= 0 {
-			continue
+	return slices.ContainsFunc(g.budgets, func(b budget) bool {
+		if v.left.free(b) >= b.cost {
+			return false
 		}
-		for _, other := range v.members {
-			refused := func(o budget) bool {
-				return o.quota == b.quota && o.resource == b.resource && other.nodesIn(left+o.cost, o.cost) == 0
-			}
-			if v.of(other).nodes > 0 && slices.ContainsFunc(other.budgets, refused) {
-				return true
-			}
-		}
-	}
-	return false
+		v.left.spend(b, 1)
+		defer v.left.spend(b, -1)
+		return slices.ContainsFunc(v.members, func(other *group) bool {
+			refused := func(o budget) bool { return o.isJointWith(b) && !v.couldBeLast(other, o) }
+			return v.of(other).nodes > 0 && slices.ContainsFunc(other.budgets, refused)
+		})
+	})
+}
+
+// couldBeLast reports whether a budget would allow a group's last added node after all the others.
+func (v *division) couldBeLast(g *group, b budget) bool {
+	v.left.spend(b, -1)
+	defer v.left.spend(b, 1)
+	return g.nodesIn(v.left.free(b), b.cost) > 0
 }
 
 // serve finds nodes for the waiting pods that pick accepts, or for all, in the groups that may have them.

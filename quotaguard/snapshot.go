@@ -7,6 +7,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 
+	"github.com/quotamark/quotamark/internal/dra"
+	"github.com/quotamark/quotamark/internal/provisioning"
+	"github.com/quotamark/quotamark/internal/queues"
 	"github.com/quotamark/quotamark/nodegroup"
 )
 
@@ -27,6 +30,12 @@ type Snapshot struct {
 	// A volume or CSINode that is left out of these constrains nothing.
 	Volumes  []*corev1.PersistentVolume
 	CSINodes []*storagev1.CSINode
+	// Queues may be nil. These three are filled by this module's own readers.
+	Queues   *queues.Set
+	Devices  dra.Objects
+	Requests provisioning.Objects
+	// Problems names the objects that are wrong, and stop only what depends on them.
+	Problems []error
 	// AutoscalerFlags is cluster-autoscaler's command line.
 	AutoscalerFlags []string
 	// History comes from the last Round, if there was one.

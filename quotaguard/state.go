@@ -9,6 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
+
+	"github.com/quotamark/quotamark/internal/dra"
 )
 
 // maxChanges is how many new pods a State holds before it applies them, which leaves little for Fill to do.
@@ -26,9 +28,10 @@ type State struct {
 	removed sets.Set[*Pod]
 
 	// These hold what the last evaluation worked out, for the next to go on from.
-	quotas atomic.Pointer[parsedQuotas]
-	nodes  atomic.Pointer[nodeLists]
-	usage  atomic.Pointer[usage]
+	quotas  atomic.Pointer[parsedQuotas]
+	nodes   atomic.Pointer[nodeLists]
+	usage   atomic.Pointer[usage]
+	devices atomic.Pointer[dra.Index]
 }
 
 // UpdatePod adds a pod, in place of any that has its name. A proposed pod belongs in Snapshot.Pods instead.
@@ -119,6 +122,20 @@ func (s *State) parseQuotas(snapshot *Snapshot) *parsedQuotas {
 	parsed := parseQuotas(snapshot)
 	s.quotas.Store(parsed)
 	return parsed
+}
+
+// indexDevices works on a nil State too.
+func (s *State) indexDevices(snapshot *Snapshot) *dra.Index {
+	if s == nil {
+		return dra.NewIndex(snapshot.Devices, nil)
+	}
+	var classes *dra.Classes
+	if last := s.devices.Load(); last != nil && isSameSlice(last.DeviceClasses, snapshot.Devices.DeviceClasses) {
+		classes = last.Classes
+	}
+	index := dra.NewIndex(snapshot.Devices, classes)
+	s.devices.Store(index)
+	return index
 }
 
 func isSameSlice[T any](a, b []T) bool { return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0]) }

@@ -7,7 +7,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/quotamark/quotamark/internal/caoptions"
+	"github.com/quotamark/quotamark/internal/dra"
 	"github.com/quotamark/quotamark/internal/placement"
+	"github.com/quotamark/quotamark/internal/queues"
 	"github.com/quotamark/quotamark/internal/resources"
 	"github.com/quotamark/quotamark/nodegroup"
 )
@@ -20,6 +22,7 @@ type cluster struct {
 	quotas     []*quota
 	// clusterQuotas is by name. Two kinds may have a quota of the same name.
 	clusterQuotas map[string][]*quota
+	queues        map[*queues.Queue]*queue
 	groups        []*group
 	tenants       map[nodegroup.Tenant]*tenant
 	owners        map[payer][]*quota
@@ -28,6 +31,11 @@ type cluster struct {
 	ungrouped []node
 	pods      *podIndex
 	usage     *usage
+	// balance has spent nothing. queuedPods is what the queues' pods use, on any node.
+	balance    balance
+	queuedPods queues.Usage
+	devices    *dra.Index
+	heldClaims map[string][]heldClaim
 	// admission and pendingPods are filled together, before the demand.
 	admission *admission
 	pendingPods
@@ -38,7 +46,7 @@ type cluster struct {
 	daemonSets *placement.DaemonSets
 	// unreadable is the snapshot's, or else why its flags do not parse.
 	unreadable error
-	// limitsPods is set if any quota limits pods or their resources.
+	// limitsPods is set if any quota or queue limits pods, their resources or their devices.
 	limitsPods bool
 }
 
@@ -48,6 +56,14 @@ type namespace struct {
 	terminating bool
 	// unplaced is its part of demand.unplaced.
 	unplaced []*placement.PendingPod
+}
+
+// allQuotas is empty for a namespace that does not exist.
+func (ns *namespace) allQuotas() []*quota {
+	if ns == nil {
+		return nil
+	}
+	return ns.quotas
 }
 
 type quota struct {
@@ -67,6 +83,16 @@ type tenant struct {
 	namespaces sets.Set[string]
 	// quotas cover any of its namespaces. Of those, owners pay for its nodes.
 	quotas, owners []*quota
+	// queue is set for a ClusterQueue, which has none of the above: it is known by its pods.
+	queue *queue
+}
+
+// podNamespaces holds the namespaces that the tenant's pods can be in.
+func (t *tenant) podNamespaces() sets.Set[string] {
+	if t.queue != nil {
+		return t.queue.namespaces
+	}
+	return t.namespaces
 }
 
 type group struct {
@@ -79,6 +105,8 @@ type group struct {
 	// nodes follows Instances.
 	nodes []node
 
+	// cost is what one more node is charged.
+	cost    resources.Amounts
 	budgets []budget
 	ceiling allowance
 	// byDemand is set if the demand rule applies.
@@ -108,7 +136,7 @@ func relate(s *Snapshot) *cluster {
 	for i, parsed := range s.state.parseQuotas(s).quotas {
 		q := &quota{parsedQuota: parsed, index: i}
 		c.quotas = append(c.quotas, q)
-		c.limitsPods = c.limitsPods || len(q.keys) > 0
+		c.limitsPods = c.limitsPods || len(q.keys) > 0 || q.refusesAll()
 		if q.Selects != nil {
 			c.clusterQuotas[q.Object.Name] = append(c.clusterQuotas[q.Object.Name], q)
 		}
@@ -116,11 +144,15 @@ func relate(s *Snapshot) *cluster {
 			c.namespaces[name].quotas = append(c.namespaces[name].quotas, q)
 		}
 	}
+	c.relateQueues()
 	for i := range s.Groups {
 		g := &group{Group: &s.Groups[i], tenant: c.tenantNamed(s.Groups[i].Tenant), index: i}
 		g.payer = unique.Make(g.Tenant)
 		for _, q := range g.owners {
 			q.owns = append(q.owns, g)
+		}
+		if g.queue != nil {
+			g.queue.own(g)
 		}
 		c.groups = append(c.groups, g)
 	}
@@ -131,7 +163,7 @@ func (c *cluster) tenantNamed(name nodegroup.Tenant) *tenant {
 	if known := c.tenants[name]; known != nil {
 		return known
 	}
-	t := &tenant{namespaces: sets.New[string]()}
+	t := &tenant{namespaces: sets.New[string](), queue: c.clusterQueue(name.ClusterQueue)}
 	if ns := c.namespaces[name.Namespace]; ns != nil && !ns.terminating {
 		t.namespaces.Insert(name.Namespace)
 	}
@@ -151,7 +183,7 @@ func (c *cluster) tenantNamed(name nodegroup.Tenant) *tenant {
 func (c *cluster) covering(namespaces sets.Set[string]) (quotas []*quota) {
 	seen := sets.New[*quota]()
 	for _, name := range sets.List(namespaces) {
-		for _, q := range c.namespaces[name].quotas {
+		for _, q := range c.namespaces[name].allQuotas() {
 			if !seen.Has(q) {
 				seen.Insert(q)
 				quotas = append(quotas, q)
@@ -182,16 +214,23 @@ func (c *cluster) group(name string) *group {
 	return nil
 }
 
-// SharingBudget returns the given group and every other that one of its quotas
-// owns. Only the snapshot's namespaces, quotas and group specs are read.
+// SharingBudget returns the given group and every other that one of its quotas owns, or that
+// has a queue in its cohort. Only the snapshot's namespaces, quotas, queues and group specs are read.
 func SharingBudget(s *Snapshot, name string) []string {
 	names := sets.New(name)
-	if g := relate(s).group(name); g != nil {
-		for _, q := range g.owners {
-			for _, other := range q.owns {
-				names.Insert(other.Name)
-			}
-		}
+	g := relate(s).group(name)
+	if g == nil {
+		return sets.List(names)
+	}
+	var others []*group
+	for _, q := range g.owners {
+		others = append(others, q.owns...)
+	}
+	if g.queue != nil {
+		others = append(others, g.queue.root.owns...)
+	}
+	for _, other := range others {
+		names.Insert(other.Name)
 	}
 	return sets.List(names)
 }

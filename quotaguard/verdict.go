@@ -55,7 +55,7 @@ func Evaluate(s *Snapshot) *Verdict {
 			Headroom: g.headroom,
 			Share:    g.headroom,
 			Limit:    allowed.limit,
-			Stranded: g.stranded(),
+			Stranded: c.stranded(g),
 		})
 	}
 	v.divideShares()
@@ -77,13 +77,15 @@ func measure(s *Snapshot, forDemand bool) *cluster {
 	options, err := caoptions.Parse(s.AutoscalerFlags)
 	c.options, c.unreadable = options, cmp.Or(s.Unreadable, err)
 	c.pods = s.statePods.with(s.Pods, nil)
+	c.devices = s.state.indexDevices(s)
 	c.findNodes()
 	forDemand = forDemand && c.limitsPods
 	// Both halves wait for memory more than they compute, and neither reads what the other writes.
 	var forPlacement sync.WaitGroup
 	forPlacement.Go(func() {
 		c.findExamples()
-		if forDemand {
+		// A booked request's pods depend on the usage.
+		if forDemand && len(c.Requests.Requests) == 0 {
 			c.collectPending()
 		}
 	})
@@ -94,6 +96,7 @@ func measure(s *Snapshot, forDemand bool) *cluster {
 	}
 	forPlacement.Wait()
 	for _, g := range c.groups {
+		g.cost = c.cost(g)
 		g.budgets = g.findBudgets()
 		g.ceiling = c.applyCeiling(g)
 		g.byDemand = c.needsDemand(g)
@@ -110,7 +113,7 @@ func (v *Verdict) Ceiling(group string) (nodes int, limit Limit) {
 	return room.nodes, room.limit
 }
 
-// Footprints lists, for each quota that owns a group, every resource that it limits.
+// Footprints lists, for each quota and queue that owns a group, every resource that it limits.
 func (v *Verdict) Footprints() (footprints []Footprint) {
 	for _, q := range v.cluster.quotas {
 		if len(q.owns) > 0 {
@@ -119,5 +122,5 @@ func (v *Verdict) Footprints() (footprints []Footprint) {
 			}
 		}
 	}
-	return footprints
+	return append(footprints, v.cluster.queueFootprints()...)
 }

@@ -20,6 +20,8 @@ const (
 	FitsNoGroup   Reason = "fits no group"
 	NodeOnItsWay  Reason = "node on its way"
 	StuckStarting Reason = "stuck starting"
+	// Queued is for a pod, or a job, that Kueue has yet to admit.
+	Queued Reason = "queued"
 	// NodeTaken is for a pod whose nodes have gone to pods that are over their quota.
 	NodeTaken Reason = "node taken by pods over quota"
 	// NotYetTried is for a pod that the scheduler has not turned away yet.
@@ -42,12 +44,23 @@ type Wait struct {
 	Granted bool
 }
 
+func overQuota(pod *Pod, over *Footprint) Wait {
+	return Wait{Pod: pod, Reason: OverQuota, Detail: Limit{Footprint: *over}.String(), Limit: over}
+}
+
 // Waiting says why each pod that is not running waits. A proposed pod that a
 // Ready node has room for is left out.
 func (v *Verdict) Waiting() (waits []Wait) {
 	d, unlock := v.lockDemand()
 	defer unlock()
 	waits = newForecast(d).waits()
+	// The scheduler never tries a pod whose claim has been refused.
+	heldBack := map[*Pod]*Footprint{}
+	for _, pod := range d.deferred {
+		if pod.heldBack {
+			heldBack[pod.Pod] = pod.over
+		}
+	}
 	for _, pod := range d.pods.notRunning {
 		if pod.node != "" {
 			if status := pod.status; status.starting != "" && d.Now.Sub(status.since) > startPatience {
@@ -55,9 +68,13 @@ func (v *Verdict) Waiting() (waits []Wait) {
 			}
 			continue
 		}
-		switch why := d.whyIgnored(pod); why {
-		case "":
-		case caoptions.Untried:
+		switch why := d.whyIgnored(pod); {
+		case why == "":
+		case heldBack[pod] != nil:
+			waits = append(waits, overQuota(pod, heldBack[pod]))
+		case pod.status.queued:
+			waits = append(waits, Wait{Pod: pod, Reason: Queued, Detail: "Kueue has not admitted it"})
+		case why == caoptions.Untried:
 			waits = append(waits, Wait{Pod: pod, Reason: NotYetTried, Detail: why})
 		default:
 			waits = append(waits, Wait{Pod: pod, Reason: Ignored, Detail: why})

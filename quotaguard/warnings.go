@@ -1,6 +1,7 @@
 package quotaguard
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -22,6 +23,7 @@ func (v *Verdict) Warnings() (warnings []string) {
 	if c.unreadable != nil {
 		return []string{fmt.Sprintf("no group can grow: %v", c.unreadable)}
 	}
+	warnings = v.problems()
 	for _, q := range c.quotas {
 		warnings = append(warnings, q.keysWithoutEffect()...)
 	}
@@ -40,6 +42,29 @@ func (v *Verdict) Warnings() (warnings []string) {
 		warnings = append(warnings, excess.String())
 	}
 	return warnings
+}
+
+// problems names each object that is wrong once, although many others may depend on it.
+func (v *Verdict) problems() []string {
+	c, texts := v.cluster, sets.New[string]()
+	problems := c.Problems
+	if len(c.Requests.Requests)+len(c.Requests.Buffers) > 0 {
+		d, unlock := v.lockDemand()
+		problems = slices.Concat(problems, d.requestErrors)
+		unlock()
+	}
+	for _, err := range problems {
+		texts.Insert(err.Error())
+	}
+	for namespace, charges := range c.usage.byNamespace {
+		for charge := range charges {
+			if by := charge.shape.submission; by != nil && by.Unnamed && len(c.queues) > 0 {
+				texts.Insert(fmt.Sprintf("pods in namespace %s do not name the queue that admitted them, "+
+					"so no queue is charged for them; Kueue adds that label from version 0.17", namespace))
+			}
+		}
+	}
+	return sets.List(texts)
 }
 
 // strayWarnings names the groups whose nodes are charged to a tenant that the configuration does not give them.
@@ -114,23 +139,27 @@ func (c *cluster) groupWarnings(g *group, chargedPods func() map[string][]*Pod) 
 		return []string{g.Unreadable.Error()}
 	case !g.Dedicated():
 		return nil
-	case len(g.namespaces) == 0:
-		return []string{c.whyNoTenant(g) + ", so the group cannot grow"}
+	case c.whyNoLimits(g) != nil:
+		return []string{"it cannot grow: " + c.whyNoLimits(g).Error()}
+	case c.whyNoTenant(g) != "" || g.whyNoFlavor() != "":
+		return []string{cmp.Or(c.whyNoTenant(g), g.whyNoFlavor()) + ", so the group cannot grow"}
+	case g.queue != nil && len(g.budgets) == 0:
+		return []string{fmt.Sprintf("%s covers none of its node.resources, so it sets no ceiling", g.queue.quota)}
+	case g.queue != nil:
+		return g.neverFits()
 	case len(g.quotas) == 0:
 		return []string{fmt.Sprintf("namespace %s has no quota, so only maxSize limits the group", g.Tenant.Name())}
 	case len(g.owners) == 0:
 		return []string{fmt.Sprintf("%s has only scoped quotas, which set no ceiling on nodes", g.Tenant.Name())}
 	}
 	warnings = append(g.unnamedResources(), g.deviceTypos()...)
+	if never := g.neverFits(); never != nil {
+		return append(warnings, never...)
+	}
 	var blocking []budget
 	onlyPodsBlock := true
 	for _, b := range g.budgets {
-		if g.nodesIn(b.hard(), b.cost) == 0 {
-			f, cost := b.quota.footprint(b.resource), resources.Quantity(b.resource, b.cost)
-			return append(warnings, fmt.Sprintf("no node can ever fit: one takes %s %s, and %s sets %s to %s",
-				cost.String(), b.resource, b.quota, f.Key, f.Hard.String()))
-		}
-		if g.nodesIn(b.free(), b.cost) == 0 {
+		if g.nodesIn(c.balance.free(b), b.cost) == 0 {
 			blocking = append(blocking, b)
 			onlyPodsBlock = onlyPodsBlock && g.nodesIn(b.hard()-b.quota.nodes[b.resource], b.cost) > 0
 		}
@@ -141,6 +170,18 @@ func (c *cluster) groupWarnings(g *group, chargedPods func() map[string][]*Pod) 
 			blocking[0].quota, someOf(c.podsElsewhere(blocking, chargedPods()))))
 	}
 	return warnings
+}
+
+// neverFits warns of the first limit that is less than one node.
+func (g *group) neverFits() []string {
+	for _, b := range g.budgets {
+		if g.nodesIn(b.hard(), b.cost) == 0 {
+			f, cost := balance{}.footprint(b), resources.Quantity(b.resource, b.cost)
+			return []string{fmt.Sprintf("no node can ever fit: one takes %s %s, and %s sets %s to %s",
+				cost.String(), b.resource, f.Quota, f.limited(), f.Hard.String())}
+		}
+	}
+	return nil
 }
 
 // deviceTypos warns of a device that no quota limits while one limits a very similar name, such as nvidia.com/gpus.

@@ -53,7 +53,7 @@ func (g group) Nodes() (instances []ca.Instance, _ error) {
 }
 
 func (g group) TemplateNodeInfo() (*framework.NodeInfo, error) {
-	return framework.NewNodeInfo(g.NodeGroup.TemplateNodeInfo(), nil), nil
+	return framework.NewNodeInfo(g.NodeGroup.TemplateNodeInfo(), g.TemplateResourceSlices()), nil
 }
 
 func (g group) Create() (ca.NodeGroup, error) { return nil, ca.ErrNotImplemented }

@@ -52,7 +52,9 @@ func (p *provider) HasInstance(node *corev1.Node) (bool, error) {
 
 func (p *provider) GetNodeGpuConfig(node *corev1.Node) *ca.GpuConfig {
 	if gpu := p.Provider.GetNodeGpuConfig(node); gpu != nil {
-		return &ca.GpuConfig{Label: gpu.Label, Type: gpu.Type, ExtendedResourceName: gpu.Resource}
+		return &ca.GpuConfig{
+			Label: gpu.Label, Type: gpu.Type, ExtendedResourceName: gpu.Resource, DraDriverName: gpu.Driver,
+		}
 	}
 	return nil
 }

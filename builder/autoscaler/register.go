@@ -40,6 +40,8 @@ func build(
 		NewPodScaleUpDelay:           opts.NewPodScaleUpDelay,
 		BypassedSchedulers:           slices.Sorted(maps.Keys(opts.BypassedSchedulers)),
 		ForceDaemonSets:              opts.ForceDaemonSets,
+		ProvisioningRequests:         opts.ProvisioningRequestEnabled,
+		CapacityBuffers:              opts.CapacitybufferPodInjectionEnabled,
 		StartupTaints:                opts.StartupTaints,
 		StartupTaintPrefixes:         opts.StartupTaintPrefixes,
 		StatusTaints:                 opts.StatusTaints,

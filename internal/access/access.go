@@ -9,12 +9,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 
+	"github.com/quotamark/quotamark/internal/caoptions"
 	"github.com/quotamark/quotamark/internal/ledger"
 	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/quotaguard/source"
@@ -43,7 +45,8 @@ type QuotaReader interface {
 	Cached(context.Context) source.Reading
 }
 
-// Cache holds the part of a snapshot that may lag: pods, Nodes, DaemonSets and storage objects.
+// Cache holds the part of a snapshot that may lag: pods, Nodes, DaemonSets, storage objects,
+// resource claims and slices, and the requests for room that are not pods.
 type Cache interface {
 	// Start runs the watches until ctx ends, and returns once they have synced.
 	Start(ctx context.Context) error
@@ -67,7 +70,7 @@ type Patcher interface {
 }
 
 // Connect returns a Cluster whose ledger is in the given namespace. It sends no request.
-func Connect(config *rest.Config, namespace string) (*Cluster, error) {
+func Connect(config *rest.Config, namespace string, autoscalerFlags []string) (*Cluster, error) {
 	client, err := kubernetes.NewForConfig(config)
 	if err != nil {
 		return nil, err
@@ -85,11 +88,18 @@ func Connect(config *rest.Config, namespace string) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
+	untyped, err := dynamic.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	cache := newCache(client)
+	options, _ := caoptions.Parse(autoscalerFlags) // the rules report the error
+	cache.watchRequests(client, untyped, options)
 	return &Cluster{
 		Clock:   clock.RealClock{},
 		Ledger:  ledger.Store{ConfigMaps: client.CoreV1().ConfigMaps(namespace)},
 		Quotas:  quotas,
-		Cache:   newCache(client),
+		Cache:   cache,
 		Nodes:   nodeReader{client.CoreV1().Nodes(), names.Resource(corev1.SchemeGroupVersion.WithResource("nodes"))},
 		Patcher: patcher{patchClient},
 	}, nil

@@ -35,6 +35,9 @@ type watchCache struct {
 	csiNodes   watch.Map[*storagev1.CSINode]
 
 	volumeFeed, csiNodeFeed *feed
+
+	devices  deviceCache
+	requests requestCache
 }
 
 type feed struct {
@@ -42,6 +45,8 @@ type feed struct {
 	resource string
 	// optional is set if the feed may be forbidden. It then counts as empty, and keeps trying.
 	optional bool
+	// removable is set if the cluster may not serve the resource, which has the same effect.
+	removable bool
 }
 
 func newCache(client kubernetes.Interface) *watchCache {
@@ -60,6 +65,7 @@ func newCache(client kubernetes.Interface) *watchCache {
 	c.csiNodeFeed = c.add("csinodes.storage.k8s.io",
 		watch.NewFeed(storage.CSINodes(), watch.Trim[*storagev1.CSINode], &c.csiNodes))
 	c.csiNodeFeed.makeOptional("a node's volume attach limit is not known")
+	c.watchDevices(client)
 	return c
 }
 
@@ -81,17 +87,38 @@ func (f *feed) makeOptional(without string) {
 	f.OnError = func(ctx context.Context, verb string, err error) {
 		if apierrors.IsForbidden(err) {
 			permission.Missing(ctx)
-		} else {
+		} else if !f.excuses(err) {
 			logError(ctx, verb, err)
 		}
 	}
 }
 
-func (f *feed) isDenied() bool { return f.optional && apierrors.IsForbidden(f.Err()) }
+// addRemovable adds an optional feed of a resource that a cluster may not have.
+func (c *watchCache) addRemovable(resource string, source *watch.Feed, without string) *feed {
+	f := c.add(resource, source)
+	f.removable = true
+	f.makeOptional(without)
+	return f
+}
+
+func (f *feed) excuses(err error) bool {
+	return (f.optional && apierrors.IsForbidden(err)) || (f.removable && apierrors.IsNotFound(err))
+}
+
+// isDenied reports whether it counts as empty.
+func (f *feed) isDenied() bool { return f.excuses(f.Err()) }
+
+// listOf is empty while a feed is denied, whatever its store still holds.
+func listOf[Item any](f *feed, store *watch.Map[Item]) []Item {
+	if f == nil || f.isDenied() {
+		return nil
+	}
+	return store.List()
+}
 
 func (f *feed) err() error {
 	err := f.Err()
-	if err == nil || (f.optional && apierrors.IsForbidden(err)) {
+	if err == nil || f.excuses(err) {
 		return nil
 	}
 	return fmt.Errorf("cannot watch %s: %w", f.resource, err)
@@ -135,12 +162,10 @@ func (c *watchCache) Fill(s *quotaguard.Snapshot) error {
 	s.DaemonSets = c.daemonSets.List()
 	s.Claims = c.claims.List()
 	s.StorageClasses = c.classes.List()
-	if !c.volumeFeed.isDenied() {
-		s.Volumes = c.volumes.List()
-	}
-	if !c.csiNodeFeed.isDenied() {
-		s.CSINodes = c.csiNodes.List()
-	}
+	s.Volumes = listOf(c.volumeFeed, &c.volumes)
+	s.CSINodes = listOf(c.csiNodeFeed, &c.csiNodes)
+	c.devices.fill(&s.Devices)
+	s.Requests = c.requests.list()
 	for _, f := range c.feeds {
 		if err := f.err(); err != nil {
 			return err

@@ -29,6 +29,8 @@ func (o *Options) flagSet() *pflag.FlagSet {
 	set.DurationVar(&o.NewPodScaleUpDelay, "new-pod-scale-up-delay", o.NewPodScaleUpDelay, "")
 	set.StringSliceVar(&o.BypassedSchedulers, "bypassed-scheduler-names", o.BypassedSchedulers, "")
 	set.BoolVar(&o.ForceDaemonSets, "force-ds", o.ForceDaemonSets, "")
+	set.BoolVar(&o.ProvisioningRequests, "enable-provisioning-requests", o.ProvisioningRequests, "")
+	set.BoolVar(&o.CapacityBuffers, "capacity-buffer-pod-injection-enabled", o.CapacityBuffers, "")
 	list(&o.StartupTaints, "startup-taint")
 	list(&o.StartupTaintPrefixes, "startup-taint-prefix")
 	list(&o.StatusTaints, "status-taint")

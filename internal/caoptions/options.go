@@ -10,6 +10,8 @@ type Options struct {
 	NewPodScaleUpDelay           time.Duration
 	BypassedSchedulers           []string
 	ForceDaemonSets              bool
+	// These two make it act on objects that are not pods.
+	ProvisioningRequests, CapacityBuffers bool
 
 	StartupTaints, StartupTaintPrefixes, StatusTaints []string
 

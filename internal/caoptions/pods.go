@@ -10,7 +10,16 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-const scaleUpDelayAnnotation = "cluster-autoscaler.kubernetes.io/pod-scale-up-delay"
+const (
+	scaleUpDelayAnnotation = "cluster-autoscaler.kubernetes.io/pod-scale-up-delay"
+	consumeAnnotation      = "autoscaling.x-k8s.io/consume-provisioning-request"
+	oldConsumeAnnotation   = "cluster-autoscaler.kubernetes.io/consume-provisioning-request"
+)
+
+// RequestOf names the ProvisioningRequest that a pod consumes, if any.
+func RequestOf(pod *corev1.Pod) string {
+	return cmp.Or(pod.Annotations[consumeAnnotation], pod.Annotations[oldConsumeAnnotation])
+}
 
 // Untried is why a pod is ignored until the scheduler has marked it unschedulable.
 const Untried = "it is not marked unschedulable"
@@ -24,19 +33,20 @@ type PodFacts struct {
 	NominatedNode string
 	ScaleUpDelay  time.Duration
 
-	Unschedulable, Gated, Terminating, OfDaemonSet bool
+	Unschedulable, Gated, Terminating, OfDaemonSet, ConsumesRequest bool
 }
 
 // FactsOf keeps no reference to the pod.
 func FactsOf(pod *corev1.Pod) *PodFacts {
 	owner := metav1.GetControllerOfNoCopy(pod)
 	facts := &PodFacts{
-		Created:       pod.CreationTimestamp.Time,
-		Scheduler:     cmp.Or(pod.Spec.SchedulerName, corev1.DefaultSchedulerName),
-		NominatedNode: pod.Status.NominatedNodeName,
-		Gated:         len(pod.Spec.SchedulingGates) > 0,
-		Terminating:   pod.DeletionTimestamp != nil,
-		OfDaemonSet:   owner != nil && owner.Kind == "DaemonSet",
+		Created:         pod.CreationTimestamp.Time,
+		Scheduler:       cmp.Or(pod.Spec.SchedulerName, corev1.DefaultSchedulerName),
+		NominatedNode:   pod.Status.NominatedNodeName,
+		Gated:           len(pod.Spec.SchedulingGates) > 0,
+		Terminating:     pod.DeletionTimestamp != nil,
+		OfDaemonSet:     owner != nil && owner.Kind == "DaemonSet",
+		ConsumesRequest: RequestOf(pod) != "",
 		Unschedulable: slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 			return c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse &&
 				c.Reason == corev1.PodReasonUnschedulable
@@ -70,6 +80,8 @@ func (o *Options) WhyIgnored(pod *PodFacts, now time.Time) string {
 		return "it is nominated for a node"
 	case pod.OfDaemonSet:
 		return "it belongs to a DaemonSet"
+	case pod.ConsumesRequest && o.ProvisioningRequests:
+		return "it consumes a ProvisioningRequest"
 	case pod.HasPriority && int(pod.Priority) < o.ExpendablePodsPriorityCutoff:
 		return fmt.Sprint("its priority is below ", o.ExpendablePodsPriorityCutoff)
 	case !pod.Unschedulable && !bypassed:

@@ -12,6 +12,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
+
+	"github.com/quotamark/quotamark/internal/kueue"
 )
 
 // roleLabel holds a replica's type on the Job that stands in for it.
@@ -113,6 +115,9 @@ func (w *Workload) replicas() (jobs []*batchv1.Job, err error) {
 			}
 			jobs = append(jobs, job)
 		}
+	}
+	for _, job := range jobs {
+		kueue.Join(&job.ObjectMeta, &w.ObjectMeta, len(jobs))
 	}
 	return jobs, nil
 }

@@ -41,7 +41,7 @@ type Grant struct {
 // Purpose is what a grant was checked for. It does not hold for any other tenant or node.
 type Purpose struct {
 	Tenant nodegroup.Tenant `json:"tenant,omitzero"`
-	// Node is a digest of the group's backend, resources, labels and taints.
+	// Node is a digest of the group's backend, resources, labels, taints and devices.
 	Node string `json:"node"`
 }
 
@@ -53,7 +53,8 @@ func PurposeOf(group *nodegroup.Spec) Purpose {
 		Resources corev1.ResourceList `json:",omitempty"`
 		Labels    map[string]string   `json:",omitempty"`
 		Taints    []corev1.Taint      `json:",omitempty"`
-	}{group.Backend, group.Resources, group.Labels, group.Taints})
+		Devices   nodegroup.Devices   `json:",omitzero"`
+	}{group.Backend, group.Resources, group.Labels, group.Taints, group.Devices})
 	digest := sha256.Sum256(data)
 	return Purpose{Tenant: group.Tenant, Node: hex.EncodeToString(digest[:8])}
 }

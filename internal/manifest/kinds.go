@@ -3,6 +3,7 @@ package manifest
 import (
 	"cmp"
 	"reflect"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -10,28 +11,34 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/quotamark/quotamark/internal/profile"
+	"github.com/quotamark/quotamark/internal/provisioning"
 	"github.com/quotamark/quotamark/internal/typo"
 	"github.com/quotamark/quotamark/internal/yamlfile"
 	"github.com/quotamark/quotamark/quotaguard/source"
 )
 
-// ClusterQuotaKind returns the source that reads a kind, if it is a cluster quota.
-func ClusterQuotaKind(kind schema.GroupVersionKind) (source.ClusterKind, bool) {
-	for _, known := range source.ClusterKinds() {
-		if kind == known.Resource.GroupVersion().WithKind(known.Kind) {
-			return known, true
-		}
+var sourceKinds = source.Kinds()
+
+// SourceKind returns the kind as a quota source reads it, if one does.
+func SourceKind(kind schema.GroupVersionKind) (source.Kind, bool) {
+	i := slices.IndexFunc(sourceKinds, func(known source.Kind) bool { return known.Is(kind) })
+	if i < 0 {
+		return source.Kind{}, false
 	}
-	return source.ClusterKind{}, false
+	return sourceKinds[i], true
 }
 
 // typeOf returns nil for a kind whose fields are not known.
 func typeOf(kind schema.GroupVersionKind) reflect.Type {
-	if known, ok := ClusterQuotaKind(kind); ok {
+	switch known, isSource := SourceKind(kind); {
+	case isSource:
 		return known.Type
-	}
-	if profile.Is(kind) {
+	case profile.Is(kind):
 		return reflect.TypeFor[profile.Profile]()
+	case provisioning.RequestKind.Is(kind):
+		return reflect.TypeFor[provisioning.Request]()
+	case provisioning.BufferKind.Is(kind):
+		return reflect.TypeFor[provisioning.Buffer]()
 	}
 	return scheme.Scheme.AllKnownTypes()[kind]
 }
@@ -40,11 +47,12 @@ var clusterScoped = sets.New(
 	"Namespace", "Node", "PersistentVolume", "PriorityClass", "StorageClass", "CSINode", "RuntimeClass", "IngressClass",
 	"CSIDriver", "ClusterRole", "ClusterRoleBinding", "CustomResourceDefinition", "APIService",
 	"MutatingWebhookConfiguration", "ValidatingWebhookConfiguration", "Profile", "Workspace", "WorkspaceTemplate",
+	"ResourceSlice",
 )
 
 func isClusterScoped(kind schema.GroupVersionKind) bool {
-	_, isQuota := ClusterQuotaKind(kind)
-	return isQuota || clusterScoped.Has(kind.Kind)
+	known, isSource := SourceKind(kind)
+	return (isSource && !known.Namespaced) || clusterScoped.Has(kind.Kind)
 }
 
 // quotaKinds are the kinds that must never be skipped because of a typo,
@@ -63,6 +71,11 @@ func checkUnknownKind(d *yamlfile.Document, kind schema.GroupVersionKind) error 
 		return d.Errorf("apiVersion", "a Profile of %q cannot be read; write kubeflow.org/v1", kind.GroupVersion())
 	}
 	candidates := sets.KeySet(quotaKinds).Union(sets.KeySet(scheme.Scheme.KnownTypes(kind.GroupVersion())))
+	for _, known := range sourceKinds {
+		if known.Group == kind.Group && known.Name != kind.Kind {
+			candidates.Insert(known.Name)
+		}
+	}
 	if meant := typo.Nearest(kind.Kind, sets.List(candidates)); meant != "" {
 		return d.Errorf("kind", "unknown kind %q; did you mean %s?", kind.Kind, meant)
 	}

@@ -235,7 +235,7 @@ func (r *Reader) remember(o *Object) (repeated bool, err error) {
 // warn caps the warnings, since a dump from a newer cluster repeats one unknown field in every pod.
 // Warnings about a quota's limits have a higher cap, so that the rest cannot hide them.
 func (r *Reader) warn(kind schema.GroupVersionKind, warning *yamlfile.Error) {
-	_, isQuota := quotaKinds[kind.Kind]
+	_, isQuota := SourceKind(kind)
 	inLimits := (isQuota && strings.HasPrefix(warning.Field, "spec")) ||
 		(profile.Is(kind) && strings.HasPrefix(warning.Field, "spec.resourceQuotaSpec"))
 	switch n := len(r.Warnings); {

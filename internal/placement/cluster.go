@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 
+	"github.com/quotamark/quotamark/internal/dra"
 	"github.com/quotamark/quotamark/internal/resources"
 )
 
@@ -24,6 +25,8 @@ type Objects struct {
 	StorageClasses []*storagev1.StorageClass
 	// MissingClaimsAreBound is for files, which may leave claims out.
 	MissingClaimsAreBound bool
+	// Devices may be nil. A resource claim then constrains nothing.
+	Devices *dra.Index
 }
 
 // Cluster is Objects, prepared for placing one list of pods.
@@ -46,6 +49,8 @@ type Cluster struct {
 
 	// constraints is nil if every pending pod is plain.
 	constraints *constraints
+	// devices is nil if none of them needs one.
+	devices *devices
 }
 
 // PendingPod is a pod that is to be placed.
@@ -127,6 +132,7 @@ func NewCluster(objects Objects, pending []*Pod) *Cluster {
 	for spec, s := range shapes {
 		s.requests = c.vectorOf(1, spec.Requests)
 	}
+	c.devices = newDevices(c)
 	c.constraints = newConstraints(c)
 	hasPlainPod := make([]bool, c.shapeCount)
 	for _, pod := range c.Pending {
@@ -136,6 +142,11 @@ func NewCluster(objects Objects, pending []*Pod) *Cluster {
 		}
 	}
 	return c
+}
+
+// constrains reports whether a pod's own needs keep it from being plain.
+func (c *Cluster) constrains(pod *Pod) bool {
+	return pod.HasConstraints() || c.devices.needsOf(pod) != nil
 }
 
 func (c *Cluster) vectorOf(pods int, requests resources.Amounts) vector {
@@ -153,6 +164,9 @@ func (c *Cluster) freeOn(node *Node) vector {
 	requests := node.Pods.Requests()
 	for i, name := range c.resourceNames {
 		free[i] = node.allocatable.Get(name) - requests.Get(name)
+		if c.devices != nil {
+			free[i] += c.devices.offered(node, name, c.devices.behind[name])
+		}
 	}
 	free[0] -= int64(len(node.Pods.All()))
 	return free

@@ -42,6 +42,8 @@ type class struct {
 	pod   *Pod
 	rules *nodeRules
 	plain bool
+	// devices is nil if it needs none.
+	devices *deviceNeeds
 	// hasTopologyRules is set if it has pod affinity, anti-affinity or spread, or is the target of anti-affinity.
 	hasTopologyRules bool
 
@@ -73,7 +75,8 @@ func newConstraints(cluster *Cluster) *constraints {
 	}
 	repellers := findRepellers(cluster.objects.Nodes)
 	daemonsRepel := len(findRepellers(cluster.objects.Templates)) > 0
-	if len(repellers) == 0 && !daemonsRepel && !slices.ContainsFunc(cluster.Pending, (*PendingPod).HasConstraints) {
+	isConstrained := func(pod *PendingPod) bool { return cluster.constrains(pod.Pod) }
+	if len(repellers) == 0 && !daemonsRepel && !slices.ContainsFunc(cluster.Pending, isConstrained) {
 		return nil
 	}
 	c := &constraints{
@@ -179,6 +182,7 @@ func (c *constraints) classify(repellers []*repellers) {
 	type key struct {
 		namespace, labels string
 		spec              *Spec
+		devices           *deviceNeeds
 		plain             bool
 	}
 	classes := map[key]*class{}
@@ -187,7 +191,8 @@ func (c *constraints) classify(repellers []*repellers) {
 		if _, known := selectedLabels[pod.labels]; !known {
 			selectedLabels[pod.labels] = restrict(*pod.labels, selected)
 		}
-		k := key{pod.Namespace, selectedLabels[pod.labels], pod.Spec, !pod.HasConstraints()}
+		needs := c.cluster.devices.needsOf(pod)
+		k := key{pod.Namespace, selectedLabels[pod.labels], pod.Spec, needs, !c.cluster.constrains(pod)}
 		if classes[k] == nil {
 			classes[k] = c.addClass(pod)
 		}
@@ -211,7 +216,8 @@ func restrict(all labels.Set, keys sets.Set[string]) string {
 }
 
 func (c *constraints) addClass(pod *Pod) *class {
-	added := &class{id: len(c.classes), pod: pod, plain: !pod.HasConstraints()}
+	added := &class{id: len(c.classes), pod: pod, plain: !c.cluster.constrains(pod)}
+	added.devices = c.cluster.devices.needsOf(pod)
 	if !added.plain {
 		added.affinity = termsOf(pod, fwk.GetPodAffinityTerms)
 		added.antiAffinity = termsOf(pod, fwk.GetPodAntiAffinityTerms)
@@ -262,7 +268,7 @@ func (c *constraints) relate(repellers []*repellers) {
 	}
 }
 
-// sign describes each template by the labels, daemons and attach limits that a plugin can read.
+// sign describes each template by the labels, daemons, attach limits and devices that a plugin can read.
 func (c *constraints) sign(repellers []*repellers) {
 	keys := c.storage.topologyKeys()
 	c.eachSpec(repellers, func(spec *corev1.PodSpec) {
@@ -277,7 +283,7 @@ func (c *constraints) sign(repellers []*repellers) {
 
 	c.signatures = map[*Node]string{}
 	for _, template := range c.cluster.objects.Templates {
-		parts := []string{restrict(template.Object.Labels, keys)}
+		parts := []string{restrict(template.Object.Labels, keys), c.cluster.devices.signature(template)}
 		for _, daemon := range c.daemonsOf[template] {
 			if !daemon.plain || len(daemon.affects) > 0 {
 				parts = append(parts, fmt.Sprint("daemon ", daemon.id))

@@ -6,12 +6,15 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	resourceapi "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	coredefaults "k8s.io/kubernetes/pkg/apis/core/v1"
 	"k8s.io/kubernetes/pkg/apis/scheduling"
+
+	"github.com/quotamark/quotamark/internal/dra"
 )
 
 // stableTime is how long a node must have been Ready to show what a new one will run.
@@ -37,6 +40,7 @@ type Example struct {
 	Node    *corev1.Node
 	daemons []exampleDaemon
 	csiNode *storagev1.CSINode
+	slices  []*resourceapi.ResourceSlice
 }
 
 type exampleDaemon struct {
@@ -106,7 +110,7 @@ func (d *DaemonSets) Observe(nodes []*Node, now time.Time) *Example {
 	if node == nil {
 		return nil
 	}
-	example := &Example{Node: node.Object, csiNode: node.CSINode}
+	example := &Example{Node: node.Object, csiNode: node.CSINode, slices: node.Slices}
 	for _, pod := range node.Pods.orEmpty().daemons {
 		sameOwner := func(other *Pod) bool { return ownerOf(other) == ownerOf(pod) }
 		lacksIt := func(n *Node) bool { return !slices.ContainsFunc(n.Pods.orEmpty().daemons, sameOwner) }
@@ -124,7 +128,7 @@ func (d *DaemonSets) Template(object *corev1.Node, example *Example) *Node {
 	var daemons []*Pod
 	running := sets.New[types.NamespacedName]()
 	if example != nil {
-		template.CSINode = example.csiNode
+		template.CSINode, template.Slices = example.csiNode, example.slices
 		for _, daemon := range example.daemons {
 			owner := ownerOf(daemon.pod)
 			selectsNew := func(ds daemonSet) bool { return ownerOf(ds.pod) == owner && ds.rules.admit(object) }
@@ -141,5 +145,8 @@ func (d *DaemonSets) Template(object *corev1.Node, example *Example) *Node {
 		}
 	}
 	template.Pods = noPods.With(daemons...)
+	if slice := dra.SliceOf(object, object.Annotations[dra.ProductAnnotation]); slice != nil {
+		template.Slices = []*resourceapi.ResourceSlice{slice}
+	}
 	return template
 }

@@ -10,10 +10,18 @@ import (
 
 // filterLocal runs the plugins that read only the node and its own pods.
 func (s *Simulation) filterLocal(pod *PendingPod, node *nodeState) *fwk.Status {
-	if status := s.filterPorts(pod, node); status != nil {
+	if status := s.filterClass(pod, node); status != nil {
 		return status
 	}
 	return s.filterVolumes(pod, node)
+}
+
+// filterClass runs those that give the same answer for every pod of a class.
+func (s *Simulation) filterClass(pod *PendingPod, node *nodeState) *fwk.Status {
+	if status := s.filterPorts(pod, node); status != nil {
+		return status
+	}
+	return s.filterDevices(pod, node)
 }
 
 func (s *Simulation) filterPorts(pod *PendingPod, node *nodeState) *fwk.Status {
@@ -83,9 +91,14 @@ func (c *constraints) volumesOf(pod *PendingPod) *volumeState {
 	return state
 }
 
-// VolumeError says why a pod's volumes keep it off every node, if they do.
-func (c *Cluster) VolumeError(pod *PendingPod) string {
-	if pod.IsPlain() || len(pod.volumes) == 0 {
+// ClaimError says why a pod's volumes or resource claims keep it off every node, if they do.
+func (c *Cluster) ClaimError(pod *PendingPod) string {
+	switch {
+	case pod.IsPlain():
+		return ""
+	case pod.class.devices != nil && pod.class.devices.failure != "":
+		return pod.class.devices.failure
+	case len(pod.volumes) == 0:
 		return ""
 	}
 	return c.constraints.volumesOf(pod).failure.Message()

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	resourceapi "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
@@ -21,6 +22,8 @@ type Node struct {
 	Pods *PodSet
 	// CSINode has its attach limits, and may be nil.
 	CSINode *storagev1.CSINode
+	// Slices has its devices.
+	Slices []*resourceapi.ResourceSlice
 
 	// template and name are set for a copy.
 	template *Node
@@ -55,7 +58,9 @@ func FactsOf(object *corev1.Node) NodeFacts {
 // Starting returns a copy of a template. It has the template's daemons, in place of any among the given pods.
 func (n *Node) Starting(name string, pods *PodSet) *Node {
 	workloads := slices.DeleteFunc(slices.Clone(pods.All()), (*Pod).IsDaemon)
-	return &Node{NodeFacts: n.NodeFacts, Pods: n.Pods.With(workloads...), CSINode: n.CSINode, template: n, name: name}
+	starting := *n
+	starting.Pods, starting.template, starting.name = n.Pods.With(workloads...), n, name
+	return &starting
 }
 
 func (n *Node) label(key string) (value string, found bool) {

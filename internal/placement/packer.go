@@ -157,7 +157,7 @@ func (p *Packer) find(pod *PendingPod, accept Accept) (node int, ok bool) {
 		if !p.nodes[i].hasRoom(pod.shape) {
 			continue
 		}
-		if p.simulation.filterTopology(pod, p.nodes[i]) == nil && p.simulation.filterPorts(pod, p.nodes[i]) == nil {
+		if p.simulation.filterTopology(pod, p.nodes[i]) == nil && p.simulation.filterClass(pod, p.nodes[i]) == nil {
 			if p.simulation.filterVolumes(pod, p.nodes[i]) == nil {
 				return i, true
 			}

@@ -12,6 +12,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	schedulerutil "k8s.io/kubernetes/pkg/scheduler/util"
 
+	"github.com/quotamark/quotamark/internal/dra"
 	"github.com/quotamark/quotamark/internal/resources"
 )
 
@@ -24,6 +25,7 @@ type Pod struct {
 	// Mirror is set for a static pod.
 	Mirror      bool
 	Terminating bool
+	Claims      []dra.Ref
 
 	labels *labels.Set
 	// volumes holds those that a filter plugin reads.
@@ -34,16 +36,15 @@ type Pod struct {
 func (p *Pod) IsDaemon() bool { return p.DaemonSet != "" || p.Mirror }
 
 // HasConstraints reports whether its own spec keeps it from being plain.
-func (p *Pod) HasConstraints() bool { return p.Spec.constrained || len(p.volumes) > 0 }
+func (p *Pod) HasConstraints() bool { return p.Spec.constrained || len(p.volumes)+len(p.Claims) > 0 }
 
 // CompetesWith reports whether another pod may have taken what this one, which is
 // not plain, needs of a node: it also has volumes or devices, or looks like a replica.
 func (p *Pod) CompetesWith(other *Pod) bool {
-	hasClaims := func(pod *Pod) bool { return len(pod.Spec.Pod.Spec.ResourceClaims) > 0 }
 	switch {
 	case other.IsDaemon():
 		return false
-	case len(p.volumes) > 0 && len(other.volumes) > 0, hasClaims(p) && hasClaims(other):
+	case len(p.volumes) > 0 && len(other.volumes) > 0, len(p.Claims) > 0 && len(other.Claims) > 0:
 		return true
 	}
 	return p.Namespace == other.Namespace && other.HasConstraints() && maps.Equal(p.Spec.Requests, other.Spec.Requests)
@@ -88,8 +89,7 @@ func newSpec(pod *corev1.Pod) *Spec {
 	}
 	delete(s.Requests, corev1.ResourcePods)
 	s.constrained = s.hasHostPorts || s.hasAntiAffinity || len(fwk.GetPodAffinityTerms(pod.Spec.Affinity)) > 0 ||
-		len(pod.Spec.TopologySpreadConstraints) > 0 || len(pod.Spec.ResourceClaims) > 0 ||
-		pod.Spec.SchedulerName != corev1.DefaultSchedulerName
+		len(pod.Spec.TopologySpreadConstraints) > 0 || pod.Spec.SchedulerName != corev1.DefaultSchedulerName
 
 	rules := corev1.PodSpec{NodeSelector: pod.Spec.NodeSelector, Tolerations: pod.Spec.Tolerations}
 	if pod.Spec.Affinity != nil && pod.Spec.Affinity.NodeAffinity != nil {
@@ -112,9 +112,6 @@ func trim(pod *corev1.Pod) *corev1.Pod {
 		ActiveDeadlineSeconds: spec.ActiveDeadlineSeconds,
 		SchedulerName:         cmp.Or(spec.SchedulerName, corev1.DefaultSchedulerName),
 	}}
-	for _, claim := range spec.ResourceClaims {
-		trimmed.Spec.ResourceClaims = append(trimmed.Spec.ResourceClaims, corev1.PodResourceClaim{Name: claim.Name})
-	}
 	for _, constraint := range spec.TopologySpreadConstraints {
 		if constraint.WhenUnsatisfiable != corev1.ScheduleAnyway {
 			constraint.WhenUnsatisfiable = corev1.DoNotSchedule

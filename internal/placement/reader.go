@@ -7,6 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/quotamark/quotamark/internal/dra"
 )
 
 // Reader turns API pods into Pods that share their specs and labels. The zero value is ready.
@@ -22,6 +24,7 @@ func (r *Reader) Read(pod *corev1.Pod) Pod {
 	p := Pod{
 		Namespace:   *r.namespaces.get(pod.Namespace, func() *string { return new(pod.Namespace) }),
 		Terminating: pod.DeletionTimestamp != nil,
+		Claims:      dra.RefsOf(pod),
 		volumes:     trimVolumes(pod),
 	}
 	p.Spec = r.specs.get(keyOf(trimmed), func() *Spec { return newSpec(trimmed.DeepCopy()) })

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	resourceapi "k8s.io/api/resource/v1"
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/quotamark/quotamark/internal/resources"
@@ -27,6 +28,8 @@ type Simulation struct {
 	// packings and counts remember what Estimate and NodesNeeded have worked out for its forks.
 	packings []*packing
 	counts   map[Kind][]nodeCount
+	// holders has the node that it has given each shared resource claim.
+	holders map[*resourceapi.ResourceClaim]*Node
 }
 
 type plainPlacement struct {
@@ -40,8 +43,9 @@ type nodeState struct {
 	free vector
 	// placed holds the added pods that have host ports or volumes.
 	placed []*Pod
-	// info is nil until a plugin needs it.
-	info fwk.NodeInfo
+	// info and devices are nil until they are needed.
+	info    fwk.NodeInfo
+	devices *freeDevices
 }
 
 func (n *nodeState) hasRoom(s *shape) bool {
@@ -65,6 +69,7 @@ func (s *Simulation) stateOf(node *Node) *nodeState {
 	state := &nodeState{Node: node}
 	if inherited := s.parent.knownState(node); inherited != nil {
 		state.free, state.placed = slices.Clone(inherited.free), slices.Clip(inherited.placed)
+		state.devices = inherited.devices
 	} else {
 		state.free = s.cluster.freeOn(node)
 	}
@@ -107,6 +112,9 @@ func (s *Simulation) assume(pod *PendingPod, node *nodeState) {
 		s.placedConstrained = true
 	}
 	s.recordTopology(pod.class, node.Node)
+	if pod.class.devices != nil {
+		s.assumeDevices(pod.class.devices, node)
+	}
 	if pod.Spec.hasHostPorts || len(pod.volumes) > 0 {
 		node.placed, node.info = append(node.placed, pod.Pod), nil
 	}

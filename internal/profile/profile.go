@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/quotamark/quotamark/builder"
-	"github.com/quotamark/quotamark/internal/yamlfile"
+	"github.com/quotamark/quotamark/internal/resources"
 )
 
 // StockQuota is the name of the quota that Kubeflow makes from spec.resourceQuotaSpec.
@@ -97,7 +97,7 @@ func (e *Expansion) warn(p *Profile, label, why string) {
 }
 
 func (e *Expansion) override(label, value string, key corev1.ResourceName, lastGood corev1.ResourceList) {
-	limit, err := yamlfile.ParseQuantity(value)
+	limit, err := resources.Parse(value)
 	counted := key == corev1.ResourcePods || strings.Contains(string(key), "/") ||
 		strings.HasPrefix(string(key), "services")
 	switch {

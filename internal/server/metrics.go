@@ -103,6 +103,7 @@ type state struct {
 
 var (
 	quotaLabels = []string{"kind", "namespace", "quota", "resource"}
+	queueLabels = []string{"kind", "queue", "flavor", "resource"}
 
 	sizeGauge = prometheus.NewDesc("quotamark_group_size",
 		"Nodes that are ordered, starting or running.", []string{"group"}, nil)
@@ -112,6 +113,10 @@ var (
 		"What a quota that owns groups is charged, in cores, bytes or units.", quotaLabels, nil)
 	limitGauge = prometheus.NewDesc("quotamark_quota_limit",
 		"The hard limit of a quota that owns groups, in cores, bytes or units.", quotaLabels, nil)
+	queueFootprintGauge = prometheus.NewDesc("quotamark_queue_footprint",
+		"What a ClusterQueue that owns groups, or a cohort above it, is charged.", queueLabels, nil)
+	queueLimitGauge = prometheus.NewDesc("quotamark_queue_limit",
+		"The most that such a queue or cohort can use, with all that it may borrow.", queueLabels, nil)
 	sourceGauge = prometheus.NewDesc("quotamark_source_up",
 		"1 if the source could be read or is not installed.", []string{"source"}, nil)
 	leaderGauge = prometheus.NewDesc("quotamark_leader", "1 if this replica may grant.", nil, nil)
@@ -119,7 +124,8 @@ var (
 
 func (s state) Describe(out chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{
-		sizeGauge, headroomGauge, footprintGauge, limitGauge, sourceGauge, leaderGauge,
+		sizeGauge, headroomGauge, footprintGauge, limitGauge, queueFootprintGauge, queueLimitGauge,
+		sourceGauge, leaderGauge,
 	} {
 		out <- desc
 	}
@@ -147,6 +153,12 @@ func (s state) Collect(out chan<- prometheus.Metric) {
 	}
 	for _, f := range reading.Footprints() {
 		quota := f.Quota.Object
+		if f.Flavor != "" {
+			labels := []string{quota.Kind, quota.Name, f.Flavor, string(f.Key)}
+			gauge(queueFootprintGauge, f.Used.AsApproximateFloat64(), labels...)
+			gauge(queueLimitGauge, f.Hard.AsApproximateFloat64(), labels...)
+			continue
+		}
 		labels := []string{quota.GroupVersionKind().GroupKind().String(), quota.Namespace, quota.Name, string(f.Key)}
 		gauge(footprintGauge, f.Used.AsApproximateFloat64(), labels...)
 		gauge(limitGauge, f.Hard.AsApproximateFloat64(), labels...)

@@ -106,6 +106,12 @@ func Start(ctx context.Context, config *builder.Config, options Options) (_ *Ser
 		return nil, err
 	}
 	s.stops = append(s.stops, func() { _ = s.Provider.Cleanup() })
+	for _, group := range config.Specs() {
+		if group.Devices.Count > 0 && group.MinSize == 0 && !options.Provider.Passive {
+			klog.FromContext(ctx).Info("Warning: gRPC cannot carry a template's devices, so cluster-autoscaler "+
+				"does not grow this group from zero for a resource claim; set minSize to 1", "group", group.Name)
+		}
+	}
 	metrics.follow(s.Provider, s.leading)
 
 	if err := s.serveGRPC(listener, options.TLS, metrics); err != nil {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/quotamark/quotamark/internal/resources"
 	"github.com/quotamark/quotamark/internal/testcheck"
 	"github.com/quotamark/quotamark/internal/testfiles"
 )
@@ -110,7 +111,7 @@ func TestBombsAreRefused(t *testing.T) {
 		_, err := render(strings.NewReader(text), nil)
 		testfiles.WantError(t, err, want)
 	}
-	_, err := ParseQuantity("1e999999999")
+	_, err := resources.Parse("1e999999999")
 	testfiles.WantError(t, err, "is not a quantity")
 }
 

@@ -3,7 +3,6 @@ package yamlfile
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"math"
 	"reflect"
 	"regexp"
@@ -12,6 +11,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/quotamark/quotamark/internal/resources"
 )
 
 const leadingZero = "%s may be read as octal; remove the leading zero"
@@ -25,10 +26,7 @@ var (
 	}
 
 	octal     = regexp.MustCompile(`^0[0-9]+$`)
-	bytesUnit = regexp.MustCompile(`^([0-9.]+) ?([kKmMgGtTpP])[iI]?[bB]?$`)
 	milliUnit = regexp.MustCompile(`^([0-9]{1,6})m$`)
-	// Parsing 1e999999999 would take hours.
-	hugeExponent = regexp.MustCompile(`[eE][-+]?[0-9]{3,}$`)
 )
 
 func (e *encoder) scalar(node *yaml.Node, t reflect.Type) error {
@@ -110,7 +108,7 @@ func (e *encoder) quantity(node *yaml.Node) error {
 	text = strings.TrimSpace(text)
 	e.out = appendString(e.out, text)
 	key := strings.Join(e.path[max(len(e.path)-1, 0):], "")
-	switch value, parseErr := ParseQuantity(text); {
+	switch _, parseErr := resources.Text(text).Parse(); {
 	case err != nil:
 		return err
 	case node.Kind != yaml.ScalarNode:
@@ -119,27 +117,8 @@ func (e *encoder) quantity(node *yaml.Node) error {
 		return e.errorf(node, leadingZero, text)
 	case parseErr != nil:
 		return e.errorf(node, "%v", parseErr)
-	case value.Sign() < 0:
-		return e.errorf(node, "%s is negative; a quantity must be 0 or more", text)
 	case (strings.HasSuffix(key, "memory") || strings.HasSuffix(key, "storage")) && milliUnit.MatchString(text):
 		return e.warnf(node, "%s means %s thousandths of a byte; write %[2]sMi or %[2]sM", text, text[:len(text)-1])
 	}
 	return nil
-}
-
-// ParseQuantity parses a Kubernetes quantity. Its error suggests what was meant.
-func ParseQuantity(text string) (resource.Quantity, error) {
-	// Kubernetes reads a bare unit or sign as 0, which nobody means.
-	isHuge := len(text) >= 64 || (strings.ContainsAny(text, "eE") && hugeExponent.MatchString(text))
-	if strings.ContainsAny(text, "0123456789") && !isHuge {
-		if value, err := resource.ParseQuantity(text); err == nil {
-			return value, nil
-		}
-	}
-	hint := "one such as 2, 500m or 16Gi"
-	if m := bytesUnit.FindStringSubmatch(text); m != nil {
-		binary := m[1] + strings.ToUpper(m[2])
-		hint = fmt.Sprintf("%si (powers of 1024) or %s (powers of 1000)", binary, strings.Replace(binary, "K", "k", 1))
-	}
-	return resource.Quantity{}, fmt.Errorf("%q is not a quantity; write %s", shorten(text), hint)
 }

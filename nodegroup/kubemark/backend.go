@@ -48,9 +48,10 @@ type Backend struct {
 	shapes shapes
 	ended  ended
 
-	// tidying guards resyncer.
-	tidying  sync.Mutex
-	resyncer objects.Resyncer
+	// tidying guards resyncer and resourceSlices.
+	tidying        sync.Mutex
+	resyncer       objects.Resyncer
+	resourceSlices *objects.Companions
 
 	mu sync.Mutex
 	// registered holds the Nodes that were last seen with a controller.
@@ -100,6 +101,7 @@ func newBackend(config Config, clients clients, clock clock.PassiveClock) (*Back
 	for _, group := range config.Groups {
 		b.groups[group.Name] = group
 	}
+	b.resourceSlices = objects.ResourceSlices(b.cluster.ResourceV1().ResourceSlices(), b.groups)
 	b.controllers.Prefix = b.namespace + "/"
 	b.pods.Prefix = b.namespace + "/"
 	b.controllers.SharedIndexInformer = coreinformers.NewReplicationControllerInformer(b.host, b.namespace, 0,

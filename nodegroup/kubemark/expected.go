@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/quotamark/quotamark/internal/dra"
 	"github.com/quotamark/quotamark/nodegroup"
 )
 
@@ -24,12 +25,13 @@ func shapeOf(kubelet *corev1.Container) (s shape) {
 		case "--extended-resources":
 			s.resources = strings.Clone(value)
 		case "--node-labels":
-			// Keep only the tenant labels, which decide who is charged. With the hostname, no two nodes would share
-			// a shape.
+			// Keep only those that decide who is charged for what. With the hostname, no two nodes would share a shape.
 			all, _ := labels.ConvertSelectorToLabelsMap(value) // labels that do not parse name no tenant
 			s.labels = labels.Set{
 				nodegroup.TenantLabel:     all[nodegroup.TenantLabel],
 				nodegroup.TenantKindLabel: all[nodegroup.TenantKindLabel],
+				dra.DriverLabel:           all[dra.DriverLabel],
+				dra.CountLabel:            all[dra.CountLabel],
 			}.String()
 		}
 	}

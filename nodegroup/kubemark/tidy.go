@@ -20,7 +20,7 @@ import (
 	"github.com/quotamark/quotamark/nodegroup/internal/objects"
 )
 
-// Tidy labels new Nodes, restarts a hollow kubelet whose Node was deleted, and
+// Tidy gives new Nodes their labels and devices, restarts a hollow kubelet whose Node was deleted, and
 // deletes the Nodes that no kubelet serves any more.
 func (b *Backend) Tidy(ctx context.Context) error {
 	b.tidying.Lock()
@@ -73,7 +73,11 @@ func (b *Backend) Tidy(ctx context.Context) error {
 	b.mu.Lock()
 	b.registered = registered
 	b.mu.Unlock()
-	return errors.Join(append(errs, b.resyncer.Resync(ctx, b.cluster.CoreV1().Nodes(), running, b.clock.Now()))...)
+	return errors.Join(
+		errors.Join(errs...),
+		b.resourceSlices.EnsureAll(ctx, running, b.clock.Now()),
+		b.resyncer.Resync(ctx, b.cluster.CoreV1().Nodes(), running, b.clock.Now()),
+	)
 }
 
 // onNodeDeleted records the deletion for Tidy, which may never have seen the Node, for example on a new leader.

@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coreinformers "k8s.io/client-go/informers/core/v1"
 	"k8s.io/client-go/kubernetes"
-	storageclient "k8s.io/client-go/kubernetes/typed/storage/v1"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
@@ -41,11 +40,11 @@ type Backend struct {
 	clock  clock.PassiveClock
 	client kubernetes.Interface
 	// names has a rate limiter of its own, so the gate never queues behind creation.
-	names    objects.Lister
-	nodes    objects.Store[corev1.Node]
-	csiNodes *csiNodes
+	names                    objects.Lister
+	nodes                    objects.Store[corev1.Node]
+	csiNodes, resourceSlices *objects.Companions
 
-	// tidying guards resyncer, and the expiry of csiNodes.
+	// tidying guards resyncer, and the expiry of the companions.
 	tidying  sync.Mutex
 	resyncer objects.Resyncer
 }
@@ -60,29 +59,30 @@ func New(config Config) (*Backend, error) {
 	if err != nil {
 		return nil, err
 	}
-	// CSINodes have a rate limiter of their own too, so that they do not halve the rate of Nodes.
-	storage, err := storageclient.NewForConfig(config.Cluster)
+	// Companions have a rate limiter of their own too, so that they do not halve the rate of Nodes.
+	companions, err := kubernetes.NewForConfig(config.Cluster)
 	if err != nil {
 		return nil, err
 	}
 	nodeNames := names.Resource(corev1.SchemeGroupVersion.WithResource("nodes"))
-	return newBackend(config.Groups, client, nodeNames, storage.CSINodes(), clock.RealClock{})
+	return newBackend(config.Groups, client, nodeNames, companions, clock.RealClock{})
 }
 
 func newBackend(
 	groups []*nodegroup.Spec, client kubernetes.Interface, names objects.Lister,
-	csiNodes storageclient.CSINodeInterface, clock clock.PassiveClock,
+	companions kubernetes.Interface, clock clock.PassiveClock,
 ) (*Backend, error) {
 	b := &Backend{
 		groups:   map[string]*nodegroup.Spec{},
 		clock:    clock,
 		client:   client,
 		names:    names,
-		csiNodes: newCSINodes(csiNodes),
+		csiNodes: objects.CSINodes(companions.StorageV1().CSINodes()),
 	}
 	for _, group := range groups {
 		b.groups[group.Name] = group
 	}
+	b.resourceSlices = objects.ResourceSlices(companions.ResourceV1().ResourceSlices(), b.groups)
 	b.nodes.SharedIndexInformer = coreinformers.NewFilteredNodeInformer(client, 0,
 		cache.Indexers{objects.ByGroup: objects.GroupIndex},
 		func(options *metav1.ListOptions) { options.LabelSelector = nodegroup.GroupLabel })
@@ -138,16 +138,18 @@ func (b *Backend) List(ctx context.Context, groups []string) (map[string]string,
 	return objects.List(ctx, b.names, groups, isFake)
 }
 
-// Create makes a Node, which KWOK then marks Ready, and its CSINode.
+// Create makes a Node, which KWOK then marks Ready, with its CSINode and its ResourceSlice.
 func (b *Backend) Create(ctx context.Context, group *nodegroup.Spec, name string) error {
 	node := group.Template(name)
-	node.Annotations = map[string]string{Annotation: AnnotationValue}
+	metav1.SetMetaDataAnnotation(&node.ObjectMeta, Annotation, AnnotationValue)
 	node.Status.Conditions = nil
 	node, err := b.client.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{})
 	if err != nil {
 		return objects.IgnoreExists(err)
 	}
-	_ = b.csiNodes.ensure(ctx, node) // the node exists all the same, and Tidy tries again
+	// The node exists even if these fail, and Tidy tries again.
+	_ = b.csiNodes.Ensure(ctx, node)
+	_ = b.resourceSlices.Ensure(ctx, node)
 	return nil
 }
 
@@ -161,7 +163,7 @@ func (b *Backend) Delete(ctx context.Context, instance nodegroup.Instance) error
 	return objects.IgnoreNotFound(nodes.Delete(ctx, node.Name, objects.Only(node)))
 }
 
-// Tidy makes sure that every Node has its labels and a CSINode, and becomes Ready.
+// Tidy makes sure that every Node has its labels and its companions, and becomes Ready.
 func (b *Backend) Tidy(ctx context.Context) error {
 	b.tidying.Lock()
 	defer b.tidying.Unlock()
@@ -181,6 +183,7 @@ func (b *Backend) Tidy(ctx context.Context) error {
 	return errors.Join(
 		labelErr,
 		b.resyncer.Resync(ctx, b.client.CoreV1().Nodes(), nodes, b.clock.Now()),
-		b.csiNodes.ensureAll(ctx, nodes, b.clock.Now()),
+		b.csiNodes.EnsureAll(ctx, nodes, b.clock.Now()),
+		b.resourceSlices.EnsureAll(ctx, nodes, b.clock.Now()),
 	)
 }

@@ -33,7 +33,7 @@ func start(t *testing.T, setup func(*fakeclient.Clientset), existing ...runtime.
 		setup(client)
 	}
 	clock, names := clocktesting.NewFakeClock(time.Unix(1e9, 0)), backendtest.ListerOf(client.CoreV1().Nodes().List)
-	b, err := newBackend([]*nodegroup.Spec{group}, client, names, client.StorageV1().CSINodes(), clock)
+	b, err := newBackend([]*nodegroup.Spec{group}, client, names, client, clock)
 	testcheck.NoError(t, err)
 	testcheck.NoError(t, b.Start(t.Context()))
 	awaitWatches(1)
@@ -104,7 +104,7 @@ func TestTidyCompletesTheNodesOfAnOlderRelease(t *testing.T) {
 	testcheck.Equal(t, "CSINodes", []string{"g-1"}, f.csiNodeNames())
 
 	testcheck.NoError(t, f.client.StorageV1().CSINodes().Delete(t.Context(), "g-1", metav1.DeleteOptions{}))
-	f.clock.Step(csiNodeTTL + time.Second)
+	f.clock.Step(2 * time.Minute)
 	testcheck.NoError(t, f.Tidy(t.Context()))
 	testcheck.Equal(t, "CSINodes after a deletion from outside", []string{"g-1"}, f.csiNodeNames())
 }

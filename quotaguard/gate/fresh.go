@@ -22,7 +22,8 @@ func (g *Gate) freshSnapshot(ctx context.Context, group *nodegroup.Spec) *quotag
 	defer cancel()
 	quotas := g.cluster.Quotas.Read(ctx)
 	s := g.snapshot()
-	s.Namespaces, s.Quotas, s.History = quotas.Namespaces, quotas.Quotas, g.round.History()
+	quotas.Fill(s)
+	s.History = g.round.History()
 
 	sharing := quotaguard.SharingBudget(s, group.Name)
 	concerned := sharing

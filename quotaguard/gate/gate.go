@@ -79,7 +79,7 @@ func New(config Config) (*Gate, error) {
 	cluster := config.Access
 	if cluster == nil {
 		var err error
-		if cluster, err = access.Connect(config.Cluster, config.Namespace); err != nil {
+		if cluster, err = access.Connect(config.Cluster, config.Namespace, config.AutoscalerFlags); err != nil {
 			return nil, err
 		}
 	}
@@ -191,7 +191,7 @@ func (g *Gate) read(
 	s := g.snapshot()
 	podsErr := g.fill(s)
 	quotas := readQuotas(ctx)
-	s.Namespaces, s.Quotas = quotas.Namespaces, quotas.Quotas
+	quotas.Fill(s)
 	s.Unreadable = cmp.Or(ledgerErr, quotas.Err(), podsErr)
 	health := maps.Clone(quotas.Health)
 	health["ledger"], health["pods"] = ledgerErr, podsErr

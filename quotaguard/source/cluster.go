@@ -1,18 +1,15 @@
 package source
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"reflect"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/rest"
 
+	"github.com/quotamark/quotamark/internal/custom"
 	"github.com/quotamark/quotamark/quotaguard"
 )
 
@@ -26,21 +23,15 @@ type ClusterKind struct {
 	Type reflect.Type
 }
 
-// ClusterKinds lists the supported kinds.
+// ClusterKinds lists the kinds of which each object is one Quota. Kinds lists all that are read.
 func ClusterKinds() []ClusterKind { return []ClusterKind{kubeSphere, openShift} }
 
 // clusterQuota is what each kind's Type implements, by pointer.
 type clusterQuota interface {
 	metav1.Object
-	limits() corev1.ResourceQuotaSpec
+	// limits has the Spec, and how it counts a pod.
+	limits() quotaguard.Quota
 	selector() (func(*corev1.Namespace) bool, error)
-}
-
-// envelope holds the fields that every kind has.
-type envelope struct {
-	metav1.TypeMeta   `json:",inline"`
-	metav1.ObjectMeta `json:"metadata"`
-	Status            json.RawMessage `json:"status"`
 }
 
 // Parse reads one quota of this kind from its JSON.
@@ -53,37 +44,39 @@ func (k ClusterKind) Parse(data []byte) (quotaguard.Quota, error) {
 	if err != nil {
 		return quotaguard.Quota{}, fmt.Errorf("spec.selector: %w", err)
 	}
-	return quotaguard.Quota{
-		Object: corev1.ObjectReference{
-			APIVersion: k.Resource.GroupVersion().String(),
-			Kind:       k.Kind,
-			Name:       object.GetName(),
-			UID:        object.GetUID(),
-		},
-		Spec:    object.limits(),
-		Selects: selects,
-	}, nil
+	quota := object.limits()
+	quota.Selects = selects
+	quota.Object = corev1.ObjectReference{
+		APIVersion: k.Resource.GroupVersion().String(),
+		Kind:       k.Kind,
+		Name:       object.GetName(),
+		UID:        object.GetUID(),
+	}
+	return quota, nil
 }
 
-func (k ClusterKind) parseObject(object *unstructured.Unstructured) *parsed {
-	delete(object.Object, "status")
-	p := &parsed{spec: fmt.Sprintf("%#v", object.Object["spec"])}
-	data, err := object.MarshalJSON()
-	if err == nil {
-		p.quota, err = k.Parse(data)
-	}
-	if err != nil {
-		p.err = fmt.Errorf("%s %s: %w", k.Kind, object.GetName(), err)
-	}
-	return p
+// selectingQuota is an object of a ClusterKind.
+type selectingQuota struct {
+	metav1.ObjectMeta
+	source string
+	quota  quotaguard.Quota
 }
 
-// isAbsent reports whether a list error means that the kind is not installed. In doubt it returns false, which
-// stops growth.
-func (k ClusterKind) isAbsent(ctx context.Context, discovery rest.Interface, listErr error) bool {
-	// Authorization comes before routing, so a kind that is not installed may answer 403.
-	if apierrors.IsForbidden(listErr) {
-		listErr = discovery.Get().AbsPath("/apis", k.Resource.Group, k.Resource.Version).Do(ctx).Error()
+func (k ClusterKind) source() source {
+	kind := Kind{Type: k.Type, Kind: custom.Kind{
+		Group: k.Resource.Group, Name: k.Kind, Plural: k.Resource.Resource, Versions: []string{k.Resource.Version},
+	}}
+	kind.decode = func(data []byte) (metav1.Object, error) {
+		quota, err := k.Parse(data)
+		return &selectingQuota{metav1.ObjectMeta{Name: quota.Object.Name}, k.Name, quota}, err
 	}
-	return apierrors.IsNotFound(listErr)
+	return source{name: k.Name, kinds: []Kind{kind}, add: func(r *Reading, in found) {
+		for _, object := range custom.OfType[*selectingQuota](in.objects) {
+			if object.source == k.Name {
+				quota := object.quota
+				quota.Object.Name = object.Name
+				r.Quotas = append(r.Quotas, quota)
+			}
+		}
+	}}
 }

@@ -3,8 +3,22 @@ package source
 import (
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/quotamark/quotamark/internal/capsule"
+	"github.com/quotamark/quotamark/internal/custom"
 	"github.com/quotamark/quotamark/quotaguard"
 )
+
+var core = source{
+	name: "core",
+	kinds: []Kind{builtIn[corev1.ResourceQuota](custom.Kind{
+		Name: "ResourceQuota", Plural: "resourcequotas", Versions: []string{"v1"}, Namespaced: true,
+	})},
+	add: func(r *Reading, in found) {
+		for _, quota := range custom.OfType[*corev1.ResourceQuota](in.objects) {
+			r.Quotas = append(r.Quotas, Core(quota))
+		}
+	},
+}
 
 // Core returns the Quota for a namespace's ResourceQuota.
 func Core(quota *corev1.ResourceQuota) quotaguard.Quota {
@@ -22,5 +36,7 @@ func Core(quota *corev1.ResourceQuota) quotaguard.Quota {
 
 func parseCore(quota *corev1.ResourceQuota) *parsed {
 	spec, _ := quota.Spec.Marshal() // generated code, which has no way to fail
-	return &parsed{quota: Core(quota), spec: string(spec)}
+	kind, parent := capsule.ParentOf(&quota.ObjectMeta)
+	quota.ManagedFields, quota.Status = nil, corev1.ResourceQuotaStatus{}
+	return &parsed{object: quota, version: string(quota.UID) + kind + parent + string(spec)}
 }

@@ -1,3 +1,3 @@
-// Package source reads quotas of every supported kind: the core ResourceQuota,
-// KubeSphere's workspace quota and OpenShift's ClusterResourceQuota.
+// Package source reads limits of every supported kind: the core ResourceQuota, the cluster
+// quotas of KubeSphere, OpenShift and Capsule, and the queues of Kueue and Volcano.
 package source

@@ -6,6 +6,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/quotamark/quotamark/internal/custom"
+	"github.com/quotamark/quotamark/quotaguard"
 )
 
 var kubeSphere = ClusterKind{
@@ -20,14 +23,16 @@ var kubeSphere = ClusterKind{
 }
 
 type kubeSphereQuota struct {
-	envelope
+	custom.Object
 	Spec struct {
 		Selector map[string]string        `json:"selector"`
 		Quota    corev1.ResourceQuotaSpec `json:"quota"`
 	} `json:"spec"`
 }
 
-func (q *kubeSphereQuota) limits() corev1.ResourceQuotaSpec { return q.Spec.Quota }
+func (q *kubeSphereQuota) limits() quotaguard.Quota {
+	return quotaguard.Quota{Spec: q.Spec.Quota, ContainersOnly: true}
+}
 
 func (q *kubeSphereQuota) selector() (func(*corev1.Namespace) bool, error) {
 	selector := labels.SelectorFromSet(q.Spec.Selector)

@@ -7,6 +7,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/quotamark/quotamark/internal/custom"
+	"github.com/quotamark/quotamark/quotaguard"
 )
 
 var openShift = ClusterKind{
@@ -21,7 +24,7 @@ var openShift = ClusterKind{
 }
 
 type openShiftQuota struct {
-	envelope
+	custom.Object
 	Spec struct {
 		Selector struct {
 			Labels      *metav1.LabelSelector `json:"labels"`
@@ -31,7 +34,7 @@ type openShiftQuota struct {
 	} `json:"spec"`
 }
 
-func (q *openShiftQuota) limits() corev1.ResourceQuotaSpec { return q.Spec.Quota }
+func (q *openShiftQuota) limits() quotaguard.Quota { return quotaguard.Quota{Spec: q.Spec.Quota} }
 
 func (q *openShiftQuota) selector() (func(*corev1.Namespace) bool, error) {
 	byLabels := labels.Everything()

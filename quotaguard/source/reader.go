@@ -1,50 +1,59 @@
 package source
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"github.com/quotamark/quotamark/internal/custom"
 	"github.com/quotamark/quotamark/internal/watch"
-	"github.com/quotamark/quotamark/quotaguard"
 )
 
-// coreSource names the ResourceQuotas, and the namespaces, in Reading.Health.
-const coreSource = "core"
-
-// Reader reads the quotas of every source. It is safe for concurrent use.
+// Reader reads the limits of every source. It is safe for concurrent use.
 type Reader struct {
+	discovery  rest.Interface
 	namespaces *resource[*corev1.Namespace]
-	sources    []quotaSource
+	kinds      []*kindReader
 
 	mu sync.Mutex
-	// cachedQuotas is the last result of Cached, and cachedFrom each source's part of it.
-	cachedQuotas []quotaguard.Quota
-	cachedFrom   [][]*parsed
+	// cached is the last result of Cached, and cachedFrom each kind's part of it.
+	cached     Reading
+	cachedFrom []part
 }
 
-type quotaSource struct {
-	name string
+// kindReader reads one kind of one source.
+type kindReader struct {
+	Kind
+	source source
 	*resource[*parsed]
-	// isAbsent reports whether an error means only that the kind is not installed.
-	isAbsent func(context.Context, error) bool
 }
 
-// parsed is a quota, or why it cannot be read.
+// parsed is an object, or why it cannot be read.
 type parsed struct {
-	quota quotaguard.Quota
-	err   error
-	// spec is the serialized spec, for detecting changes. The status is left out, since it changes with every pod
-	// and does not matter.
-	spec string
+	object metav1.Object
+	err    error
+	// version changes only with what is read of the object. Its status changes with every pod, and does not matter.
+	version string
+}
+
+// part is what a kindReader has found.
+type part struct {
+	objects []*parsed
+	denied  bool
+	err     error
 }
 
 // NewReader returns a Reader for a cluster.
@@ -53,54 +62,62 @@ func NewReader(config *rest.Config) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	core := client.CoreV1()
-	r := &Reader{namespaces: newResource("namespaces", core.Namespaces(), watch.Trim[*corev1.Namespace])}
-	r.sources = append(r.sources, quotaSource{
-		name:     coreSource,
-		resource: newResource("resourcequotas", core.ResourceQuotas(metav1.NamespaceAll), parseCore),
-		isAbsent: func(context.Context, error) bool { return false },
-	})
-	for _, kind := range ClusterKinds() {
+	r := &Reader{
+		discovery:  client.RESTClient(),
+		namespaces: newResource("namespaces", client.CoreV1().Namespaces(), watch.Trim[*corev1.Namespace]),
+	}
+	for _, s := range registry() {
+		for _, kind := range s.kinds {
+			if kind.ManifestOnly {
+				continue
+			}
+			k, err := newKindReader(s, kind, config, client)
+			if err != nil {
+				return nil, err
+			}
+			r.kinds = append(r.kinds, k)
+		}
+	}
+	return r, nil
+}
+
+func newKindReader(s source, kind Kind, config *rest.Config, client kubernetes.Interface) (*kindReader, error) {
+	k := &kindReader{Kind: kind, source: s}
+	if s.name == core.name {
+		k.resource = newResource(kind.Plural, client.CoreV1().ResourceQuotas(metav1.NamespaceAll), parseCore)
+	} else {
 		// Each has a rate limiter of its own.
 		untyped, err := dynamic.NewForConfig(config)
 		if err != nil {
 			return nil, err
 		}
-		name := kind.Resource.GroupResource().String()
-		r.sources = append(r.sources, quotaSource{
-			name:     kind.Name,
-			resource: newResource(name, untyped.Resource(kind.Resource), kind.parseObject),
-			isAbsent: func(ctx context.Context, err error) bool { return kind.isAbsent(ctx, client.RESTClient(), err) },
-		})
+		k.resource = newResource(kind.DefinitionName(), custom.Client{Kind: kind.Kind, Dynamic: untyped}, kind.parse)
 	}
-	for _, source := range r.sources {
-		source.items.Equal = func(a, b *parsed) bool { return a.quota.Object == b.quota.Object && a.spec == b.spec }
+	if s.optional {
+		k.makeOptional(fmt.Sprintf("%s objects are not read, and a group that needs them stops", kind.Name))
 	}
-	return r, nil
+	k.items.Equal = func(a, b *parsed) bool { return a.version == b.version }
+	return k, nil
 }
 
-// Reading is the quotas of a cluster, and the namespaces that they may cover.
-type Reading struct {
-	Namespaces []*corev1.Namespace
-	Quotas     []quotaguard.Quota
-	// Health has an entry for each source: nil if it was read or is not installed.
-	Health map[string]error
-}
-
-// Err is nil if every source was read.
-func (r Reading) Err() error {
-	for _, name := range slices.Sorted(maps.Keys(r.Health)) {
-		if err := r.Health[name]; err != nil {
-			return fmt.Errorf("cannot read %s quotas: %w", name, err)
-		}
+func (k Kind) parse(object *unstructured.Unstructured) *parsed {
+	delete(object.Object, "status")
+	p := &parsed{version: fmt.Sprintf("%s %#v", object.GetUID(), object.Object["spec"])}
+	data, err := object.MarshalJSON()
+	if err == nil {
+		p.object, err = k.decode(data)
 	}
-	return nil
+	if err != nil {
+		p.err = fmt.Errorf("%s %s: %w", k.Name, object.GetName(), err)
+	}
+	return p
 }
 
 // Read asks the API server, so no cache can lag.
 func (r *Reader) Read(ctx context.Context) Reading {
-	reading, parts := r.read(ctx, false)
-	reading.Quotas = quotasOf(parts)
+	namespaces, parts, health := r.read(ctx, false)
+	reading := r.assemble(parts)
+	reading.Namespaces, reading.Health = namespaces, health
 	return reading
 }
 
@@ -108,8 +125,8 @@ func (r *Reader) Read(ctx context.Context) Reading {
 func (r *Reader) Watch(ctx context.Context) {
 	var feeds sync.WaitGroup
 	feeds.Go(func() { r.namespaces.feed.Run(ctx) })
-	for _, source := range r.sources {
-		feeds.Go(func() { source.feed.Run(ctx) })
+	for _, kind := range r.kinds {
+		feeds.Go(func() { kind.feed.Run(ctx) })
 	}
 	feeds.Wait()
 }
@@ -117,52 +134,100 @@ func (r *Reader) Watch(ctx context.Context) {
 // Cached is Read, but takes from Watch each kind that has an open watch. It
 // returns the same slices until something changes, and they must not be written to.
 func (r *Reader) Cached(ctx context.Context) Reading {
-	reading, parts := r.read(ctx, true)
+	namespaces, parts, health := r.read(ctx, true)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if !slices.EqualFunc(parts, r.cachedFrom, slices.Equal) {
-		r.cachedQuotas, r.cachedFrom = quotasOf(parts), parts
+	isSame := func(a, b part) bool { return a.denied == b.denied && slices.Equal(a.objects, b.objects) }
+	if !slices.EqualFunc(parts, r.cachedFrom, isSame) {
+		r.cached, r.cachedFrom = r.assemble(parts), parts
 	}
-	reading.Quotas = r.cachedQuotas
+	reading := r.cached
+	reading.Namespaces, reading.Health = namespaces, health
 	return reading
 }
 
-// read asks every source at once, and returns each one's quotas.
-func (r *Reader) read(ctx context.Context, cached bool) (Reading, [][]*parsed) {
-	parts, errs := make([][]*parsed, len(r.sources)), make([]error, len(r.sources))
+// read asks for every kind at once.
+func (r *Reader) read(ctx context.Context, cached bool) ([]*corev1.Namespace, []part, map[string]error) {
+	parts := make([]part, len(r.kinds))
+	installed := sync.OnceValue(func() sets.Set[string] { return r.installedGroups(ctx) })
 	var reads sync.WaitGroup
-	for i, source := range r.sources {
-		reads.Go(func() { parts[i], errs[i] = source.quotas(ctx, cached) })
+	for i, kind := range r.kinds {
+		reads.Go(func() { parts[i] = r.readKind(ctx, kind, cached, installed) })
 	}
 	namespaces, err := r.namespaces.read(ctx, cached)
 	reads.Wait()
 
-	reading := Reading{Namespaces: namespaces, Health: map[string]error{}}
-	for i, source := range r.sources {
-		reading.Health[source.name] = errs[i]
+	health := map[string]error{core.name: err}
+	for i, kind := range r.kinds {
+		health[kind.source.name] = cmp.Or(health[kind.source.name], parts[i].err)
 	}
-	if err != nil {
-		reading.Health[coreSource] = err
-	}
-	return reading, parts
+	return namespaces, parts, health
 }
 
-func (s quotaSource) quotas(ctx context.Context, cached bool) ([]*parsed, error) {
-	quotas, err := s.read(ctx, cached)
-	if err != nil && !s.isAbsent(ctx, err) {
-		return nil, err
+// installedGroups returns nil if it cannot tell.
+func (r *Reader) installedGroups(ctx context.Context) sets.Set[string] {
+	var list struct {
+		Groups []struct{ Name string }
 	}
-	for _, q := range quotas {
-		if q.err != nil {
-			return nil, q.err
+	data, err := r.discovery.Get().AbsPath("/apis").SetHeader("Accept", runtime.ContentTypeJSON).DoRaw(ctx)
+	if err != nil || json.Unmarshal(data, &list) != nil || len(list.Groups) == 0 {
+		return nil
+	}
+	groups := sets.New(corev1.GroupName)
+	for _, group := range list.Groups {
+		groups.Insert(group.Name)
+	}
+	return groups
+}
+
+func (r *Reader) readKind(ctx context.Context, k *kindReader, cached bool, installed func() sets.Set[string]) part {
+	cached = cached || k.mayLag
+	// One question saves a list of each kind that is not installed. Its answer may be a moment late, so
+	// a grant relies on it only for an optional source, whose absence gives no group more room.
+	if isCurrent := cached && k.feed.IsCurrent(); !isCurrent && (cached || k.source.optional) && k.Group != "" {
+		if groups := installed(); groups != nil && !groups.Has(k.Group) {
+			return part{}
 		}
 	}
-	return quotas, nil
+	if cached && k.isDenied() {
+		return part{denied: true}
+	}
+	objects, err := k.read(ctx, cached)
+	switch {
+	case err == nil:
+	case k.source.optional && apierrors.IsForbidden(err):
+		return part{denied: true}
+	case k.Group == "" || !k.isAbsent(ctx, r.discovery, err):
+		return part{err: err}
+	}
+	for _, object := range objects {
+		if object.err != nil {
+			return part{err: object.err}
+		}
+	}
+	return part{objects: objects}
 }
 
-func quotasOf(parts [][]*parsed) (quotas []quotaguard.Quota) {
-	for _, q := range slices.Concat(parts...) {
-		quotas = append(quotas, q.quota)
+// isAbsent reports whether a list error means that the kind is not installed. In doubt it returns false, which
+// stops growth.
+func (k Kind) isAbsent(ctx context.Context, discovery rest.Interface, listErr error) bool {
+	// Authorization comes before routing, so a kind that is not installed may answer 403.
+	if apierrors.IsForbidden(listErr) {
+		listErr = discovery.Get().AbsPath("/apis", k.Group, k.Versions[0]).Do(ctx).Error()
 	}
-	return slices.Clip(quotas)
+	return apierrors.IsNotFound(listErr)
+}
+
+func (r *Reader) assemble(parts []part) Reading {
+	var objects []metav1.Object
+	denied := map[string]error{}
+	for i, kind := range r.kinds {
+		for _, p := range parts[i].objects {
+			objects = append(objects, p.object)
+		}
+		if parts[i].denied && denied[kind.source.name] == nil {
+			denied[kind.source.name] = fmt.Errorf("the provider may not list %s", kind.DefinitionName())
+		}
+	}
+	return assemble(objects, denied)
 }

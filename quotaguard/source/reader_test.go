@@ -150,7 +150,7 @@ func TestCachedFollowsTheWatch(t *testing.T) {
 
 func TestAChangeOfStatusAloneKeepsTheSlice(t *testing.T) {
 	_, reader := serve(t)
-	items := &reader.sources[0].items
+	items := &reader.kinds[0].items
 	update := func(cores, used string) **parsed {
 		var quota corev1.ResourceQuota
 		testcheck.NoError(t, json.Unmarshal([]byte(coreQuota(cores, used)), &quota))

@@ -2,6 +2,7 @@ package source
 
 import (
 	"context"
+	"sync/atomic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -14,6 +15,12 @@ import (
 
 // resource is one kind of object, read straight from the API server or from a watch.
 type resource[Item any] struct {
+	name string
+	// optional is set if it may be forbidden to list them.
+	optional *rbac.Optional
+	// denied is set while the feed may not.
+	denied atomic.Bool
+
 	list  func(context.Context) ([]Item, error)
 	feed  *watch.Feed
 	items watch.Map[Item]
@@ -23,7 +30,7 @@ type resource[Item any] struct {
 func newResource[Object, Item any, List runtime.Object](
 	name string, client watch.Client[List], trim func(*Object) Item,
 ) *resource[Item] {
-	r := &resource[Item]{}
+	r := &resource[Item]{name: name}
 	r.list = func(ctx context.Context) (items []Item, err error) {
 		list, err := client.List(ctx, metav1.ListOptions{})
 		if err != nil {
@@ -38,11 +45,28 @@ func newResource[Object, Item any, List runtime.Object](
 	permission := &rbac.Optional{Permission: "watch " + name, Without: "they are listed at every Refresh"}
 	r.feed = watch.NewFeed(client, trim, &r.items)
 	r.feed.OnError = func(ctx context.Context, verb string, err error) {
-		if verb == "watch" && apierrors.IsForbidden(err) {
+		if verb == "list" && r.optional != nil {
+			r.denied.Store(apierrors.IsForbidden(err))
+		}
+		switch {
+		case !apierrors.IsForbidden(err):
+		case verb == "watch":
+			r.denied.Store(false)
 			permission.Missing(ctx)
+		case r.denied.Load():
+			r.optional.Missing(ctx)
 		}
 	}
 	return r
+}
+
+func (r *resource[Item]) makeOptional(without string) {
+	r.optional = &rbac.Optional{Permission: "list and watch " + r.name, Without: without}
+}
+
+// isDenied saves a Refresh from asking for what the feed has just been refused.
+func (r *resource[Item]) isDenied() bool {
+	return r.denied.Load() && apierrors.IsForbidden(r.feed.Err())
 }
 
 // read lists the objects unless a watch is open. So a CRD that has just been installed is never missed.

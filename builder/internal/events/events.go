@@ -128,11 +128,8 @@ func (a *Announcer) announce(verdict *quotaguard.Verdict) {
 		if told >= podsPerPass {
 			continue
 		}
-		pod := corev1.ObjectReference{
-			APIVersion: "v1", Kind: "Pod", Namespace: wait.Pod.Namespace, Name: wait.Pod.Name, UID: wait.Pod.UID,
-		}
 		message := fmt.Sprintf("No node is added for this pod (%s): %s", wait.Reason, wait.Detail)
-		if a.emit(pod, waitingForQuota, message) {
+		if a.emit(wait.Pod.Reference(), waitingForQuota, message) {
 			told++
 		}
 	}

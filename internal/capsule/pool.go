@@ -1,0 +1,84 @@
+package capsule
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	quota "k8s.io/apiserver/pkg/quota/v1"
+)
+
+// expand returns the pool's ResourceQuota for each of its namespaces. If the pool cannot be read, they allow no pod.
+func (p *ResourcePool) expand(
+	namespaces []*corev1.Namespace, claims []*ResourcePoolClaim,
+) (quotas []*corev1.ResourceQuota, problems []error) {
+	selects, err := anyOf(p.Spec.Selectors...)
+	if err != nil {
+		return nil, []error{p.Errorf("spec.selectors: %w", err)}
+	}
+	spec, defaults, err := p.parse()
+	if err != nil {
+		problems, defaults = []error{err}, corev1.ResourceList{corev1.ResourcePods: resource.Quantity{}}
+	}
+	byNamespace := map[string]*corev1.ResourceQuota{}
+	for _, ns := range namespaces {
+		if selects(ns) {
+			derived := &corev1.ResourceQuota{Spec: spec, ObjectMeta: metav1.ObjectMeta{
+				Namespace: ns.Name, Name: "capsule-pool-" + p.Name, Labels: map[string]string{poolLabel: p.Name},
+			}}
+			derived.Spec.Hard = defaults.DeepCopy()
+			byNamespace[ns.Name], quotas = derived, append(quotas, derived)
+		}
+	}
+	if err == nil {
+		problems = p.bind(claims, spec.Hard, byNamespace)
+	}
+	return quotas, problems
+}
+
+func (p *ResourcePool) parse() (spec corev1.ResourceQuotaSpec, defaults corev1.ResourceList, err error) {
+	if spec, err = p.Spec.Quota.parse(&p.Object, "spec.quota"); err != nil || p.Err != nil {
+		return corev1.ResourceQuotaSpec{}, nil, cmp.Or(p.Err, err)
+	}
+	if defaults, err = p.Spec.Defaults.Parse("spec.defaults"); err != nil {
+		return corev1.ResourceQuotaSpec{}, nil, p.Errorf("%w", err)
+	}
+	for name := range spec.Hard {
+		if _, set := defaults[name]; !set && p.Spec.Config.DefaultsZero {
+			defaults[name] = resource.Quantity{}
+		}
+	}
+	return spec, defaults, nil
+}
+
+// bind adds each claim, the oldest first, to its namespace's quota for as long as the pool has room.
+func (p *ResourcePool) bind(
+	claims []*ResourcePoolClaim, left corev1.ResourceList, byNamespace map[string]*corev1.ResourceQuota,
+) (problems []error) {
+	claims = slices.DeleteFunc(slices.Clone(claims), func(c *ResourcePoolClaim) bool { return c.Spec.Pool != p.Name })
+	slices.SortStableFunc(claims, func(a, b *ResourcePoolClaim) int {
+		return a.CreationTimestamp.Compare(b.CreationTimestamp.Time)
+	})
+	// awaited holds the resources that an earlier claim is short of.
+	awaited := sets.New[corev1.ResourceName]()
+	for _, claim := range claims {
+		asked, err := claim.Spec.Claim.Parse("spec.claim")
+		after, derived := quota.Subtract(left, asked), byNamespace[claim.Namespace]
+		short := quota.IsNegative(after)
+		switch {
+		case err != nil || claim.Err != nil:
+			problems = append(problems, cmp.Or(claim.Err, claim.Errorf("%w", err)))
+		case derived == nil:
+			problems = append(problems, claim.Errorf("spec.pool: ResourcePool %s is not for its namespace", p.Name))
+		case len(short) > 0 || (p.Spec.Config.OrderedQueue && awaited.HasAny(quota.ResourceNames(asked)...)):
+			awaited.Insert(short...)
+			problems = append(problems, claim.Errorf("spec.claim: it waits, since ResourcePool %s has no room", p.Name))
+		default:
+			left, derived.Spec.Hard = after, quota.Add(derived.Spec.Hard, quota.RemoveZeros(asked))
+		}
+	}
+	return problems
+}

@@ -1,0 +1,74 @@
+package kueue
+
+import (
+	"maps"
+	"reflect"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	resourcehelper "k8s.io/component-helpers/resource"
+
+	"github.com/quotamark/quotamark/internal/queues"
+	"github.com/quotamark/quotamark/internal/resources"
+)
+
+// The labels and annotations of a workload, besides its queue.
+const (
+	PriorityClassLabel = "kueue.x-k8s.io/priority-class"
+	// The pods that share PodGroupLabel are one workload, which is whole once it has PodGroupSize of them.
+	PodGroupLabel = "kueue.x-k8s.io/pod-group-name"
+	PodGroupSize  = "kueue.x-k8s.io/pod-group-total-count"
+)
+
+// Workload is pods that are admitted together, or not at all.
+type Workload struct {
+	Namespace, LocalQueue string
+	Priority              int32
+	Created               time.Time
+	PodSets               []PodSet
+}
+
+// PodSet is pods that are alike. They get the same flavors.
+type PodSet struct {
+	// Spec has had its defaults, those of LimitRanges too.
+	Spec  *corev1.PodSpec
+	Count int
+}
+
+// AddPods adds to the pod set that has the same needs, or else adds a new one. It returns that set's index.
+func (w *Workload) AddPods(spec *corev1.PodSpec, count int) int {
+	for i, set := range w.PodSets {
+		if haveSameNeeds(set.Spec, spec) {
+			w.PodSets[i].Count += count
+			return i
+		}
+	}
+	w.PodSets = append(w.PodSets, PodSet{spec, count})
+	return len(w.PodSets) - 1
+}
+
+func haveSameNeeds(a, b *corev1.PodSpec) bool {
+	return maps.Equal(requestsOf(a), requestsOf(b)) && maps.Equal(a.NodeSelector, b.NodeSelector) &&
+		reflect.DeepEqual(a.Affinity, b.Affinity) && reflect.DeepEqual(a.Tolerations, b.Tolerations)
+}
+
+func requestsOf(spec *corev1.PodSpec) resources.Amounts {
+	return resources.From(resourcehelper.PodRequests(&corev1.Pod{Spec: *spec}, resourcehelper.PodResourcesOptions{}))
+}
+
+// AsAdmitted is how a queue is charged for a pod that it has let in.
+func AsAdmitted(spec *corev1.PodSpec) queues.Admitted {
+	requests := requestsOf(spec)
+	requests[corev1.ResourcePods] = 1
+	return queues.Admitted{Requests: requests, NodeSelector: spec.NodeSelector}
+}
+
+// Decision is what becomes of one workload.
+type Decision struct {
+	// Queue is nil if the workload waits.
+	Queue *queues.Queue
+	// Flavors follows the pod sets. Each has the flavor of every resource that is charged.
+	Flavors []map[corev1.ResourceName]*queues.Flavor
+	// Why says why it waits.
+	Why string
+}

@@ -1,0 +1,22 @@
+package resources
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// ContainersOnly returns a pod as a quota sees it that knows of neither sidecars nor overhead. To such a
+// quota a sidecar is an ordinary init container. It returns the pod itself if that changes nothing.
+func ContainersOnly(pod *corev1.Pod) *corev1.Pod {
+	isSidecar := func(c corev1.Container) bool { return c.RestartPolicy != nil }
+	if len(pod.Spec.Overhead) == 0 && !slices.ContainsFunc(pod.Spec.InitContainers, isSidecar) {
+		return pod
+	}
+	stripped := *pod
+	stripped.Spec.Overhead, stripped.Spec.InitContainers = nil, slices.Clone(pod.Spec.InitContainers)
+	for i := range stripped.Spec.InitContainers {
+		stripped.Spec.InitContainers[i].RestartPolicy = nil
+	}
+	return &stripped
+}
