@@ -17,10 +17,10 @@ import (
 	"github.com/quotamark/quotamark/builder"
 	"github.com/quotamark/quotamark/internal/instances"
 	"github.com/quotamark/quotamark/internal/manifest"
+	"github.com/quotamark/quotamark/internal/podadmission"
 	"github.com/quotamark/quotamark/internal/proportional"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/quotaguard"
-	"github.com/quotamark/quotamark/quotaguard/source"
 )
 
 const maxNodes = 200_000
@@ -37,7 +37,7 @@ func Files(config *builder.Config, reader manifest.Reader, paths []string) (*Pla
 		},
 		namespaces: map[string]*corev1.Namespace{},
 		instances:  map[string][]nodegroup.Instance{},
-		admission:  newAdmission(),
+		admission:  podadmission.New(),
 		skipped:    map[string]int{},
 		declared:   sets.New[string](),
 		unread:     sets.New[schema.GroupVersionKind](),
@@ -57,6 +57,7 @@ func Files(config *builder.Config, reader manifest.Reader, paths []string) (*Pla
 	}
 	p := newPlan(config, quotaguard.Evaluate(&w.snapshot))
 	p.Warnings = append(p.Warnings, slices.Concat(reader.Warnings, w.warnings)...)
+	p.Waiting = append(p.Waiting, w.queued...)
 	p.Skipped = w.skipped
 	return p, nil
 }
@@ -69,11 +70,16 @@ type world struct {
 	instances      map[string][]nodegroup.Instance
 	objects, nodes int
 	pods           quotaguard.PodReader
-	admission      *admission
+	admission      *podadmission.Admission
 	// workloads are admitted last, since a LimitRange or PriorityClass may come later in the files.
 	workloads []workload
-	skipped   map[string]int
-	unread    sets.Set[schema.GroupVersionKind]
+	// limits holds the objects of every quota source.
+	limits []metav1.Object
+	// queuedPods holds the pods that Kueue has admitted, and queued what it does not.
+	queuedPods []queuedPod
+	queued     []Waiting
+	skipped    map[string]int
+	unread     sets.Set[schema.GroupVersionKind]
 	// declared holds the namespaces that the files define, and not merely mention.
 	declared sets.Set[string]
 	// profileQuotas, deployments, configMaps and size are for Profiles and proportional autoscalers.
@@ -124,14 +130,8 @@ func typed[T any](take func(*T)) handler {
 // handler returns nil for a kind that does not matter.
 func (w *world) handler(kind schema.GroupVersionKind) handler {
 	s := &w.snapshot
-	if known, ok := manifest.ClusterQuotaKind(kind); ok {
-		return func(o *manifest.Object) error {
-			quota, err := known.Parse(o.JSON)
-			if err != nil {
-				return o.Errorf("", "%v", err)
-			}
-			return w.addQuota(o, "spec.quota", quota)
-		}
+	if known, ok := manifest.SourceKind(kind); ok {
+		return func(o *manifest.Object) error { return w.addLimits(o, known) }
 	}
 	switch kind.GroupVersion().String() + " " + kind.Kind {
 	case "v1 Namespace":
@@ -140,17 +140,14 @@ func (w *world) handler(kind schema.GroupVersionKind) handler {
 			w.declared.Insert(given.Name)
 			maps.Copy(ns.Labels, given.Labels)
 			ns.Annotations, ns.DeletionTimestamp = given.Annotations, given.DeletionTimestamp
-		})
-	case "v1 ResourceQuota":
-		return checked(func(o *manifest.Object, q *corev1.ResourceQuota) error {
-			return w.addQuota(o, "spec", source.Core(q))
+			ns.OwnerReferences = given.OwnerReferences
 		})
 	case "v1 Node":
 		return checked(w.addNode)
 	case "v1 Pod":
 		return checked(w.addPod)
 	case "v1 LimitRange":
-		return typed(w.admission.addLimitRange)
+		return typed(w.admission.AddLimitRange)
 	case "v1 PersistentVolumeClaim":
 		return typed(func(c *corev1.PersistentVolumeClaim) { s.Claims = append(s.Claims, c) })
 	case "v1 PersistentVolume":
@@ -160,11 +157,14 @@ func (w *world) handler(kind schema.GroupVersionKind) handler {
 	case "storage.k8s.io/v1 StorageClass":
 		return typed(func(c *storagev1.StorageClass) { s.StorageClasses = append(s.StorageClasses, c) })
 	case "scheduling.k8s.io/v1 PriorityClass":
-		return typed(func(c *schedulingv1.PriorityClass) { w.admission.addPriorityClass(c) })
+		return typed(func(c *schedulingv1.PriorityClass) { w.admission.AddPriorityClass(c) })
 	case "apps/v1 DaemonSet":
 		return typed(func(d *appsv1.DaemonSet) { s.DaemonSets = append(s.DaemonSets, d) })
 	}
 	if handle := w.platformHandler(kind); handle != nil {
+		return handle
+	}
+	if handle := w.demandHandler(kind); handle != nil {
 		return handle
 	}
 	return w.workloadHandler(kind)
@@ -201,12 +201,14 @@ func (w *world) finish(specs []*nodegroup.Spec) error {
 	for _, spec := range specs {
 		s.Groups = append(s.Groups, quotaguard.Group{Spec: spec, Instances: w.instances[spec.Name]})
 	}
+	w.assembleLimits()
 	w.addProfileQuotas()
+	w.addDriverClasses(specs)
+	w.checkRequestFlags()
 	w.applyAddons()
-	s.Namespaces = slices.Collect(maps.Values(w.namespaces))
 	for _, daemonSet := range s.DaemonSets {
 		pod := &corev1.Pod{ObjectMeta: daemonSet.ObjectMeta, Spec: daemonSet.Spec.Template.Spec}
-		_ = w.admission.applyLimitRanges(pod) // cluster-autoscaler leaves room for it even if it would be refused
+		_ = w.admission.ApplyLimitRanges(pod) // cluster-autoscaler leaves room for it even if it would be refused
 		daemonSet.Spec.Template.Spec = pod.Spec
 	}
 	defaultClaims(s.Claims, s.StorageClasses)
@@ -215,4 +217,19 @@ func (w *world) finish(specs []*nodegroup.Spec) error {
 	}
 	w.checkSelections()
 	return nil
+}
+
+// defaultClaims gives the default storage class to claims that name none.
+func defaultClaims(claims []*corev1.PersistentVolumeClaim, classes []*storagev1.StorageClass) {
+	for _, class := range classes {
+		if class.Annotations["storageclass.kubernetes.io/is-default-class"] != "true" {
+			continue
+		}
+		for _, claim := range claims {
+			_, annotated := claim.Annotations[corev1.BetaStorageClassAnnotation]
+			if claim.Spec.StorageClassName == nil && !annotated {
+				claim.Spec.StorageClassName = &class.Name
+			}
+		}
+	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/quotamark/quotamark/internal/katib"
 	"github.com/quotamark/quotamark/internal/manifest"
+	"github.com/quotamark/quotamark/internal/podadmission"
 	"github.com/quotamark/quotamark/internal/profile"
 	"github.com/quotamark/quotamark/internal/proportional"
 	"github.com/quotamark/quotamark/quotaguard"
@@ -105,7 +106,9 @@ func (w *world) proposeJobs(o *manifest.Object, workload *katib.Workload) error 
 		return o.Errorf("spec", "takes the files past %d pods, which is the limit", maxPods)
 	}
 	for _, job := range jobs {
-		w.propose(o, job.Name, jobTemplate(job), int(manifest.PodsAtOnce(&job.Spec)))
+		if err := w.proposeJob(o, job); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -137,7 +140,7 @@ func (w *world) applyAddons() {
 func (w *world) resize(addon *proportional.Addon, pod *corev1.PodSpec) {
 	resized := pod.DeepCopy()
 	addon.Resize(resized, w.size)
-	if err := checkRequests(resized); err != nil {
+	if err := podadmission.CheckRequests(resized); err != nil {
 		w.warnf("%s %s/%s keeps its size, since its proportional autoscaler's patch would be refused: %v",
 			addon.Kind, addon.Namespace, addon.Name, err)
 		return

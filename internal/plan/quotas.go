@@ -1,26 +1,73 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/klog/v2"
 	"k8s.io/kubernetes/pkg/apis/core"
 	corehelper "k8s.io/kubernetes/pkg/apis/core/helper"
 	"k8s.io/utils/ptr"
 
+	"github.com/quotamark/quotamark/internal/capsule"
 	"github.com/quotamark/quotamark/internal/manifest"
 	"github.com/quotamark/quotamark/quotaguard"
+	"github.com/quotamark/quotamark/quotaguard/source"
 )
 
-func (w *world) addQuota(o *manifest.Object, field string, quota quotaguard.Quota) error {
-	if len(quota.Spec.Hard) == 0 {
-		w.warnf("%s: %s has no %s.hard, so it limits nothing", o.Place(), o, field)
+func (w *world) addLimits(o *manifest.Object, kind source.Kind) error {
+	object, err := kind.Decode(o.JSON)
+	if err != nil {
+		return o.Errorf("", "%v", err)
 	}
-	w.snapshot.Quotas = append(w.snapshot.Quotas, quota)
-	return w.checkScopes(o, field, quota.Spec)
+	object.SetNamespace(o.Namespace)
+	object.SetName(o.Name)
+	w.limits = append(w.limits, object)
+	for _, quota := range source.Assemble([]metav1.Object{object}).Quotas {
+		field := cmp.Or(quota.Object.FieldPath, "spec.quota")
+		if quota.Selects == nil {
+			field = "spec"
+		}
+		isWhole := kind.Name != capsule.TenantKind.Name && quota.Unreadable == nil
+		if isWhole && len(quota.Spec.Hard) == 0 {
+			w.warnf("%s: %s has no %s.hard, so it limits nothing", o.Place(), o, field)
+		}
+		if err := w.checkScopes(o, field, quota.Spec); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// assembleLimits first adds the ResourceQuotas that Capsule would, in place of any dumped copies.
+func (w *world) assembleLimits() {
+	namespaces := slices.SortedFunc(maps.Values(w.namespaces), func(a, b *corev1.Namespace) int {
+		return strings.Compare(a.Name, b.Name)
+	})
+	tenants := capsule.Collect(w.limits)
+	fixed, problems := tenants.Fixed(namespaces)
+	w.warnings = append(w.warnings, tenants.Unplayed()...)
+	replaced := sets.New[klog.ObjectRef]()
+	for _, quota := range fixed {
+		replaced.Insert(klog.KObj(quota))
+	}
+	w.limits = slices.DeleteFunc(w.limits, func(object metav1.Object) bool {
+		_, isQuota := object.(*corev1.ResourceQuota)
+		return isQuota && replaced.Has(klog.KObj(object))
+	})
+	for _, quota := range fixed {
+		w.limits = append(w.limits, quota)
+	}
+	reading := source.Assemble(w.limits)
+	reading.Namespaces = namespaces
+	reading.Fill(&w.snapshot)
+	w.snapshot.Problems = append(w.snapshot.Problems, problems...)
 }
 
 // checkScopes refuses a scope that the API server would refuse, since it would silently lift the ceiling.
