@@ -81,10 +81,14 @@ func rank(o *manifest.Object) int {
 		return definitions
 	case "Namespace", "Profile", "Workspace":
 		return tenants
-	case "ResourceQuota", "ClusterResourceQuota", "LimitRange", "PriorityClass", "RuntimeClass", "StorageClass":
+	case "ResourceQuota", "LimitRange", "PriorityClass", "RuntimeClass", "StorageClass":
 		return policies
-	case "ServiceAccount", "ConfigMap", "Secret", "PersistentVolume":
+	case "ServiceAccount", "ConfigMap", "Secret", "PersistentVolume", "PodGroup", "PodTemplate",
+		"ResourceClaim", "ResourceClaimTemplate":
 		return dependencies
+	}
+	if _, isLimit := manifest.SourceKind(o.GroupVersionKind); isLimit {
+		return policies
 	}
 	return workloads
 }

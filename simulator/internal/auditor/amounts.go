@@ -73,3 +73,9 @@ func (a amounts) raiseTo(other amounts) {
 		a[name] = max(a[name], amount)
 	}
 }
+
+func (a amounts) add(other amounts) {
+	for name, amount := range other {
+		a[name] = plus(a[name], amount)
+	}
+}

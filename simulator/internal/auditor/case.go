@@ -22,6 +22,9 @@ type evidence struct {
 	// quotaTime and podTime are the periods that the guard may have read them in.
 	quotaTime, podTime period
 	limits             []*limit
+	// imagined holds the pods of the requests that are not pods.
+	imagined  []*pod
+	templates map[*nodegroup.Spec]amounts
 }
 
 // limit is a quota that existed throughout, with the highest value that each key had.
@@ -32,7 +35,7 @@ type limit struct {
 }
 
 func (a *Auditor) evidenceFor(g *grant) *evidence {
-	e := &evidence{history: &a.history, config: &a.config}
+	e := &evidence{history: &a.history, config: &a.config, templates: map[*nodegroup.Spec]amounts{}}
 	e.quotaTime = period{g.Time.Add(-a.config.ScanInterval), g.Time.Add(Lag)}
 	e.podTime = e.quotaTime
 	if basis := g.AsOf.Add(-Lag); basis.Before(e.podTime.from) && g.Time.Sub(basis) < maxBasisAge {
@@ -43,6 +46,7 @@ func (a *Auditor) evidenceFor(g *grant) *evidence {
 			e.limits = append(e.limits, l)
 		}
 	}
+	e.imagined = e.imaginePods()
 	return e
 }
 
@@ -100,9 +104,13 @@ func (e *evidence) namespacesOf(of nodegroup.Tenant) sets.Set[string] {
 		}
 		return tenant
 	}
-	for _, kind := range []string{"ResourceQuota", "ClusterResourceQuota"} {
-		_, maybe := e.covered(e.quotas.during(kind+" "+of.ClusterQuota, e.quotaTime))
-		tenant = tenant.Union(maybe)
+	isNamed := func(q *quota) bool { return q != nil && q.namespace == "" && q.name == of.ClusterQuota }
+	for key := range e.quotas {
+		versions := e.quotas.during(key, e.quotaTime)
+		if of.ClusterQuota != "" && slices.ContainsFunc(versions, isNamed) {
+			_, maybe := e.covered(versions)
+			tenant = tenant.Union(maybe)
+		}
 	}
 	return tenant
 }
@@ -110,7 +118,7 @@ func (e *evidence) namespacesOf(of nodegroup.Tenant) sets.Set[string] {
 // owns reports whether a quota surely owned a tenant's nodes.
 func (e *evidence) owns(l *limit, tenant nodegroup.Tenant) bool {
 	switch {
-	case len(l.scopes) > 0 || tenant.Name() == "":
+	case len(l.scopes) > 0 || l.volcanoQueue != "" || tenant.Namespace+tenant.ClusterQuota == "":
 		return false
 	case tenant.Namespace != "":
 		return l.sure.Has(tenant.Namespace)

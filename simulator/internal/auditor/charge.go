@@ -24,7 +24,10 @@ func limitsPods(key corev1.ResourceName) bool {
 }
 
 // charge is what a pod surely takes of one key of a quota.
-func (l *limit) charge(p *pod, key corev1.ResourceName) int64 {
+func (e *evidence) charge(l *limit, p *pod, key corev1.ResourceName) int64 {
+	if l.volcanoQueue != "" && e.volcanoQueueOf(p) != l.volcanoQueue {
+		return 0
+	}
 	for _, scope := range l.scopes {
 		if !p.inScope(scope) {
 			return 0
@@ -32,9 +35,32 @@ func (l *limit) charge(p *pod, key corev1.ResourceName) int64 {
 	}
 	name := resourceOf(key)
 	if strings.HasPrefix(string(key), "limits.") {
-		return amountOf(name, resourcehelper.PodLimits(p.Pod, resourcehelper.PodResourcesOptions{})[name])
+		return amountOf(name, resourcehelper.PodLimits(l.view(p), resourcehelper.PodResourcesOptions{})[name])
 	}
-	return p.requests[name]
+	if own, _ := p.claimsOf(); len(own) > 0 && len(l.scopes) == 0 && l.volcanoQueue == "" {
+		return plus(l.requestsOf(p)[name], e.claimed(own...)[name])
+	}
+	return l.requestsOf(p)[name]
+}
+
+// view is a pod as a quota sees it.
+func (l *limit) view(p *pod) *corev1.Pod {
+	if !l.containersOnly || len(p.Spec.InitContainers)+len(p.Spec.Overhead) == 0 {
+		return p.Pod
+	}
+	seen := p.DeepCopy()
+	seen.Spec.Overhead = nil
+	for i := range seen.Spec.InitContainers {
+		seen.Spec.InitContainers[i].RestartPolicy = nil
+	}
+	return seen
+}
+
+func (l *limit) requestsOf(p *pod) amounts {
+	if seen := l.view(p); seen != p.Pod {
+		return requestsOf(seen)
+	}
+	return p.requests
 }
 
 func (p *pod) inScope(scope corev1.ScopedResourceSelectorRequirement) bool {

@@ -49,6 +49,9 @@ func (a *Auditor) checkDemand(g *grant, group *nodegroup.Spec, e *evidence) *Vio
 }
 
 func (e *evidence) needsDemand(group *nodegroup.Spec) bool {
+	if !group.Dedicated() && e.hasKueueLimit() {
+		return true
+	}
 	tenant := e.namespacesOf(group.Tenant)
 	return slices.ContainsFunc(e.limits, func(l *limit) bool {
 		if !group.Dedicated() {
@@ -77,9 +80,9 @@ func (e *evidence) coversTenant(group *nodegroup.Spec, l *limit) bool {
 
 // waitingFor lists the pods that may have been pending and fit a group's node.
 func (e *evidence) waitingFor(group *nodegroup.Spec, g *grant) (waiting []*pod) {
-	template, size, tenant := e.newNode(group), templateOf(group), e.namespacesOf(group.Tenant)
+	template, size, tenant := e.newNode(group), e.mayOffer(group), e.namespacesOf(group.Tenant)
 	late := func(t time.Time) bool { return t.IsZero() || !t.Before(e.podTime.from) }
-	for _, p := range e.pods {
+	for _, p := range slices.AppendSeq(slices.Clone(e.imagined), maps.Values(e.pods)) {
 		pending := late(p.bound) && late(p.ended) && !p.CreationTimestamp.After(g.Time.Add(Lag)) &&
 			len(p.Spec.SchedulingGates) == 0
 		allowed := !group.Dedicated() || tenant.Has(p.Namespace)
@@ -146,7 +149,7 @@ func (e *evidence) mostAdmitted(l *limit, waiting []*pod) int {
 	for key, free := range e.freeIn(l) {
 		costs := make([]int64, len(waiting))
 		for i, p := range waiting {
-			costs[i] = l.charge(p, key)
+			costs[i] = e.charge(l, p, key)
 		}
 		slices.Sort(costs)
 		for i, cost := range costs {
@@ -170,7 +173,7 @@ func (e *evidence) freeIn(l *limit) amounts {
 	for _, p := range e.pods {
 		if l.sure.Has(p.Namespace) && e.held(p) {
 			for key := range free {
-				free[key] = plus(free[key], -l.charge(p, key))
+				free[key] = plus(free[key], -e.charge(l, p, key))
 			}
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -41,16 +40,16 @@ func admits(node *corev1.Node, pod *corev1.Pod) bool {
 	return !untolerated && matches && err == nil
 }
 
-// podOf is the pod that a DaemonSet would run.
-func podOf(daemonSet *appsv1.DaemonSet) *corev1.Pod {
-	pod := &corev1.Pod{Spec: *daemonSet.Spec.Template.Spec.DeepCopy()}
+// podOf is the pod that a template stands for.
+func podOf(template *corev1.PodTemplateSpec) *corev1.Pod {
+	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: *template.Spec.DeepCopy()}
 	coredefaults.SetDefaults_Pod(pod)
 	return pod
 }
 
 // leastPerNode is how many of the pods a new node surely holds.
 func (e *evidence) leastPerNode(group *nodegroup.Spec, waiting []*pod) int {
-	node, free := e.newNode(group), templateOf(group)
+	node, free := e.newNode(group), e.mayOffer(group)
 	for key := range e.daemonSets {
 		load := amounts{}
 		for _, spec := range e.daemonSets.during(key, e.podTime) {
@@ -64,7 +63,7 @@ func (e *evidence) leastPerNode(group *nodegroup.Spec, waiting []*pod) int {
 		}
 	}
 	least := int64(math.MaxInt32)
-	if e.anyConstrained(waiting) {
+	if e.anyConstrained(waiting) || group.Devices.Count > 0 {
 		least = 1
 	}
 	for _, p := range waiting {

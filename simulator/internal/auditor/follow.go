@@ -35,6 +35,8 @@ type follower[T metav1.Object, L runtime.Object] struct {
 	changed func(change[T])
 	// resumed, if set, is called when events may have been missed.
 	resumed func()
+	// rare is set for a kind that most clusters lack. It is then looked for less often, and may be forbidden.
+	rare bool
 
 	known   map[types.UID]T
 	version string
@@ -50,6 +52,9 @@ func (f *follower[T, L]) start(ctx context.Context) error {
 		for ctx.Err() == nil {
 			if f.version != "" && f.watch(ctx) {
 				continue
+			}
+			if f.rare && f.version == "" {
+				time.Sleep(3 * time.Second)
 			}
 			time.Sleep(200 * time.Millisecond)
 			f.version = ""
@@ -72,7 +77,7 @@ func (f *follower[T, L]) list(ctx context.Context) error {
 			return err
 		}
 		f.version, _ = meta.NewAccessor().ResourceVersion(list)
-	} else if !apierrors.IsNotFound(err) {
+	} else if !apierrors.IsNotFound(err) && (!f.rare || !apierrors.IsForbidden(err)) {
 		return err
 	}
 

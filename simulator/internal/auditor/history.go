@@ -17,8 +17,16 @@ type history struct {
 	quotas     timelines[quota]
 	namespaces timelines[namespace]
 	daemonSets timelines[corev1.PodSpec]
-	pods       map[types.UID]*pod
-	nodes      map[string]*node
+	// These are by kind and name, or by namespace and name.
+	kueue         timelines[kueueSpec]
+	podGroups     timelines[string]
+	deviceClasses timelines[deviceClass]
+	claims        timelines[map[string]int64]
+	requests      timelines[request]
+	podTemplates  timelines[corev1.PodTemplateSpec]
+
+	pods  map[types.UID]*pod
+	nodes map[string]*node
 	// largestDaemons holds the most that a pod of each DaemonSet has asked for.
 	largestDaemons map[string]amounts
 	contests       []contest
@@ -29,7 +37,10 @@ type history struct {
 func newHistory() history {
 	return history{
 		quotas: timelines[quota]{}, namespaces: timelines[namespace]{}, daemonSets: timelines[corev1.PodSpec]{},
-		pods: map[types.UID]*pod{}, nodes: map[string]*node{}, largestDaemons: map[string]amounts{},
+		kueue: timelines[kueueSpec]{}, podGroups: timelines[string]{}, deviceClasses: timelines[deviceClass]{},
+		claims: timelines[map[string]int64]{}, requests: timelines[request]{},
+		podTemplates: timelines[corev1.PodTemplateSpec]{},
+		pods:         map[types.UID]*pod{}, nodes: map[string]*node{}, largestDaemons: map[string]amounts{},
 	}
 }
 
@@ -96,6 +107,14 @@ func (t timelines[T]) during(key string, p period) (values []*T) {
 		}
 	}
 	return values
+}
+
+// constant returns nil unless an object was there, and the same, throughout a period.
+func (t timelines[T]) constant(key string, p period) *T {
+	if values := t.during(key, p); len(values) == 1 {
+		return values[0]
+	}
+	return nil
 }
 
 // forget drops what no grant can still be judged by.

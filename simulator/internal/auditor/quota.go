@@ -2,6 +2,7 @@ package auditor
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,9 +18,13 @@ type quota struct {
 	namespace, name string
 	hard            amounts
 	scopes          []corev1.ScopedResourceSelectorRequirement
-	// selector and annotations pick a cluster quota's namespaces.
-	selector    labels.Selector
+	// Any of the selectors, with all of the annotations, picks a cluster quota's namespaces.
+	selectors   []labels.Selector
 	annotations map[string]string
+	// containersOnly is set if it knows neither sidecars nor overhead.
+	containersOnly bool
+	// volcanoQueue is set, in place of the name, for a queue's capability.
+	volcanoQueue string
 }
 
 func newQuota(namespace, name string, spec corev1.ResourceQuotaSpec) quota {
@@ -39,25 +44,23 @@ func newQuota(namespace, name string, spec corev1.ResourceQuotaSpec) quota {
 }
 
 func newClusterQuota(object *unstructured.Unstructured) (quota, error) {
-	var spec struct {
+	spec, err := fieldOf[struct {
 		Selector json.RawMessage
 		Quota    corev1.ResourceQuotaSpec
-	}
-	spec.Selector = json.RawMessage("null")
-	data, err := json.Marshal(object.Object["spec"])
-	if err == nil {
-		err = json.Unmarshal(data, &spec)
-	}
+	}](object, "spec")
 	if err != nil {
 		return quota{}, err
+	}
+	if spec.Selector == nil {
+		spec.Selector = json.RawMessage("null")
 	}
 	q := newQuota("", object.GetName(), spec.Quota)
 	if object.GroupVersionKind().Group == kubeSphere {
 		var wanted labels.Set
 		err = json.Unmarshal(spec.Selector, &wanted)
-		q.selector = labels.Nothing()
+		q.containersOnly = true
 		if len(wanted) > 0 {
-			q.selector = labels.SelectorFromSet(wanted)
+			q.selectors = []labels.Selector{labels.SelectorFromSet(wanted)}
 		}
 		return q, err
 	}
@@ -68,12 +71,15 @@ func newClusterQuota(object *unstructured.Unstructured) (quota, error) {
 	if err := json.Unmarshal(spec.Selector, &both); err != nil {
 		return quota{}, err
 	}
-	q.annotations = both.Annotations
-	q.selector, err = metav1.LabelSelectorAsSelector(&both.Labels)
+	selector, err := metav1.LabelSelectorAsSelector(&both.Labels)
+	q.selectors, q.annotations = []labels.Selector{selector}, both.Annotations
 	return q, err
 }
 
 func (q quota) String() string {
+	if q.volcanoQueue != "" {
+		return "Volcano queue " + q.volcanoQueue
+	}
 	if q.namespace == "" {
 		return "cluster quota " + q.name
 	}
@@ -89,7 +95,7 @@ func (q quota) covers(name string, ns *namespace) bool {
 			return false
 		}
 	}
-	return q.selector.Matches(labels.Set(ns.labels))
+	return slices.ContainsFunc(q.selectors, func(s labels.Selector) bool { return s.Matches(labels.Set(ns.labels)) })
 }
 
 // keysFor lists the quota keys that limit a resource of a node.
@@ -97,6 +103,8 @@ func keysFor(name corev1.ResourceName) []corev1.ResourceName {
 	switch {
 	case name == corev1.ResourcePods:
 		return []corev1.ResourceName{name, "count/pods"}
+	case strings.HasSuffix(string(name), devicesSuffix):
+		return []corev1.ResourceName{name}
 	case strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix):
 		return []corev1.ResourceName{"requests." + name, name}
 	case strings.Contains(string(name), "/"):

@@ -88,7 +88,7 @@ func (e *evidence) surelyOver(waiting []*pod) (over sets.Set[*pod], by *limit) {
 		}
 		for key, free := range e.freeIn(l) {
 			for _, p := range covered {
-				if cost := l.charge(p, key); cost > 0 && cost > free {
+				if cost := e.charge(l, p, key); cost > 0 && cost > free {
 					over.Insert(p)
 					by = l
 				}

@@ -3,6 +3,7 @@ package auditor
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"strings"
 	"time"
@@ -16,6 +17,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/quotamark/quotamark/internal/custom"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/simulator/internal/pods"
 )
@@ -29,6 +31,21 @@ func follow[T metav1.Object, L runtime.Object](
 	ctx context.Context, a *Auditor, client listWatcher[L], changed func(change[T]),
 ) error {
 	return (&follower[T, L]{client: client, lock: &a.mu, changed: changed}).start(ctx)
+}
+
+func followRare[T metav1.Object, L runtime.Object](
+	ctx context.Context, a *Auditor, client listWatcher[L], changed func(change[T]),
+) error {
+	return (&follower[T, L]{client: client, lock: &a.mu, changed: changed, rare: true}).start(ctx)
+}
+
+// fieldOf decodes a top-level field of a custom object. It is the zero value if the field is absent.
+func fieldOf[T any](object *unstructured.Unstructured, name string) (value T, err error) {
+	data, err := json.Marshal(object.Object[name])
+	if err == nil {
+		err = json.Unmarshal(data, &value)
+	}
+	return value, err
 }
 
 func (a *Auditor) watch(ctx context.Context) error {
@@ -54,8 +71,21 @@ func (a *Auditor) watch(ctx context.Context) error {
 		follow(ctx, a, core.Pods(""), a.onPod),
 		follow(ctx, a, core.Nodes(), a.onNode),
 		follow(ctx, a, client.AppsV1().DaemonSets(""), a.onDaemonSet),
+		followRare(ctx, a, core.PodTemplates(""), a.onPodTemplate),
+		followRare(ctx, a, client.ResourceV1().DeviceClasses(), a.onDeviceClass),
+		followRare(ctx, a, client.ResourceV1().ResourceClaims(""), a.onClaim),
 		ledger.start(ctx),
 	}
+	followKinds := func(changed func(change[*unstructured.Unstructured]), kinds ...custom.Kind) {
+		for _, kind := range kinds {
+			errs = append(errs, followRare(ctx, a, custom.Client{Kind: kind, Dynamic: untyped}, changed))
+		}
+	}
+	followKinds(a.onCapsule, capsuleKinds...)
+	followKinds(a.onKueue, kueueKinds()...)
+	followKinds(a.onVolcanoQueue, volcanoQueues)
+	followKinds(a.onPodGroup, podGroups)
+	followKinds(a.onRequest, requestKinds...)
 	for _, resource := range clusterQuotas {
 		errs = append(errs, follow(ctx, a, untyped.Resource(resource), a.onClusterQuota))
 	}
@@ -83,7 +113,7 @@ func (a *Auditor) onNamespace(c change[*corev1.Namespace]) {
 
 func (a *Auditor) onQuota(c change[*corev1.ResourceQuota]) {
 	q := newQuota(c.object.Namespace, c.object.Name, c.object.Spec)
-	a.quotas.record(q.String(), unlessGone(c.gone, q), c.since)
+	a.quotas.record(q.String(), unlessGone(c.gone || movesWithUse(c.object), q), c.since)
 }
 
 func (a *Auditor) onClusterQuota(c change[*unstructured.Unstructured]) {
@@ -93,7 +123,7 @@ func (a *Auditor) onClusterQuota(c change[*unstructured.Unstructured]) {
 }
 
 func (a *Auditor) onDaemonSet(c change[*appsv1.DaemonSet]) {
-	a.daemonSets.record(string(c.object.UID), unlessGone(c.gone, podOf(c.object).Spec), c.since)
+	a.daemonSets.record(string(c.object.UID), unlessGone(c.gone, podOf(&c.object.Spec.Template).Spec), c.since)
 }
 
 func (a *Auditor) onPod(c change[*corev1.Pod]) {
@@ -167,8 +197,11 @@ func (a *Auditor) onNode(c change[*corev1.Node]) {
 }
 
 func tenantOnLabel(node *corev1.Node) nodegroup.Tenant {
-	if node.Labels[nodegroup.TenantKindLabel] == "clusterQuota" {
+	switch node.Labels[nodegroup.TenantKindLabel] {
+	case "clusterQuota":
 		return nodegroup.Tenant{ClusterQuota: node.Labels[nodegroup.TenantLabel]}
+	case "clusterQueue":
+		return nodegroup.Tenant{ClusterQueue: node.Labels[nodegroup.TenantLabel]}
 	}
 	return nodegroup.Tenant{Namespace: node.Labels[nodegroup.TenantLabel]}
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/quotamark/quotamark/builder"
 	"github.com/quotamark/quotamark/cloudprovider"
+	"github.com/quotamark/quotamark/internal/custom"
 	"github.com/quotamark/quotamark/internal/manifest"
 	"github.com/quotamark/quotamark/internal/testfiles"
 	"github.com/quotamark/quotamark/nodegroup"
@@ -24,6 +25,7 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/controlplane"
 	"github.com/quotamark/quotamark/simulator/internal/hollowhost"
 	"github.com/quotamark/quotamark/simulator/internal/platform/crds"
+	"github.com/quotamark/quotamark/simulator/internal/platform/queueing"
 	"github.com/quotamark/quotamark/simulator/internal/pods"
 	"github.com/quotamark/quotamark/simulator/internal/process"
 )
@@ -37,13 +39,13 @@ type cluster struct {
 }
 
 // startCluster starts only etcd and the API server.
-func startCluster(t testing.TB) *cluster {
+func startCluster(t testing.TB, more ...custom.Kind) *cluster {
 	t.Helper()
 	logs := must(os.MkdirTemp(scratch, "logs-"))
 	sandbox := must(process.NewSandbox(filepath.Join(bin, "quotamark-sim"), logs))
 	plane, err := controlplane.Start(context.Background(), sandbox)
-	if err == nil {
-		_, err = crds.Install(context.Background(), plane.Config, nil, crds.ClusterQuotas()...)
+	if kinds := append(crds.ClusterQuotas(), more...); err == nil {
+		_, err = crds.Install(context.Background(), plane.Config, nil, kinds...)
 	}
 	if err != nil {
 		t.Fatal(errors.Join(err, sandbox.Close()))
@@ -52,17 +54,17 @@ func startCluster(t testing.TB) *cluster {
 }
 
 // bareCluster has no controllers, and ends with the test.
-func bareCluster(t testing.TB) *cluster {
+func bareCluster(t testing.TB, more ...custom.Kind) *cluster {
 	t.Helper()
-	c := startCluster(t)
+	c := startCluster(t, more...)
 	t.Cleanup(func() { check(t, c.sandbox.Close()) })
 	return c
 }
 
 // ownCluster is for a test that changes the whole cluster.
-func ownCluster(t testing.TB) *cluster {
+func ownCluster(t testing.TB, more ...custom.Kind) *cluster {
 	t.Helper()
-	c := bareCluster(t)
+	c := bareCluster(t, more...)
 	check(t, c.StartControllers())
 	return c
 }
@@ -90,7 +92,7 @@ var worlds atomic.Int32
 func newWorld(t testing.TB) *world {
 	t.Helper()
 	if shared == nil {
-		shared = startCluster(t)
+		shared = startCluster(t, queueing.Kinds...)
 		check(t, errors.Join(shared.StartControllers(), shared.StartKwok()))
 	}
 	return shared.world(t)

@@ -149,6 +149,47 @@ var faults = map[string]func(*soak){
 		s.wantRefusal(fake)
 		s.delete(tight)
 	},
+	"cohort changed": func(s *soak) {
+		const queued = "queued"
+		s.apply(kueueObject("ResourceFlavor", "@", ""), clusterQueue("@-own", "4"), clusterQueue("@-lender", "8"))
+		undo := s.reconfigure(pool, "{name: pool,", "{name: queued, maxSize: 9, backend: kwok, "+
+			"tenant: {clusterQueue: @-own}, node: {resources: {cpu: 4}}}, {name: pool,")
+		s.grow(queued)
+		s.grow(queued)
+		s.network.lagging.Store(true)
+		s.apply(strings.Replace(clusterQueue("@-lender", "8"), "cohortName: @", "cohortName: @-other", 1))
+		s.wantRefusal(queued)
+		s.apply(clusterQueue("@-lender", "8"))
+		s.grow(queued)
+		s.wantRefusal(queued)
+		s.network.heal()
+		check(s.t, s.provider.remove(queued, s.instances(queued)...))
+		s.awaitLedgerWithout(`"grants"`)
+		s.awaitNodes(queued, 0)
+		undo()
+	},
+	"claim deleted": func(s *soak) {
+		const devices = "devices"
+		claim := `{apiVersion: resource.k8s.io/v1, kind: ResourceClaim, metadata: {name: held, namespace: @-d},
+  spec: {devices: {requests: [{name: gpu, exactly: {deviceClassName: gpu.example.com, count: 4}}]}}}`
+		holder := `{apiVersion: v1, kind: Pod, metadata: {name: holder, namespace: @-d},
+  spec: {nodeName: elsewhere, terminationGracePeriodSeconds: 0, containers: [{name: main, image: none}],
+    resourceClaims: [{name: gpu, resourceClaimName: held}]}}`
+		s.apply("{apiVersion: resource.k8s.io/v1, kind: DeviceClass, metadata: {name: gpu.example.com}, spec: {}}",
+			quotaIn("@-d", "gpu.example.com.deviceclass.resource.k8s.io/devices: 8"), claim, holder)
+		undo := s.reconfigure(pool, "{name: pool,", "{name: devices, maxSize: 9, backend: kwok, "+
+			"tenant: {namespace: @-d}, node: {gpu: {type: any, count: 4, driver: gpu.example.com}}}, {name: pool,")
+		s.grow(devices)
+		s.wantRefusal(devices)
+		s.delete(claim)
+		s.grow(devices)
+		s.wantRefusal(devices)
+		s.delete(holder)
+		check(s.t, s.provider.remove(devices, s.instances(devices)...))
+		s.awaitLedgerWithout(`"grants"`)
+		s.awaitNodes(devices, 0)
+		undo()
+	},
 	"namespace moved to another workspace": func(s *soak) {
 		s.shrink(fake)
 		s.apply(workspaceQuota("@-poor", "requests.cpu: 0"), namespace("@-b", "workspace: @-poor"))

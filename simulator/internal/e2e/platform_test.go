@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/quotamark/quotamark/internal/custom"
 	"github.com/quotamark/quotamark/internal/testcheck"
 	"github.com/quotamark/quotamark/internal/testfiles"
 	"github.com/quotamark/quotamark/quotaguard"
@@ -54,7 +55,7 @@ func (s *simulation) release() *report.Report {
 }
 
 // field reads an object of a custom kind, as text.
-func (w *world) field(kind crds.Kind, namespace, name string, path ...string) string {
+func (w *world) field(kind custom.Kind, namespace, name string, path ...string) string {
 	objects := w.dynamic.Resource(kind.Resource()).Namespace(namespace)
 	object, err := objects.Get(w.t.Context(), w.expand(name), metav1.GetOptions{})
 	if err != nil {
@@ -77,7 +78,7 @@ func TestKatibOnAProfile(t *testing.T) {
 	t.Parallel()
 	run, w := simulateAndKeep(t, example(t, "katib"))
 	const ns = "forecasting"
-	status := func(kind crds.Kind, field string) string { return w.field(kind, ns, "horizon", "status", field) }
+	status := func(kind custom.Kind, field string) string { return w.field(kind, ns, "horizon", "status", field) }
 	equal(t, "the Experiment", "Created Succeeded", status(experiments.Experiment, "conditions"))
 	equal(t, "its trials", "12", status(experiments.Experiment, "trialsSucceeded"))
 	equal(t, "the Suggestion", "Created DeploymentReady Succeeded", status(experiments.Suggestion, "conditions"))

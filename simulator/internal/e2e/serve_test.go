@@ -39,6 +39,7 @@ import (
 	pb "github.com/quotamark/quotamark/cloudprovider/externalgrpc/protos"
 	"github.com/quotamark/quotamark/internal/testcheck"
 	"github.com/quotamark/quotamark/internal/testfiles"
+	"github.com/quotamark/quotamark/quotaguard/source"
 	"github.com/quotamark/quotamark/simulator/internal/controlplane"
 	"github.com/quotamark/quotamark/simulator/internal/hollowhost"
 )
@@ -105,10 +106,20 @@ func TestServeUnderTheShippedRBAC(t *testing.T) {
 		testServeUnder(t, testfiles.InModule(t, "deploy/cluster/rbac.yaml"))
 	})
 	t.Run("of the first release", func(t *testing.T) {
-		testServeUnder(t, "testdata/first-rbac.yaml",
+		missing := []string{
 			"list and watch csinodes.storage.k8s.io", "list and watch persistentvolumes", "patch pods",
-			"watch clusterresourcequotas.quota.openshift.io", "watch namespaces", "watch resourcequotas",
-			"watch resourcequotas.quota.kubesphere.io")
+			"list and watch resourceclaims.resource.k8s.io", "list and watch resourceclaimtemplates.resource.k8s.io",
+			"list and watch resourceslices.resource.k8s.io", "watch namespaces",
+		}
+		for _, kind := range source.Kinds() {
+			if kind.Group == "" || strings.HasPrefix(kind.Group, "quota.") {
+				missing = append(missing, "watch "+kind.DefinitionName())
+			} else if !kind.ManifestOnly {
+				missing = append(missing, "list and watch "+kind.DefinitionName())
+			}
+		}
+		slices.Sort(missing)
+		testServeUnder(t, "testdata/first-rbac.yaml", missing...)
 	})
 }
 

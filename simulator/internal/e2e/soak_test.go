@@ -22,6 +22,7 @@ import (
 	pb "github.com/quotamark/quotamark/cloudprovider/externalgrpc/protos"
 	"github.com/quotamark/quotamark/simulator/internal/auditor"
 	"github.com/quotamark/quotamark/simulator/internal/hollowhost"
+	"github.com/quotamark/quotamark/simulator/internal/platform/queueing"
 	"github.com/quotamark/quotamark/simulator/internal/pods"
 	"github.com/quotamark/quotamark/simulator/internal/process"
 )
@@ -88,7 +89,8 @@ type soak struct {
 }
 
 func newSoak(t *testing.T, seed uint64) *soak {
-	s := &soak{world: ownCluster(t).world(t), random: rand.New(rand.NewPCG(seed, 1)), network: &network{}}
+	s := &soak{random: rand.New(rand.NewPCG(seed, 1)), network: &network{}}
+	s.world = ownCluster(t, queueing.Kinds...).world(t)
 	check(t, s.StartKwok())
 	s.hostNode = s.host()
 	s.apply(namespace("@", "workspace: @"), namespace("@-b", "workspace: @"),

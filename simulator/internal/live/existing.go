@@ -19,7 +19,7 @@ import (
 
 	"github.com/quotamark/quotamark/builder"
 	"github.com/quotamark/quotamark/cloudprovider"
-	"github.com/quotamark/quotamark/internal/manifest"
+	"github.com/quotamark/quotamark/internal/custom"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/simulator/internal/applier"
 	"github.com/quotamark/quotamark/simulator/internal/platform"
@@ -104,13 +104,9 @@ func (c *Cluster) groupSelector() string {
 	return fmt.Sprintf("%s in (%s)", nodegroup.GroupLabel, strings.Join(names, ","))
 }
 
-// kindsToPlay is every kind in the run's own cluster, and elsewhere only the API groups that the scenario uses.
-func (c *Cluster) kindsToPlay() []crds.Kind {
-	objects := slices.Concat(c.Scenario.Objects...)
-	return slices.DeleteFunc(platform.Kinds(), func(kind crds.Kind) bool {
-		inGroup := func(o *manifest.Object) bool { return o.Group == kind.Group }
-		return c.guest != nil && !slices.ContainsFunc(objects, inGroup)
-	})
+// kindsToPlay is every kind in a cluster of the run's own that is kept, where a user may apply more.
+func (c *Cluster) kindsToPlay() []custom.Kind {
+	return platform.KindsFor(c.Scenario, c.guest == nil && c.Keep)
 }
 
 // startGuestKwok runs KWOK for the run's own nodes. If the cluster has one too, a node's lease decides between them.

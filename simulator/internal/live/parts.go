@@ -11,6 +11,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	resourceapi "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -93,7 +94,8 @@ func (c *Cluster) syncCaches(ctx context.Context) error {
 	}
 	if c.Autoscaler == "" {
 		kinds = append(kinds, &appsv1.DaemonSet{}, &corev1.PersistentVolumeClaim{}, &corev1.PersistentVolume{},
-			&storagev1.StorageClass{}, &storagev1.CSINode{})
+			&storagev1.StorageClass{}, &storagev1.CSINode{}, &resourceapi.DeviceClass{},
+			&resourceapi.ResourceClaim{}, &resourceapi.ResourceClaimTemplate{}, &resourceapi.ResourceSlice{})
 	}
 	var syncs errgroup.Group
 	for _, kind := range kinds {

@@ -17,6 +17,7 @@ import (
 	ctrlcache "sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/quotamark/quotamark/internal/capsule"
 	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/simulator/internal/hollowhost"
 	"github.com/quotamark/quotamark/simulator/internal/platform/control"
@@ -96,8 +97,12 @@ func (c *Cluster) sample(ctx context.Context, isLast bool) error {
 	for i := range listing.Quotas {
 		quota := &listing.Quotas[i]
 		use := recorder.QuotaUse{Quota: quota, Namespaces: listing.Covered(quota), Used: used[quota.Object.UID]}
+		if quota.Object.GroupVersionKind().Group == capsule.Group {
+			use.Used = c.platform.UsedOf(ctx, quota)
+		}
 		sample.Quotas = append(sample.Quotas, use)
 	}
+	sample.Queues, sample.Queued = listing.Queues, c.platform.Queues.Waiting()
 	// What a cancelled call could not read is not the cluster's state.
 	if sample.Rejected, err = c.rejectedPods(ctx); err != nil || ctx.Err() != nil {
 		return cmp.Or(err, ctx.Err())
@@ -116,6 +121,10 @@ func (c *Cluster) quotaUsage(ctx context.Context) map[types.UID]corev1.ResourceL
 	}
 	type status struct{ Total corev1.ResourceQuotaStatus }
 	for _, kind := range crds.ClusterQuotas() {
+		isOfKind := func(q quotaguard.Quota) bool { return kind.Is(q.Object.GroupVersionKind()) }
+		if !slices.ContainsFunc(c.platform.Directory.Latest().Quotas, isOfKind) {
+			continue
+		}
 		list, err := c.dynamic.Resource(kind.Resource()).List(ctx, metav1.ListOptions{})
 		if err != nil {
 			continue

@@ -84,5 +84,6 @@ func wasteOf(packed *placement.Packer, template *placement.Node) (waste int) {
 			waste += int(math.Round(1000 * packed.Unused(name, template)))
 		}
 	}
-	return waste
+	// A pod that needs devices fits no group without them, so this only keeps other pods away.
+	return waste + 1000*min(len(template.Slices), 1)
 }

@@ -12,6 +12,7 @@ import (
 	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/quotamark/quotamark/internal/caoptions"
+	"github.com/quotamark/quotamark/internal/dra"
 	"github.com/quotamark/quotamark/internal/placement"
 	"github.com/quotamark/quotamark/simulator/internal/pods"
 )
@@ -64,6 +65,7 @@ func (l *Loop) newScan(view *View, now time.Time) *scan {
 		Claims:         view.Claims,
 		Volumes:        view.Volumes,
 		StorageClasses: view.StorageClasses,
+		Devices:        dra.NewIndex(view.Devices, nil),
 	}}
 	s.addNodes(view)
 	s.addPods(view)
@@ -83,6 +85,8 @@ func (s *scan) addNodes(view *View) {
 			ready:  pods.NodeIsUp(object) && !s.settings.Options.HasStartupTaint(object.Spec.Taints),
 			closed: object.Spec.Unschedulable,
 		}
+		n.Slices = s.objects.Devices.SlicesOf(object.Name)
+		n.ready = n.ready && (len(n.Slices) > 0 || dra.SliceName(object) == "")
 		s.nodes = append(s.nodes, n)
 		s.byProviderID[object.Spec.ProviderID] = n
 	}

@@ -4,6 +4,8 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+
+	"github.com/quotamark/quotamark/internal/dra"
 )
 
 // View is the cluster and the provider at one moment. The loop does not change it.
@@ -18,6 +20,7 @@ type View struct {
 	Volumes        []*corev1.PersistentVolume
 	StorageClasses []*storagev1.StorageClass
 	CSINodes       []*storagev1.CSINode
+	Devices        dra.Objects
 }
 
 // Group is a node group as the provider shows it.

@@ -4,7 +4,6 @@ package platform
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -17,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/quotamark/quotamark/internal/custom"
 	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/quotaguard/source"
 	"github.com/quotamark/quotamark/simulator/internal/blocked"
@@ -30,18 +30,13 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/platform/nudge"
 	"github.com/quotamark/quotamark/simulator/internal/platform/podprep"
 	"github.com/quotamark/quotamark/simulator/internal/platform/profiles"
+	"github.com/quotamark/quotamark/simulator/internal/platform/queueing"
+	"github.com/quotamark/quotamark/simulator/internal/platform/tenants"
 	"github.com/quotamark/quotamark/simulator/internal/platform/training"
 	"github.com/quotamark/quotamark/simulator/internal/platform/volumes"
 	"github.com/quotamark/quotamark/simulator/internal/platform/webhook"
 	"github.com/quotamark/quotamark/simulator/internal/scenario"
 )
-
-// Kinds lists every custom kind that can be played.
-func Kinds() []crds.Kind {
-	return slices.Concat(crds.ClusterQuotas(), slices.Collect(maps.Values(training.Kinds)), []crds.Kind{
-		clusterquota.Workspace, profiles.Kind, experiments.Experiment, experiments.Suggestion, experiments.Trial,
-	})
-}
 
 // Config is what the controllers need.
 type Config struct {
@@ -49,7 +44,7 @@ type Config struct {
 	Cluster  *rest.Config
 	Scenario *scenario.Scenario
 	// Played holds the kinds that this run has defined. The cluster's own platform looks after any other.
-	Played []crds.Kind
+	Played []custom.Kind
 	// Embedded is set if the cluster is the run's own, so that it may have webhooks and volumes.
 	Embedded bool
 	// HollowNodes is set if any group has real kubelets.
@@ -63,11 +58,14 @@ type Platform struct {
 	Directory *directory.Directory
 	Workloads *blocked.Finder
 	Preparer  *podprep.Preparer
+	// Queues is nil unless Kueue is played.
+	Queues *queueing.Controller
 
 	config Config
 	uses   usage
 	quotas *clusterquota.Controller
-	// profiles is nil unless it runs, and hooks unless the cluster is the run's own.
+	// profiles and tenants are nil unless they run, and hooks unless the cluster is the run's own.
+	tenants  *tenants.Controller
 	profiles *profiles.Controller
 	hooks    *webhook.Server
 	// admitting is set once the cluster quotas' webhook is registered.
@@ -97,6 +95,11 @@ func Setup(ctx context.Context, config Config) (*Platform, error) {
 			return nil, err
 		}
 	}
+	if config.Embedded {
+		if err := p.addDriverClasses(ctx); err != nil {
+			return nil, err
+		}
+	}
 	return p, p.setupWebhooks(ctx)
 }
 
@@ -117,6 +120,14 @@ func (p *Platform) controllers() (setups []func() error) {
 		return err
 	})
 	add(p.plays(experiments.Experiment), func() error { return experiments.Setup(env, p.Preparer.Tolerate) })
+	add(p.playsAll(queueing.Kinds), func() (err error) {
+		p.Queues, err = queueing.Setup(env, p.Preparer.Tenants)
+		return err
+	})
+	add(p.playsAll(tenants.Kinds), func() (err error) {
+		p.tenants, err = tenants.Setup(env)
+		return err
+	})
 	for _, kind := range training.Kinds {
 		add(p.plays(kind), func() error { return training.Setup(env, kind) })
 	}
@@ -126,14 +137,25 @@ func (p *Platform) controllers() (setups []func() error) {
 	return setups
 }
 
-func (p *Platform) plays(kind crds.Kind) bool {
-	isKind := func(played crds.Kind) bool { return played.DefinitionName() == kind.DefinitionName() }
-	return slices.ContainsFunc(p.config.Played, isKind) && p.uses.customKind(kind)
+func (p *Platform) plays(kind custom.Kind) bool { return p.playsAll([]custom.Kind{kind}) }
+
+// playsAll is for a platform of several kinds. If the cluster has any of them, it has that platform too.
+func (p *Platform) playsAll(kinds []custom.Kind) bool {
+	isClustersOwn := func(kind custom.Kind) bool {
+		isKind := func(played custom.Kind) bool { return played.DefinitionName() == kind.DefinitionName() }
+		return !slices.ContainsFunc(p.config.Played, isKind)
+	}
+	return !slices.ContainsFunc(kinds, isClustersOwn) && slices.ContainsFunc(kinds, p.uses.customKind)
+}
+
+// UsedOf is what a cluster quota's namespaces use of it.
+func (p *Platform) UsedOf(ctx context.Context, quota *quotaguard.Quota) corev1.ResourceList {
+	return p.quotas.Used(ctx, quota)
 }
 
 func (p *Platform) admitsClusterQuotas() bool {
 	return ptr.Deref(p.config.Scenario.ClusterQuotaAdmission, true) &&
-		slices.ContainsFunc(crds.ClusterQuotas(), p.plays)
+		(p.tenants != nil || slices.ContainsFunc(crds.ClusterQuotas(), p.plays))
 }
 
 func (p *Platform) setupWebhooks(ctx context.Context) (err error) {
@@ -142,6 +164,10 @@ func (p *Platform) setupWebhooks(ctx context.Context) (err error) {
 			p.config.Warn("nothing enforces cluster quotas at admission in this cluster, " +
 				"which cannot reach a webhook on this machine; the guard still holds")
 		}
+		if p.Queues != nil {
+			p.config.Warn("no webhook holds jobs back for their queue in this cluster, " +
+				"so only those with suspend: true wait for it")
+		}
 		return nil
 	}
 	if p.hooks, err = webhook.Setup(ctx, p.config.Manager); err != nil {
@@ -149,6 +175,11 @@ func (p *Platform) setupWebhooks(ctx context.Context) (err error) {
 	}
 	if len(p.Preparer.Tenants) > 0 || p.config.HollowNodes {
 		if err := p.hooks.Mutate(ctx, "pods", p.Preparer, "pods"); err != nil {
+			return err
+		}
+	}
+	if p.Queues != nil {
+		if err := p.hooks.Mutate(ctx, "queues", p.Queues, queueing.Resources...); err != nil {
 			return err
 		}
 	}
@@ -176,7 +207,7 @@ func (p *Platform) registerAdmission(ctx context.Context) error {
 	return err
 }
 
-// Settle waits until Profiles are expanded, and admission goes by the quotas as they now are.
+// Settle waits until Profiles and Tenants are expanded, and admission goes by the quotas as they now are.
 func (p *Platform) Settle(ctx context.Context) error {
 	// If the wait runs out, admission's own errors say more than this one would.
 	_ = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, 30*time.Second, true, p.isSettled)
@@ -188,6 +219,7 @@ func (p *Platform) Settle(ctx context.Context) error {
 
 func (p *Platform) isSettled(ctx context.Context) (bool, error) {
 	expanded := p.profiles == nil || p.profiles.SyncAll(ctx) == nil
+	expanded = expanded && (p.tenants == nil || p.tenants.Sync(ctx, p.config.Manager.GetAPIReader()) == nil)
 	var quotas corev1.ResourceQuotaList
 	listed := p.config.Manager.GetAPIReader().List(ctx, &quotas) == nil
 	isBehind := func(q corev1.ResourceQuota) bool { return !equality.Semantic.DeepEqual(q.Spec.Hard, q.Status.Hard) }

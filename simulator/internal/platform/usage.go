@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 
+	"github.com/quotamark/quotamark/internal/custom"
 	"github.com/quotamark/quotamark/internal/manifest"
 	"github.com/quotamark/quotamark/simulator/internal/platform/crds"
 	"github.com/quotamark/quotamark/simulator/internal/platform/experiments"
@@ -32,14 +33,14 @@ func (u usage) mentions(name string) bool {
 
 func (u usage) quotas() bool {
 	return u.kind("ResourceQuota", profiles.Kind.Name, "Namespace") ||
-		slices.ContainsFunc(crds.ClusterQuotas(), u.customKind)
+		slices.ContainsFunc(crds.Sources(), u.customKind)
 }
 
 func (u usage) claims() bool {
 	return u.kind("PersistentVolumeClaim", experiments.Experiment.Name) || u.mentions("volumeClaimTemplate")
 }
 
-func (u usage) customKind(kind crds.Kind) bool {
+func (u usage) customKind(kind custom.Kind) bool {
 	// A trial can be a training job, and a Trial needs no Experiment.
 	_, isTraining := training.Kinds[kind.Name]
 	neededByKatib := isTraining || kind.Name == experiments.Experiment.Name

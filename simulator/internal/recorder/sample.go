@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/quotamark/quotamark/internal/queues"
 	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/simulator/internal/report"
 )
@@ -26,8 +27,9 @@ type Sample struct {
 	Warnings   []string
 
 	Quotas []QuotaUse
-	// Rejected holds the pods that do not exist, because admission has refused them.
-	Rejected []report.Waiting
+	Queues *queues.Set
+	// Rejected and Queued hold the pods that do not exist, because admission has refused them or their job waits.
+	Rejected, Queued []report.Waiting
 	// Last is set at the end of the run, when no warning is too young to count.
 	Last bool
 }
@@ -51,7 +53,7 @@ func SampleOf(verdict *quotaguard.Verdict) Sample {
 
 func (s Sample) applyTo(r *Recorder) {
 	r.recordWarnings(s)
-	r.waiting = append(r.waitingPods(s.Waits), s.Rejected...)
+	r.waiting = slices.Concat(r.waitingPods(s.Waits), s.Rejected, s.Queued)
 	slices.SortFunc(r.waiting, func(a, b report.Waiting) int {
 		return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Pod, b.Pod))
 	})
@@ -82,6 +84,13 @@ func (r *Recorder) recordWarnings(s Sample) {
 
 func (r *Recorder) waitingPods(waits []quotaguard.Wait) (waiting []report.Waiting) {
 	for _, wait := range waits {
+		if request := wait.Pod.Reference(); request.Kind != "Pod" {
+			waiting = append(waiting, report.Waiting{
+				Namespace: request.Namespace, Pod: request.Kind + " " + request.Name, Count: 1,
+				Reason: wait.Reason, Detail: wait.Detail,
+			})
+			continue
+		}
 		// Every pod spends a moment on its way out, and a moment before the scheduler has seen it.
 		pod := r.pods[wait.Pod.UID]
 		if pod == nil || pod.foreign || pod.DeletionTimestamp != nil {

@@ -3,6 +3,7 @@ package recorder
 import (
 	"cmp"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -10,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/quotamark/quotamark/internal/queues"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/simulator/internal/report"
@@ -37,14 +39,18 @@ func (r *Recorder) tenant(key nodegroup.Tenant) *tenant {
 }
 
 func tenantOf(quota *quotaguard.Quota) nodegroup.Tenant {
+	if quota.Object.Kind == queues.ClusterQueue {
+		return nodegroup.Tenant{ClusterQueue: quota.Object.Name}
+	}
 	if quota.Selects == nil {
 		return nodegroup.Tenant{Namespace: quota.Object.Namespace}
 	}
 	return nodegroup.Tenant{ClusterQuota: quota.Object.Name}
 }
 
-func (r *Recorder) limit(quota *quotaguard.Quota, key corev1.ResourceName) *report.Limit {
-	t, id := r.tenant(tenantOf(quota)), [2]string{quota.Object.Name, string(key)}
+// limit names a queue's quota in one flavor QUEUE/FLAVOR.
+func (r *Recorder) limit(quota *quotaguard.Quota, flavor string, key corev1.ResourceName) *report.Limit {
+	t, id := r.tenant(tenantOf(quota)), [2]string{path.Join(quota.Object.Name, flavor), string(key)}
 	if t.limits[id] == nil {
 		t.limits[id] = &report.Limit{Quota: id[0], Resource: id[1]}
 	}
@@ -65,14 +71,21 @@ func (r *Recorder) recordLimits(s Sample) {
 	for _, quota := range s.Quotas {
 		r.tenant(tenantOf(quota.Quota)).namespaces.Insert(quota.Namespaces...)
 		for key, hard := range quota.Spec.Hard {
-			l := r.limit(quota.Quota, key)
+			l := r.limit(quota.Quota, "", key)
 			l.Limit = hard.String()
 			l.Hard.Set(at, hard.AsApproximateFloat64())
 			track(&l.Used, &l.PeakUsed, at, quota.Used[key])
 		}
 	}
+	for namespace, queue := range s.Queues.LocalQueues {
+		r.tenant(nodegroup.Tenant{ClusterQueue: queue.Object.Name}).namespaces.Insert(namespace)
+	}
 	for _, f := range s.Footprints {
-		l := r.limit(f.Quota, f.Key)
+		if f.Quota.Object.Kind == queues.Cohort {
+			continue
+		}
+		l := r.limit(f.Quota, f.Flavor, f.Key)
+		l.Limit = f.Hard.String()
 		// s.Quotas may be older than the footprints, which would make a raised limit look exceeded.
 		l.Hard.Set(at, f.Hard.AsApproximateFloat64())
 		track(&l.Footprint, &l.PeakFootprint, at, f.Used)
@@ -101,10 +114,14 @@ func (r *Recorder) recordTenantsWaiting() {
 // recordStranded keeps the most that a tenant could not spend on a group at its ceiling.
 func (r *Recorder) recordStranded(groups []quotaguard.GroupVerdict) {
 	for _, g := range groups {
-		if g.Headroom > 0 || g.Limit.Rule != quotaguard.Ceiling {
+		if g.Headroom > 0 || g.Limit.Rule != quotaguard.Ceiling || g.Limit.Quota == nil {
 			continue
 		}
-		t := r.tenant(tenantOf(g.Limit.Quota))
+		payer := tenantOf(g.Limit.Quota)
+		if g.Limit.Quota.Object.Kind == queues.Cohort {
+			payer = nodegroup.Tenant{ClusterQueue: r.groups[g.Name].Tenant}
+		}
+		t := r.tenant(payer)
 		for name, left := range g.Stranded {
 			if left.Cmp(t.stranded[name]) > 0 {
 				t.stranded[name] = left

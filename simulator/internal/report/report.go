@@ -79,7 +79,7 @@ type Group struct {
 // Tenant is what became of a namespace or a cluster quota.
 type Tenant struct {
 	Name string `json:"name"`
-	// Kind is namespace or clusterQuota.
+	// Kind is namespace, clusterQuota or clusterQueue.
 	Kind   string   `json:"kind"`
 	Limits []*Limit `json:"limits"`
 	// Stranded is the most quota that a group at its ceiling left unused.

@@ -26,15 +26,20 @@ func (r *Report) Summary() string {
 	limits := []string{"TENANT\tQUOTA\tRESOURCE\tLIMIT\tPEAK USE\tPEAK FOOTPRINT"}
 	waits := []string{"TENANT\tPODS STARTED\tMEDIAN WAIT\tLONGEST\tSTRANDED\tMOST WAITING AT ONCE"}
 	for _, t := range r.Tenants {
+		// A queue is often named after its namespace.
+		name := t.Name
+		if t.Kind == "clusterQueue" {
+			name = "queue " + name
+		}
 		for _, l := range t.Limits {
 			if l.Used.Peak()+l.Footprint.Peak() > 0 {
 				limits = append(limits, fmt.Sprintf("%s\t%s\t%s\t%s\t%s\t%s",
-					t.Name, l.Quota, l.Resource, l.Limit, l.PeakUsed, cmp.Or(l.PeakFootprint, "-")))
+					name, l.Quota, l.Resource, l.Limit, cmp.Or(l.PeakUsed, "-"), cmp.Or(l.PeakFootprint, "-")))
 			}
 		}
 		if t.Waits.Pods+len(t.PeakWaiting) > 0 {
 			waits = append(waits, fmt.Sprintf("%s\t%d\t%.1fs\t%.1fs\t%s\t%s",
-				t.Name, t.Waits.Pods, t.Waits.Median, t.Waits.Max, amounts(t.Stranded), amounts(t.PeakWaiting)))
+				name, t.Waits.Pods, t.Waits.Median, t.Waits.Max, amounts(t.Stranded), amounts(t.PeakWaiting)))
 		}
 	}
 	out.WriteString(table(limits) + table(waits))

@@ -7,17 +7,19 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	resourceapi "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	pb "github.com/quotamark/quotamark/cloudprovider/externalgrpc/protos"
+	"github.com/quotamark/quotamark/internal/dra"
 	"github.com/quotamark/quotamark/simulator/internal/loop"
+	"github.com/quotamark/quotamark/simulator/internal/platform/control"
 )
 
 func (d *Driver) view(ctx context.Context) (*loop.View, error) {
-	view := &loop.View{}
+	view := &loop.View{Devices: dra.Objects{AllClaims: true, AllSlices: true}}
 	err := errors.Join(
 		list(ctx, d.Client, &corev1.NodeList{}, &view.Nodes),
 		list(ctx, d.Client, &corev1.PodList{}, &view.Pods),
@@ -27,6 +29,10 @@ func (d *Driver) view(ctx context.Context) (*loop.View, error) {
 		list(ctx, d.Client, &corev1.PersistentVolumeList{}, &view.Volumes),
 		list(ctx, d.Client, &storagev1.StorageClassList{}, &view.StorageClasses),
 		list(ctx, d.Client, &storagev1.CSINodeList{}, &view.CSINodes),
+		list(ctx, d.Client, &resourceapi.DeviceClassList{}, &view.Devices.DeviceClasses),
+		list(ctx, d.Client, &resourceapi.ResourceClaimList{}, &view.Devices.Claims),
+		list(ctx, d.Client, &resourceapi.ResourceClaimTemplateList{}, &view.Devices.Templates),
+		list(ctx, d.Client, &resourceapi.ResourceSliceList{}, &view.Devices.Slices),
 	)
 	if err != nil {
 		return nil, err
@@ -45,14 +51,9 @@ func (d *Driver) view(ctx context.Context) (*loop.View, error) {
 	return view, nil
 }
 
-func list[T runtime.Object](ctx context.Context, cache client.Reader, empty client.ObjectList, into *[]T) error {
-	if err := cache.List(ctx, empty, client.UnsafeDisableDeepCopy); err != nil {
-		return err
-	}
-	return meta.EachListItem(empty, func(item runtime.Object) error {
-		*into = append(*into, item.(T))
-		return nil
-	})
+func list[T runtime.Object](ctx context.Context, cache client.Reader, empty client.ObjectList, into *[]T) (err error) {
+	*into, err = control.List[T](ctx, cache, empty)
+	return err
 }
 
 func (d *Driver) group(ctx context.Context, message *pb.NodeGroup) (loop.Group, error) {

@@ -79,7 +79,7 @@ func (c *Controller) check(ctx context.Context, kind *counted, q *quotaguard.Quo
 		}
 	}
 
-	requested, used := kind.usage(q.Spec, item), kind.usage(q.Spec, present...)
+	requested, used := kind.usage(q, item), kind.usage(q, present...)
 	slices.Sort(keys)
 	for _, key := range keys {
 		request, before, hard := requested[key], used[key], q.Spec.Hard[key]

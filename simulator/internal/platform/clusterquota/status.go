@@ -15,14 +15,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/quotamark/quotamark/internal/custom"
 	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/simulator/internal/platform/control"
-	"github.com/quotamark/quotamark/simulator/internal/platform/crds"
 	"github.com/quotamark/quotamark/simulator/internal/platform/directory"
 )
 
 // Workspace is KubeSphere's tenant.
-var Workspace = crds.Kind{
+var Workspace = custom.Kind{
 	Group: "tenant.kubesphere.io", Name: "Workspace", Plural: "workspaces", Versions: []string{"v1beta1", "v1alpha1"},
 }
 
@@ -47,7 +47,7 @@ type namespaceStatus struct {
 const statusDelay = 400 * time.Millisecond
 
 // Setup adds the controller that keeps the status of one kind of quota.
-func (c *Controller) Setup(kind crds.Kind) error {
+func (c *Controller) Setup(kind custom.Kind) error {
 	keysOf := func(keep func(*quotaguard.Quota) bool) (keys []reconcile.Request) {
 		for _, q := range c.directory.Latest().Quotas {
 			if q.Object.GroupVersionKind() == kind.GroupVersionKind() && keep(&q) {
@@ -90,6 +90,12 @@ func (c *Controller) sync(ctx context.Context, object *unstructured.Unstructured
 	return errors.Join(c.adopt(ctx, object), control.SetStatus(ctx, c.env, object, status))
 }
 
+// Used is for a quota whose own status does not say. It is nil if the cache cannot be read.
+func (c *Controller) Used(ctx context.Context, q *quotaguard.Quota) corev1.ResourceList {
+	s, _ := c.status(ctx, q, c.directory.Latest().Covered(q))
+	return s.Total.Used
+}
+
 func (c *Controller) status(ctx context.Context, q *quotaguard.Quota, namespaces []string) (status, error) {
 	s := status{Total: corev1.ResourceQuotaStatus{Hard: q.Spec.Hard}, Namespaces: []namespaceStatus{}}
 	for _, namespace := range namespaces {
@@ -99,7 +105,7 @@ func (c *Controller) status(ctx context.Context, q *quotaguard.Quota, namespaces
 			if err != nil {
 				return s, err
 			}
-			maps.Copy(own.Used, counted.usage(q.Spec, objects...))
+			maps.Copy(own.Used, counted.usage(q, objects...))
 		}
 		s.Total.Used = quota.Add(s.Total.Used, own.Used)
 		if q.Object.GroupVersionKind().Group == kubeSphere {

@@ -1,5 +1,5 @@
 // Package clusterquota plays the controllers of KubeSphere's and OpenShift's
-// quotas: their status, and admission across namespaces.
+// quotas: their status, and admission across namespaces, which Capsule's get too.
 package clusterquota
 
 import (
@@ -16,6 +16,8 @@ import (
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/quotamark/quotamark/internal/resources"
+	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/simulator/internal/platform/control"
 	"github.com/quotamark/quotamark/simulator/internal/platform/directory"
 )
@@ -88,7 +90,8 @@ func (k *counted) matches(spec corev1.ResourceQuotaSpec, o client.Object) bool {
 }
 
 // usage sums what objects take of a quota, with a zero for each key that applies to their kind.
-func (k *counted) usage(spec corev1.ResourceQuotaSpec, objects ...client.Object) corev1.ResourceList {
+func (k *counted) usage(q *quotaguard.Quota, objects ...client.Object) corev1.ResourceList {
+	spec := q.Spec
 	used := corev1.ResourceList{}
 	for _, key := range k.keys(spec) {
 		used[key] = resource.Quantity{}
@@ -96,6 +99,9 @@ func (k *counted) usage(spec corev1.ResourceQuotaSpec, objects ...client.Object)
 	for _, o := range objects {
 		if !k.matches(spec, o) {
 			continue
+		}
+		if pod, isPod := o.(*corev1.Pod); isPod && q.ContainersOnly {
+			o = resources.ContainersOnly(pod)
 		}
 		own, _ := k.Usage(o) // fails only for an object of another kind
 		for key, sum := range used {

@@ -28,7 +28,7 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/quotamark/quotamark/simulator/internal/platform/crds"
+	"github.com/quotamark/quotamark/internal/custom"
 )
 
 // Env is a controller's surroundings.
@@ -70,7 +70,7 @@ func (e Env) Controller(name string) *ctrlbuilder.Builder {
 }
 
 // Serves reports whether the cluster knows a custom kind.
-func (e Env) Serves(kind crds.Kind) bool {
+func (e Env) Serves(kind custom.Kind) bool {
 	_, err := e.Client.RESTMapper().RESTMapping(kind.GroupVersionKind().GroupKind(), kind.Versions[0])
 	return err == nil
 }

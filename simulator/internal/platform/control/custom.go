@@ -13,13 +13,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/quotamark/quotamark/simulator/internal/platform/crds"
+	"github.com/quotamark/quotamark/internal/custom"
 )
 
 // Custom reconciles the objects of a custom kind that the run manages. sync gets
 // each as a T too. An object that cannot be decoded as a T gets a warning.
 func Custom[T any](
-	env Env, kind crds.Kind, sync func(context.Context, *unstructured.Unstructured, *T) error,
+	env Env, kind custom.Kind, sync func(context.Context, *unstructured.Unstructured, *T) error,
 ) reconcile.Func {
 	return func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 		object := kind.New()

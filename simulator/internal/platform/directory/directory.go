@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	ctrlsource "sigs.k8s.io/controller-runtime/pkg/source"
 
+	"github.com/quotamark/quotamark/internal/queues"
 	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/quotaguard/source"
 	"github.com/quotamark/quotamark/simulator/internal/platform/control"
@@ -37,6 +38,7 @@ type Directory struct {
 // Listing is the quotas and namespaces at one moment.
 type Listing struct {
 	Quotas     []quotaguard.Quota
+	Queues     *queues.Set
 	Namespaces map[string]*corev1.Namespace
 }
 
@@ -57,7 +59,7 @@ func Setup(ctx context.Context, env control.Env, reader *source.Reader) (*Direct
 	builder := env.Controller("directory").
 		Watches(&corev1.Namespace{}, anyChange).
 		Watches(&corev1.ResourceQuota{}, anyChange, ctrlbuilder.WithPredicates(specChanged))
-	for _, kind := range crds.ClusterQuotas() {
+	for _, kind := range crds.Sources() {
 		if env.Serves(kind) {
 			builder.Watches(kind.New(), anyChange, ctrlbuilder.WithPredicates(predicate.GenerationChangedPredicate{}))
 		}
@@ -89,7 +91,9 @@ func (d *Directory) Sync(ctx context.Context) error {
 	if err := reading.Err(); err != nil {
 		return err
 	}
-	listing := &Listing{Quotas: reading.Quotas, Namespaces: map[string]*corev1.Namespace{}}
+	var limits quotaguard.Snapshot
+	reading.Fill(&limits)
+	listing := &Listing{Quotas: limits.Quotas, Queues: limits.Queues, Namespaces: map[string]*corev1.Namespace{}}
 	for _, ns := range reading.Namespaces {
 		listing.Namespaces[ns.Name] = ns
 	}

@@ -16,14 +16,16 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 
+	"github.com/quotamark/quotamark/internal/custom"
 	"github.com/quotamark/quotamark/internal/katib"
 	"github.com/quotamark/quotamark/simulator/internal/platform/control"
-	"github.com/quotamark/quotamark/simulator/internal/platform/crds"
 	"github.com/quotamark/quotamark/simulator/internal/platform/training"
 )
 
-func kind(name, plural string) crds.Kind {
-	return crds.Kind{Group: "kubeflow.org", Name: name, Plural: plural, Versions: []string{"v1beta1"}, Namespaced: true}
+func kind(name, plural string) custom.Kind {
+	return custom.Kind{
+		Group: "kubeflow.org", Name: name, Plural: plural, Versions: []string{"v1beta1"}, Namespaced: true,
+	}
 }
 
 // Katib's kinds.
@@ -85,7 +87,7 @@ type child[Spec any] struct {
 	Spec              Spec `json:"spec"`
 }
 
-func newChild[Spec any](e *experiment, kind crds.Kind, name string, spec Spec) child[Spec] {
+func newChild[Spec any](e *experiment, kind custom.Kind, name string, spec Spec) child[Spec] {
 	return child[Spec]{
 		TypeMeta: metav1.TypeMeta{APIVersion: kind.Resource().GroupVersion().String(), Kind: kind.Name},
 		ObjectMeta: metav1.ObjectMeta{

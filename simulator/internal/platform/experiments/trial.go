@@ -10,9 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/quotamark/quotamark/internal/custom"
 	"github.com/quotamark/quotamark/internal/katib"
 	"github.com/quotamark/quotamark/simulator/internal/platform/control"
-	"github.com/quotamark/quotamark/simulator/internal/platform/crds"
 	"github.com/quotamark/quotamark/simulator/internal/platform/training"
 )
 
@@ -108,7 +108,7 @@ func (c *controller) run(ctx context.Context, workload *katib.Workload) (_ clien
 }
 
 func (c *controller) runTraining(
-	ctx context.Context, kind crds.Kind, workload *katib.Workload,
+	ctx context.Context, kind custom.Kind, workload *katib.Workload,
 ) (client.Object, string, error) {
 	present := kind.New()
 	err := c.env.Client.Get(ctx, client.ObjectKey{Namespace: workload.Namespace, Name: workload.Name}, present)

@@ -74,15 +74,17 @@ func (c *controller) nextDelay(namespace string) time.Duration {
 	return 0
 }
 
-func limitsByNamespace(listing *directory.Listing) map[string]map[types.UID]corev1.ResourceQuotaSpec {
-	limits := map[string]map[types.UID]corev1.ResourceQuotaSpec{}
+type specs map[corev1.ObjectReference]corev1.ResourceQuotaSpec
+
+func limitsByNamespace(listing *directory.Listing) map[string]specs {
+	limits := map[string]specs{}
 	for i := range listing.Quotas {
 		quota := &listing.Quotas[i]
 		for _, namespace := range listing.Covered(quota) {
 			if limits[namespace] == nil {
-				limits[namespace] = map[types.UID]corev1.ResourceQuotaSpec{}
+				limits[namespace] = specs{}
 			}
-			limits[namespace][quota.Object.UID] = quota.Spec
+			limits[namespace][quota.Object] = quota.Spec
 		}
 	}
 	return limits

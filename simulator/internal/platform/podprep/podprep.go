@@ -44,17 +44,24 @@ func (p *Preparer) Tolerate(ctx context.Context, namespace string, pod *corev1.P
 		candidates = append(candidates, nodegroup.Tenant{ClusterQuota: quota.Object.Name})
 	}
 	for _, tenant := range candidates {
-		toleration := corev1.Toleration{
-			Key:      nodegroup.TenantLabel,
-			Operator: corev1.TolerationOpEqual,
-			Value:    tenant.Name(),
-			Effect:   corev1.TaintEffectNoSchedule,
-		}
-		if slices.Contains(p.Tenants, tenant) && !slices.Contains(pod.Tolerations, toleration) {
-			pod.Tolerations = append(pod.Tolerations, toleration)
+		if slices.Contains(p.Tenants, tenant) {
+			TolerateTenant(pod, tenant)
 		}
 	}
 	return nil
+}
+
+// TolerateTenant lets a pod onto one tenant's nodes.
+func TolerateTenant(pod *corev1.PodSpec, tenant nodegroup.Tenant) {
+	toleration := corev1.Toleration{
+		Key:      nodegroup.TenantLabel,
+		Operator: corev1.TolerationOpEqual,
+		Value:    tenant.Name(),
+		Effect:   corev1.TaintEffectNoSchedule,
+	}
+	if !slices.Contains(pod.Tolerations, toleration) {
+		pod.Tolerations = append(pod.Tolerations, toleration)
+	}
 }
 
 // Handle is the mutating webhook.

@@ -22,13 +22,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 
 	"github.com/quotamark/quotamark/builder"
+	"github.com/quotamark/quotamark/internal/custom"
 	"github.com/quotamark/quotamark/internal/profile"
 	"github.com/quotamark/quotamark/simulator/internal/platform/control"
-	"github.com/quotamark/quotamark/simulator/internal/platform/crds"
 )
 
 // Kind is the Profile.
-var Kind = crds.Kind{Group: "kubeflow.org", Name: "Profile", Plural: "profiles", Versions: []string{"v1", "v1beta1"}}
+var Kind = custom.Kind{Group: "kubeflow.org", Name: "Profile", Plural: "profiles", Versions: []string{"v1", "v1beta1"}}
 
 // Controller is safe for concurrent use.
 type Controller struct {

@@ -13,13 +13,13 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/quotamark/quotamark/internal/custom"
 	"github.com/quotamark/quotamark/internal/katib"
 	"github.com/quotamark/quotamark/simulator/internal/platform/control"
-	"github.com/quotamark/quotamark/simulator/internal/platform/crds"
 )
 
 // Kinds holds the training jobs, by name.
-var Kinds = map[string]crds.Kind{
+var Kinds = map[string]custom.Kind{
 	"PyTorchJob": {
 		Group: "kubeflow.org", Name: "PyTorchJob", Plural: "pytorchjobs", Versions: []string{"v1"}, Namespaced: true,
 	},
@@ -41,7 +41,7 @@ type trainingJob struct {
 type controller struct{ control.Env }
 
 // Setup adds the controller of one kind of training job.
-func Setup(env control.Env, kind crds.Kind) error {
+func Setup(env control.Env, kind custom.Kind) error {
 	return env.Controller(kind.DefinitionName()).For(kind.New()).Owns(&batchv1.Job{}).
 		Complete(control.Custom(env, kind, controller{env}.sync))
 }
@@ -92,7 +92,7 @@ func RunJob(ctx context.Context, env control.Env, wanted *batchv1.Job) (string, 
 	}
 	switch {
 	case err == nil && control.SameOwner(&present, wanted):
-		return outcomeOf(&present), nil
+		return OutcomeOf(&present), nil
 	case err == nil:
 		return control.Running, control.ErrTaken
 	case !apierrors.IsNotFound(err):
@@ -107,7 +107,8 @@ func RunJob(ctx context.Context, env control.Env, wanted *batchv1.Job) (string, 
 	return control.Running, err
 }
 
-func outcomeOf(job *batchv1.Job) string {
+// OutcomeOf is Running, Succeeded or Failed.
+func OutcomeOf(job *batchv1.Job) string {
 	for _, condition := range job.Status.Conditions {
 		switch {
 		case condition.Status != corev1.ConditionTrue:

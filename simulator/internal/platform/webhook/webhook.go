@@ -49,7 +49,7 @@ func Setup(ctx context.Context, mgr manager.Manager) (*Server, error) {
 	return s, mgr.Add(&manager.Server{Name: "webhooks", Server: server, Listener: listener})
 }
 
-// Mutate has a handler change each new object of the given core resources.
+// Mutate has a handler change each new object of the given resources.
 func (s *Server) Mutate(ctx context.Context, name string, handler admission.Handler, resources ...string) error {
 	hook := s.serve(name, handler, resources)
 	return s.client.Create(ctx, &registrationv1.MutatingWebhookConfiguration{
@@ -65,7 +65,7 @@ func (s *Server) Mutate(ctx context.Context, name string, handler admission.Hand
 	})
 }
 
-// Validate has a handler accept or refuse each new object of the given core resources.
+// Validate has a handler accept or refuse each new object of the given resources.
 func (s *Server) Validate(ctx context.Context, name string, handler admission.Handler, resources ...string) error {
 	hook := s.serve(name, handler, resources)
 	return s.client.Create(ctx, &registrationv1.ValidatingWebhookConfiguration{
@@ -84,7 +84,9 @@ func (s *Server) serve(name string, handler admission.Handler, resources []strin
 		ClientConfig: registrationv1.WebhookClientConfig{URL: &url, CABundle: s.ca},
 		Rules: []registrationv1.RuleWithOperations{{
 			Operations: []registrationv1.OperationType{registrationv1.Create},
-			Rule:       registrationv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: resources},
+			Rule: registrationv1.Rule{
+				APIGroups: []string{"", "apps", "batch"}, APIVersions: []string{"v1"}, Resources: resources,
+			},
 		}},
 		SideEffects:             ptr.To(registrationv1.SideEffectClassNoneOnDryRun),
 		AdmissionReviewVersions: []string{"v1"},

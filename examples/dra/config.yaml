@@ -1,0 +1,12 @@
+apiVersion: quotamark/v1
+kind: Config
+nodeGroups:
+  - name: vision
+    # Over gRPC, cluster-autoscaler learns of a group's devices only from a node that it has seen.
+    minSize: ${MIN_SIZE}
+    maxSize: 20
+    backend: ${BACKEND}
+    tenant: {namespace: vision}
+    node:
+      resources: {cpu: 48, memory: 340Gi}
+      gpu: {type: NVIDIA A100-SXM4-80GB, count: 4, driver: gpu.nvidia.com}

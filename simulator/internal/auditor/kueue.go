@@ -1,0 +1,270 @@
+package auditor
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/quotamark/quotamark/internal/custom"
+)
+
+func kueueKinds() (kinds []custom.Kind) {
+	for _, plural := range []string{"clusterqueues", "cohorts", "resourceflavors"} {
+		kind := custom.Kind{Group: "kueue.x-k8s.io", Plural: plural, Versions: []string{"v1beta2", "v1beta1"}}
+		kinds = append(kinds, kind)
+	}
+	return kinds
+}
+
+// kueueSpec has the fields of a ClusterQueue, a Cohort and a ResourceFlavor.
+type kueueSpec struct {
+	CohortName, Cohort, ParentName string
+	NodeLabels                     labels.Set
+	ResourceGroups                 []struct {
+		CoveredResources []corev1.ResourceName
+		Flavors          []struct {
+			Name      string
+			Resources []kueueQuota
+		}
+	}
+}
+
+type kueueQuota struct {
+	Name                         corev1.ResourceName
+	NominalQuota                 resource.Quantity
+	BorrowingLimit, LendingLimit *resource.Quantity
+}
+
+func (a *Auditor) onKueue(c change[*unstructured.Unstructured]) {
+	spec, err := fieldOf[kueueSpec](c.object, "spec")
+	a.kueue.record(c.object.GetKind()+" "+c.object.GetName(), unlessGone(c.gone || err != nil, spec), c.since)
+}
+
+// forest is Kueue's objects at one moment, by kind and name.
+type forest map[string]*kueueSpec
+
+// forests lists every state that the objects were in while the guard may have read them.
+func (e *evidence) forests() (forests []forest) {
+	moments := []time.Time{e.quotaTime.from}
+	for _, versions := range e.kueue {
+		for _, v := range versions {
+			for _, at := range []time.Time{v.from, v.to.Add(time.Nanosecond)} {
+				if at.After(e.quotaTime.from) && !at.After(e.quotaTime.to) {
+					moments = append(moments, at)
+				}
+			}
+		}
+	}
+	for _, at := range moments {
+		f := forest{}
+		for key := range e.kueue {
+			if specs := e.kueue.during(key, period{at, at}); len(specs) > 0 && specs[len(specs)-1] != nil {
+				f[key] = specs[len(specs)-1]
+			}
+		}
+		forests = append(forests, f)
+	}
+	return forests
+}
+
+// hasKueueLimit reports whether a ClusterQueue with quotas was there throughout.
+func (e *evidence) hasKueueLimit() bool {
+	for key := range e.kueue {
+		spec := e.kueue.constant(key, e.quotaTime)
+		if spec != nil && len(spec.ResourceGroups) > 0 && strings.HasPrefix(key, "ClusterQueue ") {
+			return true
+		}
+	}
+	return false
+}
+
+// slot is a resource of one flavor.
+type slot struct {
+	flavor   string
+	resource corev1.ResourceName
+}
+
+func (f forest) parentOf(key string) string {
+	if spec := f[key]; spec != nil && spec.CohortName+spec.Cohort+spec.ParentName != "" {
+		return "Cohort " + cmp.Or(spec.CohortName, spec.Cohort, spec.ParentName)
+	}
+	return ""
+}
+
+func (f forest) quotaOf(key string, s slot) kueueQuota {
+	for _, group := range cmp.Or(f[key], &kueueSpec{}).ResourceGroups {
+		for _, flavor := range group.Flavors {
+			for _, quota := range flavor.Resources {
+				if flavor.Name == s.flavor && quota.Name == s.resource {
+					return quota
+				}
+			}
+		}
+	}
+	return kueueQuota{}
+}
+
+// totals is the quota of a queue or a cohort with all that its members lend, the part of that
+// which it does not lend itself, and its use.
+func (f forest) totals(key string, s slot, footprints map[string]map[slot]int64) (subtree, kept, used int64) {
+	quota := f.quotaOf(key, s)
+	subtree, used = amountOf(s.resource, quota.NominalQuota), footprints[key][s]
+	for member := range f {
+		if f.parentOf(member) == key {
+			has, keeps, uses := f.totals(member, s, footprints)
+			subtree, used = plus(subtree, has-keeps), plus(used, max(uses-keeps, 0))
+		}
+	}
+	if quota.LendingLimit != nil {
+		kept = max(subtree-amountOf(s.resource, *quota.LendingLimit), 0)
+	}
+	return subtree, kept, used
+}
+
+// slotsOf is what a queue is charged for some amounts. pick chooses among a resource group's flavors.
+func (f forest) slotsOf(queue string, size amounts, pick func([]string) string) (_ map[slot]int64, complete bool) {
+	slots, complete := map[slot]int64{}, true
+	for _, group := range f[queue].ResourceGroups {
+		var flavors []string
+		for _, flavor := range group.Flavors {
+			flavors = append(flavors, flavor.Name)
+		}
+		flavor := pick(flavors)
+		for _, name := range group.CoveredResources {
+			if size[name] > 0 {
+				slots[slot{flavor, name}], complete = size[name], complete && flavor != ""
+			}
+		}
+	}
+	return slots, complete
+}
+
+// ofNode picks the first flavor whose labels a node has.
+func (f forest) ofNode(node labels.Set) func([]string) string {
+	return func(flavors []string) string {
+		for _, name := range flavors {
+			if spec := f["ResourceFlavor "+name]; spec != nil && labels.SelectorFromSet(spec.NodeLabels).Matches(node) {
+				return name
+			}
+		}
+		return ""
+	}
+}
+
+// ofPod picks a flavor only if a pod can have no other.
+func (f forest) ofPod(p *pod) func([]string) string {
+	return func(flavors []string) string {
+		if len(flavors) > 1 {
+			flavors = slices.DeleteFunc(flavors, func(name string) bool {
+				return f.ofNode(p.Spec.NodeSelector)([]string{name}) == ""
+			})
+		}
+		if len(flavors) != 1 {
+			return ""
+		}
+		return flavors[0]
+	}
+}
+
+// checkQueue passes a grant that any one state of the queues allows.
+func (e *evidence) checkQueue(g *grant, size amounts) (violation *Violation) {
+	for _, f := range e.forests() {
+		if violation = e.checkQueueIn(f, g, size); violation == nil {
+			break
+		}
+	}
+	return violation
+}
+
+func (e *evidence) checkQueueIn(f forest, g *grant, size amounts) *Violation {
+	queue := "ClusterQueue " + g.spec.Tenant.ClusterQueue
+	refuse := func(why string) *Violation {
+		message := fmt.Sprintf("node %s was granted to %s, which %s", g.Names[0], queue, why)
+		return &Violation{Rule: "ceiling", Node: g.Names[0], Quota: queue, Message: message}
+	}
+	if f[queue] == nil {
+		return refuse("does not exist")
+	}
+	var path []string
+	for key := queue; key != ""; key = f.parentOf(key) {
+		if slices.Contains(path, key) {
+			return refuse("is below a cycle of cohorts")
+		}
+		path = append(path, key)
+	}
+	cost, complete := f.slotsOf(queue, size, f.ofNode(g.spec.Template("").Labels))
+	if !complete {
+		return refuse("has no flavor for it")
+	}
+	footprints := e.queueFootprints(f, g)
+	for _, node := range g.Names {
+		for s, amount := range cost {
+			if violation := f.add(footprints, path, s, amount, g.spec.RoundUp); violation != nil {
+				violation.Node, violation.Message = node, "node "+node+" "+violation.Message
+				return violation
+			}
+		}
+	}
+	return nil
+}
+
+// add charges the queue at the start of a path, and finds a limit along it that this passes.
+func (f forest) add(
+	footprints map[string]map[slot]int64, path []string, s slot, amount int64, roundUp bool,
+) *Violation {
+	before := make([]int64, len(path))
+	for i, key := range path {
+		_, _, before[i] = f.totals(key, s, footprints)
+	}
+	footprints[path[0]][s] = plus(footprints[path[0]][s], amount)
+	for i, key := range path {
+		most, _, used := f.totals(key, s, footprints)
+		if isRoot, borrowing := i == len(path)-1, f.quotaOf(key, s).BorrowingLimit; !isRoot && borrowing == nil {
+			continue
+		} else if !isRoot {
+			most = plus(most, amountOf(s.resource, *borrowing))
+		}
+		// Rounding up may pass a limit once, if some of the node was still within it.
+		if grew := used - before[i]; grew > 0 && used > most && (!roundUp || used-amount >= most) {
+			return &Violation{Rule: "ceiling", Quota: key, Resource: string(s.resource), Message: fmt.Sprintf(
+				"takes %s to %s of %s in flavor %s, past its limit of %s",
+				key, quantityOf(s.resource, used), s.resource, s.flavor, quantityOf(s.resource, most))}
+		}
+	}
+	return nil
+}
+
+// queueFootprints is what each ClusterQueue was surely charged before a grant.
+func (e *evidence) queueFootprints(f forest, g *grant) map[string]map[slot]int64 {
+	footprints := map[string]map[slot]int64{}
+	for key := range f {
+		footprints[key] = map[slot]int64{}
+	}
+	add := func(name string, size amounts, pick func([]string) string) {
+		if queue := "ClusterQueue " + name; f[queue] != nil {
+			slots, _ := f.slotsOf(queue, size, pick)
+			for s, amount := range slots {
+				footprints[queue][s] = plus(footprints[queue][s], amount)
+			}
+		}
+	}
+	for _, n := range e.nodes {
+		if n.tenant.ClusterQueue != "" && n.spec != nil && e.before(n, g) {
+			add(n.tenant.ClusterQueue, e.costOf(n), f.ofNode(n.spec.Template("").Labels))
+		}
+	}
+	for _, p := range e.pods {
+		queue, n := p.Labels["kueue.x-k8s.io/cluster-queue-name"], e.nodes[p.Spec.NodeName]
+		if e.held(p) && (n == nil || n.tenant.ClusterQueue != queue) {
+			add(queue, p.requests, f.ofPod(p))
+		}
+	}
+	return footprints
+}

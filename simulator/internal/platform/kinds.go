@@ -1,0 +1,58 @@
+package platform
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/quotamark/quotamark/internal/caoptions"
+	"github.com/quotamark/quotamark/internal/custom"
+	"github.com/quotamark/quotamark/internal/dra"
+	"github.com/quotamark/quotamark/internal/manifest"
+	"github.com/quotamark/quotamark/internal/provisioning"
+	"github.com/quotamark/quotamark/simulator/internal/platform/clusterquota"
+	"github.com/quotamark/quotamark/simulator/internal/platform/crds"
+	"github.com/quotamark/quotamark/simulator/internal/platform/experiments"
+	"github.com/quotamark/quotamark/simulator/internal/platform/profiles"
+	"github.com/quotamark/quotamark/simulator/internal/platform/training"
+	"github.com/quotamark/quotamark/simulator/internal/scenario"
+)
+
+// KindsFor lists the custom kinds that a run defines, unless its cluster has them. That is those of the API groups
+// which the scenario uses, and those which the autoscaler's flags need. If all is set, it is every kind.
+func KindsFor(s *scenario.Scenario, all bool) []custom.Kind {
+	kinds := slices.Concat(crds.Sources(), slices.Collect(maps.Values(training.Kinds)), []custom.Kind{
+		clusterquota.Workspace, profiles.Kind, experiments.Experiment, experiments.Suggestion, experiments.Trial,
+		provisioning.RequestKind, provisioning.BufferKind,
+	})
+	groups := sets.New[string]()
+	for _, object := range slices.Concat(s.Objects...) {
+		groups.Insert(object.Group)
+	}
+	options, _ := caoptions.Parse(s.Config.AutoscalerFlags) // the scenario has been validated
+	runsBuffers := func(flag string) bool { return strings.HasPrefix(flag, "--capacity-buffer-controller-enabled") }
+	if options.ProvisioningRequests || options.CapacityBuffers ||
+		slices.ContainsFunc(caoptions.Split(s.Config.AutoscalerFlags), runsBuffers) {
+		groups.Insert(provisioning.RequestKind.Group)
+	}
+	return slices.DeleteFunc(kinds, func(kind custom.Kind) bool { return !all && !groups.Has(kind.Group) })
+}
+
+// addDriverClasses creates the DeviceClass that each group's driver comes with, unless the scenario has it.
+func (p *Platform) addDriverClasses(ctx context.Context) error {
+	for _, group := range p.config.Scenario.Config.Specs() {
+		driver := group.Devices.Driver
+		isItsClass := func(o *manifest.Object) bool { return o.Kind == "DeviceClass" && o.Name == driver }
+		if driver == "" || slices.ContainsFunc(p.uses.objects, isItsClass) {
+			continue
+		}
+		if err := client.IgnoreAlreadyExists(p.config.Client.Create(ctx, dra.DefaultClass(driver))); err != nil {
+			return err
+		}
+	}
+	return nil
+}

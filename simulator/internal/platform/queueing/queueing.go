@@ -1,0 +1,186 @@
+// Package queueing plays Kueue: it holds Jobs and pods back, and lets them start as their queues have room.
+package queueing
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/quotamark/quotamark/internal/custom"
+	"github.com/quotamark/quotamark/internal/kueue"
+	"github.com/quotamark/quotamark/internal/podadmission"
+	"github.com/quotamark/quotamark/internal/queues"
+	"github.com/quotamark/quotamark/nodegroup"
+	"github.com/quotamark/quotamark/quotaguard"
+	"github.com/quotamark/quotamark/simulator/internal/platform/control"
+	"github.com/quotamark/quotamark/simulator/internal/platform/podprep"
+	"github.com/quotamark/quotamark/simulator/internal/report"
+)
+
+// Kinds lists Kueue's.
+var Kinds = []custom.Kind{
+	kueue.ClusterQueueKind, kueue.CohortKind, kueue.FlavorKind, kueue.LocalQueueKind, kueue.PriorityClassKind,
+}
+
+// batchDelay gathers a burst of changes into one round of admission.
+const batchDelay = 100 * time.Millisecond
+
+// Controller is safe for concurrent use.
+type Controller struct {
+	env control.Env
+	// tenants holds the groups' tenants whose pods get a toleration.
+	tenants []nodegroup.Tenant
+	// admitted outlives the moment in which the cache still shows a member as waiting. Only Reconcile uses it.
+	admitted map[types.UID]kueue.Outcome
+	waiting  atomic.Pointer[[]report.Waiting]
+}
+
+// Setup adds the controller.
+func Setup(env control.Env, tenants []nodegroup.Tenant) (*Controller, error) {
+	c := &Controller{env: env, tenants: tenants, admitted: map[types.UID]kueue.Outcome{}}
+	anyChange := control.Batched(batchDelay, func(client.Object) []reconcile.Request {
+		return []reconcile.Request{control.Key("queues")}
+	})
+	builder := env.Controller("queueing")
+	for _, kind := range []client.Object{&batchv1.Job{}, &corev1.Pod{}, &corev1.Namespace{}} {
+		builder.Watches(kind, anyChange)
+	}
+	for _, kind := range Kinds {
+		builder.Watches(kind.New(), anyChange)
+	}
+	return c, builder.Complete(c)
+}
+
+// Waiting lists the Jobs that are queued, and so have no pods. A nil Controller has none.
+func (c *Controller) Waiting() []report.Waiting {
+	if c == nil {
+		return nil
+	}
+	return ptr.Deref(c.waiting.Load(), nil)
+}
+
+// state is Kueue's objects at one moment.
+type state struct {
+	*kueue.Admission
+	objects *kueue.Objects
+	set     *queues.Set
+}
+
+func (c *Controller) read(ctx context.Context) (*state, error) {
+	objects, err := control.ListSources(ctx, c.env.Manager.GetCache(), Kinds...)
+	if err != nil {
+		return nil, err
+	}
+	namespaces, err := control.List[*corev1.Namespace](ctx, c.env.Client, &corev1.NamespaceList{})
+	s := &state{objects: kueue.Collect(objects), set: &queues.Set{}}
+	s.objects.Build(s.set) // the guard warns of its problems
+	s.Admission = kueue.NewAdmission(s.objects, s.set, namespaces)
+	return s, err
+}
+
+// Reconcile is one round of admission.
+func (c *Controller) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
+	s, err := c.read(ctx)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	for _, warning := range s.objects.Unplayed() {
+		c.env.Warn(warning)
+	}
+	members, err := c.listMembers(ctx)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	usage, admitted := queues.Usage{}, map[types.UID]kueue.Outcome{}
+	var waiting []member
+	for _, m := range members {
+		if outcome, known := c.admitted[m.GetUID()]; known {
+			outcome.Charge(usage, s.set, m.Count)
+			admitted[m.GetUID()] = outcome
+		} else if m.isHeld && s.LocalQueueOf(m.GetNamespace(), m.GetLabels()) != "" {
+			waiting = append(waiting, m)
+		}
+	}
+	c.admitted = admitted
+	if err := c.admit(ctx, s, usage, waiting); err != nil {
+		return reconcile.Result{}, err
+	}
+	var errs []error
+	for _, m := range members {
+		if outcome, known := c.admitted[m.GetUID()]; known && m.isHeld {
+			errs = append(errs, client.IgnoreNotFound(c.release(ctx, m, outcome)))
+		}
+	}
+	return reconcile.Result{}, errors.Join(errs...)
+}
+
+func (c *Controller) admit(ctx context.Context, s *state, usage queues.Usage, waiting []member) error {
+	defaults, err := c.podDefaults(ctx)
+	if err != nil {
+		return err
+	}
+	slices.SortFunc(waiting, inOrderOfSubmission)
+	asked := make([]kueue.Member, len(waiting))
+	for i, m := range waiting {
+		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: m.GetNamespace()}, Spec: *m.Spec.DeepCopy()}
+		// The API server reports a pod that these refuse, once the Job tries to create it.
+		_, _ = defaults.ApplyLimitRanges(pod), defaults.ApplyPriority(pod)
+		asked[i] = kueue.Member{Meta: m.Meta, Spec: &pod.Spec, Count: m.Count}
+	}
+	var queued []report.Waiting
+	for i, outcome := range s.Decide(usage, asked) {
+		m := waiting[i]
+		if outcome.Queue != nil {
+			c.admitted[m.GetUID()] = outcome
+		} else if _, isJob := m.Object.(*batchv1.Job); isJob {
+			queued = append(queued, report.Waiting{
+				Namespace: m.GetNamespace(), Pod: "Job " + m.GetName(), Count: m.Count,
+				Reason: quotaguard.Queued, Detail: outcome.Why,
+			})
+		}
+	}
+	c.waiting.Store(&queued)
+	return nil
+}
+
+func (c *Controller) podDefaults(ctx context.Context) (*podadmission.Admission, error) {
+	defaults := podadmission.New()
+	ranges, rangesErr := control.List[*corev1.LimitRange](ctx, c.env.Client, &corev1.LimitRangeList{})
+	for _, limits := range ranges {
+		defaults.AddLimitRange(limits.DeepCopy())
+	}
+	classes, err := control.List[*schedulingv1.PriorityClass](ctx, c.env.Client, &schedulingv1.PriorityClassList{})
+	for _, class := range classes {
+		defaults.AddPriorityClass(class)
+	}
+	return defaults, errors.Join(rangesErr, err)
+}
+
+func (c *Controller) release(ctx context.Context, m member, outcome kueue.Outcome) error {
+	release := func(meta *metav1.ObjectMeta, spec *corev1.PodSpec) {
+		outcome.Release(meta, spec)
+		if tenant := (nodegroup.Tenant{ClusterQueue: outcome.Queue.Object.Name}); slices.Contains(c.tenants, tenant) {
+			podprep.TolerateTenant(spec, tenant)
+		}
+	}
+	released := m.DeepCopyObject().(client.Object)
+	switch object := released.(type) {
+	case *batchv1.Job:
+		object.Spec.Suspend = new(false)
+		release(&object.Spec.Template.ObjectMeta, &object.Spec.Template.Spec)
+	case *corev1.Pod:
+		release(&object.ObjectMeta, &object.Spec)
+	}
+	return c.env.Client.Patch(ctx, released, client.MergeFrom(m.Object))
+}
