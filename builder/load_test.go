@@ -71,6 +71,22 @@ func TestBadInputNamesTheFileTheFieldAndTheCause(t *testing.T) {
 			"- {name: g, maxSize: 1, tenant: {namespace: a, clusterQuota: b}}",
 			"tenant: give either",
 		},
+		"a queue and a namespace": {
+			"- {name: g, maxSize: 1, tenant: {namespace: a, clusterQueue: b}}",
+			"tenant: give either",
+		},
+		"a driver and a resource": {
+			"- {name: g, maxSize: 1, node: {gpu: {type: a, count: 1, driver: x.io, resource: x.io/gpu}}}",
+			"node.gpu.resource: give resource or driver",
+		},
+		"a driver that is no name": {
+			"- {name: g, maxSize: 1, node: {gpu: {type: a, count: 1, driver: x.io/gpu}}}",
+			`node.gpu.driver: "x.io/gpu" is not valid`,
+		},
+		"more devices than a slice holds": {
+			"- {name: g, maxSize: 1, node: {gpu: {type: a, count: 129, driver: x.io}}}",
+			"node.gpu.count: 129 devices",
+		},
 		"an empty tenant": {"- {name: g, maxSize: 1, tenant: {}}", "tenant: give either"},
 		"a blank tenant":  {"- {name: g, maxSize: 1, tenant: null}", "tenant: give either"},
 		"a bad tenant name": {

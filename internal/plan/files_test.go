@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"errors"
 	"io/fs"
 	"path/filepath"
 	"strings"
@@ -227,7 +228,7 @@ func TestBadFiles(t *testing.T) {
 
 func TestEverySampleIsReadUnchanged(t *testing.T) {
 	config, read := testfiles.One(t, "config.yaml", sharedPool), 0
-	err := filepath.WalkDir(testfiles.Shared(t, "samples"), func(path string, _ fs.DirEntry, err error) error {
+	check := func(path string, _ fs.DirEntry, err error) error {
 		if filepath.Ext(path) != ".yaml" || strings.Contains(path, "kubemark") {
 			return err
 		}
@@ -243,7 +244,11 @@ func TestEverySampleIsReadUnchanged(t *testing.T) {
 		}
 		testcheck.Lacks(t, path, p.Text(), "no trial")
 		return nil
-	})
+	}
+	err := errors.Join(
+		filepath.WalkDir(testfiles.Shared(t, "samples"), check),
+		filepath.WalkDir(testfiles.Shared(t, "more-samples"), check),
+	)
 	if err != nil || read == 0 {
 		t.Errorf("read %d files with error %v, want at least one and no error", read, err)
 	}

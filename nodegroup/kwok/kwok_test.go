@@ -1,6 +1,7 @@
 package kwok
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -114,4 +115,20 @@ func TestANodeIsMadeWithoutThePermissionForItsCSINode(t *testing.T) {
 	testcheck.NoError(t, f.Create(t.Context(), group, "g-1"))
 	f.awaitStates(map[string]string{"g-1": "running"})
 	testcheck.NoError(t, f.Tidy(t.Context()))
+}
+
+func TestANodeWithDevicesGetsItsResourceSlice(t *testing.T) {
+	f, gpus := start(t, nil), *group
+	gpus.Devices = nodegroup.Devices{Driver: "gpu.example.com", Product: "Model 7", Count: 3}
+	testcheck.NoError(t, f.Create(t.Context(), group, "g-1"))
+	testcheck.NoError(t, f.Create(t.Context(), &gpus, "g-2"))
+	list, err := f.client.ResourceV1().ResourceSlices().List(t.Context(), metav1.ListOptions{})
+	testcheck.NoError(t, err)
+	var got []string
+	for _, s := range list.Items {
+		product := s.Spec.Devices[0].Attributes["productName"].StringValue
+		got = append(got, fmt.Sprintf("%d of %s %s on %s, owned by %s",
+			len(s.Spec.Devices), s.Spec.Driver, *product, *s.Spec.NodeName, s.OwnerReferences[0].UID))
+	}
+	testcheck.Equal(t, "slices", []string{"3 of gpu.example.com Model 7 on g-2, owned by g-2"}, got)
 }

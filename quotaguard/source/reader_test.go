@@ -16,6 +16,7 @@ import (
 	"k8s.io/klog/v2/ktesting"
 
 	"github.com/quotamark/quotamark/internal/testcheck"
+	"github.com/quotamark/quotamark/internal/testfiles"
 )
 
 const (
@@ -177,4 +178,43 @@ func TestWithoutThePermissionToWatchItLists(t *testing.T) {
 	})
 	s.change(func() { s.items[corePath] = coreQuota("8", "0") })
 	testcheck.Equal(t, "at once after a change", "q=8", limits(reader.Cached(t.Context())))
+}
+
+func TestAnOptionalSource(t *testing.T) {
+	const path = "/apis/capsule.clastix.io/v1beta2/tenants"
+	const tenant = `{"apiVersion": "capsule.clastix.io/v1beta2", "kind": "Tenant", "metadata": {"name": "t"},
+		"spec": {"resourceQuotas": {"items": [{"hard": {"cpu": 7}}]}}}`
+	for name, c := range map[string]struct {
+		edit func(*server)
+		want string
+	}{
+		"is read": {func(s *server) { s.items[path] = tenant }, "<q=4 t=7>"},
+		"in an older version": {
+			func(s *server) { s.items[strings.Replace(path, "beta2", "beta1", 1)] = tenant }, "<q=4 t=7>",
+		},
+		"is done without after a 403": {func(s *server) { s.refused["list "+path] = http.StatusForbidden }, "<q=4>"},
+		"but not after another failure": {
+			func(s *server) { s.refused["list "+path] = http.StatusInternalServerError }, "cannot read capsule quotas",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s, reader := serve(t)
+			c.edit(s)
+			testcheck.Contains(t, "the reading", "<"+limits(reader.Read(t.Context()))+">", c.want)
+		})
+	}
+}
+
+func TestAPartOfKueuesTreeIsNotUsed(t *testing.T) {
+	const prefix = "/apis/kueue.x-k8s.io/v1beta2/"
+	s, reader := serve(t)
+	s.items[prefix+"clusterqueues"] = `{"apiVersion": "kueue.x-k8s.io/v1beta2", "kind": "ClusterQueue",
+		"metadata": {"name": "main"}}`
+	testcheck.Equal(t, "queues", 1, len(reader.Read(t.Context()).queues.All()))
+
+	s.change(func() { s.refused["list "+prefix+"cohorts"] = http.StatusForbidden })
+	reading := reader.Read(t.Context())
+	testcheck.NoError(t, reading.Err())
+	testcheck.Equal(t, "queues without their cohorts", 0, len(reading.queues.All()))
+	testfiles.WantError(t, reading.queues.Unreadable, "may not list cohorts.kueue.x-k8s.io")
 }

@@ -141,20 +141,25 @@ func TestTheLargestGrantThatPasses(t *testing.T) {
 		"daemons take what their pods really do":    {grownDaemons, 4},
 	} {
 		t.Run(name, func(t *testing.T) {
-			g := &grant{Group: "g", Time: time.Now(), spec: c.past.group}
-			for len(g.Names) < 50 {
-				g.Names = append(g.Names, fmt.Sprint("node-", len(g.Names)))
-				if violation := c.past.judgeGrant(g); violation != nil {
-					if want := fmt.Sprint("node-", c.want); violation.Node != want {
-						t.Errorf("the first node that breaks the promise is %s, want %s: %s",
-							violation.Node, want, violation.Message)
-					}
-					return
-				}
-			}
-			t.Errorf("got no violation for a grant of %d nodes, want one at node-%d", len(g.Names), c.want)
+			c.past.wantLargestGrant(t, c.want)
 		})
 	}
+}
+
+func (p past) wantLargestGrant(t *testing.T, want int) {
+	t.Helper()
+	g := &grant{Group: "g", Time: time.Now(), spec: p.group}
+	for len(g.Names) < 50 {
+		g.Names = append(g.Names, fmt.Sprint("node-", len(g.Names)))
+		if violation := p.judgeGrant(g); violation != nil {
+			if violation.Node != fmt.Sprint("node-", want) {
+				t.Errorf("the first node that breaks the promise is %s, want node-%d: %s",
+					violation.Node, want, violation.Message)
+			}
+			return
+		}
+	}
+	t.Errorf("got no violation for a grant of %d nodes, want one at node-%d", len(g.Names), want)
 }
 
 func TestARunawayFailsAtTheFourthNodeForOnePod(t *testing.T) {

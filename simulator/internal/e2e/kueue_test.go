@@ -51,7 +51,7 @@ func randomMix(seed uint64) mix {
 	}
 	quotas := func(canBorrow bool, most int) string {
 		var flavors []string
-		for _, flavor := range []string{"a100", "t4"}[:1+random.IntN(2)] {
+		for _, flavor := range []string{m.name + "-a100", "t4"}[:1+random.IntN(2)] {
 			gpus := fmt.Sprint("name: nvidia.com/gpu, nominalQuota: ", 2+random.IntN(most))
 			if canBorrow {
 				gpus += sometimes(2, ", borrowingLimit: %d", 8) + sometimes(3, ", lendingLimit: %d", 3)
@@ -147,8 +147,14 @@ func TestAdmissionAgreesWithTheRealKueue(t *testing.T) {
 		})
 		time.Sleep(1100 * time.Millisecond)
 	}
-	lastFlavor := kueueObject("ResourceFlavor", "a100", "nodeLabels: {gpu: a100}")
-	w.apply(lastFlavor)
+	// One mix at a time is soon decided. A second after a change, Kueue offers the jobs
+	// that did not fit again, which would cost their queue a turn if others were still waiting.
+	for _, m := range mixes {
+		flavor := kueueObject("ResourceFlavor", m.name+"-a100", "nodeLabels: {gpu: a100}")
+		w.apply(flavor)
+		common = append(common, flavor)
+		time.Sleep(1500 * time.Millisecond)
+	}
 
 	var suspended sets.Set[string]
 	awaitQuiet(t, "the suspended Jobs", func() (state, problem string) {
@@ -164,7 +170,7 @@ func TestAdmissionAgreesWithTheRealKueue(t *testing.T) {
 		return fmt.Sprint(len(suspended)), problem
 	})
 	t.Logf("Kueue has admitted %d of %d jobs", len(jobs)-len(suspended), len(jobs))
-	queued := queuedByPlan(t, slices.Concat(common, []string{lastFlavor}, jobs))
+	queued := queuedByPlan(t, slices.Concat(common, jobs))
 	if !suspended.Equal(queued) {
 		t.Errorf("only Kueue admits %v, and only plan admits %v",
 			sets.List(queued.Difference(suspended)), sets.List(suspended.Difference(queued)))

@@ -1,0 +1,11 @@
+apiVersion: quotamark/v1
+kind: Config
+nodeGroups:
+  - name: lab
+    maxSize: 30
+    tenant: {clusterQuota: lab}
+    node: {resources: {cpu: 16, memory: 64Gi}, gpu: {type: a100, count: 2}}
+  - name: maps
+    maxSize: 30
+    tenant: {namespace: maps}
+    node: {resources: {cpu: 16, memory: 64Gi}, gpu: {type: a100, count: 2}}

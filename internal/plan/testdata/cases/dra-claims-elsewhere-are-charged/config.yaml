@@ -1,0 +1,8 @@
+apiVersion: quotamark/v1
+kind: Config
+nodeGroups:
+  - name: maps
+    maxSize: 30
+    tenant: {namespace: maps}
+    minSize: 0
+    node: {resources: {cpu: 16, memory: 64Gi}, gpu: {type: H100, count: 2, driver: gpu.nvidia.com}}

@@ -1,0 +1,11 @@
+apiVersion: quotamark/v1
+kind: Config
+nodeGroups:
+  - name: pool
+    maxSize: 30
+    node: {resources: {cpu: 16, memory: 64Gi}, gpu: {type: H100, count: 2, driver: gpu.nvidia.com}}
+  - name: text
+    maxSize: 30
+    tenant: {namespace: text}
+    isolate: false
+    node: {resources: {cpu: 16, memory: 64Gi}, gpu: {type: a100, count: 2}}

@@ -1,0 +1,6 @@
+apiVersion: quotamark/v1
+kind: Config
+nodeGroups:
+  - name: pool
+    maxSize: 30
+    node: {resources: {cpu: 16, memory: 64Gi}, gpu: {type: H100, count: 2, driver: gpu.nvidia.com}}

@@ -1,0 +1,17 @@
+apiVersion: v1
+kind: Namespace
+metadata: {name: maps}
+---
+apiVersion: kueue.x-k8s.io/v1beta2
+kind: ResourceFlavor
+metadata: {name: any}
+---
+apiVersion: kueue.x-k8s.io/v1beta2
+kind: ClusterQueue
+metadata: {name: text}
+spec:
+  namespaceSelector: {}
+  resourceGroups:
+    - coveredResources: [nvidia.com/gpu]
+      flavors:
+        - {name: any, resources: [{name: nvidia.com/gpu, nominalQuota: 4}]}

@@ -1,0 +1,9 @@
+apiVersion: quotamark/v1
+kind: Config
+autoscalerFlags: [--enable-provisioning-requests]
+nodeGroups:
+  - name: maps
+    maxSize: 30
+    tenant: {clusterQueue: maps}
+    isolate: false
+    node: {resources: {cpu: 16, memory: 64Gi}, gpu: {type: a100, count: 2}}
