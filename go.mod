@@ -29,6 +29,7 @@ require (
 	k8s.io/component-base v0.36.8
 	k8s.io/component-helpers v0.36.8
 	k8s.io/cri-api v0.36.8
+	k8s.io/dynamic-resource-allocation v0.36.8
 	k8s.io/klog/v2 v2.140.0
 	k8s.io/kube-scheduler v0.36.8
 	k8s.io/kubelet v0.36.8
@@ -192,7 +193,6 @@ require (
 	k8s.io/cri-client v0.36.8 // indirect
 	k8s.io/cri-streaming v0.36.8 // indirect
 	k8s.io/csi-translation-lib v0.36.8 // indirect
-	k8s.io/dynamic-resource-allocation v0.36.8 // indirect
 	k8s.io/endpointslice v0.36.8 // indirect
 	k8s.io/externaljwt v0.36.8 // indirect
 	k8s.io/kms v0.36.8 // indirect

@@ -131,14 +131,15 @@ func (a *admission) admit(pod *candidate) *Footprint {
 		pod.refused = over.Key != ""
 		return over
 	}
-	claims, claimCost := a.uncharged(pod.Pod)
+	claims, claimed := a.uncharged(pod)
+	claimCost := byQuotaKey(claimed)
 	if claimCost != nil {
 		if over := a.checkQuotas(quotas, pod.shape, claimCost); over != nil {
 			pod.heldBack = slices.Contains(claims, nil)
 			return over
 		}
 	}
-	if over := a.admitToQueues(pod); over != nil {
+	if over := a.admitToQueues(pod, claimed); over != nil {
 		return over
 	}
 	for _, q := range quotas {
@@ -158,11 +159,12 @@ func (a *admission) checkQuotas(quotas []*quota, s *shape, claims resources.Amou
 	return nil
 }
 
-func (a *admission) admitToQueues(pod *candidate) *Footprint {
+func (a *admission) admitToQueues(pod *candidate, claimed resources.Amounts) *Footprint {
 	if len(pod.queues) == 0 {
 		return nil
 	}
 	admitted := pod.shape.asAdmitted(nil)
+	admitted.Requests.Add(claimed, 1)
 	for _, q := range pod.queues {
 		if q.Err != nil {
 			return &Footprint{Quota: a.queues[q].quota}

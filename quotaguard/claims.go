@@ -55,16 +55,20 @@ func (c *cluster) chargeClaimsElsewhere(q *quota) {
 	}
 }
 
-// chargeQueuesForClaims does the same for the queues.
+// chargeQueuesForClaims does the same for the queues. What their pods use includes those on their own nodes.
 func (c *cluster) chargeQueuesForClaims() {
 	charged := claimSet{}
 	for _, claims := range c.heldClaims {
 		for _, held := range claims {
-			pod := held.pod
-			for _, q := range c.queuesOf(pod.Namespace, pod.shape) {
-				if pod.node != "" && !paysFor(q, c.payerOn(pod.node)) && firstUse(charged, held.Claim) {
-					admitted := pod.shape.asAdmitted(c.nodes[pod.node].labels())
-					admitted.Requests = c.devices.Classes.Charge(held.Claim)
+			pod, covering := held.pod, c.queuesOf(held.pod.Namespace, held.pod.shape)
+			if len(covering) == 0 || !firstUse(charged, held.Claim) {
+				continue
+			}
+			admitted := pod.shape.asAdmitted(c.nodes[pod.node].labels())
+			admitted.Requests = c.devices.Classes.Charge(held.Claim)
+			for _, q := range covering {
+				c.queuedPods.Charge(q, admitted, 1)
+				if pod.node != "" && !paysFor(q, c.payerOn(pod.node)) {
 					c.balance.queued.Charge(q, admitted, 1)
 				}
 			}
@@ -76,16 +80,18 @@ func (c *cluster) chargeQueuesForClaims() {
 type claimAdmission struct {
 	*cluster
 	charged claimSet
-	// implied holds the class of each extended resource that the groups offer only as devices.
+	// implied holds the class of each extended resource that a group may offer as devices.
 	implied map[corev1.ResourceName]string
 }
 
 func newClaimAdmission(c *cluster) claimAdmission {
 	a := claimAdmission{cluster: c, charged: claimSet{}, implied: map[corev1.ResourceName]string{}}
+	if !slices.ContainsFunc(c.groups, func(g *group) bool { return g.Devices.Count > 0 }) {
+		return a
+	}
 	for _, class := range c.Devices.DeviceClasses {
 		for _, name := range dra.ExtendedResourcesOf(class) {
-			hasIt := func(g *group) bool { return !g.template.Status.Allocatable.Name(name, "").IsZero() }
-			if c.devices.Classes.Behind(name) == class && !slices.ContainsFunc(c.groups, hasIt) {
+			if c.devices.Classes.Behind(name) == class {
 				a.implied[name] = class.Name
 			}
 		}
@@ -102,7 +108,7 @@ func (a claimAdmission) existing() map[string]resources.Amounts {
 			byNamespace[namespace] = resources.Amounts{}
 		}
 		if firstUse(a.charged, claim) {
-			a.addByKey(byNamespace[namespace], claim)
+			byNamespace[namespace].Add(byQuotaKey(a.devices.Classes.Charge(claim)), 1)
 		}
 	}
 	for namespace, claims := range a.heldClaims {
@@ -112,7 +118,8 @@ func (a claimAdmission) existing() map[string]resources.Amounts {
 	}
 	awaited := claimSet{}
 	for i := 0; len(a.Devices.Claims) > 0 && i < len(a.pods.unbound); i++ {
-		for _, claim := range a.claimsOf(a.pods.unbound[i]) {
+		claims, _ := a.devices.Resolve(a.pods.unbound[i].Namespace, a.pods.unbound[i].placement.Claims)
+		for _, claim := range claims {
 			awaited.Insert(claim.Object)
 		}
 	}
@@ -124,27 +131,37 @@ func (a claimAdmission) existing() map[string]resources.Amounts {
 	return byNamespace
 }
 
-func (a claimAdmission) addByKey(byKey resources.Amounts, claim dra.Claim) {
-	for name, amount := range a.devices.Classes.Charge(claim) {
-		byKey[dra.QuotaKey(name)] = resources.Sum(byKey[dra.QuotaKey(name)], amount)
+func byQuotaKey(charge resources.Amounts) resources.Amounts {
+	if charge == nil {
+		return nil
 	}
+	byKey := make(resources.Amounts, len(charge))
+	for name, amount := range charge {
+		byKey[dra.QuotaKey(name)] = amount
+	}
+	return byKey
 }
 
-// claimsOf includes the one that the scheduler would make for a pending pod's extended resources.
-func (a claimAdmission) claimsOf(pod *Pod) []dra.Claim {
+// claimsOf includes the one that the scheduler would make for a pending pod's
+// extended resources, unless the pod can use a group that has them from a device plugin.
+func (a claimAdmission) claimsOf(pod *candidate) []dra.Claim {
 	claims, _ := a.devices.Resolve(pod.Namespace, pod.placement.Claims) // placement reports the error
 	hasImplied := slices.ContainsFunc(claims, func(claim dra.Claim) bool { return claim.ForExtendedResource })
 	for name, class := range a.implied {
-		if count := pod.shape.Requests[name]; count > 0 && !hasImplied {
+		hasPlugin := func(g *group) bool {
+			return !g.template.Status.Allocatable.Name(name, "").IsZero() && (!g.Dedicated() || g.has(pod))
+		}
+		count := pod.shape.Requests[name]
+		if count > 0 && !hasImplied && !slices.ContainsFunc(a.withRoom.groupsFor(pod), hasPlugin) {
 			claims = append(claims, dra.Claim{Spec: dra.SpecFor(class, count), ForExtendedResource: true})
 		}
 	}
 	return claims
 }
 
-// uncharged returns those of a pod's claims that are yet to be charged, and their cost by quota key.
+// uncharged returns those of a pod's claims that are yet to be charged, and their cost by resource.
 // A claim that is yet to be made is nil.
-func (a claimAdmission) uncharged(pod *Pod) (claims []*resourceapi.ResourceClaim, cost resources.Amounts) {
+func (a claimAdmission) uncharged(pod *candidate) (claims []*resourceapi.ResourceClaim, cost resources.Amounts) {
 	if len(a.implied)+len(a.Devices.Claims)+len(a.Devices.Templates) == 0 {
 		return nil, nil
 	}
@@ -155,7 +172,7 @@ func (a claimAdmission) uncharged(pod *Pod) (claims []*resourceapi.ResourceClaim
 		if cost == nil {
 			cost = resources.Amounts{}
 		}
-		a.addByKey(cost, claim)
+		cost.Add(a.devices.Classes.Charge(claim), 1)
 		claims = append(claims, claim.Object)
 	}
 	return claims, cost

@@ -37,6 +37,9 @@ func (c *cluster) needsDemand(g *group) bool {
 		quotas = c.covering(g.podNamespaces())
 	}
 	for _, q := range quotas {
+		if q.refusesAll() {
+			return true
+		}
 		for name := range q.bounds {
 			size := g.template.Status.Allocatable[name]
 			if (!size.IsZero() || g.cost[name] > 0) && !slices.Contains(g.owners, q) {
@@ -49,6 +52,10 @@ func (c *cluster) needsDemand(g *group) bool {
 
 // has reports whether a pod is the tenant's.
 func (t *tenant) has(pod *candidate) bool {
+	// Kueue does not say which queue a ProvisioningRequest of its own is for.
+	if t.queue != nil && len(pod.queues) == 0 && pod.isImagined() {
+		return t.queue.namespaces.Has(pod.Namespace)
+	}
 	if t.queue != nil {
 		return slices.Contains(pod.queues, t.queue.Queue)
 	}
@@ -97,7 +104,7 @@ func (d *demand) selectPods() (selected, dropped []*candidate) {
 	selected = make([]*candidate, 0, len(d.pending))
 	for _, pod := range d.real() {
 		switch {
-		case pod.claimError != "":
+		case pod.obstacle != "":
 			dropped = append(dropped, pod)
 		case anyOpenGroup(pod, d.initial.Fits):
 			selected = append(selected, pod)
@@ -143,7 +150,7 @@ func (d *demand) admitPods(selected, dropped []*candidate) {
 	}
 	// These earn no node, but may take one.
 	for _, pod := range d.deferred {
-		if pod.claimError == "" && len(d.groupsWithRoom(pod)) > 0 {
+		if pod.obstacle == "" && len(d.groupsWithRoom(pod)) > 0 {
 			admit(pod)
 		}
 	}

@@ -33,7 +33,7 @@ func (v *Verdict) Excesses() (excesses []Excess) {
 	}
 	index := map[*Quota]int{}
 	for _, pod := range slices.Concat(d.real(), d.deferred) {
-		if pod.over == nil || pod.over.Key == "" || pod.heldBack || pod.claimError != "" {
+		if pod.over == nil || pod.over.Key == "" || pod.heldBack || pod.obstacle != "" {
 			continue
 		}
 		groups := d.groupsWithRoom(pod)

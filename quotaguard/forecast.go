@@ -89,8 +89,8 @@ func (f *forecast) findWait(pod *candidate, later bool) *Wait {
 	case pod.over != nil && (pod.heldBack || !pod.exists()):
 		// Its claim, its queue or its request is refused, so no node would help.
 		return new(overQuota(pod.Pod, pod.over))
-	case pod.claimError != "":
-		return &Wait{Reason: FitsNoGroup, Detail: pod.claimError}
+	case pod.obstacle != "":
+		return &Wait{Reason: FitsNoGroup, Detail: pod.obstacle}
 	}
 	n := pod.freshNode
 	if n == nil {

@@ -37,8 +37,8 @@ type candidate struct {
 	queues    []*queues.Queue
 
 	pending *placement.PendingPod
-	// claimError says why its volumes or resource claims keep it off every node.
-	claimError string
+	// obstacle says why no node would help it, as when its volume claim or its queue does not exist.
+	obstacle string
 	// over is the limit that it would pass.
 	over *Footprint
 	// refused is set if that limit keeps the pod itself from being created, and not just from running.
@@ -80,7 +80,10 @@ func (c *cluster) collectPending() {
 	placer := placement.NewCluster(c.placementObjects(), pods)
 	for i, pod := range all {
 		pod.pending = placer.Pending[i]
-		pod.claimError = placer.ClaimError(pod.pending)
+		pod.obstacle = placer.ClaimError(pod.pending)
+		if why, isFatal := c.whyUnqueued(pod.Pod); isFatal {
+			pod.obstacle = why
+		}
 	}
 	c.initial = placer.Simulate()
 	c.withRoom = newRoomIndex(placer, c.initial, c.groups)

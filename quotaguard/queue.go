@@ -68,6 +68,14 @@ func (c *cluster) queuesOf(namespace string, s *shape) []*queues.Queue {
 	return c.Queues.Of(namespace, s.submission.Submission)
 }
 
+// whyUnqueued is empty unless a pod names a queue that is not known. If that is fatal, the pod never runs.
+func (c *cluster) whyUnqueued(pod *Pod) (why string, isFatal bool) {
+	if pod.shape.submission == nil {
+		return "", false
+	}
+	return c.Queues.WhyMissing(pod.Namespace, pod.shape.submission.Submission)
+}
+
 // asAdmitted is how a queue is charged for a pod.
 func (s *shape) asAdmitted(nodeLabels labels.Set) queues.Admitted {
 	requests := resources.Amounts{corev1.ResourcePods: 1}
@@ -178,7 +186,7 @@ func (q *queue) footprint(of queues.Shortage) Footprint {
 	}
 }
 
-// queueFootprints lists the limits of each queue that owns a group, and of the cohorts above it.
+// queueFootprints lists the limits of each queue that owns a group, of the cohorts above it, and of Volcano's queues.
 func (c *cluster) queueFootprints() (footprints []Footprint) {
 	concerned := sets.New[*queues.Queue]()
 	for _, g := range c.groups {
@@ -187,7 +195,7 @@ func (c *cluster) queueFootprints() (footprints []Footprint) {
 		}
 	}
 	for _, q := range c.Queues.All() {
-		if !concerned.Has(q) {
+		if !concerned.Has(q) && q.Object.Kind != queues.VolcanoQueue {
 			continue
 		}
 		for _, slot := range q.Slots() {

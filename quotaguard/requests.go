@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/quotamark/quotamark/internal/placement"
 	"github.com/quotamark/quotamark/internal/provisioning"
 )
@@ -69,11 +71,19 @@ func (d *demand) admitRequests() {
 		if len(r.pods) == 0 {
 			continue
 		}
+		if r.Atomic && !r.Booked && !d.couldServe(r) {
+			for _, pod := range r.pods {
+				pod.obstacle = cmp.Or(pod.obstacle, "no group can add the nodes for all the pods of its request")
+			}
+			continue
+		}
 		undo := d.admission.checkpoint(r.pods[0].namespace)
 		var over *Footprint
 		for _, pod := range r.pods {
-			pod.over = d.admission.admit(pod)
-			pod.eligible = pod.over == nil && pod.claimError == ""
+			if r.Booked || (pod.obstacle == "" && (r.Atomic || len(d.groupsWithRoom(pod)) > 0)) {
+				pod.over = d.admission.admit(pod)
+				pod.eligible = pod.over == nil && pod.obstacle == ""
+			}
 			over = cmp.Or(over, pod.over)
 		}
 		if over != nil && r.Atomic && !r.Booked {
@@ -88,21 +98,28 @@ func (d *demand) admitRequests() {
 	}
 }
 
-// useRoomForRequests puts their pods on the nodes that there are, since no scheduler has tried that. Booked
-// requests come before the real pods, and the others after.
-func (d *demand) useRoomForRequests(booked bool) {
-	var pods []*placement.PendingPod
-	for _, r := range d.requests {
-		for _, pod := range r.pods {
-			if r.Booked == booked && pod.claimError == "" && (booked || pod.over == nil) {
-				pods, pod.served = append(pods, pod.pending), booked
-			}
+// couldServe is false if a request is too large even with every node and every group's room to itself.
+// It must then not use up its tenant's quota, since cluster-autoscaler tries it for days.
+func (d *demand) couldServe(r *request) bool {
+	left := make([]*placement.PendingPod, len(r.pods))
+	for i, pod := range r.pods {
+		if left[i] = pod.pending; pod.obstacle != "" {
+			return false
 		}
 	}
-	if len(pods) == 0 {
-		return
+	s := d.initial.Fork()
+	left = s.NewPacker(placementsOf(d.openNodes())...).PlaceAll(left, nil, nil)
+	for _, g := range d.groups {
+		if room := g.room().nodes; room > 0 && len(left) > 0 {
+			placed := sets.New[*placement.PendingPod]()
+			s.Estimate(g.newNode, left, room, func(pod *placement.PendingPod, _ int) { placed.Insert(pod) })
+			left = slices.DeleteFunc(left, placed.Has)
+		}
 	}
-	var nodes []*node
+	return len(left) == 0
+}
+
+func (d *demand) openNodes() (nodes []*node) {
 	for _, g := range d.groups {
 		nodes = slices.Concat(nodes, g.settled, g.fresh)
 	}
@@ -111,6 +128,24 @@ func (d *demand) useRoomForRequests(booked bool) {
 			nodes = append(nodes, n)
 		}
 	}
+	return nodes
+}
+
+// useRoomForRequests puts their pods on the nodes that there are, since no scheduler has tried that. Booked
+// requests come before the real pods, and the others after.
+func (d *demand) useRoomForRequests(booked bool) {
+	var pods []*placement.PendingPod
+	for _, r := range d.requests {
+		for _, pod := range r.pods {
+			if r.Booked == booked && pod.obstacle == "" && (booked || pod.over == nil) {
+				pods, pod.served = append(pods, pod.pending), booked
+			}
+		}
+	}
+	if len(pods) == 0 {
+		return
+	}
+	nodes := d.openNodes()
 	d.afterFresh.NewPacker(placementsOf(nodes)...).PlaceAll(pods, nil, func(pending *placement.PendingPod, i int) {
 		if pod := d.pending[pending.Index]; nodes[i].starting {
 			pod.freshNode = nodes[i]

@@ -14,6 +14,7 @@ import (
 	"k8s.io/kubernetes/pkg/apis/core"
 	corehelper "k8s.io/kubernetes/pkg/apis/core/helper"
 
+	"github.com/quotamark/quotamark/internal/dra"
 	"github.com/quotamark/quotamark/internal/resources"
 )
 
@@ -62,6 +63,11 @@ func (v *Verdict) problems() []string {
 				texts.Insert(fmt.Sprintf("pods in namespace %s do not name the queue that admitted them, "+
 					"so no queue is charged for them; Kueue adds that label from version 0.17", namespace))
 			}
+		}
+	}
+	for _, pod := range c.pods.unbound {
+		if why, _ := c.whyUnqueued(pod); why != "" {
+			texts.Insert(fmt.Sprintf("pods in namespace %s: %s", pod.Namespace, why))
 		}
 	}
 	return sets.List(texts)
@@ -146,13 +152,16 @@ func (c *cluster) groupWarnings(g *group, chargedPods func() map[string][]*Pod) 
 	case g.queue != nil && len(g.budgets) == 0:
 		return []string{fmt.Sprintf("%s covers none of its node.resources, so it sets no ceiling", g.queue.quota)}
 	case g.queue != nil:
-		return g.neverFits()
+		return slices.Concat(g.unnamedResources(), g.unlimitedDevices(), g.neverFits())
 	case len(g.quotas) == 0:
 		return []string{fmt.Sprintf("namespace %s has no quota, so only maxSize limits the group", g.Tenant.Name())}
 	case len(g.owners) == 0:
 		return []string{fmt.Sprintf("%s has only scoped quotas, which set no ceiling on nodes", g.Tenant.Name())}
 	}
-	warnings = append(g.unnamedResources(), g.deviceTypos()...)
+	warnings = slices.Concat(g.unnamedResources(), g.deviceTypos(), g.unlimitedDevices())
+	if !slices.ContainsFunc(g.owners, func(q *quota) bool { return len(q.Spec.Hard) > 0 }) {
+		return []string{fmt.Sprintf("%s has no limits, so it sets no ceiling", g.owners[0])}
+	}
 	if never := g.neverFits(); never != nil {
 		return append(warnings, never...)
 	}
@@ -203,6 +212,31 @@ func (g *group) deviceTypos() (warnings []string) {
 	return warnings
 }
 
+// unlimitedDevices warns if a group's GPUs are under no limit, although a queue or a device class has one on others.
+func (g *group) unlimitedDevices() []string {
+	isOfDevices := func(name corev1.ResourceName) bool { return isDevice(string(name)) || dra.IsResource(name) }
+	hasDevices := slices.ContainsFunc(slices.Collect(maps.Keys(g.cost)), isOfDevices)
+	if !hasDevices || slices.ContainsFunc(g.budgets, func(b budget) bool { return isOfDevices(b.resource) }) {
+		return nil
+	}
+	const format = "nothing limits its devices: %s limits %s, which they do not count as"
+	for _, q := range g.owners {
+		for _, name := range slices.Sorted(maps.Keys(q.bounds)) {
+			if dra.IsResource(name) {
+				return []string{fmt.Sprintf(format, q, name)}
+			}
+		}
+	}
+	if g.queue != nil {
+		for _, slot := range g.queue.Slots() {
+			if !corehelper.IsStandardQuotaResourceName(core.ResourceName(slot.Resource)) {
+				return []string{fmt.Sprintf(format, g.queue.quota, slot.Resource)}
+			}
+		}
+	}
+	return nil
+}
+
 // unnamedResources warns of a quota on a resource that the group leaves at its default size, since such a resource
 // does not cap the group.
 func (g *group) unnamedResources() (warnings []string) {
@@ -211,9 +245,11 @@ func (g *group) unnamedResources() (warnings []string) {
 		if _, named := g.Resources[name]; named {
 			continue
 		}
+		const format = "%s limits %s, but that does not cap the group, whose node.resources leaves it out"
 		if i := slices.IndexFunc(g.owners, func(q *quota) bool { return q.bounds[name].key != "" }); i >= 0 {
-			warnings = append(warnings, fmt.Sprintf(
-				"%s limits %s, but that does not cap the group, whose node.resources leaves it out", g.owners[i], name))
+			warnings = append(warnings, fmt.Sprintf(format, g.owners[i], name))
+		} else if g.queue != nil && g.queue.Covers(name) {
+			warnings = append(warnings, fmt.Sprintf(format, g.queue.quota, name))
 		}
 	}
 	return warnings

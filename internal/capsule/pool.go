@@ -3,6 +3,7 @@ package capsule
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -10,6 +11,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	quota "k8s.io/apiserver/pkg/quota/v1"
 )
+
+const poolPrefix = "capsule-pool-"
+
+// IsOfPool reports whether a ResourceQuota is a namespace's part of a pool.
+func IsOfPool(quota *metav1.ObjectMeta) bool { return strings.HasPrefix(quota.Name, poolPrefix) }
 
 // expand returns the pool's ResourceQuota for each of its namespaces. If the pool cannot be read, they allow no pod.
 func (p *ResourcePool) expand(
@@ -27,7 +33,7 @@ func (p *ResourcePool) expand(
 	for _, ns := range namespaces {
 		if selects(ns) {
 			derived := &corev1.ResourceQuota{Spec: spec, ObjectMeta: metav1.ObjectMeta{
-				Namespace: ns.Name, Name: "capsule-pool-" + p.Name, Labels: map[string]string{poolLabel: p.Name},
+				Namespace: ns.Name, Name: poolPrefix + p.Name, Labels: map[string]string{poolLabel: p.Name},
 			}}
 			derived.Spec.Hard = defaults.DeepCopy()
 			byNamespace[ns.Name], quotas = derived, append(quotas, derived)

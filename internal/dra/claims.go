@@ -23,12 +23,18 @@ type Objects struct {
 }
 
 // Ref is how a pod names a claim. One that comes from a template has a name once it has been made.
-type Ref struct{ Claim, Template string }
+type Ref struct {
+	Claim, Template string
+	// Implied is set for the scheduler's own claim, which it makes again if it has gone.
+	Implied bool
+}
 
 // RefsOf includes the claim that the scheduler makes for a pod's extended resources.
 func RefsOf(pod *corev1.Pod) (refs []Ref) {
 	for _, claim := range pod.Spec.ResourceClaims {
-		ref := Ref{ptr.Deref(claim.ResourceClaimName, ""), ptr.Deref(claim.ResourceClaimTemplateName, "")}
+		ref := Ref{
+			Claim: ptr.Deref(claim.ResourceClaimName, ""), Template: ptr.Deref(claim.ResourceClaimTemplateName, ""),
+		}
 		for _, status := range pod.Status.ResourceClaimStatuses {
 			if status.Name == claim.Name {
 				ref.Claim = ptr.Deref(status.ResourceClaimName, ref.Claim)
@@ -37,7 +43,7 @@ func RefsOf(pod *corev1.Pod) (refs []Ref) {
 		refs = append(refs, ref)
 	}
 	if status := pod.Status.ExtendedResourceClaimStatus; status != nil {
-		refs = append(refs, Ref{Claim: status.ResourceClaimName})
+		refs = append(refs, Ref{Claim: status.ResourceClaimName, Implied: true})
 	}
 	return refs
 }
@@ -137,7 +143,7 @@ func (x *Index) Resolve(namespace string, refs []Ref) (claims []Claim, err error
 			}
 		case template != nil:
 			claims = append(claims, Claim{Spec: &template.Spec.Spec})
-		case !x.AllClaims:
+		case !x.AllClaims, ref.Implied:
 		case ref.Claim != "":
 			err = fmt.Errorf("its ResourceClaim %s does not exist", ref.Claim)
 		default:

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
+	"github.com/quotamark/quotamark/internal/dra"
 	"github.com/quotamark/quotamark/internal/queues"
 )
 
@@ -21,12 +22,14 @@ type Admission struct {
 	localQueues map[types.NamespacedName]*LocalQueue
 	priorities  map[string]int32
 	namespaces  map[string]labels.Set
+	devices     *dra.Index
 }
 
 // NewAdmission takes the set that the objects were built into.
-func NewAdmission(objects *Objects, set *queues.Set, namespaces []*corev1.Namespace) *Admission {
+func NewAdmission(objects *Objects, set *queues.Set, namespaces []*corev1.Namespace, devices dra.Objects) *Admission {
 	a := &Admission{
 		set:         set,
+		devices:     dra.NewIndex(devices, nil),
 		queues:      map[string]*ClusterQueue{},
 		localQueues: map[types.NamespacedName]*LocalQueue{},
 		priorities:  map[string]int32{},

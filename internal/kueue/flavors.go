@@ -8,7 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/labels"
 	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/klog/v2"
 
@@ -57,6 +57,8 @@ func (l *line) offer(usage queues.Usage) offer {
 				return offer{line: l, grade: grade{fit: fitsNot}, why: why}
 			}
 		}
+		// A claim counts under several names, of which a queue covers one at most.
+		requests.Add(set.Claimed, set.Count)
 		requests[corev1.ResourcePods] = int64(set.Count)
 		o.flavors = append(o.flavors, map[corev1.ResourceName]*queues.Flavor{})
 		for _, group := range l.ResourceGroups {
@@ -75,7 +77,7 @@ func (o *offer) choose(
 	var best *queues.Flavor
 	bestGrade, bestWhy := grade{fit: fitsNot}, ""
 	for _, flavor := range group.Flavors {
-		if !suits(flavor, group, pod) {
+		if !suits(flavor, pod) {
 			continue
 		}
 		g, why := o.judge(usage, group, flavor, requests)
@@ -113,7 +115,7 @@ func (o *offer) judge(
 		amount := resources.Sum(o.amounts[slot], requests[name])
 		borrowing, inOwnSubtree := borrowingLevel(usage, q, slot, amount)
 		g := grade{fitsNot, borrowing}
-		if free, _ := usage.Free(q, slot); amount <= free {
+		if amount <= usage.Admissible(q, slot) {
 			g.fit = fitsNow
 		} else if amount <= q.Most(slot) && (amount <= q.Limit(slot).Own || inOwnSubtree) {
 			g.fit = fitsLater
@@ -133,8 +135,7 @@ func describeShortage(usage queues.Usage, q *queues.Queue, slot queues.Slot, amo
 	if most := q.Most(slot); amount > most {
 		return fmt.Sprintf("%s can never have more than %s", needs, text(most))
 	}
-	free, _ := usage.Free(q, slot)
-	return fmt.Sprintf("%s has %s free", needs, text(free))
+	return fmt.Sprintf("%s has %s free", needs, text(usage.Admissible(q, slot)))
 }
 
 // borrowingLevel is the height of the lowest subtree whose own quota has room for an amount.
@@ -150,20 +151,16 @@ func borrowingLevel(usage queues.Usage, q *queues.Queue, slot queues.Slot, amoun
 	return q.Root().Height, false
 }
 
-// suits ignores what a pod selects on labels that none of the group's flavors has.
-func suits(flavor *queues.Flavor, group queues.ResourceGroup, pod *corev1.PodSpec) bool {
+// suits ignores what a pod selects on labels that the flavor does not have.
+func suits(flavor *queues.Flavor, pod *corev1.PodSpec) bool {
 	forbids := func(taint *corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }
 	if _, untolerated := schedulinghelper.FindMatchingUntoleratedTaint(
 		klog.Background(), flavor.NodeTaints, slices.Concat(pod.Tolerations, flavor.Tolerations), forbids, true,
 	); untolerated {
 		return false
 	}
-	keys := sets.New[string]()
-	for _, other := range group.Flavors {
-		keys = keys.Union(sets.KeySet(other.NodeLabels))
-	}
 	for key, wanted := range pod.NodeSelector {
-		if value, found := flavor.NodeLabels[key]; keys.Has(key) && (!found || value != wanted) {
+		if value, found := flavor.NodeLabels[key]; found && value != wanted {
 			return false
 		}
 	}
@@ -174,7 +171,7 @@ func suits(flavor *queues.Flavor, group queues.ResourceGroup, pod *corev1.PodSpe
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: flavor.NodeLabels}}
 	return required == nil || slices.ContainsFunc(required.NodeSelectorTerms, func(term corev1.NodeSelectorTerm) bool {
 		known := slices.DeleteFunc(slices.Clone(term.MatchExpressions), func(r corev1.NodeSelectorRequirement) bool {
-			return !keys.Has(r.Key)
+			return !labels.Set(flavor.NodeLabels).Has(r.Key)
 		})
 		selector := &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: known}}}
 		matches, _ := schedulinghelper.MatchNodeSelectorTerms(node, selector) // a bad term matches nothing
@@ -184,7 +181,7 @@ func suits(flavor *queues.Flavor, group queues.ResourceGroup, pod *corev1.PodSpe
 
 func (o *offer) stillFits(usage queues.Usage) bool {
 	for slot, amount := range o.amounts {
-		if free, _ := usage.Free(o.line.Queue, slot); amount > free {
+		if amount > usage.Admissible(o.line.Queue, slot) {
 			return false
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/quotamark/quotamark/internal/dra"
 	"github.com/quotamark/quotamark/internal/queues"
 	"github.com/quotamark/quotamark/internal/resources"
 )
@@ -46,7 +47,8 @@ func (a *Admission) Decide(usage queues.Usage, members []Member) []Outcome {
 		}
 		decision := &Decision{}
 		for _, i := range indexes {
-			outcomes[i] = Outcome{decision, w, w.AddPods(members[i].Spec, members[i].Count)}
+			claimed := a.Claimed(w.Namespace, dra.RefsOf(&corev1.Pod{Spec: *members[i].Spec}))
+			outcomes[i] = Outcome{decision, w, w.AddPods(members[i].Spec, claimed, members[i].Count)}
 		}
 		var err error
 		w.Priority, err = a.PriorityOf(first.Meta.Labels, first.Spec)
@@ -60,6 +62,20 @@ func (a *Admission) Decide(usage queues.Usage, members []Member) []Outcome {
 		*decisions[i] = decision
 	}
 	return outcomes
+}
+
+// Claimed is what the claims that are made for one pod count as. Kueue charges none that pods share.
+func (a *Admission) Claimed(namespace string, refs []dra.Ref) resources.Amounts {
+	if len(refs) == 0 {
+		return nil
+	}
+	isShared := func(ref dra.Ref) bool { return ref.Template == "" }
+	claims, _ := a.devices.Resolve(namespace, slices.DeleteFunc(slices.Clone(refs), isShared)) // the pod would say
+	claimed := resources.Amounts{}
+	for _, claim := range claims {
+		claimed.Add(a.devices.Classes.Charge(claim), 1)
+	}
+	return claimed
 }
 
 // Join makes an object one of the given number of members of a parent's workload.
@@ -127,7 +143,9 @@ func (o Outcome) Release(meta *metav1.ObjectMeta, spec *corev1.PodSpec) {
 // Charge adds some of an admitted member's pods to the usage of a later set of queues.
 func (o Outcome) Charge(usage queues.Usage, later *queues.Set, count int) {
 	q := later.Get(queues.Name{Kind: queues.ClusterQueue, Name: o.Queue.Object.Name})
-	requests := AsAdmitted(o.workload.PodSets[o.set].Spec).Requests
+	set := o.workload.PodSets[o.set]
+	requests := AsAdmitted(set.Spec).Requests
+	requests.Add(set.Claimed, 1)
 	for name, flavor := range o.Flavors[o.set] {
 		usage.Add(q, queues.Slot{Flavor: flavor.Name, Resource: name}, resources.Times(requests[name], count))
 	}

@@ -45,7 +45,7 @@ func (o *Objects) Build(set *queues.Set) (problems []error) {
 	// Kueue keeps a queue with one of these errors inactive, but its cohort still has its quota.
 	for _, queue := range o.ClusterQueues {
 		q := b.get(queues.ClusterQueue, queue.Name)
-		q.Err = cmp.Or(q.Err, b.addResourceGroups(q, queue), addNamespaces(q, queue))
+		q.Err = cmp.Or(q.Err, b.addResourceGroups(q, queue), addNamespaces(q, queue), checkPolicies(queue))
 	}
 	for _, q := range b.all {
 		if q.Err != nil {
@@ -210,6 +210,17 @@ func addNamespaces(q *queues.Queue, object *ClusterQueue) (err error) {
 	}
 	if q.Namespaces, err = metav1.LabelSelectorAsSelector(object.Spec.NamespaceSelector); err != nil {
 		return object.Errorf("spec.namespaceSelector: %w", err)
+	}
+	return nil
+}
+
+// checkPolicies refuses what Kueue's CRD would, and what would otherwise be played as the default.
+func checkPolicies(object *ClusterQueue) error {
+	switch spec := &object.Spec; {
+	case !slices.Contains([]string{"", "BestEffortFIFO", "StrictFIFO"}, spec.QueueingStrategy):
+		return object.Errorf("spec.queueingStrategy: want BestEffortFIFO or StrictFIFO, got %q", spec.QueueingStrategy)
+	case !slices.Contains([]string{"", "None", "Hold", "HoldAndDrain"}, spec.StopPolicy):
+		return object.Errorf("spec.stopPolicy: want None, Hold or HoldAndDrain, got %q", spec.StopPolicy)
 	}
 	return nil
 }

@@ -33,17 +33,19 @@ type PodSet struct {
 	// Spec has had its defaults, those of LimitRanges too.
 	Spec  *corev1.PodSpec
 	Count int
+	// Claimed is what each pod's resource claims count as.
+	Claimed resources.Amounts
 }
 
 // AddPods adds to the pod set that has the same needs, or else adds a new one. It returns that set's index.
-func (w *Workload) AddPods(spec *corev1.PodSpec, count int) int {
+func (w *Workload) AddPods(spec *corev1.PodSpec, claimed resources.Amounts, count int) int {
 	for i, set := range w.PodSets {
-		if haveSameNeeds(set.Spec, spec) {
+		if haveSameNeeds(set.Spec, spec) && maps.Equal(set.Claimed, claimed) {
 			w.PodSets[i].Count += count
 			return i
 		}
 	}
-	w.PodSets = append(w.PodSets, PodSet{spec, count})
+	w.PodSets = append(w.PodSets, PodSet{spec, count, claimed})
 	return len(w.PodSets) - 1
 }
 

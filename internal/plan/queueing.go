@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/quotamark/quotamark/internal/dra"
 	"github.com/quotamark/quotamark/internal/kueue"
 	"github.com/quotamark/quotamark/internal/queues"
 	"github.com/quotamark/quotamark/quotaguard"
@@ -26,6 +27,7 @@ type submission struct {
 type queuedPod struct {
 	namespace, node string
 	submission      queues.Submission
+	claims          []dra.Ref
 	queues.Admitted
 }
 
@@ -33,12 +35,12 @@ func (w *world) noteAdmitted(pod *corev1.Pod) {
 	by := queues.SubmissionOf(pod)
 	isLive := pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed
 	if by.ClusterQueue+by.LocalQueue != "" && isLive {
-		admitted := queuedPod{pod.Namespace, pod.Spec.NodeName, by, kueue.AsAdmitted(&pod.Spec)}
+		admitted := queuedPod{pod.Namespace, pod.Spec.NodeName, by, dra.RefsOf(pod), kueue.AsAdmitted(&pod.Spec)}
 		w.queuedPods = append(w.queuedPods, admitted)
 	}
 }
 
-func (w *world) queueUsage() queues.Usage {
+func (w *world) queueUsage(admission *kueue.Admission) queues.Usage {
 	nodeLabels := map[string]labels.Set{}
 	for _, node := range w.snapshot.Nodes {
 		nodeLabels[node.Name] = node.Labels
@@ -46,6 +48,7 @@ func (w *world) queueUsage() queues.Usage {
 	usage := queues.Usage{}
 	for _, pod := range w.queuedPods {
 		pod.NodeLabels = nodeLabels[pod.node]
+		pod.Requests.Add(admission.Claimed(pod.namespace, pod.claims), 1)
 		for _, q := range w.snapshot.Queues.Of(pod.namespace, pod.submission) {
 			usage.Charge(q, pod.Admitted, 1)
 		}
@@ -57,7 +60,7 @@ func (w *world) queueUsage() queues.Usage {
 func (w *world) playKueue(loads []workload) (started []workload) {
 	objects := kueue.Collect(w.limits)
 	hasKueue := len(objects.ClusterQueues)+len(objects.LocalQueues) > 0
-	admission := kueue.NewAdmission(objects, w.snapshot.Queues, w.snapshot.Namespaces)
+	admission := kueue.NewAdmission(objects, w.snapshot.Queues, w.snapshot.Namespaces, w.snapshot.Devices)
 	w.warnings = append(w.warnings, objects.Unplayed()...)
 
 	var members []kueue.Member
@@ -86,7 +89,7 @@ func (w *world) playKueue(loads []workload) (started []workload) {
 	if len(members) == 0 {
 		return started
 	}
-	for i, outcome := range admission.Decide(w.queueUsage(), members) {
+	for i, outcome := range admission.Decide(w.queueUsage(admission), members) {
 		load := submitted[i]
 		if outcome.Queue == nil {
 			w.noteQueued(load, outcome.Why)

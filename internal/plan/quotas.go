@@ -16,6 +16,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/quotamark/quotamark/internal/capsule"
+	"github.com/quotamark/quotamark/internal/custom"
 	"github.com/quotamark/quotamark/internal/manifest"
 	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/quotaguard/source"
@@ -53,6 +54,13 @@ func (w *world) assembleLimits() {
 	tenants := capsule.Collect(w.limits)
 	fixed, problems := tenants.Fixed(namespaces)
 	w.warnings = append(w.warnings, tenants.Unplayed()...)
+	// Without the claims, only a dumped copy tells what a namespace has of its pool.
+	for _, dumped := range custom.OfType[*corev1.ResourceQuota](w.limits) {
+		if capsule.IsOfPool(&dumped.ObjectMeta) && len(tenants.Claims) == 0 {
+			isCopy := func(q *corev1.ResourceQuota) bool { return klog.KObj(q) == klog.KObj(dumped) }
+			fixed = slices.DeleteFunc(fixed, isCopy)
+		}
+	}
 	replaced := sets.New[klog.ObjectRef]()
 	for _, quota := range fixed {
 		replaced.Insert(klog.KObj(quota))

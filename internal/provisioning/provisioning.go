@@ -19,6 +19,7 @@ import (
 	"github.com/quotamark/quotamark/internal/caoptions"
 	"github.com/quotamark/quotamark/internal/custom"
 	"github.com/quotamark/quotamark/internal/resources"
+	"github.com/quotamark/quotamark/internal/typo"
 )
 
 const group = "autoscaling.x-k8s.io"
@@ -119,7 +120,7 @@ type PodSet struct {
 	Count int
 }
 
-// Demands lists what cluster-autoscaler acts on with these options, the oldest first.
+// Demands lists what cluster-autoscaler acts on with these options: what is booked first, and then by age.
 func (o *Objects) Demands(options *caoptions.Options) (demands []Demand, problems []error) {
 	templates := templates{}
 	for _, t := range o.Templates {
@@ -139,6 +140,9 @@ func (o *Objects) Demands(options *caoptions.Options) (demands []Demand, problem
 		add(o.Buffers[i].demand(templates))
 	}
 	slices.SortFunc(demands, func(a, b Demand) int {
+		if a.Booked != b.Booked {
+			return map[bool]int{true: -1, false: 1}[a.Booked]
+		}
 		return cmp.Or(a.PodSets[0].Pod.CreationTimestamp.Compare(b.PodSets[0].Pod.CreationTimestamp.Time),
 			cmp.Compare(a.Object.Name, b.Object.Name), cmp.Compare(a.Object.Namespace, b.Object.Namespace),
 			cmp.Compare(a.Object.Kind, b.Object.Kind))
@@ -167,6 +171,9 @@ func (r *Request) demand(templates templates) (Demand, error) {
 	d := Demand{Object: r.Reference(), Atomic: true, Booked: is("Provisioned")}
 	// A request that only checks for room adds no node, but books the room that it finds.
 	counts := class == atomicClass || (class == checkClass && d.Booked)
+	if meant := typo.Nearest(class, []string{atomicClass, checkClass}); meant != "" && meant != class {
+		return Demand{}, r.Errorf("spec.provisioningClassName: %q is no demand; did you mean %s?", class, meant)
+	}
 	if r.Err != nil || !counts || is("Failed") || is("BookingExpired") {
 		return Demand{}, r.Err
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // The labels and annotations by which a pod or a job names its queue.
@@ -50,7 +51,7 @@ func SubmissionOf(pod *corev1.Pod) Submission {
 		VolcanoQueue: cmp.Or(
 			pod.Annotations[volcanoQueueAnnotation], pod.Annotations[volcanoJobQueue], pod.Labels[volcanoJobQueue]),
 	}
-	if s.VolcanoQueue == "" && pod.Spec.SchedulerName == "volcano" {
+	if s.VolcanoQueue+s.PodGroup == "" && pod.Spec.SchedulerName == "volcano" {
 		s.VolcanoQueue = DefaultQueue
 	}
 	s.Unnamed = s.ClusterQueue+s.LocalQueue == "" && pod.Labels[PodSetLabel] != ""
@@ -73,15 +74,19 @@ type Set struct {
 	Unreadable error
 
 	byName map[Name]*Queue
+	kinds  sets.Set[string]
 }
 
 // Add adds a queue under its own name.
 func (s *Set) Add(q *Queue) {
 	s.Queues = append(s.Queues, q)
+	if !s.kinds.Has(q.Object.Kind) {
+		s.kinds = s.kinds.Union(sets.New(q.Object.Kind))
+	}
 	s.Route(Name{Kind: q.Object.Kind, Name: q.Object.Name}, q)
 }
 
-// Route makes one more name lead to a queue.
+// Route makes one more name lead to a queue or, with nil, to one that does not exist.
 func (s *Set) Route(name Name, to *Queue) {
 	if s.byName == nil {
 		s.byName = map[Name]*Queue{}
@@ -111,6 +116,32 @@ func (s *Set) Of(namespace string, by Submission) (covering []*Queue) {
 	volcano := cmp.Or(s.Get(Name{PodGroup, namespace, by.PodGroup}), s.Get(Name{VolcanoQueue, "", by.VolcanoQueue}))
 	return slices.DeleteFunc([]*Queue{kueue, volcano}, func(q *Queue) bool { return q == nil })
 }
+
+// WhyMissing is empty unless a pod names a queue that is not among those of its kind. That is
+// fatal in Volcano, which never schedules such a pod. One that Kueue has admitted runs anyway.
+func (s *Set) WhyMissing(namespace string, by Submission) (why string, isFatal bool) {
+	if s == nil {
+		return "", false
+	}
+	lacksQueue := s.kinds.Has(VolcanoQueue) && !slices.ContainsFunc(s.Of(namespace, by), (*Queue).isVolcanos)
+	_, hasPodGroup := s.byName[Name{PodGroup, namespace, by.PodGroup}]
+	switch {
+	case lacksQueue && hasPodGroup:
+		return fmt.Sprintf("spec.queue of PodGroup %s names a Queue that does not exist", by.PodGroup), true
+	case lacksQueue && by.VolcanoQueue != "" && by.VolcanoQueue != DefaultQueue:
+		const format = "metadata.annotations[%s]: Queue %q does not exist"
+		return fmt.Sprintf(format, volcanoQueueAnnotation, by.VolcanoQueue), true
+	case lacksQueue && by.PodGroup != "":
+		const format = "metadata.annotations[%s]: PodGroup %q is not known, so no Queue is charged"
+		return fmt.Sprintf(format, podGroupAnnotation, by.PodGroup), false
+	case s.kinds.Has(ClusterQueue) && by.ClusterQueue != "" && s.Get(Name{ClusterQueue, "", by.ClusterQueue}) == nil:
+		const format = "metadata.labels[%s]: ClusterQueue %q does not exist"
+		return fmt.Sprintf(format, ClusterQueueLabel, by.ClusterQueue), false
+	}
+	return "", false
+}
+
+func (q *Queue) isVolcanos() bool { return q.Object.Kind == VolcanoQueue }
 
 // LocalQueues yields the namespace of each LocalQueue, with its ClusterQueue.
 func (s *Set) LocalQueues(yield func(namespace string, q *Queue) bool) {

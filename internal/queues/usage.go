@@ -30,13 +30,22 @@ func (u Usage) Add(q *Queue, slot Slot, amount int64) {
 	}
 }
 
-// Free is how much more a queue may use, which is negative if it is over a limit.
-// by is the queue or the ancestor whose limit sets that.
-func (u Usage) Free(q *Queue, slot Slot) (free int64, by *Queue) {
+// Free is how much more a queue may use. by is the queue or the ancestor whose limit sets that.
+// What a queue keeps for itself stays free even if its cohort is over a limit.
+func (u Usage) Free(q *Queue, slot Slot) (free int64, by *Queue) { return u.free(q, slot, 0) }
+
+// Admissible is Free as Kueue's admission has it: a cohort's excess comes out of what its members keep.
+func (u Usage) Admissible(q *Queue, slot Slot) int64 {
+	free, _ := u.free(q, slot, -NoLimit)
+	return free
+}
+
+// free takes a parent to have at least floor free.
+func (u Usage) free(q *Queue, slot Slot, floor int64) (free int64, by *Queue) {
 	limit, used := q.Limit(slot), u.Used(q, slot)
 	if q.Parent != nil {
-		inParent, by := u.Free(q.Parent, slot)
-		if free = resources.Sum(inParent, max(limit.Kept-used, 0)); free < limit.Most-used {
+		inParent, by := u.free(q.Parent, slot, floor)
+		if free = resources.Sum(max(inParent, floor), max(limit.Kept-used, 0)); free < limit.Most-used {
 			return free, by
 		}
 	}

@@ -114,7 +114,7 @@ var (
 	limitGauge = prometheus.NewDesc("quotamark_quota_limit",
 		"The hard limit of a quota that owns groups, in cores, bytes or units.", quotaLabels, nil)
 	queueFootprintGauge = prometheus.NewDesc("quotamark_queue_footprint",
-		"What a ClusterQueue that owns groups, or a cohort above it, is charged.", queueLabels, nil)
+		"What a ClusterQueue that owns groups, a cohort above it, or a Volcano Queue is charged.", queueLabels, nil)
 	queueLimitGauge = prometheus.NewDesc("quotamark_queue_limit",
 		"The most that such a queue or cohort can use, with all that it may borrow.", queueLabels, nil)
 	sourceGauge = prometheus.NewDesc("quotamark_source_up",

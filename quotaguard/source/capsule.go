@@ -56,7 +56,13 @@ func addCapsule(r *Reading, in found) {
 		}
 		own = append(own, *tenants[t.Name])
 	}
-	dropDerived(r, in, quotas, tenants)
+	replaced := dropDerived(r, in, quotas, tenants)
+	// Capsule has found a namespace to be covered if it has given it a ResourceQuota, whatever its labels seem to be.
+	for i, q := range own {
+		if namespaces := replaced[q.Object.Kind+" "+q.Object.Name]; len(namespaces) > 0 {
+			own[i].Selects = func(ns *corev1.Namespace) bool { return namespaces.Has(ns.Name) || q.Selects(ns) }
+		}
+	}
 	r.Quotas = append(r.Quotas, own...)
 }
 
@@ -72,7 +78,11 @@ func tightest(a, b corev1.ResourceList) corev1.ResourceList {
 }
 
 // dropDerived keeps a ResourceQuota whose parent has not been read. It then binds, but sets no ceiling.
-func dropDerived(r *Reading, in found, quotas []capsule.Quota, tenants map[string]*quotaguard.Quota) {
+// It returns the namespaces of those that it drops, by their parent's kind and name.
+func dropDerived(
+	r *Reading, in found, quotas []capsule.Quota, tenants map[string]*quotaguard.Quota,
+) map[string]sets.Set[string] {
+	replaced := map[string]sets.Set[string]{}
 	byDerivedName := map[string]capsule.Quota{}
 	parents := sets.New[string]()
 	for _, q := range quotas {
@@ -85,10 +95,18 @@ func dropDerived(r *Reading, in found, quotas []capsule.Quota, tenants map[strin
 	dropped, orphans := sets.New[corev1.ObjectReference](), map[corev1.ObjectReference]error{}
 	for _, derived := range custom.OfType[*corev1.ResourceQuota](in.objects) {
 		kind, name := capsule.ParentOf(&derived.ObjectMeta)
-		switch q, isKnown := byDerivedName[derived.Name]; {
+		q, isKnown := byDerivedName[derived.Name]
+		if isKnown {
+			kind, name = q.Object.Kind, q.Object.Name
+		}
+		switch parent := kind + " " + name; {
 		case isKnown && !q.Joint:
-		case isKnown, parents.Has(kind + " " + name):
+		case parents.Has(parent):
 			dropped.Insert(Core(derived).Object)
+			if replaced[parent] == nil {
+				replaced[parent] = sets.New[string]()
+			}
+			replaced[parent].Insert(derived.Namespace)
 		case kind != "":
 			err := fmt.Errorf("the ResourceQuotas of Capsule's %s %s move with use, and it cannot be read: %w",
 				kind, name, cmp.Or(in.denied, errors.New("it is not among the objects")))
@@ -100,4 +118,5 @@ func dropDerived(r *Reading, in found, quotas []capsule.Quota, tenants map[strin
 	for i := 0; len(orphans) > 0 && i < len(r.Quotas); i++ {
 		r.Quotas[i].Unreadable = orphans[r.Quotas[i].Object]
 	}
+	return replaced
 }

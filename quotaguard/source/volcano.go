@@ -88,10 +88,11 @@ func addVolcano(r *Reading, in found) {
 	}
 	for _, group := range custom.OfType[*podGroup](in.objects) {
 		name := cmp.Or(group.Spec.Queue, queues.DefaultQueue)
-		if q := named(name); q != nil {
+		if q := named(name); q != nil || (name != queues.DefaultQueue && in.denied == nil) {
 			r.queues.Route(queues.Name{Kind: queues.PodGroup, Namespace: group.Namespace, Name: group.Name}, q)
-		} else if name != queues.DefaultQueue && in.denied == nil {
-			r.note(group.Errorf("spec.queue: Queue %q does not exist", name))
+			if q == nil {
+				r.note(group.Errorf("spec.queue: Queue %q does not exist", name))
+			}
 		}
 		r.note(group.Err)
 	}

@@ -81,7 +81,7 @@ func (r *Recorder) recordLimits(s Sample) {
 		r.tenant(nodegroup.Tenant{ClusterQueue: queue.Object.Name}).namespaces.Insert(namespace)
 	}
 	for _, f := range s.Footprints {
-		if f.Quota.Object.Kind == queues.Cohort {
+		if kind := f.Quota.Object.Kind; kind == queues.Cohort || kind == queues.VolcanoQueue {
 			continue
 		}
 		l := r.limit(f.Quota, f.Flavor, f.Key)

@@ -10,6 +10,7 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	resourceapi "k8s.io/api/resource/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -18,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/quotamark/quotamark/internal/custom"
+	"github.com/quotamark/quotamark/internal/dra"
 	"github.com/quotamark/quotamark/internal/kueue"
 	"github.com/quotamark/quotamark/internal/podadmission"
 	"github.com/quotamark/quotamark/internal/queues"
@@ -83,10 +85,14 @@ func (c *Controller) read(ctx context.Context) (*state, error) {
 		return nil, err
 	}
 	namespaces, err := control.List[*corev1.Namespace](ctx, c.env.Client, &corev1.NamespaceList{})
+	classes, classesErr := control.List[*resourceapi.DeviceClass](ctx, c.env.Client, &resourceapi.DeviceClassList{})
+	templates, templatesErr := control.List[*resourceapi.ResourceClaimTemplate](
+		ctx, c.env.Client, &resourceapi.ResourceClaimTemplateList{})
 	s := &state{objects: kueue.Collect(objects), set: &queues.Set{}}
 	s.objects.Build(s.set) // the guard warns of its problems
-	s.Admission = kueue.NewAdmission(s.objects, s.set, namespaces)
-	return s, err
+	devices := dra.Objects{DeviceClasses: classes, Templates: templates}
+	s.Admission = kueue.NewAdmission(s.objects, s.set, namespaces, devices)
+	return s, errors.Join(err, classesErr, templatesErr)
 }
 
 // Reconcile is one round of admission.
