@@ -64,8 +64,8 @@ func podTemplates(fields map[string]any) (templates []map[string]any) {
 	return templates
 }
 
-// IsWorkload reports whether an object holds a pod or a template for one.
+// IsWorkload reports whether an object holds a pod or a template for one. A PodTemplate alone makes no pod.
 func IsWorkload(o *manifest.Object) bool {
 	object, err := toApply(o, false)
-	return err == nil && len(podTemplates(object.Object)) > 0
+	return err == nil && o.Kind != "PodTemplate" && len(podTemplates(object.Object)) > 0
 }
