@@ -213,7 +213,7 @@ func (c *cluster) whyNoQueue(g *group) string {
 	}
 	selector := g.queue.Namespaces
 	selected := func(ns *corev1.Namespace) bool { return selector.Matches(labels.Set(ns.Labels)) }
-	if selector == nil || !(selector.Empty() || slices.ContainsFunc(c.Namespaces, selected)) {
+	if selector == nil || (!selector.Empty() && !slices.ContainsFunc(c.Namespaces, selected)) {
 		return fmt.Sprintf("spec.namespaceSelector of %s selects no namespace", g.queue.quota)
 	}
 	return ""

@@ -78,7 +78,8 @@ func (q *Queue) Limit(slot Slot) Limit {
 
 // Path yields the queue and then its ancestors.
 func (q *Queue) Path(yield func(*Queue) bool) {
-	for ; q != nil && yield(q); q = q.Parent {
+	for q != nil && yield(q) {
+		q = q.Parent
 	}
 }
 
