@@ -7,6 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/quotamark/quotamark/cloudprovider"
 	"github.com/quotamark/quotamark/nodegroup"
@@ -45,6 +47,8 @@ type Config struct {
 	Profiles *Profiles `json:"profiles,omitempty"`
 	// AutoscalerFlags is cluster-autoscaler's command line. The flags that do not matter to the guard are ignored.
 	AutoscalerFlags []string `json:"autoscalerFlags,omitempty"`
+	// ExtendedResourceToleration plays that admission plugin in plan -f and in the simulator.
+	ExtendedResourceToleration bool `json:"extendedResourceToleration,omitempty"`
 	// Unguarded turns the guard off, to show what it prevents. Only maxSize then limits a group.
 	Unguarded bool `json:"unguarded,omitempty"`
 }
@@ -62,16 +66,22 @@ type NodeGroup struct {
 	Isolate *bool `json:"isolate,omitempty"`
 	// Backend makes the nodes. The default is kubemark.
 	Backend string `json:"backend,omitempty" jsonschema:"enum=kubemark,enum=kwok"`
-	Node    Node   `json:"node,omitzero"`
+	// Price is for a node and an hour, in any one currency.
+	Price *float64 `json:"price,omitempty" jsonschema:"minimum=0"`
+	// BootTime is how long a node takes from its grant to Ready.
+	BootTime metav1.Duration `json:"bootTime,omitzero"`
+	Node     Node            `json:"node,omitzero"`
 }
 
 // Node is the shape of a group's nodes.
 type Node struct {
 	// Resources is the capacity. Only resources named here, and the GPUs, can limit the group.
 	Resources corev1.ResourceList `json:"resources,omitempty"`
-	GPU       *GPU                `json:"gpu,omitempty"`
-	Labels    map[string]string   `json:"labels,omitempty"`
-	Taints    []corev1.Taint      `json:"taints,omitempty"`
+	// Reserved is the CPU, memory and ephemeral storage that the system keeps. Pods can have the rest.
+	Reserved corev1.ResourceList `json:"reserved,omitempty"`
+	GPU      *GPU                `json:"gpu,omitempty"`
+	Labels   map[string]string   `json:"labels,omitempty"`
+	Taints   []corev1.Taint      `json:"taints,omitempty"`
 }
 
 // GPU is a node's accelerators.
@@ -102,6 +112,9 @@ func (c *Config) Specs() []*nodegroup.Spec {
 			Resources: corev1.ResourceList{},
 			Labels:    map[string]string{},
 			Taints:    slices.Clone(group.Node.Taints),
+			Reserved:  maps.Clone(group.Node.Reserved),
+			BootTime:  group.BootTime.Duration,
+			Price:     ptr.Deref(group.Price, 0),
 		}
 		maps.Copy(spec.Resources, group.Node.Resources)
 		maps.Copy(spec.Labels, group.Node.Labels)

@@ -87,6 +87,17 @@ func TestBadInputNamesTheFileTheFieldAndTheCause(t *testing.T) {
 			"- {name: g, maxSize: 1, node: {gpu: {type: a, count: 129, driver: x.io}}}",
 			"node.gpu.count: 129 devices",
 		},
+		"a negative price":          {"- {name: g, maxSize: 1, price: -1}", "c.yaml:4: nodeGroups[0].price: -1 is not"},
+		"a price with its currency": {"- {name: g, maxSize: 1, price: $3}", `price: want a number, got "$3"`},
+		"a negative boot time":      {"- {name: g, maxSize: 1, bootTime: -1s}", "bootTime: -1s is not between"},
+		"a boot time with no unit":  {"- {name: g, maxSize: 1, bootTime: 90}", "bootTime: want a duration"},
+		"more reserved than there is": {
+			"- {name: g, maxSize: 1, node: {resources: {cpu: 4}, reserved: {cpu: 5}}}",
+			"c.yaml:4: nodeGroups[0].node.reserved[cpu]: 5 leaves nothing of the node's 4",
+		},
+		"reserved GPUs": {
+			"- {name: g, maxSize: 1, node: {reserved: {nvidia.com/gpu: 1}}}", "only cpu, memory and ephemeral-storage",
+		},
 		"an empty tenant": {"- {name: g, maxSize: 1, tenant: {}}", "tenant: give either"},
 		"a blank tenant":  {"- {name: g, maxSize: 1, tenant: null}", "tenant: give either"},
 		"a bad tenant name": {

@@ -5,14 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/util/validation"
 	corehelper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
+	"k8s.io/utils/ptr"
 
 	"github.com/quotamark/quotamark/internal/caoptions"
 	"github.com/quotamark/quotamark/internal/dra"
@@ -26,6 +29,8 @@ const (
 	maxGroupSize = 100_000
 	// maxNameLength leaves room in a label value for a node's random suffix.
 	maxNameLength = 54
+	maxPrice      = 1e12
+	maxBootTime   = 24 * time.Hour
 )
 
 const oneTenant = "give either namespace, clusterQuota or clusterQueue, or leave tenant out for a shared group"
@@ -136,6 +141,12 @@ func (g *NodeGroup) fieldErrors() (errs fieldErrors) {
 		errs.check("tenant.clusterQuota", t.ClusterQuota, content.IsLabelValue(t.ClusterQuota))
 		errs.check("tenant.clusterQueue", t.ClusterQueue, content.IsLabelValue(t.ClusterQueue))
 	}
+	if price := ptr.Deref(g.Price, 0); price < 0 || price > maxPrice || math.IsNaN(price) {
+		errs.add("price", "%g is not between 0 and %g; give what a node costs for an hour", price, maxPrice)
+	}
+	if boot := g.BootTime.Duration; boot < 0 || boot > maxBootTime {
+		errs.add("bootTime", "%s is not between 0s and %s", boot, maxBootTime)
+	}
 	errs.oneOf("rounding", g.Rounding, roundDown, roundUp)
 	errs.oneOf("backend", g.Backend, Kubemark, Kwok)
 	return errs
@@ -232,8 +243,20 @@ func (n *Node) resourceErrors() (errs fieldErrors) {
 	if len(errs) > 0 {
 		return errs
 	}
-	if node := (&nodegroup.Spec{Resources: n.Resources}).Template(""); node.Status.Allocatable.Memory().Sign() <= 0 {
+	size := (&nodegroup.Spec{Resources: n.Resources}).Template("").Status.Allocatable
+	if size.Memory().Sign() <= 0 {
 		errs.add("node.resources", "huge pages take all of the memory; raise memory")
+	}
+	for _, name := range slices.Sorted(maps.Keys(n.Reserved)) {
+		field, reserved, has := "node.reserved["+string(name)+"]", n.Reserved[name], size[name]
+		switch {
+		case !slices.Contains(standard, string(name)) || name == corev1.ResourcePods:
+			errs.add(field, "only cpu, memory and ephemeral-storage can be reserved")
+		case reserved.Sign() < 0:
+			errs.add(field, "must not be negative")
+		case reserved.Cmp(has) >= 0 && !reserved.IsZero():
+			errs.add(field, "%s leaves nothing of the node's %s; reserve less", &reserved, &has)
+		}
 	}
 	return errs
 }

@@ -10,14 +10,10 @@ import (
 	corehelper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
 
 	"github.com/quotamark/quotamark/internal/caoptions"
+	"github.com/quotamark/quotamark/internal/resources"
 	"github.com/quotamark/quotamark/internal/typo"
 	"github.com/quotamark/quotamark/nodegroup"
 )
-
-// knownGPUs are the resources that cluster-autoscaler takes as GPUs.
-var knownGPUs = []string{
-	"nvidia.com/gpu", "amd.com/gpu", "habana.ai/gaudi", "gpu.intel.com/xe", "microsoft.com/directx",
-}
 
 // Warnings lists what a valid configuration asks for and will not get.
 func (c *Config) Warnings() []string {
@@ -30,6 +26,7 @@ func (c *Config) Warnings() []string {
 			}
 		}
 	}
+	warnings = append(warnings, priceWarnings(c.NodeGroups)...)
 	return slices.Concat(warnings, flagTypos(c.AutoscalerFlags), balancingWarnings(c.AutoscalerFlags, specs))
 }
 
@@ -40,7 +37,7 @@ func gpuWarning(spec *nodegroup.Spec, gpuLabel string) string {
 	var devices []string
 	for _, name := range slices.Sorted(maps.Keys(spec.Resources)) {
 		size := spec.Resources[name]
-		if slices.Contains(knownGPUs, string(name)) && !size.IsZero() {
+		if slices.Contains(resources.KnownGPUs, string(name)) && !size.IsZero() {
 			return ""
 		}
 		if corehelper.IsExtendedResourceName(name) && !size.IsZero() {
@@ -54,7 +51,22 @@ func gpuWarning(spec *nodegroup.Spec, gpuLabel string) string {
 	}
 	return fmt.Sprintf("cluster-autoscaler does not know %s as a GPU, "+effect+
 		"give it in node.resources without that label, or use one of %s",
-		strings.Join(devices, " or "), gpuLabel, strings.Join(knownGPUs, ", "))
+		strings.Join(devices, " or "), gpuLabel, strings.Join(resources.KnownGPUs, ", "))
+}
+
+// priceWarnings finds the groups that would look free beside the others.
+func priceWarnings(groups []NodeGroup) []string {
+	var unpriced []string
+	for _, group := range groups {
+		if group.Price == nil {
+			unpriced = append(unpriced, group.Name)
+		}
+	}
+	if len(unpriced) == 0 || len(unpriced) == len(groups) {
+		return nil
+	}
+	const format = "groups such as %s have no price, and count as free beside the others; give each one, or price: 0"
+	return []string{fmt.Sprintf(format, unpriced[0])}
 }
 
 func osWarning(spec *nodegroup.Spec) string {

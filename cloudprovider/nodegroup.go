@@ -10,14 +10,17 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/quotamark/quotamark/internal/dra"
+	"github.com/quotamark/quotamark/internal/resources"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/quotaguard"
 )
 
 // NodeGroup is one group of a Provider.
 type NodeGroup struct {
-	provider  *Provider
-	spec      *nodegroup.Spec
+	provider *Provider
+	spec     *nodegroup.Spec
+	// size is what a node has for pods.
+	size      resources.Amounts
 	published atomic.Pointer[publication]
 }
 

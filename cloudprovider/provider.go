@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/quotamark/quotamark/internal/resources"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/quotaguard/gate"
 )
@@ -55,7 +56,7 @@ type Provider struct {
 func New(config Config) *Provider {
 	p := &Provider{config: config, byName: map[string]*NodeGroup{}}
 	for _, spec := range config.Gate.Groups() {
-		group := &NodeGroup{provider: p, spec: spec}
+		group := &NodeGroup{provider: p, spec: spec, size: resources.From(spec.Template("").Status.Allocatable)}
 		group.published.Store(&publication{})
 		p.groups = append(p.groups, group)
 		p.byName[spec.Name] = group
@@ -131,9 +132,6 @@ func (p *Provider) Cleanup() error {
 	}
 	return nil
 }
-
-// Pricing is not offered: simulated nodes have no price.
-func (p *Provider) Pricing() error { return ErrNotImplemented }
 
 // GetAvailableMachineTypes is not offered: groups come from the configuration.
 func (p *Provider) GetAvailableMachineTypes() ([]string, error) { return nil, ErrNotImplemented }

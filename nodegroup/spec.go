@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -73,6 +74,12 @@ type Spec struct {
 	Taints    []corev1.Taint
 	// Devices are published as a ResourceSlice. They can limit the group too.
 	Devices Devices
+	// Reserved is the part of the capacity that pods cannot have.
+	Reserved corev1.ResourceList
+	// BootTime is how long after its grant a node is made.
+	BootTime time.Duration
+	// Price is for a node and an hour.
+	Price float64
 }
 
 // Dedicated reports whether the group belongs to one tenant.
@@ -112,14 +119,19 @@ func (s *Spec) Template(name string) *corev1.Node {
 		Spec:       corev1.NodeSpec{ProviderID: ProviderIDPrefix + name, Taints: slices.Clone(s.Taints)},
 		Status: corev1.NodeStatus{
 			Capacity:    capacity,
-			Allocatable: subtractHugePages(capacity),
+			Allocatable: allocatableOf(capacity, s.Reserved),
 			Conditions:  []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
 		},
 	}
 }
 
-func subtractHugePages(capacity corev1.ResourceList) corev1.ResourceList {
+func allocatableOf(capacity, reserved corev1.ResourceList) corev1.ResourceList {
 	allocatable := capacity.DeepCopy()
+	for name, size := range reserved {
+		left := allocatable[name]
+		left.Sub(size)
+		allocatable[name] = left
+	}
 	memory := allocatable[corev1.ResourceMemory]
 	for name, size := range capacity {
 		if strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix) {

@@ -18,7 +18,7 @@ import (
 	"github.com/quotamark/quotamark/nodegroup"
 )
 
-// A node is fresh while it starts, for up to startLimit, and then for settleTime.
+// A node is fresh while it starts, for up to startLimit past its boot time, and then for settleTime.
 const (
 	startLimit = 15 * time.Minute
 	settleTime = 30 * time.Second
@@ -271,8 +271,12 @@ func (c *cluster) classify(n *node) *placement.Node {
 func (c *cluster) isStarting(n *node) bool {
 	// A kubelet reports its devices after it is Ready, unless it was set up without them.
 	lacksDevices := n.lacksDevices || (n.slice != nil && len(n.placement.Slices) == 0)
-	awaitsDevices := lacksDevices && c.Now.Sub(n.instance.Ordered) < startLimit
+	awaitsDevices := lacksDevices && c.mayStillStart(n)
 	return !n.up || awaitsDevices || c.options.HasStartupTaint(n.taints)
+}
+
+func (c *cluster) mayStillStart(n *node) bool {
+	return c.Now.Sub(n.instance.Ordered) < n.group.BootTime+startLimit
 }
 
 func (c *cluster) whyStuck(n *node) string {
@@ -281,7 +285,7 @@ func (c *cluster) whyStuck(n *node) string {
 		return n.instance.Failure.Message
 	case n.object != nil && placement.ReadyCondition(n.object).Reason == "NodeStatusUnknown":
 		return "its kubelet has stopped reporting"
-	case c.Now.Sub(n.instance.Ordered) < startLimit:
+	case c.mayStillStart(n):
 		return ""
 	case n.up:
 		return "it still has a startup taint after 15 minutes"

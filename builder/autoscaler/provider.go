@@ -62,7 +62,20 @@ func (p *provider) GetNodeGpuConfig(node *corev1.Node) *ca.GpuConfig {
 func (p *provider) GetResourceLimiter() (*ca.ResourceLimiter, error) { return p.limiter, nil }
 
 func (p *provider) Pricing() (ca.PricingModel, caerrors.AutoscalerError) {
-	return nil, ca.ErrNotImplemented
+	if p.Provider.Pricing() != nil {
+		return nil, ca.ErrNotImplemented
+	}
+	return prices{p.Provider}, nil
+}
+
+type prices struct{ provider *cloudprovider.Provider }
+
+func (p prices) NodePrice(node *corev1.Node, start, end time.Time) (float64, error) {
+	return p.provider.NodePrice(node, end.Sub(start))
+}
+
+func (p prices) PodPrice(pod *corev1.Pod, start, end time.Time) (float64, error) {
+	return p.provider.PodPrice(pod, end.Sub(start)), nil
 }
 
 func (p *provider) GetAvailableMachineTypes() ([]string, error) { return nil, ca.ErrNotImplemented }

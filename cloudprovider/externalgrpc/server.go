@@ -34,7 +34,7 @@ func Register(registrar grpc.ServiceRegistrar, provider *cloudprovider.Provider)
 	pb.RegisterCloudProviderServer(registrar, &server{provider: provider})
 }
 
-// server leaves pricing and options to the embedded type, which answers Unimplemented. That is the only safe
+// server leaves options to the embedded type, which answers Unimplemented. That is the only safe
 // answer: an options message would replace all of cluster-autoscaler's defaults.
 type server struct {
 	pb.UnimplementedCloudProviderServer
@@ -209,6 +209,8 @@ func statusOf(err error) error {
 		return nil
 	case refused && refusal.Limit.Rule != quotaguard.Unreadable:
 		code = codes.ResourceExhausted
+	case errors.Is(err, cloudprovider.ErrNotImplemented):
+		code = codes.Unimplemented
 	case errors.Is(err, cloudprovider.ErrInvalid):
 		code = codes.InvalidArgument
 	case errors.Is(err, cloudprovider.ErrTooFew):

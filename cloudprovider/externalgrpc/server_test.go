@@ -7,12 +7,14 @@ import (
 	"net"
 	"strings"
 	"testing"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
 	"google.golang.org/grpc/test/bufconn"
+	"google.golang.org/protobuf/types/known/timestamppb"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/klog/v2"
@@ -124,4 +126,22 @@ func TestTheLongestListOfFailuresFitsInOneAnswer(t *testing.T) {
 		}
 		return count
 	})
+}
+
+func TestPrices(t *testing.T) {
+	start, end := timestamppb.New(time.Unix(0, 0)), timestamppb.New(time.Unix(7200, 0))
+	template := &pb.ExternalGrpcNode{Name: "template", Labels: map[string]string{nodegroup.GroupLabel: "g"}}
+	request := &pb.PricingNodePriceRequest{Node: template, StartTimestamp: start, EndTimestamp: end}
+	free, _, _ := serve(t, func(*nodegroup.Spec) {})
+	testcheck.Equal(t, "with no price", codes.Unimplemented, codeOf(free.PricingNodePrice(t.Context(), request)))
+
+	client, _, _ := serve(t, func(g *nodegroup.Spec) { g.Price = 10 })
+	testcheck.Equal(t, "a node for two hours", 20, must(client.PricingNodePrice(t.Context(), request)).GetPrice())
+	request = &pb.PricingNodePriceRequest{Node: &pb.ExternalGrpcNode{Name: "g-1"}}
+	testcheck.Equal(t, "a node, with no times", 10, must(client.PricingNodePrice(t.Context(), request)).GetPrice())
+
+	container := corev1.Container{Resources: corev1.ResourceRequirements{Requests: fake.Cores(1)}}
+	pod := must((&corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{container}}}).Marshal())
+	forPod := &pb.PricingPodPriceRequest{PodBytes: pod, StartTimestamp: start, EndTimestamp: end}
+	testcheck.Equal(t, "a quarter of a node", 5, must(client.PricingPodPrice(t.Context(), forPod)).GetPrice())
 }

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"maps"
 	"slices"
 	"time"
 
@@ -19,6 +20,8 @@ import (
 type Book struct {
 	Grants   []Grant
 	Removals []Removal
+	// StockOuts holds until when each group's new nodes fail. Only the simulator writes it.
+	StockOuts map[string]time.Time
 
 	stored *corev1.ConfigMap // nil until the ledger exists
 }
@@ -36,12 +39,14 @@ type Grant struct {
 	For Purpose `json:"for,omitzero"`
 	// Reserved is the value of the taint that the nodes start with, if any.
 	Reserved string `json:"reserved,omitempty"`
+	// OutOfStock is set for a grant that was made during a stock-out. Its nodes are never made.
+	OutOfStock bool `json:"outOfStock,omitempty"`
 }
 
 // Purpose is what a grant was checked for. It does not hold for any other tenant or node.
 type Purpose struct {
 	Tenant nodegroup.Tenant `json:"tenant,omitzero"`
-	// Node is a digest of the group's backend, resources, labels, taints and devices.
+	// Node is a digest of the group's backend, and of all that shapes its node.
 	Node string `json:"node"`
 }
 
@@ -54,7 +59,8 @@ func PurposeOf(group *nodegroup.Spec) Purpose {
 		Labels    map[string]string   `json:",omitempty"`
 		Taints    []corev1.Taint      `json:",omitempty"`
 		Devices   nodegroup.Devices   `json:",omitzero"`
-	}{group.Backend, group.Resources, group.Labels, group.Taints, group.Devices})
+		Reserved  corev1.ResourceList `json:",omitempty"`
+	}{group.Backend, group.Resources, group.Labels, group.Taints, group.Devices, group.Reserved})
 	digest := sha256.Sum256(data)
 	return Purpose{Tenant: group.Tenant, Node: hex.EncodeToString(digest[:8])}
 }
@@ -81,10 +87,21 @@ func (b *Book) Version() string {
 func (b *Book) Clone() *Book {
 	clone := *b
 	clone.Grants, clone.Removals = slices.Clone(b.Grants), slices.Clone(b.Removals)
+	clone.StockOuts = maps.Clone(b.StockOuts)
 	for i := range clone.Grants {
 		clone.Grants[i].Names = slices.Clone(clone.Grants[i].Names)
 	}
 	return &clone
+}
+
+// StockOut makes the nodes that a group is granted fail, until a given time.
+func (b *Book) StockOut(group string, until time.Time) {
+	if b.StockOuts == nil {
+		b.StockOuts = map[string]time.Time{}
+	}
+	if until.After(b.StockOuts[group]) {
+		b.StockOuts[group] = until.UTC()
+	}
 }
 
 // Strike takes names off their grants, and drops the grants that have none left.

@@ -17,9 +17,10 @@ const (
 
 // document is a Book as it is stored.
 type document struct {
-	APIVersion string          `json:"apiVersion"`
-	Grants     []Grant         `json:"grants,omitempty"`
-	Removals   []storedRemoval `json:"removals,omitempty"`
+	APIVersion string               `json:"apiVersion"`
+	Grants     []Grant              `json:"grants,omitempty"`
+	Removals   []storedRemoval      `json:"removals,omitempty"`
+	StockOuts  map[string]time.Time `json:"stockOuts,omitempty"`
 }
 
 // storedRemoval is one Removal or, with Names, several that differ only in name.
@@ -46,7 +47,7 @@ func (b *Book) encode() ([]byte, error) {
 }
 
 func (b *Book) plain() document {
-	d := document{APIVersion: plainVersion, Grants: b.Grants}
+	d := document{APIVersion: plainVersion, Grants: b.Grants, StockOuts: b.StockOuts}
 	for _, removal := range b.Removals {
 		d.Removals = append(d.Removals, storedRemoval{Removal: removal})
 	}
@@ -54,7 +55,7 @@ func (b *Book) plain() document {
 }
 
 func (b *Book) compact() document {
-	d := document{APIVersion: compactVersion, Grants: slices.Clone(b.Grants)}
+	d := document{APIVersion: compactVersion, Grants: slices.Clone(b.Grants), StockOuts: b.StockOuts}
 	for i := range d.Grants {
 		d.Grants[i].Names = compress(d.Grants[i].Names)
 	}
@@ -90,6 +91,7 @@ func (b *Book) decode(data []byte) error {
 		return fmt.Errorf("apiVersion is %q, and this release reads %s and %s",
 			d.APIVersion, plainVersion, compactVersion)
 	}
+	b.StockOuts = d.StockOuts
 	left := 2 * maxNames
 	for i, grant := range d.Grants {
 		var err error

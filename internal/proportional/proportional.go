@@ -156,7 +156,8 @@ func (r rule) valueAt(size Size) resource.Quantity {
 	value, growth := r.Base.DeepCopy(), r.Step.DeepCopy()
 	growth.Mul(max(steps(size.millicores, 1000*r.CoresPerStep), steps(size.nodes, r.NodesPerStep)))
 	value.Add(growth)
-	if r.Max != nil && value.Cmp(*r.Max) > 0 {
+	// A max of 0 is none, as in the real autoscaler.
+	if r.Max != nil && !r.Max.IsZero() && value.Cmp(*r.Max) > 0 {
 		return *r.Max
 	}
 	return value

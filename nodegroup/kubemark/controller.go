@@ -44,7 +44,14 @@ func newController(
 	}
 	pod := template.DeepCopy()
 	kubelet := kubeletContainer(&pod.Spec)
-	flags := shapeFlags(group.Template(name))
+	node := group.Template(name)
+	// A hollow kubelet reserves nothing, so it gets a smaller capacity.
+	for resource, reserved := range group.Reserved {
+		left := node.Status.Capacity[resource]
+		left.Sub(reserved)
+		node.Status.Capacity[resource] = left
+	}
+	flags := shapeFlags(node)
 	kubelet.Command, kubelet.Args = reshape(kubelet.Command, flags), reshape(kubelet.Args, flags)
 
 	// The proxy and the problem detector must use the same node name as the kubelet.

@@ -14,7 +14,8 @@ import (
 func TestACloneTakesTheGroupsShape(t *testing.T) {
 	group := &nodegroup.Spec{
 		Name:      "gpu",
-		Resources: corev1.ResourceList{"cpu": resource.MustParse("8"), "nvidia.com/gpu": resource.MustParse("2")},
+		Resources: corev1.ResourceList{"cpu": resource.MustParse("9"), "nvidia.com/gpu": resource.MustParse("2")},
+		Reserved:  corev1.ResourceList{"cpu": resource.MustParse("1")},
 		Labels:    map[string]string{"zone": "a", "node-role.kubernetes.io/worker": ""},
 		Taints:    []corev1.Taint{{Key: "gpu", Value: "yes", Effect: corev1.TaintEffectNoSchedule}},
 	}

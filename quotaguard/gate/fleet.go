@@ -39,8 +39,11 @@ type expectation struct {
 	group   string
 	ordered time.Time
 	// open is set while the name is in the ledger.
-	open bool
+	open       bool
+	outOfStock bool
 }
+
+var outOfStock = &nodegroup.Failure{Code: "OutOfStock", Message: "the group is out of stock", OutOfResources: true}
 
 func newFleet(config Config, clock clock.PassiveClock) *fleet {
 	f := &fleet{
@@ -73,7 +76,9 @@ func (f *fleet) adopt(book *ledger.Book) bool {
 	for _, grant := range book.Grants {
 		if !f.isOutdated(grant) {
 			for _, name := range grant.Names {
-				f.expected[name] = expectation{group: grant.Group, ordered: grant.Time, open: true}
+				f.expected[name] = expectation{
+					group: grant.Group, ordered: grant.Time, open: true, outOfStock: grant.OutOfStock,
+				}
 			}
 		}
 	}
@@ -88,6 +93,26 @@ func (f *fleet) adopt(book *ledger.Book) bool {
 // isOutdated reports whether a grant's group has gone, or is no longer what the grant was for.
 func (f *fleet) isOutdated(grant ledger.Grant) bool {
 	return f.groups[grant.Group] == nil || (grant.For != ledger.Purpose{} && grant.For != f.purposes[grant.Group])
+}
+
+// isDue reports whether it is time to make a grant's nodes. Waiting in the ledger is how they boot.
+func (f *fleet) isDue(grant ledger.Grant) bool {
+	group := f.groups[grant.Group]
+	// Another replica's clock may be ahead, which must not delay a node that has no boot time.
+	return group != nil && !grant.OutOfStock && (group.BootTime == 0 || f.clock.Since(grant.Time) >= group.BootTime)
+}
+
+// untilDue is how long it is until the next node has booted, or at most the given time.
+func (f *fleet) untilDue(most time.Duration) time.Duration {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	now := f.clock.Now()
+	for _, e := range f.expected {
+		if left := e.ordered.Add(f.groups[e.group].BootTime).Sub(now); e.open && left > 0 {
+			most = min(most, left)
+		}
+	}
+	return most
 }
 
 func (f *fleet) byBackend(groups []string) map[string][]string {
@@ -192,7 +217,9 @@ func (f *fleet) addOpenWork(group string, instances []nodegroup.Instance) []node
 	for name, e := range f.expected {
 		if e.group == group && !listed.Has(name) {
 			instance := nodegroup.Instance{Name: name, NodeName: name, State: nodegroup.Creating, Ordered: e.ordered}
-			if e.open {
+			if e.outOfStock {
+				instance.Failure = outOfStock
+			} else if e.open {
 				instance.Failure = f.failures[group]
 			}
 			instances = append(instances, instance)

@@ -44,6 +44,7 @@ func (g *Gate) Grant(ctx context.Context, group *nodegroup.Spec, count int) erro
 			Group: group.Name, Count: count, Names: slices.Clone(approval.Nodes),
 			Time: g.clock.Now().UTC(), AsOf: approval.AsOf.UTC(), For: g.fleet.purposes[group.Name],
 		}
+		grant.OutOfStock = grant.Time.Before(book.StockOuts[group.Name])
 		if approval.Reserve {
 			grant.Reserved = grant.Names[0]
 		}

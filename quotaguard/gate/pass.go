@@ -87,7 +87,7 @@ func (p *pass) queueRemovals(book *ledger.Book) {
 
 func (p *pass) queueCreations(book *ledger.Book, retries map[string]retryState) {
 	for _, grant := range book.Grants {
-		if !p.fleet.isCurrent(grant) || p.clock.Now().Before(retries[grant.Group].retry) {
+		if !p.fleet.isCurrent(grant) || !p.fleet.isDue(grant) || p.clock.Now().Before(retries[grant.Group].retry) {
 			continue
 		}
 		spec := p.fleet.groups[grant.Group]
@@ -210,7 +210,7 @@ func (p *pass) record(book *ledger.Book) (changed bool, _ error) {
 func (p *pass) recordFailures(book *ledger.Book, retries map[string]retryState) {
 	stuck := sets.New[string]()
 	for _, grant := range book.Grants {
-		if !p.created.HasAny(grant.Names...) {
+		if p.fleet.isDue(grant) && !p.created.HasAny(grant.Names...) {
 			stuck.Insert(grant.Group)
 		}
 	}

@@ -48,7 +48,7 @@ func (g *Gate) Run(ctx context.Context) {
 			select {
 			case <-ctx.Done():
 			case <-g.wake:
-			case <-g.clock.After(period):
+			case <-g.clock.After(g.fleet.untilDue(period)):
 			}
 		}
 	}
@@ -110,9 +110,7 @@ func (g *Gate) catchUp(ctx context.Context) (*ledger.Book, error) {
 		return nil, err
 	}
 	// The caches always lag a little while nodes are being created, so ask the API server only afterwards.
-	creating := slices.ContainsFunc(book.Grants, func(grant ledger.Grant) bool {
-		return g.fleet.groups[grant.Group] != nil
-	})
+	creating := slices.ContainsFunc(book.Grants, g.fleet.isDue)
 	if behind := g.fleet.settle(); len(behind) > 0 && !creating {
 		if _, err := g.fleet.verify(ctx, behind); err != nil {
 			klog.FromContext(ctx).Error(err, "Cannot check on new nodes")

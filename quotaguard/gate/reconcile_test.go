@@ -150,3 +150,41 @@ func TestRunWakesForAGrant(t *testing.T) {
 	testcheck.NoError(t, err)
 	testcheck.Equal(t, "registered Nodes", 2, len(registered))
 }
+
+func TestANodeIsMadeOnceItHasBootedEvenAcrossARestart(t *testing.T) {
+	cluster, group := fake.New(), fake.Group("g", "a")
+	cluster.SetQuota("a", 20)
+	group.BootTime = 20 * time.Minute
+	start(t, cluster, group).grant(2)
+
+	cluster.Clock.Step(group.BootTime - period/4)
+	f := start(t, cluster, group)
+	testcheck.NoError(t, f.carryOut())
+	testcheck.Equal(t, "instances while they boot", states{nodegroup.Creating: 2}, f.states())
+	testcheck.Equal(t, "the time to the next pass", period/4, f.fleet.untilDue(period))
+	f.wantFit(3, quotaguard.Ceiling)
+
+	cluster.Clock.Step(period / 4)
+	testcheck.NoError(t, f.carryOut())
+	testcheck.Equal(t, "instances", states{nodegroup.Running: 2}, f.states())
+}
+
+func TestOnlyTheNodesThatAreGrantedInAStockOutFail(t *testing.T) {
+	f := tenant(t)
+	f.grant(1)
+	testcheck.NoError(t, f.update(t.Context(), func(book *ledger.Book) (bool, error) {
+		book.StockOut("g", f.clock.Now().Add(time.Minute))
+		return true, nil
+	}, nil))
+	f.grant(2)
+	f.cluster.Clock.Step(time.Minute)
+	f.grant(1)
+	testcheck.NoError(t, f.carryOut())
+	failed := 0
+	for _, instance := range f.Instances(f.group()) {
+		if instance.Failure != nil && instance.Failure.OutOfResources {
+			failed++
+		}
+	}
+	testcheck.Equal(t, "Nodes and failed instances", [2]int{2, 2}, [2]int{len(f.cluster.Nodes()), failed})
+}

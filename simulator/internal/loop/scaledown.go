@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -81,7 +80,7 @@ func (l *Loop) isUnderused(n *node) bool {
 	size, requested := resources.From(n.Object.Status.Allocatable), n.Pods.Requests()
 	used := func(name corev1.ResourceName) float64 { return float64(requested.Get(name)) / float64(size[name]) }
 	for _, name := range slices.Sorted(maps.Keys(size)) {
-		if strings.HasSuffix(string(name), "/gpu") {
+		if resources.IsGPU(name) {
 			return used(name) < l.settings.GPUThreshold
 		}
 	}

@@ -1,0 +1,43 @@
+package externalgrpc
+
+import (
+	"context"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/timestamppb"
+	corev1 "k8s.io/api/core/v1"
+
+	pb "github.com/quotamark/quotamark/cloudprovider/externalgrpc/protos"
+)
+
+func (s *server) PricingNodePrice(
+	_ context.Context, r *pb.PricingNodePriceRequest,
+) (*pb.PricingNodePriceResponse, error) {
+	if err := s.provider.Pricing(); err != nil {
+		return nil, statusOf(err)
+	}
+	price, err := s.provider.NodePrice(nodeOf(r.GetNode()), between(r.GetStartTimestamp(), r.GetEndTimestamp()))
+	return &pb.PricingNodePriceResponse{Price: price}, statusOf(err)
+}
+
+func (s *server) PricingPodPrice(_ context.Context, r *pb.PricingPodPriceRequest) (*pb.PricingPodPriceResponse, error) {
+	if err := s.provider.Pricing(); err != nil {
+		return nil, statusOf(err)
+	}
+	var pod corev1.Pod
+	if err := pod.Unmarshal(r.GetPodBytes()); err != nil {
+		return nil, status.Errorf(codes.InvalidArgument, "pod_bytes: %v", err)
+	}
+	price := s.provider.PodPrice(&pod, between(r.GetStartTimestamp(), r.GetEndTimestamp()))
+	return &pb.PricingPodPriceResponse{Price: price}, nil
+}
+
+// between is an hour for an older cluster-autoscaler, which always asks for that, and in other fields.
+func between(start, end *timestamppb.Timestamp) time.Duration {
+	if start == nil || end == nil {
+		return time.Hour
+	}
+	return max(end.AsTime().Sub(start.AsTime()), 0)
+}

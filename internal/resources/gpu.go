@@ -1,0 +1,28 @@
+package resources
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// KnownGPUs are the resources that cluster-autoscaler takes as GPUs.
+var KnownGPUs = []string{
+	"nvidia.com/gpu", "amd.com/gpu", "habana.ai/gaudi", "gpu.intel.com/xe", "microsoft.com/directx",
+}
+
+// IsGPU reports whether a resource counts whole GPUs.
+func IsGPU(name corev1.ResourceName) bool {
+	return strings.HasSuffix(string(name), "/gpu") || slices.Contains(KnownGPUs, string(name))
+}
+
+// LargestShare is the largest part that some requests are of a node's CPU, memory or GPUs.
+func LargestShare(requests, size Amounts) (share float64) {
+	for name, has := range size {
+		if has > 0 && (name == corev1.ResourceCPU || name == corev1.ResourceMemory || IsGPU(name)) {
+			share = max(share, float64(requests[name])/float64(has))
+		}
+	}
+	return share
+}
