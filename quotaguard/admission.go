@@ -126,9 +126,11 @@ func (acc *account) check(s *shape, claims resources.Amounts) *Footprint {
 
 // admit charges a pod and its claims to every quota and queue that covers it, or returns the limit that it would pass.
 func (a *admission) admit(pod *candidate) *Footprint {
+	if pod.rejection != "" {
+		return pod.over
+	}
 	quotas := pod.namespace.allQuotas()
 	if over := a.checkQuotas(quotas, pod.shape, nil); over != nil {
-		pod.refused = over.Key != ""
 		return over
 	}
 	claims, claimed := a.uncharged(pod)
@@ -142,12 +144,16 @@ func (a *admission) admit(pod *candidate) *Footprint {
 	if over := a.admitToQueues(pod, claimed); over != nil {
 		return over
 	}
-	for _, q := range quotas {
-		a.accounts[q.index].charge(pod.shape, 1)
-		a.accounts[q.index].chargeClaims(claimCost)
-	}
+	a.chargeQuotas(pod, claimCost)
 	a.charged.Insert(claims...)
 	return nil
+}
+
+func (a *admission) chargeQuotas(pod *candidate, claims resources.Amounts) {
+	for _, q := range pod.namespace.allQuotas() {
+		a.accounts[q.index].charge(pod.shape, 1)
+		a.accounts[q.index].chargeClaims(claims)
+	}
 }
 
 func (a *admission) checkQuotas(quotas []*quota, s *shape, claims resources.Amounts) *Footprint {

@@ -76,6 +76,7 @@ func newDemand(c *cluster) *demand {
 		c.admission = newAdmission(c)
 	}
 	d := &demand{cluster: c}
+	d.rejectProposed()
 	selected, dropped := d.selectPods()
 	d.admitPods(selected, dropped)
 	d.admitRequests()
@@ -146,7 +147,7 @@ func (d *demand) admitPods(selected, dropped []*candidate) {
 		return false
 	}
 	for _, pod := range selected {
-		pod.eligible = admit(pod)
+		pod.eligible = admit(pod) && pod.rejection == ""
 	}
 	// These earn no node, but may take one.
 	for _, pod := range d.deferred {

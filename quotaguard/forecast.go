@@ -3,6 +3,8 @@ package quotaguard
 import (
 	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/quotamark/quotamark/internal/placement"
 )
 
@@ -84,8 +86,8 @@ func (f *forecast) findWait(pod *candidate, later bool) *Wait {
 	switch {
 	case pod.served:
 		return &Wait{}
-	case pod.Proposed && pod.refused:
-		return &Wait{Reason: RejectedAtAdmission, Detail: Limit{Footprint: *pod.over}.String(), Limit: pod.over}
+	case pod.rejection != "":
+		return new(pod.rejected())
 	case pod.over != nil && (pod.heldBack || !pod.exists()):
 		// Its claim, its queue or its request is refused, so no node would help.
 		return new(overQuota(pod.Pod, pod.over))
@@ -185,7 +187,7 @@ func (f *forecast) whyNotIn(g *group, pod *candidate) Wait {
 func (f *forecast) whyNoFit(pod *candidate) string {
 	why, closest := "there is no group", -1
 	for _, g := range f.demand.groups {
-		text, closeness := describe(f.simulation.Explain(pod.pending, g.newNode), g)
+		text, closeness := describe(f.simulation.Explain(pod.pending, g.newNode), g, pod)
 		if g.has(pod) {
 			closeness += 2
 		}
@@ -196,12 +198,17 @@ func (f *forecast) whyNoFit(pod *candidate) string {
 	return why
 }
 
-func describe(mismatch *placement.Mismatch, g *group) (text string, closeness int) {
+func describe(mismatch *placement.Mismatch, g *group, pod *candidate) (text string, closeness int) {
 	switch {
 	case mismatch.Unselected:
 		return "its node selector or affinity does not match group " + g.Name, 0
 	case mismatch.Taint != nil:
-		return fmt.Sprintf("it does not tolerate the taint %s of group %s", mismatch.Taint.ToString(), g.Name), 2
+		text = fmt.Sprintf("it does not tolerate the taint %s of group %s", mismatch.Taint.ToString(), g.Name)
+		if name := corev1.ResourceName(mismatch.Taint.Key); isDevice(string(name)) && pod.shape.Requests[name] > 0 &&
+			mismatch.Taint.Effect == corev1.TaintEffectNoSchedule {
+			text += "; GKE, EKS and AKS would add that toleration, which extendedResourceToleration: true plays"
+		}
+		return text, 2
 	case mismatch.Resource != "":
 		return fmt.Sprintf("it needs %s %s, and a new node of group %s has %s free",
 			mismatch.Requested, mismatch.Resource, g.Name, mismatch.Free), 3

@@ -10,6 +10,8 @@ import (
 
 // pendingPods is the pods that have no node, ready for placement.
 type pendingPods struct {
+	// unbound has every one of them, in their turn.
+	unbound []candidate
 	// pending holds the pods that cluster-autoscaler would act on, in their turn.
 	pending []*candidate
 	// deferred holds those that it would not, for their age or priority, but that the scheduler would bind.
@@ -41,8 +43,8 @@ type candidate struct {
 	obstacle string
 	// over is the limit that it would pass.
 	over *Footprint
-	// refused is set if that limit keeps the pod itself from being created, and not just from running.
-	refused bool
+	// rejection says why quota admission does not let a proposed pod exist.
+	rejection string
 	// heldBack is set if the limit keeps it off every node too, as Volcano's does, and that on a claim.
 	heldBack bool
 	eligible bool
@@ -59,7 +61,7 @@ func (c *cluster) candidateOf(pod *Pod) candidate {
 
 func (c *cluster) collectPending() {
 	candidates := make([]candidate, len(c.pods.unbound))
-	c.pending = make([]*candidate, 0, len(candidates))
+	c.unbound, c.pending = candidates, make([]*candidate, 0, len(candidates))
 	for i, pod := range c.pods.unbound {
 		candidates[i] = c.candidateOf(pod)
 		switch why := c.whyIgnored(pod); {

@@ -45,6 +45,8 @@ type Snapshot struct {
 	Unreadable error
 	// MissingClaimsAreBound is for a snapshot made from files, which may leave claims out.
 	MissingClaimsAreBound bool
+	// FinishedPods counts by namespace. The key count/pods charges them, which matters only to a proposed pod.
+	FinishedPods map[string]int
 	// Unguarded leaves maxSize as the only limit, to show what the rules prevent.
 	Unguarded bool
 

@@ -54,11 +54,13 @@ func (v *Verdict) Waiting() (waits []Wait) {
 	d, unlock := v.lockDemand()
 	defer unlock()
 	waits = newForecast(d).waits()
-	// The scheduler never tries a pod whose claim has been refused.
-	heldBack := map[*Pod]*Footprint{}
-	for _, pod := range d.deferred {
-		if pod.heldBack {
-			heldBack[pod.Pod] = pod.over
+	// The scheduler never tries a pod that has been refused, or whose claim has.
+	stopped := map[*Pod]Wait{}
+	for i := range d.unbound {
+		if pod := &d.unbound[i]; pod.rejection != "" {
+			stopped[pod.Pod] = pod.rejected()
+		} else if pod.heldBack {
+			stopped[pod.Pod] = overQuota(pod.Pod, pod.over)
 		}
 	}
 	for _, pod := range d.pods.notRunning {
@@ -70,8 +72,8 @@ func (v *Verdict) Waiting() (waits []Wait) {
 		}
 		switch why := d.whyIgnored(pod); {
 		case why == "":
-		case heldBack[pod] != nil:
-			waits = append(waits, overQuota(pod, heldBack[pod]))
+		case stopped[pod].Reason != "":
+			waits = append(waits, stopped[pod])
 		case pod.status.queued:
 			waits = append(waits, Wait{Pod: pod, Reason: Queued, Detail: "Kueue has not admitted it"})
 		case why == caoptions.Untried:

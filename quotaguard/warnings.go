@@ -38,7 +38,6 @@ func (v *Verdict) Warnings() (warnings []string) {
 	if c.Unguarded {
 		return append(warnings, "the guard is off, so only maxSize limits the groups")
 	}
-	warnings = append(warnings, c.missingRequestWarnings()...)
 	for _, excess := range v.Excesses() {
 		warnings = append(warnings, excess.String())
 	}
@@ -85,29 +84,6 @@ func (c *cluster) strayWarnings() (warnings []string) {
 			s.group, s.tenant, count, why))
 	}
 	slices.Sort(warnings)
-	return warnings
-}
-
-// missingRequestWarnings warns of proposed pods that leave out a request or a limit which their quota counts.
-func (c *cluster) missingRequestWarnings() (warnings []string) {
-	type replicas struct {
-		namespace string
-		shape     *shape
-	}
-	seen := map[replicas]bool{}
-	for _, pod := range c.Pods {
-		key := replicas{pod.Namespace, pod.shape}
-		if !pod.Proposed || seen[key] || c.namespaces[pod.Namespace] == nil {
-			continue
-		}
-		seen[key] = true
-		for _, q := range c.namespaces[pod.Namespace].quotas {
-			if err := evaluator.Constraints(q.keys, pod.shape.Pod); err != nil && q.inScope(pod.shape) {
-				warnings = append(warnings,
-					fmt.Sprintf("pod %s is counted, but %s would reject it at admission: it %v", pod, q, err))
-			}
-		}
-	}
 	return warnings
 }
 

@@ -2,7 +2,6 @@ package main
 
 import (
 	"encoding/json"
-	"fmt"
 	"io"
 	"runtime/debug"
 
@@ -15,8 +14,10 @@ import (
 
 type planFlags struct {
 	configFlags
-	files             []string
-	namespace, output string
+	files     []string
+	namespace string
+	output    cli.Output
+	strict    bool
 }
 
 func newPlan() *cobra.Command {
@@ -38,14 +39,14 @@ With -f the answer comes from files, and no cluster is needed. Plan changes noth
   kubectl get ns,quota,nodes,pods,ds -A -o yaml | quotamark plan --config config.yaml -f - -o json`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if f.output != "table" && f.output != "json" {
-				return fmt.Errorf("--output: want table or json, got %q", f.output)
-			}
 			result, err := f.plan(cmd)
 			if err != nil {
 				return err
 			}
-			return cli.Failed(f.write(cmd.OutOrStdout(), result))
+			if err = f.write(cmd.OutOrStdout(), result); err == nil && f.strict {
+				err = plan.Strict(result.Unplayed)
+			}
+			return cli.Failed(err)
 		},
 	}
 	f.addTo(cmd)
@@ -54,9 +55,8 @@ With -f the answer comes from files, and no cluster is needed. Plan changes noth
 		"plan from this `FILE`, folder or - for standard input (repeatable)")
 	flags.StringVarP(&f.namespace, "namespace", "n", "default",
 		"the `NAMESPACE` of objects in the files that name none")
-	flags.StringVarP(&f.output, "output", "o", "table", "the `FORMAT`: table or json")
-	formats := cobra.FixedCompletions([]string{"table", "json"}, cobra.ShellCompDirectiveNoFileComp)
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("output", formats))
+	f.output.AddTo(cmd)
+	flags.BoolVar(&f.strict, "strict", false, "exit 1 if the files hold pods or limits of a kind that is not played")
 	return cmd
 }
 
@@ -80,7 +80,7 @@ func (f *planFlags) plan(cmd *cobra.Command) (*plan.Plan, error) {
 }
 
 func (f *planFlags) write(out io.Writer, result *plan.Plan) error {
-	if f.output == "table" {
+	if !f.output.IsJSON {
 		_, err := io.WriteString(out, result.Text())
 		return err
 	}

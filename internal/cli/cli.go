@@ -104,3 +104,31 @@ func (v Vars) Type() string { return "NAME=VALUE" }
 
 // DieOnInterrupt is for work that has nothing to clean up and does not watch its context.
 func DieOnInterrupt() { signal.Reset() }
+
+// Output is the value of a flag that picks a table or JSON.
+type Output struct{ IsJSON bool }
+
+// AddTo gives a command the flag --output.
+func (o *Output) AddTo(cmd *cobra.Command) {
+	cmd.Flags().VarP(o, "output", "o", "the `FORMAT`: table or json")
+	formats := cobra.FixedCompletions([]string{"table", "json"}, cobra.ShellCompDirectiveNoFileComp)
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("output", formats))
+}
+
+// Set picks the format.
+func (o *Output) Set(format string) error {
+	if o.IsJSON = format == "json"; !o.IsJSON && format != "table" {
+		return fmt.Errorf("want table or json, got %q", format)
+	}
+	return nil
+}
+
+func (o *Output) String() string {
+	if o.IsJSON {
+		return "json"
+	}
+	return "table"
+}
+
+// Type is shown in help.
+func (o *Output) Type() string { return "FORMAT" }

@@ -14,6 +14,7 @@ import (
 	resourceapi "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/dynamic-resource-allocation/cel"
+	"k8s.io/utils/ptr"
 )
 
 // The labels that say what devices a node was made with, so that they are known before it publishes them.
@@ -76,6 +77,12 @@ func SliceOf(node *corev1.Node, product string) *resourceapi.ResourceSlice {
 		slice.Spec.Devices = append(slice.Spec.Devices, device)
 	}
 	return slice
+}
+
+// ProductOf reads a device as SliceOf writes it.
+func ProductOf(device *resourceapi.Device) (product string, isGPU bool) {
+	kind, name := device.Attributes[typeAttribute].StringValue, device.Attributes[productAttribute].StringValue
+	return ptr.Deref(name, ""), ptr.Deref(kind, "") == "gpu"
 }
 
 // DefaultClass is the DeviceClass that a driver comes with: it has the driver's name, and selects its devices.

@@ -14,6 +14,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
+
+	"github.com/quotamark/quotamark/internal/resources"
+	"github.com/quotamark/quotamark/internal/workload"
 )
 
 // ExperimentLabel marks what belongs to an Experiment.
@@ -32,13 +35,19 @@ type Experiment struct {
 		Algorithm struct {
 			AlgorithmName string `json:"algorithmName"`
 		} `json:"algorithm"`
-		ParallelTrialCount  *int            `json:"parallelTrialCount"`
-		MaxTrialCount       *int            `json:"maxTrialCount"`
-		MaxFailedTrialCount *int            `json:"maxFailedTrialCount"`
-		ResumePolicy        string          `json:"resumePolicy"`
-		Parameters          []Parameter     `json:"parameters"`
-		NasConfig           json.RawMessage `json:"nasConfig"`
-		TrialTemplate       struct {
+		ParallelTrialCount   *int            `json:"parallelTrialCount"`
+		MaxTrialCount        *int            `json:"maxTrialCount"`
+		MaxFailedTrialCount  *int            `json:"maxFailedTrialCount"`
+		ResumePolicy         string          `json:"resumePolicy"`
+		Parameters           []Parameter     `json:"parameters"`
+		NasConfig            json.RawMessage `json:"nasConfig"`
+		MetricsCollectorSpec struct {
+			Collector struct {
+				Kind            string            `json:"kind"`
+				CustomCollector *corev1.Container `json:"customCollector"`
+			} `json:"collector"`
+		} `json:"metricsCollectorSpec"`
+		TrialTemplate struct {
 			Retain          bool `json:"retain"`
 			TrialParameters []struct {
 				Name      string `json:"name"`
@@ -62,17 +71,23 @@ func (e *Experiment) SuggestionName() string {
 
 // katibContainer is a suggestion service or a metrics collector. Katib gives both the same resources.
 func katibContainer(name string) corev1.Container {
-	list := func(cpu, memory, disk string) corev1.ResourceList {
-		return corev1.ResourceList{
-			"cpu":               resource.MustParse(cpu),
-			"memory":            resource.MustParse(memory),
-			"ephemeral-storage": resource.MustParse(disk),
-		}
+	size := corev1.ResourceRequirements{
+		Requests: resources.CPUAndMemory("50m", "10Mi"), Limits: resources.CPUAndMemory("500m", "100Mi"),
 	}
-	return corev1.Container{Name: name, Image: name, Resources: corev1.ResourceRequirements{
-		Requests: list("50m", "10Mi", "500Mi"),
-		Limits:   list("500m", "100Mi", "5Gi"),
-	}}
+	size.Requests[corev1.ResourceEphemeralStorage] = resource.MustParse("500Mi")
+	size.Limits[corev1.ResourceEphemeralStorage] = resource.MustParse("5Gi")
+	return corev1.Container{Name: name, Image: name, Resources: size}
+}
+
+// collector returns nil if a trial has no sidecar for its metrics.
+func (e *Experiment) collector() *corev1.Container {
+	switch collector := e.Spec.MetricsCollectorSpec.Collector; collector.Kind {
+	case "Push", "None":
+		return nil
+	case "Custom":
+		return collector.CustomCollector
+	}
+	return new(katibContainer("metrics-logger-and-collector"))
 }
 
 // SuggestionDeployment is the pod that trials wait for.
@@ -97,7 +112,7 @@ func (e *Experiment) SuggestionDeployment() *appsv1.Deployment {
 var placeholder = regexp.MustCompile(`\$\{trialParameters\.([^}]+)\}`)
 
 // Trial returns the workload of one trial, with its parameters and its metrics sidecar.
-func (e *Experiment) Trial(name string, assignments []Assignment) (*Workload, error) {
+func (e *Experiment) Trial(name string, assignments []Assignment) (*Run, error) {
 	template := &e.Spec.TrialTemplate
 	if len(template.TrialSpec) == 0 {
 		return nil, errors.New("spec.trialTemplate.trialSpec: is required; a template in a ConfigMap is not played")
@@ -128,11 +143,18 @@ func (e *Experiment) Trial(name string, assignments []Assignment) (*Workload, er
 	if err != nil {
 		return nil, err
 	}
-	workload, err := parseWorkload(filled)
+	run := &Run{}
+	if err = json.Unmarshal(filled, run); err == nil {
+		run.Name, run.Namespace = name, e.Namespace
+		metav1.SetMetaDataLabel(&run.ObjectMeta, ExperimentLabel, e.Name)
+		if sidecar := e.collector(); sidecar != nil {
+			data, _ := json.Marshal(sidecar) // a container always marshals
+			metav1.SetMetaDataAnnotation(&run.ObjectMeta, workload.SidecarAnnotation, string(data))
+		}
+		_, err = run.Workload()
+	}
 	if err != nil {
 		return nil, fmt.Errorf("spec.trialTemplate.trialSpec: %w", err)
 	}
-	workload.Name, workload.Namespace = name, e.Namespace
-	metav1.SetMetaDataLabel(&workload.ObjectMeta, ExperimentLabel, e.Name)
-	return workload, nil
+	return run, nil
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"sigs.k8s.io/yaml"
 
+	"github.com/quotamark/quotamark/internal/testcheck"
 	"github.com/quotamark/quotamark/internal/testfiles"
 )
 
@@ -54,21 +55,28 @@ func TestInvalidSearchSpaces(t *testing.T) {
 	}
 }
 
-func TestOnlyThePrimaryPodGetsTheSidecar(t *testing.T) {
-	pod := `template: {spec: {containers: [{name: c, args: ["${trialParameters.x}"]}]}}`
-	e := experiment(t, `trialTemplate: {trialParameters: [{name: x, reference: p}],
-		trialSpec: {kind: TFJob, spec: {tfReplicaSpecs: {PS: {`+pod+`}, Worker: {replicas: 2, `+pod+`}}}}}`)
-	trial, err := e.Trial("t", []Assignment{{"p", `a"b`}})
-	if err != nil {
-		t.Fatal(err)
-	}
-	jobs, _ := trial.Jobs()
-	var got []string
-	for _, job := range jobs {
-		containers := job.Spec.Template.Spec.Containers
-		got = append(got, fmt.Sprint(job.Name, " ", len(containers), containers[0].Args))
-	}
-	if diff := cmp.Diff([]string{`t-worker-0 2 [a"b]`, `t-worker-1 1 [a"b]`, `t-ps-0 1 [a"b]`}, got); diff != "" {
-		t.Errorf("jobs (-want +got):\n%s", diff)
+func TestOnlyThePrimaryPodGetsTheCollector(t *testing.T) {
+	const pod = `template: {spec: {containers: [{name: c, args: ["${trialParameters.x}"]}]}}`
+	for collector, want := range map[string][]string{
+		"{}": {`1 t-worker: 2 [a"b]`, `2 t-worker-rest: 1 [a"b]`, `1 t-ps: 1 [a"b]`},
+		"{kind: Custom, customCollector: {name: own}}": {
+			`1 t-worker: 2 [a"b]`, `2 t-worker-rest: 1 [a"b]`, `1 t-ps: 1 [a"b]`,
+		},
+		"{kind: Push}": {`3 t-worker: 1 [a"b]`, `1 t-ps: 1 [a"b]`},
+		"{kind: None}": {`3 t-worker: 1 [a"b]`, `1 t-ps: 1 [a"b]`},
+	} {
+		e := experiment(t, `metricsCollectorSpec: {collector: `+collector+`},
+			trialTemplate: {trialParameters: [{name: x, reference: p}],
+			trialSpec: {kind: TFJob, spec: {tfReplicaSpecs: {PS: {`+pod+`}, Worker: {replicas: 3, `+pod+`}}}}}`)
+		trial, err := e.Trial("t", []Assignment{{"p", `a"b`}})
+		testcheck.NoError(t, err)
+		w, err := trial.Workload()
+		testcheck.NoError(t, err)
+		var got []string
+		for _, set := range w.PodSets {
+			containers := set.Template.Spec.Containers
+			got = append(got, fmt.Sprintf("%d %s: %d %v", set.Count, set.Name, len(containers), containers[0].Args))
+		}
+		testcheck.Equal(t, "pod sets with the collector "+collector, want, got)
 	}
 }

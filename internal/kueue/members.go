@@ -78,14 +78,14 @@ func (a *Admission) Claimed(namespace string, refs []dra.Ref) resources.Amounts 
 	return claimed
 }
 
-// Join makes an object one of the given number of members of a parent's workload.
-func Join(member, parent *metav1.ObjectMeta, size int) {
+// Join makes an object one of the given number of members of a group, in the queue that its parent's labels name.
+func Join(member *metav1.ObjectMeta, parentLabels map[string]string, group string, size int) {
 	for _, key := range []string{queues.QueueLabel, PriorityClassLabel} {
-		if value := parent.Labels[key]; value != "" {
+		if value := parentLabels[key]; value != "" {
 			metav1.SetMetaDataLabel(member, key, value)
 		}
 	}
-	metav1.SetMetaDataLabel(member, PodGroupLabel, parent.Name)
+	metav1.SetMetaDataLabel(member, PodGroupLabel, group)
 	metav1.SetMetaDataAnnotation(member, PodGroupSize, strconv.Itoa(size))
 }
 

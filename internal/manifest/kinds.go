@@ -1,11 +1,11 @@
 package manifest
 
 import (
-	"cmp"
 	"reflect"
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -86,10 +86,10 @@ func isList(d *yamlfile.Document, kind string) bool {
 	return kind == "List" || (strings.HasSuffix(kind, "List") && d.Field("items") != nil)
 }
 
-// hasQuotaFields reports whether an object has the fields of a quota, or of a Template that may hold one.
-func hasQuotaFields(d *yamlfile.Document) bool {
-	return cmp.Or(
-		d.Field("spec", "hard"), d.Field("spec", "quota", "hard"), d.Field("spec", "resourceQuotaSpec"),
-		d.Field("objects"),
-	) != nil
+// asRead takes an OpenShift Project as the Namespace that it is.
+func asRead(kind schema.GroupVersionKind) schema.GroupVersionKind {
+	if kind.Kind == "Project" && (kind.Group == "project.openshift.io" || kind.Group == "") {
+		return corev1.SchemeGroupVersion.WithKind("Namespace")
+	}
+	return kind
 }

@@ -3,10 +3,15 @@
 package manifest
 
 import (
+	"errors"
+	"reflect"
+	"regexp"
+
 	json "github.com/goccy/go-json"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/internal/yamlfile"
 )
 
@@ -17,6 +22,8 @@ type Object struct {
 	Namespace, Name string
 	// Guessed is set if the object names no namespace and its kind is unknown, so that it may be cluster-scoped.
 	Guessed bool
+	// Dumped is set if it came out of a cluster.
+	Dumped bool
 	// JSON is the object as written, with variables filled.
 	JSON []byte
 
@@ -34,8 +41,60 @@ func (o *Object) String() string {
 // Place is the object's file and line.
 func (o *Object) Place() string { return o.document.Place() }
 
-// HasStatus reports whether a controller has seen the object.
-func (o *Object) HasStatus() bool { return o.document.Field("status", "conditions") != nil }
+// HasStatus reports whether a controller has seen the object. A status of zeros, as a dry run writes, is none.
+func (o *Object) HasStatus() bool {
+	status := o.document.Field("status")
+	if status == nil {
+		return false
+	}
+	data, _ := status.JSON(nil, yamlfile.Options{Literal: true}) // what cannot be read says nothing
+	return nonZeroValue.Match(data)
+}
+
+var nonZeroValue = regexp.MustCompile(`:([1-9t]|"[^"])`)
+
+// Text returns a field as it is written, or "".
+func (o *Object) Text(keys ...string) string { return o.document.Text(keys...) }
+
+// Controller returns nil for an object that has none.
+func (o *Object) Controller() *metav1.OwnerReference {
+	field := o.document.Field("metadata", "ownerReferences")
+	if field == nil {
+		return nil
+	}
+	owners, err := yamlfile.Decode[[]metav1.OwnerReference](field, yamlfile.Options{Literal: true})
+	if err != nil {
+		return nil
+	}
+	return metav1.GetControllerOf(&metav1.ObjectMeta{OwnerReferences: *owners})
+}
+
+// Only returns the object's JSON with just the fields that a type has. Their values must suit it.
+func (o *Object) Only(t reflect.Type) ([]byte, error) {
+	options := yamlfile.Options{Vars: o.vars, Literal: o.Dumped, Dumped: true, Warn: func(*yamlfile.Error) {}}
+	return o.document.JSON(t, options)
+}
+
+// Workload returns nil for an object whose kind is not in the table of workloads.
+func (o *Object) Workload() (_ *workload.Workload, err error) {
+	kind, data := workload.KindOf(o.GroupVersionKind), o.JSON
+	if kind == nil {
+		return nil, nil
+	}
+	// The reader has checked only the kinds whose every field it knows.
+	if !kind.IsBuiltIn() {
+		if data, err = o.Only(kind.Type); err != nil {
+			return nil, err
+		}
+	}
+	w, err := kind.Parse(data, o.Namespace, o.Name)
+	if fault, ok := errors.AsType[*workload.FieldError](err); ok {
+		return nil, o.Errorf(fault.Field, "%s", fault.Cause)
+	} else if err != nil {
+		return nil, o.Errorf("", "%v", err)
+	}
+	return w, nil
+}
 
 // Strings returns a top-level field as a map of strings, even for a kind that was not checked.
 // If a variable in the field is not set, the map is returned as it is written.

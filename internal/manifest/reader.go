@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/quotamark/quotamark/internal/profile"
+	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/internal/yamlfile"
 )
 
@@ -134,11 +135,12 @@ func (r *Reader) document(d *yamlfile.Document, around scope, each func(*Object)
 	case apiVersion == "":
 		return d.Errorf("apiVersion", "is required")
 	}
-	object, err := r.object(d, schema.FromAPIVersionAndKind(apiVersion, kindName), around.vars)
+	kind := schema.FromAPIVersionAndKind(apiVersion, kindName)
+	object, err := r.object(d, asRead(kind), around.vars)
 	if err != nil {
 		return err
 	}
-	if repeated, err := r.remember(object); repeated || err != nil {
+	if repeated, err := r.remember(kind, object); repeated || err != nil {
 		return err
 	}
 	return each(object)
@@ -167,18 +169,13 @@ func (r *Reader) object(d *yamlfile.Document, kind schema.GroupVersionKind, vars
 		if err := checkUnknownKind(d, kind); err != nil {
 			return nil, err
 		}
-		if hasQuotaFields(d) {
-			warning := d.Errorf("kind", "a %s of %s is not a kind of quota that is read, "+
-				"so its limits are not enforced", kind.Kind, kind.GroupVersion())
-			r.Warnings = append(r.Warnings, warning.Error())
-		}
 	}
 	// What came out of a cluster holds no variables, only text that looks like them.
 	dumped := d.Text("metadata", "uid")+d.Text("metadata", "resourceVersion") != ""
 	options := yamlfile.Options{Vars: vars, Literal: dumped, Dumped: dumped}
 	options.Warn = func(warning *yamlfile.Error) { r.warn(kind, warning) }
 
-	object := &Object{GroupVersionKind: kind, document: d, vars: vars}
+	object := &Object{GroupVersionKind: kind, Dumped: dumped, document: d, vars: vars}
 	var err error
 	if object.Name, err = d.Filled(options, "metadata", "name"); err != nil {
 		return nil, err
@@ -199,7 +196,7 @@ func (r *Reader) object(d *yamlfile.Document, kind schema.GroupVersionKind, vars
 	if object.JSON, err = d.JSON(t, options); err != nil {
 		return nil, err
 	}
-	if object.Name == "" && t != nil {
+	if object.Name == "" && (t != nil || workload.KindOf(kind) != nil) {
 		prefix, err := d.Filled(options, "metadata", "generateName")
 		if err != nil || prefix == "" {
 			return nil, cmp.Or[error](err, d.Errorf("metadata.name", "is required"))
@@ -209,12 +206,12 @@ func (r *Reader) object(d *yamlfile.Document, kind schema.GroupVersionKind, vars
 	return object, nil
 }
 
-// remember reports whether the very same object has been read before.
-func (r *Reader) remember(o *Object) (repeated bool, err error) {
+// remember reports whether the very same object has been read before. kind is as it was written.
+func (r *Reader) remember(kind schema.GroupVersionKind, o *Object) (repeated bool, err error) {
 	if o.JSON == nil || o.Name == "" {
 		return false, nil
 	}
-	id, now := identity{o.Group, o.Kind, o.Namespace, o.Name}, seenObject{o.Place(), sha256.Sum256(o.JSON)}
+	id, now := identity{kind.Group, kind.Kind, o.Namespace, o.Name}, seenObject{o.Place(), sha256.Sum256(o.JSON)}
 	if before, ok := r.seen[id]; ok {
 		if before.content != now.content {
 			return true, o.document.Errorf("",

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,19 +12,18 @@ import (
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/quotamark/quotamark/builder"
-	"github.com/quotamark/quotamark/internal/instances"
 	"github.com/quotamark/quotamark/internal/manifest"
 	"github.com/quotamark/quotamark/internal/podadmission"
 	"github.com/quotamark/quotamark/internal/proportional"
+	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/quotaguard"
 )
-
-const maxNodes = 200_000
 
 // Files plans for the cluster that manifests or a dump describe.
 func Files(config *builder.Config, reader manifest.Reader, paths []string) (*Plan, error) {
@@ -32,10 +32,12 @@ func Files(config *builder.Config, reader manifest.Reader, paths []string) (*Pla
 		snapshot: quotaguard.Snapshot{
 			Now:                   time.Now(),
 			MissingClaimsAreBound: true,
+			FinishedPods:          map[string]int{},
 			Unguarded:             config.Unguarded,
 			AutoscalerFlags:       config.AutoscalerFlags,
 		},
 		namespaces: map[string]*corev1.Namespace{},
+		specs:      config.Specs(),
 		instances:  map[string][]nodegroup.Instance{},
 		admission:  podadmission.New(),
 		skipped:    map[string]int{},
@@ -52,34 +54,40 @@ func Files(config *builder.Config, reader manifest.Reader, paths []string) (*Pla
 	if w.objects == 0 {
 		w.warnf("the files hold no object; did an export fail?")
 	}
-	if err := w.finish(config.Specs()); err != nil {
+	if err := w.finish(); err != nil {
 		return nil, err
 	}
 	p := newPlan(config, quotaguard.Evaluate(&w.snapshot))
-	p.Warnings = append(p.Warnings, slices.Concat(reader.Warnings, w.warnings)...)
-	p.Waiting = append(p.Waiting, w.queued...)
-	p.Skipped = w.skipped
+	p.Warnings = append(p.Warnings, slices.Concat(reader.Warnings, w.warnings, w.unplayed.Warnings)...)
+	p.Waiting = append(p.Waiting, w.unborn...)
+	p.Skipped, p.Unplayed = w.skipped, w.unplayed.Counts
 	return p, nil
 }
 
 // world builds the snapshot that a cluster would have once the objects were applied to it.
 type world struct {
-	config         *builder.Config
-	snapshot       quotaguard.Snapshot
-	namespaces     map[string]*corev1.Namespace
-	instances      map[string][]nodegroup.Instance
-	objects, nodes int
-	pods           quotaguard.PodReader
-	admission      *podadmission.Admission
+	config     *builder.Config
+	specs      []*nodegroup.Spec
+	snapshot   quotaguard.Snapshot
+	namespaces map[string]*corev1.Namespace
+	instances  map[string][]nodegroup.Instance
+	objects    int
+	// ungrouped names the worker nodes that are in no group.
+	ungrouped []string
+	pods      quotaguard.PodReader
+	admission *podadmission.Admission
 	// workloads are admitted last, since a LimitRange or PriorityClass may come later in the files.
-	workloads []workload
+	workloads []proposal
 	// limits holds the objects of every quota source.
 	limits []metav1.Object
-	// queuedPods holds the pods that Kueue has admitted, and queued what it does not.
+	// queuedPods holds the pods that Kueue has admitted.
 	queuedPods []queuedPod
-	queued     []Waiting
-	skipped    map[string]int
-	unread     sets.Set[schema.GroupVersionKind]
+	// unborn holds the pods that are never created, since they are queued or their claims are refused.
+	unborn   []Waiting
+	volumes  *volumes
+	unplayed manifest.Unplayed
+	skipped  map[string]int
+	unread   sets.Set[schema.GroupVersionKind]
 	// declared holds the namespaces that the files define, and not merely mention.
 	declared sets.Set[string]
 	// profileQuotas, deployments, configMaps and size are for Profiles and proportional autoscalers.
@@ -139,8 +147,10 @@ func (w *world) handler(kind schema.GroupVersionKind) handler {
 			ns := w.namespace(given.Name)
 			w.declared.Insert(given.Name)
 			maps.Copy(ns.Labels, given.Labels)
-			ns.Annotations, ns.DeletionTimestamp = given.Annotations, given.DeletionTimestamp
-			ns.OwnerReferences = given.OwnerReferences
+			// The files may have both a Project and its Namespace.
+			ns.Annotations = labels.Merge(ns.Annotations, given.Annotations)
+			ns.DeletionTimestamp = cmp.Or(given.DeletionTimestamp, ns.DeletionTimestamp)
+			ns.OwnerReferences = append(ns.OwnerReferences, given.OwnerReferences...)
 		})
 	case "v1 Node":
 		return checked(w.addNode)
@@ -158,6 +168,8 @@ func (w *world) handler(kind schema.GroupVersionKind) handler {
 		return typed(func(c *storagev1.StorageClass) { s.StorageClasses = append(s.StorageClasses, c) })
 	case "scheduling.k8s.io/v1 PriorityClass":
 		return typed(func(c *schedulingv1.PriorityClass) { w.admission.AddPriorityClass(c) })
+	case "node.k8s.io/v1 RuntimeClass":
+		return typed(w.admission.AddRuntimeClass)
 	case "apps/v1 DaemonSet":
 		return typed(func(d *appsv1.DaemonSet) { s.DaemonSets = append(s.DaemonSets, d) })
 	}
@@ -167,7 +179,10 @@ func (w *world) handler(kind schema.GroupVersionKind) handler {
 	if handle := w.demandHandler(kind); handle != nil {
 		return handle
 	}
-	return w.workloadHandler(kind)
+	if workload.KindOf(kind) != nil {
+		return w.addWorkload
+	}
+	return nil
 }
 
 func (w *world) namespace(name string) *corev1.Namespace {
@@ -179,57 +194,27 @@ func (w *world) namespace(name string) *corev1.Namespace {
 	return w.namespaces[name]
 }
 
-func (w *world) addNode(o *manifest.Object, node *corev1.Node) error {
-	w.nodes++
-	if w.nodes > maxNodes {
-		return o.Errorf("", "more than %d nodes, which is the limit", maxNodes)
-	}
-	w.size.Add(node)
-	node.Annotations, node.Status.Images = nil, nil
-	if len(node.Status.Allocatable) == 0 {
-		node.Status.Allocatable = node.Status.Capacity
-	}
-	instance := instances.Of(node)
-	w.snapshot.Nodes = append(w.snapshot.Nodes, node)
-	group := node.Labels[nodegroup.GroupLabel]
-	w.instances[group] = append(w.instances[group], instance)
-	return nil
-}
-
-func (w *world) finish(specs []*nodegroup.Spec) error {
+func (w *world) finish() error {
 	s := &w.snapshot
-	for _, spec := range specs {
+	for _, spec := range w.specs {
 		s.Groups = append(s.Groups, quotaguard.Group{Spec: spec, Instances: w.instances[spec.Name]})
 	}
+	w.checkUngrouped()
 	w.assembleLimits()
 	w.addProfileQuotas()
-	w.addDriverClasses(specs)
+	w.addDriverClasses(w.specs)
 	w.checkRequestFlags()
 	w.applyAddons()
 	for _, daemonSet := range s.DaemonSets {
 		pod := &corev1.Pod{ObjectMeta: daemonSet.ObjectMeta, Spec: daemonSet.Spec.Template.Spec}
 		_ = w.admission.ApplyLimitRanges(pod) // cluster-autoscaler leaves room for it even if it would be refused
+		_ = w.applyScheduling(&pod.Spec)
 		daemonSet.Spec.Template.Spec = pod.Spec
 	}
-	defaultClaims(s.Claims, s.StorageClasses)
+	w.admitClaims()
 	if err := w.admitWorkloads(); err != nil {
 		return err
 	}
 	w.checkSelections()
 	return nil
-}
-
-// defaultClaims gives the default storage class to claims that name none.
-func defaultClaims(claims []*corev1.PersistentVolumeClaim, classes []*storagev1.StorageClass) {
-	for _, class := range classes {
-		if class.Annotations["storageclass.kubernetes.io/is-default-class"] != "true" {
-			continue
-		}
-		for _, claim := range claims {
-			_, annotated := claim.Annotations[corev1.BetaStorageClassAnnotation]
-			if claim.Spec.StorageClassName == nil && !annotated {
-				claim.Spec.StorageClassName = &class.Name
-			}
-		}
-	}
 }

@@ -95,7 +95,7 @@ func TestFilesAreReadAsTheClusterWould(t *testing.T) {
 		"a Profile is its quotas": {[]string{
 			"{apiVersion: kubeflow.org/v1, kind: Profile, metadata: {name: a, labels: {quotas.statcan.gc.ca/pods: 4}}}",
 			sixPods,
-		}, 2, "must specify limits.cpu"},
+		}, 0, "rejected at admission: quota a/quotas: it must specify limits.cpu"},
 		"an Experiment is its suggestion and its parallel trials": {[]string{
 			roomyQuota,
 			`{apiVersion: kubeflow.org/v1beta1, kind: Experiment, metadata: {name: e}, spec: {
@@ -158,6 +158,16 @@ func TestFilesAreReadAsTheClusterWould(t *testing.T) {
 	}
 }
 
+func TestTheReasonNamesThePluginThatWouldHelp(t *testing.T) {
+	config := strings.Replace(sharedPool, "resources: {",
+		"taints: [{key: x.io/gpu, effect: NoSchedule}], resources: {x.io/gpu: 1, ", 1)
+	for resources, hints := range map[string]int{"limits: {x.io/gpu: 1}": 1, "limits: {cpu: 1}": 0} {
+		p, err := planDocuments(t, config, workloadOf("Deployment", "", resources))
+		testcheck.NoError(t, err)
+		testcheck.Equal(t, "hints for "+resources, hints, strings.Count(p.Text(), "extendedResourceToleration"))
+	}
+}
+
 func TestCorrectFilesGetNoWarning(t *testing.T) {
 	p, err := planDocuments(t, sharedPool, workloadOf("Deployment", "", ""),
 		"{apiVersion: quota.kubesphere.io/v1alpha2, kind: ResourceQuota, metadata: {name: w}, "+
@@ -208,6 +218,12 @@ func TestBadFiles(t *testing.T) {
 			quota("hard:", "scopeSelector: {matchExpressions: [{scopeName: PriorityClass, operator: in}]}, hard:"),
 			"operator: want In, NotIn",
 		},
+		{
+			"{apiVersion: ray.io/v1, kind: RayCluster, metadata: {name: r}, spec: {headGroupSpec: {template: " +
+				"{spec: {containers: [{resources: {limits: {memory: 2GB}}}]}}}}}",
+			`spec.headGroupSpec.template.spec.containers[0].resources.limits.memory: "2GB" is not a quantity`,
+		},
+		{"{apiVersion: kubeflow.org/v1, kind: TFJob, metadata: {name: t}}", "spec.tfReplicaSpecs: is required"},
 		{"just some words", "want a Kubernetes object"},
 		{
 			"{apiVersion: v1, kind: Template, objects: [], parameters: [{name: SPACE, required: true}]}",
@@ -243,6 +259,10 @@ func TestEverySampleIsReadUnchanged(t *testing.T) {
 			testcheck.Lacks(t, path, p.Text(), "unknown field")
 		}
 		testcheck.Lacks(t, path, p.Text(), "no trial")
+		isWorkload := strings.Contains(path, "workloads") || strings.Contains(filepath.Base(path), "sample")
+		if isWorkload && len(p.Waiting)+len(p.Unplayed) == 0 {
+			t.Errorf("%s: got no pod and no warning, want one of them", path)
+		}
 		return nil
 	}
 	err := errors.Join(

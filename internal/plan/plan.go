@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/quotamark/quotamark/builder"
 	"github.com/quotamark/quotamark/quotaguard"
@@ -20,6 +21,8 @@ type Plan struct {
 	Waiting []Waiting `json:"waiting"`
 	// Skipped counts the objects of each kind that the plan does not read.
 	Skipped map[string]int `json:"skipped,omitempty"`
+	// Unplayed counts those of them that could change the plan.
+	Unplayed map[string]int `json:"unplayed,omitempty"`
 }
 
 // Group is how far one group can grow.
@@ -56,6 +59,8 @@ type Waiting struct {
 	Count  int               `json:"count"`
 	Reason quotaguard.Reason `json:"reason"`
 	Detail string            `json:"detail"`
+	// Job is what the simulator's recorder knows the pods' job by.
+	Job types.UID `json:"-"`
 }
 
 // Live plans for the cluster that the configuration names. It writes nothing there.
@@ -78,7 +83,9 @@ func newPlan(config *builder.Config, verdict *quotaguard.Verdict) *Plan {
 	p := &Plan{Warnings: []string{}, Waiting: []Waiting{}}
 	p.Warnings = append(p.Warnings, slices.Concat(config.Warnings(), verdict.Warnings())...)
 	for _, wait := range verdict.Waiting() {
-		p.Waiting = append(p.Waiting, Waiting{wait.Pod.Namespace, wait.Pod.Name, 1, wait.Reason, wait.Detail})
+		p.Waiting = append(p.Waiting, Waiting{
+			Namespace: wait.Pod.Namespace, Pod: wait.Pod.Name, Count: 1, Reason: wait.Reason, Detail: wait.Detail,
+		})
 	}
 	for i, v := range verdict.Groups {
 		group := Group{

@@ -16,6 +16,7 @@ import (
 	"github.com/quotamark/quotamark/internal/podadmission"
 	"github.com/quotamark/quotamark/internal/profile"
 	"github.com/quotamark/quotamark/internal/proportional"
+	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/quotaguard/source"
 )
@@ -27,13 +28,6 @@ func (w *world) platformHandler(kind schema.GroupVersionKind) handler {
 		return checked(w.addProfile)
 	case name == "kubeflow.org/v1beta1 Experiment":
 		return checked(w.addExperiment)
-	case name == "kubeflow.org/v1 PyTorchJob", name == "kubeflow.org/v1 TFJob":
-		return checked(func(o *manifest.Object, job *katib.Workload) error {
-			if o.HasStatus() {
-				return nil
-			}
-			return w.proposeJobs(o, job)
-		})
 	}
 	return nil
 }
@@ -76,19 +70,24 @@ func (w *world) addExperiment(o *manifest.Object, e *katib.Experiment) error {
 		return nil
 	}
 	for i := range min(e.Parallel(), maxTrials) {
-		var trial *katib.Workload
+		var run *katib.Run
+		var trial *workload.Workload
 		assignments, err := e.Draw(i)
 		if err == nil {
-			trial, err = e.Trial(fmt.Sprintf("%s-%d", e.Name, i), assignments)
+			run, err = e.Trial(fmt.Sprintf("%s-%d", e.Name, i), assignments)
+		}
+		if err == nil {
+			trial, err = run.Workload()
 		}
 		if err != nil {
 			w.warnf("%s: %s would run no trial: %v", o.Place(), o, err)
 			return nil
 		}
 		if i == 0 {
-			w.propose(o, e.SuggestionName(), e.SuggestionDeployment().Spec.Template, 1)
+			template := e.SuggestionDeployment().Spec.Template
+			w.propose(o, workload.PodSet{Name: e.SuggestionName(), Count: 1, Template: template})
 		}
-		if err := w.proposeJobs(o, trial); err != nil {
+		if err := w.proposeAll(o, trial); err != nil {
 			return err
 		}
 	}
@@ -96,22 +95,6 @@ func (w *world) addExperiment(o *manifest.Object, e *katib.Experiment) error {
 }
 
 const maxTrials = 10_000
-
-func (w *world) proposeJobs(o *manifest.Object, workload *katib.Workload) error {
-	jobs, err := workload.Jobs()
-	if err != nil {
-		return o.Errorf("spec", "%v", err)
-	}
-	if len(w.workloads)+len(jobs) > maxPods {
-		return o.Errorf("spec", "takes the files past %d pods, which is the limit", maxPods)
-	}
-	for _, job := range jobs {
-		if err := w.proposeJob(o, job); err != nil {
-			return err
-		}
-	}
-	return nil
-}
 
 // applyAddons resizes the targets of proportional autoscalers for the nodes in the files.
 func (w *world) applyAddons() {

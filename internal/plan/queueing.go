@@ -33,8 +33,7 @@ type queuedPod struct {
 
 func (w *world) noteAdmitted(pod *corev1.Pod) {
 	by := queues.SubmissionOf(pod)
-	isLive := pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed
-	if by.ClusterQueue+by.LocalQueue != "" && isLive {
+	if by.ClusterQueue+by.LocalQueue != "" {
 		admitted := queuedPod{pod.Namespace, pod.Spec.NodeName, by, dra.RefsOf(pod), kueue.AsAdmitted(&pod.Spec)}
 		w.queuedPods = append(w.queuedPods, admitted)
 	}
@@ -57,21 +56,21 @@ func (w *world) queueUsage(admission *kueue.Admission) queues.Usage {
 }
 
 // playKueue returns the workloads that start. It notes the others as waiting.
-func (w *world) playKueue(loads []workload) (started []workload) {
+func (w *world) playKueue(loads []proposal) (started []proposal) {
 	objects := kueue.Collect(w.limits)
 	hasKueue := len(objects.ClusterQueues)+len(objects.LocalQueues) > 0
 	admission := kueue.NewAdmission(objects, w.snapshot.Queues, w.snapshot.Namespaces, w.snapshot.Devices)
 	w.warnings = append(w.warnings, objects.Unplayed()...)
 
 	var members []kueue.Member
-	var submitted []workload
+	var submitted []proposal
 	warned := false
 	for _, load := range loads {
 		s := load.submission
 		isQueued := s != nil && admission.LocalQueueOf(load.pod.Namespace, s.meta.Labels) != ""
 		if isQueued && !hasKueue && !warned {
 			w.warnf("%s: %s %s names a queue, but the files have no ClusterQueue or LocalQueue, "+
-				"so Kueue's admission is not played", load.place, load.kind, load.pod.Name)
+				"so Kueue's admission is not played", load.place, load.kind, load.owner)
 			warned = true
 		}
 		if !isQueued || !hasKueue {
@@ -104,9 +103,9 @@ func (w *world) playKueue(loads []workload) (started []workload) {
 }
 
 // parts splits a workload into what Kueue admits together.
-func (load workload) parts() (parts []workload) {
+func (load proposal) parts() (parts []proposal) {
 	if !load.submission.oneByOne && load.count > 0 {
-		return []workload{load}
+		return []proposal{load}
 	}
 	for i := range load.count {
 		part := load
@@ -116,22 +115,15 @@ func (load workload) parts() (parts []workload) {
 	return parts
 }
 
-func (w *world) noteQueued(load workload, why string) {
+func (w *world) noteQueued(load proposal, why string) {
 	name := load.pod.Name
 	if load.kind != "Pod" {
-		name = load.kind + " " + cmp.Or(load.submission.meta.Labels[kueue.PodGroupLabel], name)
+		name = cmp.Or(load.submission.meta.Labels[kueue.PodGroupLabel], name)
 	}
-	row := Waiting{Namespace: load.pod.Namespace, Pod: name, Reason: quotaguard.Queued, Detail: why}
-	if last := len(w.queued) - 1; last >= 0 {
-		if row.Count = w.queued[last].Count; w.queued[last] == row {
-			w.queued[last].Count += load.count
-			return
-		}
-	}
-	row.Count = load.count
-	w.queued = append(w.queued, row)
+	rows := len(w.unborn)
+	w.noteUnborn(load, name, load.count, quotaguard.Queued, why)
 	// A queue or a class that the files lack is a mistake in them, and not just a wait.
-	if strings.HasPrefix(why, "metadata.") {
-		w.warnf("%s: %s %s: %s", load.place, load.kind, load.pod.Name, why)
+	if len(w.unborn) > rows && strings.HasPrefix(why, "metadata.") {
+		w.warnf("%s: %s %s: %s", load.place, load.kind, load.owner, why)
 	}
 }

@@ -12,7 +12,7 @@ import (
 // readVersions are the API versions that have a handler, quota sources aside.
 var readVersions = []string{
 	"v1", "apps/v1", "batch/v1", "storage.k8s.io/v1", "scheduling.k8s.io/v1", "kubeflow.org/v1", "kubeflow.org/v1beta1",
-	"resource.k8s.io/v1",
+	"resource.k8s.io/v1", "node.k8s.io/v1",
 }
 
 const skippedVersion = "%s: apiVersion: %s is skipped under %s; write %s"
@@ -20,6 +20,7 @@ const skippedVersion = "%s: apiVersion: %s is skipped under %s; write %s"
 // skip counts an object, and warns once for each kind whose apiVersion looks like a typo.
 func (w *world) skip(o *manifest.Object) {
 	w.skipped[o.Kind]++
+	w.unplayed.Add(o)
 	if o.Kind == "ConfigMap" {
 		w.noteConfigMap(o)
 	}

@@ -36,11 +36,7 @@ func (p *Plan) Text() string {
 		out.WriteString("\nWarning: " + strings.Join(p.Warnings, "\nWarning: ") + "\n")
 	}
 	if len(p.Skipped) > 0 {
-		var kinds []string
-		for _, kind := range slices.Sorted(maps.Keys(p.Skipped)) {
-			kinds = append(kinds, fmt.Sprintf("%s (%d)", kind, p.Skipped[kind]))
-		}
-		out.WriteString("\nSkipped, as plan does not read them: " + strings.Join(kinds, ", ") + "\n")
+		out.WriteString("\nSkipped, as plan does not read them: " + ByKind(p.Skipped) + "\n")
 	}
 	return out.String()
 }
@@ -91,4 +87,21 @@ func Plural(count int, noun string) string {
 		return "1 " + noun
 	}
 	return fmt.Sprintf("%d %ss", count, noun)
+}
+
+// Strict fails if any object was not played, given their number by kind.
+func Strict(unplayed map[string]int) error {
+	if len(unplayed) == 0 {
+		return nil
+	}
+	return fmt.Errorf("--strict: these were not played: %s", ByKind(unplayed))
+}
+
+// ByKind lists counts of objects.
+func ByKind(counts map[string]int) string {
+	var kinds []string
+	for _, kind := range slices.Sorted(maps.Keys(counts)) {
+		kinds = append(kinds, fmt.Sprintf("%s (%d)", kind, counts[kind]))
+	}
+	return strings.Join(kinds, ", ")
 }

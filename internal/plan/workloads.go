@@ -5,114 +5,96 @@ import (
 	"reflect"
 
 	appsv1 "k8s.io/api/apps/v1"
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	coredefaults "k8s.io/kubernetes/pkg/apis/core/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/quotamark/quotamark/internal/kueue"
 	"github.com/quotamark/quotamark/internal/manifest"
+	"github.com/quotamark/quotamark/internal/podadmission"
 	"github.com/quotamark/quotamark/internal/queues"
+	"github.com/quotamark/quotamark/internal/workload"
+	"github.com/quotamark/quotamark/quotaguard"
 )
 
 const maxPods = 2_000_000
 
-// workload is a pod, or a template that stands for several.
-type workload struct {
-	kind, place string
-	pod         *corev1.Pod
+// proposal is a pod, or a template that stands for several.
+type proposal struct {
+	// kind and owner name the object that it comes from, and place where that is.
+	kind, owner, place string
+	pod                *corev1.Pod
 	// first numbers the first of its pods.
 	first, count int
+	// claims holds the templates of each pod's own volume claims.
+	claims []corev1.PersistentVolumeClaim
 	// submission is nil if Kueue would leave it alone in any case.
 	submission *submission
 	// exists is set for a pod that has been through admission.
 	exists bool
 }
 
-func (w *world) workloadHandler(kind schema.GroupVersionKind) handler {
-	switch kind.GroupVersion().String() + " " + kind.Kind {
-	case "apps/v1 Deployment":
-		return checked(func(o *manifest.Object, d *appsv1.Deployment) error {
-			if isZero(d.Status) {
-				w.deployments = append(w.deployments, d)
-			}
-			return w.addWorkload(o, &d.ObjectMeta, d.Spec.Template, d.Spec.Replicas, isZero(d.Status))
-		})
-	case "apps/v1 ReplicaSet":
-		return checked(func(o *manifest.Object, r *appsv1.ReplicaSet) error {
-			return w.addWorkload(o, &r.ObjectMeta, r.Spec.Template, r.Spec.Replicas, isZero(r.Status))
-		})
-	case "apps/v1 StatefulSet":
-		return checked(func(o *manifest.Object, s *appsv1.StatefulSet) error {
-			return w.addWorkload(o, &s.ObjectMeta, s.Spec.Template, s.Spec.Replicas, isZero(s.Status))
-		})
-	case "batch/v1 Job":
-		return checked(func(o *manifest.Object, j *batchv1.Job) error {
-			// A dumped Job that waits in a queue has no pods in the dump.
-			waits := ptr.Deref(j.Spec.Suspend, false) && j.Status.Active+j.Status.Succeeded == 0
-			if !waits && !isZero(j.Status) {
-				return nil
-			}
-			return w.proposeJob(o, j)
-		})
+// addWorkload skips one that has a status, since its pods are in the dump too. A suspended one has none.
+func (w *world) addWorkload(o *manifest.Object) error {
+	load, err := o.Workload()
+	if err != nil {
+		return err
+	}
+	if workload.IsStandIn(load) || (o.HasStatus() && (!load.Suspended || o.Kind == "CronJob")) {
+		return nil
+	}
+	if o.Kind == "Deployment" {
+		deployment := &appsv1.Deployment{ObjectMeta: load.ObjectMeta}
+		deployment.Spec.Template = load.PodSets[0].Template
+		w.deployments = append(w.deployments, deployment)
+	}
+	return w.proposeAll(o, load)
+}
+
+func (w *world) proposeAll(o *manifest.Object, load *workload.Workload) error {
+	if len(w.workloads)+len(load.PodSets) > maxPods {
+		return o.Errorf("spec", "takes the files past %d pods, which is the limit", maxPods)
+	}
+	if load.Kind.OneByOne {
+		set := load.PodSets[0]
+		own := metav1.ObjectMeta{Namespace: o.Namespace, Labels: labels.Merge(set.Template.Labels, load.Labels)}
+		delete(own.Labels, kueue.PodGroupLabel)
+		w.propose(o, set).submission = &submission{meta: own, oneByOne: true}
+		return nil
+	}
+	for i, job := range load.Jobs() {
+		set := load.PodSets[i]
+		set.Template = jobTemplate(job)
+		proposed := w.propose(o, set)
+		proposed.pod.CreationTimestamp = job.CreationTimestamp
+		proposed.submission = &submission{meta: job.ObjectMeta, suspended: load.Suspended}
 	}
 	return nil
+}
+
+// propose returns the new proposal, which may be changed until the next is added.
+func (w *world) propose(o *manifest.Object, set workload.PodSet) *proposal {
+	pod := &corev1.Pod{Spec: set.Template.Spec, ObjectMeta: metav1.ObjectMeta{
+		Namespace: o.Namespace, Name: set.Name, Labels: set.Template.Labels, Annotations: set.Template.Annotations,
+	}}
+	w.workloads = append(w.workloads, proposal{
+		kind: o.Kind, owner: o.Name, place: o.Place(), pod: pod, count: set.Count, claims: set.Claims,
+	})
+	return &w.workloads[len(w.workloads)-1]
 }
 
 func isZero[T any](status T) bool { return reflect.ValueOf(status).IsZero() }
 
-// addWorkload skips a workload that has a status: its pods are in the dump too.
-func (w *world) addWorkload(
-	o *manifest.Object, meta *metav1.ObjectMeta, template corev1.PodTemplateSpec, replicas *int32, isNew bool,
-) error {
-	count := int(ptr.Deref(replicas, 1))
-	if err := checkCount(o, count); err != nil || !isNew {
-		return err
-	}
-	own := metav1.ObjectMeta{Namespace: o.Namespace, Labels: labels.Merge(template.Labels, meta.Labels)}
-	delete(own.Labels, kueue.PodGroupLabel)
-	w.propose(o, o.Name, template, count).submission = &submission{meta: own, oneByOne: true}
-	return nil
-}
-
-func checkCount(o *manifest.Object, count int) error {
-	if count < 0 {
-		return o.Errorf("spec", "asks for %d pods; the number must be 0 or more", count)
-	}
-	return nil
-}
-
-func (w *world) proposeJob(o *manifest.Object, job *batchv1.Job) error {
-	running := job.Spec
-	running.Suspend = nil
-	count := int(manifest.PodsAtOnce(&running))
-	if err := checkCount(o, count); err != nil {
-		return err
-	}
-	load := w.propose(o, job.Name, jobTemplate(job), count)
-	load.pod.CreationTimestamp = job.CreationTimestamp
-	load.submission = &submission{meta: job.ObjectMeta, suspended: ptr.Deref(job.Spec.Suspend, false)}
-	load.submission.meta.Namespace = o.Namespace
-	return nil
-}
-
-// propose returns the new workload, which may be changed until the next is added.
-func (w *world) propose(o *manifest.Object, name string, template corev1.PodTemplateSpec, count int) *workload {
-	meta := metav1.ObjectMeta{
-		Namespace: o.Namespace, Name: name, Labels: template.Labels, Annotations: template.Annotations,
-	}
-	pod := &corev1.Pod{ObjectMeta: meta, Spec: template.Spec}
-	w.workloads = append(w.workloads, workload{kind: o.Kind, place: o.Place(), pod: pod, count: count})
-	return &w.workloads[len(w.workloads)-1]
-}
-
 func (w *world) addPod(o *manifest.Object, pod *corev1.Pod) error {
+	if pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+		w.snapshot.FinishedPods[pod.Namespace]++
+		return nil
+	}
 	admitted := pod.UID != "" || (pod.Spec.NodeName != "" && !isZero(pod.Status))
 	if isGated := queues.AwaitsKueue(&pod.Spec); isGated || !admitted {
-		load := workload{kind: o.Kind, place: o.Place(), pod: pod, count: 1, exists: admitted || !isZero(pod.Status)}
+		load := proposal{kind: o.Kind, owner: o.Name, place: o.Place(), pod: pod, count: 1}
+		load.exists = admitted || !isZero(pod.Status)
 		if isGated || (!load.exists && pod.Spec.NodeName+pod.Labels[queues.ClusterQueueLabel] == "") {
 			load.submission = &submission{meta: pod.ObjectMeta}
 		}
@@ -124,9 +106,8 @@ func (w *world) addPod(o *manifest.Object, pod *corev1.Pod) error {
 		markUnschedulable(pod)
 	}
 	w.noteAdmitted(pod)
-	if read, live := w.pods.Read(pod); live {
-		w.snapshot.Pods = append(w.snapshot.Pods, read)
-	}
+	read, _ := w.pods.Read(pod) // it has not finished
+	w.snapshot.Pods = append(w.snapshot.Pods, read)
 	return nil
 }
 
@@ -137,7 +118,7 @@ func markUnschedulable(pod *corev1.Pod) {
 }
 
 func (w *world) admitWorkloads() error {
-	var admitted []workload
+	var admitted []proposal
 	pods := len(w.snapshot.Pods)
 	for _, load := range w.workloads {
 		isIdle := load.submission != nil && load.submission.suspended && len(w.snapshot.Queues.All()) == 0
@@ -159,20 +140,25 @@ func (w *world) admitWorkloads() error {
 }
 
 // applyDefaults reports whether the API server would take a workload's pods.
-func (w *world) applyDefaults(load workload) bool {
+func (w *world) applyDefaults(load proposal) bool {
 	pod := load.pod
-	if err := w.admission.ApplyLimitRanges(pod); err != nil && !load.exists {
-		w.warnf("%s: %s %s would be rejected at admission, and is not counted: %v",
-			load.place, load.kind, pod.Name, err)
-		return false
-	}
-	if err := w.admission.ApplyPriority(pod); err != nil && !load.exists {
-		w.warnf("%s: %s %s: %v", load.place, load.kind, pod.Name, err)
-	}
+	priorityErr := w.admission.ApplyPriority(pod)
 	if pod.CreationTimestamp.IsZero() {
 		pod.CreationTimestamp.Time = w.snapshot.Now
 	}
-	if !load.exists {
+	if load.exists {
+		coredefaults.SetDefaults_Pod(pod)
+	} else {
+		if err := w.admission.ApplyLimitRanges(pod); err != nil {
+			w.warnf("%s: %s %s would be rejected at admission, and is not counted: %v",
+				load.place, load.kind, pod.Name, err)
+			return false
+		}
+		for _, err := range []error{priorityErr, w.applyScheduling(&pod.Spec)} {
+			if err != nil {
+				w.warnf("%s: %s %s: %v", load.place, load.kind, pod.Name, err)
+			}
+		}
 		mergeLabelKeys(pod)
 		markUnschedulable(pod)
 	}
@@ -182,14 +168,46 @@ func (w *world) applyDefaults(load workload) bool {
 	return true
 }
 
-func (w *world) addReplicas(load workload) {
-	first, live := w.pods.Read(load.pod)
-	for i := 0; live && i < load.count; i++ {
-		replica := *first
-		replica.Proposed = !load.exists
+func (w *world) applyScheduling(pod *corev1.PodSpec) error {
+	if w.config.ExtendedResourceToleration {
+		podadmission.TolerateExtendedResources(pod)
+	}
+	return w.admission.ApplyRuntimeClass(pod)
+}
+
+func (w *world) addReplicas(load proposal) {
+	read, _ := w.pods.Read(load.pod) // it has not finished
+	for i := range load.count {
+		name := load.pod.Name
 		if load.kind != "Pod" {
-			replica.Name = fmt.Sprintf("%s-%d", load.pod.Name, load.first+i)
+			name = fmt.Sprintf("%s-%d", name, load.first+i)
 		}
+		if len(load.claims) > 0 {
+			pod, err := w.withOwnClaims(load, name)
+			if err != nil {
+				w.noteUnborn(load, load.owner, load.count-i, quotaguard.RejectedAtAdmission, err.Error())
+				return
+			}
+			read, _ = w.pods.Read(pod)
+		}
+		replica := *read
+		replica.Name, replica.Proposed = name, !load.exists
 		w.snapshot.Pods = append(w.snapshot.Pods, &replica)
 	}
+}
+
+// noteUnborn adds to the last row, if that is about the same workload and cause.
+func (w *world) noteUnborn(load proposal, name string, count int, reason quotaguard.Reason, why string) {
+	if load.kind != "Pod" {
+		name = load.kind + " " + name
+	}
+	row := Waiting{Namespace: load.pod.Namespace, Pod: name, Reason: reason, Detail: why}
+	if last := len(w.unborn) - 1; last >= 0 {
+		if row.Count = w.unborn[last].Count; w.unborn[last] == row {
+			w.unborn[last].Count += count
+			return
+		}
+	}
+	row.Count = count
+	w.unborn = append(w.unborn, row)
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	"k8s.io/kubernetes/pkg/apis/core"
@@ -19,15 +20,17 @@ import (
 
 // Admission holds the objects that it goes by.
 type Admission struct {
-	limitRanges  map[string][]*corev1.LimitRange
-	priorities   map[string]int32
-	defaultClass string
+	limitRanges    map[string][]*corev1.LimitRange
+	priorities     map[string]int32
+	defaultClass   string
+	runtimeClasses map[string]*nodev1.RuntimeClass
 }
 
 // New knows only the built-in priority classes.
 func New() *Admission {
 	return &Admission{
-		limitRanges: map[string][]*corev1.LimitRange{},
+		limitRanges:    map[string][]*corev1.LimitRange{},
+		runtimeClasses: map[string]*nodev1.RuntimeClass{},
 		priorities: map[string]int32{
 			scheduling.SystemClusterCritical: scheduling.SystemCriticalPriority,
 			scheduling.SystemNodeCritical:    scheduling.SystemCriticalPriority + 1000,

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 )
 
 // ContainersOnly returns a pod as a quota sees it that knows of neither sidecars nor overhead. To such a
@@ -19,4 +20,11 @@ func ContainersOnly(pod *corev1.Pod) *corev1.Pod {
 		stripped.Spec.InitContainers[i].RestartPolicy = nil
 	}
 	return &stripped
+}
+
+// CPUAndMemory takes quantities that are written in the code.
+func CPUAndMemory(cpu, memory string) corev1.ResourceList {
+	return corev1.ResourceList{
+		corev1.ResourceCPU: resource.MustParse(cpu), corev1.ResourceMemory: resource.MustParse(memory),
+	}
 }

@@ -27,6 +27,9 @@ var (
 	unmasker = strings.NewReplacer(maskOpen, "{", maskClose, "}")
 )
 
+// Escape keeps what looks like a variable in a text from being filled.
+func Escape(text string) string { return written.ReplaceAllString(text, "$$$0") }
+
 func mask(text string) string {
 	if !strings.Contains(text, "${") {
 		return text

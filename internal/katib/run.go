@@ -1,0 +1,40 @@
+package katib
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/quotamark/quotamark/internal/workload"
+)
+
+// Run is the workload of one trial, as a Trial holds it.
+type Run struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata"`
+	Spec              json.RawMessage `json:"spec"`
+}
+
+// Workload fails unless it is a Job or a training job, with a container.
+func (r *Run) Workload() (*workload.Workload, error) {
+	kind := workload.Named(r.Kind)
+	if kind == nil || (r.Kind != "Job" && !kind.IsTraining()) {
+		return nil, fmt.Errorf("kind %q is not played; use a Job, or a training job such as PyTorchJob", r.Kind)
+	}
+	data, err := json.Marshal(r)
+	if err != nil {
+		return nil, err
+	}
+	w, err := kind.Parse(data, r.Namespace, r.Name)
+	if err != nil {
+		return nil, err
+	}
+	// The sidecar is always the last.
+	_, hasSidecar := r.Annotations[workload.SidecarAnnotation]
+	if containers := len(w.PodSets[0].Template.Spec.Containers); containers == 0 || (hasSidecar && containers == 1) {
+		return nil, errors.New("its pod has no container")
+	}
+	return w, nil
+}

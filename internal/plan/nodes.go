@@ -1,0 +1,63 @@
+package plan
+
+import (
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/quotamark/quotamark/internal/instances"
+	"github.com/quotamark/quotamark/internal/manifest"
+	"github.com/quotamark/quotamark/internal/pools"
+	"github.com/quotamark/quotamark/nodegroup"
+)
+
+const maxNodes = 200_000
+
+func (w *world) addNode(o *manifest.Object, node *corev1.Node) error {
+	if len(w.snapshot.Nodes) >= maxNodes {
+		return o.Errorf("", "more than %d nodes, which is the limit", maxNodes)
+	}
+	w.size.Add(node)
+	if node.Labels[nodegroup.GroupLabel] == "" {
+		if group := w.groupOf(node); group != "" {
+			metav1.SetMetaDataLabel(&node.ObjectMeta, nodegroup.GroupLabel, group)
+		} else if pools.IsWorker(node) {
+			w.ungrouped = append(w.ungrouped, node.Name)
+		}
+	}
+	node.Annotations, node.Status.Images = nil, nil
+	if len(node.Status.Allocatable) == 0 {
+		node.Status.Allocatable = node.Status.Capacity
+	}
+	w.snapshot.Nodes = append(w.snapshot.Nodes, node)
+	group := node.Labels[nodegroup.GroupLabel]
+	w.instances[group] = append(w.instances[group], instances.Of(node))
+	return nil
+}
+
+// groupOf finds the group that is named after a node's pool. Where a pool is
+// split, as by zone, that is the group of the pool whose labels the node has.
+func (w *world) groupOf(node *corev1.Node) (name string) {
+	pool := pools.Of(node)
+	for i := 0; pool != "" && i < len(w.specs); i++ {
+		spec := w.specs[i]
+		if spec.Name == pool {
+			return pool
+		}
+		isPart := pools.Named(spec.Labels) == pool || (strings.HasPrefix(spec.Name, pool+"-") && len(spec.Labels) > 0)
+		if name == "" && isPart && !labels.Conflicts(spec.Labels, node.Labels) {
+			name = spec.Name
+		}
+	}
+	return name
+}
+
+func (w *world) checkUngrouped() {
+	if len(w.ungrouped) > 0 {
+		w.warnf("these worker nodes are in no group, so their free room is not counted: %s; "+
+			"name a group after their pool, or label them %s", firstOf(sets.New(w.ungrouped...)), nodegroup.GroupLabel)
+	}
+}

@@ -1,0 +1,96 @@
+package workload
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
+
+	"github.com/quotamark/quotamark/internal/resources"
+)
+
+type rayClusterSpec struct {
+	Suspend bool `json:"suspend"`
+	Head    struct {
+		Template corev1.PodTemplateSpec `json:"template"`
+	} `json:"headGroupSpec"`
+	Workers []struct {
+		GroupName   string                 `json:"groupName"`
+		Replicas    int                    `json:"replicas"`
+		MinReplicas int                    `json:"minReplicas"`
+		MaxReplicas *int                   `json:"maxReplicas"`
+		NumOfHosts  int                    `json:"numOfHosts"`
+		Suspend     bool                   `json:"suspend"`
+		Template    corev1.PodTemplateSpec `json:"template"`
+	} `json:"workerGroupSpecs"`
+	Autoscaling bool `json:"enableInTreeAutoscaling"`
+	Autoscaler  struct {
+		Resources *corev1.ResourceRequirements `json:"resources"`
+	} `json:"autoscalerOptions"`
+}
+
+func (s rayClusterSpec) fill(w *Workload) error {
+	w.Suspended = s.Suspend
+	return s.addTo(w, "spec")
+}
+
+func (s rayClusterSpec) addTo(w *Workload, field string) error {
+	of := func(nodeType, group string) labels.Set {
+		return labels.Set{"ray.io/cluster": w.Name, "ray.io/node-type": nodeType, "ray.io/group": group}
+	}
+	head := PodSet{Name: w.Name + "-head", Count: 1, Template: labelled(s.Head.Template, of("head", "headgroup"))}
+	if s.Autoscaling {
+		size := resources.CPUAndMemory("500m", "512Mi")
+		sidecar := corev1.Container{Name: "autoscaler", Image: "autoscaler"}
+		sidecar.Resources = ptr.Deref(s.Autoscaler.Resources, corev1.ResourceRequirements{Requests: size, Limits: size})
+		head.Template.Spec.Containers = append(head.Template.Spec.Containers, sidecar)
+	}
+	if err := w.add(field+".headGroupSpec", head); err != nil {
+		return err
+	}
+	for i, group := range s.Workers {
+		replicas := min(max(group.Replicas, group.MinReplicas), ptr.Deref(group.MaxReplicas, math.MaxInt32))
+		if group.Suspend {
+			replicas = 0
+		}
+		err := w.add(fmt.Sprintf("%s.workerGroupSpecs[%d]", field, i), PodSet{
+			Name:     strings.ToLower(fmt.Sprintf("%s-%s-worker", w.Name, cmp.Or(group.GroupName, strconv.Itoa(i)))),
+			Count:    replicas * min(max(group.NumOfHosts, 1), math.MaxInt32),
+			Template: labelled(group.Template, of("worker", group.GroupName)),
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+type rayJobSpec struct {
+	Suspend        bool                    `json:"suspend"`
+	Cluster        *rayClusterSpec         `json:"rayClusterSpec"`
+	SubmissionMode string                  `json:"submissionMode"`
+	Submitter      *corev1.PodTemplateSpec `json:"submitterPodTemplate"`
+}
+
+func (s rayJobSpec) fill(w *Workload) error {
+	w.Suspended = s.Suspend
+	if s.Cluster != nil {
+		if err := s.Cluster.addTo(w, "spec.rayClusterSpec"); err != nil {
+			return err
+		}
+	}
+	if s.SubmissionMode != "" && s.SubmissionMode != "K8sJobMode" {
+		return nil
+	}
+	submitter := corev1.Container{Name: "ray-job-submitter", Image: "ray", Resources: corev1.ResourceRequirements{
+		Requests: resources.CPUAndMemory("500m", "200Mi"), Limits: resources.CPUAndMemory("1", "1Gi"),
+	}}
+	stock := corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{submitter}}}
+	set := PodSet{Name: w.Name + "-submitter", Count: 1, Template: ptr.Deref(s.Submitter, stock)}
+	return w.add("spec.submitterPodTemplate", set)
+}
