@@ -1,12 +1,10 @@
 package examples
 
 import (
-	"cmp"
 	"embed"
-	"errors"
 	"io/fs"
-	"os"
-	"path/filepath"
+
+	"github.com/quotamark/quotamark/internal/newfiles"
 )
 
 //go:embed demo starter
@@ -19,15 +17,5 @@ func Write(name, dir string) error {
 	if err != nil {
 		return err
 	}
-	entries, err := fs.ReadDir(example, ".")
-	if err != nil {
-		return err
-	}
-	for _, entry := range entries {
-		path := filepath.Join(dir, entry.Name())
-		if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
-			return cmp.Or[error](err, &fs.PathError{Op: "write", Path: path, Err: fs.ErrExist})
-		}
-	}
-	return os.CopyFS(dir, example)
+	return newfiles.Write(dir, example)
 }

@@ -1,16 +1,29 @@
 package simulator
 
-import "github.com/quotamark/quotamark/simulator/internal/report"
+import (
+	"errors"
+
+	"github.com/quotamark/quotamark/simulator/internal/report"
+)
 
 // Compare sets the reports in two runs' directories side by side, as a table.
-func Compare(first, second string) (string, error) {
-	a, err := report.Read(first)
-	if err != nil {
-		return "", err
+func Compare(first, second string) (string, error) { return CompareAll([]string{first, second}, false) }
+
+// CompareAll is Compare for two runs or more, as a table or as JSON.
+func CompareAll(dirs []string, asJSON bool) (string, error) {
+	if len(dirs) < 2 {
+		return "", errors.New("it takes two runs or more to compare")
 	}
-	b, err := report.Read(second)
-	if err != nil {
-		return "", err
+	var runs []report.Run
+	for _, dir := range dirs {
+		read, err := report.Read(dir)
+		if err != nil {
+			return "", err
+		}
+		runs = append(runs, report.Run{Name: dir, Report: read})
 	}
-	return report.Compare([2]string{first, second}, a, b), nil
+	if asJSON {
+		return report.CompareAsJSON(runs...)
+	}
+	return report.Compare(runs...), nil
 }

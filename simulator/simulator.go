@@ -12,10 +12,12 @@ import (
 	"strings"
 
 	"github.com/quotamark/quotamark/internal/caoptions"
+	"github.com/quotamark/quotamark/internal/plan"
 	"github.com/quotamark/quotamark/simulator/internal/autoscaler"
 	"github.com/quotamark/quotamark/simulator/internal/live"
 	"github.com/quotamark/quotamark/simulator/internal/loop"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
+	"github.com/quotamark/quotamark/simulator/internal/report"
 	"github.com/quotamark/quotamark/simulator/internal/runner"
 	"github.com/quotamark/quotamark/simulator/internal/scenario"
 )
@@ -41,6 +43,8 @@ type Options struct {
 	NoGuard bool
 	// Keep holds the cluster up after the last step, until the context ends.
 	Keep bool
+	// Strict fails a run that has objects which hold pods or limits, and are not played.
+	Strict bool
 	// Progress takes the progress lines and the summary.
 	Progress io.Writer
 }
@@ -69,9 +73,15 @@ func New(options Options) (*Simulation, error) {
 	followed, _ := caoptions.Parse(config.AutoscalerFlags) // checked when it was loaded
 	s.warnings = config.Warnings()
 	config.AutoscalerFlags = append(followed.Flags(), s.scenario.AutoscalerFlags...)
-	settings, ignored, err := loop.ParseFlags(config.AutoscalerFlags)
+	settings, ignored, err := loop.ParseFlags(s.scenario.HasStockTimers(), config.AutoscalerFlags)
 	if err != nil {
 		return nil, s.scenario.Errorf("autoscalerFlags", "%v", err)
+	}
+	for _, group := range config.NodeGroups {
+		if boot := group.BootTime.Duration; boot > 0 && boot >= settings.ProvisionTime {
+			return nil, s.scenario.Errorf("autoscalerFlags", "the autoscaler gives a node up after %s, and group %s "+
+				"boots in %s; raise --max-node-provision-time", settings.ProvisionTime, group.Name, boot)
+		}
 	}
 	if options.CompiledIn && options.Autoscaler == "" {
 		return nil, errors.New("--compiled-in needs --autoscaler")
@@ -102,11 +112,7 @@ func New(options Options) (*Simulation, error) {
 // run passed, and leaves no process or temporary file behind. It sends the
 // process's klog output to a file in the report's directory.
 func (s *Simulation) Run(ctx context.Context) error {
-	out, err := s.makeOut()
-	if err != nil {
-		return err
-	}
-	closeLog, err := logTo(filepath.Join(out, "logs", "provider.log"))
+	out, closeLog, err := makeOut(s.options.Out)
 	if err != nil {
 		return err
 	}
@@ -129,18 +135,21 @@ func (s *Simulation) Run(ctx context.Context) error {
 	return errors.Join(verdict, s.cluster.Stop())
 }
 
-func (s *Simulation) makeOut() (string, error) {
-	out := s.options.Out
+// makeOut readies the output directory, or a new one if none is named, and sends the log there.
+func makeOut(out string) (_ string, closeLog func(), err error) {
 	if out == "" {
-		return os.MkdirTemp(".", "quotamark-run-")
-	}
-	// An old report must not pass for this run's.
-	for _, name := range []string{"report.json", "report.html"} {
-		if err := os.Remove(filepath.Join(out, name)); err != nil && !errors.Is(err, os.ErrNotExist) {
-			return "", err
+		if out, err = os.MkdirTemp(".", "quotamark-run-"); err != nil {
+			return "", nil, err
 		}
 	}
-	return out, os.MkdirAll(out, 0o750)
+	// An old report must not pass for this run's.
+	for _, name := range report.Files {
+		if err := os.Remove(filepath.Join(out, name)); err != nil && !errors.Is(err, os.ErrNotExist) {
+			return "", nil, err
+		}
+	}
+	closeLog, err = logTo(filepath.Join(out, "logs", "provider.log"))
+	return out, closeLog, err
 }
 
 // conclude writes and prints the report, and returns why the run failed.
@@ -149,9 +158,11 @@ func (s *Simulation) conclude(events *recorder.Recorder, out string, failure err
 	if err != nil {
 		return errors.Join(failure, err)
 	}
-	if failure == nil && len(result.Violations) > 0 {
-		failure = fmt.Errorf("the auditor found a violation: %s", result.Violations[0].Message)
+	result.Goals = runner.Judge(s.scenario.Goals, result)
+	if failure == nil {
+		failure = s.failureIn(result)
 	}
+	result.Engine, result.AutoscalerFlags = report.Live, s.cluster.Settings.Flags
 	result.Scenario = cmp.Or(s.options.Name, s.options.Scenario)
 	result.Autoscaler = s.cluster.AutoscalerName()
 	result.Guard = !s.scenario.Config.Unguarded
@@ -164,6 +175,22 @@ func (s *Simulation) conclude(events *recorder.Recorder, out string, failure err
 	}
 	s.print("\n%s%s\nThe report and the logs are in %s\n", result.Summary(), result.Verdict(), out)
 	return failure
+}
+
+// failureIn returns nil if a run whose steps have held has passed.
+func (s *Simulation) failureIn(result *report.Report) error {
+	if len(result.Violations) > 0 {
+		return fmt.Errorf("the auditor found a violation: %s", result.Violations[0].Message)
+	}
+	for _, goal := range result.Goals {
+		if !goal.Met {
+			return fmt.Errorf("a goal was %s", goal)
+		}
+	}
+	if s.options.Strict {
+		return plan.Strict(result.Unplayed)
+	}
+	return nil
 }
 
 func (s *Simulation) print(format string, args ...any) {

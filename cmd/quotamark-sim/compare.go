@@ -10,18 +10,21 @@ import (
 )
 
 func newCompare() *cobra.Command {
-	return &cobra.Command{
-		Use:     "compare DIR DIR",
-		Short:   "Set two runs side by side",
-		Example: "  quotamark-sim compare out/guarded out/unguarded",
-		Args:    cobra.ExactArgs(2),
+	var output cli.Output
+	cmd := &cobra.Command{
+		Use:     "compare DIR DIR...",
+		Short:   "Set two runs or more side by side",
+		Example: "  quotamark-sim compare out/guarded out/unguarded\n  quotamark-sim compare out/* -o json",
+		Args:    cobra.MinimumNArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			table, err := simulator.Compare(args[0], args[1])
+			text, err := simulator.CompareAll(args, output.IsJSON)
 			if err != nil {
 				return err
 			}
-			_, err = io.WriteString(cmd.OutOrStdout(), table)
+			_, err = io.WriteString(cmd.OutOrStdout(), text)
 			return cli.Failed(err)
 		},
 	}
+	output.AddTo(cmd)
+	return cmd
 }

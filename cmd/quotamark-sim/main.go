@@ -28,6 +28,6 @@ nodes that an autoscaler adds as far as the tenants' quotas allow.
 
 Exit codes: 0 passed, 1 a failed run or expectation, 2 bad input.`,
 	}
-	root.AddCommand(newDemo(), newInit(), newRun(), newCompare())
+	root.AddCommand(newDemo(), newInit(), newImport(), newRun(), newCompare(), newUp())
 	return root
 }

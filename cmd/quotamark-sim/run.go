@@ -52,11 +52,15 @@ func addRunFlags(cmd *cobra.Command, options *simulator.Options) {
 	flags.StringVar(&options.Kubeconfig, "kubeconfig", "",
 		"use the cluster in this `FILE` in place of the embedded one, and remove only what the run made")
 	flags.BoolVar(&options.Keep, "keep", false, "hold the cluster up after the last step, until interrupted")
+	flags.BoolVar(&options.Strict, "strict", false,
+		"fail if the files hold pods or limits of a kind that is not played")
 	cobra.CheckErr(cmd.MarkFlagDirname("out"))
 }
 
+// outliveReader keeps a reader that goes away, such as head, from cutting clean-up short.
+func outliveReader() { signal.Ignore(syscall.SIGPIPE) }
+
 func play(cmd *cobra.Command, simulation *simulator.Simulation) error {
-	// A reader that goes away, such as head, must not cut clean-up short.
-	signal.Ignore(syscall.SIGPIPE)
+	outliveReader()
 	return cli.Failed(simulation.Run(cmd.Context()))
 }

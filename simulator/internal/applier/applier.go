@@ -38,6 +38,16 @@ type Config struct {
 	// Skipped is called for each object that was not applied, and Created for each namespace or
 	// service account that had to be created because an object refers to it.
 	Skipped, Created func(string)
+	// Applied, if set, is called with what became of each object.
+	Applied func(Outcome)
+}
+
+// Outcome is what became of an object. With neither Stored nor Refusal, the cluster does not know its kind.
+type Outcome struct {
+	*manifest.Object
+	Stored *unstructured.Unstructured
+	// Refusal is set if quota admission has turned it away.
+	Refusal string
 }
 
 // Refusal is an object that quota admission turned away. That is an outcome of a
@@ -100,8 +110,12 @@ func (a *Applier) Apply(ctx context.Context, objects []*manifest.Object) error {
 	objects = slices.Clone(objects)
 	slices.SortStableFunc(objects, func(a, b *manifest.Object) int { return cmp.Compare(rank(a), rank(b)) })
 	for i, o := range objects {
-		if err := a.apply(ctx, o); err != nil {
+		outcome := Outcome{Object: o}
+		if err := a.apply(ctx, &outcome); err != nil {
 			return err
+		}
+		if a.Applied != nil {
+			a.Applied(outcome)
 		}
 		// A Profile's namespace must be there before anything goes into it.
 		last := i+1 == len(objects) || rank(objects[i+1]) > policies ||
@@ -115,7 +129,8 @@ func (a *Applier) Apply(ctx context.Context, objects []*manifest.Object) error {
 	return nil
 }
 
-func (a *Applier) apply(ctx context.Context, o *manifest.Object) error {
+func (a *Applier) apply(ctx context.Context, outcome *Outcome) error {
+	o := outcome.Object
 	client, namespaced, err := a.clientFor(ctx, o)
 	if client == nil {
 		return err
@@ -134,7 +149,8 @@ func (a *Applier) apply(ctx context.Context, o *manifest.Object) error {
 	}
 	// A new quota refuses everything until its usage has been counted.
 	tryApply := func(context.Context) (bool, error) {
-		_, err = client.Apply(ctx, o.Name, object, metav1.ApplyOptions{FieldManager: fieldManager, Force: true})
+		options := metav1.ApplyOptions{FieldManager: fieldManager, Force: true}
+		outcome.Stored, err = client.Apply(ctx, o.Name, object, options)
 		return err == nil || !strings.Contains(err.Error(), "status unknown for quota"), nil
 	}
 	_ = wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, 30*time.Second, true, tryApply)
@@ -144,7 +160,8 @@ func (a *Applier) apply(ctx context.Context, o *manifest.Object) error {
 	delete(a.refusals, o.String())
 	switch {
 	case isQuotaRefusal(err):
-		a.refusals[o.String()] = Refusal{o.Kind, o.Namespace, o.Name, err.Error()}
+		outcome.Stored, outcome.Refusal = nil, err.Error()
+		a.refusals[o.String()] = Refusal{o.Kind, o.Namespace, o.Name, outcome.Refusal}
 		if o.Kind != "Pod" {
 			a.Skipped(fmt.Sprintf("%s: %v", o, err))
 		}

@@ -16,6 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/utils/ptr"
+
+	"github.com/quotamark/quotamark/internal/manifest"
 )
 
 // RunLabel holds a run's id on all that it makes in a cluster that is not its own.
@@ -79,7 +81,7 @@ func (g *Guest) claim(ctx context.Context, client dynamic.ResourceInterface, obj
 	if err := g.check(ctx, client, object.GetName()); err != nil {
 		return err
 	}
-	templates := podTemplates(object.Object)
+	templates := manifest.PodTemplates(object.Object)
 	for _, pod := range append(templates, object.Object) {
 		if err := unstructured.SetNestedField(pod, g.ID, "metadata", "labels", RunLabel); err != nil {
 			return err

@@ -18,7 +18,7 @@ func (a *Applier) provideFor(ctx context.Context, object *unstructured.Unstructu
 	if err := a.provide(ctx, &manifest.Object{Name: namespace}, "Namespace", "namespaces"); err != nil {
 		return err
 	}
-	for _, pod := range podTemplates(object.Object) {
+	for _, pod := range manifest.PodTemplates(object.Object) {
 		name, _, _ := unstructured.NestedString(pod, "spec", "serviceAccountName")
 		legacy, _, _ := unstructured.NestedString(pod, "spec", "serviceAccount")
 		// Kubernetes creates the default service account too, but perhaps after the first pod.
@@ -51,21 +51,8 @@ func (a *Applier) provide(ctx context.Context, o *manifest.Object, kind, resourc
 	return nil
 }
 
-// podTemplates finds the pods and pod templates in an object of any kind, by their containers.
-func podTemplates(fields map[string]any) (templates []map[string]any) {
-	if _, found, _ := unstructured.NestedFieldNoCopy(fields, "spec", "containers"); found {
-		return []map[string]any{fields}
-	}
-	for _, value := range fields {
-		if nested, ok := value.(map[string]any); ok {
-			templates = append(templates, podTemplates(nested)...)
-		}
-	}
-	return templates
-}
-
 // IsWorkload reports whether an object holds a pod or a template for one. A PodTemplate alone makes no pod.
 func IsWorkload(o *manifest.Object) bool {
 	object, err := toApply(o, false)
-	return err == nil && o.Kind != "PodTemplate" && len(podTemplates(object.Object)) > 0
+	return err == nil && o.Kind != "PodTemplate" && len(manifest.PodTemplates(object.Object)) > 0
 }

@@ -37,8 +37,9 @@ type Config struct {
 	ScanInterval  time.Duration
 	// TemporaryTaints holds the prefixes that the autoscaler's flags name as startup or status taints.
 	TemporaryTaints []string
-	// OnGrant and OnViolation, if set, are called for each as it is seen. They must not call the Auditor.
-	OnGrant     func(group string, count int)
+	// These three, if set, are called for each as it is seen. They must not call the Auditor.
+	OnGrant     func(group string, nodes []string, outOfStock bool)
+	OnRemoval   func(node string)
 	OnViolation func(Violation)
 	// OnDoubt, if set, is called with what could not be checked.
 	OnDoubt func(string)

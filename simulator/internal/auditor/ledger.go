@@ -17,6 +17,7 @@ type grant struct {
 	Group      string
 	Names      names
 	Time, AsOf time.Time
+	OutOfStock bool
 
 	// spec is its group as that was configured at the time.
 	spec *nodegroup.Spec
@@ -96,6 +97,6 @@ func (a *Auditor) onGrant(g *grant, since time.Time) {
 	}
 	a.undecided = append(a.undecided, check{time.Now().Add(Lag), func() *Violation { return a.judgeGrant(g) }})
 	if a.config.OnGrant != nil {
-		a.config.OnGrant(g.Group, len(g.Names))
+		a.config.OnGrant(g.Group, g.Names, g.OutOfStock)
 	}
 }

@@ -244,6 +244,9 @@ func (a *Auditor) cancel(name string, at time.Time) {
 	if n == nil {
 		return
 	}
+	if n.left.IsZero() && a.config.OnRemoval != nil {
+		a.config.OnRemoval(name)
+	}
 	n.left = cmp.Or(n.left, time.Now())
 	if !n.present && n.freed.IsZero() {
 		n.freed = at

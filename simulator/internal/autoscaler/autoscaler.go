@@ -30,6 +30,8 @@ import (
 type Config struct {
 	Path  string
 	Flags []string
+	// StockTimers leaves it its own defaults.
+	StockTimers bool
 	// Namespace is where it keeps its status.
 	Kubeconfig, Namespace string
 	Client                kubernetes.Interface
@@ -58,8 +60,6 @@ func Find(path string) (string, error) {
 var shortTimers = []string{
 	"--scale-down-delay-after-failure=5s", "--scale-down-unready-time=1m", "--unremovable-node-recheck-timeout=2s",
 	"--node-delete-delay-after-taint=1s", "--max-scale-down-parallelism=100", "--max-drain-parallelism=10",
-	"--initial-node-group-backoff-duration=5s", "--max-node-group-backoff-duration=20s",
-	"--kube-client-qps=200", "--kube-client-burst=400", "--v=1",
 	// This ends the wait for new pods to age, which is 30 s for GPU pods, and for the
 	// scheduler to turn each pod of a burst away.
 	"--bypassed-scheduler-names=default-scheduler",
@@ -89,7 +89,11 @@ func Start(ctx context.Context, sandbox *process.Sandbox, config Config) (stop f
 		"--kubeconfig=" + config.Kubeconfig, "--kubernetes=",
 		"--namespace=" + config.Namespace, "--address=" + address, "--leader-elect=false",
 	}
-	args := slices.Concat(shortTimers, config.Flags, fixed)
+	args := []string{"--kube-client-qps=200", "--kube-client-burst=400", "--v=1"}
+	if !config.StockTimers {
+		args = append(args, shortTimers...)
+	}
+	args = slices.Concat(args, config.Flags, fixed)
 	child, err := sandbox.Start(process.Spec{Name: "cluster-autoscaler", Path: config.Path, Args: args, Vital: true})
 	if err != nil {
 		return nil, err

@@ -14,7 +14,7 @@ import (
 	ctrlcache "sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/quotamark/quotamark/internal/manifest"
+	"github.com/quotamark/quotamark/internal/workload"
 )
 
 // Workload is a controller that is short of pods.
@@ -23,7 +23,7 @@ type Workload struct {
 	Object  client.Object
 	Kind    string
 	Missing int
-	// Refusal is the API server's last answer to a pod of it that was refused, if any was.
+	// Refusal is the API server's last answer to a pod of it that was refused, since it last had all its pods.
 	Refusal string
 }
 
@@ -42,10 +42,14 @@ func (f *Finder) WatchEvents(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	_, err = events.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: func(object any) {
+	note := func(object any) {
 		event := object.(*corev1.Event)
 		f.refusals.Store(event.InvolvedObject.UID, event.Message)
-	}})
+	}
+	// A refusal that comes again only counts its Event up.
+	_, err = events.AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc: note, UpdateFunc: func(_, object any) { note(object) },
+	})
 	return err
 }
 
@@ -64,6 +68,8 @@ func (f *Finder) Short(ctx context.Context, namespace string) (short []Workload,
 	add := func(kind string, object client.Object, missing int32) {
 		if missing > 0 && object.GetDeletionTimestamp() == nil {
 			short = append(short, Workload{object, kind, int(missing), f.refusal(object.GetUID())})
+		} else {
+			f.refusals.Delete(object.GetUID())
 		}
 	}
 	for _, set := range replicaSets.Items {
@@ -90,9 +96,17 @@ func missingPods(job *batchv1.Job) int32 {
 			return 0 // ended, ending or suspended
 		}
 	}
-	wanted := manifest.PodsAtOnce(&job.Spec)
+	succeeded := job.Status.Succeeded
+	if uncounted := job.Status.UncountedTerminatedPods; uncounted != nil {
+		succeeded += int32(len(uncounted.Succeeded))
+	}
+	// Without completions, a Job makes no more pods once one has succeeded.
+	if ptr.Deref(job.Spec.Suspend, false) || (job.Spec.Completions == nil && succeeded > 0) {
+		return 0
+	}
+	wanted := workload.PodsAtOnce(&job.Spec)
 	if job.Spec.Completions != nil {
-		wanted = min(wanted, *job.Spec.Completions-job.Status.Succeeded)
+		wanted = min(wanted, *job.Spec.Completions-succeeded)
 	}
 	return wanted - job.Status.Active
 }

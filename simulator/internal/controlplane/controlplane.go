@@ -33,12 +33,15 @@ type ControlPlane struct {
 
 	sandbox   *process.Sandbox
 	port      int
+	plugins   []string
 	apiServer *process.Child
 }
 
 // Start returns once the API server is ready. StartControllers does the rest.
-func Start(ctx context.Context, sandbox *process.Sandbox) (_ *ControlPlane, err error) {
+// plugins names admission plugins to enable, beside the default ones.
+func Start(ctx context.Context, sandbox *process.Sandbox, plugins ...string) (_ *ControlPlane, err error) {
 	c := &ControlPlane{sandbox: sandbox, Kubeconfig: filepath.Join(sandbox.Dir, "kubeconfig")}
+	c.plugins = append([]string{"NodeRestriction"}, plugins...)
 	etcd := process.Spec{Name: "etcd", Component: "etcd", Args: []string{etcdSocket}, Vital: true}
 	if _, err := sandbox.Start(etcd); err != nil {
 		return nil, err
@@ -78,7 +81,7 @@ func (c *ControlPlane) startAPIServer(ctx context.Context) error {
 		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--secure-port="+strconv.Itoa(c.port),
 		"--tls-cert-file="+certFile, "--tls-private-key-file="+keyFile, "--cert-dir=.",
 		"--token-auth-file="+tokenFile, "--anonymous-auth=false", "--authorization-mode=Node,RBAC",
-		"--enable-admission-plugins=NodeRestriction", "--allow-privileged",
+		"--enable-admission-plugins="+strings.Join(c.plugins, ","), "--allow-privileged",
 		"--service-account-issuer=https://kubernetes.default.svc",
 		"--service-account-key-file="+signingKeyFile, "--service-account-signing-key-file="+signingKeyFile,
 		"--service-cluster-ip-range=10.96.0.0/16",

@@ -132,7 +132,7 @@ func (d *differential) runGuarded() map[string]string {
 	connection := must(grpc.NewClient(s.Address, grpc.WithTransportCredentials(insecure.NewCredentials())))
 	defer func() { check(d.t, connection.Close()) }()
 
-	settings, _, err := loop.ParseFlags([]string{"--scan-interval=300ms", "--scale-down-enabled=false"})
+	settings, _, err := loop.ParseFlags(false, []string{"--scan-interval=300ms", "--scale-down-enabled=false"})
 	check(d.t, err)
 	cached := must(control.NewManager(d.Config))
 	go func() { _ = cached.Start(ctx) }() // the loop's reads would show a failure

@@ -9,7 +9,6 @@ import (
 
 	pb "github.com/quotamark/quotamark/cloudprovider/externalgrpc/protos"
 	"github.com/quotamark/quotamark/simulator/internal/autoscaler"
-	"github.com/quotamark/quotamark/simulator/internal/loop"
 	"github.com/quotamark/quotamark/simulator/internal/loop/driver"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
 	"github.com/quotamark/quotamark/simulator/internal/report"
@@ -21,7 +20,7 @@ func (c *Cluster) startAutoscaler(ctx context.Context) error {
 	}
 	c.say("Autoscaler: %s (%s)", c.Autoscaler, c.AutoscalerName())
 	config := autoscaler.Config{
-		Path: c.Autoscaler, Flags: append(loop.DefaultFlags(), c.Scenario.Config.AutoscalerFlags...),
+		Path: c.Autoscaler, Flags: c.Settings.Flags, StockTimers: c.Scenario.HasStockTimers(),
 		Kubeconfig: c.kubeconfig, Namespace: c.endpoint.Namespace, Client: c.client, Address: c.server.Address,
 		OnRefusal: c.refused, OnBackoff: c.backedOff,
 		OnFailing: func(why string) { c.record(recorder.AutoscalerFailing(why)) },

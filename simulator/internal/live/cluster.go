@@ -2,6 +2,7 @@ package live
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"runtime"
@@ -40,7 +41,11 @@ func (c *Cluster) startControlPlane(ctx context.Context) (err error) {
 		return c.join(ctx)
 	}
 	c.say("Starting etcd, kube-apiserver, kube-controller-manager and kube-scheduler on loopback")
-	if c.controlPlane, err = controlplane.Start(ctx, c.sandbox); err != nil {
+	var plugins []string
+	if c.Scenario.Config.ExtendedResourceToleration {
+		plugins = append(plugins, "ExtendedResourceToleration")
+	}
+	if c.controlPlane, err = controlplane.Start(ctx, c.sandbox, plugins...); err != nil {
 		return err
 	}
 	c.kubeconfig = c.controlPlane.Kubeconfig
@@ -114,7 +119,16 @@ func (c *Cluster) startNodeHosts(ctx context.Context) error {
 		Kubeconfig: c.kubeconfig,
 		Capacity:   c.capacity,
 	}
-	return host.Start(ctx)
+	if !c.Empty {
+		return host.Start(ctx)
+	}
+	// The user's provider may name any namespace. If it names no image, it clones this controller.
+	host.Namespace = metav1.NamespaceAll
+	model := &corev1.ReplicationController{ObjectMeta: metav1.ObjectMeta{Name: "hollow-node"}}
+	model.Spec = corev1.ReplicationControllerSpec{Replicas: new(int32(0)), Template: hollowhost.PodTemplate()}
+	model.Spec.Template.Labels = map[string]string{"name": model.Name}
+	_, err := c.client.CoreV1().ReplicationControllers(c.host.Namespace).Create(ctx, model, metav1.CreateOptions{})
+	return errors.Join(err, host.Start(ctx))
 }
 
 // awaitControllers takes the default service account as the sign that they run.

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 
 	"github.com/quotamark/quotamark/internal/server"
@@ -43,7 +44,9 @@ type Config struct {
 	// Kubeconfig names an existing cluster, to use in place of the embedded one.
 	Kubeconfig string
 	// Keep is set if the cluster stays up after the last step.
-	Keep     bool
+	Keep bool
+	// Empty leaves out the provider, the autoscaler and the auditor, for a user who brings their own.
+	Empty    bool
 	Progress io.Writer
 }
 
@@ -67,6 +70,8 @@ type Cluster struct {
 	auditor  *auditor.Auditor
 	server   *server.Server
 	applier  *applier.Applier
+	// seen holds the objects that have been applied.
+	seen sets.Set[string]
 
 	sampling     sync.WaitGroup
 	stopSampling context.CancelFunc
@@ -86,7 +91,7 @@ func New(config Config) (*Cluster, error) {
 func (c *Cluster) Play(
 	interrupt context.Context, out string, to *recorder.Recorder, steps func(context.Context) error,
 ) error {
-	c.out, c.recorder, c.started = out, to, false
+	c.out, c.recorder, c.started, c.seen = out, to, false, sets.New[string]()
 	executable, err := os.Executable()
 	if err != nil {
 		return err
@@ -125,10 +130,13 @@ func (c *Cluster) start(ctx context.Context, end context.CancelCauseFunc) error 
 	}()
 	// An interrupt must also end the waits of what is still starting.
 	defer context.AfterFunc(ctx, func() { end(context.Cause(ctx)) })()
-	for _, start := range []func(context.Context) error{
-		c.startPlatform, c.startNodeHosts, c.startAuditor, c.startProvider,
-		c.awaitControllers, c.startAutoscaler,
-	} {
+	parts := []func(context.Context) error{
+		c.startPlatform, c.startNodeHosts, c.startAuditor, c.startProvider, c.awaitControllers, c.startAutoscaler,
+	}
+	if c.Empty {
+		parts = append(parts[:2], c.awaitControllers)
+	}
+	for _, start := range parts {
 		if err := start(c.life); err != nil {
 			return err
 		}
@@ -185,7 +193,7 @@ func (c *Cluster) print(text string) {
 }
 
 func (c *Cluster) uses(backend string) bool {
-	return slices.ContainsFunc(c.Scenario.Config.Specs(), func(spec *nodegroup.Spec) bool {
+	return c.Empty || slices.ContainsFunc(c.Scenario.Config.Specs(), func(spec *nodegroup.Spec) bool {
 		return spec.Backend == backend
 	})
 }

@@ -42,12 +42,12 @@ func (c *Cluster) checkMemory() error {
 }
 
 // onGrant ends the run at a grant that cannot fit, before its kubelets have filled the machine.
-func (c *Cluster) onGrant(group string, count int) {
-	c.record(recorder.Granted{Group: group, Nodes: count})
+func (c *Cluster) onGrant(group string, nodes []string, outOfStock bool) {
+	c.record(recorder.Granted{Group: group, Nodes: nodes, OutOfStock: outOfStock})
 	hollow := slices.ContainsFunc(c.Scenario.Config.Specs(), func(g *nodegroup.Spec) bool {
 		return g.Name == group && g.Backend == builder.Kubemark
 	})
-	if err := c.capacity.Check(count); err != nil && hollow && c.guest == nil {
+	if err := c.capacity.Check(len(nodes)); err != nil && hollow && !outOfStock && c.guest == nil {
 		c.sandbox.Fail(fmt.Errorf("group %s: %w", group, err))
 	}
 }

@@ -55,6 +55,7 @@ func (c *Cluster) startPlatform(ctx context.Context) error {
 		Dynamic: c.dynamic,
 		Guest:   c.guest,
 		Settle:  c.settle,
+		Applied: c.onApplied,
 		Skipped: func(what string) { c.record(recorder.Skipped(what)) },
 		Created: func(what string) { c.record(recorder.Created(what)) },
 	})
@@ -105,7 +106,7 @@ func (c *Cluster) syncCaches(ctx context.Context) error {
 		})
 	}
 	syncs.Go(func() error { return c.platform.Workloads.WatchEvents(ctx) })
-	if err := cmp.Or(syncs.Wait(), c.watchObjects(ctx)); err != nil {
+	if err := cmp.Or(syncs.Wait(), c.watchObjects(ctx), c.watchJobs(ctx)); err != nil {
 		return fmt.Errorf("cannot watch the cluster; provider.log has the cause: %w", err)
 	}
 	return nil
@@ -120,6 +121,7 @@ func (c *Cluster) startAuditor(ctx context.Context) (err error) {
 		ScanInterval:    c.Settings.ScanInterval,
 		TemporaryTaints: slices.Concat(options.StartupTaints, options.StartupTaintPrefixes, options.StatusTaints),
 		OnGrant:         c.onGrant,
+		OnRemoval:       func(node string) { c.record(recorder.Removed{Node: node}) },
 		OnDoubt:         c.warn,
 		OnViolation: func(v auditor.Violation) {
 			c.record(recorder.Violated{Happened: v.Time, Violation: report.Violation{

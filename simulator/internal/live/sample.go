@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	resourceapi "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -18,18 +19,27 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/quotamark/quotamark/internal/capsule"
+	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/simulator/internal/hollowhost"
 	"github.com/quotamark/quotamark/simulator/internal/platform/control"
 	"github.com/quotamark/quotamark/simulator/internal/platform/crds"
+	"github.com/quotamark/quotamark/simulator/internal/platform/operators"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
 	"github.com/quotamark/quotamark/simulator/internal/report"
 )
 
-// watchObjects feeds the recorder with Nodes and pods.
+// watchObjects feeds the recorder with Nodes, pods and their claims.
 func (c *Cluster) watchObjects(ctx context.Context) error {
 	cached := c.manager.GetCache()
+	var claimsErr error
+	if slices.ContainsFunc(c.Scenario.Config.Specs(), func(g *nodegroup.Spec) bool { return g.Devices.Count > 0 }) {
+		claimsErr = onChange(ctx, cached, &resourceapi.ResourceClaim{}, func(o *resourceapi.ResourceClaim, gone bool) {
+			c.record(recorder.ClaimChanged{Claim: o, Gone: gone})
+		})
+	}
 	return errors.Join(
+		claimsErr,
 		onChange(ctx, cached, &corev1.Node{}, func(node *corev1.Node, gone bool) {
 			c.record(recorder.NodeChanged{Node: node, Gone: gone})
 		}),
@@ -140,27 +150,36 @@ func (c *Cluster) quotaUsage(ctx context.Context) map[types.UID]corev1.ResourceL
 
 // rejectedPods lists the pods that do not exist, because admission has refused them.
 func (c *Cluster) rejectedPods(ctx context.Context) (waiting []report.Waiting, _ error) {
-	add := func(namespace, name string, count int, message string) {
-		// Drop the text before these markers: it names one pod, and the entry may stand for many.
-		for _, marker := range []string{"is forbidden: ", "denied the request: "} {
-			if _, cause, found := strings.Cut(message, marker); found {
-				message = cause
-			}
-		}
+	add := func(namespace, name string, job types.UID, count int, message string) {
 		waiting = append(waiting, report.Waiting{
-			Namespace: namespace, Pod: name, Count: count, Reason: quotaguard.RejectedAtAdmission, Detail: message,
+			Namespace: namespace, Pod: name, Job: job, Count: count,
+			Reason: quotaguard.RejectedAtAdmission, Detail: causeOf(message),
 		})
 	}
 	short, err := c.platform.Workloads.Short(ctx, metav1.NamespaceAll)
 	for _, w := range short {
+		name, job := w.Kind+" "+w.Object.GetName(), types.UID("")
+		if w.Kind == "Job" {
+			name, job = operators.Describe(w.Object)
+		}
 		if w.Refusal != "" {
-			add(w.Object.GetNamespace(), w.Kind+" "+w.Object.GetName(), w.Missing, w.Refusal)
+			add(w.Object.GetNamespace(), name, job, w.Missing, w.Refusal)
 		}
 	}
 	for _, refusal := range c.applier.Refusals() {
 		if refusal.Kind == "Pod" {
-			add(refusal.Namespace, refusal.Name, 1, refusal.Message)
+			add(refusal.Namespace, refusal.Name, "", 1, refusal.Message)
 		}
 	}
 	return waiting, err
+}
+
+// causeOf drops the start of a refusal. That names one pod, and a row may stand for many.
+func causeOf(message string) string {
+	for _, marker := range []string{"is forbidden: ", "denied the request: "} {
+		if _, cause, found := strings.Cut(message, marker); found {
+			message = cause
+		}
+	}
+	return message
 }

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/quotamark/quotamark/cloudprovider"
+	"github.com/quotamark/quotamark/internal/access"
+	"github.com/quotamark/quotamark/internal/ledger"
 	"github.com/quotamark/quotamark/internal/manifest"
 	"github.com/quotamark/quotamark/simulator/internal/auditor"
 )
@@ -14,6 +16,9 @@ func (c *Cluster) Now() time.Time { return c.clock.Now() }
 
 // Sleep fails if ctx ends first.
 func (c *Cluster) Sleep(ctx context.Context, d time.Duration) error {
+	if d <= 0 {
+		return context.Cause(ctx)
+	}
 	select {
 	case <-ctx.Done():
 		return context.Cause(ctx)
@@ -24,6 +29,11 @@ func (c *Cluster) Sleep(ctx context.Context, d time.Duration) error {
 
 // Provider is the one that the autoscaler calls or, if that is compiled in, one beside it.
 func (c *Cluster) Provider() *cloudprovider.Provider { return c.server.Provider }
+
+// Ledger is the provider's.
+func (c *Cluster) Ledger() access.LedgerStore {
+	return ledger.Store{ConfigMaps: c.client.CoreV1().ConfigMaps(c.endpoint.Namespace)}
+}
 
 // Apply creates or updates objects.
 func (c *Cluster) Apply(ctx context.Context, objects []*manifest.Object) error {

@@ -8,7 +8,16 @@ import (
 	"github.com/quotamark/quotamark/internal/placement"
 )
 
-const backoff = 5 * time.Second
+// backoffReset is how long after a group's last failure its backoff starts short again.
+const backoffReset = 3 * time.Hour
+
+type backoff struct {
+	since time.Time
+	// length doubles with each failure.
+	length time.Duration
+}
+
+func (b backoff) holdsAt(now time.Time) bool { return now.Before(b.since.Add(b.length)) }
 
 // Loop is the built-in autoscaler. It remembers only what cluster-autoscaler does: its timers, and
 // what each group's nodes were seen to run. It is not safe for concurrent use.
@@ -16,8 +25,8 @@ type Loop struct {
 	settings Settings
 
 	examples map[string]*placement.Example
-	// backedOff holds until when each group is left alone.
-	backedOff map[string]time.Time
+	// backedOff holds each group's last backoff.
+	backedOff map[string]backoff
 	lastAdd   time.Time
 	// unregistered and unneeded hold since when each node has been so.
 	unregistered, unneeded map[string]time.Time
@@ -29,7 +38,7 @@ type Loop struct {
 
 // New returns a Loop.
 func New(settings Settings) *Loop {
-	return &Loop{settings: settings, examples: map[string]*placement.Example{}, backedOff: map[string]time.Time{}}
+	return &Loop{settings: settings, examples: map[string]*placement.Example{}, backedOff: map[string]backoff{}}
 }
 
 // Scan returns what to do now, in order. One group grows in a scan, since a grant changes the others' headroom.
@@ -68,6 +77,12 @@ func (l *Loop) Done(action Action, err error, now time.Time) (next []Action) {
 }
 
 func (l *Loop) backOff(group, why string, now time.Time) Action {
-	l.backedOff[group] = now.Add(backoff)
+	last, length := l.backedOff[group], l.settings.InitialBackoff
+	if last.holdsAt(now) {
+		length = last.length
+	} else if now.Sub(last.since) < backoffReset {
+		length = min(2*last.length, l.settings.MaxBackoff)
+	}
+	l.backedOff[group] = backoff{now, length}
 	return BackOff{group, why}
 }

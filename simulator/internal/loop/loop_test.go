@@ -24,7 +24,7 @@ type world struct {
 }
 
 func newWorld(t *testing.T, flags ...string) *world {
-	settings, _, err := ParseFlags(flags)
+	settings, _, err := ParseFlags(false, flags)
 	testcheck.NoError(t, err)
 	return &world{loop: New(settings)}
 }
@@ -108,8 +108,8 @@ func TestARefusalBacksAGroupOffForAWhile(t *testing.T) {
 	w.addPod(4, "")
 	next := w.loop.Done(ScaleUp{"best", 1}, errors.New("refused"), began)
 	testcheck.Equal(t, "what follows", []string{"BackOff {best a scale-up was refused}"}, w.describe(next))
-	testcheck.Equal(t, "meanwhile", []string{"ScaleUp {next 1}"}, w.scan(backoff-time.Second))
-	testcheck.Equal(t, "afterwards", []string{"ScaleUp {best 1}"}, w.scan(backoff))
+	testcheck.Equal(t, "meanwhile", []string{"ScaleUp {next 1}"}, w.scan(4*time.Second))
+	testcheck.Equal(t, "afterwards", []string{"ScaleUp {best 1}"}, w.scan(5*time.Second))
 }
 
 func TestANodeThatDoesNotStartIsGivenUp(t *testing.T) {
@@ -165,4 +165,19 @@ func TestWhatKeepsANode(t *testing.T) {
 		w.scan(0)
 		testcheck.Equal(t, name, nil, w.scan(10*time.Second))
 	}
+}
+
+func TestStockBackoffDoublesAndResets(t *testing.T) {
+	settings, _, err := ParseFlags(true, []string{"--scan-interval=2s"})
+	testcheck.NoError(t, err)
+	testcheck.Equal(t, "scan interval and unneeded time", "2s 10m0s",
+		fmt.Sprint(settings.ScanInterval, settings.UnneededTime))
+	l, now := New(settings), time.Unix(0, 0)
+	var got []float64
+	for _, hours := range []time.Duration{0, 1, 1, 1, 1, 4} {
+		now = now.Add(hours * time.Hour)
+		l.backOff("g", "", now)
+		got = append(got, l.backedOff["g"].length.Minutes())
+	}
+	testcheck.Equal(t, "minutes", []float64{5, 10, 20, 30, 30, 5}, got)
 }

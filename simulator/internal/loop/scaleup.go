@@ -23,7 +23,7 @@ type option struct {
 func (s *scan) chooseOption() (best option) {
 	simulation, waiting := s.placeOnExistingNodes()
 	for _, g := range s.groups {
-		if s.now.Before(s.backedOff[g.Name]) {
+		if s.backedOff[g.Name].holdsAt(s.now) {
 			continue
 		}
 		if short := g.MinSize - g.targetSize(); short > 0 && s.settings.EnforceMinSize {

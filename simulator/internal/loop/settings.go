@@ -14,28 +14,63 @@ import (
 // Settings are the cluster-autoscaler flags that the loop follows.
 type Settings struct {
 	ScanInterval, UnneededTime, DelayAfterAdd, ProvisionTime time.Duration
+	InitialBackoff, MaxBackoff                               time.Duration
 	Threshold, GPUThreshold                                  float64
 	ScaleDown, EnforceMinSize                                bool
 	// Options are those that the guard follows too.
 	Options *caoptions.Options
+	// Flags is the timers' flags that were not overridden, and then the given ones.
+	Flags []string
 }
 
-// DefaultFlags are the short timers of a simulated run, for either autoscaler.
-func DefaultFlags() []string {
-	return []string{
-		"--scan-interval=1s", "--scale-down-unneeded-time=10s", "--scale-down-delay-after-add=10s",
-		"--max-node-provision-time=15m", "--enforce-node-group-min-size=true",
+// timers holds the flags that a run gives either autoscaler, with their short values and cluster-autoscaler's own.
+var timers = []struct{ name, short, stock string }{
+	{"scan-interval", "1s", "10s"},
+	{"scale-down-unneeded-time", "10s", "10m"},
+	{"scale-down-delay-after-add", "10s", "10m"},
+	{"max-node-provision-time", "15m", "15m"},
+	{"initial-node-group-backoff-duration", "5s", "5m"},
+	{"max-node-group-backoff-duration", "20s", "30m"},
+	// This is no timer: a run starts with no node, so nothing else would bring a group to its minSize.
+	{"enforce-node-group-min-size", "true", "true"},
+}
+
+func overTimers(stock bool, flags []string) (all []string) {
+	given := sets.New[string]()
+	for _, flag := range flags {
+		name, _ := split(flag)
+		given.Insert(name)
 	}
+	for _, timer := range timers {
+		value := timer.short
+		if stock {
+			value = timer.stock
+		}
+		if !given.Has(timer.name) {
+			all = append(all, "--"+timer.name+"="+value)
+		}
+	}
+	return append(all, flags...)
+}
+
+func split(flag string) (name, value string) {
+	name, value, hasValue := strings.Cut(strings.TrimLeft(flag, "-"), "=")
+	if !hasValue {
+		value = "true"
+	}
+	return name, value
 }
 
 // ParseFlags reads a scenario's flags over the defaults, and returns those that
 // mean nothing to the loop.
-func ParseFlags(flags []string) (s Settings, ignored []string, err error) {
+func ParseFlags(stockTimers bool, flags []string) (s Settings, ignored []string, err error) {
 	set := pflag.NewFlagSet("autoscaler", pflag.ContinueOnError)
 	set.DurationVar(&s.ScanInterval, "scan-interval", 0, "")
 	set.DurationVar(&s.UnneededTime, "scale-down-unneeded-time", 0, "")
 	set.DurationVar(&s.DelayAfterAdd, "scale-down-delay-after-add", 0, "")
 	set.DurationVar(&s.ProvisionTime, "max-node-provision-time", 0, "")
+	set.DurationVar(&s.InitialBackoff, "initial-node-group-backoff-duration", 0, "")
+	set.DurationVar(&s.MaxBackoff, "max-node-group-backoff-duration", 0, "")
 	set.Float64Var(&s.Threshold, "scale-down-utilization-threshold", 0.5, "")
 	set.Float64Var(&s.GPUThreshold, "scale-down-gpu-utilization-threshold", 0.5, "")
 	set.BoolVar(&s.ScaleDown, "scale-down-enabled", true, "")
@@ -47,11 +82,9 @@ func ParseFlags(flags []string) (s Settings, ignored []string, err error) {
 		"expendable-pods-priority-cutoff", "new-pod-scale-up-delay", "bypassed-scheduler-names", "force-ds",
 		"startup-taint", "startup-taint-prefix", "ignore-taint", "status-taint",
 	)
-	for _, flag := range append(DefaultFlags(), flags...) {
-		name, value, hasValue := strings.Cut(strings.TrimLeft(flag, "-"), "=")
-		if !hasValue {
-			value = "true"
-		}
+	s.Flags = overTimers(stockTimers, flags)
+	for _, flag := range s.Flags {
+		name, value := split(flag)
 		if followed.Has(name) {
 			continue
 		}

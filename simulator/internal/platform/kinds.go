@@ -2,10 +2,11 @@ package platform
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -14,21 +15,24 @@ import (
 	"github.com/quotamark/quotamark/internal/dra"
 	"github.com/quotamark/quotamark/internal/manifest"
 	"github.com/quotamark/quotamark/internal/provisioning"
+	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/simulator/internal/platform/clusterquota"
 	"github.com/quotamark/quotamark/simulator/internal/platform/crds"
 	"github.com/quotamark/quotamark/simulator/internal/platform/experiments"
 	"github.com/quotamark/quotamark/simulator/internal/platform/profiles"
-	"github.com/quotamark/quotamark/simulator/internal/platform/training"
 	"github.com/quotamark/quotamark/simulator/internal/scenario"
 )
 
 // KindsFor lists the custom kinds that a run defines, unless its cluster has them. That is those of the API groups
 // which the scenario uses, and those which the autoscaler's flags need. If all is set, it is every kind.
 func KindsFor(s *scenario.Scenario, all bool) []custom.Kind {
-	kinds := slices.Concat(crds.Sources(), slices.Collect(maps.Values(training.Kinds)), []custom.Kind{
+	kinds := slices.Concat(crds.Sources(), []custom.Kind{
 		clusterquota.Workspace, profiles.Kind, experiments.Experiment, experiments.Suggestion, experiments.Trial,
 		provisioning.RequestKind, provisioning.BufferKind,
 	})
+	for _, kind := range workload.Custom() {
+		kinds = append(kinds, kind.Kind)
+	}
 	groups := sets.New[string]()
 	for _, object := range slices.Concat(s.Objects...) {
 		groups.Insert(object.Group)
@@ -40,6 +44,12 @@ func KindsFor(s *scenario.Scenario, all bool) []custom.Kind {
 		groups.Insert(provisioning.RequestKind.Group)
 	}
 	return slices.DeleteFunc(kinds, func(kind custom.Kind) bool { return !all && !groups.Has(kind.Group) })
+}
+
+// MakesPods reports whether Kubernetes, or a controller here, gives an object of this kind its pods.
+func MakesPods(kind schema.GroupVersionKind) bool {
+	return workload.KindOf(kind) != nil || kind == appsv1.SchemeGroupVersion.WithKind("DaemonSet") ||
+		experiments.Experiment.Is(kind) || experiments.Trial.Is(kind)
 }
 
 // addDriverClasses creates the DeviceClass that each group's driver comes with, unless the scenario has it.

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/quotamark/quotamark/internal/custom"
+	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/quotaguard/source"
 	"github.com/quotamark/quotamark/simulator/internal/blocked"
@@ -28,13 +29,15 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/platform/experiments"
 	"github.com/quotamark/quotamark/simulator/internal/platform/jobs"
 	"github.com/quotamark/quotamark/simulator/internal/platform/nudge"
+	"github.com/quotamark/quotamark/simulator/internal/platform/operators"
+	"github.com/quotamark/quotamark/simulator/internal/platform/orphans"
 	"github.com/quotamark/quotamark/simulator/internal/platform/podprep"
 	"github.com/quotamark/quotamark/simulator/internal/platform/profiles"
 	"github.com/quotamark/quotamark/simulator/internal/platform/queueing"
 	"github.com/quotamark/quotamark/simulator/internal/platform/tenants"
-	"github.com/quotamark/quotamark/simulator/internal/platform/training"
 	"github.com/quotamark/quotamark/simulator/internal/platform/volumes"
 	"github.com/quotamark/quotamark/simulator/internal/platform/webhook"
+	"github.com/quotamark/quotamark/simulator/internal/pods"
 	"github.com/quotamark/quotamark/simulator/internal/scenario"
 )
 
@@ -90,7 +93,7 @@ func Setup(ctx context.Context, config Config) (*Platform, error) {
 			p.Preparer.Tenants = append(p.Preparer.Tenants, group.Tenant)
 		}
 	}
-	for _, setup := range p.controllers() {
+	for _, setup := range p.controllers(ctx) {
 		if err := setup(); err != nil {
 			return nil, err
 		}
@@ -104,7 +107,7 @@ func Setup(ctx context.Context, config Config) (*Platform, error) {
 }
 
 // controllers returns a setup function for each controller that is needed.
-func (p *Platform) controllers() (setups []func() error) {
+func (p *Platform) controllers(ctx context.Context) (setups []func() error) {
 	env, runTime := p.config.Env, p.config.Scenario.RunTime
 	add := func(needed bool, setup func() error) {
 		if needed {
@@ -113,7 +116,10 @@ func (p *Platform) controllers() (setups []func() error) {
 	}
 	add(p.uses.quotas(), func() error { return nudge.Setup(env, p.Directory, p.Workloads) })
 	add(p.uses.kind("Deployment"), func() error { return addons.Setup(env) })
-	add(runTime != nil || p.uses.mentions(jobs.RunTimeAnnotation), func() error { return jobs.Setup(env, runTime) })
+	add(runTime != nil || p.uses.mentions(pods.RunTimeAnnotation), func() error {
+		return jobs.Setup(ctx, env, runTime)
+	})
+	add(true, func() error { return orphans.Setup(ctx, env) })
 	add(p.config.Embedded && p.uses.claims(), func() error { return volumes.Setup(env) })
 	add(p.plays(profiles.Kind), func() (err error) {
 		p.profiles, err = profiles.Setup(env, p.config.Scenario.Config.Profiles)
@@ -128,8 +134,8 @@ func (p *Platform) controllers() (setups []func() error) {
 		p.tenants, err = tenants.Setup(env)
 		return err
 	})
-	for _, kind := range training.Kinds {
-		add(p.plays(kind), func() error { return training.Setup(env, kind) })
+	for _, kind := range workload.Custom() {
+		add(p.plays(kind.Kind), func() error { return operators.Setup(env, kind) })
 	}
 	for _, kind := range crds.ClusterQuotas() {
 		add(p.plays(kind), func() error { return p.quotas.Setup(kind) })
@@ -146,6 +152,17 @@ func (p *Platform) playsAll(kinds []custom.Kind) bool {
 		return !slices.ContainsFunc(p.config.Played, isKind)
 	}
 	return !slices.ContainsFunc(kinds, isClustersOwn) && slices.ContainsFunc(kinds, p.uses.customKind)
+}
+
+// JobKinds lists the custom kinds that are played, and whose objects end.
+func (p *Platform) JobKinds() []custom.Kind {
+	kinds := []custom.Kind{experiments.Experiment}
+	for _, kind := range workload.Custom() {
+		if kind.Ends {
+			kinds = append(kinds, kind.Kind)
+		}
+	}
+	return slices.DeleteFunc(kinds, func(kind custom.Kind) bool { return !p.plays(kind) })
 }
 
 // UsedOf is what a cluster quota's namespaces use of it.

@@ -6,10 +6,10 @@ import (
 
 	"github.com/quotamark/quotamark/internal/custom"
 	"github.com/quotamark/quotamark/internal/manifest"
+	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/simulator/internal/platform/crds"
 	"github.com/quotamark/quotamark/simulator/internal/platform/experiments"
 	"github.com/quotamark/quotamark/simulator/internal/platform/profiles"
-	"github.com/quotamark/quotamark/simulator/internal/platform/training"
 )
 
 // usage says what a scenario's objects have a use for.
@@ -42,8 +42,8 @@ func (u usage) claims() bool {
 
 func (u usage) customKind(kind custom.Kind) bool {
 	// A trial can be a training job, and a Trial needs no Experiment.
-	_, isTraining := training.Kinds[kind.Name]
-	neededByKatib := isTraining || kind.Name == experiments.Experiment.Name
+	row := workload.KindOf(kind.GroupVersionKind())
+	neededByKatib := (row != nil && row.IsTraining()) || kind.Name == experiments.Experiment.Name
 	if neededByKatib && u.kind(experiments.Experiment.Name, experiments.Trial.Name) {
 		return true
 	}

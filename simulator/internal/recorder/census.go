@@ -45,7 +45,7 @@ func (r *Recorder) census() Census {
 	}
 	for _, pod := range r.pods {
 		switch {
-		case pod.DeletionTimestamp != nil || pod.foreign:
+		case pod.DeletionTimestamp != nil || pod.foreign || pod.lost:
 		case pod.Status.Phase == corev1.PodRunning:
 			count(c.Running, pod.Namespace, 1)
 		case pod.Status.Phase == corev1.PodPending:
@@ -69,6 +69,13 @@ func (r *Recorder) PodsByNode() map[string]int {
 		}
 	}
 	return counts
+}
+
+// HasNode reports whether a node of a group is registered.
+func (r *Recorder) HasNode(name string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.nodes[name] != nil
 }
 
 // AnyPodRan reports whether a pod that was created during the run has started.

@@ -4,7 +4,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/quotamark/quotamark/internal/manifest"
 	"github.com/quotamark/quotamark/internal/plan"
+	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/simulator/internal/report"
 )
 
@@ -30,7 +32,10 @@ type Violated struct {
 	Happened time.Time
 }
 
-// StepStarted is the start of a step. The first is the start of the run.
+// RunStarted is what the report's times count from.
+type RunStarted struct{}
+
+// StepStarted is the start of a step.
 type StepStarted struct{ Name string }
 
 // StepEnded ends the step that started last.
@@ -39,8 +44,25 @@ type StepEnded struct{ Passed bool }
 // Granted is a grant.
 type Granted struct {
 	Group string
+	Nodes []string
+	// OutOfStock is set if they will never exist, and so cost nothing.
+	OutOfStock bool
+}
+
+// Removed is a node that has been taken off its group, or off its grant.
+type Removed struct{ Node string }
+
+// Preempted is nodes that a step has taken away.
+type Preempted struct {
+	Group string
 	Nodes int
 }
+
+// Unplayed is an object that nothing plays. It matters only if it holds pods or limits.
+type Unplayed struct{ *manifest.Object }
+
+// WorkloadApplied makes a namespace a tenant, even if it never gets a pod.
+type WorkloadApplied struct{ Namespace string }
 
 // Refused is a scale-up that the provider refused.
 type Refused struct{ Group, Why string }
@@ -77,10 +99,18 @@ func (e Violated) applyTo(r *Recorder) {
 	r.say("  VIOLATION: %s", e.Message)
 }
 
-func (e StepStarted) applyTo(r *Recorder) {
-	if r.report.Started.IsZero() {
-		r.report.Started = r.now
+func (e Unplayed) applyTo(r *Recorder) {
+	r.unplayed.Add(e.Object)
+	for _, warning := range r.unplayed.Warnings {
+		Warning(warning).applyTo(r)
 	}
+}
+
+func (e WorkloadApplied) applyTo(r *Recorder) { r.tenant(nodegroup.Tenant{Namespace: e.Namespace}) }
+
+func (RunStarted) applyTo(r *Recorder) { r.report.Started = r.now }
+
+func (e StepStarted) applyTo(r *Recorder) {
 	r.stepStarted = r.now
 	r.report.Steps = append(r.report.Steps, report.Step{Name: e.Name, At: r.seconds()})
 	r.say("Step %d: %s", len(r.report.Steps), e.Name)
@@ -94,8 +124,21 @@ func (e StepEnded) applyTo(r *Recorder) {
 func (e Granted) applyTo(r *Recorder) {
 	if group := r.groups[e.Group]; group != nil {
 		group.Grants++
-		r.noteGroupEvent(report.Grant, e.Group, "granted "+plan.Plural(e.Nodes, "node"))
+		r.noteGroupEvent(report.Grant, e.Group, "granted "+plan.Plural(len(e.Nodes), "node"))
+		for i := 0; i < len(e.Nodes) && !e.OutOfStock; i++ {
+			r.costs.open(e.Nodes[i], e.Group)
+		}
 	}
+}
+
+func (e Removed) applyTo(r *Recorder) {
+	if r.nodes[e.Node] == nil {
+		r.costs.close(e.Node)
+	}
+}
+
+func (e Preempted) applyTo(r *Recorder) {
+	r.noteGroupEvent(report.Preemption, e.Group, "lost "+plan.Plural(e.Nodes, "node"))
 }
 
 func (e Refused) applyTo(r *Recorder) {

@@ -4,8 +4,10 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	resourceapi "k8s.io/api/resource/v1"
 
 	"github.com/quotamark/quotamark/nodegroup"
+	"github.com/quotamark/quotamark/simulator/internal/pods"
 	"github.com/quotamark/quotamark/simulator/internal/report"
 )
 
@@ -27,6 +29,27 @@ type podRecord struct {
 	*corev1.Pod
 	firstSeen                   time.Time
 	foreign, started, succeeded bool
+	// lost is set once its node has gone, although the pod may still be listed.
+	lost bool
+}
+
+// runs is false for a pod that is on its way out.
+func (p *podRecord) runs() bool {
+	return p.Status.Phase == corev1.PodRunning && p.DeletionTimestamp == nil && !p.lost
+}
+
+// ClaimChanged is a ResourceClaim that has come, changed or gone.
+type ClaimChanged struct {
+	Claim *resourceapi.ResourceClaim
+	Gone  bool
+}
+
+func (e ClaimChanged) applyTo(r *Recorder) {
+	for _, uid := range r.costs.setClaim(e.Claim, e.Gone) {
+		if pod := r.pods[uid]; pod != nil {
+			r.account(pod, false)
+		}
+	}
 }
 
 func (e NodeChanged) applyTo(r *Recorder) {
@@ -40,6 +63,19 @@ func (e NodeChanged) applyTo(r *Recorder) {
 	if before != after {
 		r.addNodes(before, -1)
 		r.addNodes(after, 1)
+		r.jobs.changes++
+		if before != nil {
+			r.costs.close(e.Node.Name)
+		}
+		if after != nil {
+			r.costs.open(e.Node.Name, after.Name)
+		}
+	}
+	if e.Gone {
+		for _, uid := range r.costs.podsOn(e.Node.Name) {
+			r.pods[uid].lost = true
+			r.account(r.pods[uid], false)
+		}
 	}
 	r.report.PeakNodes = max(r.report.PeakNodes, len(r.nodes))
 }
@@ -60,6 +96,13 @@ func (r *Recorder) addNodes(group *report.Group, count int) {
 	}
 }
 
+// account brings a pod's job and its charge up to date.
+func (r *Recorder) account(pod *podRecord, gone bool) {
+	r.tenant(nodegroup.Tenant{Namespace: pod.Namespace})
+	r.jobs.observe(pod, gone, r.now)
+	r.costs.setPod(pod.Pod, !gone && !pod.lost && pod.Spec.NodeName != "" && !pods.IsFinished(pod.Pod))
+}
+
 func (e PodChanged) applyTo(r *Recorder) {
 	pod := r.pods[e.Pod.UID]
 	if pod == nil {
@@ -73,6 +116,7 @@ func (e PodChanged) applyTo(r *Recorder) {
 	if pod.foreign {
 		return
 	}
+	r.account(pod, e.Gone)
 	succeeded := pod.Status.Phase == corev1.PodSucceeded && pod.DeletionTimestamp == nil
 	if !pod.started && (succeeded || pod.Status.Phase == corev1.PodRunning) {
 		pod.started = true

@@ -16,14 +16,14 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/quotamark/quotamark/builder"
+	"github.com/quotamark/quotamark/internal/manifest"
+	"github.com/quotamark/quotamark/internal/queues"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/simulator/internal/report"
 )
 
 // Recorder is safe for concurrent use.
 type Recorder struct {
-	config *builder.Config
-
 	mu  sync.Mutex
 	out io.Writer
 	// now is the time of the latest event.
@@ -38,6 +38,11 @@ type Recorder struct {
 	waits     map[string][]float64
 	succeeded map[string]int
 	tenants   map[nodegroup.Tenant]*tenant
+	jobs      *jobs
+	costs     *costs
+	unplayed  manifest.Unplayed
+	// queues is as of the last sample.
+	queues *queues.Set
 
 	// waiting is as of the last sample, and warnedSince holds since when each of the guard's warnings has stood.
 	waiting     []report.Waiting
@@ -51,7 +56,6 @@ type Recorder struct {
 // New returns a Recorder that prints to out.
 func New(out io.Writer, config *builder.Config) *Recorder {
 	r := &Recorder{
-		config:    config,
 		out:       out,
 		report:    report.New(),
 		groups:    map[string]*report.Group{},
@@ -61,10 +65,13 @@ func New(out io.Writer, config *builder.Config) *Recorder {
 		succeeded: map[string]int{},
 		tenants:   map[nodegroup.Tenant]*tenant{},
 		printed:   map[string]string{},
+		jobs:      newJobs(),
 	}
+	r.costs = newCosts(config, r.report)
 	for _, spec := range config.Specs() {
 		group := &report.Group{Name: spec.Name, Tenant: spec.Tenant.Name(), Nodes: report.Series{{0, 0}}}
 		r.groups[spec.Name] = group
+		r.costs.addGroup(spec, group)
 		r.report.Groups = append(r.report.Groups, group)
 	}
 	return r
@@ -82,17 +89,20 @@ func (r *Recorder) Record(at time.Time, event Event) {
 func (r *Recorder) advance(to time.Time) {
 	if to.After(r.now) {
 		r.now = to
+		r.costs.now = r.exactSecondsAt(to)
 	}
 }
 
 // seconds is how far into the run the latest event was.
 func (r *Recorder) seconds() float64 { return r.secondsAt(r.now) }
 
-func (r *Recorder) secondsAt(t time.Time) float64 {
+func (r *Recorder) secondsAt(t time.Time) float64 { return report.Round(r.exactSecondsAt(t)) }
+
+func (r *Recorder) exactSecondsAt(t time.Time) float64 {
 	if r.report.Started.IsZero() {
 		return 0
 	}
-	return report.Round(max(t.Sub(r.report.Started).Seconds(), 0))
+	return max(t.Sub(r.report.Started).Seconds(), 0)
 }
 
 func (r *Recorder) say(format string, args ...any) {
@@ -110,13 +120,9 @@ func (r *Recorder) Report(end time.Time) (*report.Report, error) {
 	defer r.mu.Unlock()
 	r.advance(end)
 	r.report.Seconds = r.seconds()
-	for _, spec := range r.config.NodeGroups {
-		group := r.groups[spec.Name]
-		group.NodeHours = group.Nodes.Hours(r.report.Seconds)
-		if spec.Node.GPU != nil {
-			group.GPUHours = group.NodeHours * float64(spec.Node.GPU.Count)
-		}
-	}
+	r.costs.settleAll()
+	r.reportJobs()
+	r.report.Unplayed = r.unplayed.Counts
 	r.report.Waits = report.WaitsOf(slices.Concat(slices.Collect(maps.Values(r.waits))...))
 	r.report.Tenants = r.tenantReports()
 	data, err := json.Marshal(r.report)

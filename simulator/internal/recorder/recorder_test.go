@@ -30,7 +30,7 @@ func newRun(t *testing.T) *run {
 	r := &run{t: t}
 	group := builder.NodeGroup{Name: "g", MaxSize: 9, Node: builder.Node{GPU: &builder.GPU{Type: "h100", Count: 2}}}
 	r.Recorder = New(&r.out, &builder.Config{NodeGroups: []builder.NodeGroup{group}})
-	r.at(0, StepStarted{Name: "first"})
+	r.at(0, RunStarted{}, StepStarted{Name: "first"})
 	return r
 }
 
@@ -63,7 +63,7 @@ func TestNodeHoursFollowTheEventsTimes(t *testing.T) {
 	testcheck.Equal(t, "Ready nodes", map[string]int{"g": 2, "": 2}, r.Census().Ready)
 	r.at(3600, NodeChanged{Node: node("g", "n1"), Gone: true}, NodeChanged{Node: node("g", "unseen"), Gone: true})
 	testcheck.Equal(t, "the group", &report.Group{
-		Name: "g", PeakNodes: 2, FinalNodes: 1, NodeHours: 2.5, GPUHours: 5,
+		Name: "g", PeakNodes: 2, FinalNodes: 1, NodeHours: 2.5, GPUHours: 5, IdleGPUHours: 5,
 		Nodes: report.Series{{0, 0}, {0, 1}, {1800, 2}, {3600, 1}},
 	}, r.reportAt(7200).Groups[0])
 }
@@ -85,7 +85,8 @@ func TestAPodWaitsFromItsFirstEventUntilItRuns(t *testing.T) {
 
 func TestStepsAndGroupEvents(t *testing.T) {
 	r := newRun(t)
-	r.at(2, Granted{"g", 3}, Granted{"unknown", 1}, Warning("once"), Warning("once"))
+	r.at(2, Granted{Group: "g", Nodes: []string{"a", "b", "c"}}, Granted{Group: "unknown"})
+	r.at(2, Warning("once"), Warning("once"))
 	r.at(5, Refused{"g", "no room"}, StepEnded{Passed: true}, StepStarted{Name: "second"})
 	// This one arrives out of order.
 	r.at(4, BackedOff{"g", "refused"})

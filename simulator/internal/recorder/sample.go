@@ -10,6 +10,7 @@ import (
 
 	"github.com/quotamark/quotamark/internal/queues"
 	"github.com/quotamark/quotamark/quotaguard"
+	"github.com/quotamark/quotamark/simulator/internal/pods"
 	"github.com/quotamark/quotamark/simulator/internal/report"
 )
 
@@ -57,6 +58,8 @@ func (s Sample) applyTo(r *Recorder) {
 	slices.SortFunc(r.waiting, func(a, b report.Waiting) int {
 		return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Pod, b.Pod))
 	})
+	r.queues = s.Queues
+	r.jobs.explain(r.waiting, r.now)
 	r.recordReasons()
 	r.recordLimits(s)
 	r.recordTenantsWaiting()
@@ -104,6 +107,7 @@ func (r *Recorder) waitingPods(waits []quotaguard.Wait) (waiting []report.Waitin
 		}
 		waiting = append(waiting, report.Waiting{
 			Namespace: pod.Namespace, Pod: pod.Name, Count: 1, Reason: wait.Reason, Detail: wait.Detail,
+			Job: pods.JobOf(pod.Pod),
 		})
 	}
 	return waiting

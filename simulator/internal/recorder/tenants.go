@@ -131,8 +131,9 @@ func (r *Recorder) recordStranded(groups []quotaguard.GroupVerdict) {
 }
 
 func (r *Recorder) tenantReports() []*report.Tenant {
-	for namespace := range r.waits {
-		r.tenant(nodegroup.Tenant{Namespace: namespace})
+	jobsOf := map[payer][]*job{}
+	for _, j := range r.jobs.submitted {
+		jobsOf[r.payerOf(j)] = append(jobsOf[r.payerOf(j)], j)
 	}
 	reports := []*report.Tenant{}
 	for key, t := range r.tenants {
@@ -155,6 +156,24 @@ func (r *Recorder) tenantReports() []*report.Tenant {
 			waits = append(waits, r.waits[namespace]...)
 		}
 		out.Waits = report.WaitsOf(waits)
+		// A queue has only the pods that are submitted to it.
+		has := func(p payer) bool {
+			if key.ClusterQueue != "" {
+				return p.queue == key.ClusterQueue
+			}
+			return t.namespaces.Has(p.namespace)
+		}
+		var jobs []*job
+		for p, some := range jobsOf {
+			if has(p) {
+				jobs = append(jobs, some...)
+			}
+		}
+		out.Jobs = summarize(jobs)
+		out.Cost, out.GPUHours = r.costs.sum(has)
+		if use := r.costs.gpusByNamespace[key.Namespace]; use != nil {
+			out.GPUs = use.series
+		}
 		reports = append(reports, out)
 	}
 	slices.SortFunc(reports, func(a, b *report.Tenant) int {

@@ -1,26 +1,45 @@
 package report
 
 import (
+	"cmp"
+	"fmt"
 	"html/template"
+	"image/color"
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 
-	"github.com/go-analyze/charts"
+	"gonum.org/v1/plot"
+	"gonum.org/v1/plot/plotter"
+	"gonum.org/v1/plot/vg"
+	"gonum.org/v1/plot/vg/draw"
+	"gonum.org/v1/plot/vg/vgsvg"
 )
 
 // palette can be told apart with the common kinds of colour blindness.
-var palette = []string{
-	"#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7a5195", "#8c6d31", "#666666",
-}
+var palette = []uint32{0x0072b2, 0xd55e00, 0x009e73, 0xcc79a7, 0xe69f00, 0x56b4e9, 0x7a5195, 0x8c6d31, 0x666666}
 
-// columns is how many points a line over time has.
-const columns = 241
+const (
+	idleColor = 0xd5dae0
+	gridColor = 0xe9ecef
+	// columns bounds the points of a line.
+	columns = 300
+)
 
 // line is one named line of a chart.
 type line struct {
 	Name   string
-	values []float64
+	series Series
+	// rgb is 0 for the palette's next colour.
+	rgb uint32
+}
+
+// Color is for a style sheet.
+func (l line) Color() template.CSS { return template.CSS(fmt.Sprintf("#%06x", l.rgb)) }
+
+func colorOf(rgb uint32) color.Color {
+	return color.RGBA{uint8(rgb >> 16), uint8(rgb >> 8), uint8(rgb), 0xff}
 }
 
 // figure is a chart. Its names go into the page as text, and never into the SVG.
@@ -30,88 +49,111 @@ type figure struct {
 	SVG   template.HTML
 }
 
-// overTime samples a series, keeping each column's peak so that no spike is lost.
-func (r *Report) overTime(name string, series ...Series) line {
-	l, width := line{name, make([]float64, columns)}, max(r.Seconds, 1)/(columns-1)
-	for _, s := range series {
-		next := 0
-		for i := range l.values {
-			value := s.At(float64(i) * width)
-			for ; next < len(s) && s[next][0] <= float64(i)*width; next++ {
-				value = max(value, s[next][1])
-			}
-			l.values[i] += value
-		}
-	}
-	return l
-}
-
-func (r *Report) timeLabels() []string {
-	labels := make([]string, columns)
-	for i := range labels {
-		labels[i] = short(max(r.Seconds, 1)*float64(i)/(columns-1)) + "s"
-	}
-	return labels
-}
-
-// size is a chart's width and height in pixels.
-type size struct{ width, height int }
+// size is a chart's width and height in points.
+type size struct{ width, height vg.Length }
 
 var (
-	wide  = size{1000, 240}
-	small = size{480, 170}
+	wide  = size{750, 170}
+	small = size{360, 120}
 )
 
-func draw(title string, labels []string, area size, lines ...line) (figure, error) {
-	values, peak := make([][]float64, len(lines)), 0.0
-	for i, l := range lines {
-		values[i], peak = l.values, max(peak, slices.Max(l.values))
-	}
-	colors := make([]charts.Color, len(palette))
-	for i, hex := range palette {
-		colors[i] = charts.ColorFromHex(hex)
-	}
-	step := niceStep(peak / 4)
-	ticks := int(peak/step) + 1
-	font := charts.FontStyle{FontSize: 9}
+// axis is the ticks of an axis that goes from 0 to most.
+type axis func(most float64) []plot.Tick
 
-	option := charts.NewLineChartOptionWithData(values)
-	option.Theme = charts.GetTheme(charts.ThemeLight).WithSeriesColors(colors)
-	option.Padding = charts.NewBox(4, 12, 16, 4)
-	option.Symbol.Shape, option.LineStrokeWidth, option.Legend.Show = charts.SymbolNone, 2, new(false)
-	option.XAxis = charts.XAxisOption{Labels: labels, LabelCount: 5, BoundaryGap: new(false), LabelFontStyle: font}
-	option.YAxis = []charts.YAxisOption{{
-		Min:            new(0.0),
-		Max:            new(step * float64(ticks)),
-		LabelCount:     ticks + 1,
-		LabelFontStyle: font,
-		ValueFormatter: short,
-	}}
-	painter := charts.NewPainter(charts.PainterOptions{
-		OutputFormat: charts.ChartOutputSVG, Width: area.width, Height: area.height,
-	})
-	if err := painter.LineChart(option); err != nil {
-		return figure{}, err
-	}
-	svg, err := painter.Bytes()
-	return figure{title, lines, template.HTML(svg)}, err
+// chart draws each value as a step, since it holds until the next.
+type chart struct {
+	size
+	x, y axis
+	// end is where the x axis ends.
+	end float64
+	// filled is for lines of which each is at least as high as the one before it.
+	filled bool
 }
 
-// niceStep is the least of 1, 2, 5, 10 and so on that is at least rough.
-func niceStep(rough float64) float64 {
-	unit := math.Pow10(int(math.Floor(math.Log10(max(rough, 1)))))
-	for _, factor := range []float64{1, 2, 5} {
-		if unit*factor >= rough {
-			return unit * factor
+func (c chart) draw(title string, lines ...line) (figure, error) {
+	p, peak := plot.New(), 0.0
+	grid := plotter.NewGrid()
+	grid.Vertical.Color, grid.Horizontal.Color = nil, colorOf(gridColor)
+	p.Add(grid)
+	for i := range slices.Backward(lines) {
+		l := &lines[i]
+		l.rgb, peak = cmp.Or(l.rgb, palette[i%len(palette)]), max(peak, l.series.Peak())
+		steps, err := plotter.NewLine(c.pointsOf(l.series))
+		if err != nil {
+			return figure{}, err
+		}
+		steps.StepStyle, steps.Color, steps.Width = plotter.PostStep, colorOf(l.rgb), 1.5
+		if c.filled {
+			steps.FillColor, steps.Width = steps.Color, 0
+		}
+		p.Add(steps)
+	}
+	// The line must not lie on the top edge.
+	top := max(peak, 1) * 1.08
+	for axis, ticks := range map[*plot.Axis][]plot.Tick{&p.X: c.x(c.end), &p.Y: c.y(top)} {
+		axis.Tick.Marker, axis.Padding, axis.Color = plot.ConstantTicks(ticks), 0, colorOf(idleColor)
+		axis.Tick.Label.Font.Variant, axis.Tick.Label.Font.Size, axis.Tick.Color = "Sans", 9, axis.Color
+	}
+	p.X.Min, p.X.Max, p.Y.Min, p.Y.Max = 0, c.end, 0, top
+	canvas := vgsvg.New(c.width, c.height)
+	p.Draw(draw.Crop(draw.New(canvas), 0, -12, 0, -4))
+	var out strings.Builder
+	_, err := canvas.WriteTo(&out)
+	_, svg, _ := strings.Cut(out.String(), "<svg")
+	return figure{title, lines, template.HTML("<svg" + svg)}, err
+}
+
+// pointsOf keeps the peak of each column of a long series, so that no spike is lost.
+func (c chart) pointsOf(s Series) plotter.XYs {
+	points, width := plotter.XYs{{}}, c.end/columns
+	for i, point := range s {
+		at, last := min(point[0], c.end), &points[len(points)-1]
+		switch {
+		case len(s) <= columns || at >= last.X+width:
+			// The column before ends at its own last value.
+			if i > 0 && s[i-1][1] != last.Y {
+				points = append(points, plotter.XY{X: last.X + width, Y: s[i-1][1]})
+			}
+			points = append(points, plotter.XY{X: at, Y: point[1]})
+		default:
+			last.Y = max(last.Y, point[1])
 		}
 	}
-	return unit * 10
+	return append(points, plotter.XY{X: c.end, Y: s.At(c.end)})
 }
 
-// short writes a number with no more digits than an axis needs.
-func short(value float64) string {
-	if value >= 10 {
-		return strconv.FormatFloat(value, 'f', 0, 64)
+// ticks puts a label at each multiple of the least of the steps that gives at most six.
+func ticks(most float64, steps []float64, label func(float64) string) (ticks []plot.Tick) {
+	step := steps[len(steps)-1]
+	if i := slices.IndexFunc(steps, func(step float64) bool { return most/step <= 6 }); i >= 0 {
+		step = steps[i]
 	}
-	return strconv.FormatFloat(math.Round(value*10)/10, 'f', -1, 64)
+	for i := range int(most/step) + 1 {
+		ticks = append(ticks, plot.Tick{Value: float64(i) * step, Label: label(float64(i) * step)})
+	}
+	return ticks
+}
+
+// decimalSteps goes up to more than any axis needs.
+func decimalSteps(unit float64) (steps []float64) {
+	for power := range 20 {
+		steps = append(steps, unit*math.Pow10(power), 2*unit*math.Pow10(power), 5*unit*math.Pow10(power))
+	}
+	return steps
+}
+
+func counts(most float64) []plot.Tick {
+	return ticks(most, decimalSteps(1), func(value float64) string { return strconv.FormatFloat(value, 'f', 0, 64) })
+}
+
+func durations(most float64) []plot.Tick {
+	steps := []float64{
+		1, 2, 5, 10, 15, 30, minute, 2 * minute, 5 * minute, 10 * minute, 15 * minute, 30 * minute,
+		hour, 2 * hour, 3 * hour, 6 * hour, 12 * hour, day, 2 * day,
+	}
+	return ticks(most, append(steps, decimalSteps(7*day)...), Duration)
+}
+
+func percents(most float64) []plot.Tick {
+	return ticks(most, []float64{25}, func(value float64) string { return fmt.Sprint(value, "%") })
 }

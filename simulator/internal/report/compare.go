@@ -1,102 +1,152 @@
 package report
 
 import (
-	"encoding/json"
 	"fmt"
-	"os"
-	"path/filepath"
+	"math"
 	"slices"
-	"strconv"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/quotamark/quotamark/internal/plan"
-	"github.com/quotamark/quotamark/internal/yamlfile"
 )
 
-// Read reads the report in a run's directory, or a report.json itself.
-func Read(path string) (*Report, error) {
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		path = filepath.Join(path, "report.json")
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, yamlfile.FileError(path, err)
-	}
-	defer func() { _ = file.Close() }()
-	r := &Report{}
-	if err := json.NewDecoder(file).Decode(r); err != nil {
-		return nil, &yamlfile.Error{File: path, Cause: "not a report: " + err.Error()}
-	}
-	switch {
-	case r.APIVersion != APIVersion || r.Kind != "Report":
-		cause := fmt.Sprintf("want a Report of %s, got %q of %q", APIVersion, r.Kind, r.APIVersion)
-		return nil, &yamlfile.Error{File: path, Field: "apiVersion", Cause: cause}
-	case slices.Contains(r.Groups, nil):
-		return nil, &yamlfile.Error{File: path, Field: "groups", Cause: "an entry is null"}
-	}
-	return r, nil
+// Run is a report under the name that the user gave it.
+type Run struct {
+	Name string
+	*Report
 }
 
-// Totals is the sum over all groups.
-type Totals struct {
-	NodeHours, GPUHours float64
-	Refusals, Backoffs  int
+// comparison is a table with a column for each run. With two runs, a last one has the change.
+type comparison struct {
+	runs []Run
+	rows []string
 }
 
-// Totals adds the groups up.
-func (r *Report) Totals() (t Totals) {
-	for _, g := range r.Groups {
-		t = Totals{t.NodeHours + g.NodeHours, t.GPUHours + g.GPUHours, t.Refusals + g.Refusals, t.Backoffs + g.Backoffs}
+func (c *comparison) text(label string, of func(*Report) string) {
+	for _, run := range c.runs {
+		label += "\t" + of(run.Report)
 	}
-	return t
+	c.rows = append(c.rows, label+"\t")
 }
 
-// Compare sets two runs side by side.
-func Compare(names [2]string, a, b *Report) string {
-	rows := []string{"\t" + names[0] + "\t" + names[1] + "\tCHANGE"}
-	text := func(label string, of func(*Report) string) { rows = append(rows, label+"\t"+of(a)+"\t"+of(b)+"\t") }
-	figure := func(label string, decimals int, of func(*Report) float64) {
-		first, second := strconv.FormatFloat(of(a), 'f', decimals, 64), strconv.FormatFloat(of(b), 'f', decimals, 64)
-		change := ""
-		if first != second {
-			change = fmt.Sprintf("%+.*f", decimals, of(b)-of(a))
-			if of(a) > 0 {
-				change += fmt.Sprintf(" (%+.0f%%)", 100*(of(b)-of(a))/of(a))
-			}
-		}
-		rows = append(rows, strings.Join([]string{label, first, second, change}, "\t"))
+// figure takes NaN from a run that does not have it, and leaves out a row that no run has.
+func (c *comparison) figure(label string, decimals int, of func(*Report) float64) {
+	if !slices.ContainsFunc(c.runs, func(run Run) bool { return !math.IsNaN(of(run.Report)) }) {
+		return
 	}
-	count := func(label string, of func(*Report) int) {
-		figure(label, 0, func(r *Report) float64 { return float64(of(r)) })
-	}
-
-	text("Verdict", func(r *Report) string { return map[bool]string{true: "passed", false: "failed"}[r.Passed] })
-	text("Guard", func(r *Report) string { return map[bool]string{true: "on", false: "off"}[r.Guard] })
-	text("Autoscaler", func(r *Report) string { return r.Autoscaler })
-	figure("Length (s)", 0, func(r *Report) float64 { return r.Seconds })
-	count("Peak nodes", func(r *Report) int { return r.PeakNodes })
-	var groups []string
-	for _, g := range slices.Concat(a.Groups, b.Groups) {
-		if !slices.Contains(groups, g.Name) {
-			groups = append(groups, g.Name)
+	write := func(r *Report) string { return strings.Replace(fmt.Sprintf("%.*f", decimals, of(r)), "NaN", "-", 1) }
+	c.text(label, write)
+	a, b := c.runs[0].Report, c.runs[1].Report
+	change, last := of(b)-of(a), &c.rows[len(c.rows)-1]
+	if len(c.runs) == 2 && write(a) != write(b) && !math.IsNaN(change) {
+		if *last += fmt.Sprintf("%+.*f", decimals, change); of(a) > 0 {
+			*last += fmt.Sprintf(" (%+.0f%%)", 100*change/of(a))
 		}
 	}
-	for _, name := range groups {
-		count("  in "+name, func(r *Report) int {
-			if i := slices.IndexFunc(r.Groups, func(g *Group) bool { return g.Name == name }); i >= 0 {
-				return r.Groups[i].PeakNodes
+}
+
+func (c *comparison) count(label string, of func(*Report) int) {
+	c.figure(label, 0, func(r *Report) float64 { return float64(of(r)) })
+}
+
+func only(has bool, value float64) float64 {
+	if has {
+		return value
+	}
+	return math.NaN()
+}
+
+// byName adds a row for each name that any run gives a figure. A run that does not gets absent.
+func (c *comparison) byName(prefix string, decimals int, absent float64, of func(*Report) map[string]float64) {
+	figures, names := map[*Report]map[string]float64{}, sets.New[string]()
+	for _, run := range c.runs {
+		figures[run.Report] = of(run.Report)
+		names = names.Union(sets.KeySet(figures[run.Report]))
+	}
+	for _, name := range sets.List(names) {
+		c.figure(prefix+name, decimals, func(r *Report) float64 {
+			if figure, found := figures[r][name]; found {
+				return figure
 			}
-			return 0
+			return absent
 		})
 	}
-	figure("Node-hours", 4, func(r *Report) float64 { return r.Totals().NodeHours })
-	figure("GPU-hours", 4, func(r *Report) float64 { return r.Totals().GPUHours })
-	count("Pods started", func(r *Report) int { return r.Waits.Pods })
-	figure("Median wait (s)", 1, func(r *Report) float64 { return r.Waits.Median })
-	figure("95th percentile wait (s)", 1, func(r *Report) float64 { return r.Waits.P95 })
-	figure("Longest wait (s)", 1, func(r *Report) float64 { return r.Waits.Max })
-	count("Refusals", func(r *Report) int { return r.Totals().Refusals })
-	count("Backoffs", func(r *Report) int { return r.Totals().Backoffs })
-	count("Violations", func(r *Report) int { return len(r.Violations) })
-	return plan.Table(rows)
+}
+
+func (c *comparison) byNamespace(decimals int, of func(*Tenant) float64) {
+	c.byName("  of ", decimals, math.NaN(), func(r *Report) map[string]float64 {
+		figures := map[string]float64{}
+		for _, t := range r.Tenants {
+			if t.IsNamespace() {
+				figures[t.Name] = of(t)
+			}
+		}
+		return figures
+	})
+}
+
+func (c *comparison) addJobs() {
+	jobs := func(label string, of func(Jobs) int) {
+		c.figure(label, 0, func(r *Report) float64 { return only(r.Jobs.Submitted > 0, float64(of(r.Jobs))) })
+	}
+	wait := func(label string, of func(Jobs) float64) {
+		c.figure(label, 1, func(r *Report) float64 { return only(r.Jobs.Started() > 0, of(r.Jobs)) })
+	}
+	wait("Mean job wait (s)", func(j Jobs) float64 { return j.MeanWait })
+	wait("95th percentile job wait (s)", func(j Jobs) float64 { return j.P95Wait })
+	c.byNamespace(1, func(t *Tenant) float64 { return only(t.Jobs.Started() > 0, t.Jobs.P95Wait) })
+	wait("Longest job wait (s)", func(j Jobs) float64 { return j.MaxWait })
+	jobs("Jobs submitted", func(j Jobs) int { return j.Submitted })
+	jobs("Jobs finished", func(j Jobs) int { return j.Finished })
+	jobs("Jobs never started", func(j Jobs) int { return j.NeverStarted })
+}
+
+func (c *comparison) addCosts() {
+	decimals := 4
+	if slices.ContainsFunc(c.runs, func(run Run) bool { return run.Cost >= 10 }) {
+		decimals = 2
+	}
+	c.figure("Cost", decimals, func(r *Report) float64 { return only(r.Cost > 0, r.Cost) })
+	c.byNamespace(decimals, func(t *Tenant) float64 { return only(t.Cost > 0, t.Cost) })
+	c.figure("  idle", decimals, func(r *Report) float64 { return only(r.Cost > 0, r.IdleCost) })
+	c.figure("GPU-hours", 4, func(r *Report) float64 { return r.Totals().GPUHours })
+	c.byNamespace(4, func(t *Tenant) float64 { return only(t.GPUHours > 0, t.GPUHours) })
+	c.figure("  idle", 4, func(r *Report) float64 {
+		return only(r.Engine != "" && r.Totals().GPUHours > 0, r.Totals().IdleGPUHours)
+	})
+	c.figure("Node-hours", 4, func(r *Report) float64 { return r.Totals().NodeHours })
+}
+
+// Compare sets two runs or more side by side.
+func Compare(runs ...Run) string {
+	c := &comparison{runs: runs, rows: []string{""}}
+	for _, run := range runs {
+		c.rows[0] += "\t" + run.Name
+	}
+	if c.rows[0] += "\t"; len(runs) == 2 {
+		c.rows[0] += "CHANGE"
+	}
+	c.text("Verdict", func(r *Report) string { return map[bool]string{true: "passed", false: "failed"}[r.Passed] })
+	c.addJobs()
+	c.addCosts()
+	c.text("Guard", func(r *Report) string { return map[bool]string{true: "on", false: "off"}[r.Guard] })
+	c.text("Autoscaler", func(r *Report) string { return r.Autoscaler })
+	c.figure("Length (s)", 0, func(r *Report) float64 { return r.Seconds })
+	c.count("Peak nodes", func(r *Report) int { return r.PeakNodes })
+	c.byName("  in ", 0, 0, func(r *Report) map[string]float64 {
+		peaks := map[string]float64{}
+		for _, g := range r.Groups {
+			peaks[g.Name] = float64(g.PeakNodes)
+		}
+		return peaks
+	})
+	c.count("Pods started", func(r *Report) int { return r.Waits.Pods })
+	c.figure("Median pod wait (s)", 1, func(r *Report) float64 { return r.Waits.Median })
+	c.figure("95th percentile pod wait (s)", 1, func(r *Report) float64 { return r.Waits.P95 })
+	c.figure("Longest pod wait (s)", 1, func(r *Report) float64 { return r.Waits.Max })
+	c.count("Refusals", func(r *Report) int { return r.Totals().Refusals })
+	c.count("Backoffs", func(r *Report) int { return r.Totals().Backoffs })
+	c.count("Violations", func(r *Report) int { return len(r.Violations) })
+	return plan.Table(c.rows)
 }

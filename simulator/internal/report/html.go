@@ -18,9 +18,11 @@ import (
 var pageSource string
 
 var pageTemplate = template.Must(template.New("report").Funcs(template.FuncMap{
-	"color":   func(i int) string { return palette[i%len(palette)] },
-	"counts":  amounts[int],
-	"amounts": amounts[string],
+	"duration": Duration,
+	"amount":   Amount,
+	"percent":  Percent,
+	"counts":   amounts[int],
+	"amounts":  amounts[string],
 }).Parse(pageSource))
 
 // These keep the page readable, and small, with many groups and tenants.
@@ -35,13 +37,15 @@ const (
 // page is what the template shows.
 type page struct {
 	*Report
-	Totals                                   Totals
-	Nodes, PendingChart, WaitChart, Timeline *figure
-	GroupCharts                              []figure
-	TenantRows                               []tenantRow
-	StillWaiting                             []string
-	Incidents                                []Event
-	MoreIncidents                            int
+	Totals                                             Totals
+	GPUChart, Nodes, PendingChart, WaitChart, Timeline *figure
+	Payers                                             []*Tenant
+	ByIdleness                                         []*Group
+	GroupCharts                                        []figure
+	TenantRows                                         []tenantRow
+	StillWaiting                                       []string
+	Incidents                                          []Event
+	MoreIncidents                                      int
 
 	err error
 }
@@ -57,6 +61,7 @@ type tenantRow struct {
 
 func (r *Report) html() ([]byte, error) {
 	p := &page{Report: r, Totals: r.Totals(), StillWaiting: plan.DescribeWaiting(r.waiting())}
+	p.addCosts()
 	p.addGroups()
 	p.addTenants()
 	p.addPods()
@@ -66,37 +71,68 @@ func (r *Report) html() ([]byte, error) {
 	return out.Bytes(), err
 }
 
-// chart returns nil if there is nothing to draw.
-func (p *page) chart(title string, labels []string, area size, lines ...line) *figure {
+// draw returns nil if there is nothing to draw.
+func (p *page) draw(c chart, title string, lines ...line) *figure {
 	if len(lines) == 0 {
 		return nil
 	}
-	f, err := draw(title, labels, area, lines...)
+	f, err := c.draw(title, lines...)
 	p.err = errors.Join(p.err, err)
 	return &f
+}
+
+func (p *page) overTime(area size) chart {
+	return chart{size: area, x: durations, y: counts, end: max(p.Seconds, 1)}
+}
+
+// largest keeps the first few lines, and adds up the rest.
+func largest(lines []line) []line {
+	if len(lines) <= mostLines {
+		return lines
+	}
+	var rest []Series
+	for _, l := range lines[mostLines:] {
+		rest = append(rest, l.series)
+	}
+	name := fmt.Sprintf("the other %d together", len(rest))
+	return append(lines[:mostLines:mostLines], line{Name: name, series: Sum(rest...)})
+}
+
+func (p *page) addCosts() {
+	p.Payers, p.ByIdleness = p.payers(), slices.Clone(p.Groups)
+	slices.SortStableFunc(p.ByIdleness, func(a, b *Group) int {
+		return cmp.Or(cmp.Compare(b.IdleCost, a.IdleCost), cmp.Compare(b.IdleGPUHours, a.IdleGPUHours))
+	})
+	users := slices.DeleteFunc(slices.Clone(p.Tenants), func(t *Tenant) bool { return t.GPUs.Peak() == 0 })
+	slices.SortStableFunc(users, func(a, b *Tenant) int { return cmp.Compare(b.GPUHours, a.GPUHours) })
+	var lines []line
+	for _, t := range users {
+		lines = append(lines, line{Name: t.Name, series: t.GPUs})
+	}
+	lines = largest(lines)
+	for i := 1; i < len(lines); i++ {
+		lines[i].series = Sum(lines[i-1].series, lines[i].series)
+	}
+	if p.GPUs.Peak() > 0 {
+		lines = append(lines, line{"idle or booting", p.GPUs, idleColor})
+	}
+	stacked := p.overTime(wide)
+	stacked.filled = true
+	p.GPUChart = p.draw(stacked, "GPUs in use, stacked by tenant", lines...)
 }
 
 func (p *page) addGroups() {
 	groups := slices.Clone(p.Groups)
 	slices.SortStableFunc(groups, func(a, b *Group) int { return b.PeakNodes - a.PeakNodes })
-	var (
-		lines []line
-		rest  []Series
-	)
+	var lines []line
 	for i, g := range groups {
-		if i < mostLines {
-			lines = append(lines, p.overTime(g.Name, g.Nodes))
-		} else {
-			rest = append(rest, g.Nodes)
-		}
+		lines = append(lines, line{Name: g.Name, series: g.Nodes})
 		if len(groups) > mostLines && i < mostCharted {
-			p.GroupCharts = append(p.GroupCharts, *p.chart(g.Name, p.timeLabels(), small, p.overTime("nodes", g.Nodes)))
+			own := p.draw(p.overTime(small), g.Name, line{Name: "nodes", series: g.Nodes})
+			p.GroupCharts = append(p.GroupCharts, *own)
 		}
 	}
-	if len(rest) > 0 {
-		lines = append(lines, p.overTime(fmt.Sprintf("the other %d together", len(rest)), rest...))
-	}
-	p.Nodes = p.chart("Nodes in each group", p.timeLabels(), wide, lines...)
+	p.Nodes = p.draw(p.overTime(wide), "Nodes in each group", largest(lines)...)
 }
 
 // share is how close a limit came to being reached, by the footprint if it has one.
@@ -140,36 +176,37 @@ func (p *page) addTenants() {
 
 func (p *page) limitChart(l *Limit) figure {
 	title := l.Quota + ": " + l.Resource
-	lines := []line{p.overTime("pods' use", l.Used), p.overTime("limit", l.Hard)}
+	lines := []line{{Name: "pods' use", series: l.Used}, {Name: "limit", series: l.Hard}}
 	if len(l.Footprint) > 0 {
-		lines = append(lines, p.overTime("footprint", l.Footprint))
+		lines = append(lines, line{Name: "footprint", series: l.Footprint})
 	}
 	inBytes := strings.Contains(l.Resource, "memory") || strings.Contains(l.Resource, "storage") ||
 		strings.Contains(l.Resource, "hugepages")
 	if inBytes {
 		title += " (GiB)"
-		for _, each := range lines {
-			for i := range each.values {
-				each.values[i] /= 1 << 30
+		for i := range lines {
+			lines[i].series = slices.Clone(lines[i].series)
+			for j := range lines[i].series {
+				lines[i].series[j][1] /= 1 << 30
 			}
 		}
 	}
-	return *p.chart(title, p.timeLabels(), small, lines...)
+	return *p.draw(p.overTime(small), title, lines...)
 }
 
 func (p *page) addPods() {
 	var lines []line
 	for _, reason := range slices.Sorted(maps.Keys(p.Pending)) {
-		lines = append(lines, p.overTime(reason, p.Pending[reason]))
+		lines = append(lines, line{Name: reason, series: p.Pending[reason]})
 	}
-	p.PendingChart = p.chart("Waiting pods, by reason", p.timeLabels(), wide, lines...)
-	if p.Waits.Pods > 0 {
-		var labels []string
-		for i := range p.Waits.Percentiles {
-			labels = append(labels, fmt.Sprintf("%d%%", 5*i))
+	p.PendingChart = p.draw(p.overTime(wide), "Waiting pods, by reason", lines...)
+	if len(p.Waits.Percentiles) > 0 {
+		waits := line{Name: "wait"}
+		for i, seconds := range p.Waits.Percentiles[1:] {
+			waits.series = append(waits.series, [2]float64{float64(5 * i), seconds})
 		}
-		seconds := line{"seconds", p.Waits.Percentiles}
-		p.WaitChart = p.chart("Seconds within which a share of the pods were running", labels, wide, seconds)
+		byShare := chart{size: wide, x: percents, y: durations, end: 100}
+		p.WaitChart = p.draw(byShare, "The time within which a share of the pods were running", waits)
 	}
 }
 
@@ -180,17 +217,17 @@ func (p *page) addTimeline() {
 	}
 	slices.SortStableFunc(p.Incidents, func(a, b Event) int { return cmp.Compare(a.At, b.At) })
 	var lines []line
-	for _, kind := range []string{Refusal, violation, Backoff} {
+	for _, kind := range []string{Refusal, violation, Backoff, Preemption} {
 		var total Series
 		for _, e := range p.Incidents {
 			if e.Kind == kind {
-				total.Set(e.At, total.Peak()+1)
+				total.Set(e.At, float64(len(total)+1))
 			}
 		}
-		lines = append(lines, p.overTime(kind+"s", total))
+		lines = append(lines, line{Name: kind + "s", series: total})
 	}
 	if len(p.Incidents) > 0 {
-		p.Timeline = p.chart("So far", p.timeLabels(), size{wide.width, small.height}, lines...)
+		p.Timeline = p.draw(p.overTime(size{wide.width, small.height}), "So far", lines...)
 	}
 	p.MoreIncidents = max(len(p.Incidents)-mostTimelineRows, 0)
 	// Violations are the last to be cut.

@@ -14,6 +14,9 @@ import (
 // APIVersion is the version of report.json's format.
 const APIVersion = "quotamark/v1"
 
+// Live is the value of Report.Engine for a run on a control plane.
+const Live = "live"
+
 // The values of Report.Autoscaler.
 const (
 	Builtin      = "builtin"
@@ -24,15 +27,28 @@ const (
 // Report is report.json. Its fields are a promise to users. Times are seconds
 // since Started, which is when the first step began.
 type Report struct {
-	APIVersion string    `json:"apiVersion"`
-	Kind       string    `json:"kind"`
-	Scenario   string    `json:"scenario"`
-	Passed     bool      `json:"passed"`
-	Failure    string    `json:"failure,omitempty"`
-	Autoscaler string    `json:"autoscaler"`
-	Guard      bool      `json:"guard"`
-	Started    time.Time `json:"started"`
-	Seconds    float64   `json:"seconds"`
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Scenario   string `json:"scenario"`
+	Passed     bool   `json:"passed"`
+	Failure    string `json:"failure,omitempty"`
+	// Engine is empty in an older report, which has no jobs and no costs.
+	Engine          string    `json:"engine"`
+	Autoscaler      string    `json:"autoscaler"`
+	AutoscalerFlags []string  `json:"autoscalerFlags"`
+	Guard           bool      `json:"guard"`
+	Started         time.Time `json:"started"`
+	Seconds         float64   `json:"seconds"`
+	// Cost is that of all nodes. IdleCost is the part that no pod pays.
+	Cost     float64 `json:"cost"`
+	IdleCost float64 `json:"idleCost"`
+	Jobs     Jobs    `json:"jobs"`
+	// LongestWaits has the jobs that never started, and then those that waited longest.
+	LongestWaits    []JobWait `json:"longestWaits"`
+	IncompleteGangs []string  `json:"incompleteGangs"`
+	Goals           []Goal    `json:"goals"`
+	// GPUs is how many are paid for.
+	GPUs Series `json:"gpus,omitempty"`
 	// PeakNodes is the most nodes that all groups had at once.
 	PeakNodes  int         `json:"peakNodes"`
 	Violations []Violation `json:"violations"`
@@ -49,6 +65,8 @@ type Report struct {
 	// the files took for granted.
 	Skipped []string `json:"skipped"`
 	Created []string `json:"created"`
+	// Unplayed counts, by kind, the objects that could have changed the result and were not played.
+	Unplayed map[string]int `json:"unplayed,omitempty"`
 }
 
 // Violation is a broken promise that the auditor found.
@@ -64,23 +82,32 @@ type Violation struct {
 
 // Group is what became of a node group.
 type Group struct {
-	Name       string  `json:"name"`
-	Tenant     string  `json:"tenant,omitempty"`
-	PeakNodes  int     `json:"peakNodes"`
-	FinalNodes int     `json:"finalNodes"`
-	Grants     int     `json:"grants"`
-	Refusals   int     `json:"refusals"`
-	Backoffs   int     `json:"backoffs"`
-	NodeHours  float64 `json:"nodeHours"`
-	GPUHours   float64 `json:"gpuHours"`
-	Nodes      Series  `json:"nodes"`
+	Name         string  `json:"name"`
+	Tenant       string  `json:"tenant,omitempty"`
+	PeakNodes    int     `json:"peakNodes"`
+	FinalNodes   int     `json:"finalNodes"`
+	Grants       int     `json:"grants"`
+	Refusals     int     `json:"refusals"`
+	Backoffs     int     `json:"backoffs"`
+	NodeHours    float64 `json:"nodeHours"`
+	GPUHours     float64 `json:"gpuHours"`
+	IdleGPUHours float64 `json:"idleGpuHours"`
+	Cost         float64 `json:"cost"`
+	IdleCost     float64 `json:"idleCost"`
+	Nodes        Series  `json:"nodes"`
 }
 
 // Tenant is what became of a namespace or a cluster quota.
 type Tenant struct {
 	Name string `json:"name"`
 	// Kind is namespace, clusterQuota or clusterQueue.
-	Kind   string   `json:"kind"`
+	Kind string `json:"kind"`
+	Jobs Jobs   `json:"jobs"`
+	// GPUHours is what its bound pods have requested, and Cost their share of their nodes.
+	GPUHours float64 `json:"gpuHours"`
+	Cost     float64 `json:"cost"`
+	// GPUs is what a namespace's bound pods request, over time.
+	GPUs   Series   `json:"gpus,omitempty"`
 	Limits []*Limit `json:"limits"`
 	// Stranded is the most quota that a group at its ceiling left unused.
 	Stranded map[string]string `json:"stranded,omitempty"`
@@ -89,6 +116,14 @@ type Tenant struct {
 	Waiting []Waiting `json:"waiting"`
 	// PeakWaiting is the most pods that waited at once, by reason.
 	PeakWaiting map[string]int `json:"peakWaiting,omitempty"`
+}
+
+// IsNamespace is false for a tenant that repeats the figures of its namespaces.
+func (t *Tenant) IsNamespace() bool { return t.Kind == "namespace" }
+
+// Label tells a tenant from a namespace of the same name.
+func (t *Tenant) Label() string {
+	return map[string]string{"clusterQuota": "quota ", "clusterQueue": "queue "}[t.Kind] + t.Name
 }
 
 // Limit is one key of one quota.
@@ -130,9 +165,10 @@ type Step struct {
 
 // The values of Event.Kind.
 const (
-	Grant   = "grant"
-	Refusal = "refusal"
-	Backoff = "backoff"
+	Grant      = "grant"
+	Refusal    = "refusal"
+	Backoff    = "backoff"
+	Preemption = "preemption"
 )
 
 // Event is a decision about a group.
@@ -146,34 +182,43 @@ type Event struct {
 // New returns a report whose lists are empty, not null.
 func New() *Report {
 	return &Report{
-		APIVersion: APIVersion,
-		Kind:       "Report",
-		Violations: []Violation{},
-		Groups:     []*Group{},
-		Tenants:    []*Tenant{},
-		Pending:    map[string]Series{},
-		Steps:      []Step{},
-		Events:     []Event{},
-		Warnings:   []string{},
-		Skipped:    []string{},
-		Created:    []string{},
+		APIVersion:      APIVersion,
+		Kind:            "Report",
+		AutoscalerFlags: []string{},
+		LongestWaits:    []JobWait{},
+		IncompleteGangs: []string{},
+		Goals:           []Goal{},
+		Violations:      []Violation{},
+		Groups:          []*Group{},
+		Tenants:         []*Tenant{},
+		Pending:         map[string]Series{},
+		Steps:           []Step{},
+		Events:          []Event{},
+		Warnings:        []string{},
+		Skipped:         []string{},
+		Created:         []string{},
 	}
 }
 
+// Files names those that Write writes.
+var Files = []string{"report.json", "report.html", "junit.xml"}
+
 // Write writes the report's files into a directory.
 func (r *Report) Write(dir string) error {
-	data, err := json.MarshalIndent(r, "", "  ")
-	if err != nil {
-		return err
+	asJSON := func() ([]byte, error) {
+		data, err := json.MarshalIndent(r, "", "  ")
+		return append(data, '\n'), err
 	}
-	if err := writeAtomically(filepath.Join(dir, "report.json"), append(data, '\n')); err != nil {
-		return err
+	for i, render := range []func() ([]byte, error){asJSON, r.html, r.junit} {
+		data, err := render()
+		if err != nil {
+			return err
+		}
+		if err := writeAtomically(filepath.Join(dir, Files[i]), data); err != nil {
+			return err
+		}
 	}
-	page, err := r.html()
-	if err != nil {
-		return err
-	}
-	return writeAtomically(filepath.Join(dir, "report.html"), page)
+	return nil
 }
 
 // writeAtomically never leaves half a file.

@@ -2,6 +2,7 @@ package report
 
 import (
 	"bytes"
+	"encoding/xml"
 	"fmt"
 	"image/png"
 	"math"
@@ -11,6 +12,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"gonum.org/v1/plot/plotter"
 
 	"github.com/quotamark/quotamark/internal/testcheck"
 	"github.com/quotamark/quotamark/internal/testfiles"
@@ -22,6 +25,10 @@ const hostile = `<img src=x onerror="document.title='ran'">`
 func crowded() *Report {
 	r := New()
 	r.Scenario, r.Seconds, r.PeakNodes, r.Waits = hostile, 60, 300, WaitsOf([]float64{1, 2, 30})
+	r.Cost, r.IdleCost, r.Jobs, r.GPUs = 5000, 50, JobsOf(3, 2, []float64{30, 900}), Series{{0, 300}}
+	r.LongestWaits = []JobWait{{Namespace: hostile, Job: hostile, Reason: "queued", Detail: hostile}}
+	r.Goals = []Goal{{Tenant: hostile, Name: "cost", Limit: 1, Actual: 2}}
+	r.Steps = []Step{{Name: "\x00<", Passed: true}}
 	r.Pending[hostile] = Series{{1, 40}, {30, 0}}
 	r.Violations = []Violation{{At: 20, Group: hostile, Message: hostile}}
 	r.Events = []Event{{At: 10, Kind: Refusal, Message: hostile}}
@@ -32,9 +39,11 @@ func crowded() *Report {
 		}
 		nodes := Series{{0, 0}, {5, math.Pow(1.5, float64(i-90))}}
 		r.Groups = append(r.Groups, &Group{Name: name, PeakNodes: i, NodeHours: 0.01, Nodes: nodes})
-		r.Tenants = append(r.Tenants, &Tenant{Name: name, Kind: "namespace", Limits: []*Limit{{
+		tenant := &Tenant{Name: name, Kind: "namespace", Cost: float64(i), GPUHours: float64(i), Limits: []*Limit{{
 			Quota: name, Resource: "cpu", Limit: "90", Hard: Series{{0, 90}}, Footprint: Series{{5, float64(i)}},
-		}}})
+		}}}
+		tenant.GPUs = Series{{float64(i % 20), math.Ceil(math.Pow(1.5, float64(i-90)))}, {50, 0}}
+		r.Tenants = append(r.Tenants, tenant)
 	}
 	return r
 }
@@ -53,7 +62,8 @@ func checkPage(t *testing.T, page string) {
 	if found := regexp.MustCompile(`<(img|script|link|iframe)|url\(`).FindString(page); found != "" {
 		t.Errorf("the page has %q, want no script and nothing that loads another file", found)
 	}
-	order := `(?s)<h1>FAILED.*Nodes over time.*<svg.*Footprint against limit.*&lt;img.*110%.*tenant-98.*` +
+	order := `(?s)<h1>FAILED.*What each tenant costs.*waited longest.*never started.*stood idle.*<svg.*` +
+		`Nodes over time.*<svg.*Footprint against limit.*&lt;img.*110%.*tenant-98.*` +
 		`Pending pods.*<svg.*pending to running.*<svg.*Refusals and violations.*<svg`
 	if !regexp.MustCompile(order).MatchString(page) {
 		text := regexp.MustCompile(`(?s)(<svg).*?</svg>`).ReplaceAllString(page, "$1/>")
@@ -83,7 +93,7 @@ func TestThePageRendersInChromium(t *testing.T) {
 		args := []string{
 			"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
 			"--disable-component-update", "--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND",
-			"--user-data-dir=" + t.TempDir(), "--window-size=1100,900", action,
+			"--user-data-dir=" + t.TempDir(), "--window-size=1100,1800", action,
 		}
 		if os.Geteuid() == 0 {
 			args = append(args, "--no-sandbox")
@@ -126,19 +136,65 @@ func TestAnEmptyReportCanBeWritten(t *testing.T) {
 func TestCompare(t *testing.T) {
 	before, after := crowded(), crowded()
 	after.PeakNodes, after.Violations, after.Groups = 150, nil, after.Groups[:50]
-	got := regexp.MustCompile(` +`).ReplaceAllString(Compare([2]string{"a", "b"}, before, after), " ")
+	got := regexp.MustCompile(` +`).ReplaceAllString(Compare(Run{"a", before}, Run{"b", after}), " ")
 	testcheck.Contains(t, "the table", got,
 		"Peak nodes 300 150 -150 (-50%)", "Node-hours 1.0000 0.5000 -0.5000", "in tenant-60 60 0", "Violations 1 0 -1")
-	_, err := Read(testfiles.One(t, "report.json", `{"apiVersion": "quotamark/v9"}`))
+	after.Cost, after.Tenants[0].Cost = 0, 0
+	got = regexp.MustCompile(` +`).ReplaceAllString(Compare(Run{"a", before}, Run{"b", after}, Run{"c", before}), " ")
+	testcheck.Contains(t, "three runs", got, "Cost 5000.00 - 5000.00", "Peak nodes 300 150 300")
+	testcheck.Lacks(t, "three runs", got, "CHANGE", "%)")
+	asJSON, err := CompareAsJSON(Run{"a", before}, Run{"b", after})
+	testcheck.NoError(t, err)
+	testcheck.Contains(t, "the JSON", asJSON, `"name": "b"`, `"cost": 5000`, `"p95WaitSeconds": 900`)
+	_, err = Read(testfiles.One(t, "report.json", `{"apiVersion": "quotamark/v9"}`))
 	testfiles.WantError(t, err, "report.json: apiVersion")
 }
 
 func TestSeries(t *testing.T) {
 	s := Series{{0, 0}, {1800, 4}, {3600, 2}}
-	if hours, at := s.Hours(7200), s.At(1900); hours != 4 || at != 4 {
-		t.Errorf("got %v hours and a value of %v, want 4 and 4", hours, at)
-	}
+	testcheck.Equal(t, "a value", 4, s.At(1900))
+	testcheck.Equal(t, "a sum", Series{{0, 0}, {900, 1}, {1800, 4}, {3600, 2}}, Sum(s, Series{{900, 1}, {1800, 0}}))
 	if w := WaitsOf([]float64{9, 1, 2, 3}); w.Median != 2 || w.Max != 9 {
 		t.Errorf("got a median of %v and a maximum of %v, want 2 and 9", w.Median, w.Max)
 	}
+}
+
+func TestAxesReadWellFromSecondsToWeeks(t *testing.T) {
+	for seconds, want := range map[float64]string{
+		4: "0s 1s 2s 3s 4s", 170: "0s 30s 1m 1m30s 2m 2m30s", 5 * hour: "0s 1h 2h 3h 4h 5h",
+		3 * day: "0s 12h 1d 1d12h 2d 2d12h 3d", 31 * day: "0s 7d 14d 21d 28d",
+	} {
+		var labels []string
+		for _, tick := range durations(seconds) {
+			labels = append(labels, tick.Label)
+		}
+		testcheck.Equal(t, fmt.Sprint("the ticks up to ", seconds), want, strings.Join(labels, " "))
+	}
+	for seconds, want := range map[float64]string{12.34: "12.3s", 59.97: "1m", 3599.7: "1h", 3725: "1h2m"} {
+		testcheck.Equal(t, fmt.Sprint(seconds, " seconds"), want, Duration(seconds))
+	}
+}
+
+func TestALongSeriesKeepsItsSpikes(t *testing.T) {
+	var s Series
+	for i := range 100_000 {
+		s.Set(float64(i), float64(i%2))
+	}
+	s[777][1] = 50
+	points := chart{end: 100_000}.pointsOf(s)
+	_, _, _, peak := plotter.XYRange(points)
+	if peak != 50 || len(points) > 3*columns {
+		t.Errorf("got %d points with a peak of %v, want at most %d and 50", len(points), peak, 3*columns)
+	}
+}
+
+func TestJUnitHasACaseForEachStepAndGoalAndTheAuditor(t *testing.T) {
+	data, err := os.ReadFile(filepath.Join(written(t, crowded()), "junit.xml"))
+	testcheck.NoError(t, err)
+	var read struct {
+		Suite junitSuite `xml:"testsuite"`
+	}
+	testcheck.NoError(t, xml.Unmarshal(data, &read))
+	testcheck.Equal(t, "cases and failures", [2]int{3, 2}, [2]int{len(read.Suite.Cases), read.Suite.Failures})
+	testcheck.Equal(t, "the goal", "missed: cost of "+hostile+" at most 1.00 (2.00)", read.Suite.Cases[1].Failure.Text)
 }

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"sort"
@@ -34,16 +35,23 @@ func (s Series) Peak() (peak float64) {
 	return peak
 }
 
-// Hours is the area under the series up to a time, in value-hours.
-func (s Series) Hours(end float64) (area float64) {
-	for i, point := range s {
-		until := end
-		if i+1 < len(s) {
-			until = s[i+1][0]
+// Sum adds series up.
+func Sum(series ...Series) (sum Series) {
+	var changes Series
+	for _, s := range series {
+		last := 0.0
+		for _, point := range s {
+			changes, last = append(changes, [2]float64{point[0], point[1] - last}), point[1]
 		}
-		area += point[1] * max(until-point[0], 0)
 	}
-	return area / 3600
+	slices.SortStableFunc(changes, func(a, b [2]float64) int { return cmp.Compare(a[0], b[0]) })
+	total := 0.0
+	for i, change := range changes {
+		if total += change[1]; i+1 == len(changes) || changes[i+1][0] > change[0] {
+			sum.Set(change[0], Round(total))
+		}
+	}
+	return sum
 }
 
 // Round keeps hundredths of a second.

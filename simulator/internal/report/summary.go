@@ -16,21 +16,14 @@ const maxRows = 20
 // Summary is the report as text for a terminal.
 func (r *Report) Summary() string {
 	var out strings.Builder
-	rows := []string{"GROUP\tTENANT\tPEAK NODES\tAT THE END\tGRANTS\tREFUSALS\tBACKOFFS"}
-	for _, g := range r.Groups {
-		rows = append(rows, fmt.Sprintf("%s\t%s\t%d\t%d\t%d\t%d\t%d",
-			g.Name, cmp.Or(g.Tenant, "(shared)"), g.PeakNodes, g.FinalNodes, g.Grants, g.Refusals, g.Backoffs))
-	}
-	out.WriteString(table(rows))
+	out.WriteString(r.headline() + r.tenantTable())
+	out.WriteString(list("Longest waits", texts(r.LongestWaits[:min(len(r.LongestWaits), r.Jobs.NeverStarted+3)])))
+	out.WriteString(list("Incomplete gangs", r.IncompleteGangs) + r.groupTable())
 
 	limits := []string{"TENANT\tQUOTA\tRESOURCE\tLIMIT\tPEAK USE\tPEAK FOOTPRINT"}
 	waits := []string{"TENANT\tPODS STARTED\tMEDIAN WAIT\tLONGEST\tSTRANDED\tMOST WAITING AT ONCE"}
 	for _, t := range r.Tenants {
-		// A queue is often named after its namespace.
-		name := t.Name
-		if t.Kind == "clusterQueue" {
-			name = "queue " + name
-		}
+		name := t.Label()
 		for _, l := range t.Limits {
 			if l.Used.Peak()+l.Footprint.Peak() > 0 {
 				limits = append(limits, fmt.Sprintf("%s\t%s\t%s\t%s\t%s\t%s",
@@ -47,18 +40,98 @@ func (r *Report) Summary() string {
 	out.WriteString(list("Created, since the files take them for granted", r.Created))
 	out.WriteString(list("Skipped", r.Skipped))
 	out.WriteString(list("Warnings", r.Warnings))
-	var violations []string
-	for _, v := range r.Violations {
-		violations = append(violations, v.Message)
-	}
-	out.WriteString(list("Violations", violations))
+	out.WriteString(list("Violations", r.violations()) + list("Goals", texts(r.Goals)))
 	return out.String()
+}
+
+func (r *Report) headline() string {
+	var lines []string
+	if j := r.Jobs; j.Submitted > 0 {
+		lines = append(lines,
+			fmt.Sprintf("Jobs: %d submitted, %d finished, %d never started", j.Submitted, j.Finished, j.NeverStarted))
+	}
+	if j := r.Jobs; j.Started() > 0 {
+		lines = append(lines, fmt.Sprintf("Their waits: mean %s, median %s, p95 %s, longest %s",
+			Duration(j.MeanWait), Duration(j.MedianWait), Duration(j.P95Wait), Duration(j.MaxWait)))
+	}
+	ofWhich := func(what string, total, idle float64) {
+		if total > 0 {
+			const format = "%s: %s, of which %s (%s) idle"
+			lines = append(lines, fmt.Sprintf(format, what, Amount(total), Amount(idle), Percent(idle, total)))
+		}
+	}
+	ofWhich("Cost", r.Cost, r.IdleCost)
+	ofWhich("GPU-hours", r.Totals().GPUHours, r.Totals().IdleGPUHours)
+	if len(lines) == 0 {
+		return ""
+	}
+	return strings.Join(lines, "\n") + "\n\n"
+}
+
+// payers lists the tenants that have a job, a GPU or a cost, the namespaces first and then by what they took.
+func (r *Report) payers() []*Tenant {
+	isIdle := func(t *Tenant) bool { return t.Jobs.Submitted == 0 && t.Cost+t.GPUHours == 0 }
+	payers := slices.DeleteFunc(slices.Clone(r.Tenants), isIdle)
+	slices.SortStableFunc(payers, func(a, b *Tenant) int {
+		return cmp.Or(cmp.Compare(b.Kind, a.Kind), cmp.Compare(b.Cost, a.Cost), cmp.Compare(b.GPUHours, a.GPUHours))
+	})
+	return payers
+}
+
+// Wait writes one of its waits, of which it has none until a job has started.
+func (j Jobs) Wait(seconds float64) string {
+	if j.Started() == 0 {
+		return "-"
+	}
+	return Duration(seconds)
+}
+
+func (r *Report) tenantTable() string {
+	rows := []string{"TENANT\tJOBS\tNEVER STARTED\tMEAN WAIT\tP95\tLONGEST\tGPU-HOURS\tCOST"}
+	for _, t := range r.payers() {
+		j := t.Jobs
+		rows = append(rows, fmt.Sprintf("%s\t%d\t%d\t%s\t%s\t%s\t%s\t%s", t.Label(), j.Submitted, j.NeverStarted,
+			j.Wait(j.MeanWait), j.Wait(j.P95Wait), j.Wait(j.MaxWait), Amount(t.GPUHours), Amount(t.Cost)))
+	}
+	return table(rows)
+}
+
+func (r *Report) groupTable() string {
+	rows := []string{
+		"GROUP\tTENANT\tPEAK NODES\tAT THE END\tGRANTS\tREFUSALS\tBACKOFFS\tGPU-HOURS (IDLE)\tCOST (IDLE)",
+	}
+	withIdle := func(total, idle float64) string {
+		if total == 0 {
+			return "-"
+		}
+		return fmt.Sprintf("%s (%s)", Amount(total), Percent(idle, total))
+	}
+	for _, g := range r.Groups {
+		rows = append(rows, fmt.Sprintf("%s\t%s\t%d\t%d\t%d\t%d\t%d\t%s\t%s",
+			g.Name, cmp.Or(g.Tenant, "(shared)"), g.PeakNodes, g.FinalNodes, g.Grants, g.Refusals, g.Backoffs,
+			withIdle(g.GPUHours, g.IdleGPUHours), withIdle(g.Cost, g.IdleCost)))
+	}
+	return table(rows)
+}
+
+func texts[T fmt.Stringer](values []T) (lines []string) {
+	for _, value := range values {
+		lines = append(lines, value.String())
+	}
+	return lines
+}
+
+func (r *Report) violations() (messages []string) {
+	for _, v := range r.Violations {
+		messages = append(messages, v.Message)
+	}
+	return messages
 }
 
 // waiting lists each pod once, though a cluster quota repeats its namespaces' pods.
 func (r *Report) waiting() (waiting []Waiting) {
 	for _, t := range r.Tenants {
-		if t.Kind == "namespace" {
+		if t.IsNamespace() {
 			waiting = append(waiting, t.Waiting...)
 		}
 	}
@@ -67,7 +140,20 @@ func (r *Report) waiting() (waiting []Waiting) {
 
 // Verdict says in one line how the run went.
 func (r *Report) Verdict() string {
+	unplayed := 0
+	for _, count := range r.Unplayed {
+		unplayed += count
+	}
+	if unplayed == 0 {
+		return r.outcome()
+	}
+	return fmt.Sprintf("%s. Not played: %s.", strings.TrimSuffix(r.outcome(), "."), plan.Plural(unplayed, "object"))
+}
+
+func (r *Report) outcome() string {
 	switch {
+	case r.Passed && len(r.Goals) > 0:
+		return "PASSED: every step held, every goal was met, and the auditor found no violation."
 	case r.Passed:
 		return "PASSED: every step held, and the auditor found no violation."
 	case len(r.Violations) > 0:

@@ -78,7 +78,7 @@ func (r *Runner) expect(ctx context.Context, step *scenario.Step) error {
 		case !holds && now.Sub(began) >= within:
 			return fmt.Errorf("wanted %s within %s, but saw %s", wanted(step.Expect), within, seen)
 		}
-		if err := r.Cluster.Sleep(ctx, expectPeriod); err != nil {
+		if err := r.sleep(ctx, expectPeriod); err != nil {
 			return err
 		}
 	}

@@ -10,7 +10,11 @@ import (
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
 	"github.com/quotamark/quotamark/cloudprovider"
+	"github.com/quotamark/quotamark/internal/access"
 	"github.com/quotamark/quotamark/internal/manifest"
 	"github.com/quotamark/quotamark/internal/plan"
 	"github.com/quotamark/quotamark/simulator/internal/applier"
@@ -28,6 +32,8 @@ type Cluster interface {
 	Apply(ctx context.Context, objects []*manifest.Object) error
 	Delete(ctx context.Context, objects []*manifest.Object) error
 	Provider() *cloudprovider.Provider
+	// Ledger is the provider's.
+	Ledger() access.LedgerStore
 	// StartSampling is called when the first step starts, and TakeLastSample after the last has ended.
 	StartSampling(ctx context.Context)
 	TakeLastSample(ctx context.Context) error
@@ -40,6 +46,12 @@ type Runner struct {
 	Settings loop.Settings
 	Cluster  Cluster
 	Recorder *recorder.Recorder
+
+	began time.Time
+	// background holds the repetitions that are still to come, the next one first.
+	background []repetition
+	// inStock is when the last stock-out ends.
+	inStock time.Time
 }
 
 // Run takes the steps, up to the first that fails.
@@ -59,30 +71,52 @@ func (r *Runner) Run(ctx context.Context) error {
 }
 
 func (r *Runner) takeSteps(ctx context.Context) error {
+	r.began = r.Cluster.Now()
+	r.record(recorder.RunStarted{})
+	r.Cluster.StartSampling(ctx)
 	for i := range r.Scenario.Steps {
 		step := &r.Scenario.Steps[i]
-		r.record(recorder.StepStarted{Name: cmp.Or(step.Name, describe(step))})
-		if i == 0 {
-			r.Cluster.StartSampling(ctx)
+		if err := r.sleepUntil(ctx, r.began.Add(ptr.Deref(step.At, metav1.Duration{}).Duration)); err != nil {
+			return err
 		}
-		err := r.take(ctx, step, r.Scenario.Objects[i])
+		r.record(recorder.StepStarted{Name: cmp.Or(step.Name, describe(step))})
+		err := r.take(ctx, i)
 		r.record(recorder.StepEnded{Passed: err == nil})
 		if err != nil {
 			return fmt.Errorf("step %d: %w", i+1, err)
 		}
 	}
+	if n := len(r.background); n > 0 {
+		r.say("Waiting for %s", plan.Plural(n, "more repetition"))
+		return r.sleepUntil(ctx, r.background[n-1].due)
+	}
 	return nil
 }
 
-func (r *Runner) take(ctx context.Context, step *scenario.Step, objects []*manifest.Object) error {
-	switch {
+func (r *Runner) take(ctx context.Context, i int) error {
+	switch step := &r.Scenario.Steps[i]; {
 	case step.Wait != nil:
-		return r.Cluster.Sleep(ctx, step.Wait.Duration)
+		return r.sleep(ctx, step.Wait.Duration)
+	case step.WaitFor != "":
+		return r.waitForJobs(ctx, step.Within)
 	case step.Expect != nil:
 		return r.expect(ctx, step)
 	case step.Scale != nil:
 		return r.scale(ctx, step.Scale)
-	case step.Delete != nil:
+	case step.StockOut != nil:
+		return r.stockOut(ctx, step.StockOut)
+	case step.Preempt != nil:
+		return r.preempt(ctx, step.Preempt)
+	case step.Every != nil:
+		r.schedule(i)
+		return r.sleep(ctx, 0)
+	}
+	return r.change(ctx, i, r.Scenario.Objects[i])
+}
+
+// change applies or deletes some of a step's objects.
+func (r *Runner) change(ctx context.Context, step int, objects []*manifest.Object) error {
+	if r.Scenario.Steps[step].Delete != nil {
 		return r.Cluster.Delete(ctx, objects)
 	}
 	return r.Cluster.Apply(ctx, objects)
@@ -109,7 +143,8 @@ func (r *Runner) checkNotEmpty() error {
 	case len(result.Skipped) > 0:
 		return fmt.Errorf("%sthese objects were skipped:\n%s", empty, report.Indent(result.Skipped))
 	case hasWorkload:
-		return errors.New(empty + "the scenario ended first; an expect step with running or succeeded waits for them")
+		return errors.New(empty + "the scenario ended first; " +
+			"waitFor: jobs, or an expect step with running or succeeded, waits for them")
 	case result.PeakNodes == 0:
 		return errors.New(empty + "the scenario applies no workload, and no node came up")
 	}
@@ -125,6 +160,12 @@ func describe(step *scenario.Step) string {
 		return "expect " + wanted(step.Expect)
 	case step.Scale != nil:
 		return fmt.Sprintf("scale %s to %d", step.Scale.Group, *step.Scale.To)
+	case step.WaitFor != "":
+		return "wait for " + step.WaitFor
+	case step.StockOut != nil:
+		return fmt.Sprintf("stock-out in %s for %s", step.StockOut.Group, step.StockOut.For.Duration)
+	case step.Preempt != nil:
+		return fmt.Sprintf("preempt %s of %s", plan.Plural(step.Preempt.Nodes, "node"), step.Preempt.Group)
 	case step.Delete != nil:
 		text = "delete " + strings.Join(step.Delete, ", ")
 	default:
@@ -135,6 +176,9 @@ func describe(step *scenario.Step) string {
 	}
 	if step.Repeat != nil {
 		text += ", " + plan.Plural(*step.Repeat, "time")
+	}
+	if step.Every != nil {
+		text += ", every " + step.Every.Duration.String()
 	}
 	return text
 }

@@ -8,14 +8,21 @@ import (
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/quotamark/quotamark/cloudprovider"
+	"github.com/quotamark/quotamark/internal/access"
 	"github.com/quotamark/quotamark/internal/access/fake"
 	"github.com/quotamark/quotamark/internal/manifest"
 	"github.com/quotamark/quotamark/internal/testcheck"
 	"github.com/quotamark/quotamark/internal/testfiles"
 	"github.com/quotamark/quotamark/nodegroup"
+	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/quotaguard/gate"
+	"github.com/quotamark/quotamark/simulator/internal/loop"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
+	"github.com/quotamark/quotamark/simulator/internal/report"
 	"github.com/quotamark/quotamark/simulator/internal/scenario"
 )
 
@@ -26,7 +33,9 @@ type cluster struct {
 	recorder *recorder.Recorder
 	provider *cloudprovider.Provider
 	// script holds the events by their time since the start.
-	script map[time.Duration]recorder.Event
+	script  map[time.Duration]recorder.Event
+	applied []string
+	refused []report.Waiting
 }
 
 func (c *cluster) Now() time.Time { return c.Clock.Now() }
@@ -41,10 +50,23 @@ func (c *cluster) Sleep(_ context.Context, d time.Duration) error {
 	return nil
 }
 
-func (c *cluster) Apply(context.Context, []*manifest.Object) error { return nil }
+// Apply takes a Job as one that its quota refuses for ever.
+func (c *cluster) Apply(_ context.Context, objects []*manifest.Object) error {
+	for _, o := range objects {
+		c.applied = append(c.applied, fmt.Sprint(o.Name, " at ", c.Clock.Since(c.began)))
+		if uid := types.UID(o.Name); o.Kind == "Job" {
+			c.refused = append(c.refused, report.Waiting{Job: uid, Reason: quotaguard.RejectedAtAdmission})
+			c.recorder.Record(c.Now(), recorder.JobChanged{UID: uid, Kind: o.Kind, Name: o.Name})
+			c.recorder.Record(c.Now(), recorder.Sample{Rejected: c.refused})
+		}
+	}
+	return nil
+}
+
 func (c *cluster) Delete(context.Context, []*manifest.Object) error {
 	return errors.New("it is not there")
 }
+func (c *cluster) Ledger() access.LedgerStore           { return c.Access().Ledger }
 func (c *cluster) Provider() *cloudprovider.Provider    { return c.provider }
 func (c *cluster) StartSampling(context.Context)        {}
 func (c *cluster) TakeLastSample(context.Context) error { return nil }
@@ -55,6 +77,7 @@ func play(t *testing.T, steps string) (*cluster, error) {
 	loaded, err := scenario.Load(testfiles.Write(t, map[string]string{
 		"scenario.yaml": "{apiVersion: quotamark/v1, kind: Scenario, config: config.yaml, steps: [" + steps + "]}",
 		"config.yaml":   "{apiVersion: quotamark/v1, kind: Config, nodeGroups: [{name: g, maxSize: 9}]}",
+		"job.yaml":      "{apiVersion: batch/v1, kind: Job, metadata: {generateName: j}}",
 		"pod.yaml":      "{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: [{name: c}]}}",
 	}), nil)
 	testcheck.NoError(t, err)
@@ -69,7 +92,9 @@ func play(t *testing.T, steps string) (*cluster, error) {
 	guard, err := gate.New(gate.Config{Access: c.Access(), Groups: []*nodegroup.Spec{group}, Backends: c.Backends()})
 	testcheck.NoError(t, err)
 	c.provider = cloudprovider.New(cloudprovider.Config{Gate: guard})
-	return c, (&Runner{Scenario: loaded, Cluster: c, Recorder: c.recorder}).Run(t.Context())
+	settings, _, err := loop.ParseFlags(false, nil)
+	testcheck.NoError(t, err)
+	return c, (&Runner{Scenario: loaded, Settings: settings, Cluster: c, Recorder: c.recorder}).Run(t.Context())
 }
 
 func TestSteps(t *testing.T) {
@@ -79,7 +104,10 @@ func TestSteps(t *testing.T) {
 		"{expect: {nodes: 1}}":                       "step 1: wanted 1 Ready nodes within 1m0s, but saw 0 Ready nodes",
 		"{wait: 100s}, {expect: {nodes: 1}, for: 1m}": "step 2: wanted 1 Ready nodes for 1m0s, " +
 			"but after 20s saw 0 Ready nodes",
-		"{delete: [pod.yaml]}, {wait: 1h}":  "step 1: it is not there",
+		"{delete: [pod.yaml]}, {wait: 1h}":                      "step 1: it is not there",
+		"{wait: 30s}, {at: 100s, wait: 5s}, {at: 1s, wait: 5s}": "passed after 1m50s",
+		"{at: 100s, preempt: {group: g, nodes: 1}}":             "passed after 1m40s",
+		"{apply: [job.yaml]}, {waitFor: jobs, within: 3s}":      "every job to end within 3s, but saw 1 job open",
 		"{wait: 1s}":                        "the scenario applies no workload, and no node came up",
 		"{apply: [pod.yaml]}, {wait: 100s}": "no workload pod ever ran: the scenario ended first",
 	} {
@@ -101,4 +129,43 @@ func TestScaleAsksOnlyForWhatTheGuardShows(t *testing.T) {
 		testcheck.NoError(t, err)
 		testcheck.Equal(t, steps, want, c.provider.NodeGroup("g").TargetSize())
 	}
+}
+
+func TestRepetitionsGoOnInTheBackground(t *testing.T) {
+	c, _ := play(t, "{apply: [job.yaml], repeat: 3, every: 30s}, {at: 40s, apply: [pod.yaml]}")
+	testcheck.Equal(t, "what is applied", []string{"j0 at 0s", "j1 at 30s", "p at 40s", "j2 at 1m0s"}, c.applied)
+}
+
+func TestWaitForOutlastsRepetitionsAndStockOuts(t *testing.T) {
+	for steps, want := range map[string]time.Duration{
+		"{wait: 1s}":          time.Second,
+		"{apply: [job.yaml]}": 10 * time.Second,
+		"{apply: [job.yaml], repeat: 2, every: 30s}":           40 * time.Second,
+		"{apply: [job.yaml]}, {stockOut: {group: g, for: 1m}}": 70 * time.Second,
+	} {
+		c, _ := play(t, steps+", {waitFor: jobs}")
+		testcheck.Equal(t, steps, want, c.Clock.Since(c.began).Round(time.Second))
+	}
+}
+
+func TestGoals(t *testing.T) {
+	result := &report.Report{Cost: 30, Jobs: report.JobsOf(3, 2, []float64{10, 50})}
+	result.Groups = []*report.Group{{Tenant: "a", Refusals: 1}, {Refusals: 2}}
+	own := report.JobsOf(2, 2, []float64{10, 50})
+	result.Tenants = []*report.Tenant{{Name: "a", Kind: "namespace", Cost: 5, Jobs: own}}
+	half := &metav1.Duration{Duration: 30 * time.Second}
+	var got []string
+	for _, goal := range Judge([]scenario.Goal{
+		{Tenant: "a", P95Wait: half, MeanWait: half, Cost: new(5.0), Refusals: new(1)},
+		{MeanWait: half, Cost: new(29.0), Refusals: new(2)},
+		{Tenant: "idle", MaxWait: half},
+	}, result) {
+		got = append(got, goal.String())
+	}
+	testcheck.Equal(t, "goals", []string{
+		"missed: p95Wait of a at most 30s (50s)", "met: meanWait of a at most 30s (30s)",
+		"met: cost of a at most 5.00 (5.00)", "met: refusals of a at most 1 (1)",
+		"missed: meanWait at most 30s (1 job never started)", "missed: cost at most 29.00 (30.00)",
+		"missed: refusals at most 2 (3)", "missed: maxWait of idle at most 30s (no job was submitted)",
+	}, got)
 }

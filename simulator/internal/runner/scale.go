@@ -48,7 +48,7 @@ func (r *Runner) awaitMinSize(ctx context.Context, group *cloudprovider.NodeGrou
 		if refreshed && (!r.Settings.EnforceMinSize || group.TargetSize() >= group.MinSize()) {
 			break
 		}
-		if err := r.Cluster.Sleep(ctx, expectPeriod); err != nil {
+		if err := r.sleep(ctx, expectPeriod); err != nil {
 			return err
 		}
 	}
@@ -63,7 +63,8 @@ func LeastUsed(group *cloudprovider.NodeGroup, podsByNode map[string]int) (nodes
 	})
 	for _, instance := range instances {
 		if instance.State != nodegroup.Deleting {
-			nodes = append(nodes, &corev1.Node{Spec: corev1.NodeSpec{ProviderID: instance.ProviderID()}})
+			node := &corev1.Node{Spec: corev1.NodeSpec{ProviderID: instance.ProviderID()}}
+			node.Name, nodes = instance.NodeName, append(nodes, node)
 		}
 	}
 	return nodes

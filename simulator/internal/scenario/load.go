@@ -9,11 +9,13 @@ import (
 	"strconv"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
 
 	"github.com/quotamark/quotamark/builder"
 	"github.com/quotamark/quotamark/internal/manifest"
+	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/internal/yamlfile"
 )
 
@@ -33,6 +35,8 @@ type Scenario struct {
 
 	document *yamlfile.Document
 	total    int
+	// ends holds, for each step, where each of its repetitions ends in Objects.
+	ends [][]int
 }
 
 // Load reads a scenario file, or the scenario.yaml in a directory. The given vars
@@ -65,6 +69,7 @@ func Load(path string, given map[string]string) (*Scenario, error) {
 	}
 
 	s := &Scenario{File: *file, Path: path, document: document, Objects: make([][]*manifest.Object, len(file.Steps))}
+	s.ends = make([][]int, len(file.Steps))
 	if file.Config == "" {
 		return nil, document.Errorf("config", "is required")
 	}
@@ -83,7 +88,19 @@ func Load(path string, given map[string]string) (*Scenario, error) {
 			return nil, err
 		}
 	}
+	if err := s.validateGoals(); err != nil {
+		return nil, err
+	}
 	return s, nil
+}
+
+// Repetitions splits a step's objects by the repetition that they are of.
+func (s *Scenario) Repetitions(step int) (parts [][]*manifest.Object) {
+	start := 0
+	for _, end := range s.ends[step] {
+		parts, start = append(parts, s.Objects[step][start:end]), end
+	}
+	return parts
 }
 
 // Errorf returns an error at a field of the scenario's file.
@@ -126,7 +143,11 @@ func (s *Scenario) readObjects(i int, vars map[string]string) error {
 			return s.Errorf(stepField(i, action), "takes the scenario past %d objects, which is the limit", maxObjects)
 		}
 		s.Objects[i] = append(s.Objects[i], object)
-		return nil
+		if step.Delete != nil {
+			return nil
+		}
+		_, err := object.Workload()
+		return err
 	}
 	for n := range ptr.Deref(step.Repeat, 1) {
 		fill := func(text string) string { return strings.ReplaceAll(text, index, strconv.Itoa(n)) }
@@ -152,10 +173,35 @@ func (s *Scenario) readObjects(i int, vars map[string]string) error {
 				}
 			}
 		}
+		s.ends[i] = append(s.ends[i], len(s.Objects[i]))
+	}
+	if step.Apply != nil {
+		if err := checkNotADump(s.Objects[i]); err != nil {
+			return err
+		}
 	}
 	for _, warning := range reader.Warnings {
 		if !slices.Contains(s.Warnings, warning) {
 			s.Warnings = append(s.Warnings, warning)
+		}
+	}
+	return nil
+}
+
+// checkNotADump refuses objects that would bring back a cluster's nodes, or make its pods twice.
+// A workload that was exported by itself is fine.
+func checkNotADump(objects []*manifest.Object) error {
+	applied := sets.New[[3]string]()
+	for _, o := range objects {
+		applied.Insert([3]string{o.Kind, o.Namespace, o.Name})
+	}
+	for _, o := range objects {
+		owner := o.Controller()
+		isOwned := owner != nil && applied.Has([3]string{owner.Kind, o.Namespace, owner.Name})
+		hasRun := (o.Kind == "Node" || (o.Kind == "Pod" && o.Text("spec", "nodeName") != "")) && o.Dumped
+		if hasRun || (isOwned && (o.Kind == "Pod" || workload.KindOf(o.GroupVersionKind) != nil)) {
+			return o.Errorf("", "this is a dump of a cluster, which cannot be applied as it is; "+
+				"make a scenario of it with quotamark-sim import DIR -f FILE")
 		}
 	}
 	return nil

@@ -31,10 +31,30 @@ type File struct {
 	Vars map[string]string `json:"vars,omitempty"`
 	// RunTime is how long a Job's pod runs. Left out, it runs until it is deleted.
 	RunTime *metav1.Duration `json:"runTime,omitempty"`
-	Steps   []Step           `json:"steps"`
+	// Timers set to stock gives the autoscaler cluster-autoscaler's own timers. The default is short.
+	Timers string `json:"timers,omitempty" jsonschema:"enum=short,enum=stock"`
+	Steps  []Step `json:"steps"`
+	// Goals are upper bounds, which are checked at the end.
+	Goals []Goal `json:"goals,omitempty"`
 }
 
-// Step is one of apply, delete, wait, scale and expect.
+// HasStockTimers reports whether the autoscaler keeps its own timers.
+func (f *File) HasStockTimers() bool { return f.Timers == "stock" }
+
+// Goal is upper bounds on one tenant's figures, or on the whole run's.
+type Goal struct {
+	// Tenant is a namespace, a cluster quota or a ClusterQueue.
+	Tenant string `json:"tenant,omitempty"`
+	// P95Wait, MeanWait and MaxWait are about jobs. One that never started misses them.
+	P95Wait  *metav1.Duration `json:"p95Wait,omitempty"`
+	MeanWait *metav1.Duration `json:"meanWait,omitempty"`
+	MaxWait  *metav1.Duration `json:"maxWait,omitempty"`
+	Cost     *float64         `json:"cost,omitempty" jsonschema:"minimum=0"`
+	// Refusals counts the scale-ups that the guard refused.
+	Refusals *int `json:"refusals,omitempty" jsonschema:"minimum=0"`
+}
+
+// Step is one of apply, delete, wait, waitFor, scale, stockOut, preempt and expect.
 type Step struct {
 	// Name is printed when the step starts.
 	Name   string           `json:"name,omitempty"`
@@ -43,14 +63,22 @@ type Step struct {
 	Wait   *metav1.Duration `json:"wait,omitempty"`
 	Scale  *Scale           `json:"scale,omitempty"`
 	Expect *Expect          `json:"expect,omitempty"`
+	// WaitFor waits until each job has ended or can never start.
+	WaitFor  string    `json:"waitFor,omitempty" jsonschema:"enum=jobs"`
+	StockOut *StockOut `json:"stockOut,omitempty"`
+	Preempt  *Preempt  `json:"preempt,omitempty"`
 
+	// At holds the step until this time since the first began.
+	At *metav1.Duration `json:"at,omitempty"`
 	// In applies or deletes the files once in each namespace, overriding theirs.
 	In []string `json:"in,omitempty"`
 	// Vars fills ${NAME} in this step's files, over all other variables.
 	Vars map[string]string `json:"vars,omitempty"`
 	// Repeat applies or deletes the files this many times, with ${INDEX} from 0.
 	Repeat *int `json:"repeat,omitempty" jsonschema:"minimum=0"`
-	// Within is how long an expectation may take to come true. The default is 60s.
+	// Every spaces the repetitions out. The next step starts after the first of them.
+	Every *metav1.Duration `json:"every,omitempty"`
+	// Within is how long an expectation or waitFor may take. An expectation's default is 60s.
 	Within *metav1.Duration `json:"within,omitempty"`
 	// For is how long it must then stay true.
 	For *metav1.Duration `json:"for,omitempty"`
@@ -60,6 +88,18 @@ type Step struct {
 type Scale struct {
 	Group string `json:"group"`
 	To    *int   `json:"to" jsonschema:"minimum=0"`
+}
+
+// StockOut makes the nodes that a group is granted fail as out of resources. The next step starts at once.
+type StockOut struct {
+	Group string          `json:"group"`
+	For   metav1.Duration `json:"for"`
+}
+
+// Preempt takes away a group's busiest nodes, with their pods.
+type Preempt struct {
+	Group string `json:"group"`
+	Nodes int    `json:"nodes" jsonschema:"minimum=1"`
 }
 
 // Expect is a state of the cluster.

@@ -9,7 +9,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-const maxRepeat = 100_000
+const (
+	maxRepeat = 100_000
+	negative  = "must not be negative"
+)
 
 func stepField(i int, name string) string {
 	return strings.TrimSuffix(fmt.Sprintf("steps[%d].%s", i, name), ".")
@@ -20,7 +23,10 @@ func (s *Scenario) validate() error {
 		return s.Errorf("steps", "needs at least one step")
 	}
 	if isNegative(s.RunTime) {
-		return s.Errorf("runTime", "must not be negative")
+		return s.Errorf("runTime", negative)
+	}
+	if s.Timers != "" && s.Timers != "short" && !s.HasStockTimers() {
+		return s.Errorf("timers", "want short or stock, got %q", s.Timers)
 	}
 	for i, flag := range s.AutoscalerFlags {
 		if !strings.HasPrefix(flag, "-") {
@@ -45,6 +51,7 @@ func (step *Step) firstError(groups []string) (field, cause string) {
 	actions := 0
 	for _, given := range []bool{
 		step.Apply != nil, step.Delete != nil, step.Wait != nil, step.Scale != nil, step.Expect != nil,
+		step.WaitFor != "", step.StockOut != nil, step.Preempt != nil,
 	} {
 		if given {
 			actions++
@@ -53,8 +60,10 @@ func (step *Step) firstError(groups []string) (field, cause string) {
 	const (
 		onlyFiles  = "goes only with apply or delete"
 		onlyExpect = "goes only with expect"
-		negative   = "must not be negative"
+		allActions = "apply, delete, wait, waitFor, scale, stockOut, preempt and expect"
+		positive   = "needs a duration above 0, such as 30s"
 	)
+	stockOut, preempt := step.StockOut, step.Preempt
 	files, scale, expect := step.Apply != nil || step.Delete != nil, step.Scale, step.Expect
 	noGroup := "names no group of the configuration, which has " + strings.Join(groups[:min(len(groups), 10)], ", ")
 	repeatOutOfRange := step.Repeat != nil && (*step.Repeat < 0 || *step.Repeat > maxRepeat)
@@ -64,7 +73,7 @@ func (step *Step) firstError(groups []string) (field, cause string) {
 		broken       bool
 		field, cause string
 	}{
-		{actions != 1, "", "a step needs exactly one of apply, delete, wait, scale and expect"},
+		{actions != 1, "", "a step needs exactly one of " + allActions},
 		{files && len(step.Apply)+len(step.Delete) == 0, "", "names no file"},
 		{!files && step.In != nil, "in", onlyFiles},
 		{!files && step.Vars != nil, "vars", onlyFiles},
@@ -72,7 +81,15 @@ func (step *Step) firstError(groups []string) (field, cause string) {
 		{step.In != nil && len(step.In) == 0, "in", "names no namespace"},
 		{repeatOutOfRange, "repeat", fmt.Sprintf("must be between 0 and %d", maxRepeat)},
 		{step.Repeat == nil && step.usesIndex(), "", "variable INDEX is not set; it needs repeat"},
-		{expect == nil && step.Within != nil, "within", onlyExpect},
+		{step.Every != nil && step.Repeat == nil, "every", "goes only with repeat"},
+		{step.Every != nil && step.Every.Duration <= 0, "every", positive},
+		{isNegative(step.At), "at", negative},
+		{step.WaitFor != "" && step.WaitFor != "jobs", "waitFor", fmt.Sprintf("want jobs, got %q", step.WaitFor)},
+		{stockOut != nil && !slices.Contains(groups, stockOut.Group), "stockOut.group", noGroup},
+		{stockOut != nil && stockOut.For.Duration <= 0, "stockOut.for", positive},
+		{preempt != nil && !slices.Contains(groups, preempt.Group), "preempt.group", noGroup},
+		{preempt != nil && preempt.Nodes < 1, "preempt.nodes", "must be at least 1"},
+		{expect == nil && step.WaitFor == "" && step.Within != nil, "within", onlyExpect + " or waitFor"},
 		{expect == nil && step.For != nil, "for", onlyExpect},
 		{isNegative(step.Wait), "wait", negative},
 		{isNegative(step.Within), "within", negative},

@@ -13,9 +13,11 @@ import (
 	"github.com/quotamark/quotamark/internal/manifest"
 )
 
-// List returns every object of a kind. They may be the cache's own, and must not be changed.
-func List[T runtime.Object](ctx context.Context, reader client.Reader, empty client.ObjectList) (items []T, _ error) {
-	if err := reader.List(ctx, empty, client.UnsafeDisableDeepCopy); err != nil {
+// List returns objects of a kind. They may be the cache's own, and must not be changed.
+func List[T runtime.Object](
+	ctx context.Context, reader client.Reader, empty client.ObjectList, options ...client.ListOption,
+) (items []T, _ error) {
+	if err := reader.List(ctx, empty, append(options, client.UnsafeDisableDeepCopy)...); err != nil {
 		return nil, err
 	}
 	err := meta.EachListItem(empty, func(item runtime.Object) error {

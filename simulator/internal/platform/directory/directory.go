@@ -134,3 +134,13 @@ func (l *Listing) Covered(q *quotaguard.Quota) (names []string) {
 	slices.Sort(names)
 	return names
 }
+
+// Sharing lists the namespaces that have a cluster quota in common with one.
+func (l *Listing) Sharing(namespace string) (names []string) {
+	for i := range l.Quotas {
+		if q, ns := &l.Quotas[i], l.Namespaces[namespace]; q.Selects != nil && ns != nil && q.Selects(ns) {
+			names = append(names, l.Covered(q)...)
+		}
+	}
+	return names
+}

@@ -18,8 +18,8 @@ import (
 
 	"github.com/quotamark/quotamark/internal/custom"
 	"github.com/quotamark/quotamark/internal/katib"
+	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/simulator/internal/platform/control"
-	"github.com/quotamark/quotamark/simulator/internal/platform/training"
 )
 
 func kind(name, plural string) custom.Kind {
@@ -47,8 +47,10 @@ type controller struct {
 func Setup(env control.Env, prepare Prepare) error {
 	c := &controller{env, prepare}
 	trials := env.Controller("trials").For(Trial.New()).Owns(&batchv1.Job{})
-	for _, kind := range training.Kinds {
-		trials.Owns(kind.New())
+	for _, kind := range workload.Custom() {
+		if kind.IsTraining() {
+			trials.Owns(kind.New())
+		}
 	}
 	// A Suggestion has its Experiment's name.
 	bySuggestion := handler.EnqueueRequestForOwner(env.Client.Scheme(), env.Client.RESTMapper(), Suggestion.New())

@@ -13,18 +13,18 @@ import (
 	"github.com/quotamark/quotamark/internal/custom"
 	"github.com/quotamark/quotamark/internal/katib"
 	"github.com/quotamark/quotamark/simulator/internal/platform/control"
-	"github.com/quotamark/quotamark/simulator/internal/platform/training"
+	"github.com/quotamark/quotamark/simulator/internal/platform/operators"
 )
 
 type trialSpec struct {
 	Assignments []katib.Assignment `json:"parameterAssignments"`
-	RunSpec     katib.Workload     `json:"runSpec"`
+	RunSpec     katib.Run          `json:"runSpec"`
 	RetainRun   bool               `json:"retainRun"`
 }
 
 type trial struct {
 	child[trialSpec]
-	Status training.Status `json:"status"`
+	Status operators.Status `json:"status"`
 }
 
 func (c *controller) createTrial(ctx context.Context, e *experiment, number int) error {
@@ -53,7 +53,7 @@ func (c *controller) countTrials(ctx context.Context, e *experiment) (sum tally,
 		if !c.env.Manages(object) || !metav1.IsControlledBy(object, e.object) {
 			continue
 		}
-		t, err := control.As[control.WithStatus[training.Status]](object)
+		t, err := control.As[control.WithStatus[operators.Status]](object)
 		if err != nil {
 			return sum, err
 		}
@@ -88,41 +88,42 @@ func (c *controller) syncTrial(ctx context.Context, object *unstructured.Unstruc
 	if err := errors.Join(runErr, control.SetStatus(ctx, c.env, object, t.Status)); err != nil {
 		return err
 	}
-	if outcome == control.Running || t.Spec.RetainRun {
+	if outcome == control.Running || t.Spec.RetainRun || run == nil {
 		return nil
 	}
 	return c.env.Client.Delete(ctx, run, client.PropagationPolicy(metav1.DeletePropagationBackground))
 }
 
 // run ensures that a trial's workload exists, and returns it with the condition that it is in.
-func (c *controller) run(ctx context.Context, workload *katib.Workload) (_ client.Object, outcome string, err error) {
-	if kind, ok := training.Kinds[workload.Kind]; ok {
-		return c.runTraining(ctx, kind, workload)
-	}
-	jobs, err := workload.Jobs()
+func (c *controller) run(ctx context.Context, run *katib.Run) (_ client.Object, outcome string, err error) {
+	w, err := run.Workload()
 	if err != nil {
 		return nil, control.Failed, err
 	}
-	outcome, err = training.RunJob(ctx, c.env, jobs[0])
-	return jobs[0], outcome, err
+	if w.Kind.IsTraining() {
+		return c.runTraining(ctx, w.Kind.Kind, run)
+	}
+	job := w.Jobs()[0]
+	// Katib must see the Job end before anything deletes it.
+	job.Spec.TTLSecondsAfterFinished = nil
+	outcome, err = operators.RunJob(ctx, c.env, job)
+	return job, outcome, err
 }
 
-func (c *controller) runTraining(
-	ctx context.Context, kind custom.Kind, workload *katib.Workload,
-) (client.Object, string, error) {
+func (c *controller) runTraining(ctx context.Context, kind custom.Kind, run *katib.Run) (client.Object, string, error) {
 	present := kind.New()
-	err := c.env.Client.Get(ctx, client.ObjectKey{Namespace: workload.Namespace, Name: workload.Name}, present)
+	err := c.env.Client.Get(ctx, client.ObjectKey{Namespace: run.Namespace, Name: run.Name}, present)
 	if apierrors.IsNotFound(err) {
-		workload.APIVersion = kind.Resource().GroupVersion().String()
-		present, err = control.Create(ctx, c.env, workload)
+		run.APIVersion = kind.Resource().GroupVersion().String()
+		present, err = control.Create(ctx, c.env, run)
 	}
 	if err != nil {
 		return nil, control.Running, err
 	}
-	if !control.SameOwner(present, workload) {
+	if !control.SameOwner(present, run) {
 		return nil, control.Running, control.ErrTaken
 	}
-	job, err := control.As[control.WithStatus[training.Status]](present)
+	job, err := control.As[control.WithStatus[operators.Status]](present)
 	if err != nil {
 		return nil, control.Running, err
 	}

@@ -2,81 +2,83 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
-	"fmt"
-	"strings"
-	"time"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/quotamark/quotamark/simulator/internal/platform/control"
+	"github.com/quotamark/quotamark/simulator/internal/pods"
 )
 
-// RunTimeAnnotation sets how long one pod runs, over the scenario's runTime.
-const RunTimeAnnotation = "quotamark/run-time"
+// byJob indexes pods by the UID of their job.
+const byJob = "job"
 
 type controller struct {
 	env     control.Env
 	runTime *metav1.Duration
-	// running holds when each pod was first seen to run. The controller has one worker.
-	running map[client.ObjectKey]start
+	// timers is by the UID of a job. The controller has one worker.
+	timers map[string]*timer
 }
 
-type start struct {
-	uid types.UID
-	at  time.Time
-}
-
-// Setup adds the controller. With a nil runTime, only annotated pods end.
-func Setup(env control.Env, runTime *metav1.Duration) error {
-	return env.Controller("jobs").For(&corev1.Pod{}).Complete(&controller{env, runTime, map[client.ObjectKey]start{}})
-}
-
-func (c *controller) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	key, pod := request.NamespacedName, &corev1.Pod{}
-	err := c.env.Client.Get(ctx, key, pod)
-	if err != nil || pod.Status.Phase != corev1.PodRunning || !c.env.Manages(pod) {
-		delete(c.running, key)
-		return reconcile.Result{}, client.IgnoreNotFound(err)
+// Setup adds the controller, which is keyed by the UID of a job. With a nil runTime, only annotated pods end.
+func Setup(ctx context.Context, env control.Env, runTime *metav1.Duration) error {
+	jobOf := func(pod client.Object) string { return string(pods.JobOf(pod.(*corev1.Pod))) }
+	err := env.Manager.GetFieldIndexer().IndexField(ctx, &corev1.Pod{}, byJob, func(pod client.Object) []string {
+		return []string{jobOf(pod)}
+	})
+	if err != nil {
+		return err
 	}
-	runTime, ends := c.runTimeOf(pod)
-	if !ends {
-		return reconcile.Result{}, nil
-	}
-	now := c.env.Clock.Now()
-	if c.running[key].uid != pod.UID {
-		c.running[key] = start{pod.UID, now}
-	}
-	if left := runTime - now.Sub(c.running[key].at); left > 0 {
-		return reconcile.Result{RequeueAfter: left}, nil
-	}
-	markSucceeded(pod, metav1.NewTime(now))
-	return reconcile.Result{}, c.env.Client.Status().Update(ctx, pod)
-}
-
-func (c *controller) runTimeOf(pod *corev1.Pod) (runTime time.Duration, ends bool) {
-	if text, annotated := pod.Annotations[RunTimeAnnotation]; annotated {
-		runTime, err := time.ParseDuration(text)
-		switch {
-		case pod.Spec.RestartPolicy == corev1.RestartPolicyAlways:
-			c.env.Warn(fmt.Sprintf("a pod in %s has the annotation %s, but restartPolicy Always, so it does not end",
-				pod.Namespace, RunTimeAnnotation))
-			return 0, false
-		case err == nil && runTime >= 0:
-			return runTime, true
+	ofPod := control.Batched(0, func(object client.Object) []reconcile.Request {
+		pod := object.(*corev1.Pod)
+		_, ends, err := pods.RunTime(pod, runTime)
+		if err != nil && env.Manages(pod) {
+			env.Warn(err.Error())
 		}
-		c.env.Warn(fmt.Sprintf("a pod in %s has %s: %q, which is ignored; write a duration such as 90s",
-			pod.Namespace, RunTimeAnnotation, text))
+		if !ends && pods.GangSize(pod) == 1 {
+			return nil
+		}
+		return []reconcile.Request{control.Key(jobOf(pod))}
+	})
+	return env.Controller("jobs").Watches(&corev1.Pod{}, ofPod).Complete(&controller{env, runTime, map[string]*timer{}})
+}
+
+func (c *controller) Reconcile(ctx context.Context, request reconcile.Request) (result reconcile.Result, _ error) {
+	job, now := request.Name, c.env.Clock.Now()
+	members, err := control.List[*corev1.Pod](ctx, c.env.Client, &corev1.PodList{}, client.MatchingFields{byJob: job})
+	if err != nil {
+		return result, err
 	}
-	owner := metav1.GetControllerOfNoCopy(pod)
-	if c.runTime == nil || owner == nil || !strings.HasSuffix(owner.Kind, "Job") {
-		return 0, false
+	members = slices.DeleteFunc(members, func(pod *corev1.Pod) bool { return !c.env.Manages(pod) })
+	t := cmp.Or(c.timers[job], &timer{})
+	if t.observe(members, now); len(t.started) > 0 {
+		c.timers[job] = t
+	} else {
+		delete(c.timers, job)
 	}
-	return c.runTime.Duration, true
+	for _, pod := range members {
+		runTime, ends, _ := pods.RunTime(pod, c.runTime) // Setup has warned
+		start, hasStarted := t.startOf(pod)
+		if !ends || !hasStarted {
+			continue
+		}
+		if left := runTime - now.Sub(start); left > 0 {
+			result.RequeueAfter = min(cmp.Or(result.RequeueAfter, left), left)
+			continue
+		}
+		ended := pod.DeepCopy()
+		markSucceeded(ended, metav1.NewTime(now))
+		// The cache may not show yet that it has ended. If it has changed otherwise, an event follows.
+		if err := c.env.Client.Status().Update(ctx, ended); err != nil && !control.IsRace(err) {
+			return reconcile.Result{}, err
+		}
+	}
+	return result, nil
 }
 
 // markSucceeded sets a pod's last status. A kubelet that sees it stops the containers, so

@@ -1,24 +1,31 @@
-// Package nudge touches blocked workloads after a quota changes. Their
+// Package nudge touches blocked workloads after a quota changes, or its use falls. Their
 // controllers do not watch quotas, and a ReplicaSet's backoff reaches 1,000 s.
 package nudge
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
+	quotalib "k8s.io/apiserver/pkg/quota/v1"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/quotamark/quotamark/simulator/internal/blocked"
 	"github.com/quotamark/quotamark/simulator/internal/platform/control"
 	"github.com/quotamark/quotamark/simulator/internal/platform/directory"
+	"github.com/quotamark/quotamark/simulator/internal/pods"
 )
 
 // A namespace's workloads are touched at once, after firstDelay, and then at doubling intervals up to
@@ -40,7 +47,38 @@ type controller struct {
 // Setup adds the controller, which is keyed by namespace.
 func Setup(env control.Env, quotas *directory.Directory, workloads *blocked.Finder) error {
 	c := &controller{env: env, workloads: workloads, changed: map[string]time.Time{}}
-	return env.Controller("nudge").WatchesRawSource(quotas.Changes(c.noteChanges)).Complete(c)
+	onFall := handler.Funcs{UpdateFunc: func(_ context.Context, e event.UpdateEvent, queue control.Queue) {
+		if hasMoreRoom(e.ObjectOld.(*corev1.ResourceQuota), e.ObjectNew.(*corev1.ResourceQuota)) {
+			retry(queue, e.ObjectNew.GetNamespace())
+		}
+	}}
+	// The status of a cluster quota says nothing of when its webhook will let a pod in.
+	freed := func(pod client.Object, queue control.Queue) {
+		retry(queue, quotas.Latest().Sharing(pod.GetNamespace())...)
+	}
+	onEnd := handler.Funcs{
+		DeleteFunc: func(_ context.Context, e event.DeleteEvent, queue control.Queue) { freed(e.Object, queue) },
+		UpdateFunc: func(_ context.Context, e event.UpdateEvent, queue control.Queue) {
+			if pods.IsFinished(e.ObjectNew.(*corev1.Pod)) {
+				freed(e.ObjectNew, queue)
+			}
+		},
+	}
+	return env.Controller("nudge").WatchesRawSource(quotas.Changes(c.noteChanges)).
+		Watches(&corev1.ResourceQuota{}, onFall).Watches(&corev1.Pod{}, onEnd).Complete(c)
+}
+
+// retry gathers a burst of pods that end, and gives admission's cache a moment.
+func retry(queue control.Queue, namespaces ...string) {
+	for _, namespace := range namespaces {
+		queue.AddAfter(control.Key(namespace), firstDelay)
+	}
+}
+
+func hasMoreRoom(before, after *corev1.ResourceQuota) bool {
+	room := quotalib.Subtract(after.Status.Hard, after.Status.Used)
+	isNoMore, _ := quotalib.LessThanOrEqual(room, quotalib.Subtract(before.Status.Hard, before.Status.Used))
+	return !isNoMore
 }
 
 func (c *controller) noteChanges(before, after *directory.Listing) (keys []reconcile.Request) {
@@ -95,6 +133,11 @@ func (c *controller) touch(ctx context.Context, namespace string) error {
 	now := c.env.Clock.Now().Format(time.RFC3339Nano)
 	body := fmt.Appendf(nil, `{"metadata":{"annotations":{"quotamark/nudged":%q}}}`, now)
 	patch := client.RawPatch(types.MergePatchType, body)
+	// The oldest gets the first chance.
+	slices.SortStableFunc(short, func(a, b blocked.Workload) int {
+		return cmp.Or(a.Object.GetCreationTimestamp().Compare(b.Object.GetCreationTimestamp().Time),
+			strings.Compare(a.Object.GetName(), b.Object.GetName()))
+	})
 	for _, workload := range short {
 		if c.env.Manages(workload.Object) {
 			err := c.env.Client.Patch(ctx, workload.Object.DeepCopyObject().(client.Object), patch)

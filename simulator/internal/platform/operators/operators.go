@@ -1,6 +1,5 @@
-// Package training plays Kubeflow's training operator. Each replica of a
-// PyTorchJob or TFJob is a Job of one pod.
-package training
+// Package operators plays the controllers of the custom kinds of workload. Each of a workload's pod sets is a Job.
+package operators
 
 import (
 	"context"
@@ -9,69 +8,70 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/klog/v2"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/quotamark/quotamark/internal/custom"
-	"github.com/quotamark/quotamark/internal/katib"
+	"github.com/quotamark/quotamark/internal/queues"
+	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/simulator/internal/platform/control"
 )
 
-// Kinds holds the training jobs, by name.
-var Kinds = map[string]custom.Kind{
-	"PyTorchJob": {
-		Group: "kubeflow.org", Name: "PyTorchJob", Plural: "pytorchjobs", Versions: []string{"v1"}, Namespaced: true,
-	},
-	"TFJob": {
-		Group: "kubeflow.org", Name: "TFJob", Plural: "tfjobs", Versions: []string{"v1"}, Namespaced: true,
-	},
-}
-
-// Status is a training job's status.
+// Status is a workload's status.
 type Status struct {
 	Conditions control.Conditions `json:"conditions"`
 }
 
-type trainingJob struct {
-	katib.Workload
-	Status Status `json:"status"`
+type controller struct {
+	control.Env
+	kind *workload.Kind
 }
 
-type controller struct{ control.Env }
-
-// Setup adds the controller of one kind of training job.
-func Setup(env control.Env, kind custom.Kind) error {
+// Setup adds the controller of one kind.
+func Setup(env control.Env, kind *workload.Kind) error {
 	return env.Controller(kind.DefinitionName()).For(kind.New()).Owns(&batchv1.Job{}).
-		Complete(control.Custom(env, kind, controller{env}.sync))
+		Complete(control.Custom(env, kind.Kind, controller{env, kind}.sync))
 }
 
-func (c controller) sync(ctx context.Context, object *unstructured.Unstructured, job *trainingJob) error {
-	conditions := &job.Status.Conditions
+// Parse reads an object of a kind in the table.
+func Parse(kind *workload.Kind, object *unstructured.Unstructured) (*workload.Workload, error) {
+	data, err := object.MarshalJSON()
+	if err != nil {
+		return nil, err
+	}
+	return kind.Parse(data, object.GetNamespace(), object.GetName())
+}
+
+func (c controller) sync(
+	ctx context.Context, object *unstructured.Unstructured, with *control.WithStatus[Status],
+) error {
+	conditions := &with.Status.Conditions
 	if conditions.Ended() {
 		return nil
 	}
 	conditions.Set(control.Created, "")
-	outcome, err := c.run(ctx, object, &job.Workload)
+	outcome, err := c.run(ctx, object)
 	if err != nil && !control.IsRace(err) {
-		c.Warn(fmt.Sprintf("%s %s/%s: %v", job.Kind, job.Namespace, job.Name, err))
+		c.Warn(fmt.Sprintf("%s %s: %v", c.kind.Name, klog.KObj(object), err))
 	}
 	conditions.Set(outcome, "")
-	return errors.Join(err, control.SetStatus(ctx, c.Env, object, job.Status))
+	return errors.Join(err, control.SetStatus(ctx, c.Env, object, with.Status))
 }
 
-// run makes the replicas, and returns the condition that they add up to.
-func (c controller) run(
-	ctx context.Context, owner *unstructured.Unstructured, workload *katib.Workload,
-) (string, error) {
-	replicas, err := workload.Jobs()
+// run makes the Jobs, and returns the condition that they add up to.
+func (c controller) run(ctx context.Context, owner *unstructured.Unstructured) (string, error) {
+	w, err := Parse(c.kind, owner)
 	if err != nil {
 		return control.Failed, err
 	}
-	outcome := control.Succeeded
-	for _, replica := range replicas {
-		replica.OwnerReferences = control.OwnedBy(owner)
-		own, err := RunJob(ctx, c.Env, replica)
+	wanted, outcome := standIns(w), control.Succeeded
+	for _, job := range wanted {
+		job.OwnerReferences = control.OwnedBy(owner)
+		own, err := RunJob(ctx, c.Env, job)
 		if err != nil || own == control.Failed {
 			return own, err
 		}
@@ -79,7 +79,40 @@ func (c controller) run(
 			outcome = own
 		}
 	}
-	return outcome, nil
+	if !c.kind.Ends {
+		outcome = control.Running
+	}
+	return outcome, c.update(ctx, owner, wanted)
+}
+
+// update follows a workload that has been resized, suspended or resumed.
+func (c controller) update(ctx context.Context, owner *unstructured.Unstructured, wanted []*batchv1.Job) error {
+	byName := map[string]*batchv1.Job{}
+	for _, job := range wanted {
+		byName[job.Name] = job
+	}
+	all, errs := control.List[*batchv1.Job](ctx, c.Client, &batchv1.JobList{}, client.InNamespace(owner.GetNamespace()))
+	for _, present := range all {
+		if !metav1.IsControlledBy(present, owner) {
+			continue
+		}
+		job, changed := byName[present.Name], present.DeepCopy()
+		if job == nil {
+			background := client.PropagationPolicy(metav1.DeletePropagationBackground)
+			errs = errors.Join(errs, client.IgnoreNotFound(c.Client.Delete(ctx, changed, background)))
+			continue
+		}
+		if !c.kind.Ends {
+			changed.Spec.Parallelism = job.Spec.Parallelism
+		}
+		if isQueued := present.Labels[queues.QueueLabel] != ""; !isQueued {
+			changed.Spec.Suspend = new(ptr.Deref(job.Spec.Suspend, false))
+		}
+		if !equality.Semantic.DeepEqual(present.Spec, changed.Spec) {
+			errs = errors.Join(errs, c.Client.Patch(ctx, changed, client.MergeFrom(present)))
+		}
+	}
+	return errs
 }
 
 // RunJob creates a Job that has its owner set, unless it exists. It returns Running, Succeeded or Failed.
@@ -99,7 +132,7 @@ func RunJob(ctx context.Context, env control.Env, wanted *batchv1.Job) (string, 
 		return control.Running, err
 	}
 	env.Mark(wanted)
-	// Create decodes the response into its argument, and replicas share their maps, so send a copy.
+	// Create decodes the response into its argument.
 	err = env.Client.Create(ctx, wanted.DeepCopy())
 	if apierrors.IsInvalid(err) {
 		return control.Failed, err

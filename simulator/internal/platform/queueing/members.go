@@ -14,7 +14,7 @@ import (
 	"github.com/quotamark/quotamark/internal/kueue"
 	"github.com/quotamark/quotamark/internal/queues"
 	"github.com/quotamark/quotamark/simulator/internal/platform/control"
-	"github.com/quotamark/quotamark/simulator/internal/platform/training"
+	"github.com/quotamark/quotamark/simulator/internal/platform/operators"
 	"github.com/quotamark/quotamark/simulator/internal/pods"
 )
 
@@ -40,7 +40,7 @@ func inOrderOfSubmission(a, b member) int {
 func (c *Controller) listMembers(ctx context.Context) (members []member, _ error) {
 	jobs, jobsErr := control.List[*batchv1.Job](ctx, c.env.Client, &batchv1.JobList{})
 	for _, job := range jobs {
-		if c.env.Manages(job) && training.OutcomeOf(job) == control.Running {
+		if c.env.Manages(job) && operators.OutcomeOf(job) == control.Running {
 			asked := kueue.Member{Meta: &job.ObjectMeta, Spec: &job.Spec.Template.Spec, Count: podsLeft(job)}
 			members = append(members, member{job, asked, ptr.Deref(job.Spec.Suspend, false)})
 		}

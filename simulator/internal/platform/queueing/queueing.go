@@ -10,6 +10,7 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
 	resourceapi "k8s.io/api/resource/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -26,6 +27,7 @@ import (
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/simulator/internal/platform/control"
+	"github.com/quotamark/quotamark/simulator/internal/platform/operators"
 	"github.com/quotamark/quotamark/simulator/internal/platform/podprep"
 	"github.com/quotamark/quotamark/simulator/internal/report"
 )
@@ -141,7 +143,7 @@ func (c *Controller) admit(ctx context.Context, s *state, usage queues.Usage, wa
 	for i, m := range waiting {
 		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: m.GetNamespace()}, Spec: *m.Spec.DeepCopy()}
 		// The API server reports a pod that these refuse, once the Job tries to create it.
-		_, _ = defaults.ApplyLimitRanges(pod), defaults.ApplyPriority(pod)
+		_, _, _ = defaults.ApplyLimitRanges(pod), defaults.ApplyPriority(pod), defaults.ApplyRuntimeClass(&pod.Spec)
 		asked[i] = kueue.Member{Meta: m.Meta, Spec: &pod.Spec, Count: m.Count}
 	}
 	var queued []report.Waiting
@@ -150,10 +152,11 @@ func (c *Controller) admit(ctx context.Context, s *state, usage queues.Usage, wa
 		if outcome.Queue != nil {
 			c.admitted[m.GetUID()] = outcome
 		} else if _, isJob := m.Object.(*batchv1.Job); isJob {
-			queued = append(queued, report.Waiting{
-				Namespace: m.GetNamespace(), Pod: "Job " + m.GetName(), Count: m.Count,
-				Reason: quotaguard.Queued, Detail: outcome.Why,
-			})
+			row := report.Waiting{
+				Namespace: m.GetNamespace(), Count: m.Count, Reason: quotaguard.Queued, Detail: outcome.Why,
+			}
+			row.Pod, row.Job = operators.Describe(m)
+			queued = append(queued, row)
 		}
 	}
 	c.waiting.Store(&queued)
@@ -170,7 +173,11 @@ func (c *Controller) podDefaults(ctx context.Context) (*podadmission.Admission, 
 	for _, class := range classes {
 		defaults.AddPriorityClass(class)
 	}
-	return defaults, errors.Join(rangesErr, err)
+	runtimes, runtimesErr := control.List[*nodev1.RuntimeClass](ctx, c.env.Client, &nodev1.RuntimeClassList{})
+	for _, class := range runtimes {
+		defaults.AddRuntimeClass(class)
+	}
+	return defaults, errors.Join(rangesErr, err, runtimesErr)
 }
 
 func (c *Controller) release(ctx context.Context, m member, outcome kueue.Outcome) error {

@@ -1,4 +1,4 @@
-// Package volumes plays a storage provisioner: every claim gets a volume, behind which there is nothing.
+// Package volumes plays a storage provisioner: a claim gets a volume, behind which there is nothing.
 package volumes
 
 import (
@@ -23,12 +23,12 @@ func Setup(env control.Env) error {
 		Complete(reconcile.AsReconciler(env.Client, controller{env}))
 }
 
-// Reconcile makes a volume for an unbound claim that is not waiting for a pod. Kubernetes then binds the two.
+// Reconcile makes a volume for an unbound claim. Kubernetes then binds the two.
 func (c controller) Reconcile(ctx context.Context, claim *corev1.PersistentVolumeClaim) (reconcile.Result, error) {
 	if claim.Spec.VolumeName != "" || claim.DeletionTimestamp != nil {
 		return reconcile.Result{}, nil
 	}
-	if waits, err := c.waitsForConsumer(ctx, claim); waits || err != nil {
+	if due, err := c.isDue(ctx, claim); !due || err != nil {
 		return reconcile.Result{}, err
 	}
 	err := c.Client.Create(ctx, &corev1.PersistentVolume{
@@ -49,16 +49,17 @@ func (c controller) Reconcile(ctx context.Context, claim *corev1.PersistentVolum
 	return reconcile.Result{}, client.IgnoreAlreadyExists(err)
 }
 
-// waitsForConsumer asks the API server, since a class and its first claim come in one step.
-func (c controller) waitsForConsumer(ctx context.Context, claim *corev1.PersistentVolumeClaim) (bool, error) {
+// isDue is false for a claim that waits for its pod, or whose class provisions nothing.
+// It asks the API server, since a class and its first claim come in one step.
+func (c controller) isDue(ctx context.Context, claim *corev1.PersistentVolumeClaim) (bool, error) {
 	name := volume.GetPersistentVolumeClaimClass(claim)
 	if name == "" || claim.Annotations[volume.AnnSelectedNode] != "" {
-		return false, nil
+		return true, nil
 	}
 	var class storagev1.StorageClass
 	if err := c.Manager.GetAPIReader().Get(ctx, client.ObjectKey{Name: name}, &class); err != nil {
-		return false, client.IgnoreNotFound(err)
+		return true, client.IgnoreNotFound(err)
 	}
-	return ptr.Deref(class.VolumeBindingMode, "") == storagev1.VolumeBindingWaitForFirstConsumer &&
+	return ptr.Deref(class.VolumeBindingMode, "") != storagev1.VolumeBindingWaitForFirstConsumer &&
 		class.Provisioner != volume.NotSupportedProvisioner, nil
 }

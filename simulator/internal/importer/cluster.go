@@ -1,0 +1,50 @@
+package importer
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/pager"
+
+	"github.com/quotamark/quotamark/internal/custom"
+)
+
+// ReadCluster lists the objects of a cluster, and writes nothing to it.
+func (d *Dump) ReadCluster(ctx context.Context, config *rest.Config) error {
+	config = rest.CopyConfig(config)
+	config.QPS, config.Burst = 50, 100
+	client, err := dynamic.NewForConfig(config)
+	if err != nil {
+		return err
+	}
+	// These are listed only to say that they are left out.
+	scalers := custom.Kind{Group: "autoscaling", Plural: "horizontalpodautoscalers", Versions: []string{"v2"}}
+	for _, kind := range append(slices.Clone(wanted), scalers) {
+		list := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			return custom.Client{Kind: kind, Dynamic: client}.List(ctx, options)
+		})
+		err := list.EachListItem(ctx, metav1.ListOptions{}, func(object runtime.Object) error {
+			data, err := json.Marshal(object)
+			if err != nil {
+				return err
+			}
+			return d.ReadFiles([]string{"-"}, bytes.NewReader(data))
+		})
+		switch isNeeded := kind.Name == nodeKind.Name; {
+		case err == nil, apierrors.IsNotFound(err) && !isNeeded:
+		case apierrors.IsForbidden(err) && !isNeeded:
+			d.denied = append(d.denied, kind.DefinitionName())
+		default:
+			return fmt.Errorf("cannot list %s at %s: %w", kind.DefinitionName(), config.Host, err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,177 @@
+package importer
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/quotamark/quotamark/internal/capsule"
+	"github.com/quotamark/quotamark/internal/manifest"
+	"github.com/quotamark/quotamark/internal/queues"
+	"github.com/quotamark/quotamark/nodegroup"
+	"github.com/quotamark/quotamark/simulator/internal/applier"
+	"github.com/quotamark/quotamark/simulator/internal/platform/profiles"
+	"github.com/quotamark/quotamark/simulator/internal/pods"
+)
+
+// copied is an object as the scenario has it.
+type copied struct {
+	*item
+	*unstructured.Unstructured
+	// running counts its pods that run in the dump, and size is what the largest of its pods requests.
+	running int64
+	size    [2]int64
+}
+
+// copier makes objects that a new cluster takes, with nothing in them that a run does not need.
+type copier struct {
+	*Dump
+	// classes holds the PriorityClasses and RuntimeClasses that the dump lacks, and its pods tell of.
+	classes map[key]runtime.Object
+	// selected holds the node labels that anything selects on.
+	selected sets.Set[string]
+}
+
+// whyNotCopied is empty for an item that is copied.
+func (c *copier) whyNotCopied(it *item) string {
+	owner := metav1.GetControllerOfNoCopy(&it.meta)
+	_, parent := capsule.ParentOf(&it.meta)
+	switch {
+	case it.hasEnded:
+		return "objects that have finished, or are being deleted"
+	case it.makesPods && c.rootOf(it) != it, it.kind == "ResourceClaim" && owner != nil:
+		return "objects that a workload makes again"
+	case it.kind == podKind.Name && owner != nil && (owner.Kind == nodeKind.Name || owner.Kind == daemonSetKind.Name):
+		return "pods that are static, or whose DaemonSet is not in the dump"
+	case it.kind == "ReplicationController" && it.meta.Labels[nodegroup.GroupLabel] != "":
+		return "controllers of hollow nodes"
+	case it.kind == "PriorityClass" && strings.HasPrefix(it.name, "system-"):
+		return "built-in priority classes"
+	case it.kind == profiles.Kind.Name && c.byKey[key{"Namespace", "", it.name}] != nil:
+		return "Profiles, whose namespaces and quotas are copied"
+	case it.kind == "ResourceQuota" && (c.has("Tenant", "", parent) || c.has("GlobalResourceQuota", "", parent)):
+		return "ResourceQuotas that Capsule makes again"
+	}
+	return ""
+}
+
+func (c *copier) has(kind, namespace, name string) bool {
+	it := c.byKey[key{kind, namespace, name}]
+	return it != nil && !it.hasEnded
+}
+
+// findClasses must see the pods before any is copied.
+func (c *copier) findClasses() error {
+	for _, it := range c.items {
+		if it.kind != podKind.Name {
+			continue
+		}
+		var pod corev1.Pod
+		if err := json.Unmarshal(it.data, &pod); err != nil {
+			return err
+		}
+		if name := pod.Spec.PriorityClassName; name != "" && pod.Spec.Priority != nil {
+			c.classes[key{"PriorityClass", "", name}] = &schedulingv1.PriorityClass{Value: *pod.Spec.Priority}
+		}
+		if name := pod.Spec.RuntimeClassName; name != nil && pod.Spec.Overhead != nil {
+			overhead := &nodev1.Overhead{PodFixed: pod.Spec.Overhead}
+			c.classes[key{"RuntimeClass", "", *name}] = &nodev1.RuntimeClass{Handler: "none", Overhead: overhead}
+		}
+	}
+	for _, k := range slices.SortedFunc(maps.Keys(c.classes), func(a, b key) int {
+		return cmp.Or(cmp.Compare(a.kind, b.kind), cmp.Compare(a.name, b.name))
+	}) {
+		if c.byKey[k] != nil || strings.HasPrefix(k.name, "system-") {
+			continue
+		}
+		kinds, _, err := scheme.Scheme.ObjectKinds(c.classes[k])
+		if err != nil {
+			return err
+		}
+		it := &item{key: k, groupVersion: kinds[0].GroupVersion(), meta: metav1.ObjectMeta{Name: k.name}}
+		it.data, _ = json.Marshal(c.classes[k]) // these types always marshal
+		c.items, c.byKey[k] = append(c.items, it), it
+	}
+	return nil
+}
+
+func (c *copier) copy(it *item) (*copied, error) {
+	out := &copied{item: it, Unstructured: &unstructured.Unstructured{}}
+	if err := utiljson.Unmarshal(it.data, &out.Object); err != nil {
+		return nil, err
+	}
+	for _, fields := range manifest.PodTemplates(out.Object) {
+		if err := c.copyTemplate(out, fields); err != nil {
+			return nil, err
+		}
+	}
+	delete(out.Object, "status")
+	meta := cleanMeta(it.meta, it.kind == "Namespace")
+	meta.Namespace, meta.Name = it.namespace, it.name
+	out.Object["metadata"], _ = runtime.DefaultUnstructuredConverter.ToUnstructured(&meta) // metadata always converts
+	out.SetGroupVersionKind(it.groupVersion.WithKind(it.kind))
+	for _, path := range bindings[it.kind] {
+		unstructured.RemoveNestedField(out.Object, strings.Split(path, ".")...)
+	}
+	if completions, found, _ := unstructured.NestedInt64(out.Object, "spec", "completions"); found {
+		// The spec is a map, since it has that field.
+		_ = unstructured.SetNestedField(out.Object, max(completions-it.succeeded, 1), "spec", "completions")
+	}
+	nodeLabels, _, _ := unstructured.NestedStringMap(out.Object, "spec", "nodeLabels")
+	c.selected.Insert(slices.Collect(maps.Keys(nodeLabels))...)
+	return out, nil
+}
+
+// bindings holds the fields that tie an object of each kind to the cluster that it came from.
+var bindings = map[string][]string{
+	"Namespace":             {"spec"},
+	"Job":                   {"spec.selector", "spec.manualSelector", "spec.managedBy"},
+	"PersistentVolumeClaim": {"spec.volumeName", "spec.selector", "spec.dataSource", "spec.dataSourceRef"},
+	"StorageClass":          {"parameters", "mountOptions"},
+	"Tenant":                {"spec.data"},
+}
+
+// keptAnnotations holds the prefixes of those that bear on a run. Others, such as the last applied
+// configuration, may hold secrets.
+var keptAnnotations = []string{
+	"cluster-autoscaler.kubernetes.io/", "kueue.x-k8s.io/pod-group", "scheduling.volcano.sh/queue-name",
+	"storageclass.kubernetes.io/", corev1.BetaStorageClassAnnotation, pods.RunTimeAnnotation,
+}
+
+// droppedLabels holds the prefixes of those that the new cluster sets itself, or that would turn a copied pod away.
+var droppedLabels = []string{
+	"controller-uid", batchv1.ControllerUidLabel, "pod-security.kubernetes.io/", applier.RunLabel,
+	pods.GangLabel, queues.ClusterQueueLabel, queues.LocalQueueLabel, queues.PodSetLabel,
+}
+
+func startsWithAny(text string, prefixes []string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(text, prefix) })
+}
+
+// cleanMeta keeps more of a namespace, which a cluster quota may select by any annotation.
+func cleanMeta(from metav1.ObjectMeta, isNamespace bool) metav1.ObjectMeta {
+	meta := metav1.ObjectMeta{Labels: maps.Clone(from.Labels), Annotations: maps.Clone(from.Annotations)}
+	maps.DeleteFunc(meta.Labels, func(key, _ string) bool { return startsWithAny(key, droppedLabels) })
+	maps.DeleteFunc(meta.Annotations, func(key, _ string) bool {
+		return key == corev1.LastAppliedConfigAnnotation || (!isNamespace && !startsWithAny(key, keptAnnotations))
+	})
+	for _, owner := range from.OwnerReferences {
+		if isNamespace && owner.Kind == capsule.TenantKind.Name {
+			metav1.SetMetaDataLabel(&meta, capsule.TenantLabel, owner.Name)
+		}
+	}
+	return meta
+}

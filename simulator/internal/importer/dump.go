@@ -1,0 +1,208 @@
+// Package importer makes a scenario of a cluster: groups for its nodes, its tenants, and its workloads.
+package importer
+
+import (
+	"cmp"
+	"io"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	resourceapi "k8s.io/api/resource/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/quotamark/quotamark/internal/custom"
+	"github.com/quotamark/quotamark/internal/manifest"
+	"github.com/quotamark/quotamark/internal/queues"
+	"github.com/quotamark/quotamark/internal/workload"
+	"github.com/quotamark/quotamark/quotaguard/source"
+	"github.com/quotamark/quotamark/simulator/internal/platform/profiles"
+)
+
+// Dump gathers a cluster's objects. The zero value is ready.
+type Dump struct {
+	nodes  []*corev1.Node
+	slices []*resourceapi.ResourceSlice
+	// items is in the order of the dump.
+	items []*item
+	byKey map[key]*item
+	// leftOut counts objects, and changes to them, by what is said about each.
+	leftOut  map[string]int
+	skipped  map[string]int
+	unplayed manifest.Unplayed
+	// denied names the resources that could not be listed.
+	denied []string
+}
+
+type key struct{ kind, namespace, name string }
+
+// item is an object that may be copied.
+type item struct {
+	key
+	groupVersion schema.GroupVersion
+	meta         metav1.ObjectMeta
+	data         []byte
+	// makesPods is false for a tenant, a limit, or what pods depend on.
+	makesPods bool
+	// hasEnded is set for what has finished or is being deleted.
+	hasEnded  bool
+	succeeded int64
+	// node is set for a pod that runs.
+	node string
+}
+
+// fixtures holds the built-in kinds that bear on where a pod may run.
+var fixtures = []custom.Kind{
+	builtIn("", "Namespace", "namespaces"),
+	builtIn("", "LimitRange", "limitranges"),
+	builtIn("", "PersistentVolumeClaim", "persistentvolumeclaims"),
+	builtIn("policy", "PodDisruptionBudget", "poddisruptionbudgets"),
+	builtIn("scheduling.k8s.io", "PriorityClass", "priorityclasses"),
+	builtIn("node.k8s.io", "RuntimeClass", "runtimeclasses"),
+	builtIn("storage.k8s.io", "StorageClass", "storageclasses"),
+	builtIn("resource.k8s.io", "ResourceClaim", "resourceclaims"),
+	builtIn("resource.k8s.io", "ResourceClaimTemplate", "resourceclaimtemplates"),
+}
+
+var (
+	nodeKind      = builtIn("", "Node", "nodes")
+	podKind       = builtIn("", "Pod", "pods")
+	daemonSetKind = builtIn("apps", "DaemonSet", "daemonsets")
+	sliceKind     = builtIn("resource.k8s.io", "ResourceSlice", "resourceslices")
+)
+
+func builtIn(group, name, plural string) custom.Kind {
+	return custom.Kind{Group: group, Name: name, Plural: plural, Versions: []string{"v1"}}
+}
+
+// wanted lists every kind that is read. Secrets and ConfigMaps are not among them.
+var wanted = func() []custom.Kind {
+	kinds := append([]custom.Kind{nodeKind, podKind, daemonSetKind, sliceKind, profiles.Kind}, fixtures...)
+	for _, kind := range source.Kinds() {
+		// Volcano's scheduler, which is not played, makes one for each job.
+		if kind.Name != queues.PodGroup {
+			kinds = append(kinds, kind.Kind)
+		}
+	}
+	for _, kind := range workload.Kinds() {
+		kinds = append(kinds, kind.Kind)
+	}
+	return kinds
+}()
+
+func isWanted(kind schema.GroupVersionKind) bool {
+	return slices.ContainsFunc(wanted, func(k custom.Kind) bool { return k.Is(kind) })
+}
+
+// ReadFiles reads files, folders, or with "-" the given input.
+func (d *Dump) ReadFiles(paths []string, stdin io.Reader) error {
+	reader := manifest.Reader{Stdin: stdin, Wants: isWanted}
+	for _, path := range paths {
+		if err := reader.Read(path, d.add); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *Dump) note(what string) {
+	if d.leftOut == nil {
+		d.leftOut = map[string]int{}
+	}
+	d.leftOut[what]++
+}
+
+func (d *Dump) add(o *manifest.Object) error {
+	if d.byKey == nil {
+		d.byKey, d.skipped = map[key]*item{}, map[string]int{}
+	}
+	switch {
+	case !isWanted(o.GroupVersionKind):
+		d.skipped[o.Kind]++
+		d.unplayed.Add(o)
+		return nil
+	case nodeKind.Is(o.GroupVersionKind):
+		node, err := manifest.As[corev1.Node](o)
+		d.nodes = append(d.nodes, node)
+		return err
+	case sliceKind.Is(o.GroupVersionKind):
+		slice, err := manifest.As[resourceapi.ResourceSlice](o)
+		d.slices = append(d.slices, slice)
+		return err
+	}
+	it, err := itemOf(o)
+	if err != nil {
+		return err
+	}
+	// A Project comes with its Namespace.
+	if d.byKey[it.key] == nil {
+		d.items, d.byKey[it.key] = append(d.items, it), it
+	}
+	return nil
+}
+
+// state is what tells whether a pod or a workload runs.
+type state struct {
+	Spec   struct{ NodeName string }
+	Status struct {
+		Phase, JobDeploymentStatus string
+		Succeeded                  int64
+		Conditions                 []struct{ Type, Status string }
+	}
+}
+
+func itemOf(o *manifest.Object) (*item, error) {
+	meta, err := manifest.As[metav1.PartialObjectMetadata](o)
+	if err != nil {
+		return nil, err
+	}
+	it := &item{key: key{o.Kind, o.Namespace, o.Name}, groupVersion: o.GroupVersion(), meta: meta.ObjectMeta}
+	it.data, it.hasEnded = o.JSON, meta.DeletionTimestamp != nil
+	kind := workload.KindOf(o.GroupVersionKind)
+	if it.makesPods = kind != nil || o.Kind == podKind.Name || o.Kind == daemonSetKind.Name; !it.makesPods {
+		return it, nil
+	}
+	if _, err := o.Workload(); err != nil {
+		return nil, err
+	}
+	if kind != nil && !kind.IsBuiltIn() {
+		// The other fields may hold secrets, as a RayJob's environment does.
+		it.data, _ = o.Only(kind.Type) // Workload has checked them
+	}
+	s, err := manifest.As[state](o)
+	if err != nil {
+		return nil, err
+	}
+	outcomes := sets.New(s.Status.Phase, s.Status.JobDeploymentStatus)
+	for _, condition := range s.Status.Conditions {
+		if condition.Status == string(metav1.ConditionTrue) {
+			outcomes.Insert(condition.Type)
+		}
+	}
+	it.hasEnded = it.hasEnded || outcomes.HasAny("Succeeded", "Failed", "Complete", "Completed")
+	if it.succeeded = s.Status.Succeeded; s.Status.Phase == string(corev1.PodRunning) && !it.hasEnded {
+		it.node = s.Spec.NodeName
+	}
+	return it, nil
+}
+
+// ownerOf returns nil unless an item's controller is in the dump, and is played.
+func (d *Dump) ownerOf(it *item) *item {
+	owner := metav1.GetControllerOfNoCopy(&it.meta)
+	if owner == nil {
+		return nil
+	}
+	return cmp.Or(d.byKey[key{owner.Kind, it.namespace, owner.Name}], d.byKey[key{owner.Kind, "", owner.Name}])
+}
+
+// rootOf returns the workload that a pod or a workload is a part of, which may be itself.
+func (d *Dump) rootOf(it *item) *item {
+	// The bound is for owners that form a cycle.
+	for range 8 {
+		if owner := d.ownerOf(it); owner != nil && owner.makesPods {
+			it = owner
+		}
+	}
+	return it
+}

@@ -1,0 +1,92 @@
+package importer
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/quotamark/quotamark/builder"
+	"github.com/quotamark/quotamark/nodegroup"
+)
+
+// files returns the text of each, by name.
+func (s *arrangement) files() (map[string]string, error) {
+	files := map[string]string{}
+	var steps []string
+	apply := func(name, title string, objects []*copied) (err error) {
+		documents := make([]string, len(objects))
+		for i := 0; i < len(objects) && err == nil; i++ {
+			documents[i], err = toYAML(objects[i].Object)
+		}
+		if len(objects) > 0 {
+			files[name] = strings.Join(documents, "---\n")
+			steps = append(steps, fmt.Sprintf("name: %s\n    apply: [%s]", title, name))
+		}
+		return err
+	}
+	expect := func(what string, count int) {
+		patience := 3*time.Minute + time.Duration(count/10)*time.Second
+		steps = append(steps, fmt.Sprintf("expect: {%s: {min: %d}}\n    within: %s", what, count, patience))
+	}
+	err := apply("tenants.yaml", "The tenants and their quotas", s.tenants)
+	expect("nodes", s.nodeCount)
+	err = errors.Join(err, apply("workloads.yaml", "What ran", s.workloads))
+	if s.running > 0 {
+		expect("running", s.running)
+	}
+	err = errors.Join(err, apply("waiting.yaml", "What waited", s.waiting))
+	steps = append(steps, "wait: 10s")
+
+	var text strings.Builder
+	text.WriteString("# Left out of the cluster that this was made from:\n")
+	for _, line := range s.omissions() {
+		text.WriteString("#   " + strings.Join(strings.Fields(line), " ") + "\n")
+	}
+	fmt.Fprintf(&text, `apiVersion: %s
+kind: Scenario
+config: config.yaml
+# A Job runs until it is deleted, unless you say how long it takes. Then end with the step waitFor: jobs.
+# runTime: 30s
+steps:
+  - %s
+`, builder.APIVersion, strings.Join(steps, "\n  - "))
+	config, configErr := configText(s.config)
+	files["scenario.yaml"], files["config.yaml"] = text.String(), config
+	return files, errors.Join(err, configErr)
+}
+
+func toYAML[T any](value T) (string, error) {
+	data, err := yaml.Marshal(value)
+	return string(data), err
+}
+
+// configText puts first what a user is to fill in.
+func configText(config *builder.Config) (string, error) {
+	head := *config
+	head.NodeGroups = nil
+	text, err := toYAML(head)
+	text += "nodeGroups:\n"
+	for i := 0; i < len(config.NodeGroups) && err == nil; i++ {
+		g := config.NodeGroups[i]
+		text += fmt.Sprintf(`  - name: %q
+    minSize: %d
+    maxSize: %d
+    price: 0 # for a node and an hour
+    bootTime: 0s # from the grant to Ready
+    backend: %s
+`, g.Name, g.MinSize, g.MaxSize, g.Backend)
+		var rest string
+		rest, err = toYAML(struct {
+			Tenant  *nodegroup.Tenant `json:"tenant,omitempty"`
+			Isolate *bool             `json:"isolate,omitempty"`
+			Node    builder.Node      `json:"node"`
+		}{g.Tenant, g.Isolate, g.Node})
+		for line := range strings.Lines(rest) {
+			text += "    " + line
+		}
+	}
+	return text, err
+}

@@ -1,0 +1,154 @@
+package importer
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/quotamark/quotamark/builder"
+	"github.com/quotamark/quotamark/internal/testcheck"
+	"github.com/quotamark/quotamark/internal/testfiles"
+	"github.com/quotamark/quotamark/simulator/internal/scenario"
+)
+
+func nodeOf(name, labels, annotations string) string {
+	return fmt.Sprintf(`{apiVersion: v1, kind: Node,
+  metadata: {name: %s, uid: u, labels: {kubernetes.io/hostname: %[1]s, %s}, annotations: {%s}},
+  spec: {taints: [{key: node.kubernetes.io/unschedulable, effect: NoSchedule}, {key: own, effect: NoExecute}]},
+  status: {capacity: {cpu: 8, memory: 32Gi, pods: 58, hugepages-2Mi: 1Gi, hugepages-1Gi: 0, attachable-volumes-x: 9},
+    allocatable: {cpu: 7910m, memory: 29Gi, pods: 58, hugepages-2Mi: 1Gi}}}`, name, labels, annotations)
+}
+
+func importInto(dir string, documents ...string) (summary string, _ error) {
+	var dump Dump
+	if err := dump.ReadFiles([]string{"-"}, strings.NewReader(strings.Join(documents, "\n---\n"))); err != nil {
+		return "", err
+	}
+	return dump.Write(dir)
+}
+
+// imported returns the scenario, and all that was written and said.
+func imported(t *testing.T, documents ...string) (_ *scenario.Scenario, text string) {
+	t.Helper()
+	dir := t.TempDir()
+	text, err := importInto(dir, documents...)
+	testcheck.NoError(t, err)
+	loaded, err := scenario.Load(dir, nil)
+	testcheck.NoError(t, err)
+	paths, _ := filepath.Glob(filepath.Join(dir, "*"))
+	for _, path := range paths {
+		data, err := os.ReadFile(path)
+		testcheck.NoError(t, err)
+		text += string(data)
+	}
+	return loaded, text
+}
+
+func sizesOf(s *scenario.Scenario) map[string]int {
+	sizes := map[string]int{}
+	for _, group := range s.Config.NodeGroups {
+		sizes[group.Name] = group.MinSize
+	}
+	return sizes
+}
+
+func TestEachCloudsPoolsBecomeGroups(t *testing.T) {
+	const zone = "topology.kubernetes.io/zone: "
+	for cloud, c := range map[string]struct{ labels, annotations, spot string }{
+		"GKE":       {"cloud.google.com/gke-nodepool: Main", "", "cloud.google.com/gke-spot: 'true'"},
+		"EKS":       {"eks.amazonaws.com/nodegroup: main", "", "eks.amazonaws.com/capacityType: SPOT"},
+		"Karpenter": {"karpenter.sh/nodepool: main", "", "karpenter.sh/capacity-type: spot"},
+		"AKS":       {"kubernetes.azure.com/agentpool: main", "", "kubernetes.azure.com/scalesetpriority: spot"},
+		"OpenShift": {
+			"x: y", "machine.openshift.io/machine: ns/main-NAME", "machine.openshift.io/interruptible-instance: ''",
+		},
+		"Cluster API": {
+			"x: y", "cluster.x-k8s.io/owner-kind: MachineSet, cluster.x-k8s.io/owner-name: main",
+			"cluster.x-k8s.io/interruptible: ''",
+		},
+	} {
+		node := func(name, more string) string {
+			return nodeOf(name, c.labels+", "+more, strings.ReplaceAll(c.annotations, "NAME", name))
+		}
+		s, text := imported(t, node("a", zone+"n, rack: r1"), node("b", zone+"n, rack: r2"), node("c", zone+"s"),
+			node("d", zone+"s, "+c.spot), node("e", "node-role.kubernetes.io/control-plane: ''"))
+		testcheck.Equal(t, cloud, map[string]int{"main-n": 2, "main-s": 1, "main-s-spot": 1}, sizesOf(s))
+		testcheck.Contains(t, cloud, text, "nodes of the control plane, or serverless ones (1)", "key: own")
+		testcheck.Lacks(t, cloud, text, "rack", "hostname", "unschedulable")
+		size := s.Config.Specs()[0].Template("").Status
+		testcheck.Equal(t, cloud+": the capacity and the allocatable", "8 32Gi 7910m 29Gi 58", fmt.Sprint(
+			size.Capacity.Cpu(), size.Capacity.Memory(), size.Allocatable.Cpu(), size.Allocatable.Memory(),
+			size.Allocatable.Pods()))
+	}
+}
+
+func TestNodesWithNoPoolAreGroupedByShapeAndByWhatPodsSelect(t *testing.T) {
+	withGPUs := strings.ReplaceAll(nodeOf("g", "nvidia.com/gpu.product: L4", ""), "cpu:", "nvidia.com/gpu: 2, cpu:")
+	s, _ := imported(t, nodeOf("a", "rack: r1", ""), nodeOf("b", "rack: r2", ""), nodeOf("c", "disk: ssd", ""),
+		withGPUs,
+		"{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {nodeSelector: {disk: ssd}, containers: [{name: c}]}}")
+	testcheck.Equal(t, "groups", map[string]int{"8cpu-32gi": 2, "8cpu-32gi-2": 1, "8cpu-32gi-2gpu": 1}, sizesOf(s))
+	testcheck.Equal(t, "the GPUs", &builder.GPU{Type: "L4", Count: 2}, s.Config.NodeGroups[2].Node.GPU)
+	testcheck.Equal(t, "their label", "nvidia.com/gpu.product", s.Config.GPULabel)
+}
+
+func TestWorkloadsComeWithoutWhatTheyOwnAndWithoutSecrets(t *testing.T) {
+	const spec = `{priorityClassName: high, priority: 7, containers: [{name: c, image: i, args: [hush],
+  env: [{name: KEY, value: hush}]}], volumes: [{name: v, secret: {secretName: hush}}]}`
+	object := func(apiVersion, kind, name, owner, rest string) string {
+		ownerKind, ownerName, _ := strings.Cut(owner, " ")
+		return fmt.Sprintf(`{apiVersion: %s, kind: %s, metadata: {name: %s, namespace: a, uid: u,
+  annotations: {kubectl.kubernetes.io/last-applied-configuration: hush, cluster-autoscaler.kubernetes.io/x: "${KEPT}"},
+  ownerReferences: [{kind: %q, name: %q, controller: %t}]}, %s}`,
+			apiVersion, kind, name, ownerKind, ownerName, owner != "", rest)
+	}
+	template := "template: {spec: " + spec + "}"
+	runs := "spec: " + strings.Replace(spec, "{", "{nodeName: n, ", 1) + ", status: {phase: Running}"
+	s, text := imported(t, nodeOf("n", "x: y", ""),
+		object("apps/v1", "Deployment", "web", "", "spec: {replicas: 5, "+template+"}"),
+		object("apps/v1", "ReplicaSet", "web-1", "Deployment web", "spec: {"+template+"}"),
+		object("v1", "Pod", "web-1-a", "ReplicaSet web-1", runs),
+		object("v1", "Pod", "spark-driver", "SparkApplication pi", runs),
+		object("v1", "Pod", "static", "Node n", runs),
+		object("batch/v1", "Job", "done", "",
+			"spec: {"+template+"}, status: {conditions: [{type: Complete, status: 'True'}]}"),
+		object("ray.io/v1", "RayJob", "tune", "",
+			"spec: {runtimeEnvYAML: hush, rayClusterSpec: {headGroupSpec: {"+template+"}}}"),
+		object("autoscaling/v2", "HorizontalPodAutoscaler", "web", "", "spec: {}"),
+		object("v1", "Secret", "s", "", "stringData: {key: hush}"),
+		object("v1", "ConfigMap", "m", "", "data: {key: hush}"))
+	var steps []string
+	for _, objects := range s.Objects {
+		for _, o := range objects {
+			steps = append(steps, strings.TrimSpace(o.Kind+" "+o.Name+" "+o.Text("spec", "replicas")+o.Text("value")))
+		}
+	}
+	testcheck.Equal(t, "objects", []string{
+		"PriorityClass high 7", "Deployment web 1", "Pod spark-driver", "Deployment web 5", "RayJob tune",
+	}, steps)
+	testcheck.Contains(t, "the files", text, "running: {min: 2}", "$${KEPT}", "ConfigMap (1), Secret (1)",
+		"are not played, though the pods that they have made are: HorizontalPodAutoscaler (1)")
+	testcheck.Lacks(t, "the files", text, "hush", "nodeName", "uid")
+}
+
+func TestNothingIsWrittenIfItFails(t *testing.T) {
+	node := nodeOf("n", "x: y", "")
+	for document, want := range map[string]string{
+		"{apiVersion: v1, kind: Namespace, metadata: {name: a}}": "there is no worker node",
+		strings.Replace(node, "cpu: 8", "cpu: many", 1):          "standard input:4: status.capacity.cpu",
+		strings.Replace(node, "key: own", "key: 'o w n'", 1):     "no valid scenario: config.yaml",
+	} {
+		dir := filepath.Join(t.TempDir(), "new")
+		_, err := importInto(dir, document)
+		testfiles.WantError(t, err, want)
+		_, err = os.Stat(dir)
+		testcheck.Is(t, "the directory", os.ErrNotExist, err)
+	}
+	dir := testfiles.Write(t, map[string]string{"scenario.yaml": "mine"})
+	_, err := importInto(dir, node)
+	testcheck.Is(t, "over a file", os.ErrExist, err)
+	left, _ := filepath.Glob(filepath.Join(dir, "*"))
+	testcheck.Equal(t, "the files", []string{filepath.Join(dir, "scenario.yaml")}, left)
+}

@@ -1,0 +1,124 @@
+package importer
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	resourceapi "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	quotalib "k8s.io/apiserver/pkg/quota/v1"
+	corehelper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
+	"k8s.io/kubernetes/pkg/util/taints"
+
+	"github.com/quotamark/quotamark/builder"
+	"github.com/quotamark/quotamark/cloudprovider"
+	"github.com/quotamark/quotamark/internal/dra"
+	"github.com/quotamark/quotamark/internal/pools"
+	"github.com/quotamark/quotamark/internal/resources"
+	"github.com/quotamark/quotamark/nodegroup"
+	"github.com/quotamark/quotamark/simulator/internal/applier"
+)
+
+// These differ from node to node, change with a rollout, or are set by the provider.
+var ownLabels = sets.New(
+	corev1.LabelHostname, "beta.kubernetes.io/os", "beta.kubernetes.io/arch", "alpha.eksctl.io/instance-id",
+	"nvidia.com/gfd.timestamp", "nvidia.com/gpu-driver-upgrade-state", "karpenter.sh/initialized",
+	"karpenter.sh/registered", "karpenter.k8s.aws/capacity-reservation-id", "eks.amazonaws.com/nodegroup-image",
+	"eks.amazonaws.com/sourceLaunchTemplateId", "eks.amazonaws.com/sourceLaunchTemplateVersion",
+	"kubernetes.azure.com/node-image-version", "kubernetes.azure.com/consolidated-additional-properties",
+	nodegroup.GroupLabel, nodegroup.TenantLabel, nodegroup.TenantKindLabel, dra.DriverLabel, dra.CountLabel,
+	applier.RunLabel,
+)
+
+// passingTaints holds the prefixes of the taints that tell of a node's state, and not of its pool.
+var passingTaints = []string{
+	"node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "node.cluster.x-k8s.io/",
+	"ToBeDeletedByClusterAutoscaler", "DeletionCandidateOfClusterAutoscaler", "NodeWithImpairedVolumes",
+	"ignore-taint.cluster-autoscaler.kubernetes.io/", "startup-taint.cluster-autoscaler.kubernetes.io/",
+	"status-taint.cluster-autoscaler.kubernetes.io/", "cloud.google.com/impending-node-termination",
+	"karpenter.sh/disrupt", "karpenter.sh/unregistered", nodegroup.TenantLabel, applier.RunLabel,
+}
+
+// gpuTypeLabels are in order of precedence. AKS's name only the vendor.
+var gpuTypeLabels = []string{
+	"cloud.google.com/gke-accelerator", "k8s.amazonaws.com/accelerator", "cluster-api/accelerator",
+	"karpenter.k8s.aws/instance-gpu-name", "nvidia.com/gpu.product", "kubernetes.azure.com/accelerator", "accelerator",
+}
+
+// groupOfOne describes a node as a group would. Its labels are yet to be compared with those of its like.
+func groupOfOne(node *corev1.Node, published []*resourceapi.ResourceSlice) builder.NodeGroup {
+	group := builder.NodeGroup{Backend: builder.Kwok, Node: builder.Node{Labels: maps.Clone(node.Labels)}}
+	shape := &group.Node
+	maps.DeleteFunc(shape.Labels, func(key, _ string) bool { return ownLabels.Has(key) })
+	for _, taint := range node.Spec.Taints {
+		if !startsWithAny(taint.Key, passingTaints) && !strings.HasSuffix(taint.Key, "/agent-not-ready") {
+			shape.Taints = append(shape.Taints, corev1.Taint{Key: taint.Key, Value: taint.Value, Effect: taint.Effect})
+		}
+	}
+	slices.SortFunc(shape.Taints, func(a, b corev1.Taint) int { return cmp.Compare(a.ToString(), b.ToString()) })
+	shape.Resources, shape.Reserved = sizeOf(node)
+	shape.GPU = takeGPUs(shape, published)
+
+	if name := node.Labels[nodegroup.TenantLabel]; name != "" {
+		tenants := []nodegroup.Tenant{{Namespace: name}, {ClusterQuota: name}, {ClusterQueue: name}}
+		isOfKind := func(t nodegroup.Tenant) bool { return t.Kind() == node.Labels[nodegroup.TenantKindLabel] }
+		group.Tenant = &tenants[max(slices.IndexFunc(tenants, isOfKind), 0)]
+		if !taints.TaintKeyExists(node.Spec.Taints, nodegroup.TenantLabel) {
+			group.Isolate = new(false)
+		}
+	}
+	return group
+}
+
+// sizeOf gives a group whose allocatable is the node's.
+func sizeOf(node *corev1.Node) (size, reserved corev1.ResourceList) {
+	size, reserved = corev1.ResourceList{}, corev1.ResourceList{}
+	for name, amount := range quotalib.RemoveZeros(quotalib.Max(node.Status.Capacity, node.Status.Allocatable)) {
+		isSize := corehelper.IsExtendedResourceName(name) || corehelper.IsHugePageResourceName(name)
+		if isSize || name == corev1.ResourcePods || slices.Contains(reservable, name) {
+			size[name] = amount
+		}
+	}
+	// That leaves out the huge pages, which are no reservation.
+	unreserved := (&nodegroup.Spec{Resources: size}).Template("").Status.Allocatable
+	for _, name := range reservable {
+		left, allocatable := unreserved[name], node.Status.Allocatable[name]
+		if left.Sub(allocatable); left.Sign() > 0 && allocatable.Sign() > 0 {
+			reserved[name] = left
+		}
+	}
+	if pods := node.Status.Allocatable.Pods(); !pods.IsZero() {
+		size[corev1.ResourcePods] = *pods
+	}
+	return size, reserved
+}
+
+var reservable = []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage}
+
+// takeGPUs moves a node's GPUs out of its resources. It returns nil if it has none that cluster-autoscaler knows.
+func takeGPUs(shape *builder.Node, published []*resourceapi.ResourceSlice) *builder.GPU {
+	for _, name := range resources.KnownGPUs {
+		if count, has := shape.Resources[corev1.ResourceName(name)]; has {
+			delete(shape.Resources, corev1.ResourceName(name))
+			model := pools.FirstOf(shape.Labels, gpuTypeLabels...)
+			gpu := &builder.GPU{Type: cmp.Or(model, "gpu"), Count: count.Value()}
+			if name != string(cloudprovider.DefaultGPUResource) {
+				gpu.Resource = corev1.ResourceName(name)
+			}
+			return gpu
+		}
+	}
+	var gpu *builder.GPU
+	for _, slice := range published {
+		for i := range slice.Spec.Devices {
+			if product, isGPU := dra.ProductOf(&slice.Spec.Devices[i]); isGPU {
+				gpu = cmp.Or(gpu, &builder.GPU{Type: cmp.Or(product, "gpu"), Driver: slice.Spec.Driver})
+				gpu.Count++
+			}
+		}
+	}
+	return gpu
+}

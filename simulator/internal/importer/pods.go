@@ -1,0 +1,150 @@
+package importer
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
+	resourcehelper "k8s.io/component-helpers/resource"
+	coredefaults "k8s.io/kubernetes/pkg/apis/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/quotamark/quotamark/internal/resources"
+)
+
+// copyTemplate replaces a pod, or a template of one, with what the scheduler and the quotas read of it.
+func (c *copier) copyTemplate(of *copied, fields map[string]any) error {
+	var template corev1.PodTemplateSpec
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &template); err != nil {
+		return err
+	}
+	template.ObjectMeta = cleanMeta(template.ObjectMeta, false)
+	if of.kind == "Job" {
+		delete(template.Labels, "job-name")
+		delete(template.Labels, batchv1.JobNameLabel)
+	}
+	if name := template.Spec.SchedulerName; name != "" && name != corev1.DefaultSchedulerName {
+		c.note("other schedulers, in pods that the default one now places")
+	}
+	template.Spec = scheduled(&template.Spec)
+	c.dropMissing(of.namespace, &template.Spec)
+	c.unpin(&template.Spec)
+
+	pod := &corev1.Pod{Spec: *template.Spec.DeepCopy()}
+	coredefaults.SetDefaults_Pod(pod)
+	for name, amount := range resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}) {
+		if resources.IsGPU(name) {
+			of.size[0] = max(of.size[0], amount.Value())
+		} else if name == corev1.ResourceCPU {
+			of.size[1] = max(of.size[1], amount.MilliValue())
+		}
+	}
+	converted, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&template)
+	maps.Copy(fields, converted)
+	return err
+}
+
+// scheduled names the fields to keep, so that no environment, command or secret can come along.
+func scheduled(from *corev1.PodSpec) corev1.PodSpec {
+	containers := func(all []corev1.Container) (kept []corev1.Container) {
+		for _, c := range all {
+			kept = append(kept, corev1.Container{
+				Name: c.Name, Image: c.Image, Resources: c.Resources, Ports: c.Ports, RestartPolicy: c.RestartPolicy,
+			})
+		}
+		return kept
+	}
+	isNoClaim := func(v corev1.Volume) bool { return v.PersistentVolumeClaim == nil && v.Ephemeral == nil }
+	return corev1.PodSpec{
+		Containers:                    containers(from.Containers),
+		InitContainers:                containers(from.InitContainers),
+		Resources:                     from.Resources,
+		ResourceClaims:                from.ResourceClaims,
+		Volumes:                       slices.DeleteFunc(from.Volumes, isNoClaim),
+		NodeSelector:                  from.NodeSelector,
+		Affinity:                      from.Affinity,
+		Tolerations:                   from.Tolerations,
+		TopologySpreadConstraints:     from.TopologySpreadConstraints,
+		SchedulingGates:               from.SchedulingGates,
+		HostNetwork:                   from.HostNetwork,
+		PriorityClassName:             from.PriorityClassName,
+		RuntimeClassName:              from.RuntimeClassName,
+		RestartPolicy:                 from.RestartPolicy,
+		ActiveDeadlineSeconds:         from.ActiveDeadlineSeconds,
+		TerminationGracePeriodSeconds: from.TerminationGracePeriodSeconds,
+	}
+}
+
+// dropMissing takes out the references to what the dump lacks, any of which would keep the pod from running.
+func (c *copier) dropMissing(namespace string, pod *corev1.PodSpec) {
+	lacks := func(kind, namespace, name string) bool {
+		missing := name != "" && !c.has(kind, namespace, name)
+		if missing {
+			c.note("references to a " + kind + " that is not in the dump")
+		}
+		return missing
+	}
+	if !strings.HasPrefix(pod.PriorityClassName, "system-") && lacks("PriorityClass", "", pod.PriorityClassName) {
+		pod.PriorityClassName = ""
+	}
+	if lacks("RuntimeClass", "", ptr.Deref(pod.RuntimeClassName, "")) {
+		pod.RuntimeClassName = nil
+	}
+	pod.Volumes = slices.DeleteFunc(pod.Volumes, func(v corev1.Volume) bool {
+		return v.Ephemeral == nil && lacks("PersistentVolumeClaim", namespace, v.PersistentVolumeClaim.ClaimName)
+	})
+	dropped := sets.New[string]()
+	pod.ResourceClaims = slices.DeleteFunc(pod.ResourceClaims, func(claim corev1.PodResourceClaim) bool {
+		if lacks("ResourceClaim", namespace, ptr.Deref(claim.ResourceClaimName, "")) ||
+			lacks("ResourceClaimTemplate", namespace, ptr.Deref(claim.ResourceClaimTemplateName, "")) {
+			dropped.Insert(claim.Name)
+		}
+		return dropped.Has(claim.Name)
+	})
+	for _, containers := range [][]corev1.Container{pod.Containers, pod.InitContainers} {
+		for i := range containers {
+			claims := &containers[i].Resources.Claims
+			*claims = slices.DeleteFunc(*claims, func(c corev1.ResourceClaim) bool { return dropped.Has(c.Name) })
+		}
+	}
+}
+
+// unpin frees a pod from the nodes that it names, since new nodes have other names. It notes the labels that it needs.
+func (c *copier) unpin(pod *corev1.PodSpec) {
+	isPin := func(key string) bool {
+		if key == corev1.LabelHostname {
+			c.note("selectors that name a node")
+		}
+		c.selected.Insert(key)
+		return key == corev1.LabelHostname
+	}
+	maps.DeleteFunc(pod.NodeSelector, func(key, _ string) bool { return isPin(key) })
+	for _, constraint := range pod.TopologySpreadConstraints {
+		c.selected.Insert(constraint.TopologyKey)
+	}
+	if pod.Affinity == nil || pod.Affinity.NodeAffinity == nil {
+		return
+	}
+	required := &pod.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+	terms := ptr.Deref(*required, corev1.NodeSelector{}).NodeSelectorTerms
+	for i := range terms {
+		term := &terms[i]
+		if len(term.MatchFields) > 0 && isPin(corev1.LabelHostname) {
+			term.MatchFields = nil
+		}
+		term.MatchExpressions = slices.DeleteFunc(term.MatchExpressions, func(r corev1.NodeSelectorRequirement) bool {
+			return r.Operator == corev1.NodeSelectorOpIn && isPin(r.Key)
+		})
+		for _, requirement := range term.MatchExpressions {
+			c.selected.Insert(requirement.Key)
+		}
+		// An empty term would match no node.
+		if len(term.MatchExpressions) == 0 {
+			*required = nil
+		}
+	}
+}

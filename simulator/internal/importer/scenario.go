@@ -1,0 +1,171 @@
+package importer
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/klog/v2"
+
+	"github.com/quotamark/quotamark/builder"
+	"github.com/quotamark/quotamark/internal/newfiles"
+	"github.com/quotamark/quotamark/internal/plan"
+	"github.com/quotamark/quotamark/internal/workload"
+	"github.com/quotamark/quotamark/internal/yamlfile"
+	"github.com/quotamark/quotamark/simulator/internal/scenario"
+)
+
+// Write makes a scenario in a directory, and returns what it has made and left out. It
+// overwrites no file, and writes none unless the whole scenario can be read back.
+func (d *Dump) Write(dir string) (summary string, _ error) {
+	s, err := d.arrange()
+	if err != nil {
+		return "", err
+	}
+	files, err := s.files()
+	if err != nil {
+		return "", err
+	}
+	draft, err := os.MkdirTemp("", "quotamark-import-")
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = os.RemoveAll(draft) }()
+	for name, text := range files {
+		if err := os.WriteFile(filepath.Join(draft, name), []byte(yamlfile.Escape(text)), 0o600); err != nil {
+			return "", err
+		}
+	}
+	if _, err := scenario.Load(draft, nil); err != nil {
+		return "", fmt.Errorf("the dump makes no valid scenario: %s",
+			strings.ReplaceAll(err.Error(), draft+string(filepath.Separator), ""))
+	}
+	return s.summary(), newfiles.Write(dir, os.DirFS(draft))
+}
+
+// arrangement is a dump as a scenario has it.
+type arrangement struct {
+	*Dump
+	config *builder.Config
+	// workloads has the pods that ran. waiting comes later, so that it cannot take their quota.
+	tenants, workloads, waiting []*copied
+	nodeCount, running          int
+	hasPods                     bool
+}
+
+func (d *Dump) arrange() (*arrangement, error) {
+	c := &copier{Dump: d, classes: map[key]runtime.Object{}, selected: sets.New[string]()}
+	if err := c.findClasses(); err != nil {
+		return nil, err
+	}
+	s, roots := &arrangement{Dump: d}, map[*item]*copied{}
+	var all []*copied
+	for _, it := range d.items {
+		s.hasPods = s.hasPods || it.kind == podKind.Name
+		if why := c.whyNotCopied(it); why != "" {
+			d.note(why)
+			continue
+		}
+		out, err := c.copy(it)
+		if err != nil {
+			return nil, fmt.Errorf("%s %s: %w", it.kind, klog.KRef(it.namespace, it.name), err)
+		}
+		if it.makesPods {
+			all, roots[it] = append(all, out), out
+		} else {
+			s.tenants = append(s.tenants, out)
+		}
+	}
+	groups, nodes := d.findGroups(c.selected), sets.New[string]()
+	for _, g := range groups {
+		nodes.Insert(g.nodes...)
+	}
+	if s.config, s.nodeCount = configOf(groups), len(nodes); len(nodes) == 0 {
+		return nil, errors.New("there is no worker node to make a group of; the dump needs the nodes, " +
+			"as from kubectl get nodes,ns,quota,deploy,rs,sts,ds,jobs,pods -A -o yaml")
+	}
+	for _, it := range d.items {
+		if root := roots[d.rootOf(it)]; root != nil && nodes.Has(it.node) && root.kind != "CronJob" {
+			root.running++
+			s.running++
+		}
+	}
+	s.split(all)
+	return s, nil
+}
+
+// split orders the workloads so that their pods pack well: DaemonSets, and then the largest. A queue's go by age.
+func (s *arrangement) split(all []*copied) {
+	slices.SortStableFunc(all, func(a, b *copied) int {
+		return a.meta.CreationTimestamp.Compare(b.meta.CreationTimestamp.Time)
+	})
+	for _, w := range all {
+		replicas, isScaled, _ := unstructured.NestedInt64(w.Object, "spec", "replicas")
+		switch kind := workload.Named(w.kind); {
+		case s.hasPods && w.running == 0 && w.kind != daemonSetKind.Name:
+			s.waiting = append(s.waiting, w)
+		case s.hasPods && isScaled && kind != nil && kind.OneByOne && w.running < replicas:
+			part := &copied{w.item, w.DeepCopy(), w.running, w.size}
+			_ = unstructured.SetNestedField(part.Object, w.running, "spec", "replicas") // that field is there
+			s.workloads, s.waiting = append(s.workloads, part), append(s.waiting, w)
+		default:
+			s.workloads = append(s.workloads, w)
+		}
+	}
+	slices.SortStableFunc(s.workloads, func(a, b *copied) int {
+		if aIs, bIs := a.kind == daemonSetKind.Name, b.kind == daemonSetKind.Name; aIs != bIs {
+			return map[bool]int{true: -1, false: 1}[aIs]
+		}
+		return slices.Compare(b.size[:], a.size[:])
+	})
+}
+
+// omissions says what the scenario does not have.
+func (s *arrangement) omissions() []string {
+	lines := []string{"all that places no pod: env values, commands, probes, mounts and most annotations"}
+	for _, what := range slices.Sorted(maps.Keys(s.leftOut)) {
+		lines = append(lines, fmt.Sprintf("%s (%d)", what, s.leftOut[what]))
+	}
+	maps.DeleteFunc(s.skipped, func(kind string, _ int) bool { return s.unplayed.Counts[kind] > 0 })
+	if len(s.skipped) > 0 {
+		lines = append(lines, "kinds that a run does not need: "+plan.ByKind(s.skipped))
+	}
+	if len(s.unplayed.Counts) > 0 {
+		lines = append(lines, "kinds that are not played, though the pods that they have made are: "+
+			plan.ByKind(s.unplayed.Counts))
+	}
+	if len(s.denied) > 0 {
+		lines = append(lines, "what this account may not list: "+strings.Join(s.denied, ", "))
+	}
+	return lines
+}
+
+func (s *arrangement) summary() string {
+	rows := []string{"GROUP\tNODES\tCPU\tMEMORY\tGPUS"}
+	for _, g := range s.config.NodeGroups {
+		gpus := "-"
+		if gpu := g.Node.GPU; gpu != nil {
+			gpus = fmt.Sprint(gpu.Count, " ", gpu.Type)
+		}
+		memory := g.Node.Resources.Memory().AsApproximateFloat64() / (1 << 30)
+		rows = append(rows,
+			fmt.Sprintf("%s\t%d\t%s\t%.0fGi\t%s", g.Name, g.MinSize, g.Node.Resources.Cpu(), memory, gpus))
+	}
+	kinds, seen := map[string]int{}, sets.New[*item]()
+	for _, object := range slices.Concat(s.tenants, s.workloads, s.waiting) {
+		if !seen.Has(object.item) {
+			seen.Insert(object.item)
+			kinds[object.kind]++
+		}
+	}
+	return fmt.Sprintf("%s\nCopied: %s\n\nLeft out:\n  %s\n",
+		plan.Table(rows), cmp.Or(plan.ByKind(kinds), "nothing"), strings.Join(s.omissions(), "\n  "))
+}

@@ -1,0 +1,73 @@
+package live
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	batchv1 "k8s.io/api/batch/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/quotamark/quotamark/internal/custom"
+	"github.com/quotamark/quotamark/internal/queues"
+	"github.com/quotamark/quotamark/internal/workload"
+	"github.com/quotamark/quotamark/simulator/internal/applier"
+	"github.com/quotamark/quotamark/simulator/internal/platform"
+	"github.com/quotamark/quotamark/simulator/internal/platform/control"
+	"github.com/quotamark/quotamark/simulator/internal/platform/experiments"
+	"github.com/quotamark/quotamark/simulator/internal/platform/operators"
+	"github.com/quotamark/quotamark/simulator/internal/recorder"
+)
+
+// watchJobs feeds the recorder with Jobs, and with the custom kinds that end.
+func (c *Cluster) watchJobs(ctx context.Context) error {
+	cached := c.manager.GetCache()
+	errs := onChange(ctx, cached, &batchv1.Job{}, func(job *batchv1.Job, gone bool) {
+		c.recordJob("Job", job, operators.OutcomeOf(job) != control.Running, gone)
+	})
+	for _, kind := range c.platform.JobKinds() {
+		errs = errors.Join(errs, onChange(ctx, cached, kind.New(), func(job *unstructured.Unstructured, gone bool) {
+			with, err := control.As[control.WithStatus[operators.Status]](job)
+			c.recordJob(kind.Name, job, err == nil && with.Status.Conditions.Ended(), gone)
+		}))
+	}
+	return errs
+}
+
+func (c *Cluster) recordJob(kind string, job metav1.Object, finished, gone bool) {
+	if workload.IsStandIn(job) || !c.mine(job.GetNamespace(), job.GetLabels()) {
+		return
+	}
+	owner := workload.ControllerOf(job)
+	c.record(recorder.JobChanged{
+		UID: job.GetUID(), Kind: kind, Namespace: job.GetNamespace(), Name: job.GetName(),
+		LocalQueue: job.GetLabels()[queues.QueueLabel], Finished: finished, Gone: gone,
+		Recurring: owner != nil && owner.Name == "CronJob", OnlySubmits: kind == experiments.Experiment.Name,
+	})
+}
+
+// onApplied tells the recorder of a job before the watch does, so that the next step cannot miss it.
+func (c *Cluster) onApplied(o applier.Outcome) {
+	isPlayed := func(kind custom.Kind) bool { return kind.Is(o.GroupVersionKind) }
+	endsAsPod := o.Kind == "Pod" && slices.Contains([]string{"Never", "OnFailure"}, o.Text("spec", "restartPolicy"))
+	isJob := endsAsPod || o.GroupVersionKind == batchv1.SchemeGroupVersion.WithKind("Job") ||
+		slices.ContainsFunc(c.platform.JobKinds(), isPlayed)
+	switch {
+	case isJob && o.Stored != nil:
+		c.recordJob(o.Kind, o.Stored, false, false)
+	case isJob && o.Refusal != "":
+		c.record(recorder.JobChanged{
+			UID: types.UID(o.String()), Kind: o.Kind, Namespace: o.Namespace, Name: o.Name, Refusal: causeOf(o.Refusal),
+		})
+	}
+	// An existing cluster has controllers of its own for the kinds that it knows.
+	switch isClustersOwn := c.guest != nil && o.Stored != nil; {
+	case platform.MakesPods(o.GroupVersionKind) || o.Kind == "Pod":
+		c.record(recorder.WorkloadApplied{Namespace: o.Namespace})
+	case !isClustersOwn && !c.seen.Has(o.String()):
+		c.seen.Insert(o.String())
+		c.record(recorder.Unplayed{Object: o.Object})
+	}
+}

@@ -1,0 +1,63 @@
+package report
+
+import "encoding/json"
+
+// comparedRun is one entry of compare's JSON, whose fields are a promise to users.
+type comparedRun struct {
+	Name       string  `json:"name"`
+	Scenario   string  `json:"scenario"`
+	Passed     bool    `json:"passed"`
+	Engine     string  `json:"engine"`
+	Autoscaler string  `json:"autoscaler"`
+	Guard      bool    `json:"guard"`
+	Seconds    float64 `json:"seconds"`
+	Jobs       Jobs    `json:"jobs"`
+	Cost       float64 `json:"cost"`
+	IdleCost   float64 `json:"idleCost"`
+	PeakNodes  int     `json:"peakNodes"`
+	Totals
+	Violations int              `json:"violations"`
+	Goals      []Goal           `json:"goals"`
+	Groups     []comparedGroup  `json:"groups"`
+	Tenants    []comparedTenant `json:"tenants"`
+}
+
+type comparedGroup struct {
+	Name         string  `json:"name"`
+	PeakNodes    int     `json:"peakNodes"`
+	Cost         float64 `json:"cost"`
+	IdleCost     float64 `json:"idleCost"`
+	GPUHours     float64 `json:"gpuHours"`
+	IdleGPUHours float64 `json:"idleGpuHours"`
+}
+
+type comparedTenant struct {
+	Name     string  `json:"name"`
+	Kind     string  `json:"kind"`
+	Jobs     Jobs    `json:"jobs"`
+	Cost     float64 `json:"cost"`
+	GPUHours float64 `json:"gpuHours"`
+}
+
+// CompareAsJSON has the figures of Compare, for programs.
+func CompareAsJSON(runs ...Run) (string, error) {
+	var compared []comparedRun
+	for _, r := range runs {
+		run := comparedRun{
+			Name: r.Name, Scenario: r.Scenario, Passed: r.Passed, Engine: r.Engine, Autoscaler: r.Autoscaler,
+			Guard: r.Guard, Seconds: r.Seconds, Jobs: r.Jobs, Cost: r.Cost, IdleCost: r.IdleCost,
+			PeakNodes: r.PeakNodes, Totals: r.Totals(), Violations: len(r.Violations),
+			Goals: append([]Goal{}, r.Goals...), Groups: []comparedGroup{}, Tenants: []comparedTenant{},
+		}
+		for _, g := range r.Groups {
+			group := comparedGroup{g.Name, g.PeakNodes, g.Cost, g.IdleCost, g.GPUHours, g.IdleGPUHours}
+			run.Groups = append(run.Groups, group)
+		}
+		for _, t := range r.Tenants {
+			run.Tenants = append(run.Tenants, comparedTenant{t.Name, t.Kind, t.Jobs, t.Cost, t.GPUHours})
+		}
+		compared = append(compared, run)
+	}
+	data, err := json.MarshalIndent(map[string][]comparedRun{"runs": compared}, "", "  ")
+	return string(data) + "\n", err
+}

@@ -1,0 +1,57 @@
+package report
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+)
+
+const (
+	minute = 60
+	hour   = 60 * minute
+	day    = 24 * hour
+)
+
+// Duration writes seconds in their two largest units, such as 2.5s, 4m5s or 3d4h.
+func Duration(seconds float64) string {
+	if tenths := math.Round(seconds*10) / 10; tenths < minute {
+		return fmt.Sprintf("%gs", tenths)
+	}
+	units := []struct {
+		size float64
+		name string
+	}{{day, "d"}, {hour, "h"}, {minute, "m"}, {1, "s"}}
+	i := 0
+	for i < 2 && math.Round(seconds/units[i+2].size)*units[i+2].size < units[i].size {
+		i++
+	}
+	large, small := units[i], units[i+1]
+	seconds = math.Round(seconds/small.size) * small.size
+	text := fmt.Sprintf("%.0f%s", math.Floor(seconds/large.size), large.name)
+	if rest := math.Mod(seconds, large.size) / small.size; rest > 0 {
+		text += fmt.Sprintf("%.0f%s", rest, small.name)
+	}
+	return text
+}
+
+// Amount writes a cost or a number of hours, with at least three digits that mean something.
+func Amount(value float64) string {
+	decimals := 2
+	switch size := math.Abs(value); {
+	case size < 1e-6:
+		return "0"
+	case size >= 1000:
+		decimals = 0
+	case size < 1:
+		decimals -= int(math.Floor(math.Log10(size)))
+	}
+	return strconv.FormatFloat(value, 'f', decimals, 64)
+}
+
+// Percent writes a part of a whole, which may be 0.
+func Percent(part, whole float64) string {
+	if whole == 0 {
+		return "-"
+	}
+	return fmt.Sprintf("%.0f%%", 100*part/whole)
+}

@@ -1,0 +1,99 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/quotamark/quotamark/quotaguard"
+)
+
+// Jobs sums up workloads that end. The waits are those of the jobs that started.
+type Jobs struct {
+	Submitted    int     `json:"submitted"`
+	Finished     int     `json:"finished"`
+	NeverStarted int     `json:"neverStarted"`
+	MeanWait     float64 `json:"meanWaitSeconds"`
+	MedianWait   float64 `json:"medianWaitSeconds"`
+	P95Wait      float64 `json:"p95WaitSeconds"`
+	MaxWait      float64 `json:"maxWaitSeconds"`
+}
+
+// JobsOf takes the wait of each job that started, in seconds.
+func JobsOf(submitted, finished int, waits []float64) Jobs {
+	ranks, sum := WaitsOf(waits), 0.0
+	for _, wait := range slices.Sorted(slices.Values(waits)) {
+		sum += wait
+	}
+	return Jobs{
+		Submitted: submitted, Finished: finished, NeverStarted: submitted - len(waits),
+		MeanWait: Round(sum / float64(max(len(waits), 1))), MedianWait: ranks.Median, P95Wait: ranks.P95,
+		MaxWait: ranks.Max,
+	}
+}
+
+// Started counts the jobs that the waits are of.
+func (j Jobs) Started() int { return j.Submitted - j.NeverStarted }
+
+// JobWait is how long one job waited, and why.
+type JobWait struct {
+	Namespace string `json:"namespace"`
+	// Job is its kind and name, and At when it was submitted.
+	Job     string  `json:"job"`
+	At      float64 `json:"at"`
+	Seconds float64 `json:"waitSeconds"`
+	Started bool    `json:"started"`
+	// Reason is empty for a wait that fell between two samples.
+	Reason quotaguard.Reason `json:"reason,omitempty"`
+	Detail string            `json:"detail,omitempty"`
+}
+
+// Why is the reason with its detail.
+func (w JobWait) Why() string { return strings.TrimSuffix(fmt.Sprint(w.Reason, ": ", w.Detail), ": ") }
+
+func (w JobWait) String() string {
+	outcome := "never started"
+	if w.Started {
+		outcome = "waited " + Duration(w.Seconds)
+	}
+	return strings.TrimSuffix(fmt.Sprintf("%s in %s %s: %s", w.Job, w.Namespace, outcome, w.Why()), ": ")
+}
+
+// Goal is one bound of a scenario's goals, and whether the run kept to it.
+type Goal struct {
+	Tenant string `json:"tenant,omitempty"`
+	// Name is p95Wait, meanWait, maxWait, cost or refusals. The waits are in seconds.
+	Name   string  `json:"name"`
+	Limit  float64 `json:"limit"`
+	Actual float64 `json:"actual"`
+	Met    bool    `json:"met"`
+	// Why is set if it is missed whatever the figure.
+	Why string `json:"why,omitempty"`
+}
+
+// Bound says what was wanted.
+func (g Goal) Bound() string {
+	if g.Tenant == "" {
+		return fmt.Sprintf("%s at most %s", g.Name, g.format(g.Limit))
+	}
+	return fmt.Sprintf("%s of %s at most %s", g.Name, g.Tenant, g.format(g.Limit))
+}
+
+func (g Goal) String() string {
+	outcome := "missed"
+	if g.Met {
+		outcome = "met"
+	}
+	return fmt.Sprintf("%s: %s (%s)", outcome, g.Bound(), cmp.Or(g.Why, g.format(g.Actual)))
+}
+
+func (g Goal) format(value float64) string {
+	switch g.Name {
+	case "cost":
+		return Amount(value)
+	case "refusals":
+		return fmt.Sprint(value)
+	}
+	return Duration(value)
+}

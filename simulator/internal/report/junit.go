@@ -1,0 +1,67 @@
+package report
+
+import (
+	"cmp"
+	"encoding/xml"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+type junitSuite struct {
+	XMLName  xml.Name    `xml:"testsuite"`
+	Name     string      `xml:"name,attr"`
+	Tests    int         `xml:"tests,attr"`
+	Failures int         `xml:"failures,attr"`
+	Time     float64     `xml:"time,attr"`
+	Cases    []junitCase `xml:"testcase"`
+}
+
+type junitCase struct {
+	Class   string        `xml:"classname,attr"`
+	Name    string        `xml:"name,attr"`
+	Time    float64       `xml:"time,attr"`
+	Failure *junitFailure `xml:"failure"`
+}
+
+type junitFailure struct {
+	Message string `xml:"message,attr"`
+	Text    string `xml:",chardata"`
+}
+
+// add takes an empty failure for a case that passed.
+func (s *junitSuite) add(class, name string, seconds float64, failure string) {
+	c := junitCase{Class: class, Name: name, Time: seconds}
+	if s.Tests++; failure != "" {
+		first, _, _ := strings.Cut(failure, "\n")
+		c.Failure = &junitFailure{first, failure}
+		s.Failures++
+	}
+	s.Cases = append(s.Cases, c)
+}
+
+// junit has a case for each step that was begun, for each goal, and for the auditor.
+func (r *Report) junit() ([]byte, error) {
+	suite := junitSuite{Name: r.Scenario, Time: r.Seconds}
+	unless := func(passed bool, failure string) string {
+		if passed {
+			return ""
+		}
+		return cmp.Or(failure, "failed")
+	}
+	for i, step := range r.Steps {
+		suite.add("steps", fmt.Sprintf("%d: %s", i+1, step.Name), step.Seconds, unless(step.Passed, r.Failure))
+	}
+	for _, goal := range r.Goals {
+		suite.add("goals", goal.Bound(), 0, unless(goal.Met, goal.String()))
+	}
+	suite.add("run", "the auditor finds no violation", 0, strings.Join(r.violations(), "\n"))
+	if !r.Passed && suite.Failures == 0 {
+		suite.add("run", "the run passes", 0, unless(false, r.Failure))
+	}
+	data, err := xml.MarshalIndent(struct {
+		XMLName xml.Name `xml:"testsuites"`
+		Suite   junitSuite
+	}{Suite: suite}, "", "  ")
+	return slices.Concat([]byte(xml.Header), data, []byte("\n")), err
+}

@@ -1,0 +1,59 @@
+package scenario
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
+
+	"github.com/quotamark/quotamark/builder"
+)
+
+func (s *Scenario) validateGoals() error {
+	tenants := s.tenants()
+	for i, goal := range s.Goals {
+		field := fmt.Sprintf("goals[%d]", i)
+		for _, bound := range []struct {
+			name       string
+			isNegative bool
+		}{
+			{"p95Wait", isNegative(goal.P95Wait)}, {"meanWait", isNegative(goal.MeanWait)},
+			{"maxWait", isNegative(goal.MaxWait)},
+			{"cost", ptr.Deref(goal.Cost, 0) < 0}, {"refusals", ptr.Deref(goal.Refusals, 0) < 0},
+		} {
+			if bound.isNegative {
+				return s.Errorf(field+"."+bound.name, negative)
+			}
+		}
+		hasPrice := func(group builder.NodeGroup) bool { return ptr.Deref(group.Price, 0) > 0 }
+		switch {
+		case goal == Goal{Tenant: goal.Tenant}:
+			return s.Errorf(field, "needs p95Wait, meanWait, maxWait, cost or refusals")
+		case goal.Tenant != "" && !slices.Contains(tenants, goal.Tenant):
+			return s.Errorf(field+".tenant", "%q is no namespace, cluster quota or queue of the scenario, which has %s",
+				goal.Tenant, cmp.Or(strings.Join(tenants[:min(len(tenants), 10)], ", "), "none"))
+		case goal.Cost != nil && !slices.ContainsFunc(s.Config.NodeGroups, hasPrice):
+			s.Warnings = append(s.Warnings, s.Errorf(field+".cost", "no group has a price, so the cost is 0").Error())
+		}
+	}
+	return nil
+}
+
+// tenants lists the names that a report may have a tenant of.
+func (s *Scenario) tenants() []string {
+	names := sets.New[string]()
+	for _, spec := range s.Config.Specs() {
+		names.Insert(spec.Tenant.Name())
+	}
+	owners := sets.New("Namespace", "Profile", "ClusterQueue")
+	owners.Insert("ResourceQuota", "ClusterResourceQuota", "Tenant", "GlobalResourceQuota")
+	for _, o := range slices.Concat(s.Objects...) {
+		if names.Insert(o.Namespace); o.Namespace == "" && owners.Has(o.Kind) {
+			names.Insert(o.Name)
+		}
+	}
+	return sets.List(names.Delete(""))
+}

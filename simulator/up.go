@@ -1,0 +1,32 @@
+package simulator
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/quotamark/quotamark/builder"
+	"github.com/quotamark/quotamark/simulator/internal/live"
+	"github.com/quotamark/quotamark/simulator/internal/recorder"
+	"github.com/quotamark/quotamark/simulator/internal/scenario"
+)
+
+// Up holds an empty cluster until ctx ends. It can run hollow nodes and KWOK nodes, and has no provider and
+// no autoscaler. out is the directory for its kubeconfig and its logs, as in Options.
+func Up(ctx context.Context, out string, progress io.Writer) error {
+	empty := &scenario.Scenario{Config: &builder.Config{APIVersion: builder.APIVersion, Kind: "Config"}}
+	cluster, err := live.New(live.Config{Scenario: empty, Empty: true, Keep: true, Progress: progress})
+	if err != nil {
+		return err
+	}
+	out, closeLog, err := makeOut(out)
+	if err != nil {
+		return err
+	}
+	defer closeLog()
+	err = cluster.Play(ctx, out, recorder.New(progress, empty.Config), func(context.Context) error { return nil })
+	if err == nil {
+		err = cluster.Hold(ctx)
+	}
+	return errors.Join(err, cluster.Stop())
+}
