@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/quotamark/quotamark/internal/profile"
 	"github.com/quotamark/quotamark/internal/workload"
@@ -35,6 +36,8 @@ type Reader struct {
 	Stdin io.Reader
 	// Wants, if set, picks the kinds to check. Other objects come without JSON.
 	Wants func(schema.GroupVersionKind) bool
+	// Generated, if set, holds the objects that have been named from a generateName, by this Reader or by others.
+	Generated sets.Set[string]
 
 	// Warnings holds the errors that Kubernetes would tolerate.
 	Warnings []string
@@ -201,9 +204,18 @@ func (r *Reader) object(d *yamlfile.Document, kind schema.GroupVersionKind, vars
 		if err != nil || prefix == "" {
 			return nil, cmp.Or[error](err, d.Errorf("metadata.name", "is required"))
 		}
-		object.Name = fmt.Sprintf("%s%d", prefix, len(r.seen))
+		r.generateName(object, prefix)
 	}
 	return object, nil
+}
+
+func (r *Reader) generateName(o *Object, prefix string) {
+	for n := max(len(r.seen), len(r.Generated)); o.Name == "" || r.Generated.Has(o.String()); n++ {
+		o.Name = fmt.Sprintf("%s%d", prefix, n)
+	}
+	if r.Generated != nil {
+		r.Generated.Insert(o.String())
+	}
 }
 
 // remember reports whether the very same object has been read before. kind is as it was written.

@@ -17,8 +17,11 @@ import (
 // These kinds size or make pods without holding a template of them.
 var (
 	scalers   = sets.New("HorizontalPodAutoscaler", "VerticalPodAutoscaler", "ScaledObject")
-	podMakers = sets.New("SparkApplication", "ScheduledSparkApplication", "TrainJob")
+	podMakers = sets.New("SparkApplication", "ScheduledSparkApplication", "TrainJob", "InferenceService")
 )
+
+// mirrors holds the kinds, of Kueue and Katib, that only repeat the pods of their owner.
+var mirrors = sets.New("Workload", "Trial", "Suggestion")
 
 // Unplayed gathers the objects that would change an answer, and that nothing plays. The zero value is ready.
 type Unplayed struct {
@@ -27,18 +30,27 @@ type Unplayed struct {
 	Warnings []string
 }
 
-// Add takes an object that is not played, and keeps it if it matters. Each kind gets one warning.
+// Add takes an object that is not played, and keeps it if it matters.
 func (u *Unplayed) Add(o *Object) {
-	loss := o.lossIfUnplayed()
-	if loss == "" {
-		return
+	if loss := o.lossIfUnplayed(); loss != "" {
+		u.note(o, fmt.Sprintf("kind: %s of %s is not played, so %s", o.Kind, o.GroupVersion(), loss))
 	}
+}
+
+// AddPart takes a workload that is played, and keeps it if a part of it is not.
+func (u *Unplayed) AddPart(o *Object, w *workload.Workload) {
+	if part := w.Unplayed; part != nil {
+		u.note(o, fmt.Sprintf("%s: this is not played for a %s, so %s", part.Field, o.Kind, part.Cause))
+	}
+}
+
+// note gives each kind one warning.
+func (u *Unplayed) note(o *Object, warning string) {
 	if u.Counts == nil {
 		u.Counts = map[string]int{}
 	}
 	if u.Counts[o.Kind]++; u.Counts[o.Kind] == 1 {
-		warning := fmt.Sprintf("%s: kind: %s of %s is not played, so %s", o.Place(), o.Kind, o.GroupVersion(), loss)
-		u.Warnings = append(u.Warnings, warning)
+		u.Warnings = append(u.Warnings, o.Place()+": "+warning)
 	}
 }
 
@@ -48,8 +60,7 @@ func (o *Object) lossIfUnplayed() string {
 	switch {
 	case scalers.Has(o.Kind):
 		return "its target keeps the size that the files give it"
-	case o.Kind == "CustomResourceDefinition", o.Controller() != nil:
-		// The owner gets the warning, if it needs one.
+	case o.Kind == "CustomResourceDefinition", mirrors.Has(o.Kind) && o.Controller() != nil:
 		return ""
 	case podMakers.Has(o.Kind), !strings.Contains(o.Group, ".") && workload.Named(o.Kind) != nil:
 		return noPods
@@ -61,31 +72,40 @@ func (o *Object) lossIfUnplayed() string {
 	_ = json.Unmarshal(data, &fields) // what cannot be read holds nothing
 	delete(fields, "status")
 	switch {
-	case o.document.Text("metadata", "labels", queues.QueueLabel) != "", len(PodTemplates(fields)) > 0:
+	case o.document.Text("metadata", "labels", queues.QueueLabel) != "",
+		slices.ContainsFunc(MapsIn(fields), isContainer):
 		return noPods
-	case fields["objects"] != nil, slices.ContainsFunc(mapsIn(fields), hasLimits):
+	case fields["objects"] != nil, slices.ContainsFunc(MapsIn(fields), hasLimits):
 		return "its limits are not enforced"
 	}
 	return ""
 }
 
+// isContainer goes by the fields that most kinds give one, wherever they keep it.
+func isContainer(fields map[string]any) bool {
+	_, hasImage := fields["image"].(string)
+	_, hasContainers := fields["containers"].([]any)
+	_, hasRequests, _ := unstructured.NestedFieldNoCopy(fields, "resources", "requests", "cpu")
+	return hasImage || hasContainers || hasRequests
+}
+
 func hasLimits(fields map[string]any) bool {
 	return slices.ContainsFunc([]string{"hard", "limits", "resourceQuotaSpec"}, func(key string) bool {
-		return len(mapsIn(fields[key])) > 0
+		return len(MapsIn(fields[key])) > 0
 	})
 }
 
-// mapsIn lists the maps in a JSON value, at any depth.
-func mapsIn(value any) (found []map[string]any) {
+// MapsIn lists the maps in a JSON value, at any depth.
+func MapsIn(value any) (found []map[string]any) {
 	switch value := value.(type) {
 	case map[string]any:
 		found = append(found, value)
 		for _, nested := range value {
-			found = append(found, mapsIn(nested)...)
+			found = append(found, MapsIn(nested)...)
 		}
 	case []any:
 		for _, nested := range value {
-			found = append(found, mapsIn(nested)...)
+			found = append(found, MapsIn(nested)...)
 		}
 	}
 	return found
@@ -93,7 +113,7 @@ func mapsIn(value any) (found []map[string]any) {
 
 // PodTemplates finds the pods and pod templates in an object of any kind, by their containers.
 func PodTemplates(object map[string]any) []map[string]any {
-	return slices.DeleteFunc(mapsIn(object), func(fields map[string]any) bool {
+	return slices.DeleteFunc(MapsIn(object), func(fields map[string]any) bool {
 		containers, _, _ := unstructured.NestedFieldNoCopy(fields, "spec", "containers")
 		_, isList := containers.([]any)
 		return !isList

@@ -78,6 +78,9 @@ type world struct {
 	admission *podadmission.Admission
 	// workloads are admitted last, since a LimitRange or PriorityClass may come later in the files.
 	workloads []proposal
+	// observed names the first workload whose pods should be in the files.
+	observed string
+	hasPods  bool
 	// limits holds the objects of every quota source.
 	limits []metav1.Object
 	// queuedPods holds the pods that Kueue has admitted.

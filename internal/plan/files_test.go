@@ -50,7 +50,18 @@ func TestFilesAreReadAsTheClusterWould(t *testing.T) {
 		"a Deployment stands for its pods": {[]string{roomyQuota, sixPods}, 3, "6 pods in a (w-0): node on its way"},
 		"unless it has a status": {[]string{
 			roomyQuota, strings.TrimSuffix(sixPods, "}") + ", status: {replicas: 6}}",
+		}, 0, "Deployment a/w has a status, so it stands for no new pod, and the files have no pods"},
+		"a RayJob may have no pod": {[]string{
+			roomyQuota, "{apiVersion: ray.io/v1, kind: RayJob, metadata: {name: r}, spec: {submissionMode: HTTPMode}}",
 		}, 0, ""},
+		"a container anywhere gets a warning": {[]string{
+			roomyQuota, "{apiVersion: x.io/v1, kind: Flow, metadata: {name: f}, spec: {steps: [{run: {image: i}}]}}",
+		}, 0, "Flow of x.io/v1 is not played, so its pods are not counted"},
+		"as does an order of Jobs": {[]string{
+			roomyQuota, `{apiVersion: jobset.x-k8s.io/v1alpha2, kind: JobSet, metadata: {name: s},
+				spec: {replicatedJobs: [{dependsOn: [{name: first, status: Complete}],
+				template: {spec: {template: {spec: {containers: [{name: c}]}}}}}]}}`,
+		}, 1, "spec.replicatedJobs[0].dependsOn: this is not played"},
 		"a Job starts what it needs": {[]string{
 			roomyQuota, workloadOf("Job", "parallelism: 9, completions: 2,", "requests: {cpu: 4}"),
 		}, 2, ""},

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"math"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -39,17 +40,24 @@ func (w *world) addNode(o *manifest.Object, node *corev1.Node) error {
 }
 
 // groupOf finds the group that is named after a node's pool. Where a pool is
-// split, as by zone, that is the group of the pool whose labels the node has.
+// split, as by zone, that is the part whose labels suit the node best.
 func (w *world) groupOf(node *corev1.Node) (name string) {
-	pool := pools.Of(node)
+	pool, best := pools.Of(node), math.MinInt
 	for i := 0; pool != "" && i < len(w.specs); i++ {
-		spec := w.specs[i]
-		if spec.Name == pool {
-			return pool
-		}
+		spec, score := w.specs[i], 0
 		isPart := pools.Named(spec.Labels) == pool || (strings.HasPrefix(spec.Name, pool+"-") && len(spec.Labels) > 0)
-		if name == "" && isPart && !labels.Conflicts(spec.Labels, node.Labels) {
-			name = spec.Name
+		if spec.Name != pool && (!isPart || labels.Conflicts(spec.Labels, node.Labels)) {
+			continue
+		}
+		for key, value := range spec.Labels {
+			if own, found := node.Labels[key]; found && own == value {
+				score++
+			} else {
+				score -= len(node.Labels)
+			}
+		}
+		if score > best || (score == best && spec.Name == pool) {
+			name, best = spec.Name, score
 		}
 	}
 	return name

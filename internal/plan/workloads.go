@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 
@@ -42,8 +43,12 @@ func (w *world) addWorkload(o *manifest.Object) error {
 		return err
 	}
 	if workload.IsStandIn(load) || (o.HasStatus() && (!load.Suspended || o.Kind == "CronJob")) {
+		if load.Pods() > 0 {
+			w.observed = cmp.Or(w.observed, o.Place()+": "+o.String())
+		}
 		return nil
 	}
+	w.unplayed.AddPart(o, load)
 	if o.Kind == "Deployment" {
 		deployment := &appsv1.Deployment{ObjectMeta: load.ObjectMeta}
 		deployment.Spec.Template = load.PodSets[0].Template
@@ -87,6 +92,7 @@ func (w *world) propose(o *manifest.Object, set workload.PodSet) *proposal {
 func isZero[T any](status T) bool { return reflect.ValueOf(status).IsZero() }
 
 func (w *world) addPod(o *manifest.Object, pod *corev1.Pod) error {
+	w.hasPods = true
 	if pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
 		w.snapshot.FinishedPods[pod.Namespace]++
 		return nil
@@ -118,6 +124,10 @@ func markUnschedulable(pod *corev1.Pod) {
 }
 
 func (w *world) admitWorkloads() error {
+	if w.observed != "" && !w.hasPods {
+		w.warnf("%s has a status, so it stands for no new pod, and the files have no pods; "+
+			"add them, or remove the status of each workload", w.observed)
+	}
 	var admitted []proposal
 	pods := len(w.snapshot.Pods)
 	for _, load := range w.workloads {

@@ -72,13 +72,14 @@ func (s rayClusterSpec) addTo(w *Workload, field string) error {
 
 type rayJobSpec struct {
 	Suspend        bool                    `json:"suspend"`
+	Deadline       *int64                  `json:"activeDeadlineSeconds"`
 	Cluster        *rayClusterSpec         `json:"rayClusterSpec"`
 	SubmissionMode string                  `json:"submissionMode"`
 	Submitter      *corev1.PodTemplateSpec `json:"submitterPodTemplate"`
 }
 
 func (s rayJobSpec) fill(w *Workload) error {
-	w.Suspended = s.Suspend
+	w.Suspended, w.deadline = s.Suspend, s.Deadline
 	if s.Cluster != nil {
 		if err := s.Cluster.addTo(w, "spec.rayClusterSpec"); err != nil {
 			return err

@@ -13,7 +13,8 @@ import (
 // trainingSpec is that of any of Kubeflow's training jobs. Each kind has one of the maps.
 type trainingSpec struct {
 	RunPolicy struct {
-		Suspend bool `json:"suspend"`
+		Suspend  bool   `json:"suspend"`
+		Deadline *int64 `json:"activeDeadlineSeconds"`
 	} `json:"runPolicy"`
 	PyTorch roles `json:"pytorchReplicaSpecs"`
 	TF      roles `json:"tfReplicaSpecs"`
@@ -31,7 +32,7 @@ type roles map[string]struct {
 }
 
 func (s trainingSpec) fill(w *Workload) error {
-	w.Suspended = s.RunPolicy.Suspend
+	w.Suspended, w.deadline = s.RunPolicy.Suspend, s.RunPolicy.Deadline
 	prefix := strings.ToLower(strings.NewReplacer("Job", "", "Boost", "b").Replace(w.Kind.Name))
 	own := map[string]roles{
 		"pytorch": s.PyTorch, "tf": s.TF, "mpi": s.MPI, "xgb": s.XGBoost, "paddle": s.Paddle, "jax": s.JAX, "mx": s.MX,

@@ -32,8 +32,12 @@ type Workload struct {
 	PodSets []PodSet
 	// Suspended is set if it has no pods until something resumes it.
 	Suspended bool
+	// Unplayed is set if it asks for something that would change its pods, and is not played.
+	Unplayed *FieldError
 
 	spec spec
+	// deadline is in seconds, for a custom kind that has one.
+	deadline *int64
 }
 
 // PodSet is pods that are alike.
@@ -67,7 +71,8 @@ func (k *Kind) Parse(data []byte, namespace, name string) (*Workload, error) {
 		return nil, err
 	}
 	w.PodSets = slices.DeleteFunc(w.PodSets, func(set PodSet) bool { return set.Count == 0 && !k.IsBuiltIn() })
-	if len(w.PodSets) == 0 && k.Ends {
+	// A RayJob may use a cluster that is there already.
+	if len(w.PodSets) == 0 && k.Ends && k.Name != "RayJob" {
 		return nil, &FieldError{"spec", "it has no pod"}
 	}
 	return w, w.addSidecar()
@@ -134,6 +139,7 @@ func (w *Workload) Jobs() []*batchv1.Job {
 			continue
 		}
 		job.Namespace, job.Name, job.CreationTimestamp = w.Namespace, jobName(set.Name), w.CreationTimestamp
+		job.Spec.ActiveDeadlineSeconds = cmp.Or(w.deadline, job.Spec.ActiveDeadlineSeconds)
 		if pod := &job.Spec.Template.Spec; pod.RestartPolicy != corev1.RestartPolicyNever {
 			pod.RestartPolicy = corev1.RestartPolicyOnFailure
 		}

@@ -73,9 +73,19 @@ func (w *world) state() map[string]int {
 	return counts
 }
 
+const agentAndDatabase = `{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: agent},
+  spec: {selector: {matchLabels: {app: agent}}, template: {metadata: {labels: {app: agent}},
+    spec: {nodeSelector: {cloud.google.com/gke-accelerator: a100}, tolerations: [{operator: Exists}],
+      containers: [{name: main, image: none}]}}}}
+---
+{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db},
+  spec: {replicas: 2, selector: {matchLabels: {app: db}},
+    volumeClaimTemplates: [{metadata: {name: data},
+      spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}],
+    template: {metadata: {labels: {app: db}}, spec: {containers: [{name: main, image: none}]}}}}`
+
 func TestAnImportedClusterRunsToTheSameNodesAndPods(t *testing.T) {
 	t.Parallel()
-	const pod = "{metadata: {labels: {app: %s}}, spec: {containers: [{name: main, image: none}]}}"
 	groups := gpuGroup("gpu", "tenant: {namespace: train}") +
 		", {name: cpu, maxSize: 9, backend: kwok, node: {resources: {cpu: 5, memory: 16Gi}, reserved: {cpu: 1}}}"
 	held, original := simulateAndKeep(t, scenario(t, groups, `
@@ -83,19 +93,9 @@ steps:
 - {apply: [web.yaml], in: [web]}
 - {apply: [train.yaml], in: [train]}
 - {expect: {nodes: 5, running: 13}, within: 3m}`, map[string]string{
-		"web.yaml": strings.Join([]string{
-			quotaIn("web", "requests.cpu: 12"), deployment("shop", 9, "cpu: 2"),
-		}, "\n---\n"),
+		"web.yaml": quotaIn("web", "requests.cpu: 12") + "\n---\n" + deployment("shop", 9, "cpu: 2"),
 		"train.yaml": strings.Join([]string{
-			quotaIn("train", "requests.nvidia.com/gpu: 16"), pyTorchJob(1, 4), gpuJob("tune", 8),
-			"{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: agent}, " +
-				"spec: {selector: {matchLabels: {app: a}}," +
-				" template: " + strings.Replace(fmt.Sprintf(pod, "a"), "spec: {", "spec: {nodeSelector: "+
-				"{cloud.google.com/gke-accelerator: a100}, ", 1) + "}}",
-			"{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db}, spec: {replicas: 2, " +
-				"selector: {matchLabels: {app: db}}, volumeClaimTemplates: [{metadata: {name: data}, spec: " +
-				"{accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}], " +
-				"template: " + fmt.Sprintf(pod, "db") + "}}",
+			quotaIn("train", "requests.nvidia.com/gpu: 16"), pyTorchJob(1, 4), gpuJob("tune", 8), agentAndDatabase,
 		}, "\n---\n"),
 	}))
 	want, sources := original.state(), map[string][]string{"live": {"--kubeconfig", original.Kubeconfig}}

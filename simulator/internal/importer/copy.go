@@ -17,6 +17,7 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes/scheme"
+	volumehelper "k8s.io/component-helpers/storage/volume"
 
 	"github.com/quotamark/quotamark/internal/capsule"
 	"github.com/quotamark/quotamark/internal/manifest"
@@ -43,6 +44,8 @@ type copier struct {
 	classes map[key]runtime.Object
 	// selected holds the node labels that anything selects on.
 	selected sets.Set[string]
+	// annotations holds those that a cluster quota selects namespaces by.
+	annotations sets.Set[string]
 }
 
 // whyNotCopied is empty for an item that is copied.
@@ -71,6 +74,20 @@ func (c *copier) whyNotCopied(it *item) string {
 func (c *copier) has(kind, namespace, name string) bool {
 	it := c.byKey[key{kind, namespace, name}]
 	return it != nil && !it.hasEnded
+}
+
+// findAnnotations must see the cluster quotas before any namespace is copied.
+func (c *copier) findAnnotations() {
+	for _, it := range c.items {
+		var quota struct {
+			Spec struct {
+				Selector struct{ Annotations map[string]string }
+			}
+		}
+		if it.kind == "ClusterResourceQuota" && json.Unmarshal(it.data, &quota) == nil {
+			c.annotations = c.annotations.Union(sets.KeySet(quota.Spec.Selector.Annotations))
+		}
+	}
 }
 
 // findClasses must see the pods before any is copied.
@@ -119,29 +136,57 @@ func (c *copier) copy(it *item) (*copied, error) {
 		}
 	}
 	delete(out.Object, "status")
-	meta := cleanMeta(it.meta, it.kind == "Namespace")
+	c.unbind(out)
+	meta := c.cleanMeta(it.meta)
 	meta.Namespace, meta.Name = it.namespace, it.name
 	out.Object["metadata"], _ = runtime.DefaultUnstructuredConverter.ToUnstructured(&meta) // metadata always converts
 	out.SetGroupVersionKind(it.groupVersion.WithKind(it.kind))
-	for _, path := range bindings[it.kind] {
-		unstructured.RemoveNestedField(out.Object, strings.Split(path, ".")...)
-	}
-	if completions, found, _ := unstructured.NestedInt64(out.Object, "spec", "completions"); found {
-		// The spec is a map, since it has that field.
-		_ = unstructured.SetNestedField(out.Object, max(completions-it.succeeded, 1), "spec", "completions")
-	}
 	nodeLabels, _, _ := unstructured.NestedStringMap(out.Object, "spec", "nodeLabels")
 	c.selected.Insert(slices.Collect(maps.Keys(nodeLabels))...)
 	return out, nil
 }
 
-// bindings holds the fields that tie an object of each kind to the cluster that it came from.
+// bindings holds the fields that tie an object of each kind to the cluster that it came from, or may hold secrets.
 var bindings = map[string][]string{
-	"Namespace":             {"spec"},
-	"Job":                   {"spec.selector", "spec.manualSelector", "spec.managedBy"},
+	"Namespace": {"spec"},
+	"Job": {
+		"spec.selector", "spec.manualSelector", "spec.managedBy", "spec.maxFailedIndexes", "spec.successPolicy",
+	},
 	"PersistentVolumeClaim": {"spec.volumeName", "spec.selector", "spec.dataSource", "spec.dataSourceRef"},
 	"StorageClass":          {"parameters", "mountOptions"},
-	"Tenant":                {"spec.data"},
+	"DeviceClass":           {"spec.config"},
+	"ResourceClaim":         {"spec.devices.config"},
+	"ResourceClaimTemplate": {"spec.spec.devices.config"},
+}
+
+// limitsOf holds the only fields of a spec that are copied, for the kinds that can hold anything.
+var limitsOf = map[string][]string{
+	capsule.TenantKind.Name: {"resourceQuotas", "rules", "nodeSelector", "limitRanges"},
+	profiles.Kind.Name:      {"resourceQuotaSpec"},
+}
+
+// unbind takes out of an object's spec what the new cluster cannot use, and must not have.
+func (c *copier) unbind(out *copied) {
+	for _, path := range bindings[out.kind] {
+		unstructured.RemoveNestedField(out.Object, strings.Split(path, ".")...)
+	}
+	spec, _ := out.Object["spec"].(map[string]any)
+	if kept, isListed := limitsOf[out.kind]; isListed {
+		maps.DeleteFunc(spec, func(field string, _ any) bool { return !slices.Contains(kept, field) })
+	}
+	for _, fields := range manifest.MapsIn(spec) {
+		if annotations, _, _ := unstructured.NestedFieldNoCopy(fields, "metadata", "annotations"); annotations != nil {
+			own, _ := annotations.(map[string]any)
+			maps.DeleteFunc(own, func(key string, _ any) bool { return !c.keepsAnnotation(key) })
+		}
+	}
+	if completions, isSet := spec["completions"].(int64); isSet {
+		spec["completions"] = max(completions-out.succeeded, 1)
+	}
+	if out.Object["provisioner"] == volumehelper.NotSupportedProvisioner {
+		c.note("ready-made volumes, of classes that now provision their own")
+		out.Object["provisioner"] = "quotamark/simulated"
+	}
 }
 
 // keptAnnotations holds the prefixes of those that bear on a run. Others, such as the last applied
@@ -161,15 +206,16 @@ func startsWithAny(text string, prefixes []string) bool {
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(text, prefix) })
 }
 
-// cleanMeta keeps more of a namespace, which a cluster quota may select by any annotation.
-func cleanMeta(from metav1.ObjectMeta, isNamespace bool) metav1.ObjectMeta {
+func (c *copier) keepsAnnotation(key string) bool {
+	return c.annotations.Has(key) || startsWithAny(key, keptAnnotations)
+}
+
+func (c *copier) cleanMeta(from metav1.ObjectMeta) metav1.ObjectMeta {
 	meta := metav1.ObjectMeta{Labels: maps.Clone(from.Labels), Annotations: maps.Clone(from.Annotations)}
 	maps.DeleteFunc(meta.Labels, func(key, _ string) bool { return startsWithAny(key, droppedLabels) })
-	maps.DeleteFunc(meta.Annotations, func(key, _ string) bool {
-		return key == corev1.LastAppliedConfigAnnotation || (!isNamespace && !startsWithAny(key, keptAnnotations))
-	})
+	maps.DeleteFunc(meta.Annotations, func(key, _ string) bool { return !c.keepsAnnotation(key) })
 	for _, owner := range from.OwnerReferences {
-		if isNamespace && owner.Kind == capsule.TenantKind.Name {
+		if from.Namespace == "" && owner.Kind == capsule.TenantKind.Name {
 			metav1.SetMetaDataLabel(&meta, capsule.TenantLabel, owner.Name)
 		}
 	}

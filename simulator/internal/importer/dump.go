@@ -2,15 +2,17 @@
 package importer
 
 import (
-	"cmp"
 	"io"
 	"slices"
+	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
+	quotalib "k8s.io/apiserver/pkg/quota/v1"
 
 	"github.com/quotamark/quotamark/internal/custom"
 	"github.com/quotamark/quotamark/internal/manifest"
@@ -48,6 +50,10 @@ type item struct {
 	// hasEnded is set for what has finished or is being deleted.
 	hasEnded  bool
 	succeeded int64
+	// pods is how many it has at a time, if it is a workload of the table.
+	pods int64
+	// isOverspent is set for a quota that has been lowered below its use.
+	isOverspent bool
 	// node is set for a pod that runs.
 	node string
 }
@@ -159,12 +165,22 @@ func itemOf(o *manifest.Object) (*item, error) {
 	}
 	it := &item{key: key{o.Kind, o.Namespace, o.Name}, groupVersion: o.GroupVersion(), meta: meta.ObjectMeta}
 	it.data, it.hasEnded = o.JSON, meta.DeletionTimestamp != nil
+	if o.GroupVersionKind == corev1.SchemeGroupVersion.WithKind("ResourceQuota") {
+		quota, err := manifest.As[corev1.ResourceQuota](o)
+		if err != nil {
+			return nil, err
+		}
+		isWithin, _ := quotalib.LessThanOrEqual(quota.Status.Used, quota.Spec.Hard)
+		it.isOverspent = !isWithin
+	}
 	kind := workload.KindOf(o.GroupVersionKind)
 	if it.makesPods = kind != nil || o.Kind == podKind.Name || o.Kind == daemonSetKind.Name; !it.makesPods {
 		return it, nil
 	}
-	if _, err := o.Workload(); err != nil {
+	if w, err := o.Workload(); err != nil {
 		return nil, err
+	} else if w != nil {
+		it.pods = int64(w.Pods())
 	}
 	if kind != nil && !kind.IsBuiltIn() {
 		// The other fields may hold secrets, as a RayJob's environment does.
@@ -187,13 +203,18 @@ func itemOf(o *manifest.Object) (*item, error) {
 	return it, nil
 }
 
-// ownerOf returns nil unless an item's controller is in the dump, and is played.
+// ownerOf returns nil unless an item's controller is in the dump, and would make it again at once.
 func (d *Dump) ownerOf(it *item) *item {
 	owner := metav1.GetControllerOfNoCopy(&it.meta)
-	if owner == nil {
+	if owner == nil || owner.Kind == "CronJob" {
 		return nil
 	}
-	return cmp.Or(d.byKey[key{owner.Kind, it.namespace, owner.Name}], d.byKey[key{owner.Kind, "", owner.Name}])
+	// The dump may lack the ReplicaSet between a pod and its Deployment.
+	deployment, isOfOne := strings.CutSuffix(owner.Name, "-"+it.meta.Labels[appsv1.DefaultDeploymentUniqueLabelKey])
+	if found := d.byKey[key{owner.Kind, it.namespace, owner.Name}]; found != nil || !isOfOne {
+		return found
+	}
+	return d.byKey[key{"Deployment", it.namespace, deployment}]
 }
 
 // rootOf returns the workload that a pod or a workload is a part of, which may be itself.

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"sigs.k8s.io/yaml"
 
@@ -27,15 +26,15 @@ func (s *arrangement) files() (map[string]string, error) {
 		}
 		return err
 	}
-	expect := func(what string, count int) {
-		patience := 3*time.Minute + time.Duration(count/10)*time.Second
-		steps = append(steps, fmt.Sprintf("expect: {%s: {min: %d}}\n    within: %s", what, count, patience))
+	expect := func(what string, count, minutes int) {
+		steps = append(steps, fmt.Sprintf("expect: {%s: {min: %d}}\n    within: %dm", what, count, minutes))
 	}
 	err := apply("tenants.yaml", "The tenants and their quotas", s.tenants)
-	expect("nodes", s.nodeCount)
+	// That leaves room for the boot time that the user will fill in.
+	expect("nodes", s.nodeCount, 20)
 	err = errors.Join(err, apply("workloads.yaml", "What ran", s.workloads))
 	if s.running > 0 {
-		expect("running", s.running)
+		expect("running", s.running, 3+s.running/500)
 	}
 	err = errors.Join(err, apply("waiting.yaml", "What waited", s.waiting))
 	steps = append(steps, "wait: 10s")

@@ -16,6 +16,7 @@ import (
 
 	"github.com/quotamark/quotamark/builder"
 	"github.com/quotamark/quotamark/internal/dra"
+	"github.com/quotamark/quotamark/internal/placement"
 	"github.com/quotamark/quotamark/internal/pools"
 	"github.com/quotamark/quotamark/nodegroup"
 )
@@ -46,6 +47,10 @@ func (d *Dump) findGroups(selected sets.Set[string]) (groups []*group) {
 		if one.Node.Resources.Cpu().IsZero() || node.DeletionTimestamp != nil {
 			d.note("nodes that show no CPU, or are being deleted")
 			continue
+		}
+		ready := placement.ReadyCondition(node).Status
+		if node.Spec.Unschedulable || ready == corev1.ConditionFalse || ready == corev1.ConditionUnknown {
+			d.note("the state of nodes that are cordoned or not Ready, and now count as healthy")
 		}
 		one.pool = cmp.Or(pools.Of(node), node.Labels[nodegroup.GroupLabel])
 		one.traits = [3]string{pools.Type(node), pools.Zone(node)}
@@ -126,22 +131,35 @@ func name(groups []*group) {
 	}
 }
 
-// configOf sizes the groups, and gives them one label for their GPUs' type.
-func configOf(groups []*group) *builder.Config {
-	config := &builder.Config{APIVersion: builder.APIVersion, Kind: "Config"}
-	for _, key := range slices.Backward(gpuTypeLabels) {
-		if slices.ContainsFunc(groups, func(g *group) bool { return g.Node.GPU != nil && g.Node.Labels[key] != "" }) {
-			config.GPULabel = key
+// gpuLabelOf picks one that only groups with GPUs have. cluster-autoscaler never finds another node Ready that has it.
+func gpuLabelOf(groups []*group) string {
+	for _, key := range gpuTypeLabels {
+		isWrong := func(g *group) bool {
+			value, has := g.Node.Labels[key]
+			return has && (value == "" || g.Node.GPU == nil || g.Node.GPU.Driver != "")
+		}
+		isUsed := slices.ContainsFunc(groups, func(g *group) bool { return g.Node.Labels[key] != "" })
+		if isUsed && !slices.ContainsFunc(groups, isWrong) {
+			return key
 		}
 	}
+	return "quotamark/gpu-type"
+}
+
+// configOf sizes the groups, and gives them one label for their GPUs' type.
+func configOf(groups []*group) *builder.Config {
+	config := &builder.Config{APIVersion: builder.APIVersion, Kind: "Config", GPULabel: gpuLabelOf(groups)}
 	// GKE, EKS and AKS run that admission plugin.
 	managed := []string{"cloud.google.com/gke-", "eks.amazonaws.com/", "karpenter.k8s.aws/", "kubernetes.azure.com/"}
 	for _, g := range groups {
 		for key := range g.Node.Labels {
 			config.ExtendedResourceToleration = config.ExtendedResourceToleration || startsWithAny(key, managed)
 		}
-		// The provider sets it, and cluster-autoscaler never finds a node Ready that has it and no GPU.
-		delete(g.Node.Labels, cmp.Or(config.GPULabel, gpuTypeLabels[0]))
+		// The provider sets it from the type.
+		if model := g.Node.Labels[config.GPULabel]; model != "" {
+			g.Node.GPU.Type = model
+			delete(g.Node.Labels, config.GPULabel)
+		}
 		g.MinSize, g.MaxSize = len(g.nodes), max(2*len(g.nodes), len(g.nodes)+4)
 		config.NodeGroups = append(config.NodeGroups, g.NodeGroup)
 	}

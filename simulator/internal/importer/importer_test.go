@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -129,7 +130,7 @@ func TestWorkloadsComeWithoutWhatTheyOwnAndWithoutSecrets(t *testing.T) {
 		"PriorityClass high 7", "Deployment web 1", "Pod spark-driver", "Deployment web 5", "RayJob tune",
 	}, steps)
 	testcheck.Contains(t, "the files", text, "running: {min: 2}", "$${KEPT}", "ConfigMap (1), Secret (1)",
-		"are not played, though the pods that they have made are: HorizontalPodAutoscaler (1)")
+		"a run does not play: HorizontalPodAutoscaler (1)")
 	testcheck.Lacks(t, "the files", text, "hush", "nodeName", "uid")
 }
 
@@ -151,4 +152,44 @@ func TestNothingIsWrittenIfItFails(t *testing.T) {
 	testcheck.Is(t, "over a file", os.ErrExist, err)
 	left, _ := filepath.Glob(filepath.Join(dir, "*"))
 	testcheck.Equal(t, "the files", []string{filepath.Join(dir, "scenario.yaml")}, left)
+}
+
+func TestWhatADumpOfALivingClusterHas(t *testing.T) {
+	pod := func(name, node, owner string) string {
+		kind, owner, _ := strings.Cut(owner, " ")
+		return fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: %s, labels: {pod-template-hash: f00},
+  ownerReferences: [{kind: %s, name: %s, controller: true}]},
+  spec: {nodeName: %s, containers: [{name: c}]}, status: {phase: Running}}`, name, kind, owner, node)
+	}
+	const template = "template: {spec: {containers: [{name: c}]}}"
+	deployment := "{apiVersion: apps/v1, kind: Deployment, metadata: {name: %s}, spec: {replicas: 1, " + template + "}}"
+	s, text := imported(t,
+		strings.Replace(nodeOf("n", "cloud.google.com/gke-accelerator: mig", ""), "own", "node.kubernetes.io/spot", 1),
+		nodeOf("master", "node-role.kubernetes.io/master: ''", ""),
+		fmt.Sprintf(deployment, "rolling"), pod("old", "n", "ReplicaSet rolling-f00"),
+		pod("new", "n", "ReplicaSet rolling-f00"),
+		fmt.Sprintf(deployment, "etcd"), pod("etcd", "master", "ReplicaSet etcd-f00"),
+		`{apiVersion: batch/v1, kind: CronJob, metadata: {name: nightly},
+  spec: {jobTemplate: {metadata: {annotations: {token: hush}}, spec: {`+template+`}}}}`,
+		`{apiVersion: batch/v1, kind: Job, spec: {`+template+`},
+  metadata: {name: tonight, ownerReferences: [{kind: CronJob, name: nightly, controller: true}]}}`,
+		pod("tonight-a", "n", "Job tonight"),
+		"{apiVersion: v1, kind: Namespace, metadata: {name: default, annotations: {team: geo, webhook: hush}}}",
+		"{apiVersion: quota.openshift.io/v1, kind: ClusterResourceQuota, metadata: {name: geo}, "+
+			"spec: {selector: {annotations: {team: geo}}, quota: {hard: {pods: 9}}}}",
+		"{apiVersion: v1, kind: ResourceQuota, metadata: {name: lowered}, spec: {hard: {pods: 1}}, "+
+			"status: {used: {pods: 3}}}",
+		"{apiVersion: capsule.clastix.io/v1beta2, kind: Tenant, metadata: {name: t}, spec: {podOptions: {x: hush}}}",
+		"{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: local}, "+
+			"provisioner: kubernetes.io/no-provisioner}")
+	var names []string
+	for _, o := range slices.Concat(s.Objects...) {
+		names = append(names, o.Name)
+	}
+	want := []string{"default", "geo", "t", "local", "rolling", "tonight", "lowered", "nightly"}
+	testcheck.Equal(t, "objects", want, names)
+	testcheck.Equal(t, "the namespace's annotation", "geo", s.Objects[0][0].Text("metadata", "annotations", "team"))
+	testcheck.Contains(t, "the files", text, "running: {min: 2}", "gke-accelerator: mig", "node.kubernetes.io/spot",
+		"ran only on nodes which are left out (1)")
+	testcheck.Lacks(t, "the files", text, "hush", "no-provisioner")
 }

@@ -35,7 +35,9 @@ var ownLabels = sets.New(
 
 // passingTaints holds the prefixes of the taints that tell of a node's state, and not of its pool.
 var passingTaints = []string{
-	"node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "node.cluster.x-k8s.io/",
+	corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable, corev1.TaintNodeUnschedulable, corev1.TaintNodeOutOfService,
+	corev1.TaintNodeMemoryPressure, corev1.TaintNodeDiskPressure, corev1.TaintNodePIDPressure,
+	corev1.TaintNodeNetworkUnavailable, "node.cloudprovider.kubernetes.io/", "node.cluster.x-k8s.io/",
 	"ToBeDeletedByClusterAutoscaler", "DeletionCandidateOfClusterAutoscaler", "NodeWithImpairedVolumes",
 	"ignore-taint.cluster-autoscaler.kubernetes.io/", "startup-taint.cluster-autoscaler.kubernetes.io/",
 	"status-taint.cluster-autoscaler.kubernetes.io/", "cloud.google.com/impending-node-termination",

@@ -22,7 +22,7 @@ func (c *copier) copyTemplate(of *copied, fields map[string]any) error {
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &template); err != nil {
 		return err
 	}
-	template.ObjectMeta = cleanMeta(template.ObjectMeta, false)
+	template.ObjectMeta = c.cleanMeta(template.ObjectMeta)
 	if of.kind == "Job" {
 		delete(template.Labels, "job-name")
 		delete(template.Labels, batchv1.JobNameLabel)
@@ -126,7 +126,14 @@ func (c *copier) unpin(pod *corev1.PodSpec) {
 	for _, constraint := range pod.TopologySpreadConstraints {
 		c.selected.Insert(constraint.TopologyKey)
 	}
-	if pod.Affinity == nil || pod.Affinity.NodeAffinity == nil {
+	affinity := ptr.Deref(pod.Affinity, corev1.Affinity{})
+	for _, term := range slices.Concat(
+		ptr.Deref(affinity.PodAffinity, corev1.PodAffinity{}).RequiredDuringSchedulingIgnoredDuringExecution,
+		ptr.Deref(affinity.PodAntiAffinity, corev1.PodAntiAffinity{}).RequiredDuringSchedulingIgnoredDuringExecution,
+	) {
+		c.selected.Insert(term.TopologyKey)
+	}
+	if affinity.NodeAffinity == nil {
 		return
 	}
 	required := &pod.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution

@@ -63,6 +63,7 @@ type arrangement struct {
 
 func (d *Dump) arrange() (*arrangement, error) {
 	c := &copier{Dump: d, classes: map[key]runtime.Object{}, selected: sets.New[string]()}
+	c.findAnnotations()
 	if err := c.findClasses(); err != nil {
 		return nil, err
 	}
@@ -78,9 +79,13 @@ func (d *Dump) arrange() (*arrangement, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s %s: %w", it.kind, klog.KRef(it.namespace, it.name), err)
 		}
-		if it.makesPods {
+		switch {
+		case it.makesPods:
 			all, roots[it] = append(all, out), out
-		} else {
+		case it.isOverspent:
+			// It must not keep out the pods that ran.
+			s.waiting = append(s.waiting, out)
+		default:
 			s.tenants = append(s.tenants, out)
 		}
 	}
@@ -92,14 +97,36 @@ func (d *Dump) arrange() (*arrangement, error) {
 		return nil, errors.New("there is no worker node to make a group of; the dump needs the nodes, " +
 			"as from kubectl get nodes,ns,quota,deploy,rs,sts,ds,jobs,pods -A -o yaml")
 	}
-	for _, it := range d.items {
-		if root := roots[d.rootOf(it)]; root != nil && nodes.Has(it.node) && root.kind != "CronJob" {
-			root.running++
-			s.running++
+	s.split(s.countRunning(all, roots, nodes))
+	return s, nil
+}
+
+// countRunning leaves out the workloads that ran only on nodes of no group, as the control plane's own do.
+func (s *arrangement) countRunning(all []*copied, roots map[*item]*copied, grouped sets.Set[string]) []*copied {
+	others, elsewhere := sets.New[string](), sets.New[*copied]()
+	for _, node := range s.nodes {
+		others.Insert(node.Name)
+	}
+	for _, it := range s.items {
+		switch root := roots[s.rootOf(it)]; {
+		case root == nil:
+		case grouped.Has(it.node):
+			// A rollout has more pods than its workload wants.
+			if root.running < root.pods || workload.Named(root.kind) == nil {
+				root.running++
+				s.running++
+			}
+		case others.Has(it.node):
+			elsewhere.Insert(root)
 		}
 	}
-	s.split(all)
-	return s, nil
+	return slices.DeleteFunc(all, func(w *copied) bool {
+		isLeftOut := w.running == 0 && elsewhere.Has(w)
+		if isLeftOut {
+			s.note("workloads that ran only on nodes which are left out")
+		}
+		return isLeftOut
+	})
 }
 
 // split orders the workloads so that their pods pack well: DaemonSets, and then the largest. A queue's go by age.
@@ -139,8 +166,7 @@ func (s *arrangement) omissions() []string {
 		lines = append(lines, "kinds that a run does not need: "+plan.ByKind(s.skipped))
 	}
 	if len(s.unplayed.Counts) > 0 {
-		lines = append(lines, "kinds that are not played, though the pods that they have made are: "+
-			plan.ByKind(s.unplayed.Counts))
+		lines = append(lines, "kinds that a run does not play: "+plan.ByKind(s.unplayed.Counts))
 	}
 	if len(s.denied) > 0 {
 		lines = append(lines, "what this account may not list: "+strings.Join(s.denied, ", "))

@@ -25,25 +25,27 @@ import (
 func (c *Cluster) watchJobs(ctx context.Context) error {
 	cached := c.manager.GetCache()
 	errs := onChange(ctx, cached, &batchv1.Job{}, func(job *batchv1.Job, gone bool) {
-		c.recordJob("Job", job, operators.OutcomeOf(job) != control.Running, gone)
+		c.recordJob("Job", job, operators.OutcomeOf(job), gone)
 	})
 	for _, kind := range c.platform.JobKinds() {
 		errs = errors.Join(errs, onChange(ctx, cached, kind.New(), func(job *unstructured.Unstructured, gone bool) {
-			with, err := control.As[control.WithStatus[operators.Status]](job)
-			c.recordJob(kind.Name, job, err == nil && with.Status.Conditions.Ended(), gone)
+			if with, err := control.As[control.WithStatus[operators.Status]](job); err == nil {
+				c.recordJob(kind.Name, job, with.Status.Conditions.Outcome(), gone)
+			}
 		}))
 	}
 	return errs
 }
 
-func (c *Cluster) recordJob(kind string, job metav1.Object, finished, gone bool) {
+func (c *Cluster) recordJob(kind string, job metav1.Object, outcome string, gone bool) {
 	if workload.IsStandIn(job) || !c.mine(job.GetNamespace(), job.GetLabels()) {
 		return
 	}
 	owner := workload.ControllerOf(job)
 	c.record(recorder.JobChanged{
 		UID: job.GetUID(), Kind: kind, Namespace: job.GetNamespace(), Name: job.GetName(),
-		LocalQueue: job.GetLabels()[queues.QueueLabel], Finished: finished, Gone: gone,
+		LocalQueue: job.GetLabels()[queues.QueueLabel], Gone: gone,
+		Finished: outcome != control.Running, Failed: outcome == control.Failed,
 		Recurring: owner != nil && owner.Name == "CronJob", OnlySubmits: kind == experiments.Experiment.Name,
 	})
 }
@@ -56,18 +58,21 @@ func (c *Cluster) onApplied(o applier.Outcome) {
 		slices.ContainsFunc(c.platform.JobKinds(), isPlayed)
 	switch {
 	case isJob && o.Stored != nil:
-		c.recordJob(o.Kind, o.Stored, false, false)
+		c.recordJob(o.Kind, o.Stored, control.Running, false)
 	case isJob && o.Refusal != "":
 		c.record(recorder.JobChanged{
 			UID: types.UID(o.String()), Kind: o.Kind, Namespace: o.Namespace, Name: o.Name, Refusal: causeOf(o.Refusal),
 		})
 	}
-	// An existing cluster has controllers of its own for the kinds that it knows.
-	switch isClustersOwn := c.guest != nil && o.Stored != nil; {
-	case platform.MakesPods(o.GroupVersionKind) || o.Kind == "Pod":
+	makesPods := platform.MakesPods(o.GroupVersionKind) || o.Kind == "Pod"
+	if makesPods {
 		c.record(recorder.WorkloadApplied{Namespace: o.Namespace})
-	case !isClustersOwn && !c.seen.Has(o.String()):
+	}
+	// An existing cluster has controllers of its own for the kinds that it knows.
+	isClustersOwn := c.guest != nil && o.Stored != nil
+	w, _ := o.Workload() // the scenario has checked it
+	if !c.seen.Has(o.String()) && (w != nil || (!makesPods && !isClustersOwn)) {
 		c.seen.Insert(o.String())
-		c.record(recorder.Unplayed{Object: o.Object})
+		c.record(recorder.Unplayed{Object: o.Object, Workload: w})
 	}
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/quotamark/quotamark/internal/manifest"
 	"github.com/quotamark/quotamark/internal/plan"
+	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/simulator/internal/report"
 )
@@ -59,7 +60,11 @@ type Preempted struct {
 }
 
 // Unplayed is an object that nothing plays. It matters only if it holds pods or limits.
-type Unplayed struct{ *manifest.Object }
+type Unplayed struct {
+	*manifest.Object
+	// Workload is set if it is played, but perhaps for a part.
+	Workload *workload.Workload
+}
 
 // WorkloadApplied makes a namespace a tenant, even if it never gets a pod.
 type WorkloadApplied struct{ Namespace string }
@@ -100,7 +105,11 @@ func (e Violated) applyTo(r *Recorder) {
 }
 
 func (e Unplayed) applyTo(r *Recorder) {
-	r.unplayed.Add(e.Object)
+	if e.Workload != nil {
+		r.unplayed.AddPart(e.Object, e.Workload)
+	} else {
+		r.unplayed.Add(e.Object)
+	}
 	for _, warning := range r.unplayed.Warnings {
 		Warning(warning).applyTo(r)
 	}

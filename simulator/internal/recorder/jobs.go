@@ -3,6 +3,7 @@ package recorder
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -23,7 +24,7 @@ type JobChanged struct {
 	// LocalQueue may be empty.
 	LocalQueue string
 	// Finished is set once it has succeeded or failed, and Gone once it has been deleted.
-	Finished, Gone bool
+	Finished, Failed, Gone bool
 	// Recurring is set if a CronJob has made it.
 	Recurring bool
 	// OnlySubmits is set for what is no job itself, but makes jobs until it ends.
@@ -39,6 +40,8 @@ type jobs struct {
 	// submitted is in order, and open holds those that have not ended.
 	submitted []*job
 	open      sets.Set[*job]
+	// refused holds those that quota admission has not let exist, by name.
+	refused map[string]*job
 	// changes counts what has happened to jobs and nodes.
 	changes     int
 	lastExplain time.Time
@@ -62,7 +65,9 @@ type cause struct {
 	detail string
 }
 
-func newJobs() *jobs { return &jobs{byUID: map[types.UID]*job{}, open: sets.New[*job]()} }
+func newJobs() *jobs {
+	return &jobs{byUID: map[types.UID]*job{}, open: sets.New[*job](), refused: map[string]*job{}}
+}
 
 func (all *jobs) get(uid types.UID, now time.Time) *job {
 	if all.byUID[uid] == nil {
@@ -74,12 +79,16 @@ func (all *jobs) get(uid types.UID, now time.Time) *job {
 func (e JobChanged) applyTo(r *Recorder) {
 	r.tenant(nodegroup.Tenant{Namespace: e.Namespace})
 	r.jobs.update(e, r.now)
+	if e.Failed && !e.OnlySubmits {
+		Warning(r.jobs.byUID[e.UID].String() + " has failed").applyTo(r)
+	}
 }
 
 func (all *jobs) update(e JobChanged, now time.Time) {
 	j := all.get(e.UID, now)
 	if j.UID == "" {
 		all.open.Insert(j)
+		all.resubmit(j, e, now)
 		if !e.OnlySubmits {
 			all.submitted = append(all.submitted, j)
 		}
@@ -93,6 +102,21 @@ func (all *jobs) update(e JobChanged, now time.Time) {
 		j.ended = now
 		all.open.Delete(j)
 		all.note(j)
+	}
+}
+
+// resubmit lets a job take the place of an earlier try that was refused, and wait from then.
+func (all *jobs) resubmit(j *job, e JobChanged, now time.Time) {
+	name := (&job{JobChanged: e}).String()
+	first := all.refused[name]
+	if e.Refusal != "" {
+		all.refused[name] = j
+	} else if first != nil {
+		j.submitted, j.causes = first.submitted, first.causes
+		j.causes[quotaguard.RejectedAtAdmission].lasted = now.Sub(first.submitted)
+		all.submitted = slices.DeleteFunc(all.submitted, func(other *job) bool { return other == first })
+		delete(all.refused, name)
+		delete(all.byUID, first.UID)
 	}
 }
 

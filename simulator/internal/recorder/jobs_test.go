@@ -58,3 +58,14 @@ func TestPodsOnANodeThatHasGoneDoNotRun(t *testing.T) {
 	r.at(5, NodeChanged{Node: node("g", "n"), Gone: true})
 	testcheck.Equal(t, "running pods and jobs", 0, r.Census().Running[""]+len(r.OpenJobs(began).Running))
 }
+
+func TestAJobThatWasRefusedOnceWaitsFromItsFirstSubmission(t *testing.T) {
+	r := newRun(t)
+	refused := submitted("gang")
+	refused.UID, refused.Refusal = "never stored", "too many Jobs"
+	r.at(10, refused, refused)
+	r.at(50, submitted("gang"), member("gang", "a", corev1.PodRunning), member("gang", "b", corev1.PodRunning))
+	result := r.reportAt(60)
+	testcheck.Equal(t, "jobs", report.JobsOf(1, 0, []float64{40}), result.Jobs)
+	testcheck.Equal(t, "why", "rejected at admission: too many Jobs", result.LongestWaits[0].Why())
+}

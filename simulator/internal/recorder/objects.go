@@ -1,10 +1,13 @@
 package recorder
 
 import (
+	"fmt"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/klog/v2"
 
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/simulator/internal/pods"
@@ -73,8 +76,12 @@ func (e NodeChanged) applyTo(r *Recorder) {
 	}
 	if e.Gone {
 		for _, uid := range r.costs.podsOn(e.Node.Name) {
-			r.pods[uid].lost = true
-			r.account(r.pods[uid], false)
+			pod := r.pods[uid]
+			if pod.lost = true; metav1.GetControllerOfNoCopy(pod) == nil {
+				const format = "Pod %s has gone with its node, and has no controller to start it again"
+				Warning(fmt.Sprintf(format, klog.KObj(pod))).applyTo(r)
+			}
+			r.account(pod, false)
 		}
 	}
 	r.report.PeakNodes = max(r.report.PeakNodes, len(r.nodes))

@@ -38,9 +38,9 @@ func (c *comparison) figure(label string, decimals int, of func(*Report) float64
 	write := func(r *Report) string { return strings.Replace(fmt.Sprintf("%.*f", decimals, of(r)), "NaN", "-", 1) }
 	c.text(label, write)
 	a, b := c.runs[0].Report, c.runs[1].Report
-	change, last := of(b)-of(a), &c.rows[len(c.rows)-1]
-	if len(c.runs) == 2 && write(a) != write(b) && !math.IsNaN(change) {
-		if *last += fmt.Sprintf("%+.*f", decimals, change); of(a) > 0 {
+	change, least, last := of(b)-of(a), math.Pow10(-decimals)/2, &c.rows[len(c.rows)-1]
+	if len(c.runs) == 2 && math.Abs(change) >= least {
+		if *last += fmt.Sprintf("%+.*f", decimals, change); of(a) >= least {
 			*last += fmt.Sprintf(" (%+.0f%%)", 100*change/of(a))
 		}
 	}

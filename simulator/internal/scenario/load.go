@@ -33,8 +33,9 @@ type Scenario struct {
 	Objects  [][]*manifest.Object
 	Warnings []string
 
-	document *yamlfile.Document
-	total    int
+	document  *yamlfile.Document
+	total     int
+	generated sets.Set[string]
 	// ends holds, for each step, where each of its repetitions ends in Objects.
 	ends [][]int
 }
@@ -69,7 +70,7 @@ func Load(path string, given map[string]string) (*Scenario, error) {
 	}
 
 	s := &Scenario{File: *file, Path: path, document: document, Objects: make([][]*manifest.Object, len(file.Steps))}
-	s.ends = make([][]int, len(file.Steps))
+	s.ends, s.generated = make([][]int, len(file.Steps)), sets.New[string]()
 	if file.Config == "" {
 		return nil, document.Errorf("config", "is required")
 	}
@@ -137,6 +138,9 @@ func (s *Scenario) readObjects(i int, vars map[string]string) error {
 	}
 	// One reader for the step, so that it sees an object that is given twice.
 	reader := manifest.Reader{Override: step.In != nil}
+	if step.Apply != nil {
+		reader.Generated = s.generated
+	}
 	keep := func(object *manifest.Object) error {
 		s.total++
 		if s.total > maxObjects {
@@ -172,6 +176,11 @@ func (s *Scenario) readObjects(i int, vars map[string]string) error {
 					return err
 				}
 			}
+		}
+		if n == 1 && s.ends[i][0] == len(s.Objects[i]) {
+			warning := s.Errorf(stepField(i, "repeat"), "each repetition has the same objects, so only the first "+
+				"does anything; put ${INDEX} into their names, or use generateName")
+			s.Warnings = append(s.Warnings, warning.Error())
 		}
 		s.ends[i] = append(s.ends[i], len(s.Objects[i]))
 	}

@@ -2,8 +2,10 @@ package scenario
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
+	"github.com/quotamark/quotamark/internal/testcheck"
 	"github.com/quotamark/quotamark/internal/testfiles"
 )
 
@@ -40,4 +42,21 @@ func TestBadTimesFaultsAndGoalsNameTheField(t *testing.T) {
 		_, err := Load(testfiles.Write(t, files), nil)
 		testfiles.WantError(t, err, want)
 	}
+}
+
+func TestNoRepetitionVanishes(t *testing.T) {
+	s, err := Load(testfiles.Write(t, map[string]string{
+		"scenario.yaml": `{apiVersion: quotamark/v1, kind: Scenario, config: config.yaml, steps: [
+			{apply: [new.yaml], repeat: 2}, {apply: [new.yaml], repeat: 2}, {apply: [same.yaml], repeat: 2}]}`,
+		"config.yaml": "{apiVersion: quotamark/v1, kind: Config, nodeGroups: [{name: g, maxSize: 9}]}",
+		"new.yaml":    "{apiVersion: batch/v1, kind: Job, metadata: {generateName: j}}",
+		"same.yaml":   "{apiVersion: batch/v1, kind: Job, metadata: {name: same}}",
+	}), nil)
+	testcheck.NoError(t, err)
+	var names []string
+	for _, o := range slices.Concat(s.Objects...) {
+		names = append(names, o.Name)
+	}
+	testcheck.Equal(t, "names", []string{"j0", "j1", "j2", "j3", "same"}, names)
+	testcheck.Contains(t, "warnings", fmt.Sprint(len(s.Warnings), s.Warnings), "1 [", "steps[2].repeat: each")
 }

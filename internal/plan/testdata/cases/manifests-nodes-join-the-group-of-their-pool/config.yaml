@@ -4,6 +4,9 @@ nodeGroups:
   - name: web
     maxSize: 30
     node: {resources: {cpu: 16, memory: 64Gi}}
+  - name: web-spot
+    maxSize: 30
+    node: {resources: {cpu: 16, memory: 64Gi}, labels: {cloud.google.com/gke-spot: 'true'}}
   - name: infra
     maxSize: 30
     node: {resources: {cpu: 16, memory: 64Gi}}
