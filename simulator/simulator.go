@@ -80,7 +80,8 @@ func New(options Options) (*Simulation, error) {
 	for _, group := range config.NodeGroups {
 		if boot := group.BootTime.Duration; boot > 0 && boot >= settings.ProvisionTime {
 			return nil, s.scenario.Errorf("autoscalerFlags", "the autoscaler gives a node up after %s, and group %s "+
-				"boots in %s; raise --max-node-provision-time", settings.ProvisionTime, group.Name, boot)
+				"boots in %s; raise --max-node-provision-time in the scenario",
+				settings.ProvisionTime, group.Name, boot)
 		}
 	}
 	if options.CompiledIn && options.Autoscaler == "" {
@@ -117,6 +118,12 @@ func (s *Simulation) Run(ctx context.Context) error {
 		return err
 	}
 	defer closeLog()
+	// An old report must not pass for this run's.
+	for _, name := range report.Files {
+		if err := os.Remove(filepath.Join(out, name)); err != nil && !errors.Is(err, os.ErrNotExist) {
+			return err
+		}
+	}
 
 	events := recorder.New(s.options.Progress, s.scenario.Config)
 	if description := strings.TrimSpace(s.scenario.Description); description != "" {
@@ -139,12 +146,6 @@ func (s *Simulation) Run(ctx context.Context) error {
 func makeOut(out string) (_ string, closeLog func(), err error) {
 	if out == "" {
 		if out, err = os.MkdirTemp(".", "quotamark-run-"); err != nil {
-			return "", nil, err
-		}
-	}
-	// An old report must not pass for this run's.
-	for _, name := range report.Files {
-		if err := os.Remove(filepath.Join(out, name)); err != nil && !errors.Is(err, os.ErrNotExist) {
 			return "", nil, err
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/quotamark/quotamark/internal/custom"
 	"github.com/quotamark/quotamark/internal/queues"
 	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/internal/yamlfile"
@@ -16,9 +17,26 @@ import (
 
 // These kinds size or make pods without holding a template of them.
 var (
-	scalers   = sets.New("HorizontalPodAutoscaler", "VerticalPodAutoscaler", "ScaledObject")
-	podMakers = sets.New("SparkApplication", "ScheduledSparkApplication", "TrainJob", "InferenceService")
+	scalers = []custom.Kind{
+		namespaced("autoscaling", "HorizontalPodAutoscaler", "v2"),
+		namespaced("autoscaling.k8s.io", "VerticalPodAutoscaler", "v1"),
+		namespaced("keda.sh", "ScaledObject", "v1alpha1"),
+	}
+	podMakers = []custom.Kind{
+		namespaced("sparkoperator.k8s.io", "SparkApplication", "v1beta2"),
+		namespaced("sparkoperator.k8s.io", "ScheduledSparkApplication", "v1beta2"),
+		namespaced("trainer.kubeflow.org", "TrainJob", "v1alpha1"),
+		namespaced("serving.kserve.io", "InferenceService", "v1beta1"),
+	}
 )
+
+func namespaced(group, name, version string) custom.Kind {
+	plural := strings.ToLower(name) + "s"
+	return custom.Kind{Group: group, Name: name, Plural: plural, Versions: []string{version}, Namespaced: true}
+}
+
+// UnplayedKinds lists the kinds that are known by name to change an answer.
+func UnplayedKinds() []custom.Kind { return slices.Concat(scalers, podMakers) }
 
 // mirrors holds the kinds, of Kueue and Katib, that only repeat the pods of their owner.
 var mirrors = sets.New("Workload", "Trial", "Suggestion")
@@ -57,12 +75,13 @@ func (u *Unplayed) note(o *Object, warning string) {
 // lossIfUnplayed is empty for an object that bears on no pod and no limit.
 func (o *Object) lossIfUnplayed() string {
 	const noPods = "its pods are not counted"
+	isNamed := func(kind custom.Kind) bool { return kind.Name == o.Kind }
 	switch {
-	case scalers.Has(o.Kind):
+	case slices.ContainsFunc(scalers, isNamed):
 		return "its target keeps the size that the files give it"
 	case o.Kind == "CustomResourceDefinition", mirrors.Has(o.Kind) && o.Controller() != nil:
 		return ""
-	case podMakers.Has(o.Kind), !strings.Contains(o.Group, ".") && workload.Named(o.Kind) != nil:
+	case slices.ContainsFunc(podMakers, isNamed), !strings.Contains(o.Group, ".") && workload.Named(o.Kind) != nil:
 		return noPods
 	case typeOf(o.GroupVersionKind) != nil && o.Kind != "DaemonSet":
 		return ""

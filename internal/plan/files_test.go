@@ -62,6 +62,20 @@ func TestFilesAreReadAsTheClusterWould(t *testing.T) {
 				spec: {replicatedJobs: [{dependsOn: [{name: first, status: Complete}],
 				template: {spec: {template: {spec: {containers: [{name: c}]}}}}}]}}`,
 		}, 1, "spec.replicatedJobs[0].dependsOn: this is not played"},
+		"and a RayCluster that scales itself": {[]string{
+			roomyQuota, `{apiVersion: ray.io/v1, kind: RayCluster, metadata: {name: r}, spec: {
+				enableInTreeAutoscaling: true, headGroupSpec: {template: {spec: {containers: [{name: c}]}}}}}`,
+		}, 1, "spec.enableInTreeAutoscaling: this is not played"},
+		"and an elastic job": {[]string{
+			roomyQuota, `{apiVersion: kubeflow.org/v1, kind: PyTorchJob, metadata: {name: p}, spec: {
+				elasticPolicy: {minReplicas: 1, maxReplicas: 2, maxRestarts: 3},
+				pytorchReplicaSpecs: {Worker: {template: {spec: {containers: [{name: c}]}}}}}}`,
+		}, 1, "spec.elasticPolicy: this is not played"},
+		"and gang scheduling": {[]string{
+			roomyQuota, `{apiVersion: kubeflow.org/v1, kind: PyTorchJob, metadata: {name: p}, spec: {
+				runPolicy: {schedulingPolicy: {minAvailable: 1}},
+				pytorchReplicaSpecs: {Worker: {template: {spec: {containers: [{name: c}]}}}}}}`,
+		}, 1, "spec.runPolicy.schedulingPolicy: this is not played"},
 		"a Job starts what it needs": {[]string{
 			roomyQuota, workloadOf("Job", "parallelism: 9, completions: 2,", "requests: {cpu: 4}"),
 		}, 2, ""},

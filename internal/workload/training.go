@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
@@ -13,9 +14,15 @@ import (
 // trainingSpec is that of any of Kubeflow's training jobs. Each kind has one of the maps.
 type trainingSpec struct {
 	RunPolicy struct {
-		Suspend  bool   `json:"suspend"`
-		Deadline *int64 `json:"activeDeadlineSeconds"`
+		Suspend    bool                       `json:"suspend"`
+		Deadline   *int64                     `json:"activeDeadlineSeconds"`
+		Scheduling map[string]json.RawMessage `json:"schedulingPolicy"`
 	} `json:"runPolicy"`
+	Elastic struct {
+		Min *int `json:"minReplicas"`
+		Max *int `json:"maxReplicas"`
+	} `json:"elasticPolicy"`
+
 	PyTorch roles `json:"pytorchReplicaSpecs"`
 	TF      roles `json:"tfReplicaSpecs"`
 	MPI     roles `json:"mpiReplicaSpecs"`
@@ -33,6 +40,12 @@ type roles map[string]struct {
 
 func (s trainingSpec) fill(w *Workload) error {
 	w.Suspended, w.deadline = s.RunPolicy.Suspend, s.RunPolicy.Deadline
+	switch {
+	case s.Elastic.Min != nil && s.Elastic.Max != nil && *s.Elastic.Min < *s.Elastic.Max:
+		w.Unplayed = &FieldError{"spec.elasticPolicy", keepsSize}
+	case len(s.RunPolicy.Scheduling) > 0:
+		w.Unplayed = &FieldError{"spec.runPolicy.schedulingPolicy", "its pods are scheduled one by one"}
+	}
 	prefix := strings.ToLower(strings.NewReplacer("Job", "", "Boost", "b").Replace(w.Kind.Name))
 	own := map[string]roles{
 		"pytorch": s.PyTorch, "tf": s.TF, "mpi": s.MPI, "xgb": s.XGBoost, "paddle": s.Paddle, "jax": s.JAX, "mx": s.MX,

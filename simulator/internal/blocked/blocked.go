@@ -57,10 +57,11 @@ func (f *Finder) WatchEvents(ctx context.Context) error {
 func (f *Finder) Short(ctx context.Context, namespace string) (short []Workload, _ error) {
 	var (
 		replicaSets  appsv1.ReplicaSetList
+		controllers  corev1.ReplicationControllerList
 		statefulSets appsv1.StatefulSetList
 		jobs         batchv1.JobList
 	)
-	for _, list := range []client.ObjectList{&replicaSets, &statefulSets, &jobs} {
+	for _, list := range []client.ObjectList{&replicaSets, &controllers, &statefulSets, &jobs} {
 		if err := f.cache.List(ctx, list, client.InNamespace(namespace), client.UnsafeDisableDeepCopy); err != nil {
 			return nil, err
 		}
@@ -80,6 +81,9 @@ func (f *Finder) Short(ctx context.Context, namespace string) (short []Workload,
 			}
 		}
 		add("ReplicaSet", &set, ptr.Deref(set.Spec.Replicas, 1)-set.Status.Replicas)
+	}
+	for _, set := range controllers.Items {
+		add("ReplicationController", &set, ptr.Deref(set.Spec.Replicas, 1)-set.Status.Replicas)
 	}
 	for _, set := range statefulSets.Items {
 		add("StatefulSet", &set, ptr.Deref(set.Spec.Replicas, 1)-set.Status.Replicas)

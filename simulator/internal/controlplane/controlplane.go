@@ -5,6 +5,7 @@ package controlplane
 import (
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -18,9 +19,18 @@ import (
 )
 
 const (
-	etcdSocket   = "etcd:0"
-	startTimeout = 3 * time.Minute
+	etcdSocket    = "etcd:0"
+	schedulerFile = "scheduler.yaml"
+	startTimeout  = 3 * time.Minute
 )
+
+// schedulerConfig shortens the backoff. With no node at all, the scheduler takes each try for an error, and a pod
+// would wait up to 10 s beside the first node. A real cluster always has a node.
+const schedulerConfig = `apiVersion: kubescheduler.config.k8s.io/v1
+kind: KubeSchedulerConfiguration
+clientConnection: {kubeconfig: %q, qps: 1000, burst: 2000}
+podMaxBackoffSeconds: 1
+`
 
 // lessGC trades memory for the CPU that garbage collection takes, which a laptop has less of.
 var lessGC = []string{"GOGC=200"}
@@ -113,14 +123,16 @@ func (c *ControlPlane) startComponent(name string, args ...string) (*process.Chi
 // StartControllers starts the controller manager and the scheduler. Install CRDs
 // first: the garbage collector looks for new ones only every 30 seconds.
 func (c *ControlPlane) StartControllers() error {
-	common := []string{
-		"--kubeconfig=" + c.Kubeconfig, "--secure-port=0", "--leader-elect=false",
-		"--kube-api-qps=1000", "--kube-api-burst=2000",
+	config := fmt.Appendf(nil, schedulerConfig, c.Kubeconfig)
+	if err := os.WriteFile(filepath.Join(c.sandbox.Dir, schedulerFile), config, 0o600); err != nil {
+		return err
 	}
-	if _, err := c.startComponent("kube-scheduler", common...); err != nil {
+	common := []string{"--secure-port=0", "--leader-elect=false"}
+	if _, err := c.startComponent("kube-scheduler", append(common, "--config="+schedulerFile)...); err != nil {
 		return err
 	}
 	_, err := c.startComponent("kube-controller-manager", append(common,
+		"--kubeconfig="+c.Kubeconfig, "--kube-api-qps=1000", "--kube-api-burst=2000",
 		"--root-ca-file="+certFile, "--service-account-private-key-file="+signingKeyFile,
 		"--flex-volume-plugin-dir=flexvolume",
 		// There is no network to route, and the TTL controller writes to every Node.

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/tools/pager"
 
 	"github.com/quotamark/quotamark/internal/custom"
+	"github.com/quotamark/quotamark/internal/manifest"
 )
 
 // ReadCluster lists the objects of a cluster, and writes nothing to it.
@@ -25,9 +26,8 @@ func (d *Dump) ReadCluster(ctx context.Context, config *rest.Config) error {
 	if err != nil {
 		return err
 	}
-	// These are listed only to say that they are left out.
-	scalers := custom.Kind{Group: "autoscaling", Plural: "horizontalpodautoscalers", Versions: []string{"v2"}}
-	for _, kind := range append(slices.Clone(wanted), scalers) {
+	// The unplayed kinds are listed only to say that they are left out.
+	for _, kind := range slices.Concat(wanted, manifest.UnplayedKinds()) {
 		list := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			return custom.Client{Kind: kind, Dynamic: client}.List(ctx, options)
 		})

@@ -92,6 +92,7 @@ func (c *Cluster) syncCaches(ctx context.Context) error {
 	}
 	kinds := []client.Object{
 		&corev1.Namespace{}, &corev1.ResourceQuota{}, &appsv1.ReplicaSet{}, &appsv1.StatefulSet{}, &batchv1.Job{},
+		&corev1.ReplicationController{},
 	}
 	if c.Autoscaler == "" {
 		kinds = append(kinds, &appsv1.DaemonSet{}, &corev1.PersistentVolumeClaim{}, &corev1.PersistentVolume{},
