@@ -135,7 +135,7 @@ func (w *Workload) Jobs() []*batchv1.Job {
 			job.Spec.Suspend = new(true)
 		}
 		if jobs[i] = job; w.Kind.IsBuiltIn() {
-			job.ObjectMeta = *w.ObjectMeta.DeepCopy()
+			w.DeepCopyInto(&job.ObjectMeta)
 			continue
 		}
 		job.Namespace, job.Name, job.CreationTimestamp = w.Namespace, jobName(set.Name), w.CreationTimestamp

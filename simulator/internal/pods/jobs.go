@@ -16,8 +16,9 @@ const (
 	RunTimeAnnotation = "quotamark/run-time"
 	// Forever is its value for a pod that never ends.
 	Forever = "forever"
-	// GangLabel holds the UID of a pod's gang, and GangSizeAnnotation how many pods that has.
-	GangLabel          = "quotamark/gang"
+	// GangLabel holds the UID of a pod's gang.
+	GangLabel = "quotamark/gang"
+	// GangSizeAnnotation holds how many pods its gang has.
 	GangSizeAnnotation = "quotamark/gang-size"
 )
 
