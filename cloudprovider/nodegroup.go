@@ -19,8 +19,8 @@ import (
 type NodeGroup struct {
 	provider *Provider
 	spec     *nodegroup.Spec
-	// size is what a node has for pods.
-	size      resources.Amounts
+	// size is what a node has for pods. A pointer keeps the struct comparable.
+	size      *resources.Amounts
 	published atomic.Pointer[publication]
 }
 

@@ -56,7 +56,8 @@ type Provider struct {
 func New(config Config) *Provider {
 	p := &Provider{config: config, byName: map[string]*NodeGroup{}}
 	for _, spec := range config.Gate.Groups() {
-		group := &NodeGroup{provider: p, spec: spec, size: resources.From(spec.Template("").Status.Allocatable)}
+		size := resources.From(spec.Template("").Status.Allocatable)
+		group := &NodeGroup{provider: p, spec: spec, size: &size}
 		group.published.Store(&publication{})
 		p.groups = append(p.groups, group)
 		p.byName[spec.Name] = group
