@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/quotamark/quotamark/internal/dra"
+	"github.com/quotamark/quotamark/internal/resources"
 )
 
 const (
@@ -126,12 +127,7 @@ func (s *Spec) Template(name string) *corev1.Node {
 }
 
 func allocatableOf(capacity, reserved corev1.ResourceList) corev1.ResourceList {
-	allocatable := capacity.DeepCopy()
-	for name, size := range reserved {
-		left := allocatable[name]
-		left.Sub(size)
-		allocatable[name] = left
-	}
+	allocatable := resources.Subtract(capacity, reserved)
 	memory := allocatable[corev1.ResourceMemory]
 	for name, size := range capacity {
 		if strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix) {

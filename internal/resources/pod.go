@@ -28,3 +28,14 @@ func CPUAndMemory(cpu, memory string) corev1.ResourceList {
 		corev1.ResourceCPU: resource.MustParse(cpu), corev1.ResourceMemory: resource.MustParse(memory),
 	}
 }
+
+// Subtract returns what is left of a list, and changes neither.
+func Subtract(list, taken corev1.ResourceList) corev1.ResourceList {
+	rest := list.DeepCopy()
+	for name, size := range taken {
+		left := rest[name]
+		left.Sub(size)
+		rest[name] = left
+	}
+	return rest
+}

@@ -13,6 +13,7 @@ import (
 	kubeletapis "k8s.io/kubelet/pkg/apis"
 	"k8s.io/utils/ptr"
 
+	"github.com/quotamark/quotamark/internal/resources"
 	"github.com/quotamark/quotamark/nodegroup"
 )
 
@@ -46,11 +47,7 @@ func newController(
 	kubelet := kubeletContainer(&pod.Spec)
 	node := group.Template(name)
 	// A hollow kubelet reserves nothing, so it gets a smaller capacity.
-	for resource, reserved := range group.Reserved {
-		left := node.Status.Capacity[resource]
-		left.Sub(reserved)
-		node.Status.Capacity[resource] = left
-	}
+	node.Status.Capacity = resources.Subtract(node.Status.Capacity, group.Reserved)
 	flags := shapeFlags(node)
 	kubelet.Command, kubelet.Args = reshape(kubelet.Command, flags), reshape(kubelet.Args, flags)
 
