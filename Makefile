@@ -5,7 +5,7 @@ export GOFLAGS := $(filter-out -trimpath,$(GOFLAGS)) -trimpath
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 LDFLAGS := -s -w -X github.com/quotamark/quotamark/internal/cli.version=$(VERSION)
 
-.PHONY: build demo test soak differential bench race apidiff fuzz lint schemas generate dist clean
+.PHONY: build demo test soak differential fidelity bench race apidiff fuzz lint schemas generate dist clean
 
 build: ## Build both programs into bin/
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
@@ -21,6 +21,9 @@ soak: build ## Run 200 rounds of faults; SOAK_ROUNDS and SOAK_SEED choose others
 
 differential: build ## Compare 200 seeds of random pods with and without the guard; DIFFERENTIAL_SEEDS chooses how many
 	QUOTAMARK_BIN=$(CURDIR)/bin DIFFERENTIAL_SEEDS=$(or $(DIFFERENTIAL_SEEDS),200) go test -count=1 -v -run TestTheGuardStarvesNoPod -parallel 3 -timeout 2h ./simulator/internal/e2e
+
+fidelity: build ## Play the same scenarios on both engines, and compare them; AUTOSCALER_BIN gives the live runs a real one
+	QUOTAMARK_BIN=$(CURDIR)/bin FIDELITY=1 go test -count=1 -v -run TestFidelity -parallel 4 -timeout 1h ./simulator/internal/e2e
 
 # None of these links a control plane.
 RACE := ./quotaguard/gate ./quotaguard/source ./cloudprovider/... ./nodegroup/... ./internal/watch \
@@ -43,8 +46,8 @@ fuzz: ## Fuzz each parser for FUZZTIME
 	  go test -run '^$$' -fuzz . -fuzzminimizetime 20x -fuzztime $(or $(FUZZTIME),30s) ./$$package || exit; \
 	done
 
-bench: build ## Measure the provider at 500 and 5,000 nodes; AUTOSCALER_BIN adds the cold start, BASELINE_BIN another release
-	QUOTAMARK_BIN=$(CURDIR)/bin go test -p 1 -tags bench -run '^$$' -bench '$(or $(BENCH),.)' -timeout 40m ./simulator/internal/e2e ./quotaguard
+bench: build ## Measure the provider and the virtual engine; AUTOSCALER_BIN adds the cold start, BASELINE_BIN another release
+	QUOTAMARK_BIN=$(CURDIR)/bin go test -p 1 -tags bench -run '^$$' -bench '$(or $(BENCH),.)' -timeout 40m ./simulator/internal/e2e ./quotaguard ./simulator
 
 lint: ## Needs golangci-lint
 	! gofmt -l . | grep .

@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/quotamark/quotamark/cloudprovider"
+	"github.com/quotamark/quotamark/internal/resources"
 	"github.com/quotamark/quotamark/nodegroup"
 )
 
@@ -24,9 +25,8 @@ const (
 )
 
 const (
-	defaultGPULabel = "cloud.google.com/gke-accelerator"
-	roundDown       = "down"
-	roundUp         = "up"
+	roundDown = "down"
+	roundUp   = "up"
 )
 
 // Config is the configuration file.
@@ -139,4 +139,4 @@ func (c *Config) Specs() []*nodegroup.Spec {
 	return specs
 }
 
-func (c *Config) gpuLabel() string { return cmp.Or(c.GPULabel, defaultGPULabel) }
+func (c *Config) gpuLabel() string { return cmp.Or(c.GPULabel, resources.DefaultGPULabel) }

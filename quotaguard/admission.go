@@ -170,6 +170,7 @@ func (a *admission) admitToQueues(pod *candidate, claimed resources.Amounts) *Fo
 		return nil
 	}
 	admitted := pod.shape.asAdmitted(nil)
+	admitted.Requests = maps.Clone(admitted.Requests)
 	admitted.Requests.Add(claimed, 1)
 	for _, q := range pod.queues {
 		if q.Err != nil {

@@ -58,13 +58,22 @@ func (c *cluster) chargeNodes() {
 		if n.payer != nobody {
 			n.devices = c.devicesOn(n)
 		}
-		for _, q := range c.ownersOf(n.payer) {
-			if len(q.owns) == 0 {
-				continue
-			}
-			for name := range q.bounds {
-				q.nodes[name] = resources.Sum(q.nodes[name], n.costOf(name))
-			}
+		c.chargeOwners(n, 1)
+	}
+	for _, g := range c.groups {
+		if g.Unlisted > 0 {
+			c.chargeOwners(&g.unlisted, g.Unlisted)
+		}
+	}
+}
+
+func (c *cluster) chargeOwners(n *node, times int) {
+	for _, q := range c.ownersOf(n.payer) {
+		if len(q.owns) == 0 {
+			continue
+		}
+		for name := range q.bounds {
+			q.nodes[name] = resources.Sum(q.nodes[name], resources.Times(n.costOf(name), times))
 		}
 	}
 }
@@ -166,7 +175,7 @@ func isDeviceResource(name corev1.ResourceName) bool { return !corehelper.IsNati
 
 // chargePods adds the pods on other nodes to their quotas' footprints.
 func (c *cluster) chargePods() {
-	c.usage = c.state.countUsage(c).lessExpired(c)
+	c.usage = c.state.countUsage(c).lessExpired(c).withTallies(c)
 	c.findHeldClaims()
 	for _, q := range c.quotas {
 		if len(q.owns) > 0 {

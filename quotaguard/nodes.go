@@ -102,6 +102,8 @@ type nodeLists map[*nodegroup.Spec]knownNodes
 type knownNodes struct {
 	template *corev1.Node
 	nodes    []node
+	// asTemplate is for a node of which no more is known than its template.
+	asTemplate *nodeFacts
 }
 
 // findNodes makes a node of each instance, and of each other Node.
@@ -113,15 +115,21 @@ func (c *cluster) findNodes() {
 		if g.template = known.template; g.template == nil {
 			g.template = g.Template(g.Name)
 		}
-		g.size = nodegroup.Size(g.Instances)
+		g.size = nodegroup.Size(g.Instances) + g.Unlisted
+		if known.asTemplate == nil {
+			known.asTemplate = factsOf(nil, nil, g.template)
+		}
+		g.unlisted = node{group: g, nodeFacts: known.asTemplate, payer: g.payer}
 		g.nodes = make([]node, len(g.Instances))
 		for i := range g.Instances {
 			instance := &g.Instances[i]
-			g.nodes[i] = node{group: g, instance: instance}
-			g.nodes[i].readFacts(known.nodes, i, instance.Node, instance.Expected, g.template)
+			g.nodes[i] = node{group: g, instance: instance, nodeFacts: known.asTemplate}
+			if instance.Node != nil || instance.Expected != nil {
+				g.nodes[i].readFacts(known.nodes, i, instance.Node, instance.Expected, g.template)
+			}
 			c.nodes[instance.NodeName] = &g.nodes[i]
 		}
-		lists[g.Spec] = knownNodes{g.template, g.nodes}
+		lists[g.Spec] = knownNodes{g.template, g.nodes, known.asTemplate}
 	}
 	isInstance := func(object *corev1.Node) bool { return c.nodes[object.Name] != nil }
 	others := slices.DeleteFunc(slices.Clone(c.Nodes), isInstance)

@@ -32,6 +32,8 @@ type queue struct {
 type submission struct {
 	queues.Submission
 	nodeSelector labels.Set
+	// requests includes the pod itself, as one of the resource pods.
+	requests resources.Amounts
 }
 
 func (c *cluster) relateQueues() {
@@ -76,11 +78,10 @@ func (c *cluster) whyUnqueued(pod *Pod) (why string, isFatal bool) {
 	return c.Queues.WhyMissing(pod.Namespace, pod.shape.submission.Submission)
 }
 
-// asAdmitted is how a queue is charged for a pod.
+// asAdmitted is how a queue is charged for a pod. Its Requests must not be changed.
 func (s *shape) asAdmitted(nodeLabels labels.Set) queues.Admitted {
-	requests := resources.Amounts{corev1.ResourcePods: 1}
-	requests.Add(s.Requests, 1)
-	return queues.Admitted{Requests: requests, NodeSelector: s.submission.nodeSelector, NodeLabels: nodeLabels}
+	by := s.submission
+	return queues.Admitted{Requests: by.requests, NodeSelector: by.nodeSelector, NodeLabels: nodeLabels}
 }
 
 // chargeQueues works out the queues' footprints, and what their pods use on any node.
@@ -96,19 +97,27 @@ func (c *cluster) chargeQueues() {
 	}
 	for n := range c.allNodes {
 		if q := c.clusterQueue(n.payer.Value().ClusterQueue); q != nil {
-			c.chargeQueueForNode(q, n)
+			c.chargeQueueForNodes(q, n, 1)
 		}
 	}
+	for _, g := range c.groups {
+		if g.queue != nil && g.Unlisted > 0 {
+			c.chargeQueueForNodes(g.queue, &g.unlisted, g.Unlisted)
+		}
+	}
+	anywhere, elsewhere := c.queuedPods.Batch(), c.balance.queued.Batch()
 	for _, pods := range c.countQueuedPods() {
 		admitted := pods.shape.asAdmitted(pods.nodeLabels)
 		for _, q := range c.queuesOf(pods.namespace, pods.shape) {
 			c.queues[q].namespaces.Insert(pods.namespace)
-			c.queuedPods.Charge(q, admitted, pods.count)
+			anywhere.Charge(q, admitted, pods.count)
 			if !pods.nominated && !paysFor(q, pods.payer) {
-				c.balance.queued.Charge(q, admitted, pods.count)
+				elsewhere.Charge(q, admitted, pods.count)
 			}
 		}
 	}
+	anywhere.Flush()
+	elsewhere.Flush()
 	for _, pod := range c.pods.unbound {
 		for _, q := range c.queuesOf(pod.Namespace, pod.shape) {
 			c.queues[q].namespaces.Insert(pod.Namespace)
@@ -121,12 +130,13 @@ func paysFor(q *queues.Queue, p payer) bool {
 	return q.Object.Kind == queues.ClusterQueue && q.Object.Name == p.Value().ClusterQueue
 }
 
-func (c *cluster) chargeQueueForNode(q *queue, n *node) {
+func (c *cluster) chargeQueueForNodes(q *queue, n *node, times int) {
 	nodeLabels := n.labels()
 	for _, group := range q.ResourceGroups {
 		if flavor := group.FlavorOf(nodeLabels); flavor != nil {
 			for _, name := range group.Resources {
-				c.balance.queued.Add(q.Queue, queues.Slot{Flavor: flavor.Name, Resource: name}, n.costOf(name))
+				slot := queues.Slot{Flavor: flavor.Name, Resource: name}
+				c.balance.queued.Add(q.Queue, slot, resources.Times(n.costOf(name), times))
 			}
 		}
 	}
@@ -167,6 +177,14 @@ func (c *cluster) countQueuedPods() (counted []*queuedPods) {
 				counted = append(counted, known[k])
 			}
 			known[k].count++
+		}
+	}
+	for _, g := range c.groups {
+		for _, tally := range g.Tallies {
+			if pod := tally.Pod; pod.shape.submission != nil {
+				alike := charge{shape: pod.shape, payer: g.payer}
+				counted = append(counted, &queuedPods{pod.Namespace, alike, g.template.Labels, tally.Count})
+			}
 		}
 	}
 	return counted

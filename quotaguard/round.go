@@ -9,6 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/quotamark/quotamark/internal/reservation"
 )
 
 // Round decides the requests between one published Verdict and the next. Any
@@ -51,7 +53,7 @@ func NewRound(published *Verdict) *Round {
 		return r
 	}
 	for pod, attempts := range published.cluster.History.attempts {
-		if published.cluster.Now.Sub(attempts[len(attempts)-1].granted) < attemptWindow {
+		if published.cluster.Now.Sub(attempts[len(attempts)-1].granted) < reservation.AttemptWindow {
 			r.attempts[pod] = attempts
 		}
 	}

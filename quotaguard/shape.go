@@ -68,7 +68,9 @@ func (table *shapes) of(pod *corev1.Pod, spec *placement.Spec) *shape {
 		s.containers = podCharge{usageOf(stripped), resources.From(requests)}
 	}
 	if isSubmitted {
-		s.submission = &submission{key.Submission, maps.Clone(pod.Spec.NodeSelector)}
+		s.submission = &submission{key.Submission, maps.Clone(pod.Spec.NodeSelector), resources.Amounts{}}
+		s.submission.requests.Add(spec.Requests, 1)
+		s.submission.requests[corev1.ResourcePods] = 1
 	}
 	if table.known == nil || len(table.known) >= maxShapes {
 		table.known = map[shapeKey]*shape{}

@@ -61,4 +61,16 @@ type Group struct {
 	Instances []nodegroup.Instance
 	// Unreadable is set if Instances may be incomplete. The group then does not grow.
 	Unreadable error
+	// Unlisted counts more nodes, which have started, are as the template, and have no room for any pending pod.
+	// Tallies counts their pods. The two save listing a large group, and are exact while every pending pod is
+	// plain and within its quotas.
+	Unlisted int
+	Tallies  []Tally
+}
+
+// Tally is running pods that differ only in name.
+type Tally struct {
+	// Pod is one of them.
+	Pod   *Pod
+	Count int
 }

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
+	"github.com/quotamark/quotamark/internal/caoptions"
 	"github.com/quotamark/quotamark/internal/dra"
 )
 
@@ -32,6 +33,13 @@ type State struct {
 	nodes   atomic.Pointer[nodeLists]
 	usage   atomic.Pointer[usage]
 	devices atomic.Pointer[dra.Index]
+	flags   atomic.Pointer[parsedFlags]
+}
+
+type parsedFlags struct {
+	from    []string
+	options *caoptions.Options
+	err     error
 }
 
 // UpdatePod adds a pod, in place of any that has its name. A proposed pod belongs in Snapshot.Pods instead.
@@ -122,6 +130,20 @@ func (s *State) parseQuotas(snapshot *Snapshot) *parsedQuotas {
 	parsed := parseQuotas(snapshot)
 	s.quotas.Store(parsed)
 	return parsed
+}
+
+// parseFlags works on a nil State too.
+func (s *State) parseFlags(flags []string) (*caoptions.Options, error) {
+	if s == nil {
+		return caoptions.Parse(flags)
+	}
+	last := s.flags.Load()
+	if last == nil || !slices.Equal(last.from, flags) {
+		last = &parsedFlags{from: slices.Clone(flags)}
+		last.options, last.err = caoptions.Parse(flags)
+		s.flags.Store(last)
+	}
+	return last.options, last.err
 }
 
 // indexDevices works on a nil State too.

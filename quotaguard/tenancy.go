@@ -105,6 +105,8 @@ type group struct {
 	// nodes follows Instances.
 	nodes []node
 
+	// unlisted stands for each of its Unlisted nodes.
+	unlisted node
 	// cost is what one more node is charged.
 	cost    resources.Amounts
 	budgets []budget

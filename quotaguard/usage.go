@@ -67,6 +67,20 @@ func (u *usage) lessExpired(c *cluster) *usage {
 	return edit.usage
 }
 
+// withTallies adds the pods that are counted and not listed.
+func (u *usage) withTallies(c *cluster) *usage {
+	if !slices.ContainsFunc(c.groups, func(g *group) bool { return len(g.Tallies) > 0 }) {
+		return u
+	}
+	edit := u.edit()
+	for _, g := range c.groups {
+		for _, tally := range g.Tallies {
+			edit.add(tally.Pod, g.payer, tally.Count)
+		}
+	}
+	return edit.usage
+}
+
 // usageEdit builds a usage from another, and copies a namespace's counts only if they change.
 type usageEdit struct {
 	*usage

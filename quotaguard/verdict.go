@@ -7,8 +7,6 @@ import (
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
-
-	"github.com/quotamark/quotamark/internal/caoptions"
 )
 
 // Verdict is what the rules make of one Snapshot. It is safe for concurrent use.
@@ -71,24 +69,32 @@ func (v *Verdict) lockDemand() (d *demand, unlock func()) {
 	return v.demand, v.mu.Unlock
 }
 
+// worthAGoroutine is the number of nodes and pending pods from which one saves more than it costs.
+const worthAGoroutine = 200
+
 // measure works out footprints and ceilings. If the demand is likely to be asked for, it prepares that meanwhile.
 func measure(s *Snapshot, forDemand bool) *cluster {
 	c := relate(s)
-	options, err := caoptions.Parse(s.AutoscalerFlags)
+	options, err := s.state.parseFlags(s.AutoscalerFlags)
 	c.options, c.unreadable = options, cmp.Or(s.Unreadable, err)
 	c.pods = s.statePods.with(s.Pods, nil)
 	c.devices = s.state.indexDevices(s)
 	c.findNodes()
 	forDemand = forDemand && c.limitsPods
-	// Both halves wait for memory more than they compute, and neither reads what the other writes.
-	var forPlacement sync.WaitGroup
-	forPlacement.Go(func() {
+	preparePlacement := func() {
 		c.findExamples()
 		// A booked request's pods depend on the usage.
 		if forDemand && len(c.Requests.Requests) == 0 {
 			c.collectPending()
 		}
-	})
+	}
+	// Both halves wait for memory more than they compute, and neither reads what the other writes.
+	var forPlacement sync.WaitGroup
+	if len(c.nodes)+len(c.pods.unbound) < worthAGoroutine {
+		preparePlacement()
+	} else {
+		forPlacement.Go(preparePlacement)
+	}
 	c.chargeNodes()
 	c.chargePods()
 	if forDemand {

@@ -13,8 +13,6 @@ import (
 
 	"github.com/quotamark/quotamark/internal/caoptions"
 	"github.com/quotamark/quotamark/internal/plan"
-	"github.com/quotamark/quotamark/simulator/internal/autoscaler"
-	"github.com/quotamark/quotamark/simulator/internal/live"
 	"github.com/quotamark/quotamark/simulator/internal/loop"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
 	"github.com/quotamark/quotamark/simulator/internal/report"
@@ -33,6 +31,8 @@ type Options struct {
 	// Out is the directory for the report, the logs and the kubeconfig. Left empty,
 	// a new one is made in the working directory.
 	Out string
+	// Engine is live, which is the default, or virtual.
+	Engine string
 	// Autoscaler is the path of a cluster-autoscaler. Left empty, the built-in loop runs.
 	Autoscaler string
 	// CompiledIn runs it with --cloud-provider=quotamark, in place of externalgrpc.
@@ -55,17 +55,23 @@ type Simulation struct {
 	scenario *scenario.Scenario
 	// warnings are about the configuration as it was written.
 	warnings []string
-	cluster  *live.Cluster
+	settings loop.Settings
+	cluster  engine
 }
 
 // New reads the scenario and every file that it names, and starts nothing.
-func New(options Options) (*Simulation, error) {
+func New(options Options) (*Simulation, error) { return load(&scenario.Loader{}, options) }
+
+func load(loader *scenario.Loader, options Options) (*Simulation, error) {
+	if err := options.checkEngine(); err != nil {
+		return nil, err
+	}
 	if options.Progress == nil {
 		options.Progress = io.Discard
 	}
 	s := &Simulation{options: options}
 	var err error
-	if s.scenario, err = scenario.Load(options.Scenario, options.Vars); err != nil {
+	if s.scenario, err = loader.Load(options.Scenario, options.Vars); err != nil {
 		return nil, err
 	}
 	// The autoscaler and the guard must agree. The configuration's other flags are for another cluster.
@@ -84,26 +90,8 @@ func New(options Options) (*Simulation, error) {
 				settings.ProvisionTime, group.Name, boot)
 		}
 	}
-	if options.CompiledIn && options.Autoscaler == "" {
-		return nil, errors.New("--compiled-in needs --autoscaler")
-	}
-	if options.Autoscaler != "" {
-		if options.Autoscaler, err = autoscaler.Find(options.Autoscaler); err != nil {
-			return nil, fmt.Errorf("--autoscaler: %w", err)
-		}
-	}
-	config.Unguarded = config.Unguarded || options.NoGuard
-	s.cluster, err = live.New(live.Config{
-		Scenario:     s.scenario,
-		Settings:     settings,
-		IgnoredFlags: ignored,
-		Autoscaler:   options.Autoscaler,
-		CompiledIn:   options.CompiledIn,
-		Kubeconfig:   options.Kubeconfig,
-		Keep:         options.Keep,
-		Progress:     options.Progress,
-	})
-	if err != nil {
+	s.settings, config.Unguarded = settings, config.Unguarded || options.NoGuard
+	if s.cluster, err = s.newEngine(ignored); err != nil {
 		return nil, err
 	}
 	return s, nil
@@ -125,21 +113,33 @@ func (s *Simulation) Run(ctx context.Context) error {
 		}
 	}
 
-	events := recorder.New(s.options.Progress, s.scenario.Config)
+	result, verdict := s.play(ctx, out)
+	if result != nil {
+		if err := result.Write(out); err != nil {
+			verdict = errors.Join(verdict, err)
+		} else {
+			s.print("\n%s%s\nThe report and the logs are in %s\n", result.Summary(), result.Verdict(), out)
+		}
+	}
+	if s.options.Keep {
+		verdict = errors.Join(verdict, s.cluster.Hold(ctx))
+	}
+	return errors.Join(verdict, s.cluster.Stop())
+}
+
+// play returns why the run failed, and its report unless none could be made.
+func (s *Simulation) play(ctx context.Context, out string) (*report.Report, error) {
+	events := recorder.New(s.options.Progress, s.scenario.Config, s.scenario.RunTime)
 	if description := strings.TrimSpace(s.scenario.Description); description != "" {
 		s.print("%s\n\n", description)
 	}
 	for _, warning := range slices.Concat(s.scenario.Warnings, s.warnings, s.scenario.Config.Warnings()) {
 		events.Record(s.cluster.Now(), recorder.Warning(warning))
 	}
-	steps := &runner.Runner{Scenario: s.scenario, Settings: s.cluster.Settings, Cluster: s.cluster, Recorder: events}
+	steps := &runner.Runner{Scenario: s.scenario, Settings: s.settings, Cluster: s.cluster, Recorder: events}
 	failure := s.cluster.Play(ctx, out, events, steps.Run)
 	events.Silence()
-	verdict := s.conclude(events, out, failure)
-	if s.options.Keep {
-		verdict = errors.Join(verdict, s.cluster.Hold(ctx))
-	}
-	return errors.Join(verdict, s.cluster.Stop())
+	return s.conclude(events, failure)
 }
 
 // makeOut readies the output directory, or a new one if none is named, and sends the log there.
@@ -153,29 +153,24 @@ func makeOut(out string) (_ string, closeLog func(), err error) {
 	return out, closeLog, err
 }
 
-// conclude writes and prints the report, and returns why the run failed.
-func (s *Simulation) conclude(events *recorder.Recorder, out string, failure error) error {
+func (s *Simulation) conclude(events *recorder.Recorder, failure error) (*report.Report, error) {
 	result, err := events.Report(s.cluster.Now())
 	if err != nil {
-		return errors.Join(failure, err)
+		return nil, errors.Join(failure, err)
 	}
 	result.Goals = runner.Judge(s.scenario.Goals, result)
 	if failure == nil {
 		failure = s.failureIn(result)
 	}
-	result.Engine, result.AutoscalerFlags = report.Live, s.cluster.Settings.Flags
+	s.cluster.Describe(result)
+	result.AutoscalerFlags = s.settings.Flags
 	result.Scenario = cmp.Or(s.options.Name, s.options.Scenario)
-	result.Autoscaler = s.cluster.AutoscalerName()
 	result.Guard = !s.scenario.Config.Unguarded
 	result.Passed = failure == nil
 	if failure != nil {
 		result.Failure = failure.Error()
 	}
-	if err := result.Write(out); err != nil {
-		return errors.Join(failure, err)
-	}
-	s.print("\n%s%s\nThe report and the logs are in %s\n", result.Summary(), result.Verdict(), out)
-	return failure
+	return result, failure
 }
 
 // failureIn returns nil if a run whose steps have held has passed.

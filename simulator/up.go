@@ -24,7 +24,8 @@ func Up(ctx context.Context, out string, progress io.Writer) error {
 		return err
 	}
 	defer closeLog()
-	err = cluster.Play(ctx, out, recorder.New(progress, empty.Config), func(context.Context) error { return nil })
+	events := recorder.New(progress, empty.Config, nil)
+	err = cluster.Play(ctx, out, events, func(context.Context) error { return nil })
 	if err == nil {
 		err = cluster.Hold(ctx)
 	}

@@ -24,10 +24,11 @@ func newRoot() *cobra.Command {
 		Use:   "quotamark-sim",
 		Short: "See how a multi-tenant cluster will scale, before paying for one",
 		Long: `Quotamark-sim runs your manifests on a real Kubernetes control plane, with simulated
-nodes that an autoscaler adds as far as the tenants' quotas allow.
+nodes that an autoscaler adds as far as the tenants' quotas allow. Its virtual engine
+plays the same files, or a month of your own jobs, in seconds.
 
 Exit codes: 0 passed, 1 a failed run or expectation, 2 bad input.`,
 	}
-	root.AddCommand(newDemo(), newInit(), newImport(), newRun(), newCompare(), newUp())
+	root.AddCommand(newDemo(), newInit(), newImport(), newRun(), newSweep(), newCompare(), newUp())
 	return root
 }

@@ -21,6 +21,9 @@ func newRun() *cobra.Command {
   # See what the guard prevents
   quotamark-sim run examples/demo/scenario.yaml --out out/unguarded --no-guard
 
+  # Play a week of jobs in virtual time
+  quotamark-sim run examples/week --engine virtual
+
   # Use a real cluster-autoscaler
   quotamark-sim run examples/proactive/dedicated.yaml --autoscaler ./cluster-autoscaler`,
 		Args: cobra.ExactArgs(1),
@@ -37,23 +40,31 @@ func newRun() *cobra.Command {
 	return cmd
 }
 
-func addRunFlags(cmd *cobra.Command, options *simulator.Options) {
+// addScenarioFlags adds those that a sweep has too.
+func addScenarioFlags(cmd *cobra.Command, options *simulator.Options) {
 	options.Vars = map[string]string{}
+	flags := cmd.Flags()
+	flags.Var(cli.Vars(options.Vars), "var", "fill ${NAME} in the scenario and its files (repeatable)")
+	flags.BoolVar(&options.NoGuard, "no-guard", false,
+		"turn the guard off, to show what it prevents; the auditor stays on")
+	flags.BoolVar(&options.Strict, "strict", false,
+		"fail if the files hold pods or limits of a kind that is not played")
+}
+
+func addRunFlags(cmd *cobra.Command, options *simulator.Options) {
+	addScenarioFlags(cmd, options)
 	flags := cmd.Flags()
 	flags.StringVar(&options.Out, "out", "",
 		"the `DIR` for the report, the logs and the kubeconfig (default: a new quotamark-run-* folder)")
-	flags.Var(cli.Vars(options.Vars), "var", "fill ${NAME} in the scenario and its files (repeatable)")
+	flags.StringVar(&options.Engine, "engine", "live",
+		"the `ENGINE`: live, a real control plane by the clock, or virtual, which plays a month in seconds")
 	flags.StringVar(&options.Autoscaler, "autoscaler", "",
 		"run the cluster-autoscaler at `PATH` over externalgrpc, in place of the built-in loop")
 	flags.BoolVar(&options.CompiledIn, "compiled-in", false,
 		"run that cluster-autoscaler with --cloud-provider=quotamark")
-	flags.BoolVar(&options.NoGuard, "no-guard", false,
-		"turn the guard off, to show what it prevents; the auditor stays on")
 	flags.StringVar(&options.Kubeconfig, "kubeconfig", "",
 		"use the cluster in this `FILE` in place of the embedded one, and remove only what the run made")
 	flags.BoolVar(&options.Keep, "keep", false, "hold the cluster up after the last step, until interrupted")
-	flags.BoolVar(&options.Strict, "strict", false,
-		"fail if the files hold pods or limits of a kind that is not played")
 	cobra.CheckErr(cmd.MarkFlagDirname("out"))
 }
 

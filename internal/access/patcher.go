@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/quotamark/quotamark/internal/reservation"
 	"github.com/quotamark/quotamark/quotaguard"
 )
 
@@ -45,9 +46,7 @@ func (p patcher) Tolerate(ctx context.Context, pod *quotaguard.Pod, taint corev1
 		_, err := pods.Patch(ctx, pod.Name, types.JSONPatchType, patch, metav1.PatchOptions{})
 		return err
 	}
-	toleration := corev1.Toleration{
-		Key: taint.Key, Operator: corev1.TolerationOpEqual, Value: taint.Value, Effect: taint.Effect,
-	}
+	toleration := reservation.Toleration(taint)
 	err := add(operation{"add", "/spec/tolerations/-", toleration})
 	if apierrors.IsInvalid(err) {
 		// The pod may have no tolerations to append to. If it has some, the API server refuses to replace them.

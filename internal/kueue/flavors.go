@@ -3,7 +3,6 @@ package kueue
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -49,25 +48,28 @@ type offer struct {
 func (l *line) offer(usage queues.Usage) offer {
 	o := offer{line: l, amounts: map[queues.Slot]int64{}}
 	for _, set := range l.entries[0].PodSets {
-		requests := resources.Amounts{}
-		requests.Add(requestsOf(set.Spec), set.Count)
-		for _, name := range slices.Sorted(maps.Keys(requests)) {
-			if !l.Covers(name) {
-				why := fmt.Sprintf("it requests %s, which cluster queue %s does not cover", name, l.Object.Name)
-				return offer{line: l, grade: grade{fit: fitsNot}, why: why}
-			}
+		if name := l.firstUncovered(set.requests); name != "" && set.Count > 0 {
+			why := fmt.Sprintf("it requests %s, which cluster queue %s does not cover", name, l.Object.Name)
+			return offer{line: l, grade: grade{fit: fitsNot}, why: why}
 		}
-		// A claim counts under several names, of which a queue covers one at most.
-		requests.Add(set.Claimed, set.Count)
-		requests[corev1.ResourcePods] = int64(set.Count)
 		o.flavors = append(o.flavors, map[corev1.ResourceName]*queues.Flavor{})
 		for _, group := range l.ResourceGroups {
-			if group.IsUsedBy(requests) && o.fit != fitsNot {
-				o.choose(usage, group, set.Spec, requests)
+			if group.IsUsedBy(set.total) && o.fit != fitsNot {
+				o.choose(usage, group, set.Spec, set.total)
 			}
 		}
 	}
 	return o
+}
+
+// firstUncovered is empty if the queue covers all that is requested.
+func (l *line) firstUncovered(requests resources.Amounts) (first corev1.ResourceName) {
+	for name := range requests {
+		if !l.Covers(name) && (first == "" || name < first) {
+			first = name
+		}
+	}
+	return first
 }
 
 // choose gives the last pod set a flavor of one resource group.

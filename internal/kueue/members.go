@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/validate/content"
@@ -39,29 +40,44 @@ func (a *Admission) Decide(usage queues.Usage, members []Member) []Outcome {
 	var workloads []*Workload
 	var decisions []*Decision
 	for _, indexes := range gather(members) {
-		first := members[indexes[0]]
-		w := &Workload{
-			Namespace:  first.Meta.Namespace,
-			LocalQueue: a.LocalQueueOf(first.Meta.Namespace, first.Meta.Labels),
-			Created:    first.Meta.CreationTimestamp.Time,
+		group := make([]Member, len(indexes))
+		for i, index := range indexes {
+			group[i] = members[index]
 		}
-		decision := &Decision{}
-		for _, i := range indexes {
-			claimed := a.Claimed(w.Namespace, dra.RefsOf(&corev1.Pod{Spec: *members[i].Spec}))
-			outcomes[i] = Outcome{decision, w, w.AddPods(members[i].Spec, claimed, members[i].Count)}
+		w, own := a.Prepare(group)
+		for i, index := range indexes {
+			outcomes[index] = own[i]
 		}
-		var err error
-		w.Priority, err = a.PriorityOf(first.Meta.Labels, first.Spec)
-		if err = cmp.Or(err, checkGroup(first.Meta, len(indexes))); err != nil {
-			decision.Why = err.Error()
-			continue
+		if decision := own[0].Decision; decision.Why == "" {
+			workloads, decisions = append(workloads, w), append(decisions, decision)
 		}
-		workloads, decisions = append(workloads, w), append(decisions, decision)
 	}
 	for i, decision := range a.Admit(usage, workloads) {
 		*decisions[i] = decision
 	}
 	return outcomes
+}
+
+// Prepare makes one workload of a group's members. Their outcomes share a Decision, for the caller to
+// fill with Admit's. Its Why is set already if the workload cannot be put to Admit.
+func (a *Admission) Prepare(members []Member) (*Workload, []Outcome) {
+	first, decision := members[0], &Decision{}
+	w := &Workload{
+		Namespace:  first.Meta.Namespace,
+		LocalQueue: a.LocalQueueOf(first.Meta.Namespace, first.Meta.Labels),
+		Created:    first.Meta.CreationTimestamp.Time,
+	}
+	outcomes := make([]Outcome, len(members))
+	for i, member := range members {
+		claimed := a.Claimed(w.Namespace, dra.RefsOf(&corev1.Pod{Spec: *member.Spec}))
+		outcomes[i] = Outcome{decision, w, w.AddPods(member.Spec, claimed, member.Count)}
+	}
+	var err error
+	w.Priority, err = a.PriorityOf(first.Meta.Labels, first.Spec)
+	if err = cmp.Or(err, checkGroup(first.Meta, len(members))); err != nil {
+		decision.Why = err.Error()
+	}
+	return w, outcomes
 }
 
 // Claimed is what the claims that are made for one pod count as. Kueue charges none that pods share.
@@ -141,12 +157,29 @@ func (o Outcome) Release(meta *metav1.ObjectMeta, spec *corev1.PodSpec) {
 }
 
 // Charge adds some of an admitted member's pods to the usage of a later set of queues.
+// A negative count gives their quota back.
 func (o Outcome) Charge(usage queues.Usage, later *queues.Set, count int) {
 	q := later.Get(queues.Name{Kind: queues.ClusterQueue, Name: o.Queue.Object.Name})
-	set := o.workload.PodSets[o.set]
-	requests := AsAdmitted(set.Spec).Requests
-	requests.Add(set.Claimed, 1)
+	set := &o.workload.PodSets[o.set]
 	for name, flavor := range o.Flavors[o.set] {
-		usage.Add(q, queues.Slot{Flavor: flavor.Name, Resource: name}, resources.Times(requests[name], count))
+		each := resources.Sum(set.requests[name], set.Claimed[name])
+		if name == corev1.ResourcePods {
+			each = 1
+		}
+		amount := resources.Times(each, max(count, -count))
+		usage.Add(q, queues.Slot{Flavor: flavor.Name, Resource: name}, int64(cmp.Compare(count, 0))*amount)
 	}
+}
+
+// Key is equal for outcomes whose Release changes a pod in the same way, while the queues stay as they are.
+func (o Outcome) Key() string {
+	parts := []string{o.Queue.Object.Name, o.workload.LocalQueue}
+	for _, group := range o.Queue.ResourceGroups {
+		for _, name := range group.Resources {
+			if flavor := o.Flavors[o.set][name]; flavor != nil {
+				parts = append(parts, flavor.Name)
+			}
+		}
+	}
+	return strings.Join(parts, "/")
 }

@@ -3,6 +3,7 @@ package kueue
 import (
 	"maps"
 	"reflect"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -35,22 +36,35 @@ type PodSet struct {
 	Count int
 	// Claimed is what each pod's resource claims count as.
 	Claimed resources.Amounts
+
+	// requests is each pod's, and total is all that the set asks of a queue.
+	requests, total resources.Amounts
+}
+
+func (s *PodSet) addPods(count int) {
+	s.Count += count
+	s.total = resources.Amounts{}
+	s.total.Add(s.requests, s.Count)
+	// A claim counts under several names, of which a queue covers one at most.
+	s.total.Add(s.Claimed, s.Count)
+	s.total[corev1.ResourcePods] = int64(s.Count)
 }
 
 // AddPods adds to the pod set that has the same needs, or else adds a new one. It returns that set's index.
 func (w *Workload) AddPods(spec *corev1.PodSpec, claimed resources.Amounts, count int) int {
-	for i, set := range w.PodSets {
-		if haveSameNeeds(set.Spec, spec) && maps.Equal(set.Claimed, claimed) {
-			w.PodSets[i].Count += count
-			return i
-		}
+	added := PodSet{Spec: spec, Claimed: claimed, requests: requestsOf(spec)}
+	i := slices.IndexFunc(w.PodSets, added.hasSameNeeds)
+	if i < 0 {
+		i, w.PodSets = len(w.PodSets), append(w.PodSets, added)
 	}
-	w.PodSets = append(w.PodSets, PodSet{spec, count, claimed})
-	return len(w.PodSets) - 1
+	w.PodSets[i].addPods(count)
+	return i
 }
 
-func haveSameNeeds(a, b *corev1.PodSpec) bool {
-	return maps.Equal(requestsOf(a), requestsOf(b)) && maps.Equal(a.NodeSelector, b.NodeSelector) &&
+func (s *PodSet) hasSameNeeds(other PodSet) bool {
+	a, b := s.Spec, other.Spec
+	return maps.Equal(s.requests, other.requests) && maps.Equal(s.Claimed, other.Claimed) &&
+		maps.Equal(a.NodeSelector, b.NodeSelector) &&
 		reflect.DeepEqual(a.Affinity, b.Affinity) && reflect.DeepEqual(a.Tolerations, b.Tolerations)
 }
 

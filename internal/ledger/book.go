@@ -43,6 +43,11 @@ type Grant struct {
 	OutOfStock bool `json:"outOfStock,omitempty"`
 }
 
+// OutOfStock is the failure of the nodes of such a grant.
+func OutOfStock() *nodegroup.Failure {
+	return &nodegroup.Failure{Code: "OutOfStock", Message: "the group is out of stock", OutOfResources: true}
+}
+
 // Purpose is what a grant was checked for. It does not hold for any other tenant or node.
 type Purpose struct {
 	Tenant nodegroup.Tenant `json:"tenant,omitzero"`

@@ -20,6 +20,9 @@ func NewNames(group string, count int) []string {
 	return run(group+"-", rand.Int64N(numbers-int64(count)), count)
 }
 
+// NamesFrom is NewNames from a given start, for a run that must be the same each time.
+func NamesFrom(group string, first, count int) []string { return run(group+"-", int64(first), count) }
+
 func run(prefix string, first int64, count int) []string {
 	names := make([]string, count)
 	for i := range names {

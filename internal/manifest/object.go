@@ -13,6 +13,7 @@ import (
 
 	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/internal/yamlfile"
+	"github.com/quotamark/quotamark/quotaguard/source"
 )
 
 // Object is one object of a file, checked against its kind's fields.
@@ -40,6 +41,9 @@ func (o *Object) String() string {
 
 // Place is the object's file and line.
 func (o *Object) Place() string { return o.document.Place() }
+
+// Line is its first line.
+func (o *Object) Line() int { return o.document.Line() }
 
 // HasStatus reports whether a controller has seen the object. A status of zeros, as a dry run writes, is none.
 func (o *Object) HasStatus() bool {
@@ -94,6 +98,17 @@ func (o *Object) Workload() (_ *workload.Workload, err error) {
 		return nil, o.Errorf("", "%v", err)
 	}
 	return w, nil
+}
+
+// AsLimits decodes an object of a quota source's kind.
+func (o *Object) AsLimits(kind source.Kind) (metav1.Object, error) {
+	object, err := kind.Decode(o.JSON)
+	if err != nil {
+		return nil, o.Errorf("", "%v", err)
+	}
+	object.SetNamespace(o.Namespace)
+	object.SetName(o.Name)
+	return object, nil
 }
 
 // Strings returns a top-level field as a map of strings, even for a kind that was not checked.

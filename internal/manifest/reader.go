@@ -32,8 +32,9 @@ type Reader struct {
 	Namespace string
 	// Override places every namespaced object in Namespace.
 	Override bool
-	// Stdin is what the path "-" reads.
-	Stdin io.Reader
+	// Stdin is what the path "-" reads. Errors call it StdinName, or else standard input.
+	Stdin     io.Reader
+	StdinName string
 	// Wants, if set, picks the kinds to check. Other objects come without JSON.
 	Wants func(schema.GroupVersionKind) bool
 	// Generated, if set, holds the objects that have been named from a generateName, by this Reader or by others.
@@ -61,7 +62,7 @@ func (r *Reader) Read(path string, each func(*Object) error) error {
 		return r.document(d, scope{vars: r.Vars}, each)
 	}
 	if path == "-" && r.Stdin != nil {
-		return yamlfile.Read("standard input", r.Stdin, visit)
+		return yamlfile.Read(cmp.Or(r.StdinName, "standard input"), r.Stdin, visit)
 	}
 	files, err := filesUnder(path)
 	if err != nil {

@@ -1,5 +1,5 @@
-// Package placement works out where pending pods could run. The guard, plan and
-// the simulator's loop all ask it, so they cannot disagree.
+// Package placement works out where pending pods could run. The guard, plan, the
+// simulator's loop and its virtual engine all ask it, so they cannot disagree.
 //
 // Resources, node selectors, node affinity and taints depend only on the pod and
 // the node, and are checked here. That is all there is to a plain pod. Any other

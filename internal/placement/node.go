@@ -44,12 +44,17 @@ type NodeFacts struct {
 
 // FactsOf reads a Node object.
 func FactsOf(object *corev1.Node) NodeFacts {
+	return NodeFacts{allocatable: resources.Pack(object.Status.Allocatable)}.Like(object)
+}
+
+// Like is FactsOf for another Node of the same size.
+func (f NodeFacts) Like(object *corev1.Node) NodeFacts {
 	ready := ReadyCondition(object)
 	return NodeFacts{
 		Object:      object,
 		Ready:       ready.Status == corev1.ConditionTrue,
 		ReadySince:  ready.LastTransitionTime.Time,
-		allocatable: resources.Pack(object.Status.Allocatable),
+		allocatable: f.allocatable,
 		inService:   !object.Spec.Unschedulable && object.DeletionTimestamp == nil,
 		tainted:     len(object.Spec.Taints) > 0,
 	}

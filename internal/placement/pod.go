@@ -38,6 +38,9 @@ func (p *Pod) IsDaemon() bool { return p.DaemonSet != "" || p.Mirror }
 // HasConstraints reports whether its own spec keeps it from being plain.
 func (p *Pod) HasConstraints() bool { return p.Spec.constrained || len(p.volumes)+len(p.Claims) > 0 }
 
+// Repels reports whether it can keep other pods off a node or out of a zone.
+func (p *Pod) Repels() bool { return p.Spec.hasAntiAffinity }
+
 // CompetesWith reports whether another pod may have taken what this one, which is
 // not plain, needs of a node: it also has volumes or devices, or looks like a replica.
 func (p *Pod) CompetesWith(other *Pod) bool {
@@ -70,6 +73,9 @@ type Spec struct {
 	// Requests is what the pod takes of a node.
 	Requests resources.Amounts
 
+	// scored is what kube-scheduler scores it as.
+	scored compute
+
 	constrained, hasHostPorts, hasAntiAffinity bool
 	// nodeRulesKey is equal for specs with the same selector, node affinity and tolerations.
 	nodeRulesKey string
@@ -84,6 +90,7 @@ func newSpec(pod *corev1.Pod) *Spec {
 	s := &Spec{
 		Pod:             pod,
 		Requests:        resources.From(requests),
+		scored:          scoredRequests(pod),
 		hasHostPorts:    len(schedulerutil.GetHostPorts(pod)) > 0,
 		hasAntiAffinity: len(fwk.GetPodAntiAffinityTerms(pod.Spec.Affinity)) > 0,
 	}

@@ -126,6 +126,12 @@ func (s *Simulation) Fits(pod *PendingPod, template *Node) bool {
 	return state.hasRoom(pod.shape) && s.filterNew(pod, state) == nil
 }
 
+// FitsOn reports whether one of the cluster's own nodes could take the pod now.
+func (s *Simulation) FitsOn(pod *PendingPod, node *Node) bool {
+	state := s.stateOf(node)
+	return state.hasRoom(pod.shape) && (pod.IsPlain() || s.filter(pod, state) == nil)
+}
+
 // HasRoom is Fits for the pod's resources, selectors and tolerations alone. It is the same for all pods of a Spec.
 func (s *Simulation) HasRoom(pod *PendingPod, template *Node) bool {
 	return s.stateOf(template).hasRoom(pod.shape)

@@ -23,12 +23,10 @@ import (
 )
 
 func (w *world) addLimits(o *manifest.Object, kind source.Kind) error {
-	object, err := kind.Decode(o.JSON)
+	object, err := o.AsLimits(kind)
 	if err != nil {
-		return o.Errorf("", "%v", err)
+		return err
 	}
-	object.SetNamespace(o.Namespace)
-	object.SetName(o.Name)
 	w.limits = append(w.limits, object)
 	for _, quota := range source.Assemble([]metav1.Object{object}).Quotas {
 		field := cmp.Or(quota.Object.FieldPath, "spec.quota")

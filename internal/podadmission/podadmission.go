@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	"k8s.io/kubernetes/pkg/apis/core"
 	coredefaults "k8s.io/kubernetes/pkg/apis/core/v1"
@@ -36,6 +37,22 @@ func New() *Admission {
 			scheduling.SystemNodeCritical:    scheduling.SystemCriticalPriority + 1000,
 		},
 	}
+}
+
+// Of goes by those of some objects that bear on admission.
+func Of(objects []metav1.Object) *Admission {
+	a := New()
+	for _, object := range objects {
+		switch object := object.(type) {
+		case *corev1.LimitRange:
+			a.AddLimitRange(object)
+		case *schedulingv1.PriorityClass:
+			a.AddPriorityClass(object)
+		case *nodev1.RuntimeClass:
+			a.AddRuntimeClass(object)
+		}
+	}
+	return a
 }
 
 // AddLimitRange gives it its defaults too.

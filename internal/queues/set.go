@@ -94,6 +94,18 @@ func (s *Set) Route(name Name, to *Queue) {
 	s.byName[name] = to
 }
 
+// Split divides the queues and their routes among some sets. partOf must keep each tree whole.
+func (s *Set) Split(partOf func(*Queue) *Set) {
+	for _, q := range s.All() {
+		partOf(q).Add(q)
+	}
+	for name, q := range s.byName {
+		if q != nil {
+			partOf(q).Route(name, q)
+		}
+	}
+}
+
 // All lists the queues in the order in which they were added.
 func (s *Set) All() []*Queue {
 	if s == nil {

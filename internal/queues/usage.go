@@ -96,6 +96,37 @@ func (u Usage) Charge(q *Queue, pod Admitted, times int) {
 	}
 }
 
+// Batch charges many pods to a Usage, and walks up a tree once for all those whose queue has no choice of flavor.
+type Batch struct {
+	usage Usage
+	sums  map[*Queue]resources.Amounts
+}
+
+// Batch starts one, which must be flushed.
+func (u Usage) Batch() Batch { return Batch{u, map[*Queue]resources.Amounts{}} }
+
+// Charge is that of Usage.
+func (b Batch) Charge(q *Queue, pod Admitted, times int) {
+	if slices.ContainsFunc(q.ResourceGroups, func(g ResourceGroup) bool { return len(g.Flavors) > 1 }) {
+		// The choice depends on what has been charged before.
+		b.Flush()
+		b.usage.Charge(q, pod, times)
+		return
+	}
+	if b.sums[q] == nil {
+		b.sums[q] = resources.Amounts{}
+	}
+	b.sums[q].Add(pod.Requests, times)
+}
+
+// Flush brings the Usage up to date.
+func (b Batch) Flush() {
+	for q, sum := range b.sums {
+		b.usage.Charge(q, Admitted{Requests: sum}, 1)
+	}
+	clear(b.sums)
+}
+
 // Check returns nil if Charge would stay within every limit.
 func (u Usage) Check(q *Queue, pod Admitted) *Shortage {
 	for _, group := range q.ResourceGroups {

@@ -7,6 +7,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
+// DefaultGPULabel holds a node's type of GPU, unless the configuration names another label.
+const DefaultGPULabel = "cloud.google.com/gke-accelerator"
+
 // KnownGPUs are the resources that cluster-autoscaler takes as GPUs.
 var KnownGPUs = []string{
 	"nvidia.com/gpu", "amd.com/gpu", "habana.ai/gaudi", "gpu.intel.com/xe", "microsoft.com/directx",

@@ -126,6 +126,21 @@ func (p *Packed) Get(name corev1.ResourceName) int64 {
 	return p.others[name]
 }
 
+// FitsBeside reports whether all that it has is free of a size, after what is used.
+func (p *Packed) FitsBeside(used, size *Packed) bool {
+	lacks := func(wanted, free int64) bool { return wanted > 0 && wanted > free }
+	if lacks(p.cpu, size.cpu-used.cpu) || lacks(p.memory, size.memory-used.memory) ||
+		lacks(p.storage, size.storage-used.storage) {
+		return false
+	}
+	for name, wanted := range p.others {
+		if lacks(wanted, size.others[name]-used.others[name]) {
+			return false
+		}
+	}
+	return true
+}
+
 // Plus returns the sum.
 func (p Packed) Plus(more Amounts) Packed {
 	return p.combine(more, Sum)

@@ -70,9 +70,10 @@ type Options struct {
 }
 
 // Place is the document's file and first line.
-func (d *Document) Place() string {
-	return fmt.Sprintf("%s:%d", d.file, d.offset+d.node.Line)
-}
+func (d *Document) Place() string { return fmt.Sprintf("%s:%d", d.file, d.Line()) }
+
+// Line is its first line.
+func (d *Document) Line() int { return d.offset + d.node.Line }
 
 // IsMap reports whether the document is a map of fields.
 func (d *Document) IsMap() bool { return d.node.Kind == yaml.MappingNode }

@@ -43,8 +43,6 @@ type expectation struct {
 	outOfStock bool
 }
 
-var outOfStock = &nodegroup.Failure{Code: "OutOfStock", Message: "the group is out of stock", OutOfResources: true}
-
 func newFleet(config Config, clock clock.PassiveClock) *fleet {
 	f := &fleet{
 		clock:    clock,
@@ -218,7 +216,7 @@ func (f *fleet) addOpenWork(group string, instances []nodegroup.Instance) []node
 		if e.group == group && !listed.Has(name) {
 			instance := nodegroup.Instance{Name: name, NodeName: name, State: nodegroup.Creating, Ordered: e.ordered}
 			if e.outOfStock {
-				instance.Failure = outOfStock
+				instance.Failure = ledger.OutOfStock()
 			} else if e.open {
 				instance.Failure = f.failures[group]
 			}

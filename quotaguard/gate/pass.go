@@ -10,11 +10,11 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/quotamark/quotamark/internal/ledger"
+	"github.com/quotamark/quotamark/internal/reservation"
 	"github.com/quotamark/quotamark/nodegroup"
 )
 
@@ -92,13 +92,8 @@ func (p *pass) queueCreations(book *ledger.Book, retries map[string]retryState) 
 		}
 		spec := p.fleet.groups[grant.Group]
 		if grant.Reserved != "" {
-			taint := corev1.Taint{
-				Key:    nodegroup.ReservedTaint,
-				Value:  grant.Reserved,
-				Effect: corev1.TaintEffectNoSchedule,
-			}
 			spec = new(*spec)
-			spec.Taints = append(slices.Clone(spec.Taints), taint)
+			spec.Taints = append(slices.Clone(spec.Taints), reservation.Taint(grant.Reserved))
 		}
 		for _, name := range grant.Names {
 			p.creations[grant.Group] = append(p.creations[grant.Group], creation{spec, name})

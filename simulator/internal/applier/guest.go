@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -32,6 +33,8 @@ type Guest struct {
 	// Prepare does to a pod what the webhook of an embedded cluster would.
 	Prepare func(ctx context.Context, namespace string, pod *corev1.PodSpec) error
 
+	// mu guards made, since a replay notes its jobs in the background.
+	mu   sync.Mutex
 	made []made
 }
 
@@ -54,6 +57,8 @@ func (g *Guest) Labels() labels.Set {
 // Note remembers an object before it is made, so that an interrupt in between cannot lose it.
 func (g *Guest) Note(client dynamic.ResourceInterface, name string) {
 	if g != nil {
+		g.mu.Lock()
+		defer g.mu.Unlock()
 		g.made = append(g.made, made{client, name})
 	}
 }

@@ -1,5 +1,5 @@
-// Package auditor checks the guard's promise from outside. It watches the API
-// server, does its own arithmetic, and shares no code with quotaguard.
+// Package auditor checks the guard's promise from outside. It watches the API server, or is told of
+// each change by the virtual engine. It does its own arithmetic, and shares no code with quotaguard.
 //
 // Watches lag, so a grant is judged by the most favourable quotas and pods of the
 // scan interval before it. Earlier grants always count in full.
@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
 
 	"github.com/quotamark/quotamark/nodegroup"
 )
@@ -35,6 +36,10 @@ type Config struct {
 	HostNamespace string
 	Groups        []*nodegroup.Spec
 	ScanInterval  time.Duration
+	// Clock is the real one if it is nil.
+	Clock clock.PassiveClock
+	// Exact is for an engine that tells of each change as it happens. No grant then gets the benefit of a lag.
+	Exact bool
 	// TemporaryTaints holds the prefixes that the autoscaler's flags name as startup or status taints.
 	TemporaryTaints []string
 	// These three, if set, are called for each as it is seen. They must not call the Auditor.
@@ -66,6 +71,14 @@ type Auditor struct {
 	undecided  []check
 	adopted    sets.Set[string]
 	violations []Violation
+	lag        time.Duration
+	// latest is the last time that now has given, and forgot when old history was last dropped.
+	latest, forgot time.Time
+
+	// steady holds the limits as they have been since steadySince.
+	steady      []*limit
+	steadySince time.Time
+	templates   map[*nodegroup.Spec]*template
 }
 
 // configuration is the groups that a provider has had since some time.
@@ -81,29 +94,45 @@ type check struct {
 
 // Start returns once the auditor has seen the cluster as it is. It watches until ctx ends.
 func Start(ctx context.Context, config Config) (*Auditor, error) {
-	a := newAuditor(config)
+	a := New(config)
 	if err := a.watch(ctx); err != nil {
 		return nil, fmt.Errorf("auditor: %w", err)
 	}
-	go wait.UntilWithContext(ctx, func(context.Context) { a.judge() }, 100*time.Millisecond)
+	go wait.UntilWithContext(ctx, func(context.Context) { a.Judge(time.Now()) }, 100*time.Millisecond)
 	return a, nil
 }
 
-func newAuditor(config Config) *Auditor {
+// New returns an Auditor that watches nothing. Its caller must tell it of every change, and call Judge.
+func New(config Config) *Auditor {
+	if config.Clock == nil {
+		config.Clock = clock.RealClock{}
+	}
 	a := &Auditor{config: config, history: newHistory(), adopted: sets.New[string]()}
+	if a.lag = Lag; config.Exact {
+		a.lag, a.config.ScanInterval = 0, 0
+	}
 	a.Reconfigure(config.Groups)
 	return a
+}
+
+// now needs the lock. It never gives a time twice, so that what happens at one instant keeps its order.
+func (a *Auditor) now() time.Time {
+	a.latest = a.latest.Add(time.Nanosecond)
+	if now := a.config.Clock.Now(); now.After(a.latest) {
+		a.latest = now
+	}
+	return a.latest
 }
 
 // Reconfigure sets new groups. Call it after one provider has stopped and before the next starts.
 func (a *Auditor) Reconfigure(groups []*nodegroup.Spec) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	next := configuration{time.Now(), map[string]*nodegroup.Spec{}}
+	next := configuration{a.now(), map[string]*nodegroup.Spec{}}
 	for _, group := range groups {
 		next.groups[group.Name] = group
 	}
-	a.configurations = append(a.configurations, next)
+	a.configurations, a.templates = append(a.configurations, next), map[*nodegroup.Spec]*template{}
 	// The provider cancels the unregistered nodes of a group that has changed, so they no longer count.
 	for name, n := range a.nodes {
 		if n.registered.IsZero() && !reflect.DeepEqual(n.spec, next.groups[n.spec.Name]) {
@@ -144,13 +173,20 @@ func (a *Auditor) Settle() []Violation {
 	}
 	a.mu.Unlock()
 	time.Sleep(time.Until(last))
-	return a.judge()
-}
-
-func (a *Auditor) judge() []Violation {
+	a.Judge(time.Now())
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	now := time.Now()
+	return slices.Clone(a.violations)
+}
+
+// Judge runs the checks whose time has come by the given one.
+func (a *Auditor) Judge(now time.Time) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.judge(now)
+}
+
+func (a *Auditor) judge(now time.Time) {
 	a.undecided = slices.DeleteFunc(a.undecided, func(c check) bool {
 		if c.due.After(now) {
 			return false
@@ -163,8 +199,10 @@ func (a *Auditor) judge() []Violation {
 		}
 		return true
 	})
-	a.forget(now.Add(-a.config.ScanInterval - 2*maxBasisAge))
-	return slices.Clone(a.violations)
+	if now.Sub(a.forgot) > maxBasisAge {
+		a.forgot = now
+		a.forget(now.Add(-a.config.ScanInterval - 2*maxBasisAge))
+	}
 }
 
 func (a *Auditor) judgeGrant(g *grant) *Violation {
@@ -183,7 +221,7 @@ func (a *Auditor) judgeGrant(g *grant) *Violation {
 func (a *Auditor) judgeNode(name string, n *node, size amounts) *Violation {
 	violation := &Violation{Time: n.registered, Rule: "ungranted", Group: n.spec.Name, Node: name}
 	if !n.granted.IsZero() {
-		granted := templateOf(n.spec)
+		granted := a.templateOf(n.spec).size
 		for _, resource := range slices.Sorted(maps.Keys(n.spec.Resources)) {
 			if n.spec.Dedicated() && size[resource] > granted[resource] {
 				violation.Message = fmt.Sprintf("node %s joined group %s with %s %s, but was granted with %s",

@@ -26,13 +26,13 @@ func cores(n string) corev1.ResourceList { return corev1.ResourceList{"cpu": res
 
 func newPast(tenant, limit string) past {
 	group := &nodegroup.Spec{Name: "g", MaxSize: 99, Tenant: nodegroup.Tenant{Namespace: tenant}, Resources: cores("4")}
-	p := past{newAuditor(Config{ScanInterval: 10 * time.Second, Groups: []*nodegroup.Spec{group}}), group}
-	p.namespaces.record("a", &namespace{}, time.Time{})
+	p := past{New(Config{ScanInterval: 10 * time.Second, Groups: []*nodegroup.Spec{group}}), group}
+	p.namespaces.record("a", &namespace{}, period{})
 	return p.limit(cores(limit), time.Time{})
 }
 
 func (p past) limit(hard corev1.ResourceList, since time.Time) past {
-	p.quotas.record("a/q", new(newQuota("a", "q", corev1.ResourceQuotaSpec{Hard: hard})), since)
+	p.quotas.record("a/q", new(newQuota("a", "q", corev1.ResourceQuotaSpec{Hard: hard})), p.untilNow(since))
 	return p
 }
 
@@ -69,9 +69,8 @@ func (p past) granted(count int) past {
 // cancelled adds a node whose grant was cancelled, and which still registered the given time ago.
 func (p past) cancelled(registered time.Duration) past {
 	long := time.Now().Add(-time.Hour)
-	p.nodes["late"] = &node{
-		spec: p.group, tenant: p.group.Tenant, granted: long, left: long, registered: time.Now().Add(-registered),
-	}
+	late := &node{spec: p.group, granted: long, left: long, registered: time.Now().Add(-registered)}
+	p.file("late", late, p.group.Tenant)
 	return p
 }
 

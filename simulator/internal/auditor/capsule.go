@@ -83,9 +83,9 @@ func (a *Auditor) onCapsule(c change[*unstructured.Unstructured]) {
 	for i := 0; ; i++ {
 		key := fmt.Sprint(c.object.GetKind(), " ", c.object.GetName(), " ", i)
 		if i < len(quotas) {
-			a.quotas.record(key, &quotas[i], c.since)
+			a.quotas.record(key, &quotas[i], a.untilNow(c.since))
 		} else if _, wasSeen := a.quotas[key]; wasSeen {
-			a.quotas.record(key, nil, c.since)
+			a.quotas.record(key, nil, a.untilNow(c.since))
 		} else {
 			return
 		}

@@ -17,14 +17,14 @@ const maxBasisAge = 2 * time.Minute
 
 // evidence is what was certainly true around the time of one grant.
 type evidence struct {
-	*history
-	config *Config
+	*Auditor
 	// quotaTime and podTime are the periods that the guard may have read them in.
 	quotaTime, podTime period
 	limits             []*limit
 	// imagined holds the pods of the requests that are not pods.
-	imagined  []*pod
-	templates map[*nodegroup.Spec]amounts
+	imagined []*pod
+	// free remembers what freeIn has worked out.
+	free map[*limit]amounts
 }
 
 // limit is a quota that existed throughout, with the highest value that each key had.
@@ -35,19 +35,33 @@ type limit struct {
 }
 
 func (a *Auditor) evidenceFor(g *grant) *evidence {
-	e := &evidence{history: &a.history, config: &a.config, templates: map[*nodegroup.Spec]amounts{}}
-	e.quotaTime = period{g.Time.Add(-a.config.ScanInterval), g.Time.Add(Lag)}
+	e := &evidence{Auditor: a, free: map[*limit]amounts{}}
+	e.quotaTime = period{g.Time.Add(-a.config.ScanInterval), g.Time.Add(a.lag)}
 	e.podTime = e.quotaTime
-	if basis := g.AsOf.Add(-Lag); basis.Before(e.podTime.from) && g.Time.Sub(basis) < maxBasisAge {
+	if basis := g.AsOf.Add(-a.lag); basis.Before(e.podTime.from) && g.Time.Sub(basis) < maxBasisAge {
 		e.podTime.from = basis
 	}
-	for _, key := range slices.Sorted(maps.Keys(a.quotas)) {
-		if l := e.loosest(a.quotas.during(key, e.quotaTime)); l != nil {
-			e.limits = append(e.limits, l)
-		}
-	}
+	e.limits = e.findLimits()
 	e.imagined = e.imaginePods()
 	return e
+}
+
+// findLimits works them out again only if a quota or a namespace has changed.
+func (e *evidence) findLimits() (limits []*limit) {
+	changed := slices.MaxFunc([]time.Time{e.quotas.lastChange(), e.namespaces.lastChange()}, time.Time.Compare)
+	isSteady := !changed.IsZero() && changed.Before(e.quotaTime.from)
+	if isSteady && changed.Equal(e.steadySince) {
+		return e.steady
+	}
+	for _, key := range slices.Sorted(maps.Keys(e.quotas)) {
+		if l := e.loosest(e.quotas.during(key, e.quotaTime)); l != nil {
+			limits = append(limits, l)
+		}
+	}
+	if isSteady {
+		e.steady, e.steadySince = limits, changed
+	}
+	return limits
 }
 
 func (e *evidence) loosest(versions []*quota) *limit {
@@ -146,7 +160,7 @@ func (e *evidence) before(n *node, g *grant) bool {
 	start := n.granted
 	// No one can know of a node with no grant, or of one that was cancelled first, until it registers.
 	if start.IsZero() || (!n.left.IsZero() && n.registered.After(n.left)) {
-		start = n.registered.Add(Lag)
+		start = n.registered.Add(e.lag)
 	}
 	return start.Before(g.Time) && (n.freed.IsZero() || n.freed.After(e.quotaTime.to))
 }
@@ -162,6 +176,16 @@ func (e *evidence) held(p *pod) bool {
 	return !p.bound.IsZero() && p.bound.Before(e.podTime.from) && (p.ended.IsZero() || p.ended.After(e.podTime.to))
 }
 
-func templateOf(group *nodegroup.Spec) amounts {
-	return amountsOf(group.Template(group.Name).Status.Allocatable)
+// template is a group's node once it has started, and its size. It must not be changed.
+type template struct {
+	*corev1.Node
+	size amounts
+}
+
+func (a *Auditor) templateOf(group *nodegroup.Spec) *template {
+	if a.templates[group] == nil {
+		node := a.startedNode(group)
+		a.templates[group] = &template{node, amountsOf(node.Status.Allocatable)}
+	}
+	return a.templates[group]
 }

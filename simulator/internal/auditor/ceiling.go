@@ -16,7 +16,7 @@ func (a *Auditor) checkCeiling(g *grant, group *nodegroup.Spec, e *evidence) *Vi
 	if !group.Dedicated() {
 		return nil
 	}
-	size := templateOf(group)
+	size := maps.Clone(a.templateOf(group).size)
 	maps.DeleteFunc(size, func(name corev1.ResourceName, _ int64) bool {
 		_, named := group.Resources[name]
 		return !named
@@ -57,20 +57,22 @@ func (a *Auditor) checkCeiling(g *grant, group *nodegroup.Spec, e *evidence) *Vi
 // footprint is what a quota was surely charged before a grant.
 func (a *Auditor) footprint(l *limit, g *grant, e *evidence) amounts {
 	footprint, owned := amounts{}, map[nodegroup.Tenant]bool{}
-	for _, n := range a.nodes {
-		if _, known := owned[n.tenant]; !known {
-			owned[n.tenant] = e.owns(l, n.tenant)
-		}
-		if owned[n.tenant] && e.before(n, g) {
-			footprint.add(e.costOf(n))
+	for tenant := range a.nodesOf {
+		if e.owns(l, tenant) {
+			owned[tenant] = true
+			for _, cost := range e.costsOfNodes(tenant, g) {
+				footprint.add(cost)
+			}
 		}
 	}
 	nodes, claims := footprint[corev1.ResourcePods], sets.New[string]()
-	for _, p := range a.pods {
-		if n := a.nodes[p.Spec.NodeName]; l.sure.Has(p.Namespace) && e.held(p) && (n == nil || !owned[n.tenant]) {
-			footprint.add(l.requestsOf(p))
-			own, named := p.claimsOf()
-			claims.Insert(own...).Insert(named...)
+	for namespace := range l.sure {
+		for p := range a.guests[nodegroup.Tenant{Namespace: namespace}] {
+			if n := a.nodes[p.Spec.NodeName]; e.held(p) && (n == nil || !owned[n.tenant]) {
+				footprint.add(l.requestsOf(p))
+				own, named := p.claimsOf()
+				claims.Insert(own...).Insert(named...)
+			}
 		}
 	}
 	footprint.add(e.claimed(claims.UnsortedList()...))
@@ -78,17 +80,42 @@ func (a *Auditor) footprint(l *limit, g *grant, e *evidence) amounts {
 	return footprint
 }
 
+// costsOfNodes adds up, by group, a tenant's nodes that surely counted before a grant.
+func (e *evidence) costsOfNodes(tenant nodegroup.Tenant, g *grant) map[*nodegroup.Spec]amounts {
+	costs, alike := map[*nodegroup.Spec]amounts{}, map[*nodegroup.Spec]int64{}
+	add := func(n *node, times int64) {
+		if costs[n.spec] == nil {
+			costs[n.spec] = amounts{}
+		}
+		for name, amount := range e.costOf(n) {
+			costs[n.spec][name] = plus(costs[n.spec][name], min(amount, largest/times)*times)
+		}
+	}
+	for n := range e.nodesOf[tenant] {
+		switch {
+		case !e.before(n, g):
+		case n.spec != nil && (n.isAsTemplate || len(n.size) == 0):
+			alike[n.spec]++
+		default:
+			add(n, 1)
+		}
+	}
+	for spec, count := range alike {
+		add(&node{spec: spec}, count)
+	}
+	return costs
+}
+
 // costOf is a node's size, with the devices of its group that it does not show.
 func (e *evidence) costOf(n *node) amounts {
-	if _, known := e.templates[n.spec]; !known && n.spec != nil {
-		e.templates[n.spec] = templateOf(n.spec)
-		e.templates[n.spec].raiseTo(e.devicesOf(n.spec))
-	}
 	cost := amounts{}
-	cost.add(n.size)
-	for name, amount := range e.templates[n.spec] {
-		if n.size[name] == 0 && (len(n.size) == 0 || isDevice(name)) {
-			cost[name] = amount
+	if cost.add(n.size); n.spec != nil {
+		expected := maps.Clone(e.templateOf(n.spec).size)
+		expected.raiseTo(e.devicesOf(n.spec))
+		for name, amount := range expected {
+			if n.size[name] == 0 && (len(n.size) == 0 || isDevice(name)) {
+				cost[name] = amount
+			}
 		}
 	}
 	cost[corev1.ResourcePods] = 1

@@ -1,6 +1,7 @@
 package auditor
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -9,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/quotamark/quotamark/nodegroup"
-	"github.com/quotamark/quotamark/simulator/internal/pods"
 )
 
 // checkDemand bounds the nodes that pods within their quotas could need. The bound
@@ -19,16 +19,15 @@ func (a *Auditor) checkDemand(g *grant, group *nodegroup.Spec, e *evidence) *Vio
 		return nil
 	}
 	waiting := e.waitingFor(group, g)
+	if tenant := e.namespacesOf(group.Tenant); group.Dedicated() {
+		waiting = slices.DeleteFunc(waiting, func(p *pod) bool { return !tenant.Has(p.Namespace) })
+	}
 	count, tightest := e.mostEligible(waiting)
 	// The published MaxSize holds for a round, so a node that has left since may be replaced.
-	size, left := 0, 0
-	for _, n := range a.nodes {
-		switch {
-		case !n.isIn(group.Name):
-		case n.left.After(e.podTime.from) || (n.left.IsZero() && n.freed.After(e.podTime.from)):
+	size, left := e.sizeUpToMinimum(group, g), 0
+	for _, n := range a.recent {
+		if n.isIn(group.Name) && e.hasJustLeft(n) {
 			left++
-		case n.left.IsZero() && e.before(n, g):
-			size++
 		}
 	}
 	allowed := max(e.mostNodes(group, waiting, count, a.roomOnTheWay(group, g, waiting, e))+left, group.MinSize-size)
@@ -48,6 +47,21 @@ func (a *Auditor) checkDemand(g *grant, group *nodegroup.Spec, e *evidence) *Vio
 	return violation
 }
 
+func (e *evidence) hasJustLeft(n *node) bool { return cmp.Or(n.left, n.freed).After(e.podTime.from) }
+
+// sizeUpToMinimum counts the nodes that a group surely had, as far as they bear on its minimum.
+func (e *evidence) sizeUpToMinimum(group *nodegroup.Spec, g *grant) (size int) {
+	for _, n := range e.nodes {
+		if size >= group.MinSize {
+			break
+		}
+		if n.isIn(group.Name) && n.left.IsZero() && !e.hasJustLeft(n) && e.before(n, g) {
+			size++
+		}
+	}
+	return size
+}
+
 func (e *evidence) needsDemand(group *nodegroup.Spec) bool {
 	if !group.Dedicated() && e.hasKueueLimit() {
 		return true
@@ -62,7 +76,7 @@ func (e *evidence) needsDemand(group *nodegroup.Spec) bool {
 		if !outside || !e.coversTenant(group, l) || !l.sure.HasAny(tenant.UnsortedList()...) {
 			return false
 		}
-		for name := range templateOf(group) {
+		for name := range e.templateOf(group).size {
 			if key, _ := l.tightest(name); key != "" {
 				return true
 			}
@@ -78,28 +92,32 @@ func (e *evidence) coversTenant(group *nodegroup.Spec, l *limit) bool {
 	})
 }
 
-// waitingFor lists the pods that may have been pending and fit a group's node.
+// waitingFor lists the pods that may have been pending and fit a group's node, whosever it is.
 func (e *evidence) waitingFor(group *nodegroup.Spec, g *grant) (waiting []*pod) {
-	template, size, tenant := e.newNode(group), e.mayOffer(group), e.namespacesOf(group.Tenant)
+	template, size := e.templateOf(group).Node, e.mayOffer(group)
 	late := func(t time.Time) bool { return t.IsZero() || !t.Before(e.podTime.from) }
-	for _, p := range slices.AppendSeq(slices.Clone(e.imagined), maps.Values(e.pods)) {
-		pending := late(p.bound) && late(p.ended) && !p.CreationTimestamp.After(g.Time.Add(Lag)) &&
+	for _, p := range slices.AppendSeq(slices.Clone(e.imagined), maps.Keys(e.unbound)) {
+		pending := late(p.bound) && late(p.ended) && !p.CreationTimestamp.After(g.Time.Add(e.lag)) &&
 			len(p.Spec.SchedulingGates) == 0
-		allowed := !group.Dedicated() || tenant.Has(p.Namespace)
-		if pending && allowed && p.requests.within(size) && admits(template, p.Pod) {
+		if pending && p.requests.within(size) && admits(template, p.Pod) {
 			waiting = append(waiting, p)
 		}
 	}
 	return waiting
 }
 
+func groupByNamespace(all []*pod) map[string][]*pod {
+	byNamespace := map[string][]*pod{}
+	for _, p := range all {
+		byNamespace[p.Namespace] = append(byNamespace[p.Namespace], p)
+	}
+	return byNamespace
+}
+
 // mostEligible is the most pods that admission could have taken, in the most favourable
 // order, and the quota that excludes the most pods.
 func (e *evidence) mostEligible(waiting []*pod) (count int, tightest *limit) {
-	byNamespace := map[string][]*pod{}
-	for _, p := range waiting {
-		byNamespace[p.Namespace] = append(byNamespace[p.Namespace], p)
-	}
+	byNamespace := groupByNamespace(waiting)
 	// most holds a bound for each namespace, and then for sets of them.
 	most, mostExcluded := map[string]int{}, -1
 	for namespace, own := range byNamespace {
@@ -116,7 +134,7 @@ func (e *evidence) mostEligible(waiting []*pod) (count int, tightest *limit) {
 		return fit
 	}
 	for _, l := range e.limits {
-		if l.namespace != "" {
+		if most[l.namespace] > 0 {
 			most[l.namespace] = min(most[l.namespace], capOf(l))
 		}
 	}
@@ -164,18 +182,25 @@ func (e *evidence) mostAdmitted(l *limit, waiting []*pod) int {
 
 // freeIn is, for each key that limits pods, the most quota that can be left after the bound pods.
 func (e *evidence) freeIn(l *limit) amounts {
+	if known := e.free[l]; known != nil {
+		return known
+	}
 	free := maps.Clone(l.hard)
+	e.free[l] = free
 	for key := range free {
 		if !limitsPods(key) {
 			delete(free, key)
 		}
 	}
-	for _, p := range e.pods {
-		if l.sure.Has(p.Namespace) && e.held(p) {
-			for key := range free {
-				free[key] = plus(free[key], -e.charge(l, p, key))
+	for key, left := range free {
+		for namespace := range l.sure {
+			for p := range e.podsIn[namespace] {
+				if e.held(p) {
+					left = plus(left, -e.charge(l, p, key))
+				}
 			}
 		}
+		free[key] = left
 	}
 	return free
 }
@@ -189,17 +214,11 @@ func (e *evidence) mostNodes(group *nodegroup.Spec, waiting []*pod, count, place
 
 // roomOnTheWay is how many of the pods the nodes of earlier grants surely hold.
 func (a *Auditor) roomOnTheWay(group *nodegroup.Spec, g *grant, waiting []*pod, e *evidence) (room int) {
-	taken := sets.New[string]()
-	for _, p := range e.pods {
-		if !pods.IsDaemon(p.Pod) {
-			taken.Insert(p.Spec.NodeName)
-		}
-	}
 	perNode := map[*nodegroup.Spec]int{}
-	for name, n := range a.nodes {
+	for name, n := range a.recent {
 		starting := n.ready.IsZero() || n.ready.After(e.quotaTime.to)
 		if n.spec == nil || !starting || n.controllerFailed || !n.left.IsZero() || !e.before(n, g) ||
-			g.Time.Sub(n.granted) > time.Minute || taken.Has(name) {
+			g.Time.Sub(n.granted) > time.Minute || a.taken.Has(name) {
 			continue
 		}
 		// Within a round, another group's node may have been granted for only some of the pods.
@@ -207,7 +226,7 @@ func (a *Auditor) roomOnTheWay(group *nodegroup.Spec, g *grant, waiting []*pod, 
 			continue
 		}
 		if _, known := perNode[n.spec]; !known {
-			// Another group's nodes count only if they were ordered for these very pods.
+			// Another group's nodes count only if these very pods, and no others, could take them.
 			perNode[n.spec] = 0
 			if n.spec == group ||
 				(!e.anyConstrained(waiting) && sets.New(e.waitingFor(n.spec, g)...).Equal(sets.New(waiting...))) {

@@ -1,6 +1,7 @@
 package auditor
 
 import (
+	"maps"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -26,7 +27,7 @@ func (a *Auditor) onDeviceClass(c change[*resourceapi.DeviceClass]) {
 		expression := ptr.Deref(selector.CEL, resourceapi.CELDeviceSelector{}).Expression
 		class.takesAll = class.takesAll && !strings.Contains(expression, "productName")
 	}
-	a.deviceClasses.record(c.object.Name, unlessGone(c.gone, class), c.since)
+	a.deviceClasses.record(c.object.Name, unlessGone(c.gone, class), a.untilNow(c.since))
 }
 
 // onClaim keeps only the requests that have no alternatives, since just those are sure to be charged.
@@ -37,7 +38,7 @@ func (a *Auditor) onClaim(c change[*resourceapi.ResourceClaim]) {
 			byClass[request.Exactly.DeviceClassName] += max(request.Exactly.Count, 1)
 		}
 	}
-	a.claims.record(klog.KObj(c.object).String(), unlessGone(c.gone, byClass), c.since)
+	a.claims.record(klog.KObj(c.object).String(), unlessGone(c.gone, byClass), a.untilNow(c.since))
 }
 
 // addDevices counts some devices of a class under each name that they had throughout.
@@ -59,7 +60,7 @@ func (e *evidence) devicesOf(group *nodegroup.Spec) amounts {
 
 // mayOffer is all that a pod may be able to request of a group's node.
 func (e *evidence) mayOffer(group *nodegroup.Spec) amounts {
-	size := templateOf(group)
+	size := maps.Clone(e.templateOf(group).size)
 	for class := range e.deviceClasses {
 		for _, known := range e.deviceClasses.during(class, e.quotaTime) {
 			if known != nil && group.Devices.Count > 0 {

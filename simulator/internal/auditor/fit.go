@@ -22,9 +22,8 @@ var temporaryTaints = []string{
 	"status-taint.cluster-autoscaler.kubernetes.io/", "node.kubernetes.io/", "node.cloudprovider.kubernetes.io/",
 }
 
-// newNode is a group's node once it has started.
-func (e *evidence) newNode(group *nodegroup.Spec) *corev1.Node {
-	node, prefixes := group.Template(group.Name), slices.Concat(temporaryTaints, e.config.TemporaryTaints)
+func (a *Auditor) startedNode(group *nodegroup.Spec) *corev1.Node {
+	node, prefixes := group.Template(group.Name), slices.Concat(temporaryTaints, a.config.TemporaryTaints)
 	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
 		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(taint.Key, prefix) })
 	})
@@ -49,7 +48,7 @@ func podOf(template *corev1.PodTemplateSpec) *corev1.Pod {
 
 // leastPerNode is how many of the pods a new node surely holds.
 func (e *evidence) leastPerNode(group *nodegroup.Spec, waiting []*pod) int {
-	node, free := e.newNode(group), e.mayOffer(group)
+	node, free := e.templateOf(group).Node, e.mayOffer(group)
 	for key := range e.daemonSets {
 		load := amounts{}
 		for _, spec := range e.daemonSets.during(key, e.podTime) {
@@ -81,7 +80,7 @@ func (e *evidence) anyConstrained(waiting []*pod) bool {
 		return true
 	}
 	antiAffinity := map[string]labels.Selector{}
-	for _, p := range e.pods {
+	for p := range e.repelling {
 		if affinity := p.Spec.Affinity; affinity != nil && affinity.PodAntiAffinity != nil {
 			for _, term := range affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution {
 				if selector, err := metav1.LabelSelectorAsSelector(term.LabelSelector); err == nil {

@@ -1,9 +1,7 @@
 package auditor
 
 import (
-	"maps"
 	"reflect"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -27,6 +25,7 @@ type history struct {
 
 	pods  map[types.UID]*pod
 	nodes map[string]*node
+	indexes
 	// largestDaemons holds the most that a pod of each DaemonSet has asked for.
 	largestDaemons map[string]amounts
 	contests       []contest
@@ -41,6 +40,7 @@ func newHistory() history {
 		claims: timelines[map[string]int64]{}, requests: timelines[request]{},
 		podTemplates: timelines[corev1.PodTemplateSpec]{},
 		pods:         map[types.UID]*pod{}, nodes: map[string]*node{}, largestDaemons: map[string]amounts{},
+		indexes: newIndexes(),
 	}
 }
 
@@ -49,6 +49,8 @@ type namespace struct{ labels, annotations map[string]string }
 type pod struct {
 	*corev1.Pod
 	requests amounts
+	// queue is the ClusterQueue that has admitted it, if any.
+	queue string
 	// bound and ended are zero until that happens.
 	bound, ended time.Time
 }
@@ -59,7 +61,10 @@ type node struct {
 	spec   *nodegroup.Spec
 	tenant nodegroup.Tenant
 	// size is empty until it has reported one.
-	size                              amounts
+	size amounts
+	// isAsTemplate is set if that is its group's.
+	isAsTemplate bool
+
 	granted, registered, ready, freed time.Time
 	present, judged                   bool
 	// controllerFailed is set once its controller has reported a failure.
@@ -85,18 +90,18 @@ type timelines[T any] map[string][]version[T]
 
 var forever = time.Now().AddDate(100, 0, 0)
 
-func (t timelines[T]) record(key string, value *T, since time.Time) {
+func (t timelines[T]) record(key string, value *T, changed period) {
 	versions := t[key]
-	if len(versions) == 0 && !since.IsZero() {
+	if len(versions) == 0 && !changed.from.IsZero() {
 		versions = []version[T]{{period: period{to: forever}}}
 	}
 	if last := len(versions) - 1; last >= 0 {
 		if reflect.DeepEqual(versions[last].value, value) {
 			return
 		}
-		versions[last].to = time.Now()
+		versions[last].to = changed.to
 	}
-	t[key] = append(versions, version[T]{period{since, forever}, value})
+	t[key] = append(versions, version[T]{period{changed.from, forever}, value})
 }
 
 // during returns all that an object may have been in a period, nil for absent.
@@ -117,10 +122,16 @@ func (t timelines[T]) constant(key string, p period) *T {
 	return nil
 }
 
-// forget drops what no grant can still be judged by.
-func (h *history) forget(before time.Time) {
-	maps.DeleteFunc(h.pods, func(_ types.UID, p *pod) bool { return !p.ended.IsZero() && p.ended.Before(before) })
-	for key, versions := range h.quotas {
-		h.quotas[key] = slices.DeleteFunc(versions, func(v version[quota]) bool { return v.to.Before(before) })
+// lastChange is the latest time at which any object may have changed.
+func (t timelines[T]) lastChange() (last time.Time) {
+	for _, versions := range t {
+		for _, v := range versions {
+			for _, at := range []time.Time{v.from, v.to} {
+				if at.After(last) && at.Before(forever) {
+					last = at
+				}
+			}
+		}
 	}
+	return last
 }

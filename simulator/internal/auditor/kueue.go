@@ -3,6 +3,7 @@ package auditor
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -13,7 +14,10 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/quotamark/quotamark/internal/custom"
+	"github.com/quotamark/quotamark/nodegroup"
 )
+
+const clusterQueueLabel = "kueue.x-k8s.io/cluster-queue-name"
 
 func kueueKinds() (kinds []custom.Kind) {
 	for _, plural := range []string{"clusterqueues", "cohorts", "resourceflavors"} {
@@ -34,6 +38,8 @@ type kueueSpec struct {
 			Resources []kueueQuota
 		}
 	}
+	// parent is its cohort's key, if it has one.
+	parent string
 }
 
 type kueueQuota struct {
@@ -44,7 +50,11 @@ type kueueQuota struct {
 
 func (a *Auditor) onKueue(c change[*unstructured.Unstructured]) {
 	spec, err := fieldOf[kueueSpec](c.object, "spec")
-	a.kueue.record(c.object.GetKind()+" "+c.object.GetName(), unlessGone(c.gone || err != nil, spec), c.since)
+	if name := cmp.Or(spec.CohortName, spec.Cohort, spec.ParentName); name != "" {
+		spec.parent = "Cohort " + name
+	}
+	key := c.object.GetKind() + " " + c.object.GetName()
+	a.kueue.record(key, unlessGone(c.gone || err != nil, spec), a.untilNow(c.since))
 }
 
 // forest is Kueue's objects at one moment, by kind and name.
@@ -91,11 +101,31 @@ type slot struct {
 	resource corev1.ResourceName
 }
 
+func (s slot) compare(other slot) int {
+	return cmp.Or(cmp.Compare(s.resource, other.resource), cmp.Compare(s.flavor, other.flavor))
+}
+
 func (f forest) parentOf(key string) string {
-	if spec := f[key]; spec != nil && spec.CohortName+spec.Cohort+spec.ParentName != "" {
-		return "Cohort " + cmp.Or(spec.CohortName, spec.Cohort, spec.ParentName)
+	if spec := f[key]; spec != nil {
+		return spec.parent
 	}
 	return ""
+}
+
+// under keeps one tree, and the flavors.
+func (f forest) under(root string) forest {
+	tree := forest{}
+	for key, spec := range f {
+		above := key
+		// A cycle in another tree would never end.
+		for i := 0; above != root && above != "" && i < len(f); i++ {
+			above = f.parentOf(above)
+		}
+		if above == root || strings.HasPrefix(key, "ResourceFlavor ") {
+			tree[key] = spec
+		}
+	}
+	return tree
 }
 
 func (f forest) quotaOf(key string, s slot) kueueQuota {
@@ -116,16 +146,23 @@ func (f forest) quotaOf(key string, s slot) kueueQuota {
 func (f forest) totals(key string, s slot, footprints map[string]map[slot]int64) (subtree, kept, used int64) {
 	quota := f.quotaOf(key, s)
 	subtree, used = amountOf(s.resource, quota.NominalQuota), footprints[key][s]
-	for member := range f {
-		if f.parentOf(member) == key {
+	if !strings.HasPrefix(key, "Cohort ") {
+		return subtree, quota.kept(subtree), used
+	}
+	for member, spec := range f {
+		if spec.parent == key {
 			has, keeps, uses := f.totals(member, s, footprints)
 			subtree, used = plus(subtree, has-keeps), plus(used, max(uses-keeps, 0))
 		}
 	}
-	if quota.LendingLimit != nil {
-		kept = max(subtree-amountOf(s.resource, *quota.LendingLimit), 0)
+	return subtree, quota.kept(subtree), used
+}
+
+func (q kueueQuota) kept(subtree int64) int64 {
+	if q.LendingLimit == nil {
+		return 0
 	}
-	return subtree, kept, used
+	return max(subtree-amountOf(q.Name, *q.LendingLimit), 0)
 }
 
 // slotsOf is what a queue is charged for some amounts. pick chooses among a resource group's flavors.
@@ -199,14 +236,15 @@ func (e *evidence) checkQueueIn(f forest, g *grant, size amounts) *Violation {
 		}
 		path = append(path, key)
 	}
-	cost, complete := f.slotsOf(queue, size, f.ofNode(g.spec.Template("").Labels))
+	f = f.under(path[len(path)-1])
+	cost, complete := f.slotsOf(queue, size, f.ofNode(e.templateOf(g.spec).Labels))
 	if !complete {
 		return refuse("has no flavor for it")
 	}
 	footprints := e.queueFootprints(f, g)
 	for _, node := range g.Names {
-		for s, amount := range cost {
-			if violation := f.add(footprints, path, s, amount, g.spec.RoundUp); violation != nil {
+		for _, s := range slices.SortedFunc(maps.Keys(cost), slot.compare) {
+			if violation := f.add(footprints, path, s, cost[s], g.spec.RoundUp); violation != nil {
 				violation.Node, violation.Message = node, "node "+node+" "+violation.Message
 				return violation
 			}
@@ -247,23 +285,27 @@ func (e *evidence) queueFootprints(f forest, g *grant) map[string]map[slot]int64
 	for key := range f {
 		footprints[key] = map[slot]int64{}
 	}
-	add := func(name string, size amounts, pick func([]string) string) {
-		if queue := "ClusterQueue " + name; f[queue] != nil {
-			slots, _ := f.slotsOf(queue, size, pick)
-			for s, amount := range slots {
-				footprints[queue][s] = plus(footprints[queue][s], amount)
+	add := func(queue string, size amounts, pick func([]string) string) {
+		slots, _ := f.slotsOf(queue, size, pick)
+		for s, amount := range slots {
+			footprints[queue][s] = plus(footprints[queue][s], amount)
+		}
+	}
+	for key := range f {
+		name, isQueue := strings.CutPrefix(key, "ClusterQueue ")
+		if !isQueue {
+			continue
+		}
+		tenant := nodegroup.Tenant{ClusterQueue: name}
+		for spec, cost := range e.costsOfNodes(tenant, g) {
+			if spec != nil {
+				add(key, cost, f.ofNode(e.templateOf(spec).Labels))
 			}
 		}
-	}
-	for _, n := range e.nodes {
-		if n.tenant.ClusterQueue != "" && n.spec != nil && e.before(n, g) {
-			add(n.tenant.ClusterQueue, e.costOf(n), f.ofNode(n.spec.Template("").Labels))
-		}
-	}
-	for _, p := range e.pods {
-		queue, n := p.Labels["kueue.x-k8s.io/cluster-queue-name"], e.nodes[p.Spec.NodeName]
-		if e.held(p) && (n == nil || n.tenant.ClusterQueue != queue) {
-			add(queue, p.requests, f.ofPod(p))
+		for p := range e.guests[tenant] {
+			if n := e.nodes[p.Spec.NodeName]; e.held(p) && (n == nil || n.tenant.ClusterQueue != name) {
+				add(key, p.requests, f.ofPod(p))
+			}
 		}
 	}
 	return footprints

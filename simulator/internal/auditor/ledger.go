@@ -73,7 +73,7 @@ func (a *Auditor) onLedger(c change[*corev1.ConfigMap]) {
 	}
 	for _, removal := range ledger.Removals {
 		for _, name := range append(removal.Names, removal.Name) {
-			a.cancel(name, seen(c.since))
+			a.cancel(name, a.seen(c.since))
 		}
 	}
 }
@@ -88,14 +88,14 @@ func (a *Auditor) onGrant(g *grant, since time.Time) {
 	}
 	for _, name := range g.Names {
 		if a.nodes[name] == nil {
-			a.nodes[name] = &node{tenant: g.spec.Tenant}
+			a.file(name, &node{}, g.spec.Tenant)
 		}
 		a.nodes[name].spec, a.nodes[name].granted = g.spec, g.Time
 	}
 	if since.IsZero() {
 		return
 	}
-	a.undecided = append(a.undecided, check{time.Now().Add(Lag), func() *Violation { return a.judgeGrant(g) }})
+	a.undecided = append(a.undecided, check{a.now().Add(a.lag), func() *Violation { return a.judgeGrant(g) }})
 	if a.config.OnGrant != nil {
 		a.config.OnGrant(g.Group, g.Names, g.OutOfStock)
 	}

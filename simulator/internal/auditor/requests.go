@@ -52,11 +52,12 @@ func (a *Auditor) onRequest(c change[*unstructured.Unstructured]) {
 		set.Count = min(ptr.Deref(set.Replicas, mostReplicas), mostReplicas)
 		r.sets, r.allOrNone = []podSet{set}, false
 	}
-	a.requests.record(string(c.object.GetUID()), unlessGone(c.gone || is("Failed") || is("BookingExpired"), r), c.since)
+	isOver := c.gone || is("Failed") || is("BookingExpired")
+	a.requests.record(string(c.object.GetUID()), unlessGone(isOver, r), a.untilNow(c.since))
 }
 
 func (a *Auditor) onPodTemplate(c change[*corev1.PodTemplate]) {
-	a.podTemplates.record(klog.KObj(c.object).String(), unlessGone(c.gone, c.object.Template), c.since)
+	a.podTemplates.record(klog.KObj(c.object).String(), unlessGone(c.gone, c.object.Template), a.untilNow(c.since))
 }
 
 // imaginePods lists the most pods that each request may have stood for.

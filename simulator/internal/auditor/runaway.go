@@ -80,9 +80,12 @@ func (e *evidence) lostNodes(before time.Time) (lost int, justifiers sets.Set[ty
 
 // surelyOver returns the pods that a quota had no room for even on their own, and one such quota.
 func (e *evidence) surelyOver(waiting []*pod) (over sets.Set[*pod], by *limit) {
-	over = sets.New[*pod]()
+	over, byNamespace := sets.New[*pod](), groupByNamespace(waiting)
 	for _, l := range e.limits {
-		covered := slices.DeleteFunc(slices.Clone(waiting), func(p *pod) bool { return !l.sure.Has(p.Namespace) })
+		var covered []*pod
+		for namespace := range l.sure {
+			covered = append(covered, byNamespace[namespace]...)
+		}
 		if len(covered) == 0 {
 			continue
 		}

@@ -62,13 +62,13 @@ func TestTheLargestGrantThatPassesEachSource(t *testing.T) {
 	})
 	devices.quotas = timelines[quota]{}
 	devices.limit(corev1.ResourceList{"x.io" + devicesSuffix: resource.MustParse("7")}, time.Time{})
-	devices.deviceClasses.record("x.io", &deviceClass{takesAll: true}, time.Time{})
+	devices.deviceClasses.record("x.io", &deviceClass{takesAll: true}, period{})
 
 	requested := func(kind, spec string) past {
 		p := newPast("", "20").with(kind, "r", spec)
 		container := corev1.Container{Resources: corev1.ResourceRequirements{Requests: cores("4")}}
 		template := corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{container}}}
-		p.podTemplates.record("a/t", &template, time.Time{})
+		p.podTemplates.record("a/t", &template, period{})
 		return p
 	}
 	const template = "podTemplateRef: {name: t}"

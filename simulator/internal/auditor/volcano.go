@@ -26,12 +26,13 @@ func (a *Auditor) onVolcanoQueue(c change[*unstructured.Unstructured]) {
 			q.hard[keysFor(name)[0]] = amountOf(name, most)
 		}
 	}
-	a.quotas.record(q.String(), unlessGone(c.gone || err != nil, q), c.since)
+	a.quotas.record(q.String(), unlessGone(c.gone || err != nil, q), a.untilNow(c.since))
 }
 
 func (a *Auditor) onPodGroup(c change[*unstructured.Unstructured]) {
 	spec, _ := fieldOf[struct{ Queue string }](c.object, "spec") // one that cannot be read names no queue
-	a.podGroups.record(klog.KObj(c.object).String(), unlessGone(c.gone, cmp.Or(spec.Queue, "default")), c.since)
+	queue := cmp.Or(spec.Queue, "default")
+	a.podGroups.record(klog.KObj(c.object).String(), unlessGone(c.gone, queue), a.untilNow(c.since))
 }
 
 // volcanoQueueOf is empty unless a pod was surely in one queue throughout.

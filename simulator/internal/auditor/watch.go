@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"maps"
 	"strings"
 	"time"
 
@@ -63,7 +64,7 @@ func (a *Auditor) watch(ctx context.Context) error {
 		options: metav1.ListOptions{FieldSelector: "metadata.name=quotamark-ledger"},
 		lock:    &a.mu,
 		changed: a.onLedger,
-		resumed: func() { a.ledgerGap = time.Now() },
+		resumed: func() { a.ledgerGap = a.now() },
 	}
 	errs := []error{
 		follow(ctx, a, core.Namespaces(), a.onNamespace),
@@ -108,38 +109,47 @@ func unlessGone[T any](gone bool, value T) *T {
 }
 
 func (a *Auditor) onNamespace(c change[*corev1.Namespace]) {
-	a.namespaces.record(c.object.Name, unlessGone(c.gone, namespace{c.object.Labels, c.object.Annotations}), c.since)
+	ns := namespace{c.object.Labels, c.object.Annotations}
+	a.namespaces.record(c.object.Name, unlessGone(c.gone, ns), a.untilNow(c.since))
 }
 
 func (a *Auditor) onQuota(c change[*corev1.ResourceQuota]) {
 	q := newQuota(c.object.Namespace, c.object.Name, c.object.Spec)
-	a.quotas.record(q.String(), unlessGone(c.gone || movesWithUse(c.object), q), c.since)
+	a.quotas.record(q.String(), unlessGone(c.gone || movesWithUse(c.object), q), a.untilNow(c.since))
 }
 
 func (a *Auditor) onClusterQuota(c change[*unstructured.Unstructured]) {
 	// One that cannot be read sets no limit to hold the guard to.
 	q, err := newClusterQuota(c.object)
-	a.quotas.record(c.object.GetKind()+" "+c.object.GetName(), unlessGone(c.gone || err != nil, q), c.since)
+	key := c.object.GetKind() + " " + c.object.GetName()
+	a.quotas.record(key, unlessGone(c.gone || err != nil, q), a.untilNow(c.since))
 }
 
 func (a *Auditor) onDaemonSet(c change[*appsv1.DaemonSet]) {
-	a.daemonSets.record(string(c.object.UID), unlessGone(c.gone, podOf(&c.object.Spec.Template).Spec), c.since)
+	spec := podOf(&c.object.Spec.Template).Spec
+	a.daemonSets.record(string(c.object.UID), unlessGone(c.gone, spec), a.untilNow(c.since))
 }
 
 func (a *Auditor) onPod(c change[*corev1.Pod]) {
 	p := a.pods[c.object.UID]
 	if p == nil {
-		p = &pod{}
-		a.pods[c.object.UID] = p
+		p = &pod{Pod: c.object}
+		a.addPod(p)
 	}
-	p.Pod, p.requests = c.object, requestsOf(c.object)
+	// A pod that has ended cannot have been resized.
+	if p.Pod = c.object; p.requests == nil || !c.gone {
+		p.requests = requestsOf(c.object)
+	}
+	a.fileAsGuest(p)
 	if p.bound.IsZero() && p.Spec.NodeName != "" {
-		p.bound = seen(c.since)
+		p.bound = a.seen(c.since)
 	}
 	if p.ended.IsZero() && (c.gone || pods.IsFinished(p.Pod)) {
-		p.ended = seen(c.since)
+		p.ended, a.ended = a.seen(c.since), append(a.ended, p)
 	}
-	if pods.IsDaemon(p.Pod) {
+	if !pods.IsDaemon(p.Pod) {
+		a.taken.Insert(p.Spec.NodeName)
+	} else {
 		owner := string(metav1.GetControllerOfNoCopy(p).UID)
 		if a.largestDaemons[owner] == nil {
 			a.largestDaemons[owner] = amounts{}
@@ -148,51 +158,54 @@ func (a *Auditor) onPod(c change[*corev1.Pod]) {
 	}
 }
 
+// untilNow is when a change has happened.
+func (a *Auditor) untilNow(since time.Time) period { return period{since, a.now()} }
+
 // seen is now, or long ago for what was there from the start.
-func seen(since time.Time) time.Time {
+func (a *Auditor) seen(since time.Time) time.Time {
 	if since.IsZero() {
 		return time.Unix(1, 0)
 	}
-	return time.Now()
+	return a.now()
 }
 
 func (a *Auditor) onNode(c change[*corev1.Node]) {
 	name, tenant := c.object.Name, tenantOnLabel(c.object)
 	n := a.nodes[name]
 	if n == nil {
-		n = &node{spec: a.groupAt(c.object.Labels[nodegroup.GroupLabel], time.Now())}
+		n = &node{spec: a.groupAt(c.object.Labels[nodegroup.GroupLabel], a.now())}
 		if n.spec == nil && tenant.Name() == "" {
 			return
 		}
-		a.nodes[name] = n
 	}
 	if n.spec == nil {
 		// A kubelet may set the tenant's label, and leaves the group's to the provider.
-		n.spec = a.groupAt(c.object.Labels[nodegroup.GroupLabel], time.Now())
+		n.spec = a.groupAt(c.object.Labels[nodegroup.GroupLabel], a.now())
 	}
-	n.tenant = tenant
 	if n.spec != nil && (tenant.Name() == "" || isAmbiguous(c.object, n.spec.Tenant)) {
-		n.tenant = n.spec.Tenant
+		tenant = n.spec.Tenant
 	}
+	a.file(name, n, tenant)
 	n.present = !c.gone
 	if c.gone {
 		n.freed = c.since
 		return
 	}
 	n.freed, n.size = time.Time{}, sizeOf(c.object)
+	n.isAsTemplate = n.spec != nil && maps.Equal(n.size, a.templateOf(n.spec).size)
 	if n.registered.IsZero() {
-		n.registered = seen(c.since)
+		n.registered = a.seen(c.since)
 	}
 	if n.spec != nil && !n.judged {
 		n.judged = true
 		if !c.since.IsZero() {
 			size := n.size
 			judge := func() *Violation { return a.judgeNode(name, n, size) }
-			a.undecided = append(a.undecided, check{time.Now().Add(2 * Lag), judge})
+			a.undecided = append(a.undecided, check{a.now().Add(2 * a.lag), judge})
 		}
 	}
 	if n.ready.IsZero() && pods.NodeIsUp(c.object) {
-		n.ready = seen(c.since)
+		n.ready = a.seen(c.since)
 	}
 }
 
@@ -247,7 +260,7 @@ func (a *Auditor) cancel(name string, at time.Time) {
 	if n.left.IsZero() && a.config.OnRemoval != nil {
 		a.config.OnRemoval(name)
 	}
-	n.left = cmp.Or(n.left, time.Now())
+	n.left, a.recent[name] = cmp.Or(n.left, a.now()), n
 	if !n.present && n.freed.IsZero() {
 		n.freed = at
 	}

@@ -18,7 +18,7 @@ func (c *Cluster) startAutoscaler(ctx context.Context) error {
 	if c.Autoscaler == "" {
 		return c.startLoop(ctx)
 	}
-	c.say("Autoscaler: %s (%s)", c.Autoscaler, c.AutoscalerName())
+	c.say("Autoscaler: %s (%s)", c.Autoscaler, c.autoscalerName())
 	config := autoscaler.Config{
 		Path: c.Autoscaler, Flags: c.Settings.Flags, StockTimers: c.Scenario.HasStockTimers(),
 		Kubeconfig: c.kubeconfig, Namespace: c.endpoint.Namespace, Client: c.client, Address: c.server.Address,
@@ -35,8 +35,12 @@ func (c *Cluster) startAutoscaler(ctx context.Context) error {
 	return err
 }
 
-// AutoscalerName returns the value for Report.Autoscaler.
-func (c *Cluster) AutoscalerName() string {
+// Describe says in a report what has played the run.
+func (c *Cluster) Describe(r *report.Report) {
+	r.Engine, r.Autoscaler = report.Live, c.autoscalerName()
+}
+
+func (c *Cluster) autoscalerName() string {
 	switch {
 	case c.CompiledIn:
 		return report.CompiledIn

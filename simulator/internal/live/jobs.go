@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
@@ -18,6 +19,7 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/platform/control"
 	"github.com/quotamark/quotamark/simulator/internal/platform/experiments"
 	"github.com/quotamark/quotamark/simulator/internal/platform/operators"
+	"github.com/quotamark/quotamark/simulator/internal/pods"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
 )
 
@@ -45,15 +47,16 @@ func (c *Cluster) recordJob(kind string, job metav1.Object, outcome string, gone
 	c.record(recorder.JobChanged{
 		UID: job.GetUID(), Kind: kind, Namespace: job.GetNamespace(), Name: job.GetName(),
 		LocalQueue: job.GetLabels()[queues.QueueLabel], Gone: gone,
+		Replayed: job.GetLabels()[pods.ReplayedLabel] != "",
 		Finished: outcome != control.Running, Failed: outcome == control.Failed,
 		Recurring: owner != nil && owner.Name == "CronJob", OnlySubmits: kind == experiments.Experiment.Name,
 	})
 }
 
-// onApplied tells the recorder of a job before the watch does, so that the next step cannot miss it.
-func (c *Cluster) onApplied(o applier.Outcome) {
+// noteJob tells the recorder of a job before the watch does, so that the next step cannot miss it.
+func (c *Cluster) noteJob(o applier.Outcome) {
 	isPlayed := func(kind custom.Kind) bool { return kind.Is(o.GroupVersionKind) }
-	endsAsPod := o.Kind == "Pod" && slices.Contains([]string{"Never", "OnFailure"}, o.Text("spec", "restartPolicy"))
+	endsAsPod := o.Kind == "Pod" && pods.CanEnd(corev1.RestartPolicy(o.Text("spec", "restartPolicy")))
 	isJob := endsAsPod || o.GroupVersionKind == batchv1.SchemeGroupVersion.WithKind("Job") ||
 		slices.ContainsFunc(c.platform.JobKinds(), isPlayed)
 	switch {
@@ -62,8 +65,13 @@ func (c *Cluster) onApplied(o applier.Outcome) {
 	case isJob && o.Refusal != "":
 		c.record(recorder.JobChanged{
 			UID: types.UID(o.String()), Kind: o.Kind, Namespace: o.Namespace, Name: o.Name, Refusal: causeOf(o.Refusal),
+			Replayed: o.Text("metadata", "labels", pods.ReplayedLabel) != "",
 		})
 	}
+}
+
+func (c *Cluster) onApplied(o applier.Outcome) {
+	c.noteJob(o)
 	makesPods := platform.MakesPods(o.GroupVersionKind) || o.Kind == "Pod"
 	if makesPods {
 		c.record(recorder.WorkloadApplied{Namespace: o.Namespace})

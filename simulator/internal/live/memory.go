@@ -6,7 +6,6 @@ import (
 
 	"github.com/quotamark/quotamark/builder"
 	"github.com/quotamark/quotamark/nodegroup"
-	"github.com/quotamark/quotamark/simulator/internal/recorder"
 )
 
 // checkMemory refuses a scenario that plainly needs more hollow kubelets than fit.
@@ -41,13 +40,12 @@ func (c *Cluster) checkMemory() error {
 	return nil
 }
 
-// onGrant ends the run at a grant that cannot fit, before its kubelets have filled the machine.
-func (c *Cluster) onGrant(group string, nodes []string, outOfStock bool) {
-	c.record(recorder.Granted{Group: group, Nodes: nodes, OutOfStock: outOfStock})
+// checkGrantFits ends the run at a grant that cannot fit, before its kubelets have filled the machine.
+func (c *Cluster) checkGrantFits(group string, nodes int) {
 	hollow := slices.ContainsFunc(c.Scenario.Config.Specs(), func(g *nodegroup.Spec) bool {
 		return g.Name == group && g.Backend == builder.Kubemark
 	})
-	if err := c.capacity.Check(len(nodes)); err != nil && hollow && !outOfStock && c.guest == nil {
+	if err := c.capacity.Check(nodes); err != nil && hollow && c.guest == nil {
 		c.sandbox.Fail(fmt.Errorf("group %s: %w", group, err))
 	}
 }

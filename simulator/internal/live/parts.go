@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -19,12 +18,12 @@ import (
 	"github.com/quotamark/quotamark/cloudprovider"
 	"github.com/quotamark/quotamark/internal/server"
 	"github.com/quotamark/quotamark/simulator/internal/applier"
+	"github.com/quotamark/quotamark/simulator/internal/audit"
 	"github.com/quotamark/quotamark/simulator/internal/auditor"
 	"github.com/quotamark/quotamark/simulator/internal/platform"
 	"github.com/quotamark/quotamark/simulator/internal/platform/control"
 	"github.com/quotamark/quotamark/simulator/internal/platform/crds"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
-	"github.com/quotamark/quotamark/simulator/internal/report"
 )
 
 func (c *Cluster) startPlatform(ctx context.Context) error {
@@ -114,21 +113,13 @@ func (c *Cluster) syncCaches(ctx context.Context) error {
 }
 
 func (c *Cluster) startAuditor(ctx context.Context) (err error) {
-	options := c.Settings.Options
-	config := auditor.Config{
-		Cluster:         c.endpoint.Config,
-		Namespace:       c.endpoint.Namespace,
-		Groups:          c.Scenario.Config.Specs(),
-		ScanInterval:    c.Settings.ScanInterval,
-		TemporaryTaints: slices.Concat(options.StartupTaints, options.StartupTaintPrefixes, options.StatusTaints),
-		OnGrant:         c.onGrant,
-		OnRemoval:       func(node string) { c.record(recorder.Removed{Node: node}) },
-		OnDoubt:         c.warn,
-		OnViolation: func(v auditor.Violation) {
-			c.record(recorder.Violated{Happened: v.Time, Violation: report.Violation{
-				Rule: v.Rule, Group: v.Group, Node: v.Node, Quota: v.Quota, Resource: v.Resource, Message: v.Message,
-			}})
-		},
+	config := audit.Config(c.Scenario.Config.Specs(), c.Settings, c.recorder, c.clock)
+	config.Cluster, config.Namespace = c.endpoint.Config, c.endpoint.Namespace
+	record := config.OnGrant
+	config.OnGrant = func(group string, nodes []string, outOfStock bool) {
+		if record(group, nodes, outOfStock); !outOfStock {
+			c.checkGrantFits(group, len(nodes))
+		}
 	}
 	if c.uses(builder.Kubemark) {
 		config.Host, config.HostNamespace = c.host.Config, c.host.Namespace

@@ -2,13 +2,14 @@ package live
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/quotamark/quotamark/cloudprovider"
-	"github.com/quotamark/quotamark/internal/access"
 	"github.com/quotamark/quotamark/internal/ledger"
 	"github.com/quotamark/quotamark/internal/manifest"
 	"github.com/quotamark/quotamark/simulator/internal/auditor"
+	"github.com/quotamark/quotamark/simulator/internal/runner"
 )
 
 // Now is the wall clock's time.
@@ -27,12 +28,33 @@ func (c *Cluster) Sleep(ctx context.Context, d time.Duration) error {
 	}
 }
 
+// Await cannot know when something has changed, and so waits for a moment.
+func (c *Cluster) Await(ctx context.Context, until time.Time) error {
+	return c.Sleep(ctx, min(until.Sub(c.Now()), pollPeriod))
+}
+
 // Provider is the one that the autoscaler calls or, if that is compiled in, one beside it.
 func (c *Cluster) Provider() *cloudprovider.Provider { return c.server.Provider }
 
-// Ledger is the provider's.
-func (c *Cluster) Ledger() access.LedgerStore {
-	return ledger.Store{ConfigMaps: c.client.CoreV1().ConfigMaps(c.endpoint.Namespace)}
+// Refresh is the provider's.
+func (c *Cluster) Refresh(ctx context.Context) error { return c.Provider().Refresh(ctx) }
+
+// NodeGroup is the provider's.
+func (c *Cluster) NodeGroup(name string) runner.NodeGroup { return c.Provider().NodeGroup(name) }
+
+// StockOut goes through the ledger, so that it reaches a provider in another process too.
+func (c *Cluster) StockOut(ctx context.Context, group string, until time.Time) error {
+	store := ledger.Store{ConfigMaps: c.client.CoreV1().ConfigMaps(c.endpoint.Namespace)}
+	for {
+		book, err := store.Read(ctx)
+		if err != nil {
+			return err
+		}
+		book.StockOut(group, until)
+		if err := store.Write(ctx, book); !errors.Is(err, ledger.ErrConflict) {
+			return err
+		}
+	}
 }
 
 // Apply creates or updates objects.

@@ -3,6 +3,8 @@
 package loop
 
 import (
+	"errors"
+	"k8s.io/utils/clock"
 	"time"
 
 	"github.com/quotamark/quotamark/internal/placement"
@@ -28,17 +30,21 @@ type Loop struct {
 	// backedOff holds each group's last backoff.
 	backedOff map[string]backoff
 	lastAdd   time.Time
-	// unregistered and unneeded hold since when each node has been so.
-	unregistered, unneeded map[string]time.Time
+	// unregistered and unneeded hold, by group, since when each node has been so.
+	unregistered, unneeded map[string]map[string]time.Time
 
-	reader placement.Reader
-	// read holds the pods of the last view.
-	read map[podVersion]*placement.Pod
+	reader cachingReader
 }
 
 // New returns a Loop.
 func New(settings Settings) *Loop {
-	return &Loop{settings: settings, examples: map[string]*placement.Example{}, backedOff: map[string]backoff{}}
+	return &Loop{
+		settings:     settings,
+		examples:     map[string]*placement.Example{},
+		backedOff:    map[string]backoff{},
+		unregistered: map[string]map[string]time.Time{},
+		unneeded:     map[string]map[string]time.Time{},
+	}
 }
 
 // Scan returns what to do now, in order. One group grows in a scan, since a grant changes the others' headroom.
@@ -53,6 +59,24 @@ func (l *Loop) Scan(view *View, now time.Time) (actions []Action) {
 		return append(actions, ScaleUp{best.group.Name, best.nodes})
 	}
 	return append(actions, s.scaleDown()...)
+}
+
+// CarryOut takes a scan's actions, and those that follow from how they went. If a group has
+// grown, another may need to, so the caller should scan again at once.
+func (l *Loop) CarryOut(actions []Action, clock clock.PassiveClock, do func(Action) error) (grew bool, errs error) {
+	for len(actions) > 0 {
+		action := actions[0]
+		err := do(action)
+		_, isScaleUp := action.(ScaleUp)
+		grew, errs = grew || (isScaleUp && err == nil), errors.Join(errs, err)
+		actions = append(actions[1:], l.Done(action, err, clock.Now())...)
+	}
+	return grew, errs
+}
+
+// BackoffEnds is when a group may next be asked to grow.
+func (l *Loop) BackoffEnds(group string) time.Time {
+	return l.backedOff[group].since.Add(l.backedOff[group].length)
 }
 
 // Done tells the loop how an action went, and returns any that follow from it.

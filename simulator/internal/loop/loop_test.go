@@ -13,6 +13,7 @@ import (
 	"github.com/quotamark/quotamark/internal/access/fake"
 	"github.com/quotamark/quotamark/internal/testcheck"
 	"github.com/quotamark/quotamark/nodegroup"
+	"github.com/quotamark/quotamark/simulator/internal/pods"
 )
 
 var began = time.Date(2026, 6, 1, 12, 0, 0, 0, time.UTC)
@@ -31,7 +32,7 @@ func newWorld(t *testing.T, flags ...string) *world {
 
 func (w *world) addGroup(name string, cores int64) *Group {
 	spec := nodegroup.Spec{Name: name, Resources: fake.Cores(cores)}
-	w.Groups = append(w.Groups, Group{Name: name, MaxSize: 9, Template: spec.Template(name)})
+	w.Groups = append(w.Groups, Group{Name: name, MaxSize: func() int { return 9 }, Template: spec.Template(name)})
 	return &w.Groups[len(w.Groups)-1]
 }
 
@@ -97,7 +98,7 @@ func TestItAsksOnlyForWhatIsMissingAndAllowed(t *testing.T) {
 		w.addPod(4, "")
 	}
 	testcheck.Equal(t, "beside a node that is starting", []string{"ScaleUp {g 3}"}, w.scan(0))
-	g.MaxSize = 2
+	g.MaxSize = func() int { return 2 }
 	testcheck.Equal(t, "under a lower MaxSize", []string{"ScaleUp {g 1}"}, w.scan(0))
 }
 
@@ -154,7 +155,7 @@ func TestWhatKeepsANode(t *testing.T) {
 		"no room elsewhere":        func(w *world, _ *corev1.Pod) { w.addPod(1, "n2") },
 		"the flag":                 func(w *world, _ *corev1.Pod) { w.loop.settings.ScaleDown = false },
 		"a pod's annotation": func(_ *world, pod *corev1.Pod) {
-			pod.Annotations = map[string]string{safeToEvict: "false"}
+			pod.Annotations = map[string]string{pods.SafeToEvictAnnotation: "false"}
 		},
 		"a recent scale-up": func(w *world, _ *corev1.Pod) {
 			w.loop.Done(ScaleUp{}, nil, began.Add(5*time.Second))

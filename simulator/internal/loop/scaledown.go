@@ -16,11 +16,8 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/pods"
 )
 
-// cluster-autoscaler's own markers.
-const (
-	toBeDeletedTaint = "ToBeDeletedByClusterAutoscaler"
-	safeToEvict      = "cluster-autoscaler.kubernetes.io/safe-to-evict"
-)
+// toBeDeletedTaint is cluster-autoscaler's own.
+const toBeDeletedTaint = "ToBeDeletedByClusterAutoscaler"
 
 // scaleDown taints unneeded nodes in one scan, and drains and deletes them in
 // later ones, by when the scheduler has seen the taint.
@@ -28,42 +25,80 @@ func (s *scan) scaleDown() (actions []Action) {
 	if !s.settings.ScaleDown {
 		return nil
 	}
-	unneeded := map[string]time.Time{}
 	for _, g := range s.groups {
 		tainted := slices.DeleteFunc(slices.Clone(g.ready), func(n *node) bool { return !n.isToBeDeleted() })
 		actions = append(actions, drainAndDelete(g, tainted)...)
-		for _, n := range s.findUnneeded(g, g.targetSize()-len(tainted)-g.MinSize) {
-			since := cmp.Or(s.unneeded[n.Object.Name], s.now)
-			unneeded[n.Object.Name] = since
-			if s.now.Sub(since) >= s.settings.UnneededTime && s.now.Sub(s.lastAdd) >= s.settings.DelayAfterAdd {
+		limit := g.targetSize() - len(tainted) - g.MinSize
+		if isGrowing := len(g.ready) < len(g.Instances); isGrowing {
+			limit = 0
+		}
+		for _, n := range s.findUnneeded(g, limit) {
+			if !s.now.Before(s.removalTime(s.unneeded[g.Name][n.Object.Name])) {
+				delete(s.unneeded[g.Name], n.Object.Name)
 				actions = append(actions, taint(n.Object, s.now))
 			}
 		}
 	}
-	s.unneeded = unneeded
 	return actions
 }
 
-// findUnneeded returns at most limit nodes whose pods all fit elsewhere. A group that is growing has none.
-func (s *scan) findUnneeded(g *group, limit int) (unneeded []*node) {
-	if len(g.ready) < g.targetSize() {
-		return nil
+func (l *Loop) removalTime(unneededSince time.Time) time.Time {
+	afterUse, afterAdd := unneededSince.Add(l.settings.UnneededTime), l.lastAdd.Add(l.settings.DelayAfterAdd)
+	if afterAdd.After(afterUse) {
+		return afterAdd
 	}
+	return afterUse
+}
+
+// NextRemoval is the earliest that a group's timers let one of its unneeded nodes go. It is zero if it has none.
+func (l *Loop) NextRemoval(group string) time.Time {
+	var earliest time.Time
+	for _, since := range l.unneeded[group] {
+		if earliest.IsZero() || since.Before(earliest) {
+			earliest = since
+		}
+	}
+	if earliest.IsZero() {
+		return earliest
+	}
+	return l.removalTime(earliest)
+}
+
+// Forget is for a node that has gone, if the views that follow may leave some of its group's nodes unlisted.
+func (l *Loop) Forget(group, node string) { delete(l.unneeded[group], node) }
+
+// findUnneeded returns at most limit nodes whose pods all fit elsewhere, and keeps their timers.
+// An empty node's timer runs even while its group cannot shrink.
+func (s *scan) findUnneeded(g *group, limit int) (unneeded []*node) {
+	last := s.unneeded[g.Name]
+	if last == nil || g.Unlisted == 0 {
+		s.unneeded[g.Name] = map[string]time.Time{}
+	}
+	since := func(n *node) time.Time { return cmp.Or(last[n.Object.Name], s.now) }
 	// Empty nodes first, so that no pod is moved onto one.
 	slices.SortStableFunc(g.ready, func(a, b *node) int {
-		return min(len(a.podsToMove()), 1) - min(len(b.podsToMove()), 1)
+		return cmp.Or(min(len(a.podsToMove()), 1)-min(len(b.podsToMove()), 1), since(a).Compare(since(b)))
 	})
 	for _, n := range g.ready {
-		if len(unneeded) < limit && !n.isToBeDeleted() && s.isUnderused(n) && s.vacate(n) {
+		isVacated := len(unneeded) < limit && !n.isToBeDeleted() && s.isUnderused(n) && s.vacate(n)
+		if isVacated {
 			unneeded = append(unneeded, n)
+		}
+		if isVacated || (!n.isToBeDeleted() && len(n.podsToMove()) == 0) {
+			s.unneeded[g.Name][n.Object.Name] = since(n)
+		} else {
+			delete(s.unneeded[g.Name], n.Object.Name)
 		}
 	}
 	return unneeded
 }
 
-func (n *node) isToBeDeleted() bool {
-	return taints.TaintKeyExists(n.Object.Spec.Taints, toBeDeletedTaint)
+// IsToBeDeleted reports whether scale-down has tainted a Node.
+func IsToBeDeleted(n *corev1.Node) bool {
+	return taints.TaintKeyExists(n.Spec.Taints, toBeDeletedTaint)
 }
+
+func (n *node) isToBeDeleted() bool { return IsToBeDeleted(n.Object) }
 
 // podsToMove are those that would need another node.
 func (n *node) podsToMove() []*corev1.Pod {
@@ -72,11 +107,12 @@ func (n *node) podsToMove() []*corev1.Pod {
 	})
 }
 
-// isUnderused judges a GPU node by its GPUs alone, as cluster-autoscaler does.
 func (l *Loop) isUnderused(n *node) bool {
-	if len(n.podsToMove()) == 0 {
-		return true
-	}
+	return len(n.podsToMove()) == 0 || l.IsBelowThreshold(n.Node)
+}
+
+// IsBelowThreshold judges a GPU node by its GPUs alone, as cluster-autoscaler does.
+func (l *Loop) IsBelowThreshold(n *placement.Node) bool {
 	size, requested := resources.From(n.Object.Status.Allocatable), n.Pods.Requests()
 	used := func(name corev1.ResourceName) float64 { return float64(requested.Get(name)) / float64(size[name]) }
 	for _, name := range slices.Sorted(maps.Keys(size)) {
@@ -90,7 +126,7 @@ func (l *Loop) isUnderused(n *node) bool {
 // vacate moves a node's pods to other nodes, within the scan, if all of them can go.
 func (s *scan) vacate(from *node) bool {
 	toMove := from.podsToMove()
-	if slices.ContainsFunc(toMove, blocksScaleDown) || (len(toMove) > 0 && !s.move(from, toMove)) {
+	if slices.ContainsFunc(toMove, BlocksScaleDown) || (len(toMove) > 0 && !s.move(from, toMove)) {
 		return false
 	}
 	from.closed, from.vacated = true, true
@@ -128,8 +164,9 @@ func (s *scan) move(from *node, toMove []*corev1.Pod) bool {
 	return true
 }
 
-func blocksScaleDown(pod *corev1.Pod) bool {
-	if safe, err := strconv.ParseBool(pod.Annotations[safeToEvict]); err == nil {
+// BlocksScaleDown reports whether a pod keeps its node.
+func BlocksScaleDown(pod *corev1.Pod) bool {
+	if safe, err := strconv.ParseBool(pod.Annotations[pods.SafeToEvictAnnotation]); err == nil {
 		return !safe
 	}
 	return metav1.GetControllerOfNoCopy(pod) == nil
@@ -144,7 +181,7 @@ func drainAndDelete(g *group, tainted []*node) (actions []Action) {
 		switch {
 		case len(bound) == 0:
 			empty = append(empty, n.Object)
-		case slices.ContainsFunc(bound, blocksScaleDown):
+		case slices.ContainsFunc(bound, BlocksScaleDown):
 			actions = append(actions, untaint(n.Object))
 		default:
 			actions = append(actions, Drain{n.Object, bound})

@@ -26,13 +26,14 @@ func (s *scan) chooseOption() (best option) {
 		if s.backedOff[g.Name].holdsAt(s.now) {
 			continue
 		}
-		if short := g.MinSize - g.targetSize(); short > 0 && s.settings.EnforceMinSize {
-			return option{group: g, nodes: short}
+		if size := g.targetSize(); size < g.MinSize && s.settings.EnforceMinSize && size < g.MaxSize() {
+			return option{group: g, nodes: min(g.MinSize, g.MaxSize()) - size}
 		}
-		headroom := g.MaxSize - g.targetSize()
-		if headroom <= 0 || len(waiting) == 0 {
+		hasRoom := func(pod *placement.PendingPod) bool { return simulation.HasRoom(pod, g.newNode) }
+		if !slices.ContainsFunc(waiting, hasRoom) || g.MaxSize() <= g.targetSize() {
 			continue
 		}
+		headroom := g.MaxSize() - g.targetSize()
 		packed := simulation.Fork().Estimate(g.newNode, waiting, headroom, nil)
 		o := option{group: g, nodes: packed.Len(), waste: wasteOf(packed, g.newNode)}
 		if o.nodes > 0 && (best.group == nil || o.waste < best.waste) {
@@ -44,6 +45,9 @@ func (s *scan) chooseOption() (best option) {
 
 // placeOnExistingNodes uses the starting ones too. It returns the pending pods that need yet another node.
 func (s *scan) placeOnExistingNodes() (*placement.Simulation, []*placement.PendingPod) {
+	if len(s.pending) == 0 {
+		return nil, nil
+	}
 	objects := s.objects
 	var open []*placement.Node
 	starting := map[*node]bool{}
@@ -68,9 +72,6 @@ func (s *scan) placeOnExistingNodes() (*placement.Simulation, []*placement.Pendi
 	}
 	cluster := placement.NewCluster(objects, s.pending)
 	simulation := cluster.Simulate()
-	if len(s.pending) == 0 {
-		return simulation, nil
-	}
 	return simulation, simulation.NewPacker(append(open, upcoming...)...).PlaceAll(cluster.Pending, nil, nil)
 }
 

@@ -8,7 +8,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
-	"k8s.io/apimachinery/pkg/types"
 	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/quotamark/quotamark/internal/caoptions"
@@ -45,19 +44,14 @@ func (n *node) takesPods() bool { return n.ready && !n.closed }
 
 type group struct {
 	*Group
-	// newNode is its template with the DaemonSet pods.
+	// newNode is its template with the DaemonSet pods. It is nil if no pod is pending.
 	newNode *placement.Node
 	ready   []*node
 	// starting and lost hold provider IDs. The lost have failed, or taken too long to register.
 	starting, lost []string
 }
 
-func (g *group) targetSize() int { return len(g.Instances) }
-
-type podVersion struct {
-	uid             types.UID
-	resourceVersion string
-}
+func (g *group) targetSize() int { return len(g.Instances) + g.Unlisted }
 
 func (l *Loop) newScan(view *View, now time.Time) *scan {
 	s := &scan{Loop: l, now: now, objects: placement.Objects{
@@ -66,14 +60,21 @@ func (l *Loop) newScan(view *View, now time.Time) *scan {
 		Volumes:        view.Volumes,
 		StorageClasses: view.StorageClasses,
 		Devices:        dra.NewIndex(view.Devices, nil),
+
+		MissingClaimsAreBound: view.MissingClaimsAreBound,
 	}}
-	s.addNodes(view)
-	s.addPods(view)
+	read := view.Read
+	if read == nil {
+		l.reader.startScan(len(view.Pods))
+		read = &l.reader
+	}
+	s.addNodes(view, read)
+	s.addPods(view, read)
 	s.addGroups(view)
 	return s
 }
 
-func (s *scan) addNodes(view *View) {
+func (s *scan) addNodes(view *View, read Reader) {
 	csiNodes := map[string]*storagev1.CSINode{}
 	for _, csiNode := range view.CSINodes {
 		csiNodes[csiNode.Name] = csiNode
@@ -81,7 +82,7 @@ func (s *scan) addNodes(view *View) {
 	s.byProviderID = map[string]*node{}
 	for _, object := range view.Nodes {
 		n := &node{
-			Node:   &placement.Node{NodeFacts: placement.FactsOf(object), CSINode: csiNodes[object.Name]},
+			Node:   &placement.Node{NodeFacts: read.Node(object), CSINode: csiNodes[object.Name]},
 			ready:  pods.NodeIsUp(object) && !s.settings.Options.HasStartupTaint(object.Spec.Taints),
 			closed: object.Spec.Unschedulable,
 		}
@@ -93,24 +94,18 @@ func (s *scan) addNodes(view *View) {
 	slices.SortFunc(s.nodes, func(a, b *node) int { return strings.Compare(a.Object.Name, b.Object.Name) })
 }
 
-func (s *scan) addPods(view *View) {
+func (s *scan) addPods(view *View, read Reader) {
 	live := slices.DeleteFunc(slices.Clone(view.Pods), pods.IsFinished)
 	slices.SortFunc(live, byPriorityAndAge)
-	read := make(map[podVersion]*placement.Pod, len(live))
 	apiPods, readPods := map[string][]*corev1.Pod{}, map[string][]*placement.Pod{}
 	for _, pod := range live {
-		version := podVersion{pod.UID, pod.ResourceVersion}
-		if read[version] = s.read[version]; read[version] == nil {
-			read[version] = new(s.reader.Read(pod))
-		}
 		if name := cmp.Or(pod.Spec.NodeName, pod.Status.NominatedNodeName); name != "" {
 			apiPods[name] = append(apiPods[name], pod)
-			readPods[name] = append(readPods[name], read[version])
+			readPods[name] = append(readPods[name], read.Pod(pod))
 		} else if s.settings.Options.WhyIgnored(caoptions.FactsOf(pod), s.now) == "" {
-			s.pending = append(s.pending, read[version])
+			s.pending = append(s.pending, read.Pod(pod))
 		}
 	}
-	s.read = read
 	for _, n := range s.nodes {
 		n.apiPods, n.Pods = apiPods[n.Object.Name], n.Pods.With(readPods[n.Object.Name]...)
 	}
@@ -127,14 +122,13 @@ func byPriorityAndAge(a, b *corev1.Pod) int {
 
 func (s *scan) addGroups(view *View) {
 	daemonSets := placement.NewDaemonSets(view.DaemonSets, s.settings.Options.ForceDaemonSets)
-	unregistered := map[string]time.Time{}
 	for i := range view.Groups {
-		g := &group{Group: &view.Groups[i]}
+		g, unregistered := &group{Group: &view.Groups[i]}, map[string]time.Time{}
 		var ready []*placement.Node
 		for _, instance := range g.Instances {
 			id, n := instance.ProviderID, s.byProviderID[instance.ProviderID]
 			if n == nil {
-				unregistered[id] = cmp.Or(s.unregistered[id], s.now)
+				unregistered[id] = cmp.Or(s.unregistered[g.Name][id], s.now)
 			}
 			switch {
 			case n == nil && (instance.Failed || s.now.Sub(unregistered[id]) > s.settings.ProvisionTime):
@@ -146,8 +140,9 @@ func (s *scan) addGroups(view *View) {
 			}
 		}
 		s.examples[g.Name] = cmp.Or(daemonSets.Observe(ready, s.now), s.examples[g.Name])
-		g.newNode = daemonSets.Template(s.settings.Options.Sanitize(g.Template), s.examples[g.Name])
-		s.groups = append(s.groups, g)
+		if len(s.pending) > 0 {
+			g.newNode = daemonSets.Template(s.settings.Options.Sanitize(g.Template), s.examples[g.Name])
+		}
+		s.groups, s.unregistered[g.Name] = append(s.groups, g), unregistered
 	}
-	s.unregistered = unregistered
 }

@@ -34,7 +34,7 @@ func KindsFor(s *scenario.Scenario, all bool) []custom.Kind {
 		kinds = append(kinds, kind.Kind)
 	}
 	groups := sets.New[string]()
-	for _, object := range slices.Concat(s.Objects...) {
+	for _, object := range s.AllObjects() {
 		groups.Insert(object.Group)
 	}
 	options, _ := caoptions.Parse(s.Config.AutoscalerFlags) // the scenario has been validated

@@ -77,7 +77,7 @@ type Platform struct {
 
 // Setup adds the controllers that the scenario uses to the manager.
 func Setup(ctx context.Context, config Config) (*Platform, error) {
-	p := &Platform{config: config, uses: usage{slices.Concat(config.Scenario.Objects...), config.Everything}}
+	p := &Platform{config: config, uses: usage{config.Scenario.AllObjects(), config.Everything}}
 	reader, err := source.NewReader(config.Cluster)
 	if err != nil {
 		return nil, err

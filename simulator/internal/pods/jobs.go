@@ -20,6 +20,10 @@ const (
 	GangLabel = "quotamark/gang"
 	// GangSizeAnnotation holds how many pods its gang has.
 	GangSizeAnnotation = "quotamark/gang-size"
+	// SafeToEvictAnnotation says whether scale-down may move a pod.
+	SafeToEvictAnnotation = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+	// ReplayedLabel marks a job that comes from a trace.
+	ReplayedLabel = "quotamark/replayed"
 )
 
 // JobOf is the UID of the job that a pod would belong to: its gang, its controller or itself.

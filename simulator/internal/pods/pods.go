@@ -26,3 +26,8 @@ func NodeIsUp(node *corev1.Node) bool {
 		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
 	}) && !slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeNotReady })
 }
+
+// CanEnd reports whether a pod with this restart policy may stop for good.
+func CanEnd(policy corev1.RestartPolicy) bool {
+	return policy != "" && policy != corev1.RestartPolicyAlways
+}

@@ -25,37 +25,62 @@ type Census struct {
 	Running, Pending, Succeeded map[string]int
 }
 
+func newCensus() Census {
+	return Census{map[string]int{}, map[string]int{}, map[string]int{}, map[string]int{}}
+}
+
 // Census counts as of the latest event.
 func (r *Recorder) Census() Census {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.census()
+	c := r.census
+	return Census{maps.Clone(c.Ready), maps.Clone(c.Running), maps.Clone(c.Pending), maps.Clone(c.Succeeded)}
 }
 
-func (r *Recorder) census() Census {
-	c := Census{map[string]int{}, map[string]int{}, map[string]int{}, map[string]int{}}
-	count := func(counts map[string]int, key string, n int) {
-		counts[key] += n
-		counts[""] += n
+func count(counts map[string]int, key string, n int) {
+	counts[key] += n
+	counts[""] += n
+}
+
+// countNode takes nil too.
+func (c Census) countNode(node *corev1.Node, n int) {
+	if node != nil && pods.NodeIsUp(node) {
+		count(c.Ready, node.Labels[nodegroup.GroupLabel], n)
 	}
-	for _, node := range r.nodes {
-		if pods.NodeIsUp(node) {
-			count(c.Ready, node.Labels[nodegroup.GroupLabel], 1)
+}
+
+// recount moves a pod to the count that it now belongs in, if any.
+func (c Census) recount(pod *podRecord, gone bool) {
+	if pod.countedIn != nil {
+		count(pod.countedIn, pod.Namespace, -1)
+	}
+	switch pod.countedIn = nil; {
+	case gone || pod.DeletionTimestamp != nil || pod.lost:
+	case pod.Status.Phase == corev1.PodRunning:
+		pod.countedIn = c.Running
+	case pod.Status.Phase == corev1.PodPending:
+		pod.countedIn = c.Pending
+	}
+	if pod.countedIn != nil {
+		count(pod.countedIn, pod.Namespace, 1)
+	}
+}
+
+// IdleNodes counts, by group, the nodes that are paid for and run nothing but daemons.
+func (r *Recorder) IdleNodes() (idle, all map[string]int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	idle, all = map[string]int{}, map[string]int{}
+	isWork := func(c *charge) bool { return !pods.IsDaemon(r.pods[c.pod].Pod) }
+	for _, n := range r.costs.nodes {
+		if n.group == nil {
+			continue
+		}
+		if all[n.group.Name]++; !slices.ContainsFunc(n.charges, isWork) {
+			idle[n.group.Name]++
 		}
 	}
-	for _, pod := range r.pods {
-		switch {
-		case pod.DeletionTimestamp != nil || pod.foreign || pod.lost:
-		case pod.Status.Phase == corev1.PodRunning:
-			count(c.Running, pod.Namespace, 1)
-		case pod.Status.Phase == corev1.PodPending:
-			count(c.Pending, pod.Namespace, 1)
-		}
-	}
-	for namespace, n := range r.succeeded {
-		count(c.Succeeded, namespace, n)
-	}
-	return c
+	return idle, all
 }
 
 // PodsByNode counts the pods that have not finished, foreign ones too.
@@ -87,11 +112,11 @@ func (r *Recorder) AnyPodRan() bool {
 
 // printChanges prints the counts that differ from those printed last.
 func (r *Recorder) printChanges(groups []quotaguard.GroupVerdict) {
-	c := r.census()
+	c := r.census
 	line := func(subject, text string, isQuiet bool) {
 		if before, printed := r.printed[subject]; text != before && (printed || !isQuiet) {
 			r.printed[subject] = text
-			r.say("  %s", text)
+			r.sayDetail("  %s", text)
 		}
 	}
 	if len(groups) > maxSubjects {
@@ -125,6 +150,6 @@ func (r *Recorder) tenantNamespaces(c Census) map[string]int {
 	for namespace, waits := range r.waits {
 		all[namespace] += len(waits)
 	}
-	delete(all, "")
+	maps.DeleteFunc(all, func(namespace string, pods int) bool { return namespace == "" || pods == 0 })
 	return all
 }

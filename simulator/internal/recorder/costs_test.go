@@ -22,7 +22,7 @@ func newPricedRun(t *testing.T, node builder.Node) *run {
 	r := &run{t: t}
 	node.Reserved, node.Resources = fake.Cores(2), quotalib.Add(node.Resources, fake.Cores(8))
 	groups := []builder.NodeGroup{{Name: "g", Price: new(10.0), Node: node}}
-	r.Recorder = New(&r.out, &builder.Config{NodeGroups: groups})
+	r.Recorder = New(&r.out, &builder.Config{NodeGroups: groups}, nil)
 	r.at(0, RunStarted{})
 	return r
 }

@@ -1,6 +1,7 @@
 package recorder
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -25,6 +26,8 @@ type (
 	Created string
 	// AutoscalerFailing says why the autoscaler's loop keeps failing, or with "" that it works again.
 	AutoscalerFailing string
+	// DetailLines bounds the further progress lines about groups and pods.
+	DetailLines int
 )
 
 // Violated is what the auditor found, some time after it happened.
@@ -75,13 +78,17 @@ type Refused struct{ Group, Why string }
 // BackedOff says that the autoscaler has stopped asking for a group.
 type BackedOff struct{ Group, Why string }
 
+func (e DetailLines) applyTo(r *Recorder) { r.detailLines = int(e) }
+
 func (e Progress) applyTo(r *Recorder) { r.say("%s", e) }
 func (e Warning) applyTo(r *Recorder)  { r.note(&r.report.Warnings, "warning", string(e)) }
 func (e Skipped) applyTo(r *Recorder)  { r.note(&r.report.Skipped, "skipped", string(e)) }
 func (e Created) applyTo(r *Recorder)  { r.note(&r.report.Created, "created", string(e)) }
 
+// mostKept bounds each of a report's lists, and each kind of its events.
+const mostPrinted, mostKept = 10, 1000
+
 func (r *Recorder) note(list *[]string, label, text string) {
-	const mostPrinted, mostKept = 10, 1000
 	if len(*list) >= mostKept || slices.Contains(*list, text) {
 		return
 	}
@@ -99,18 +106,23 @@ func (e AutoscalerFailing) applyTo(r *Recorder) {
 }
 
 func (e Violated) applyTo(r *Recorder) {
+	if len(r.report.Violations) == mostKept {
+		Warning(fmt.Sprintf("only the first %d violations are listed", mostKept)).applyTo(r)
+		return
+	}
 	e.At = r.secondsAt(e.Happened)
 	r.report.Violations = append(r.report.Violations, e.Violation)
-	r.say("  VIOLATION: %s", e.Message)
+	r.sayDetail("  VIOLATION: %s", e.Message)
 }
 
 func (e Unplayed) applyTo(r *Recorder) {
+	known := len(r.unplayed.Warnings)
 	if e.Workload != nil {
 		r.unplayed.AddPart(e.Object, e.Workload)
 	} else {
 		r.unplayed.Add(e.Object)
 	}
-	for _, warning := range r.unplayed.Warnings {
+	for _, warning := range r.unplayed.Warnings[known:] {
 		Warning(warning).applyTo(r)
 	}
 }
@@ -165,8 +177,13 @@ func (e BackedOff) applyTo(r *Recorder) {
 }
 
 func (r *Recorder) noteGroupEvent(kind, group, message string) {
-	r.report.Events = append(r.report.Events, report.Event{At: r.seconds(), Kind: kind, Group: group, Message: message})
+	if r.eventCounts[kind]++; r.eventCounts[kind] <= mostKept {
+		event := report.Event{At: r.seconds(), Kind: kind, Group: group, Message: message}
+		r.report.Events = append(r.report.Events, event)
+	} else {
+		r.report.EventsLeftOut++
+	}
 	if kind != report.Grant || len(r.groups) <= maxSubjects {
-		r.say("  %s: %s", group, message)
+		r.sayDetail("  %s: %s", group, message)
 	}
 }

@@ -1,12 +1,11 @@
 package recorder
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -27,6 +26,8 @@ type JobChanged struct {
 	Finished, Failed, Gone bool
 	// Recurring is set if a CronJob has made it.
 	Recurring bool
+	// Replayed is set if it comes from a trace.
+	Replayed bool
 	// OnlySubmits is set for what is no job itself, but makes jobs until it ends.
 	OnlySubmits bool
 	// Refusal is set for one that quota admission has not let exist.
@@ -43,8 +44,12 @@ type jobs struct {
 	// refused holds those that quota admission has not let exist, by name.
 	refused map[string]*job
 	// changes counts what has happened to jobs and nodes.
-	changes     int
-	lastExplain time.Time
+	changes int
+	// replayed counts those of traces that have been submitted, and openReplayed those that have not ended.
+	replayed, openReplayed int
+	// ending and endless hold the open jobs that run, as their run time has an end or has none.
+	ending, endless sets.Set[*job]
+	runTime         *metav1.Duration
 }
 
 type job struct {
@@ -53,25 +58,38 @@ type job struct {
 	// size is how many pods must be up. up holds those that run or have succeeded.
 	size int
 	up   map[types.UID]*podRecord
-	// now is why it waits at present, if that is known.
-	now quotaguard.Reason
+	// now is why it waits at present, if that is known, and since when.
+	now   quotaguard.Reason
+	since time.Time
 	// causes holds what it has waited for before its start, or waits for at present.
-	causes map[quotaguard.Reason]*cause
+	causes []*cause
 	last   quotaguard.Reason
 }
 
 type cause struct {
+	reason quotaguard.Reason
 	lasted time.Duration
 	detail string
 }
 
-func newJobs() *jobs {
-	return &jobs{byUID: map[types.UID]*job{}, open: sets.New[*job](), refused: map[string]*job{}}
+func (j *job) cause(reason quotaguard.Reason) *cause {
+	i := slices.IndexFunc(j.causes, func(c *cause) bool { return c.reason == reason })
+	if i < 0 {
+		i, j.causes = len(j.causes), append(j.causes, &cause{reason: reason})
+	}
+	return j.causes[i]
+}
+
+func newJobs(runTime *metav1.Duration) *jobs {
+	return &jobs{
+		byUID: map[types.UID]*job{}, refused: map[string]*job{}, runTime: runTime,
+		open: sets.New[*job](), ending: sets.New[*job](), endless: sets.New[*job](),
+	}
 }
 
 func (all *jobs) get(uid types.UID, now time.Time) *job {
 	if all.byUID[uid] == nil {
-		all.byUID[uid] = &job{submitted: now, up: map[types.UID]*podRecord{}, causes: map[quotaguard.Reason]*cause{}}
+		all.byUID[uid] = &job{submitted: now, up: map[types.UID]*podRecord{}}
 	}
 	return all.byUID[uid]
 }
@@ -92,28 +110,54 @@ func (all *jobs) update(e JobChanged, now time.Time) {
 		if !e.OnlySubmits {
 			all.submitted = append(all.submitted, j)
 		}
+		if e.Replayed {
+			all.replayed, all.openReplayed = all.replayed+1, all.openReplayed+1
+		}
 	}
 	// What a step has applied may be told after what the watch has seen since.
 	e.Finished = e.Finished || j.Finished
 	if j.JobChanged = e; e.Refusal != "" {
-		j.last, j.causes[quotaguard.RejectedAtAdmission] = quotaguard.RejectedAtAdmission, &cause{detail: e.Refusal}
+		j.last, j.cause(quotaguard.RejectedAtAdmission).detail = quotaguard.RejectedAtAdmission, e.Refusal
 	}
 	if (e.Finished || e.Gone || e.Refusal != "") && all.open.Has(j) {
 		j.ended = now
 		all.open.Delete(j)
 		all.note(j)
+		if j.Replayed {
+			all.openReplayed--
+		}
+	}
+	all.classify(j)
+}
+
+// classify files a job that runs by whether it will end. It lets go of the pods of one that is over.
+func (all *jobs) classify(j *job) {
+	all.ending.Delete(j)
+	all.endless.Delete(j)
+	if !j.ended.IsZero() && !j.started.IsZero() {
+		j.up = nil
+	}
+	if !all.open.Has(j) {
+		return
+	}
+	if pod := j.runningPod(); pod != nil {
+		if _, ends, _ := pods.RunTime(pod, all.runTime); !ends {
+			all.endless.Insert(j)
+		} else if !j.Recurring {
+			all.ending.Insert(j)
+		}
 	}
 }
 
 // resubmit lets a job take the place of an earlier try that was refused, and wait from then.
 func (all *jobs) resubmit(j *job, e JobChanged, now time.Time) {
-	name := (&job{JobChanged: e}).String()
+	name := e.String()
 	first := all.refused[name]
 	if e.Refusal != "" {
 		all.refused[name] = j
 	} else if first != nil {
 		j.submitted, j.causes = first.submitted, first.causes
-		j.causes[quotaguard.RejectedAtAdmission].lasted = now.Sub(first.submitted)
+		j.cause(quotaguard.RejectedAtAdmission).lasted = now.Sub(first.submitted)
 		all.submitted = slices.DeleteFunc(all.submitted, func(other *job) bool { return other == first })
 		delete(all.refused, name)
 		delete(all.byUID, first.UID)
@@ -129,13 +173,16 @@ func (all *jobs) note(j *job) {
 // observe takes a pod's event. A pod that has no controller, and can end, is a job itself.
 func (all *jobs) observe(pod *podRecord, gone bool, now time.Time) {
 	uid := pods.JobOf(pod.Pod)
-	if uid == pod.UID && canEnd(pod.Pod) {
+	if uid == pod.UID && pods.CanEnd(pod.Spec.RestartPolicy) {
 		all.update(JobChanged{
 			UID: uid, Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, LocalQueue: pod.Labels[queues.QueueLabel],
 			Finished: pods.IsFinished(pod.Pod), Gone: gone,
 		}, now)
 	}
 	j := all.get(uid, now)
+	if j.up == nil {
+		return
+	}
 	before := len(j.up)
 	if j.size = pods.GangSize(pod.Pod); pod.Status.Phase == corev1.PodSucceeded || (pod.runs() && !gone) {
 		j.up[pod.UID] = pod
@@ -145,74 +192,47 @@ func (all *jobs) observe(pod *podRecord, gone bool, now time.Time) {
 	if len(j.up) != before && all.open.Has(j) {
 		all.note(j)
 	}
-	if len(j.up) >= j.size {
-		j.started = cmp.Or(j.started, now)
+	if len(j.up) >= j.size && j.started.IsZero() {
+		j.accrue(now)
+		j.started = now
 	}
+	all.classify(j)
 }
 
-// canEnd reports whether a pod may stop for good.
-func canEnd(pod *corev1.Pod) bool {
-	return pod.Spec.RestartPolicy != "" && pod.Spec.RestartPolicy != corev1.RestartPolicyAlways
-}
-
-// explain gives each open job the reason of its waiting pods. One that waits for a node comes last, as it will pass.
-func (all *jobs) explain(waiting []report.Waiting, now time.Time) {
-	for j := range all.open {
-		if j.now != "" && j.started.IsZero() {
-			j.causes[j.now].lasted += now.Sub(all.lastExplain)
-		}
-		j.now = ""
+// explain gives an open job the reason of its waiting pods. One that waits for a node comes last, as it will pass.
+func (all *jobs) explain(uid types.UID, waiting []report.Waiting, now time.Time) {
+	j := all.byUID[uid]
+	if !all.open.Has(j) {
+		return
 	}
-	all.lastExplain = now
+	j.accrue(now)
+	j.now = ""
 	for _, w := range waiting {
-		if j := all.byUID[w.Job]; all.open.Has(j) && (j.now == "" || j.now == quotaguard.NodeOnItsWay) {
-			j.now, j.last, j.causes[w.Reason] = w.Reason, w.Reason, cmp.Or(j.causes[w.Reason], &cause{})
-			j.causes[w.Reason].detail = w.Detail
+		if j.now == "" || j.now == quotaguard.NodeOnItsWay {
+			j.now, j.last, j.cause(w.Reason).detail = w.Reason, w.Reason, w.Detail
 		}
 	}
+}
+
+// accrue books the time up to now on the present reason.
+func (j *job) accrue(now time.Time) {
+	if j.now != "" && j.started.IsZero() {
+		j.cause(j.now).lasted += now.Sub(j.since)
+	}
+	j.since = now
 }
 
 // runningPod returns nil unless the job's run time is passing.
 func (j *job) runningPod() *corev1.Pod {
+	if len(j.up) < j.size {
+		return nil
+	}
 	for _, pod := range j.up {
-		if pod.runs() && len(j.up) >= j.size {
+		if pod.runs() {
 			return pod.Pod
 		}
 	}
 	return nil
 }
 
-func (j *job) String() string { return fmt.Sprintf("%s %s/%s", j.Kind, j.Namespace, j.Name) }
-
-// OpenJobs is the jobs that have not ended.
-type OpenJobs struct {
-	Count int
-	// Running holds a pod of each that runs, by the job's name.
-	Running map[string]*corev1.Pod
-	// Reasons holds why the others wait. It has "" for one whose reason is not known.
-	Reasons sets.Set[quotaguard.Reason]
-	// MayBeFreed is set if a job that is left out runs.
-	MayBeFreed bool
-	// Changes goes up whenever a job or a node does anything.
-	Changes int
-}
-
-// OpenJobs leaves out those that CronJobs have made since a given time, or there might never be none.
-func (r *Recorder) OpenJobs(since time.Time) OpenJobs {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	open := OpenJobs{Running: map[string]*corev1.Pod{}, Reasons: sets.New[quotaguard.Reason](), Changes: r.jobs.changes}
-	for j := range r.jobs.open {
-		pod := j.runningPod()
-		if j.Recurring && j.submitted.After(since) {
-			open.MayBeFreed = open.MayBeFreed || pod != nil
-			continue
-		}
-		if open.Count++; pod != nil {
-			open.Running[j.String()] = pod
-		} else {
-			open.Reasons.Insert(j.now)
-		}
-	}
-	return open
-}
+func (e JobChanged) String() string { return e.Kind + " " + e.Namespace + "/" + e.Name }

@@ -34,7 +34,7 @@ func TestAJobWaitsFromItsSubmissionUntilItsGangRuns(t *testing.T) {
 	r.at(100, held("whole", quotaguard.NodeOnItsWay), member("whole", "a", corev1.PodRunning))
 	r.at(110, held("half", quotaguard.Queued), member("half", "c", corev1.PodRunning))
 	r.at(135, member("whole", "b", corev1.PodRunning))
-	testcheck.Equal(t, "running jobs", 1, len(r.OpenJobs(began).Running))
+	testcheck.Equal(t, "a job runs", true, r.OpenJobs(Awaited{}).AnyRuns)
 	finished := submitted("whole")
 	finished.Finished = true
 	r.at(200, finished, submitted("whole"))
@@ -56,7 +56,8 @@ func TestPodsOnANodeThatHasGoneDoNotRun(t *testing.T) {
 	r.at(0, member("gang", "a", corev1.PodRunning), member("gang", "b", corev1.PodRunning))
 	testcheck.Equal(t, "running pods", 2, r.Census().Running[""])
 	r.at(5, NodeChanged{Node: node("g", "n"), Gone: true})
-	testcheck.Equal(t, "running pods and jobs", 0, r.Census().Running[""]+len(r.OpenJobs(began).Running))
+	testcheck.Equal(t, "running pods", 0, r.Census().Running[""])
+	testcheck.Equal(t, "a job runs", false, r.OpenJobs(Awaited{}).AnyRuns)
 }
 
 func TestAJobThatWasRefusedOnceWaitsFromItsFirstSubmission(t *testing.T) {

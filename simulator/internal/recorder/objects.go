@@ -34,6 +34,8 @@ type podRecord struct {
 	foreign, started, succeeded bool
 	// lost is set once its node has gone, although the pod may still be listed.
 	lost bool
+	// countedIn is the Census's count that has it, if any.
+	countedIn map[string]int
 }
 
 // runs is false for a pod that is on its way out.
@@ -57,11 +59,13 @@ func (e ClaimChanged) applyTo(r *Recorder) {
 
 func (e NodeChanged) applyTo(r *Recorder) {
 	before, after := r.groupOf(r.nodes[e.Node.Name]), r.groupOf(e.Node)
+	r.census.countNode(r.nodes[e.Node.Name], -1)
 	if e.Gone || after == nil {
 		after = nil
 		delete(r.nodes, e.Node.Name)
 	} else {
 		r.nodes[e.Node.Name] = e.Node
+		r.census.countNode(e.Node, 1)
 	}
 	if before != after {
 		r.addNodes(before, -1)
@@ -103,9 +107,10 @@ func (r *Recorder) addNodes(group *report.Group, count int) {
 	}
 }
 
-// account brings a pod's job and its charge up to date.
+// account brings a pod's count, its job and its charge up to date.
 func (r *Recorder) account(pod *podRecord, gone bool) {
 	r.tenant(nodegroup.Tenant{Namespace: pod.Namespace})
+	r.census.recount(pod, gone)
 	r.jobs.observe(pod, gone, r.now)
 	r.costs.setPod(pod.Pod, !gone && !pod.lost && pod.Spec.NodeName != "" && !pods.IsFinished(pod.Pod))
 }
@@ -131,6 +136,6 @@ func (e PodChanged) applyTo(r *Recorder) {
 	}
 	if !pod.succeeded && succeeded {
 		pod.succeeded = true
-		r.succeeded[pod.Namespace]++
+		count(r.census.Succeeded, pod.Namespace, 1)
 	}
 }

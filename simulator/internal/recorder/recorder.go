@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/quotamark/quotamark/builder"
@@ -32,40 +34,49 @@ type Recorder struct {
 	report      *report.Report
 	groups      map[string]*report.Group
 	// nodes holds the groups' Nodes.
-	nodes map[string]*corev1.Node
-	pods  map[types.UID]*podRecord
-	// waits and succeeded are by namespace.
+	nodes  map[string]*corev1.Node
+	pods   map[types.UID]*podRecord
+	census Census
+	// waits and tenantsOf are by namespace.
 	waits     map[string][]float64
-	succeeded map[string]int
+	tenantsOf map[string][]*tenant
 	tenants   map[nodegroup.Tenant]*tenant
 	jobs      *jobs
 	costs     *costs
 	unplayed  manifest.Unplayed
+	// eventCounts is by kind.
+	eventCounts map[string]int
 	// queues is as of the last sample.
 	queues *queues.Set
 
-	// waiting is as of the last sample, and warnedSince holds since when each of the guard's warnings has stood.
-	waiting     []report.Waiting
+	waiting waiting
+	// warnedSince holds since when each of the guard's warnings has stood.
 	warnedSince map[string]time.Time
 	// printed holds the last progress line about each subject.
 	printed map[string]string
+	// detailLines is how many more lines about groups and pods it may print.
+	detailLines int
 	// autoscalerFailure says why the autoscaler's loop keeps failing, while it does.
 	autoscalerFailure string
 }
 
-// New returns a Recorder that prints to out.
-func New(out io.Writer, config *builder.Config) *Recorder {
+// New returns a Recorder that prints to out. runTime is the scenario's, and may be nil.
+func New(out io.Writer, config *builder.Config, runTime *metav1.Duration) *Recorder {
 	r := &Recorder{
-		out:       out,
-		report:    report.New(),
-		groups:    map[string]*report.Group{},
-		nodes:     map[string]*corev1.Node{},
-		pods:      map[types.UID]*podRecord{},
-		waits:     map[string][]float64{},
-		succeeded: map[string]int{},
-		tenants:   map[nodegroup.Tenant]*tenant{},
-		printed:   map[string]string{},
-		jobs:      newJobs(),
+		out:         out,
+		report:      report.New(),
+		groups:      map[string]*report.Group{},
+		nodes:       map[string]*corev1.Node{},
+		pods:        map[types.UID]*podRecord{},
+		waits:       map[string][]float64{},
+		tenantsOf:   map[string][]*tenant{},
+		census:      newCensus(),
+		eventCounts: map[string]int{},
+		waiting:     newWaiting(),
+		detailLines: math.MaxInt,
+		tenants:     map[nodegroup.Tenant]*tenant{},
+		printed:     map[string]string{},
+		jobs:        newJobs(runTime),
 	}
 	r.costs = newCosts(config, r.report)
 	for _, spec := range config.Specs() {
@@ -110,8 +121,17 @@ func (r *Recorder) say(format string, args ...any) {
 	if !r.report.Started.IsZero() {
 		stamp = fmt.Sprintf("%5.0fs", r.seconds())
 	}
+	if r.seconds() >= time.Hour.Seconds() {
+		stamp = fmt.Sprintf("%6s", report.Duration(r.seconds()))
+	}
 	text := strings.ReplaceAll(fmt.Sprintf(format, args...), "\n", "\n          ")
 	_, _ = fmt.Fprintf(r.out, "%s  %s\n", stamp, text) // a closed terminal must not end the run
+}
+
+func (r *Recorder) sayDetail(format string, args ...any) {
+	if r.detailLines--; r.detailLines >= 0 {
+		r.say(format, args...)
+	}
 }
 
 // Report returns the report of a run that ends at the given time. Later events do not touch it.
@@ -125,7 +145,7 @@ func (r *Recorder) Report(end time.Time) (*report.Report, error) {
 	r.report.Unplayed = r.unplayed.Counts
 	r.report.Waits = report.WaitsOf(slices.Concat(slices.Collect(maps.Values(r.waits))...))
 	r.report.Tenants = r.tenantReports()
-	data, err := json.Marshal(r.report)
+	data, err := json.Marshal(r.report.Thinned())
 	if err != nil {
 		return nil, err
 	}

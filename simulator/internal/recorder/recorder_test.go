@@ -29,7 +29,7 @@ type run struct {
 func newRun(t *testing.T) *run {
 	r := &run{t: t}
 	group := builder.NodeGroup{Name: "g", MaxSize: 9, Node: builder.Node{GPU: &builder.GPU{Type: "h100", Count: 2}}}
-	r.Recorder = New(&r.out, &builder.Config{NodeGroups: []builder.NodeGroup{group}})
+	r.Recorder = New(&r.out, &builder.Config{NodeGroups: []builder.NodeGroup{group}}, nil)
 	r.at(0, RunStarted{}, StepStarted{Name: "first"})
 	return r
 }

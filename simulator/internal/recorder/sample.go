@@ -3,7 +3,6 @@ package recorder
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -22,17 +21,22 @@ const warningAge = 3 * time.Second
 
 // Sample is the state of the guard and the quotas at one moment.
 type Sample struct {
-	Groups     []quotaguard.GroupVerdict
-	Footprints []quotaguard.Footprint
-	Waits      []quotaguard.Wait
-	Warnings   []string
-
-	Quotas []QuotaUse
-	Queues *queues.Set
+	LimitsChanged
+	Waits    []quotaguard.Wait
+	Warnings []string
 	// Rejected and Queued hold the pods that do not exist, because admission has refused them or their job waits.
 	Rejected, Queued []report.Waiting
 	// Last is set at the end of the run, when no warning is too young to count.
 	Last bool
+}
+
+// LimitsChanged is the present use of some of the limits.
+type LimitsChanged struct {
+	Groups     []quotaguard.GroupVerdict
+	Footprints []quotaguard.Footprint
+	Quotas     []QuotaUse
+	// Queues is all of them, or nil if they have not changed.
+	Queues *queues.Set
 }
 
 // QuotaUse is a quota, with what its status says is used.
@@ -45,33 +49,22 @@ type QuotaUse struct {
 // SampleOf starts a Sample with what a verdict has.
 func SampleOf(verdict *quotaguard.Verdict) Sample {
 	return Sample{
-		Groups:     verdict.Groups,
-		Footprints: verdict.Footprints(),
-		Waits:      verdict.Waiting(),
-		Warnings:   verdict.Warnings(),
+		LimitsChanged: LimitsOf(verdict),
+		Waits:         verdict.Waiting(),
+		Warnings:      verdict.Warnings(),
 	}
+}
+
+// LimitsOf is the limits that a verdict has.
+func LimitsOf(verdict *quotaguard.Verdict) LimitsChanged {
+	return LimitsChanged{Groups: verdict.Groups, Footprints: verdict.Footprints()}
 }
 
 func (s Sample) applyTo(r *Recorder) {
 	r.recordWarnings(s)
-	r.waiting = slices.Concat(r.waitingPods(s.Waits), s.Rejected, s.Queued)
-	slices.SortFunc(r.waiting, func(a, b report.Waiting) int {
-		return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Pod, b.Pod))
-	})
-	r.queues = s.Queues
-	r.jobs.explain(r.waiting, r.now)
-	r.recordReasons()
-	r.recordLimits(s)
-	r.recordTenantsWaiting()
-	r.recordStranded(s.Groups)
+	s.LimitsChanged.applyTo(r)
+	r.replaceWaiting(slices.Concat(r.waitingPods(s.Waits), s.Rejected, s.Queued))
 	r.printChanges(s.Groups)
-}
-
-// Waiting lists the pods that waited at the last sample.
-func (r *Recorder) Waiting() []report.Waiting {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.waiting
 }
 
 func (r *Recorder) recordWarnings(s Sample) {
@@ -111,19 +104,4 @@ func (r *Recorder) waitingPods(waits []quotaguard.Wait) (waiting []report.Waitin
 		})
 	}
 	return waiting
-}
-
-func (r *Recorder) recordReasons() {
-	counts := map[string]float64{}
-	for reason := range r.report.Pending {
-		counts[reason] = 0
-	}
-	for _, w := range r.waiting {
-		counts[string(w.Reason)] += float64(w.Count)
-	}
-	for reason, count := range counts {
-		series := r.report.Pending[reason]
-		series.Set(r.seconds(), count)
-		r.report.Pending[reason] = series
-	}
 }

@@ -2,7 +2,6 @@ package recorder
 
 import (
 	"cmp"
-	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -17,25 +16,46 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/report"
 )
 
+type limitKey struct {
+	quota, flavor string
+	resource      corev1.ResourceName
+}
+
+// limit gathers a report.Limit.
+type limit struct {
+	report.Limit
+	hard, peakUsed, peakFootprint *resource.Quantity
+}
+
 // tenant gathers a report.Tenant.
 type tenant struct {
 	namespaces  sets.Set[string]
-	limits      map[[2]string]*report.Limit
+	limits      map[limitKey]*limit
 	stranded    corev1.ResourceList
-	waiting     []report.Waiting
 	peakWaiting map[string]int
 }
 
 func (r *Recorder) tenant(key nodegroup.Tenant) *tenant {
 	if r.tenants[key] == nil {
 		r.tenants[key] = &tenant{
-			namespaces:  sets.New(key.Namespace),
-			limits:      map[[2]string]*report.Limit{},
+			namespaces:  sets.New[string](),
+			limits:      map[limitKey]*limit{},
 			stranded:    corev1.ResourceList{},
 			peakWaiting: map[string]int{},
 		}
+		r.cover(r.tenants[key], key.Namespace)
 	}
 	return r.tenants[key]
+}
+
+// cover gives a tenant more namespaces.
+func (r *Recorder) cover(t *tenant, namespaces ...string) {
+	for _, namespace := range namespaces {
+		if !t.namespaces.Has(namespace) {
+			t.namespaces.Insert(namespace)
+			r.tenantsOf[namespace] = append(r.tenantsOf[namespace], t)
+		}
+	}
 }
 
 func tenantOf(quota *quotaguard.Quota) nodegroup.Tenant {
@@ -48,67 +68,60 @@ func tenantOf(quota *quotaguard.Quota) nodegroup.Tenant {
 	return nodegroup.Tenant{ClusterQuota: quota.Object.Name}
 }
 
-// limit names a queue's quota in one flavor QUEUE/FLAVOR.
-func (r *Recorder) limit(quota *quotaguard.Quota, flavor string, key corev1.ResourceName) *report.Limit {
-	t, id := r.tenant(tenantOf(quota)), [2]string{path.Join(quota.Object.Name, flavor), string(key)}
-	if t.limits[id] == nil {
-		t.limits[id] = &report.Limit{Quota: id[0], Resource: id[1]}
+// limit notes a limit's value. It names a queue's quota in one flavor QUEUE/FLAVOR.
+func (r *Recorder) limit(of quotaguard.Footprint) *limit {
+	t, key := r.tenant(tenantOf(of.Quota)), limitKey{of.Quota.Object.Name, of.Flavor, of.Key}
+	if t.limits[key] == nil {
+		t.limits[key] = &limit{Limit: report.Limit{Quota: path.Join(key.quota, key.flavor), Resource: string(of.Key)}}
 	}
-	return t.limits[id]
+	l := t.limits[key]
+	if l.hard == nil || !l.hard.Equal(of.Hard) {
+		l.hard = new(of.Hard)
+		l.Hard.Set(r.seconds(), of.Hard.AsApproximateFloat64())
+	}
+	return l
 }
 
-// track adds a value to a series, and keeps the text of its peak.
-func track(series *report.Series, peak *string, at float64, quantity resource.Quantity) {
-	value := quantity.AsApproximateFloat64()
-	if *peak == "" || value > series.Peak() {
-		*peak = quantity.String()
+// track adds a value to a series, and keeps its peak.
+func (r *Recorder) track(series *report.Series, peak **resource.Quantity, quantity resource.Quantity) {
+	if *peak == nil || quantity.Cmp(**peak) > 0 {
+		*peak = new(quantity.DeepCopy())
 	}
-	series.Set(at, value)
+	series.Set(r.seconds(), quantity.AsApproximateFloat64())
 }
 
-func (r *Recorder) recordLimits(s Sample) {
-	at := r.seconds()
-	for _, quota := range s.Quotas {
-		r.tenant(tenantOf(quota.Quota)).namespaces.Insert(quota.Namespaces...)
+func (l *limit) finish() *report.Limit {
+	text := func(quantity *resource.Quantity) string {
+		if quantity == nil {
+			return ""
+		}
+		return quantity.String()
+	}
+	finished := l.Limit
+	finished.Limit, finished.PeakUsed, finished.PeakFootprint = text(l.hard), text(l.peakUsed), text(l.peakFootprint)
+	return &finished
+}
+
+func (e LimitsChanged) applyTo(r *Recorder) {
+	for _, quota := range e.Quotas {
+		r.cover(r.tenant(tenantOf(quota.Quota)), quota.Namespaces...)
 		for key, hard := range quota.Spec.Hard {
-			l := r.limit(quota.Quota, "", key)
-			l.Limit = hard.String()
-			l.Hard.Set(at, hard.AsApproximateFloat64())
-			track(&l.Used, &l.PeakUsed, at, quota.Used[key])
+			l := r.limit(quotaguard.Footprint{Quota: quota.Quota, Key: key, Hard: hard})
+			r.track(&l.Used, &l.peakUsed, quota.Used[key])
 		}
 	}
-	for namespace, queue := range s.Queues.LocalQueues {
-		r.tenant(nodegroup.Tenant{ClusterQueue: queue.Object.Name}).namespaces.Insert(namespace)
+	r.queues = cmp.Or(e.Queues, r.queues)
+	for namespace, queue := range e.Queues.LocalQueues {
+		r.cover(r.tenant(nodegroup.Tenant{ClusterQueue: queue.Object.Name}), namespace)
 	}
-	for _, f := range s.Footprints {
-		if kind := f.Quota.Object.Kind; kind == queues.Cohort || kind == queues.VolcanoQueue {
-			continue
-		}
-		l := r.limit(f.Quota, f.Flavor, f.Key)
-		l.Limit = f.Hard.String()
-		// s.Quotas may be older than the footprints, which would make a raised limit look exceeded.
-		l.Hard.Set(at, f.Hard.AsApproximateFloat64())
-		track(&l.Footprint, &l.PeakFootprint, at, f.Used)
-	}
-}
-
-func (r *Recorder) recordTenantsWaiting() {
-	byNamespace := map[string][]report.Waiting{}
-	for _, w := range r.waiting {
-		r.tenant(nodegroup.Tenant{Namespace: w.Namespace})
-		byNamespace[w.Namespace] = append(byNamespace[w.Namespace], w)
-	}
-	for _, t := range r.tenants {
-		t.waiting = []report.Waiting{}
-		for _, namespace := range sets.List(t.namespaces) {
-			t.waiting = append(t.waiting, byNamespace[namespace]...)
-		}
-		counts := map[string]int{}
-		for _, w := range t.waiting {
-			counts[string(w.Reason)] += w.Count
-			t.peakWaiting[string(w.Reason)] = max(t.peakWaiting[string(w.Reason)], counts[string(w.Reason)])
+	// The quotas may be older than the footprints, which would make a raised limit look exceeded.
+	for _, f := range e.Footprints {
+		if kind := f.Quota.Object.Kind; kind != queues.Cohort && kind != queues.VolcanoQueue {
+			l := r.limit(f)
+			r.track(&l.Footprint, &l.peakFootprint, f.Used)
 		}
 	}
+	r.recordStranded(e.Groups)
 }
 
 // recordStranded keeps the most that a tenant could not spend on a group at its ceiling.
@@ -135,15 +148,18 @@ func (r *Recorder) tenantReports() []*report.Tenant {
 	for _, j := range r.jobs.submitted {
 		jobsOf[r.payerOf(j)] = append(jobsOf[r.payerOf(j)], j)
 	}
-	reports := []*report.Tenant{}
+	reports, waiting := []*report.Tenant{}, r.waitingByNamespace()
 	for key, t := range r.tenants {
 		out := &report.Tenant{
 			Name:        key.Name(),
 			Kind:        key.Kind(),
-			Limits:      slices.AppendSeq([]*report.Limit{}, maps.Values(t.limits)),
+			Limits:      []*report.Limit{},
 			Stranded:    map[string]string{},
-			Waiting:     append([]report.Waiting{}, t.waiting...),
+			Waiting:     []report.Waiting{},
 			PeakWaiting: t.peakWaiting,
+		}
+		for _, l := range t.limits {
+			out.Limits = append(out.Limits, l.finish())
 		}
 		slices.SortFunc(out.Limits, func(a, b *report.Limit) int {
 			return cmp.Or(strings.Compare(a.Quota, b.Quota), strings.Compare(a.Resource, b.Resource))
@@ -152,8 +168,8 @@ func (r *Recorder) tenantReports() []*report.Tenant {
 			out.Stranded[string(name)] = left.String()
 		}
 		var waits []float64
-		for namespace := range t.namespaces {
-			waits = append(waits, r.waits[namespace]...)
+		for _, namespace := range sets.List(t.namespaces) {
+			waits, out.Waiting = append(waits, r.waits[namespace]...), append(out.Waiting, waiting[namespace]...)
 		}
 		out.Waits = report.WaitsOf(waits)
 		// A queue has only the pods that are submitted to it.

@@ -3,7 +3,6 @@ package recorder
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -63,9 +62,9 @@ func (r *Recorder) waitOf(j *job) report.JobWait {
 		Seconds: report.Round(cmp.Or(j.started, j.ended, r.now).Sub(j.submitted).Seconds()),
 	}
 	longest := time.Duration(-1)
-	for _, reason := range slices.Sorted(maps.Keys(j.causes)) {
-		if c := j.causes[reason]; (wait.Started && c.lasted > longest) || (!wait.Started && reason == j.last) {
-			wait.Reason, wait.Detail, longest = reason, c.detail, c.lasted
+	for _, c := range j.causes {
+		if (wait.Started && c.lasted > longest) || (!wait.Started && c.reason == j.last) {
+			wait.Reason, wait.Detail, longest = c.reason, c.detail, c.lasted
 		}
 	}
 	return wait

@@ -71,10 +71,7 @@ type chart struct {
 }
 
 func (c chart) draw(title string, lines ...line) (figure, error) {
-	p, peak := plot.New(), 0.0
-	grid := plotter.NewGrid()
-	grid.Vertical.Color, grid.Horizontal.Color = nil, colorOf(gridColor)
-	p.Add(grid)
+	p, peak := newPlot(), 0.0
 	for i := range slices.Backward(lines) {
 		l := &lines[i]
 		l.rgb, peak = cmp.Or(l.rgb, palette[i%len(palette)]), max(peak, l.series.Peak())
@@ -90,17 +87,29 @@ func (c chart) draw(title string, lines ...line) (figure, error) {
 	}
 	// The line must not lie on the top edge.
 	top := max(peak, 1) * 1.08
-	for axis, ticks := range map[*plot.Axis][]plot.Tick{&p.X: c.x(c.end), &p.Y: c.y(top)} {
+	p.X.Min, p.X.Max, p.Y.Min, p.Y.Max = 0, c.end, 0, top
+	svg, err := c.render(p, c.x(c.end), c.y(top))
+	return figure{title, lines, svg}, err
+}
+
+func newPlot() *plot.Plot {
+	p, grid := plot.New(), plotter.NewGrid()
+	grid.Vertical.Color, grid.Horizontal.Color = nil, colorOf(gridColor)
+	p.Add(grid)
+	return p
+}
+
+func (s size) render(p *plot.Plot, x, y []plot.Tick) (template.HTML, error) {
+	for axis, ticks := range map[*plot.Axis][]plot.Tick{&p.X: x, &p.Y: y} {
 		axis.Tick.Marker, axis.Padding, axis.Color = plot.ConstantTicks(ticks), 0, colorOf(idleColor)
 		axis.Tick.Label.Font.Variant, axis.Tick.Label.Font.Size, axis.Tick.Color = "Sans", 9, axis.Color
 	}
-	p.X.Min, p.X.Max, p.Y.Min, p.Y.Max = 0, c.end, 0, top
-	canvas := vgsvg.New(c.width, c.height)
+	canvas := vgsvg.New(s.width, s.height)
 	p.Draw(draw.Crop(draw.New(canvas), 0, -12, 0, -4))
 	var out strings.Builder
 	_, err := canvas.WriteTo(&out)
 	_, svg, _ := strings.Cut(out.String(), "<svg")
-	return figure{title, lines, template.HTML("<svg" + svg)}, err
+	return template.HTML("<svg" + svg), err
 }
 
 // pointsOf keeps the peak of each column of a long series, so that no spike is lost.

@@ -3,27 +3,28 @@ package report
 import (
 	"bytes"
 	"cmp"
-	_ "embed"
+	"embed"
 	"errors"
 	"fmt"
 	"html/template"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
 	"github.com/quotamark/quotamark/internal/plan"
 )
 
-//go:embed report.html.tmpl
-var pageSource string
+//go:embed *.html.tmpl
+var pageSources embed.FS
 
-var pageTemplate = template.Must(template.New("report").Funcs(template.FuncMap{
+var pageTemplates = template.Must(template.New("").Funcs(template.FuncMap{
 	"duration": Duration,
 	"amount":   Amount,
 	"percent":  Percent,
 	"counts":   amounts[int],
 	"amounts":  amounts[string],
-}).Parse(pageSource))
+}).ParseFS(pageSources, "*.html.tmpl"))
 
 // These keep the page readable, and small, with many groups and tenants.
 const (
@@ -67,7 +68,7 @@ func (r *Report) html() ([]byte, error) {
 	p.addPods()
 	p.addTimeline()
 	var out bytes.Buffer
-	err := errors.Join(p.err, pageTemplate.Execute(&out, p))
+	err := errors.Join(p.err, pageTemplates.ExecuteTemplate(&out, "report.html.tmpl", p))
 	return out.Bytes(), err
 }
 
@@ -221,7 +222,7 @@ func (p *page) addTimeline() {
 		var total Series
 		for _, e := range p.Incidents {
 			if e.Kind == kind {
-				total.Set(e.At, float64(len(total)+1))
+				total.Set(e.At, total.At(math.Inf(1))+1)
 			}
 		}
 		lines = append(lines, line{Name: kind + "s", series: total})

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"regexp"
 	"time"
 
 	"github.com/quotamark/quotamark/internal/plan"
@@ -14,8 +15,11 @@ import (
 // APIVersion is the version of report.json's format.
 const APIVersion = "quotamark/v1"
 
-// Live is the value of Report.Engine for a run on a control plane.
-const Live = "live"
+// The values of Report.Engine.
+const (
+	Live    = "live"
+	Virtual = "virtual"
+)
 
 // The values of Report.Autoscaler.
 const (
@@ -57,10 +61,12 @@ type Report struct {
 	// Waits is over all tenants' pods.
 	Waits Waits `json:"waits"`
 	// Pending counts the waiting pods over time, by reason.
-	Pending  map[string]Series `json:"pending"`
-	Steps    []Step            `json:"steps"`
-	Events   []Event           `json:"events"`
-	Warnings []string          `json:"warnings"`
+	Pending map[string]Series `json:"pending"`
+	Steps   []Step            `json:"steps"`
+	Events  []Event           `json:"events"`
+	// EventsLeftOut counts those that a long run does not list.
+	EventsLeftOut int      `json:"eventsLeftOut,omitempty"`
+	Warnings      []string `json:"warnings"`
 	// Skipped lists the objects that were not applied, and Created those that
 	// the files took for granted.
 	Skipped []string `json:"skipped"`
@@ -204,17 +210,28 @@ func New() *Report {
 var Files = []string{"report.json", "report.html", "junit.xml"}
 
 // Write writes the report's files into a directory.
-func (r *Report) Write(dir string) error {
-	asJSON := func() ([]byte, error) {
-		data, err := json.MarshalIndent(r, "", "  ")
-		return append(data, '\n'), err
-	}
-	for i, render := range []func() ([]byte, error){asJSON, r.html, r.junit} {
+func (r *Report) Write(dir string) error { return writeAll(dir, Files, r.json, r.html, r.junit) }
+
+// WriteJSON writes only the first of them.
+func (r *Report) WriteJSON(dir string) error { return writeAll(dir, Files, r.json) }
+
+func (r *Report) json() ([]byte, error) { return indented(r) }
+
+func indented[T any](value T) ([]byte, error) {
+	data, err := json.MarshalIndent(value, "", "  ")
+	return append(point.ReplaceAll(data, []byte("[$1, $2]")), '\n'), err
+}
+
+// point is a pair of a Series, which would take four lines. No string can match, since it has no line break.
+var point = regexp.MustCompile(`\[\n +([-+.e\d]+),\n +([-+.e\d]+)\n +\]`)
+
+func writeAll(dir string, names []string, renderers ...func() ([]byte, error)) error {
+	for i, render := range renderers {
 		data, err := render()
 		if err != nil {
 			return err
 		}
-		if err := writeAtomically(filepath.Join(dir, Files[i]), data); err != nil {
+		if err := writeAtomically(filepath.Join(dir, names[i]), data); err != nil {
 			return err
 		}
 	}

@@ -13,6 +13,10 @@ type Series [][2]float64
 
 // Set notes the value from the given time on.
 func (s *Series) Set(at, value float64) {
+	// A value that did not last is no part of the series.
+	if n := len(*s); n > 0 && (*s)[n-1][0] == Round(at) {
+		*s = (*s)[:n-1]
+	}
 	if n := len(*s); n == 0 || (*s)[n-1][1] != value {
 		*s = append(*s, [2]float64{Round(at), value})
 	}

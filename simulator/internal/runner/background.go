@@ -25,11 +25,22 @@ func (r *Runner) schedule(step int) {
 	slices.SortStableFunc(r.background, func(a, b repetition) int { return a.due.Compare(b.due) })
 }
 
+// await lets time pass until anything may have changed, and at the latest until the given time.
+func (r *Runner) await(ctx context.Context, until time.Time) error {
+	if len(r.background) > 0 && r.background[0].due.Before(until) {
+		until = r.background[0].due
+	}
+	if err := r.Cluster.Await(ctx, until); err != nil {
+		return err
+	}
+	return r.sleep(ctx, 0)
+}
+
 func (r *Runner) sleep(ctx context.Context, d time.Duration) error {
 	return r.sleepUntil(ctx, r.Cluster.Now().Add(d))
 }
 
-// sleepUntil is the only way in which a step lets time pass, so that it can take the repetitions that fall due.
+// sleepUntil takes the repetitions that fall due meanwhile.
 func (r *Runner) sleepUntil(ctx context.Context, end time.Time) error {
 	for len(r.background) > 0 && !r.background[0].due.After(end) {
 		next := r.background[0]

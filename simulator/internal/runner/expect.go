@@ -12,10 +12,7 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/scenario"
 )
 
-const (
-	defaultWithin = time.Minute
-	expectPeriod  = 200 * time.Millisecond
-)
+const defaultWithin = time.Minute
 
 // clause is one count of an expectation.
 type clause struct {
@@ -73,12 +70,16 @@ func (r *Runner) expect(ctx context.Context, step *scenario.Step) error {
 			r.say("  ok: %s", seen)
 			return nil
 		case !holds && !cameTrue.IsZero():
-			held := now.Sub(cameTrue).Round(expectPeriod)
+			held := now.Sub(cameTrue).Round(time.Second / 10)
 			return fmt.Errorf("wanted %s for %s, but after %s saw %s", wanted(step.Expect), hold, held, seen)
 		case !holds && now.Sub(began) >= within:
 			return fmt.Errorf("wanted %s within %s, but saw %s", wanted(step.Expect), within, seen)
 		}
-		if err := r.sleep(ctx, expectPeriod); err != nil {
+		until := began.Add(within)
+		if holds {
+			until = cameTrue.Add(hold)
+		}
+		if err := r.await(ctx, until); err != nil {
 			return err
 		}
 	}

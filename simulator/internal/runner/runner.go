@@ -10,16 +10,17 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/quotamark/quotamark/cloudprovider"
-	"github.com/quotamark/quotamark/internal/access"
 	"github.com/quotamark/quotamark/internal/manifest"
 	"github.com/quotamark/quotamark/internal/plan"
+	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/simulator/internal/applier"
 	"github.com/quotamark/quotamark/simulator/internal/loop"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
+	"github.com/quotamark/quotamark/simulator/internal/replay"
 	"github.com/quotamark/quotamark/simulator/internal/report"
 	"github.com/quotamark/quotamark/simulator/internal/scenario"
 )
@@ -29,14 +30,32 @@ type Cluster interface {
 	Now() time.Time
 	// Sleep lets the cluster go on by itself for a time.
 	Sleep(ctx context.Context, d time.Duration) error
+	// Await is a Sleep that ends as soon as anything may have changed, and at the latest at the given time.
+	Await(ctx context.Context, until time.Time) error
 	Apply(ctx context.Context, objects []*manifest.Object) error
 	Delete(ctx context.Context, objects []*manifest.Object) error
-	Provider() *cloudprovider.Provider
-	// Ledger is the provider's.
-	Ledger() access.LedgerStore
+	// Replay returns at once, and submits each job at its time from now.
+	Replay(ctx context.Context, r *replay.Replay) error
+	// Refresh brings the groups' MinSize and MaxSize up to date.
+	Refresh(ctx context.Context) error
+	NodeGroup(name string) NodeGroup
+	// StockOut makes the nodes that a group is granted fail, until the given time.
+	StockOut(ctx context.Context, group string, until time.Time) error
 	// StartSampling is called when the first step starts, and TakeLastSample after the last has ended.
 	StartSampling(ctx context.Context)
 	TakeLastSample(ctx context.Context) error
+}
+
+// NodeGroup is what the steps need of a cloudprovider.NodeGroup.
+type NodeGroup interface {
+	MinSize() int
+	MaxSize() int
+	TargetSize() int
+	Debug() string
+	Nodes() []nodegroup.Instance
+	IncreaseSize(ctx context.Context, delta int) error
+	DeleteNodes(ctx context.Context, nodes []*corev1.Node) error
+	ForceDeleteNodes(ctx context.Context, nodes []*corev1.Node) error
 }
 
 // Runner plays one scenario.
@@ -52,6 +71,8 @@ type Runner struct {
 	background []repetition
 	// inStock is when the last stock-out ends.
 	inStock time.Time
+	// toReplay counts the jobs of the traces that have been started.
+	toReplay int
 }
 
 // Run takes the steps, up to the first that fails.
@@ -88,17 +109,22 @@ func (r *Runner) takeSteps(ctx context.Context) error {
 	}
 	if n := len(r.background); n > 0 {
 		r.say("Waiting for %s", plan.Plural(n, "more repetition"))
-		return r.sleepUntil(ctx, r.background[n-1].due)
+		if err := r.sleepUntil(ctx, r.background[n-1].due); err != nil {
+			return err
+		}
 	}
-	return nil
+	return r.finishReplays(ctx)
 }
 
 func (r *Runner) take(ctx context.Context, i int) error {
 	switch step := &r.Scenario.Steps[i]; {
 	case step.Wait != nil:
 		return r.sleep(ctx, step.Wait.Duration)
+	case step.Replay != nil:
+		r.toReplay += len(r.Scenario.Replays[i].Jobs)
+		return r.Cluster.Replay(ctx, r.Scenario.Replays[i])
 	case step.WaitFor != "":
-		return r.waitForJobs(ctx, step.Within)
+		return r.waitForJobs(ctx, recorder.Awaited{Since: r.Cluster.Now()}, step.Within)
 	case step.Expect != nil:
 		return r.expect(ctx, step)
 	case step.Scale != nil:
@@ -139,9 +165,11 @@ func (r *Runner) checkNotEmpty() error {
 		return err
 	}
 	const empty = "no workload pod ever ran: "
-	switch hasWorkload := slices.ContainsFunc(slices.Concat(r.Scenario.Objects...), applier.IsWorkload); {
+	switch hasWorkload := slices.ContainsFunc(r.Scenario.AllObjects(), applier.IsWorkload); {
 	case len(result.Skipped) > 0:
 		return fmt.Errorf("%sthese objects were skipped:\n%s", empty, report.Indent(result.Skipped))
+	case r.toReplay > 0:
+		return errors.New(empty + "no job of the trace could start")
 	case hasWorkload:
 		return errors.New(empty + "the scenario ended first; " +
 			"waitFor: jobs, or an expect step with running or succeeded, waits for them")
@@ -160,6 +188,8 @@ func describe(step *scenario.Step) string {
 		return "expect " + wanted(step.Expect)
 	case step.Scale != nil:
 		return fmt.Sprintf("scale %s to %d", step.Scale.Group, *step.Scale.To)
+	case step.Replay != nil:
+		return "replay " + step.Replay.Trace
 	case step.WaitFor != "":
 		return "wait for " + step.WaitFor
 	case step.StockOut != nil:

@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/quotamark/quotamark/cloudprovider"
-	"github.com/quotamark/quotamark/internal/access"
 	"github.com/quotamark/quotamark/internal/access/fake"
 	"github.com/quotamark/quotamark/internal/manifest"
 	"github.com/quotamark/quotamark/internal/testcheck"
@@ -22,9 +21,12 @@ import (
 	"github.com/quotamark/quotamark/quotaguard/gate"
 	"github.com/quotamark/quotamark/simulator/internal/loop"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
+	"github.com/quotamark/quotamark/simulator/internal/replay"
 	"github.com/quotamark/quotamark/simulator/internal/report"
 	"github.com/quotamark/quotamark/simulator/internal/scenario"
 )
+
+const tick = 200 * time.Millisecond
 
 // cluster is an engine in which time passes only while a step sleeps. Its nodes come and go on a script.
 type cluster struct {
@@ -42,7 +44,7 @@ func (c *cluster) Now() time.Time { return c.Clock.Now() }
 
 func (c *cluster) Sleep(_ context.Context, d time.Duration) error {
 	for end := c.Now().Add(d); c.Now().Before(end); {
-		c.Clock.Step(expectPeriod)
+		c.Clock.Step(tick)
 		if event := c.script[c.Clock.Since(c.began)]; event != nil {
 			c.recorder.Record(c.Now(), event)
 		}
@@ -66,8 +68,16 @@ func (c *cluster) Apply(_ context.Context, objects []*manifest.Object) error {
 func (c *cluster) Delete(context.Context, []*manifest.Object) error {
 	return errors.New("it is not there")
 }
-func (c *cluster) Ledger() access.LedgerStore           { return c.Access().Ledger }
-func (c *cluster) Provider() *cloudprovider.Provider    { return c.provider }
+func (c *cluster) Await(ctx context.Context, _ time.Time) error { return c.Sleep(ctx, tick) }
+
+func (c *cluster) Replay(context.Context, *replay.Replay) error { return errors.ErrUnsupported }
+
+func (c *cluster) StockOut(context.Context, string, time.Time) error { return nil }
+
+func (c *cluster) Refresh(ctx context.Context) error { return c.provider.Refresh(ctx) }
+
+func (c *cluster) NodeGroup(name string) NodeGroup { return c.provider.NodeGroup(name) }
+
 func (c *cluster) StartSampling(context.Context)        {}
 func (c *cluster) TakeLastSample(context.Context) error { return nil }
 
@@ -82,7 +92,7 @@ func play(t *testing.T, steps string) (*cluster, error) {
 	}), nil)
 	testcheck.NoError(t, err)
 	group := fake.Group("g", "a")
-	c := &cluster{Cluster: fake.New(), recorder: recorder.New(io.Discard, loaded.Config)}
+	c := &cluster{Cluster: fake.New(), recorder: recorder.New(io.Discard, loaded.Config, nil)}
 	c.began = c.Now()
 	c.script = map[time.Duration]recorder.Event{
 		90 * time.Second:  recorder.NodeChanged{Node: group.Template("g-1")},

@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/quotamark/quotamark/cloudprovider"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/simulator/internal/scenario"
@@ -16,7 +14,7 @@ import (
 
 // scale asks as cluster-autoscaler would: for no more than MaxSize shows, and no less than MinSize.
 func (r *Runner) scale(ctx context.Context, scale *scenario.Scale) error {
-	group := r.Cluster.Provider().NodeGroup(scale.Group)
+	group := r.Cluster.NodeGroup(scale.Group)
 	if err := r.awaitMinSize(ctx, group); err != nil {
 		return err
 	}
@@ -42,13 +40,13 @@ func (r *Runner) scale(ctx context.Context, scale *scenario.Scale) error {
 }
 
 // awaitMinSize gives the autoscaler time to grow a group to its minimum, or both would ask for those nodes.
-func (r *Runner) awaitMinSize(ctx context.Context, group *cloudprovider.NodeGroup) error {
-	for deadline := r.Cluster.Now().Add(5*r.Settings.ScanInterval + 5*time.Second); r.Cluster.Now().Before(deadline); {
-		refreshed := r.Cluster.Provider().Refresh(ctx) == nil
+func (r *Runner) awaitMinSize(ctx context.Context, group NodeGroup) error {
+	for deadline := r.Cluster.Now().Add(r.grace()); r.Cluster.Now().Before(deadline); {
+		refreshed := r.Cluster.Refresh(ctx) == nil
 		if refreshed && (!r.Settings.EnforceMinSize || group.TargetSize() >= group.MinSize()) {
 			break
 		}
-		if err := r.sleep(ctx, expectPeriod); err != nil {
+		if err := r.await(ctx, deadline); err != nil {
 			return err
 		}
 	}
@@ -56,7 +54,7 @@ func (r *Runner) awaitMinSize(ctx context.Context, group *cloudprovider.NodeGrou
 }
 
 // LeastUsed lists a group's nodes for DeleteNodes, those with the fewest pods first.
-func LeastUsed(group *cloudprovider.NodeGroup, podsByNode map[string]int) (nodes []*corev1.Node) {
+func LeastUsed(group NodeGroup, podsByNode map[string]int) (nodes []*corev1.Node) {
 	instances := group.Nodes()
 	slices.SortStableFunc(instances, func(a, b nodegroup.Instance) int {
 		return podsByNode[a.NodeName] - podsByNode[b.NodeName]

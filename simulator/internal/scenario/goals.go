@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
@@ -34,7 +33,7 @@ func (s *Scenario) validateGoals() error {
 			return s.Errorf(field, "needs p95Wait, meanWait, maxWait, cost or refusals")
 		case goal.Tenant != "" && !slices.Contains(tenants, goal.Tenant):
 			return s.Errorf(field+".tenant", "%q is no namespace, cluster quota or queue of the scenario, which has %s",
-				goal.Tenant, cmp.Or(strings.Join(tenants[:min(len(tenants), 10)], ", "), "none"))
+				goal.Tenant, cmp.Or(firstFew(tenants), "none"))
 		case goal.Cost != nil && !slices.ContainsFunc(s.Config.NodeGroups, hasPrice):
 			s.Warnings = append(s.Warnings, s.Errorf(field+".cost", "no group has a price, so the cost is 0").Error())
 		}
@@ -53,6 +52,11 @@ func (s *Scenario) tenants() []string {
 	for _, o := range slices.Concat(s.Objects...) {
 		if names.Insert(o.Namespace); o.Namespace == "" && owners.Has(o.Kind) {
 			names.Insert(o.Name)
+		}
+	}
+	for _, r := range s.Replays {
+		if r != nil {
+			names.Insert(r.Namespaces...)
 		}
 	}
 	return sets.List(names.Delete(""))

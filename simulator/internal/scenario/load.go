@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -17,6 +18,8 @@ import (
 	"github.com/quotamark/quotamark/internal/manifest"
 	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/internal/yamlfile"
+	"github.com/quotamark/quotamark/simulator/internal/replay"
+	"github.com/quotamark/quotamark/simulator/internal/trace"
 )
 
 const (
@@ -30,7 +33,11 @@ type Scenario struct {
 	Path   string
 	Config *builder.Config
 	// Objects holds, for each step, what it applies or deletes.
-	Objects  [][]*manifest.Object
+	Objects [][]*manifest.Object
+	// Replays holds, for each step, its trace or nil.
+	Replays []*replay.Replay
+	// Examples holds a workload of each kind that each trace submits.
+	Examples []*manifest.Object
 	Warnings []string
 
 	document  *yamlfile.Document
@@ -43,6 +50,17 @@ type Scenario struct {
 // Load reads a scenario file, or the scenario.yaml in a directory. The given vars
 // override the scenario's own.
 func Load(path string, given map[string]string) (*Scenario, error) {
+	return new(Loader).Load(path, given)
+}
+
+// Loader reads each trace once, however many scenarios name it. The zero value is ready, and safe for concurrent use.
+type Loader struct {
+	mu     sync.Mutex
+	traces map[string]*trace.Trace
+}
+
+// Load is as the function Load.
+func (l *Loader) Load(path string, given map[string]string) (*Scenario, error) {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		path = filepath.Join(path, "scenario.yaml")
 	}
@@ -89,10 +107,18 @@ func Load(path string, given map[string]string) (*Scenario, error) {
 			return nil, err
 		}
 	}
+	if err := s.readReplays(l, vars); err != nil {
+		return nil, err
+	}
 	if err := s.validateGoals(); err != nil {
 		return nil, err
 	}
 	return s, nil
+}
+
+// AllObjects lists what the steps apply or delete, with an example of what each trace submits.
+func (s *Scenario) AllObjects() []*manifest.Object {
+	return append(slices.Concat(s.Objects...), s.Examples...)
 }
 
 // Repetitions splits a step's objects by the repetition that they are of.

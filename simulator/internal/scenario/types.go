@@ -54,12 +54,13 @@ type Goal struct {
 	Refusals *int `json:"refusals,omitempty" jsonschema:"minimum=0"`
 }
 
-// Step is one of apply, delete, wait, waitFor, scale, stockOut, preempt and expect.
+// Step is one of apply, delete, replay, wait, waitFor, scale, stockOut, preempt and expect.
 type Step struct {
 	// Name is printed when the step starts.
 	Name   string           `json:"name,omitempty"`
 	Apply  []string         `json:"apply,omitempty"`
 	Delete []string         `json:"delete,omitempty"`
+	Replay *Replay          `json:"replay,omitempty"`
 	Wait   *metav1.Duration `json:"wait,omitempty"`
 	Scale  *Scale           `json:"scale,omitempty"`
 	Expect *Expect          `json:"expect,omitempty"`
@@ -82,6 +83,22 @@ type Step struct {
 	Within *metav1.Duration `json:"within,omitempty"`
 	// For is how long it must then stay true.
 	For *metav1.Duration `json:"for,omitempty"`
+}
+
+// Replay submits the jobs of a trace, each at its time. The next step starts at once.
+type Replay struct {
+	// Trace is a table such as a CSV file, the output of sacct -P, or that of kubectl get jobs -A -o yaml.
+	Trace string `json:"trace"`
+	// Columns holds the headings of the columns that the file names otherwise.
+	Columns map[string]string `json:"columns,omitempty"`
+	// Units holds what a column's plain numbers count. The defaults are s, cores and bytes.
+	Units map[string]string `json:"units,omitempty"`
+	// Totals says that cpu, memory and gpus are the job's, and not a pod's.
+	Totals bool `json:"totals,omitempty"`
+	// Queue is a Kueue LocalQueue in each tenant's namespace. Without one, pods face ResourceQuotas one by one.
+	Queue string `json:"queue,omitempty"`
+	// Template is a file with a Pod, whose selectors, tolerations and labels the jobs' pods get.
+	Template string `json:"template,omitempty"`
 }
 
 // Scale asks for a group's size as cluster-autoscaler would, through the guard.

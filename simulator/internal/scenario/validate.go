@@ -51,7 +51,7 @@ func (step *Step) firstError(groups []string) (field, cause string) {
 	actions := 0
 	for _, given := range []bool{
 		step.Apply != nil, step.Delete != nil, step.Wait != nil, step.Scale != nil, step.Expect != nil,
-		step.WaitFor != "", step.StockOut != nil, step.Preempt != nil,
+		step.WaitFor != "", step.StockOut != nil, step.Preempt != nil, step.Replay != nil,
 	} {
 		if given {
 			actions++
@@ -60,7 +60,7 @@ func (step *Step) firstError(groups []string) (field, cause string) {
 	const (
 		onlyFiles  = "goes only with apply or delete"
 		onlyExpect = "goes only with expect"
-		allActions = "apply, delete, wait, waitFor, scale, stockOut, preempt and expect"
+		allActions = "apply, delete, replay, wait, waitFor, scale, stockOut, preempt and expect"
 		positive   = "needs a duration above 0, such as 30s"
 	)
 	stockOut, preempt := step.StockOut, step.Preempt
@@ -83,6 +83,7 @@ func (step *Step) firstError(groups []string) (field, cause string) {
 		{step.Repeat == nil && step.usesIndex(), "", "variable INDEX is not set; it needs repeat"},
 		{step.Every != nil && step.Repeat == nil, "every", "goes only with repeat"},
 		{step.Every != nil && step.Every.Duration <= 0, "every", positive},
+		{step.Replay != nil && step.Replay.Trace == "", "replay.trace", "is required"},
 		{isNegative(step.At), "at", negative},
 		{step.WaitFor != "" && step.WaitFor != "jobs", "waitFor", fmt.Sprintf("want jobs, got %q", step.WaitFor)},
 		{stockOut != nil && !slices.Contains(groups, stockOut.Group), "stockOut.group", noGroup},

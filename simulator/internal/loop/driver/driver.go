@@ -4,7 +4,6 @@ package driver
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -41,7 +40,7 @@ func (d *Driver) Run(ctx context.Context) {
 			klog.FromContext(ctx).Error(err, "The built-in loop's scan failed")
 		}
 		if grew {
-			continue // another group may need to grow too
+			continue
 		}
 		select {
 		case <-ctx.Done():
@@ -50,7 +49,7 @@ func (d *Driver) Run(ctx context.Context) {
 	}
 }
 
-func (d *Driver) scan(ctx context.Context, autoscaler *loop.Loop) (grew bool, errs error) {
+func (d *Driver) scan(ctx context.Context, autoscaler *loop.Loop) (grew bool, _ error) {
 	if _, err := d.Provider.Refresh(ctx, &pb.RefreshRequest{}); err != nil {
 		return false, err
 	}
@@ -58,15 +57,8 @@ func (d *Driver) scan(ctx context.Context, autoscaler *loop.Loop) (grew bool, er
 	if err != nil {
 		return false, err
 	}
-	for actions := autoscaler.Scan(view, d.Clock.Now()); len(actions) > 0; {
-		action := actions[0]
-		err := d.carryOut(ctx, action)
-		_, isScaleUp := action.(loop.ScaleUp)
-		grew = grew || (isScaleUp && err == nil)
-		errs = errors.Join(errs, err)
-		actions = append(actions[1:], autoscaler.Done(action, err, d.Clock.Now())...)
-	}
-	return grew, errs
+	do := func(action loop.Action) error { return d.carryOut(ctx, action) }
+	return autoscaler.CarryOut(autoscaler.Scan(view, d.Clock.Now()), d.Clock, do)
 }
 
 func (d *Driver) carryOut(ctx context.Context, action loop.Action) (err error) {

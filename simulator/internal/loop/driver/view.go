@@ -57,7 +57,8 @@ func list[T runtime.Object](ctx context.Context, cache client.Reader, empty clie
 }
 
 func (d *Driver) group(ctx context.Context, message *pb.NodeGroup) (loop.Group, error) {
-	group := loop.Group{Name: message.GetId(), MinSize: int(message.GetMinSize()), MaxSize: int(message.GetMaxSize())}
+	group := loop.Group{Name: message.GetId(), MinSize: int(message.GetMinSize())}
+	group.MaxSize = func() int { return int(message.GetMaxSize()) }
 	nodes, err := d.Provider.NodeGroupNodes(ctx, &pb.NodeGroupNodesRequest{Id: group.Name})
 	if err != nil {
 		return group, err

@@ -3,7 +3,6 @@ package clusterquota
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -13,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/quotamark/quotamark/quotaguard"
+	"github.com/quotamark/quotamark/simulator/internal/quotause"
 )
 
 // admittedFor is how long an admitted object counts while the cache does not show it.
@@ -54,14 +54,12 @@ func (c *Controller) admit(ctx context.Context, request admission.Request) error
 	return nil
 }
 
-// check answers in the words of Kubernetes' own quota admission.
 func (c *Controller) check(ctx context.Context, kind *counted, q *quotaguard.Quota, item client.Object) error {
-	if !kind.matches(q.Spec, item) {
+	if !kind.Covers(q.Spec, item) {
 		return nil
 	}
-	keys := kind.keys(q.Spec)
-	if err := kind.Constraints(keys, item); err != nil {
-		return fmt.Errorf("failed quota: %s: %w", q.Object.Name, err)
+	if err := kind.CheckComplete(q, item); err != nil {
+		return err
 	}
 	namespaces := c.directory.Latest().Covered(q)
 	present, err := kind.list(ctx, c.env.Client, namespaces...)
@@ -79,16 +77,6 @@ func (c *Controller) check(ctx context.Context, kind *counted, q *quotaguard.Quo
 		}
 	}
 
-	requested, used := kind.usage(q, item), kind.usage(q, present...)
-	slices.Sort(keys)
-	for _, key := range keys {
-		request, before, hard := requested[key], used[key], q.Spec.Hard[key]
-		after := before.DeepCopy()
-		after.Add(request)
-		if !request.IsZero() && after.Cmp(hard) > 0 {
-			return fmt.Errorf("exceeded quota: %s, requested: %s=%s, used: %[2]s=%[4]s, limited: %[2]s=%[5]s",
-				q.Object.Name, key, &request, &before, &hard)
-		}
-	}
-	return nil
+	requested, used := quotause.Sum(kind.Counter, q, item), quotause.Sum(kind.Counter, q, present...)
+	return quotause.CheckRoom(q, kind.Keys(q.Spec), requested, used)
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/simulator/internal/platform/control"
 	"github.com/quotamark/quotamark/simulator/internal/platform/directory"
+	"github.com/quotamark/quotamark/simulator/internal/quotause"
 )
 
 // Workspace is KubeSphere's tenant.
@@ -105,7 +106,7 @@ func (c *Controller) status(ctx context.Context, q *quotaguard.Quota, namespaces
 			if err != nil {
 				return s, err
 			}
-			maps.Copy(own.Used, counted.usage(q, objects...))
+			maps.Copy(own.Used, quotause.Sum(counted.Counter, q, objects...))
 		}
 		s.Total.Used = quota.Add(s.Total.Used, own.Used)
 		if q.Object.GroupVersionKind().Group == kubeSphere {

@@ -9,17 +9,14 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/types"
 	quota "k8s.io/apiserver/pkg/quota/v1"
 	"k8s.io/kubernetes/pkg/quota/v1/evaluator/core"
-	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/quotamark/quotamark/internal/resources"
-	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/simulator/internal/platform/control"
 	"github.com/quotamark/quotamark/simulator/internal/platform/directory"
+	"github.com/quotamark/quotamark/simulator/internal/quotause"
 )
 
 // Controller is safe for concurrent use.
@@ -35,7 +32,7 @@ type Controller struct {
 
 // counted is a kind that quotas count.
 type counted struct {
-	quota.Evaluator
+	quotause.Counter
 	item  client.Object
 	items client.ObjectList
 	// admitted holds what the cache may not show yet. It is guarded by admitting.
@@ -50,10 +47,10 @@ type admitted struct {
 // New returns a Controller.
 func New(env control.Env, quotas *directory.Directory) *Controller {
 	kind := func(evaluator quota.Evaluator, item client.Object, items client.ObjectList) *counted {
-		return &counted{evaluator, item, items, map[types.UID]admitted{}}
+		return &counted{quotause.Counter{Evaluator: evaluator}, item, items, map[types.UID]admitted{}}
 	}
 	return &Controller{env: env, directory: quotas, kinds: map[string]*counted{
-		"pods":     kind(core.NewPodEvaluator(nil, clock.RealClock{}), &corev1.Pod{}, &corev1.PodList{}),
+		"pods":     kind(quotause.Pods.Evaluator, &corev1.Pod{}, &corev1.PodList{}),
 		"services": kind(core.NewServiceEvaluator(nil), &corev1.Service{}, &corev1.ServiceList{}),
 		"persistentvolumeclaims": kind(core.NewPersistentVolumeClaimEvaluator(nil),
 			&corev1.PersistentVolumeClaim{}, &corev1.PersistentVolumeClaimList{}),
@@ -78,36 +75,4 @@ func (k *counted) list(ctx context.Context, cache client.Reader, namespaces ...s
 		}
 	}
 	return all, nil
-}
-
-func (k *counted) keys(spec corev1.ResourceQuotaSpec) []corev1.ResourceName {
-	return k.MatchingResources(quota.ResourceNames(spec.Hard))
-}
-
-func (k *counted) matches(spec corev1.ResourceQuotaSpec, o client.Object) bool {
-	matches, err := k.Matches(&corev1.ResourceQuota{Spec: spec, Status: corev1.ResourceQuotaStatus{Hard: spec.Hard}}, o)
-	return matches && err == nil
-}
-
-// usage sums what objects take of a quota, with a zero for each key that applies to their kind.
-func (k *counted) usage(q *quotaguard.Quota, objects ...client.Object) corev1.ResourceList {
-	spec := q.Spec
-	used := corev1.ResourceList{}
-	for _, key := range k.keys(spec) {
-		used[key] = resource.Quantity{}
-	}
-	for _, o := range objects {
-		if !k.matches(spec, o) {
-			continue
-		}
-		if pod, isPod := o.(*corev1.Pod); isPod && q.ContainersOnly {
-			o = resources.ContainersOnly(pod)
-		}
-		own, _ := k.Usage(o) // fails only for an object of another kind
-		for key, sum := range used {
-			sum.Add(own[key])
-			used[key] = sum
-		}
-	}
-	return used
 }

@@ -68,7 +68,7 @@ func (c controller) run(ctx context.Context, owner *unstructured.Unstructured) (
 	if err != nil {
 		return control.Failed, err
 	}
-	wanted, outcome := standIns(w), control.Succeeded
+	wanted, outcome := StandIns(w), control.Succeeded
 	for _, job := range wanted {
 		job.OwnerReferences = control.OwnedBy(owner)
 		own, err := RunJob(ctx, c.Env, job)

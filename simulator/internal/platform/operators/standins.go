@@ -14,8 +14,8 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/pods"
 )
 
-// standIns returns the Jobs that play a workload.
-func standIns(w *workload.Workload) []*batchv1.Job {
+// StandIns returns the Jobs that play a workload.
+func StandIns(w *workload.Workload) []*batchv1.Job {
 	// A gang has one run time, whichever of its pods gives it.
 	runTime := ""
 	for _, set := range w.PodSets {

@@ -1,0 +1,38 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/quotamark/quotamark/internal/cli"
+	"github.com/quotamark/quotamark/simulator"
+)
+
+func newSweep() *cobra.Command {
+	var output cli.Output
+	var options simulator.SweepOptions
+	cmd := &cobra.Command{
+		Use:   "sweep SCENARIO --vary NAME=A,B,C",
+		Short: "Find the cheapest values of some variables that meet a scenario's goals",
+		Long: `Run a scenario on the virtual engine with every combination of some variables' values. Show
+the cost, the waits and the goals of each, and name the cheapest that meets the goals.`,
+		Example: "  quotamark-sim sweep examples/week --vary GPUS=32,64,96 --vary SPARE=0,4",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			options.Scenario, options.JSON, options.Progress = args[0], output.IsJSON, cmd.ErrOrStderr()
+			sweep, err := simulator.NewSweep(cmd.Context(), options)
+			if cmd.Context().Err() != nil {
+				return cli.Failed(err)
+			} else if err != nil {
+				return err
+			}
+			return cli.Failed(sweep.Run(cmd.Context(), cmd.OutOrStdout()))
+		},
+	}
+	cmd.Flags().StringArrayVar(&options.Vary, "vary", nil, "try ${NAME} with each of `NAME=A,B,C` (repeatable)")
+	cmd.Flags().StringVar(&options.Out, "out", "",
+		"the `DIR` for the chart and each run's report (default: a new quotamark-sweep-* folder)")
+	cobra.CheckErr(cmd.MarkFlagDirname("out"))
+	addScenarioFlags(cmd, &options.Options)
+	output.AddTo(cmd)
+	return cmd
+}

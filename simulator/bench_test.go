@@ -1,0 +1,113 @@
+//go:build bench
+
+package simulator
+
+import (
+	"fmt"
+	"runtime"
+	"testing"
+	"time"
+
+	"github.com/quotamark/quotamark/internal/testcheck"
+	"github.com/quotamark/quotamark/internal/testfiles"
+	"github.com/quotamark/quotamark/simulator/internal/report"
+	"github.com/quotamark/quotamark/simulator/internal/testjobs"
+)
+
+const month = 30 * 24 * time.Hour
+
+// layout is one way to share a cluster among tenants.
+type layout struct {
+	name, timers      string
+	queued, dedicated bool
+}
+
+// files has 100 tenants, and is sized so that 100,000 jobs in a month reach its 5,000 nodes.
+func (l layout) files(jobs int, span time.Duration) map[string]string {
+	mix := testjobs.Mix{
+		Seed: 1, Jobs: jobs, Tenants: testjobs.Teams(100), Span: span, MeanRun: 24 * time.Hour,
+		Sizes: testjobs.UsualSizes,
+	}
+	const group = "backend: kwok, price: 32, bootTime: 4m, " + testjobs.Node
+	// A tenant's quota is a third above its mean use, but has room for its largest job.
+	gpus := max(int(480*float64(jobs)/100_000*float64(month)/float64(span)), 128)
+	groups, limits, queue := []string{"name: shared, maxSize: 5000, " + group}, "", ""
+	if l.dedicated {
+		groups = nil
+	}
+	if l.queued {
+		limits, queue = testjobs.Flavor, "queue: main"
+	}
+	for i, team := range mix.Tenants {
+		kind := "namespace"
+		if l.queued {
+			kind, limits = "clusterQueue", limits+testjobs.Queue(team, gpus, fmt.Sprint("cohortName: c", i/10))
+		} else {
+			limits += testjobs.Quota(team, gpus)
+		}
+		if l.dedicated {
+			groups = append(groups, fmt.Sprintf("name: %s, tenant: {%s: %[1]s}, maxSize: 999, ", team, kind)+group)
+		}
+	}
+	steps := "steps: [{apply: [limits.yaml]}, {replay: {trace: jobs.csv, " + queue + "}}]"
+	return map[string]string{
+		"jobs.csv": mix.CSV(), "limits.yaml": limits, "config.yaml": testjobs.Config(groups...),
+		"scenario.yaml": testjobs.Scenario("timers: " + l.timers + "\n" + steps),
+	}
+}
+
+// timed plays a scenario from reading its files to writing its report.
+func timed(b *testing.B, dir string, vars map[string]string) (time.Duration, *report.Report) {
+	b.Helper()
+	runtime.GC()
+	began := time.Now()
+	out := playVirtual(b, dir, vars)
+	took := time.Since(began)
+	result, err := report.Read(out)
+	testcheck.NoError(b, err)
+	return took, result
+}
+
+// BenchmarkVirtualMonth counts only the month in which jobs come, although the last of them run on for ten days.
+func BenchmarkVirtualMonth(b *testing.B) {
+	for _, l := range []layout{
+		{name: "shared/quotas", timers: "stock"},
+		{name: "shared/cohorts", timers: "stock", queued: true},
+		{name: "dedicated/quotas", timers: "stock", dedicated: true},
+		{name: "dedicated/cohorts", timers: "stock", dedicated: true, queued: true},
+		{name: "shared/quotas/short-timers", timers: "short"},
+	} {
+		b.Run(l.name, func(b *testing.B) {
+			shorter, _ := timed(b, testfiles.Write(b, l.files(10_000, month/10)), nil)
+			thinner, _ := timed(b, testfiles.Write(b, l.files(10_000, month)), nil)
+			took, result := timed(b, testfiles.Write(b, l.files(100_000, month)), nil)
+			testcheck.Equal(b, "finished jobs", 100_000, result.Jobs.Finished)
+			var memory runtime.MemStats
+			runtime.ReadMemStats(&memory)
+			b.ReportMetric(float64(took), "ns/op")
+			b.ReportMetric(float64(month)/float64(took), "x-clock")
+			b.ReportMetric(float64(took)/float64(shorter), "x-tenth-of-days")
+			b.ReportMetric(float64(took)/float64(thinner), "x-tenth-of-rate")
+			b.ReportMetric(float64(memory.Sys>>20), "MiB-so-far")
+			b.ReportMetric(float64(result.PeakNodes), "peak-nodes")
+			grants := 0
+			for _, group := range result.Groups {
+				grants += group.Grants
+			}
+			b.ReportMetric(float64(grants), "grants")
+		})
+	}
+}
+
+func BenchmarkVirtualHelios(b *testing.B) {
+	for _, strategy := range []string{"StrictFIFO", "BestEffortFIFO"} {
+		b.Run(strategy, func(b *testing.B) {
+			dir, total := helios(b, strategy), time.Duration(0)
+			for b.Loop() {
+				took, _ := timed(b, dir, nil)
+				total += took
+			}
+			b.ReportMetric(float64(b.N)*float64(26*24*time.Hour)/float64(total), "x-clock")
+		})
+	}
+}

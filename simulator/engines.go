@@ -1,0 +1,77 @@
+package simulator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"k8s.io/utils/clock"
+
+	"github.com/quotamark/quotamark/simulator/internal/autoscaler"
+	"github.com/quotamark/quotamark/simulator/internal/live"
+	"github.com/quotamark/quotamark/simulator/internal/recorder"
+	"github.com/quotamark/quotamark/simulator/internal/report"
+	"github.com/quotamark/quotamark/simulator/internal/runner"
+	"github.com/quotamark/quotamark/simulator/internal/virtual"
+)
+
+// engine plays a cluster for one run.
+type engine interface {
+	runner.Cluster
+	// Play starts the cluster, and then calls steps. Any logs go into the directory out.
+	Play(ctx context.Context, out string, to *recorder.Recorder, steps func(context.Context) error) error
+	Describe(*report.Report)
+	// Hold keeps the cluster up until ctx ends, and Stop leaves nothing of it behind.
+	Hold(ctx context.Context) error
+	Stop() error
+}
+
+func (o *Options) checkEngine() error {
+	switch o.Engine {
+	case "", report.Live:
+		if o.CompiledIn && o.Autoscaler == "" {
+			return errors.New("--compiled-in needs --autoscaler")
+		}
+		return nil
+	case report.Virtual:
+	default:
+		return fmt.Errorf("--engine: want live or virtual, got %q", o.Engine)
+	}
+	for _, flag := range []struct {
+		name    string
+		isGiven bool
+	}{
+		{"autoscaler", o.Autoscaler != ""}, {"compiled-in", o.CompiledIn}, {"keep", o.Keep},
+		{"kubeconfig", o.Kubeconfig != ""},
+	} {
+		if flag.isGiven {
+			return fmt.Errorf("--%s needs a real control plane, which the virtual engine does not have; "+
+				"leave it out, or use --engine live", flag.name)
+		}
+	}
+	return nil
+}
+
+func (s *Simulation) newEngine(ignoredFlags []string) (_ engine, err error) {
+	o := s.options
+	if o.Engine == report.Virtual {
+		return virtual.New(virtual.Config{
+			Scenario: s.scenario, Settings: s.settings, IgnoredFlags: ignoredFlags, WallClock: clock.RealClock{},
+		})
+	}
+	if o.Autoscaler != "" {
+		if o.Autoscaler, err = autoscaler.Find(o.Autoscaler); err != nil {
+			return nil, fmt.Errorf("--autoscaler: %w", err)
+		}
+	}
+	return live.New(live.Config{
+		Scenario:     s.scenario,
+		Settings:     s.settings,
+		IgnoredFlags: ignoredFlags,
+		Autoscaler:   o.Autoscaler,
+		CompiledIn:   o.CompiledIn,
+		Kubeconfig:   o.Kubeconfig,
+		Keep:         o.Keep,
+		Progress:     o.Progress,
+	})
+}

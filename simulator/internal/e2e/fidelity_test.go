@@ -1,0 +1,172 @@
+package e2e
+
+import (
+	"fmt"
+	"math"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/quotamark/quotamark/internal/testfiles"
+	"github.com/quotamark/quotamark/simulator/internal/report"
+	"github.com/quotamark/quotamark/simulator/internal/testjobs"
+)
+
+// fidelityCase is a scenario that both engines play.
+type fidelityCase struct {
+	groups []string
+	fields string
+	files  map[string]string
+}
+
+func bootingGroup(name, more string) string {
+	return fmt.Sprintf("name: %s, maxSize: 12, backend: kwok, price: 32, bootTime: 10s, %s, %s", name, testjobs.Node, more)
+}
+
+// someJobs come within three minutes, and run for a minute or so.
+func someJobs(seed uint64, count int, sizes []int, tenants ...string) string {
+	mix := testjobs.Mix{Seed: seed, Jobs: count, Tenants: tenants, Span: 3 * time.Minute, Sizes: sizes}
+	mix.MeanRun, mix.LongestRun = time.Minute, 2*time.Minute
+	return mix.CSV()
+}
+
+func fidelityCases() map[string]fidelityCase {
+	const (
+		plain  = "steps: [{apply: [limits.yaml]}, {at: 5s, replay: {trace: jobs.csv}}]"
+		queued = "steps: [{apply: [limits.yaml]}, {at: 5s, replay: {trace: jobs.csv, queue: main}}]"
+	)
+	mixed, quotas := []int{1, 2, 4, 4, 8}, testjobs.Quota("a", 32)+testjobs.Quota("b", 20)
+	inZone := func(zone string) string {
+		return strings.Replace(bootingGroup(zone, ""), "node: {", "node: {labels: {"+corev1.LabelTopologyZone+": "+zone+"}, ", 1)
+	}
+	return map[string]fidelityCase{
+		"dedicated": {
+			[]string{bootingGroup("a", "tenant: {namespace: a}"), bootingGroup("b", "tenant: {namespace: b}")}, plain,
+			map[string]string{"limits.yaml": quotas, "jobs.csv": someJobs(1, 48, mixed, "a", "b")},
+		},
+		"shared": {
+			[]string{bootingGroup("gpu", "")}, plain,
+			map[string]string{"limits.yaml": quotas, "jobs.csv": someJobs(2, 48, mixed, "a", "b")},
+		},
+		"cohort": {
+			[]string{bootingGroup("gpu", "")}, queued,
+			map[string]string{
+				"limits.yaml": testjobs.Flavor + testjobs.Queue("a", 24, "cohortName: c") +
+					testjobs.Queue("b", 16, "cohortName: c, queueingStrategy: StrictFIFO"),
+				"jobs.csv": someJobs(3, 48, mixed, "a", "a", "b"),
+			},
+		},
+		"gangs": {
+			[]string{bootingGroup("gpu", "")},
+			`steps:
+- {apply: [limits.yaml]}
+- {at: 5s, replay: {trace: jobs.csv, queue: main}}
+- {at: 30s, apply: [training.yaml], in: [a]}`,
+			map[string]string{
+				"limits.yaml": testjobs.Flavor + testjobs.Queue("a", 64, ""),
+				"jobs.csv":    someJobs(4, 14, []int{8, 16, 16, 32}, "a"),
+				"training.yaml": `{apiVersion: kubeflow.org/v1, kind: PyTorchJob,
+  metadata: {name: train, labels: {kueue.x-k8s.io/queue-name: main}},
+  spec: {pytorchReplicaSpecs: {Worker: {replicas: 2, template: {metadata: {annotations: {quotamark/run-time: 45s}},
+    spec: {containers: [{name: c, image: c, resources: {limits: {nvidia.com/gpu: 8}}}]}}}}}}`,
+			},
+		},
+		"zones": {
+			[]string{inZone("east"), inZone("west")},
+			`steps:
+- {apply: [limits.yaml, spread.yaml], in: [a]}
+- {at: 5s, replay: {trace: jobs.csv, template: east.yaml}}
+- {replay: {trace: more.csv, template: west.yaml}}`,
+			map[string]string{
+				"limits.yaml": testjobs.Quota("a", 64),
+				"jobs.csv":    someJobs(5, 24, mixed, "a"), "more.csv": someJobs(6, 12, mixed, "a"),
+				"east.yaml": "spec: {nodeSelector: {" + corev1.LabelTopologyZone + ": east}}",
+				"west.yaml": "spec: {nodeSelector: {" + corev1.LabelTopologyZone + ": west}}",
+				"spread.yaml": `{apiVersion: apps/v1, kind: Deployment, metadata: {name: serve}, spec: {replicas: 2,
+  selector: {matchLabels: {app: serve}}, template: {metadata: {labels: {app: serve}}, spec: {
+    affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [
+      {topologyKey: ` + corev1.LabelTopologyZone + `, labelSelector: {matchLabels: {app: serve}}}]}},
+    containers: [{name: c, image: c, resources: {requests: {cpu: 8}, limits: {nvidia.com/gpu: 4}}}]}}}}`,
+			},
+		},
+		"stock-out": {
+			// Either autoscaler prefers the first, which wastes less.
+			[]string{bootingGroup("small", ""), strings.NewReplacer("96", "192", "32", "48").Replace(bootingGroup("large", ""))},
+			`autoscalerFlags: [--initial-node-group-backoff-duration=2m, --max-node-group-backoff-duration=2m]
+steps:
+- {apply: [limits.yaml]}
+- {at: 5s, replay: {trace: jobs.csv}}
+- {at: 40s, stockOut: {group: small, for: 100s}}`,
+			map[string]string{"limits.yaml": testjobs.Quota("a", 80), "jobs.csv": someJobs(7, 24, []int{4, 8, 8}, "a")},
+		},
+		"stock timers": {
+			[]string{strings.Replace(bootingGroup("gpu", ""), "10s", "1m", 1)}, "timers: stock\n" + plain,
+			map[string]string{"limits.yaml": quotas, "jobs.csv": someJobs(8, 24, mixed, "a", "b")},
+		},
+	}
+}
+
+// TestFidelity prints the rows of the table in the docs.
+func TestFidelity(t *testing.T) {
+	if os.Getenv("FIDELITY") == "" {
+		t.Skip("run make fidelity for this test, which takes 20 minutes")
+	}
+	var flags []string
+	if path := os.Getenv("AUTOSCALER_BIN"); path != "" {
+		flags = []string{"--autoscaler", path}
+	}
+	for name, c := range fidelityCases() {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c.files["config.yaml"], c.files["scenario.yaml"] = testjobs.Config(c.groups...), testjobs.Scenario(c.fields)
+			path := testfiles.Write(t, c.files)
+			live, virtual := simulate(t, path, flags...).report(0), simulate(t, path, "--engine=virtual").report(0)
+			t.Logf("| %s | %s | %d | %d / %d | %.2f / %.2f | %.1f / %.1f |", name, live.Autoscaler, live.Jobs.Submitted,
+				live.PeakNodes, virtual.PeakNodes, live.Cost, virtual.Cost, live.Jobs.MeanWait, virtual.Jobs.MeanWait)
+			checkAgreement(t, live, virtual)
+		})
+	}
+}
+
+func checkAgreement(t *testing.T, live, virtual *report.Report) {
+	t.Helper()
+	near := func(what string, live, virtual, tolerance float64) {
+		if math.Abs(live-virtual) > tolerance {
+			t.Errorf("%s: got %.2f in virtual time, want the live run's %.2f to within %.2f", what, virtual, live, tolerance)
+		}
+	}
+	near("peak nodes", float64(live.PeakNodes), float64(virtual.PeakNodes), max(1, 0.05*float64(live.PeakNodes)))
+	near("cost", live.Cost, virtual.Cost, 0.1*live.Cost)
+	near("mean wait", live.Jobs.MeanWait, virtual.Jobs.MeanWait, 0.1*live.Jobs.MeanWait+3)
+	equal(t, "finished jobs", live.Jobs.Finished, virtual.Jobs.Finished)
+}
+
+func TestBothEnginesReplayATraceAlike(t *testing.T) {
+	t.Parallel()
+	path := testfiles.Write(t, map[string]string{
+		"config.yaml": testjobs.Config("name: gpu, minSize: 2, maxSize: 2, backend: kwok, " + testjobs.Node),
+		"scenario.yaml": testjobs.Scenario(`steps:
+- {apply: [limits.yaml]}
+- {expect: {nodes: 2}, within: 3m}
+- {replay: {trace: jobs.csv, totals: true, queue: main}}`),
+		"limits.yaml": testjobs.Flavor + testjobs.Queue("team-a", 8, ""),
+		"jobs.csv": `name;tenant;submit;duration;pods;gpus;gpuType;priority
+Uneven ${one};Team A;0;8,5;2;7;A100;0
+low;Team A;3;1;1;8;;-5
+high;Team A;4;4;2;8;;5
+huge;Team A;4;1;2;16;;0`,
+	})
+	for _, engine := range []string{report.Virtual, report.Live} {
+		result := simulate(t, path, "--engine", engine).report(0, "Job huge in team-a never started: queued")
+		var byWait []string
+		for _, wait := range result.LongestWaits {
+			byWait = append(byWait, wait.Job)
+		}
+		equal(t, engine+": the jobs by their waits",
+			"Job huge, Job low, Job high, JobSet uneven---one", strings.Join(byWait, ", "))
+		equal(t, engine+": finished jobs and pods", [2]int{3, 5}, [2]int{result.Jobs.Finished, result.Waits.Pods})
+	}
+}

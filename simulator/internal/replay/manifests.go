@@ -1,0 +1,96 @@
+package replay
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	batchv1 "k8s.io/api/batch/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/quotamark/quotamark/internal/manifest"
+	"github.com/quotamark/quotamark/internal/yamlfile"
+	"github.com/quotamark/quotamark/simulator/internal/trace"
+)
+
+// Manifests returns the workloads of some jobs, for a real cluster.
+func (r *Replay) Manifests(jobs []trace.Job) ([]*manifest.Object, error) {
+	workloads := make([]object, len(jobs))
+	for i := range jobs {
+		workloads[i] = r.workloadOf(&jobs[i])
+	}
+	return asManifests(workloads)
+}
+
+// Examples returns a workload of each kind that the jobs are played as.
+func (r *Replay) Examples() ([]*manifest.Object, error) {
+	jobs := slices.Clone(r.Jobs[:1])
+	if i := slices.IndexFunc(r.Jobs, func(job trace.Job) bool { return Kind(&job) != Kind(&jobs[0]) }); i >= 0 {
+		jobs = append(jobs, r.Jobs[i])
+	}
+	return r.Manifests(jobs)
+}
+
+// PriorityClasses returns those that the workloads name.
+func (r *Replay) PriorityClasses() ([]*manifest.Object, error) {
+	var classes []*schedulingv1.PriorityClass
+	for _, priority := range sets.List(r.priorities) {
+		classes = append(classes, priorityClass(priority))
+	}
+	return asManifests(classes)
+}
+
+// object is a Job or a JobSet.
+type object struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata"`
+	Spec              spec `json:"spec"`
+}
+
+type spec struct {
+	*batchv1.JobSpec `json:",inline"`
+	ReplicatedJobs   []replicatedJob `json:"replicatedJobs,omitempty"`
+}
+
+type replicatedJob struct {
+	Name     string                  `json:"name"`
+	Template batchv1.JobTemplateSpec `json:"template"`
+}
+
+func (r *Replay) workloadOf(job *trace.Job) object {
+	o := object{ObjectMeta: metav1.ObjectMeta{Namespace: job.Namespace, Name: job.Name, Labels: r.Labels()}}
+	o.SetGroupVersionKind(Kind(job).GroupVersionKind())
+	for i, set := range PodSets(job) {
+		template, count := r.Template(set.Shape), new(int32(set.Count))
+		template.Annotations = Annotations(job, template.Annotations)
+		part := replicatedJob{Name: fmt.Sprint("part", i)}
+		part.Template.Spec = batchv1.JobSpec{Parallelism: count, Completions: count, Template: *template}
+		o.Spec.ReplicatedJobs = append(o.Spec.ReplicatedJobs, part)
+	}
+	if Kind(job).IsBuiltIn() {
+		o.Spec = spec{JobSpec: &o.Spec.ReplicatedJobs[0].Template.Spec}
+		// A long trace must not fill the API server.
+		o.Spec.TTLSecondsAfterFinished = new(int32(0))
+	}
+	return o
+}
+
+func asManifests[T any](items []T) (objects []*manifest.Object, _ error) {
+	var text strings.Builder
+	for _, item := range items {
+		data, err := json.Marshal(item)
+		if err != nil {
+			return nil, err
+		}
+		text.WriteString("---\n" + yamlfile.Escape(string(data)) + "\n")
+	}
+	reader := manifest.Reader{Stdin: strings.NewReader(text.String()), StdinName: "the trace"}
+	err := reader.Read("-", func(o *manifest.Object) error {
+		objects = append(objects, o)
+		return nil
+	})
+	return objects, err
+}

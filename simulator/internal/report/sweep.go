@@ -1,0 +1,144 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/quotamark/quotamark/internal/plan"
+)
+
+// Sweep is sweep.json. Its fields are a promise to users.
+type Sweep struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Scenario   string `json:"scenario"`
+	// Varied names the variables, in the order in which they were given.
+	Varied []string    `json:"varied"`
+	Runs   []*SweepRun `json:"runs"`
+	// Best is the cheapest run that passed, or nil if none did.
+	Best *SweepRun `json:"best"`
+}
+
+// SweepRun is one combination of values.
+type SweepRun struct {
+	Number    int               `json:"number"`
+	Vars      map[string]string `json:"vars"`
+	Passed    bool              `json:"passed"`
+	Failure   string            `json:"failure,omitempty"`
+	Cost      float64           `json:"cost"`
+	IdleCost  float64           `json:"idleCost"`
+	PeakNodes int               `json:"peakNodes"`
+	Jobs      Jobs              `json:"jobs"`
+	Goals     []Goal            `json:"goals"`
+	Warnings  []string          `json:"warnings"`
+}
+
+// SweepRunOf keeps what a sweep shows of a report.
+func SweepRunOf(number int, vars map[string]string, r *Report) *SweepRun {
+	failure, _, _ := strings.Cut(r.Failure, "\n")
+	return &SweepRun{number, vars, r.Passed, failure, r.Cost, r.IdleCost, r.PeakNodes, r.Jobs, r.Goals, r.Warnings}
+}
+
+// NewSweep picks the best run. Of two that cost the same, that is the earlier.
+func NewSweep(scenario string, varied []string, runs []*SweepRun) *Sweep {
+	s := &Sweep{APIVersion: APIVersion, Kind: "Sweep", Scenario: scenario, Varied: varied, Runs: runs}
+	for _, run := range runs {
+		// The same costs, added up in another order, may differ in their last digits.
+		if run.Passed && (s.Best == nil || run.Cost < s.Best.Cost*(1-1e-9)) {
+			s.Best = run
+		}
+	}
+	return s
+}
+
+// SweepFiles names those that Sweep.Write writes.
+var SweepFiles = []string{"sweep.json", "sweep.html"}
+
+// Write writes the sweep's files into a directory.
+func (s *Sweep) Write(dir string) error { return writeAll(dir, SweepFiles, s.JSON, s.html) }
+
+// JSON is sweep.json.
+func (s *Sweep) JSON() ([]byte, error) { return indented(s) }
+
+// Setting writes values as NAME=VALUE, in the given order.
+func Setting(names []string, vars map[string]string) string {
+	parts := make([]string, len(names))
+	for i, name := range names {
+		parts[i] = name + "=" + vars[name]
+	}
+	return strings.Join(parts, " ")
+}
+
+// Verdict names the best run.
+func (s *Sweep) Verdict() string {
+	best := s.Best
+	if best == nil {
+		return "No run passed."
+	}
+	what := "passed; the scenario has no goals"
+	if len(best.Goals) > 0 {
+		what = "meets the goals"
+	}
+	text := fmt.Sprintf("%s, at %s, is the cheapest that %s.", Setting(s.Varied, best.Vars), Amount(best.Cost), what)
+	if best.Jobs.NeverStarted > 0 {
+		text += fmt.Sprintf(" In it, %s never started.", plan.Plural(best.Jobs.NeverStarted, "job"))
+	}
+	return text
+}
+
+// Outcome says how a run went, with the figure of each goal that it has missed.
+func (r *SweepRun) Outcome() string {
+	missed := slices.DeleteFunc(slices.Clone(r.Goals), func(g Goal) bool { return g.Met })
+	switch {
+	case r.Passed && len(r.Goals) > 0:
+		return "met"
+	case r.Passed:
+		return "passed"
+	case len(missed) == 0 || !strings.Contains(r.Failure, missed[0].String()):
+		return "failed: " + r.Failure
+	case len(missed) > 1:
+		return fmt.Sprintf("%s, and %d more", missed[0], len(missed)-1)
+	}
+	return missed[0].String()
+}
+
+// Summary is the sweep as text for a terminal.
+func (s *Sweep) Summary() string {
+	const columns = "COST\tIDLE\tPEAK NODES\tNEVER STARTED\tMEAN WAIT\tP95\tLONGEST\tGOALS"
+	rows := []string{"RUN\t" + strings.Join(s.Varied, "\t") + "\t" + columns}
+	for _, r := range s.Runs {
+		row, j := []string{strconv.Itoa(r.Number)}, r.Jobs
+		for _, name := range s.Varied {
+			row = append(row, r.Vars[name])
+		}
+		rows = append(rows, strings.Join(append(row,
+			Amount(r.Cost), Percent(r.IdleCost, r.Cost), strconv.Itoa(r.PeakNodes), strconv.Itoa(j.NeverStarted),
+			j.Wait(j.MeanWait), j.Wait(j.P95Wait), j.Wait(j.MaxWait), r.Outcome(),
+		), "\t"))
+	}
+	return plan.Table(rows) + "\n" + list("Warnings", s.Warnings()) + s.Verdict() + "\n"
+}
+
+// Warnings lists each once, with the first run that has it unless all do.
+func (s *Sweep) Warnings() (warnings []string) {
+	counts := map[string]int{}
+	for _, run := range s.Runs {
+		for _, warning := range run.Warnings {
+			counts[warning]++
+		}
+	}
+	for _, run := range s.Runs {
+		for _, warning := range run.Warnings {
+			if count := counts[warning]; count == len(s.Runs) {
+				warnings = append(warnings, warning)
+			} else if count > 0 {
+				warnings = append(warnings, fmt.Sprintf("in %s, first in run %d: %s",
+					plan.Plural(count, "run"), run.Number, warning))
+			}
+			delete(counts, warning)
+		}
+	}
+	return warnings
+}

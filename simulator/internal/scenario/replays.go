@@ -1,0 +1,129 @@
+package scenario
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/quotamark/quotamark/internal/kueue"
+	"github.com/quotamark/quotamark/internal/queues"
+	"github.com/quotamark/quotamark/internal/yamlfile"
+	"github.com/quotamark/quotamark/simulator/internal/replay"
+	"github.com/quotamark/quotamark/simulator/internal/trace"
+)
+
+func (s *Scenario) readReplays(loader *Loader, vars map[string]string) error {
+	s.Replays = make([]*replay.Replay, len(s.Steps))
+	taken := sets.New[types.NamespacedName]()
+	for _, o := range s.AllObjects() {
+		if o.Kind == "Job" || o.Kind == "JobSet" {
+			taken.Insert(types.NamespacedName{Namespace: o.Namespace, Name: o.Name})
+		}
+	}
+	for i, step := range s.Steps {
+		if step.Replay == nil {
+			continue
+		}
+		field := stepField(i, "replay") + "."
+		read, err := s.readTrace(loader, field, step.Replay)
+		if err != nil {
+			return err
+		}
+		template, err := s.readTemplate(field+"template", step.Replay.Template, vars)
+		if err != nil {
+			return err
+		}
+		queue := cmp.Or(step.Replay.Queue, template.Labels[queues.QueueLabel])
+		s.Replays[i] = replay.New(read, s.Config, template, queue, taken)
+		if err := s.checkReplay(field, s.Replays[i], queue); err != nil {
+			return err
+		}
+		s.Warnings = append(s.Warnings, read.Warnings...)
+	}
+	return nil
+}
+
+func (s *Scenario) readTrace(loader *Loader, field string, step *Replay) (*trace.Trace, error) {
+	options := trace.Options{
+		Columns: step.Columns, Units: step.Units, Totals: step.Totals, GPULabel: replay.GPULabel(s.Config),
+	}
+	if wrong, cause := options.Check(); cause != "" {
+		return nil, s.Errorf(field+wrong, "%s", cause)
+	}
+	path, err := s.locate(field+"trace", step.Trace)
+	if err != nil {
+		return nil, err
+	}
+	loader.mu.Lock()
+	defer loader.mu.Unlock()
+	key := fmt.Sprintf("%q %#v", path, options)
+	if loader.traces == nil {
+		loader.traces = map[string]*trace.Trace{}
+	}
+	if loader.traces[key] == nil {
+		loader.traces[key], err = trace.Read(path, options)
+	}
+	return loader.traces[key], err
+}
+
+// readTemplate takes a Pod, which needs no name and no container, or an object that has a template of one.
+func (s *Scenario) readTemplate(field, name string, vars map[string]string) (*corev1.PodTemplateSpec, error) {
+	if name == "" {
+		return &corev1.PodTemplateSpec{}, nil
+	}
+	path, err := s.locate(field, name)
+	if err != nil {
+		return nil, err
+	}
+	document, err := yamlfile.ReadOne(path)
+	if err != nil {
+		return nil, err
+	}
+	document = cmp.Or(document.Field("spec", "template"), document.Field("template"), document)
+	pod, err := yamlfile.Decode[corev1.Pod](document, yamlfile.Options{Vars: vars})
+	if err != nil {
+		return nil, err
+	}
+	own := metav1.ObjectMeta{Labels: pod.Labels, Annotations: pod.Annotations}
+	return &corev1.PodTemplateSpec{ObjectMeta: own, Spec: pod.Spec}, nil
+}
+
+func (s *Scenario) checkReplay(field string, r *replay.Replay, queue string) error {
+	lacksQueue := sets.New(r.Namespaces...)
+	for _, o := range s.AllObjects() {
+		if kueue.LocalQueueKind.Is(o.GroupVersionKind) && o.Name == queue {
+			lacksQueue.Delete(o.Namespace)
+		}
+	}
+	warn := func(name, format string, values []string) {
+		if len(values) > 0 {
+			s.Warnings = append(s.Warnings, s.Errorf(field+name, format, firstFew(values)).Error())
+		}
+	}
+	if queue != "" && len(lacksQueue) == len(r.Namespaces) {
+		return s.Errorf(field+"queue", "no step applies a LocalQueue %s in any of the trace's namespaces, which are %s",
+			queue, firstFew(r.Namespaces))
+	} else if queue != "" {
+		warn("queue", "these namespaces have no such LocalQueue, so their jobs never start: %s", sets.List(lacksQueue))
+	}
+	warn("trace", "no group has these types of GPU, so their jobs never start: %s", r.UnknownGPUTypes())
+	examples, err := r.Examples()
+	if err != nil {
+		return s.Errorf(field+"template", "%v", err)
+	}
+	s.Examples = append(s.Examples, examples...)
+	return nil
+}
+
+func firstFew(names []string) string {
+	const most = 10
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return strings.Join(names, ", ")
+}

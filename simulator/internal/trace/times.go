@@ -1,0 +1,98 @@
+package trace
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// timeForm is how a time is written. Times of different forms cannot be set against each other.
+type timeForm string
+
+const (
+	asNumber    timeForm = "a plain number"
+	withZone    timeForm = "a date with a time zone"
+	withoutZone timeForm = "a date with no time zone"
+)
+
+// dates reads a file's times, and sees that they are all of one form.
+type dates struct {
+	form timeForm
+	line int
+}
+
+func (d *dates) note(form timeForm, line int) error {
+	if d.form == "" {
+		d.form, d.line = form, line
+	}
+	if form != d.form {
+		return fmt.Errorf("is %s, but line %d has %s; write all times in one way", form, d.line, d.form)
+	}
+	return nil
+}
+
+var (
+	isoDate = regexp.MustCompile(`^(\d{4})[-/](\d\d?)[-/](\d\d?)` +
+		`(?:[T ]+(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)? ?(Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)?(?: UTC)?)?$`)
+	yearLast = regexp.MustCompile(`^\d\d?[-/.]\d\d?[-/.]\d\d`)
+)
+
+// parse returns the seconds since 1970. A date with no zone is taken as UTC, which moves all of them alike.
+func (d *dates) parse(text string, line int) (float64, error) {
+	const fix = "write it as 2026-04-03 09:30:00"
+	m := isoDate.FindStringSubmatch(text)
+	if m == nil && yearLast.MatchString(text) {
+		return 0, errors.New("is ambiguous, since the day or the month may come first; " + fix)
+	} else if m == nil {
+		return 0, errors.New("is not a time; " + fix + ", or as a number")
+	}
+	form, offset := withZone, strings.ReplaceAll(m[8], ":", "")
+	if offset == "" {
+		form = withoutZone
+	}
+	if strings.Trim(offset, "ZUTCGM") == "" {
+		offset = "+00"
+	}
+	standard := fmt.Sprintf("%s-%02s-%02s %02s:%02s:%02s.%s0 %s",
+		m[1], m[2], m[3], m[4], m[5], m[6], m[7], (offset + "00")[:5])
+	at, err := time.Parse("2006-01-02 15:04:05 -0700", standard)
+	if err != nil {
+		return 0, errors.New("is no date of the calendar; " + fix)
+	}
+	return secondsOf(at), d.note(form, line)
+}
+
+func secondsOf(t time.Time) float64 { return float64(t.UnixMicro()) / 1e6 }
+
+var (
+	// days comes before the rest of a duration, as in 2-03:00:00, 2d3h or "2 days, 3:00:00".
+	days      = regexp.MustCompile(`^(\d+)(?:-| ?days?,? ?|d ?)`)
+	stopwatch = regexp.MustCompile(`^(?:(\d+):)?(\d+):([0-5]\d(?:[.,]\d+)?)$`)
+)
+
+// parseDuration returns seconds. Only sacct is known to mean minutes and seconds by 1:30.
+func parseDuration(text string, isSacct bool) (seconds float64, _ error) {
+	number := func(digits string) float64 {
+		value, _ := strconv.ParseFloat(strings.Replace(digits, ",", ".", 1), 64) // an empty part is 0
+		return value
+	}
+	if m := days.FindStringSubmatch(text); m != nil {
+		if seconds, text = number(m[1])*timeUnits["d"], text[len(m[0]):]; text == "" {
+			return seconds, nil
+		}
+	}
+	if m := stopwatch.FindStringSubmatch(text); m != nil {
+		if m[1] == "" && !isSacct {
+			return 0, errors.New("may be hours and minutes, or minutes and seconds; write it as 1:30:00 or 0:01:30")
+		}
+		return seconds + number(m[1])*3600 + number(m[2])*60 + number(m[3]), nil
+	}
+	rest, err := time.ParseDuration(strings.ReplaceAll(text, " ", ""))
+	if err != nil {
+		return 0, errors.New("is not a duration; write it as 90s, 1h30m or 1:30:00, or as a number")
+	}
+	return seconds + rest.Seconds(), nil
+}

@@ -1,0 +1,89 @@
+package virtual
+
+import (
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/quotamark/quotamark/internal/manifest"
+	"github.com/quotamark/quotamark/internal/proportional"
+	"github.com/quotamark/quotamark/nodegroup"
+	"github.com/quotamark/quotamark/simulator/internal/scenario"
+)
+
+const useLive = "; leave it out, or use --engine live"
+
+// needsAPIServer holds, by API group, the kinds that only a real control plane can play.
+var needsAPIServer = map[string][]string{
+	"":                     {"Node"},
+	"kubeflow.org":         {"Experiment", "Trial", "Suggestion"},
+	"resource.k8s.io":      {"ResourceClaim", "ResourceClaimTemplate", "ResourceSlice"},
+	"autoscaling.x-k8s.io": {"ProvisioningRequest", "CapacityBuffer"},
+	"admissionregistration.k8s.io": {
+		"MutatingWebhookConfiguration", "ValidatingWebhookConfiguration", "MutatingAdmissionPolicy",
+		"ValidatingAdmissionPolicy",
+	},
+}
+
+func checkPlayable(s *scenario.Scenario) error {
+	for _, o := range s.AllObjects() {
+		if slices.Contains(needsAPIServer[o.Group], o.Kind) {
+			return o.Errorf("kind", "the virtual engine cannot play the kind %s%s", o.Kind, useLive)
+		}
+	}
+	for _, group := range s.Config.Specs() {
+		if group.Devices.Count > 0 {
+			return s.Errorf("config", "group %s has node.gpu.driver, and the virtual engine cannot play DRA%s",
+				group.Name, useLive)
+		}
+	}
+	applied := slices.Clone(s.Examples)
+	for i, step := range s.Steps {
+		if step.Apply != nil {
+			applied = append(applied, s.Objects[i]...)
+		}
+	}
+	for _, o := range applied {
+		if err := checkObject(o); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkObject reads an object as Apply will, so that no step fails for it once the run has begun.
+func checkObject(o *manifest.Object) error {
+	if _, err := decodePolicy(o); err != nil {
+		return err
+	}
+	w, err := decodeWorkload(o)
+	if err != nil || w == nil {
+		return err
+	}
+	if _, err := scheduleOf(o); err != nil {
+		return err
+	}
+	for _, set := range w.PodSets {
+		if what := whatNeedsAPIServer(o, set.Template); what != "" {
+			return o.Errorf("spec", "the virtual engine cannot play %s%s", what, useLive)
+		}
+	}
+	return nil
+}
+
+func whatNeedsAPIServer(o *manifest.Object, template corev1.PodTemplateSpec) string {
+	deployment := &appsv1.Deployment{Spec: appsv1.DeploymentSpec{Template: template}}
+	addon, err := proportional.Recognize(deployment, func(string, string) (string, error) { return "{}", nil })
+	switch {
+	case len(template.Spec.ResourceClaims) > 0:
+		return "a pod's resourceClaims"
+	case template.Spec.NodeName != "":
+		return "a pod's nodeName"
+	case o.Kind == "Deployment" && (addon != nil || err != nil):
+		return "a proportional autoscaler"
+	case o.Kind == "ReplicationController" && o.Text("metadata", "labels", nodegroup.GroupLabel) != "":
+		return "a hollow node's controller"
+	}
+	return ""
+}

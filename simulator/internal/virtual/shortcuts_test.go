@@ -1,0 +1,97 @@
+package virtual
+
+import (
+	"cmp"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	gocmp "github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/quotamark/quotamark/internal/testcheck"
+	"github.com/quotamark/quotamark/simulator/internal/report"
+	"github.com/quotamark/quotamark/simulator/internal/testjobs"
+)
+
+// randomWorld mixes all that the engine keeps an index or a timer for.
+func randomWorld(seed uint64) world {
+	dice := rand.New(rand.NewPCG(seed, 0))
+	pick := func(from ...string) string { return from[dice.IntN(len(from))] }
+	teams, isQueued := []string{"a", "b", "c"}, dice.IntN(2) == 0
+	limits := func() (text string) {
+		for _, team := range teams {
+			if gpus := 8 + 4*dice.IntN(8); isQueued {
+				more := pick("cohortName: c", "cohortName: c", "queueingStrategy: StrictFIFO", "")
+				text += testjobs.Queue(team, gpus, more)
+			} else {
+				text += testjobs.Quota(team, gpus)
+			}
+		}
+		return text
+	}
+	w := world{files: map[string]string{"limits.yaml": limits(), "other.yaml": limits()}}
+	tenantKind, queue := "namespace", ""
+	if isQueued {
+		w.files["limits.yaml"] += testjobs.Flavor
+		tenantKind, queue = "clusterQueue", "main"
+	}
+
+	for i := range 1 + dice.IntN(4) {
+		tenant := pick("", "tenant: {"+tenantKind+": "+pick(teams...)+"}, isolate: "+pick("true", "true", "false")+", ")
+		w.groups = append(w.groups, fmt.Sprintf(
+			"name: g%d, %sminSize: %s, maxSize: %s, bootTime: %s, price: 1, "+
+				"node: {resources: {cpu: 96, memory: 680Gi}, gpu: {type: a100, count: %s}}",
+			i, tenant, pick("0", "0", "1"), pick("2", "4", "20"), pick("0s", "7s", "40s"), pick("4", "8", "8")))
+	}
+	w.files["jobs.csv"] = testjobs.Mix{
+		Seed: seed, Jobs: 40, Tenants: teams, Span: 15 * time.Minute, MeanRun: time.Minute, Sizes: []int{1, 1, 2, 4, 4, 8},
+	}.CSV()
+	w.files["agent.yaml"] = agent
+	w.files["web.yaml"] = deployment("web", 1+dice.IntN(5), podSpec(1, pick("", "", apart)))
+
+	steps := []string{"{apply: [limits.yaml]}", "{replay: {trace: jobs.csv, queue: '" + queue + "'}}"}
+	for minute := range 12 {
+		steps = append(steps, fmt.Sprintf("{at: %ds, %s}", 60*minute+dice.IntN(60), pick(
+			"wait: 0s", "wait: 0s", "wait: 0s", "wait: 0s", "apply: [web.yaml]", "delete: [web.yaml]", "apply: [agent.yaml]",
+			"apply: [other.yaml]", "apply: [limits.yaml]", "stockOut: {group: g0, for: 1m}",
+			"preempt: {group: g0, nodes: 1}", "scale: {group: g0, to: 2}",
+		)))
+	}
+	w.fields = fmt.Sprintf("autoscalerFlags: [--scan-interval=5s, --scale-down-unneeded-time=%s, "+
+		"--scale-down-delay-after-add=%s, --max-node-provision-time=1m, --new-pod-scale-up-delay=%s]\nsteps: [%s]",
+		pick("10s", "1m"), pick("0s", "10s", "1m"), pick("0s", "0s", "12s"), strings.Join(steps, ", "))
+	return w
+}
+
+func TestTheShortcutsChangeNoAnswer(t *testing.T) {
+	seeds, _ := strconv.ParseUint(cmp.Or(os.Getenv("SHORTCUT_SEEDS"), "60"), 10, 64)
+	// outcome leaves out the reasons for waits, which an exhaustive run brings up to date more often.
+	outcome := func(w world) *report.Report {
+		result, err := w.try(t)
+		testcheck.Equal(t, "violations", nil, result.Violations)
+		kept := &report.Report{Jobs: result.Jobs, Groups: result.Groups, Events: result.Events, Waits: result.Waits}
+		for _, tenant := range result.Tenants {
+			kept.Tenants = append(kept.Tenants, &report.Tenant{Name: tenant.Name, Jobs: tenant.Jobs, Limits: tenant.Limits})
+		}
+		kept.Passed = err == nil
+		return kept
+	}
+	grants := 0
+	for seed := range seeds {
+		w := randomWorld(seed)
+		got := outcome(w)
+		w.exhaustive = true
+		if diff := gocmp.Diff(outcome(w), got, cmpopts.EquateApprox(1e-9, 1e-9)); diff != "" || t.Failed() {
+			t.Fatalf("seed %d (-exhaustive +got):\n%s\n%s\n%s", seed, diff, w.groups, w.fields)
+		}
+		grants += len(got.Events)
+	}
+	if grants < 5*int(seeds) {
+		t.Errorf("got %d grants in %d runs, want 5 or more in each", grants, seeds)
+	}
+}
