@@ -3,6 +3,7 @@ package quotaguard
 import (
 	"context"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -10,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
@@ -27,6 +29,8 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 	"k8s.io/kubernetes/pkg/scheduler/metrics"
 
+	"github.com/quotamark/quotamark/internal/placement"
+	"github.com/quotamark/quotamark/internal/testcheck"
 	"github.com/quotamark/quotamark/internal/testpods"
 	"github.com/quotamark/quotamark/nodegroup"
 )
@@ -240,4 +244,69 @@ func TestDemandAgreesWithTheScheduler(t *testing.T) {
 	if min(outcomes[0], outcomes[1], outcomes[2], outcomes[3]) < 100 {
 		t.Errorf("got these counts by headroom: %v, want at least 100 of each from 0 to 3", outcomes)
 	}
+}
+
+// The virtual engine scores a node as the scheduler's own plugins do, but for what they give all nodes alike.
+func TestScoresAgreeWithTheScheduler(t *testing.T) {
+	for seed := range uint64(100) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		s := newScheduler(t.Context(), t, &testpods.World{Class: &storagev1.StorageClass{}})
+		somePod := func(node string) *corev1.Pod {
+			requests := list(fmt.Sprintf("cpu=%d memory=%dGi", random.IntN(5), random.IntN(9)))
+			maps.DeleteFunc(requests, func(_ corev1.ResourceName, q resource.Quantity) bool { return q.IsZero() })
+			containers := []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: requests}}}
+			return &corev1.Pod{Spec: corev1.PodSpec{NodeName: node, Containers: containers}}
+		}
+		var reader placement.Reader
+		var ours []*placement.Node
+		for range 5 {
+			spec := &nodegroup.Spec{Name: "g", Labels: map[string]string{"rack": fmt.Sprint(random.IntN(3))}}
+			spec.Resources = list(fmt.Sprintf("cpu=%d memory=%dGi pods=9", 16+random.IntN(50), 32+random.IntN(99)))
+			for _, key := range []string{"a", "b"}[:random.IntN(3)] {
+				spec.Taints = append(spec.Taints, corev1.Taint{Key: key, Effect: corev1.TaintEffectPreferNoSchedule})
+			}
+			node := &placement.Node{NodeFacts: placement.FactsOf(s.addNode(spec, false))}
+			for range random.IntN(4) {
+				s.bound = append(s.bound, somePod(node.Object.Name))
+				node.Pods = node.Pods.With(new(reader.Read(s.bound[len(s.bound)-1])))
+			}
+			ours = append(ours, node)
+		}
+		pod := somePod("")
+		pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{}}
+		for rack := range random.IntN(3) {
+			term := corev1.PreferredSchedulingTerm{Weight: 1 + random.Int32N(100)}
+			term.Preference.MatchExpressions = []corev1.NodeSelectorRequirement{
+				{Key: "rack", Operator: corev1.NodeSelectorOpIn, Values: []string{fmt.Sprint(rack)}},
+			}
+			terms := &pod.Spec.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution
+			*terms = append(*terms, term)
+		}
+
+		choice := placement.NewChoice(new(reader.Read(pod)))
+		var most placement.Preference
+		for _, node := range ours {
+			most = most.Most(choice.Preference(node.Object))
+		}
+		score := func(n *placement.Node) int64 {
+			return choice.ResourceScore(n) + choice.Preference(n.Object).Score(most)
+		}
+		for i, theirs := 0, s.scores(pod); i < len(ours); i++ {
+			testcheck.Equal(t, fmt.Sprintf("seed %d: the lead of node %d over the first", seed, i),
+				theirs[i].TotalScore-theirs[0].TotalScore, score(ours[i])-score(ours[0]))
+		}
+	}
+}
+
+func (s *scheduler) scores(pod *corev1.Pod) []fwk.NodePluginScores {
+	*s.snapshot = *schedulercache.NewSnapshot(s.bound, s.nodes)
+	var nodes []fwk.NodeInfo
+	for _, node := range s.nodes {
+		nodes = append(nodes, must(s.snapshot.Get(node.Name)))
+	}
+	state := framework.NewCycleState()
+	testcheck.NoError(s.t, s.framework.RunPreScorePlugins(s.t.Context(), state, pod, nodes).AsError())
+	scores, status := s.framework.RunScorePlugins(s.t.Context(), state, pod, nodes)
+	testcheck.NoError(s.t, status.AsError())
+	return scores
 }

@@ -15,7 +15,7 @@ func newSweep() *cobra.Command {
 		Short: "Find the cheapest values of some variables that meet a scenario's goals",
 		Long: `Run a scenario on the virtual engine with every combination of some variables' values. Show
 the cost, the waits and the goals of each, and name the cheapest that meets the goals.`,
-		Example: "  quotamark-sim sweep examples/week --vary GPUS=32,64,96 --vary SPARE=0,4",
+		Example: "  quotamark-sim sweep examples/week --vary GPUS=96,128,160 --vary FLOOR=0,24",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			options.Scenario, options.JSON, options.Progress = args[0], output.IsJSON, cmd.ErrOrStderr()

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"fmt"
 	"math"
 	"os"
 	"strings"
@@ -23,7 +22,7 @@ type fidelityCase struct {
 }
 
 func bootingGroup(name, more string) string {
-	return fmt.Sprintf("name: %s, maxSize: 12, backend: kwok, price: 32, bootTime: 10s, %s, %s", name, testjobs.Node, more)
+	return "name: " + name + ", maxSize: 12, backend: kwok, price: 32, bootTime: 10s, " + testjobs.Node + ", " + more
 }
 
 // someJobs come within three minutes, and run for a minute or so.
@@ -40,8 +39,10 @@ func fidelityCases() map[string]fidelityCase {
 	)
 	mixed, quotas := []int{1, 2, 4, 4, 8}, testjobs.Quota("a", 32)+testjobs.Quota("b", 20)
 	inZone := func(zone string) string {
-		return strings.Replace(bootingGroup(zone, ""), "node: {", "node: {labels: {"+corev1.LabelTopologyZone+": "+zone+"}, ", 1)
+		labelled := "node: {labels: {" + corev1.LabelTopologyZone + ": " + zone + "}, "
+		return strings.Replace(bootingGroup(zone, ""), "node: {", labelled, 1)
 	}
+	large := strings.NewReplacer("cpu: 96", "cpu: 192", "price: 32", "price: 48").Replace(bootingGroup("large", ""))
 	return map[string]fidelityCase{
 		"dedicated": {
 			[]string{bootingGroup("a", "tenant: {namespace: a}"), bootingGroup("b", "tenant: {namespace: b}")}, plain,
@@ -94,7 +95,7 @@ func fidelityCases() map[string]fidelityCase {
 		},
 		"stock-out": {
 			// Either autoscaler prefers the first, which wastes less.
-			[]string{bootingGroup("small", ""), strings.NewReplacer("96", "192", "32", "48").Replace(bootingGroup("large", ""))},
+			[]string{bootingGroup("small", ""), large},
 			`autoscalerFlags: [--initial-node-group-backoff-duration=2m, --max-node-group-backoff-duration=2m]
 steps:
 - {apply: [limits.yaml]}
@@ -135,7 +136,7 @@ func checkAgreement(t *testing.T, live, virtual *report.Report) {
 	t.Helper()
 	near := func(what string, live, virtual, tolerance float64) {
 		if math.Abs(live-virtual) > tolerance {
-			t.Errorf("%s: got %.2f in virtual time, want the live run's %.2f to within %.2f", what, virtual, live, tolerance)
+			t.Errorf("%s: got %.2f in virtual time, want %.2f as live, ± %.2f", what, virtual, live, tolerance)
 		}
 	}
 	near("peak nodes", float64(live.PeakNodes), float64(virtual.PeakNodes), max(1, 0.05*float64(live.PeakNodes)))

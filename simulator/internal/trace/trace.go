@@ -4,11 +4,13 @@ package trace
 
 import (
 	"bufio"
+	"bytes"
 	"os"
 	"regexp"
 	"time"
 
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/runes"
 	"golang.org/x/text/transform"
 
 	"github.com/quotamark/quotamark/internal/yamlfile"
@@ -60,9 +62,13 @@ func Read(path string, options Options) (*Trace, error) {
 	defer func() { _ = file.Close() }()
 	text := bufio.NewReaderSize(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxLine)
 	rows := newRows(path)
-	if start, _ := text.Peek(4096); dumpStart.Match(start) { // an error comes again with the next read
+	switch start, _ := text.Peek(4096); { // an error comes again with the next read
+	case dumpStart.Match(start):
 		err = readDump(rows, options)
-	} else {
+	case bytes.ContainsRune(start, '\r') && !bytes.ContainsRune(start, '\n'):
+		// Excel's "CSV (Macintosh)" ends its lines so.
+		err = readTable(rows, bufio.NewReaderSize(transform.NewReader(text, crToLF), maxLine), options)
+	default:
 		err = readTable(rows, text, options)
 	}
 	if err != nil {
@@ -71,4 +77,11 @@ func Read(path string, options Options) (*Trace, error) {
 	return rows.finish()
 }
 
-var dumpStart = regexp.MustCompile(`^(\s*(#.*|---)?\r?\n)*\s*(\{|(apiVersion|kind|items|metadata):)`)
+var crToLF = runes.Map(func(r rune) rune {
+	if r == '\r' {
+		return '\n'
+	}
+	return r
+})
+
+var dumpStart = regexp.MustCompile(`^(\s|---|[#%][^\r\n]*[\r\n])*(\{|(apiVersion|kind|items|metadata):)`)

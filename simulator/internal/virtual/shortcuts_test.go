@@ -49,7 +49,8 @@ func randomWorld(seed uint64) world {
 			i, tenant, pick("0", "0", "1"), pick("2", "4", "20"), pick("0s", "7s", "40s"), pick("4", "8", "8")))
 	}
 	w.files["jobs.csv"] = testjobs.Mix{
-		Seed: seed, Jobs: 40, Tenants: teams, Span: 15 * time.Minute, MeanRun: time.Minute, Sizes: []int{1, 1, 2, 4, 4, 8},
+		Seed: seed, Jobs: 40, Tenants: teams, Span: 15 * time.Minute, MeanRun: time.Minute,
+		Sizes: []int{1, 1, 2, 4, 4, 8},
 	}.CSV()
 	w.files["agent.yaml"] = agent
 	w.files["web.yaml"] = deployment("web", 1+dice.IntN(5), podSpec(1, pick("", "", apart)))
@@ -57,7 +58,8 @@ func randomWorld(seed uint64) world {
 	steps := []string{"{apply: [limits.yaml]}", "{replay: {trace: jobs.csv, queue: '" + queue + "'}}"}
 	for minute := range 12 {
 		steps = append(steps, fmt.Sprintf("{at: %ds, %s}", 60*minute+dice.IntN(60), pick(
-			"wait: 0s", "wait: 0s", "wait: 0s", "wait: 0s", "apply: [web.yaml]", "delete: [web.yaml]", "apply: [agent.yaml]",
+			"wait: 0s", "wait: 0s", "wait: 0s", "wait: 0s", "apply: [web.yaml]", "delete: [web.yaml]",
+			"apply: [agent.yaml]",
 			"apply: [other.yaml]", "apply: [limits.yaml]", "stockOut: {group: g0, for: 1m}",
 			"preempt: {group: g0, nodes: 1}", "scale: {group: g0, to: 2}",
 		)))
@@ -76,7 +78,8 @@ func TestTheShortcutsChangeNoAnswer(t *testing.T) {
 		testcheck.Equal(t, "violations", nil, result.Violations)
 		kept := &report.Report{Jobs: result.Jobs, Groups: result.Groups, Events: result.Events, Waits: result.Waits}
 		for _, tenant := range result.Tenants {
-			kept.Tenants = append(kept.Tenants, &report.Tenant{Name: tenant.Name, Jobs: tenant.Jobs, Limits: tenant.Limits})
+			kept.Tenants = append(kept.Tenants,
+				&report.Tenant{Name: tenant.Name, Jobs: tenant.Jobs, Limits: tenant.Limits})
 		}
 		kept.Passed = err == nil
 		return kept

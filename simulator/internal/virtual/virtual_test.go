@@ -34,7 +34,9 @@ type world struct {
 
 func (w world) load(t testing.TB) (*Cluster, error) {
 	t.Helper()
-	files := map[string]string{"config.yaml": testjobs.Config(w.groups...), "scenario.yaml": testjobs.Scenario(w.fields)}
+	files := map[string]string{
+		"config.yaml": testjobs.Config(w.groups...), "scenario.yaml": testjobs.Scenario(w.fields),
+	}
 	maps.Copy(files, w.files)
 	loaded, err := scenario.Load(testfiles.Write(t, files), nil)
 	testcheck.NoError(t, err)
@@ -89,7 +91,8 @@ const (
 
 func traceOf(limits string, rows ...string) map[string]string {
 	return map[string]string{
-		"limits.yaml": limits, "jobs.csv": "name,tenant,submit,duration,pods,gpus,priority\n" + strings.Join(rows, "\n"),
+		"limits.yaml": limits,
+		"jobs.csv":    "name,tenant,submit,duration,pods,gpus,priority\n" + strings.Join(rows, "\n"),
 	}
 }
 
@@ -164,7 +167,8 @@ func TestAJobThatCanNeverFitIsNamedWithTheReason(t *testing.T) {
 	testcheck.Contains(t, "the summary", result.Summary(),
 		"Job wide in b never started: queued: it needs 16 nvidia.com/gpu of flavor any, and cluster queue b can never",
 		"Job tall in a never started: fits no group: it needs 12 nvidia.com/gpu, and a new node of group gpu has 8",
-		"Job over in a never started: rejected at admission: exceeded quota: gpus, requested: requests.nvidia.com/gpu=8",
+		"Job over in a never started: rejected at admission: exceeded quota: gpus, "+
+			"requested: requests.nvidia.com/gpu=8",
 		"Job lost in c never started: queued: metadata.labels[kueue.x-k8s.io/queue-name]: LocalQueue c/main does not")
 }
 
@@ -172,8 +176,9 @@ func TestGPUsThatDoNotDivideEvenlyAddUp(t *testing.T) {
 	for _, queue := range []string{"", "main"} {
 		result := world{
 			groups: []string{fixed(1)},
-			fields: "steps: [{apply: [limits.yaml]}, {replay: {trace: jobs.csv, totals: true, queue: '" + queue + "'}}]",
-			files:  traceOf(testjobs.Flavor+testjobs.Queue("a", 7, ""), "odd,a,0,1h,3,7,"),
+			fields: "steps: [{apply: [limits.yaml]}, " +
+				"{replay: {trace: jobs.csv, totals: true, queue: '" + queue + "'}}]",
+			files: traceOf(testjobs.Flavor+testjobs.Queue("a", 7, ""), "odd,a,0,1h,3,7,"),
 		}.play(t)
 		totals := result.Totals()
 		testcheck.Equal(t, "GPU-hours", 7, report.Round(totals.GPUHours-totals.IdleGPUHours))
@@ -191,8 +196,10 @@ func TestAStockOutMovesWorkAndAPreemptedGangStartsAgain(t *testing.T) {
 - waitFor: jobs`,
 		files: traceOf("", "gang,a,0,100,2,8,"),
 	}.play(t)
-	testcheck.Equal(t, "peak nodes of a and b", [2]int{0, 2}, [2]int{result.Groups[0].PeakNodes, result.Groups[1].PeakNodes})
-	testcheck.Equal(t, "its end, a scan and its run time after the loss", 161, result.Steps[3].At+result.Steps[3].Seconds)
+	testcheck.Equal(t, "peak nodes of a and b",
+		[2]int{0, 2}, [2]int{result.Groups[0].PeakNodes, result.Groups[1].PeakNodes})
+	testcheck.Equal(t, "its end, a scan and its run time after the loss",
+		161, result.Steps[3].At+result.Steps[3].Seconds)
 }
 
 func TestTheAuditorChecksVirtualGrants(t *testing.T) {
@@ -204,7 +211,8 @@ func TestTheAuditorChecksVirtualGrants(t *testing.T) {
 		w.groups = []string{"name: gpu, maxSize: 9, tenant: {" + tenant + ": a}, " + testjobs.Node}
 		guarded := w.play(t)
 		testcheck.Equal(t, tenant+": peak nodes", 1, guarded.PeakNodes)
-		testcheck.Contains(t, tenant, guarded.Summary(), "Job x in a never started: quota ceiling", "2 of its 3 pods run")
+		testcheck.Contains(t, tenant, guarded.Summary(),
+			"Job x in a never started: quota ceiling", "2 of its 3 pods run")
 
 		w.unguarded = true
 		result, err := w.try(t)

@@ -39,7 +39,8 @@ func priorityClass(name string, value int) string {
 const apart = `affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [
   {topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: web}}}]}}`
 
-var agent = object("apps/v1", "DaemonSet", "agent", "{template: {spec: "+podSpec(1, "tolerations: [{operator: Exists}]")+"}}")
+var agent = object("apps/v1", "DaemonSet", "agent",
+	"{template: {spec: "+podSpec(1, "tolerations: [{operator: Exists}]")+"}}")
 
 func TestWorkloads(t *testing.T) {
 	cronJob := func(policy string) string {
@@ -70,7 +71,8 @@ func TestWorkloads(t *testing.T) {
 			steps:  "{at: 50s, apply: [second.yaml]}, " + ended, seconds: 151, summary: "waited 51s",
 		},
 		"finished pods count against count/pods until their Job goes": {
-			first:  object("v1", "ResourceQuota", "q", "{hard: {count/pods: 1}}") + object("batch/v1", "Job", "j", jobSpec(1, "")),
+			first: object("v1", "ResourceQuota", "q", "{hard: {count/pods: 1}}") +
+				object("batch/v1", "Job", "j", jobSpec(1, "")),
 			second: object("batch/v1", "Job", "k", jobSpec(1, "")),
 			steps: "{at: 200s, apply: [second.yaml]}, {expect: {running: 0, pending: 0}, for: 9s}, " +
 				"{delete: [first.yaml]}, " + ended,
@@ -87,7 +89,8 @@ func TestWorkloads(t *testing.T) {
 		},
 		"a training job is a gang": {
 			first: testjobs.Quota("a", 16) + pyTorch, second: testjobs.Quota("a", 24),
-			steps: "{at: 500s, apply: [second.yaml]}, " + ended, seconds: 601, summary: "PyTorchJob train in a waited 8m21s",
+			steps: "{at: 500s, apply: [second.yaml]}, " + ended, seconds: 601,
+			summary: "PyTorchJob train in a waited 8m21s",
 		},
 		"a Deployment is resized, and its nodes go": {
 			first: deployment("web", 3, podSpec(8, "")), second: deployment("web", 1, podSpec(8, "")),
@@ -105,7 +108,8 @@ func TestWorkloads(t *testing.T) {
 		"a higher pod preempts, and the lower gets a new node": {
 			first:  priorityClass("spare", -1) + deployment("spare", 1, podSpec(8, "priorityClassName: spare")),
 			second: object("batch/v1", "Job", "j", jobSpec(8, "")),
-			steps:  "{at: 5s, apply: [second.yaml]}, {expect: {nodes: 2, running: 2}}", seconds: 6, summary: "longest 0s",
+			steps:  "{at: 5s, apply: [second.yaml]}, {expect: {nodes: 2, running: 2}}", seconds: 6,
+			summary: "longest 0s",
 		},
 		"a pod with no controller gets one try": {
 			first: testjobs.Quota("a", 4) + object("v1", "Pod", "small", podSpec(4, "")) +
@@ -119,11 +123,13 @@ func TestWorkloads(t *testing.T) {
 			seconds: 6, summary: "2 queued",
 		},
 		"a namespace takes its workloads with it": {
-			first: deployment("web", 1, podSpec(1, "")), second: "{apiVersion: v1, kind: Namespace, metadata: {name: a}}",
-			steps: "{expect: {running: 1}}, {delete: [second.yaml]}, {expect: {running: 0, nodes: 0}}", seconds: 13,
+			first:  deployment("web", 1, podSpec(1, "")),
+			second: "{apiVersion: v1, kind: Namespace, metadata: {name: a}}",
+			steps:  "{expect: {running: 1}}, {delete: [second.yaml]}, {expect: {running: 0, nodes: 0}}", seconds: 13,
 		},
 		"what is not played is said": {
-			first: deployment("web", 1, podSpec(1, "")) + object("autoscaling/v2", "HorizontalPodAutoscaler", "web", "{}") +
+			first: deployment("web", 1, podSpec(1, "")) +
+				object("autoscaling/v2", "HorizontalPodAutoscaler", "web", "{}") +
 				object("v1", "ResourceQuota", "q", "{hard: {count/jobs.batch: 1}}"),
 			steps: "{expect: {running: 1}}", seconds: 1, summary: "key count/jobs.batch limits nothing",
 		},
@@ -166,7 +172,8 @@ func TestWhatCannotBePlayedIsRefusedBeforeTheRun(t *testing.T) {
 		object("batch/v1", "CronJob", "c", "{schedule: often, jobTemplate: {}}"): "spec.schedule: expected exactly 5",
 	} {
 		files := map[string]string{"late.yaml": text}
-		_, err := world{groups: []string{fixed(1)}, fields: "steps: [{at: 9h, apply: [late.yaml]}]", files: files}.load(t)
+		const late = "steps: [{at: 9h, apply: [late.yaml]}]"
+		_, err := world{groups: []string{fixed(1)}, fields: late, files: files}.load(t)
 		testfiles.WantError(t, err, "late.yaml", want)
 	}
 }

@@ -1,0 +1,12 @@
+apiVersion: quotamark/v1
+kind: Config
+nodeGroups:
+  - name: a100
+    minSize: ${FLOOR}
+    maxSize: 200
+    backend: kwok
+    price: 29 # made up
+    bootTime: 4m
+    node:
+      resources: {cpu: 96, memory: 680Gi}
+      gpu: {type: nvidia-tesla-a100, count: 8}

@@ -1,0 +1,49 @@
+package scenario
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/quotamark/quotamark/internal/testcheck"
+	"github.com/quotamark/quotamark/internal/testfiles"
+	"github.com/quotamark/quotamark/simulator/internal/replay"
+	"github.com/quotamark/quotamark/simulator/internal/testjobs"
+)
+
+func withReplay(t *testing.T, step string) (*Scenario, error) {
+	t.Helper()
+	return Load(testfiles.Write(t, map[string]string{
+		"config.yaml": testjobs.Config("name: gpu, maxSize: 9, " + testjobs.Node),
+		"queues.yaml": testjobs.Flavor + testjobs.Queue("a", 8, ""),
+		"jobs.csv":    "tenant,submit,duration,gpus,gpuType\na,0,1,1,A100\nb,0,1,1,V100\n",
+		"typo.yaml":   "spec: {nodeSelecter: {zone: east}}",
+		"job.yaml":    "{apiVersion: batch/v1, kind: Job, spec: {template: {spec: {nodeSelector: {zone: east}}}}}",
+		"scenario.yaml": testjobs.Scenario("goals: [{tenant: b, maxWait: 1s}]\n" +
+			"steps: [{apply: [queues.yaml]}, " + step + "]"),
+	}), nil)
+}
+
+func TestABadReplayNamesTheField(t *testing.T) {
+	for fields, want := range map[string]string{
+		"":                                     "steps[1].replay.trace",
+		"trace: gone.csv":                      "steps[1].replay.trace",
+		"trace: jobs.csv, columns: {team: vc}": "steps[1].replay.columns.team: is no column; write one of tenant",
+		"trace: jobs.csv, columns: {gpus: chips}": "jobs.csv:1: there is no column chips, which columns.gpus names",
+		"trace: jobs.csv, units: {gpus: m}":       "steps[1].replay.units.gpus: has no unit",
+		"trace: jobs.csv, units: {memory: GB}":    `steps[1].replay.units.memory: "GB" is no unit`,
+		"trace: jobs.csv, queue: other":           "steps[1].replay.queue: no step applies a LocalQueue other",
+		"trace: jobs.csv, template: typo.yaml":    "typo.yaml:1: spec.nodeSelecter",
+	} {
+		_, err := withReplay(t, "{replay: {"+fields+"}}")
+		testfiles.WantError(t, err, want)
+	}
+}
+
+func TestJobsThatCanNeverStartAreWarnedOf(t *testing.T) {
+	s, err := withReplay(t, "{replay: {trace: jobs.csv, queue: main, template: job.yaml}}")
+	testcheck.NoError(t, err)
+	testcheck.Contains(t, "warnings", fmt.Sprint(s.Warnings),
+		"no such LocalQueue, so their jobs never start: b", "types of GPU, so their jobs never start: V100")
+	testcheck.Equal(t, "the template's selector",
+		map[string]string{"zone": "east"}, s.Replays[1].Template(replay.Shape{}).Spec.NodeSelector)
+}

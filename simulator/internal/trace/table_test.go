@@ -1,0 +1,137 @@
+package trace
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/quotamark/quotamark/internal/testcheck"
+	"github.com/quotamark/quotamark/internal/testfiles"
+)
+
+func read(t *testing.T, text string, options Options) *Trace {
+	t.Helper()
+	read, err := Read(testfiles.One(t, "jobs.csv", text), options)
+	testcheck.NoError(t, err)
+	return read
+}
+
+const clean = `name,tenant,submit,duration,pods,gpus,cpu,memory,gpuType,priority
+first,Team A,2026-04-03T09:00:00Z,5400,2,8,1.5,64Gi,A100,0
+second,b,2026-04-03T09:30:00Z,90,1,0,0.25,1Gi,,7
+`
+
+var cleanJobs = []Job{
+	{"team-a", "first", 0, 90 * time.Minute, 2, 1500, 64 << 30, 16, "A100", 0},
+	{"b", "second", 30 * time.Minute, 90 * time.Second, 1, 250, 1 << 30, 0, "", 7},
+}
+
+func TestATableAsPeopleSaveIt(t *testing.T) {
+	with := func(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(clean) }
+	lines := strings.SplitAfter(clean, "\n")
+	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(with(",", "\t", "\n", "\r\n"))
+	testcheck.NoError(t, err)
+	for form, text := range map[string]string{
+		"clean":                    clean,
+		"a byte-order mark":        "\ufeff" + clean,
+		"CRLF":                     with("\n", "\r\n"),
+		"CR alone":                 with("\n", "\r"),
+		"no final newline":         strings.TrimSpace(clean),
+		"decimal commas":           with(",", ";", ".", ","),
+		"quoted decimal commas":    with("1.5", `"1,5"`, "0.25", `"0,25"`),
+		"a thousands mark":         with(",", ";", ".", ",", "5400", "5.400,0"),
+		"tabs":                     with(",", "\t"),
+		"Excel's Unicode text":     utf16,
+		"Excel's delimiter line":   "sep=;\n" + with(",", ";"),
+		"a title":                  "Jobs of April, by tenant\n,,,\n\n" + clean,
+		"comments and empty rows":  with("\nsecond", "\n# a \"remark\n,,,,\n\nsecond"),
+		"quoted cells":             `"` + strings.TrimSuffix(with(",", `","`, "\n", "\"\n\""), `"`),
+		"spaces about cells":       with(",", " , "),
+		"rows in any order":        lines[0] + lines[2] + lines[1],
+		"two files in one":         lines[0] + lines[1] + lines[0] + lines[2],
+		"other letter cases":       with("tenant", "Tenant", "gpuType", "GPU Type", "cpu", "CPU"),
+		"further columns":          with("name,", ",remark,name,", "first", "0,\"a,\nb\",first", "second", "1,,second"),
+		"dates with a space":       with("03T", "03 ", "00Z", "00"),
+		"dates in several zones":   with("09:00:00Z", "11:00:00.000+02:00", "09:30:00Z", "04:30 -0500"),
+		"seconds since 1970":       with("2026-04-03T09:00:00Z", "1775206800", "2026-04-03T09:30:00Z", "1775208600.0"),
+		"durations with units":     with("5400", "1h30m", ",90,", ",90s,"),
+		"durations of a stopwatch": with("5400", "1:30:00", ",90,", ",0 days 00:01:30,"),
+		"counts from a data frame": with(",2,8,", ",2.0,8.0,", ",1,0,", ",NaN,,"),
+	} {
+		got := read(t, text, Options{})
+		testcheck.Equal(t, form, &Trace{Jobs: cleanJobs, Namespaces: []string{"b", "team-a"}}, got)
+	}
+}
+
+func TestColumnsUnitsAndTotals(t *testing.T) {
+	got := read(t, "vc,at,duration,pods,gpus,cpu,memory\na,5000000,2,4,10,6,8\na,3000000,1,1,,,\n", Options{
+		Columns: map[string]string{"tenant": "VC", "submit": "at"}, Totals: true,
+		Units: map[string]string{"submit": "us", "duration": "h", "memory": "Gi"},
+	})
+	testcheck.Equal(t, "jobs", []Job{
+		{Namespace: "a", Duration: time.Hour, Pods: 1},
+		{"a", "", 2 * time.Second, 2 * time.Hour, 4, 1500, 2 << 30, 10, "", 0},
+	}, got.Jobs)
+}
+
+func TestEmptyTimesAreTheTracesFirstAndLast(t *testing.T) {
+	got := read(t, "tenant,submit,start,end,gpus\na,110,130,150,1\na,,,140,1\na,100,,120,1\na,120,125,,1\n", Options{})
+	var spans [][2]float64
+	for _, job := range got.Jobs {
+		spans = append(spans, [2]float64{job.Submit.Seconds(), job.Duration.Seconds()})
+	}
+	testcheck.Equal(t, "submissions and durations", [][2]float64{{0, 40}, {0, 20}, {10, 20}, {20, 25}}, spans)
+}
+
+func TestABadTableNamesTheRowAndTheFix(t *testing.T) {
+	const head = "a title\ntenant,submit,duration,gpus\na,0,1,1\n"
+	for _, c := range []struct{ text, want string }{
+		{"", "jobs.csv: the file is empty"},
+		{"tenant,submit,duration\n", "jobs.csv: it has no job"},
+		{"x\nteam,submit,duration\na,0,1", `jobs.csv:2: there is no column tenant; the header has "team, submit,`},
+		{"tenant,submit,gpus\n", "there is no column duration or end"},
+		{"tenant,submit,end,End\n", "two columns are named end"},
+		{
+			"tenant,submit,end\na,03/04/2026,5",
+			`jobs.csv:2: submit: "03/04/2026" is ambiguous, since the day or the ` +
+				"month may come first; write it as 2026-04-03 09:30:00",
+		},
+		{"tenant,submit,end\na,2026-02-30,", "is no date of the calendar"},
+		{"tenant,submit,end\na,2026-02-03,2026-02-04T0:00Z", "but line 2 has a date with no time zone"},
+		{"tenant,submit,start,end\na,0,90,30", "jobs.csv:2: end: it is 1m before the job's start"},
+		{"tenant;submit;end\na;0;1.234", `jobs.csv:2: end: "1.234" may have a decimal mark or a thousands`},
+		{head + "a,2026-04-03,1,1", "is a date with no time zone, but line 3 has a plain number"},
+		{head + "a,0,1:30,1", "jobs.csv:4: duration: \"1:30\" may be hours and minutes"},
+		{head + "a,0,-5,1", "is negative"},
+		{head + "a,0,,1", "jobs.csv:4: duration: is empty"},
+		{head + "a,0,1,0.5", `jobs.csv:4: gpus: want a whole number from 0 to 1000000, got "0.5"`},
+		{head + "a,0,1,5,1", "jobs.csv:4: the row has 5 cells, and the header 4"},
+		{head + "a,0,1", "jobs.csv:4: gpus: the row ends before this column"},
+		{head + "a,0,1,\"1\nb,0,1,1", "jobs.csv:4: extraneous or missing \""},
+		{head + "A,0,1,1", `jobs.csv:4: tenant: "a" and "A" would both be the namespace a`},
+		{head + ",0,1,1", `jobs.csv:4: tenant: "" makes no namespace's name`},
+		{head + "a,5000000000,1,1", "write units such as {submit: ms}"},
+	} {
+		_, err := Read(testfiles.One(t, "jobs.csv", c.text), Options{})
+		testfiles.WantError(t, err, c.want)
+	}
+}
+
+func TestADoubtfulTableIsWarnedOf(t *testing.T) {
+	for text, want := range map[string]string{
+		"tenant,submit,duration,gpu_num\na,0,1,8": "there is no column cpu, memory or gpus",
+		"tenant,submit,duration,memory\na,0,1,64": "write units such as {memory: Gi}",
+	} {
+		testcheck.Contains(t, "warnings", fmt.Sprint(read(t, text, Options{}).Warnings), want)
+	}
+}
+
+func TestTheLimitOnRows(t *testing.T) {
+	full := newRows("jobs.csv")
+	full.all = make([]row, MaxRows-1, MaxRows)
+	testcheck.NoError(t, full.add(row{}, "a", ""))
+	testfiles.WantError(t, full.add(row{line: 7}, "a", ""), "jobs.csv:7: more than 2000000 jobs")
+}
