@@ -138,9 +138,9 @@ func (f *forecast) grow(pod *candidate, later, byDemand bool) *Wait {
 		f.grew = true
 		if g.headroom == 0 {
 			detail := "group " + g.Name + " may add a node for it, once other pods have theirs"
-			return &Wait{Reason: NodeOnItsWay, Detail: detail}
+			return &Wait{Reason: NodeOnItsWay, Detail: detail, Group: g.Name}
 		}
-		return &Wait{Reason: NodeOnItsWay, Detail: "group " + g.Name + " may add a node for it"}
+		return &Wait{Reason: NodeOnItsWay, Detail: "group " + g.Name + " may add a node for it", Group: g.Name}
 	}
 	return nil
 }

@@ -42,6 +42,8 @@ type Wait struct {
 	Limit *Footprint
 	// Granted is set if the node that is on its way no longer depends on the autoscaler.
 	Granted bool
+	// Group is set if the autoscaler has yet to ask that group for the node.
+	Group string
 }
 
 func overQuota(pod *Pod, over *Footprint) Wait {

@@ -108,12 +108,7 @@ func (s *Sweep) combine() error {
 // checkAllAreUsed finds a misspelt name, which would give the same run again and again.
 func (s *Sweep) checkAllAreUsed(first *scenario.Scenario) error {
 	for _, name := range s.varied {
-		without := maps.Clone(s.settings[0])
-		delete(without, name)
-		if _, hasDefault := first.Vars[name]; hasDefault {
-			continue
-		}
-		if _, err := s.load(without); err == nil {
+		if !s.loader.Uses(s.options.Scenario, labels.Merge(s.options.Vars, s.settings[0]), name) {
 			return fmt.Errorf("--vary %s: %s and its files do not use ${%[1]s}; the scenario's vars are %[3]s",
 				name, first.Path, cmp.Or(strings.Join(slices.Sorted(maps.Keys(first.Vars)), ", "), "none"))
 		}

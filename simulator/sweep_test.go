@@ -23,7 +23,7 @@ func turns(t *testing.T) SweepOptions {
 		"config.yaml": testjobs.Config(`name: gpu, maxSize: 9, price: "${PRICE}", bootTime: 1m, ` + testjobs.Node),
 		"quota.yaml":  strings.Replace(testjobs.Quota("a", 0), "gpu: 0", `gpu: "${GPUS}"`, 1),
 		"jobs.csv":    "tenant,submit,duration,gpus\n" + strings.Repeat("a,0,1h,8\n", 4),
-		"scenario.yaml": testjobs.Scenario(`vars: {PRICE: "10"}
+		"scenario.yaml": testjobs.Scenario(`vars: {PRICE: "10", OLD: "1"}
 timers: stock
 goals: [{tenant: a, maxWait: 90m}]
 steps: [{apply: [quota.yaml]}, {replay: {trace: jobs.csv}}]`),
@@ -91,6 +91,7 @@ func TestABadSweepIsRefusedBeforeItsFirstRun(t *testing.T) {
 		"a value is given twice":                {"GPUS=8,8"},
 		"the variable is given twice":           {"GPUS=8", "GPUS=16"},
 		"do not use ${PRIZE}":                   {"GPUS=8", "PRIZE=1,2"},
+		"do not use ${OLD}":                     {"GPUS=8", "OLD=1,2"},
 		"with GPUS=8 PRICE=-1: ":                {"GPUS=8", "PRICE=1,-1"},
 		"to 10201 runs, and the limit is 10000": {"GPUS=" + many, "PRICE=" + many},
 	} {

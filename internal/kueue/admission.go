@@ -82,7 +82,10 @@ func (a *Admission) Admit(usage queues.Usage, waiting []*Workload) []Decision {
 		lines = slices.DeleteFunc(lines, func(l *line) bool { return len(l.entries) == 0 })
 	}
 	for _, l := range lines {
+		blocked := []Shortage{{Queue: l.Queue}}
+		l.entries[0].decision.Shortages = blocked
 		for _, behind := range l.entries[1:] {
+			behind.decision.Shortages = blocked
 			behind.decision.Why = fmt.Sprintf("it is behind a workload that does not fit cluster queue %s, "+
 				"which is StrictFIFO", l.Object.Name)
 		}
@@ -181,7 +184,7 @@ func cycle(usage queues.Usage, lines []*line) (changed bool) {
 		head := o.line.entries[0]
 		switch {
 		case o.fit != fitsNow:
-			head.decision.Why = o.why
+			head.decision.Why, head.decision.Shortages = o.why, o.shortages
 			if o.fit == fitsLater {
 				giveBack = append(giveBack, o.holdBack(usage))
 			}

@@ -40,9 +40,10 @@ func (g grade) compare(other grade) int {
 type offer struct {
 	line *line
 	grade
-	flavors []map[corev1.ResourceName]*queues.Flavor
-	amounts map[queues.Slot]int64
-	why     string
+	flavors   []map[corev1.ResourceName]*queues.Flavor
+	amounts   map[queues.Slot]int64
+	why       string
+	shortages []Shortage
 }
 
 func (l *line) offer(usage queues.Usage) offer {
@@ -90,6 +91,9 @@ func (o *offer) choose(
 			break
 		}
 	}
+	if best != nil && bestGrade.fit != fitsNow {
+		o.noteShortages(usage, group, pod, requests)
+	}
 	if best == nil {
 		bestWhy = fmt.Sprintf("no flavor of %s in cluster queue %s suits its node selector, affinity and tolerations",
 			group.Resources[0], o.line.Object.Name)
@@ -100,6 +104,25 @@ func (o *offer) choose(
 			slot := queues.Slot{Flavor: best.Name, Resource: name}
 			o.amounts[slot] = resources.Sum(o.amounts[slot], requests[name])
 			o.flavors[len(o.flavors)-1][name] = best
+		}
+	}
+}
+
+// noteShortages judges a pod set as if it were alone, which no other can make easier.
+func (o *offer) noteShortages(
+	usage queues.Usage, group queues.ResourceGroup, pod *corev1.PodSpec, requests resources.Amounts,
+) {
+	for _, name := range group.Resources {
+		short, fitsAny := Shortage{Queue: o.line.Queue, Resource: name, Amount: requests[name]}, requests[name] == 0
+		for _, flavor := range group.Flavors {
+			if !fitsAny && suits(flavor, pod) {
+				slot := queues.Slot{Flavor: flavor.Name, Resource: name}
+				short.Flavors += flavor.Name + " "
+				fitsAny = short.Amount <= usage.Admissible(short.Queue, slot)
+			}
+		}
+		if !fitsAny {
+			o.shortages = append(o.shortages, short)
 		}
 	}
 }

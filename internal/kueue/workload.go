@@ -87,4 +87,16 @@ type Decision struct {
 	Flavors []map[corev1.ResourceName]*queues.Flavor
 	// Why says why it waits.
 	Why string
+	// Shortages holds some of the causes, if it waits for quota.
+	Shortages []Shortage
+}
+
+// Shortage keeps every workload waiting that has it too, for as long as no quota is freed.
+type Shortage struct {
+	Queue *queues.Queue
+	// The rest is empty for a StrictFIFO queue, in which none passes one that waits. Otherwise none of
+	// the flavors that suit the workload has the amount.
+	Flavors  string
+	Resource corev1.ResourceName
+	Amount   int64
 }

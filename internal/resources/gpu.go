@@ -20,6 +20,16 @@ func IsGPU(name corev1.ResourceName) bool {
 	return strings.HasSuffix(string(name), "/gpu") || slices.Contains(KnownGPUs, string(name))
 }
 
+// GPUs adds up those of any vendor.
+func GPUs(amounts Amounts) (gpus int64) {
+	for name, amount := range amounts {
+		if IsGPU(name) {
+			gpus = Sum(gpus, amount)
+		}
+	}
+	return gpus
+}
+
 // LargestShare is the largest part that some requests are of a node's CPU, memory or GPUs.
 func LargestShare(requests, size Amounts) (share float64) {
 	for name, has := range size {

@@ -58,7 +58,7 @@ func Find(path string) (string, error) {
 
 // shortTimers cuts the waits that make sense only for real machines. A scenario's flags override these.
 var shortTimers = []string{
-	"--scale-down-delay-after-failure=5s", "--scale-down-unready-time=1m", "--unremovable-node-recheck-timeout=2s",
+	"--scale-down-delay-after-failure=5s", "--scale-down-unready-time=1m",
 	"--node-delete-delay-after-taint=1s", "--max-scale-down-parallelism=100", "--max-drain-parallelism=10",
 	// This ends the wait for new pods to age, which is 30 s for GPU pods, and for the
 	// scheduler to turn each pod of a burst away.

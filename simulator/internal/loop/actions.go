@@ -1,6 +1,10 @@
 package loop
 
-import corev1 "k8s.io/api/core/v1"
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
 
 // Action is one of the types below.
 type Action interface{ isAction() }
@@ -26,6 +30,13 @@ type GiveUp struct {
 // BackOff says that a group is left alone for a while. It is only to be reported.
 type BackOff struct{ Group, Why string }
 
+// Postpone says that a group, or one of its nodes, needs another look at some time, even if nothing changes.
+// A caller that scans at every interval has nothing to do.
+type Postpone struct {
+	Group, Node string
+	Until       time.Time
+}
+
 // SetTaints replaces a Node's taints, unless the Node has changed since the view.
 type SetTaints struct {
 	Node   *corev1.Node
@@ -42,5 +53,6 @@ func (ScaleUp) isAction()   {}
 func (ScaleDown) isAction() {}
 func (GiveUp) isAction()    {}
 func (BackOff) isAction()   {}
+func (Postpone) isAction()  {}
 func (SetTaints) isAction() {}
 func (Drain) isAction()     {}

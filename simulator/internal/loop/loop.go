@@ -32,6 +32,8 @@ type Loop struct {
 	lastAdd   time.Time
 	// unregistered and unneeded hold, by group, since when each node has been so.
 	unregistered, unneeded map[string]map[string]time.Time
+	// rechecks is by group and node too.
+	rechecks map[string]map[string]recheck
 
 	reader cachingReader
 }
@@ -43,6 +45,7 @@ func New(settings Settings) *Loop {
 		examples:     map[string]*placement.Example{},
 		backedOff:    map[string]backoff{},
 		unregistered: map[string]map[string]time.Time{},
+		rechecks:     map[string]map[string]recheck{},
 		unneeded:     map[string]map[string]time.Time{},
 	}
 }
@@ -58,7 +61,8 @@ func (l *Loop) Scan(view *View, now time.Time) (actions []Action) {
 	if best := s.chooseOption(); best.group != nil {
 		return append(actions, ScaleUp{best.group.Name, best.nodes})
 	}
-	return append(actions, s.scaleDown()...)
+	actions = append(actions, s.scaleDown()...)
+	return append(actions, s.postponed...)
 }
 
 // CarryOut takes a scan's actions, and those that follow from how they went. If a group has

@@ -1,6 +1,7 @@
 package loop
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/quotamark/quotamark/internal/access/fake"
@@ -62,7 +64,12 @@ func (w *world) describe(actions []Action) (described []string) {
 		text := strings.TrimPrefix(fmt.Sprintf("%T %[1]v", action), "loop.")
 		switch a := action.(type) {
 		case SetTaints:
-			text, a.Node.Spec.Taints = fmt.Sprint("SetTaints ", a.Node.Name, " ", len(a.Taints)), a.Taints
+			text, a.Node.Spec.Taints = "SetTaints "+a.Node.Name, a.Taints
+			for _, taint := range a.Taints {
+				text += " " + string(taint.Effect)
+			}
+		case Postpone:
+			text = fmt.Sprint("Postpone ", cmp.Or(a.Node, a.Group), " ", a.Until.Sub(began))
 		case Drain:
 			text = fmt.Sprint("Drain ", a.Node.Name, " ", len(a.Pods))
 		case ScaleDown:
@@ -134,17 +141,60 @@ func underused(t *testing.T, flags ...string) (*world, *corev1.Pod) {
 	return w, w.addPod(1, "n1")
 }
 
+const marked = "SetTaints n1 PreferNoSchedule"
+
 func TestAnUnneededNodeIsTaintedDrainedAndDeleted(t *testing.T) {
 	w, _ := underused(t)
-	testcheck.Equal(t, "at first", nil, w.scan(0))
+	testcheck.Equal(t, "at first", []string{marked}, w.scan(0))
 	testcheck.Equal(t, "after 9 s", nil, w.scan(9*time.Second))
-	testcheck.Equal(t, "after 10 s", []string{"SetTaints n1 1"}, w.scan(10*time.Second))
+	testcheck.Equal(t, "after 10 s", []string{marked + " NoSchedule"}, w.scan(10*time.Second))
 	testcheck.Equal(t, "in the next scan", []string{"Drain n1 1"}, w.scan(11*time.Second))
 	w.Pods = w.Pods[:1]
 	testcheck.Equal(t, "once it is empty", []string{"ScaleDown n1 1"}, w.scan(12*time.Second))
 	for _, failed := range []Action{Drain{Node: w.Nodes[0]}, ScaleDown{Nodes: w.Nodes[:1]}} {
 		next := w.loop.Done(failed, errors.New("no"), began)
-		testcheck.Equal(t, "after a failure", []string{"SetTaints n1 0"}, w.describe(next))
+		testcheck.Equal(t, "after a failure", []string{marked}, w.describe(next))
+	}
+}
+
+func TestANodeThatIsNeededAgainLosesItsMark(t *testing.T) {
+	w, _ := underused(t)
+	w.scan(0)
+	w.addPod(2, "n1")
+	testcheck.Equal(t, "actions", []string{"SetTaints n1"}, w.scan(time.Second))
+}
+
+func TestANodeThatAPodHasKeptIsLeftAloneUntilItsRecheck(t *testing.T) {
+	// A view need not show it while nothing changes.
+	for _, gap := range []time.Duration{time.Second, time.Hour} {
+		w, pod := underused(t, "--unremovable-node-recheck-timeout=5m")
+		pod.OwnerReferences = nil
+		for at := time.Duration(0); at < 7*time.Minute; at += gap {
+			w.scan(at)
+		}
+		w.Pods = w.Pods[:1]
+		testcheck.Equal(t, "once it is empty", []string{"Postpone n1 10m0s"}, w.scan(7*time.Minute))
+		testcheck.Equal(t, "at the recheck", []string{marked}, w.scan(10*time.Minute))
+	}
+}
+
+func TestNewPodsWaitForMoreUnlessTheirSchedulerIsBypassed(t *testing.T) {
+	w := newWorld(t, "--bypassed-scheduler-names=")
+	g := w.addGroup("g", 4)
+	w.addPod(1, "").CreationTimestamp.Time = began
+	testcheck.Equal(t, "at first", []string{"Postpone g 2s"}, w.scan(time.Second))
+	testcheck.Equal(t, "after 2 s", []string{"ScaleUp {g 1}"}, w.scan(2*time.Second))
+
+	pod := w.addPod(1, "")
+	pod.CreationTimestamp.Time = began.Add(time.Second)
+	pod.Spec.Containers[0].Resources.Requests["nvidia.com/gpu"] = resource.MustParse("1")
+	g.Template.Status.Allocatable["nvidia.com/gpu"] = resource.MustParse("1")
+	testcheck.Equal(t, "with GPUs", []string{"Postpone g 31s"}, w.scan(2*time.Second))
+
+	for flag, want := range map[string]bool{"--v=1": true, "--bypassed-scheduler-names=default-scheduler": false} {
+		settings, _, err := ParseFlags(true, []string{flag})
+		testcheck.NoError(t, err)
+		testcheck.Equal(t, "with stock timers and "+flag, want, settings.WaitsForMorePods)
 	}
 }
 

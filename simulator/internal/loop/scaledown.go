@@ -2,22 +2,17 @@ package loop
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/kubernetes/pkg/util/taints"
 
 	"github.com/quotamark/quotamark/internal/placement"
 	"github.com/quotamark/quotamark/internal/resources"
 	"github.com/quotamark/quotamark/simulator/internal/pods"
 )
-
-// toBeDeletedTaint is cluster-autoscaler's own.
-const toBeDeletedTaint = "ToBeDeletedByClusterAutoscaler"
 
 // scaleDown taints unneeded nodes in one scan, and drains and deletes them in
 // later ones, by when the scheduler has seen the taint.
@@ -35,19 +30,31 @@ func (s *scan) scaleDown() (actions []Action) {
 		for _, n := range s.findUnneeded(g, limit) {
 			if !s.now.Before(s.removalTime(s.unneeded[g.Name][n.Object.Name])) {
 				delete(s.unneeded[g.Name], n.Object.Name)
-				actions = append(actions, taint(n.Object, s.now))
+				actions, n.isChosen = append(actions, taint(n.Object, s.now)), true
 			}
+		}
+		actions = append(actions, s.markCandidates(g)...)
+	}
+	return actions
+}
+
+// markCandidates marks the nodes whose timers run, unless their group is at its minimum.
+func (s *scan) markCandidates(g *group) (actions []Action) {
+	for _, n := range g.ready {
+		_, isUnneeded := s.unneeded[g.Name][n.Object.Name]
+		switch wanted := isUnneeded && g.targetSize() > g.MinSize; {
+		case n.isChosen, n.isToBeDeleted(), wanted == IsCandidate(n.Object):
+		case wanted:
+			actions = append(actions, mark(n.Object, s.now))
+		default:
+			actions = append(actions, unmark(n.Object))
 		}
 	}
 	return actions
 }
 
 func (l *Loop) removalTime(unneededSince time.Time) time.Time {
-	afterUse, afterAdd := unneededSince.Add(l.settings.UnneededTime), l.lastAdd.Add(l.settings.DelayAfterAdd)
-	if afterAdd.After(afterUse) {
-		return afterAdd
-	}
-	return afterUse
+	return later(unneededSince.Add(l.settings.UnneededTime), l.lastAdd.Add(l.settings.DelayAfterAdd))
 }
 
 // NextRemoval is the earliest that a group's timers let one of its unneeded nodes go. It is zero if it has none.
@@ -65,14 +72,17 @@ func (l *Loop) NextRemoval(group string) time.Time {
 }
 
 // Forget is for a node that has gone, if the views that follow may leave some of its group's nodes unlisted.
-func (l *Loop) Forget(group, node string) { delete(l.unneeded[group], node) }
+func (l *Loop) Forget(group, node string) {
+	delete(l.unneeded[group], node)
+	delete(l.rechecks[group], node)
+}
 
 // findUnneeded returns at most limit nodes whose pods all fit elsewhere, and keeps their timers.
 // An empty node's timer runs even while its group cannot shrink.
 func (s *scan) findUnneeded(g *group, limit int) (unneeded []*node) {
-	last := s.unneeded[g.Name]
+	last, rechecks := s.unneeded[g.Name], s.rechecks[g.Name]
 	if last == nil || g.Unlisted == 0 {
-		s.unneeded[g.Name] = map[string]time.Time{}
+		s.unneeded[g.Name], s.rechecks[g.Name] = map[string]time.Time{}, map[string]recheck{}
 	}
 	since := func(n *node) time.Time { return cmp.Or(last[n.Object.Name], s.now) }
 	// Empty nodes first, so that no pod is moved onto one.
@@ -80,22 +90,19 @@ func (s *scan) findUnneeded(g *group, limit int) (unneeded []*node) {
 		return cmp.Or(min(len(a.podsToMove()), 1)-min(len(b.podsToMove()), 1), since(a).Compare(since(b)))
 	})
 	for _, n := range g.ready {
-		isVacated := len(unneeded) < limit && !n.isToBeDeleted() && s.isUnderused(n) && s.vacate(n)
+		isUnderused := !n.isToBeDeleted() && s.isUnderused(n)
+		mayGo := !s.isLeftAlone(g, n, rechecks[n.Object.Name], isUnderused) && isUnderused
+		isVacated := mayGo && len(unneeded) < limit && s.vacate(n)
 		if isVacated {
 			unneeded = append(unneeded, n)
 		}
-		if isVacated || (!n.isToBeDeleted() && len(n.podsToMove()) == 0) {
+		if isVacated || (mayGo && len(n.podsToMove()) == 0) {
 			s.unneeded[g.Name][n.Object.Name] = since(n)
 		} else {
 			delete(s.unneeded[g.Name], n.Object.Name)
 		}
 	}
 	return unneeded
-}
-
-// IsToBeDeleted reports whether scale-down has tainted a Node.
-func IsToBeDeleted(n *corev1.Node) bool {
-	return taints.TaintKeyExists(n.Spec.Taints, toBeDeletedTaint)
 }
 
 func (n *node) isToBeDeleted() bool { return IsToBeDeleted(n.Object) }
@@ -113,12 +120,17 @@ func (l *Loop) isUnderused(n *node) bool {
 
 // IsBelowThreshold judges a GPU node by its GPUs alone, as cluster-autoscaler does.
 func (l *Loop) IsBelowThreshold(n *placement.Node) bool {
-	size, requested := resources.From(n.Object.Status.Allocatable), n.Pods.Requests()
-	used := func(name corev1.ResourceName) float64 { return float64(requested.Get(name)) / float64(size[name]) }
-	for _, name := range slices.Sorted(maps.Keys(size)) {
+	size, requested, gpu := n.Object.Status.Allocatable, n.Pods.Requests(), corev1.ResourceName("")
+	used := func(name corev1.ResourceName) float64 {
+		return float64(requested.Get(name)) / float64(resources.RoundUp(name, size[name]))
+	}
+	for name := range size {
 		if resources.IsGPU(name) {
-			return used(name) < l.settings.GPUThreshold
+			gpu = min(cmp.Or(gpu, name), name)
 		}
+	}
+	if gpu != "" {
+		return used(gpu) < l.settings.GPUThreshold
 	}
 	return max(used(corev1.ResourceCPU), used(corev1.ResourceMemory)) < l.settings.Threshold
 }
@@ -191,18 +203,4 @@ func drainAndDelete(g *group, tainted []*node) (actions []Action) {
 		actions = append(actions, ScaleDown{g.Name, empty})
 	}
 	return actions
-}
-
-func taint(node *corev1.Node, now time.Time) SetTaints {
-	taint := corev1.Taint{
-		Key:    toBeDeletedTaint,
-		Value:  strconv.FormatInt(now.Unix(), 10),
-		Effect: corev1.TaintEffectNoSchedule,
-	}
-	return SetTaints{node, append(slices.Clone(node.Spec.Taints), taint)}
-}
-
-func untaint(node *corev1.Node) SetTaints {
-	rest, _ := taints.DeleteTaintsByKey(node.Spec.Taints, toBeDeletedTaint)
-	return SetTaints{node, rest}
 }

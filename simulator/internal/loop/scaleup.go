@@ -1,13 +1,16 @@
 package loop
 
 import (
+	"cmp"
 	"maps"
 	"math"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/quotamark/quotamark/internal/placement"
+	"github.com/quotamark/quotamark/internal/resources"
 )
 
 // option is a way to grow.
@@ -30,7 +33,14 @@ func (s *scan) chooseOption() (best option) {
 			return option{group: g, nodes: min(g.MinSize, g.MaxSize()) - size}
 		}
 		hasRoom := func(pod *placement.PendingPod) bool { return simulation.HasRoom(pod, g.newNode) }
-		if !slices.ContainsFunc(waiting, hasRoom) || g.MaxSize() <= g.targetSize() {
+		if !slices.ContainsFunc(waiting, hasRoom) {
+			continue
+		}
+		if until := s.agedAt(waiting, hasRoom); until.After(s.now) {
+			s.postponed = append(s.postponed, Postpone{Group: g.Name, Until: until})
+			continue
+		}
+		if g.MaxSize() <= g.targetSize() {
 			continue
 		}
 		headroom := g.MaxSize() - g.targetSize()
@@ -42,6 +52,31 @@ func (s *scan) chooseOption() (best option) {
 	}
 	return best
 }
+
+// While all the pods that need a node are younger than this, or all those with GPUs, cluster-autoscaler waits for more.
+const newPodAge, newGPUPodAge = 2 * time.Second, 30 * time.Second
+
+// agedAt is when the pods that a group has room for have waited for that long.
+func (s *scan) agedAt(waiting []*placement.PendingPod, hasRoom func(*placement.PendingPod) bool) time.Time {
+	if !s.settings.WaitsForMorePods {
+		return time.Time{}
+	}
+	oldest, oldestWithGPUs := s.now, time.Time{}
+	for _, pod := range waiting {
+		if !hasRoom(pod) {
+			continue
+		}
+		created := s.created[pod.Index]
+		oldest = earlier(oldest, created)
+		if resources.GPUs(pod.Spec.Requests) > 0 {
+			oldestWithGPUs = earlier(cmp.Or(oldestWithGPUs, created), created)
+		}
+	}
+	return later(oldest.Add(newPodAge), oldestWithGPUs.Add(newGPUPodAge))
+}
+
+func earlier(a, b time.Time) time.Time { return slices.MinFunc([]time.Time{a, b}, time.Time.Compare) }
+func later(a, b time.Time) time.Time   { return slices.MaxFunc([]time.Time{a, b}, time.Time.Compare) }
 
 // placeOnExistingNodes uses the starting ones too. It returns the pending pods that need yet another node.
 func (s *scan) placeOnExistingNodes() (*placement.Simulation, []*placement.PendingPod) {

@@ -27,7 +27,10 @@ type scan struct {
 	byProviderID map[string]*node
 	// pending is sorted by priority, age and name.
 	pending []*placement.Pod
-	groups  []*group
+	// created follows pending.
+	created   []time.Time
+	groups    []*group
+	postponed []Action
 }
 
 // node is a Node with its pods.
@@ -38,6 +41,8 @@ type node struct {
 	ready, closed bool
 	// vacated is set once all its pods have been placed on other nodes.
 	vacated bool
+	// isChosen is set once this scan has decided to remove it.
+	isChosen bool
 }
 
 func (n *node) takesPods() bool { return n.ready && !n.closed }
@@ -103,7 +108,7 @@ func (s *scan) addPods(view *View, read Reader) {
 			apiPods[name] = append(apiPods[name], pod)
 			readPods[name] = append(readPods[name], read.Pod(pod))
 		} else if s.settings.Options.WhyIgnored(caoptions.FactsOf(pod), s.now) == "" {
-			s.pending = append(s.pending, read.Pod(pod))
+			s.pending, s.created = append(s.pending, read.Pod(pod)), append(s.created, pod.CreationTimestamp.Time)
 		}
 	}
 	for _, n := range s.nodes {

@@ -14,9 +14,11 @@ import (
 // Settings are the cluster-autoscaler flags that the loop follows.
 type Settings struct {
 	ScanInterval, UnneededTime, DelayAfterAdd, ProvisionTime time.Duration
-	InitialBackoff, MaxBackoff                               time.Duration
+	InitialBackoff, MaxBackoff, RecheckTime                  time.Duration
 	Threshold, GPUThreshold                                  float64
 	ScaleDown, EnforceMinSize                                bool
+	// WaitsForMorePods is set if new pods must age before they get a node.
+	WaitsForMorePods bool
 	// Options are those that the guard follows too.
 	Options *caoptions.Options
 	// Flags is the timers' flags that were not overridden, and then the given ones.
@@ -28,6 +30,7 @@ var timers = []struct{ name, short, stock string }{
 	{"scan-interval", "1s", "10s"},
 	{"scale-down-unneeded-time", "10s", "10m"},
 	{"scale-down-delay-after-add", "10s", "10m"},
+	{"unremovable-node-recheck-timeout", "2s", "5m"},
 	{"max-node-provision-time", "15m", "15m"},
 	{"initial-node-group-backoff-duration", "5s", "5m"},
 	{"max-node-group-backoff-duration", "20s", "30m"},
@@ -68,6 +71,7 @@ func ParseFlags(stockTimers bool, flags []string) (s Settings, ignored []string,
 	set.DurationVar(&s.ScanInterval, "scan-interval", 0, "")
 	set.DurationVar(&s.UnneededTime, "scale-down-unneeded-time", 0, "")
 	set.DurationVar(&s.DelayAfterAdd, "scale-down-delay-after-add", 0, "")
+	set.DurationVar(&s.RecheckTime, "unremovable-node-recheck-timeout", 0, "")
 	set.DurationVar(&s.ProvisionTime, "max-node-provision-time", 0, "")
 	set.DurationVar(&s.InitialBackoff, "initial-node-group-backoff-duration", 0, "")
 	set.DurationVar(&s.MaxBackoff, "max-node-group-backoff-duration", 0, "")
@@ -82,9 +86,12 @@ func ParseFlags(stockTimers bool, flags []string) (s Settings, ignored []string,
 		"expendable-pods-priority-cutoff", "new-pod-scale-up-delay", "bypassed-scheduler-names", "force-ds",
 		"startup-taint", "startup-taint-prefix", "ignore-taint", "status-taint",
 	)
-	s.Flags = overTimers(stockTimers, flags)
+	s.Flags, s.WaitsForMorePods = overTimers(stockTimers, flags), stockTimers
 	for _, flag := range s.Flags {
 		name, value := split(flag)
+		if name == "bypassed-scheduler-names" {
+			s.WaitsForMorePods = value == ""
+		}
 		if followed.Has(name) {
 			continue
 		}

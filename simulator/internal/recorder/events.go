@@ -145,6 +145,7 @@ func (e StepEnded) applyTo(r *Recorder) {
 func (e Granted) applyTo(r *Recorder) {
 	if group := r.groups[e.Group]; group != nil {
 		group.Grants++
+		delete(r.backedOff, e.Group)
 		r.noteGroupEvent(report.Grant, e.Group, "granted "+plan.Plural(len(e.Nodes), "node"))
 		for i := 0; i < len(e.Nodes) && !e.OutOfStock; i++ {
 			r.costs.open(e.Nodes[i], e.Group)
@@ -172,6 +173,7 @@ func (e Refused) applyTo(r *Recorder) {
 func (e BackedOff) applyTo(r *Recorder) {
 	if group := r.groups[e.Group]; group != nil {
 		group.Backoffs++
+		r.backedOff[e.Group] = e.Why
 		r.noteGroupEvent(report.Backoff, e.Group, "backed off: "+e.Why)
 	}
 }

@@ -44,6 +44,8 @@ type Recorder struct {
 	jobs      *jobs
 	costs     *costs
 	unplayed  manifest.Unplayed
+	// backedOff holds why, for each group that has had no grant since.
+	backedOff map[string]string
 	// eventCounts is by kind.
 	eventCounts map[string]int
 	// queues is as of the last sample.
@@ -71,6 +73,7 @@ func New(out io.Writer, config *builder.Config, runTime *metav1.Duration) *Recor
 		waits:       map[string][]float64{},
 		tenantsOf:   map[string][]*tenant{},
 		census:      newCensus(),
+		backedOff:   map[string]string{},
 		eventCounts: map[string]int{},
 		waiting:     newWaiting(),
 		detailLines: math.MaxInt,

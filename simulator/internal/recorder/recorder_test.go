@@ -64,7 +64,7 @@ func TestNodeHoursFollowTheEventsTimes(t *testing.T) {
 	r.at(3600, NodeChanged{Node: node("g", "n1"), Gone: true}, NodeChanged{Node: node("g", "unseen"), Gone: true})
 	testcheck.Equal(t, "the group", &report.Group{
 		Name: "g", PeakNodes: 2, FinalNodes: 1, NodeHours: 2.5, GPUHours: 5, IdleGPUHours: 5,
-		Nodes: report.Series{{0, 0}, {0, 1}, {1800, 2}, {3600, 1}},
+		Nodes: report.Series{{0, 1}, {1800, 2}, {3600, 1}},
 	}, r.reportAt(7200).Groups[0])
 }
 
@@ -79,7 +79,8 @@ func TestAPodWaitsFromItsFirstEventUntilItRuns(t *testing.T) {
 	r.at(40, PodChanged{Pod: done}, PodChanged{Pod: done, Gone: true})
 
 	one := map[string]int{"a": 1, "": 1}
-	testcheck.Equal(t, "the census", Census{Pending: one, Succeeded: one}, r.Census())
+	none := map[string]int{"a": 0, "": 0}
+	testcheck.Equal(t, "the census", Census{Running: none, Pending: one, Succeeded: one}, r.Census())
 	testcheck.Equal(t, "waits", report.WaitsOf([]float64{15}), r.reportAt(50).Waits)
 }
 
@@ -150,7 +151,7 @@ func TestATenantKeepsItsPeaks(t *testing.T) {
 			Quota: quota, Key: "cpu", Hard: quota.Spec.Hard["cpu"], Used: fake.Cores(cores)["cpu"],
 		}
 		ceiling := quotaguard.Limit{Rule: quotaguard.Ceiling, Footprint: footprint}
-		r.at(second, Sample{
+		r.at(second, LimitsChanged{
 			Quotas:     []QuotaUse{{Quota: quota, Used: fake.Cores(cores - 1)}},
 			Footprints: []quotaguard.Footprint{footprint},
 			Groups:     []quotaguard.GroupVerdict{{Name: "g", Limit: ceiling, Stranded: fake.Cores(cores / 4)}},

@@ -95,13 +95,27 @@ func (r *Recorder) waitingPods(waits []quotaguard.Wait) (waiting []report.Waitin
 		if wait.Reason == quotaguard.NotYetTried && r.now.Sub(pod.CreationTimestamp.Time) < warningAge {
 			continue
 		}
-		if r.autoscalerFailure != "" && wait.Reason == quotaguard.NodeOnItsWay && !wait.Granted {
-			wait.Reason, wait.Detail = autoscalerFailing, r.autoscalerFailure
-		}
+		wait = r.qualify(wait)
 		waiting = append(waiting, report.Waiting{
 			Namespace: pod.Namespace, Pod: pod.Name, Count: 1, Reason: wait.Reason, Detail: wait.Detail,
 			Job: pods.JobOf(pod.Pod),
 		})
 	}
 	return waiting
+}
+
+// Qualify corrects the guard's reason for a wait by what is known of the autoscaler.
+func (r *Recorder) Qualify(wait quotaguard.Wait) quotaguard.Wait {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.qualify(wait)
+}
+
+func (r *Recorder) qualify(wait quotaguard.Wait) quotaguard.Wait {
+	if r.autoscalerFailure != "" && wait.Reason == quotaguard.NodeOnItsWay && !wait.Granted {
+		wait.Reason, wait.Detail = autoscalerFailing, r.autoscalerFailure
+	} else if why := r.backedOff[wait.Group]; why != "" {
+		wait.Reason, wait.Detail = quotaguard.StuckStarting, "group "+wait.Group+" is backed off: "+why
+	}
+	return wait
 }

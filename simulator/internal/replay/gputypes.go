@@ -14,6 +14,7 @@ import (
 	"github.com/quotamark/quotamark/builder"
 	"github.com/quotamark/quotamark/cloudprovider"
 	"github.com/quotamark/quotamark/internal/resources"
+	"github.com/quotamark/quotamark/simulator/internal/trace"
 )
 
 // gpuTypes finds the groups' GPUs by what a trace calls them.
@@ -54,11 +55,18 @@ func (t *gpuTypes) matching(name string) []*builder.GPU {
 	return nil
 }
 
-func (t *gpuTypes) resourceOf(name string) corev1.ResourceName {
-	if found := t.matching(name); len(found) > 0 && found[0].Resource != "" {
-		return found[0].Resource
+// resourcesOf lists those of the GPUs that match a type. A pod can ask for only one, which is the first.
+func (t *gpuTypes) resourcesOf(name string) (all []corev1.ResourceName) {
+	for _, gpu := range t.matching(name) {
+		if own := cmp.Or(gpu.Resource, cloudprovider.DefaultGPUResource); !slices.Contains(all, own) {
+			all = append(all, own)
+		}
 	}
-	return cloudprovider.DefaultGPUResource
+	return all
+}
+
+func (t *gpuTypes) resourceOf(name string) corev1.ResourceName {
+	return append(t.resourcesOf(name), cloudprovider.DefaultGPUResource)[0]
 }
 
 // require keeps a pod to the nodes that have a type.
@@ -94,4 +102,15 @@ func (r *Replay) UnknownGPUTypes() []string {
 		}
 	}
 	return slices.DeleteFunc(sets.List(asked), func(name string) bool { return len(r.gpus.matching(name)) > 0 })
+}
+
+// UnusedGPUResources lists those that jobs of any type could have asked for, in place of the first group's.
+func (r *Replay) UnusedGPUResources() (unused []string) {
+	takesAny := func(job trace.Job) bool { return job.GPUs > 0 && job.GPUType == "" && job.GPUResource == "" }
+	for i, name := range r.gpus.resourcesOf("") {
+		if i > 0 && slices.ContainsFunc(r.Jobs, takesAny) {
+			unused = append(unused, string(name))
+		}
+	}
+	return unused
 }

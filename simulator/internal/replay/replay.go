@@ -68,6 +68,7 @@ type Shape struct {
 	MilliCPU, Memory, GPUs int64
 	GPUType                string
 	Priority               int32
+	GPUResource            corev1.ResourceName
 }
 
 // PodSet is a job's pods of one shape.
@@ -79,7 +80,7 @@ type PodSet struct {
 // PodSets has two sets if the job's GPUs do not divide evenly among its pods.
 func PodSets(job *trace.Job) []PodSet {
 	each, rest := job.GPUs/int64(job.Pods), int(job.GPUs%int64(job.Pods))
-	shape := Shape{job.Namespace, job.MilliCPU, job.Memory, each, job.GPUType, job.Priority}
+	shape := Shape{job.Namespace, job.MilliCPU, job.Memory, each, job.GPUType, job.Priority, job.GPUResource}
 	if rest == 0 {
 		return []PodSet{{shape, job.Pods}}
 	}
@@ -127,7 +128,7 @@ func (r *Replay) Template(shape Shape) *corev1.PodTemplateSpec {
 	size := corev1.ResourceList{}
 	for name, amount := range map[corev1.ResourceName]int64{
 		corev1.ResourceCPU: shape.MilliCPU, corev1.ResourceMemory: shape.Memory,
-		r.gpus.resourceOf(shape.GPUType): shape.GPUs,
+		cmp.Or(shape.GPUResource, r.gpus.resourceOf(shape.GPUType)): shape.GPUs,
 	} {
 		if amount > 0 {
 			size[name] = resources.Quantity(name, amount)

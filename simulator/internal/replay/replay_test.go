@@ -74,6 +74,15 @@ func TestATypeOfGPUIsFoundByItsWords(t *testing.T) {
 	}
 }
 
+func TestAJobOfAnyTypeAsksForOneResource(t *testing.T) {
+	r := replayOf(&corev1.PodTemplateSpec{}, trace.Job{Pods: 1, GPUs: 1, GPUResource: "amd.com/gpu"})
+	testcheck.Equal(t, "a dump's own resource", resources.Amounts{"amd.com/gpu": 1},
+		resources.From(r.Template(PodSets(&r.Jobs[0])[0].Shape).Spec.Containers[0].Resources.Limits))
+	testcheck.Equal(t, "unused with it", nil, r.UnusedGPUResources())
+	r = replayOf(&corev1.PodTemplateSpec{}, trace.Job{GPUs: 1})
+	testcheck.Equal(t, "unused without", []string{"amd.com/gpu"}, r.UnusedGPUResources())
+}
+
 func TestUnevenGPUsAddUp(t *testing.T) {
 	testcheck.Equal(t, "pod sets",
 		[]PodSet{{Shape{GPUs: 3}, 2}, {Shape{GPUs: 2}, 2}}, PodSets(&trace.Job{Pods: 4, GPUs: 10}))

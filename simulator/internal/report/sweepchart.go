@@ -38,21 +38,41 @@ func (r *SweepRun) chartedWait() (_ Goal, isGoal bool) {
 // onWaitAxis is logarithmic, since one sweep has waits of seconds and of days.
 func onWaitAxis(seconds float64) float64 { return math.Log10(1 + seconds) }
 
+func (r *SweepRun) point() plotter.XY {
+	wait, _ := r.chartedWait()
+	return plotter.XY{X: onWaitAxis(wait.Actual), Y: r.Cost}
+}
+
+// numbers has one label for the runs that are within the given distance of each other.
+func (s *Sweep) numbers(near plotter.XY) (all plotter.XYLabels) {
+	for _, run := range s.Runs {
+		if len(s.Runs) > mostNumbered && run != s.Best {
+			continue
+		}
+		at, number := run.point(), strconv.Itoa(run.Number)
+		isNear := func(other plotter.XY) bool {
+			return math.Abs(other.X-at.X) < near.X && math.Abs(other.Y-at.Y) < near.Y
+		}
+		if i := slices.IndexFunc(all.XYs, isNear); i >= 0 {
+			all.Labels[i] += ", " + number
+		} else {
+			all.XYs, all.Labels = append(all.XYs, at), append(all.Labels, number)
+		}
+	}
+	return all
+}
+
 func (s *Sweep) chart() (figure, error) {
 	keys := []line{{Name: "failed", rgb: 0x9aa3ad}, {Name: "passed", rgb: palette[0]}, {Name: "best", rgb: palette[1]}}
-	points, numbers := make([]plotter.XYs, len(keys)), plotter.XYLabels{}
+	points := make([]plotter.XYs, len(keys))
 	for _, run := range s.Runs {
-		wait, _ := run.chartedWait()
-		at, key := plotter.XY{X: onWaitAxis(wait.Actual), Y: run.Cost}, 0
+		key := 0
 		if run == s.Best {
 			key = 2
 		} else if run.Passed {
 			key = 1
 		}
-		points[key] = append(points[key], at)
-		if len(s.Runs) <= mostNumbered || run == s.Best {
-			numbers.XYs, numbers.Labels = append(numbers.XYs, at), append(numbers.Labels, strconv.Itoa(run.Number))
-		}
+		points[key] = append(points[key], run.point())
 	}
 
 	p := newPlot()
@@ -64,7 +84,10 @@ func (s *Sweep) chart() (figure, error) {
 		dots.GlyphStyle = draw.GlyphStyle{Color: colorOf(key.rgb), Radius: 4, Shape: draw.CircleGlyph{}}
 		p.Add(dots)
 	}
-	labels, err := plotter.NewLabels(numbers)
+	margin := max((p.Y.Max-p.Y.Min)/8, p.Y.Max/100, 0.01)
+	p.Y.Min, p.Y.Max = max(p.Y.Min-margin, 0), p.Y.Max+margin
+	near := plotter.XY{X: (p.X.Max - p.X.Min + 1) / 50, Y: (p.Y.Max - p.Y.Min) / 25}
+	labels, err := plotter.NewLabels(s.numbers(near))
 	if err != nil {
 		return figure{}, err
 	}
@@ -74,8 +97,6 @@ func (s *Sweep) chart() (figure, error) {
 	labels.Offset = vg.Point{X: 5, Y: 3}
 	p.Add(labels)
 
-	margin := max((p.Y.Max-p.Y.Min)/8, p.Y.Max/100, 0.01)
-	p.Y.Min, p.Y.Max = max(p.Y.Min-margin, 0), p.Y.Max+margin
 	goal, isGoal := s.Runs[0].chartedWait()
 	if isGoal {
 		x := onWaitAxis(goal.Limit)

@@ -61,6 +61,16 @@ type Loader struct {
 
 // Load is as the function Load.
 func (l *Loader) Load(path string, given map[string]string) (*Scenario, error) {
+	return l.load(path, given, "")
+}
+
+// Uses reports whether a scenario that loads with the given vars needs one of them.
+func (l *Loader) Uses(path string, given map[string]string, name string) bool {
+	_, err := l.load(path, given, name)
+	return err != nil
+}
+
+func (l *Loader) load(path string, given map[string]string, unset string) (*Scenario, error) {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		path = filepath.Join(path, "scenario.yaml")
 	}
@@ -80,6 +90,7 @@ func (l *Loader) Load(path string, given map[string]string) (*Scenario, error) {
 		maps.Copy(vars, *own)
 	}
 	maps.Copy(vars, given)
+	delete(vars, unset)
 	// The index stays as it is written, until each repetition fills it.
 	withIndex := merged(map[string]string{"INDEX": index}, vars)
 	file, err := yamlfile.Decode[File](document, yamlfile.Options{Vars: withIndex})

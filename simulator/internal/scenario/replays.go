@@ -84,20 +84,31 @@ func (s *Scenario) readTemplate(field, name string, vars map[string]string) (*co
 	if err != nil {
 		return nil, err
 	}
+	queue, err := document.Filled(yamlfile.Options{Vars: vars}, "metadata", "labels", queues.QueueLabel)
+	if err != nil {
+		return nil, err
+	}
 	document = cmp.Or(document.Field("spec", "template"), document.Field("template"), document)
 	pod, err := yamlfile.Decode[corev1.Pod](document, yamlfile.Options{Vars: vars})
 	if err != nil {
 		return nil, err
 	}
 	own := metav1.ObjectMeta{Labels: pod.Labels, Annotations: pod.Annotations}
+	if queue != "" {
+		metav1.SetMetaDataLabel(&own, queues.QueueLabel, queue)
+	}
 	return &corev1.PodTemplateSpec{ObjectMeta: own, Spec: pod.Spec}, nil
 }
 
 func (s *Scenario) checkReplay(field string, r *replay.Replay, queue string) error {
-	lacksQueue := sets.New(r.Namespaces...)
+	lacksQueue, hasOther := sets.New(r.Namespaces...), sets.New[string]()
 	for _, o := range s.AllObjects() {
-		if kueue.LocalQueueKind.Is(o.GroupVersionKind) && o.Name == queue {
+		switch {
+		case !kueue.LocalQueueKind.Is(o.GroupVersionKind):
+		case o.Name == cmp.Or(queue, queues.DefaultQueue):
 			lacksQueue.Delete(o.Namespace)
+		default:
+			hasOther.Insert(o.Namespace)
 		}
 	}
 	warn := func(name, format string, values []string) {
@@ -110,7 +121,12 @@ func (s *Scenario) checkReplay(field string, r *replay.Replay, queue string) err
 			queue, firstFew(r.Namespaces))
 	} else if queue != "" {
 		warn("queue", "these namespaces have no such LocalQueue, so their jobs never start: %s", sets.List(lacksQueue))
+	} else {
+		warn("queue", "is not given, so the jobs pass by the LocalQueues and their limits in these namespaces: %s",
+			sets.List(lacksQueue.Intersection(hasOther)))
 	}
+	warn("trace", "jobs with no gpuType ask for the first group's GPU resource, and never for: %s",
+		r.UnusedGPUResources())
 	warn("trace", "no group has these types of GPU, so their jobs never start: %s", r.UnknownGPUTypes())
 	examples, err := r.Examples()
 	if err != nil {

@@ -17,7 +17,8 @@ func withReplay(t *testing.T, step string) (*Scenario, error) {
 		"queues.yaml": testjobs.Flavor + testjobs.Queue("a", 8, ""),
 		"jobs.csv":    "tenant,submit,duration,gpus,gpuType\na,0,1,1,A100\nb,0,1,1,V100\n",
 		"typo.yaml":   "spec: {nodeSelecter: {zone: east}}",
-		"job.yaml":    "{apiVersion: batch/v1, kind: Job, spec: {template: {spec: {nodeSelector: {zone: east}}}}}",
+		"job.yaml": "{metadata: {labels: {kueue.x-k8s.io/queue-name: main}}, " +
+			"spec: {template: {spec: {nodeSelector: {zone: east}}}}}",
 		"scenario.yaml": testjobs.Scenario("goals: [{tenant: b, maxWait: 1s}]\n" +
 			"steps: [{apply: [queues.yaml]}, " + step + "]"),
 	}), nil)
@@ -40,10 +41,16 @@ func TestABadReplayNamesTheField(t *testing.T) {
 }
 
 func TestJobsThatCanNeverStartAreWarnedOf(t *testing.T) {
-	s, err := withReplay(t, "{replay: {trace: jobs.csv, queue: main, template: job.yaml}}")
+	s, err := withReplay(t, "{replay: {trace: jobs.csv, template: job.yaml}}")
 	testcheck.NoError(t, err)
 	testcheck.Contains(t, "warnings", fmt.Sprint(s.Warnings),
 		"no such LocalQueue, so their jobs never start: b", "types of GPU, so their jobs never start: V100")
 	testcheck.Equal(t, "the template's selector",
 		map[string]string{"zone": "east"}, s.Replays[1].Template(replay.Shape{}).Spec.NodeSelector)
+}
+
+func TestAReplayThatPassesByAQueueIsWarnedOf(t *testing.T) {
+	s, err := withReplay(t, "{replay: {trace: jobs.csv}}")
+	testcheck.NoError(t, err)
+	testcheck.Contains(t, "warnings", fmt.Sprint(s.Warnings), "replay.queue: is not given", "these namespaces: a")
 }

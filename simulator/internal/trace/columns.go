@@ -60,7 +60,15 @@ func (o Options) Check() (field, cause string) {
 
 func keysOf[V any](m map[string]V) string { return strings.Join(slices.Sorted(maps.Keys(m)), ", ") }
 
-func (o Options) unit(column string) float64 { return cmp.Or(units[column][o.Units[column]], 1) }
+// unitName is empty for the default. One that is given for any of a job's times holds for the others too.
+func (o Options) unitName(column string) string {
+	if column == submit || column == start || column == end {
+		return cmp.Or(o.Units[column], o.Units[submit], o.Units[start], o.Units[end])
+	}
+	return o.Units[column]
+}
+
+func (o Options) unit(column string) float64 { return cmp.Or(units[column][o.unitName(column)], 1) }
 
 // fold is equal for headings that differ only in letter case and in how their words are joined.
 func fold(heading string) string {

@@ -1,13 +1,16 @@
 package trace
 
 import (
+	"fmt"
 	"math"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	resourcehelper "k8s.io/component-helpers/resource"
 	coredefaults "k8s.io/kubernetes/pkg/apis/core/v1"
+	corehelper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
 	"k8s.io/utils/ptr"
 
 	"github.com/quotamark/quotamark/internal/manifest"
@@ -19,7 +22,8 @@ import (
 func readDump(into *rows, options Options) error {
 	jobKind := batchv1.SchemeGroupVersion.WithKind("Job")
 	reader := manifest.Reader{Wants: func(kind schema.GroupVersionKind) bool { return kind == jobKind }}
-	return reader.Read(into.path, func(o *manifest.Object) error {
+	unplayed := sets.New[corev1.ResourceName]()
+	err := reader.Read(into.path, func(o *manifest.Object) error {
 		if o.GroupVersionKind != jobKind {
 			into.leaveOut(areNoJobs, o.String())
 			return nil
@@ -36,15 +40,20 @@ func readDump(into *rows, options Options) error {
 			into.leaveOut(neverRan, o.String())
 			return nil
 		}
-		r := rowOf(job, options.GPULabel)
+		r := rowOf(job, options.GPULabel, unplayed)
 		if r.line = o.Line(); r.Pods > maxPods {
 			return o.Errorf("spec.parallelism", "is above %d, which is the limit", maxPods)
 		}
 		return into.add(r, job.Namespace, job.Name)
 	})
+	if len(unplayed) > 0 {
+		into.warn(fmt.Sprint("only CPU, memory and GPUs are replayed, and not requests for ", sets.List(unplayed)))
+	}
+	return err
 }
 
-func rowOf(job *batchv1.Job, gpuLabel string) row {
+// rowOf adds to unplayed the resources that a row cannot hold.
+func rowOf(job *batchv1.Job, gpuLabel string, unplayed sets.Set[corev1.ResourceName]) row {
 	r := row{
 		submit: secondsOf(job.CreationTimestamp.Time), start: secondsOf(job.Status.StartTime.Time),
 		end: math.NaN(), duration: math.NaN(),
@@ -64,7 +73,9 @@ func rowOf(job *batchv1.Job, gpuLabel string) row {
 	requests, gpus := resources.From(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})), int64(0)
 	for resource, amount := range requests {
 		if resources.IsGPU(resource) {
-			gpus += min(amount, maxGPUs)
+			gpus, r.GPUResource = gpus+min(amount, maxGPUs), max(r.GPUResource, resource)
+		} else if corehelper.IsExtendedResourceName(resource) {
+			unplayed.Insert(resource)
 		}
 	}
 	r.Pods, r.GPUType = int(workload.PodsAtOnce(&job.Spec)), pod.Spec.NodeSelector[gpuLabel]

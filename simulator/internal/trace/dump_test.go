@@ -22,6 +22,7 @@ items:
       spec:
         nodeSelector: {accelerator: a100}
         containers: [{name: c, resources: {requests: {cpu: 500m}, limits: {memory: 1Gi, nvidia.com/gpu: 4}}}]
+        initContainers: [{name: i, resources: {limits: {example.com/fpga: 1}}}]
   status: {startTime: "2026-06-01T09:10:00Z", completionTime: "2026-06-01T11:10:00Z", fieldOfTomorrow: 1}
 - apiVersion: batch/v1
   kind: Job
@@ -48,11 +49,11 @@ func TestADumpOfJobs(t *testing.T) {
 		t.Run(form, func(t *testing.T) {
 			got := read(t, text, Options{GPULabel: "accelerator"})
 			testcheck.Equal(t, "jobs", []Job{
-				{"a", "done", 0, 2 * time.Hour, 2, 500, 1 << 30, 8, "a100", 0},
+				{"a", "done", 0, 2 * time.Hour, 2, 500, 1 << 30, 8, "a100", 0, "nvidia.com/gpu"},
 				{Namespace: "b", Name: "failed", Submit: time.Minute, Duration: time.Minute, Pods: 1},
 				{Namespace: "b", Name: "running", Submit: time.Hour, Duration: time.Hour, Pods: 1},
 			}, got.Jobs)
-			testcheck.Contains(t, "warnings", fmt.Sprint(got.Warnings), "held", "nightly")
+			testcheck.Contains(t, "warnings", fmt.Sprint(got.Warnings), "held", "nightly", "example.com/fpga")
 		})
 	}
 }

@@ -45,14 +45,18 @@ func findHeader(path string, text *bufio.Reader, options Options) (*header, erro
 		} else if err != nil && !errors.Is(err, io.EOF) {
 			return nil, yamlfile.FileError(path, err)
 		}
-		if content := bytes.Trim(line, " \t\r\n,;\""); len(content) > 0 && content[0] != '#' {
-			titles++
+		if content := bytes.Trim(line, " \t\r\n,;\""); len(content) > 0 {
+			// Some programs write the header as a comment.
+			line, isComment := bytes.CutPrefix(line, []byte("#"))
+			if !isComment {
+				titles++
+			}
 			for _, delimiter := range ",;\t|" {
 				h := parseHeader(line, delimiter, options)
 				if h.line = number; h.fault == "" {
 					return h, nil
 				}
-				if closest == nil || h.isCloserThan(closest) {
+				if (!isComment || len(h.places) > 1) && (closest == nil || h.isCloserThan(closest)) {
 					closest = h
 				}
 			}
@@ -122,9 +126,28 @@ func (h *header) describeMissing(anyOf []string, options Options) string {
 		return fmt.Sprintf("there is no column %s, which columns.%s names; %s", given, anyOf[0], has)
 	case h.isSacct:
 		return fmt.Sprintf("there is no column %s; write the file with %s", sacctHeadings[anyOf[0]][0], sacctCommand)
+	case len(options.Columns) == 0 && strings.Contains(has, "JobID") && strings.Contains(has, "Account"):
+		has += "; if this is sacct's, write it with " + sacctCommand
 	}
 	return fmt.Sprintf("there is no column %s; %s; if one of those is it, write columns: {%s: NAME} in the step",
 		strings.Join(anyOf, " or "), has, anyOf[0])
+}
+
+// lookalikes holds a word by which each column of a job's size is likely to be named.
+var lookalikes = [][2]string{{gpus, "gpu"}, {cpu, "cpu"}, {memory, "mem"}, {pods, "node"}}
+
+// overlooked lists the columns that are not read, and seem to be one that is missing, as the step would name them.
+func (h *header) overlooked() (found []string) {
+	read := slices.Collect(maps.Values(h.places))
+	for _, pair := range lookalikes {
+		for i, heading := range h.headings {
+			if !h.has(pair[0]) && !slices.Contains(read, i) && strings.Contains(fold(heading), pair[1]) {
+				found = append(found, pair[0]+": "+heading)
+				break
+			}
+		}
+	}
+	return found
 }
 
 func (h *header) newReader(text io.Reader) *csv.Reader {

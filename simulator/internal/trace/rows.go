@@ -10,6 +10,7 @@ import (
 	"time"
 	"unique"
 
+	"golang.org/x/text/unicode/norm"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/quotamark/quotamark/internal/yamlfile"
@@ -24,9 +25,9 @@ type row struct {
 }
 
 // setSize needs Pods. A total is rounded down, so that the pods together ask for no more than the job did.
-func (r *row) setSize(cores, bytes float64, gpus int64, areTotals bool) {
+func (r *row) setSize(cores, bytes float64, gpus int64, ofJob bool) {
 	r.MilliCPU, r.Memory, r.GPUs = int64(math.Round(cores*1000)), int64(math.Round(bytes)), gpus
-	if count := int64(r.Pods); areTotals {
+	if count := int64(r.Pods); ofJob {
 		r.MilliCPU, r.Memory = r.MilliCPU/count, r.Memory/count
 	} else {
 		r.GPUs *= count
@@ -35,9 +36,11 @@ func (r *row) setSize(cores, bytes float64, gpus int64, areTotals bool) {
 
 // Why rows are left out.
 const (
-	areSteps  = "are steps of jobs, and not jobs"
-	neverRan  = "never ran, and so have no run time"
-	areNoJobs = "are not Jobs"
+	areSteps    = "are steps of jobs, and not jobs"
+	neverRan    = "never ran, and so have no run time"
+	areNoJobs   = "are not Jobs"
+	areTotals   = "sum up the others"
+	areComments = "start with #"
 )
 
 // rows gathers a file's rows, whatever its form.
@@ -80,7 +83,7 @@ func (all *rows) add(r row, tenantName, jobName string) (err error) {
 	if math.IsNaN(from) {
 		from, field = r.submit, submit
 	}
-	if r.end < from && math.IsNaN(r.duration) {
+	if r.end < from {
 		return all.errorAt(r.line, end, "it is %s before the job's %s; correct one of them, or check the step's units",
 			report.Duration(from-r.end), field)
 	}
@@ -89,6 +92,7 @@ func (all *rows) add(r row, tenantName, jobName string) (err error) {
 }
 
 func (all *rows) namespaceOf(tenantName string) (string, error) {
+	tenantName = norm.NFKC.String(tenantName)
 	if known, found := all.namespaces[tenantName]; found {
 		return known, nil
 	}

@@ -28,7 +28,7 @@ func isSacct(headings []string) bool {
 			return strings.EqualFold(strings.TrimSpace(heading), wanted)
 		})
 	}
-	return has(allocated) || has(requested) || (has("JobID") && has("Account") && !has(tenant))
+	return has(allocated) || has(requested)
 }
 
 // jobStep is an id such as 12.batch or 12_3.0.
@@ -69,9 +69,6 @@ type tres struct {
 }
 
 func (t *table) parseTRES(column string) (size tres) {
-	if !t.has(allocated) && !t.has(requested) {
-		t.fail("", "there is no column %s or %s; write the file with %s", allocated, requested, sacctCommand)
-	}
 	types := 0
 	for entry := range strings.SplitSeq(t.text(column), ",") {
 		key, text, _ := strings.Cut(entry, "=")

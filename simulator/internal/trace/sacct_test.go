@@ -19,16 +19,18 @@ func TestTheOutputOfSacct(t *testing.T) {
 14_2|d|speech|`+day+`09:02:00|`+day+`09:02:00|Unknown|01:30|1|cpu=1|cpu=2,gres/gpu:t4=1,mem=512,node=1|RUNNING
 `, Options{})
 	testcheck.Equal(t, "jobs", []Job{
-		{"vision", "12", 0, 26 * time.Hour, 2, 8000, 104 << 30, 4, "a100", 0},
-		{"speech", "14-2", 2 * time.Minute, 90 * time.Second, 1, 2000, 512 << 20, 1, "t4", 0},
+		{"vision", "12", 0, 26 * time.Hour, 2, 8000, 104 << 30, 4, "a100", 0, ""},
+		{"speech", "14-2", 2 * time.Minute, 90 * time.Second, 1, 2000, 512 << 20, 1, "t4", 0, ""},
 	}, got.Jobs)
 	testcheck.Contains(t, "warnings", fmt.Sprint(got.Warnings),
 		"are steps of jobs, and not jobs are left out: 1, such as 12.batch", "no run time are left out: 1, such as 13")
 }
 
 func TestSacctWithTooFewColumnsGivesTheCommand(t *testing.T) {
-	for _, text := range []string{"JobID|Account|AllocTRES\n1|a|cpu=1", "JobID|Account|Submit|Elapsed\n1|a|0|1"} {
+	for _, text := range []string{
+		"JobID|Account|AllocTRES\n1|a|cpu=1", "JobID|Account|Submit|Elapsed\n1|a|0|1", "JobID  Account  ReqTRES\n",
+	} {
 		_, err := Read(testfiles.One(t, "jobs.txt", text), Options{})
-		testfiles.WantError(t, err, "write the file with "+sacctCommand)
+		testfiles.WantError(t, err, " with "+sacctCommand)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"encoding/csv"
 	"errors"
+	"fmt"
 	"io"
 	"math"
 	"slices"
@@ -11,7 +12,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/quotamark/quotamark/internal/resources"
 	"github.com/quotamark/quotamark/internal/yamlfile"
 )
 
@@ -26,6 +26,11 @@ type table struct {
 	cells []string
 	line  int
 	err   error
+	// totals is a row that sums up the others if it is the last, and totalsLine its line.
+	totals     []string
+	totalsLine int
+	// unstarted holds the lines of the rows whose start is empty.
+	unstarted []int
 }
 
 func readTable(into *rows, text *bufio.Reader, options Options) (err error) {
@@ -33,7 +38,9 @@ func readTable(into *rows, text *bufio.Reader, options Options) (err error) {
 	if t.header, err = findHeader(t.path, text, options); err != nil {
 		return err
 	}
-	reader := t.newReader(text)
+	// The last line may have no end.
+	lines := io.MultiReader(text, strings.NewReader("\n"))
+	reader := t.newReader(io.TeeReader(lines, &commentedRows{table: t, line: t.header.line}))
 	reader.ReuseRecord = true
 	for t.err == nil {
 		if t.cells, err = reader.Read(); errors.Is(err, io.EOF) {
@@ -59,14 +66,36 @@ func (t *table) readRow() {
 		}
 	}
 	switch {
-	case filled == 0, strings.HasPrefix(t.cells[0], "#"), slices.Equal(t.cells, t.headings):
+	case filled == 0, slices.Equal(t.cells, t.headings):
+	case strings.HasPrefix(t.cells[0], "#"):
+		// It is in quotes, as a spreadsheet saves a comment.
+		if filled > 1 {
+			t.leaveOut(areComments, fmt.Sprint("line ", t.line))
+		}
 	case filled > len(t.headings):
 		t.fail("", "the row has %d cells, and the header %d; put a cell that holds %q in quotes",
 			filled, len(t.headings), t.delimiter)
 	case t.isSacct:
 		t.readSacctRow()
 	default:
+		t.readHeldRow()
+		if wordsForTotals.Has(fold(t.cells[0])) && (t.places[tenant] == 0 || t.cell(tenant) == "") {
+			t.totals, t.totalsLine = slices.Clone(t.cells), t.line
+		} else {
+			t.readPlainRow()
+		}
+	}
+}
+
+var wordsForTotals = sets.New("total", "totals", "total:", "grandtotal", "sum")
+
+// readHeldRow reads the row that looked like totals, now that another has come after it.
+func (t *table) readHeldRow() {
+	if t.totals != nil {
+		cells, line := t.cells, t.line
+		t.cells, t.line = t.totals, t.totalsLine
 		t.readPlainRow()
+		t.cells, t.line, t.totals = cells, line, nil
 	}
 }
 
@@ -74,6 +103,9 @@ func (t *table) readPlainRow() {
 	r := t.readTimes()
 	if r.duration = t.duration(duration); math.IsNaN(r.duration) && !t.has(end) {
 		t.fail(duration, "is empty; write how long the job ran, or give the table a column end")
+	}
+	if t.has(start) && math.IsNaN(r.start) && math.IsNaN(r.duration) && !math.IsNaN(r.submit) {
+		t.unstarted = append(t.unstarted, t.line)
 	}
 	r.Pods, r.GPUType = int(t.whole(pods, 1, 1, maxPods)), t.text(gpuType)
 	r.Priority = int32(t.whole(priority, 0, -maxPriority, maxPriority))
@@ -95,7 +127,22 @@ func (t *table) keep(r row) {
 }
 
 func (t *table) finishTable() error {
-	if !t.isSacct && !slices.ContainsFunc([]string{cpu, memory, gpus}, t.has) {
+	if t.totals != nil {
+		t.leaveOut(areTotals, fmt.Sprint("line ", t.totalsLine))
+	}
+	// A spreadsheet counts days from 1900, which makes these the years from 2009 to 2036.
+	if first, last := t.span(); t.dates.form == asNumber && t.options.unitName(submit) == "" &&
+		first > 40_000 && last < 50_000 && (first != math.Trunc(first) || last != math.Trunc(last)) {
+		t.warn("the times are read as seconds; if they are a spreadsheet's days, write units: {submit: d} in the step")
+	}
+	if len(t.unstarted) > 0 {
+		t.warn(fmt.Sprintf("rows with no start are taken to run from their submit: %d, such as line %d; "+
+			"remove them if those jobs never ran", len(t.unstarted), t.unstarted[0]))
+	}
+	if found := t.overlooked(); !t.isSacct && len(found) > 0 {
+		t.warn("some columns are not read; if they give a job's size, write columns: {" +
+			strings.Join(found, ", ") + "} in the step")
+	} else if !t.isSacct && !slices.ContainsFunc([]string{cpu, memory, gpus}, t.has) {
 		t.warn("there is no column cpu, memory or gpus, so the jobs ask for nothing; name them under columns")
 	}
 	if doubt := t.numbers.firstInDoubt(t.delimiter); doubt != nil {
@@ -104,117 +151,4 @@ func (t *table) finishTable() error {
 				"and with commas between the cells", doubt.text)
 	}
 	return nil
-}
-
-func (t *table) heading(column string) string {
-	if i, found := t.places[column]; found {
-		return t.headings[i]
-	}
-	return ""
-}
-
-func (t *table) fail(column, format string, args ...any) {
-	if t.err == nil {
-		t.err = t.errorAt(t.line, t.heading(column), format, args...)
-	}
-}
-
-// cell is empty for a column that the table lacks.
-func (t *table) cell(column string) string {
-	i, found := t.places[column]
-	if found && i >= len(t.cells) {
-		t.fail(column, "the row ends before this column; it has %d cells, and the header %d",
-			len(t.cells), len(t.headings))
-	}
-	if !found || i >= len(t.cells) {
-		return ""
-	}
-	return t.cells[i]
-}
-
-// text is cell, with the usual words for a missing value taken as empty.
-func (t *table) text(column string) string {
-	text := t.cell(column)
-	if len(text) <= len("unknown") && missingValues.Has(strings.ToLower(text)) {
-		return ""
-	}
-	return text
-}
-
-var missingValues = sets.New("-", "na", "n/a", "nan", "nat", "null", "none", "unknown")
-
-// number reads a plain number, in the column's unit.
-func (t *table) number(column string) (_ float64, ok bool) {
-	value, ok := t.numbers.parse(numberCell{t.line, column, t.text(column)})
-	return value * t.options.unit(column), ok
-}
-
-func (t *table) whole(column string, ifEmpty, least, most int64) int64 {
-	text := t.text(column)
-	if text == "" {
-		return ifEmpty
-	}
-	value, ok := t.number(column)
-	if !ok || value != math.Trunc(value) || value < float64(least) || value > float64(most) {
-		t.fail(column, "want a whole number from %d to %d, got %.60q", least, most, text)
-		return ifEmpty
-	}
-	return int64(value)
-}
-
-// quantity is in cores or bytes.
-func (t *table) quantity(column string) float64 {
-	text := t.text(column)
-	if text == "" {
-		return 0
-	}
-	value, isPlain := t.number(column)
-	if !isPlain {
-		quantity, err := resources.Parse(text)
-		if value = quantity.AsApproximateFloat64(); err != nil {
-			t.fail(column, "%v", err)
-		}
-	}
-	if value < 0 || value > 1e15 {
-		t.fail(column, "%.60q is negative or too large; check it, and the step's units", text)
-	}
-	return value
-}
-
-// instant is in seconds, or NaN for an empty cell.
-func (t *table) instant(column string) float64 {
-	text := t.text(column)
-	if text == "" {
-		return math.NaN()
-	}
-	seconds, isPlain := t.number(column)
-	var err error
-	if isPlain {
-		err = t.dates.note(asNumber, t.line)
-	} else {
-		seconds, err = t.dates.parse(text, t.line)
-	}
-	if err != nil {
-		t.fail(column, "%.60q %v", text, err)
-	}
-	return seconds
-}
-
-// duration is in seconds, or NaN for an empty cell.
-func (t *table) duration(column string) float64 {
-	text := t.text(column)
-	if text == "" {
-		return math.NaN()
-	}
-	seconds, isPlain := t.number(column)
-	var err error
-	if !isPlain {
-		seconds, err = parseDuration(text, t.isSacct)
-	}
-	if err != nil {
-		t.fail(column, "%.60q %v", text, err)
-	} else if seconds < 0 {
-		t.fail(column, "%.60q is negative; a job cannot end before its start", text)
-	}
-	return seconds
 }

@@ -25,8 +25,8 @@ second,b,2026-04-03T09:30:00Z,90,1,0,0.25,1Gi,,7
 `
 
 var cleanJobs = []Job{
-	{"team-a", "first", 0, 90 * time.Minute, 2, 1500, 64 << 30, 16, "A100", 0},
-	{"b", "second", 30 * time.Minute, 90 * time.Second, 1, 250, 1 << 30, 0, "", 7},
+	{"team-a", "first", 0, 90 * time.Minute, 2, 1500, 64 << 30, 16, "A100", 0, ""},
+	{"b", "second", 30 * time.Minute, 90 * time.Second, 1, 250, 1 << 30, 0, "", 7, ""},
 }
 
 func TestATableAsPeopleSaveIt(t *testing.T) {
@@ -46,6 +46,7 @@ func TestATableAsPeopleSaveIt(t *testing.T) {
 		"tabs":                     with(",", "\t"),
 		"Excel's Unicode text":     utf16,
 		"Excel's delimiter line":   "sep=;\n" + with(",", ";"),
+		"a header as a comment":    "# " + clean,
 		"a title":                  "Jobs of April, by tenant\n,,,\n\n" + clean,
 		"comments and empty rows":  with("\nsecond", "\n# a \"remark\n,,,,\n\nsecond"),
 		"quoted cells":             `"` + strings.TrimSuffix(with(",", `","`, "\n", "\"\n\""), `"`),
@@ -67,13 +68,14 @@ func TestATableAsPeopleSaveIt(t *testing.T) {
 }
 
 func TestColumnsUnitsAndTotals(t *testing.T) {
-	got := read(t, "vc,at,duration,pods,gpus,cpu,memory\na,5000000,2,4,10,6,8\na,3000000,1,1,,,\n", Options{
-		Columns: map[string]string{"tenant": "VC", "submit": "at"}, Totals: true,
+	const table = "JobID,account,at,duration,pods,gpus,cpu,memory\n1,a,5000000,2,4,10,6,8\n2,a,3000000,1,1,,,\n"
+	got := read(t, table, Options{
+		Columns: map[string]string{"tenant": "Account", "submit": "at"}, Totals: true,
 		Units: map[string]string{"submit": "us", "duration": "h", "memory": "Gi"},
 	})
 	testcheck.Equal(t, "jobs", []Job{
 		{Namespace: "a", Duration: time.Hour, Pods: 1},
-		{"a", "", 2 * time.Second, 2 * time.Hour, 4, 1500, 2 << 30, 10, "", 0},
+		{"a", "", 2 * time.Second, 2 * time.Hour, 4, 1500, 2 << 30, 10, "", 0, ""},
 	}, got.Jobs)
 }
 
@@ -102,6 +104,7 @@ func TestABadTableNamesTheRowAndTheFix(t *testing.T) {
 		{"tenant,submit,end\na,2026-02-30,", "is no date of the calendar"},
 		{"tenant,submit,end\na,2026-02-03,2026-02-04T0:00Z", "but line 2 has a date with no time zone"},
 		{"tenant,submit,start,end\na,0,90,30", "jobs.csv:2: end: it is 1m before the job's start"},
+		{"tenant,submit,end,duration\na,90,30,5", "jobs.csv:2: end: it is 1m before the job's submit"},
 		{"tenant;submit;end\na;0;1.234", `jobs.csv:2: end: "1.234" may have a decimal mark or a thousands`},
 		{head + "a,2026-04-03,1,1", "is a date with no time zone, but line 3 has a plain number"},
 		{head + "a,0,1:30,1", "jobs.csv:4: duration: \"1:30\" may be hours and minutes"},
@@ -122,11 +125,27 @@ func TestABadTableNamesTheRowAndTheFix(t *testing.T) {
 
 func TestADoubtfulTableIsWarnedOf(t *testing.T) {
 	for text, want := range map[string]string{
-		"tenant,submit,duration,gpu_num\na,0,1,8": "there is no column cpu, memory or gpus",
-		"tenant,submit,duration,memory\na,0,1,64": "write units such as {memory: Gi}",
+		"tenant,submit,end,cpu,gpu_num\na,0,1,1,8":  "write columns: {gpus: gpu_num} in the step",
+		"tenant,submit,start,end,cpu\na,0,,,1":      "run from their submit: 1, such as line 2",
+		"name,tenant,submit,end\nx,a,0,1\n#7,a,0,1": "start with # are left out: 1, such as line 3",
+		"tenant,submit,duration,chips\na,0,1,8":     "there is no column cpu, memory or gpus",
+		"tenant,submit,end,cpu\na,46115.4,46116,1":  "if they are a spreadsheet's days",
+		"tenant,submit,duration,memory\na,0,1,64":   "write units such as {memory: Gi}",
 	} {
 		testcheck.Contains(t, "warnings", fmt.Sprint(read(t, text, Options{}).Warnings), want)
 	}
+}
+
+func TestOnlyALastRowOfTotalsIsLeftOut(t *testing.T) {
+	got := read(t, "tenant,submit,duration,gpus\nsum,0,1,1\nCafé,1,1,1\nCafe\u0301,2,1,1\nTotal,,3,3\n\n", Options{})
+	testcheck.Equal(t, "namespaces", []string{"caf", "sum"}, got.Namespaces)
+	testcheck.Equal(t, "jobs", 3, len(got.Jobs))
+	testcheck.Contains(t, "warnings", fmt.Sprint(got.Warnings), "sum up the others are left out: 1, such as line 5")
+}
+
+func TestAJobsTimesShareTheirUnit(t *testing.T) {
+	got := read(t, "tenant,submit,start,end\na,0,1000,9000", Options{Units: map[string]string{"submit": "ms"}})
+	testcheck.Equal(t, "duration", 8*time.Second, got.Jobs[0].Duration)
 }
 
 func TestTheLimitOnRows(t *testing.T) {

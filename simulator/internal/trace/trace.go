@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/runes"
 	"golang.org/x/text/transform"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/quotamark/quotamark/internal/yamlfile"
 )
@@ -33,6 +34,8 @@ type Job struct {
 	MilliCPU, Memory, GPUs int64
 	GPUType                string
 	Priority               int32
+	// GPUResource is empty unless the trace names it.
+	GPUResource corev1.ResourceName
 }
 
 // Trace never changes once it is read.

@@ -29,6 +29,8 @@ type scanState struct {
 	// removal is the earliest that one of its unneeded nodes may go, and wake the event that gets a scan for it.
 	removal time.Time
 	wake    *event
+	// postponed is the last time that the loop has asked to see the group at.
+	postponed time.Time
 	// published is the guard's last verdict on it.
 	published quotaguard.GroupVerdict
 }
@@ -55,6 +57,13 @@ func (c *Cluster) touchAt(at time.Time, g *group) *event {
 func (c *Cluster) touchNode(n *node) {
 	n.group.changed.add(n)
 	c.touch(n.group)
+}
+
+// touchIdleNodes is for a group that has reached or left its minimum, on which their marks depend.
+func (c *Cluster) touchIdleNodes(g *group) {
+	for n := range g.byState[idle] {
+		c.touchNode(n)
+	}
 }
 
 func (c *Cluster) touchHomes(k *class) {
@@ -158,6 +167,11 @@ func (s *scope) carryOut(action loop.Action) error {
 	case loop.BackOff:
 		s.record(recorder.BackedOff{Group: a.Group, Why: a.Why})
 		s.touchAt(s.loop.BackoffEnds(a.Group), s.group(a.Group))
+		for k := range s.group(a.Group).pending {
+			s.doubt(k)
+		}
+	case loop.Postpone:
+		s.postpone(a)
 	case loop.GiveUp:
 		for _, id := range a.ProviderIDs {
 			s.removeNode(s.nodes[strings.TrimPrefix(id, nodegroup.ProviderIDPrefix)])
@@ -175,6 +189,15 @@ func (s *scope) carryOut(action loop.Action) error {
 	}
 	s.snapshot = nil
 	return nil
+}
+
+func (c *Cluster) postpone(a loop.Postpone) {
+	if g, n := c.group(a.Group), c.nodes[a.Node]; n != nil {
+		c.after(a.Until.Sub(c.Now())-1, arriving, func() { c.touchNode(n) })
+	} else if !a.Until.Equal(g.postponed) {
+		g.postponed = a.Until
+		c.touchAt(a.Until, g)
+	}
 }
 
 func (s *scope) scaleUp(g *group, count int) error {

@@ -3,8 +3,12 @@ package virtual
 import (
 	"cmp"
 	"slices"
+	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/quotamark/quotamark/internal/resources"
 )
 
 // turn orders what waits: by priority, and then by age.
@@ -76,6 +80,18 @@ func (b backlog[K, T]) serve(lines []K, try func(T) (taken bool)) {
 		copy(heads, heads[1:i+1])
 		heads[i] = next
 	}
+}
+
+// variety ranks resources by how many different amounts jobs ask for. What waits for several is put
+// in line by the one of least variety, which gives the fewest lines.
+func variety(name corev1.ResourceName) int {
+	switch {
+	case resources.IsGPU(name):
+		return 0
+	case strings.HasSuffix(string(name), string(corev1.ResourceMemory)):
+		return 2
+	}
+	return 1
 }
 
 // worklist holds what needs attention, each once, in the order in which it came to. The zero value is ready.

@@ -65,7 +65,8 @@ type class struct {
 
 type home struct {
 	*group
-	placement.Preference
+	// usual is how the class likes one of the group's nodes, and ofCandidate one that scale-down has marked.
+	usual, ofCandidate placement.Preference
 }
 
 // classes is what they all share.
@@ -159,25 +160,16 @@ func (c *Cluster) newClass(ns *namespace, pod *corev1.Pod) *class {
 		placement: c.reader.Read(pod), plainAt: -1,
 	}
 	k.choice = placement.NewChoice(&k.placement)
-	k.fingerprint, k.gpus = k.choice.Fingerprint(), gpusIn(k.placement.Spec.Requests)
+	k.fingerprint, k.gpus = k.choice.Fingerprint(), resources.GPUs(k.placement.Spec.Requests)
 	for _, g := range c.groups {
 		if k.choice.Admits(g.started.Object) && k.choice.HasRoom(g.started) {
-			k.homes = append(k.homes, home{g, k.choice.Preference(g.template)})
+			k.homes = append(k.homes, home{g, k.choice.Preference(g.template), k.choice.Preference(g.candidate)})
 		}
 	}
 	if c.lowestPriority = min(c.lowestPriority, k.priority); k.placement.Repels() {
 		c.repellers = c.repellers.With(&k.placement)
 	}
 	return k
-}
-
-func gpusIn(amounts resources.Amounts) (gpus int64) {
-	for name, amount := range amounts {
-		if resources.IsGPU(name) {
-			gpus = resources.Sum(gpus, amount)
-		}
-	}
-	return gpus
 }
 
 // isPlain reports whether resources, selectors and taints are all that decide where a class can run.

@@ -17,8 +17,8 @@ type family struct {
 	state  quotaguard.State
 
 	// short holds the pod sets that lack pods, and queued what Kueue has yet to admit.
-	short  backlog[*class, *podSet]
-	queued backlog[string, *submission]
+	short  backlog[quotaLine, *podSet]
+	queued backlog[queueLine, *submission]
 	usage  queues.Usage
 	// footprintsChanged is set until the recorder has been told.
 	footprintsChanged bool
@@ -81,7 +81,7 @@ func (c *Cluster) findFamilies() {
 		if families[root] == nil {
 			families[root] = &family{
 				index: len(families), limits: quotaguard.Snapshot{Queues: &queues.Set{}}, usage: queues.Usage{},
-				short: backlog[*class, *podSet]{}, queued: backlog[string, *submission]{},
+				short: backlog[quotaLine, *podSet]{}, queued: backlog[queueLine, *submission]{},
 			}
 		}
 		return families[root]

@@ -60,6 +60,7 @@ func (c *Cluster) grant(g *group, count int, s *quotaguard.Snapshot) error {
 // noteWaits gives pending pods their reasons, and reports whether any is over its quota.
 func (c *Cluster) noteWaits(verdict *quotaguard.Verdict) (anyOver bool) {
 	for _, wait := range verdict.Waiting() {
+		wait = c.recorder.Qualify(wait)
 		p, told := c.pods[wait.Pod.UID], &quotaguard.Wait{Reason: wait.Reason, Detail: wait.Detail}
 		if p.wait == nil || *p.wait != *told {
 			p.wait = told

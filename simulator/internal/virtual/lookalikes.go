@@ -1,6 +1,10 @@
 package virtual
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/quotamark/quotamark/simulator/internal/loop"
+)
 
 // mostFreeGPUs is the most that lookalikes tell apart.
 const mostFreeGPUs = 16
@@ -18,6 +22,8 @@ type look struct {
 	fingerprint uint64
 	// tainted is set for a node that has a taint of its own, and so is like no other.
 	tainted *node
+	// isCandidate is set for scale-down's mark, which is the same on all.
+	isCandidate bool
 }
 
 type bucket struct {
@@ -36,8 +42,11 @@ type lookalike struct {
 }
 
 func (g *group) file(n *node) {
-	key := look{fingerprint: n.fingerprint}
-	if len(n.Object.Spec.Taints) != len(g.Taints) {
+	key, usual := look{fingerprint: n.fingerprint, isCandidate: loop.IsCandidate(n.Object)}, len(g.Taints)
+	if key.isCandidate {
+		usual++
+	}
+	if len(n.Object.Spec.Taints) != usual {
 		key.tainted = n
 	}
 	if g.byLook == nil {

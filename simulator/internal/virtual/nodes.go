@@ -17,6 +17,7 @@ import (
 	"github.com/quotamark/quotamark/internal/reservation"
 	"github.com/quotamark/quotamark/internal/resources"
 	"github.com/quotamark/quotamark/nodegroup"
+	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/simulator/internal/loop"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
 )
@@ -38,7 +39,9 @@ type group struct {
 	template *corev1.Node
 	// started is an empty node that has lost its startup taints.
 	started *placement.Node
-	gpus    int64
+	// candidate is its template with scale-down's mark.
+	candidate *corev1.Node
+	gpus      int64
 	// family is nil for a shared group.
 	family *family
 
@@ -64,6 +67,8 @@ const (
 	idle
 	// movable has few enough pods for scale-down, and none that keeps it.
 	movable
+	// kept has as few, but one of them keeps it.
+	kept
 	busy
 	// leaving has scale-down's taint.
 	leaving
@@ -95,8 +100,9 @@ func newFleet(specs []*nodegroup.Spec, options *caoptions.Options) fleet {
 			Spec: spec, index: i, template: spec.Template(spec.Name),
 			nodes: sets.New[*node](), pending: sets.New[*class](),
 		}
+		g.candidate = loop.AsCandidate(g.template)
 		g.started = &placement.Node{NodeFacts: placement.FactsOf(options.Sanitize(g.template))}
-		g.gpus = gpusIn(resources.From(g.template.Status.Allocatable))
+		g.gpus = resources.GPUs(resources.From(g.template.Status.Allocatable))
 		for state := range states {
 			g.byState[state] = sets.New[*node]()
 		}
@@ -180,6 +186,14 @@ func (c *Cluster) orderNodes(g *group, names []string, reserve bool) {
 		})
 	}
 	c.auditor.Granted(g.Name, names, isOutOfStock)
+	if size := len(g.nodes); size > g.MinSize && size-len(names) <= g.MinSize {
+		c.touchIdleNodes(g)
+	}
+	for k := range g.pending {
+		if k.wait != nil && k.wait.Reason == quotaguard.StuckStarting {
+			c.doubt(k)
+		}
+	}
 	if g.family != nil {
 		g.family.footprintsChanged = true
 	}
@@ -198,8 +212,14 @@ func (g *group) newNode(name string, now time.Time) *corev1.Node {
 
 func (c *Cluster) setTaints(n *node, taints []corev1.Taint) {
 	object := *n.Object
-	object.Spec.Taints = taints
-	c.setObject(n, &object)
+	if object.Spec.Taints = taints; loop.IsCandidate(&object) == loop.IsCandidate(n.Object) {
+		c.setObject(n, &object)
+		return
+	}
+	// The mark changes only where the next pod would rather go.
+	n.group.unfile(n)
+	n.NodeFacts = n.Like(&object)
+	n.group.file(n)
 }
 
 func (c *Cluster) setObject(n *node, object *corev1.Node) {
@@ -220,7 +240,7 @@ func (c *Cluster) changeNode(n *node, change func()) {
 	}
 	g.file(n)
 	c.setState(n, c.stateOf(n))
-	if n.state != busy || before != busy {
+	if n.state != before || (before != busy && before != kept) {
 		c.touchNode(n)
 	} else if c.withMovable > 0 {
 		c.touch(g)
@@ -235,10 +255,12 @@ func (c *Cluster) stateOf(n *node) state {
 		return leaving
 	case n.workloads == 0:
 		return idle
-	case n.pinned == 0 && c.Settings.ScaleDown && c.loop.IsBelowThreshold(&n.Node):
+	case !c.Settings.ScaleDown || !c.loop.IsBelowThreshold(&n.Node):
+		return busy
+	case n.pinned == 0:
 		return movable
 	}
-	return busy
+	return kept
 }
 
 func (c *Cluster) setState(n *node, next state) {
@@ -275,7 +297,9 @@ func (c *Cluster) removeNode(n *node) {
 	for _, p := range slices.Clone(n.pods) {
 		c.evict(p)
 	}
-	c.touch(g)
+	if c.touch(g); len(g.nodes) == g.MinSize {
+		c.touchIdleNodes(g)
+	}
 	c.touchFamily(g.family)
 	c.anyNodeChanged, c.unsettled = true, true
 	c.doubtAll(g)

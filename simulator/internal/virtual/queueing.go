@@ -18,14 +18,22 @@ type submission struct {
 	namespace *namespace
 	sets      []*podSet
 
-	// The rest holds for one version of the policy. line is equal for submissions that ask for the same.
-	version  int
-	line     string
-	workload *kueue.Workload
-	outcomes []kueue.Outcome
+	// The rest holds for one version of the policy.
+	version int
+	// own is the line that it starts in.
+	line, own queueLine
+	workload  *kueue.Workload
+	outcomes  []kueue.Outcome
 	// invalid is set if it cannot be put to Kueue's admission, and why is the last answer.
 	invalid bool
 	why     string
+}
+
+// queueLine is equal for submissions that ask for the same or, once they have been refused, for those that
+// lack the same.
+type queueLine struct {
+	asked string
+	kueue.Shortage
 }
 
 // queueing is what the engine keeps for Kueue's admission.
@@ -92,7 +100,8 @@ func (c *Cluster) enqueue(sub *submission) {
 	}
 	sub.workload, sub.outcomes = c.kueue.Prepare(members)
 	sub.version, sub.priority, sub.why = c.version, sub.workload.Priority, sub.outcomes[0].Why
-	sub.line, sub.invalid = fmt.Sprint(string(line), sub.priority, " ", sub.workload.LocalQueue, sub.why), sub.why != ""
+	sub.own = queueLine{asked: fmt.Sprint(string(line), sub.priority, " ", sub.workload.LocalQueue, sub.why)}
+	sub.line, sub.invalid = sub.own, sub.why != ""
 
 	f := sub.namespace.family
 	// Behind another that asks for the same, it cannot fit either.
@@ -144,16 +153,16 @@ func (c *Cluster) holdQuota(s *podSet) {
 
 func (c *Cluster) admitQueued() {
 	for _, f := range c.toAdmit.take() {
-		// Kueue is shown only the first of each line, and more of a line all of whose first it admits.
-		depths := map[string]int{}
+		// Kueue is shown only the first of each line, and more of a line all of whose first leave it.
+		depths := map[queueLine]int{}
 		for isDone := false; !isDone; {
 			isDone = c.tryAdmission(f, depths)
 		}
 	}
 }
 
-// tryAdmission reports whether Kueue was shown enough. If not, it changes nothing but the depths.
-func (c *Cluster) tryAdmission(f *family, depths map[string]int) (isDone bool) {
+// tryAdmission reports whether Kueue was shown enough. If not, it admits nothing.
+func (c *Cluster) tryAdmission(f *family, depths map[queueLine]int) (isDone bool) {
 	var shown []*submission
 	for line, waiting := range f.queued {
 		if !waiting[0].invalid {
@@ -174,9 +183,18 @@ func (c *Cluster) tryAdmission(f *family, depths map[string]int) (isDone bool) {
 	}
 
 	isDone = true
-	for _, sub := range admitted {
-		if waiting, depth := f.queued[sub.line], depths[sub.line]; depth+1 < len(waiting) && waiting[depth] == sub {
+	for _, sub := range shown {
+		isLeaving := sub.outcomes[0].Queue != nil || sub.nextLine() != sub.line
+		waiting, depth := f.queued[sub.line], depths[sub.line]
+		if isLeaving && depth+1 < len(waiting) && waiting[depth] == sub {
 			depths[sub.line], isDone = 2*depth+1, false
+		}
+	}
+	for _, sub := range shown {
+		if next := sub.nextLine(); sub.outcomes[0].Queue == nil && next != sub.line {
+			f.queued.remove(sub.line, sub)
+			sub.line = next
+			f.queued.add(next, sub)
 		}
 	}
 	for _, sub := range admitted {
@@ -189,6 +207,19 @@ func (c *Cluster) tryAdmission(f *family, depths map[string]int) (isDone bool) {
 		}
 	}
 	return isDone
+}
+
+// nextLine is where a submission belongs after Kueue's last refusal.
+func (sub *submission) nextLine() queueLine {
+	switch shortages := sub.outcomes[0].Shortages; {
+	case len(shortages) == 0:
+		return sub.own
+	case slices.Contains(shortages, sub.line.Shortage):
+		return sub.line
+	default:
+		byVariety := func(a, b kueue.Shortage) int { return variety(a.Resource) - variety(b.Resource) }
+		return queueLine{Shortage: slices.MinFunc(shortages, byVariety)}
+	}
 }
 
 func (c *Cluster) release(sub *submission) {

@@ -108,6 +108,27 @@ func (c *Cluster) mayCreate(k *class) bool {
 	return k.refusal == nil
 }
 
+// quotaLine is equal for the sets of one class or, once they have been refused, for those that
+// lack the same amount of one quota.
+type quotaLine struct {
+	class   *class
+	account *account
+	key     corev1.ResourceName
+	amount  float64
+}
+
+func (c *Cluster) shortagesOf(k *class) (all []quotaLine) {
+	for _, each := range c.chargesOf(k) {
+		for i, key := range each.keys {
+			if each.enforced && quotause.CheckRoom(each.Quota, each.keys[i:i+1], each.amounts, each.used) != nil {
+				amount := each.amounts[key]
+				all = append(all, quotaLine{account: each.account, key: key, amount: amount.AsApproximateFloat64()})
+			}
+		}
+	}
+	return all
+}
+
 // charge adds one pod to its quotas or, with a sign of -1, takes it off.
 func (c *Cluster) charge(k *class, sign int) {
 	for _, each := range c.chargesOf(k) {

@@ -28,9 +28,9 @@ type scheduler struct {
 
 // option is nodes that have room for a pod, and are as good as each other.
 type option struct {
-	nodes []*node
-	home  *home
-	score int64
+	nodes  []*node
+	liking *placement.Preference
+	score  int64
 }
 
 func newScheduler() scheduler {
@@ -135,14 +135,17 @@ func (c *Cluster) findOptions(k *class) []option {
 				// A home's own taints are tolerated, unless they are among those that go.
 				mayBeTainted := b.look.tainted != nil || len(h.Taints) != len(h.started.Object.Spec.Taints)
 				if k.choice.HasRoom(&n.Node) && (!mayBeTainted || k.choice.Tolerates(n.Object)) {
-					options = append(options, option{b.nodes, h, k.choice.ResourceScore(&n.Node)})
-					most = most.Most(h.Preference)
+					o := option{b.nodes, &h.usual, k.choice.ResourceScore(&n.Node)}
+					if b.look.isCandidate {
+						o.liking = &h.ofCandidate
+					}
+					options, most = append(options, o), most.Most(*o.liking)
 				}
 			}
 		}
 	}
 	for i, o := range options {
-		options[i].score += o.home.Score(most)
+		options[i].score += o.liking.Score(most)
 	}
 	c.options = options
 	return options

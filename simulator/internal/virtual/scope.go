@@ -54,7 +54,7 @@ func (c *Cluster) newScope() *scope {
 		if s.listings[g] != nil {
 			return
 		}
-		s.listings[g] = &listing{changed: g.changed.take(), idle: c.isRemovalDue(g), all: c.exhaustive}
+		s.listings[g] = &listing{idle: c.isRemovalDue(g), all: c.exhaustive}
 		s.groups = append(s.groups, g)
 		for k := range g.pending {
 			addClass(k)
@@ -134,6 +134,7 @@ func (s *scope) view() *loop.View {
 		}
 	}
 	for _, g := range s.groups {
+		s.listings[g].changed = append(s.listings[g].changed, g.changed.take()...)
 		listed := s.listed(g)
 		shown := loop.Group{
 			Name: g.Name, MinSize: g.MinSize, Template: g.template, Unlisted: len(g.nodes) - len(listed),

@@ -65,8 +65,10 @@ func randomWorld(seed uint64) world {
 		)))
 	}
 	w.fields = fmt.Sprintf("autoscalerFlags: [--scan-interval=5s, --scale-down-unneeded-time=%s, "+
-		"--scale-down-delay-after-add=%s, --max-node-provision-time=1m, --new-pod-scale-up-delay=%s]\nsteps: [%s]",
-		pick("10s", "1m"), pick("0s", "10s", "1m"), pick("0s", "0s", "12s"), strings.Join(steps, ", "))
+		"--scale-down-delay-after-add=%s, --max-node-provision-time=1m, --new-pod-scale-up-delay=%s, "+
+		"--unremovable-node-recheck-timeout=%s, --bypassed-scheduler-names=%s]\nsteps: [%s]",
+		pick("10s", "1m"), pick("0s", "10s", "1m"), pick("0s", "0s", "12s"),
+		pick("0s", "2s", "43s"), pick("", "default-scheduler"), strings.Join(steps, ", "))
 	return w
 }
 

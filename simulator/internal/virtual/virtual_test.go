@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"math/rand/v2"
 	"strings"
 	"testing"
 	"time"
@@ -102,8 +103,8 @@ func TestAJobPaysItsShareOfANodeThatBootsAndLingers(t *testing.T) {
 		fields: "timers: stock\n" + replayed,
 		files:  traceOf(testjobs.Quota("a", 8), "one,a,0,1h,1,4,"),
 	}.play(t)
-	// The scan after the submission, and the boot.
-	testcheck.Equal(t, "waits", map[string]float64{"one": 10 + 240}, waitsIn(result))
+	// The autoscaler's wait for more pods, and the boot.
+	testcheck.Equal(t, "waits", map[string]float64{"one": 30 + 240}, waitsIn(result))
 	testcheck.Equal(t, "the tenant's cost", 5, report.Round(result.Tenants[0].Cost))
 	// The boot, the job, the scan that finds it unneeded, ten minutes, and the scan that deletes it.
 	testcheck.Equal(t, "the node's cost", report.Round(10*(240+3600+10+600+10)/3600.0), report.Round(result.Cost))
@@ -200,6 +201,58 @@ func TestAStockOutMovesWorkAndAPreemptedGangStartsAgain(t *testing.T) {
 		[2]int{0, 2}, [2]int{result.Groups[0].PeakNodes, result.Groups[1].PeakNodes})
 	testcheck.Equal(t, "its end, a scan and its run time after the loss",
 		161, result.Steps[3].At+result.Steps[3].Seconds)
+}
+
+func TestAWaitIsPutDownToAStockOutOnlyWhileThatHoldsItUp(t *testing.T) {
+	const group = "maxSize: 9, bootTime: 4m, " + testjobs.Node
+	w := world{
+		groups: []string{"name: a, " + group}, files: traceOf("", "x,a,0,100,1,8,"),
+		fields: "timers: stock\nsteps: [{stockOut: {group: a, for: 2h}}, {replay: {trace: jobs.csv}}]",
+	}
+	testcheck.Contains(t, "alone", w.play(t).Summary(), "stuck starting: group a is backed off: nodes did not start")
+	w.groups = append(w.groups, "name: b, "+group)
+	testcheck.Contains(t, "beside another group", w.play(t).Summary(), "x in a waited 4m30s: node on its way")
+}
+
+func TestJobsThatAllDifferTakeTheirTurnsAsLikeOnesDo(t *testing.T) {
+	for fields, limits := range map[string]string{
+		replayed: testjobs.Quota("a", 16), queued: testjobs.Flavor + testjobs.Queue("a", 16, ""),
+		queued + " ": testjobs.Flavor + testjobs.Queue("a", 16, "queueingStrategy: StrictFIFO"),
+	} {
+		var waits [2]report.Jobs
+		for variety := range waits {
+			dice, rows := rand.New(rand.NewPCG(1, 0)), "tenant,submit,duration,gpus,memory\n"
+			for i := range 300 {
+				rows += fmt.Sprintf("a,%d,%d,%d,%dMi\n", 5*i, 1+dice.IntN(100), 1+dice.IntN(8), 100+variety*i)
+			}
+			files := map[string]string{"limits.yaml": limits, "jobs.csv": rows}
+			waits[variety] = world{groups: []string{fixed(16)}, fields: fields, files: files}.play(t).Jobs
+		}
+		testcheck.Equal(t, limits, waits[0], waits[1])
+	}
+}
+
+func TestAJobPassesOneThatLacksSomethingElse(t *testing.T) {
+	for fields, limits := range map[string]string{
+		replayed: strings.Replace(testjobs.Quota("a", 8), "hard: {", "hard: {requests.cpu: 10, ", 1),
+		queued:   testjobs.Flavor + strings.Replace(testjobs.Queue("a", 8, ""), "1M", "10", 1),
+	} {
+		result := world{groups: []string{fixed(2)}, fields: fields, files: map[string]string{
+			"limits.yaml": limits,
+			"jobs.csv": "name,tenant,submit,duration,gpus,cpu\n" +
+				"long,a,0,100,0,6\nfull,a,0,10,8,1\nheavy,a,1,10,4,8\nlight,a,2,10,4,1",
+		}}.play(t)
+		testcheck.Equal(t, fields, map[string]float64{"long": 0, "full": 0, "heavy": 99, "light": 8}, waitsIn(result))
+	}
+}
+
+func TestANewPodAvoidsAnUnneededNode(t *testing.T) {
+	result := world{
+		groups: []string{"name: gpu, maxSize: 9, " + testjobs.Node},
+		fields: "autoscalerFlags: [--scale-down-unneeded-time=1m]\n" + replayed,
+		files:  traceOf("", "long,a,0,1000,1,4,", "short,a,0,10,1,8,", "next,a,30,500,1,4,"),
+	}.play(t)
+	testcheck.Equal(t, "nodes while both of the long jobs run", 1, result.Groups[0].Nodes.At(100))
 }
 
 func TestTheAuditorChecksVirtualGrants(t *testing.T) {

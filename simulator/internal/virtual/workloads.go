@@ -63,6 +63,7 @@ type podSet struct {
 	made, succeeded int
 	// shortOf is the class of the pods that it lacks, if it lacks any.
 	shortOf *class
+	line    quotaLine
 
 	// submission is nil unless Kueue manages it. queued has the labels by which it does.
 	submission *submission
@@ -141,12 +142,13 @@ func (c *Cluster) reconcile(s *podSet) {
 	w, f := s.owner, s.owner.namespace.family
 	c.holdQuota(s)
 	if s.shortOf != nil {
-		f.short.remove(s.shortOf, s)
+		f.short.remove(s.line, s)
 		c.waitsChanged.add(w)
 	}
 	if s.shortOf = nil; s.missing() > 0 {
 		s.shortOf = c.classOf(s.template, s.admitted)
-		f.short.add(s.shortOf, s)
+		s.line = quotaLine{class: s.shortOf}
+		f.short.add(s.line, s)
 		c.waitsChanged.add(w)
 		c.fill(f)
 	}
@@ -177,16 +179,27 @@ func (c *Cluster) createPods() {
 		f.short.serve(slices.Collect(maps.Keys(f.short)), func(s *podSet) bool {
 			for s.missing() > 0 {
 				if !c.mayCreate(s.shortOf) {
-					return false
+					return f.lineUp(s, c.shortagesOf(s.shortOf))
 				}
 				c.enqueuePod(c.newPod(s, s.shortOf))
 				c.waitsChanged.add(s.owner)
 			}
-			f.short.remove(s.shortOf, s)
+			f.short.remove(s.line, s)
 			s.shortOf = nil
 			return true
 		})
 	}
+}
+
+// lineUp moves a set behind the others that lack the same, and reports whether it has left its line.
+func (f *family) lineUp(s *podSet, shortages []quotaLine) bool {
+	if len(shortages) == 0 || slices.Contains(shortages, s.line) {
+		return false
+	}
+	f.short.remove(s.line, s)
+	s.line = slices.MinFunc(shortages, func(a, b quotaLine) int { return variety(a.key) - variety(b.key) })
+	f.short.add(s.line, s)
+	return true
 }
 
 // shrink removes the pods that a set has too many of: those that are pending, and then the newest.

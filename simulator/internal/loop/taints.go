@@ -1,0 +1,54 @@
+package loop
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/kubernetes/pkg/util/taints"
+)
+
+// These are cluster-autoscaler's own.
+const (
+	toBeDeletedTaint = "ToBeDeletedByClusterAutoscaler"
+	// candidateTaint makes the scheduler prefer other nodes, so that an unneeded one stays so.
+	candidateTaint = "DeletionCandidateOfClusterAutoscaler"
+)
+
+// IsToBeDeleted reports whether scale-down has tainted a Node.
+func IsToBeDeleted(n *corev1.Node) bool {
+	return taints.TaintKeyExists(n.Spec.Taints, toBeDeletedTaint)
+}
+
+// IsCandidate reports whether scale-down has marked a Node as unneeded.
+func IsCandidate(n *corev1.Node) bool { return taints.TaintKeyExists(n.Spec.Taints, candidateTaint) }
+
+// AsCandidate returns a Node as it is once scale-down has marked it.
+func AsCandidate(node *corev1.Node) *corev1.Node {
+	marked := *node
+	marked.Spec.Taints = mark(node, time.Time{}).Taints
+	return &marked
+}
+
+func mark(node *corev1.Node, now time.Time) SetTaints {
+	return withTaint(node, candidateTaint, corev1.TaintEffectPreferNoSchedule, now)
+}
+
+func unmark(node *corev1.Node) SetTaints { return withoutTaint(node, candidateTaint) }
+
+func taint(node *corev1.Node, now time.Time) SetTaints {
+	return withTaint(node, toBeDeletedTaint, corev1.TaintEffectNoSchedule, now)
+}
+
+func untaint(node *corev1.Node) SetTaints { return withoutTaint(node, toBeDeletedTaint) }
+
+func withTaint(node *corev1.Node, key string, effect corev1.TaintEffect, now time.Time) SetTaints {
+	added := corev1.Taint{Key: key, Value: strconv.FormatInt(now.Unix(), 10), Effect: effect}
+	return SetTaints{node, append(slices.Clone(node.Spec.Taints), added)}
+}
+
+func withoutTaint(node *corev1.Node, key string) SetTaints {
+	rest, _ := taints.DeleteTaintsByKey(node.Spec.Taints, key)
+	return SetTaints{node, rest}
+}
