@@ -14,7 +14,7 @@ func TestUnlistedNodesAndTalliesCountAsListedOnesDo(t *testing.T) {
 		want   int
 	}{
 		"a dedicated group pays for its nodes": {forNamespace("a"), "cpu=22", 2},
-		"a shared group's pods hold quota":     {sized(0, 100), "cpu=17", 2},
+		"a shared group's pods hold quota":     {sized(0, 100), "cpu=16", 1},
 		"the nodes count towards its maximum":  {sized(0, 4), "cpu=99", 1},
 	} {
 		listed := snapshot(quotaIn("a", c.limit), groupOf("g", "cpu=4", c.tenant, withNodes(3)),

@@ -4,7 +4,7 @@ description: |
   A week of synthetic jobs of eight teams, each with a Kueue queue, on one shared group.
   GPUS is the quota of vision, and FLOOR the group's minimum size. Play it with --engine virtual.
 config: config.yaml
-vars: {GPUS: "192", FLOOR: "0"}
+vars: {GPUS: "160", FLOOR: "0"}
 timers: stock
 steps:
   - apply: [flavor.yaml]

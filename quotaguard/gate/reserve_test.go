@@ -27,12 +27,12 @@ func contested(t *testing.T, patchErr error) *fixture {
 	return f
 }
 
-// reservation counts the node's taints, and the tolerations of the two pods.
-type reservation struct{ Taints, Wanted, Rival int }
+// reserved counts the node's taints, and the tolerations of the two pods.
+type reserved struct{ Taints, Wanted, Rival int }
 
-func (f *fixture) reservation() reservation {
+func (f *fixture) reserved() reserved {
 	f.keepReservations(f.t.Context())
-	return reservation{
+	return reserved{
 		Taints: len(f.cluster.Nodes()[0].Spec.Taints),
 		Wanted: len(f.cluster.Pod("a/wanted").Spec.Tolerations),
 		Rival:  len(f.cluster.Pod("over/rival").Spec.Tolerations),
@@ -42,24 +42,24 @@ func (f *fixture) reservation() reservation {
 func TestANodeIsReservedUntilItsPodIsBound(t *testing.T) {
 	f := contested(t, nil)
 	for range 2 {
-		testcheck.Equal(t, "while the pod is pending", reservation{Taints: 1, Wanted: 1}, f.reservation())
+		testcheck.Equal(t, "while the pod is pending", reserved{Taints: 1, Wanted: 1}, f.reserved())
 	}
 	pod := f.cluster.Pod("a/wanted")
 	pod.Spec.NodeName = f.cluster.Nodes()[0].Name
 	f.cluster.SetPod(pod)
-	testcheck.Equal(t, "once it is bound", reservation{Wanted: 1}, f.reservation())
+	testcheck.Equal(t, "once it is bound", reserved{Wanted: 1}, f.reserved())
 }
 
 func TestAReservationEndsAfterAShortTimeAndARestart(t *testing.T) {
 	before := contested(t, nil)
 	f := start(t, before.cluster, before.group())
 	f.cluster.Clock.Step(29 * time.Second)
-	testcheck.Equal(t, "after 29 s", reservation{Taints: 1, Wanted: 1}, f.reservation())
+	testcheck.Equal(t, "after 29 s", reserved{Taints: 1, Wanted: 1}, f.reserved())
 	f.cluster.Clock.Step(time.Second)
-	testcheck.Equal(t, "after 30 s", reservation{Wanted: 1}, f.reservation())
+	testcheck.Equal(t, "after 30 s", reserved{Wanted: 1}, f.reserved())
 }
 
 func TestNothingIsReservedWithoutThePermissionToPatchPods(t *testing.T) {
 	f := contested(t, apierrors.NewForbidden(corev1.Resource("pods"), "", errors.New("no")))
-	testcheck.Equal(t, "the reservation", reservation{}, f.reservation())
+	testcheck.Equal(t, "the reservation", reserved{}, f.reserved())
 }

@@ -103,9 +103,14 @@ steps:
 - {at: 40s, stockOut: {group: small, for: 100s}}`,
 			map[string]string{"limits.yaml": testjobs.Quota("a", 80), "jobs.csv": someJobs(7, 24, []int{4, 8, 8}, "a")},
 		},
+		// Each node idles for a quarter of an hour, so it takes many for chance in one not to decide the cost.
 		"stock timers": {
-			[]string{strings.Replace(bootingGroup("gpu", ""), "10s", "1m", 1)}, "timers: stock\n" + plain,
-			map[string]string{"limits.yaml": quotas, "jobs.csv": someJobs(8, 24, mixed, "a", "b")},
+			[]string{strings.NewReplacer("10s", "1m", "maxSize: 12", "maxSize: 60").Replace(bootingGroup("gpu", ""))},
+			"timers: stock\n" + plain,
+			map[string]string{
+				"limits.yaml": testjobs.Quota("a", 160) + testjobs.Quota("b", 100),
+				"jobs.csv":    someJobs(8, 160, mixed, "a", "b"),
+			},
 		},
 	}
 }

@@ -4,8 +4,9 @@ package loop
 
 import (
 	"errors"
-	"k8s.io/utils/clock"
 	"time"
+
+	"k8s.io/utils/clock"
 
 	"github.com/quotamark/quotamark/internal/placement"
 )

@@ -164,6 +164,15 @@ func TestANodeThatIsNeededAgainLosesItsMark(t *testing.T) {
 	testcheck.Equal(t, "actions", []string{"SetTaints n1"}, w.scan(time.Second))
 }
 
+func TestANodeAtTheThresholdIsUnderused(t *testing.T) {
+	w := newWorld(t)
+	g := w.addGroup("g", 4)
+	for _, name := range []string{"n1", "n2"} {
+		w.addPod(2, w.addNode(g, name).Name)
+	}
+	testcheck.Equal(t, "actions", []string{marked}, w.scan(0))
+}
+
 func TestANodeThatAPodHasKeptIsLeftAloneUntilItsRecheck(t *testing.T) {
 	// A view need not show it while nothing changes.
 	for _, gap := range []time.Duration{time.Second, time.Hour} {
@@ -190,6 +199,10 @@ func TestNewPodsWaitForMoreUnlessTheirSchedulerIsBypassed(t *testing.T) {
 	pod.Spec.Containers[0].Resources.Requests["nvidia.com/gpu"] = resource.MustParse("1")
 	g.Template.Status.Allocatable["nvidia.com/gpu"] = resource.MustParse("1")
 	testcheck.Equal(t, "with GPUs", []string{"Postpone g 31s"}, w.scan(2*time.Second))
+
+	g.Instances = []Instance{{ProviderID: "starting"}}
+	w.addPod(4, "").CreationTimestamp.Time = began.Add(time.Minute)
+	testcheck.Equal(t, "beside old pods that have a node coming", []string{"ScaleUp {g 1}"}, w.scan(time.Minute))
 
 	for flag, want := range map[string]bool{"--v=1": true, "--bypassed-scheduler-names=default-scheduler": false} {
 		settings, _, err := ParseFlags(true, []string{flag})

@@ -115,11 +115,11 @@ func (n *node) podsToMove() []*corev1.Pod {
 }
 
 func (l *Loop) isUnderused(n *node) bool {
-	return len(n.podsToMove()) == 0 || l.IsBelowThreshold(n.Node)
+	return len(n.podsToMove()) == 0 || l.IsWithinThreshold(n.Node)
 }
 
-// IsBelowThreshold judges a GPU node by its GPUs alone, as cluster-autoscaler does.
-func (l *Loop) IsBelowThreshold(n *placement.Node) bool {
+// IsWithinThreshold judges a GPU node by its GPUs alone, as cluster-autoscaler does.
+func (l *Loop) IsWithinThreshold(n *placement.Node) bool {
 	size, requested, gpu := n.Object.Status.Allocatable, n.Pods.Requests(), corev1.ResourceName("")
 	used := func(name corev1.ResourceName) float64 {
 		return float64(requested.Get(name)) / float64(resources.RoundUp(name, size[name]))
@@ -130,9 +130,9 @@ func (l *Loop) IsBelowThreshold(n *placement.Node) bool {
 		}
 	}
 	if gpu != "" {
-		return used(gpu) < l.settings.GPUThreshold
+		return used(gpu) <= l.settings.GPUThreshold
 	}
-	return max(used(corev1.ResourceCPU), used(corev1.ResourceMemory)) < l.settings.Threshold
+	return max(used(corev1.ResourceCPU), used(corev1.ResourceMemory)) <= l.settings.Threshold
 }
 
 // vacate moves a node's pods to other nodes, within the scan, if all of them can go.

@@ -24,7 +24,7 @@ type option struct {
 
 // chooseOption picks the group that wastes least. Of equals it picks the first in the configuration.
 func (s *scan) chooseOption() (best option) {
-	simulation, waiting := s.placeOnExistingNodes()
+	simulation, pending, waiting := s.placeOnExistingNodes()
 	for _, g := range s.groups {
 		if s.backedOff[g.Name].holdsAt(s.now) {
 			continue
@@ -36,7 +36,7 @@ func (s *scan) chooseOption() (best option) {
 		if !slices.ContainsFunc(waiting, hasRoom) {
 			continue
 		}
-		if until := s.agedAt(waiting, hasRoom); until.After(s.now) {
+		if until := s.agedAt(pending, hasRoom); until.After(s.now) {
 			s.postponed = append(s.postponed, Postpone{Group: g.Name, Until: until})
 			continue
 		}
@@ -56,17 +56,18 @@ func (s *scan) chooseOption() (best option) {
 // While all the pods that need a node are younger than this, or all those with GPUs, cluster-autoscaler waits for more.
 const newPodAge, newGPUPodAge = 2 * time.Second, 30 * time.Second
 
-// agedAt is when the pods that a group has room for have waited for that long.
-func (s *scan) agedAt(waiting []*placement.PendingPod, hasRoom func(*placement.PendingPod) bool) time.Time {
+// agedAt is when the pods that a group has room for have waited for that long. It counts those that have a node
+// on its way too, since cluster-autoscaler packs in no fixed order, and may find any of them left over.
+func (s *scan) agedAt(pending []*placement.PendingPod, hasRoom func(*placement.PendingPod) bool) time.Time {
 	if !s.settings.WaitsForMorePods {
 		return time.Time{}
 	}
 	oldest, oldestWithGPUs := s.now, time.Time{}
-	for _, pod := range waiting {
-		if !hasRoom(pod) {
+	for _, pod := range pending {
+		created := s.created[pod.Index]
+		if (!oldestWithGPUs.IsZero() && !created.Before(oldestWithGPUs)) || !hasRoom(pod) {
 			continue
 		}
-		created := s.created[pod.Index]
 		oldest = earlier(oldest, created)
 		if resources.GPUs(pod.Spec.Requests) > 0 {
 			oldestWithGPUs = earlier(cmp.Or(oldestWithGPUs, created), created)
@@ -78,10 +79,10 @@ func (s *scan) agedAt(waiting []*placement.PendingPod, hasRoom func(*placement.P
 func earlier(a, b time.Time) time.Time { return slices.MinFunc([]time.Time{a, b}, time.Time.Compare) }
 func later(a, b time.Time) time.Time   { return slices.MaxFunc([]time.Time{a, b}, time.Time.Compare) }
 
-// placeOnExistingNodes uses the starting ones too. It returns the pending pods that need yet another node.
-func (s *scan) placeOnExistingNodes() (*placement.Simulation, []*placement.PendingPod) {
+// placeOnExistingNodes uses the starting ones too. waiting holds the pending pods that need yet another node.
+func (s *scan) placeOnExistingNodes() (_ *placement.Simulation, pending, waiting []*placement.PendingPod) {
 	if len(s.pending) == 0 {
-		return nil, nil
+		return nil, nil, nil
 	}
 	objects := s.objects
 	var open []*placement.Node
@@ -107,7 +108,8 @@ func (s *scan) placeOnExistingNodes() (*placement.Simulation, []*placement.Pendi
 	}
 	cluster := placement.NewCluster(objects, s.pending)
 	simulation := cluster.Simulate()
-	return simulation, simulation.NewPacker(append(open, upcoming...)...).PlaceAll(cluster.Pending, nil, nil)
+	packer := simulation.NewPacker(append(open, upcoming...)...)
+	return simulation, cluster.Pending, packer.PlaceAll(cluster.Pending, nil, nil)
 }
 
 // wasteOf counts every resource, so that idle GPUs count against a group.

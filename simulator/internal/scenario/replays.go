@@ -116,12 +116,13 @@ func (s *Scenario) checkReplay(field string, r *replay.Replay, queue string) err
 			s.Warnings = append(s.Warnings, s.Errorf(field+name, format, firstFew(values)).Error())
 		}
 	}
-	if queue != "" && len(lacksQueue) == len(r.Namespaces) {
+	switch {
+	case queue != "" && len(lacksQueue) == len(r.Namespaces):
 		return s.Errorf(field+"queue", "no step applies a LocalQueue %s in any of the trace's namespaces, which are %s",
 			queue, firstFew(r.Namespaces))
-	} else if queue != "" {
+	case queue != "":
 		warn("queue", "these namespaces have no such LocalQueue, so their jobs never start: %s", sets.List(lacksQueue))
-	} else {
+	default:
 		warn("queue", "is not given, so the jobs pass by the LocalQueues and their limits in these namespaces: %s",
 			sets.List(lacksQueue.Intersection(hasOther)))
 	}

@@ -120,6 +120,11 @@ func (c *Cluster) scan() {
 	for grew := true; grew; {
 		s.forgetVerdict()
 		actions := c.loop.Scan(s.view(), c.Now())
+		for _, action := range actions {
+			if postponed, ok := action.(loop.Postpone); ok {
+				c.postpone(postponed)
+			}
+		}
 		s.explain()
 		// The loop has backed the group off after any failure, and the recorder has been told.
 		grew, _ = c.loop.CarryOut(actions, c, s.carryOut)
@@ -170,8 +175,6 @@ func (s *scope) carryOut(action loop.Action) error {
 		for k := range s.group(a.Group).pending {
 			s.doubt(k)
 		}
-	case loop.Postpone:
-		s.postpone(a)
 	case loop.GiveUp:
 		for _, id := range a.ProviderIDs {
 			s.removeNode(s.nodes[strings.TrimPrefix(id, nodegroup.ProviderIDPrefix)])

@@ -255,7 +255,7 @@ func (c *Cluster) stateOf(n *node) state {
 		return leaving
 	case n.workloads == 0:
 		return idle
-	case !c.Settings.ScaleDown || !c.loop.IsBelowThreshold(&n.Node):
+	case !c.Settings.ScaleDown || !c.loop.IsWithinThreshold(&n.Node):
 		return busy
 	case n.pinned == 0:
 		return movable

@@ -205,10 +205,27 @@ func (s *scope) askGuard() {
 
 // explain asks the guard if a pod has no reason for its wait yet, or a footprint has changed.
 func (s *scope) explain() {
-	if slices.ContainsFunc(s.classes, func(k *class) bool { return k.wait == nil }) ||
+	lacksReason := func(k *class) bool { return k.wait == nil && !s.explainAsNew(k) }
+	if slices.ContainsFunc(s.classes, lacksReason) ||
 		slices.ContainsFunc(s.groups, func(g *group) bool { return g.family != nil && g.family.footprintsChanged }) {
 		s.askGuard()
 	}
+}
+
+var tooNew = &quotaguard.Wait{Reason: quotaguard.NodeOnItsWay, Detail: "the autoscaler waits for more pods"}
+
+// explainAsNew is for pods that the loop has put off, about which it will soon ask the guard itself.
+func (s *scope) explainAsNew(k *class) bool {
+	if !slices.ContainsFunc(k.homes, func(h home) bool { return h.postponed.After(s.Now()) }) {
+		return false
+	}
+	for _, p := range s.pending[k] {
+		if p.wait == nil {
+			p.wait = tooNew
+			s.waitsChanged.add(p.set.owner)
+		}
+	}
+	return true
 }
 
 func (s *scope) takeSnapshot() *quotaguard.Snapshot {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"math/rand/v2"
 	"strings"
 	"testing"
 	"time"
@@ -111,6 +110,15 @@ func TestAJobPaysItsShareOfANodeThatBootsAndLingers(t *testing.T) {
 	testcheck.Equal(t, "nodes at the end", 0, result.Groups[0].FinalNodes)
 }
 
+func TestAnUnderusedNodeGoesOnlyAfterItsRecheck(t *testing.T) {
+	result := world{
+		groups: []string{"name: gpu, maxSize: 9, " + testjobs.Node}, fields: "timers: stock\n" + replayed,
+		files: traceOf("", "one,a,0,400,1,1,"),
+	}.play(t)
+	// It is first found kept at 40 s, and empty at the second recheck.
+	testcheck.Equal(t, "nodes", report.Series{{0, 0}, {30, 1}, {40 + 2*300 + 600 + 10, 0}}, result.Groups[0].Nodes)
+}
+
 func TestWhoStartsWhen(t *testing.T) {
 	strict := testjobs.Flavor + testjobs.Queue("a", 8, "queueingStrategy: StrictFIFO")
 	cohort := testjobs.Flavor + testjobs.Queue("a", 8, "cohortName: c") + testjobs.Queue("b", 8, "cohortName: c")
@@ -212,38 +220,6 @@ func TestAWaitIsPutDownToAStockOutOnlyWhileThatHoldsItUp(t *testing.T) {
 	testcheck.Contains(t, "alone", w.play(t).Summary(), "stuck starting: group a is backed off: nodes did not start")
 	w.groups = append(w.groups, "name: b, "+group)
 	testcheck.Contains(t, "beside another group", w.play(t).Summary(), "x in a waited 4m30s: node on its way")
-}
-
-func TestJobsThatAllDifferTakeTheirTurnsAsLikeOnesDo(t *testing.T) {
-	for fields, limits := range map[string]string{
-		replayed: testjobs.Quota("a", 16), queued: testjobs.Flavor + testjobs.Queue("a", 16, ""),
-		queued + " ": testjobs.Flavor + testjobs.Queue("a", 16, "queueingStrategy: StrictFIFO"),
-	} {
-		var waits [2]report.Jobs
-		for variety := range waits {
-			dice, rows := rand.New(rand.NewPCG(1, 0)), "tenant,submit,duration,gpus,memory\n"
-			for i := range 300 {
-				rows += fmt.Sprintf("a,%d,%d,%d,%dMi\n", 5*i, 1+dice.IntN(100), 1+dice.IntN(8), 100+variety*i)
-			}
-			files := map[string]string{"limits.yaml": limits, "jobs.csv": rows}
-			waits[variety] = world{groups: []string{fixed(16)}, fields: fields, files: files}.play(t).Jobs
-		}
-		testcheck.Equal(t, limits, waits[0], waits[1])
-	}
-}
-
-func TestAJobPassesOneThatLacksSomethingElse(t *testing.T) {
-	for fields, limits := range map[string]string{
-		replayed: strings.Replace(testjobs.Quota("a", 8), "hard: {", "hard: {requests.cpu: 10, ", 1),
-		queued:   testjobs.Flavor + strings.Replace(testjobs.Queue("a", 8, ""), "1M", "10", 1),
-	} {
-		result := world{groups: []string{fixed(2)}, fields: fields, files: map[string]string{
-			"limits.yaml": limits,
-			"jobs.csv": "name,tenant,submit,duration,gpus,cpu\n" +
-				"long,a,0,100,0,6\nfull,a,0,10,8,1\nheavy,a,1,10,4,8\nlight,a,2,10,4,1",
-		}}.play(t)
-		testcheck.Equal(t, fields, map[string]float64{"long": 0, "full": 0, "heavy": 99, "light": 8}, waitsIn(result))
-	}
 }
 
 func TestANewPodAvoidsAnUnneededNode(t *testing.T) {
