@@ -4,6 +4,7 @@ package manifest
 
 import (
 	"errors"
+	"fmt"
 	"reflect"
 	"regexp"
 
@@ -40,7 +41,7 @@ func (o *Object) String() string {
 }
 
 // Place is the object's file and line.
-func (o *Object) Place() string { return o.document.Place() }
+func (o *Object) Place() string { return fmt.Sprintf("%s:%d", o.document.File, o.Line()) }
 
 // Line is its first line.
 func (o *Object) Line() int { return o.document.Line() }

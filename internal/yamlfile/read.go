@@ -1,17 +1,11 @@
 package yamlfile
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"os"
-	"regexp"
-	"runtime"
-	"strconv"
-	"strings"
 	"sync"
 
 	"go.yaml.in/yaml/v3"
@@ -19,13 +13,15 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// The limits on one file. A list's items count as documents of their own, so
-// a dump of a large cluster is never held whole.
+// The items of a large list count as documents of their own, so a dump of a large cluster is never held whole.
 const (
 	maxFileBytes     = 8 << 30
-	maxDocumentBytes = 8 << 20
 	maxDocuments     = 5_000_000
 	maxBlankBytes    = 16 << 20
+	maxAliasBytes    = 16 << 20
+	maxDocumentBytes = 8 << 20
+	maxValues        = 1_500_000
+	maxDepth         = 100
 )
 
 var errFileTooLarge = fmt.Errorf("larger than %d GiB, the limit for one file", maxFileBytes>>30)
@@ -61,149 +57,82 @@ func ReadFile(path string, each func(*Document) error) error {
 // Read is ReadFile for a stream, which errors call by the given name.
 func Read(name string, stream io.Reader, each func(*Document) error) error {
 	limited := &io.LimitedReader{R: stream, N: maxFileBytes + 1}
-	text := transform.NewReader(limited, unicode.BOMOverride(transform.Nop))
-	r := &reader{name: name, in: bufio.NewReader(text), each: each, aliases: aliases{budget: maxAliasBytes}}
-	err := r.split()
+	r := &reader{name: name, each: each, in: transform.NewReader(limited, unicode.BOMOverride(transform.Nop))}
+	var err error
+	for err == nil && len(r.peek()) > 0 {
+		err = r.split()
+	}
 	if limited.N == 0 {
 		return FileError(name, errFileTooLarge)
 	}
-	return cmp.Or(r.deliver(0), err)
+	return cmp.Or(r.readErr, r.drain(0), err)
 }
 
 // reader cuts a stream into chunks, which are parsed on all cores and delivered in order.
 type reader struct {
-	name string
-	in   *bufio.Reader
-	each func(*Document) error
-	// text has been read and not yet parsed. It starts after line offset.
-	text    []byte
-	offset  int
-	parsing []chunk
+	name    string
+	each    func(*Document) error
+	in      io.Reader
+	readErr error
+	// ahead has been read and not yet cut. It starts after line offset.
+	ahead  bytes.Buffer
+	offset int
+	// queue has a function for each chunk, which waits for its documents and delivers them.
+	queue []func() error
 
-	documents, blankBytes int
-	aliases               aliases
+	documents, blankBytes, aliasBytes int
 }
 
-type chunk struct {
-	offset, size int
-	parse        func() ([]*yaml.Node, error)
-	// isItems is set for a run of a large list's items.
-	isItems bool
+// cut takes the next size bytes as a chunk.
+func (r *reader) cut(size int, format parser) error {
+	offset := r.offset
+	text := r.take(size)
+	parsed := sync.OnceValues(func() ([]*yaml.Node, error) { return parse(text, format) })
+	// Parsing takes up to 100 times the text's memory, so a large chunk waits for its turn.
+	if size < 4*batchBytes {
+		go parsed() //nolint:errcheck // The error comes again on delivery.
+	}
+	r.queue = append(r.queue, func() error {
+		nodes, err := parsed()
+		return cmp.Or(r.deliver(nodes, offset, size), r.placed(err, offset))
+	})
+	return r.drain(8)
 }
 
-var separator = regexp.MustCompile(`\A---(\s|\z)`)
-
-func (r *reader) split() error {
-	for {
-		start, err := r.readLine()
-		switch {
-		case err != nil:
-		case start == len(r.text):
-			return r.cut(start, false)
-		case r.text[start] == '-' && separator.Match(r.text[start:]):
-			err = r.cut(start, false)
-		case len(r.text) > maxDocumentBytes:
-			err = r.splitList()
-		}
-		if err != nil {
+// drain delivers the oldest chunks, until at most keep are left.
+func (r *reader) drain(keep int) error {
+	for ; len(r.queue) > keep; r.queue = r.queue[1:] {
+		if err := r.queue[0](); err != nil {
+			r.queue = nil
 			return err
 		}
 	}
+	return nil
 }
 
-// readLine appends a line to text and returns where it starts, which is the end
-// of text when the stream is over. It stops short in a line over the limit.
-func (r *reader) readLine() (start int, err error) {
-	start, err = len(r.text), bufio.ErrBufferFull
-	for errors.Is(err, bufio.ErrBufferFull) && len(r.text)-start <= maxDocumentBytes {
-		var part []byte
-		part, err = r.in.ReadSlice('\n')
-		r.text = append(r.text, part...)
+func (r *reader) deliver(nodes []*yaml.Node, offset, size int) error {
+	if len(nodes) == 0 {
+		r.blankBytes += size + 16 // Even the shortest takes time.
 	}
-	if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, bufio.ErrBufferFull) {
-		return 0, FileError(r.name, err)
+	if r.blankBytes > maxBlankBytes {
+		return r.errorf(offset+1, "more than %d MiB of empty documents, the limit for one file", maxBlankBytes>>20)
 	}
-	// Joining files with cat leaves byte-order marks in the middle.
-	r.text = append(r.text[:start], bytes.TrimPrefix(r.text[start:], []byte("\ufeff"))...)
-	return start, nil
-}
-
-// take removes the first n bytes of text.
-func (r *reader) take(n int) []byte {
-	taken := bytes.Clone(r.text[:n])
-	r.offset += bytes.Count(taken, []byte("\n"))
-	r.text = append(r.text[:0], r.text[n:]...)
-	return taken
-}
-
-// cut starts to parse the first n bytes of text.
-func (r *reader) cut(n int, isItems bool) error {
-	c := chunk{offset: r.offset, size: n, isItems: isItems}
-	text := r.take(n)
-	c.parse = sync.OnceValues(func() ([]*yaml.Node, error) { return parse(text) })
-	r.parsing = append(r.parsing, c)
-	// Parsing takes up to 100 times the text's memory, so a large chunk is not kept waiting.
-	if n > 4*batchBytes {
-		return r.deliver(0)
+	if r.documents += len(nodes); r.documents > maxDocuments {
+		return r.errorf(0, "more than %d documents, the limit for one file", maxDocuments)
 	}
-	go func() { _, _ = c.parse() }()
-	return r.deliver(4 * runtime.GOMAXPROCS(0))
-}
-
-// deliver hands the oldest chunks over, until at most keep are left.
-func (r *reader) deliver(keep int) (err error) {
-	for len(r.parsing) > keep && err == nil {
-		next := r.parsing[0]
-		r.parsing = r.parsing[1:]
-		if err = r.deliverChunk(next); err != nil {
-			r.parsing = nil
-		}
-	}
-	return err
-}
-
-func (r *reader) deliverChunk(c chunk) error {
-	nodes, err := c.parse()
-	if c.isItems && len(nodes) > 0 {
-		nodes = nodes[0].Content
-	}
-	// Blank documents have a limit in bytes, so that a file of nothing else is refused quickly.
-	if len(nodes) == 0 && err == nil {
-		if r.blankBytes += c.size + 16; r.blankBytes > maxBlankBytes {
-			err = fmt.Errorf("more than %d MiB of empty documents, the limit for one file", maxBlankBytes>>20)
-		}
-	}
-	r.aliases.reset(c.size)
+	// Honest use of anchors grows with the file, and a bomb does not.
+	r.aliasBytes = max(r.aliasBytes-16*size, 0)
 	for _, node := range nodes {
-		if err := r.deliverDocument(node, c.offset); err != nil {
+		if err := r.expand(node, offset, 0, false); err != nil {
+			return err
+		}
+		if err := r.each(&Document{r.name, node}); err != nil {
 			return err
 		}
 	}
-	return r.placed(err, c.offset)
+	return nil
 }
 
-func (r *reader) deliverDocument(node *yaml.Node, offset int) error {
-	if r.documents++; r.documents > maxDocuments {
-		return &Error{File: r.name, Cause: fmt.Sprintf("more than %d documents, the limit for one file", maxDocuments)}
-	}
-	if _, err := r.aliases.expand(&node); err != nil {
-		return r.placed(err, offset)
-	}
-	return r.each(&Document{file: r.name, offset: offset, node: node})
-}
-
-var linePrefix = regexp.MustCompile(`^(yaml: )?(?:line ([0-9]+): )?`)
-
-// placed turns an error in a chunk, which may start with its line there, into an Error.
-func (r *reader) placed(err error, offset int) error {
-	if err == nil {
-		return nil
-	}
-	prefix := linePrefix.FindStringSubmatch(err.Error())
-	line, _ := strconv.Atoi(prefix[2]) // left out for the first line
-	cause := strings.TrimPrefix(err.Error(), prefix[0])
-	if prefix[1] != "" {
-		cause = "not valid YAML: " + shorten(cause)
-	}
-	return &Error{File: r.name, Line: offset + max(line, 1), Cause: cause}
+func (r *reader) errorf(line int, format string, args ...any) error {
+	return &Error{File: r.name, Line: line, Cause: fmt.Sprintf(format, args...)}
 }

@@ -41,6 +41,8 @@ func TestMergesAndJSON(t *testing.T) {
 	for text, want := range map[string]string{
 		"{a: &a {x: 1, y: 1}, b: {<<: [{y: 2}, *a], x: 3}}":            `{"a":{"x":1,"y":1},"b":{"x":3,"y":2}}`,
 		"{a: &a {x: 1}, b: &b {<<: *a}, c: {<<: *b}}":                  `{"a":{"x":1},"b":{"x":1},"c":{"x":1}}`,
+		"{a: <<, <<: {b: 1}}":                                          `{"a":"<<","b":1}`,
+		"%YAML 1.2\n---\na: 1\n---\nb: 2\n---\n%YAML":                  `{"a":1} {"b":2}`,
 		"{<<: {n10: 1}, 'n${N}': 2}":                                   `{"n10":2}`,
 		"{\"a\":\t\"\\/\\ud83d\\ude00\"}\n{\"b\": [1e3, null, false]}": `{"a":"/😀"} {"b":[1000,null,false]}`,
 		`{"a": 1} null {"b": 2}`:                                       `{"a":1} {"b":2}`,

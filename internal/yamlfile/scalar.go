@@ -11,6 +11,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/quotamark/quotamark/internal/resources"
 )
@@ -21,30 +22,25 @@ var (
 	quantityType = reflect.TypeFor[resource.Quantity]()
 	// booleans are those of YAML 1.1, which kubectl reads.
 	booleans = map[string]string{
-		"true": "true", "yes": "true", "on": "true",
-		"false": "false", "no": "false", "off": "false",
+		"true": "true", "yes": "true", "on": "true", "false": "false", "no": "false", "off": "false",
 	}
-
 	octal     = regexp.MustCompile(`^0[0-9]+$`)
 	milliUnit = regexp.MustCompile(`^([0-9]{1,6})m$`)
 )
 
-func (e *encoder) scalar(node *yaml.Node, t reflect.Type) error {
-	text, err := e.text(node)
-	var literal string
-	switch {
-	case err != nil:
-		return err
-	case t == nil:
-		literal = untyped(node, text)
-	case t.Kind() == reflect.Bool:
+func (c *converter) scalar(node *yaml.Node, t reflect.Type) {
+	text, literal := c.text(node), ""
+	switch kind := t.Kind(); {
+	case t == untyped:
+		literal = untypedLiteral(node, text)
+	case kind == reflect.Bool:
 		literal = booleans[strings.ToLower(text)]
-	case t.Kind() == reflect.Float32, t.Kind() == reflect.Float64:
+	case kind == reflect.Float32, kind == reflect.Float64:
 		literal = number(text)
-	case t.Kind() < reflect.Int || t.Kind() > reflect.Int64:
+	case kind < reflect.Int || kind > reflect.Int64:
 	// Manifests use octal for file modes. Our own files have no use for it.
-	case e.opts.Warn == nil && octal.MatchString(text):
-		return e.errorf(node, leadingZero, text)
+	case c.Warn == nil && octal.MatchString(text):
+		c.failf(node, leadingZero, text)
 	default:
 		if n, err := strconv.ParseInt(text, 0, t.Bits()); err == nil {
 			literal = strconv.FormatInt(n, 10)
@@ -52,13 +48,12 @@ func (e *encoder) scalar(node *yaml.Node, t reflect.Type) error {
 	}
 	switch {
 	case literal != "":
-		e.out = append(e.out, literal...)
-	case t == nil || t.Kind() == reflect.String || (t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Uint8):
-		e.out = appendString(e.out, text)
+		c.write(literal)
+	case t == untyped, t.Kind() == reflect.String, infoOf(t).element == reflect.TypeFor[byte]():
+		c.quote(text)
 	default:
-		return e.errorf(node, "want %s, got %q", kindName(t), shorten(text))
+		c.failf(node, "want %s, got %.60q", kindName(t), text)
 	}
-	return nil
 }
 
 func kindName(t reflect.Type) string {
@@ -68,6 +63,7 @@ func kindName(t reflect.Type) string {
 	}[t.Kind()], "a whole number")
 }
 
+// number returns "" for a text that is none.
 func number(text string) string {
 	if n, err := strconv.ParseInt(text, 0, 64); err == nil {
 		return strconv.FormatInt(n, 10)
@@ -78,9 +74,9 @@ func number(text string) string {
 	return ""
 }
 
-// untyped returns a scalar's JSON as YAML types it, or "" for text. A value made by
+// untypedLiteral returns a scalar's JSON as YAML types it, or "" for text. A value made by
 // an unquoted variable, or by a Template's ${{NAME}}, is typed by what it became.
-func untyped(node *yaml.Node, text string) string {
+func untypedLiteral(node *yaml.Node, text string) string {
 	filled := text != node.Value && (node.Style == 0 || strings.HasPrefix(node.Value, "$"+maskOpen+maskOpen))
 	switch {
 	case node.Tag == "!!bool" || (filled && (text == "true" || text == "false")):
@@ -91,34 +87,35 @@ func untyped(node *yaml.Node, text string) string {
 	return ""
 }
 
-func appendString(out []byte, text string) []byte {
-	if strings.ContainsFunc(text, func(c rune) bool { return c < ' ' || c == '"' || c == '\\' || c > '~' }) {
-		quoted, _ := json.Marshal(text) // a string always marshals
-		return append(out, quoted...)
+// unmarshaler tries a type's own UnmarshalJSON, while the line is still known.
+func (c *converter) unmarshaler(node *yaml.Node, t reflect.Type) {
+	start := len(c.out)
+	c.value(node, untyped)
+	switch err := reflect.New(t).Interface().(json.Unmarshaler).UnmarshalJSON(c.out[start:]); {
+	case err != nil && t == reflect.TypeFor[metav1.Duration]():
+		c.failf(node, "want a duration with its unit, such as 90s or 5m, got %.60s", c.out[start:])
+	case err != nil:
+		c.failf(node, "%v", err)
 	}
-	return append(append(append(out, '"'), text...), '"')
 }
 
-func (e *encoder) quantity(node *yaml.Node) error {
+func (c *converter) quantity(node *yaml.Node) {
 	if isNull(node) {
-		e.out = append(e.out, "null"...)
-		return e.warnf(node, "has no value, which reads as 0; give a quantity or remove the key")
+		c.write("null")
+		c.warnf(node, "has no value, which reads as 0; give a quantity or remove the key")
+		return
 	}
-	text, err := e.text(node)
-	text = strings.TrimSpace(text)
-	e.out = appendString(e.out, text)
-	key := strings.Join(e.path[max(len(e.path)-1, 0):], "")
-	switch _, parseErr := resources.Text(text).Parse(); {
-	case err != nil:
-		return err
+	text := strings.TrimSpace(c.text(node))
+	c.quote(text)
+	key := strings.Join(c.path[max(len(c.path)-1, 0):], "")
+	switch _, err := resources.Text(text).Parse(); {
 	case node.Kind != yaml.ScalarNode:
-		return e.errorf(node, "want a quantity, such as 2, 500m or 16Gi")
+		c.failf(node, "want a quantity, such as 2, 500m or 16Gi")
 	case node.Tag == "!!int" && octal.MatchString(text):
-		return e.errorf(node, leadingZero, text)
-	case parseErr != nil:
-		return e.errorf(node, "%v", parseErr)
+		c.failf(node, leadingZero, text)
+	case err != nil:
+		c.failf(node, "%v", err)
 	case (strings.HasSuffix(key, "memory") || strings.HasSuffix(key, "storage")) && milliUnit.MatchString(text):
-		return e.warnf(node, "%s means %s thousandths of a byte; write %[2]sMi or %[2]sM", text, text[:len(text)-1])
+		c.warnf(node, "%s means %s thousandths of a byte; write %[2]sMi or %[2]sM", text, text[:len(text)-1])
 	}
-	return nil
 }

@@ -37,36 +37,48 @@ func mask(text string) string {
 	return written.ReplaceAllStringFunc(text, masker.Replace)
 }
 
+// Text returns the scalar under the given keys as it is written, or "".
+func (d *Document) Text(keys ...string) string {
+	text, _ := d.Filled(Options{Literal: true}, keys...) // Only a variable can fail.
+	return text
+}
+
+// Filled is Text with variables filled.
+func (d *Document) Filled(opts Options, keys ...string) (string, error) {
+	node, found := find(d.node, keys)
+	if !found || isNull(node) {
+		return "", nil
+	}
+	c := converter{Options: opts, file: d.File, path: keys}
+	text := c.text(node)
+	return text, c.err
+}
+
 // text returns a scalar with its variables filled.
-func (e *encoder) text(node *yaml.Node) (_ string, err error) {
+func (c *converter) text(node *yaml.Node) string {
 	if !strings.Contains(node.Value, maskOpen) {
-		return node.Value, nil
+		return node.Value
+	} else if c.Literal {
+		return unmasker.Replace(node.Value)
 	}
-	if e.opts.Literal {
-		return unmasker.Replace(node.Value), nil
-	}
-	// A shell may be meant to fill it.
-	inCommand := slices.Contains(e.path, "command") || slices.Contains(e.path, "args")
-	filled := masked.ReplaceAllStringFunc(node.Value, func(ref string) string {
+	return masked.ReplaceAllStringFunc(node.Value, func(ref string) string {
 		parts := masked.FindStringSubmatch(ref)
-		value, isSet := e.opts.Vars[parts[1]]
+		value, isSet := c.Vars[parts[1]]
 		switch {
 		case strings.HasPrefix(ref, "$$"):
 			return unmasker.Replace(ref[1:])
-		case !isSet && inCommand:
-			return unmasker.Replace(ref)
+		case !isSet && (slices.Contains(c.path, "command") || slices.Contains(c.path, "args")):
+			return unmasker.Replace(ref) // A shell may be meant to fill it.
 		case !isSet:
-			err = e.errorf(node, "variable %s is not set; pass --var %[1]s=VALUE, "+
+			c.failf(node, "variable %s is not set; pass --var %[1]s=VALUE, "+
 				"or write $${%[1]s} for the text itself", parts[1])
-			return ""
 		}
-		value, cause := calculate(value, parts[2])
-		if cause != nil {
-			err = e.errorf(node, "%s: %v", unmasker.Replace(ref), cause)
+		value, err := calculate(value, parts[2])
+		if err != nil {
+			c.failf(node, "%s: %v", unmasker.Replace(ref), err)
 		}
 		return value
 	})
-	return filled, err
 }
 
 // calculate applies whole-number steps such as *7/10, from left to right.

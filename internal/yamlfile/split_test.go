@@ -1,0 +1,75 @@
+package yamlfile
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"testing"
+	"testing/iotest"
+
+	"github.com/quotamark/quotamark/internal/testcheck"
+	"github.com/quotamark/quotamark/internal/testfiles"
+)
+
+// manyItems is enough of what items writes to pass the limit on one document.
+const manyItems = 300
+
+// items fills a format, which takes an item's number and some padding.
+func items(format, between string) string {
+	all := make([]string, manyItems)
+	for i := range all {
+		all[i] = fmt.Sprintf(format, i, strings.Repeat("x", 30_000))
+	}
+	return strings.Join(all, between)
+}
+
+func TestALargeListComesItemByItem(t *testing.T) {
+	yamlItems, jsonItems := items("- n: %d\n  pad: %s\n", ""), items("{\"n\": %d,\n\"pad\": \"%s\"}", ",\n")
+	for name, text := range map[string]string{
+		"YAML":                   "apiVersion: v1\nitems:\n" + yamlItems + "kind: List\nmetadata:\n  a: b\n",
+		"YAML with nothing more": "kind: List\nitems:\n" + yamlItems,
+		"indented, with CRLF":    "\r\nitems:\r\n" + items("  - n: %d\r\n    pad: %s\r\n", ""),
+		"JSON":                   "{\"apiVersion\": \"v1\",\n\"items\": [\n" + jsonItems + "\n], \"kind\": \"List\"}\n",
+		"JSON after a separator": "---\n{\"items\":[\n" + jsonItems + "]}\n",
+		"JSON values in a row":   "\n\n" + items("{\"n\": %d,\n\"pad\": \"%s\"}\n", ""),
+	} {
+		t.Run(name, func(t *testing.T) {
+			var want, got []string
+			for i := range manyItems {
+				want = append(want, fmt.Sprintf("%d on line %d", i, 3+2*i))
+			}
+			lines := strings.Count(text, "\n")
+			want = append(want, fmt.Sprintf("next on line %d", lines+2))
+			testcheck.NoError(t, Read("f", strings.NewReader(text+"\ufeff---\nn: next"), func(d *Document) error {
+				got = append(got, fmt.Sprintf("%s on line %d", d.Text("n"), d.Line()))
+				return nil
+			}))
+			testcheck.Equal(t, "documents", want, got)
+		})
+	}
+}
+
+func TestNoItemOfALargeListIsLostInSilence(t *testing.T) {
+	yamlList, jsonItems := "items:\n"+items("- n: %d\n  pad: %s\n", ""), items(`{"n": %d, "pad": "%s"}`, ",\n")
+	for name, c := range map[string]struct{ text, want string }{
+		"two lists":          {yamlList + "kind: List\nitems:\n- n: 1\n", "f:602: items follow the list's end"},
+		"a stray line":       {yamlList + "Warning: from stderr\n- n: 1\n", "f:602: items follow the list's end"},
+		"a broken item":      {yamlList + "- n: 1\n  pad: a: b\n", "f:603: not valid YAML"},
+		"a spec before them": {"kind: Big\nspec: {}\n" + yamlList, "f:1: a document larger than 8 MiB"},
+		"items twice":        {`{"items": [` + jsonItems + `], "items": [{}]}`, "f:300: items follow the list's end"},
+		"a missing comma":    {`{"items": [` + jsonItems + ` {}]}`, "f:300: not valid JSON"},
+		"cut short":          {`{"items": [` + jsonItems, "f:300: not valid JSON"},
+		"items further down": {`{"spec": {"items": [` + jsonItems + `]}}`, "f:1: a document larger than 8 MiB"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			_, err := render(strings.NewReader(c.text), nil)
+			testfiles.WantError(t, err, c.want)
+		})
+	}
+}
+
+func TestAFailedReadIsNotTheEndOfTheFile(t *testing.T) {
+	_, err := render(io.MultiReader(strings.NewReader("a: 1\n"), iotest.ErrReader(errors.New("disk gone"))), nil)
+	testfiles.WantError(t, err, "f: disk gone")
+}
