@@ -51,7 +51,8 @@ type Reader struct {
 type identity struct{ group, kind, namespace, name string }
 
 type seenObject struct {
-	place   string
+	file    string
+	line    int
 	content [sha256.Size]byte
 }
 
@@ -224,11 +225,12 @@ func (r *Reader) remember(kind schema.GroupVersionKind, o *Object) (repeated boo
 	if o.JSON == nil || o.Name == "" {
 		return false, nil
 	}
-	id, now := identity{kind.Group, kind.Kind, o.Namespace, o.Name}, seenObject{o.Place(), sha256.Sum256(o.JSON)}
+	id := identity{kind.Group, kind.Kind, o.Namespace, o.Name}
+	now := seenObject{o.document.File, o.Line(), sha256.Sum256(o.JSON)}
 	if before, ok := r.seen[id]; ok {
 		if before.content != now.content {
 			return true, o.document.Errorf("",
-				"%s is given twice with different content, first at %s; keep one of them", o, before.place)
+				"%s is given twice with different content, first at %s:%d; keep one of them", o, before.file, before.line)
 		}
 		return true, nil
 	}

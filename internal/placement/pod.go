@@ -107,9 +107,9 @@ func newSpec(pod *corev1.Pod) *Spec {
 }
 
 // trim keeps the fields that placement and quota admission read. It shares memory with the pod.
-func trim(pod *corev1.Pod) *corev1.Pod {
+func trim(pod *corev1.Pod) corev1.Pod {
 	spec := &pod.Spec
-	trimmed := &corev1.Pod{Spec: corev1.PodSpec{
+	trimmed := corev1.Pod{Spec: corev1.PodSpec{
 		Containers:            trimContainers(spec.Containers),
 		InitContainers:        trimContainers(spec.InitContainers),
 		Resources:             spec.Resources,

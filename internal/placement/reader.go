@@ -27,7 +27,8 @@ func (r *Reader) Read(pod *corev1.Pod) Pod {
 		Claims:      dra.RefsOf(pod),
 		volumes:     trimVolumes(pod),
 	}
-	p.Spec = r.specs.get(keyOf(trimmed), func() *Spec { return newSpec(trimmed.DeepCopy()) })
+	key, _ := trimmed.Marshal() // As keyOf, whose interface would move every pod to the heap.
+	p.Spec = r.specs.get(string(key), func() *Spec { return newSpec(trimmed.DeepCopy()) })
 	p.labels = r.labels.get(labels.Set(pod.Labels).String(), func() *labels.Set {
 		return new(labels.Set(maps.Clone(pod.Labels)))
 	})

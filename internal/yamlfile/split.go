@@ -98,7 +98,8 @@ func (r *reader) splitJSONList() error {
 // skipListFields passes over the kind and metadata that follow a list's items.
 func (r *reader) skipListFields(size int, err error) error {
 	if moreItems.Match(r.peek()[:size]) {
-		return r.errorf(r.offset+1, `items follow the list's end, or a duplicate key "items"; put --- between two lists`)
+		return r.errorf(r.offset+1, `items follow the list's end, or a duplicate key "items"; `+
+			"put --- between two lists")
 	}
 	r.take(size)
 	return err
