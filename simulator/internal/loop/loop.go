@@ -20,7 +20,7 @@ type backoff struct {
 	length time.Duration
 }
 
-func (b backoff) holdsAt(now time.Time) bool { return now.Before(b.since.Add(b.length)) }
+func (b backoff) ends() time.Time { return b.since.Add(b.length) }
 
 // Loop is the built-in autoscaler. It remembers only what cluster-autoscaler does: its timers, and
 // what each group's nodes were seen to run. It is not safe for concurrent use.
@@ -80,9 +80,7 @@ func (l *Loop) CarryOut(actions []Action, clock clock.PassiveClock, do func(Acti
 }
 
 // BackoffEnds is when a group may next be asked to grow.
-func (l *Loop) BackoffEnds(group string) time.Time {
-	return l.backedOff[group].since.Add(l.backedOff[group].length)
-}
+func (l *Loop) BackoffEnds(group string) time.Time { return l.backedOff[group].ends() }
 
 // Done tells the loop how an action went, and returns any that follow from it.
 func (l *Loop) Done(action Action, err error, now time.Time) (next []Action) {
@@ -107,7 +105,7 @@ func (l *Loop) Done(action Action, err error, now time.Time) (next []Action) {
 
 func (l *Loop) backOff(group, why string, now time.Time) Action {
 	last, length := l.backedOff[group], l.settings.InitialBackoff
-	if last.holdsAt(now) {
+	if now.Before(last.ends()) {
 		length = last.length
 	} else if now.Sub(last.since) < backoffReset {
 		length = min(2*last.length, l.settings.MaxBackoff)

@@ -87,7 +87,13 @@ func (s *scan) findUnneeded(g *group, limit int) (unneeded []*node) {
 	since := func(n *node) time.Time { return cmp.Or(last[n.Object.Name], s.now) }
 	// Empty nodes first, so that no pod is moved onto one.
 	slices.SortStableFunc(g.ready, func(a, b *node) int {
-		return cmp.Or(min(len(a.podsToMove()), 1)-min(len(b.podsToMove()), 1), since(a).Compare(since(b)))
+		switch {
+		case a.isEmpty() == b.isEmpty():
+			return since(a).Compare(since(b))
+		case a.isEmpty():
+			return -1
+		}
+		return 1
 	})
 	for _, n := range g.ready {
 		isUnderused := !n.isToBeDeleted() && s.isUnderused(n)
@@ -96,7 +102,7 @@ func (s *scan) findUnneeded(g *group, limit int) (unneeded []*node) {
 		if isVacated {
 			unneeded = append(unneeded, n)
 		}
-		if isVacated || (mayGo && len(n.podsToMove()) == 0) {
+		if isVacated || (mayGo && n.isEmpty()) {
 			s.unneeded[g.Name][n.Object.Name] = since(n)
 		} else {
 			delete(s.unneeded[g.Name], n.Object.Name)
@@ -107,15 +113,19 @@ func (s *scan) findUnneeded(g *group, limit int) (unneeded []*node) {
 
 func (n *node) isToBeDeleted() bool { return IsToBeDeleted(n.Object) }
 
-// podsToMove are those that would need another node.
+// needsAnotherNode reports whether a pod would have to move if its node went.
+func needsAnotherNode(pod *corev1.Pod) bool {
+	return !pods.IsDaemon(pod) && pod.DeletionTimestamp == nil
+}
+
+func (n *node) isEmpty() bool { return !slices.ContainsFunc(n.apiPods, needsAnotherNode) }
+
 func (n *node) podsToMove() []*corev1.Pod {
-	return slices.DeleteFunc(slices.Clone(n.apiPods), func(pod *corev1.Pod) bool {
-		return pods.IsDaemon(pod) || pod.DeletionTimestamp != nil
-	})
+	return slices.DeleteFunc(slices.Clone(n.apiPods), func(pod *corev1.Pod) bool { return !needsAnotherNode(pod) })
 }
 
 func (l *Loop) isUnderused(n *node) bool {
-	return len(n.podsToMove()) == 0 || l.IsWithinThreshold(n.Node)
+	return n.isEmpty() || l.IsWithinThreshold(n.Node)
 }
 
 // IsWithinThreshold judges a GPU node by its GPUs alone, as cluster-autoscaler does.

@@ -26,7 +26,7 @@ type option struct {
 func (s *scan) chooseOption() (best option) {
 	simulation, pending, waiting := s.placeOnExistingNodes()
 	for _, g := range s.groups {
-		if s.backedOff[g.Name].holdsAt(s.now) {
+		if s.now.Before(s.BackoffEnds(g.Name)) {
 			continue
 		}
 		if size := g.targetSize(); size < g.MinSize && s.settings.EnforceMinSize && size < g.MaxSize() {
