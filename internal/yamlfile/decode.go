@@ -107,12 +107,13 @@ func (c *converter) sequence(node *yaml.Node, element reflect.Type) {
 func (c *converter) mapping(node *yaml.Node, of *typeInfo) {
 	c.write("{")
 	for _, entry := range c.entries(node, "keep one of them") {
+		if c.err != nil || (entry.name == "managedFields" && slices.Contains(c.path, "metadata")) {
+			continue
+		}
 		c.path = append(c.path, entry.name)
-		switch t := cmp.Or(of.element, of.fields[entry.name]); {
-		case c.err != nil, entry.name == "managedFields" && slices.Contains(c.path, "metadata"):
-		case t == nil:
+		if t := cmp.Or(of.element, of.fields[entry.name]); t == nil {
 			c.unknownField(entry, of)
-		default:
+		} else {
 			c.quote(entry.name)
 			c.write(":")
 			c.value(entry.value, t)
@@ -139,21 +140,33 @@ type entry struct {
 	key, value *yaml.Node
 }
 
-// entries returns a map's entries, sorted by name. advice says what to do about a duplicate.
+func byName(a, b entry) int { return strings.Compare(a.name, b.name) }
+
+// entries returns a map's entries, with those that it merges, by name. advice says what to do about a duplicate.
 func (c *converter) entries(node *yaml.Node, advice string) []entry {
+	if node.Kind != yaml.MappingNode {
+		c.failf(node, "<< must name a map")
+		return nil
+	}
 	all := make([]entry, 0, len(node.Content)/2)
 	for pair := range slices.Chunk(node.Content, 2) {
-		if pair[0].Kind != yaml.ScalarNode || pair[0].Tag == "!!merge" {
-			c.failf(pair[0], "a key must be plain text, and << must name a map")
+		if pair[0].Kind != yaml.ScalarNode {
+			c.failf(pair[0], "a key must be plain text")
 		}
 		all = append(all, entry{c.text(pair[0]), pair[0], pair[1]})
 	}
-	slices.SortStableFunc(all, func(a, b entry) int { return strings.Compare(a.name, b.name) })
+	slices.SortStableFunc(all, byName)
 	for i := 1; i < len(all); i++ {
-		if first, again := all[i-1], all[i]; again.name == first.name && again.key.Tag != mergedTag {
+		if first, again := all[i-1], all[i]; again.name == first.name {
 			c.failf(again.key, "duplicate key %q, first given on line %d; %s", again.name, first.key.Line, advice)
 		}
 	}
+	all = slices.DeleteFunc(all, func(e entry) bool { return isMerge(e.key) })
+	for _, source := range merged(node) {
+		all = append(all, c.entries(source, advice)...)
+	}
+	// The first of each name wins.
+	slices.SortStableFunc(all, byName)
 	return slices.CompactFunc(all, func(a, b entry) bool { return a.name == b.name })
 }
 

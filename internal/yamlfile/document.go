@@ -92,17 +92,43 @@ func (d *Document) Errorf(path, format string, args ...any) *Error {
 
 // find follows keys and list indexes, which may stand in brackets, as far as they lead.
 func find(node *yaml.Node, path []string) (nearest *yaml.Node, found bool) {
-	if len(path) == 0 {
-		return node, true
+	for _, step := range path {
+		next := child(node, strings.Trim(step, "[]"))
+		if next == nil {
+			return node, false
+		}
+		node = next
 	}
-	step := strings.Trim(path[0], "[]")
-	for i, child := range node.Content {
-		isValue := node.Kind == yaml.MappingNode && i%2 == 1 && node.Content[i-1].Value == step
-		if isValue || (node.Kind == yaml.SequenceNode && strconv.Itoa(i) == step) {
-			return find(child, path[1:])
+	return node, true
+}
+
+func child(node *yaml.Node, step string) *yaml.Node {
+	for i, value := range node.Content {
+		isField := node.Kind == yaml.MappingNode && i%2 == 1 && node.Content[i-1].Value == step
+		if isField || (node.Kind == yaml.SequenceNode && strconv.Itoa(i) == step) {
+			return value
 		}
 	}
-	return node, false
+	for _, source := range merged(node) {
+		if value := child(source, step); value != nil {
+			return value
+		}
+	}
+	return nil
 }
+
+// merged returns what a map's << names.
+func merged(node *yaml.Node) []*yaml.Node {
+	for i := 0; node.Kind == yaml.MappingNode && i < len(node.Content); i += 2 {
+		if value := node.Content[i+1]; isMerge(node.Content[i]) && value.Kind == yaml.SequenceNode {
+			return value.Content
+		} else if isMerge(node.Content[i]) {
+			return []*yaml.Node{value}
+		}
+	}
+	return nil
+}
+
+func isMerge(key *yaml.Node) bool { return key.Tag == "!!merge" }
 
 func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.Tag == "!!null" }

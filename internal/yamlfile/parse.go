@@ -16,9 +16,6 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// mergedTag marks a key that came from a << merge, and gives way to any before it.
-const mergedTag = "!merged"
-
 var (
 	// blank has only comments and directives, which the YAML parser does not take on their own.
 	blank      = regexp.MustCompile(`\A(---)?([\s\v\x{85}\p{Z}]|(#|%YAML)[^\r\n]*([\r\n]|\z)|\.\.\.)*\z`)
@@ -54,12 +51,12 @@ func parseYAML(text []byte) (nodes []*yaml.Node, err error) {
 	}
 }
 
-func parseItems(text []byte) ([]*yaml.Node, error) {
+func parseItems(text []byte) (items []*yaml.Node, err error) {
 	lists, err := parseYAML(text)
-	if err != nil {
-		return nil, err
+	for _, list := range lists {
+		items = append(items, list.Content...)
 	}
-	return lists[0].Content, nil
+	return items, err
 }
 
 // parseJSON takes one valid value. The YAML parser would refuse its tabs and some of its escapes.
@@ -67,18 +64,22 @@ func parseJSON(text []byte) ([]*yaml.Node, error) {
 	if !utf8.Valid(text) {
 		return nil, errors.New("not valid JSON: invalid UTF-8")
 	}
+	text = []byte(mask(string(text)))
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber()
 	line, counted := 1, int64(0)
 	var next func() *yaml.Node
 	next = func() *yaml.Node {
 		token, _ := decoder.Token()
-		line += bytes.Count(text[counted:decoder.InputOffset()], []byte("\n"))
-		counted = decoder.InputOffset()
+		raw := text[counted:decoder.InputOffset()]
+		line, counted = line+bytes.Count(raw, []byte("\n")), decoder.InputOffset()
 		node := &yaml.Node{Kind: yaml.ScalarNode, Line: line}
 		switch token := token.(type) {
 		case string:
-			node.Style, node.Value = yaml.DoubleQuotedStyle, mask(token)
+			node.Style, node.Value = yaml.DoubleQuotedStyle, token
+			if bytes.Contains(raw, []byte(`\/`)) {
+				node.Value = mask(token) // Some writers escape the slash in ${SIZE/2}.
+			}
 		case json.Delim:
 			node.Kind = map[json.Delim]yaml.Kind{'{': yaml.MappingNode, '[': yaml.SequenceNode}[token]
 			for decoder.More() {
@@ -107,50 +108,24 @@ func (r *reader) placed(err error, offset int) error {
 	return r.errorf(offset+max(line, 1), "not valid YAML: %s", parts[2])
 }
 
-// expand counts a tree's lines from the start of the file, and replaces aliases and merges by what they stand for.
-// It holds the tree to the limits on aliases and nesting, so that no later walk need.
-func (r *reader) expand(node *yaml.Node, offset, depth int, inAlias bool) error {
-	if inAlias {
-		r.aliasBytes += len(node.Value) + 8
-	} else {
-		node.Line += offset
-	}
-	if r.aliasBytes > maxAliasBytes {
-		return r.errorf(node.Line, "aliases expand to more than %d MiB", maxAliasBytes>>20)
-	} else if depth > maxDepth {
-		return r.errorf(node.Line, "nested more than %d levels deep, or an alias is inside its own anchor", maxDepth)
-	}
-	for i, child := range node.Content {
-		node.Content[i] = cmp.Or(child.Alias, child)
-		if err := r.expand(node.Content[i], offset, depth+1, inAlias || child.Alias != nil); err != nil {
+// expand counts lines from the start of the file, and replaces aliases by what they stand for.
+// It holds the trees to the limits on aliases and nesting, so that no later walk need.
+func (r *reader) expand(nodes []*yaml.Node, offset, depth int, inAlias bool) error {
+	for i, written := range nodes {
+		node, isCopy := cmp.Or(written.Alias, written), inAlias || written.Alias != nil
+		if nodes[i] = node; isCopy {
+			r.aliasBytes += len(node.Value) + 8
+		} else {
+			node.Line += offset
+		}
+		if r.aliasBytes > maxAliasBytes {
+			return r.errorf(node.Line, "aliases expand to more than %d MiB", maxAliasBytes>>20)
+		} else if depth > maxDepth {
+			return r.errorf(node.Line, "nested more than %d levels, or an alias is inside its own anchor", maxDepth)
+		}
+		if err := r.expand(node.Content, offset, depth+1, isCopy); err != nil {
 			return err
 		}
 	}
-	for i := 0; node.Kind == yaml.MappingNode && i < len(node.Content); i += 2 {
-		if node.Content[i].Tag == "!!merge" {
-			merge(node, i)
-			break
-		}
-	}
 	return nil
-}
-
-// merge replaces the << key at i by the entries of the maps that it names, which go to the end.
-func merge(node *yaml.Node, i int) {
-	sources := []*yaml.Node{node.Content[i+1]}
-	if sources[0].Kind == yaml.SequenceNode {
-		sources = sources[0].Content
-	}
-	content := slices.Concat(node.Content[:i], node.Content[i+2:])
-	for _, source := range sources {
-		if source.Kind != yaml.MappingNode {
-			return // The key stays, and is refused if the map is read.
-		}
-		for entry := range slices.Chunk(source.Content, 2) {
-			key := *entry[0]
-			key.Tag = mergedTag
-			content = append(content, &key, entry[1])
-		}
-	}
-	node.Content = content
 }

@@ -58,14 +58,21 @@ func ReadFile(path string, each func(*Document) error) error {
 func Read(name string, stream io.Reader, each func(*Document) error) error {
 	limited := &io.LimitedReader{R: stream, N: maxFileBytes + 1}
 	r := &reader{name: name, each: each, in: transform.NewReader(limited, unicode.BOMOverride(transform.Nop))}
+	if bytes.HasPrefix(r.peek(), []byte(bom)) {
+		r.take(len(bom)) // A file that was converted to UTF-16 with its mark has two.
+	}
 	var err error
 	for err == nil && len(r.peek()) > 0 {
 		err = r.split()
 	}
-	if limited.N == 0 {
+	switch {
+	case limited.N == 0:
 		return FileError(name, errFileTooLarge)
+	case r.readErr != nil:
+		return FileError(name, r.readErr)
 	}
-	return cmp.Or(r.readErr, r.drain(0), err)
+	earlierErr := r.drain(0)
+	return cmp.Or(earlierErr, err)
 }
 
 // reader cuts a stream into chunks, which are parsed on all cores and delivered in order.
@@ -77,32 +84,37 @@ type reader struct {
 	// ahead has been read and not yet cut. It starts after line offset.
 	ahead  bytes.Buffer
 	offset int
-	// queue has a function for each chunk, which waits for its documents and delivers them.
-	queue []func() error
+	queue  []chunk
 
 	documents, blankBytes, aliasBytes int
 }
 
+// chunk is a part of the stream that can be parsed on its own.
+type chunk struct {
+	offset, size int
+	// parse does the work once, and gives every caller its result.
+	parse func() ([]*yaml.Node, error)
+}
+
+const maxQueued = 8
+
 // cut takes the next size bytes as a chunk.
 func (r *reader) cut(size int, format parser) error {
-	offset := r.offset
+	c := chunk{offset: r.offset, size: size}
 	text := r.take(size)
-	parsed := sync.OnceValues(func() ([]*yaml.Node, error) { return parse(text, format) })
+	c.parse = sync.OnceValues(func() ([]*yaml.Node, error) { return parse(text, format) })
 	// Parsing takes up to 100 times the text's memory, so a large chunk waits for its turn.
 	if size < 4*batchBytes {
-		go parsed() //nolint:errcheck // The error comes again on delivery.
+		go func() { _, _ = c.parse() }()
 	}
-	r.queue = append(r.queue, func() error {
-		nodes, err := parsed()
-		return cmp.Or(r.deliver(nodes, offset, size), r.placed(err, offset))
-	})
-	return r.drain(8)
+	r.queue = append(r.queue, c)
+	return r.drain(maxQueued)
 }
 
 // drain delivers the oldest chunks, until at most keep are left.
 func (r *reader) drain(keep int) error {
 	for ; len(r.queue) > keep; r.queue = r.queue[1:] {
-		if err := r.queue[0](); err != nil {
+		if err := r.deliver(r.queue[0]); err != nil {
 			r.queue = nil
 			return err
 		}
@@ -110,27 +122,28 @@ func (r *reader) drain(keep int) error {
 	return nil
 }
 
-func (r *reader) deliver(nodes []*yaml.Node, offset, size int) error {
-	if len(nodes) == 0 {
-		r.blankBytes += size + 16 // Even the shortest takes time.
+func (r *reader) deliver(c chunk) error {
+	nodes, parseErr := c.parse()
+	if len(nodes) == 0 && parseErr == nil {
+		r.blankBytes += max(c.size, 16) // Even the shortest takes time.
 	}
 	if r.blankBytes > maxBlankBytes {
-		return r.errorf(offset+1, "more than %d MiB of empty documents, the limit for one file", maxBlankBytes>>20)
+		return r.errorf(c.offset+1, "more than %d MiB of empty documents, the limit for one file", maxBlankBytes>>20)
 	}
 	if r.documents += len(nodes); r.documents > maxDocuments {
 		return r.errorf(0, "more than %d documents, the limit for one file", maxDocuments)
 	}
 	// Honest use of anchors grows with the file, and a bomb does not.
-	r.aliasBytes = max(r.aliasBytes-16*size, 0)
+	r.aliasBytes = max(r.aliasBytes-16*c.size, 0)
+	if err := r.expand(nodes, c.offset, 0, false); err != nil {
+		return err
+	}
 	for _, node := range nodes {
-		if err := r.expand(node, offset, 0, false); err != nil {
-			return err
-		}
 		if err := r.each(&Document{r.name, node}); err != nil {
 			return err
 		}
 	}
-	return nil
+	return r.placed(parseErr, c.offset)
 }
 
 func (r *reader) errorf(line int, format string, args ...any) error {

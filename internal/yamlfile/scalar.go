@@ -37,11 +37,11 @@ func (c *converter) scalar(node *yaml.Node, t reflect.Type) {
 		literal = booleans[strings.ToLower(text)]
 	case kind == reflect.Float32, kind == reflect.Float64:
 		literal = number(text)
-	case kind < reflect.Int || kind > reflect.Int64:
-	// Manifests use octal for file modes. Our own files have no use for it.
-	case c.Warn == nil && octal.MatchString(text):
-		c.failf(node, leadingZero, text)
-	default:
+	case kind >= reflect.Int && kind <= reflect.Int64:
+		// Manifests use octal for file modes. Our own files have no use for it.
+		if c.Warn == nil && octal.MatchString(text) {
+			c.failf(node, leadingZero, text)
+		}
 		if n, err := strconv.ParseInt(text, 0, t.Bits()); err == nil {
 			literal = strconv.FormatInt(n, 10)
 		}

@@ -14,30 +14,29 @@ const (
 	windowBytes = maxDocumentBytes + 16
 	// batchBytes is how much of a large YAML list is parsed at a time.
 	batchBytes = 64 << 10
+	bom        = "\ufeff"
 )
 
 var (
-	separator = regexp.MustCompile(`\A\x{feff}?---(\s|\z)`)
+	separator = regexp.MustCompile(`\A---(\s|\z)`)
 	// jq writes one value after another, and null where it finds none.
-	jsonStart = regexp.MustCompile(`\A\x{feff}?(?:---)?\s*(\{|null[\s{])`)
-	jsonItems = regexp.MustCompile(`"items"\s*:\s*\[`)
+	jsonStart = regexp.MustCompile(`\A(?:---)?\s*(\{|null[\s{])`)
 	jsonComma = regexp.MustCompile(`\A\s*,\s*`)
 	yamlItems = regexp.MustCompile(`(?m)^items:[ \t\r]*\n(?:[ \t\r]*(?:#.*)?\n)*( *-)[ \r\n]`)
-	moreItems = regexp.MustCompile(`(?m)^items:|^ *- |"items"`)
 )
 
 // split cuts off the next document or, if that is over the size limit and a list, its items.
 func (r *reader) split() error {
 	start := jsonStart.FindSubmatchIndex(r.peek())
 	if start != nil {
-		r.take(start[2])
+		r.take(start[2]) // YAML has no need of it either.
 		// What fails here may be YAML in flow style.
 		if size, err := r.jsonSize(nil); err == nil {
 			return r.cut(size, parseJSON)
 		}
 	}
-	switch size, err := r.until(func(size int, line []byte) bool { return size > 0 && separator.Match(line) }); {
-	case err == nil:
+	switch size, fits := r.until(func(size int, line []byte) bool { return size > 0 && separator.Match(line) }); {
+	case fits:
 		return r.cut(size, parseYAML)
 	case start != nil:
 		return r.splitJSONList()
@@ -52,71 +51,81 @@ func (r *reader) splitYAMLList() error {
 		return r.tooLarge()
 	}
 	dash := bytes.Clone(r.peek()[found[2]:found[3]])
-	r.take(found[2])
+	head := slices.Concat(r.take(found[2]), dash, []byte("\n"))
 	opensItem := func(line []byte) bool {
 		return len(line) > len(dash) && bytes.HasPrefix(line, dash) && line[len(dash)] <= ' '
 	}
 	for opensItem(r.peek()) {
-		size, err := r.until(func(size int, line []byte) bool {
+		size, fits := r.until(func(size int, line []byte) bool {
 			if opensItem(line) {
 				return size >= batchBytes
 			}
 			return line[0] > ' ' && line[0] != '#'
 		})
-		if err == nil {
-			err = r.cut(size, parseItems)
+		if !fits {
+			return r.tooLarge()
 		}
-		if err != nil {
+		if err := r.cut(size, parseItems); err != nil {
 			return err
 		}
 	}
-	return r.skipListFields(r.until(func(_ int, line []byte) bool { return separator.Match(line) }))
+	size, fits := r.until(func(_ int, line []byte) bool { return separator.Match(line) })
+	if !fits {
+		return r.tooLarge()
+	}
+	return r.skipTail(head, size, parseYAML)
 }
 
 func (r *reader) splitJSONList() error {
-	found := jsonItems.FindIndex(r.peek())
-	if found == nil || !json.Valid(slices.Concat(r.peek()[:found[1]], []byte("]}"))) {
+	decoder := json.NewDecoder(bytes.NewReader(r.peek()))
+	_, _ = decoder.Token() // The opening brace.
+	for key, _ := decoder.Token(); key != "items"; key, _ = decoder.Token() {
+		if decoder.Decode(new(json.RawMessage)) != nil {
+			return r.tooLarge()
+		}
+	}
+	if opening, _ := decoder.Token(); opening != json.Delim('[') {
 		return r.tooLarge()
 	}
-	r.take(found[1])
-	for {
+	head := append(r.take(int(decoder.InputOffset())), "{}"...)
+	for more := true; more; {
 		size, err := r.jsonSize(nil)
-		if err == nil {
-			err = r.cut(size, parseJSON)
-		}
 		if err != nil {
 			return err
 		}
-		comma := jsonComma.Find(r.peek())
-		if comma == nil {
-			return r.skipListFields(r.jsonSize([]byte(`{"items":[{}`)))
+		if err := r.cut(size, parseJSON); err != nil {
+			return err
 		}
-		r.take(len(comma))
+		more = len(r.take(len(jsonComma.Find(r.peek())))) > 0
 	}
+	size, err := r.jsonSize(head)
+	if err != nil {
+		return err
+	}
+	return r.skipTail(head, size, parseJSON)
 }
 
-// skipListFields passes over the kind and metadata that follow a list's items.
-func (r *reader) skipListFields(size int, err error) error {
-	if moreItems.Match(r.peek()[:size]) {
-		return r.errorf(r.offset+1, `items follow the list's end, or a duplicate key "items"; `+
-			"put --- between two lists")
+// skipTail passes over the kind and metadata that follow a list's items. They must make one map with
+// head, which is the list as far as its items with an empty one for them all. Else something would be lost.
+func (r *reader) skipTail(head []byte, size int, format parser) error {
+	line := r.offset + 1
+	nodes, err := parse(slices.Concat(head, r.take(size)), format)
+	if err != nil || len(nodes) != 1 || (&Document{r.name, nodes[0]}).CheckKeys() != nil {
+		return r.errorf(line, "after the items comes bad syntax or a duplicate key; "+
+			"put --- between two lists or objects")
 	}
-	r.take(size)
-	return err
+	return nil
 }
 
 // until returns how many bytes come before the first line that ends a chunk, or before the end of the stream.
-func (r *reader) until(ends func(size int, line []byte) bool) (size int, err error) {
+func (r *reader) until(ends func(size int, line []byte) bool) (size int, fits bool) {
 	for line := range bytes.Lines(r.peek()) {
 		if ends(size, line) {
 			break
 		}
 		size += len(line)
 	}
-	if size == windowBytes {
-		err = r.tooLarge()
-	}
-	return size, err
+	return size, size < windowBytes
 }
 
 // jsonSize returns how many bytes complete a JSON value that has begun as given, with the white space after it.
@@ -139,15 +148,22 @@ func (r *reader) tooLarge() error {
 
 // peek returns the next windowBytes of the stream, or all that is left.
 func (r *reader) peek() []byte {
-	if _, err := r.ahead.ReadFrom(io.LimitReader(r.in, int64(windowBytes-r.ahead.Len()))); err != nil {
-		r.readErr = FileError(r.name, err)
+	for read := int64(1); read > 0 && r.readErr == nil; {
+		seam := max(r.ahead.Len()-len(bom), 0)
+		read, r.readErr = r.ahead.ReadFrom(io.LimitReader(r.in, int64(windowBytes-r.ahead.Len())))
+		// Joining files with cat leaves byte-order marks in the middle.
+		if fresh := r.ahead.Bytes()[seam:]; bytes.Contains(fresh, []byte(bom)) {
+			fresh = bytes.ReplaceAll(fresh, []byte("\n"+bom), []byte("\n"))
+			r.ahead.Truncate(seam)
+			r.ahead.Write(fresh)
+		}
 	}
 	return r.ahead.Bytes()
 }
 
-// take removes the next size bytes. It drops the byte-order marks that joining files with cat leaves in the middle.
+// take removes the next size bytes, and returns a copy of them.
 func (r *reader) take(size int) []byte {
-	text := bytes.TrimPrefix(r.ahead.Next(size), []byte("\ufeff"))
+	text := bytes.Clone(r.ahead.Next(size))
 	r.offset += bytes.Count(text, []byte("\n"))
-	return bytes.ReplaceAll(text, []byte("\n\ufeff"), []byte("\n"))
+	return text
 }

@@ -32,6 +32,9 @@ func TestALargeListComesItemByItem(t *testing.T) {
 		"indented, with CRLF":    "\r\nitems:\r\n" + items("  - n: %d\r\n    pad: %s\r\n", ""),
 		"JSON":                   "{\"apiVersion\": \"v1\",\n\"items\": [\n" + jsonItems + "\n], \"kind\": \"List\"}\n",
 		"JSON after a separator": "---\n{\"items\":[\n" + jsonItems + "]}\n",
+		"other lists around":     "a: [{items: []}]\nitems:\n" + yamlItems + "results:\n- \"items\"\n",
+		"the same in JSON":       "{\"a\": {\"items\": [1]},\n\"items\": [\n" + jsonItems + "], \"b\": \"items\"}\n",
+		"byte-order marks":       "---\n\ufeffitems:\n" + items("\ufeff- n: %d\n  pad: %s\n", ""),
 		"JSON values in a row":   "\n\n" + items("{\"n\": %d,\n\"pad\": \"%s\"}\n", ""),
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -53,20 +56,28 @@ func TestALargeListComesItemByItem(t *testing.T) {
 func TestNoItemOfALargeListIsLostInSilence(t *testing.T) {
 	yamlList, jsonItems := "items:\n"+items("- n: %d\n  pad: %s\n", ""), items(`{"n": %d, "pad": "%s"}`, ",\n")
 	for name, c := range map[string]struct{ text, want string }{
-		"two lists":          {yamlList + "kind: List\nitems:\n- n: 1\n", "f:602: items follow the list's end"},
-		"a stray line":       {yamlList + "Warning: from stderr\n- n: 1\n", "f:602: items follow the list's end"},
-		"a broken item":      {yamlList + "- n: 1\n  pad: a: b\n", "f:603: not valid YAML"},
-		"a spec before them": {"kind: Big\nspec: {}\n" + yamlList, "f:1: a document larger than 8 MiB"},
-		"items twice":        {`{"items": [` + jsonItems + `], "items": [{}]}`, "f:300: items follow the list's end"},
-		"a missing comma":    {`{"items": [` + jsonItems + ` {}]}`, "f:300: not valid JSON"},
-		"cut short":          {`{"items": [` + jsonItems, "f:300: not valid JSON"},
-		"items further down": {`{"spec": {"items": [` + jsonItems + `]}}`, "f:1: a document larger than 8 MiB"},
+		"two lists":           {yamlList + "kind: List\nitems:\n- n: 1\n", "f:602: after the items comes"},
+		"an object after it":  {"kind: List\n" + yamlList + "kind: ResourceQuota\n", "f:603: after the items comes"},
+		"an object before it": {"kind: ResourceQuota\n" + yamlList + "kind: List\n", "f:603: after the items comes"},
+		"a stray line":        {yamlList + "Warning: from stderr\n- n: 1\n", "f:602: after the items comes"},
+		"a broken item":       {yamlList + "- n: 1\n  pad: a: b\n", "f:603: not valid YAML"},
+		"a spec before them":  {"kind: Big\nspec: {}\n" + yamlList, "f:1: a document larger than 8 MiB"},
+		"items twice":         {`{"items": [` + jsonItems + `], "items": [{}]}`, "f:300: after the items comes"},
+		"a missing comma":     {`{"items": [` + jsonItems + ` {}]}`, "f:300: not valid JSON"},
+		"cut short":           {`{"items": [` + jsonItems, "f:300: not valid JSON"},
+		"items further down":  {`{"spec": {"items": [` + jsonItems + `]}}`, "f:1: a document larger than 8 MiB"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, err := render(strings.NewReader(c.text), nil)
 			testfiles.WantError(t, err, c.want)
 		})
 	}
+}
+
+func TestAnItemOfALargeListMayBeAnAlias(t *testing.T) {
+	got, err := render(strings.NewReader("items:\n- &a {n: 1}\n- *a\n"+items("- n: %d\n  pad: %s\n", "")), nil)
+	testcheck.NoError(t, err)
+	testcheck.Equal(t, "the first items", []string{`{"n":1}`, `{"n":1}`}, got[:2])
 }
 
 func TestAFailedReadIsNotTheEndOfTheFile(t *testing.T) {
