@@ -67,7 +67,7 @@ func (o *Object) Controller() *metav1.OwnerReference {
 	if field == nil {
 		return nil
 	}
-	owners, err := yamlfile.Decode[[]metav1.OwnerReference](field, yamlfile.Options{Literal: true})
+	owners, err := yamlfile.Decode[[]metav1.OwnerReference](field, knownFieldsOnly(nil, true))
 	if err != nil {
 		return nil
 	}
@@ -76,8 +76,11 @@ func (o *Object) Controller() *metav1.OwnerReference {
 
 // Only returns the object's JSON with just the fields that a type has. Their values must suit it.
 func (o *Object) Only(t reflect.Type) ([]byte, error) {
-	options := yamlfile.Options{Vars: o.vars, Literal: o.Dumped, Dumped: true, Warn: func(*yamlfile.Error) {}}
-	return o.document.JSON(t, options)
+	return o.document.JSON(t, knownFieldsOnly(o.vars, o.Dumped))
+}
+
+func knownFieldsOnly(vars map[string]string, literal bool) yamlfile.Options {
+	return yamlfile.Options{Vars: vars, Literal: literal, Dumped: true, Warn: func(*yamlfile.Error) {}}
 }
 
 // Workload returns nil for an object whose kind is not in the table of workloads.

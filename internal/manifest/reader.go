@@ -168,6 +168,11 @@ func (r *Reader) items(d *yamlfile.Document, key string, inner scope, each func(
 	return nil
 }
 
+// IsDumped reports whether an object came out of a cluster.
+func IsDumped(d *yamlfile.Document) bool {
+	return d.Text("metadata", "uid")+d.Text("metadata", "resourceVersion") != ""
+}
+
 func (r *Reader) object(d *yamlfile.Document, kind schema.GroupVersionKind, vars map[string]string) (*Object, error) {
 	t := typeOf(kind)
 	if t == nil {
@@ -176,7 +181,7 @@ func (r *Reader) object(d *yamlfile.Document, kind schema.GroupVersionKind, vars
 		}
 	}
 	// What came out of a cluster holds no variables, only text that looks like them.
-	dumped := d.Text("metadata", "uid")+d.Text("metadata", "resourceVersion") != ""
+	dumped := IsDumped(d)
 	options := yamlfile.Options{Vars: vars, Literal: dumped, Dumped: dumped}
 	options.Warn = func(warning *yamlfile.Error) { r.warn(kind, warning) }
 

@@ -219,6 +219,14 @@ func TestAnUnknownFieldFromAClusterIsOnlyAWarning(t *testing.T) {
 	testfiles.WantError(t, err, `did you mean "nodeName"`)
 }
 
+func TestAnUnknownFieldDoesNotHideAnOwner(t *testing.T) {
+	p, err := planDocuments(t, sharedPool, "{apiVersion: kueue.x-k8s.io/v1beta1, kind: Workload, "+
+		"metadata: {name: w, uid: u, ownerReferences: [{kind: Job, name: j, controller: true, fromTheFuture: 1}]}, "+
+		"spec: {podSets: [{template: {spec: {containers: [{image: i}]}}}]}}")
+	testcheck.NoError(t, err)
+	testcheck.Equal(t, "kinds that are not played", 0, len(p.Unplayed))
+}
+
 func TestBadFiles(t *testing.T) {
 	quota := func(old, changed string) string { return strings.Replace(roomyQuota, old, changed, 1) }
 	for _, c := range []struct{ document, want string }{

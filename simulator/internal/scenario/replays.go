@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/quotamark/quotamark/internal/kueue"
+	"github.com/quotamark/quotamark/internal/manifest"
 	"github.com/quotamark/quotamark/internal/queues"
 	"github.com/quotamark/quotamark/internal/yamlfile"
 	"github.com/quotamark/quotamark/simulator/internal/replay"
@@ -84,12 +85,17 @@ func (s *Scenario) readTemplate(field, name string, vars map[string]string) (*co
 	if err != nil {
 		return nil, err
 	}
-	queue, err := document.Filled(yamlfile.Options{Vars: vars}, "metadata", "labels", queues.QueueLabel)
+	options := yamlfile.Options{Vars: vars}
+	if manifest.IsDumped(document) {
+		warn := func(warning *yamlfile.Error) { s.Warnings = append(s.Warnings, warning.Error()) }
+		options = yamlfile.Options{Literal: true, Dumped: true, Warn: warn}
+	}
+	queue, err := document.Filled(options, "metadata", "labels", queues.QueueLabel)
 	if err != nil {
 		return nil, err
 	}
 	document = cmp.Or(document.Field("spec", "template"), document.Field("template"), document)
-	pod, err := yamlfile.Decode[corev1.Pod](document, yamlfile.Options{Vars: vars})
+	pod, err := yamlfile.Decode[corev1.Pod](document, options)
 	if err != nil {
 		return nil, err
 	}

@@ -17,6 +17,7 @@ func withReplay(t *testing.T, step string) (*Scenario, error) {
 		"queues.yaml": testjobs.Flavor + testjobs.Queue("a", 8, ""),
 		"jobs.csv":    "tenant,submit,duration,gpus,gpuType\na,0,1,1,A100\nb,0,1,1,V100\n",
 		"typo.yaml":   "spec: {nodeSelecter: {zone: east}}",
+		"dumped.yaml": "{metadata: {uid: u}, spec: {nodeSelectors: {}, nodeSelector: {zone: '${EAST}'}}}",
 		"job.yaml": "{metadata: {labels: {kueue.x-k8s.io/queue-name: main}}, " +
 			"spec: {template: {spec: {nodeSelector: {zone: east}}}}}",
 		"scenario.yaml": testjobs.Scenario("goals: [{tenant: b, maxWait: 1s}]\n" +
@@ -47,6 +48,14 @@ func TestJobsThatCanNeverStartAreWarnedOf(t *testing.T) {
 		"no such LocalQueue, so their jobs never start: b", "types of GPU, so their jobs never start: V100")
 	testcheck.Equal(t, "the template's selector",
 		map[string]string{"zone": "east"}, s.Replays[1].Template(replay.Shape{}).Spec.NodeSelector)
+}
+
+func TestATemplateMayComeFromANewerCluster(t *testing.T) {
+	s, err := withReplay(t, "{replay: {trace: jobs.csv, template: dumped.yaml}}")
+	testcheck.NoError(t, err)
+	testcheck.Contains(t, "warnings", fmt.Sprint(s.Warnings), "dumped.yaml:1: spec.nodeSelectors: unknown field")
+	testcheck.Equal(t, "the template's selector",
+		map[string]string{"zone": "${EAST}"}, s.Replays[1].Template(replay.Shape{}).Spec.NodeSelector)
 }
 
 func TestAReplayThatPassesByAQueueIsWarnedOf(t *testing.T) {
