@@ -234,8 +234,8 @@ func (r *Reader) remember(kind schema.GroupVersionKind, o *Object) (repeated boo
 	now := seenObject{o.document.File, o.Line(), sha256.Sum256(o.JSON)}
 	if before, ok := r.seen[id]; ok {
 		if before.content != now.content {
-			return true, o.document.Errorf("",
-				"%s is given twice with different content, first at %s:%d; keep one of them", o, before.file, before.line)
+			const format = "%s is given twice with different content, first at %s:%d; keep one of them"
+			return true, o.document.Errorf("", format, o, before.file, before.line)
 		}
 		return true, nil
 	}
