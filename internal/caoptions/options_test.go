@@ -84,7 +84,7 @@ func TestATemplateLosesItsTemporaryTaints(t *testing.T) {
 		"boot/disk":             {Starting: true},
 		nodegroup.ReservedTaint: {Starting: true},
 		"draining":              {},
-		statusTaintPrefix + "x": {},
+		StatusTaintPrefix + "x": {},
 	} {
 		node := &corev1.Node{Spec: corev1.NodeSpec{Taints: []corev1.Taint{{Key: key}}}}
 		got := outcome{

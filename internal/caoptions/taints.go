@@ -8,12 +8,18 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// StartupTaintPrefix marks a taint that a node has only until it is ready for any pod.
-const StartupTaintPrefix = "startup-taint.cluster-autoscaler.kubernetes.io/"
-
+// These are cluster-autoscaler's own.
 const (
-	ignoreTaintPrefix = "ignore-taint.cluster-autoscaler.kubernetes.io/"
-	statusTaintPrefix = "status-taint.cluster-autoscaler.kubernetes.io/"
+	// StartupTaintPrefix marks a taint that a node has only until it is ready for any pod.
+	StartupTaintPrefix = "startup-taint.cluster-autoscaler.kubernetes.io/"
+	// IgnoreTaintPrefix is the older name of StartupTaintPrefix.
+	IgnoreTaintPrefix = "ignore-taint.cluster-autoscaler.kubernetes.io/"
+	// StatusTaintPrefix marks a taint that comes and goes on a ready node.
+	StatusTaintPrefix = "status-taint.cluster-autoscaler.kubernetes.io/"
+	// ToBeDeletedTaint keeps pods off a node that is being drained.
+	ToBeDeletedTaint = "ToBeDeletedByClusterAutoscaler"
+	// CandidateTaint makes the scheduler prefer other nodes, so that an unneeded one stays so.
+	CandidateTaint = "DeletionCandidateOfClusterAutoscaler"
 )
 
 // conditionTaints describe a temporary state of one node.
@@ -26,13 +32,13 @@ var conditionTaints = sets.New(
 
 func (o *Options) isStartupTaint(taint corev1.Taint) bool {
 	hasPrefix := func(prefix string) bool { return strings.HasPrefix(taint.Key, prefix) }
-	return hasPrefix(StartupTaintPrefix) || hasPrefix(ignoreTaintPrefix) ||
+	return hasPrefix(StartupTaintPrefix) || hasPrefix(IgnoreTaintPrefix) ||
 		slices.ContainsFunc(o.StartupTaintPrefixes, hasPrefix) || slices.Contains(o.StartupTaints, taint.Key)
 }
 
 func (o *Options) isTemporary(taint corev1.Taint) bool {
 	return o.isStartupTaint(taint) || conditionTaints.Has(taint.Key) ||
-		strings.HasPrefix(taint.Key, statusTaintPrefix) || slices.Contains(o.StatusTaints, taint.Key)
+		strings.HasPrefix(taint.Key, StatusTaintPrefix) || slices.Contains(o.StatusTaints, taint.Key)
 }
 
 // HasStartupTaint reports whether cluster-autoscaler takes a Ready node as still starting.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/quotamark/quotamark/builder"
 	"github.com/quotamark/quotamark/cloudprovider"
+	"github.com/quotamark/quotamark/internal/caoptions"
 	"github.com/quotamark/quotamark/internal/dra"
 	"github.com/quotamark/quotamark/internal/pools"
 	"github.com/quotamark/quotamark/internal/resources"
@@ -38,9 +39,9 @@ var passingTaints = []string{
 	corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable, corev1.TaintNodeUnschedulable, corev1.TaintNodeOutOfService,
 	corev1.TaintNodeMemoryPressure, corev1.TaintNodeDiskPressure, corev1.TaintNodePIDPressure,
 	corev1.TaintNodeNetworkUnavailable, "node.cloudprovider.kubernetes.io/", "node.cluster.x-k8s.io/",
-	"ToBeDeletedByClusterAutoscaler", "DeletionCandidateOfClusterAutoscaler", "NodeWithImpairedVolumes",
-	"ignore-taint.cluster-autoscaler.kubernetes.io/", "startup-taint.cluster-autoscaler.kubernetes.io/",
-	"status-taint.cluster-autoscaler.kubernetes.io/", "cloud.google.com/impending-node-termination",
+	caoptions.ToBeDeletedTaint, caoptions.CandidateTaint,
+	caoptions.IgnoreTaintPrefix, caoptions.StartupTaintPrefix, caoptions.StatusTaintPrefix,
+	"NodeWithImpairedVolumes", "cloud.google.com/impending-node-termination",
 	"karpenter.sh/disrupt", "karpenter.sh/unregistered", nodegroup.TenantLabel, applier.RunLabel,
 }
 

@@ -7,22 +7,19 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/kubernetes/pkg/util/taints"
-)
 
-// These are cluster-autoscaler's own.
-const (
-	toBeDeletedTaint = "ToBeDeletedByClusterAutoscaler"
-	// candidateTaint makes the scheduler prefer other nodes, so that an unneeded one stays so.
-	candidateTaint = "DeletionCandidateOfClusterAutoscaler"
+	"github.com/quotamark/quotamark/internal/caoptions"
 )
 
 // IsToBeDeleted reports whether scale-down has tainted a Node.
 func IsToBeDeleted(n *corev1.Node) bool {
-	return taints.TaintKeyExists(n.Spec.Taints, toBeDeletedTaint)
+	return taints.TaintKeyExists(n.Spec.Taints, caoptions.ToBeDeletedTaint)
 }
 
 // IsCandidate reports whether scale-down has marked a Node as unneeded.
-func IsCandidate(n *corev1.Node) bool { return taints.TaintKeyExists(n.Spec.Taints, candidateTaint) }
+func IsCandidate(n *corev1.Node) bool {
+	return taints.TaintKeyExists(n.Spec.Taints, caoptions.CandidateTaint)
+}
 
 // AsCandidate returns a Node as it is once scale-down has marked it.
 func AsCandidate(node *corev1.Node) *corev1.Node {
@@ -32,16 +29,16 @@ func AsCandidate(node *corev1.Node) *corev1.Node {
 }
 
 func mark(node *corev1.Node, now time.Time) SetTaints {
-	return withTaint(node, candidateTaint, corev1.TaintEffectPreferNoSchedule, now)
+	return withTaint(node, caoptions.CandidateTaint, corev1.TaintEffectPreferNoSchedule, now)
 }
 
-func unmark(node *corev1.Node) SetTaints { return withoutTaint(node, candidateTaint) }
+func unmark(node *corev1.Node) SetTaints { return withoutTaint(node, caoptions.CandidateTaint) }
 
 func taint(node *corev1.Node, now time.Time) SetTaints {
-	return withTaint(node, toBeDeletedTaint, corev1.TaintEffectNoSchedule, now)
+	return withTaint(node, caoptions.ToBeDeletedTaint, corev1.TaintEffectNoSchedule, now)
 }
 
-func untaint(node *corev1.Node) SetTaints { return withoutTaint(node, toBeDeletedTaint) }
+func untaint(node *corev1.Node) SetTaints { return withoutTaint(node, caoptions.ToBeDeletedTaint) }
 
 func withTaint(node *corev1.Node, key string, effect corev1.TaintEffect, now time.Time) SetTaints {
 	added := corev1.Taint{Key: key, Value: strconv.FormatInt(now.Unix(), 10), Effect: effect}
