@@ -25,7 +25,7 @@ type admission struct {
 	// accounts is by a quota's index.
 	accounts []account
 	// queued is what the queues' pods use.
-	queued queues.Usage
+	queued queues.Division
 	claimAdmission
 }
 
@@ -43,7 +43,7 @@ type account struct {
 }
 
 func newAdmission(c *cluster) *admission {
-	a := &admission{make([]account, len(c.quotas)), maps.Clone(c.queuedPods), newClaimAdmission(c)}
+	a := &admission{make([]account, len(c.quotas)), c.queuedPods.Clone(), newClaimAdmission(c)}
 	if len(c.pods.unbound)+len(c.Requests.Requests)+len(c.Requests.Buffers) == 0 {
 		return a
 	}
@@ -177,7 +177,7 @@ func (a *admission) admitToQueues(pod *candidate, claimed resources.Amounts) *Fo
 			return &Footprint{Quota: a.queues[q].quota}
 		}
 		if short := a.queued.Check(q, admitted); short != nil {
-			pod.heldBack = q.Object.Kind == queues.VolcanoQueue
+			pod.heldBack = q.IsOfScheduler()
 			return new(a.queues[q].footprint(*short))
 		}
 	}
@@ -189,7 +189,7 @@ func (a *admission) admitToQueues(pod *candidate, claimed resources.Amounts) *Fo
 
 // checkpoint returns a function that takes back what a namespace's pods are charged from now on.
 func (a *admission) checkpoint(ns *namespace) (undo func()) {
-	queued, charged, used := maps.Clone(a.queued), a.charged.Clone(), map[*quota][]int64{}
+	queued, charged, used := a.queued.Clone(), a.charged.Clone(), map[*quota][]int64{}
 	for _, q := range ns.allQuotas() {
 		used[q] = slices.Clone(a.accounts[q.index].used)
 	}

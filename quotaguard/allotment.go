@@ -80,8 +80,8 @@ func (a *allotment) whatStops(g *group) *Wait {
 		return stop(QuotaCeiling, g.ceiling.limit)
 	}
 	for _, b := range g.budgets {
-		if !a.Unguarded && g.nodesIn(a.left.free(b), b.cost) == 0 {
-			return stop(QuotaCeiling, Limit{Footprint: a.left.footprint(b)})
+		if !a.Unguarded && !a.left.allowsNode(g, b) {
+			return stop(QuotaCeiling, a.ceilingLimit(a.left, b))
 		}
 	}
 	if g.size+state.nodes >= g.MaxSize {

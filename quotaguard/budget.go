@@ -14,20 +14,22 @@ import (
 
 // budget is one limit that a group's nodes draw on, with what a node costs of it.
 type budget struct {
-	// Either quota is set, or queue and flavor are.
+	// Either quota is set, or queue and flavors are.
 	quota    *quota
 	queue    *queue
-	flavor   string
+	flavors  []*queues.Flavor
 	resource corev1.ResourceName
 	cost     int64
 }
 
-func (b budget) slot() queues.Slot { return queues.Slot{Flavor: b.flavor, Resource: b.resource} }
+func (b budget) choice() queues.Choice {
+	return queues.Choice{Queue: b.queue.Queue, Resource: b.resource, Flavors: b.flavors}
+}
 
 // hard is the most that the limit can ever allow.
 func (b budget) hard() int64 {
 	if b.queue != nil {
-		return b.queue.Most(b.slot())
+		return b.choice().Most()
 	}
 	return b.quota.bounds[b.resource].hard
 }
@@ -43,7 +45,7 @@ func (b budget) unreadable() error {
 // isJointWith reports whether spending one budget can leave less of another.
 func (b budget) isJointWith(other budget) bool {
 	if b.queue != nil && other.queue != nil {
-		return b.queue.root == other.queue.root && b.slot() == other.slot()
+		return b.queue.root == other.queue.root && b.resource == other.resource
 	}
 	return b.quota == other.quota && b.resource == other.resource
 }
@@ -76,10 +78,10 @@ func (g *group) findBudgets() (budgets []budget) {
 		return budgets
 	}
 	for _, group := range g.queue.ResourceGroups {
-		flavor := group.FlavorOf(labels.Set(g.template.Labels))
+		flavors := group.FlavorsOf(labels.Set(g.template.Labels))
 		for _, name := range slices.Sorted(slices.Values(group.Resources)) {
-			if flavor != nil && g.cost[name] > 0 {
-				b := budget{queue: g.queue, flavor: flavor.Name, resource: name, cost: g.cost[name]}
+			if len(flavors) > 0 && g.cost[name] > 0 {
+				b := budget{queue: g.queue, flavors: flavors, resource: name, cost: g.cost[name]}
 				budgets = append(budgets, b)
 			}
 		}
@@ -92,38 +94,47 @@ type balance struct {
 	// spent is what those nodes cost the quotas, beside their footprints.
 	spent map[*quota]resources.Amounts
 	// queued is the queues' footprints, with those nodes.
-	queued queues.Usage
+	queued queues.Division
 }
 
 // fork returns a balance that can be spent from. b must have spent nothing.
 func (b balance) fork() balance {
-	return balance{spent: map[*quota]resources.Amounts{}, queued: maps.Clone(b.queued)}
+	return balance{spent: map[*quota]resources.Amounts{}, queued: b.queued.Clone()}
 }
 
-func (b balance) free(of budget) int64 {
+// free is what is left of a budget. It may be negative if the limit has been passed.
+func (b balance) free(of budget) int64 { return b.freeUpTo(of, resources.Max) }
+
+// freeUpTo is free, but at most enough. For a queue that can save a search through its flavors.
+func (b balance) freeUpTo(of budget, enough int64) int64 {
 	if of.queue != nil {
-		free, _ := b.queued.Free(of.queue.Queue, of.slot())
-		return free
+		return b.queued.Free(of.choice(), enough)
 	}
-	return of.hard() - of.quota.used(of.resource) - b.spent[of.quota][of.resource]
+	return min(of.hard()-of.quota.used(of.resource)-b.spent[of.quota][of.resource], enough)
 }
 
-// spend takes the cost of one node. With a sign of -1 it gives that back.
-func (b balance) spend(of budget, sign int64) {
+// allowsNode reports whether one of a group's budgets has room for another node.
+func (b balance) allowsNode(g *group, of budget) bool {
+	return g.nodesIn(b.freeUpTo(of, of.cost), of.cost) > 0
+}
+
+// spend takes the cost of some nodes.
+func (b balance) spend(of budget, nodes int) {
+	cost := resources.Times(of.cost, nodes)
 	if of.queue != nil {
-		b.queued.Add(of.queue.Queue, of.slot(), sign*of.cost)
+		b.queued.Add(of.choice(), cost)
 		return
 	}
 	if b.spent[of.quota] == nil {
 		b.spent[of.quota] = resources.Amounts{}
 	}
-	b.spent[of.quota][of.resource] = resources.Sum(b.spent[of.quota][of.resource], sign*of.cost)
+	b.spent[of.quota][of.resource] = resources.Sum(b.spent[of.quota][of.resource], cost)
 }
 
 // footprint describes the limit. For a queue, that is its own or a cohort's, whichever is nearer.
 func (b balance) footprint(of budget) Footprint {
 	if of.queue != nil {
-		return of.queue.footprint(b.queued.Shortage(of.queue.Queue, of.slot()))
+		return of.queue.footprint(b.queued.Shortage(of.choice()))
 	}
 	footprint := of.quota.footprint(of.resource)
 	if spent := b.spent[of.quota][of.resource]; spent > 0 {

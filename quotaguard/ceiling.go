@@ -54,7 +54,7 @@ func (c *cluster) applyCeiling(g *group) allowance {
 	allowed := unlimited
 	for _, b := range g.budgets {
 		if nodes := g.nodesIn(c.balance.free(b), b.cost); nodes < allowed.nodes {
-			allowed = allowance{nodes, Limit{Rule: Ceiling, Footprint: c.balance.footprint(b)}}
+			allowed = allowance{nodes, c.ceilingLimit(c.balance, b)}
 		}
 	}
 	return allowed

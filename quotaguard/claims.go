@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/quotamark/quotamark/internal/dra"
+	"github.com/quotamark/quotamark/internal/queues"
 	"github.com/quotamark/quotamark/internal/resources"
 )
 
@@ -65,7 +66,7 @@ func (c *cluster) chargeQueuesForClaims() {
 				continue
 			}
 			admitted := pod.shape.asAdmitted(c.nodes[pod.node].labels())
-			admitted.Requests = c.devices.Classes.Charge(held.Claim)
+			admitted.Requests = c.queueChargeOf(held.Claim)
 			for _, q := range covering {
 				c.queuedPods.Charge(q, admitted, 1)
 				if pod.node != "" && !paysFor(q, c.payerOn(pod.node)) {
@@ -74,6 +75,17 @@ func (c *cluster) chargeQueuesForClaims() {
 			}
 		}
 	}
+}
+
+// queueChargeOf is a claim's charge, with its GPUs also as a KAI queue counts them. A claim that stands for an
+// extended resource adds none of those, since the pod's request has them already.
+func (c *cluster) queueChargeOf(claim dra.Claim) resources.Amounts {
+	charge := resources.Amounts{}
+	charge.Add(c.devices.Classes.Charge(claim), 1)
+	if gpus := queues.KAIClaimedGPUs(charge); gpus > 0 && !claim.ForExtendedResource {
+		charge[resources.FractionalGPU] = gpus
+	}
+	return charge
 }
 
 // claimAdmission is the claims within an admission.
@@ -146,6 +158,10 @@ func byQuotaKey(charge resources.Amounts) resources.Amounts {
 // extended resources, unless the pod can use a group that has them from a device plugin.
 func (a claimAdmission) claimsOf(pod *candidate) []dra.Claim {
 	claims, _ := a.devices.Resolve(pod.Namespace, pod.placement.Claims) // placement reports the error
+	// A gang's admission also sees the members that are not ready for placement.
+	if pod.pending == nil {
+		return claims
+	}
 	hasImplied := slices.ContainsFunc(claims, func(claim dra.Claim) bool { return claim.ForExtendedResource })
 	for name, class := range a.implied {
 		hasPlugin := func(g *group) bool {
@@ -172,7 +188,7 @@ func (a claimAdmission) uncharged(pod *candidate) (claims []*resourceapi.Resourc
 		if cost == nil {
 			cost = resources.Amounts{}
 		}
-		cost.Add(a.devices.Classes.Charge(claim), 1)
+		cost.Add(a.queueChargeOf(claim), 1)
 		claims = append(claims, claim.Object)
 	}
 	return claims, cost

@@ -77,6 +77,7 @@ func newDemand(c *cluster) *demand {
 	}
 	d := &demand{cluster: c}
 	d.rejectProposed()
+	d.findGangs()
 	selected, dropped := d.selectPods()
 	d.admitPods(selected, dropped)
 	d.admitRequests()
@@ -135,7 +136,7 @@ func (d *demand) admitPods(selected, dropped []*candidate) {
 	}
 	seen := sets.New[replicas]()
 	admit := func(pod *candidate) bool {
-		pod.over = d.admission.admit(pod)
+		d.admission.admitInTurn(pod)
 		if pod.over == nil {
 			return true
 		}
@@ -157,7 +158,7 @@ func (d *demand) admitPods(selected, dropped []*candidate) {
 	}
 	// These come last, so as not to use up their tenant's turn, and only to say why they wait.
 	for _, pod := range dropped {
-		pod.over = d.admission.admit(pod)
+		d.admission.admitInTurn(pod)
 	}
 	d.eligible = make([]*placement.PendingPod, 0, len(selected))
 	for _, pod := range d.pending {

@@ -21,7 +21,7 @@ type Footprint struct {
 	// Key is the quota's tightest key for the resource.
 	Key        corev1.ResourceName
 	Hard, Used resource.Quantity
-	// Flavor is set for a limit of Kueue's.
+	// Flavor is set for a limit of Kueue's. In a Limit it may name several, as in "reserved + spot".
 	Flavor string
 }
 

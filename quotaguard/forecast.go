@@ -90,7 +90,7 @@ func (f *forecast) findWait(pod *candidate, later bool) *Wait {
 		return new(pod.rejected())
 	case pod.over != nil && (pod.heldBack || !pod.exists()):
 		// Its claim, its queue or its request is refused, so no node would help.
-		return new(overQuota(pod.Pod, pod.over))
+		return new(pod.overQuota())
 	case pod.obstacle != "":
 		return &Wait{Reason: FitsNoGroup, Detail: pod.obstacle}
 	}
@@ -171,7 +171,7 @@ func (f *forecast) whyNotIn(g *group, pod *candidate) Wait {
 	case !g.growsFor(pod):
 		return Wait{Reason: FitsNoGroup, Detail: "group " + g.Name + " grows only for the pods of " + g.Tenant.Name()}
 	case g.byDemand && pod.over != nil:
-		return overQuota(pod.Pod, pod.over)
+		return pod.overQuota()
 	case f.whatStops(g) != nil:
 		return *f.whatStops(g)
 	case f.hasHadItsNodes(pod.Pod):

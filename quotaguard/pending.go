@@ -43,9 +43,15 @@ type candidate struct {
 	obstacle string
 	// over is the limit that it would pass.
 	over *Footprint
+	// overDetail, if set, says why, for a pod that would be within that limit by itself.
+	overDetail string
+	// gang is set if it can start only together with other pending pods. decidedWithGang is set once the
+	// gang's admission has charged or refused it.
+	gang            *pendingGang
+	decidedWithGang bool
 	// rejection says why quota admission does not let a proposed pod exist.
 	rejection string
-	// heldBack is set if the limit keeps it off every node too, as Volcano's does, and that on a claim.
+	// heldBack is set if the limit keeps it off every node too, as a gang scheduler's does, and that on a claim.
 	heldBack bool
 	eligible bool
 	// served is set for a request's pod that needs no more than the nodes that there are.

@@ -26,6 +26,10 @@ type queue struct {
 	unreadable error
 	// namespaces holds those that have a LocalQueue which leads to it, or a pod in it.
 	namespaces sets.Set[string]
+	// nodeCost is the part of a ClusterQueue's footprint that is its whole nodes.
+	nodeCost resources.Amounts
+	// siblings caches siblingsIn, on a root.
+	siblings map[corev1.ResourceName][]sibling
 }
 
 // submission is how a pod is submitted to queues. Replicas share one.
@@ -41,7 +45,7 @@ func (c *cluster) relateQueues() {
 	for _, q := range c.Queues.All() {
 		quota := &Quota{Object: q.Object, Unreadable: q.Err}
 		c.queues[q] = &queue{Queue: q, quota: quota, namespaces: sets.New[string]()}
-		c.limitsPods = c.limitsPods || len(q.Limits) > 0 || q.Err != nil
+		c.limitsPods = c.limitsPods || q.LimitsPods()
 	}
 	for _, q := range c.queues {
 		q.parent, q.root = c.queues[q.Parent], c.queues[q.Root()]
@@ -70,12 +74,12 @@ func (c *cluster) queuesOf(namespace string, s *shape) []*queues.Queue {
 	return c.Queues.Of(namespace, s.submission.Submission)
 }
 
-// whyUnqueued is empty unless a pod names a queue that is not known. If that is fatal, the pod never runs.
+// whyUnqueued is empty unless a pod names a queue that is missing or closed. If that is fatal, the pod never runs.
 func (c *cluster) whyUnqueued(pod *Pod) (why string, isFatal bool) {
 	if pod.shape.submission == nil {
 		return "", false
 	}
-	return c.Queues.WhyMissing(pod.Namespace, pod.shape.submission.Submission)
+	return c.Queues.WhyUnqueued(pod.Namespace, pod.shape.submission.Submission)
 }
 
 // asAdmitted is how a queue is charged for a pod. Its Requests must not be changed.
@@ -86,10 +90,11 @@ func (s *shape) asAdmitted(nodeLabels labels.Set) queues.Admitted {
 
 // chargeQueues works out the queues' footprints, and what their pods use on any node.
 func (c *cluster) chargeQueues() {
-	c.balance.queued, c.queuedPods = queues.Usage{}, queues.Usage{}
-	if len(c.queues) == 0 {
+	c.balance.queued, c.queuedPods = queues.NewDivision(), queues.NewDivision()
+	if len(c.queues) == 0 && !c.Queues.HasGangs() {
 		return
 	}
+	c.placedMembers = map[*queues.Gang]int{}
 	for _, g := range c.groups {
 		if g.queue != nil {
 			g.queue.root.unreadable = cmp.Or(g.queue.root.unreadable, g.Unreadable)
@@ -107,6 +112,9 @@ func (c *cluster) chargeQueues() {
 	}
 	anywhere, elsewhere := c.queuedPods.Batch(), c.balance.queued.Batch()
 	for _, pods := range c.countQueuedPods() {
+		if gang := c.gangOf(pods.namespace, pods.shape); gang != nil {
+			c.placedMembers[gang] += pods.count
+		}
 		admitted := pods.shape.asAdmitted(pods.nodeLabels)
 		for _, q := range c.queuesOf(pods.namespace, pods.shape) {
 			c.queues[q].namespaces.Insert(pods.namespace)
@@ -131,13 +139,19 @@ func paysFor(q *queues.Queue, p payer) bool {
 }
 
 func (c *cluster) chargeQueueForNodes(q *queue, n *node, times int) {
+	if q.nodeCost == nil {
+		q.nodeCost = resources.Amounts{}
+	}
 	nodeLabels := n.labels()
 	for _, group := range q.ResourceGroups {
-		if flavor := group.FlavorOf(nodeLabels); flavor != nil {
-			for _, name := range group.Resources {
-				slot := queues.Slot{Flavor: flavor.Name, Resource: name}
-				c.balance.queued.Add(q.Queue, slot, resources.Times(n.costOf(name), times))
-			}
+		flavors := group.FlavorsOf(nodeLabels)
+		if len(flavors) == 0 {
+			continue
+		}
+		for _, name := range group.Resources {
+			cost := resources.Times(n.costOf(name), times)
+			c.balance.queued.Add(queues.Choice{Queue: q.Queue, Resource: name, Flavors: flavors}, cost)
+			q.nodeCost[name] = resources.Sum(q.nodeCost[name], cost)
 		}
 	}
 }
@@ -150,7 +164,8 @@ type queuedPods struct {
 	count      int
 }
 
-// countQueuedPods goes in the order of the nodes, since a pod whose flavor is not known takes the first with room.
+// countQueuedPods groups the pods that are submitted to a queue. It goes in the order of the nodes, so that the
+// same cluster always gives the same division among flavors.
 func (c *cluster) countQueuedPods() (counted []*queuedPods) {
 	type key struct {
 		namespace string
@@ -204,7 +219,8 @@ func (q *queue) footprint(of queues.Shortage) Footprint {
 	}
 }
 
-// queueFootprints lists the limits of each queue that owns a group, of the cohorts above it, and of Volcano's queues.
+// queueFootprints lists the limits of each queue that owns a group, of the cohorts above it, and of the
+// queues of gang schedulers.
 func (c *cluster) queueFootprints() (footprints []Footprint) {
 	concerned := sets.New[*queues.Queue]()
 	for _, g := range c.groups {
@@ -213,7 +229,7 @@ func (c *cluster) queueFootprints() (footprints []Footprint) {
 		}
 	}
 	for _, q := range c.Queues.All() {
-		if !concerned.Has(q) && q.Object.Kind != queues.VolcanoQueue {
+		if !concerned.Has(q) && !q.IsOfScheduler() {
 			continue
 		}
 		for _, slot := range q.Slots() {
@@ -241,7 +257,7 @@ func (c *cluster) whyNoQueue(g *group) string {
 func (g *group) whyNoFlavor() string {
 	for i := 0; g.queue != nil && i < len(g.queue.ResourceGroups); i++ {
 		group := g.queue.ResourceGroups[i]
-		if group.IsUsedBy(g.cost) && group.FlavorOf(labels.Set(g.template.Labels)) == nil {
+		if group.IsUsedBy(g.cost) && len(group.FlavorsOf(labels.Set(g.template.Labels))) == 0 {
 			return fmt.Sprintf("its node has the nodeLabels of no flavor in spec.resourceGroups[%d] of %s",
 				i, g.queue.quota)
 		}
@@ -257,7 +273,7 @@ func (c *cluster) hasForeignQueue(g *group) bool {
 				return true
 			}
 		}
-		return q.Err != nil
+		return q.Err != nil || q.Closed != ""
 	}
 	namespaces := g.podNamespaces()
 	for _, q := range c.queues {

@@ -13,6 +13,7 @@ import (
 	"github.com/quotamark/quotamark/internal/kueue"
 	"github.com/quotamark/quotamark/internal/queues"
 	"github.com/quotamark/quotamark/internal/testcheck"
+	"github.com/quotamark/quotamark/nodegroup"
 )
 
 // modelQueue is a ClusterQueue or a cohort, in plain integers. A limit of unset is left out.
@@ -84,13 +85,18 @@ func (tree modelTree) grow(q *modelQueue, count int) bool {
 	return true
 }
 
-func (q *modelQueue) object() metav1.Object {
+// flavor is the JSON of its limits, under a flavor's name.
+func (q *modelQueue) flavor(name string) string {
 	terms := fmt.Sprint(`"nominalQuota": `, q.nominal)
 	for field, limit := range map[string]int{"borrowingLimit": q.borrowing, "lendingLimit": q.lending} {
 		if limit != unset {
 			terms += fmt.Sprintf(", %q: %d", field, limit)
 		}
 	}
+	return fmt.Sprintf(`{"name": %q, "resources": [{"name": "cpu", %s}]}`, name, terms)
+}
+
+func (q *modelQueue) objectWith(flavors string) metav1.Object {
 	var object custom.Resource = &kueue.Cohort{}
 	kind, parent := queues.Cohort, ""
 	if q.cores > 0 {
@@ -101,8 +107,8 @@ func (q *modelQueue) object() metav1.Object {
 	}
 	custom.Decode(fmt.Appendf(nil, `{"kind": %q, "metadata": {"name": %q},
 		"spec": {"namespaceSelector": {}, "cohortName": %[3]q, "parentName": %[3]q, "resourceGroups": [
-		{"coveredResources": ["cpu"], "flavors": [{"name": "any", "resources": [{"name": "cpu", %[4]s}]}]}]}}`,
-		kind, q.name, parent, terms), object)
+		{"coveredResources": ["cpu"], "flavors": [%[4]s]}]}}`,
+		kind, q.name, parent, flavors), object)
 	return object
 }
 
@@ -111,7 +117,7 @@ func (tree modelTree) snapshot(t *testing.T) *Snapshot {
 	flavor.Name = "any"
 	s, objects := snapshot(), []metav1.Object{flavor}
 	for _, q := range tree {
-		objects = append(objects, q.object())
+		objects = append(objects, q.objectWith(q.flavor("any")))
 		if q.cores > 0 {
 			owned := func(g *Group) { g.Tenant.ClusterQueue = q.name }
 			admitted := func(p *corev1.Pod) { p.Labels = map[string]string{queues.ClusterQueueLabel: q.name} }
@@ -161,4 +167,25 @@ func TestGrantsToQueuesAreExactlyWhatFits(t *testing.T) {
 	if outcomes[true] < 500 || outcomes[false] < 500 {
 		t.Errorf("got %d grants and %d refusals, want at least 500 of each", outcomes[true], outcomes[false])
 	}
+}
+
+func TestAFullCohortNamesTheSiblingAndItsIdleRoom(t *testing.T) {
+	cohort := &modelQueue{name: "lab", borrowing: unset, lending: unset}
+	member := func(name string, nodes int) *modelQueue {
+		return &modelQueue{
+			name: name, parent: cohort, nominal: 8, borrowing: unset, lending: unset, cores: 4, nodes: nodes,
+		}
+	}
+	s := modelTree{cohort, member("waiting", 0), member("sibling", 4)}.snapshot(t)
+	admittedBy := func(queue string) podOption {
+		return func(p *corev1.Pod) { p.Labels = map[string]string{queues.ClusterQueueLabel: queue} }
+	}
+	podsIn("a", 3, "cpu=1", on("sibling-0"), admittedBy("sibling"))(s)
+	podsIn("b", 1, "cpu=4", admittedBy("waiting"), func(p *corev1.Pod) {
+		p.Spec.NodeSelector = map[string]string{nodegroup.GroupLabel: "waiting"}
+	})(s)
+	verdict := Evaluate(s)
+	const want = "sibling, where 13 of 16 cpu are idle"
+	testcheck.Contains(t, "the group's limit", verdict.Groups[0].Limit.String(), want)
+	testcheck.Contains(t, "the pod's reason", verdict.Waiting()[0].Detail, want)
 }

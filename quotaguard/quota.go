@@ -33,15 +33,21 @@ type Quota struct {
 	Unreadable error
 }
 
+// QueueKind is ClusterQueue, Cohort, Queue (Volcano's) or KAIQueue if the quota stands for a queue in a Footprint,
+// and otherwise empty.
+func (q *Quota) QueueKind() string { return queues.KindOf(q.Object) }
+
 // String names the quota for people.
 func (q *Quota) String() string {
-	switch kind := q.Object.Kind; {
+	switch kind := q.QueueKind(); {
 	case kind == queues.ClusterQueue:
 		return "cluster queue " + q.Object.Name
 	case kind == queues.Cohort:
 		return "cohort " + q.Object.Name
 	case kind == queues.VolcanoQueue:
 		return "Volcano queue " + q.Object.Name
+	case kind == queues.KAIQueue:
+		return "KAI queue " + q.Object.Name
 	case q.Selects == nil:
 		return "quota " + q.Object.Namespace + "/" + q.Object.Name
 	}

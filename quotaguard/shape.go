@@ -71,6 +71,9 @@ func (table *shapes) of(pod *corev1.Pod, spec *placement.Spec) *shape {
 		s.submission = &submission{key.Submission, maps.Clone(pod.Spec.NodeSelector), resources.Amounts{}}
 		s.submission.requests.Add(spec.Requests, 1)
 		s.submission.requests[corev1.ResourcePods] = 1
+		if gpus := key.KAIGPUs(spec.Requests); gpus > 0 {
+			s.submission.requests[resources.FractionalGPU] = gpus
+		}
 	}
 	if table.known == nil || len(table.known) >= maxShapes {
 		table.known = map[shapeKey]*shape{}

@@ -127,23 +127,35 @@ func (v *division) canAdd(g *group) bool {
 // member refused, should cluster-autoscaler ask for that one's share last.
 func (v *division) wouldOverdraw(g *group) bool {
 	return slices.ContainsFunc(g.budgets, func(b budget) bool {
-		if v.left.free(b) >= b.cost {
+		if v.left.freeUpTo(b, b.cost) >= b.cost {
 			return false
 		}
-		v.left.spend(b, 1)
-		defer v.left.spend(b, -1)
 		return slices.ContainsFunc(v.members, func(other *group) bool {
-			refused := func(o budget) bool { return o.isJointWith(b) && !v.couldBeLast(other, o) }
+			refused := func(o budget) bool { return o.isJointWith(b) && !v.couldBeLast(other, o, g) }
 			return v.of(other).nodes > 0 && slices.ContainsFunc(other.budgets, refused)
 		})
 	})
 }
 
-// couldBeLast reports whether a budget would allow a group's last added node after all the others.
-func (v *division) couldBeLast(g *group, b budget) bool {
-	v.left.spend(b, -1)
-	defer v.left.spend(b, 1)
-	return g.nodesIn(v.left.free(b), b.cost) > 0
+// couldBeLast reports whether one of a group's budgets would allow its last added node after all the other added
+// nodes, and after one more node of the group next.
+func (v *division) couldBeLast(g *group, b budget, next *group) bool {
+	left := v.balance.fork()
+	for _, member := range v.members {
+		nodes := v.of(member).nodes
+		if member == next {
+			nodes++
+		}
+		if member == g {
+			nodes--
+		}
+		for _, joint := range member.budgets {
+			if joint.isJointWith(b) {
+				left.spend(joint, nodes)
+			}
+		}
+	}
+	return left.allowsNode(g, b)
 }
 
 // serve finds nodes for the waiting pods that pick accepts, or for all, in the groups that may have them.

@@ -33,7 +33,10 @@ type cluster struct {
 	usage     *usage
 	// balance has spent nothing. queuedPods is what the queues' pods use, on any node.
 	balance    balance
-	queuedPods queues.Usage
+	queuedPods queues.Division
+	// placedMembers counts each gang's pods that have a node, or are nominated for one.
+	placedMembers map[*queues.Gang]int
+
 	devices    *dra.Index
 	heldClaims map[string][]heldClaim
 	// admission and pendingPods are filled together, before the demand.

@@ -46,8 +46,9 @@ type Wait struct {
 	Group string
 }
 
-func overQuota(pod *Pod, over *Footprint) Wait {
-	return Wait{Pod: pod, Reason: OverQuota, Detail: Limit{Footprint: *over}.String(), Limit: over}
+func (pod *candidate) overQuota() Wait {
+	detail := Limit{Footprint: *pod.over, Detail: pod.overDetail}.String()
+	return Wait{Pod: pod.Pod, Reason: OverQuota, Detail: detail, Limit: pod.over}
 }
 
 // Waiting says why each pod that is not running waits. A proposed pod that a
@@ -62,7 +63,7 @@ func (v *Verdict) Waiting() (waits []Wait) {
 		if pod := &d.unbound[i]; pod.rejection != "" {
 			stopped[pod.Pod] = pod.rejected()
 		} else if pod.heldBack {
-			stopped[pod.Pod] = overQuota(pod.Pod, pod.over)
+			stopped[pod.Pod] = pod.overQuota()
 		}
 	}
 	for _, pod := range d.pods.notRunning {

@@ -132,7 +132,7 @@ func (c *cluster) groupWarnings(g *group, chargedPods func() map[string][]*Pod) 
 	case len(g.quotas) == 0:
 		return []string{fmt.Sprintf("namespace %s has no quota, so only maxSize limits the group", g.Tenant.Name())}
 	case len(g.owners) == 0:
-		return []string{fmt.Sprintf("%s has only scoped quotas, which set no ceiling on nodes", g.Tenant.Name())}
+		return []string{g.onlyScopedQuotas()}
 	}
 	warnings = slices.Concat(g.unnamedResources(), g.deviceTypos(), g.unlimitedDevices())
 	if !slices.ContainsFunc(g.owners, func(q *quota) bool { return len(q.Spec.Hard) > 0 }) {
@@ -155,6 +155,15 @@ func (c *cluster) groupWarnings(g *group, chargedPods func() map[string][]*Pod) 
 			blocking[0].quota, someOf(c.podsElsewhere(blocking, chargedPods()))))
 	}
 	return warnings
+}
+
+// onlyScopedQuotas is the warning for a dedicated group that only the demand rule limits.
+func (g *group) onlyScopedQuotas() string {
+	warning := g.Tenant.Name() + " has only scoped quotas, which set no ceiling on nodes"
+	if g.MinSize > 0 {
+		warning += fmt.Sprintf("; the group grows to its minSize of %d with no pod to justify it", g.MinSize)
+	}
+	return warning
 }
 
 // neverFits warns of the first limit that is less than one node.

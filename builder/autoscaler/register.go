@@ -39,6 +39,7 @@ func build(
 		ExpendablePodsPriorityCutoff: opts.ExpendablePodsPriorityCutoff,
 		NewPodScaleUpDelay:           opts.NewPodScaleUpDelay,
 		BypassedSchedulers:           slices.Sorted(maps.Keys(opts.BypassedSchedulers)),
+		AllowedSchedulers:            slices.Sorted(maps.Keys(opts.AllowedSchedulers)),
 		ForceDaemonSets:              opts.ForceDaemonSets,
 		ProvisioningRequests:         opts.ProvisioningRequestEnabled,
 		CapacityBuffers:              opts.CapacitybufferPodInjectionEnabled,

@@ -14,14 +14,14 @@ rules:
   - apiGroups: [quota.openshift.io]
     resources: [clusterresourcequotas]
     verbs: [list, watch]
-  # Optional: the quotas of Capsule, Kueue and Volcano.
+  # Optional: the quotas of Capsule, Kueue, Volcano and KAI.
   - apiGroups: [capsule.clastix.io]
     resources: [tenants, globalresourcequotas]
     verbs: [list, watch]
   - apiGroups: [kueue.x-k8s.io]
     resources: [clusterqueues, cohorts, localqueues, resourceflavors]
     verbs: [list, watch]
-  - apiGroups: [scheduling.volcano.sh]
+  - apiGroups: [scheduling.volcano.sh, scheduling.run.ai]
     resources: [queues, podgroups]
     verbs: [list, watch]
   # Optional: devices, and the claims on them. Only a group with node.gpu.driver needs create.

@@ -28,6 +28,7 @@ func (o *Options) flagSet() *pflag.FlagSet {
 	set.IntVar(&o.ExpendablePodsPriorityCutoff, "expendable-pods-priority-cutoff", o.ExpendablePodsPriorityCutoff, "")
 	set.DurationVar(&o.NewPodScaleUpDelay, "new-pod-scale-up-delay", o.NewPodScaleUpDelay, "")
 	set.StringSliceVar(&o.BypassedSchedulers, "bypassed-scheduler-names", o.BypassedSchedulers, "")
+	set.StringSliceVar(&o.AllowedSchedulers, "allowed-scheduler-names", o.AllowedSchedulers, "")
 	set.BoolVar(&o.ForceDaemonSets, "force-ds", o.ForceDaemonSets, "")
 	set.BoolVar(&o.ProvisioningRequests, "enable-provisioning-requests", o.ProvisioningRequests, "")
 	set.BoolVar(&o.CapacityBuffers, "capacity-buffer-pod-injection-enabled", o.CapacityBuffers, "")

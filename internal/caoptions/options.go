@@ -9,7 +9,9 @@ type Options struct {
 	ExpendablePodsPriorityCutoff int
 	NewPodScaleUpDelay           time.Duration
 	BypassedSchedulers           []string
-	ForceDaemonSets              bool
+	// AllowedSchedulers, if not empty, names the only schedulers whose pods it sees.
+	AllowedSchedulers []string
+	ForceDaemonSets   bool
 	// These two make it act on objects that are not pods.
 	ProvisioningRequests, CapacityBuffers bool
 

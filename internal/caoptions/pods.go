@@ -80,6 +80,8 @@ func (o *Options) WhyIgnored(pod *PodFacts, now time.Time) string {
 		return "it is nominated for a node"
 	case pod.OfDaemonSet:
 		return "it belongs to a DaemonSet"
+	case len(o.AllowedSchedulers) > 0 && !slices.Contains(o.AllowedSchedulers, pod.Scheduler):
+		return "its scheduler " + pod.Scheduler + " is not among --allowed-scheduler-names"
 	case pod.ConsumesRequest && o.ProvisioningRequests:
 		return "it consumes a ProvisioningRequest"
 	case pod.HasPriority && int(pod.Priority) < o.ExpendablePodsPriorityCutoff:

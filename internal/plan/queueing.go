@@ -49,7 +49,7 @@ func (w *world) queueUsage(admission *kueue.Admission) queues.Usage {
 		pod.NodeLabels = nodeLabels[pod.node]
 		pod.Requests.Add(admission.Claimed(pod.namespace, pod.claims), 1)
 		for _, q := range w.snapshot.Queues.Of(pod.namespace, pod.submission) {
-			usage.Charge(q, pod.Admitted, 1)
+			usage.Charge(q, pod.Admitted)
 		}
 	}
 	return usage

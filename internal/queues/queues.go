@@ -1,11 +1,12 @@
 // Package queues models the quotas that cover only the pods which are submitted to them. They
-// form trees, as Kueue's queues and cohorts do, and Volcano's queues.
+// form trees, as Kueue's queues and cohorts do, and the queues of Volcano and KAI.
 package queues
 
 import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -13,12 +14,27 @@ import (
 	"github.com/quotamark/quotamark/internal/resources"
 )
 
-// The kinds of queue.
+// KAIGroup is the API group of the KAI Scheduler's queues.
+const KAIGroup = "scheduling.run.ai"
+
+// The kinds of queue. KAI's objects are of the kind Queue, as Volcano's are, so they need another name here.
 const (
 	ClusterQueue = "ClusterQueue"
 	Cohort       = "Cohort"
 	VolcanoQueue = "Queue"
+	KAIQueue     = "KAIQueue"
 )
+
+// KindOf returns the kind of queue that an object is. It is empty for any other object, such as a quota.
+func KindOf(object corev1.ObjectReference) string {
+	switch kind := object.Kind; {
+	case kind == VolcanoQueue && strings.HasPrefix(object.APIVersion, KAIGroup+"/"):
+		return KAIQueue
+	case kind == ClusterQueue, kind == Cohort, kind == VolcanoQueue:
+		return kind
+	}
+	return ""
+}
 
 // Slot is what a limit is set on.
 type Slot struct {
@@ -52,7 +68,18 @@ type Queue struct {
 	Namespaces labels.Selector
 	// Err says why its limits are not known, or cannot be used.
 	Err error
+	// Closed, if set, says why its scheduler binds none of its pods, whatever the limits.
+	Closed string
 }
+
+// Kind is one of the kinds of queue.
+func (q *Queue) Kind() string { return KindOf(q.Object) }
+
+// IsOfScheduler reports whether a gang scheduler enforces it, by keeping pods off the nodes.
+func (q *Queue) IsOfScheduler() bool { return q.Object.Kind != ClusterQueue && q.Object.Kind != Cohort }
+
+// LimitsPods reports whether it can refuse any pod.
+func (q *Queue) LimitsPods() bool { return len(q.Limits) > 0 || q.Err != nil || q.Closed != "" }
 
 // ResourceGroup is resources that a pod takes from one and the same flavor.
 type ResourceGroup struct {
@@ -100,6 +127,9 @@ func (q *Queue) Slots() []Slot {
 
 // Covers reports whether it limits a resource.
 func (q *Queue) Covers(name corev1.ResourceName) bool {
+	if q.Kind() == KAIQueue && kaiGPUsIn(name) > 0 {
+		name = resources.FractionalGPU
+	}
 	return slices.ContainsFunc(q.ResourceGroups, func(g ResourceGroup) bool {
 		return slices.Contains(g.Resources, name)
 	})
@@ -110,14 +140,15 @@ func (g ResourceGroup) IsUsedBy(amounts resources.Amounts) bool {
 	return slices.ContainsFunc(g.Resources, func(name corev1.ResourceName) bool { return amounts[name] > 0 })
 }
 
-// FlavorOf returns the first flavor whose labels a node has, or nil.
-func (g ResourceGroup) FlavorOf(nodeLabels labels.Labels) *Flavor {
-	for _, flavor := range g.Flavors {
-		if flavor.isIn(nodeLabels) {
-			return flavor
-		}
+// FlavorsOf lists the flavors whose nodeLabels are all among some labels, the one with the most labels first.
+// The result must not be changed.
+func (g ResourceGroup) FlavorsOf(nodeLabels labels.Labels) []*Flavor {
+	if len(g.Flavors) == 1 && g.Flavors[0].isIn(nodeLabels) {
+		return g.Flavors
 	}
-	return nil
+	flavors := slices.DeleteFunc(slices.Clone(g.Flavors), func(f *Flavor) bool { return !f.isIn(nodeLabels) })
+	slices.SortStableFunc(flavors, func(a, b *Flavor) int { return len(b.NodeLabels) - len(a.NodeLabels) })
+	return flavors
 }
 
 func (f *Flavor) isIn(set labels.Labels) bool {

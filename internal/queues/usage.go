@@ -58,19 +58,6 @@ func (q *Queue) Most(slot Slot) int64 {
 	return most
 }
 
-// Shortage is a limit that has no room for what was asked.
-type Shortage struct {
-	Queue *Queue
-	Slot
-	Used, Most int64
-}
-
-// Shortage describes the limit that is nearest to stopping a queue.
-func (u Usage) Shortage(q *Queue, slot Slot) Shortage {
-	_, by := u.Free(q, slot)
-	return Shortage{Queue: by, Slot: slot, Used: u.Used(by, slot), Most: by.Limit(slot).Most}
-}
-
 // Admitted is a pod that its queue has let in.
 type Admitted struct {
 	// Requests includes one of the resource pods.
@@ -81,101 +68,34 @@ type Admitted struct {
 	NodeLabels labels.Set
 }
 
-// Charge adds a pod, whether or not there is room for it.
-func (u Usage) Charge(q *Queue, pod Admitted, times int) {
+// Charge adds a pod that Kueue has admitted before, whether or not there is room for it. Of the flavors that
+// it may have been given, it takes the first with room.
+func (u Usage) Charge(q *Queue, pod Admitted) {
 	for _, group := range q.ResourceGroups {
-		flavors := group.flavorsOf(pod)
-		if len(flavors) == 1 {
-			u.addTo(q, group, flavors[0], pod.Requests, times)
-			continue
+		hasRoom := func(flavor *Flavor) bool {
+			return !slices.ContainsFunc(group.Resources, func(name corev1.ResourceName) bool {
+				free, _ := u.Free(q, Slot{flavor.Name, name})
+				return pod.Requests[name] > max(free, 0)
+			})
 		}
-		for range times {
-			flavor, _ := u.firstWithRoom(q, group, flavors, pod.Requests)
-			u.addTo(q, group, flavor, pod.Requests, 1)
-		}
-	}
-}
-
-// Batch charges many pods to a Usage, and walks up a tree once for all those whose queue has no choice of flavor.
-type Batch struct {
-	usage Usage
-	sums  map[*Queue]resources.Amounts
-}
-
-// Batch starts one, which must be flushed.
-func (u Usage) Batch() Batch { return Batch{u, map[*Queue]resources.Amounts{}} }
-
-// Charge is that of Usage.
-func (b Batch) Charge(q *Queue, pod Admitted, times int) {
-	if slices.ContainsFunc(q.ResourceGroups, func(g ResourceGroup) bool { return len(g.Flavors) > 1 }) {
-		// The choice depends on what has been charged before.
-		b.Flush()
-		b.usage.Charge(q, pod, times)
-		return
-	}
-	if b.sums[q] == nil {
-		b.sums[q] = resources.Amounts{}
-	}
-	b.sums[q].Add(pod.Requests, times)
-}
-
-// Flush brings the Usage up to date.
-func (b Batch) Flush() {
-	for q, sum := range b.sums {
-		b.usage.Charge(q, Admitted{Requests: sum}, 1)
-	}
-	clear(b.sums)
-}
-
-// Check returns nil if Charge would stay within every limit.
-func (u Usage) Check(q *Queue, pod Admitted) *Shortage {
-	for _, group := range q.ResourceGroups {
-		if _, short := u.firstWithRoom(q, group, group.flavorsOf(pod), pod.Requests); short != nil {
-			return short
+		flavors := group.flavorsOfPod(pod)
+		flavor := flavors[max(slices.IndexFunc(flavors, hasRoom), 0)]
+		for _, name := range group.Resources {
+			u.Add(q, Slot{flavor.Name, name}, pod.Requests[name])
 		}
 	}
-	return nil
 }
 
-func (u Usage) addTo(q *Queue, group ResourceGroup, flavor *Flavor, requests resources.Amounts, times int) {
-	for _, name := range group.Resources {
-		u.Add(q, Slot{flavor.Name, name}, resources.Times(requests[name], times))
-	}
-}
-
-// firstWithRoom returns the first flavor, with its shortage, if none has room.
-func (u Usage) firstWithRoom(
-	q *Queue, group ResourceGroup, flavors []*Flavor, requests resources.Amounts,
-) (*Flavor, *Shortage) {
-	var first *Shortage
-	for _, flavor := range flavors {
-		i := slices.IndexFunc(group.Resources, func(name corev1.ResourceName) bool {
-			free, _ := u.Free(q, Slot{flavor.Name, name})
-			return requests[name] > max(free, 0)
-		})
-		if i < 0 {
-			return flavor, nil
-		}
-		if first == nil {
-			first = new(u.Shortage(q, Slot{flavor.Name, group.Resources[i]}))
-		}
-	}
-	return flavors[0], first
-}
-
-// flavorsOf lists the flavors that a pod may have been given, the likeliest first. A pod does
+// flavorsOfPod lists the flavors that a pod may have been given, the likeliest first. A pod does
 // not say, but admission has added that flavor's labels to its node selector.
-func (g ResourceGroup) flavorsOf(pod Admitted) []*Flavor {
+func (g ResourceGroup) flavorsOfPod(pod Admitted) []*Flavor {
 	if len(g.Flavors) == 1 {
 		return g.Flavors
 	}
-	selected := slices.DeleteFunc(slices.Clone(g.Flavors), func(f *Flavor) bool { return !f.isIn(pod.NodeSelector) })
-	slices.SortStableFunc(selected, func(a, b *Flavor) int { return len(b.NodeLabels) - len(a.NodeLabels) })
-	if len(selected) > 0 {
-		return selected
-	}
-	if flavor := g.FlavorOf(pod.NodeLabels); flavor != nil {
-		return []*Flavor{flavor}
+	for _, set := range []labels.Set{pod.NodeSelector, pod.NodeLabels} {
+		if flavors := g.FlavorsOf(set); len(flavors) > 0 {
+			return flavors
+		}
 	}
 	return g.Flavors
 }

@@ -1,6 +1,7 @@
 package resources
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -10,6 +11,10 @@ import (
 // DefaultGPULabel holds a node's type of GPU, unless the configuration names another label.
 const DefaultGPULabel = "cloud.google.com/gke-accelerator"
 
+// FractionalGPU is no resource of a node or a pod. It is what the KAI Scheduler's queues limit: GPUs of any
+// vendor, and parts of them.
+const FractionalGPU corev1.ResourceName = "gpu"
+
 // KnownGPUs are the resources that cluster-autoscaler takes as GPUs.
 var KnownGPUs = []string{
 	"nvidia.com/gpu", "amd.com/gpu", "habana.ai/gaudi", "gpu.intel.com/xe", "microsoft.com/directx",
@@ -18,6 +23,18 @@ var KnownGPUs = []string{
 // IsGPU reports whether a resource counts whole GPUs.
 func IsGPU(name corev1.ResourceName) bool {
 	return strings.HasSuffix(string(name), "/gpu") || slices.Contains(KnownGPUs, string(name))
+}
+
+var migProfile = regexp.MustCompile(`^nvidia\.com/mig-([1-7])g\.`)
+
+// MIGComputeSlices returns the size of a MIG instance, such as 3 for nvidia.com/mig-3g.20gb, or 0 for any other
+// resource.
+func MIGComputeSlices(name corev1.ResourceName) int {
+	match := migProfile.FindStringSubmatch(string(name))
+	if match == nil {
+		return 0
+	}
+	return int(match[1][0] - '0')
 }
 
 // GPUs adds up those of any vendor.

@@ -14,7 +14,7 @@ import (
 // Max is the largest amount. The sum of two amounts still fits in an int64.
 const Max = math.MaxInt64 / 2
 
-// Amounts holds CPU in millicores and all else in whole units.
+// Amounts holds CPU and FractionalGPU in thousandths, and all else in whole units.
 type Amounts map[corev1.ResourceName]int64
 
 // From rounds up, and leaves out what is zero.
@@ -47,7 +47,8 @@ func Times(amount int64, count int) int64 {
 func Sum(a, b int64) int64 { return min(a+b, Max) }
 
 func scaleOf(name corev1.ResourceName) resource.Scale {
-	if name == corev1.ResourceCPU || name == corev1.ResourceRequestsCPU || name == corev1.ResourceLimitsCPU {
+	switch name {
+	case corev1.ResourceCPU, corev1.ResourceRequestsCPU, corev1.ResourceLimitsCPU, FractionalGPU:
 		return resource.Milli
 	}
 	return 0

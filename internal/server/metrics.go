@@ -153,8 +153,8 @@ func (s state) Collect(out chan<- prometheus.Metric) {
 	}
 	for _, f := range reading.Footprints() {
 		quota := f.Quota.Object
-		if f.Flavor != "" {
-			labels := []string{quota.Kind, quota.Name, f.Flavor, string(f.Key)}
+		if kind := f.Quota.QueueKind(); kind != "" {
+			labels := []string{kind, quota.Name, f.Flavor, string(f.Key)}
 			gauge(queueFootprintGauge, f.Used.AsApproximateFloat64(), labels...)
 			gauge(queueLimitGauge, f.Hard.AsApproximateFloat64(), labels...)
 			continue

@@ -16,6 +16,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/quotamark/quotamark/internal/kueue"
+	"github.com/quotamark/quotamark/internal/queues"
 )
 
 // maxParts bounds the pod sets of one workload, and the replicas of one of its roles.
@@ -75,7 +76,22 @@ func (k *Kind) Parse(data []byte, namespace, name string) (*Workload, error) {
 	if len(w.PodSets) == 0 && k.Ends && k.Name != "RayJob" {
 		return nil, &FieldError{"spec", "it has no pod"}
 	}
+	w.inheritQueue()
 	return w, w.addSidecar()
+}
+
+// inheritQueue gives the pods the queue that the workload names to a gang scheduler, as that scheduler's controller
+// does through the PodGroup. With KAI the workload's choice counts before the pod's, and with Volcano after it.
+func (w *Workload) inheritQueue() {
+	for i := range w.PodSets {
+		template := &w.PodSets[i].Template
+		if queue := w.Labels[queues.KAIQueueLabel]; queue != "" {
+			*template = labelled(*template, labels.Set{queues.KAIQueueLabel: queue})
+		}
+		if queue := w.Annotations[queues.VolcanoQueueAnnotation]; queue != "" {
+			template.Annotations = labels.Merge(labels.Set{queues.VolcanoQueueAnnotation: queue}, template.Annotations)
+		}
+	}
 }
 
 // add takes the field that gives the set, for an error.

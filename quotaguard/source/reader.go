@@ -45,7 +45,7 @@ type kindReader struct {
 type parsed struct {
 	object metav1.Object
 	err    error
-	// version changes only with what is read of the object. Its status changes with every pod, and does not matter.
+	// version changes only with what is read of the object. Most of its status changes with every pod.
 	version string
 }
 
@@ -101,8 +101,12 @@ func newKindReader(s source, kind Kind, config *rest.Config, client kubernetes.I
 }
 
 func (k Kind) parse(object *unstructured.Unstructured) *parsed {
+	status, hasStatus, _ := unstructured.NestedFieldNoCopy(object.Object, "status", k.StatusField)
 	delete(object.Object, "status")
-	p := &parsed{version: fmt.Sprintf("%s %#v", object.GetUID(), object.Object["spec"])}
+	if hasStatus {
+		_ = unstructured.SetNestedField(object.Object, status, "status", k.StatusField) // nothing is in the way
+	}
+	p := &parsed{version: fmt.Sprintf("%s %#v %#v", object.GetUID(), object.Object["spec"], status)}
 	data, err := object.MarshalJSON()
 	if err == nil {
 		p.object, err = k.decode(data)

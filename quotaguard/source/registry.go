@@ -11,7 +11,9 @@ import (
 
 // registry lists the sources. Each may amend what those before it have read.
 func registry() []source {
-	return []source{core, kubeSphere.source(), openShift.source(), capsuleSource, kueueSource, volcano, deviceClasses}
+	return []source{
+		core, kubeSphere.source(), openShift.source(), capsuleSource, kueueSource, volcano, kai, deviceClasses,
+	}
 }
 
 // source is the limits of one platform.
@@ -39,6 +41,8 @@ type Kind struct {
 	Type reflect.Type
 	// ManifestOnly is set if the provider does not read it from a cluster, where its controller has acted on it.
 	ManifestOnly bool
+	// StatusField names the one field of its status that is read, if any.
+	StatusField string
 
 	// mayLag is set if no ceiling rests on it, so that even a grant takes it from the watch.
 	mayLag bool
@@ -90,5 +94,10 @@ func (k Kind) inManifestsOnly() Kind {
 
 func (k Kind) lagging() Kind {
 	k.mayLag = true
+	return k
+}
+
+func (k Kind) withStatus(field string) Kind {
+	k.StatusField = field
 	return k
 }

@@ -1,11 +1,11 @@
 package source
 
 import (
-	"cmp"
 	"encoding/json"
+	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/quotamark/quotamark/internal/custom"
 	"github.com/quotamark/quotamark/internal/queues"
@@ -18,12 +18,12 @@ var volcano = source{
 	name: "volcano",
 	kinds: []Kind{
 		lenient[volcanoQueue](custom.Kind{
-			Group: volcanoGroup, Name: queues.VolcanoQueue, Plural: "queues", Versions: []string{"v1beta1"},
-		}),
+			Group: volcanoGroup, Name: "Queue", Plural: "queues", Versions: []string{"v1beta1"},
+		}).withStatus("state"),
 		lenient[podGroup](custom.Kind{
-			Group: volcanoGroup, Name: queues.PodGroup, Plural: "podgroups", Versions: []string{"v1beta1"},
+			Group: volcanoGroup, Name: "PodGroup", Plural: "podgroups", Versions: []string{"v1beta1"},
 			Namespaced: true,
-		}).lagging(),
+		}).lagging().withStatus("succeeded"),
 	},
 	optional: true,
 	add:      addVolcano,
@@ -51,9 +51,9 @@ type volcanoQueue struct {
 type podGroup struct {
 	custom.Object
 	Spec struct {
-		Queue string `json:"queue"`
+		Queue     string `json:"queue"`
+		MinMember int32  `json:"minMember"`
 
-		MinMember         json.RawMessage `json:"minMember"`
 		MinResources      json.RawMessage `json:"minResources"`
 		MinTaskMember     json.RawMessage `json:"minTaskMember"`
 		NetworkTopology   json.RawMessage `json:"networkTopology"`
@@ -63,38 +63,22 @@ type podGroup struct {
 }
 
 func addVolcano(r *Reading, in found) {
-	named := func(name string) *queues.Queue {
-		return r.queues.Get(queues.Name{Kind: queues.VolcanoQueue, Name: name})
-	}
 	objects := custom.OfType[*volcanoQueue](in.objects)
+	// The scheduler makes the root queue itself, so files may name it as a parent and leave it out.
+	const root = "root"
+	hasRoot := slices.ContainsFunc(objects, func(object *volcanoQueue) bool { return object.Name == root })
+	var all []schedulerQueue
 	for _, object := range objects {
-		r.queues.Add(object.queue())
-	}
-	parents := map[*queues.Queue]*queues.Queue{}
-	for _, object := range objects {
-		// The scheduler makes the root queue itself.
-		if name := object.Spec.Parent; named(name) != nil {
-			parents[named(object.Name)] = named(name)
-		} else if name != "" && name != "root" {
-			q := named(object.Name)
-			q.Err = cmp.Or(q.Err, object.Errorf("spec.parent: Queue %q does not exist", name))
+		parent := object.Spec.Parent
+		if parent == root && !hasRoot {
+			parent = ""
 		}
+		all = append(all, schedulerQueue{object.queue(), &object.Object, parent})
 	}
-	queues.Link(parents, "spec.parent")
-	for _, object := range objects {
-		q := named(object.Name)
-		inherit(q)
-		r.note(q.Err)
-	}
+	addQueues(r, queues.Volcano, all, "spec.parent")
 	for _, group := range custom.OfType[*podGroup](in.objects) {
-		name := cmp.Or(group.Spec.Queue, queues.DefaultQueue)
-		if q := named(name); q != nil || (name != queues.DefaultQueue && in.denied == nil) {
-			r.queues.Route(queues.Name{Kind: queues.PodGroup, Namespace: group.Namespace, Name: group.Name}, q)
-			if q == nil {
-				r.note(group.Errorf("spec.queue: Queue %q does not exist", name))
-			}
-		}
-		r.note(group.Err)
+		common := schedulerPodGroup{&group.Object, group.Spec.Queue, group.Spec.MinMember}
+		addPodGroup(r, queues.Volcano, common, in.denied == nil)
 	}
 }
 
@@ -104,24 +88,14 @@ func (v *volcanoQueue) queue() *queues.Queue {
 	if err != nil {
 		q.Err = v.Errorf("%w", err)
 	}
+	// A new Queue has no state until its controller opens it.
+	if state := statusOf[struct{ State string }](&v.Object).State; state != "" && state != "Open" {
+		q.Closed = fmt.Sprintf("status.state of Queue %s is %s, so Volcano schedules none of its pods", v.Name, state)
+	}
 	for name, most := range capability {
 		if isUnlimited := most.IsZero() && (name == corev1.ResourceCPU || name == corev1.ResourceMemory); !isUnlimited {
 			q.Limits[queues.Slot{Resource: name}] = queues.Limit{Most: resources.RoundDown(name, most)}
 		}
 	}
 	return q
-}
-
-// inherit makes a queue cover all that it or an ancestor limits. Volcano has no flavors, so there is one with no name.
-func inherit(q *queues.Queue) {
-	limited := sets.New[corev1.ResourceName]()
-	for above := range q.Path {
-		q.Err = cmp.Or(q.Err, above.Err)
-		for slot := range above.Limits {
-			limited.Insert(slot.Resource)
-		}
-	}
-	if len(limited) > 0 {
-		q.ResourceGroups = []queues.ResourceGroup{{Resources: sets.List(limited), Flavors: []*queues.Flavor{{}}}}
-	}
 }

@@ -4,6 +4,7 @@ package applier
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -15,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -154,6 +156,9 @@ func (a *Applier) apply(ctx context.Context, outcome *Outcome) error {
 		return err == nil || !strings.Contains(err.Error(), "status unknown for quota"), nil
 	}
 	_ = wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, 30*time.Second, true, tryApply)
+	if err == nil {
+		err = a.applyStatus(ctx, client, o)
+	}
 
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -169,6 +174,29 @@ func (a *Applier) apply(ctx context.Context, outcome *Outcome) error {
 		return o.Errorf("", "the cluster refused it: %v", err)
 	}
 	return nil
+}
+
+// applyStatus writes the one field of an object's status that the guard reads, such as the state of a Volcano Queue.
+// In an existing cluster, the status is left to the platform's own controller.
+func (a *Applier) applyStatus(ctx context.Context, client dynamic.ResourceInterface, o *manifest.Object) error {
+	kind, _ := manifest.SourceKind(o.GroupVersionKind)
+	if a.Guest != nil || kind.StatusField == "" {
+		return nil
+	}
+	given, err := manifest.As[struct {
+		Status map[string]json.RawMessage `json:"status"`
+	}](o)
+	if err != nil {
+		return err
+	}
+	// A field that the object no longer has becomes null, which removes it.
+	patch, err := json.Marshal(map[string]map[string]json.RawMessage{
+		"status": {kind.StatusField: given.Status[kind.StatusField]},
+	})
+	if err == nil {
+		_, err = client.Patch(ctx, o.Name, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
+	}
+	return err
 }
 
 func isQuotaRefusal(err error) bool {

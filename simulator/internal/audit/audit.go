@@ -20,10 +20,11 @@ func Config(
 	options := settings.Options
 	record := func(event recorder.Event) { to.Record(clock.Now(), event) }
 	return auditor.Config{
-		Groups:          groups,
-		Clock:           clock,
-		ScanInterval:    settings.ScanInterval,
-		TemporaryTaints: slices.Concat(options.StartupTaints, options.StartupTaintPrefixes, options.StatusTaints),
+		Groups:            groups,
+		Clock:             clock,
+		ScanInterval:      settings.ScanInterval,
+		TemporaryTaints:   slices.Concat(options.StartupTaints, options.StartupTaintPrefixes, options.StatusTaints),
+		AllowedSchedulers: options.AllowedSchedulers,
 		OnGrant: func(group string, nodes []string, outOfStock bool) {
 			record(recorder.Granted{Group: group, Nodes: nodes, OutOfStock: outOfStock})
 		},

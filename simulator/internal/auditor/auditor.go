@@ -42,6 +42,8 @@ type Config struct {
 	Exact bool
 	// TemporaryTaints holds the prefixes that the autoscaler's flags name as startup or status taints.
 	TemporaryTaints []string
+	// AllowedSchedulers, if not empty, names the only schedulers whose pods the autoscaler sees.
+	AllowedSchedulers []string
 	// These three, if set, are called for each as it is seen. They must not call the Auditor.
 	OnGrant     func(group string, nodes []string, outOfStock bool)
 	OnRemoval   func(node string)

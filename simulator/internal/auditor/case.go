@@ -132,7 +132,7 @@ func (e *evidence) namespacesOf(of nodegroup.Tenant) sets.Set[string] {
 // owns reports whether a quota surely owned a tenant's nodes.
 func (e *evidence) owns(l *limit, tenant nodegroup.Tenant) bool {
 	switch {
-	case len(l.scopes) > 0 || l.volcanoQueue != "" || tenant.Namespace+tenant.ClusterQuota == "":
+	case len(l.scopes) > 0 || l.queue != "" || tenant.Namespace+tenant.ClusterQuota == "":
 		return false
 	case tenant.Namespace != "":
 		return l.sure.Has(tenant.Namespace)

@@ -25,8 +25,11 @@ func limitsPods(key corev1.ResourceName) bool {
 
 // charge is what a pod surely takes of one key of a quota.
 func (e *evidence) charge(l *limit, p *pod, key corev1.ResourceName) int64 {
-	if l.volcanoQueue != "" && e.volcanoQueueOf(p) != l.volcanoQueue {
+	if l.queue != "" && !slices.Contains(e.queuesOf(p), l.queue) {
 		return 0
+	}
+	if key == kaiGPUKey {
+		return p.kaiGPUs()
 	}
 	for _, scope := range l.scopes {
 		if !p.inScope(scope) {
@@ -37,7 +40,7 @@ func (e *evidence) charge(l *limit, p *pod, key corev1.ResourceName) int64 {
 	if strings.HasPrefix(string(key), "limits.") {
 		return amountOf(name, resourcehelper.PodLimits(l.view(p), resourcehelper.PodResourcesOptions{})[name])
 	}
-	if own, _ := p.claimsOf(); len(own) > 0 && len(l.scopes) == 0 && l.volcanoQueue == "" {
+	if own, _ := p.claimsOf(); len(own) > 0 && len(l.scopes) == 0 && l.queue == "" {
 		return plus(l.requestsOf(p)[name], e.claimed(own...)[name])
 	}
 	return l.requestsOf(p)[name]

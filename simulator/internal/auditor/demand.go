@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/quotamark/quotamark/nodegroup"
@@ -23,6 +24,9 @@ func (a *Auditor) checkDemand(g *grant, group *nodegroup.Spec, e *evidence) *Vio
 		waiting = slices.DeleteFunc(waiting, func(p *pod) bool { return !tenant.Has(p.Namespace) })
 	}
 	count, tightest := e.mostEligible(waiting)
+	if inQueues, queue := e.mostInQueues(waiting); inQueues < count {
+		count, tightest = inQueues, queue
+	}
 	// The published MaxSize holds for a round, so a node that has left since may be replaced.
 	size, left := e.sizeUpToMinimum(group, g), 0
 	for _, n := range a.recent {
@@ -63,7 +67,7 @@ func (e *evidence) sizeUpToMinimum(group *nodegroup.Spec, g *grant) (size int) {
 }
 
 func (e *evidence) needsDemand(group *nodegroup.Spec) bool {
-	if !group.Dedicated() && e.hasKueueLimit() {
+	if !group.Dedicated() && (e.hasKueueLimit() || e.hasClosedQueue()) {
 		return true
 	}
 	tenant := e.namespacesOf(group.Tenant)
@@ -96,7 +100,8 @@ func (e *evidence) coversTenant(group *nodegroup.Spec, l *limit) bool {
 func (e *evidence) waitingFor(group *nodegroup.Spec, g *grant) (waiting []*pod) {
 	template, size := e.templateOf(group).Node, e.mayOffer(group)
 	late := func(t time.Time) bool { return t.IsZero() || !t.Before(e.podTime.from) }
-	for _, p := range slices.AppendSeq(slices.Clone(e.imagined), maps.Keys(e.unbound)) {
+	candidates := slices.DeleteFunc(slices.Collect(maps.Keys(e.unbound)), e.isHiddenFromAutoscaler)
+	for _, p := range append(e.schedulable(candidates), e.imagined...) {
 		pending := late(p.bound) && late(p.ended) && !p.CreationTimestamp.After(g.Time.Add(e.lag)) &&
 			len(p.Spec.SchedulingGates) == 0
 		if pending && p.requests.within(size) && admits(template, p.Pod) {
@@ -104,6 +109,12 @@ func (e *evidence) waitingFor(group *nodegroup.Spec, g *grant) (waiting []*pod) 
 		}
 	}
 	return waiting
+}
+
+// isHiddenFromAutoscaler reports whether --allowed-scheduler-names leaves a pod out.
+func (e *evidence) isHiddenFromAutoscaler(p *pod) bool {
+	allowed := e.config.AllowedSchedulers
+	return len(allowed) > 0 && !slices.Contains(allowed, cmp.Or(p.Spec.SchedulerName, corev1.DefaultSchedulerName))
 }
 
 func groupByNamespace(all []*pod) map[string][]*pod {
@@ -144,7 +155,7 @@ func (e *evidence) mostEligible(waiting []*pod) (count int, tightest *limit) {
 	// Cluster quotas may overlap, so each takes off only what no other has.
 	cut := sets.New[string]()
 	for _, l := range e.limits {
-		if l.namespace != "" || cut.HasAny(l.sure.UnsortedList()...) {
+		if l.namespace != "" || l.queue != "" || cut.HasAny(l.sure.UnsortedList()...) {
 			continue
 		}
 		inside := 0

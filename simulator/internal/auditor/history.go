@@ -16,12 +16,13 @@ type history struct {
 	namespaces timelines[namespace]
 	daemonSets timelines[corev1.PodSpec]
 	// These are by kind and name, or by namespace and name.
-	kueue         timelines[kueueSpec]
-	podGroups     timelines[string]
-	deviceClasses timelines[deviceClass]
-	claims        timelines[map[string]int64]
-	requests      timelines[request]
-	podTemplates  timelines[corev1.PodTemplateSpec]
+	kueue           timelines[kueueSpec]
+	schedulerQueues timelines[schedulerQueue]
+	podGroups       timelines[podGroup]
+	deviceClasses   timelines[deviceClass]
+	claims          timelines[map[string]int64]
+	requests        timelines[request]
+	podTemplates    timelines[corev1.PodTemplateSpec]
 
 	pods  map[types.UID]*pod
 	nodes map[string]*node
@@ -36,7 +37,8 @@ type history struct {
 func newHistory() history {
 	return history{
 		quotas: timelines[quota]{}, namespaces: timelines[namespace]{}, daemonSets: timelines[corev1.PodSpec]{},
-		kueue: timelines[kueueSpec]{}, podGroups: timelines[string]{}, deviceClasses: timelines[deviceClass]{},
+		kueue: timelines[kueueSpec]{}, deviceClasses: timelines[deviceClass]{},
+		schedulerQueues: timelines[schedulerQueue]{}, podGroups: timelines[podGroup]{},
 		claims: timelines[map[string]int64]{}, requests: timelines[request]{},
 		podTemplates: timelines[corev1.PodTemplateSpec]{},
 		pods:         map[types.UID]*pod{}, nodes: map[string]*node{}, largestDaemons: map[string]amounts{},

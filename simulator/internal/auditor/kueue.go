@@ -3,7 +3,6 @@ package auditor
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -101,10 +100,6 @@ type slot struct {
 	resource corev1.ResourceName
 }
 
-func (s slot) compare(other slot) int {
-	return cmp.Or(cmp.Compare(s.resource, other.resource), cmp.Compare(s.flavor, other.flavor))
-}
-
 func (f forest) parentOf(key string) string {
 	if spec := f[key]; spec != nil {
 		return spec.parent
@@ -165,51 +160,6 @@ func (q kueueQuota) kept(subtree int64) int64 {
 	return max(subtree-amountOf(q.Name, *q.LendingLimit), 0)
 }
 
-// slotsOf is what a queue is charged for some amounts. pick chooses among a resource group's flavors.
-func (f forest) slotsOf(queue string, size amounts, pick func([]string) string) (_ map[slot]int64, complete bool) {
-	slots, complete := map[slot]int64{}, true
-	for _, group := range f[queue].ResourceGroups {
-		var flavors []string
-		for _, flavor := range group.Flavors {
-			flavors = append(flavors, flavor.Name)
-		}
-		flavor := pick(flavors)
-		for _, name := range group.CoveredResources {
-			if size[name] > 0 {
-				slots[slot{flavor, name}], complete = size[name], complete && flavor != ""
-			}
-		}
-	}
-	return slots, complete
-}
-
-// ofNode picks the first flavor whose labels a node has.
-func (f forest) ofNode(node labels.Set) func([]string) string {
-	return func(flavors []string) string {
-		for _, name := range flavors {
-			if spec := f["ResourceFlavor "+name]; spec != nil && labels.SelectorFromSet(spec.NodeLabels).Matches(node) {
-				return name
-			}
-		}
-		return ""
-	}
-}
-
-// ofPod picks a flavor only if a pod can have no other.
-func (f forest) ofPod(p *pod) func([]string) string {
-	return func(flavors []string) string {
-		if len(flavors) > 1 {
-			flavors = slices.DeleteFunc(flavors, func(name string) bool {
-				return f.ofNode(p.Spec.NodeSelector)([]string{name}) == ""
-			})
-		}
-		if len(flavors) != 1 {
-			return ""
-		}
-		return flavors[0]
-	}
-}
-
 // checkQueue passes a grant that any one state of the queues allows.
 func (e *evidence) checkQueue(g *grant, size amounts) (violation *Violation) {
 	for _, f := range e.forests() {
@@ -237,60 +187,36 @@ func (e *evidence) checkQueueIn(f forest, g *grant, size amounts) *Violation {
 		path = append(path, key)
 	}
 	f = f.under(path[len(path)-1])
-	cost, complete := f.slotsOf(queue, size, f.ofNode(e.templateOf(g.spec).Labels))
-	if !complete {
-		return refuse("has no flavor for it")
-	}
-	footprints := e.queueFootprints(f, g)
-	for _, node := range g.Names {
-		for _, s := range slices.SortedFunc(maps.Keys(cost), slot.compare) {
-			if violation := f.add(footprints, path, s, cost[s], g.spec.RoundUp); violation != nil {
-				violation.Node, violation.Message = node, "node "+node+" "+violation.Message
-				return violation
+	earlier := e.queueCharges(f, g)
+	var violation *Violation
+	fit := len(g.Names)
+	for _, node := range f.chargesFor(queue, size, e.templateOf(g.spec).Labels, false) {
+		if len(node.flavors) == 0 {
+			return refuse("has no flavor for it")
+		}
+		all := node
+		all.amount = min(node.amount, largest/int64(len(g.Names))) * int64(len(g.Names))
+		room, limitedBy := f.roomFor(all, earlier)
+		nodes := int(room / node.amount)
+		// Rounding up may pass a limit once, if some of the node was still within it.
+		if g.spec.RoundUp && room%node.amount > 0 {
+			nodes++
+		}
+		if nodes < fit {
+			fit = nodes
+			message := fmt.Sprintf("node %s takes %s past its limit on %s in flavor %s: %s was left for nodes of %s",
+				g.Names[fit], limitedBy, node.resource, strings.Join(node.flavors, " or "),
+				quantityOf(node.resource, room), quantityOf(node.resource, node.amount))
+			violation = &Violation{
+				Rule: "ceiling", Node: g.Names[fit], Quota: limitedBy, Resource: string(node.resource), Message: message,
 			}
 		}
 	}
-	return nil
+	return violation
 }
 
-// add charges the queue at the start of a path, and finds a limit along it that this passes.
-func (f forest) add(
-	footprints map[string]map[slot]int64, path []string, s slot, amount int64, roundUp bool,
-) *Violation {
-	before := make([]int64, len(path))
-	for i, key := range path {
-		_, _, before[i] = f.totals(key, s, footprints)
-	}
-	footprints[path[0]][s] = plus(footprints[path[0]][s], amount)
-	for i, key := range path {
-		most, _, used := f.totals(key, s, footprints)
-		if isRoot, borrowing := i == len(path)-1, f.quotaOf(key, s).BorrowingLimit; !isRoot && borrowing == nil {
-			continue
-		} else if !isRoot {
-			most = plus(most, amountOf(s.resource, *borrowing))
-		}
-		// Rounding up may pass a limit once, if some of the node was still within it.
-		if grew := used - before[i]; grew > 0 && used > most && (!roundUp || used-amount >= most) {
-			return &Violation{Rule: "ceiling", Quota: key, Resource: string(s.resource), Message: fmt.Sprintf(
-				"takes %s to %s of %s in flavor %s, past its limit of %s",
-				key, quantityOf(s.resource, used), s.resource, s.flavor, quantityOf(s.resource, most))}
-		}
-	}
-	return nil
-}
-
-// queueFootprints is what each ClusterQueue was surely charged before a grant.
-func (e *evidence) queueFootprints(f forest, g *grant) map[string]map[slot]int64 {
-	footprints := map[string]map[slot]int64{}
-	for key := range f {
-		footprints[key] = map[slot]int64{}
-	}
-	add := func(queue string, size amounts, pick func([]string) string) {
-		slots, _ := f.slotsOf(queue, size, pick)
-		for s, amount := range slots {
-			footprints[queue][s] = plus(footprints[queue][s], amount)
-		}
-	}
+// queueCharges lists what the ClusterQueues were surely charged before a grant.
+func (e *evidence) queueCharges(f forest, g *grant) (charges []queueCharge) {
 	for key := range f {
 		name, isQueue := strings.CutPrefix(key, "ClusterQueue ")
 		if !isQueue {
@@ -299,14 +225,23 @@ func (e *evidence) queueFootprints(f forest, g *grant) map[string]map[slot]int64
 		tenant := nodegroup.Tenant{ClusterQueue: name}
 		for spec, cost := range e.costsOfNodes(tenant, g) {
 			if spec != nil {
-				add(key, cost, f.ofNode(e.templateOf(spec).Labels))
+				charges = append(charges, f.chargesFor(key, cost, e.templateOf(spec).Labels, false)...)
 			}
 		}
+		// Admission has added its flavor's labels to a pod's node selector. Pods with the same one are charged alike.
+		requests, selectors := map[string]amounts{}, map[string]labels.Set{}
 		for p := range e.guests[tenant] {
 			if n := e.nodes[p.Spec.NodeName]; e.held(p) && (n == nil || n.tenant.ClusterQueue != name) {
-				add(key, p.requests, f.ofPod(p))
+				selector := labels.Set(p.Spec.NodeSelector).String()
+				if requests[selector] == nil {
+					requests[selector], selectors[selector] = amounts{}, p.Spec.NodeSelector
+				}
+				requests[selector].add(p.requests)
 			}
 		}
+		for selector, sum := range requests {
+			charges = append(charges, f.chargesFor(key, sum, selectors[selector], true)...)
+		}
 	}
-	return footprints
+	return charges
 }

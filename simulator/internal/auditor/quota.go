@@ -23,8 +23,8 @@ type quota struct {
 	annotations map[string]string
 	// containersOnly is set if it knows neither sidecars nor overhead.
 	containersOnly bool
-	// volcanoQueue is set, in place of the name, for a queue's capability.
-	volcanoQueue string
+	// queue is set, in place of the name, for the limits of a gang scheduler's queue. It is the queue's key.
+	queue string
 }
 
 func newQuota(namespace, name string, spec corev1.ResourceQuotaSpec) quota {
@@ -77,8 +77,8 @@ func newClusterQuota(object *unstructured.Unstructured) (quota, error) {
 }
 
 func (q quota) String() string {
-	if q.volcanoQueue != "" {
-		return "Volcano queue " + q.volcanoQueue
+	if q.queue != "" {
+		return q.queue
 	}
 	if q.namespace == "" {
 		return "cluster quota " + q.name

@@ -28,6 +28,10 @@ func (p past) with(kind, name, spec string) past {
 		p.onCapsule(c)
 	case "Queue":
 		p.onVolcanoQueue(c)
+	case "KAIQueue":
+		p.onKAIQueue(c)
+	case "PodGroup":
+		p.onPodGroup(c)
 	case "ProvisioningRequest", "CapacityBuffer":
 		p.onRequest(c)
 	default:
@@ -51,6 +55,23 @@ func TestTheLargestGrantThatPassesEachSource(t *testing.T) {
 	const eight = "nominalQuota: 8"
 	admitted := func(pod *corev1.Pod) { pod.Labels = labels.Set{"kueue.x-k8s.io/cluster-queue-name": "other"} }
 	submitted := func(pod *corev1.Pod) { pod.Annotations = labels.Set{"scheduling.volcano.sh/queue-name": "v"} }
+
+	inKAI := func(pod *corev1.Pod) { pod.Labels = labels.Set{"kai.scheduler/queue": "k"} }
+	kaiCPU := func(millicores int) string {
+		return fmt.Sprintf("resources: {cpu: {limit: %d}, gpu: {limit: -1}, memory: {limit: -1}}", millicores)
+	}
+	gang := func(minMember int) past {
+		member := func(pod *corev1.Pod) { pod.Annotations = labels.Set{"scheduling.k8s.io/group-name": "g"} }
+		return newPast("", "999").with("Queue", "v", "capability: {cpu: 12}").
+			with("PodGroup", "g", fmt.Sprint("queue: v, minMember: ", minMember)).pods(9, "4", "", member)
+	}
+	twoFlavors := func(second string) past {
+		const spec = "resourceGroups: [{coveredResources: [cpu], flavors: [" +
+			"{name: one, resources: [{name: cpu, nominalQuota: 6}]}, " +
+			"{name: two, resources: [{name: cpu, nominalQuota: 7}]}]}]"
+		return owned(nodegroup.Tenant{ClusterQueue: "own"}).with("ResourceFlavor", "one", "").
+			with("ResourceFlavor", "two", second).with("ClusterQueue", "own", spec)
+	}
 
 	capsule := owned(nodegroup.Tenant{ClusterQuota: "t"})
 	capsule.with("Tenant", "t", "resourceQuotas: {items: [{hard: {cpu: 12}}]}")
@@ -85,6 +106,15 @@ func TestTheLargestGrantThatPassesEachSource(t *testing.T) {
 		"a Capsule tenant":                 {capsule, 3},
 		"a Volcano queue": {
 			newPast("", "999").with("Queue", "v", "capability: {cpu: 8}").pods(9, "4", "", submitted), 2,
+		},
+		"two flavors that suit the node": {twoFlavors(""), 3},
+		"and one that does not":          {twoFlavors("nodeLabels: {spot: 'true'}"), 1},
+		"a gang that fits its queue":     {gang(3), 3},
+		"and one that does not fit":      {gang(4), 0},
+		"a KAI queue":                    {newPast("", "999").with("KAIQueue", "k", kaiCPU(8000)).pods(9, "4", "", inKAI), 2},
+		"and its parent": {
+			newPast("", "999").with("KAIQueue", "top", kaiCPU(4000)).
+				with("KAIQueue", "k", "parentQueue: top, "+kaiCPU(8000)).pods(9, "4", "", inKAI), 1,
 		},
 		"devices":                    {devices, 3},
 		"a request within its quota": {requested("ProvisioningRequest", "podSets: [{count: 4, "+template+"}]"), 4},

@@ -48,6 +48,10 @@ func (a *Auditor) onCustom(c change[*unstructured.Unstructured]) {
 		a.onKueue(c)
 	case isAmong(volcanoQueues):
 		a.onVolcanoQueue(c)
+	case isAmong(kaiQueues):
+		a.onKAIQueue(c)
+	case isAmong(volcanoPodGroups, kaiPodGroups):
+		a.onPodGroup(c)
 	case slices.Contains(clusterQuotas, resource):
 		a.onClusterQuota(c)
 	}

@@ -85,7 +85,8 @@ func (a *Auditor) watch(ctx context.Context) error {
 	followKinds(a.onCapsule, capsuleKinds...)
 	followKinds(a.onKueue, kueueKinds()...)
 	followKinds(a.onVolcanoQueue, volcanoQueues)
-	followKinds(a.onPodGroup, podGroups)
+	followKinds(a.onKAIQueue, kaiQueues)
+	followKinds(a.onPodGroup, volcanoPodGroups, kaiPodGroups)
 	followKinds(a.onRequest, requestKinds...)
 	for _, resource := range clusterQuotas {
 		errs = append(errs, follow(ctx, a, untyped.Resource(resource), a.onClusterQuota))

@@ -16,7 +16,6 @@ import (
 
 	"github.com/quotamark/quotamark/internal/custom"
 	"github.com/quotamark/quotamark/internal/manifest"
-	"github.com/quotamark/quotamark/internal/queues"
 	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/quotaguard/source"
 	"github.com/quotamark/quotamark/simulator/internal/platform/profiles"
@@ -87,7 +86,7 @@ var wanted = func() []custom.Kind {
 	kinds := append([]custom.Kind{nodeKind, podKind, daemonSetKind, sliceKind, profiles.Kind}, fixtures...)
 	for _, kind := range source.Kinds() {
 		// Volcano's scheduler, which is not played, makes one for each job.
-		if kind.Name != queues.PodGroup {
+		if kind.Name != "PodGroup" {
 			kinds = append(kinds, kind.Kind)
 		}
 	}

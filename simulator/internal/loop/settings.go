@@ -84,7 +84,7 @@ func ParseFlags(stockTimers bool, flags []string) (s Settings, ignored []string,
 	}
 	followed := sets.New(
 		"expendable-pods-priority-cutoff", "new-pod-scale-up-delay", "bypassed-scheduler-names", "force-ds",
-		"startup-taint", "startup-taint-prefix", "ignore-taint", "status-taint",
+		"startup-taint", "startup-taint-prefix", "ignore-taint", "status-taint", "allowed-scheduler-names",
 	)
 	s.Flags, s.WaitsForMorePods = overTimers(stockTimers, flags), stockTimers
 	for _, flag := range s.Flags {

@@ -116,7 +116,7 @@ func (e LimitsChanged) applyTo(r *Recorder) {
 	}
 	// The quotas may be older than the footprints, which would make a raised limit look exceeded.
 	for _, f := range e.Footprints {
-		if kind := f.Quota.Object.Kind; kind != queues.Cohort && kind != queues.VolcanoQueue {
+		if kind := f.Quota.QueueKind(); kind == "" || kind == queues.ClusterQueue {
 			l := r.limit(f)
 			r.track(&l.Footprint, &l.peakFootprint, f.Used)
 		}

@@ -66,8 +66,8 @@ func (c *Cluster) findTies() ties {
 	}
 	for _, q := range c.limits.Queues.All() {
 		tied.join(ownerOfQueue(q), ownerOfQueue(q.Root()))
-		// A pod of any namespace can name one of Volcano's.
-		for i := 0; q.Object.Kind == queues.VolcanoQueue && i < len(c.limits.Namespaces); i++ {
+		// A pod of any namespace can name one of a gang scheduler's.
+		for i := 0; q.IsOfScheduler() && i < len(c.limits.Namespaces); i++ {
 			tied.join(nodegroup.Tenant{Namespace: c.limits.Namespaces[i].Name}, ownerOfQueue(q))
 		}
 	}

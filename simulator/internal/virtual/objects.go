@@ -148,6 +148,7 @@ func (c *Cluster) showAuditor(o *manifest.Object, gone bool) {
 	object := &unstructured.Unstructured{}
 	if o.Group != "" && json.Unmarshal(o.JSON, &object.Object) == nil {
 		object.SetGroupVersionKind(o.GroupVersionKind)
+		object.SetNamespace(o.Namespace)
 		object.SetName(o.Name)
 		c.auditor.Observe(object, gone)
 	}

@@ -58,7 +58,7 @@ func (c *Cluster) newPod(s *podSet, k *class) *pod {
 
 // announce tells the recorder and the auditor of a change.
 func (c *Cluster) announce(p *pod, gone bool) {
-	p.read = nil
+	p.read, c.anyPodChanged = nil, true
 	c.record(recorder.PodChanged{Pod: &p.Pod, Gone: gone})
 	c.auditor.Observe(&p.Pod, gone)
 }

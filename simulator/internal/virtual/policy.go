@@ -19,6 +19,7 @@ import (
 	"github.com/quotamark/quotamark/internal/kueue"
 	"github.com/quotamark/quotamark/internal/podadmission"
 	"github.com/quotamark/quotamark/internal/profile"
+	"github.com/quotamark/quotamark/internal/queues"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/quotaguard/source"
@@ -34,6 +35,8 @@ type policy struct {
 	defaults *podadmission.Admission
 	kueue    *kueue.Admission
 	accounts []*account
+	// hasGangScheduler is set if there is a queue or a gang of Volcano or KAI.
+	hasGangScheduler bool
 	// audited holds the namespaces and ResourceQuotas that the auditor knows.
 	audited map[klog.ObjectRef]metav1.Object
 }
@@ -71,6 +74,8 @@ func (c *Cluster) refreshPolicy() {
 		StorageClasses: custom.OfType[*storagev1.StorageClass](all),
 	}
 	reading.Fill(&c.limits)
+	c.hasGangScheduler = c.limits.Queues.HasGangs() ||
+		slices.ContainsFunc(c.limits.Queues.All(), (*queues.Queue).IsOfScheduler)
 	c.defaults = podadmission.Of(all)
 	queueObjects := kueue.Collect(all)
 	c.kueue = kueue.NewAdmission(queueObjects, c.limits.Queues, namespaces, dra.Objects{})

@@ -21,6 +21,14 @@ func (c *Cluster) publish() {
 		}
 	}
 	c.created = slices.Delete(c.created, 0, len(c.created))
+	// Under a gang scheduler, any pod that comes or goes may complete a gang, or leave its queue to a pod that
+	// waits for another group.
+	if c.anyPodChanged && c.hasGangScheduler {
+		for k := range c.pending {
+			c.doubt(k)
+		}
+	}
+	c.anyPodChanged = false
 
 	if owners := c.waitsChanged.take(); len(owners) > 0 {
 		changed := recorder.WaitsChanged{}

@@ -235,7 +235,7 @@ func (s *scope) takeSnapshot() *quotaguard.Snapshot {
 	switch {
 	case s.snapshot != nil:
 	case s.exhaustive, s.needsAllNodes, s.isContested(), s.Settings.Options.BalanceSimilarNodeGroups,
-		slices.ContainsFunc(s.groups, hasBooted):
+		s.limits.Queues.HasGangs(), slices.ContainsFunc(s.groups, hasBooted):
 		s.snapshot = s.wholeSnapshot()
 	default:
 		s.snapshot = s.partialSnapshot(s.groups, s.classes)

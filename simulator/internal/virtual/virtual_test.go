@@ -246,7 +246,9 @@ func TestTheAuditorChecksVirtualGrants(t *testing.T) {
 		w.unguarded = true
 		result, err := w.try(t)
 		testcheck.NoError(t, err)
-		testcheck.Contains(t, tenant+", unguarded", result.Summary(), "Violations:", "to 16 of", "past its limit of 12")
+		testcheck.Contains(t, tenant+", unguarded", result.Summary(), "Violations:", map[string]string{
+			"namespace": "past its limit of 12", "clusterQueue": "12 was left for nodes of 8",
+		}[tenant])
 	}
 }
 

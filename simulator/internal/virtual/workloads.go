@@ -83,6 +83,9 @@ type workloads struct {
 	// toFill holds the families in which a set may now get the pods that it lacks.
 	toFill worklist[*family]
 
+	// anyPodChanged is set from a change of a pod until the end of that instant.
+	anyPodChanged bool
+
 	// These hold what the recorder has yet to be told of.
 	created      []*pod
 	waitsChanged worklist[*owner]

@@ -1,0 +1,111 @@
+package source
+
+import (
+	"cmp"
+	"encoding/json"
+	"math"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/quotamark/quotamark/internal/custom"
+	"github.com/quotamark/quotamark/internal/queues"
+	"github.com/quotamark/quotamark/internal/resources"
+)
+
+var kai = source{
+	name: "kai",
+	kinds: []Kind{
+		lenient[kaiQueue](custom.Kind{
+			Group: queues.KAIGroup, Name: "Queue", Plural: "queues", Versions: []string{"v2"},
+		}),
+		lenient[kaiPodGroup](custom.Kind{
+			Group: queues.KAIGroup, Name: "PodGroup", Plural: "podgroups", Versions: []string{"v2alpha2"},
+			Namespaced: true,
+		}).lagging().withStatus("succeeded"),
+	},
+	optional: true,
+	add:      addKAI,
+}
+
+type kaiQueue struct {
+	custom.Object
+	Spec struct {
+		ParentQueue string `json:"parentQueue"`
+		Resources   struct {
+			GPU    kaiResource `json:"gpu"`
+			CPU    kaiResource `json:"cpu"`
+			Memory kaiResource `json:"memory"`
+		} `json:"resources"`
+
+		// These are not read. They are listed so that a typo in one that is can be told from them.
+		DisplayName       json.RawMessage `json:"displayName"`
+		PreemptMinRuntime json.RawMessage `json:"preemptMinRuntime"`
+		Priority          json.RawMessage `json:"priority"`
+		ReclaimMinRuntime json.RawMessage `json:"reclaimMinRuntime"`
+	} `json:"spec"`
+}
+
+type kaiResource struct {
+	// Limit is -1 for no limit. One that is left out is 0, as in KAI, and so allows none of the resource.
+	Limit float64 `json:"limit"`
+
+	OverQuotaWeight json.RawMessage `json:"overQuotaWeight"`
+	Quota           json.RawMessage `json:"quota"`
+}
+
+type kaiPodGroup struct {
+	custom.Object
+	Spec struct {
+		Queue     string `json:"queue"`
+		MinMember int32  `json:"minMember"`
+
+		BackoffLimit       json.RawMessage `json:"backoffLimit"`
+		Completions        json.RawMessage `json:"completions"`
+		MarkUnschedulable  json.RawMessage `json:"markUnschedulable"`
+		Parallelism        json.RawMessage `json:"parallelism"`
+		Preemptibility     json.RawMessage `json:"preemptibility"`
+		PriorityClassName  json.RawMessage `json:"priorityClassName"`
+		SchedulingBackoff  json.RawMessage `json:"schedulingBackoff"`
+		SubGroups          json.RawMessage `json:"subGroups"`
+		TopologyConstraint json.RawMessage `json:"topologyConstraint"`
+	} `json:"spec"`
+}
+
+func addKAI(r *Reading, in found) {
+	var all []schedulerQueue
+	for _, object := range custom.OfType[*kaiQueue](in.objects) {
+		all = append(all, schedulerQueue{object.queue(), &object.Object, object.Spec.ParentQueue})
+	}
+	addQueues(r, queues.KAI, all, "spec.parentQueue")
+	for _, q := range all {
+		if parent := q.Parent; parent != nil {
+			parent.Closed = "Queue " + parent.Object.Name + " has child queues, so KAI schedules no pod in it"
+		}
+	}
+	for _, group := range custom.OfType[*kaiPodGroup](in.objects) {
+		common := schedulerPodGroup{&group.Object, group.Spec.Queue, group.Spec.MinMember}
+		addPodGroup(r, queues.KAI, common, in.denied == nil)
+	}
+}
+
+func (k *kaiQueue) queue() *queues.Queue {
+	const noLimit = -1
+	q := &queues.Queue{Object: k.Reference(), Limits: map[queues.Slot]queues.Limit{}, Err: k.Err}
+	// unit is the amount that a limit of 1 stands for: a whole GPU, a millicore, or a million bytes.
+	add := func(name corev1.ResourceName, limit, unit float64) {
+		switch {
+		case limit == noLimit:
+		case limit < 0:
+			const format = "spec.resources.%s.limit: %v is negative; write -1 for no limit"
+			q.Err = cmp.Or(q.Err, k.Errorf(format, name, limit))
+		default:
+			// A limit such as 0.29 GPUs is not exact in binary, and must not be rounded down to 289 thousandths.
+			most := math.Min(math.Floor(limit*unit+1e-6), resources.Max)
+			q.Limits[queues.Slot{Resource: name}] = queues.Limit{Most: min(int64(most), resources.Max)}
+		}
+	}
+	add(resources.FractionalGPU, k.Spec.Resources.GPU.Limit, 1000)
+	add(corev1.ResourceCPU, k.Spec.Resources.CPU.Limit, 1)
+	add(corev1.ResourceMemory, k.Spec.Resources.Memory.Limit, 1e6)
+	return q
+}

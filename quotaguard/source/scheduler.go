@@ -1,0 +1,87 @@
+package source
+
+import (
+	"cmp"
+	"encoding/json"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/quotamark/quotamark/internal/custom"
+	"github.com/quotamark/quotamark/internal/queues"
+)
+
+// schedulerQueue is a Queue of Volcano or KAI, before it is linked to its parent.
+type schedulerQueue struct {
+	*queues.Queue
+	object *custom.Object
+	// parent is empty for a root.
+	parent string
+}
+
+// schedulerPodGroup is what the PodGroups of Volcano and KAI have in common.
+type schedulerPodGroup struct {
+	object    *custom.Object
+	queue     string
+	minMember int32
+}
+
+// addQueues adds a gang scheduler's queues, and links each to its parent, which the given field names.
+func addQueues(r *Reading, scheduler queues.Scheduler, all []schedulerQueue, parentField string) {
+	for _, q := range all {
+		r.queues.Add(q.Queue)
+	}
+	parents := map[*queues.Queue]*queues.Queue{}
+	for _, q := range all {
+		if parent := r.queues.Get(queues.Name{Kind: scheduler.QueueKind, Name: q.parent}); parent != nil {
+			parents[q.Queue] = parent
+		} else if q.parent != "" {
+			q.Err = cmp.Or(q.Err, q.object.Errorf("%s: Queue %q does not exist", parentField, q.parent))
+		}
+	}
+	queues.Link(parents, parentField)
+	for _, q := range all {
+		inherit(q.Queue)
+		r.note(q.Err)
+	}
+}
+
+// inherit makes a queue cover all that it or an ancestor limits. It has no flavors, so there is one with no name.
+func inherit(q *queues.Queue) {
+	limited := sets.New[corev1.ResourceName]()
+	for above := range q.Path {
+		q.Err = cmp.Or(q.Err, above.Err)
+		for slot := range above.Limits {
+			limited.Insert(slot.Resource)
+		}
+	}
+	if len(limited) > 0 {
+		q.ResourceGroups = []queues.ResourceGroup{{Resources: sets.List(limited), Flavors: []*queues.Flavor{{}}}}
+	}
+}
+
+// addPodGroup leads the pods of a PodGroup to its queue, and makes them a gang if they need each other.
+// A queue counts as missing only if the provider may list the queues.
+func addPodGroup(r *Reading, scheduler queues.Scheduler, group schedulerPodGroup, mayList bool) {
+	object := group.object
+	name := queues.Name{Kind: scheduler.PodGroupKind, Namespace: object.Namespace, Name: object.Name}
+	queueName := cmp.Or(group.queue, scheduler.DefaultQueue)
+	switch q := r.queues.Get(queues.Name{Kind: scheduler.QueueKind, Name: queueName}); {
+	case q != nil:
+		r.queues.Route(name, q)
+	case queueName != scheduler.DefaultQueue && mayList:
+		r.queues.Route(name, nil)
+		r.note(object.Errorf("spec.queue: Queue %q does not exist", queueName))
+	}
+	if group.minMember > 1 {
+		succeeded := statusOf[struct{ Succeeded int }](object).Succeeded
+		r.queues.AddGang(name, &queues.Gang{Name: object.Name, MinMember: int(group.minMember), Succeeded: succeeded})
+	}
+	r.note(object.Err)
+}
+
+// statusOf decodes an object's status. One that is absent or cannot be read is the zero value, as for a new object.
+func statusOf[T any](object *custom.Object) (status T) {
+	_ = json.Unmarshal(object.Status, &status)
+	return status
+}
