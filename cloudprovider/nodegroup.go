@@ -20,7 +20,7 @@ type NodeGroup struct {
 	provider *Provider
 	spec     *nodegroup.Spec
 	// size is what a node has for pods. A pointer keeps the struct comparable.
-	size      *resources.Amounts
+	size      *resources.NodeSize
 	published atomic.Pointer[publication]
 }
 

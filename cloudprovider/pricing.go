@@ -36,9 +36,9 @@ func (p *Provider) PodPrice(pod *corev1.Pod, d time.Duration) (least float64) {
 	for _, g := range p.groups {
 		fits := true
 		for name, amount := range requests {
-			fits = fits && amount <= (*g.size)[name]
+			fits = fits && amount <= g.size.Allocatable[name]
 		}
-		if price := g.spec.Price * resources.LargestShare(requests, *g.size); fits && price > 0 {
+		if price := g.spec.Price * g.size.LargestShare(requests); fits && price > 0 {
 			least = min(cmp.Or(least, price), price)
 		}
 	}

@@ -56,8 +56,8 @@ type Provider struct {
 func New(config Config) *Provider {
 	p := &Provider{config: config, byName: map[string]*NodeGroup{}}
 	for _, spec := range config.Gate.Groups() {
-		size := resources.From(spec.Template("").Status.Allocatable)
-		group := &NodeGroup{provider: p, spec: spec, size: &size}
+		size := resources.SizeOf(spec.Template(""), p.GPULabel(), config.GPUResources...)
+		group := &NodeGroup{provider: p, spec: spec, size: size}
 		group.published.Store(&publication{})
 		p.groups = append(p.groups, group)
 		p.byName[spec.Name] = group

@@ -46,13 +46,3 @@ func GPUs(amounts Amounts) (gpus int64) {
 	}
 	return gpus
 }
-
-// LargestShare is the largest part that some requests are of a node's CPU, memory or GPUs.
-func LargestShare(requests, size Amounts) (share float64) {
-	for name, has := range size {
-		if has > 0 && (name == corev1.ResourceCPU || name == corev1.ResourceMemory || IsGPU(name)) {
-			share = max(share, float64(requests[name])/float64(has))
-		}
-	}
-	return share
-}

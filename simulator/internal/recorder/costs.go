@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 	resourcehelper "k8s.io/component-helpers/resource"
 	"k8s.io/utils/ptr"
 
@@ -26,8 +25,9 @@ type costs struct {
 	// now is in seconds since the start. Nothing is paid before that.
 	now    float64
 	groups map[string]*pricedGroup
-	// gpuResources holds those that the configuration names.
-	gpuResources sets.Set[corev1.ResourceName]
+	// gpuLabel and gpuResources are those that the configuration names.
+	gpuLabel     string
+	gpuResources []corev1.ResourceName
 
 	nodes    map[string]*paidNode
 	charges  map[types.UID]*charge
@@ -44,7 +44,7 @@ type costs struct {
 type pricedGroup struct {
 	*report.Group
 	price, gpus float64
-	size        resources.Amounts
+	size        resources.NodeSize
 }
 
 // payer is the pods of a namespace that are in one queue, or in none.
@@ -84,7 +84,7 @@ func newCosts(config *builder.Config, into *report.Report) *costs {
 	c := &costs{
 		report:          into,
 		groups:          map[string]*pricedGroup{},
-		gpuResources:    sets.New[corev1.ResourceName](),
+		gpuLabel:        cmp.Or(config.GPULabel, resources.DefaultGPULabel),
 		nodes:           map[string]*paidNode{},
 		charges:         map[types.UID]*charge{},
 		accounts:        map[payer]*account{},
@@ -94,24 +94,23 @@ func newCosts(config *builder.Config, into *report.Report) *costs {
 	}
 	for _, group := range config.NodeGroups {
 		if gpu := group.Node.GPU; gpu != nil {
-			c.gpuResources.Insert(gpu.Resource)
+			c.gpuResources = append(c.gpuResources, gpu.Resource)
 		}
 	}
 	return c
 }
 
 func (c *costs) addGroup(spec *nodegroup.Spec, into *report.Group) {
-	size := resources.From(spec.Template("").Status.Allocatable)
-	c.groups[spec.Name] = &pricedGroup{into, spec.Price, c.gpusIn(size) + float64(spec.Devices.Count), size}
+	size := resources.SizeOf(spec.Template(""), c.gpuLabel, c.gpuResources...)
+	c.groups[spec.Name] = &pricedGroup{into, spec.Price, size.GPUs + float64(spec.Devices.Count), *size}
 }
 
-func (c *costs) gpusIn(amounts resources.Amounts) (gpus float64) {
-	for name, amount := range amounts {
-		if resources.IsGPU(name) || c.gpuResources.Has(name) {
-			gpus += float64(amount)
-		}
+// gpusOn returns how many GPUs some requests come to on a node. On a node of no group, only whole ones count.
+func (c *costs) gpusOn(node string, requests resources.Amounts) float64 {
+	if n := c.nodes[node]; n != nil && n.group != nil && n.group.size.GPUs > 0 {
+		return n.group.size.GPUsIn(requests)
 	}
-	return gpus
+	return float64(resources.GPUs(requests))
 }
 
 // open starts to pay for a node, unless that has started.
@@ -151,7 +150,7 @@ func (c *costs) setPod(pod *corev1.Pod, isBound bool) {
 			next.gpus += devices
 		}
 		// The scheduler's own claim stands for what the pod requests.
-		next.gpus = max(next.gpus, c.gpusIn(next.requests))
+		next.gpus = max(next.gpus, c.gpusOn(next.node, next.requests))
 	}
 	last := c.charges[pod.UID]
 	if reflect.DeepEqual(last, next) {
@@ -208,7 +207,7 @@ func (c *costs) settle(name string) *paidNode {
 	group := cmp.Or(n.group, &pricedGroup{Group: &report.Group{}})
 	shares, total, gpus := make([]float64, len(n.charges)), 0.0, 0.0
 	for i, each := range n.charges {
-		if shares[i] = resources.LargestShare(each.requests, group.size); group.gpus > 0 {
+		if shares[i] = group.size.LargestShare(each.requests); group.gpus > 0 {
 			shares[i] = max(shares[i], each.gpus/group.gpus)
 		}
 		total, gpus = total+shares[i], gpus+each.gpus
