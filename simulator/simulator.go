@@ -136,6 +136,9 @@ func (s *Simulation) play(ctx context.Context, out string) (*report.Report, erro
 	for _, warning := range slices.Concat(s.scenario.Warnings, s.warnings, s.scenario.Config.Warnings()) {
 		events.Record(s.cluster.Now(), recorder.Warning(warning))
 	}
+	for _, file := range s.scenario.SkippedFiles {
+		events.Record(s.cluster.Now(), recorder.Skipped(file+": it holds no Kubernetes object"))
+	}
 	steps := &runner.Runner{Scenario: s.scenario, Settings: s.settings, Cluster: s.cluster, Recorder: events}
 	failure := s.cluster.Play(ctx, out, events, steps.Run)
 	events.Silence()

@@ -60,14 +60,11 @@ func (p *ResourcePool) parse() (spec corev1.ResourceQuotaSpec, defaults corev1.R
 	return spec, defaults, nil
 }
 
-// bind adds each claim, the oldest first, to its namespace's quota for as long as the pool has room.
+// bind adds each claim, in the given order, to its namespace's quota for as long as the pool has room.
 func (p *ResourcePool) bind(
 	claims []*ResourcePoolClaim, left corev1.ResourceList, byNamespace map[string]*corev1.ResourceQuota,
 ) (problems []error) {
 	claims = slices.DeleteFunc(slices.Clone(claims), func(c *ResourcePoolClaim) bool { return c.Spec.Pool != p.Name })
-	slices.SortStableFunc(claims, func(a, b *ResourcePoolClaim) int {
-		return a.CreationTimestamp.Compare(b.CreationTimestamp.Time)
-	})
 	// awaited holds the resources that an earlier claim is short of.
 	awaited := sets.New[corev1.ResourceName]()
 	for _, claim := range claims {
@@ -87,4 +84,41 @@ func (p *ResourcePool) bind(
 		}
 	}
 	return problems
+}
+
+// claimsWithPools returns the claims, the oldest first, with the pool that Capsule's webhook gives each that names
+// none. Of the pools that select its namespace and have its resources, that is the last one with room, or else the
+// first.
+func (o *Objects) claimsWithPools(namespaces []*corev1.Namespace) []*ResourcePoolClaim {
+	claims := slices.SortedStableFunc(slices.Values(o.Claims), func(a, b *ResourcePoolClaim) int {
+		return a.CreationTimestamp.Compare(b.CreationTimestamp.Time)
+	})
+	// Errors are left to expand and bind, which report them.
+	left := map[string]corev1.ResourceList{}
+	for _, pool := range o.Pools {
+		left[pool.Name], _ = pool.Spec.Quota.Hard.Parse("")
+	}
+	for i, claim := range claims {
+		asked, _ := claim.Spec.Claim.Parse("")
+		hasRoom := func(pool string) bool { return len(quota.IsNegative(quota.Subtract(left[pool], asked))) == 0 }
+		if claim.Spec.Pool == "" {
+			claims[i] = new(*claim)
+			for _, pool := range o.Pools {
+				hasResources := sets.KeySet(left[pool.Name]).HasAll(quota.ResourceNames(asked)...)
+				isBetter := claims[i].Spec.Pool == "" || hasRoom(pool.Name)
+				if hasResources && isBetter && pool.selects(claim.Namespace, namespaces) {
+					claims[i].Spec.Pool = pool.Name
+				}
+			}
+		}
+		if pool := claims[i].Spec.Pool; hasRoom(pool) {
+			left[pool] = quota.Subtract(left[pool], asked)
+		}
+	}
+	return claims
+}
+
+func (p *ResourcePool) selects(name string, namespaces []*corev1.Namespace) bool {
+	selects, _ := anyOf(p.Spec.Selectors...) // selectors that cannot be read select nothing
+	return slices.ContainsFunc(namespaces, func(ns *corev1.Namespace) bool { return ns.Name == name && selects(ns) })
 }

@@ -141,12 +141,16 @@ func (o *Objects) Fixed(namespaces []*corev1.Namespace) (fixed []*corev1.Resourc
 			}
 		}
 	}
+	claims := o.claimsWithPools(namespaces)
 	for _, pool := range o.Pools {
-		quotas, errs := pool.expand(namespaces, o.Claims)
+		quotas, errs := pool.expand(namespaces, claims)
 		fixed, problems = append(fixed, quotas...), append(problems, errs...)
 	}
-	for _, claim := range o.Claims {
-		if !slices.ContainsFunc(o.Pools, func(pool *ResourcePool) bool { return pool.Name == claim.Spec.Pool }) {
+	for _, claim := range claims {
+		if claim.Spec.Pool == "" {
+			const cause = "spec.pool: is empty, and no ResourcePool of its namespace has all that it claims"
+			problems = append(problems, claim.Errorf(cause))
+		} else if !slices.ContainsFunc(o.Pools, func(pool *ResourcePool) bool { return pool.Name == claim.Spec.Pool }) {
 			problems = append(problems, claim.Errorf("spec.pool: ResourcePool %q does not exist", claim.Spec.Pool))
 		}
 	}

@@ -80,7 +80,9 @@ func (o *Object) Only(t reflect.Type) ([]byte, error) {
 }
 
 func knownFieldsOnly(vars map[string]string, literal bool) yamlfile.Options {
-	return yamlfile.Options{Vars: vars, Literal: literal, Dumped: true, Warn: func(*yamlfile.Error) {}}
+	return yamlfile.Options{
+		Vars: vars, Literal: literal, IsUnread: isUnreadInAnyKind, Dumped: true, Warn: func(*yamlfile.Error) {},
+	}
 }
 
 // Workload returns nil for an object whose kind is not in the table of workloads.

@@ -42,8 +42,11 @@ type Reader struct {
 
 	// Warnings holds the errors that Kubernetes would tolerate.
 	Warnings []string
+	// SkippedFiles names the JSON files in folders that hold something other than Kubernetes objects.
+	SkippedFiles []string
 
-	seen map[identity]seenObject
+	rancher rancherQuotas
+	seen    map[identity]seenObject
 	// truncated is set once a warning has been left out.
 	truncated bool
 }
@@ -59,7 +62,21 @@ type seenObject struct {
 // Read calls each for every object in a file, or in the .yaml, .yml and .json
 // files under a directory.
 func (r *Reader) Read(path string, each func(*Object) error) error {
+	if err := r.readFiles(path, each); err != nil {
+		return err
+	}
+	return r.deriveRancherQuotas(each)
+}
+
+func (r *Reader) readFiles(path string, each func(*Object) error) error {
 	visit := func(d *yamlfile.Document) error {
+		// Folders of manifests also hold dashboards, schemas and the settings of tools.
+		if d.File != path && strings.EqualFold(filepath.Ext(d.File), ".json") && !isMeantAsObject(d) {
+			if !slices.Contains(r.SkippedFiles, d.File) {
+				r.SkippedFiles = append(r.SkippedFiles, d.File)
+			}
+			return nil
+		}
 		return r.document(d, scope{vars: r.Vars}, each)
 	}
 	if path == "-" && r.Stdin != nil {
@@ -75,6 +92,16 @@ func (r *Reader) Read(path string, each func(*Object) error) error {
 		}
 	}
 	return nil
+}
+
+// isMeantAsObject is also true of an object with a fault, such as a missing kind, and of a plain list of objects.
+// Those must get an error, since skipping them would lose them.
+func isMeantAsObject(d *yamlfile.Document) bool {
+	if items, _ := d.Items(); len(items) > 0 {
+		return slices.ContainsFunc(items, isMeantAsObject)
+	}
+	hasKind, hasVersion, hasName := d.Text("kind") != "", d.Text("apiVersion") != "", d.Text("metadata", "name") != ""
+	return (hasKind && (hasVersion || hasName || isList(d, d.Text("kind")))) || (hasVersion && hasName)
 }
 
 func isDir(path string) bool {
@@ -148,6 +175,7 @@ func (r *Reader) document(d *yamlfile.Document, around scope, each func(*Object)
 	if repeated, err := r.remember(kind, object); repeated || err != nil {
 		return err
 	}
+	r.rancher.observe(object)
 	return each(object)
 }
 
@@ -182,7 +210,7 @@ func (r *Reader) object(d *yamlfile.Document, kind schema.GroupVersionKind, vars
 	}
 	// What came out of a cluster holds no variables, only text that looks like them.
 	dumped := IsDumped(d)
-	options := yamlfile.Options{Vars: vars, Literal: dumped, Dumped: dumped}
+	options := yamlfile.Options{Vars: vars, Literal: dumped, IsUnread: UnreadFields(kind), Dumped: dumped}
 	options.Warn = func(warning *yamlfile.Error) { r.warn(kind, warning) }
 
 	object := &Object{GroupVersionKind: kind, Dumped: dumped, document: d, vars: vars}

@@ -51,6 +51,9 @@ func Files(config *builder.Config, reader manifest.Reader, paths []string) (*Pla
 			return nil, err
 		}
 	}
+	if count := len(reader.SkippedFiles); count > 0 {
+		w.skipped["JSON file"] = count
+	}
 	if w.objects == 0 {
 		w.warnf("the files hold no object; did an export fail?")
 	}

@@ -22,10 +22,14 @@ type Options struct {
 	// Vars fills ${NAME}, unless Literal is set.
 	Vars    map[string]string
 	Literal bool
+	// IsUnread, if set, picks the fields in which a variable that is not set stays text, and is no error.
+	IsUnread func(path []string) bool
 	// Dumped is for an object that came from a cluster. Warn then takes every unknown field.
 	Dumped bool
 	// Warn, if set, takes the faults that Kubernetes itself would let pass. Without it they are errors.
 	Warn func(*Error)
+	// OnUnknownField, if set, takes each field that the type lacks, in place of Warn.
+	OnUnknownField func(path []string, value *Document)
 }
 
 // Decode reads the document as a T.
@@ -51,7 +55,7 @@ func (d *Document) JSON(t reflect.Type, opts Options) ([]byte, error) {
 	return c.out, nil
 }
 
-// CheckKeys refuses a map that has a key twice, which at the top of a document means that two were joined.
+// CheckKeys refuses a map that gives a key two values, which at the top of a document means that two were joined.
 func (d *Document) CheckKeys() error {
 	c := converter{Options: Options{Literal: true}, file: d.File}
 	c.entries(d.node, "keep one of them, or put --- between two objects")
@@ -157,7 +161,7 @@ func (c *converter) entries(node *yaml.Node, advice string) []entry {
 	}
 	slices.SortStableFunc(all, byName)
 	for i := 1; i < len(all); i++ {
-		if first, again := all[i-1], all[i]; again.name == first.name {
+		if first, again := all[i-1], all[i]; again.name == first.name && !c.areEqual(first.value, again.value) {
 			c.failf(again.key, "duplicate key %q, first given on line %d; %s", again.name, first.key.Line, advice)
 		}
 	}
@@ -170,7 +174,19 @@ func (c *converter) entries(node *yaml.Node, advice string) []entry {
 	return slices.CompactFunc(all, func(a, b entry) bool { return a.name == b.name })
 }
 
+// areEqual reports whether two values say the same, however each is laid out.
+func (c *converter) areEqual(a, b *yaml.Node) bool {
+	first, firstErr := (&Document{c.file, a}).JSON(nil, Options{Literal: true})
+	second, secondErr := (&Document{c.file, b}).JSON(nil, Options{Literal: true})
+	// A field of text keeps the difference between 1.1 and 1.10, which are the same number.
+	return firstErr == nil && secondErr == nil && bytes.Equal(first, second) && a.Value == b.Value
+}
+
 func (c *converter) unknownField(entry entry, in *typeInfo) {
+	if c.OnUnknownField != nil {
+		c.OnUnknownField(c.path, &Document{c.file, entry.value})
+		return
+	}
 	// A newer cluster may well have a field whose name is close to an older one.
 	if !c.Dumped {
 		if meant := typo.Nearest(entry.name, in.names); meant != "" {

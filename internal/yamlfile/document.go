@@ -69,6 +69,36 @@ func (d *Document) Items() (items []*Document, ok bool) {
 	return items, true
 }
 
+// Entries yields the keys and values of a map, by key, with those that it merges. Any other document has none.
+func (d *Document) Entries(yield func(key string, value *Document) bool) {
+	if !d.IsMap() {
+		return
+	}
+	c := converter{Options: Options{Literal: true}, file: d.File}
+	for _, entry := range c.entries(d.node, "") {
+		if !yield(entry.name, &Document{d.File, entry.value}) {
+			return
+		}
+	}
+}
+
+// IsEmpty reports whether the document is null, an empty text, or a map or a list with nothing in it.
+func (d *Document) IsEmpty() bool {
+	return isNull(d.node) || (d.node.Value == "" && len(d.node.Content) == 0)
+}
+
+// Derive parses a JSON value that has been made from this document, so that its errors name this document's place.
+func (d *Document) Derive(data []byte) (*Document, error) {
+	nodes, err := parseJSON(data)
+	if err == nil {
+		err = (&reader{name: d.File}).expand(nodes, d.Line()-1, 0, false)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &Document{d.File, nodes[0]}, nil
+}
+
 // Is checks the document's apiVersion and kind.
 func (d *Document) Is(apiVersion, kind string) error {
 	switch {

@@ -14,7 +14,8 @@ import (
 
 func render(stream io.Reader, vars map[string]string) (out []string, err error) {
 	err = Read("f", stream, func(d *Document) error {
-		data, err := d.JSON(nil, Options{Vars: vars})
+		isUnread := func(path []string) bool { return path[0] == "args" }
+		data, err := d.JSON(nil, Options{Vars: vars, IsUnread: isUnread})
 		out = append(out, string(data))
 		return err
 	})

@@ -51,6 +51,9 @@ func (c *converter) scalar(node *yaml.Node, t reflect.Type) {
 		c.write(literal)
 	case t == untyped, t.Kind() == reflect.String, infoOf(t).element == reflect.TypeFor[byte]():
 		c.quote(text)
+	case !c.Literal && written.MatchString(text) && masked.MatchString(node.Value):
+		// A variable has stayed text in a field that is not read, but has to be a number or the like.
+		c.failUnset(node, masked.FindStringSubmatch(node.Value)[1])
 	default:
 		c.failf(node, "want %s, got %.60q", kindName(t), text)
 	}

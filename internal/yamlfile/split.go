@@ -87,7 +87,7 @@ func (r *reader) splitJSONList() error {
 	if opening, _ := decoder.Token(); opening != json.Delim('[') {
 		return r.tooLarge()
 	}
-	head := append(r.take(int(decoder.InputOffset())), "{}"...)
+	head := append(r.take(int(decoder.InputOffset())), `"the items"`...)
 	for more := true; more; {
 		size, err := r.jsonSize(nil)
 		if err != nil {
@@ -106,7 +106,7 @@ func (r *reader) splitJSONList() error {
 }
 
 // skipTail passes over the kind and metadata that follow a list's items. They must make one map with
-// head, which is the list as far as its items with an empty one for them all. Else something would be lost.
+// head, which is the list as far as its items with a placeholder for them all. Else something would be lost.
 func (r *reader) skipTail(head []byte, size int, format parser) error {
 	line := r.offset + 1
 	nodes, err := parse(slices.Concat(head, r.take(size)), format)

@@ -3,7 +3,6 @@ package yamlfile
 import (
 	"fmt"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -67,11 +66,10 @@ func (c *converter) text(node *yaml.Node) string {
 		switch {
 		case strings.HasPrefix(ref, "$$"):
 			return unmasker.Replace(ref[1:])
-		case !isSet && (slices.Contains(c.path, "command") || slices.Contains(c.path, "args")):
-			return unmasker.Replace(ref) // A shell may be meant to fill it.
+		case !isSet && c.IsUnread != nil && c.IsUnread(c.path):
+			return unmasker.Replace(ref)
 		case !isSet:
-			c.failf(node, "variable %s is not set; pass --var %[1]s=VALUE, "+
-				"or write $${%[1]s} for the text itself", parts[1])
+			c.failUnset(node, parts[1])
 		}
 		value, err := calculate(value, parts[2])
 		if err != nil {
@@ -79,6 +77,10 @@ func (c *converter) text(node *yaml.Node) string {
 		}
 		return value
 	})
+}
+
+func (c *converter) failUnset(node *yaml.Node, variable string) {
+	c.failf(node, "variable %s is not set; pass --var %[1]s=VALUE, or write $${%[1]s} for the text itself", variable)
 }
 
 // calculate applies whole-number steps such as *7/10, from left to right.

@@ -108,6 +108,9 @@ func (d *Dump) ReadFiles(paths []string, stdin io.Reader) error {
 			return err
 		}
 	}
+	for range reader.SkippedFiles {
+		d.note("JSON files that hold no Kubernetes object")
+	}
 	return nil
 }
 

@@ -39,6 +39,8 @@ type Scenario struct {
 	// Examples holds a workload of each kind that each trace submits.
 	Examples []*manifest.Object
 	Warnings []string
+	// SkippedFiles names the JSON files in folders that hold no Kubernetes object.
+	SkippedFiles []string
 
 	document  *yamlfile.Document
 	total     int
@@ -226,6 +228,7 @@ func (s *Scenario) readObjects(i int, vars map[string]string) error {
 			return err
 		}
 	}
+	s.SkippedFiles = append(s.SkippedFiles, reader.SkippedFiles...)
 	for _, warning := range reader.Warnings {
 		if !slices.Contains(s.Warnings, warning) {
 			s.Warnings = append(s.Warnings, warning)

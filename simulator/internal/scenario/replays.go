@@ -85,7 +85,7 @@ func (s *Scenario) readTemplate(field, name string, vars map[string]string) (*co
 	if err != nil {
 		return nil, err
 	}
-	options := yamlfile.Options{Vars: vars}
+	options := yamlfile.Options{Vars: vars, IsUnread: manifest.UnreadFields(corev1.SchemeGroupVersion.WithKind("Pod"))}
 	if manifest.IsDumped(document) {
 		warn := func(warning *yamlfile.Error) { s.Warnings = append(s.Warnings, warning.Error()) }
 		options = yamlfile.Options{Literal: true, Dumped: true, Warn: warn}
