@@ -55,8 +55,9 @@ lint: ## Needs golangci-lint
 	go vet -tags bench ./...
 	golangci-lint run
 
-schemas: ## Rewrite schemas/ from the Go types
+schemas: ## Rewrite schemas/ from the Go types, and the table in docs/simulated.md
 	go test ./simulator/internal/scenario -run Schemas -update
+	go test ./internal/support -run Manual -update
 
 generate: ## Needs protoc, protoc-gen-go and protoc-gen-go-grpc
 	go generate ./...

@@ -1,7 +1,6 @@
 package quotaguard
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -18,30 +17,64 @@ import (
 	"github.com/quotamark/quotamark/internal/resources"
 )
 
-// Warnings lists what an operator should know about the quotas and groups.
+// Cause says what a Finding is about.
+type Cause int
+
+// The causes.
+const (
+	// ClusterState is for what may be as intended, or may pass by itself.
+	ClusterState Cause = iota
+	// BadInput is for a mistake in an object or in the configuration.
+	BadInput
+	// MissingTenant is for a group whose tenant does not exist. That is a mistake, unless it is yet to be created.
+	MissingTenant
+)
+
+// Finding is a warning with its cause.
+type Finding struct {
+	Cause Cause
+	Text  string
+}
+
+func findingsOf(cause Cause, texts ...string) (findings []Finding) {
+	for _, text := range texts {
+		findings = append(findings, Finding{cause, text})
+	}
+	return findings
+}
+
+// Warnings lists the texts of the Findings.
 func (v *Verdict) Warnings() (warnings []string) {
+	for _, finding := range v.Findings() {
+		warnings = append(warnings, finding.Text)
+	}
+	return warnings
+}
+
+// Findings lists what an operator should know about the quotas and groups.
+func (v *Verdict) Findings() []Finding {
 	c := v.cluster
 	if c.unreadable != nil {
-		return []string{fmt.Sprintf("no group can grow: %v", c.unreadable)}
+		return findingsOf(ClusterState, fmt.Sprintf("no group can grow: %v", c.unreadable))
 	}
-	warnings = v.problems()
+	findings := findingsOf(BadInput, v.problems()...)
 	for _, q := range c.quotas {
-		warnings = append(warnings, q.keysWithoutEffect()...)
+		findings = append(findings, findingsOf(BadInput, q.keysWithoutEffect()...)...)
 	}
 	chargedPods := sync.OnceValue(c.podsOffOwnNodes)
 	for _, g := range c.groups {
-		for _, warning := range c.groupWarnings(g, chargedPods) {
-			warnings = append(warnings, "group "+g.Name+": "+warning)
+		for _, finding := range c.groupFindings(g, chargedPods) {
+			findings = append(findings, Finding{finding.Cause, "group " + g.Name + ": " + finding.Text})
 		}
 	}
-	warnings = append(warnings, c.strayWarnings()...)
+	findings = append(findings, findingsOf(ClusterState, c.strayWarnings()...)...)
 	if c.Unguarded {
-		return append(warnings, "the guard is off, so only maxSize limits the groups")
+		return append(findings, Finding{ClusterState, "the guard is off, so only maxSize limits the groups"})
 	}
 	for _, excess := range v.Excesses() {
-		warnings = append(warnings, excess.String())
+		findings = append(findings, Finding{ClusterState, excess.String()})
 	}
-	return warnings
+	return findings
 }
 
 // problems names each object that is wrong once, although many others may depend on it.
@@ -115,32 +148,42 @@ func isDevice(name string) bool {
 		!strings.HasSuffix(domain, "kubernetes.io") && !strings.HasSuffix(domain, ".k8s.io")
 }
 
-func (c *cluster) groupWarnings(g *group, chargedPods func() map[string][]*Pod) (warnings []string) {
+func (c *cluster) groupFindings(g *group, chargedPods func() map[string][]*Pod) []Finding {
 	switch {
 	case g.Unreadable != nil:
-		return []string{g.Unreadable.Error()}
+		return findingsOf(ClusterState, g.Unreadable.Error())
 	case !g.Dedicated():
 		return nil
 	case c.whyNoLimits(g) != nil:
-		return []string{"it cannot grow: " + c.whyNoLimits(g).Error()}
-	case c.whyNoTenant(g) != "" || g.whyNoFlavor() != "":
-		return []string{cmp.Or(c.whyNoTenant(g), g.whyNoFlavor()) + ", so the group cannot grow"}
+		return findingsOf(BadInput, "it cannot grow: "+c.whyNoLimits(g).Error())
+	case c.whyNoTenant(g) != "":
+		return findingsOf(MissingTenant, c.whyNoTenant(g)+", so the group cannot grow")
+	case g.whyNoFlavor() != "":
+		return findingsOf(BadInput, g.whyNoFlavor()+", so the group cannot grow")
 	case g.queue != nil && len(g.budgets) == 0:
-		return []string{fmt.Sprintf("%s covers none of its node.resources, so it sets no ceiling", g.queue.quota)}
+		const format = "%s covers none of its node.resources, so it sets no ceiling"
+		return findingsOf(BadInput, fmt.Sprintf(format, g.queue.quota))
 	case g.queue != nil:
-		return slices.Concat(g.unnamedResources(), g.unlimitedDevices(), g.neverFits())
+		return slices.Concat(findingsOf(ClusterState, g.unnamedResources()...),
+			findingsOf(BadInput, g.unlimitedDevices()...), findingsOf(ClusterState, g.neverFits()...))
 	case len(g.quotas) == 0:
-		return []string{fmt.Sprintf("namespace %s has no quota, so only maxSize limits the group", g.Tenant.Name())}
+		const format = "namespace %s has no quota, so only maxSize limits the group"
+		return findingsOf(ClusterState, fmt.Sprintf(format, g.Tenant.Name()))
 	case len(g.owners) == 0:
-		return []string{g.onlyScopedQuotas()}
+		return findingsOf(ClusterState, g.onlyScopedQuotas())
+	case !slices.ContainsFunc(g.owners, func(q *quota) bool { return len(q.Spec.Hard) > 0 }):
+		return findingsOf(ClusterState, fmt.Sprintf("%s has no limits, so it sets no ceiling", g.owners[0]))
 	}
-	warnings = slices.Concat(g.unnamedResources(), g.deviceTypos(), g.unlimitedDevices())
-	if !slices.ContainsFunc(g.owners, func(q *quota) bool { return len(q.Spec.Hard) > 0 }) {
-		return []string{fmt.Sprintf("%s has no limits, so it sets no ceiling", g.owners[0])}
+	blocked := g.neverFits()
+	if blocked == nil {
+		blocked = c.blockingPods(g, chargedPods)
 	}
-	if never := g.neverFits(); never != nil {
-		return append(warnings, never...)
-	}
+	return slices.Concat(findingsOf(ClusterState, g.unnamedResources()...),
+		findingsOf(BadInput, append(g.deviceTypos(), g.unlimitedDevices()...)...), findingsOf(ClusterState, blocked...))
+}
+
+// blockingPods warns if a group's next node would fit but for its tenant's pods on other nodes.
+func (c *cluster) blockingPods(g *group, chargedPods func() map[string][]*Pod) (warnings []string) {
 	var blocking []budget
 	onlyPodsBlock := true
 	for _, b := range g.budgets {

@@ -52,12 +52,10 @@ func (o *Options) checkEngine() error {
 	return nil
 }
 
-func (s *Simulation) newEngine(ignoredFlags []string) (_ engine, err error) {
+func (s *Simulation) newEngine() (_ engine, err error) {
 	o := s.options
 	if o.Engine == report.Virtual {
-		return virtual.New(virtual.Config{
-			Scenario: s.scenario, Settings: s.settings, IgnoredFlags: ignoredFlags, WallClock: clock.RealClock{},
-		})
+		return virtual.New(virtual.Config{Scenario: s.scenario, Settings: s.settings, WallClock: clock.RealClock{}})
 	}
 	if o.Autoscaler != "" {
 		if o.Autoscaler, err = autoscaler.Find(o.Autoscaler); err != nil {
@@ -65,13 +63,12 @@ func (s *Simulation) newEngine(ignoredFlags []string) (_ engine, err error) {
 		}
 	}
 	return live.New(live.Config{
-		Scenario:     s.scenario,
-		Settings:     s.settings,
-		IgnoredFlags: ignoredFlags,
-		Autoscaler:   o.Autoscaler,
-		CompiledIn:   o.CompiledIn,
-		Kubeconfig:   o.Kubeconfig,
-		Keep:         o.Keep,
-		Progress:     o.Progress,
+		Scenario:   s.scenario,
+		Settings:   s.settings,
+		Autoscaler: o.Autoscaler,
+		CompiledIn: o.CompiledIn,
+		Kubeconfig: o.Kubeconfig,
+		Keep:       o.Keep,
+		Progress:   o.Progress,
 	})
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/quotamark/quotamark/internal/caoptions"
 	"github.com/quotamark/quotamark/internal/plan"
+	"github.com/quotamark/quotamark/internal/support"
 	"github.com/quotamark/quotamark/simulator/internal/loop"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
 	"github.com/quotamark/quotamark/simulator/internal/report"
@@ -43,7 +44,7 @@ type Options struct {
 	NoGuard bool
 	// Keep holds the cluster up after the last step, until the context ends.
 	Keep bool
-	// Strict fails a run that has objects which hold pods or limits, and are not played.
+	// Strict fails a run in which anything is not simulated, or a warning is about bad input.
 	Strict bool
 	// Progress takes the progress lines and the summary.
 	Progress io.Writer
@@ -55,6 +56,8 @@ type Simulation struct {
 	scenario *scenario.Scenario
 	// warnings are about the configuration as it was written.
 	warnings []string
+	// unplayed holds what is not simulated of the flags and the traces. The engine checks each object that it applies.
+	unplayed []support.Finding
 	settings loop.Settings
 	cluster  engine
 }
@@ -77,7 +80,7 @@ func load(loader *scenario.Loader, options Options) (*Simulation, error) {
 	// The autoscaler and the guard must agree. The configuration's other flags are for another cluster.
 	config := s.scenario.Config
 	followed, _ := caoptions.Parse(config.AutoscalerFlags) // checked when it was loaded
-	s.warnings = config.Warnings()
+	s.warnings, s.unplayed = config.Warnings(), s.droppedFlags()
 	config.AutoscalerFlags = append(followed.Flags(), s.scenario.AutoscalerFlags...)
 	settings, ignored, err := loop.ParseFlags(s.scenario.HasStockTimers(), config.AutoscalerFlags)
 	if err != nil {
@@ -91,7 +94,8 @@ func load(loader *scenario.Loader, options Options) (*Simulation, error) {
 		}
 	}
 	s.settings, config.Unguarded = settings, config.Unguarded || options.NoGuard
-	if s.cluster, err = s.newEngine(ignored); err != nil {
+	s.unplayed = slices.Concat(s.unplayed, s.ignoredFlags(ignored), s.unplayedInTraces())
+	if s.cluster, err = s.newEngine(); err != nil {
 		return nil, err
 	}
 	return s, nil
@@ -134,7 +138,11 @@ func (s *Simulation) play(ctx context.Context, out string) (*report.Report, erro
 		s.print("%s\n\n", description)
 	}
 	for _, warning := range slices.Concat(s.scenario.Warnings, s.warnings, s.scenario.Config.Warnings()) {
-		events.Record(s.cluster.Now(), recorder.Warning(warning))
+		events.Record(s.cluster.Now(), recorder.BadInput(warning))
+	}
+	events.Record(s.cluster.Now(), recorder.Unplayed(s.unplayed))
+	for _, note := range s.scenario.Notes {
+		events.Record(s.cluster.Now(), recorder.Warning(note))
 	}
 	for _, file := range s.scenario.SkippedFiles {
 		events.Record(s.cluster.Now(), recorder.Skipped(file+": it holds no Kubernetes object"))
@@ -187,7 +195,7 @@ func (s *Simulation) failureIn(result *report.Report) error {
 		}
 	}
 	if s.options.Strict {
-		return plan.Strict(result.Unplayed)
+		return plan.Strict(result.Unplayed, result.BadInput)
 	}
 	return nil
 }

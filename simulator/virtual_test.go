@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/quotamark/quotamark/internal/testcheck"
@@ -62,6 +63,11 @@ func TestTheExamplesPassAndGiveTheSameReportTwice(t *testing.T) {
 		}
 		testcheck.Equal(t, path, reports[0], reports[1])
 		testcheck.Contains(t, path, reports[0], `"engine": "virtual"`)
+		// The examples of what only a real autoscaler does say that they need one.
+		text, _ := os.ReadFile(path)
+		needsOne := bytes.Contains(text, []byte("--autoscaler"))
+		testcheck.Equal(t, path+" is incomplete", needsOne, strings.Contains(reports[0], `"unplayed"`))
+		testcheck.Lacks(t, path, reports[0], `"badInput"`)
 		played++
 	}
 	if played < 16 {

@@ -48,7 +48,7 @@ func addScenarioFlags(cmd *cobra.Command, options *simulator.Options) {
 	flags.BoolVar(&options.NoGuard, "no-guard", false,
 		"turn the guard off, to show what it prevents; the auditor stays on")
 	flags.BoolVar(&options.Strict, "strict", false,
-		"fail if the files hold pods or limits of a kind that is not played")
+		"fail if anything is not simulated, or a warning is about bad input")
 }
 
 func addRunFlags(cmd *cobra.Command, options *simulator.Options) {

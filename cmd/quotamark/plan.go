@@ -44,7 +44,7 @@ With -f the answer comes from files, and no cluster is needed. Plan changes noth
 				return err
 			}
 			if err = f.write(cmd.OutOrStdout(), result); err == nil && f.strict {
-				err = plan.Strict(result.Unplayed)
+				err = plan.Strict(result.Unplayed, result.BadInput)
 			}
 			return cli.Failed(err)
 		},
@@ -56,7 +56,7 @@ With -f the answer comes from files, and no cluster is needed. Plan changes noth
 	flags.StringVarP(&f.namespace, "namespace", "n", "default",
 		"the `NAMESPACE` of objects in the files that name none")
 	f.output.AddTo(cmd)
-	flags.BoolVar(&f.strict, "strict", false, "exit 1 if the files hold pods or limits of a kind that is not played")
+	flags.BoolVar(&f.strict, "strict", false, "exit 1 if anything is not simulated, or a warning is about bad input")
 	return cmd
 }
 

@@ -73,6 +73,28 @@ func Split(commandLine []string) []string {
 	return words
 }
 
+// Setting is one flag of a command line.
+type Setting struct{ Name, Value string }
+
+// Settings lists all the flags of a command line, with - for _ in their names. One with no value is "true".
+func Settings(commandLine []string) (settings []Setting) {
+	awaitsValue := false
+	for _, word := range Split(commandLine) {
+		flag, isFlag := strings.CutPrefix(word, "--")
+		name, value, hasValue := strings.Cut(flag, "=")
+		switch {
+		case isFlag && hasValue:
+			settings = append(settings, Setting{strings.ReplaceAll(name, "_", "-"), value})
+		case isFlag:
+			settings = append(settings, Setting{strings.ReplaceAll(name, "_", "-"), "true"})
+		case awaitsValue:
+			settings[len(settings)-1].Value = word
+		}
+		awaitsValue = isFlag && !hasValue
+	}
+	return settings
+}
+
 // Flags returns the command line that Parse reads as these options, less the defaults.
 func (o *Options) Flags() []string {
 	var flags []string

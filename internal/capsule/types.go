@@ -40,11 +40,7 @@ type Tenant struct {
 			Scope string      `json:"scope"`
 			Items []QuotaSpec `json:"items"`
 		} `json:"resourceQuotas"`
-		Rules        []Rule            `json:"rules"`
-		NodeSelector map[string]string `json:"nodeSelector"`
-		LimitRanges  struct {
-			Items []json.RawMessage `json:"items"`
-		} `json:"limitRanges"`
+		Rules []Rule `json:"rules"`
 		unreadTenantFields
 	} `json:"spec"`
 }
@@ -60,6 +56,8 @@ type unreadTenantFields struct {
 	GatewayOptions         json.RawMessage `json:"gatewayOptions"`
 	ImagePullPolicies      json.RawMessage `json:"imagePullPolicies"`
 	IngressOptions         json.RawMessage `json:"ingressOptions"`
+	LimitRanges            json.RawMessage `json:"limitRanges"`
+	NodeSelector           json.RawMessage `json:"nodeSelector"`
 	NamespaceOptions       json.RawMessage `json:"namespaceOptions"`
 	NetworkPolicies        json.RawMessage `json:"networkPolicies"`
 	Owners                 json.RawMessage `json:"owners"`
@@ -176,17 +174,4 @@ func anyOf(selectors ...*metav1.LabelSelector) (func(*corev1.Namespace) bool, er
 	return func(ns *corev1.Namespace) bool {
 		return slices.ContainsFunc(parsed, func(s labels.Selector) bool { return s.Matches(labels.Set(ns.Labels)) })
 	}, nil
-}
-
-// Unplayed names what the tenants set on their pods, and neither plan nor the simulator does.
-func (o *Objects) Unplayed() (warnings []string) {
-	for _, t := range o.Tenants {
-		if len(t.Spec.NodeSelector) > 0 {
-			warnings = append(warnings, t.Errorf("spec.nodeSelector is not played; add it to the pods").Error())
-		}
-		if len(t.Spec.LimitRanges.Items) > 0 {
-			warnings = append(warnings, t.Errorf("spec.limitRanges is not played; add them as LimitRanges").Error())
-		}
-	}
-	return warnings
 }

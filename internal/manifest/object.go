@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/quotamark/quotamark/internal/profile"
 	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/internal/yamlfile"
 	"github.com/quotamark/quotamark/quotaguard/source"
@@ -60,6 +61,33 @@ var nonZeroValue = regexp.MustCompile(`:([1-9t]|"[^"])`)
 
 // Text returns a field as it is written, or "".
 func (o *Object) Text(keys ...string) string { return o.document.Text(keys...) }
+
+// Document is the object as it is written.
+func (o *Object) Document() *yamlfile.Document { return o.document }
+
+// Filled returns a scalar of the Document with variables filled. If one is not set, the text stays as it is written.
+func (o *Object) Filled(scalar *yamlfile.Document) string {
+	text, err := scalar.Filled(yamlfile.Options{Vars: o.vars, Literal: o.Dumped})
+	if err != nil {
+		return scalar.Text()
+	}
+	return text
+}
+
+// EachUnknownField visits the fields of a limit or a custom workload that its Go type lacks, and that nothing reads.
+func (o *Object) EachUnknownField(visit func(path []string, value *yamlfile.Document)) {
+	var t reflect.Type
+	if kind := workload.KindOf(o.GroupVersionKind); kind != nil && !kind.IsBuiltIn() {
+		t = kind.Type
+	} else if _, isLimit := SourceKind(o.GroupVersionKind); isLimit || profile.Is(o.GroupVersionKind) {
+		t = typeOf(o.GroupVersionKind)
+	} else {
+		return
+	}
+	options := knownFieldsOnly(o.vars, o.Dumped)
+	options.OnUnknownField = visit
+	_, _ = o.document.JSON(t, options) // whoever reads the object reports its faults
+}
 
 // Controller returns nil for an object that has none.
 func (o *Object) Controller() *metav1.OwnerReference {

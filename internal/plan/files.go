@@ -20,6 +20,7 @@ import (
 	"github.com/quotamark/quotamark/internal/manifest"
 	"github.com/quotamark/quotamark/internal/podadmission"
 	"github.com/quotamark/quotamark/internal/proportional"
+	"github.com/quotamark/quotamark/internal/support"
 	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/quotaguard"
@@ -61,7 +62,8 @@ func Files(config *builder.Config, reader manifest.Reader, paths []string) (*Pla
 		return nil, err
 	}
 	p := newPlan(config, quotaguard.Evaluate(&w.snapshot))
-	p.Warnings = append(p.Warnings, slices.Concat(reader.Warnings, w.warnings, w.unplayed.Warnings)...)
+	p.addBadInput(slices.Concat(reader.Warnings, w.warnings)...)
+	p.Warnings = append(p.Warnings, slices.Concat(w.notes, w.unplayed.Warnings)...)
 	p.Waiting = append(p.Waiting, w.unborn...)
 	p.Skipped, p.Unplayed = w.skipped, w.unplayed.Counts
 	return p, nil
@@ -91,7 +93,7 @@ type world struct {
 	// unborn holds the pods that are never created, since they are queued or their claims are refused.
 	unborn   []Waiting
 	volumes  *volumes
-	unplayed manifest.Unplayed
+	unplayed support.Tally
 	skipped  map[string]int
 	unread   sets.Set[schema.GroupVersionKind]
 	// declared holds the namespaces that the files define, and not merely mention.
@@ -101,15 +103,23 @@ type world struct {
 	deployments   []*appsv1.Deployment
 	configMaps    map[[3]string]string
 	size          proportional.Size
-	warnings      []string
+	// warnings are about mistakes in the files, and notes about what may be as intended.
+	warnings, notes []string
 }
 
 func (w *world) warnf(format string, args ...any) {
 	w.warnings = append(w.warnings, fmt.Sprintf(format, args...))
 }
 
+func (w *world) notef(format string, args ...any) {
+	w.notes = append(w.notes, fmt.Sprintf(format, args...))
+}
+
+var target = support.Target{Engine: support.Plan}
+
 func (w *world) add(o *manifest.Object) error {
 	w.objects++
+	w.unplayed.Add(target.Object(o)...)
 	handle := w.handler(o.GroupVersionKind)
 	if o.Namespace != "" && (handle != nil || !o.Guessed) {
 		w.namespace(o.Namespace)
@@ -208,6 +218,9 @@ func (w *world) finish() error {
 	w.checkUngrouped()
 	w.assembleLimits()
 	w.addProfileQuotas()
+	for i := range s.Quotas {
+		w.unplayed.Add(target.Quota(s.Quotas[i].String(), s.Quotas[i].Spec.Hard, len(s.Claims) > 0)...)
+	}
 	w.addDriverClasses(w.specs)
 	w.checkRequestFlags()
 	w.applyAddons()

@@ -56,26 +56,26 @@ func TestFilesAreReadAsTheClusterWould(t *testing.T) {
 		}, 0, ""},
 		"a container anywhere gets a warning": {[]string{
 			roomyQuota, "{apiVersion: x.io/v1, kind: Flow, metadata: {name: f}, spec: {steps: [{run: {image: i}}]}}",
-		}, 0, "Flow of x.io/v1 is not played, so its pods are not counted"},
+		}, 0, "Flow of x.io/v1 is not simulated, so its pods are not counted"},
 		"as does an order of Jobs": {[]string{
 			roomyQuota, `{apiVersion: jobset.x-k8s.io/v1alpha2, kind: JobSet, metadata: {name: s},
 				spec: {replicatedJobs: [{dependsOn: [{name: first, status: Complete}],
 				template: {spec: {template: {spec: {containers: [{name: c}]}}}}}]}}`,
-		}, 1, "spec.replicatedJobs[0].dependsOn: this is not played"},
+		}, 1, "spec.replicatedJobs.dependsOn.status is not simulated"},
 		"and a RayCluster that scales itself": {[]string{
 			roomyQuota, `{apiVersion: ray.io/v1, kind: RayCluster, metadata: {name: r}, spec: {
 				enableInTreeAutoscaling: true, headGroupSpec: {template: {spec: {containers: [{name: c}]}}}}}`,
-		}, 1, "spec.enableInTreeAutoscaling: this is not played"},
+		}, 1, "spec.enableInTreeAutoscaling is not simulated"},
 		"and an elastic job": {[]string{
 			roomyQuota, `{apiVersion: kubeflow.org/v1, kind: PyTorchJob, metadata: {name: p}, spec: {
 				elasticPolicy: {minReplicas: 1, maxReplicas: 2, maxRestarts: 3},
 				pytorchReplicaSpecs: {Worker: {template: {spec: {containers: [{name: c}]}}}}}}`,
-		}, 1, "spec.elasticPolicy: this is not played"},
+		}, 1, "not simulated: elastic training job"},
 		"and gang scheduling": {[]string{
 			roomyQuota, `{apiVersion: kubeflow.org/v1, kind: PyTorchJob, metadata: {name: p}, spec: {
 				runPolicy: {schedulingPolicy: {minAvailable: 1}},
 				pytorchReplicaSpecs: {Worker: {template: {spec: {containers: [{name: c}]}}}}}}`,
-		}, 1, "spec.runPolicy.schedulingPolicy: this is not played"},
+		}, 1, "spec.runPolicy.schedulingPolicy is not simulated"},
 		"a Job starts what it needs": {[]string{
 			roomyQuota, workloadOf("Job", "parallelism: 9, completions: 2,", "requests: {cpu: 4}"),
 		}, 2, ""},

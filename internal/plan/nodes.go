@@ -65,7 +65,7 @@ func (w *world) groupOf(node *corev1.Node) (name string) {
 
 func (w *world) checkUngrouped() {
 	if len(w.ungrouped) > 0 {
-		w.warnf("these worker nodes are in no group, so their free room is not counted: %s; "+
+		w.notef("these worker nodes are in no group, so their free room is not counted: %s; "+
 			"name a group after their pool, or label them %s", firstOf(sets.New(w.ungrouped...)), nodegroup.GroupLabel)
 	}
 }

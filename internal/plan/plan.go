@@ -4,7 +4,6 @@ package plan
 
 import (
 	"context"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -21,8 +20,10 @@ type Plan struct {
 	Waiting []Waiting `json:"waiting"`
 	// Skipped counts the objects of each kind that the plan does not read.
 	Skipped map[string]int `json:"skipped,omitempty"`
-	// Unplayed counts those of them that could change the plan.
+	// Unplayed counts, by name, what could change the plan and is not simulated.
 	Unplayed map[string]int `json:"unplayed,omitempty"`
+	// BadInput repeats the warnings that are about a mistake in the input.
+	BadInput []string `json:"badInput,omitempty"`
 }
 
 // Group is how far one group can grow.
@@ -77,11 +78,22 @@ func Live(ctx context.Context, config *builder.Config) (*Plan, error) {
 	return newPlan(config, reading.Verdict), nil
 }
 
+func (p *Plan) addBadInput(warnings ...string) {
+	p.Warnings, p.BadInput = append(p.Warnings, warnings...), append(p.BadInput, warnings...)
+}
+
 func newPlan(config *builder.Config, verdict *quotaguard.Verdict) *Plan {
 	specs := config.Specs()
 	// The lists are never nil, so that the JSON has [] and not null.
 	p := &Plan{Warnings: []string{}, Waiting: []Waiting{}}
-	p.Warnings = append(p.Warnings, slices.Concat(config.Warnings(), verdict.Warnings())...)
+	p.addBadInput(config.Warnings()...)
+	for _, finding := range verdict.Findings() {
+		if finding.Cause == quotaguard.ClusterState {
+			p.Warnings = append(p.Warnings, finding.Text)
+		} else {
+			p.addBadInput(finding.Text)
+		}
+	}
 	for _, wait := range verdict.Waiting() {
 		p.Waiting = append(p.Waiting, Waiting{
 			Namespace: wait.Pod.Namespace, Pod: wait.Pod.Name, Count: 1, Reason: wait.Reason, Detail: wait.Detail,

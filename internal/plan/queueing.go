@@ -60,7 +60,6 @@ func (w *world) playKueue(loads []proposal) (started []proposal) {
 	objects := kueue.Collect(w.limits)
 	hasKueue := len(objects.ClusterQueues)+len(objects.LocalQueues) > 0
 	admission := kueue.NewAdmission(objects, w.snapshot.Queues, w.snapshot.Namespaces, w.snapshot.Devices)
-	w.warnings = append(w.warnings, objects.Unplayed()...)
 
 	var members []kueue.Member
 	var submitted []proposal
@@ -70,7 +69,7 @@ func (w *world) playKueue(loads []proposal) (started []proposal) {
 		isQueued := s != nil && admission.LocalQueueOf(load.pod.Namespace, s.meta.Labels) != ""
 		if isQueued && !hasKueue && !warned {
 			w.warnf("%s: %s %s names a queue, but the files have no ClusterQueue or LocalQueue, "+
-				"so Kueue's admission is not played", load.place, load.kind, load.owner)
+				"so Kueue's admission is left out", load.place, load.kind, load.owner)
 			warned = true
 		}
 		if !isQueued || !hasKueue {

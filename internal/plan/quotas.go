@@ -51,7 +51,6 @@ func (w *world) assembleLimits() {
 	})
 	tenants := capsule.Collect(w.limits)
 	fixed, problems := tenants.Fixed(namespaces)
-	w.warnings = append(w.warnings, tenants.Unplayed()...)
 	// Without the claims, only a dumped copy tells what a namespace has of its pool.
 	for _, dumped := range custom.OfType[*corev1.ResourceQuota](w.limits) {
 		if capsule.IsOfPool(&dumped.ObjectMeta) && len(tenants.Claims) == 0 {
@@ -136,10 +135,10 @@ func (w *world) checkSelections() {
 		}
 	}
 	if len(idle) > 0 {
-		w.warnf("cluster quotas that select no namespace in the files limit nothing: %s", firstOf(idle))
+		w.notef("cluster quotas that select no namespace in the files limit nothing: %s", firstOf(idle))
 	}
 	if len(unselected) > 0 {
-		w.warnf("no cluster quota selects these namespaces, "+
+		w.notef("no cluster quota selects these namespaces, "+
 			"perhaps since the files have no Namespace object with their labels: %s", firstOf(unselected))
 	}
 }

@@ -20,7 +20,6 @@ const skippedVersion = "%s: apiVersion: %s is skipped under %s; write %s"
 // skip counts an object, and warns once for each kind whose apiVersion looks like a typo.
 func (w *world) skip(o *manifest.Object) {
 	w.skipped[o.Kind]++
-	w.unplayed.Add(o)
 	if o.Kind == "ConfigMap" {
 		w.noteConfigMap(o)
 	}

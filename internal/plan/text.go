@@ -38,6 +38,9 @@ func (p *Plan) Text() string {
 	if len(p.Skipped) > 0 {
 		out.WriteString("\nSkipped, as plan does not read them: " + ByKind(p.Skipped) + "\n")
 	}
+	if len(p.Unplayed) > 0 {
+		out.WriteString("\nINCOMPLETE: these are not simulated: " + ByKind(p.Unplayed) + "\n")
+	}
 	return out.String()
 }
 
@@ -89,19 +92,36 @@ func Plural(count int, noun string) string {
 	return fmt.Sprintf("%d %ss", count, noun)
 }
 
-// Strict fails if any object was not played, given their number by kind.
-func Strict(unplayed map[string]int) error {
-	if len(unplayed) == 0 {
+// Strict returns the error of --strict, given what is unplayed and the warnings about bad input. It is nil if there
+// is neither.
+func Strict(unplayed map[string]int, badInput []string) error {
+	var causes []string
+	if len(unplayed) > 0 {
+		causes = append(causes, "these are not simulated: "+ByKind(unplayed))
+	}
+	if len(badInput) > 0 {
+		causes = append(causes, Plural(len(badInput), "warning")+" about bad input, such as: "+badInput[0])
+	}
+	if len(causes) == 0 {
 		return nil
 	}
-	return fmt.Errorf("--strict: these were not played: %s", ByKind(unplayed))
+	return fmt.Errorf("--strict: %s", strings.Join(causes, "; "))
 }
 
-// ByKind lists counts of objects.
+// ByKind lists counts by their names.
 func ByKind(counts map[string]int) string {
 	var kinds []string
 	for _, kind := range slices.Sorted(maps.Keys(counts)) {
 		kinds = append(kinds, fmt.Sprintf("%s (%d)", kind, counts[kind]))
 	}
 	return strings.Join(kinds, ", ")
+}
+
+// FirstFew lists at most ten names, and counts the rest.
+func FirstFew(names []string) string {
+	const most = 10
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return strings.Join(names, ", ")
 }

@@ -48,7 +48,6 @@ func (w *world) addWorkload(o *manifest.Object) error {
 		}
 		return nil
 	}
-	w.unplayed.AddPart(o, load)
 	if o.Kind == "Deployment" {
 		deployment := &appsv1.Deployment{ObjectMeta: load.ObjectMeta}
 		deployment.Spec.Template = load.PodSets[0].Template

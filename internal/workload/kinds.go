@@ -28,9 +28,6 @@ type Kind struct {
 
 const kubeflow = "kubeflow.org"
 
-// keepsSize is what is lost of a workload that scales itself.
-const keepsSize = "it keeps the size that the files give it"
-
 var kinds = []*Kind{
 	row[deploymentSpec]("apps", "Deployment", "v1").oneByOne(),
 	row[replicaSetSpec]("apps", "ReplicaSet", "v1").oneByOne(),

@@ -45,7 +45,6 @@ func (s rayClusterSpec) addTo(w *Workload, field string) error {
 	}
 	head := PodSet{Name: w.Name + "-head", Count: 1, Template: labelled(s.Head.Template, of("head", "headgroup"))}
 	if s.Autoscaling {
-		w.Unplayed = &FieldError{field + ".enableInTreeAutoscaling", keepsSize}
 		size := resources.CPUAndMemory("500m", "512Mi")
 		sidecar := corev1.Container{Name: "autoscaler", Image: "autoscaler"}
 		sidecar.Resources = ptr.Deref(s.Autoscaler.Resources, corev1.ResourceRequirements{Requests: size, Limits: size})

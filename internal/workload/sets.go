@@ -2,7 +2,6 @@ package workload
 
 import (
 	"fmt"
-	"slices"
 	"strconv"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -14,16 +13,10 @@ import (
 type jobSetSpec struct {
 	Suspend        bool `json:"suspend"`
 	ReplicatedJobs []struct {
-		Name      string                  `json:"name"`
-		Replicas  *int                    `json:"replicas"`
-		Template  batchv1.JobTemplateSpec `json:"template"`
-		DependsOn []dependency            `json:"dependsOn"`
+		Name     string                  `json:"name"`
+		Replicas *int                    `json:"replicas"`
+		Template batchv1.JobTemplateSpec `json:"template"`
 	} `json:"replicatedJobs"`
-}
-
-type dependency struct {
-	Name   string `json:"name"`
-	Status string `json:"status"`
 }
 
 func (s jobSetSpec) fill(w *Workload) error {
@@ -32,10 +25,6 @@ func (s jobSetSpec) fill(w *Workload) error {
 		field, count := fmt.Sprintf("spec.replicatedJobs[%d]", i), ptr.Deref(replicated.Replicas, 1)
 		if count < 0 {
 			return &FieldError{field + ".replicas", "must be 0 or more"}
-		}
-		// Jobs that wait only until others are ready do run at the same time.
-		if slices.ContainsFunc(replicated.DependsOn, func(d dependency) bool { return d.Status == "Complete" }) {
-			w.Unplayed = &FieldError{field + ".dependsOn", "all of its Jobs start together"}
 		}
 		for index := range count {
 			set := jobPods(fmt.Sprintf("%s-%s-%d", w.Name, replicated.Name, index), replicated.Template.Spec)

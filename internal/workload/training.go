@@ -1,7 +1,6 @@
 package workload
 
 import (
-	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
@@ -14,14 +13,9 @@ import (
 // trainingSpec is that of any of Kubeflow's training jobs. Each kind has one of the maps.
 type trainingSpec struct {
 	RunPolicy struct {
-		Suspend    bool                       `json:"suspend"`
-		Deadline   *int64                     `json:"activeDeadlineSeconds"`
-		Scheduling map[string]json.RawMessage `json:"schedulingPolicy"`
+		Suspend  bool   `json:"suspend"`
+		Deadline *int64 `json:"activeDeadlineSeconds"`
 	} `json:"runPolicy"`
-	Elastic struct {
-		Min *int `json:"minReplicas"`
-		Max *int `json:"maxReplicas"`
-	} `json:"elasticPolicy"`
 
 	PyTorch roles `json:"pytorchReplicaSpecs"`
 	TF      roles `json:"tfReplicaSpecs"`
@@ -40,12 +34,6 @@ type roles map[string]struct {
 
 func (s trainingSpec) fill(w *Workload) error {
 	w.Suspended, w.deadline = s.RunPolicy.Suspend, s.RunPolicy.Deadline
-	switch {
-	case s.Elastic.Min != nil && s.Elastic.Max != nil && *s.Elastic.Min < *s.Elastic.Max:
-		w.Unplayed = &FieldError{"spec.elasticPolicy", keepsSize}
-	case len(s.RunPolicy.Scheduling) > 0:
-		w.Unplayed = &FieldError{"spec.runPolicy.schedulingPolicy", "its pods are scheduled one by one"}
-	}
 	prefix := strings.ToLower(strings.NewReplacer("Job", "", "Boost", "b").Replace(w.Kind.Name))
 	own := map[string]roles{
 		"pytorch": s.PyTorch, "tf": s.TF, "mpi": s.MPI, "xgb": s.XGBoost, "paddle": s.Paddle, "jax": s.JAX, "mx": s.MX,

@@ -33,8 +33,6 @@ type Workload struct {
 	PodSets []PodSet
 	// Suspended is set if it has no pods until something resumes it.
 	Suspended bool
-	// Unplayed is set if it asks for something that would change its pods, and is not played.
-	Unplayed *FieldError
 
 	spec spec
 	// deadline is in seconds, for a custom kind that has one.

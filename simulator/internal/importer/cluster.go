@@ -15,7 +15,7 @@ import (
 	"k8s.io/client-go/tools/pager"
 
 	"github.com/quotamark/quotamark/internal/custom"
-	"github.com/quotamark/quotamark/internal/manifest"
+	"github.com/quotamark/quotamark/internal/support"
 )
 
 // ReadCluster lists the objects of a cluster, and writes nothing to it.
@@ -27,7 +27,7 @@ func (d *Dump) ReadCluster(ctx context.Context, config *rest.Config) error {
 		return err
 	}
 	// The unplayed kinds are listed only to say that they are left out.
-	for _, kind := range slices.Concat(wanted, manifest.UnplayedKinds()) {
+	for _, kind := range slices.Concat(wanted, support.UnplayedKinds()) {
 		list := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			return custom.Client{Kind: kind, Dynamic: client}.List(ctx, options)
 		})

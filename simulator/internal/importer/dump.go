@@ -16,6 +16,7 @@ import (
 
 	"github.com/quotamark/quotamark/internal/custom"
 	"github.com/quotamark/quotamark/internal/manifest"
+	"github.com/quotamark/quotamark/internal/support"
 	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/quotaguard/source"
 	"github.com/quotamark/quotamark/simulator/internal/platform/profiles"
@@ -31,7 +32,7 @@ type Dump struct {
 	// leftOut counts objects, and changes to them, by what is said about each.
 	leftOut  map[string]int
 	skipped  map[string]int
-	unplayed manifest.Unplayed
+	unplayed support.Tally
 	// denied names the resources that could not be listed.
 	denied []string
 }
@@ -128,7 +129,7 @@ func (d *Dump) add(o *manifest.Object) error {
 	switch {
 	case !isWanted(o.GroupVersionKind):
 		d.skipped[o.Kind]++
-		d.unplayed.Add(o)
+		d.unplayed.Add(support.Target{Engine: support.Live}.Object(o)...)
 		return nil
 	case nodeKind.Is(o.GroupVersionKind):
 		node, err := manifest.As[corev1.Node](o)

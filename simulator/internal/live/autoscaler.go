@@ -2,14 +2,15 @@ package live
 
 import (
 	"context"
-	"strings"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
+	corev1 "k8s.io/api/core/v1"
 
 	pb "github.com/quotamark/quotamark/cloudprovider/externalgrpc/protos"
 	"github.com/quotamark/quotamark/simulator/internal/autoscaler"
 	"github.com/quotamark/quotamark/simulator/internal/loop/driver"
+	"github.com/quotamark/quotamark/simulator/internal/pods"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
 	"github.com/quotamark/quotamark/simulator/internal/report"
 )
@@ -52,9 +53,6 @@ func (c *Cluster) autoscalerName() string {
 
 func (c *Cluster) startLoop(ctx context.Context) error {
 	c.say("Autoscaler: the built-in loop, over gRPC at %s", c.server.Address)
-	if len(c.IgnoredFlags) > 0 {
-		c.warn("the built-in loop ignores " + strings.Join(c.IgnoredFlags, " ") + "; use --autoscaler for a real one")
-	}
 	connection, err := grpc.NewClient("passthrough:///"+c.server.Address,
 		grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy())
 	if err != nil {
@@ -66,10 +64,15 @@ func (c *Cluster) startLoop(ctx context.Context) error {
 		Client:    c.manager.GetClient(),
 		Clock:     c.clock,
 		OnBackoff: c.backedOff,
+		OnDrain:   c.drained,
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	go builtin.Run(ctx)
 	c.undo = append(c.undo, connection.Close)
 	c.onStop(cancel)
 	return nil
+}
+
+func (c *Cluster) drained(pod *corev1.Pod) {
+	c.record(recorder.Unplayed(c.target().Drained(pod, pod.Labels[pods.GangLabel] != "")))
 }

@@ -77,10 +77,8 @@ func (c *Cluster) onApplied(o applier.Outcome) {
 		c.record(recorder.WorkloadApplied{Namespace: o.Namespace})
 	}
 	// An existing cluster has controllers of its own for the kinds that it knows.
-	isClustersOwn := c.guest != nil && o.Stored != nil
-	w, _ := o.Workload() // the scenario has checked it
-	if !c.seen.Has(o.String()) && (w != nil || (!makesPods && !isClustersOwn)) {
-		c.seen.Insert(o.String())
-		c.record(recorder.Unplayed{Object: o.Object, Workload: w})
+	isDefinedHere := slices.ContainsFunc(c.defined, func(kind custom.Kind) bool { return kind.Is(o.GroupVersionKind) })
+	if isClustersOwn := c.guest != nil && o.Stored != nil && !isDefinedHere; makesPods || !isClustersOwn {
+		c.record(recorder.Unplayed(c.target().Object(o.Object)))
 	}
 }

@@ -13,10 +13,11 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 
+	"github.com/quotamark/quotamark/internal/custom"
 	"github.com/quotamark/quotamark/internal/server"
+	"github.com/quotamark/quotamark/internal/support"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/simulator/internal/applier"
 	"github.com/quotamark/quotamark/simulator/internal/auditor"
@@ -36,8 +37,6 @@ var errInterrupted = errors.New("interrupted")
 type Config struct {
 	Scenario *scenario.Scenario
 	Settings loop.Settings
-	// IgnoredFlags are those that mean nothing to the built-in loop.
-	IgnoredFlags []string
 	// Autoscaler is the path of a cluster-autoscaler, or empty for the built-in loop.
 	Autoscaler string
 	CompiledIn bool
@@ -70,8 +69,8 @@ type Cluster struct {
 	auditor  *auditor.Auditor
 	server   *server.Server
 	applier  *applier.Applier
-	// seen holds the objects that have been applied.
-	seen sets.Set[string]
+	// defined holds the custom kinds that the run has defined, since the cluster lacked them.
+	defined []custom.Kind
 
 	sampling     sync.WaitGroup
 	stopSampling context.CancelFunc
@@ -91,7 +90,7 @@ func New(config Config) (*Cluster, error) {
 func (c *Cluster) Play(
 	interrupt context.Context, out string, to *recorder.Recorder, steps func(context.Context) error,
 ) error {
-	c.out, c.recorder, c.started, c.seen = out, to, false, sets.New[string]()
+	c.out, c.recorder, c.started = out, to, false
 	executable, err := os.Executable()
 	if err != nil {
 		return err
@@ -183,6 +182,12 @@ func (c *Cluster) Stop() (err error) {
 func (c *Cluster) record(event recorder.Event) { c.recorder.Record(c.Now(), event) }
 
 func (c *Cluster) warn(text string) { c.record(recorder.Warning(text)) }
+
+func (c *Cluster) badInput(text string) { c.record(recorder.BadInput(text)) }
+
+func (c *Cluster) target() support.Target {
+	return support.Target{Engine: support.Live, RealAutoscaler: c.Autoscaler != ""}
+}
 
 func (c *Cluster) say(format string, args ...any) {
 	c.record(recorder.Progress(fmt.Sprintf(format, args...)))

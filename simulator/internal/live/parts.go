@@ -31,10 +31,11 @@ func (c *Cluster) startPlatform(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	c.defined = played
 	c.platform, err = platform.Setup(ctx, platform.Config{
 		Env: control.Env{
 			Manager: c.manager, Client: c.manager.GetClient(), Clock: c.clock,
-			Warn: c.warn, Mine: c.mine, Marks: c.guest.Labels(),
+			Warn: c.warn, BadInput: c.badInput, Mine: c.mine, Marks: c.guest.Labels(),
 		},
 		Cluster:     c.endpoint.Config,
 		Scenario:    c.Scenario,

@@ -61,7 +61,8 @@ func split(flag string) (name, value string) {
 	if !hasValue {
 		value = "true"
 	}
-	return name, value
+	// cluster-autoscaler takes _ for - in a flag's name.
+	return strings.ReplaceAll(name, "_", "-"), value
 }
 
 // ParseFlags reads a scenario's flags over the defaults, and returns those that

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/quotamark/quotamark/internal/manifest"
 	"github.com/quotamark/quotamark/internal/plan"
-	"github.com/quotamark/quotamark/internal/workload"
+	"github.com/quotamark/quotamark/internal/support"
 	"github.com/quotamark/quotamark/nodegroup"
+	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/simulator/internal/report"
 )
 
@@ -20,6 +20,8 @@ type (
 	Progress string
 	// Warning is noted once for each text.
 	Warning string
+	// BadInput is a Warning about a mistake in the input.
+	BadInput string
 	// Skipped is an object that was not applied.
 	Skipped string
 	// Created is an object that the files took for granted.
@@ -62,12 +64,8 @@ type Preempted struct {
 	Nodes int
 }
 
-// Unplayed is an object that nothing plays. It matters only if it holds pods or limits.
-type Unplayed struct {
-	*manifest.Object
-	// Workload is set if it is played, but perhaps for a part.
-	Workload *workload.Workload
-}
+// Unplayed is what could change the result, and is not simulated.
+type Unplayed []support.Finding
 
 // WorkloadApplied makes a namespace a tenant, even if it never gets a pod.
 type WorkloadApplied struct{ Namespace string }
@@ -115,15 +113,33 @@ func (e Violated) applyTo(r *Recorder) {
 	r.sayDetail("  VIOLATION: %s", e.Message)
 }
 
-func (e Unplayed) applyTo(r *Recorder) {
-	known := len(r.unplayed.Warnings)
-	if e.Workload != nil {
-		r.unplayed.AddPart(e.Object, e.Workload)
-	} else {
-		r.unplayed.Add(e.Object)
+func (e BadInput) applyTo(r *Recorder) {
+	Warning(e).applyTo(r)
+	if list := &r.report.BadInput; len(*list) < mostKept && !slices.Contains(*list, string(e)) {
+		*list = append(*list, string(e))
 	}
-	for _, warning := range r.unplayed.Warnings[known:] {
+}
+
+func (e Unplayed) applyTo(r *Recorder) {
+	for _, warning := range r.unplayed.Add(e...) {
 		Warning(warning).applyTo(r)
+	}
+}
+
+// Findings is what the guard warns of.
+type Findings struct {
+	All []quotaguard.Finding
+	// Last is set at the end of the run, when a tenant that is still missing is a mistake.
+	Last bool
+}
+
+func (e Findings) applyTo(r *Recorder) {
+	for _, finding := range e.All {
+		if finding.Cause == quotaguard.BadInput || (finding.Cause == quotaguard.MissingTenant && e.Last) {
+			BadInput(finding.Text).applyTo(r)
+		} else {
+			Warning(finding.Text).applyTo(r)
+		}
 	}
 }
 

@@ -18,8 +18,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/quotamark/quotamark/builder"
-	"github.com/quotamark/quotamark/internal/manifest"
 	"github.com/quotamark/quotamark/internal/queues"
+	"github.com/quotamark/quotamark/internal/support"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/simulator/internal/report"
 )
@@ -43,7 +43,7 @@ type Recorder struct {
 	tenants   map[nodegroup.Tenant]*tenant
 	jobs      *jobs
 	costs     *costs
-	unplayed  manifest.Unplayed
+	unplayed  support.Tally
 	// backedOff holds why, for each group that has had no grant since.
 	backedOff map[string]string
 	// eventCounts is by kind.
@@ -145,6 +145,7 @@ func (r *Recorder) Report(end time.Time) (*report.Report, error) {
 	r.report.Seconds = r.seconds()
 	r.costs.settleAll()
 	r.reportJobs()
+	r.warnOfUnlimitedTenants()
 	r.report.Unplayed = r.unplayed.Counts
 	r.report.Waits = report.WaitsOf(slices.Concat(slices.Collect(maps.Values(r.waits))...))
 	r.report.Tenants = r.tenantReports()

@@ -114,9 +114,9 @@ func TestStepsAndGroupEvents(t *testing.T) {
 
 func TestOnlyAWarningThatStandsIsReported(t *testing.T) {
 	r := newRun(t)
-	r.at(1, Sample{Warnings: []string{"stands", "passes"}})
-	r.at(5, Sample{Warnings: []string{"stands", "young"}})
-	r.at(6, Sample{Warnings: []string{"stands", "at the end"}, Last: true})
+	r.at(1, Sample{Findings: []quotaguard.Finding{{Text: "stands"}, {Text: "passes"}}})
+	r.at(5, Sample{Findings: []quotaguard.Finding{{Text: "stands"}, {Text: "young"}}})
+	r.at(6, Sample{Findings: []quotaguard.Finding{{Text: "stands"}, {Text: "at the end"}}, Last: true})
 	testcheck.Equal(t, "warnings", []string{"stands", "at the end"}, r.reportAt(6).Warnings)
 }
 

@@ -23,7 +23,7 @@ const warningAge = 3 * time.Second
 type Sample struct {
 	LimitsChanged
 	Waits    []quotaguard.Wait
-	Warnings []string
+	Findings []quotaguard.Finding
 	// Rejected and Queued hold the pods that do not exist, because admission has refused them or their job waits.
 	Rejected, Queued []report.Waiting
 	// Last is set at the end of the run, when no warning is too young to count.
@@ -51,7 +51,7 @@ func SampleOf(verdict *quotaguard.Verdict) Sample {
 	return Sample{
 		LimitsChanged: LimitsOf(verdict),
 		Waits:         verdict.Waiting(),
-		Warnings:      verdict.Warnings(),
+		Findings:      verdict.Findings(),
 	}
 }
 
@@ -69,12 +69,14 @@ func (s Sample) applyTo(r *Recorder) {
 
 func (r *Recorder) recordWarnings(s Sample) {
 	since := map[string]time.Time{}
-	for _, warning := range s.Warnings {
-		since[warning] = cmp.Or(r.warnedSince[warning], r.now)
-		if r.now.Sub(since[warning]) > warningAge || s.Last {
-			Warning(warning).applyTo(r)
+	lasting := Findings{Last: s.Last}
+	for _, finding := range s.Findings {
+		since[finding.Text] = cmp.Or(r.warnedSince[finding.Text], r.now)
+		if r.now.Sub(since[finding.Text]) > warningAge || s.Last {
+			lasting.All = append(lasting.All, finding)
 		}
 	}
+	lasting.applyTo(r)
 	r.warnedSince = since
 }
 

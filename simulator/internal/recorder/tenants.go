@@ -2,6 +2,7 @@ package recorder
 
 import (
 	"cmp"
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/quotamark/quotamark/internal/plan"
 	"github.com/quotamark/quotamark/internal/queues"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/quotaguard"
@@ -196,4 +198,24 @@ func (r *Recorder) tenantReports() []*report.Tenant {
 		return cmp.Or(strings.Compare(a.Kind, b.Kind), strings.Compare(a.Name, b.Name))
 	})
 	return reports
+}
+
+// warnOfUnlimitedTenants names the tenants of traces that nothing limits, where others have a limit. That is often
+// a name that the trace and the manifests write differently.
+func (r *Recorder) warnOfUnlimitedTenants() {
+	limited, unlimited := sets.New[string](), sets.New[string]()
+	for key, t := range r.tenants {
+		if len(t.limits) > 0 || key.ClusterQueue != "" {
+			limited = limited.Union(t.namespaces)
+		}
+	}
+	for _, j := range r.jobs.submitted {
+		if j.Replayed && j.LocalQueue == "" && !limited.Has(j.Namespace) {
+			unlimited.Insert(j.Namespace)
+		}
+	}
+	if limited.Delete(""); len(limited) > 0 && len(unlimited) > 0 {
+		const format = "these tenants of a trace have no quota, so nothing limits them: %s; these have one: %s"
+		BadInput(fmt.Sprintf(format, plan.FirstFew(sets.List(unlimited)), plan.FirstFew(sets.List(limited)))).applyTo(r)
+	}
 }

@@ -3,6 +3,7 @@ package replay
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,20 +15,57 @@ import (
 	"github.com/quotamark/quotamark/builder"
 	"github.com/quotamark/quotamark/cloudprovider"
 	"github.com/quotamark/quotamark/internal/resources"
+	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/simulator/internal/trace"
 )
 
 // gpuTypes finds the groups' GPUs by what a trace calls them.
 type gpuTypes struct {
-	label string
-	gpus  []*builder.GPU
+	label  string
+	offers []offer
+}
+
+// offer is one kind of GPU, or of slice of a GPU, that a group's nodes have.
+type offer struct {
+	group    string
+	resource corev1.ResourceName
+	// model is the value of the GPU label, and may be empty for a slice.
+	model string
+	slice resources.Slice
+}
+
+func (o offer) isSlice() bool { return o.slice != resources.Slice{} }
+
+// suits reports whether a name asks for it. matches compares the words of its model with those of the name.
+func (o offer) suits(name string, matches func(model, name string) bool) bool {
+	wantsSlice := resources.HasMIGProfile(name) || sharedWord.MatchString(words(name))
+	if !wantsSlice || !o.isSlice() {
+		return wantsSlice == o.isSlice() && words(name) != "-" && matches(words(o.model), words(name))
+	}
+	// A slice has many spellings, such as a100_1g.10gb in Slurm and A100-SXM4-80GB-MIG-1g.10gb in a label.
+	has := words(o.model + " " + o.slice.Profile)
+	if o.slice.Profile != "" {
+		has += "mig-"
+	}
+	if o.slice.IsShared {
+		has += "shared-mps-"
+	}
+	lacks := func(word string) bool { return word != "" && !strings.Contains(has, "-"+word+"-") }
+	return !slices.ContainsFunc(strings.Split(words(name), "-"), lacks)
 }
 
 func newGPUTypes(config *builder.Config) *gpuTypes {
 	types := &gpuTypes{label: GPULabel(config)}
-	for _, group := range config.NodeGroups {
-		if gpu := group.Node.GPU; gpu != nil && gpu.Driver == "" {
-			types.gpus = append(types.gpus, gpu)
+	for i, spec := range config.Specs() {
+		var main corev1.ResourceName
+		if gpu := config.NodeGroups[i].Node.GPU; gpu != nil && gpu.Driver == "" {
+			main = cmp.Or(gpu.Resource, cloudprovider.DefaultGPUResource)
+		}
+		for _, name := range slices.Sorted(maps.Keys(spec.Resources)) {
+			if name == main || resources.IsSlice(name) || resources.IsGPU(name) {
+				slice := resources.SliceOf(name, spec.Labels, types.label)
+				types.offers = append(types.offers, offer{spec.Name, name, spec.Labels[types.label], slice})
+			}
 		}
 	}
 	return types
@@ -43,53 +81,102 @@ var notAWord = regexp.MustCompile(`[^a-z0-9]+`)
 // words has a dash on either side of each word.
 func words(text string) string { return notAWord.ReplaceAllString("-"+strings.ToLower(text)+"-", "-") }
 
-// matching returns the GPUs of that very type or, with none, those whose type has its words, as nvidia-tesla-a100
-// has A100. An empty name matches all.
-func (t *gpuTypes) matching(name string) []*builder.GPU {
+var (
+	sharedWord   = regexp.MustCompile(`-(shared|mps|mig)-`)
+	alternatives = regexp.MustCompile(`[^|,;]+`)
+)
+
+// matching returns the offers that suit a job's type of GPU, which may list alternatives. An empty type is any
+// whole GPU.
+func (t *gpuTypes) matching(gpuType string) (found []offer) {
+	if gpuType == "" {
+		return slices.DeleteFunc(slices.Clone(t.offers), offer.isSlice)
+	}
+	for _, name := range alternatives.FindAllString(gpuType, -1) {
+		found = append(found, t.matchingOne(name)...)
+	}
+	return found
+}
+
+// matchingOne returns the offers of that very type or, with none, those whose type has its words, as
+// nvidia-tesla-a100 has A100. Slices suit only a name that asks for them, and such a name suits nothing else.
+func (t *gpuTypes) matchingOne(name string) []offer {
 	for _, matches := range []func(string, string) bool{strings.EqualFold, strings.Contains} {
-		differs := func(gpu *builder.GPU) bool { return name != "" && !matches(words(gpu.Type), words(name)) }
-		if found := slices.DeleteFunc(slices.Clone(t.gpus), differs); len(found) > 0 {
+		differs := func(o offer) bool { return !o.suits(name, matches) }
+		if found := slices.DeleteFunc(slices.Clone(t.offers), differs); len(found) > 0 {
 			return found
 		}
 	}
 	return nil
 }
 
+// isExact reports whether a job of a dump names what it needs as the nodes do: a resource that they have, and their
+// model or none. On its own cluster it could then get slices too.
+func (t *gpuTypes) isExact(resource corev1.ResourceName, gpuType string) bool {
+	return slices.ContainsFunc(t.offers, func(o offer) bool {
+		return o.resource == resource && (gpuType == "" || gpuType == o.model)
+	})
+}
+
 // resourcesOf lists those of the GPUs that match a type. A pod can ask for only one, which is the first.
-func (t *gpuTypes) resourcesOf(name string) (all []corev1.ResourceName) {
-	for _, gpu := range t.matching(name) {
-		if own := cmp.Or(gpu.Resource, cloudprovider.DefaultGPUResource); !slices.Contains(all, own) {
-			all = append(all, own)
+func (t *gpuTypes) resourcesOf(gpuType string) (all []corev1.ResourceName) {
+	for _, o := range t.matching(gpuType) {
+		if !slices.Contains(all, o.resource) {
+			all = append(all, o.resource)
 		}
 	}
 	return all
 }
 
-func (t *gpuTypes) resourceOf(name string) corev1.ResourceName {
-	return append(t.resourcesOf(name), cloudprovider.DefaultGPUResource)[0]
+func (t *gpuTypes) resourceOf(gpuType string) corev1.ResourceName {
+	return append(t.resourcesOf(gpuType), cloudprovider.DefaultGPUResource)[0]
 }
 
 // require keeps a pod to the nodes that have a type.
-func (t *gpuTypes) require(pod *corev1.PodSpec, name string) {
-	values := sets.New[string]()
-	for _, gpu := range t.matching(name) {
-		values.Insert(gpu.Type)
+func (t *gpuTypes) require(pod *corev1.PodSpec, gpuType string) {
+	models := sets.New[string]()
+	for _, o := range t.matching(gpuType) {
+		models.Insert(o.model)
 	}
-	if len(values) == 0 {
-		values.Insert(strings.Trim(fmt.Sprintf("%.60s", words(name)), "-"))
+	if len(models) == 0 && slices.ContainsFunc(t.offers, func(o offer) bool { return o.model == gpuType }) {
+		models.Insert(gpuType)
 	}
-	if len(values) == 1 {
-		pod.NodeSelector = labels.Merge(pod.NodeSelector, labels.Set{t.label: sets.List(values)[0]})
-		return
+	switch {
+	case models.Has(""):
+		// The resource that the pod asks for is all that tells its nodes from others.
+	case len(models) > 1:
+		requireLabel(pod, t.label, corev1.NodeSelectorOpIn, models)
+	default:
+		model, _ := models.PopAny()
+		model = cmp.Or(model, strings.Trim(fmt.Sprintf("%.60s", words(gpuType)), "-"))
+		pod.NodeSelector = labels.Merge(pod.NodeSelector, labels.Set{t.label: model})
 	}
+}
+
+// separateSlices keeps a pod off the groups that offer its resource in another size than it asks for. Nodes may
+// offer time slices, and MIG instances of one profile, under the name of whole GPUs.
+func (t *gpuTypes) separateSlices(pod *corev1.PodSpec, gpuType string) {
+	suited, resource, others := t.matching(gpuType), t.resourceOf(gpuType), sets.New[string]()
+	wantsSlice := slices.ContainsFunc(suited, offer.isSlice)
+	for _, o := range t.offers {
+		if o.resource == resource && (o.isSlice() || wantsSlice) && !slices.Contains(suited, o) {
+			others.Insert(o.group)
+		}
+	}
+	if len(others) > 0 {
+		requireLabel(pod, nodegroup.GroupLabel, corev1.NodeSelectorOpNotIn, others)
+	}
+}
+
+func requireLabel(pod *corev1.PodSpec, key string, operator corev1.NodeSelectorOperator, values sets.Set[string]) {
 	pod.Affinity = cmp.Or(pod.Affinity, &corev1.Affinity{})
 	pod.Affinity.NodeAffinity = cmp.Or(pod.Affinity.NodeAffinity, &corev1.NodeAffinity{})
 	required := &pod.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
 	*required = cmp.Or(*required, &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{}}})
-	anyOf := corev1.NodeSelectorRequirement{Key: t.label, Operator: corev1.NodeSelectorOpIn, Values: sets.List(values)}
+	requirement := corev1.NodeSelectorRequirement{Key: key, Operator: operator, Values: sets.List(values)}
 	for i := range (*required).NodeSelectorTerms {
 		term := &(*required).NodeSelectorTerms[i]
-		term.MatchExpressions = append(term.MatchExpressions, anyOf)
+		term.MatchExpressions = append(term.MatchExpressions, requirement)
 	}
 }
 
@@ -97,11 +184,15 @@ func (t *gpuTypes) require(pod *corev1.PodSpec, name string) {
 func (r *Replay) UnknownGPUTypes() []string {
 	asked := sets.New[string]()
 	for i := range r.Jobs {
-		if job := &r.Jobs[i]; job.GPUs > 0 && job.GPUType != "" {
+		if job := &r.Jobs[i]; job.GPUs > 0 && !r.gpus.isExact(job.GPUResource, job.GPUType) {
 			asked.Insert(job.GPUType)
 		}
 	}
-	return slices.DeleteFunc(sets.List(asked), func(name string) bool { return len(r.gpus.matching(name)) > 0 })
+	unknown := slices.DeleteFunc(sets.List(asked), func(name string) bool { return len(r.gpus.matching(name)) > 0 })
+	if len(unknown) > 0 && unknown[0] == "" {
+		unknown[0] = "any whole GPU"
+	}
+	return unknown
 }
 
 // UnusedGPUResources lists those that jobs of any type could have asked for, in place of the first group's.

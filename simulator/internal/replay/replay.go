@@ -140,6 +140,9 @@ func (r *Replay) Template(shape Shape) *corev1.PodTemplateSpec {
 	if shape.GPUs > 0 && shape.GPUType != "" {
 		r.gpus.require(&t.Spec, shape.GPUType)
 	}
+	if shape.GPUs > 0 && !r.gpus.isExact(shape.GPUResource, shape.GPUType) {
+		r.gpus.separateSlices(&t.Spec, shape.GPUType)
+	}
 	if len(r.priorities) > 0 {
 		class := priorityClass(shape.Priority)
 		t.Spec.PriorityClassName, t.Spec.Priority = class.Name, &class.Value

@@ -1,13 +1,13 @@
 package replay
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
@@ -17,19 +17,23 @@ import (
 	"github.com/quotamark/quotamark/internal/queues"
 	"github.com/quotamark/quotamark/internal/resources"
 	"github.com/quotamark/quotamark/internal/testcheck"
+	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/simulator/internal/pods"
 	"github.com/quotamark/quotamark/simulator/internal/trace"
 )
 
 func replayOf(template *corev1.PodTemplateSpec, jobs ...trace.Job) *Replay {
 	config := &builder.Config{GPULabel: "type"}
-	for _, gpu := range []builder.GPU{
+	for i, gpu := range []builder.GPU{
+		{Type: "nvidia-a100-80gb", Resource: "nvidia.com/mig-1g.10gb"}, {Type: "nvidia-a10"},
 		{Type: "nvidia-tesla-a100"}, {Type: "nvidia-a100-80gb"}, {Type: "nvidia-a10"},
 		{Type: "mi300", Resource: "amd.com/gpu"},
 	} {
-		config.NodeGroups = append(config.NodeGroups, builder.NodeGroup{})
-		config.NodeGroups[len(config.NodeGroups)-1].Node.GPU = &gpu
+		gpu.Count = 8
+		config.NodeGroups = append(config.NodeGroups, builder.NodeGroup{Name: fmt.Sprint("g", i)})
+		config.NodeGroups[i].Node.GPU = &gpu
 	}
+	config.NodeGroups[1].Node.Labels = map[string]string{"nvidia.com/gpu.replicas": "4"}
 	taken := sets.New(types.NamespacedName{Namespace: "a", Name: "applied"})
 	return New(&trace.Trace{Jobs: jobs}, config, template, "main", taken)
 }
@@ -53,21 +57,26 @@ func TestATypeOfGPUIsFoundByItsWords(t *testing.T) {
 		trace.Job{GPUs: 1, GPUType: "V100"}, trace.Job{GPUs: 1, GPUType: "A100"}, trace.Job{GPUType: "CPU"})
 	testcheck.Equal(t, "unknown types", []string{"V100"}, r.UnknownGPUTypes())
 	for asked, want := range map[string]string{
-		"":          "nvidia.com/gpu on nvidia-tesla-a100 nvidia-a100-80gb nvidia-a10 mi300",
-		"A100":      "nvidia.com/gpu on nvidia-tesla-a100 nvidia-a100-80gb",
-		"A100_80GB": "nvidia.com/gpu on nvidia-a100-80gb",
-		"a10":       "nvidia.com/gpu on nvidia-a10",
-		"MI300":     "amd.com/gpu on mi300",
-		"V100":      "nvidia.com/gpu on",
+		"":             "nvidia.com/gpu on g2 g3 g4",
+		"A100":         "nvidia.com/gpu on g2 g3",
+		"A100_80GB":    "nvidia.com/gpu on g3",
+		"a10":          "nvidia.com/gpu on g4",
+		"V100|A10":     "nvidia.com/gpu on g4",
+		"a10, tesla":   "nvidia.com/gpu on g2 g4",
+		"MI300":        "amd.com/gpu on g5",
+		"V100":         "nvidia.com/gpu on",
+		"1g.10gb":      "nvidia.com/mig-1g.10gb on g0",
+		"a100_1g.10gb": "nvidia.com/mig-1g.10gb on g0",
+		"a10-shared":   "nvidia.com/gpu on g1",
 	} {
-		pod, got := &corev1.Pod{Spec: r.Template(Shape{GPUs: 1, GPUType: asked}).Spec}, ""
-		for name := range pod.Spec.Containers[0].Resources.Limits {
-			got += string(name) + " on"
-		}
-		for _, gpu := range r.gpus.gpus {
-			node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"type": gpu.Type}}}
-			if matches, _ := nodeaffinity.GetRequiredNodeAffinity(pod).Match(node); matches {
-				got += " " + gpu.Type
+		pod := &corev1.Pod{Spec: r.Template(Shape{GPUs: 1, GPUType: asked}).Spec}
+		got := string(r.gpus.resourceOf(asked)) + " on"
+		for _, o := range r.gpus.offers {
+			node := &corev1.Node{}
+			node.Labels = map[string]string{"type": o.model, nodegroup.GroupLabel: o.group}
+			matches, _ := nodeaffinity.GetRequiredNodeAffinity(pod).Match(node)
+			if _, isRequested := pod.Spec.Containers[0].Resources.Limits[o.resource]; matches && isRequested {
+				got += " " + o.group
 			}
 		}
 		testcheck.Equal(t, asked, want, got)

@@ -127,7 +127,7 @@ func Compare(runs ...Run) string {
 	if c.rows[0] += "\t"; len(runs) == 2 {
 		c.rows[0] += "CHANGE"
 	}
-	c.text("Verdict", func(r *Report) string { return map[bool]string{true: "passed", false: "failed"}[r.Passed] })
+	c.text("Verdict", (*Report).Status)
 	c.addJobs()
 	c.addCosts()
 	c.text("Guard", func(r *Report) string { return map[bool]string{true: "on", false: "off"}[r.Guard] })

@@ -4,17 +4,18 @@ import "encoding/json"
 
 // comparedRun is one entry of compare's JSON, whose fields are a promise to users.
 type comparedRun struct {
-	Name       string  `json:"name"`
-	Scenario   string  `json:"scenario"`
-	Passed     bool    `json:"passed"`
-	Engine     string  `json:"engine"`
-	Autoscaler string  `json:"autoscaler"`
-	Guard      bool    `json:"guard"`
-	Seconds    float64 `json:"seconds"`
-	Jobs       Jobs    `json:"jobs"`
-	Cost       float64 `json:"cost"`
-	IdleCost   float64 `json:"idleCost"`
-	PeakNodes  int     `json:"peakNodes"`
+	Name       string         `json:"name"`
+	Scenario   string         `json:"scenario"`
+	Passed     bool           `json:"passed"`
+	Unplayed   map[string]int `json:"unplayed,omitempty"`
+	Engine     string         `json:"engine"`
+	Autoscaler string         `json:"autoscaler"`
+	Guard      bool           `json:"guard"`
+	Seconds    float64        `json:"seconds"`
+	Jobs       Jobs           `json:"jobs"`
+	Cost       float64        `json:"cost"`
+	IdleCost   float64        `json:"idleCost"`
+	PeakNodes  int            `json:"peakNodes"`
 	Totals
 	Violations int              `json:"violations"`
 	Goals      []Goal           `json:"goals"`
@@ -46,7 +47,7 @@ func CompareAsJSON(runs ...Run) (string, error) {
 		run := comparedRun{
 			Name: r.Name, Scenario: r.Scenario, Passed: r.Passed, Engine: r.Engine, Autoscaler: r.Autoscaler,
 			Guard: r.Guard, Seconds: r.Seconds, Jobs: r.Jobs, Cost: r.Cost, IdleCost: r.IdleCost,
-			PeakNodes: r.PeakNodes, Totals: r.Totals(), Violations: len(r.Violations),
+			PeakNodes: r.PeakNodes, Totals: r.Totals(), Violations: len(r.Violations), Unplayed: r.Unplayed,
 			Goals: append([]Goal{}, r.Goals...), Groups: []comparedGroup{}, Tenants: []comparedTenant{},
 		}
 		for _, g := range r.Groups {

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/quotamark/quotamark/internal/plan"
 )
 
 type junitSuite struct {
@@ -22,6 +24,7 @@ type junitCase struct {
 	Name    string        `xml:"name,attr"`
 	Time    float64       `xml:"time,attr"`
 	Failure *junitFailure `xml:"failure"`
+	Skipped *junitFailure `xml:"skipped"`
 }
 
 type junitFailure struct {
@@ -40,7 +43,8 @@ func (s *junitSuite) add(class, name string, seconds float64, failure string) {
 	s.Cases = append(s.Cases, c)
 }
 
-// junit has a case for each step that was begun, for each goal, and for the auditor.
+// junit has a case for each step that was begun, for each goal, and for the auditor. What is unplayed adds a
+// skipped one.
 func (r *Report) junit() ([]byte, error) {
 	suite := junitSuite{Name: r.Scenario, Time: r.Seconds}
 	unless := func(passed bool, failure string) string {
@@ -58,6 +62,10 @@ func (r *Report) junit() ([]byte, error) {
 	suite.add("run", "the auditor finds no violation", 0, strings.Join(r.violations(), "\n"))
 	if !r.Passed && suite.Failures == 0 {
 		suite.add("run", "the run passes", 0, unless(false, r.Failure))
+	}
+	if len(r.Unplayed) > 0 {
+		suite.add("run", "everything is simulated", 0, "")
+		suite.Cases[len(suite.Cases)-1].Skipped = &junitFailure{Message: "INCOMPLETE: " + plan.ByKind(r.Unplayed)}
 	}
 	data, err := xml.MarshalIndent(struct {
 		XMLName xml.Name `xml:"testsuites"`

@@ -71,8 +71,10 @@ type Report struct {
 	// the files took for granted.
 	Skipped []string `json:"skipped"`
 	Created []string `json:"created"`
-	// Unplayed counts, by kind, the objects that could have changed the result and were not played.
+	// Unplayed counts, by name, what could have changed the result and was not simulated.
 	Unplayed map[string]int `json:"unplayed,omitempty"`
+	// BadInput repeats the warnings that are about a mistake in the input.
+	BadInput []string `json:"badInput,omitempty"`
 }
 
 // Violation is a broken promise that the auditor found.

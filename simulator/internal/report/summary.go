@@ -138,24 +138,35 @@ func (r *Report) waiting() (waiting []Waiting) {
 	return waiting
 }
 
+// Status is passed, incomplete or failed. A run is incomplete if it has passed with something unplayed.
+func (r *Report) Status() string {
+	switch {
+	case !r.Passed:
+		return "failed"
+	case len(r.Unplayed) > 0:
+		return "incomplete"
+	}
+	return "passed"
+}
+
 // Verdict says in one line how the run went.
 func (r *Report) Verdict() string {
-	unplayed := 0
-	for _, count := range r.Unplayed {
-		unplayed += count
-	}
-	if unplayed == 0 {
+	if len(r.Unplayed) == 0 || strings.HasPrefix(r.Failure, "--strict") {
 		return r.outcome()
 	}
-	return fmt.Sprintf("%s. Not played: %s.", strings.TrimSuffix(r.outcome(), "."), plan.Plural(unplayed, "object"))
+	return fmt.Sprintf("%s. Not simulated: %s.", strings.TrimSuffix(r.outcome(), "."), someNames(r.Unplayed))
+}
+
+func someNames(unplayed map[string]int) string {
+	return plan.FirstFew(slices.Sorted(maps.Keys(unplayed)))
 }
 
 func (r *Report) outcome() string {
-	switch {
+	switch status := strings.ToUpper(r.Status()); {
 	case r.Passed && len(r.Goals) > 0:
-		return "PASSED: every step held, every goal was met, and the auditor found no violation."
+		return status + ": every step held, every goal was met, and the auditor found no violation."
 	case r.Passed:
-		return "PASSED: every step held, and the auditor found no violation."
+		return status + ": every step held, and the auditor found no violation."
 	case len(r.Violations) > 0:
 		return fmt.Sprintf("FAILED: the auditor found %s.", plan.Plural(len(r.Violations), "violation"))
 	}

@@ -33,12 +33,15 @@ type SweepRun struct {
 	Jobs      Jobs              `json:"jobs"`
 	Goals     []Goal            `json:"goals"`
 	Warnings  []string          `json:"warnings"`
+	Unplayed  map[string]int    `json:"unplayed,omitempty"`
 }
 
 // SweepRunOf keeps what a sweep shows of a report.
 func SweepRunOf(number int, vars map[string]string, r *Report) *SweepRun {
 	failure, _, _ := strings.Cut(r.Failure, "\n")
-	return &SweepRun{number, vars, r.Passed, failure, r.Cost, r.IdleCost, r.PeakNodes, r.Jobs, r.Goals, r.Warnings}
+	return &SweepRun{
+		number, vars, r.Passed, failure, r.Cost, r.IdleCost, r.PeakNodes, r.Jobs, r.Goals, r.Warnings, r.Unplayed,
+	}
 }
 
 // NewSweep picks the best run. Of two that cost the same, that is the earlier.
@@ -85,6 +88,9 @@ func (s *Sweep) Verdict() string {
 	if best.Jobs.NeverStarted > 0 {
 		text += fmt.Sprintf(" In it, %s never started.", plan.Plural(best.Jobs.NeverStarted, "job"))
 	}
+	if len(best.Unplayed) > 0 {
+		text = fmt.Sprintf("INCOMPLETE: %s Not simulated: %s.", text, someNames(best.Unplayed))
+	}
 	return text
 }
 
@@ -92,6 +98,8 @@ func (s *Sweep) Verdict() string {
 func (r *SweepRun) Outcome() string {
 	missed := slices.DeleteFunc(slices.Clone(r.Goals), func(g Goal) bool { return g.Met })
 	switch {
+	case r.Passed && len(r.Unplayed) > 0:
+		return "INCOMPLETE"
 	case r.Passed && len(r.Goals) > 0:
 		return "met"
 	case r.Passed:

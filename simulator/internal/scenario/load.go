@@ -16,6 +16,7 @@ import (
 
 	"github.com/quotamark/quotamark/builder"
 	"github.com/quotamark/quotamark/internal/manifest"
+	"github.com/quotamark/quotamark/internal/support"
 	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/internal/yamlfile"
 	"github.com/quotamark/quotamark/simulator/internal/replay"
@@ -38,7 +39,10 @@ type Scenario struct {
 	Replays []*replay.Replay
 	// Examples holds a workload of each kind that each trace submits.
 	Examples []*manifest.Object
-	Warnings []string
+	// Warnings are about mistakes in the files, and Notes about what is rightly left out of the traces.
+	Warnings, Notes []string
+	// Unplayed holds what the traces have that is not simulated.
+	Unplayed []support.Finding
 	// SkippedFiles names the JSON files in folders that hold no Kubernetes object.
 	SkippedFiles []string
 

@@ -3,7 +3,6 @@ package scenario
 import (
 	"cmp"
 	"fmt"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/quotamark/quotamark/internal/kueue"
 	"github.com/quotamark/quotamark/internal/manifest"
+	"github.com/quotamark/quotamark/internal/plan"
 	"github.com/quotamark/quotamark/internal/queues"
 	"github.com/quotamark/quotamark/internal/yamlfile"
 	"github.com/quotamark/quotamark/simulator/internal/replay"
@@ -44,7 +44,8 @@ func (s *Scenario) readReplays(loader *Loader, vars map[string]string) error {
 		if err := s.checkReplay(field, s.Replays[i], queue); err != nil {
 			return err
 		}
-		s.Warnings = append(s.Warnings, read.Warnings...)
+		s.Warnings, s.Notes = append(s.Warnings, read.Warnings...), append(s.Notes, read.Notes...)
+		s.Unplayed = append(s.Unplayed, read.Unplayed...)
 	}
 	return nil
 }
@@ -52,6 +53,13 @@ func (s *Scenario) readReplays(loader *Loader, vars map[string]string) error {
 func (s *Scenario) readTrace(loader *Loader, field string, step *Replay) (*trace.Trace, error) {
 	options := trace.Options{
 		Columns: step.Columns, Units: step.Units, Totals: step.Totals, GPULabel: replay.GPULabel(s.Config),
+	}
+	for _, group := range s.Config.Specs() {
+		size := group.Template("").Status.Allocatable
+		cores, memory := size.Cpu().MilliValue()/1000, size.Memory().Value()
+		if cmp.Or(cmp.Compare(cores, options.NodeCores), cmp.Compare(memory, options.NodeMemory)) > 0 {
+			options.NodeCores, options.NodeMemory = cores, memory
+		}
 	}
 	if wrong, cause := options.Check(); cause != "" {
 		return nil, s.Errorf(field+wrong, "%s", cause)
@@ -119,13 +127,13 @@ func (s *Scenario) checkReplay(field string, r *replay.Replay, queue string) err
 	}
 	warn := func(name, format string, values []string) {
 		if len(values) > 0 {
-			s.Warnings = append(s.Warnings, s.Errorf(field+name, format, firstFew(values)).Error())
+			s.Warnings = append(s.Warnings, s.Errorf(field+name, format, plan.FirstFew(values)).Error())
 		}
 	}
 	switch {
 	case queue != "" && len(lacksQueue) == len(r.Namespaces):
 		return s.Errorf(field+"queue", "no step applies a LocalQueue %s in any of the trace's namespaces, which are %s",
-			queue, firstFew(r.Namespaces))
+			queue, plan.FirstFew(r.Namespaces))
 	case queue != "":
 		warn("queue", "these namespaces have no such LocalQueue, so their jobs never start: %s", sets.List(lacksQueue))
 	default:
@@ -141,12 +149,4 @@ func (s *Scenario) checkReplay(field string, r *replay.Replay, queue string) err
 	}
 	s.Examples = append(s.Examples, examples...)
 	return nil
-}
-
-func firstFew(names []string) string {
-	const most = 10
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
-	}
-	return strings.Join(names, ", ")
 }

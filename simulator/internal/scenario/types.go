@@ -87,7 +87,7 @@ type Step struct {
 
 // Replay submits the jobs of a trace, each at its time. The next step starts at once.
 type Replay struct {
-	// Trace is a table such as a CSV file, the output of sacct -P, or that of kubectl get jobs -A -o yaml.
+	// Trace is a table such as a CSV file, an SWF log, or the output of sacct or of kubectl get jobs -A -o yaml.
 	Trace string `json:"trace"`
 	// Columns holds the headings of the columns that the file names otherwise.
 	Columns map[string]string `json:"columns,omitempty"`

@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"cmp"
 	"math"
 	"strings"
 
@@ -90,10 +91,15 @@ func (t *table) instant(column string) float64 {
 	if text == "" {
 		return math.NaN()
 	}
-	seconds, isPlain := t.number(column)
+	var seconds float64
 	var err error
-	if isPlain {
-		err = t.dates.note(asNumber, t.line)
+	if unit := t.options.unitName(column); unit == dateUnit {
+		seconds, err = t.dates.parse(expandCompactDate(text), t.line)
+	} else if number, isPlain := t.number(column); isPlain {
+		seconds, err = number, t.dates.note(asNumber, t.line)
+		if unit == "" {
+			err = cmp.Or(err, t.dates.checkSeconds(numberCell{t.line, column, text}, seconds))
+		}
 	} else {
 		seconds, err = t.dates.parse(text, t.line)
 	}

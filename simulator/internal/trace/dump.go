@@ -1,13 +1,11 @@
 package trace
 
 import (
-	"fmt"
 	"math"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/sets"
 	resourcehelper "k8s.io/component-helpers/resource"
 	coredefaults "k8s.io/kubernetes/pkg/apis/core/v1"
 	corehelper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
@@ -15,6 +13,7 @@ import (
 
 	"github.com/quotamark/quotamark/internal/manifest"
 	"github.com/quotamark/quotamark/internal/resources"
+	"github.com/quotamark/quotamark/internal/support"
 	"github.com/quotamark/quotamark/internal/workload"
 )
 
@@ -22,8 +21,7 @@ import (
 func readDump(into *rows, options Options) error {
 	jobKind := batchv1.SchemeGroupVersion.WithKind("Job")
 	reader := manifest.Reader{Wants: func(kind schema.GroupVersionKind) bool { return kind == jobKind }}
-	unplayed := sets.New[corev1.ResourceName]()
-	err := reader.Read(into.path, func(o *manifest.Object) error {
+	return reader.Read(into.path, func(o *manifest.Object) error {
 		if o.GroupVersionKind != jobKind {
 			into.leaveOut(areNoJobs, o.String())
 			return nil
@@ -40,20 +38,19 @@ func readDump(into *rows, options Options) error {
 			into.leaveOut(neverRan, o.String())
 			return nil
 		}
-		r := rowOf(job, options.GPULabel, unplayed)
+		r, hasOtherResource := rowOf(job, options.GPULabel)
+		if hasOtherResource {
+			into.count(support.OtherResource, o.String())
+		}
 		if r.line = o.Line(); r.Pods > maxPods {
 			return o.Errorf("spec.parallelism", "is above %d, which is the limit", maxPods)
 		}
 		return into.add(r, job.Namespace, job.Name)
 	})
-	if len(unplayed) > 0 {
-		into.warn(fmt.Sprint("only CPU, memory and GPUs are replayed, and not requests for ", sets.List(unplayed)))
-	}
-	return err
 }
 
-// rowOf adds to unplayed the resources that a row cannot hold.
-func rowOf(job *batchv1.Job, gpuLabel string, unplayed sets.Set[corev1.ResourceName]) row {
+// rowOf also reports whether the Job requests a resource that a row cannot hold.
+func rowOf(job *batchv1.Job, gpuLabel string) (_ row, hasOtherResource bool) {
 	r := row{
 		submit: secondsOf(job.CreationTimestamp.Time), start: secondsOf(job.Status.StartTime.Time),
 		end: math.NaN(), duration: math.NaN(),
@@ -72,14 +69,14 @@ func rowOf(job *batchv1.Job, gpuLabel string, unplayed sets.Set[corev1.ResourceN
 	coredefaults.SetDefaults_Pod(pod)
 	requests, gpus := resources.From(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})), int64(0)
 	for resource, amount := range requests {
-		if resources.IsGPU(resource) {
+		if resources.IsGPU(resource) || resources.IsSlice(resource) {
 			gpus, r.GPUResource = gpus+min(amount, maxGPUs), max(r.GPUResource, resource)
 		} else if corehelper.IsExtendedResourceName(resource) {
-			unplayed.Insert(resource)
+			hasOtherResource = true
 		}
 	}
 	r.Pods, r.GPUType = int(workload.PodsAtOnce(&job.Spec)), pod.Spec.NodeSelector[gpuLabel]
 	r.Priority = min(ptr.Deref(pod.Spec.Priority, 0), maxPriority)
 	r.setSize(float64(requests[corev1.ResourceCPU])/1000, float64(requests[corev1.ResourceMemory]), gpus, false)
-	return r
+	return r, hasOtherResource
 }

@@ -53,7 +53,8 @@ func TestADumpOfJobs(t *testing.T) {
 				{Namespace: "b", Name: "failed", Submit: time.Minute, Duration: time.Minute, Pods: 1},
 				{Namespace: "b", Name: "running", Submit: time.Hour, Duration: time.Hour, Pods: 1},
 			}, got.Jobs)
-			testcheck.Contains(t, "warnings", fmt.Sprint(got.Warnings), "held", "nightly", "example.com/fpga")
+			testcheck.Contains(t, "notes", fmt.Sprint(got.Notes), "held", "nightly")
+			testcheck.Equal(t, "unplayed", []string{"job's request for another resource"}, unplayedIn(got))
 		})
 	}
 }

@@ -38,6 +38,7 @@ type header struct {
 // If none has, the error is about the line that comes closest.
 func findHeader(path string, text *bufio.Reader, options Options) (*header, error) {
 	var closest *header
+	var firstLine []byte
 	for number, titles := 1, 0; titles <= maxTitleLines; number++ {
 		line, err := text.ReadSlice('\n')
 		if errors.Is(err, bufio.ErrBufferFull) {
@@ -50,6 +51,9 @@ func findHeader(path string, text *bufio.Reader, options Options) (*header, erro
 			line, isComment := bytes.CutPrefix(line, []byte("#"))
 			if !isComment {
 				titles++
+			}
+			if firstLine == nil && !isComment {
+				firstLine = bytes.Clone(content)
 			}
 			for _, delimiter := range ",;\t|" {
 				h := parseHeader(line, delimiter, options)
@@ -68,6 +72,10 @@ func findHeader(path string, text *bufio.Reader, options Options) (*header, erro
 	if closest == nil {
 		return nil, &yamlfile.Error{File: path, Cause: "the file is empty"}
 	}
+	if len(closest.places) == 0 && sacctRow.Match(firstLine) {
+		closest.fault = "there is no header, so the columns are not known; if this is sacct's output, " +
+			"leave out -n and --noheader, as in " + sacctCommand
+	}
 	return nil, &yamlfile.Error{File: path, Line: closest.line, Cause: closest.fault}
 }
 
@@ -78,7 +86,7 @@ func (h *header) isCloserThan(other *header) bool {
 func parseHeader(line []byte, delimiter rune, options Options) *header {
 	h := &header{delimiter: delimiter, places: map[string]int{}}
 	h.headings, _ = h.newReader(bytes.NewReader(line)).Read() // a line that does not parse has no columns
-	h.isSacct = isSacct(h.headings)
+	h.isSacct = isSacct(h.headings, options)
 	columns, required := standardColumns, [][]string{{tenant}, {submit}, {duration, end}}
 	if h.isSacct {
 		columns = slices.Concat(sacctColumns, slices.Sorted(maps.Keys(options.Columns)))
@@ -89,6 +97,15 @@ func parseHeader(line []byte, delimiter rune, options Options) *header {
 			required = append(required, []string{column})
 		}
 	}
+	// Without its start, a job's wait would count as run time.
+	for _, heading := range startHeadings {
+		if !h.has(duration) && !h.has(start) {
+			h.locate(start, heading)
+		}
+		if i, found := h.places[start]; found && options.Columns[start] == "" && i == h.places[submit] {
+			delete(h.places, start)
+		}
+	}
 	for _, anyOf := range required {
 		if h.fault == "" && !slices.ContainsFunc(anyOf, h.has) {
 			h.fault = h.describeMissing(anyOf, options)
@@ -96,6 +113,8 @@ func parseHeader(line []byte, delimiter rune, options Options) *header {
 	}
 	return h
 }
+
+var startHeadings = []string{"start time", "start date", "started", "started at", "begin", "begin time"}
 
 // locate finds a column by the heading that the user gave it, or else by its usual ones.
 func (h *header) locate(column, given string) {
@@ -133,21 +152,15 @@ func (h *header) describeMissing(anyOf []string, options Options) string {
 		strings.Join(anyOf, " or "), has, anyOf[0])
 }
 
-// lookalikes holds a word by which each column of a job's size is likely to be named.
-var lookalikes = [][2]string{{gpus, "gpu"}, {cpu, "cpu"}, {memory, "mem"}, {pods, "node"}}
-
-// overlooked lists the columns that are not read, and seem to be one that is missing, as the step would name them.
-func (h *header) overlooked() (found []string) {
+// unread lists the headings of the columns that are not read. Those that sacct has as second choices are left out.
+func (h *header) unread() (headings []string) {
 	read := slices.Collect(maps.Values(h.places))
-	for _, pair := range lookalikes {
-		for i, heading := range h.headings {
-			if !h.has(pair[0]) && !slices.Contains(read, i) && strings.Contains(fold(heading), pair[1]) {
-				found = append(found, pair[0]+": "+heading)
-				break
-			}
+	for i, heading := range h.headings {
+		if !slices.Contains(read, i) && (!h.isSacct || !isSacctHeading(heading)) {
+			headings = append(headings, strings.TrimSpace(heading))
 		}
 	}
-	return found
+	return headings
 }
 
 func (h *header) newReader(text io.Reader) *csv.Reader {

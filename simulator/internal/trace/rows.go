@@ -8,11 +8,13 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 	"unique"
 
 	"golang.org/x/text/unicode/norm"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/quotamark/quotamark/internal/support"
 	"github.com/quotamark/quotamark/internal/yamlfile"
 	"github.com/quotamark/quotamark/simulator/internal/report"
 )
@@ -52,6 +54,7 @@ type rows struct {
 	// leftOut holds the rows' names, by the reason.
 	leftOut  map[string][]string
 	warnings []string
+	unplayed []support.Finding
 }
 
 func newRows(path string) *rows {
@@ -65,6 +68,14 @@ func (all *rows) errorAt(line int, field, format string, args ...any) error {
 }
 
 func (all *rows) warn(text string) { all.warnings = append(all.warnings, all.path+": "+text) }
+
+// runs stands for both engines, which take the same of a trace.
+var runs = support.Target{Engine: support.Virtual}
+
+// count notes a case that one job is in.
+func (all *rows) count(c support.Case, job string) {
+	all.unplayed = append(all.unplayed, runs.Occurred(c, all.path+": "+job)...)
+}
 
 func (all *rows) leaveOut(why, name string) {
 	all.leftOut[why] = append(all.leftOut[why], strings.Clone(name))
@@ -116,20 +127,40 @@ func asName(text string) string {
 			return r
 		}
 		return '-'
-	}, strings.ToLower(text))
+	}, withoutAccents(strings.ToLower(text)))
 	label = strings.TrimLeft(label, "-")
 	return strings.TrimRight(label[:min(len(label), validation.DNS1123LabelMaxLength)], "-")
 }
 
+// plainLetters holds the Latin letters that Unicode does not split into a base and an accent.
+var plainLetters = strings.NewReplacer(
+	"ß", "ss", "æ", "ae", "œ", "oe", "ø", "o", "ł", "l", "đ", "d", "ð", "d", "þ", "th", "ı", "i")
+
+func withoutAccents(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.Is(unicode.Mn, r) {
+			return -1
+		}
+		return r
+	}, plainLetters.Replace(norm.NFD.String(text)))
+}
+
 // finish puts the rows on one time line.
 func (all *rows) finish() (*Trace, error) {
+	var notes []string
 	for _, why := range slices.Sorted(maps.Keys(all.leftOut)) {
 		names := all.leftOut[why]
-		all.warn(fmt.Sprintf("rows that %s are left out: %d, such as %s",
-			why, len(names), strings.Join(names[:min(len(names), 3)], ", ")))
+		text := fmt.Sprintf("rows that %s are left out: %d, such as %s",
+			why, len(names), strings.Join(names[:min(len(names), 3)], ", "))
+		if why == areComments {
+			all.warn(text)
+		} else {
+			notes = append(notes, all.path+": "+text)
+		}
 	}
 	if len(all.all) == 0 {
-		return nil, all.errorAt(0, "", "%s", strings.Join(append([]string{"it has no job"}, all.warnings...), "; "))
+		causes := slices.Concat([]string{"it has no job"}, all.warnings, notes)
+		return nil, all.errorAt(0, "", "%s", strings.Join(causes, "; "))
 	}
 	first, last := all.span()
 	t := &Trace{Jobs: make([]Job, len(all.all)), Namespaces: slices.Sorted(maps.Keys(all.tenants))}
@@ -150,7 +181,7 @@ func (all *rows) finish() (*Trace, error) {
 		all.warn(fmt.Sprintf(format, mostMemory))
 	}
 	slices.SortStableFunc(t.Jobs, func(a, b Job) int { return cmp.Compare(a.Submit, b.Submit) })
-	t.Warnings = all.warnings
+	t.Warnings, t.Notes, t.Unplayed = all.warnings, notes, all.unplayed
 	return t, nil
 }
 

@@ -5,34 +5,66 @@ import (
 	"math"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
+
+	"github.com/quotamark/quotamark/internal/support"
 )
 
-const sacctCommand = "sacct -a -X -P -o JobID,Account,Submit,Start,End,ElapsedRaw,NNodes,ReqTRES,AllocTRES,State"
+const sacctCommand = "sacct -a -X -D -P " +
+	"-o JobID,Account,Submit,Eligible,Start,End,ElapsedRaw,NNodes,ReqTRES,AllocTRES,State"
 
-// The columns that only sacct has. TRES are a job's trackable resources.
-const allocated, requested = "AllocTRES", "ReqTRES"
+// The columns that only sacct has. TRES are a job's trackable resources. The last three give its size where
+// the TRES do not, as on an older Slurm or at a site that does not track GPUs.
+const (
+	eligible        = "Eligible"
+	allocated       = "AllocTRES"
+	requested       = "ReqTRES"
+	allocatedGRES   = "AllocGRES"
+	cpuCount        = "NCPUS"
+	requestedMemory = "ReqMem"
+)
 
-var sacctColumns = []string{tenant, name, submit, start, end, duration, pods, allocated, requested}
-
-// sacctHeadings holds those that differ from the standard ones, the best first.
-var sacctHeadings = map[string][]string{
-	tenant: {"Account"}, name: {"JobID", "JobIDRaw"}, submit: {"Submit"}, duration: {"ElapsedRaw", "Elapsed"},
-	pods: {"NNodes", "AllocNodes"},
+var sacctColumns = []string{
+	tenant, name, submit, eligible, start, end, duration, pods,
+	allocated, requested, allocatedGRES, cpuCount, requestedMemory,
 }
 
-func isSacct(headings []string) bool {
-	has := func(wanted string) bool {
+// sacctHeadings holds those that differ from the columns' names, the best first.
+var sacctHeadings = map[string][]string{
+	tenant: {"Account"}, name: {"JobID", "JobIDRaw"}, submit: {"Submit", eligible}, duration: {"ElapsedRaw", "Elapsed"},
+	pods: {"NNodes", "AllocNodes", "ReqNodes"}, cpuCount: {cpuCount, "AllocCPUS", "ReqCPUS"},
+}
+
+func isSacctHeading(heading string) bool {
+	isIt := func(usual string) bool { return fold(usual) == fold(heading) }
+	for _, usual := range sacctHeadings {
+		if slices.ContainsFunc(usual, isIt) {
+			return true
+		}
+	}
+	return false
+}
+
+// isSacct takes a table that has no TRES as an ordinary one if the step says which columns give a job's size.
+func isSacct(headings []string, options Options) bool {
+	hasAny := func(wanted ...string) bool {
 		return slices.ContainsFunc(headings, func(heading string) bool {
-			return strings.EqualFold(strings.TrimSpace(heading), wanted)
+			heading = strings.TrimSpace(heading)
+			return slices.ContainsFunc(wanted, func(w string) bool { return strings.EqualFold(heading, w) })
 		})
 	}
-	return has(allocated) || has(requested)
+	namesSizes := options.Columns[cpu]+options.Columns[memory]+options.Columns[gpus] != ""
+	hasSizes := hasAny(allocatedGRES, requestedMemory) || hasAny(sacctHeadings[cpuCount]...)
+	return hasAny(allocated, requested) || (hasAny(sacctHeadings[name]...) && hasSizes && !namesSizes)
 }
 
-// jobStep is an id such as 12.batch or 12_3.0.
-var jobStep = regexp.MustCompile(`^\d[\d_+]*\.\w+`)
+var (
+	// jobStep is an id such as 12.batch or 12_3.0, and jobPart one such as 12+1.
+	jobStep = regexp.MustCompile(`^\d[\d_+]*\.\w+`)
+	jobPart = regexp.MustCompile(`^\d+\+\d+$`)
+	// sacctRow is a line of sacct -P that has a time in it.
+	sacctRow = regexp.MustCompile(`(^|\|)\d{4}-\d\d-\d\dT[\d:]+\|`)
+)
 
 func (t *table) readSacctRow() {
 	id := t.cell(name)
@@ -49,56 +81,43 @@ func (t *table) readSacctRow() {
 		t.leaveOut(neverRan, id)
 		return
 	}
+	// Until it is eligible, a job waits for another job, for its place in an array or for its own start time.
+	r.submit = orElse(t.instant(eligible), r.submit)
+	size := t.sacctSize()
+	if size.hasOther {
+		t.count(support.OtherResource, "job "+id)
+	}
+	if jobPart.MatchString(id) {
+		t.count(support.HeterogeneousJob, "job "+id)
+	}
+	r.Priority = int32(t.whole(priority, 0, -maxPriority, maxPriority))
+	size.fill(&r)
+	t.keep(r)
+}
+
+// sacctSize takes each part of a job's size from the first column that has it: one that the step names,
+// the TRES, or an older column.
+func (t *table) sacctSize() tres {
 	column := allocated
 	if t.text(column) == "" {
 		column = requested
 	}
-	size := t.parseTRES(column)
-	r.Pods, r.GPUType = int(t.whole(pods, max(size.nodes, 1), 1, maxPods)), size.gpuType
-	r.Priority = int32(t.whole(priority, 0, -maxPriority, maxPriority))
-	r.setSize(size.cores, size.bytes, cmp.Or(size.gpus, size.typedGPUs), true)
-	t.keep(r)
-}
-
-// tres is a job's totals.
-type tres struct {
-	cores, bytes float64
-	// typedGPUs are the same ones as gpus, which an older Slurm leaves out.
-	nodes, gpus, typedGPUs int64
-	gpuType                string
-}
-
-func (t *table) parseTRES(column string) (size tres) {
-	types := 0
-	for entry := range strings.SplitSeq(t.text(column), ",") {
-		key, text, _ := strings.Cut(entry, "=")
-		amount := func(bareUnit, most float64) float64 {
-			digits, unit := strings.TrimRight(text, "KMGTP"), bareUnit
-			if digits != text {
-				unit = math.Pow(1024, float64(strings.IndexByte("KMGTP", text[len(digits)])+1))
-			}
-			value, err := strconv.ParseFloat(digits, 64)
-			if value *= unit; err != nil || !(value >= 0 && value <= most) {
-				t.fail(column, "%.60q is not an amount such as cpu=16 or mem=208G, or is too large", entry)
-			}
-			return value
-		}
-		switch gpuType, isTyped := strings.CutPrefix(key, "gres/gpu:"); {
-		case key == "cpu":
-			size.cores = amount(1, 1e9)
-		case key == "mem":
-			size.bytes = amount(1<<20, 1e17)
-		case key == "node":
-			size.nodes = int64(amount(1, maxPods))
-		case key == "gres/gpu":
-			size.gpus = int64(amount(1, maxGPUs))
-		case isTyped:
-			size.typedGPUs, size.gpuType, types = size.typedGPUs+int64(amount(1, maxGPUs)), gpuType, types+1
-		}
+	size, err := parseTRES(t.text(column))
+	if err != nil {
+		t.fail(column, "%v", err)
 	}
-	// A job that had several types can run on any.
-	if types > 1 {
-		size.gpuType = ""
+	gres, err := parseGRES(t.text(allocatedGRES))
+	if err != nil {
+		t.fail(allocatedGRES, "%v", err)
+	}
+	size.nodes = t.whole(pods, max(size.nodes, 1), 1, maxPods)
+	size.cores = cmp.Or(t.quantity(cpu), size.cores, float64(t.whole(cpuCount, 0, 0, 1e9)))
+	size.gpus = cmp.Or(t.whole(gpus, 0, 0, maxGPUs), size.gpus, gres.gpus)
+	size.gpuType, size.hasOther = cmp.Or(t.text(gpuType), size.gpuType, gres.gpuType), size.hasOther || gres.hasOther
+	if size.bytes = cmp.Or(t.quantity(memory), size.bytes); size.bytes == 0 {
+		if size.bytes, err = parseReqMem(t.text(requestedMemory), size); err != nil {
+			t.fail(requestedMemory, "%v", err)
+		}
 	}
 	return size
 }

@@ -2,6 +2,7 @@ package trace
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -22,7 +23,7 @@ func TestTheOutputOfSacct(t *testing.T) {
 		{"vision", "12", 0, 26 * time.Hour, 2, 8000, 104 << 30, 4, "a100", 0, ""},
 		{"speech", "14-2", 2 * time.Minute, 90 * time.Second, 1, 2000, 512 << 20, 1, "t4", 0, ""},
 	}, got.Jobs)
-	testcheck.Contains(t, "warnings", fmt.Sprint(got.Warnings),
+	testcheck.Contains(t, "warnings", fmt.Sprint(got.Notes),
 		"are steps of jobs, and not jobs are left out: 1, such as 12.batch", "no run time are left out: 1, such as 13")
 }
 
@@ -32,5 +33,63 @@ func TestSacctWithTooFewColumnsGivesTheCommand(t *testing.T) {
 	} {
 		_, err := Read(testfiles.One(t, "jobs.txt", text), Options{})
 		testfiles.WantError(t, err, " with "+sacctCommand)
+	}
+}
+
+func TestASlurmJobsSizeFromAnyColumn(t *testing.T) {
+	want := Job{Namespace: "a", Name: "1", Duration: time.Minute, Pods: 2, MilliCPU: 4000, Memory: 16 << 30, GPUs: 4}
+	for headings, cells := range map[string]string{
+		"AllocTRES":                                 "cpu=8,mem=32G,node=2,gres/gpu=4,gres/gpuutil=70",
+		"AllocTRES|AllocGRES":                       "cpu=8,mem=32G,node=2|gpu:4",
+		"NNodes|NCPUS|ReqMem|AllocGRES":             "2|8|32G|gpu:4(IDX:0,1)",
+		"NNodes|AllocCPUS|ReqMem|ReqTRES":           "2|8|4096Mc|gres/gpu=4",
+		"AllocNodes|NCPUS|ReqMem|AllocGRES|ReqCPUS": "2|8|16Gn|7696487:4|2",
+	} {
+		got := read(t, "JobID|Account|Submit|ElapsedRaw|"+headings+"\n1|a|0|60|"+cells, Options{})
+		testcheck.Equal(t, headings, &Trace{Jobs: []Job{want}, Namespaces: []string{"a"}}, got)
+	}
+}
+
+func TestASlurmJobIsSubmittedWhenItIsEligible(t *testing.T) {
+	const day = "2026-06-01T"
+	got := read(t, "JobID|Account|Submit|Eligible|ElapsedRaw|AllocTRES\n"+
+		"1|a|"+day+"09:00:00|Unknown|60|cpu=1\n2|a|"+day+"09:00:00|"+day+"11:00:00|60|cpu=1", Options{})
+	testcheck.Equal(t, "the second job's submission", 2*time.Hour, got.Jobs[1].Submit)
+}
+
+func TestWhatSlurmHasBeyondAJobsSizeIsUnplayed(t *testing.T) {
+	got := read(t, "JobID|Account|Submit|ElapsedRaw|AllocTRES\n1+0|a|0|9|cpu=1\n2|a|0|9|gres/shard=4", Options{})
+	testcheck.Equal(t, "unplayed", []string{"heterogeneous job", "job's request for another resource"}, unplayedIn(got))
+}
+
+const sacctJSON = `{"meta": {"plugin": {"type": "openapi/slurmdbd"}}, "jobs": [
+{"job_id": 7, "account": "Vision", "user": "u1", "allocation_nodes": 2,
+ "array": {"job_id": 5, "task_id": {"set": true, "infinite": false, "number": 2}},
+ "time": {"submission": 1000, "eligible": 1600, "start": 1700, "end": 5300, "elapsed": 3600},
+ "tres": {"allocated": [{"type": "cpu", "name": "", "count": 16}, {"type": "mem", "name": null, "count": 2048},
+   {"type": "gres", "name": "gpu", "count": 4}, {"type": "gres", "name": "gpu:a100", "count": 4}]}},
+{"job_id": 8, "account": "speech", "user": "u2", "array": {"job_id": 0, "task_id": null},
+ "time": {"submission": 1000, "eligible": 0, "start": 1000, "end": 1060, "elapsed": 60},
+ "tres": {"allocated": [], "requested": [{"type": "cpu", "count": 1}]}},
+{"job_id": 9, "account": "speech", "time": {"submission": 1000, "start": 0, "end": 0, "elapsed": 0}}
+], "errors": []}`
+
+func TestTheOutputOfSacctAsJSON(t *testing.T) {
+	got := read(t, sacctJSON, Options{})
+	testcheck.Equal(t, "jobs", []Job{
+		{"speech", "8", 0, time.Minute, 1, 1000, 0, 0, "", 0, ""},
+		{"vision", "5-2", 10 * time.Minute, time.Hour, 2, 8000, 1 << 30, 4, "a100", 0, ""},
+	}, got.Jobs)
+	testcheck.Contains(t, "notes", fmt.Sprint(got.Notes), "no run time are left out: 1, such as 9")
+	byUser := read(t, sacctJSON, Options{Columns: map[string]string{"tenant": "User"}})
+	testcheck.Equal(t, "tenants by user", []string{"u1", "u2"}, byUser.Namespaces)
+
+	for text, want := range map[string]string{
+		sacctJSON[:600]:       "jobs[1]: not valid as the output of sacct --json",
+		sacctJSON + sacctJSON: "something follows the output",
+		strings.Replace(sacctJSON, `"elapsed": 60`, `"elapsed": "1m"`, 1): "jobs[1]: not valid",
+	} {
+		_, err := Read(testfiles.One(t, "jobs.json", text), Options{})
+		testfiles.WantError(t, err, want)
 	}
 }

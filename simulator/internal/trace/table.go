@@ -130,6 +130,9 @@ func (t *table) finishTable() error {
 	if t.totals != nil {
 		t.leaveOut(areTotals, fmt.Sprint("line ", t.totalsLine))
 	}
+	if cell := t.dates.likeDate; cell != nil && !t.dates.unlikeDate {
+		return t.errorAt(cell.line, t.heading(cell.column), "%q %s", cell.text, mayBeCompactDate)
+	}
 	// A spreadsheet counts days from 1900, which makes these the years from 2009 to 2036.
 	if first, last := t.span(); t.dates.form == asNumber && t.options.unitName(submit) == "" &&
 		first > 40_000 && last < 50_000 && (first != math.Trunc(first) || last != math.Trunc(last)) {
@@ -139,10 +142,10 @@ func (t *table) finishTable() error {
 		t.warn(fmt.Sprintf("rows with no start are taken to run from their submit: %d, such as line %d; "+
 			"remove them if those jobs never ran", len(t.unstarted), t.unstarted[0]))
 	}
-	if found := t.overlooked(); !t.isSacct && len(found) > 0 {
-		t.warn("some columns are not read; if they give a job's size, write columns: {" +
-			strings.Join(found, ", ") + "} in the step")
-	} else if !t.isSacct && !slices.ContainsFunc([]string{cpu, memory, gpus}, t.has) {
+	for _, heading := range t.unread() {
+		t.unplayed = append(t.unplayed, runs.Column(t.path, heading, t.has(duration) || t.has(start))...)
+	}
+	if !t.isSacct && !slices.ContainsFunc([]string{cpu, memory, gpus}, t.has) {
 		t.warn("there is no column cpu, memory or gpus, so the jobs ask for nothing; name them under columns")
 	}
 	if doubt := t.numbers.firstInDoubt(t.delimiter); doubt != nil {

@@ -116,6 +116,12 @@ func TestABadTableNamesTheRowAndTheFix(t *testing.T) {
 		{head + "a,0,1,\"1\nb,0,1,1", "jobs.csv:4: extraneous or missing \""},
 		{head + "A,0,1,1", `jobs.csv:4: tenant: "a" and "A" would both be the namespace a`},
 		{head + ",0,1,1", `jobs.csv:4: tenant: "" makes no namespace's name`},
+		{"tenant,submit,end\na,1775208600000,1775212200000", "write units: {submit: ms} in the step"},
+		{"tenant,submit,duration\na,1775208600000000,5", "write units: {submit: us} in the step"},
+		{"tenant,submit,duration\na,1.7752086e18,5", "write units: {submit: ns} in the step"},
+		{"tenant,submit,end\na,20260403093000,20260403103000", "write units: {submit: date} or {submit: s}"},
+		{"tenant,submit,duration\na,20260403,1\na,20260404,1", `jobs.csv:2: submit: "20260403" may be a date`},
+		{"1|lab|2026-03-02T08:00:00|3600|cpu=8\n", "jobs.csv:1: there is no header"},
 		{head + "a,5000000000,1,1", "write units such as {submit: ms}"},
 	} {
 		_, err := Read(testfiles.One(t, "jobs.csv", c.text), Options{})
@@ -125,7 +131,6 @@ func TestABadTableNamesTheRowAndTheFix(t *testing.T) {
 
 func TestADoubtfulTableIsWarnedOf(t *testing.T) {
 	for text, want := range map[string]string{
-		"tenant,submit,end,cpu,gpu_num\na,0,1,1,8":  "write columns: {gpus: gpu_num} in the step",
 		"tenant,submit,start,end,cpu\na,0,,,1":      "run from their submit: 1, such as line 2",
 		"name,tenant,submit,end\nx,a,0,1\n#7,a,0,1": "start with # are left out: 1, such as line 3",
 		"tenant,submit,duration,chips\na,0,1,8":     "there is no column cpu, memory or gpus",
@@ -138,9 +143,9 @@ func TestADoubtfulTableIsWarnedOf(t *testing.T) {
 
 func TestOnlyALastRowOfTotalsIsLeftOut(t *testing.T) {
 	got := read(t, "tenant,submit,duration,gpus\nsum,0,1,1\nCafé,1,1,1\nCafe\u0301,2,1,1\nTotal,,3,3\n\n", Options{})
-	testcheck.Equal(t, "namespaces", []string{"caf", "sum"}, got.Namespaces)
+	testcheck.Equal(t, "namespaces", []string{"cafe", "sum"}, got.Namespaces)
 	testcheck.Equal(t, "jobs", 3, len(got.Jobs))
-	testcheck.Contains(t, "warnings", fmt.Sprint(got.Warnings), "sum up the others are left out: 1, such as line 5")
+	testcheck.Contains(t, "warnings", fmt.Sprint(got.Notes), "sum up the others are left out: 1, such as line 5")
 }
 
 func TestAJobsTimesShareTheirUnit(t *testing.T) {
@@ -153,4 +158,45 @@ func TestTheLimitOnRows(t *testing.T) {
 	full.all = make([]row, MaxRows-1, MaxRows)
 	testcheck.NoError(t, full.add(row{}, "a", ""))
 	testfiles.WantError(t, full.add(row{line: 7}, "a", ""), "jobs.csv:7: more than 2000000 jobs")
+}
+
+func TestCompactDatesAreReadOnceTheUnitSaysSo(t *testing.T) {
+	const table = "tenant,submit,end\na,20260403,202604030130\na,20260403235930,20260404000030"
+	got := read(t, table, Options{Units: map[string]string{"submit": "date"}})
+	testcheck.Equal(t, "jobs", []Job{
+		{Namespace: "a", Duration: 90 * time.Minute, Pods: 1},
+		{Namespace: "a", Submit: 24*time.Hour - 30*time.Second, Duration: time.Minute, Pods: 1},
+	}, got.Jobs)
+	got = read(t, "tenant,submit,duration\na,20260403,1\na,20260499,1", Options{})
+	testcheck.Equal(t, "numbers of which only some look like dates", 96*time.Second, got.Jobs[1].Submit)
+}
+
+func TestATenantLosesItsAccents(t *testing.T) {
+	got := read(t, "tenant,submit,duration\nÉquipe,0,1\nŁódź,0,1\nStraße,0,1\nİzmir,0,1", Options{})
+	testcheck.Equal(t, "namespaces", []string{"equipe", "izmir", "lodz", "strasse"}, got.Namespaces)
+}
+
+func TestAStartUnderAnotherNameIsRead(t *testing.T) {
+	got := read(t, "tenant,submit,started_at,end\na,0,600,660", Options{})
+	testcheck.Equal(t, "duration", time.Minute, got.Jobs[0].Duration)
+}
+
+func unplayedIn(read *Trace) (names []string) {
+	for _, finding := range read.Unplayed {
+		names = append(names, finding.Name)
+	}
+	return names
+}
+
+func TestAnUnreadColumnOfTimesOrSizesIsUnplayed(t *testing.T) {
+	for headings, want := range map[string][]string{
+		"duration,cpu,gpu_num,ReqMem,numnodes":    {"column gpu_num", "column ReqMem", "column numnodes"},
+		"duration,eligible_time,start_time,state": {"column eligible_time"},
+		"end,scheduled_time,wait_time,backend":    {"column scheduled_time"},
+		"duration,member,job_id,MaxRSS,NodeList":  nil,
+	} {
+		cells := strings.Repeat(",1", strings.Count(headings, ",")+1)
+		got := read(t, "tenant,submit,"+headings+"\na,0"+cells, Options{})
+		testcheck.Equal(t, headings, want, unplayedIn(got))
+	}
 }

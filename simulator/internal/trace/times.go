@@ -3,6 +3,7 @@ package trace
 import (
 	"errors"
 	"fmt"
+	"math"
 	"regexp"
 	"strconv"
 	"strings"
@@ -22,6 +23,42 @@ const (
 type dates struct {
 	form timeForm
 	line int
+	// likeDate is the first plain number that could be a compact date, and unlikeDate is set once one could not.
+	likeDate   *numberCell
+	unlikeDate bool
+}
+
+var compactDate = regexp.MustCompile(
+	`^((?:19[7-9]|20\d)\d)(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(?:([01]\d|2[0-3])(?:([0-5]\d)([0-5]\d)?)?)?$`)
+
+// expandCompactDate writes 202604030930 as 2026-04-03 09:30:00. It returns any other text as it is.
+func expandCompactDate(text string) string {
+	m := compactDate.FindStringSubmatch(text)
+	if m == nil {
+		return text
+	}
+	return fmt.Sprintf("%s-%s-%s %02s:%02s:%02s", m[1], m[2], m[3], m[4], m[5], m[6])
+}
+
+const mayBeCompactDate = "may be a date or a number of seconds; write units: {submit: date} or {submit: s} in the step"
+
+// checkSeconds refuses a time that has no unit, and is too large to be seconds since 1970. Reading it in the unit
+// that it seems to have would leave the unit of the durations a guess.
+func (d *dates) checkSeconds(cell numberCell, number float64) error {
+	const year5000 = 1e11
+	// The first number that is no date settles it for the file.
+	if d.unlikeDate = d.unlikeDate || !compactDate.MatchString(cell.text); !d.unlikeDate && d.likeDate == nil {
+		d.likeDate = &cell
+	}
+	if number < year5000 {
+		return nil
+	}
+	if compactDate.MatchString(cell.text) {
+		return errors.New(mayBeCompactDate)
+	}
+	unit := []string{"ms", "us", "ns"}[min(int(math.Log10(number/year5000)/3), 2)]
+	return fmt.Errorf("is too large for seconds; if it counts %s since 1970, "+
+		"write units: {submit: %[1]s} in the step, and give duration its unit too", unit)
 }
 
 func (d *dates) note(form timeForm, line int) error {

@@ -1,5 +1,5 @@
 // Package trace reads a cluster's history of jobs: a table such as a CSV file, the output of Slurm's sacct,
-// or a dump of Kubernetes Jobs.
+// a log in the Standard Workload Format, or a dump of Kubernetes Jobs.
 package trace
 
 import (
@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/transform"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/quotamark/quotamark/internal/support"
 	"github.com/quotamark/quotamark/internal/yamlfile"
 )
 
@@ -43,7 +44,10 @@ type Trace struct {
 	// Jobs is in order of submission, and then of the file.
 	Jobs       []Job
 	Namespaces []string
-	Warnings   []string
+	// Warnings are about what seems to be a mistake, and Notes about the rows that are rightly left out.
+	Warnings, Notes []string
+	// Unplayed holds the columns and the traits of jobs that could change a run, and that Jobs does not have.
+	Unplayed []support.Finding
 }
 
 // Options say how to read a trace.
@@ -54,6 +58,9 @@ type Options struct {
 	Totals bool
 	// GPULabel is the node label by which a Job of a dump selects its type of GPU.
 	GPULabel string
+	// NodeCores and NodeMemory are the size of the node with the most cores. A job of a log that counts only
+	// processors is split into pods that fit it.
+	NodeCores, NodeMemory int64
 }
 
 // Read reads a file in any of the forms. The options must have passed Check.
@@ -65,10 +72,14 @@ func Read(path string, options Options) (*Trace, error) {
 	defer func() { _ = file.Close() }()
 	text := bufio.NewReaderSize(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxLine)
 	rows := newRows(path)
-	switch start, _ := text.Peek(4096); { // an error comes again with the next read
+	switch start, _ := text.Peek(maxLine); { // an error comes again with the next read
+	case sacctJSONStart.Match(start):
+		err = readSacctJSON(rows, text, options)
+	case isSWF(path, start):
+		err = readSWF(rows, text, options)
 	case dumpStart.Match(start):
 		err = readDump(rows, options)
-	case bytes.ContainsRune(start, '\r') && !bytes.ContainsRune(start, '\n'):
+	case endsLinesWithCR(start[:min(len(start), 4096)]):
 		// Excel's "CSV (Macintosh)" ends its lines so.
 		err = readTable(rows, bufio.NewReaderSize(transform.NewReader(text, crToLF), maxLine), options)
 	default:
@@ -78,6 +89,10 @@ func Read(path string, options Options) (*Trace, error) {
 		return nil, err
 	}
 	return rows.finish()
+}
+
+func endsLinesWithCR(start []byte) bool {
+	return bytes.ContainsRune(start, '\r') && !bytes.ContainsRune(start, '\n')
 }
 
 var crToLF = runes.Map(func(r rune) rune {

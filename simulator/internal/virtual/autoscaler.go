@@ -183,7 +183,9 @@ func (s *scope) carryOut(action loop.Action) error {
 		s.setTaints(s.nodes[a.Node.Name], a.Taints)
 	case loop.Drain:
 		for _, object := range a.Pods {
-			s.evict(s.pods[object.UID])
+			p := s.pods[object.UID]
+			s.countUnplayed(target.Drained(object, p.set.owner.isCustom()))
+			s.evict(p)
 		}
 	case loop.ScaleDown:
 		for _, object := range a.Nodes {

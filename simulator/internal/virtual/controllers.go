@@ -77,6 +77,7 @@ func (c *Cluster) setsOf(w *owner, load *workload.Workload) (all []*podSet) {
 		s.completions, s.suspended = int(ptr.Deref(job.Spec.Completions, -1)), ptr.Deref(job.Spec.Suspend, false)
 		if w.job != nil {
 			w.deadline = time.Duration(min(ptr.Deref(job.Spec.ActiveDeadlineSeconds, 0), math.MaxInt32)) * time.Second
+			w.backoffLimit = int(ptr.Deref(job.Spec.BackoffLimit, defaultBackoffLimit))
 			w.keepsPods = job.Spec.TTLSecondsAfterFinished == nil && w.madeBy == nil
 		}
 		all = append(all, s)

@@ -1,6 +1,7 @@
 package virtual
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -14,7 +15,6 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/quotamark/quotamark/internal/custom"
@@ -39,8 +39,6 @@ func (k objectKey) compare(other objectKey) int {
 type objects struct {
 	// stored holds the objects that the policy is made from.
 	stored map[objectKey]metav1.Object
-	// applied holds every object that has been applied at any time.
-	applied sets.Set[objectKey]
 }
 
 func newObjects() objects {
@@ -48,7 +46,7 @@ func newObjects() objects {
 	for _, name := range []string{metav1.NamespaceDefault, metav1.NamespaceSystem} {
 		stored[namespaceKey(name)] = &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}
 	}
-	return objects{stored, sets.New[objectKey]()}
+	return objects{stored}
 }
 
 // Apply takes namespaces and limits before the workloads that they bear on.
@@ -76,9 +74,9 @@ func (c *Cluster) Apply(_ context.Context, all []*manifest.Object) error {
 		if err != nil {
 			return err
 		}
-		if !c.applied.Has(keyOf(o)) {
-			c.applied.Insert(keyOf(o))
-			c.noteUnplayed(o, w)
+		c.countUnplayed(target.Object(o))
+		if w == nil && c.stored[keyOf(o)] == nil {
+			c.noteIfSkipped(o)
 		}
 		if w != nil {
 			c.applyWorkload(o, w)
@@ -97,14 +95,9 @@ func (c *Cluster) provideNamespace(name string) bool {
 	return true
 }
 
-func (c *Cluster) noteUnplayed(o *manifest.Object, w *workload.Workload) {
-	c.record(recorder.Unplayed{Object: o, Workload: w})
-	isKnown := scheme.Scheme.Recognizes(o.GroupVersionKind) || o.Kind == "Workspace" ||
-		o.Kind == "CustomResourceDefinition"
-	switch {
-	case o.Kind == "PodDisruptionBudget":
-		c.warn("the virtual engine drains nodes whatever a PodDisruptionBudget says")
-	case !isKnown && w == nil && c.stored[keyOf(o)] == nil:
+// noteIfSkipped lists an object that makes no pod and holds no limit, if a cluster would not know its kind.
+func (c *Cluster) noteIfSkipped(o *manifest.Object) {
+	if !scheme.Scheme.Recognizes(o.GroupVersionKind) && o.Kind != "Workspace" && o.Kind != "CustomResourceDefinition" {
 		const format = "%s %s: the virtual engine does not know the kind %[1]s of %[3]s"
 		c.record(recorder.Skipped(fmt.Sprintf(format, o.Kind, o.Name, o.GroupVersion())))
 	}
@@ -209,4 +202,9 @@ func decodeWorkload(o *manifest.Object) (*workload.Workload, error) {
 		return one(daemonSetKind, set.ObjectMeta, set.Spec.Template), nil
 	}
 	return o.Workload()
+}
+
+// makesClaims reports whether an object is a volume claim, or has a template of one.
+func makesClaims(o *manifest.Object) bool {
+	return o.Kind == "PersistentVolumeClaim" || bytes.Contains(o.JSON, []byte(`"volumeClaimTemplate`))
 }

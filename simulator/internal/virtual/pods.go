@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/quotamark/quotamark/internal/placement"
+	"github.com/quotamark/quotamark/internal/support"
 	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/simulator/internal/loop"
 	"github.com/quotamark/quotamark/simulator/internal/pods"
@@ -134,9 +135,14 @@ func (c *Cluster) removePod(p *pod) {
 
 // evict is removePod for a pod that its controller replaces. One that has none is lost.
 func (c *Cluster) evict(p *pod) {
-	if w := p.set.owner; w.references == nil {
+	w := p.set.owner
+	if w.references == nil {
 		c.deleteOwner(w)
 		return
+	}
+	// A trace's job comes from a scheduler that requeues it.
+	if w.evictions++; w.job != nil && !w.job.Replayed && w.evictions > w.backoffLimit {
+		c.countUnplayed(target.Occurred(support.PastBackoffLimit, w.job.String()))
 	}
 	c.removePod(p)
 	c.reconcile(p.set)

@@ -77,9 +77,7 @@ func (c *Cluster) refreshPolicy() {
 	c.hasGangScheduler = c.limits.Queues.HasGangs() ||
 		slices.ContainsFunc(c.limits.Queues.All(), (*queues.Queue).IsOfScheduler)
 	c.defaults = podadmission.Of(all)
-	queueObjects := kueue.Collect(all)
-	c.kueue = kueue.NewAdmission(queueObjects, c.limits.Queues, namespaces, dra.Objects{})
-	c.warn(queueObjects.Unplayed()...)
+	c.kueue = kueue.NewAdmission(kueue.Collect(all), c.limits.Queues, namespaces, dra.Objects{})
 
 	for _, object := range namespaces {
 		ns := cmp.Or(c.namespaces[object.Name], &namespace{})
@@ -127,7 +125,6 @@ func (c *Cluster) expandPlatforms(all []metav1.Object) (namespaces []*corev1.Nam
 	for _, err := range problems {
 		c.warn(err.Error())
 	}
-	c.warn(tenants.Unplayed()...)
 	return namespaces, derived
 }
 

@@ -2,9 +2,6 @@ package virtual
 
 import (
 	"cmp"
-	"fmt"
-	"maps"
-	"regexp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -55,7 +52,7 @@ func (c *Cluster) openAccounts() {
 		}
 		c.accounts, a.untold = append(c.accounts, a), a.namespaces
 		c.usedChanged.add(a)
-		c.warnOfOtherKeys(a)
+		c.countUnplayed(target.Quota(q.String(), q.Spec.Hard, c.hasClaims))
 	}
 	for _, object := range c.limits.Namespaces {
 		ns := c.namespaces[object.Name]
@@ -66,17 +63,6 @@ func (c *Cluster) openAccounts() {
 	}
 	c.record(recorder.LimitsChanged{Queues: c.limits.Queues})
 }
-
-// warnOfOtherKeys is for the limits on other objects than pods that can still keep a pod from existing.
-func (c *Cluster) warnOfOtherKeys(a *account) {
-	for _, key := range slices.Sorted(maps.Keys(a.Spec.Hard)) {
-		if stopsPods.MatchString(string(key)) {
-			c.warn(fmt.Sprintf("the virtual engine counts only pods, so a quota's key %s limits nothing", key))
-		}
-	}
-}
-
-var stopsPods = regexp.MustCompile(`^count/\w*(jobs|deployments|sets)\.|(requests\.storage|persistentvolumeclaims)$`)
 
 // chargesOf is worked out once for a class and a policy.
 func (c *Cluster) chargesOf(k *class) []charge {

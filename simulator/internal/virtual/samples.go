@@ -108,7 +108,7 @@ func (c *Cluster) sampleSoon() {
 	var sampleAfter func(time.Duration)
 	sampleAfter = func(d time.Duration) {
 		c.nextSample = c.after(d, scanning, func() {
-			c.warn(quotaguard.Evaluate(c.wholeSnapshot()).Warnings()...)
+			c.record(recorder.Findings{All: quotaguard.Evaluate(c.wholeSnapshot()).Findings()})
 			sampleAfter(2 * min(d, 365*24*time.Hour))
 		})
 	}
@@ -123,7 +123,7 @@ func (c *Cluster) TakeLastSample(ctx context.Context) error {
 	}
 	c.auditor.Judge(c.Now().Add(time.Second))
 	verdict := quotaguard.Evaluate(c.wholeSnapshot())
-	c.warn(verdict.Warnings()...)
+	c.record(recorder.Findings{All: verdict.Findings(), Last: true})
 	c.record(recorder.LimitsOf(verdict))
 	c.noteWaits(verdict)
 	for _, w := range c.allOwners() {

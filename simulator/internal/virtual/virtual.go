@@ -8,13 +8,14 @@ package virtual
 import (
 	"context"
 	"errors"
+	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 
+	"github.com/quotamark/quotamark/internal/support"
 	"github.com/quotamark/quotamark/simulator/internal/audit"
 	"github.com/quotamark/quotamark/simulator/internal/auditor"
 	"github.com/quotamark/quotamark/simulator/internal/loop"
@@ -27,8 +28,6 @@ import (
 type Config struct {
 	Scenario *scenario.Scenario
 	Settings loop.Settings
-	// IgnoredFlags are those that mean nothing to the built-in loop.
-	IgnoredFlags []string
 	// WallClock only paces the progress lines, and dates the report.
 	WallClock clock.PassiveClock
 
@@ -55,6 +54,8 @@ type Cluster struct {
 	autoscaler
 	guard
 
+	// hasClaims is set if the scenario has a volume claim, or a template of one.
+	hasClaims bool
 	// serial numbers whatever needs an order or a UID.
 	serial uint64
 	// unsettled is set while something has happened whose effects have not been played.
@@ -78,6 +79,7 @@ func New(config Config) (*Cluster, error) {
 		scheduler:  newScheduler(),
 		autoscaler: newAutoscaler(config.Settings),
 		guard:      newGuard(),
+		hasClaims:  slices.ContainsFunc(config.Scenario.AllObjects(), makesClaims),
 	}, nil
 }
 
@@ -89,9 +91,6 @@ func (c *Cluster) Play(ctx context.Context, _ string, to *recorder.Recorder, ste
 	c.recorder, c.progress.began = to, c.WallClock.Now()
 	c.record(recorder.DetailLines(mostDetailLines))
 	c.record(recorder.Progress("Playing in virtual time, with the built-in loop"))
-	if len(c.IgnoredFlags) > 0 {
-		c.warn("the built-in loop ignores " + strings.Join(c.IgnoredFlags, " "))
-	}
 	config := audit.Config(c.specs(), c.Settings, to, c)
 	config.Exact = true
 	c.auditor = auditor.New(config)
@@ -167,8 +166,17 @@ func uidOf(serial uint64) types.UID { return types.UID(strconv.FormatUint(serial
 
 func (c *Cluster) record(event recorder.Event) { c.recorder.Record(c.Now(), event) }
 
+// warn reports mistakes in the input.
 func (c *Cluster) warn(texts ...string) {
 	for _, text := range texts {
-		c.record(recorder.Warning(text))
+		c.record(recorder.BadInput(text))
+	}
+}
+
+var target = support.Target{Engine: support.Virtual}
+
+func (c *Cluster) countUnplayed(findings []support.Finding) {
+	if len(findings) > 0 {
+		c.record(recorder.Unplayed(findings))
 	}
 }

@@ -33,6 +33,8 @@ type owner struct {
 	// deadline is how long it may be active, and expiry the event at the end of that.
 	deadline time.Duration
 	expiry   *event
+	// evictions counts the pods that it has lost, and backoffLimit how many Kubernetes would let a Job lose.
+	evictions, backoffLimit int
 	// finished counts its pods that have succeeded and still exist. With keepsPods unset, none does.
 	finished  int
 	keepsPods bool
@@ -103,12 +105,18 @@ func (c *Cluster) allOwners() []*owner {
 // newOwner takes the kind that its pods name as their controller's, if they have one.
 func (c *Cluster) newOwner(key objectKey, controller string) *owner {
 	w := &owner{serial: c.next(), key: key, namespace: c.namespaces[key.namespace], gang: 1}
+	w.backoffLimit = defaultBackoffLimit
 	w.uid, c.owners[key] = uidOf(w.serial), w
 	if controller != "" {
 		w.references = []metav1.OwnerReference{{Kind: controller, Name: key.name, UID: w.uid, Controller: new(true)}}
 	}
 	return w
 }
+
+const defaultBackoffLimit = 6
+
+// isCustom reports whether it is of a custom kind.
+func (w *owner) isCustom() bool { return strings.Contains(w.key.group, ".") }
 
 // submit makes an owner a job.
 func (c *Cluster) submit(w *owner, job recorder.JobChanged) {

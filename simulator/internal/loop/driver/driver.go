@@ -26,6 +26,8 @@ type Driver struct {
 	Clock  clock.Clock
 	// OnBackoff is called when a group is backed off, with the reason.
 	OnBackoff func(group, why string)
+	// OnDrain is called with each pod that is to be evicted, so that its node can go.
+	OnDrain func(*corev1.Pod)
 
 	templates map[string]*corev1.Node
 }
@@ -86,6 +88,9 @@ func (d *Driver) carryOut(ctx context.Context, action loop.Action) (err error) {
 		node.Spec.Taints = slices.Clone(a.Taints)
 		err = d.Client.Update(ctx, node)
 	case loop.Drain:
+		for _, pod := range a.Pods {
+			d.OnDrain(pod)
+		}
 		err = d.evict(ctx, a.Pods)
 	}
 	return err

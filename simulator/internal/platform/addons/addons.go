@@ -44,7 +44,7 @@ func (c controller) Reconcile(ctx context.Context, deployment *appsv1.Deployment
 		}
 	}
 	if err != nil && ctx.Err() == nil {
-		c.Warn(fmt.Sprintf("the proportional autoscaler %s does nothing: %v", klog.KObj(deployment), err))
+		c.BadInput(fmt.Sprintf("the proportional autoscaler %s does nothing: %v", klog.KObj(deployment), err))
 	}
 	return reconcile.Result{RequeueAfter: pollPeriod}, nil
 }

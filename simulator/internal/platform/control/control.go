@@ -37,8 +37,8 @@ type Env struct {
 	// Client reads Kubernetes' own kinds from the cache, and custom kinds from the API server.
 	Client client.Client
 	Clock  clock.PassiveClock
-	// Warn tells the user of an error in an object. It drops repeats.
-	Warn func(string)
+	// BadInput tells the user of an error in an object, and Warn of anything else. Both drop repeats.
+	BadInput, Warn func(string)
 	// Mine reports whether an object may be touched, from its namespace and its labels.
 	Mine func(namespace string, labels map[string]string) bool
 	// Marks are the labels that make an object the run's.

@@ -28,7 +28,7 @@ func Custom[T any](
 		}
 		typed, err := As[T](object)
 		if err != nil {
-			env.Warn(fmt.Sprintf("%s %s cannot be read: %v", kind.Name, klog.KObj(object), err))
+			env.BadInput(fmt.Sprintf("%s %s cannot be read: %v", kind.Name, klog.KObj(object), err))
 			return reconcile.Result{}, nil
 		}
 		return reconcile.Result{}, sync(ctx, object, typed)

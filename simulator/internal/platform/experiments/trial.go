@@ -78,7 +78,7 @@ func (c *controller) syncTrial(ctx context.Context, object *unstructured.Unstruc
 	workload.OwnerReferences = control.OwnedBy(object)
 	run, outcome, runErr := c.run(ctx, workload)
 	if runErr != nil && !control.IsRace(runErr) {
-		c.env.Warn(fmt.Sprintf("Trial %s/%s: %v", t.Namespace, t.Name, runErr))
+		c.env.BadInput(fmt.Sprintf("Trial %s/%s: %v", t.Namespace, t.Name, runErr))
 	}
 	if apierrors.IsInvalid(runErr) {
 		outcome = control.Failed

@@ -38,7 +38,7 @@ func Setup(ctx context.Context, env control.Env, runTime *metav1.Duration) error
 		pod := object.(*corev1.Pod)
 		_, ends, err := pods.RunTime(pod, runTime)
 		if err != nil && env.Manages(pod) {
-			env.Warn(err.Error())
+			env.BadInput(err.Error())
 		}
 		if !ends && pods.GangSize(pod) == 1 {
 			return nil

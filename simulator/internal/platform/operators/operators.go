@@ -56,7 +56,7 @@ func (c controller) sync(
 	conditions.Set(control.Created, "")
 	outcome, err := c.run(ctx, object)
 	if err != nil && !control.IsRace(err) {
-		c.Warn(fmt.Sprintf("%s %s: %v", c.kind.Name, klog.KObj(object), err))
+		c.BadInput(fmt.Sprintf("%s %s: %v", c.kind.Name, klog.KObj(object), err))
 	}
 	conditions.Set(outcome, "")
 	return errors.Join(err, control.SetStatus(ctx, c.Env, object, with.Status))

@@ -90,7 +90,7 @@ func (c *Controller) sync(ctx context.Context, object *unstructured.Unstructured
 		err = c.syncQuotas(ctx, object, e.Quotas)
 	}
 	if apierrors.IsInvalid(err) || errors.Is(err, errTaken) {
-		c.env.Warn(fmt.Sprintf("Profile %s: %v", p.Name, err))
+		c.env.BadInput(fmt.Sprintf("Profile %s: %v", p.Name, err))
 		return nil
 	}
 	return err
@@ -109,7 +109,7 @@ func (c *Controller) warnAboutLabels(object *unstructured.Unstructured, e profil
 		}
 	}
 	for _, message := range slices.Concat(invalid, e.Warnings) {
-		c.env.Warn(message)
+		c.env.BadInput(message)
 	}
 }
 

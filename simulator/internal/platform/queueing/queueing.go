@@ -103,9 +103,6 @@ func (c *Controller) Reconcile(ctx context.Context, _ reconcile.Request) (reconc
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	for _, warning := range s.objects.Unplayed() {
-		c.env.Warn(warning)
-	}
 	members, err := c.listMembers(ctx)
 	if err != nil {
 		return reconcile.Result{}, err

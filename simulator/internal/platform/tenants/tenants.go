@@ -73,10 +73,7 @@ func (c *Controller) Sync(ctx context.Context, reader client.Reader) error {
 	objects := capsule.Collect(all)
 	wanted, problems := objects.Fixed(namespaces)
 	for _, problem := range problems {
-		c.env.Warn(problem.Error())
-	}
-	for _, warning := range objects.Unplayed() {
-		c.env.Warn(warning)
+		c.env.BadInput(problem.Error())
 	}
 	for _, quota := range objects.Quotas() {
 		if quota.Joint && quota.Err == nil {

@@ -1,0 +1,32 @@
+package manifest
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+// MapsIn lists the maps in a JSON value, at any depth.
+func MapsIn(value any) (found []map[string]any) {
+	switch value := value.(type) {
+	case map[string]any:
+		found = append(found, value)
+		for _, nested := range value {
+			found = append(found, MapsIn(nested)...)
+		}
+	case []any:
+		for _, nested := range value {
+			found = append(found, MapsIn(nested)...)
+		}
+	}
+	return found
+}
+
+// PodTemplates finds the pods and pod templates in an object of any kind, by their containers.
+func PodTemplates(object map[string]any) []map[string]any {
+	return slices.DeleteFunc(MapsIn(object), func(fields map[string]any) bool {
+		containers, _, _ := unstructured.NestedFieldNoCopy(fields, "spec", "containers")
+		_, isList := containers.([]any)
+		return !isList
+	})
+}

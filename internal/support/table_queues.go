@@ -1,0 +1,172 @@
+package support
+
+import (
+	"slices"
+
+	"github.com/quotamark/quotamark/internal/custom"
+)
+
+const (
+	kueuePrefix  = "kueue.x-k8s.io/"
+	admitsOthers = "Kueue itself may admit other workloads"
+)
+
+func kueueKinds(names string) []custom.Kind { return kinds("kueue.x-k8s.io", "v1beta2 v1beta1", names) }
+
+var kueueRows = []Row{
+	{Levels: simulated, Kinds: kueueKinds("ClusterQueue Cohort LocalQueue ResourceFlavor WorkloadPriorityClass")},
+	{
+		Levels: harmless, Kinds: kinds("kueue.x-k8s.io", "", "Workload"), OnlyOwned: true,
+		Note: "it only repeats its owner's pods",
+	},
+	{Levels: unplayed, Kinds: kinds("config.kueue.x-k8s.io", "", "Configuration"), Note: "Kueue's defaults are used"},
+	{
+		Levels: simulated, Kinds: kueueKinds("ClusterQueue"),
+		Fields: under("spec.", `cohortName cohort namespaceSelector resourceGroups queueingStrategy
+			flavorFungibility.whenCanBorrow`),
+	},
+	{Levels: simulated, Kinds: kueueKinds("Cohort"), Fields: "spec.parentName spec.resourceGroups"},
+	{Levels: simulated, Kinds: kueueKinds("LocalQueue"), Fields: "spec.clusterQueue"},
+	{
+		Levels: simulated, Kinds: kueueKinds("ResourceFlavor"),
+		Fields: under("spec.", "nodeLabels nodeTaints tolerations"),
+	},
+	{
+		Levels: unplayed, Kinds: kueueKinds("ClusterQueue LocalQueue"), Fields: "spec.stopPolicy", Unless: "None Hold",
+		Note: "the queue admits nothing, but is not drained",
+	},
+	{
+		Levels: unplayed, Kinds: kueueKinds("ClusterQueue"), Unless: "Never",
+		Fields: under("spec.preemption.", `withinClusterQueue reclaimWithinCohort borrowWithinCohort.policy
+			borrowWithinCohort.maxPriorityThreshold`),
+		Note: "no workload is preempted, and one may wait for its own quota",
+	},
+	{
+		Levels: harmless, Kinds: kueueKinds("ClusterQueue"), Fields: "spec.flavorFungibility.whenCanPreempt",
+		Note: "it acts only with a preemption policy, which is counted",
+	},
+	{
+		Levels: unplayed, Kinds: kueueKinds("ClusterQueue Cohort LocalQueue"), Fields: "spec.fairSharing",
+		Note: admitsOthers,
+	},
+	{
+		Levels: unplayed, Kinds: kueueKinds("ClusterQueue"), Note: admitsOthers,
+		Fields: under("spec.", `flavorFungibility.preference admissionScope admissionChecks admissionChecksStrategy
+			concurrentAdmissionPolicy`),
+	},
+	{Levels: unplayed, Kinds: kueueKinds("ResourceFlavor"), Fields: "spec.topologyName", Note: admitsOthers},
+	{
+		Levels: simulated, Annotations: kueuePrefix + "pod-group-total-count",
+		Labels: under(kueuePrefix, `queue-name priority-class pod-group-name cluster-queue-name local-queue-name
+			podset`),
+	},
+	{
+		Levels: harmless, Note: "Kueue writes it for its own records",
+		Labels: under(kueuePrefix, "managed job-uid pod-group-pod-index"),
+		Annotations: under(kueuePrefix, `workload role-hash pod-suspending-parent pod-group-pod-index-label
+			is-group-workload job-owner-*`),
+	},
+	{
+		Levels: unplayed, Annotations: under(kueuePrefix, "job-min-parallelism job-completions-equal-parallelism"),
+		Note: "the Job is admitted whole or not at all",
+	},
+	{Levels: unplayedInRuns, Labels: kueuePrefix + "max-exec-time-seconds", Note: "the workload runs on"},
+	{
+		Levels: unplayed, Kinds: statefulSets, When: isQueuedStatefulSet,
+		Case: "StatefulSet in a Kueue queue", Note: "its pods are admitted one by one, and not together",
+	},
+	{
+		Levels: unplayed, Kinds: jobs, When: isQueuedByPodTemplate,
+		Case: "Job that names its queue only on its pods", Note: admitsOthers,
+	},
+	{
+		Levels: unplayed, Kinds: pods, When: isQueuedWithNamedClaim,
+		Case: "named ResourceClaim in a Kueue queue", Note: "a workload is admitted that Kueue would refuse",
+	},
+	{
+		Levels: undetected, Case: "roles of one workload",
+		Note: "those that are alike get one flavor, and the priority is always the first role's",
+	},
+	{
+		Levels: undetected, Case: "queued pod that has only limits, under a LimitRange",
+		Note: "its limits become its requests, where Kueue applies the default request",
+	},
+	{
+		Levels: undetected, Case: "flavor's taint that a pod tolerates only after admission",
+		Note: "the pod may get that flavor, although Kueue judges it without the toleration",
+	},
+	{
+		Levels: undetectedInRuns, Case: "admitted workload whose pods are not ready within 30 minutes",
+		Note: "it keeps its quota, where Kueue's waitForPodsReady would requeue it",
+	},
+}
+
+var (
+	volcanoQueues    = kinds("scheduling.volcano.sh", "v1beta1", "Queue")
+	volcanoPodGroups = kinds("scheduling.volcano.sh", "v1beta1", "PodGroup")
+	kaiQueues        = kinds("scheduling.run.ai", "v2", "Queue")
+	kaiPodGroups     = kinds("scheduling.run.ai", "v2alpha2", "PodGroup")
+)
+
+const onlyHardLimits = "only the queue's hard limits count"
+
+var gangSchedulerRows = []Row{
+	{
+		Levels: Levels{Simulated, Unplayed, Unplayed},
+		Kinds:  slices.Concat(volcanoQueues, volcanoPodGroups, kaiQueues, kaiPodGroups),
+		Note:   "the guard follows it, but no scheduler keeps pods off the nodes that exist",
+	},
+	{Levels: simulated, Kinds: volcanoQueues, Fields: "spec.capability spec.parent"},
+	{
+		Levels: simulated, Kinds: kaiQueues,
+		Fields: "spec.parentQueue" + under("spec.resources.", "gpu.limit cpu.limit memory.limit"),
+	},
+	{Levels: simulated, Kinds: slices.Concat(volcanoPodGroups, kaiPodGroups), Fields: "spec.queue spec.minMember"},
+	{Levels: unplayed, Kinds: volcanoQueues, Fields: "spec.weight", Unless: "1", Note: onlyHardLimits},
+	{
+		Levels: unplayed, Kinds: volcanoQueues, Note: onlyHardLimits,
+		Fields: under("spec.", "deserved guarantee affinity extendClusters"),
+	},
+	{
+		Levels: unplayed, Kinds: kaiQueues, Unless: "-1", Note: onlyHardLimits,
+		Fields: under("spec.resources.", "gpu.quota cpu.quota memory.quota"),
+	},
+	{
+		Levels: unplayed, Kinds: kaiQueues, Unless: "1", Note: onlyHardLimits,
+		Fields: under("spec.resources.", "gpu.overQuotaWeight cpu.overQuotaWeight memory.overQuotaWeight"),
+	},
+	{
+		Levels: unplayedInRuns, Kinds: volcanoQueues, Note: "pods are ordered by priority and age alone",
+		Fields: "spec.priority spec.reclaimable spec.dequeueStrategy",
+	},
+	{
+		Levels: unplayedInRuns, Kinds: kaiQueues, Note: "pods are ordered by priority and age alone",
+		Fields: "spec.priority spec.preemptMinRuntime spec.reclaimMinRuntime",
+	},
+	{
+		Levels: harmless, Kinds: slices.Concat(volcanoQueues, kaiQueues), Fields: "spec.type spec.displayName",
+		Note: "it only describes the queue",
+	},
+	{
+		Levels: harmless, Kinds: slices.Concat(volcanoPodGroups, kaiPodGroups), Note: "the pods say the same",
+		Fields: "spec.minResources spec.priorityClassName spec.markUnschedulable",
+	},
+	{
+		Levels: simulated, Labels: "volcano.sh/queue-name kai.scheduler/queue",
+		Annotations: `scheduling.k8s.io/group-name scheduling.volcano.sh/queue-name volcano.sh/queue-name
+			pod-group-name`,
+	},
+	{
+		Levels: unplayed, Annotations: "gpu-fraction gpu-fraction-num-devices",
+		Note: "the fraction counts against the queue, but takes no GPU of a node",
+	},
+	{
+		Levels: unplayed, Annotations: "gpu-memory",
+		Note: "it counts as a hundredth of a GPU against the queue, and takes no GPU of a node",
+	},
+	{
+		Levels: harmless, Note: "Volcano writes it for its own records",
+		Labels:      under("volcano.sh/", "job-name job-namespace task-spec task-index"),
+		Annotations: under("volcano.sh/", "job-name job-version task-spec task-index template-uid job-retry-count"),
+	},
+}
