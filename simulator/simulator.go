@@ -174,7 +174,7 @@ func (s *Simulation) conclude(events *recorder.Recorder, failure error) (*report
 		failure = s.failureIn(result)
 	}
 	s.cluster.Describe(result)
-	result.AutoscalerFlags = s.settings.Flags
+	result.AutoscalerFlags, result.Timers = s.settings.Flags, s.scenario.TimersInUse()
 	result.Scenario = cmp.Or(s.options.Name, s.options.Scenario)
 	result.Guard = !s.scenario.Config.Unguarded
 	result.Passed = failure == nil

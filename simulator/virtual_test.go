@@ -149,3 +149,15 @@ steps:
 	within(t, "GPU-hours", 2_375_875.5, totals.GPUHours-totals.IdleGPUHours, 0.005)
 	testcheck.Equal(t, "finished jobs", 23_871, result.Jobs.Finished)
 }
+
+func TestAReplayHasStockTimersUnlessItSaysOtherwise(t *testing.T) {
+	for fields, want := range map[string]string{"": "with stock timers", "timers: short\n": "with short timers"} {
+		result := reportOf(t, testfiles.Write(t, map[string]string{
+			"config.yaml":   testjobs.Config("name: gpu, maxSize: 9, price: 60, " + testjobs.Node),
+			"scenario.yaml": testjobs.Scenario(fields + "steps: [{replay: {trace: jobs.csv}}]"),
+			"jobs.csv":      "tenant,submit,duration,gpus\na,0,1h,8",
+		}))
+		testcheck.Contains(t, "the summary", result.Summary(), want)
+		testcheck.Equal(t, "the node idles for ten minutes, "+want, fields == "", result.IdleCost >= 10)
+	}
+}

@@ -127,6 +127,9 @@ func TestFidelity(t *testing.T) {
 	for name, c := range fidelityCases() {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
+			if !strings.Contains(c.fields, "timers:") {
+				c.fields += "\ntimers: short"
+			}
 			c.files["config.yaml"], c.files["scenario.yaml"] = testjobs.Config(c.groups...), testjobs.Scenario(c.fields)
 			path := testfiles.Write(t, c.files)
 			live, virtual := simulate(t, path, flags...).report(0), simulate(t, path, "--engine=virtual").report(0)
@@ -154,7 +157,8 @@ func TestBothEnginesReplayATraceAlike(t *testing.T) {
 	t.Parallel()
 	path := testfiles.Write(t, map[string]string{
 		"config.yaml": testjobs.Config("name: gpu, minSize: 2, maxSize: 2, backend: kwok, " + testjobs.Node),
-		"scenario.yaml": testjobs.Scenario(`steps:
+		"scenario.yaml": testjobs.Scenario(`timers: short
+steps:
 - {apply: [limits.yaml]}
 - {expect: {nodes: 2}, within: 3m}
 - {replay: {trace: jobs.csv, totals: true, queue: main}}`),

@@ -3,7 +3,9 @@ package live
 import (
 	"context"
 	"errors"
+	"math"
 	"slices"
+	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -28,6 +30,11 @@ func (c *Cluster) watchJobs(ctx context.Context) error {
 	cached := c.manager.GetCache()
 	errs := onChange(ctx, cached, &batchv1.Job{}, func(job *batchv1.Job, gone bool) {
 		c.recordJob("Job", job, operators.OutcomeOf(job), gone)
+		if seconds := job.Spec.ActiveDeadlineSeconds; seconds != nil && job.Status.StartTime != nil {
+			_, uid := operators.Describe(job)
+			deadline := job.Status.StartTime.Add(time.Duration(min(*seconds, math.MaxInt32)) * time.Second)
+			c.record(recorder.JobDeadline{UID: uid, At: deadline})
+		}
 	})
 	for _, kind := range c.platform.JobKinds() {
 		errs = errors.Join(errs, onChange(ctx, cached, kind.New(), func(job *unstructured.Unstructured, gone bool) {

@@ -161,6 +161,7 @@ func (e StepEnded) applyTo(r *Recorder) {
 func (e Granted) applyTo(r *Recorder) {
 	if group := r.groups[e.Group]; group != nil {
 		group.Grants++
+		r.nodeChanges++
 		delete(r.backedOff, e.Group)
 		r.noteGroupEvent(report.Grant, e.Group, "granted "+plan.Plural(len(e.Nodes), "node"))
 		for i := 0; i < len(e.Nodes) && !e.OutOfStock; i++ {
@@ -170,6 +171,7 @@ func (e Granted) applyTo(r *Recorder) {
 }
 
 func (e Removed) applyTo(r *Recorder) {
+	r.nodeChanges++
 	if r.nodes[e.Node] == nil {
 		r.costs.close(e.Node)
 	}

@@ -43,7 +43,7 @@ type jobs struct {
 	open      sets.Set[*job]
 	// refused holds those that quota admission has not let exist, by name.
 	refused map[string]*job
-	// changes counts what has happened to jobs and nodes.
+	// changes counts what has happened to the jobs that no CronJob has made.
 	changes int
 	// replayed counts those of traces that have been submitted, and openReplayed those that have not ended.
 	replayed, openReplayed int
@@ -55,6 +55,8 @@ type jobs struct {
 type job struct {
 	JobChanged
 	submitted, started, ended time.Time
+	// deadline is when it fails unless it has ended. It is zero if it has none.
+	deadline time.Time
 	// size is how many pods must be up. up holds those that run or have succeeded.
 	size int
 	up   map[types.UID]*podRecord
@@ -102,6 +104,18 @@ func (e JobChanged) applyTo(r *Recorder) {
 	}
 }
 
+// JobDeadline is the time at which a job's activeDeadlineSeconds run out.
+type JobDeadline struct {
+	UID types.UID
+	At  time.Time
+}
+
+func (e JobDeadline) applyTo(r *Recorder) {
+	j := r.jobs.get(e.UID, r.now)
+	j.deadline = e.At
+	r.jobs.classify(j)
+}
+
 func (all *jobs) update(e JobChanged, now time.Time) {
 	j := all.get(e.UID, now)
 	if j.UID == "" {
@@ -141,7 +155,7 @@ func (all *jobs) classify(j *job) {
 		return
 	}
 	if pod := j.runningPod(); pod != nil {
-		if _, ends, _ := pods.RunTime(pod, all.runTime); !ends {
+		if _, ends, _ := pods.RunTime(pod, all.runTime); !ends && j.deadline.IsZero() {
 			all.endless.Insert(j)
 		} else if !j.Recurring {
 			all.ending.Insert(j)

@@ -70,7 +70,7 @@ func (e NodeChanged) applyTo(r *Recorder) {
 	if before != after {
 		r.addNodes(before, -1)
 		r.addNodes(after, 1)
-		r.jobs.changes++
+		r.nodeChanges++
 		if before != nil {
 			r.costs.close(e.Node.Name)
 		}

@@ -46,6 +46,8 @@ type Recorder struct {
 	unplayed  support.Tally
 	// backedOff holds why, for each group that has had no grant since.
 	backedOff map[string]string
+	// nodeChanges counts the grants, and the nodes that have come or gone.
+	nodeChanges int
 	// eventCounts is by kind.
 	eventCounts map[string]int
 	// queues is as of the last sample.

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -132,6 +133,7 @@ func Compare(runs ...Run) string {
 	c.addCosts()
 	c.text("Guard", func(r *Report) string { return map[bool]string{true: "on", false: "off"}[r.Guard] })
 	c.text("Autoscaler", func(r *Report) string { return r.Autoscaler })
+	c.text("Timers", func(r *Report) string { return cmp.Or(r.Timers, "-") })
 	c.figure("Length (s)", 0, func(r *Report) float64 { return r.Seconds })
 	c.count("Peak nodes", func(r *Report) int { return r.PeakNodes })
 	c.byName("  in ", 0, 0, func(r *Report) map[string]float64 {

@@ -37,12 +37,14 @@ type Report struct {
 	Passed     bool   `json:"passed"`
 	Failure    string `json:"failure,omitempty"`
 	// Engine is empty in an older report, which has no jobs and no costs.
-	Engine          string    `json:"engine"`
-	Autoscaler      string    `json:"autoscaler"`
-	AutoscalerFlags []string  `json:"autoscalerFlags"`
-	Guard           bool      `json:"guard"`
-	Started         time.Time `json:"started"`
-	Seconds         float64   `json:"seconds"`
+	Engine          string   `json:"engine"`
+	Autoscaler      string   `json:"autoscaler"`
+	AutoscalerFlags []string `json:"autoscalerFlags"`
+	// Timers is short or stock. It is empty in an older report.
+	Timers  string    `json:"timers,omitempty"`
+	Guard   bool      `json:"guard"`
+	Started time.Time `json:"started"`
+	Seconds float64   `json:"seconds"`
 	// Cost is that of all nodes. IdleCost is the part that no pod pays.
 	Cost     float64 `json:"cost"`
 	IdleCost float64 `json:"idleCost"`

@@ -61,6 +61,9 @@ func (r *Report) headline() string {
 		}
 	}
 	ofWhich("Cost", r.Cost, r.IdleCost)
+	if r.Cost > 0 && r.Timers != "" {
+		lines[len(lines)-1] += ", with " + r.Timers + " timers"
+	}
 	ofWhich("GPU-hours", r.Totals().GPUHours, r.Totals().IdleGPUHours)
 	if len(lines) == 0 {
 		return ""

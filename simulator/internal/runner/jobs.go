@@ -7,32 +7,32 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/quotamark/quotamark/builder"
 	"github.com/quotamark/quotamark/internal/plan"
-	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/simulator/internal/pods"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
 )
 
-// waitForJobs takes the jobs that are left as never starting once nothing has happened for so
-// long that no timer of the autoscaler can still be running for them.
+// waitForJobs returns once every awaited job has ended, or nothing can change those that are left.
 func (r *Runner) waitForJobs(ctx context.Context, awaited recorder.Awaited, within *metav1.Duration) error {
-	lastChange, changes, deadline := r.Cluster.Now(), -1, r.Cluster.Now().Add(never)
-	if within != nil {
-		deadline = r.Cluster.Now().Add(within.Duration)
-	}
+	limit := ptr.Deref(within, metav1.Duration{Duration: never}).Duration
+	deadline, quiet := r.Cluster.Now().Add(limit), &standstill{}
 	for {
 		now, until := r.Cluster.Now(), deadline
 		// A month of jobs must not be looked through at each of its events.
 		if r.isUnderWay(awaited) && now.Before(deadline) {
-			changes = -1
+			quiet = &standstill{}
 		} else {
 			jobs, isBusy := r.Recorder.OpenJobs(awaited), r.hasMoreToSubmit()
-			if isBusy || jobs.AnyRuns || jobs.Changes != changes {
-				lastChange, changes = now, jobs.Changes
+			giveUp := deadline.Add(never)
+			if isBusy || jobs.AnyRuns {
+				quiet = &standstill{}
+			} else {
+				quiet.observe(jobs, now)
+				giveUp = quiet.end(r.patience(jobs), r.inStock)
 			}
-			giveUp := slices.MaxFunc([]time.Time{lastChange, r.inStock}, time.Time.Compare).Add(r.patience(jobs))
 			switch {
 			case jobs.Endless != "" && within == nil:
 				return fmt.Errorf("%s never ends; give the scenario a runTime, or the pods the annotation %s",
@@ -45,12 +45,9 @@ func (r *Runner) waitForJobs(ctx context.Context, awaited recorder.Awaited, with
 				return nil
 			case !now.Before(deadline):
 				return fmt.Errorf("wanted every job to end within %s, but saw %s open",
-					within.Duration, plan.Plural(jobs.Count, "job"))
-			case !jobs.AnyRuns && giveUp.Before(deadline):
+					limit, plan.Plural(jobs.Count, "job"))
+			case giveUp.Before(deadline):
 				until = giveUp
-			}
-			if jobs.AnyRuns {
-				changes = -1
 			}
 		}
 		if err := r.await(ctx, until); err != nil {
@@ -73,7 +70,7 @@ func (r *Runner) isUnderWay(awaited recorder.Awaited) bool {
 }
 
 // never is longer than any run.
-const never = 200 * 365 * 24 * time.Hour
+const never = 250 * 365 * 24 * time.Hour
 
 // finishReplays waits for the jobs of the traces, and then for their idle nodes to go, since those are paid for too.
 func (r *Runner) finishReplays(ctx context.Context) error {
@@ -105,26 +102,3 @@ func (r *Runner) hasNodesToSpare() bool {
 
 // grace is ample time for the autoscaler to act on what is due.
 func (r *Runner) grace() time.Duration { return 5*r.Settings.ScanInterval + 5*time.Second }
-
-// patience is the longest that the open jobs may wait with nothing happening, and yet start.
-func (r *Runner) patience(jobs recorder.OpenJobs) time.Duration {
-	s, patience := r.Settings, time.Duration(0)
-	for reason := range jobs.Reasons {
-		switch reason {
-		case quotaguard.RejectedAtAdmission, quotaguard.Queued, quotaguard.OverQuota, quotaguard.FitsNoGroup,
-			quotaguard.AtMaxSize:
-		case quotaguard.QuotaCeiling:
-			// Another group's idle node may yet go, and free the quota.
-			patience = max(patience, s.UnneededTime+s.DelayAfterAdd)
-		case "", quotaguard.NotYetTried, quotaguard.Ignored:
-			// A controller or the scheduler may be backing off.
-			patience = max(patience, time.Minute+s.Options.NewPodScaleUpDelay)
-		default:
-			patience = max(patience, s.ProvisionTime+s.MaxBackoff)
-		}
-	}
-	if jobs.MayBeFreed {
-		patience = max(patience, s.ProvisionTime)
-	}
-	return patience + r.grace()
-}

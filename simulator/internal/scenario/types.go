@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -31,15 +32,24 @@ type File struct {
 	Vars map[string]string `json:"vars,omitempty"`
 	// RunTime is how long a Job's pod runs. Left out, it runs until it is deleted.
 	RunTime *metav1.Duration `json:"runTime,omitempty"`
-	// Timers set to stock gives the autoscaler cluster-autoscaler's own timers. The default is short.
+	// Timers set to stock gives the autoscaler cluster-autoscaler's own timers.
+	// The default is stock in a scenario with a replay, and short otherwise.
 	Timers string `json:"timers,omitempty" jsonschema:"enum=short,enum=stock"`
 	Steps  []Step `json:"steps"`
 	// Goals are upper bounds, which are checked at the end.
 	Goals []Goal `json:"goals,omitempty"`
 }
 
+// TimersInUse is Timers with its default. A trace stands for a real cluster, whose idle nodes linger.
+func (f *File) TimersInUse() string {
+	if slices.ContainsFunc(f.Steps, func(step Step) bool { return step.Replay != nil }) {
+		return cmp.Or(f.Timers, "stock")
+	}
+	return cmp.Or(f.Timers, "short")
+}
+
 // HasStockTimers reports whether the autoscaler keeps its own timers.
-func (f *File) HasStockTimers() bool { return f.Timers == "stock" }
+func (f *File) HasStockTimers() bool { return f.TimersInUse() == "stock" }
 
 // Goal is upper bounds on one tenant's figures, or on the whole run's.
 type Goal struct {

@@ -64,7 +64,8 @@ func randomWorld(seed uint64) world {
 			"preempt: {group: g0, nodes: 1}", "scale: {group: g0, to: 2}",
 		)))
 	}
-	w.fields = fmt.Sprintf("autoscalerFlags: [--scan-interval=5s, --scale-down-unneeded-time=%s, "+
+	w.fields = fmt.Sprintf("timers: short\n"+
+		"autoscalerFlags: [--scan-interval=5s, --scale-down-unneeded-time=%s, "+
 		"--scale-down-delay-after-add=%s, --max-node-provision-time=1m, --new-pod-scale-up-delay=%s, "+
 		"--unremovable-node-recheck-timeout=%s, --bypassed-scheduler-names=%s]\nsteps: [%s]",
 		pick("10s", "1m"), pick("0s", "10s", "1m"), pick("0s", "0s", "12s"),

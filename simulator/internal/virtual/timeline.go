@@ -10,6 +10,9 @@ import (
 // epoch is when every run begins, so that CronJobs fall on the same times in each. It is a Monday.
 var epoch = time.Date(2026, time.January, 5, 0, 0, 0, 0, time.UTC)
 
+// horizon is the longest run. It keeps every time well within what a time.Duration holds.
+const horizon = 200 * 365 * 24 * time.Hour
+
 // phase orders the events of one instant.
 type phase int
 
@@ -68,7 +71,7 @@ func (t *timeline) cancel(e **event) {
 
 // advance moves the clock to the next event, or at most to the given time.
 func (t *timeline) advance(until time.Time) {
-	to := max(until.Sub(epoch), t.elapsed)
+	to := min(max(until.Sub(epoch), t.elapsed), horizon)
 	if next, found := t.events.Min(); found {
 		to = min(to, next.at)
 	}

@@ -127,6 +127,9 @@ func (c *Cluster) Await(ctx context.Context, until time.Time) error {
 	if ctx.Err() != nil {
 		return errInterrupted
 	}
+	if c.elapsed >= horizon && until.After(c.Now()) {
+		return errors.New("the run has lasted 200 years, which is the limit; check its run times and its waits")
+	}
 	if !c.unsettled {
 		c.advance(until)
 		c.auditor.Judge(c.Now())

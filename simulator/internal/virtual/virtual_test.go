@@ -198,7 +198,8 @@ func TestGPUsThatDoNotDivideEvenlyAddUp(t *testing.T) {
 func TestAStockOutMovesWorkAndAPreemptedGangStartsAgain(t *testing.T) {
 	result := world{
 		groups: []string{"name: a, maxSize: 9, " + testjobs.Node, "name: b, maxSize: 9, " + testjobs.Node},
-		fields: `steps:
+		fields: `timers: short
+steps:
 - stockOut: {group: a, for: 1h}
 - replay: {trace: jobs.csv}
 - {at: 60s, preempt: {group: b, nodes: 1}}
@@ -225,7 +226,7 @@ func TestAWaitIsPutDownToAStockOutOnlyWhileThatHoldsItUp(t *testing.T) {
 func TestANewPodAvoidsAnUnneededNode(t *testing.T) {
 	result := world{
 		groups: []string{"name: gpu, maxSize: 9, " + testjobs.Node},
-		fields: "autoscalerFlags: [--scale-down-unneeded-time=1m]\n" + replayed,
+		fields: "timers: short\nautoscalerFlags: [--scale-down-unneeded-time=1m]\n" + replayed,
 		files:  traceOf("", "long,a,0,1000,1,4,", "short,a,0,10,1,8,", "next,a,30,500,1,4,"),
 	}.play(t)
 	testcheck.Equal(t, "nodes while both of the long jobs run", 1, result.Groups[0].Nodes.At(100))
@@ -258,7 +259,8 @@ func TestAMonthLeavesASmallReport(t *testing.T) {
 	}
 	result := world{
 		groups: []string{"name: gpu, maxSize: 9, " + testjobs.Node},
-		fields: "steps: [{replay: {trace: jobs.csv}}]", files: map[string]string{"jobs.csv": mix.CSV()},
+		fields: "timers: short\nsteps: [{replay: {trace: jobs.csv}}]",
+		files:  map[string]string{"jobs.csv": mix.CSV()},
 	}.play(t)
 	group := result.Groups[0]
 	testcheck.Equal(t, "events, listed or not", group.Grants, len(result.Events)+result.EventsLeftOut)

@@ -165,6 +165,7 @@ func (c *Cluster) reconcile(s *podSet) {
 	}
 	if w.deadline > 0 && w.expiry == nil && !s.isHeld() {
 		w.expiry = c.after(w.deadline, ending, func() { c.endJob(w, true) })
+		c.record(recorder.JobDeadline{UID: w.uid, At: c.Now().Add(w.deadline)})
 	}
 }
 
