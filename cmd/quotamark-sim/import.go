@@ -20,11 +20,14 @@ func newImport() *cobra.Command {
 		Long: `Write a scenario with a group for each of a cluster's node pools, and its tenants, quotas
 and workloads. Import only reads the cluster, copies no Secret, ConfigMap or env value,
 and overwrites no file.`,
-		Example: `  # From a dump
-  kubectl get nodes,ns,quota,limits,pc,pvc,sc,deploy,rs,sts,ds,cj,jobs,pods -A -o yaml > dump.yaml
+		Example: `  # From a dump, with whichever queues the cluster has
+  queues=$(kubectl api-resources -o name |
+    grep -E 'queues\.|^(cohorts|resourceflavors|workloadpriorityclasses|podgroups)\.')
+  kubectl get -A -o yaml $(echo nodes ns quota limits pc pdb pvc sc deploy rs sts ds cj jobs pods $queues |
+    tr ' ' ,) > dump.yaml
   quotamark-sim import mine -f dump.yaml
 
-  # From the cluster itself, with its queues and training jobs too
+  # From the cluster itself, with its training jobs too
   quotamark-sim import mine --kubeconfig ~/.kube/config`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -62,6 +62,13 @@ var nonZeroValue = regexp.MustCompile(`:([1-9t]|"[^"])`)
 // Text returns a field as it is written, or "".
 func (o *Object) Text(keys ...string) string { return o.document.Text(keys...) }
 
+// PartialAnnotation marks the copy of a workload in which import has only the pods that ran. The scenario applies
+// the whole workload in a later step.
+const PartialAnnotation = "quotamark/partial"
+
+// IsPartial reports whether the object has the PartialAnnotation.
+func (o *Object) IsPartial() bool { return o.Text("metadata", "annotations", PartialAnnotation) != "" }
+
 // Document is the object as it is written.
 func (o *Object) Document() *yamlfile.Document { return o.document }
 

@@ -255,7 +255,7 @@ func (r *Reader) generateName(o *Object, prefix string) {
 
 // remember reports whether the very same object has been read before. kind is as it was written.
 func (r *Reader) remember(kind schema.GroupVersionKind, o *Object) (repeated bool, err error) {
-	if o.JSON == nil || o.Name == "" {
+	if o.JSON == nil || o.Name == "" || o.IsPartial() {
 		return false, nil
 	}
 	id := identity{kind.Group, kind.Kind, o.Namespace, o.Name}
@@ -275,6 +275,12 @@ func (r *Reader) remember(kind schema.GroupVersionKind, o *Object) (repeated boo
 	}
 	r.seen[id] = now
 	return false, nil
+}
+
+// HasWhole reports whether the whole of a partial object has been read.
+func (r *Reader) HasWhole(partial *Object) bool {
+	_, found := r.seen[identity{partial.Group, partial.Kind, partial.Namespace, partial.Name}]
+	return found
 }
 
 // warn caps the warnings, since a dump from a newer cluster repeats one unknown field in every pod.

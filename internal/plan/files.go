@@ -47,10 +47,8 @@ func Files(config *builder.Config, reader manifest.Reader, paths []string) (*Pla
 		configMaps: map[[3]string]string{},
 	}
 	reader.Wants = func(kind schema.GroupVersionKind) bool { return w.handler(kind) != nil }
-	for _, path := range paths {
-		if err := reader.Read(path, w.add); err != nil {
-			return nil, err
-		}
+	if err := w.read(&reader, paths); err != nil {
+		return nil, err
 	}
 	if count := len(reader.SkippedFiles); count > 0 {
 		w.skipped["JSON file"] = count
@@ -116,6 +114,29 @@ func (w *world) notef(format string, args ...any) {
 }
 
 var target = support.Target{Engine: support.Plan}
+
+// read adds the objects of the files. The part of an imported workload that ran counts only if the whole is missing.
+func (w *world) read(reader *manifest.Reader, paths []string) error {
+	var partial []*manifest.Object
+	for _, path := range paths {
+		err := reader.Read(path, func(o *manifest.Object) error {
+			if o.IsPartial() {
+				partial = append(partial, o)
+				return nil
+			}
+			return w.add(o)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	for _, o := range slices.DeleteFunc(partial, reader.HasWhole) {
+		if err := w.add(o); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 func (w *world) add(o *manifest.Object) error {
 	w.objects++

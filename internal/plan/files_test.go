@@ -70,7 +70,7 @@ func TestFilesAreReadAsTheClusterWould(t *testing.T) {
 			roomyQuota, `{apiVersion: kubeflow.org/v1, kind: PyTorchJob, metadata: {name: p}, spec: {
 				elasticPolicy: {minReplicas: 1, maxReplicas: 2, maxRestarts: 3},
 				pytorchReplicaSpecs: {Worker: {template: {spec: {containers: [{name: c}]}}}}}}`,
-		}, 1, "not simulated: elastic training job"},
+		}, 1, "spec.elasticPolicy.minReplicas is not simulated"},
 		"and gang scheduling": {[]string{
 			roomyQuota, `{apiVersion: kubeflow.org/v1, kind: PyTorchJob, metadata: {name: p}, spec: {
 				runPolicy: {schedulingPolicy: {minAvailable: 1}},

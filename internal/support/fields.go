@@ -82,7 +82,8 @@ func (o *object) checkFields(rules *kindRules, document *yamlfile.Document) {
 // checkField takes a path that the table has. isCovered is set if a row above it holds for the fields that have none.
 func (o *object) checkField(rules *kindRules, path string, value *yamlfile.Document, isCovered bool) {
 	if row := rules.fieldRows[path]; row != nil {
-		if o.target.levelOf(row) == Unplayed && !value.IsEmpty() && !row.excepts(o.Filled(value)) {
+		applies := !value.IsEmpty() && !row.excepts(o.Filled(value)) && (row.When == nil || row.When(o))
+		if applies && o.target.levelOf(row) == Unplayed {
 			o.addField(rules, path, value, row.Note)
 			return
 		}

@@ -68,11 +68,13 @@ type Row struct {
 	Flags string
 	// Columns holds words in the heading of a trace's column.
 	Columns string
+	// IsFreeForm is set for Fields that may hold any text, and so a secret.
+	IsFreeForm bool
 	// Unless holds the values that the row is not about, such as a default that does nothing.
 	Unless string
 
 	// Case describes a situation that is no single field. With Kinds, When finds it in an object of those.
-	// Without, the code that meets it calls Target.Occurred.
+	// Without, the code that meets it calls Target.Occurred. When can also narrow a row about Fields.
 	Case Case
 	When func(*object) bool
 

@@ -125,8 +125,9 @@ var gangSchedulerRows = []Row{
 	{Levels: unplayed, Kinds: volcanoQueues, Fields: "spec.weight", Unless: "1", Note: onlyHardLimits},
 	{
 		Levels: unplayed, Kinds: volcanoQueues, Note: onlyHardLimits,
-		Fields: under("spec.", "deserved guarantee affinity extendClusters"),
+		Fields: under("spec.", "deserved guarantee affinity"),
 	},
+	{Levels: unplayed, Kinds: volcanoQueues, Fields: "spec.extendClusters", IsFreeForm: true, Note: onlyHardLimits},
 	{
 		Levels: unplayed, Kinds: kaiQueues, Unless: "-1", Note: onlyHardLimits,
 		Fields: under("spec.resources.", "gpu.quota cpu.quota memory.quota"),

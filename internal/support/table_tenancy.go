@@ -54,8 +54,11 @@ var tenancyRows = []Row{
 	},
 	{
 		Levels: unplayed, Kinds: capsuleTenants, Unless: "false",
-		Fields: under("spec.", `cordoned priorityClasses runtimeClasses storageClasses deviceClasses podOptions
-			rules.enforce`),
+		Fields: under("spec.", "cordoned priorityClasses runtimeClasses storageClasses deviceClasses"),
+		Note:   "no pod is refused for it",
+	},
+	{
+		Levels: unplayed, Kinds: capsuleTenants, Fields: "spec.podOptions spec.rules.enforce", IsFreeForm: true,
 		Note: "no pod is refused or changed for it",
 	},
 	{

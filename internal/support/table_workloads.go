@@ -57,7 +57,7 @@ var workloadRows = []Row{
 			cleanPodPolicy nprocPerNode slotsPerWorker sshAuthMountPath mpiImplementation mainContainer
 			runLauncherAsWorker enableDynamicWorker successPolicy jobMode`) +
 			under("spec.elasticPolicy.", `rdzvBackend rdzvHost rdzvPort rdzvId rdzvConf standalone nProcPerNode
-				maxRestarts minReplicas maxReplicas`),
+				maxRestarts`),
 	},
 	{
 		Levels: unplayed, Kinds: trainingJobs, Fields: "spec.runPolicy.schedulingPolicy",
@@ -67,7 +67,10 @@ var workloadRows = []Row{
 		Levels: unplayedInRuns, Kinds: mpiJobs, Fields: "spec.launcherCreationPolicy", Unless: "AtStartup",
 		Note: startTogether,
 	},
-	{Levels: unplayed, Kinds: trainingJobs, When: isElastic, Case: "elastic training job", Note: keepsSize},
+	{
+		Levels: unplayed, Kinds: trainingJobs, Fields: "spec.elasticPolicy.minReplicas spec.elasticPolicy.maxReplicas",
+		When: isElastic, Note: keepsSize,
+	},
 	{
 		Levels: unplayed, Kinds: mpiJobs, When: hasWorkerWithoutReplicas,
 		Case: "MPIJob whose Worker has no replicas", Note: "it gets one worker, and not none",

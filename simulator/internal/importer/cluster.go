@@ -26,17 +26,15 @@ func (d *Dump) ReadCluster(ctx context.Context, config *rest.Config) error {
 	if err != nil {
 		return err
 	}
+	// All is read as one dump, since what an object stands for may depend on the others.
+	var dump bytes.Buffer
 	// The unplayed kinds are listed only to say that they are left out.
 	for _, kind := range slices.Concat(wanted, support.UnplayedKinds()) {
 		list := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			return custom.Client{Kind: kind, Dynamic: client}.List(ctx, options)
 		})
 		err := list.EachListItem(ctx, metav1.ListOptions{}, func(object runtime.Object) error {
-			data, err := json.Marshal(object)
-			if err != nil {
-				return err
-			}
-			return d.ReadFiles([]string{"-"}, bytes.NewReader(data))
+			return json.NewEncoder(&dump).Encode(object)
 		})
 		switch isNeeded := kind.Name == nodeKind.Name; {
 		case err == nil, apierrors.IsNotFound(err) && !isNeeded:
@@ -46,5 +44,5 @@ func (d *Dump) ReadCluster(ctx context.Context, config *rest.Config) error {
 			return fmt.Errorf("cannot list %s at %s: %w", kind.DefinitionName(), config.Host, err)
 		}
 	}
-	return nil
+	return d.ReadFiles([]string{"-"}, &dump)
 }

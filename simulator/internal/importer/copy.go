@@ -22,6 +22,7 @@ import (
 	"github.com/quotamark/quotamark/internal/capsule"
 	"github.com/quotamark/quotamark/internal/manifest"
 	"github.com/quotamark/quotamark/internal/queues"
+	"github.com/quotamark/quotamark/internal/support"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/simulator/internal/applier"
 	"github.com/quotamark/quotamark/simulator/internal/platform/profiles"
@@ -46,6 +47,8 @@ type copier struct {
 	selected sets.Set[string]
 	// annotations holds those that a cluster quota selects namespaces by.
 	annotations sets.Set[string]
+	// podsOf holds the pods of each workload.
+	podsOf map[*item][]*item
 }
 
 // whyNotCopied is empty for an item that is copied.
@@ -101,7 +104,9 @@ func (c *copier) findClasses() error {
 			return err
 		}
 		if name := pod.Spec.PriorityClassName; name != "" && pod.Spec.Priority != nil {
-			c.classes[key{"PriorityClass", "", name}] = &schedulingv1.PriorityClass{Value: *pod.Spec.Priority}
+			c.classes[key{"PriorityClass", "", name}] = &schedulingv1.PriorityClass{
+				Value: *pod.Spec.Priority, PreemptionPolicy: pod.Spec.PreemptionPolicy,
+			}
 		}
 		if name := pod.Spec.RuntimeClassName; name != nil && pod.Spec.Overhead != nil {
 			overhead := &nodev1.Overhead{PodFixed: pod.Spec.Overhead}
@@ -130,20 +135,32 @@ func (c *copier) copy(it *item) (*copied, error) {
 	if err := utiljson.Unmarshal(it.data, &out.Object); err != nil {
 		return nil, err
 	}
+	out.SetGroupVersionKind(it.groupVersion.WithKind(it.kind))
+	for _, field := range support.Prune(out.Unstructured) {
+		c.note("the field " + field + ", which is not simulated")
+	}
 	for _, fields := range manifest.PodTemplates(out.Object) {
 		if err := c.copyTemplate(out, fields); err != nil {
 			return nil, err
 		}
 	}
-	delete(out.Object, "status")
+	out.keepStatusThatIsRead()
 	c.unbind(out)
 	meta := c.cleanMeta(it.meta)
 	meta.Namespace, meta.Name = it.namespace, it.name
 	out.Object["metadata"], _ = runtime.DefaultUnstructuredConverter.ToUnstructured(&meta) // metadata always converts
-	out.SetGroupVersionKind(it.groupVersion.WithKind(it.kind))
 	nodeLabels, _, _ := unstructured.NestedStringMap(out.Object, "spec", "nodeLabels")
 	c.selected.Insert(slices.Collect(maps.Keys(nodeLabels))...)
 	return out, nil
+}
+
+// keepStatusThatIsRead removes the status, but for a field that the guard reads, such as a Volcano Queue's state.
+func (out *copied) keepStatusThatIsRead() {
+	kind, _ := manifest.SourceKind(out.GroupVersionKind())
+	value, isSet, _ := unstructured.NestedFieldNoCopy(out.Object, "status", kind.StatusField)
+	if delete(out.Object, "status"); isSet {
+		_ = unstructured.SetNestedField(out.Object, value, "status", kind.StatusField) // nothing is in its way
+	}
 }
 
 // bindings holds the fields that tie an object of each kind to the cluster that it came from, or may hold secrets.
@@ -159,25 +176,16 @@ var bindings = map[string][]string{
 	"ResourceClaimTemplate": {"spec.spec.devices.config"},
 }
 
-// limitsOf holds the only fields of a spec that are copied, for the kinds that can hold anything.
-var limitsOf = map[string][]string{
-	capsule.TenantKind.Name: {"resourceQuotas", "rules", "nodeSelector", "limitRanges"},
-	profiles.Kind.Name:      {"resourceQuotaSpec"},
-}
-
 // unbind takes out of an object's spec what the new cluster cannot use, and must not have.
 func (c *copier) unbind(out *copied) {
 	for _, path := range bindings[out.kind] {
 		unstructured.RemoveNestedField(out.Object, strings.Split(path, ".")...)
 	}
 	spec, _ := out.Object["spec"].(map[string]any)
-	if kept, isListed := limitsOf[out.kind]; isListed {
-		maps.DeleteFunc(spec, func(field string, _ any) bool { return !slices.Contains(kept, field) })
-	}
 	for _, fields := range manifest.MapsIn(spec) {
-		if annotations, _, _ := unstructured.NestedFieldNoCopy(fields, "metadata", "annotations"); annotations != nil {
-			own, _ := annotations.(map[string]any)
-			maps.DeleteFunc(own, func(key string, _ any) bool { return !c.keepsAnnotation(key) })
+		if annotations, isSet, _ := unstructured.NestedStringMap(fields, "metadata", "annotations"); isSet {
+			// The same field has just been read.
+			_ = unstructured.SetNestedStringMap(fields, c.cleanAnnotations(annotations), "metadata", "annotations")
 		}
 	}
 	if completions, isSet := spec["completions"].(int64); isSet {
@@ -189,11 +197,11 @@ func (c *copier) unbind(out *copied) {
 	}
 }
 
-// keptAnnotations holds the prefixes of those that bear on a run. Others, such as the last applied
-// configuration, may hold secrets.
+// keptAnnotations holds the prefixes of those that affect a run, besides the platforms' own. Others, such as the
+// last applied configuration, may hold secrets.
 var keptAnnotations = []string{
-	"cluster-autoscaler.kubernetes.io/", "kueue.x-k8s.io/pod-group", "scheduling.volcano.sh/queue-name",
-	"storageclass.kubernetes.io/", corev1.BetaStorageClassAnnotation, pods.RunTimeAnnotation,
+	"cluster-autoscaler.kubernetes.io/", "storageclass.kubernetes.io/", corev1.BetaStorageClassAnnotation,
+	pods.RunTimeAnnotation,
 }
 
 // droppedLabels holds the prefixes of those that the new cluster sets itself, or that would turn a copied pod away.
@@ -206,14 +214,24 @@ func startsWithAny(text string, prefixes []string) bool {
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(text, prefix) })
 }
 
-func (c *copier) keepsAnnotation(key string) bool {
-	return c.annotations.Has(key) || startsWithAny(key, keptAnnotations)
+func (c *copier) cleanAnnotations(all map[string]string) map[string]string {
+	kept := map[string]string{}
+	for key, value := range all {
+		switch needsKey, needsValue := support.AnnotationUse(key); {
+		case key == manifest.RancherQuotaAnnotation:
+			// The ResourceQuota that it stands for is copied.
+		case needsValue || c.annotations.Has(key) || startsWithAny(key, keptAnnotations):
+			kept[key] = value
+		case needsKey:
+			kept[key] = "omitted"
+		}
+	}
+	return kept
 }
 
 func (c *copier) cleanMeta(from metav1.ObjectMeta) metav1.ObjectMeta {
-	meta := metav1.ObjectMeta{Labels: maps.Clone(from.Labels), Annotations: maps.Clone(from.Annotations)}
+	meta := metav1.ObjectMeta{Labels: maps.Clone(from.Labels), Annotations: c.cleanAnnotations(from.Annotations)}
 	maps.DeleteFunc(meta.Labels, func(key, _ string) bool { return startsWithAny(key, droppedLabels) })
-	maps.DeleteFunc(meta.Annotations, func(key, _ string) bool { return !c.keepsAnnotation(key) })
 	for _, owner := range from.OwnerReferences {
 		if from.Namespace == "" && owner.Kind == capsule.TenantKind.Name {
 			metav1.SetMetaDataLabel(&meta, capsule.TenantLabel, owner.Name)

@@ -3,6 +3,7 @@ package importer
 
 import (
 	"io"
+	"math"
 	"slices"
 	"strings"
 
@@ -13,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	quotalib "k8s.io/apiserver/pkg/quota/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/quotamark/quotamark/internal/custom"
 	"github.com/quotamark/quotamark/internal/manifest"
@@ -86,10 +88,7 @@ func builtIn(group, name, plural string) custom.Kind {
 var wanted = func() []custom.Kind {
 	kinds := append([]custom.Kind{nodeKind, podKind, daemonSetKind, sliceKind, profiles.Kind}, fixtures...)
 	for _, kind := range source.Kinds() {
-		// Volcano's scheduler, which is not played, makes one for each job.
-		if kind.Name != "PodGroup" {
-			kinds = append(kinds, kind.Kind)
-		}
+		kinds = append(kinds, kind.Kind)
 	}
 	for _, kind := range workload.Kinds() {
 		kinds = append(kinds, kind.Kind)
@@ -144,8 +143,8 @@ func (d *Dump) add(o *manifest.Object) error {
 	if err != nil {
 		return err
 	}
-	// A Project comes with its Namespace.
-	if d.byKey[it.key] == nil {
+	// A Project comes with its Namespace. Volcano and KAI have kinds of the same names.
+	if known := d.byKey[it.key]; known == nil || known.groupVersion.Group != o.Group {
 		d.items, d.byKey[it.key] = append(d.items, it), it
 	}
 	return nil
@@ -153,7 +152,10 @@ func (d *Dump) add(o *manifest.Object) error {
 
 // state is what tells whether a pod or a workload runs.
 type state struct {
-	Spec   struct{ NodeName string }
+	Spec struct {
+		NodeName    string
+		Completions *int64
+	}
 	Status struct {
 		Phase, JobDeploymentStatus string
 		Succeeded                  int64
@@ -185,10 +187,6 @@ func itemOf(o *manifest.Object) (*item, error) {
 	} else if w != nil {
 		it.pods = int64(w.Pods())
 	}
-	if kind != nil && !kind.IsBuiltIn() {
-		// The other fields may hold secrets, as a RayJob's environment does.
-		it.data, _ = o.Only(kind.Type) // Workload has checked them
-	}
 	s, err := manifest.As[state](o)
 	if err != nil {
 		return nil, err
@@ -200,6 +198,9 @@ func itemOf(o *manifest.Object) (*item, error) {
 		}
 	}
 	it.hasEnded = it.hasEnded || outcomes.HasAny("Succeeded", "Failed", "Complete", "Completed")
+	if left := ptr.Deref(s.Spec.Completions, math.MaxInt64) - s.Status.Succeeded; left > 0 {
+		it.pods = min(it.pods, left)
+	}
 	if it.succeeded = s.Status.Succeeded; s.Status.Phase == string(corev1.PodRunning) && !it.hasEnded {
 		it.node = s.Spec.NodeName
 	}

@@ -37,7 +37,7 @@ func (s *arrangement) files() (map[string]string, error) {
 		expect("running", s.running, 3+s.running/500)
 	}
 	err = errors.Join(err, apply("waiting.yaml", "What waited", s.waiting))
-	steps = append(steps, "wait: 10s")
+	steps = append(steps, "name: The autoscaler acts on what waits\n    wait: 1m")
 
 	var text strings.Builder
 	text.WriteString("# Left out of the cluster that this was made from:\n")
@@ -47,6 +47,7 @@ func (s *arrangement) files() (map[string]string, error) {
 	fmt.Fprintf(&text, `apiVersion: %s
 kind: Scenario
 config: config.yaml
+timers: stock
 # A Job runs until it is deleted, unless you say how long it takes. Then end with the step waitFor: jobs.
 # runTime: 30s
 steps:

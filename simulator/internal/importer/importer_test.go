@@ -130,7 +130,7 @@ func TestWorkloadsComeWithoutWhatTheyOwnAndWithoutSecrets(t *testing.T) {
 		"PriorityClass high 7", "Deployment web 1", "Pod spark-driver", "Deployment web 5", "RayJob tune",
 	}, steps)
 	testcheck.Contains(t, "the files", text, "running: {min: 2}", "$${KEPT}", "ConfigMap (1), Secret (1)",
-		"a run does not play: HorizontalPodAutoscaler (1)")
+		"a run does not simulate: HorizontalPodAutoscaler (1)")
 	testcheck.Lacks(t, "the files", text, "hush", "nodeName", "uid")
 }
 

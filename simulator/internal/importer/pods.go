@@ -27,6 +27,7 @@ func (c *copier) copyTemplate(of *copied, fields map[string]any) error {
 		delete(template.Labels, "job-name")
 		delete(template.Labels, batchv1.JobNameLabel)
 	}
+	c.keepQueue(of.item, &template)
 	if name := template.Spec.SchedulerName; name != "" && name != corev1.DefaultSchedulerName {
 		c.note("other schedulers, in pods that the default one now places")
 	}
@@ -58,13 +59,16 @@ func scheduled(from *corev1.PodSpec) corev1.PodSpec {
 		}
 		return kept
 	}
-	isNoClaim := func(v corev1.Volume) bool { return v.PersistentVolumeClaim == nil && v.Ephemeral == nil }
+	// A claim ties a pod to a zone, and local storage keeps its node from being removed.
+	affectsNothing := func(v corev1.Volume) bool {
+		return v.PersistentVolumeClaim == nil && v.Ephemeral == nil && v.EmptyDir == nil && v.HostPath == nil
+	}
 	return corev1.PodSpec{
 		Containers:                    containers(from.Containers),
 		InitContainers:                containers(from.InitContainers),
 		Resources:                     from.Resources,
 		ResourceClaims:                from.ResourceClaims,
-		Volumes:                       slices.DeleteFunc(from.Volumes, isNoClaim),
+		Volumes:                       slices.DeleteFunc(from.Volumes, affectsNothing),
 		NodeSelector:                  from.NodeSelector,
 		Affinity:                      from.Affinity,
 		Tolerations:                   from.Tolerations,
@@ -95,7 +99,8 @@ func (c *copier) dropMissing(namespace string, pod *corev1.PodSpec) {
 		pod.RuntimeClassName = nil
 	}
 	pod.Volumes = slices.DeleteFunc(pod.Volumes, func(v corev1.Volume) bool {
-		return v.Ephemeral == nil && lacks("PersistentVolumeClaim", namespace, v.PersistentVolumeClaim.ClaimName)
+		claim := v.PersistentVolumeClaim
+		return claim != nil && lacks("PersistentVolumeClaim", namespace, claim.ClaimName)
 	})
 	dropped := sets.New[string]()
 	pod.ResourceClaims = slices.DeleteFunc(pod.ResourceClaims, func(claim corev1.PodResourceClaim) bool {

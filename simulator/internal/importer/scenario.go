@@ -11,13 +11,16 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
 
 	"github.com/quotamark/quotamark/builder"
+	"github.com/quotamark/quotamark/internal/manifest"
 	"github.com/quotamark/quotamark/internal/newfiles"
 	"github.com/quotamark/quotamark/internal/plan"
+	"github.com/quotamark/quotamark/internal/queues"
 	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/internal/yamlfile"
 	"github.com/quotamark/quotamark/simulator/internal/scenario"
@@ -64,6 +67,7 @@ type arrangement struct {
 func (d *Dump) arrange() (*arrangement, error) {
 	c := &copier{Dump: d, classes: map[key]runtime.Object{}, selected: sets.New[string]()}
 	c.findAnnotations()
+	c.findPods()
 	if err := c.findClasses(); err != nil {
 		return nil, err
 	}
@@ -134,25 +138,41 @@ func (s *arrangement) split(all []*copied) {
 	slices.SortStableFunc(all, func(a, b *copied) int {
 		return a.meta.CreationTimestamp.Compare(b.meta.CreationTimestamp.Time)
 	})
+	var partlyRunning []*copied
 	for _, w := range all {
-		replicas, isScaled, _ := unstructured.NestedInt64(w.Object, "spec", "replicas")
-		switch kind := workload.Named(w.kind); {
-		case s.hasPods && w.running == 0 && w.kind != daemonSetKind.Name:
+		switch sizeField := w.sizeField(); {
+		case !s.hasPods || w.kind == daemonSetKind.Name || (w.running > 0 && w.running >= w.pods):
+			s.workloads = append(s.workloads, w)
+		case w.running == 0:
 			s.waiting = append(s.waiting, w)
-		case s.hasPods && isScaled && kind != nil && kind.OneByOne && w.running < replicas:
+		case sizeField != "":
 			part := &copied{w.item, w.DeepCopy(), w.running, w.size}
-			_ = unstructured.SetNestedField(part.Object, w.running, "spec", "replicas") // that field is there
+			_ = unstructured.SetNestedField(part.Object, w.running, "spec", sizeField) // it has a spec
+			part.SetAnnotations(labels.Merge(part.GetAnnotations(), labels.Set{manifest.PartialAnnotation: "true"}))
 			s.workloads, s.waiting = append(s.workloads, part), append(s.waiting, w)
 		default:
-			s.workloads = append(s.workloads, w)
+			// With all its pods it could take the place of others that ran, so it comes right after those.
+			partlyRunning, s.running = append(partlyRunning, w), s.running-int(w.running)
 		}
 	}
+	s.waiting = append(partlyRunning, s.waiting...)
 	slices.SortStableFunc(s.workloads, func(a, b *copied) int {
 		if aIs, bIs := a.kind == daemonSetKind.Name, b.kind == daemonSetKind.Name; aIs != bIs {
 			return map[bool]int{true: -1, false: 1}[aIs]
 		}
 		return slices.Compare(b.size[:], a.size[:])
 	})
+}
+
+// sizeField names the field of the spec by which a workload can start with some of its pods, and grow later.
+func (w *copied) sizeField() string {
+	switch kind := workload.Named(w.kind); {
+	case kind != nil && kind.OneByOne:
+		return "replicas"
+	case w.kind == "Job" && w.meta.Labels[queues.QueueLabel] == "":
+		return "parallelism"
+	}
+	return ""
 }
 
 // omissions says what the scenario does not have.
@@ -166,7 +186,7 @@ func (s *arrangement) omissions() []string {
 		lines = append(lines, "kinds that a run does not need: "+plan.ByKind(s.skipped))
 	}
 	if len(s.unplayed.Counts) > 0 {
-		lines = append(lines, "kinds that a run does not play: "+plan.ByKind(s.unplayed.Counts))
+		lines = append(lines, "what a run does not simulate: "+plan.ByKind(s.unplayed.Counts))
 	}
 	if len(s.denied) > 0 {
 		lines = append(lines, "what this account may not list: "+strings.Join(s.denied, ", "))
