@@ -5,9 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/quotamark/quotamark/internal/interrupt"
+	"github.com/quotamark/quotamark/internal/newfiles"
 	"github.com/quotamark/quotamark/internal/yamlfile"
 	"github.com/quotamark/quotamark/simulator/internal/importer"
 )
@@ -27,24 +30,40 @@ var ErrCluster = errors.New("cannot read the cluster")
 // Import writes a scenario of a cluster into a directory, and returns what it has made and what it has left out.
 // It overwrites no file, and writes none if it fails.
 func Import(ctx context.Context, dir string, options ImportOptions) (summary string, _ error) {
-	var dump importer.Dump
 	if (len(options.Files) == 0) == (options.Kubeconfig == "") {
 		return "", errors.New("give either -f DUMP or --kubeconfig FILE")
 	}
-	if err := dump.ReadFiles(options.Files, options.Stdin); err != nil {
+	draft, err := os.MkdirTemp("", "quotamark-import-")
+	if err != nil {
 		return "", err
 	}
-	if options.Kubeconfig != "" {
-		config, err := clientcmd.BuildConfigFromFlags("", options.Kubeconfig)
+	defer func() { _ = os.RemoveAll(draft) }()
+	summary, err = interrupt.Run(ctx, 0, func() (string, error) {
+		dump, err := options.read(ctx)
 		if err != nil {
-			return "", yamlfile.FileError(options.Kubeconfig, err)
+			return "", err
 		}
-		if err := dump.ReadCluster(ctx, config); err != nil {
-			return "", fmt.Errorf("%w: %w", ErrCluster, err)
-		}
-	}
-	if err := context.Cause(ctx); err != nil {
+		return dump.Write(draft)
+	})
+	if ctx.Err() != nil {
+		return "", interrupt.ErrInterrupted
+	} else if err != nil {
 		return "", err
 	}
-	return dump.Write(dir)
+	return summary, newfiles.Write(dir, os.DirFS(draft))
+}
+
+func (o ImportOptions) read(ctx context.Context) (*importer.Dump, error) {
+	dump := &importer.Dump{}
+	if o.Kubeconfig == "" {
+		return dump, dump.ReadFiles(o.Files, o.Stdin)
+	}
+	config, err := clientcmd.BuildConfigFromFlags("", o.Kubeconfig)
+	if err != nil {
+		return nil, yamlfile.FileError(o.Kubeconfig, err)
+	}
+	if err := dump.ReadCluster(ctx, config); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrCluster, err)
+	}
+	return dump, nil
 }

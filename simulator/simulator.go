@@ -10,11 +10,14 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/quotamark/quotamark/internal/caoptions"
+	"github.com/quotamark/quotamark/internal/interrupt"
 	"github.com/quotamark/quotamark/internal/plan"
 	"github.com/quotamark/quotamark/internal/support"
 	"github.com/quotamark/quotamark/simulator/internal/loop"
+	"github.com/quotamark/quotamark/simulator/internal/outdir"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
 	"github.com/quotamark/quotamark/simulator/internal/report"
 	"github.com/quotamark/quotamark/simulator/internal/runner"
@@ -101,34 +104,56 @@ func load(loader *scenario.Loader, options Options) (*Simulation, error) {
 	return s, nil
 }
 
+// ErrForeignFile is wrapped by the error for an output directory that has a file in the way which Quotamark did not
+// write. Nothing has been changed then.
+var ErrForeignFile = outdir.ErrForeignFile
+
+// interruptGrace is how long an interrupted run in virtual time may take to make its report.
+const interruptGrace = time.Second
+
 // Run plays the scenario once and writes the report. It returns nil only if the
 // run passed, and leaves no process or temporary file behind. It sends the
 // process's klog output to a file in the report's directory.
 func (s *Simulation) Run(ctx context.Context) error {
-	out, closeLog, err := makeOut(s.options.Out)
+	isLive := s.options.Engine != report.Virtual
+	writes := outdir.Run{Report: true, Kubeconfig: isLive && s.options.Kubeconfig == "", ComponentLogs: isLive}
+	out, closeLog, err := makeOut(s.options.Out, writes)
 	if err != nil {
 		return err
 	}
 	defer closeLog()
-	// An old report must not pass for this run's.
-	for _, name := range report.Files {
-		if err := os.Remove(filepath.Join(out, name)); err != nil && !errors.Is(err, os.ErrNotExist) {
-			return err
-		}
-	}
 
-	result, verdict := s.play(ctx, out)
-	if result != nil {
-		if err := result.Write(out); err != nil {
+	// A live run watches its context throughout, and has processes that must be stopped in order.
+	abandon := ctx
+	if isLive {
+		abandon = context.WithoutCancel(ctx)
+	}
+	outcome, verdict := interrupt.Run(abandon, interruptGrace, func() (o outcome, verdict error) {
+		if o.report, verdict = s.play(ctx, out); o.report == nil {
+			return o, verdict
+		}
+		var err error
+		o.files, err = o.report.Render()
+		return o, errors.Join(verdict, err)
+	})
+	if outcome.files != nil {
+		if err := outcome.files.Write(out); err != nil {
 			verdict = errors.Join(verdict, err)
 		} else {
-			s.print("\n%s%s\nThe report and the logs are in %s\n", result.Summary(), result.Verdict(), out)
+			const format = "\n%s%s\nThe report and the logs are in %s\n"
+			s.print(format, outcome.report.Summary(), outcome.report.Verdict(), out)
 		}
 	}
 	if s.options.Keep {
 		verdict = errors.Join(verdict, s.cluster.Hold(ctx))
 	}
 	return errors.Join(verdict, s.cluster.Stop())
+}
+
+// outcome is a run's report, and the files that hold it.
+type outcome struct {
+	report *report.Report
+	files  report.Files
 }
 
 // play returns why the run failed, and its report unless none could be made.
@@ -154,13 +179,16 @@ func (s *Simulation) play(ctx context.Context, out string) (*report.Report, erro
 }
 
 // makeOut readies the output directory, or a new one if none is named, and sends the log there.
-func makeOut(out string) (_ string, closeLog func(), err error) {
+func makeOut(out string, writes outdir.Run) (_ string, closeLog func(), err error) {
 	if out == "" {
 		if out, err = os.MkdirTemp(".", "quotamark-run-"); err != nil {
 			return "", nil, err
 		}
 	}
-	closeLog, err = logTo(filepath.Join(out, "logs", "provider.log"))
+	if err := writes.Ready(out); err != nil {
+		return "", nil, err
+	}
+	closeLog, err = logTo(filepath.Join(out, outdir.ProviderLog))
 	return out, closeLog, err
 }
 

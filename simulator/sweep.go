@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -19,6 +18,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/quotamark/quotamark/internal/interrupt"
+	"github.com/quotamark/quotamark/simulator/internal/outdir"
 	"github.com/quotamark/quotamark/simulator/internal/report"
 	"github.com/quotamark/quotamark/simulator/internal/scenario"
 )
@@ -48,6 +49,10 @@ type Sweep struct {
 
 // NewSweep starts nothing.
 func NewSweep(ctx context.Context, options SweepOptions) (*Sweep, error) {
+	return interrupt.Run(ctx, 0, func() (*Sweep, error) { return newSweep(ctx, options) })
+}
+
+func newSweep(ctx context.Context, options SweepOptions) (*Sweep, error) {
 	if options.Engine = cmp.Or(options.Engine, report.Virtual); options.Engine != report.Virtual {
 		return nil, fmt.Errorf("a sweep runs on the virtual engine, and not on %q", options.Engine)
 	}
@@ -66,7 +71,7 @@ func NewSweep(ctx context.Context, options SweepOptions) (*Sweep, error) {
 			return nil, fmt.Errorf("with %s: %w", report.Setting(s.varied, setting), err)
 		}
 		if first = cmp.Or(first, simulation); ctx.Err() != nil {
-			return nil, errors.New("interrupted")
+			return nil, interrupt.ErrInterrupted
 		}
 	}
 	return s, s.checkAllAreUsed(first.scenario)
@@ -134,7 +139,11 @@ func (s *Sweep) Run(ctx context.Context, w io.Writer) error {
 		return err
 	}
 	result := report.NewSweep(cmp.Or(s.options.Name, s.options.Scenario), s.varied, runs)
-	if err := result.Write(out); err != nil {
+	files, err := interrupt.Run(ctx, 0, result.Render)
+	if err == nil {
+		err = files.Write(out)
+	}
+	if err != nil {
 		return err
 	}
 	text, err := result.JSON()
@@ -150,25 +159,17 @@ func (s *Sweep) Run(ctx context.Context, w io.Writer) error {
 	return err
 }
 
-// makeOut removes what an earlier sweep has written, which must not pass for this one's.
 func (s *Sweep) makeOut() (string, error) {
-	out := s.options.Out
-	if out == "" {
+	if s.options.Out == "" {
 		return os.MkdirTemp(".", "quotamark-sweep-")
 	}
-	runs, _ := fs.Glob(os.DirFS(out), "run-[0-9]*/"+report.Files[0]) // the pattern is sound
-	for _, name := range slices.Concat(report.SweepFiles, runs) {
-		if err := os.Remove(filepath.Join(out, name)); err != nil && !errors.Is(err, os.ErrNotExist) {
-			return "", err
-		}
-	}
-	return out, os.MkdirAll(out, 0o750)
+	return s.options.Out, outdir.ReadyForSweep(s.options.Out)
 }
 
-func (s *Sweep) playAll(interrupt context.Context, out string) ([]*report.SweepRun, error) {
+func (s *Sweep) playAll(parent context.Context, out string) ([]*report.SweepRun, error) {
 	runs, done := make([]*report.SweepRun, len(s.settings)), 0
 	var printing sync.Mutex
-	workers, ctx := errgroup.WithContext(interrupt)
+	workers, ctx := errgroup.WithContext(parent)
 	workers.SetLimit(runtime.GOMAXPROCS(0))
 	for i := 0; i < len(runs) && ctx.Err() == nil; i++ {
 		workers.Go(func() (err error) {
@@ -185,24 +186,32 @@ func (s *Sweep) playAll(interrupt context.Context, out string) ([]*report.SweepR
 		})
 	}
 	err := workers.Wait()
-	if interrupt.Err() != nil {
+	if parent.Err() != nil {
 		return nil, fmt.Errorf("interrupted after %d of %d runs, whose reports are in %s", done, len(runs), out)
 	}
 	return runs, err
 }
 
 func (s *Sweep) playOne(ctx context.Context, i int, out string) (*report.SweepRun, error) {
-	simulation, err := s.load(s.settings[i])
+	o, err := interrupt.Run(ctx, 0, func() (o outcome, _ error) {
+		simulation, err := s.load(s.settings[i])
+		if err != nil {
+			return o, err
+		}
+		// A run that has failed is a result like any other.
+		if o.report, err = simulation.play(ctx, out); o.report == nil || ctx.Err() != nil {
+			return o, cmp.Or(err, ctx.Err())
+		}
+		o.report.SweepRun = i + 1
+		o.files, err = o.report.RenderJSON()
+		return o, err
+	})
 	if err != nil {
 		return nil, err
-	}
-	result, err := simulation.play(ctx, out)
-	if result == nil || ctx.Err() != nil {
-		return nil, cmp.Or(err, ctx.Err())
 	}
 	dir := filepath.Join(out, fmt.Sprint("run-", i+1))
 	if err := os.MkdirAll(dir, 0o750); err != nil {
 		return nil, err
 	}
-	return report.SweepRunOf(i+1, s.settings[i], result), result.WriteJSON(dir)
+	return report.SweepRunOf(i+1, s.settings[i], o.report), o.files.Write(dir)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/quotamark/quotamark/builder"
 	"github.com/quotamark/quotamark/simulator/internal/live"
+	"github.com/quotamark/quotamark/simulator/internal/outdir"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
 	"github.com/quotamark/quotamark/simulator/internal/scenario"
 )
@@ -19,7 +20,7 @@ func Up(ctx context.Context, out string, progress io.Writer) error {
 	if err != nil {
 		return err
 	}
-	out, closeLog, err := makeOut(out)
+	out, closeLog, err := makeOut(out, outdir.Run{Kubeconfig: true, ComponentLogs: true})
 	if err != nil {
 		return err
 	}

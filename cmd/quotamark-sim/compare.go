@@ -17,6 +17,7 @@ func newCompare() *cobra.Command {
 		Example: "  quotamark-sim compare out/guarded out/unguarded\n  quotamark-sim compare out/* -o json",
 		Args:    cobra.MinimumNArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			cli.DieOnInterrupt()
 			text, err := simulator.CompareAll(args, output.IsJSON)
 			if err != nil {
 				return err

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -32,9 +31,6 @@ and overwrites no file.`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			options.Stdin = cmd.InOrStdin()
-			if slices.Contains(options.Files, "-") {
-				cli.DieOnInterrupt()
-			}
 			summary, err := simulator.Import(cmd.Context(), args[0], options)
 			if errors.Is(err, simulator.ErrCluster) {
 				return cli.Failed(err)

@@ -1,12 +1,14 @@
 package main
 
 import (
+	"errors"
 	"os/signal"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/quotamark/quotamark/internal/cli"
+	"github.com/quotamark/quotamark/internal/interrupt"
 	"github.com/quotamark/quotamark/simulator"
 )
 
@@ -29,7 +31,9 @@ func newRun() *cobra.Command {
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			options.Scenario, options.Progress = args[0], cmd.OutOrStdout()
-			simulation, err := simulator.New(options)
+			simulation, err := interrupt.Run(cmd.Context(), 0, func() (*simulator.Simulation, error) {
+				return simulator.New(options)
+			})
 			if err != nil {
 				return err
 			}
@@ -73,5 +77,13 @@ func outliveReader() { signal.Ignore(syscall.SIGPIPE) }
 
 func play(cmd *cobra.Command, simulation *simulator.Simulation) error {
 	outliveReader()
-	return cli.Failed(simulation.Run(cmd.Context()))
+	return failed(simulation.Run(cmd.Context()))
+}
+
+// failed is cli.Failed, but takes an output folder that has someone's files in the way as bad input.
+func failed(err error) error {
+	if errors.Is(err, simulator.ErrForeignFile) {
+		return err
+	}
+	return cli.Failed(err)
 }

@@ -20,12 +20,10 @@ the cost, the waits and the goals of each, and name the cheapest that meets the 
 		RunE: func(cmd *cobra.Command, args []string) error {
 			options.Scenario, options.JSON, options.Progress = args[0], output.IsJSON, cmd.ErrOrStderr()
 			sweep, err := simulator.NewSweep(cmd.Context(), options)
-			if cmd.Context().Err() != nil {
-				return cli.Failed(err)
-			} else if err != nil {
+			if err != nil {
 				return err
 			}
-			return cli.Failed(sweep.Run(cmd.Context(), cmd.OutOrStdout()))
+			return failed(sweep.Run(cmd.Context(), cmd.OutOrStdout()))
 		},
 	}
 	cmd.Flags().StringArrayVar(&options.Vary, "vary", nil, "try ${NAME} with each of `NAME=A,B,C` (repeatable)")

@@ -3,7 +3,6 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/quotamark/quotamark/internal/cli"
 	"github.com/quotamark/quotamark/simulator"
 )
 
@@ -21,7 +20,7 @@ autoscaler. It stays up until you press Ctrl-C, and leaves only its logs.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			outliveReader()
-			return cli.Failed(simulator.Up(cmd.Context(), out, cmd.OutOrStdout()))
+			return failed(simulator.Up(cmd.Context(), out, cmd.OutOrStdout()))
 		},
 	}
 	cmd.Flags().StringVar(&out, "out", "",

@@ -31,6 +31,9 @@ Exit codes: 0 done, 1 failed, 2 bad input.`,
 	logging := flag.NewFlagSet("klog", flag.ContinueOnError)
 	klog.InitFlags(logging)
 	root.PersistentFlags().AddGoFlag(logging.Lookup("v"))
+	// The log quotes users' files, so it goes through the command's writer, which escapes control characters.
+	cobra.CheckErr(logging.Parse([]string{"-logtostderr=false", "-one_output", "-stderrthreshold=FATAL"}))
+	root.PersistentPreRun = func(cmd *cobra.Command, _ []string) { klog.SetOutput(cmd.ErrOrStderr()) }
 	root.AddCommand(newServe(), newPlan())
 	return root
 }

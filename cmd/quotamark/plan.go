@@ -39,6 +39,8 @@ With -f the answer comes from files, and no cluster is needed. Plan changes noth
   kubectl get ns,quota,nodes,pods,ds -A -o yaml | quotamark plan --config config.yaml -f - -o json`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			// It changes nothing, and so has nothing to clean up.
+			cli.DieOnInterrupt()
 			result, err := f.plan(cmd)
 			if err != nil {
 				return err
@@ -73,7 +75,6 @@ func (f *planFlags) plan(cmd *cobra.Command) (*plan.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	cli.DieOnInterrupt()
 	// Reading makes much garbage and keeps little, so collecting less often is much faster.
 	debug.SetGCPercent(400)
 	return plan.Files(config, manifest.Reader{Vars: f.vars, Namespace: f.namespace, Stdin: cmd.InOrStdin()}, f.files)

@@ -13,6 +13,8 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/quotamark/quotamark/internal/interrupt"
 )
 
 // Exit codes.
@@ -49,6 +51,8 @@ func Main(root *cobra.Command) int {
 	defer stop()
 
 	root.SilenceErrors, root.SilenceUsage, root.Version = true, true, Version()
+	root.SetOut(escapingWriter{root.OutOrStdout()})
+	root.SetErr(escapingWriter{root.ErrOrStderr()})
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
@@ -66,7 +70,7 @@ func Main(root *cobra.Command) int {
 		return 0
 	}
 	root.PrintErrf("%s: %v\n", root.Name(), err)
-	if _, failed := errors.AsType[failure](err); failed {
+	if _, failed := errors.AsType[failure](err); failed || errors.Is(err, interrupt.ErrInterrupted) {
 		return exitFailed
 	}
 	return exitBadInput

@@ -44,13 +44,9 @@ func writeCredentials(dir string) (*rest.Config, error) {
 	return &rest.Config{BearerToken: token, TLSClientConfig: rest.TLSClientConfig{CAData: certificate}, QPS: -1}, nil
 }
 
-// WriteKubeconfig writes a token's configuration to a file that only the user can read.
+// WriteKubeconfig writes a token's configuration to a new file that only the user can read.
 func WriteKubeconfig(path string, config *rest.Config) error {
 	const name = "quotamark"
-	// A file that exists would keep its old, maybe wider, permissions.
-	if err := os.Remove(path); err != nil && !errors.Is(err, os.ErrNotExist) {
-		return err
-	}
 	cluster := &clientcmdapi.Cluster{Server: config.Host, CertificateAuthorityData: config.CAData}
 	return clientcmd.WriteToFile(clientcmdapi.Config{
 		Clusters:       map[string]*clientcmdapi.Cluster{name: cluster},

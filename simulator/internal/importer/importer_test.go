@@ -10,7 +10,6 @@ import (
 
 	"github.com/quotamark/quotamark/builder"
 	"github.com/quotamark/quotamark/internal/testcheck"
-	"github.com/quotamark/quotamark/internal/testfiles"
 	"github.com/quotamark/quotamark/simulator/internal/scenario"
 )
 
@@ -132,26 +131,6 @@ func TestWorkloadsComeWithoutWhatTheyOwnAndWithoutSecrets(t *testing.T) {
 	testcheck.Contains(t, "the files", text, "running: {min: 2}", "$${KEPT}", "ConfigMap (1), Secret (1)",
 		"a run does not simulate: HorizontalPodAutoscaler (1)")
 	testcheck.Lacks(t, "the files", text, "hush", "nodeName", "uid")
-}
-
-func TestNothingIsWrittenIfItFails(t *testing.T) {
-	node := nodeOf("n", "x: y", "")
-	for document, want := range map[string]string{
-		"{apiVersion: v1, kind: Namespace, metadata: {name: a}}": "there is no worker node",
-		strings.Replace(node, "cpu: 8", "cpu: many", 1):          "standard input:4: status.capacity.cpu",
-		strings.Replace(node, "key: own", "key: 'o w n'", 1):     "no valid scenario: config.yaml",
-	} {
-		dir := filepath.Join(t.TempDir(), "new")
-		_, err := importInto(dir, document)
-		testfiles.WantError(t, err, want)
-		_, err = os.Stat(dir)
-		testcheck.Is(t, "the directory", os.ErrNotExist, err)
-	}
-	dir := testfiles.Write(t, map[string]string{"scenario.yaml": "mine"})
-	_, err := importInto(dir, node)
-	testcheck.Is(t, "over a file", os.ErrExist, err)
-	left, _ := filepath.Glob(filepath.Join(dir, "*"))
-	testcheck.Equal(t, "the files", []string{filepath.Join(dir, "scenario.yaml")}, left)
 }
 
 func TestWhatADumpOfALivingClusterHas(t *testing.T) {

@@ -18,7 +18,6 @@ import (
 
 	"github.com/quotamark/quotamark/builder"
 	"github.com/quotamark/quotamark/internal/manifest"
-	"github.com/quotamark/quotamark/internal/newfiles"
 	"github.com/quotamark/quotamark/internal/plan"
 	"github.com/quotamark/quotamark/internal/queues"
 	"github.com/quotamark/quotamark/internal/workload"
@@ -26,9 +25,9 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/scenario"
 )
 
-// Write makes a scenario in a directory, and returns what it has made and left out. It
-// overwrites no file, and writes none unless the whole scenario can be read back.
-func (d *Dump) Write(dir string) (summary string, _ error) {
+// Write makes a scenario in an empty directory, checks that it can be read back, and returns what it has made and
+// left out. If it fails, the directory is to be thrown away.
+func (d *Dump) Write(draft string) (summary string, _ error) {
 	s, err := d.arrange()
 	if err != nil {
 		return "", err
@@ -37,11 +36,6 @@ func (d *Dump) Write(dir string) (summary string, _ error) {
 	if err != nil {
 		return "", err
 	}
-	draft, err := os.MkdirTemp("", "quotamark-import-")
-	if err != nil {
-		return "", err
-	}
-	defer func() { _ = os.RemoveAll(draft) }()
 	for name, text := range files {
 		if err := os.WriteFile(filepath.Join(draft, name), []byte(yamlfile.Escape(text)), 0o600); err != nil {
 			return "", err
@@ -51,7 +45,7 @@ func (d *Dump) Write(dir string) (summary string, _ error) {
 		return "", fmt.Errorf("the dump makes no valid scenario: %s",
 			strings.ReplaceAll(err.Error(), draft+string(filepath.Separator), ""))
 	}
-	return s.summary(), newfiles.Write(dir, os.DirFS(draft))
+	return s.summary(), nil
 }
 
 // arrangement is a dump as a scenario has it.

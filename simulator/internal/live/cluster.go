@@ -21,6 +21,7 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/applier"
 	"github.com/quotamark/quotamark/simulator/internal/controlplane"
 	"github.com/quotamark/quotamark/simulator/internal/hollowhost"
+	"github.com/quotamark/quotamark/simulator/internal/outdir"
 	"github.com/quotamark/quotamark/simulator/internal/platform/control"
 )
 
@@ -49,7 +50,7 @@ func (c *Cluster) startControlPlane(ctx context.Context) (err error) {
 		return err
 	}
 	c.kubeconfig = c.controlPlane.Kubeconfig
-	if err := controlplane.WriteKubeconfig(filepath.Join(c.out, "kubeconfig"), c.controlPlane.Config); err != nil {
+	if err := controlplane.WriteKubeconfig(filepath.Join(c.out, outdir.Kubeconfig), c.controlPlane.Config); err != nil {
 		return err
 	}
 	// Whatever clusters the configuration names, this run has only its own.

@@ -16,6 +16,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/quotamark/quotamark/internal/custom"
+	"github.com/quotamark/quotamark/internal/interrupt"
 	"github.com/quotamark/quotamark/internal/server"
 	"github.com/quotamark/quotamark/internal/support"
 	"github.com/quotamark/quotamark/nodegroup"
@@ -23,6 +24,7 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/auditor"
 	"github.com/quotamark/quotamark/simulator/internal/hollowhost"
 	"github.com/quotamark/quotamark/simulator/internal/loop"
+	"github.com/quotamark/quotamark/simulator/internal/outdir"
 	"github.com/quotamark/quotamark/simulator/internal/platform"
 	"github.com/quotamark/quotamark/simulator/internal/process"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
@@ -30,8 +32,6 @@ import (
 )
 
 const pollPeriod = 200 * time.Millisecond
-
-var errInterrupted = errors.New("interrupted")
 
 // Config says what to start.
 type Config struct {
@@ -88,23 +88,23 @@ func New(config Config) (*Cluster, error) {
 // Play starts everything and then calls steps, whose context ends if a part of the
 // cluster dies. The logs go into the directory out. The caller must call Stop.
 func (c *Cluster) Play(
-	interrupt context.Context, out string, to *recorder.Recorder, steps func(context.Context) error,
+	parent context.Context, out string, to *recorder.Recorder, steps func(context.Context) error,
 ) error {
 	c.out, c.recorder, c.started = out, to, false
 	executable, err := os.Executable()
 	if err != nil {
 		return err
 	}
-	if c.sandbox, err = process.NewSandbox(executable, filepath.Join(out, "logs")); err != nil {
+	if c.sandbox, err = process.NewSandbox(executable, filepath.Join(out, outdir.Logs)); err != nil {
 		return err
 	}
 	// What has started outlives an interrupt, so that it can be stopped in order.
-	life, end := context.WithCancelCause(context.WithoutCancel(interrupt))
+	life, end := context.WithCancelCause(context.WithoutCancel(parent))
 	c.life = life
 	c.undo = append(c.undo, c.sandbox.Close)
 	ctx, abort := context.WithCancelCause(life)
 	defer abort(nil)
-	defer context.AfterFunc(interrupt, func() { abort(errInterrupted) })()
+	defer context.AfterFunc(parent, func() { abort(interrupt.ErrInterrupted) })()
 
 	if err = c.start(ctx, end); err == nil {
 		c.started = true
@@ -153,7 +153,7 @@ func (c *Cluster) Hold(ctx context.Context) error {
 		return nil
 	default:
 	}
-	kubeconfig := cmp.Or(c.Kubeconfig, filepath.Join(c.out, "kubeconfig"))
+	kubeconfig := cmp.Or(c.Kubeconfig, filepath.Join(c.out, outdir.Kubeconfig))
 	c.print("\nThe cluster stays up until you press Ctrl-C:\n  export KUBECONFIG=" + kubeconfig + "\n")
 	select {
 	case <-ctx.Done():

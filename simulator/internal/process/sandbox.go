@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -34,19 +33,10 @@ type Sandbox struct {
 }
 
 // NewSandbox returns an empty sandbox. The executable must run components, and
-// each child's output goes to a file in logs.
+// each child's output is appended to a file in logs.
 func NewSandbox(executable, logs string) (*Sandbox, error) {
 	if err := os.MkdirAll(logs, 0o750); err != nil {
 		return nil, err
-	}
-	// Logs are appended to, so an earlier run's would pass for this one's.
-	for _, pattern := range []string{"etcd.log", "kube-*.log", "hollow-*.log", "kwok.log", "cluster-autoscaler.log"} {
-		stale, _ := fs.Glob(os.DirFS(logs), pattern) // the patterns are valid
-		for _, name := range stale {
-			if err := os.Remove(filepath.Join(logs, name)); err != nil {
-				return nil, err
-			}
-		}
 	}
 	dir, err := os.MkdirTemp("", "quotamark-")
 	if err == nil {

@@ -2,11 +2,15 @@
 package report
 
 import (
+	"crypto/rand"
 	"encoding/json"
 	"errors"
+	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"time"
 
 	"github.com/quotamark/quotamark/internal/plan"
@@ -33,9 +37,11 @@ const (
 type Report struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
-	Scenario   string `json:"scenario"`
-	Passed     bool   `json:"passed"`
-	Failure    string `json:"failure,omitempty"`
+	// SweepRun is the run's number, if it is one of a sweep.
+	SweepRun int    `json:"sweepRun,omitempty"`
+	Scenario string `json:"scenario"`
+	Passed   bool   `json:"passed"`
+	Failure  string `json:"failure,omitempty"`
 	// Engine is empty in an older report, which has no jobs and no costs.
 	Engine          string   `json:"engine"`
 	Autoscaler      string   `json:"autoscaler"`
@@ -210,14 +216,18 @@ func New() *Report {
 	}
 }
 
-// Files names those that Write writes.
-var Files = []string{"report.json", "report.html", "junit.xml"}
+// Files holds the content of some files, by name.
+type Files map[string][]byte
 
-// Write writes the report's files into a directory.
-func (r *Report) Write(dir string) error { return writeAll(dir, Files, r.json, r.html, r.junit) }
+// Render returns report.json, report.html and junit.xml.
+func (r *Report) Render() (Files, error) {
+	return render(map[string]renderer{"report.json": r.json, "report.html": r.html, "junit.xml": r.junit})
+}
 
-// WriteJSON writes only the first of them.
-func (r *Report) WriteJSON(dir string) error { return writeAll(dir, Files, r.json) }
+// RenderJSON returns only the first of them.
+func (r *Report) RenderJSON() (Files, error) {
+	return render(map[string]renderer{"report.json": r.json})
+}
 
 func (r *Report) json() ([]byte, error) { return indented(r) }
 
@@ -229,24 +239,44 @@ func indented[T any](value T) ([]byte, error) {
 // point is a pair of a Series, which would take four lines. No string can match, since it has no line break.
 var point = regexp.MustCompile(`\[\n +([-+.e\d]+),\n +([-+.e\d]+)\n +\]`)
 
-func writeAll(dir string, names []string, renderers ...func() ([]byte, error)) error {
-	for i, render := range renderers {
-		data, err := render()
-		if err != nil {
+type renderer func() ([]byte, error)
+
+func render(renderers map[string]renderer) (_ Files, err error) {
+	files := Files{}
+	for name, render := range renderers {
+		if files[name], err = render(); err != nil {
+			return nil, err
+		}
+	}
+	return files, nil
+}
+
+// Write puts all of the files into a directory, or none. It never leaves half a file, and replaces none.
+func (f Files) Write(dir string) (err error) {
+	var written []string
+	for _, name := range slices.Sorted(maps.Keys(f)) {
+		path := filepath.Join(dir, name)
+		if err = writeNew(path, f[name]); err != nil {
+			for _, path := range written {
+				err = errors.Join(err, os.Remove(path))
+			}
 			return err
 		}
-		if err := writeAtomically(filepath.Join(dir, names[i]), data); err != nil {
-			return err
-		}
+		written = append(written, path)
 	}
 	return nil
 }
 
-// writeAtomically never leaves half a file.
-func writeAtomically(path string, data []byte) error {
-	partial := path + ".partial"
-	if err := os.WriteFile(partial, data, 0o644); err != nil {
-		return errors.Join(err, os.Remove(partial))
+func writeNew(path string, data []byte) error {
+	partial := path + "." + rand.Text() + ".partial"
+	err := os.WriteFile(partial, data, 0o644)
+	// A file may have been put there during the run.
+	if _, missing := os.Lstat(path); missing == nil {
+		err = &fs.PathError{Op: "write", Path: path, Err: fs.ErrExist}
+	}
+	if err != nil {
+		_ = os.Remove(partial) // it may not exist
+		return err
 	}
 	return os.Rename(partial, path)
 }

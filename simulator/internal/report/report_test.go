@@ -51,7 +51,9 @@ func crowded() *Report {
 func written(t *testing.T, r *Report) string {
 	t.Helper()
 	dir := t.TempDir()
-	if err := r.Write(dir); err != nil {
+	rendered, err := r.Render()
+	testcheck.NoError(t, err)
+	if err := rendered.Write(dir); err != nil {
 		t.Fatal(err)
 	}
 	return dir

@@ -56,11 +56,10 @@ func NewSweep(scenario string, varied []string, runs []*SweepRun) *Sweep {
 	return s
 }
 
-// SweepFiles names those that Sweep.Write writes.
-var SweepFiles = []string{"sweep.json", "sweep.html"}
-
-// Write writes the sweep's files into a directory.
-func (s *Sweep) Write(dir string) error { return writeAll(dir, SweepFiles, s.JSON, s.html) }
+// Render returns sweep.json and sweep.html.
+func (s *Sweep) Render() (Files, error) {
+	return render(map[string]renderer{"sweep.json": s.JSON, "sweep.html": s.html})
+}
 
 // JSON is sweep.json.
 func (s *Sweep) JSON() ([]byte, error) { return indented(s) }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/quotamark/quotamark/builder"
 	"github.com/quotamark/quotamark/internal/manifest"
+	"github.com/quotamark/quotamark/internal/queues"
 	"github.com/quotamark/quotamark/internal/support"
 	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/internal/yamlfile"
@@ -26,6 +27,8 @@ import (
 const (
 	index      = "${INDEX}"
 	maxObjects = 200_000
+	// MaxPods is the most pods that one step may ask for, and that a run in virtual time holds at once.
+	MaxPods = 500_000
 )
 
 // Scenario is a File with all that it names.
@@ -184,17 +187,29 @@ func (s *Scenario) readObjects(i int, vars map[string]string) error {
 	if step.Apply != nil {
 		reader.Generated = s.generated
 	}
+	// pods counts those that the step asks for at one time.
+	pods := 0
 	keep := func(object *manifest.Object) error {
 		s.total++
 		if s.total > maxObjects {
-			return s.Errorf(stepField(i, action), "takes the scenario past %d objects, which is the limit", maxObjects)
+			return s.tooManyObjects(i, action)
 		}
 		s.Objects[i] = append(s.Objects[i], object)
 		if step.Delete != nil {
 			return nil
 		}
-		_, err := object.Workload()
-		return err
+		load, err := object.Workload()
+		if load == nil {
+			return err
+		}
+		// Jobs that a queue or every spaces out need not run together.
+		if !load.Kind.Ends || (step.Every == nil && load.Labels[queues.QueueLabel] == "") {
+			pods += load.Pods()
+		}
+		if max(pods, load.Pods()) > MaxPods {
+			return object.Errorf("spec", "takes step %d past %d pods, which is the limit", i+1, MaxPods)
+		}
+		return nil
 	}
 	for n := range ptr.Deref(step.Repeat, 1) {
 		fill := func(text string) string { return strings.ReplaceAll(text, index, strconv.Itoa(n)) }
@@ -226,6 +241,11 @@ func (s *Scenario) readObjects(i int, vars map[string]string) error {
 			s.Warnings = append(s.Warnings, warning.Error())
 		}
 		s.ends[i] = append(s.ends[i], len(s.Objects[i]))
+		// The second repetition shows how many objects each further one adds, if all read the same files.
+		if n == 1 && !strings.Contains(strings.Join(files, " "), index) &&
+			s.total+(*step.Repeat-2)*(s.ends[i][1]-s.ends[i][0]) > maxObjects {
+			return s.tooManyObjects(i, action)
+		}
 	}
 	if step.Apply != nil {
 		if err := checkNotADump(s.Objects[i]); err != nil {
@@ -239,6 +259,10 @@ func (s *Scenario) readObjects(i int, vars map[string]string) error {
 		}
 	}
 	return nil
+}
+
+func (s *Scenario) tooManyObjects(step int, action string) error {
+	return s.Errorf(stepField(step, action), "takes the scenario past %d objects, which is the limit", maxObjects)
 }
 
 // checkNotADump refuses objects that would bring back a cluster's nodes, or make its pods twice.

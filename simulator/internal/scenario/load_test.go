@@ -92,3 +92,21 @@ func FuzzLoad(f *testing.F) {
 		}
 	})
 }
+
+func TestALimitIsCheckedBeforeTheWorkThatItBounds(t *testing.T) {
+	const deployment = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: 'd${INDEX}'}, spec: {replicas: ${N}}}"
+	// A later repetition would be an error of its own, so the limit must be found before it is read.
+	const three = "{apiVersion: v1, kind: List, items: [" +
+		"{apiVersion: v1, kind: Namespace, metadata: {name: 'a${INDEX}'}}," +
+		"{apiVersion: v1, kind: Namespace, metadata: {name: 'b${INDEX}'}}," +
+		"{apiVersion: v1, kind: Namespace, metadata: {name: 'c${INDEX*1000000}'}}]}"
+	for _, c := range []struct{ objects, step, want string }{
+		{deployment, "repeat: 1, vars: {N: 50000000}", "a.yaml:1: spec: takes step 1 past 500000 pods"},
+		{deployment, "repeat: 3, vars: {N: 200000}", "past 500000 pods, which is the limit (in Deployment default/d2)"},
+		{three, "repeat: 100000", "steps[0].apply: takes the scenario past 200000 objects"},
+	} {
+		path := testfiles.One(t, "a.yaml", c.objects)
+		_, err := load(t, "steps: [{apply: ["+path+"], "+c.step+"}]", nil)
+		testfiles.WantError(t, err, c.want)
+	}
+}

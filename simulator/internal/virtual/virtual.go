@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 
+	"github.com/quotamark/quotamark/internal/interrupt"
 	"github.com/quotamark/quotamark/internal/support"
 	"github.com/quotamark/quotamark/simulator/internal/audit"
 	"github.com/quotamark/quotamark/simulator/internal/auditor"
@@ -56,6 +57,9 @@ type Cluster struct {
 
 	// hasClaims is set if the scenario has a volume claim, or a template of one.
 	hasClaims bool
+	// failure ends the run, once it has needed more than maxPods.
+	failure error
+	maxPods int
 	// serial numbers whatever needs an order or a UID.
 	serial uint64
 	// unsettled is set while something has happened whose effects have not been played.
@@ -79,6 +83,7 @@ func New(config Config) (*Cluster, error) {
 		scheduler:  newScheduler(),
 		autoscaler: newAutoscaler(config.Settings),
 		guard:      newGuard(),
+		maxPods:    scenario.MaxPods,
 		hasClaims:  slices.ContainsFunc(config.Scenario.AllObjects(), makesClaims),
 	}, nil
 }
@@ -120,12 +125,10 @@ func (c *Cluster) Sleep(ctx context.Context, d time.Duration) error {
 	}
 }
 
-var errInterrupted = errors.New("interrupted")
-
 // Await plays what is left of the present instant or, with nothing left, the next one at which anything happens.
 func (c *Cluster) Await(ctx context.Context, until time.Time) error {
 	if ctx.Err() != nil {
-		return errInterrupted
+		return interrupt.ErrInterrupted
 	}
 	if c.elapsed >= horizon && until.After(c.Now()) {
 		return errors.New("the run has lasted 200 years, which is the limit; check its run times and its waits")
@@ -145,7 +148,7 @@ func (c *Cluster) Await(ctx context.Context, until time.Time) error {
 		c.settle()
 	}
 	c.showProgress()
-	return nil
+	return c.failure
 }
 
 // settle plays admission and scheduling, which take no time, and tells the recorder what has come of them.

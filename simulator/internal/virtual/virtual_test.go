@@ -12,6 +12,7 @@ import (
 
 	clocktesting "k8s.io/utils/clock/testing"
 
+	"github.com/quotamark/quotamark/internal/interrupt"
 	"github.com/quotamark/quotamark/internal/testcheck"
 	"github.com/quotamark/quotamark/internal/testfiles"
 	"github.com/quotamark/quotamark/simulator/internal/loop"
@@ -289,10 +290,10 @@ func TestALongRunShowsProgressAndStopsOnAnInterrupt(t *testing.T) {
 	}.load(t)
 	testcheck.NoError(t, err)
 	c.WallClock = &steppingClock{}
-	ctx, interrupt := context.WithCancel(t.Context())
-	events := recorder.New(onText{"of 2000 replayed jobs have ended", interrupt}, c.Scenario.Config, nil)
+	ctx, cancel := context.WithCancel(t.Context())
+	events := recorder.New(onText{"of 2000 replayed jobs have ended", cancel}, c.Scenario.Config, nil)
 	steps := &runner.Runner{Scenario: c.Scenario, Settings: c.Settings, Cluster: c, Recorder: events}
-	testcheck.Is(t, "the run", errInterrupted, c.Play(ctx, "", events, steps.Run))
+	testcheck.Is(t, "the run", interrupt.ErrInterrupted, c.Play(ctx, "", events, steps.Run))
 	if submitted := events.JobCounts().Replayed; submitted == 0 || submitted == 2000 {
 		t.Errorf("got %d jobs before the interrupt, want some but not all", submitted)
 	}
@@ -309,4 +310,17 @@ func (w onText) Write(line []byte) (int, error) {
 		w.do()
 	}
 	return len(line), nil
+}
+
+func TestARunFailsAtTheLimitOnPods(t *testing.T) {
+	c, err := world{
+		groups: []string{fixed(1)}, fields: "steps: [{replay: {trace: jobs.csv}}]",
+		files: traceOf("", "first,a,0,1h,6,0,", "second,a,60,1h,6,0,"),
+	}.load(t)
+	testcheck.NoError(t, err)
+	c.maxPods = 10
+	events := recorder.New(io.Discard, c.Scenario.Config, nil)
+	steps := &runner.Runner{Scenario: c.Scenario, Settings: c.Settings, Cluster: c, Recorder: events}
+	testfiles.WantError(t, c.Play(t.Context(), "", events, steps.Run), "more than 10 pods at once")
+	testcheck.Equal(t, "pods", 10, len(c.pods))
 }

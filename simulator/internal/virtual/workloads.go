@@ -2,6 +2,7 @@ package virtual
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -190,6 +191,9 @@ func (c *Cluster) createPods() {
 	for _, f := range c.toFill.take() {
 		f.short.serve(slices.Collect(maps.Keys(f.short)), func(s *podSet) bool {
 			for s.missing() > 0 {
+				if c.isFull() {
+					return false
+				}
 				if !c.mayCreate(s.shortOf) {
 					return f.lineUp(s, c.shortagesOf(s.shortOf))
 				}
@@ -201,6 +205,15 @@ func (c *Cluster) createPods() {
 			return true
 		})
 	}
+}
+
+// isFull reports whether the cluster has as many pods as fit in memory. If so, it fails the run.
+func (c *Cluster) isFull() bool {
+	if len(c.pods) >= c.maxPods {
+		const format = "the cluster needs more than %d pods at once, which is the virtual engine's limit"
+		c.failure = fmt.Errorf(format, c.maxPods)
+	}
+	return c.failure != nil
 }
 
 // lineUp moves a set behind the others that lack the same, and reports whether it has left its line.
