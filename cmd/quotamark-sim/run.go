@@ -30,6 +30,7 @@ func newRun() *cobra.Command {
   quotamark-sim run examples/proactive/dedicated.yaml --autoscaler ./cluster-autoscaler`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			cli.LimitMemory(4)
 			options.Scenario, options.Progress = args[0], cmd.OutOrStdout()
 			simulation, err := interrupt.Run(cmd.Context(), 0, func() (*simulator.Simulation, error) {
 				return simulator.New(options)

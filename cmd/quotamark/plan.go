@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"io"
 	"runtime/debug"
 
@@ -77,6 +76,7 @@ func (f *planFlags) plan(cmd *cobra.Command) (*plan.Plan, error) {
 	}
 	// Reading makes much garbage and keeps little, so collecting less often is much faster.
 	debug.SetGCPercent(400)
+	cli.LimitMemory(3)
 	return plan.Files(config, manifest.Reader{Vars: f.vars, Namespace: f.namespace, Stdin: cmd.InOrStdin()}, f.files)
 }
 
@@ -85,7 +85,5 @@ func (f *planFlags) write(out io.Writer, result *plan.Plan) error {
 		_, err := io.WriteString(out, result.Text())
 		return err
 	}
-	encoder := json.NewEncoder(out)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(result)
+	return result.WriteJSON(out)
 }

@@ -109,6 +109,14 @@ func (v Vars) Type() string { return "NAME=VALUE" }
 // DieOnInterrupt is for work that has nothing to clean up and does not watch its context.
 func DieOnInterrupt() { signal.Reset() }
 
+// LimitMemory has the garbage collector work harder as the process nears some GiB, so that the largest input stays
+// well within 6 GiB. GOMEMLIMIT overrides it.
+func LimitMemory(gibibytes int64) {
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(gibibytes << 30)
+	}
+}
+
 // Output is the value of a flag that picks a table or JSON.
 type Output struct{ IsJSON bool }
 

@@ -121,3 +121,16 @@ func TestARancherAnnotationBecomesAResourceQuota(t *testing.T) {
 		testfiles.WantError(t, err, "f.yaml:6: metadata.annotations[field.cattle.io/resourceQuota]", want)
 	}
 }
+
+func TestObjectsAreCountedWithoutBeingParsed(t *testing.T) {
+	const block = "apiVersion: v1\nkind: Pod\nmetadata:\n  ownerReferences:\n  - apiVersion: v1\n    kind: Node\n"
+	for text, want := range map[string]int{
+		block + "---\n" + block: 2,
+		"{apiVersion: v1, kind: Pod}\n--- {kind: Pod}\n{\"apiVersion\":\"v1\"}\n":            3,
+		"items:\n- apiVersion: v1\n  kind: Pod\n- apiVersion: v1\n  kind: Pod\nkind: List\n": 2,
+		"kind: RoleBinding\nsubjects:\n- kind: Group\n  name: a\n":                           1,
+		strings.Repeat("kind: Pod\n---\n", 99):                                               6,
+	} {
+		testcheck.Equal(t, text, want, CountAtLeast(testfiles.One(t, "f.yaml", text), 5))
+	}
+}

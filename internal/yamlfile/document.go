@@ -82,6 +82,17 @@ func (d *Document) Entries(yield func(key string, value *Document) bool) {
 	}
 }
 
+// Size counts the document's keys and values, each of which takes about 170 bytes of memory.
+func (d *Document) Size() int { return sizeOf(d.node) }
+
+func sizeOf(node *yaml.Node) int {
+	size := 1
+	for _, nested := range node.Content {
+		size += sizeOf(nested)
+	}
+	return size
+}
+
 // IsEmpty reports whether the document is null, an empty text, or a map or a list with nothing in it.
 func (d *Document) IsEmpty() bool {
 	return isNull(d.node) || (d.node.Value == "" && len(d.node.Content) == 0)

@@ -24,12 +24,7 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/trace"
 )
 
-const (
-	index      = "${INDEX}"
-	maxObjects = 200_000
-	// MaxPods is the most pods that one step may ask for, and that a run in virtual time holds at once.
-	MaxPods = 500_000
-)
+const index = "${INDEX}"
 
 // Scenario is a File with all that it names.
 type Scenario struct {
@@ -49,9 +44,10 @@ type Scenario struct {
 	// SkippedFiles names the JSON files in folders that hold no Kubernetes object.
 	SkippedFiles []string
 
-	document  *yamlfile.Document
-	total     int
-	generated sets.Set[string]
+	document *yamlfile.Document
+	// total counts its objects, and values their keys and values.
+	total, values int
+	generated     sets.Set[string]
 	// ends holds, for each step, where each of its repetitions ends in Objects.
 	ends [][]int
 }
@@ -120,6 +116,9 @@ func (l *Loader) load(path string, given map[string]string, unset string) (*Scen
 		return nil, err
 	}
 	if err := s.validate(); err != nil {
+		return nil, err
+	}
+	if err := s.checkFileSizes(); err != nil {
 		return nil, err
 	}
 	for i := range s.Steps {
@@ -194,6 +193,10 @@ func (s *Scenario) readObjects(i int, vars map[string]string) error {
 		if s.total > maxObjects {
 			return s.tooManyObjects(i, action)
 		}
+		if s.values += object.Document().Size(); s.values > maxValues {
+			const format = "takes the scenario's objects past %d keys and values, which is the limit"
+			return s.Errorf(stepField(i, action), format, maxValues)
+		}
 		s.Objects[i] = append(s.Objects[i], object)
 		if step.Delete != nil {
 			return nil
@@ -259,10 +262,6 @@ func (s *Scenario) readObjects(i int, vars map[string]string) error {
 		}
 	}
 	return nil
-}
-
-func (s *Scenario) tooManyObjects(step int, action string) error {
-	return s.Errorf(stepField(step, action), "takes the scenario past %d objects, which is the limit", maxObjects)
 }
 
 // checkNotADump refuses objects that would bring back a cluster's nodes, or make its pods twice.

@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -103,6 +104,7 @@ func TestALimitIsCheckedBeforeTheWorkThatItBounds(t *testing.T) {
 	for _, c := range []struct{ objects, step, want string }{
 		{deployment, "repeat: 1, vars: {N: 50000000}", "a.yaml:1: spec: takes step 1 past 500000 pods"},
 		{deployment, "repeat: 3, vars: {N: 200000}", "past 500000 pods, which is the limit (in Deployment default/d2)"},
+		{strings.Repeat("kind: [\n", 200_001), "name: x", "takes the scenario past 200000 objects"},
 		{three, "repeat: 100000", "steps[0].apply: takes the scenario past 200000 objects"},
 	} {
 		path := testfiles.One(t, "a.yaml", c.objects)
