@@ -29,11 +29,20 @@ func (d *demand) findGangs() {
 		return
 	}
 	gangs := map[*queues.Gang]*pendingGang{}
+	fitsSomewhere := map[*shape]bool{}
 	for i := range d.unbound {
 		pod := &d.unbound[i]
 		gang := d.gangOf(pod.Namespace, pod.shape)
 		canBeBound := pod.rejection == "" && pod.obstacle == "" && !pod.status.Terminating
 		if gang == nil || !canBeBound || pod.nodeWithRoomTaken() != "" {
+			continue
+		}
+		fits, known := fitsSomewhere[pod.shape]
+		if !known && pod.pending != nil {
+			fits = d.fitsAnyNode(pod)
+			fitsSomewhere[pod.shape] = fits
+		}
+		if !fits && pod.pending != nil {
 			continue
 		}
 		if gangs[gang] == nil {
@@ -45,13 +54,26 @@ func (d *demand) findGangs() {
 		for _, pod := range gang.members {
 			switch {
 			case len(gang.members) < gang.missing:
-				pod.obstacle = fmt.Sprintf("PodGroup %s needs %d pods at once, and has only %d",
+				pod.obstacle = fmt.Sprintf("PodGroup %s needs %d pods at once, and has only %d that can get a node",
 					gang.Name, gang.MinMember, gang.MinMember-gang.missing+len(gang.members))
 			case gang.missing > 1:
 				pod.gang = gang
 			}
 		}
 	}
+}
+
+// fitsAnyNode reports whether a new node of some group, or any node that exists, has room for a pod.
+func (d *demand) fitsAnyNode(pod *candidate) bool {
+	if len(d.groupsWithRoom(pod)) > 0 {
+		return true
+	}
+	for n := range d.allNodes {
+		if n.placement != nil && d.initial.HasRoom(pod.pending, n.placement) {
+			return true
+		}
+	}
+	return false
 }
 
 // gangOf returns the gang of a namespace's pods of one shape, or nil.

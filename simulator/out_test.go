@@ -55,7 +55,7 @@ func TestARunReplacesOnlyItsOwnFiles(t *testing.T) {
 		}
 	}
 	own := filesIn(t, playVirtual(t, testfiles.InModule(t, "examples/demo"), nil))
-	for _, name := range []string{"report.json", "report.html", "junit.xml"} {
+	for _, name := range []string{"report.json", "report.html", "junit.xml", "logs/provider.log"} {
 		wantRefusal(t, with(own, name, "mine"), name, run("virtual"))
 	}
 	wantRefusal(t, map[string]string{"logs/provider.log": "mine"}, "logs/provider.log", run("virtual"))
@@ -98,6 +98,9 @@ func TestASweepReplacesOnlyAnEarlierSweep(t *testing.T) {
 	} {
 		wantRefusal(t, with(own, name, content), name, sweepInto)
 	}
+	withCopy := testfiles.Write(t, with(own, "run-1-keep/report.json", own["run-1/report.json"]))
+	testcheck.NoError(t, sweepInto(withCopy))
+	testcheck.Equal(t, "the copy", own["run-1/report.json"], filesIn(t, withCopy)["run-1-keep/report.json"])
 	unmarked := strings.Replace(own["run-1/report.json"], "  \"sweepRun\": 1,\n", "", 1)
 	testcheck.NoError(t, sweepInto(testfiles.Write(t, with(own, "run-1/report.json", unmarked))))
 }

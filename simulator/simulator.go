@@ -83,7 +83,7 @@ func load(loader *scenario.Loader, options Options) (*Simulation, error) {
 	// The autoscaler and the guard must agree. The configuration's other flags are for another cluster.
 	config := s.scenario.Config
 	followed, _ := caoptions.Parse(config.AutoscalerFlags) // checked when it was loaded
-	s.warnings, s.unplayed = config.Warnings(), s.droppedFlags()
+	s.warnings, s.unplayed = append(config.Warnings(), s.missingQueues()...), s.droppedFlags()
 	config.AutoscalerFlags = append(followed.Flags(), s.scenario.AutoscalerFlags...)
 	settings, ignored, err := loop.ParseFlags(s.scenario.HasStockTimers(), config.AutoscalerFlags)
 	if err != nil {

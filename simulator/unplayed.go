@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/quotamark/quotamark/internal/caoptions"
+	"github.com/quotamark/quotamark/internal/manifest"
 	"github.com/quotamark/quotamark/internal/support"
 	"github.com/quotamark/quotamark/simulator/internal/report"
 )
@@ -46,4 +47,17 @@ func (s *Simulation) unplayedInTraces() []support.Finding {
 		findings = append(findings, s.target().Object(example)...)
 	}
 	return findings
+}
+
+// missingQueues warns of workloads that name a queue of a platform of which the scenario has none.
+func (s *Simulation) missingQueues() []string {
+	if s.options.Kubeconfig != "" {
+		// An existing cluster may have the queues.
+		return nil
+	}
+	var check manifest.QueueCheck
+	for _, o := range s.scenario.AllObjects() {
+		check.Observe(o)
+	}
+	return check.Warnings()
 }

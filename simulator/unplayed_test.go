@@ -67,12 +67,15 @@ func TestWhatIsHarmlessPassesEvenIfStrict(t *testing.T) {
 
 func TestStrictFailsForBadInput(t *testing.T) {
 	queue := func(flavor, quota string) string {
-		return testjobs.Flavor + "---\n" + kueueObject("ClusterQueue", "", "resourceGroups: [{coveredResources: [cpu], "+
-			"flavors: [{name: "+flavor+", resources: [{name: cpu, nominalQuota: "+quota+"}]}]}]")
+		spec := "resourceGroups: [{coveredResources: [cpu], " +
+			"flavors: [{name: " + flavor + ", resources: [{name: cpu, nominalQuota: " + quota + "}]}]}]"
+		return testjobs.Flavor + "---\n" + kueueObject("ClusterQueue", "", spec)
 	}
 	for want, c := range map[string]change{
-		`"96x" is not a quantity`:          {objects: queue("any", "96x")},
-		`ResourceFlavor "missing"`:         {objects: queue("missing", "96")},
+		`"96x" is not a quantity`:  {objects: queue("any", "96x")},
+		`ResourceFlavor "missing"`: {objects: queue("missing", "96")},
+		"Pod p names a queue, but the files have no ClusterQueue": {objects: "{apiVersion: v1, kind: Pod, " +
+			"metadata: {name: p, labels: {kueue.x-k8s.io/queue-name: q}}, spec: {containers: [{name: c}]}}"},
 		"so nothing limits them: b; these": {cells: "\nb,0,60,1"},
 	} {
 		verdict, strictErr := c.run(t)

@@ -59,11 +59,17 @@ type seenObject struct {
 	content [sha256.Size]byte
 }
 
-// Read calls each for every object in a file, or in the .yaml, .yml and .json
-// files under a directory.
+// Read calls each for every object in a file, or in the .yaml, .yml and .json files under a directory.
 func (r *Reader) Read(path string, each func(*Object) error) error {
-	if err := r.readFiles(path, each); err != nil {
-		return err
+	return r.ReadAll([]string{path}, each)
+}
+
+// ReadAll is Read for paths that belong together, whose order must not change the objects.
+func (r *Reader) ReadAll(paths []string, each func(*Object) error) error {
+	for _, path := range paths {
+		if err := r.readFiles(path, each); err != nil {
+			return err
+		}
 	}
 	return r.deriveRancherQuotas(each)
 }

@@ -39,6 +39,7 @@ func TestAVariableNeedsAValueOnlyInAFieldThatIsRead(t *testing.T) {
 	}
 	for _, text := range []string{
 		pod("", "", "env: [{name: PATH, value: '${X}:/opt'}]"),
+		pod("", "", "imagePullPolicy: ${X}, readinessProbe: {periodSeconds: ${X}}"),
 		pod("", "", "image: '${X}/app', livenessProbe: {exec: {command: ['${X}']}}"),
 		pod("annotations: {example.com/note: '${X}'}", "volumes: [{name: v, hostPath: {path: '${X}'}}]", ""),
 		"{apiVersion: v1, kind: ConfigMap, metadata: {name: c}, data: {run.sh: 'echo ${X}'}}",
@@ -51,7 +52,6 @@ func TestAVariableNeedsAValueOnlyInAFieldThatIsRead(t *testing.T) {
 	}
 	for _, text := range []string{
 		pod("", "", "resources: {limits: {cpu: '${X}'}}"),
-		pod("", "", "readinessProbe: {periodSeconds: ${X}}"),
 		pod("", "nodeSelector: {env: '${X}'}", ""),
 		pod("annotations: {quotamark/run-time: '${X}'}", "", ""),
 		pod("", "volumes: [{name: v, persistentVolumeClaim: {claimName: '${X}'}}]", ""),
@@ -133,4 +133,18 @@ func TestObjectsAreCountedWithoutBeingParsed(t *testing.T) {
 	} {
 		testcheck.Equal(t, text, want, CountAtLeast(testfiles.One(t, "f.yaml", text), 5))
 	}
+}
+
+func TestRanchersOwnQuotaCountsInALaterFile(t *testing.T) {
+	paths := []string{
+		testfiles.One(t, "namespace.yaml", rancherNamespace(`{"limit": {"requestsCpu": "4"}}`)),
+		testfiles.One(t, "quota.yaml", "{apiVersion: v1, kind: ResourceQuota, "+
+			"metadata: {name: default-x, namespace: team, labels: {"+rancherQuotaLabel+": 'true'}}}"),
+	}
+	var names []string
+	testcheck.NoError(t, new(Reader).ReadAll(paths, func(o *Object) error {
+		names = append(names, o.Name)
+		return nil
+	}))
+	testcheck.Equal(t, "objects", []string{"team", "default-x"}, names)
 }

@@ -16,7 +16,9 @@ import (
 var unreadPodFields = sets.New(
 	"image", "command", "args", "env", "envFrom", "workingDir", "volumeMounts", "lifecycle", "securityContext",
 	"livenessProbe", "readinessProbe", "startupProbe", "imagePullSecrets", "hostAliases", "dnsConfig",
-	"serviceAccountName", "serviceAccount", "hostname", "subdomain",
+	"serviceAccountName", "serviceAccount", "hostname", "subdomain", "imagePullPolicy",
+	"terminationMessagePath", "terminationMessagePolicy", "stdin", "tty", "volumeDevices", "dnsPolicy",
+	"automountServiceAccountToken", "enableServiceLinks", "shareProcessNamespace",
 )
 
 // readKinds holds the kinds whose fields are read, besides workloads and limits.

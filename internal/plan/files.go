@@ -89,11 +89,12 @@ type world struct {
 	// queuedPods holds the pods that Kueue has admitted.
 	queuedPods []queuedPod
 	// unborn holds the pods that are never created, since they are queued or their claims are refused.
-	unborn   []Waiting
-	volumes  *volumes
-	unplayed support.Tally
-	skipped  map[string]int
-	unread   sets.Set[schema.GroupVersionKind]
+	unborn     []Waiting
+	volumes    *volumes
+	unplayed   support.Tally
+	queueCheck manifest.QueueCheck
+	skipped    map[string]int
+	unread     sets.Set[schema.GroupVersionKind]
 	// declared holds the namespaces that the files define, and not merely mention.
 	declared sets.Set[string]
 	// profileQuotas, deployments, configMaps and size are for Profiles and proportional autoscalers.
@@ -118,17 +119,15 @@ var target = support.Target{Engine: support.Plan}
 // read adds the objects of the files. The part of an imported workload that ran counts only if the whole is missing.
 func (w *world) read(reader *manifest.Reader, paths []string) error {
 	var partial []*manifest.Object
-	for _, path := range paths {
-		err := reader.Read(path, func(o *manifest.Object) error {
-			if o.IsPartial() {
-				partial = append(partial, o)
-				return nil
-			}
-			return w.add(o)
-		})
-		if err != nil {
-			return err
+	err := reader.ReadAll(paths, func(o *manifest.Object) error {
+		if o.IsPartial() {
+			partial = append(partial, o)
+			return nil
 		}
+		return w.add(o)
+	})
+	if err != nil {
+		return err
 	}
 	for _, o := range slices.DeleteFunc(partial, reader.HasWhole) {
 		if err := w.add(o); err != nil {
@@ -140,6 +139,7 @@ func (w *world) read(reader *manifest.Reader, paths []string) error {
 
 func (w *world) add(o *manifest.Object) error {
 	w.objects++
+	w.queueCheck.Observe(o)
 	w.unplayed.Add(target.Object(o)...)
 	handle := w.handler(o.GroupVersionKind)
 	if o.Namespace != "" && (handle != nil || !o.Guessed) {
@@ -237,6 +237,7 @@ func (w *world) finish() error {
 		s.Groups = append(s.Groups, quotaguard.Group{Spec: spec, Instances: w.instances[spec.Name]})
 	}
 	w.checkUngrouped()
+	w.warnings = append(w.warnings, w.queueCheck.Warnings()...)
 	w.assembleLimits()
 	w.addProfileQuotas()
 	for i := range s.Quotas {

@@ -18,7 +18,7 @@ func (p *Plan) WriteJSON(out io.Writer) error {
 	}
 	// No text in the plan can hold start, whose line break would be escaped.
 	head, tail, _ := bytes.Cut(data, []byte(start+"]"))
-	pending, closing := append(head[:len(head):len(head)], start...), "]"
+	pending, closing := slices.Concat(head, []byte(start)), "]"
 	for rows := range slices.Chunk(p.Waiting, rowsAtATime) {
 		list, err := json.MarshalIndent(rows, "  ", "  ")
 		if err != nil {

@@ -63,15 +63,9 @@ func (w *world) playKueue(loads []proposal) (started []proposal) {
 
 	var members []kueue.Member
 	var submitted []proposal
-	warned := false
 	for _, load := range loads {
 		s := load.submission
 		isQueued := s != nil && admission.LocalQueueOf(load.pod.Namespace, s.meta.Labels) != ""
-		if isQueued && !hasKueue && !warned {
-			w.warnf("%s: %s %s names a queue, but the files have no ClusterQueue or LocalQueue, "+
-				"so Kueue's admission is left out", load.place, load.kind, load.owner)
-			warned = true
-		}
 		if !isQueued || !hasKueue {
 			if s == nil || !s.suspended {
 				started = append(started, load)

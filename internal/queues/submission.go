@@ -151,6 +151,9 @@ func (s *Set) whyUnqueuedIn(scheduler *Scheduler, namespace string, m Membership
 		return fmt.Sprintf("spec.queue of PodGroup %s names a Queue that does not exist", m.PodGroup), true
 	case m.Queue != "" && m.Queue != scheduler.DefaultQueue:
 		return fmt.Sprintf("%s: Queue %q does not exist", scheduler.queueField, m.Queue), true
+	case m.Queue == KAIDefaultQueue && m.PodGroup == "":
+		// KAI's chart creates this queue, and files may leave it out. Volcano always has its default one.
+		return fmt.Sprintf("%s: Queue %q is not known, so no Queue is charged", scheduler.queueField, m.Queue), false
 	case m.PodGroup != "":
 		const format = "%s: PodGroup %q is not known, so no Queue is charged"
 		return fmt.Sprintf(format, scheduler.podGroupField, m.PodGroup), false

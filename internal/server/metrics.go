@@ -114,7 +114,8 @@ var (
 	limitGauge = prometheus.NewDesc("quotamark_quota_limit",
 		"The hard limit of a quota that owns groups, in cores, bytes or units.", quotaLabels, nil)
 	queueFootprintGauge = prometheus.NewDesc("quotamark_queue_footprint",
-		"What a ClusterQueue that owns groups, a cohort above it, or a Volcano Queue is charged.", queueLabels, nil)
+		"What a ClusterQueue that owns groups, a cohort above it, or a Queue of Volcano or KAI is charged.",
+		queueLabels, nil)
 	queueLimitGauge = prometheus.NewDesc("quotamark_queue_limit",
 		"The most that such a queue or cohort can use, with all that it may borrow.", queueLabels, nil)
 	sourceGauge = prometheus.NewDesc("quotamark_source_up",
@@ -151,7 +152,15 @@ func (s state) Collect(out chan<- prometheus.Metric) {
 		gauge(sizeGauge, float64(group.Size), group.Name)
 		gauge(headroomGauge, float64(group.Headroom), group.Name)
 	}
-	for _, f := range reading.Footprints() {
+	collectFootprints(out, reading.Footprints())
+}
+
+// collectFootprints exports each limit and its use, as a queue's or as a quota's.
+func collectFootprints(out chan<- prometheus.Metric, footprints []quotaguard.Footprint) {
+	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
+		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+	}
+	for _, f := range footprints {
 		quota := f.Quota.Object
 		if kind := f.Quota.QueueKind(); kind != "" {
 			labels := []string{kind, quota.Name, f.Flavor, string(f.Key)}

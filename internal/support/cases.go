@@ -17,15 +17,16 @@ import (
 
 // The cases that are not found in an object, but by the code that meets them.
 const (
-	StorageQuota       Case = "quota on storage"
-	WorkloadCountQuota Case = "quota on a number of workloads"
-	PastBackoffLimit   Case = "Job evicted more often than its backoffLimit"
-	DrainOfLocalData   Case = "drain of a pod with local storage"
-	DrainOfSystemPod   Case = "drain of a pod in kube-system"
-	DrainOfCustomPod   Case = "drain of a custom workload's pod"
-	HeterogeneousJob   Case = "heterogeneous job"
-	JobDependency      Case = "job that waits for another"
-	OtherResource      Case = "job's request for another resource"
+	StorageQuota        Case = "quota on storage"
+	WorkloadCountQuota  Case = "quota on a number of workloads"
+	PastBackoffLimit    Case = "Job evicted more often than its backoffLimit"
+	DrainOfLocalData    Case = "drain of a pod with local storage"
+	DrainOfSystemPod    Case = "drain of a pod in kube-system"
+	DrainOfCustomPod    Case = "drain of a custom workload's pod"
+	HeterogeneousJob    Case = "heterogeneous job"
+	JobDependency       Case = "job that waits for another"
+	OtherResource       Case = "job's request for another resource"
+	SeveralGPUResources Case = "gpuType whose alternatives have different resource names"
 )
 
 // Occurred returns the finding for a case that a subject is in, or none if the target simulates it.
@@ -175,4 +176,21 @@ func holdsConfiguration(o *object) bool {
 		}
 	}
 	return false
+}
+
+// hasNoController is false for a PodGroup that a controller has computed from its pods.
+func hasNoController(o *object) bool { return o.Controller() == nil }
+
+func namesVolcanoQueue(o *object) bool {
+	return o.Text("metadata", "annotations", queues.VolcanoQueueAnnotation) != ""
+}
+
+// getsPodGroupFromController is false for a workload from a dump, whose PodGroup and pods exist already.
+func getsPodGroupFromController(o *object) bool {
+	return !o.Dumped && slices.ContainsFunc(o.pods, func(pod *yamlfile.Document) bool {
+		scheduler := o.text(pod, "spec", "schedulerName")
+		podGroup := pod.Text("metadata", "annotations", queues.VolcanoPodGroupAnnotation) +
+			pod.Text("metadata", "annotations", queues.KAIPodGroupAnnotation)
+		return (scheduler == queues.VolcanoScheduler || scheduler == queues.KAIScheduler) && podGroup == ""
+	})
 }

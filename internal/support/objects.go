@@ -43,6 +43,7 @@ func (t Target) Object(o *manifest.Object) []Finding {
 		checked.checkListedKind(rules)
 	}
 	checked.checkCases(rules)
+	checked.checkLeftOut()
 	return checked.findings
 }
 

@@ -52,6 +52,18 @@ func TestWhatTheTableLacksIsCountedByName(t *testing.T) {
 	plain := templateOf("", "")
 	for _, c := range []struct{ text, want string }{
 		{objectOf(kueue, "Gizmo", "", ""), "Gizmo"},
+		{
+			objectOf("v1", "Namespace", "annotations: {scheduling.volcano.sh/queue-name: q}", ""),
+			"Volcano queue named on a Namespace",
+		},
+		{
+			objectOf("scheduling.volcano.sh/v1beta1", "PodGroup", "", "minResources: {cpu: 9}"),
+			"PodGroup, PodGroup spec.minResources",
+		},
+		{
+			pyTorch(templateOf("", "schedulerName: kai-scheduler")),
+			"Pod spec.schedulerName, gang whose PodGroup a controller would create",
+		},
 		{objectOf("batch.volcano.sh/v1alpha1", "Job", "", ""), "Job"},
 		{objectOf("kueue.x-k8s.io/v9", "ClusterQueue", "", ""), "ClusterQueue"},
 		{objectOf("batch/v1beta1", "CronJob", "", ""), "CronJob"},

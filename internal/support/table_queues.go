@@ -150,7 +150,20 @@ var gangSchedulerRows = []Row{
 	},
 	{
 		Levels: harmless, Kinds: slices.Concat(volcanoPodGroups, kaiPodGroups), Note: "the pods say the same",
-		Fields: "spec.minResources spec.priorityClassName spec.markUnschedulable",
+		Fields: "spec.priorityClassName spec.markUnschedulable",
+	},
+	{
+		Levels: unplayed, Kinds: volcanoPodGroups, Fields: "spec.minResources", When: hasNoController,
+		Note: "only the pods' own requests count against the queue",
+	},
+	{
+		Levels: unplayed, Kinds: kinds("", "v1", "Namespace"), When: namesVolcanoQueue,
+		Case: "Volcano queue named on a Namespace", Note: "its pods count against the queue that they name themselves",
+	},
+	{
+		Levels: unplayed, Kinds: slices.Concat(trainingJobs, jobSets, leaderWorkerSets, rayClusters, rayJobs),
+		When: getsPodGroupFromController, Case: "gang whose PodGroup a controller would create",
+		Note: "its pods get nodes one by one; add the PodGroup, and name it on the pods",
 	},
 	{
 		Levels: simulated, Labels: "volcano.sh/queue-name kai.scheduler/queue",

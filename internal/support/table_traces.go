@@ -1,24 +1,37 @@
 package support
 
-// outcomeTimes are the words of times that only record what happened. They are harmless once the run time is known.
-const outcomeTimes = "start* begin* end ended finish* complet* stop* scheduled elapsed duration runtime"
+// The words by which a column's heading is recognized. Each list ends in a space, so that they can be joined.
+const (
+	// outcomeTimes and waitWords only record what happened. They are harmless once the run time is known.
+	outcomeTimes = "start* begin* launch* end ended finish* complet* stop* scheduled elapsed duration runtime "
+	waitWords    = "wait* pending queued planned suspended "
+
+	timeUnitWords = "second* sec secs minute* hour* "
+	gpuWords      = "gpu* vgpu* chip* accelerator* tpu* "
+	cpuWords      = "cpu cpus vcpu* core cores proc procs processors "
+	memoryWords   = "mem memory ram "
+)
 
 var traceRows = []Row{
 	{
 		Levels: harmless, Note: "the column records what became of a job, what it used, or where it ran",
-		Columns: `wait* pending queue* planned reserved suspended util* usage used rss vmsize cputime totalcpu
+		Columns: waitWords + `queue* reserved updated modified util* usage used rss vmsize cputime totalcpu
 			limit timelimit list nodelist id name zone timezone`,
 	},
 	{Levels: harmless, Columns: outcomeTimes, Note: "another column says how long the job ran"},
 	{
 		Levels: unplayedInRuns, Note: "jobs may come or end at other times than they did",
-		Columns: outcomeTimes + ` time times timestamp ts date at submit* arriv* creat* eligible deadline wall*
-			second* sec secs minute* hour*`,
+		Columns: outcomeTimes + waitWords + timeUnitWords +
+			"time times timestamp ts date at submit* arriv* creat* eligible deadline wall*",
 	},
 	{
 		Levels: unplayedInRuns, Note: "jobs may have other sizes than they had",
-		Columns: `gpu* cpu* vcpu* core cores mem memory ram node nodes pod pods replica* worker* instances task* proc
-			procs processors chip* accelerator* tpu* disk storage size count gres tres`,
+		Columns: gpuWords + cpuWords + memoryWords +
+			"cpu* node nodes pod pods replica* worker* instances task* disk storage size count gres tres",
+	},
+	{
+		Levels: unplayedInRuns, Case: SeveralGPUResources,
+		Note: "the job asks for the first of those resources, and never uses the other types",
 	},
 	{Levels: unplayedInRuns, Case: HeterogeneousJob, Note: "its parts start one by one, and not together"},
 	{Levels: unplayedInRuns, Case: JobDependency, Note: "it starts without waiting"},

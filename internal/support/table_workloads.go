@@ -142,7 +142,11 @@ var workloadRows = []Row{
 	},
 	{
 		Levels: unplayedInRuns, Kinds: rayJobs, Unless: "true 0", Note: "its cluster goes as soon as the job ends",
-		Fields: "spec.shutdownAfterJobFinishes spec.ttlSecondsAfterFinished spec.deletionStrategy",
+		Fields: "spec.shutdownAfterJobFinishes spec.ttlSecondsAfterFinished",
+	},
+	{
+		Levels: unplayedInRuns, Kinds: rayJobs, Fields: "spec.deletionStrategy", IsFreeForm: true,
+		Note: "its cluster goes as soon as the job ends",
 	},
 
 	{

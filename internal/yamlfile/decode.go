@@ -80,7 +80,7 @@ func (c *converter) value(node *yaml.Node, t reflect.Type) {
 		c.value(node, t.Elem())
 	case t == quantityType:
 		c.quantity(node)
-	case isNull(node):
+	case isNull(node), c.isUnreadVariable(node, t):
 		c.write("null")
 	case infoOf(t).isUnmarshaler:
 		c.unmarshaler(node, t)

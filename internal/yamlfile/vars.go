@@ -2,6 +2,7 @@ package yamlfile
 
 import (
 	"fmt"
+	"reflect"
 	"regexp"
 	"strconv"
 	"strings"
@@ -77,6 +78,19 @@ func (c *converter) text(node *yaml.Node) string {
 		}
 		return value
 	})
+}
+
+// isUnreadVariable reports whether a field that is not read holds an unset variable where its type allows no text.
+func (c *converter) isUnreadVariable(node *yaml.Node, t reflect.Type) bool {
+	if c.Literal || c.IsUnread == nil || t == untyped || t.Kind() == reflect.String || infoOf(t).isUnmarshaler {
+		return false
+	}
+	parts := masked.FindStringSubmatch(node.Value)
+	if parts == nil {
+		return false
+	}
+	_, isSet := c.Vars[parts[1]]
+	return !isSet && c.IsUnread(c.path)
 }
 
 func (c *converter) failUnset(node *yaml.Node, variable string) {

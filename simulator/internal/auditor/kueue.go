@@ -208,7 +208,8 @@ func (e *evidence) checkQueueIn(f forest, g *grant, size amounts) *Violation {
 				g.Names[fit], limitedBy, node.resource, strings.Join(node.flavors, " or "),
 				quantityOf(node.resource, room), quantityOf(node.resource, node.amount))
 			violation = &Violation{
-				Rule: "ceiling", Node: g.Names[fit], Quota: limitedBy, Resource: string(node.resource), Message: message,
+				Rule: "ceiling", Node: g.Names[fit], Quota: limitedBy, Resource: string(node.resource),
+				Message: message,
 			}
 		}
 	}

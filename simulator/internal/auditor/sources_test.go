@@ -111,7 +111,9 @@ func TestTheLargestGrantThatPassesEachSource(t *testing.T) {
 		"and one that does not":          {twoFlavors("nodeLabels: {spot: 'true'}"), 1},
 		"a gang that fits its queue":     {gang(3), 3},
 		"and one that does not fit":      {gang(4), 0},
-		"a KAI queue":                    {newPast("", "999").with("KAIQueue", "k", kaiCPU(8000)).pods(9, "4", "", inKAI), 2},
+		"a KAI queue": {
+			newPast("", "999").with("KAIQueue", "k", kaiCPU(8000)).pods(9, "4", "", inKAI), 2,
+		},
 		"and its parent": {
 			newPast("", "999").with("KAIQueue", "top", kaiCPU(4000)).
 				with("KAIQueue", "k", "parentQueue: top, "+kaiCPU(8000)).pods(9, "4", "", inKAI), 1,

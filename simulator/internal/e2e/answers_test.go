@@ -182,7 +182,7 @@ steps:
 	file := filepath.Join(path, "config.yaml")
 	withPlugin := string(must(os.ReadFile(file))) + "\nextendedResourceToleration: true"
 	check(t, os.WriteFile(file, []byte(withPlugin), 0o600))
-	r := simulate(t, path, "--strict").report(1, "--strict: these were not played: Sweep (1). Not played: 1 object.")
+	r := simulate(t, path, "--strict").report(1, "--strict: these are not simulated: Sweep (1)")
 	if r.Jobs.Submitted < 3 || r.Jobs.NeverStarted > 1 {
 		t.Errorf("got %+v, want the MPIJob, the RayJob and a Job of the CronJob to have started", r.Jobs)
 	}

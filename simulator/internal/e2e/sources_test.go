@@ -79,7 +79,7 @@ func TestWithoutTheGuardTheAuditorFailsEachPlatform(t *testing.T) {
 	for name, c := range map[string]struct{ limits, tenant, gpu, says string }{
 		"kueue": {
 			"queues.yaml", "clusterQueue: vision", "type: nvidia-tesla-a100",
-			"takes ClusterQueue vision to 16 of nvidia.com/gpu in flavor a100, past its limit of 12",
+			"takes ClusterQueue vision past its limit on nvidia.com/gpu in flavor a100: 12 was left for nodes of 4",
 		},
 		"capsule": {
 			"tenant.yaml", "clusterQuota: research", "type: a100",

@@ -3,6 +3,7 @@ package importer
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -49,6 +50,8 @@ type copier struct {
 	annotations sets.Set[string]
 	// podsOf holds the pods of each workload.
 	podsOf map[*item][]*item
+	// podGroupQueues holds the queue that each PodGroup names.
+	podGroupQueues map[podGroupKey]string
 }
 
 // whyNotCopied is empty for an item that is copied.
@@ -137,7 +140,7 @@ func (c *copier) copy(it *item) (*copied, error) {
 	}
 	out.SetGroupVersionKind(it.groupVersion.WithKind(it.kind))
 	for _, field := range support.Prune(out.Unstructured) {
-		c.note("the field " + field + ", which is not simulated")
+		c.unplayed.Add(support.Finding{Name: field, Subject: fmt.Sprint(it.key)})
 	}
 	for _, fields := range manifest.PodTemplates(out.Object) {
 		if err := c.copyTemplate(out, fields); err != nil {

@@ -103,10 +103,8 @@ func isWanted(kind schema.GroupVersionKind) bool {
 // ReadFiles reads files, folders, or with "-" the given input.
 func (d *Dump) ReadFiles(paths []string, stdin io.Reader) error {
 	reader := manifest.Reader{Stdin: stdin, Wants: isWanted}
-	for _, path := range paths {
-		if err := reader.Read(path, d.add); err != nil {
-			return err
-		}
+	if err := reader.ReadAll(paths, d.add); err != nil {
+		return err
 	}
 	for range reader.SkippedFiles {
 		d.note("JSON files that hold no Kubernetes object")

@@ -1,13 +1,19 @@
 package importer
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
 	"github.com/quotamark/quotamark/builder"
+	"github.com/quotamark/quotamark/internal/support"
 	"github.com/quotamark/quotamark/nodegroup"
 )
 
@@ -29,7 +35,7 @@ func (s *arrangement) files() (map[string]string, error) {
 	expect := func(what string, count, minutes int) {
 		steps = append(steps, fmt.Sprintf("expect: {%s: {min: %d}}\n    within: %dm", what, count, minutes))
 	}
-	err := apply("tenants.yaml", "The tenants and their quotas", s.tenants)
+	err := apply("tenants.yaml", "The tenants and their quotas", slices.Concat(s.tenants, s.leftOutMarker()))
 	// That leaves room for the boot time that the user will fill in.
 	expect("nodes", s.nodeCount, 20)
 	err = errors.Join(err, apply("workloads.yaml", "What ran", s.workloads))
@@ -56,6 +62,20 @@ steps:
 	config, configErr := configText(s.config)
 	files["scenario.yaml"], files["config.yaml"] = text.String(), config
 	return files, errors.Join(err, configErr)
+}
+
+// leftOutMarker returns a ConfigMap that names what could change a run and was not copied, or nothing if all was.
+func (s *arrangement) leftOutMarker() []*copied {
+	if len(s.unplayed.Counts) == 0 {
+		return nil
+	}
+	counts, _ := json.Marshal(s.unplayed.Counts) // a map of numbers always marshals
+	marker := &unstructured.Unstructured{}
+	marker.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("ConfigMap"))
+	marker.SetNamespace(metav1.NamespaceDefault)
+	marker.SetName("quotamark-left-out")
+	marker.SetAnnotations(map[string]string{support.LeftOutAnnotation: string(counts)})
+	return []*copied{{Unstructured: marker}}
 }
 
 func toYAML[T any](value T) (string, error) {

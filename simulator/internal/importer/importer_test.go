@@ -126,7 +126,8 @@ func TestWorkloadsComeWithoutWhatTheyOwnAndWithoutSecrets(t *testing.T) {
 		}
 	}
 	testcheck.Equal(t, "objects", []string{
-		"PriorityClass high 7", "Deployment web 1", "Pod spark-driver", "Deployment web 5", "RayJob tune",
+		"PriorityClass high 7", "ConfigMap quotamark-left-out", "Deployment web 1",
+		"Pod spark-driver", "Deployment web 5", "RayJob tune",
 	}, steps)
 	testcheck.Contains(t, "the files", text, "running: {min: 2}", "$${KEPT}", "ConfigMap (1), Secret (1)",
 		"a run does not simulate: HorizontalPodAutoscaler (1)")
@@ -165,7 +166,7 @@ func TestWhatADumpOfALivingClusterHas(t *testing.T) {
 	for _, o := range slices.Concat(s.Objects...) {
 		names = append(names, o.Name)
 	}
-	want := []string{"default", "geo", "t", "local", "rolling", "tonight", "lowered", "nightly"}
+	want := []string{"default", "geo", "t", "local", "quotamark-left-out", "rolling", "tonight", "lowered", "nightly"}
 	testcheck.Equal(t, "objects", want, names)
 	testcheck.Equal(t, "the namespace's annotation", "geo", s.Objects[0][0].Text("metadata", "annotations", "team"))
 	testcheck.Contains(t, "the files", text, "running: {min: 2}", "gke-accelerator: mig", "node.kubernetes.io/spot",

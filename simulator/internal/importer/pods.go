@@ -63,6 +63,12 @@ func scheduled(from *corev1.PodSpec) corev1.PodSpec {
 	affectsNothing := func(v corev1.Volume) bool {
 		return v.PersistentVolumeClaim == nil && v.Ephemeral == nil && v.EmptyDir == nil && v.HostPath == nil
 	}
+	for _, volume := range from.Volumes {
+		if volume.HostPath != nil {
+			// A path may tell of a site's layout, and hollow nodes mount nothing.
+			*volume.HostPath = corev1.HostPathVolumeSource{Path: "/tmp"}
+		}
+	}
 	return corev1.PodSpec{
 		Containers:                    containers(from.Containers),
 		InitContainers:                containers(from.InitContainers),

@@ -40,10 +40,18 @@ func TestAPlanOfTheImportedFilesAgreesWithOneOfTheDump(t *testing.T) {
 		"spec: {resources: {cpu: {limit: 4000}, gpu: {limit: -1}, memory: {limit: -1}}}}"
 	const podGroup = "{apiVersion: scheduling.volcano.sh/v1beta1, kind: PodGroup, metadata: {name: g}, " +
 		"spec: {queue: q}}"
+	podGroupForEachPod := append(partlyRunning("kai-scheduler", "annotations: {pod-group-name: OWN}"), kai)
+	for i := range 4 {
+		name := fmt.Sprint("g", i)
+		podGroupForEachPod[i] = strings.Replace(podGroupForEachPod[i], "OWN", name, 1)
+		podGroupForEachPod = append(podGroupForEachPod,
+			"{apiVersion: scheduling.run.ai/v2alpha2, kind: PodGroup, metadata: {name: "+name+"}, spec: {queue: q}}")
+	}
 	for name, documents := range map[string][]string{
 		"a PodGroup": append(partlyRunning("volcano", "annotations: {scheduling.k8s.io/group-name: g}"),
 			kai, volcano("q", ""), podGroup),
-		"the default queue": append(partlyRunning("volcano", "labels: {}"), volcano("default", "")),
+		"a PodGroup for each pod": podGroupForEachPod,
+		"the default queue":       append(partlyRunning("volcano", "labels: {}"), volcano("default", "")),
 		"a label on the pods alone": append(partlyRunning("kai-scheduler", "labels: {kai.scheduler/queue: q}"),
 			volcano("q", ", status: {state: Closed}"), kai),
 	} {
@@ -65,11 +73,20 @@ func TestACopyHasWhatAffectsARunAndNoFreeText(t *testing.T) {
     kueue.x-k8s.io/job-min-parallelism: '2', kueue.x-k8s.io/role-hash: hush, kubeflow.org/headers: hush}},
   spec: {gizmo: {token: hush}, elasticPolicy: {minReplicas: 1, maxReplicas: 3, rdzvConf: [{key: hush}]},
     pytorchReplicaSpecs: {Worker: {template: {spec: {containers: [{name: c}],
-      volumes: [{name: scratch, emptyDir: {}}, {name: host, hostPath: {path: /data}}]}}}}}}`,
+      volumes: [{name: scratch, emptyDir: {}}, {name: host, hostPath: {path: /hush}}]}}}}}}`,
 		`{apiVersion: scheduling.volcano.sh/v1beta1, kind: Queue, metadata: {name: q},
   spec: {weight: 3, extendClusters: [{name: hush}]}, status: {state: Closed, reservation: {nodes: [hush]}}}`)
 	testcheck.Contains(t, "the files", text, `job-min-parallelism: "2"`, "kubeflow.org/headers: omitted",
-		"maxReplicas: 3", "emptyDir: {}", "path: /data", "weight: 3", "state: Closed",
-		"the field PyTorchJob spec.gizmo, which is not simulated (1)")
+		"maxReplicas: 3", "emptyDir: {}", "hostPath:", "weight: 3", "state: Closed",
+		"PyTorchJob spec.gizmo (1)")
 	testcheck.Lacks(t, "the files", text, "hush")
+}
+
+func TestWhatAnImportLeavesOutStaysUnplayed(t *testing.T) {
+	s, _ := imported(t, nodeOf("n", "x: y", ""),
+		"{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: a}}",
+		"{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: b}}")
+	p, err := plan.Files(s.Config, manifest.Reader{}, []string{filepath.Dir(s.Path)})
+	testcheck.NoError(t, err)
+	testcheck.Equal(t, "unplayed", map[string]int{"HorizontalPodAutoscaler": 2}, p.Unplayed)
 }

@@ -52,6 +52,9 @@ var componentLogs = []string{
 	"cluster-autoscaler.log", "hollow-*.log",
 }
 
+// unsignedLog matches a run's own log from a release that wrote no header: it is empty, or starts as klog's lines do.
+var unsignedLog = regexp.MustCompile(`\A([IWE]\d{4} \d\d:|\z)`)
+
 // Run says which files a run is going to write, besides its own log.
 type Run struct{ Report, Kubeconfig, ComponentLogs bool }
 
@@ -67,7 +70,9 @@ func (r Run) Ready(dir string) error {
 	// What another program logs has no signature, so the files beside it must show whose folder this is.
 	isOwnFolder := slices.ContainsFunc([]string{ProviderLog, "report.json", Kubeconfig}, f.isSigned)
 	isOwnLog := func(string) bool { return isOwnFolder }
-	f.add(isOwnLog, ProviderLog)
+	f.add(func(name string) bool {
+		return f.isSigned(name) || (isOwnFolder && unsignedLog.Match(f.ends(name)))
+	}, ProviderLog)
 	for _, pattern := range componentLogs {
 		if r.ComponentLogs {
 			f.add(isOwnLog, f.glob(Logs+"/"+pattern)...)
@@ -79,6 +84,9 @@ func (r Run) Ready(dir string) error {
 // sweepMark is in the report of each run of a sweep.
 var sweepMark = regexp.MustCompile(`\n  "sweepRun": \d+,`)
 
+// runFolder is the name of a run's folder. A user's copy, such as run-1-keep, is not one.
+var runFolder = regexp.MustCompile(`^run-\d+$`)
+
 // ReadyForSweep removes an earlier sweep's files. It removes none if it refuses one.
 func ReadyForSweep(dir string) error {
 	f := folder{dir: dir}
@@ -88,7 +96,8 @@ func ReadyForSweep(dir string) error {
 		isStoredAlone := len(f.glob(path.Dir(name)+"/*")) == 1 && f.listsRun(path.Dir(name))
 		return f.isSigned(name) && (sweepMark.Match(f.ends(name)) || isStoredAlone)
 	}
-	f.add(isSweeps, f.glob("run-[0-9]*/report.json")...)
+	isCopy := func(name string) bool { return !runFolder.MatchString(path.Dir(name)) }
+	f.add(isSweeps, slices.DeleteFunc(f.glob("run-*/report.json"), isCopy)...)
 	return f.clear()
 }
 

@@ -205,3 +205,15 @@ func (r *Replay) UnusedGPUResources() (unused []string) {
 	}
 	return unused
 }
+
+// GPUTypesOfSeveralResources lists the types that jobs ask for which match GPUs of different resource names, such
+// as a100|mi300. A pod can request only one of those resources.
+func (r *Replay) GPUTypesOfSeveralResources() []string {
+	asked := sets.New[string]()
+	for i := range r.Jobs {
+		if job := &r.Jobs[i]; job.GPUs > 0 && job.GPUType != "" && job.GPUResource == "" {
+			asked.Insert(job.GPUType)
+		}
+	}
+	return slices.DeleteFunc(sets.List(asked), func(name string) bool { return len(r.gpus.resourcesOf(name)) < 2 })
+}

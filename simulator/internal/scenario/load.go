@@ -228,14 +228,16 @@ func (s *Scenario) readObjects(i int, vars map[string]string) error {
 			if problems := validation.IsDNS1123Label(reader.Namespace); step.In != nil && len(problems) > 0 {
 				return s.Errorf(stepField(i, "in"), "%q is not a namespace's name: %s", reader.Namespace, problems[0])
 			}
+			var paths []string
 			for j, file := range files {
 				path, err := s.locate(stepField(i, fmt.Sprintf("%s[%d]", action, j)), fill(file))
 				if err != nil {
 					return err
 				}
-				if err := reader.Read(path, keep); err != nil {
-					return err
-				}
+				paths = append(paths, path)
+			}
+			if err := reader.ReadAll(paths, keep); err != nil {
+				return err
 			}
 		}
 		if n == 1 && s.ends[i][0] == len(s.Objects[i]) {

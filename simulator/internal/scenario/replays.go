@@ -3,16 +3,20 @@ package scenario
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/quotamark/quotamark/builder"
 	"github.com/quotamark/quotamark/internal/kueue"
 	"github.com/quotamark/quotamark/internal/manifest"
 	"github.com/quotamark/quotamark/internal/plan"
 	"github.com/quotamark/quotamark/internal/queues"
+	"github.com/quotamark/quotamark/internal/resources"
+	"github.com/quotamark/quotamark/internal/support"
 	"github.com/quotamark/quotamark/internal/yamlfile"
 	"github.com/quotamark/quotamark/simulator/internal/replay"
 	"github.com/quotamark/quotamark/simulator/internal/trace"
@@ -54,13 +58,7 @@ func (s *Scenario) readTrace(loader *Loader, field string, step *Replay) (*trace
 	options := trace.Options{
 		Columns: step.Columns, Units: step.Units, Totals: step.Totals, GPULabel: replay.GPULabel(s.Config),
 	}
-	for _, group := range s.Config.Specs() {
-		size := group.Template("").Status.Allocatable
-		cores, memory := size.Cpu().MilliValue()/1000, size.Memory().Value()
-		if cmp.Or(cmp.Compare(cores, options.NodeCores), cmp.Compare(memory, options.NodeMemory)) > 0 {
-			options.NodeCores, options.NodeMemory = cores, memory
-		}
-	}
+	options.NodeCores, options.NodeMemory = nodeSizeForCPUJobs(s.Config)
 	if wrong, cause := options.Check(); cause != "" {
 		return nil, s.Errorf(field+wrong, "%s", cause)
 	}
@@ -78,6 +76,27 @@ func (s *Scenario) readTrace(loader *Loader, field string, step *Replay) (*trace
 		loader.traces[key], err = trace.Read(path, options)
 	}
 	return loader.traces[key], err
+}
+
+// nodeSizeForCPUJobs returns the size of the largest node that a job with no GPUs and no tolerations should use.
+// It prefers groups with no taints, and among those the groups with no GPUs.
+func nodeSizeForCPUJobs(config *builder.Config) (cores, memory int64) {
+	var best []int64
+	for i, spec := range config.Specs() {
+		size := spec.Template("").Status.Allocatable
+		var suitability int64
+		if len(config.NodeGroups[i].Node.Taints) == 0 {
+			suitability += 2
+		}
+		if config.NodeGroups[i].Node.GPU == nil && resources.GPUs(resources.From(size)) == 0 {
+			suitability++
+		}
+		rank := []int64{suitability, size.Cpu().MilliValue() / 1000, size.Memory().Value()}
+		if slices.Compare(rank, best) > 0 {
+			best, cores, memory = rank, rank[1], rank[2]
+		}
+	}
+	return cores, memory
 }
 
 // readTemplate takes a Pod, which needs no name and no container, or an object that has a template of one.
@@ -143,6 +162,11 @@ func (s *Scenario) checkReplay(field string, r *replay.Replay, queue string) err
 	warn("trace", "jobs with no gpuType ask for the first group's GPU resource, and never for: %s",
 		r.UnusedGPUResources())
 	warn("trace", "no group has these types of GPU, so their jobs never start: %s", r.UnknownGPUTypes())
+	for _, gpuType := range r.GPUTypesOfSeveralResources() {
+		subject := fmt.Sprintf("%s: gpuType %s", s.Path, gpuType)
+		runs := support.Target{Engine: support.Virtual} // both engines submit the same pods
+		s.Unplayed = append(s.Unplayed, runs.Occurred(support.SeveralGPUResources, subject)...)
+	}
 	examples, err := r.Examples()
 	if err != nil {
 		return s.Errorf(field+"template", "%v", err)

@@ -63,3 +63,30 @@ func TestAReplayThatPassesByAQueueIsWarnedOf(t *testing.T) {
 	testcheck.NoError(t, err)
 	testcheck.Contains(t, "warnings", fmt.Sprint(s.Warnings), "replay.queue: is not given", "these namespaces: a")
 }
+
+func loadWithGroups(t *testing.T, traceName, trace string, groups ...string) *Scenario {
+	t.Helper()
+	s, err := Load(testfiles.Write(t, map[string]string{
+		"config.yaml":   testjobs.Config(groups...),
+		"scenario.yaml": testjobs.Scenario("steps: [{replay: {trace: " + traceName + "}}]"),
+		traceName:       trace,
+	}), nil)
+	testcheck.NoError(t, err)
+	return s
+}
+
+func TestAJobOfProcessorsIsSplitForTheCPUGroup(t *testing.T) {
+	s := loadWithGroups(t, "jobs.swf", "1 0 0 60 64 -1 -1 -1 -1 -1 1 1 1 -1 -1 -1 -1 -1\n",
+		"name: gpu, maxSize: 9, node: {resources: {cpu: 96}, gpu: {type: a100, count: 8}}",
+		"name: tainted, maxSize: 9, node: {resources: {cpu: 64}, taints: [{key: a, effect: NoSchedule}]}",
+		"name: cpu, maxSize: 9, node: {resources: {cpu: 16}}")
+	testcheck.Equal(t, "pods", 4, s.Replays[0].Jobs[0].Pods)
+}
+
+func TestAlternativesOfDifferentResourcesAreUnplayed(t *testing.T) {
+	s := loadWithGroups(t, "jobs.csv", "tenant,submit,duration,gpus,gpuType\na,0,60,1,a100|mi300\na,0,60,1,a100",
+		"name: a, maxSize: 9, node: {gpu: {type: a100, count: 8}}",
+		"name: b, maxSize: 9, node: {gpu: {type: mi300, count: 8, resource: amd.com/gpu}}")
+	testcheck.Equal(t, "findings", 1, len(s.Unplayed))
+	testcheck.Contains(t, "the warning", s.Unplayed[0].Warning, "gpuType a100|mi300")
+}

@@ -116,6 +116,7 @@ func (t *table) duration(column string) float64 {
 		return math.NaN()
 	}
 	seconds, isPlain := t.number(column)
+	t.hasPlainDuration = t.hasPlainDuration || isPlain
 	var err error
 	if !isPlain {
 		seconds, err = parseDuration(text, t.isSacct)

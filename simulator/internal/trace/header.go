@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/quotamark/quotamark/internal/support"
 	"github.com/quotamark/quotamark/internal/yamlfile"
 )
 
@@ -170,4 +171,15 @@ func (h *header) newReader(text io.Reader) *csv.Reader {
 	reader.LazyQuotes = h.delimiter == '|'
 	reader.TrimLeadingSpace = h.delimiter != '\t'
 	return reader
+}
+
+// fieldsRead says what the columns that are read supply. sacct's own columns give a job's whole size.
+func (h *header) fieldsRead() support.TraceFields {
+	return support.TraceFields{
+		RunTime: h.has(duration) || h.has(start),
+		CPU:     h.isSacct || h.has(cpu),
+		Memory:  h.isSacct || h.has(memory),
+		GPUs:    h.isSacct || h.has(gpus),
+		GPUType: h.isSacct || h.has(gpuType),
+	}
 }

@@ -42,10 +42,12 @@ func isSacctHeading(heading string) bool {
 			return true
 		}
 	}
-	return false
+	// A job's tasks run within its CPUs, and add nothing to its size.
+	return isIt("NTasks")
 }
 
-// isSacct takes a table that has no TRES as an ordinary one if the step says which columns give a job's size.
+// isSacct reports whether a header is sacct's. A table with no TRES is an ordinary one if it has a standard column
+// for a job's tenant or size, or if the step names one.
 func isSacct(headings []string, options Options) bool {
 	hasAny := func(wanted ...string) bool {
 		return slices.ContainsFunc(headings, func(heading string) bool {
@@ -53,7 +55,8 @@ func isSacct(headings []string, options Options) bool {
 			return slices.ContainsFunc(wanted, func(w string) bool { return strings.EqualFold(heading, w) })
 		})
 	}
-	namesSizes := options.Columns[cpu]+options.Columns[memory]+options.Columns[gpus] != ""
+	namesSizes := options.Columns[cpu]+options.Columns[memory]+options.Columns[gpus] != "" ||
+		hasAny(tenant, cpu, memory, gpus)
 	hasSizes := hasAny(allocatedGRES, requestedMemory) || hasAny(sacctHeadings[cpuCount]...)
 	return hasAny(allocated, requested) || (hasAny(sacctHeadings[name]...) && hasSizes && !namesSizes)
 }
@@ -62,8 +65,8 @@ var (
 	// jobStep is an id such as 12.batch or 12_3.0, and jobPart one such as 12+1.
 	jobStep = regexp.MustCompile(`^\d[\d_+]*\.\w+`)
 	jobPart = regexp.MustCompile(`^\d+\+\d+$`)
-	// sacctRow is a line of sacct -P that has a time in it.
-	sacctRow = regexp.MustCompile(`(^|\|)\d{4}-\d\d-\d\dT[\d:]+\|`)
+	// sacctRow is a line of sacct that has a time in it, as a date or in seconds since 1970.
+	sacctRow = regexp.MustCompile(`(^|[| ])\d{4}-\d\d-\d\dT[\d:]+[| ]|\|\d{10}\|`)
 )
 
 func (t *table) readSacctRow() {
@@ -110,8 +113,8 @@ func (t *table) sacctSize() tres {
 	if err != nil {
 		t.fail(allocatedGRES, "%v", err)
 	}
-	size.nodes = t.whole(pods, max(size.nodes, 1), 1, maxPods)
-	size.cores = cmp.Or(t.quantity(cpu), size.cores, float64(t.whole(cpuCount, 0, 0, 1e9)))
+	size.nodes = cmp.Or(int64(t.sacctCount(pods, maxPods)), size.nodes, 1)
+	size.cores = cmp.Or(t.quantity(cpu), size.cores, t.sacctCount(cpuCount, 1e9))
 	size.gpus = cmp.Or(t.whole(gpus, 0, 0, maxGPUs), size.gpus, gres.gpus)
 	size.gpuType, size.hasOther = cmp.Or(t.text(gpuType), size.gpuType, gres.gpuType), size.hasOther || gres.hasOther
 	if size.bytes = cmp.Or(t.quantity(memory), size.bytes); size.bytes == 0 {
@@ -120,4 +123,13 @@ func (t *table) sacctSize() tres {
 		}
 	}
 	return size
+}
+
+// sacctCount reads a number of nodes or CPUs, which sacct shortens as in 1.25K. It is 0 for an empty cell.
+func (t *table) sacctCount(column string, most int64) float64 {
+	text := t.text(column)
+	if count, ok := parseAmount(text, 1, float64(most)); ok && strings.HasSuffix(text, "K") {
+		return math.Round(count)
+	}
+	return float64(t.whole(column, 0, 0, most))
 }

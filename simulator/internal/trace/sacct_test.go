@@ -93,3 +93,21 @@ func TestTheOutputOfSacctAsJSON(t *testing.T) {
 		testfiles.WantError(t, err, want)
 	}
 }
+
+func TestATableWithStandardColumnsIsNotSaccts(t *testing.T) {
+	got := read(t, "JobID,tenant,submit,duration,ncpus,memory,gpus\n1,a,0,60,4,8Gi,8", Options{})
+	testcheck.Equal(t, "GPUs", 8, got.Jobs[0].GPUs)
+}
+
+func TestSacctShortensLargeCounts(t *testing.T) {
+	got := read(t, "JobID|Account|Submit|ElapsedRaw|NNodes|NCPUS|NTasks\n1|a|0|60|20|1.25K|3", Options{})
+	testcheck.Equal(t, "millicores of each of the 20 pods", 64_000, got.Jobs[0].MilliCPU)
+	testcheck.Equal(t, "unplayed", nil, unplayedIn(got))
+}
+
+func TestSacctWithNoHeaderInAnyLayout(t *testing.T) {
+	for _, text := range []string{"1|a|1775000000|1775003600|cpu=4", "1  a  2026-04-03T09:00:00 cpu=4"} {
+		_, err := Read(testfiles.One(t, "jobs.txt", text), Options{})
+		testfiles.WantError(t, err, "there is no header")
+	}
+}

@@ -31,6 +31,8 @@ type table struct {
 	totalsLine int
 	// unstarted holds the lines of the rows whose start is empty.
 	unstarted []int
+	// hasPlainDuration is set once a duration has been a number with no unit.
+	hasPlainDuration bool
 }
 
 func readTable(into *rows, text *bufio.Reader, options Options) (err error) {
@@ -138,12 +140,17 @@ func (t *table) finishTable() error {
 		first > 40_000 && last < 50_000 && (first != math.Trunc(first) || last != math.Trunc(last)) {
 		t.warn("the times are read as seconds; if they are a spreadsheet's days, write units: {submit: d} in the step")
 	}
+	if unit := t.options.unitName(submit); t.hasPlainDuration && t.options.Units[duration] == "" &&
+		unit != "" && unit != "s" && unit != dateUnit {
+		t.warn(fmt.Sprintf("the times are in %s, but duration has no unit and is read as seconds; "+
+			"write units: {duration: %[1]s} or {duration: s} in the step", unit))
+	}
 	if len(t.unstarted) > 0 {
 		t.warn(fmt.Sprintf("rows with no start are taken to run from their submit: %d, such as line %d; "+
 			"remove them if those jobs never ran", len(t.unstarted), t.unstarted[0]))
 	}
 	for _, heading := range t.unread() {
-		t.unplayed = append(t.unplayed, runs.Column(t.path, heading, t.has(duration) || t.has(start))...)
+		t.unplayed = append(t.unplayed, runs.Column(t.path, heading, t.fieldsRead())...)
 	}
 	if !t.isSacct && !slices.ContainsFunc([]string{cpu, memory, gpus}, t.has) {
 		t.warn("there is no column cpu, memory or gpus, so the jobs ask for nothing; name them under columns")

@@ -190,13 +190,30 @@ func unplayedIn(read *Trace) (names []string) {
 
 func TestAnUnreadColumnOfTimesOrSizesIsUnplayed(t *testing.T) {
 	for headings, want := range map[string][]string{
-		"duration,cpu,gpu_num,ReqMem,numnodes":    {"column gpu_num", "column ReqMem", "column numnodes"},
-		"duration,eligible_time,start_time,state": {"column eligible_time"},
-		"end,scheduled_time,wait_time,backend":    {"column scheduled_time"},
-		"duration,member,job_id,MaxRSS,NodeList":  nil,
+		"duration,cpu,gpu_num,ReqMem,numnodes":                       {"column gpu_num", "column ReqMem", "column numnodes"},
+		"duration,eligible_time,start_time,state":                    {"column eligible_time"},
+		"end,scheduled_time,wait_time,backend":                       {"column scheduled_time", "column wait_time"},
+		"end,launched,queued_seconds":                                {"column launched", "column queued_seconds"},
+		"duration,cpu,gpu_limit,memory_limit":                        {"column gpu_limit", "column memory_limit"},
+		"duration,cpu,gpus,gpu_limit,gpu_name":                       {"column gpu_name"},
+		"duration,cpu,gpus,gpu_hours,cpu_hours,updated_at,wait_time": nil,
+		"duration,member,job_id,MaxRSS,NodeList":                     nil,
 	} {
 		cells := strings.Repeat(",1", strings.Count(headings, ",")+1)
 		got := read(t, "tenant,submit,"+headings+"\na,0"+cells, Options{})
 		testcheck.Equal(t, headings, want, unplayedIn(got))
 	}
+}
+
+func TestADurationWithNoUnitBesideMillisecondsIsWarnedOf(t *testing.T) {
+	const text = "tenant,submit,duration,cpu\na,1775000000000,3600000,4"
+	got := read(t, text, Options{Units: map[string]string{submit: "ms"}})
+	testcheck.Contains(t, "warnings", fmt.Sprint(got.Warnings), "write units: {duration: ms} or {duration: s}")
+	got = read(t, text, Options{Units: map[string]string{submit: "ms", duration: "ms"}})
+	testcheck.Equal(t, "warnings with both units", nil, got.Warnings)
+}
+
+func TestACompactDateMayBeSavedAsADecimal(t *testing.T) {
+	_, err := Read(testfiles.One(t, "jobs.csv", "tenant,submit,duration,cpu\na,20260403.0,60,4"), Options{})
+	testfiles.WantError(t, err, mayBeCompactDate)
 }

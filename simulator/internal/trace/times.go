@@ -29,7 +29,8 @@ type dates struct {
 }
 
 var compactDate = regexp.MustCompile(
-	`^((?:19[7-9]|20\d)\d)(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(?:([01]\d|2[0-3])(?:([0-5]\d)([0-5]\d)?)?)?$`)
+	`^((?:19[7-9]|20\d)\d)(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(?:([01]\d|2[0-3])(?:([0-5]\d)([0-5]\d)?)?)?` +
+		`(?:[.,]0+)?$`)
 
 // expandCompactDate writes 202604030930 as 2026-04-03 09:30:00. It returns any other text as it is.
 func expandCompactDate(text string) string {

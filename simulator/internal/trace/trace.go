@@ -58,8 +58,8 @@ type Options struct {
 	Totals bool
 	// GPULabel is the node label by which a Job of a dump selects its type of GPU.
 	GPULabel string
-	// NodeCores and NodeMemory are the size of the node with the most cores. A job of a log that counts only
-	// processors is split into pods that fit it.
+	// NodeCores and NodeMemory are the size of a node. A job of a log that counts only processors is split into
+	// pods that fit it.
 	NodeCores, NodeMemory int64
 }
 

@@ -131,7 +131,8 @@ func TestWorkloads(t *testing.T) {
 			first: deployment("web", 1, podSpec(1, "")) +
 				object("autoscaling/v2", "HorizontalPodAutoscaler", "web", "{}") +
 				object("v1", "ResourceQuota", "q", "{hard: {count/jobs.batch: 1}}"),
-			steps: "{expect: {running: 1}}", seconds: 1, summary: "quota a/q: the case \"quota on a number of workloads",
+			steps: "{expect: {running: 1}}", seconds: 1,
+			summary: "quota a/q: the case \"quota on a number of workloads",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
