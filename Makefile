@@ -26,8 +26,8 @@ fidelity: build ## Play the same scenarios on both engines, and compare them; AU
 	QUOTAMARK_BIN=$(CURDIR)/bin FIDELITY=1 go test -count=1 -v -run TestFidelity -parallel 4 -timeout 1h ./simulator/internal/e2e
 
 # None of these links a control plane.
-RACE := ./quotaguard/gate ./quotaguard/source ./cloudprovider/... ./nodegroup/... ./internal/watch \
-  ./simulator/internal/loop ./simulator/internal/recorder
+RACE := ./quotaguard/gate ./quotaguard/source ./cloudprovider/... ./nodegroup/... ./internal/kube/watch \
+  ./simulator/internal/autoscaler ./simulator/internal/recorder
 
 race: ## Run the unit tests of the concurrent packages with the race detector, which needs a C compiler
 	CGO_ENABLED=1 go test -race -count=1 $(RACE)

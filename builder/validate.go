@@ -18,8 +18,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/quotamark/quotamark/internal/caoptions"
+	"github.com/quotamark/quotamark/internal/display/typo"
 	"github.com/quotamark/quotamark/internal/dra"
-	"github.com/quotamark/quotamark/internal/typo"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/nodegroup/kubemark"
 )
@@ -101,7 +101,7 @@ func (c *Config) fieldErrors() (errs fieldErrors) {
 		errs.add("autoscalerFlags", "%v", err)
 	}
 	if c.Profiles != nil {
-		c.Profiles.check(&errs)
+		checkProfiles(c.Profiles, &errs)
 	}
 	c.Cluster.check("cluster", &errs)
 	c.Host.check("host", &errs)

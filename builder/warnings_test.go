@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/quotamark/quotamark/internal/testfiles"
+	"github.com/quotamark/quotamark/internal/testing/testfiles"
 )
 
 func TestWarningsAtLoad(t *testing.T) {

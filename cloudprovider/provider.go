@@ -123,8 +123,8 @@ func (p *Provider) Refresh(ctx context.Context) error {
 	return nil
 }
 
-// Look applies the rules to the cluster as it is now, and publishes nothing.
-func (p *Provider) Look(ctx context.Context) (gate.Reading, error) { return p.config.Gate.Look(ctx) }
+// Peek applies the rules to the cluster as it is now, and publishes nothing.
+func (p *Provider) Peek(ctx context.Context) (gate.Reading, error) { return p.config.Gate.Peek(ctx) }
 
 // Cleanup stops the provider's background work and waits for it. Nodes stay.
 func (p *Provider) Cleanup() error {

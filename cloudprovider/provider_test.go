@@ -12,9 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/quotamark/quotamark/internal/access/fake"
-	"github.com/quotamark/quotamark/internal/testcheck"
-	"github.com/quotamark/quotamark/internal/testfiles"
+	"github.com/quotamark/quotamark/internal/testing/fake"
+	"github.com/quotamark/quotamark/internal/testing/testcheck"
+	"github.com/quotamark/quotamark/internal/testing/testfiles"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/quotaguard/gate"
 )
@@ -87,7 +87,7 @@ func TestObserversHearOfEachDecision(t *testing.T) {
 	testcheck.NoError(t, f.g.IncreaseSize(t.Context(), 4))
 	testfiles.WantError(t, f.g.AtomicIncreaseSize(t.Context(), 2), "cannot grow by 2, 1 would fit")
 	testcheck.Is(t, "a request for no node", ErrInvalid, f.g.IncreaseSize(t.Context(), 0))
-	_, err := f.Look(t.Context())
+	_, err := f.Peek(t.Context())
 	testcheck.NoError(t, errors.Join(err, f.Cleanup()))
 	testcheck.Equal(t, "what was heard", []string{"headroom 5", "g4 true", "g2 false", "stopped"}, heard)
 	testcheck.Equal(t, "TargetSize", 4, f.g.TargetSize())

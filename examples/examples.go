@@ -4,7 +4,7 @@ import (
 	"embed"
 	"io/fs"
 
-	"github.com/quotamark/quotamark/internal/newfiles"
+	"github.com/quotamark/quotamark/internal/cli/newfiles"
 )
 
 //go:embed demo starter

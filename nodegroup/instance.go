@@ -87,6 +87,21 @@ type Backend interface {
 	Create(ctx context.Context, group *Spec, name string) error
 	// Delete removes an instance and its Node. It is not an error if they are already gone.
 	Delete(ctx context.Context, instance Instance) error
-	// Tidy repairs what was changed from outside. The leader calls it often.
-	Tidy(ctx context.Context) error
+	// Reconcile repairs what was changed from outside. The leader calls it often.
+	Reconcile(ctx context.Context) error
+}
+
+// InstanceOf returns the instance for a Node that has no other object behind it.
+func InstanceOf(node *corev1.Node) Instance {
+	instance := Instance{
+		Name:     node.Name,
+		NodeName: node.Name,
+		State:    Running,
+		Ordered:  node.CreationTimestamp.Time,
+		Node:     node,
+	}
+	if node.DeletionTimestamp != nil {
+		instance.State = Deleting
+	}
+	return instance
 }

@@ -25,7 +25,7 @@ type admission struct {
 	// accounts is by a quota's index.
 	accounts []account
 	// queued is what the queues' pods use.
-	queued queues.Division
+	queued queues.FlexibleUsage
 	claimAdmission
 }
 
@@ -177,7 +177,7 @@ func (a *admission) admitToQueues(pod *candidate, claimed resources.Amounts) *Fo
 			return &Footprint{Quota: a.queues[q].quota}
 		}
 		if short := a.queued.Check(q, admitted); short != nil {
-			pod.heldBack = q.IsOfScheduler()
+			pod.heldBack = q.IsGangSchedulerQueue()
 			return new(a.queues[q].footprint(*short))
 		}
 	}

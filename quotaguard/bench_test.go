@@ -9,7 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/quotamark/quotamark/internal/testfleet"
+	"github.com/quotamark/quotamark/internal/testing/testfleet"
 	"github.com/quotamark/quotamark/nodegroup"
 )
 

@@ -22,14 +22,14 @@ type budget struct {
 	cost     int64
 }
 
-func (b budget) choice() queues.Choice {
-	return queues.Choice{Queue: b.queue.Queue, Resource: b.resource, Flavors: b.flavors}
+func (b budget) choice() queues.FlavorChoice {
+	return queues.FlavorChoice{Queue: b.queue.Queue, Resource: b.resource, Flavors: b.flavors}
 }
 
 // hard is the most that the limit can ever allow.
 func (b budget) hard() int64 {
 	if b.queue != nil {
-		return b.choice().Most()
+		return b.choice().PotentialAvailable()
 	}
 	return b.quota.bounds[b.resource].hard
 }
@@ -94,7 +94,7 @@ type balance struct {
 	// spent is what those nodes cost the quotas, beside their footprints.
 	spent map[*quota]resources.Amounts
 	// queued is the queues' footprints, with those nodes.
-	queued queues.Division
+	queued queues.FlexibleUsage
 }
 
 // fork returns a balance that can be spent from. b must have spent nothing.
@@ -108,7 +108,7 @@ func (b balance) free(of budget) int64 { return b.freeUpTo(of, resources.Max) }
 // freeUpTo is free, but at most enough. For a queue that can save a search through its flavors.
 func (b balance) freeUpTo(of budget, enough int64) int64 {
 	if of.queue != nil {
-		return b.queued.Free(of.choice(), enough)
+		return b.queued.Available(of.choice(), enough)
 	}
 	return min(of.hard()-of.quota.used(of.resource)-b.spent[of.quota][of.resource], enough)
 }

@@ -77,8 +77,8 @@ func (q *queue) isUnder(cohort *Quota) bool {
 }
 
 // usesAnyOf reports whether the queue is charged in any of the flavors that another queue needs.
-func (q *queue) usesAnyOf(division queues.Division, needed queues.Choice) bool {
+func (q *queue) usesAnyOf(division queues.FlexibleUsage, needed queues.FlavorChoice) bool {
 	return slices.ContainsFunc(needed.Flavors, func(flavor *queues.Flavor) bool {
-		return division.Used(q.Queue, queues.Slot{Flavor: flavor.Name, Resource: needed.Resource}) > 0
+		return division.Used(q.Queue, queues.FlavorResource{Flavor: flavor.Name, Resource: needed.Resource}) > 0
 	})
 }

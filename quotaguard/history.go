@@ -10,7 +10,7 @@ import (
 // knows nothing. It never changes, and a restart may lose it without harm to a limit.
 type History struct {
 	// examples and unused are by group.
-	examples map[string]*placement.Example
+	examples map[string]*placement.NodeSample
 	unused   map[string]unusedShare
 	attempts map[podKey][]attempt
 }
@@ -18,7 +18,7 @@ type History struct {
 // History returns what the next Snapshot should carry.
 func (r *Round) History() History {
 	h := History{
-		examples: map[string]*placement.Example{},
+		examples: map[string]*placement.NodeSample{},
 		unused:   map[string]unusedShare{},
 		attempts: make(map[podKey][]attempt, len(r.attempts)),
 	}

@@ -225,7 +225,7 @@ func (c *cluster) findExamples() {
 				started = append(started, n.placement)
 			}
 		}
-		g.example = cmp.Or(c.daemonSets.Observe(started, c.Now), c.History.examples[g.Name])
+		g.example = cmp.Or(c.daemonSets.SampleNodes(started, c.Now), c.History.examples[g.Name])
 	}
 }
 

@@ -71,7 +71,7 @@ func (c *cluster) queuesOf(namespace string, s *shape) []*queues.Queue {
 	if s.submission == nil {
 		return nil
 	}
-	return c.Queues.Of(namespace, s.submission.Submission)
+	return c.Queues.Covering(namespace, s.submission.Submission)
 }
 
 // whyUnqueued is empty unless a pod names a queue that is missing or closed. If that is fatal, the pod never runs.
@@ -83,14 +83,14 @@ func (c *cluster) whyUnqueued(pod *Pod) (why string, isFatal bool) {
 }
 
 // asAdmitted is how a queue is charged for a pod. Its Requests must not be changed.
-func (s *shape) asAdmitted(nodeLabels labels.Set) queues.Admitted {
+func (s *shape) asAdmitted(nodeLabels labels.Set) queues.PodUsage {
 	by := s.submission
-	return queues.Admitted{Requests: by.requests, NodeSelector: by.nodeSelector, NodeLabels: nodeLabels}
+	return queues.PodUsage{Requests: by.requests, NodeSelector: by.nodeSelector, NodeLabels: nodeLabels}
 }
 
 // chargeQueues works out the queues' footprints, and what their pods use on any node.
 func (c *cluster) chargeQueues() {
-	c.balance.queued, c.queuedPods = queues.NewDivision(), queues.NewDivision()
+	c.balance.queued, c.queuedPods = queues.NewFlexibleUsage(), queues.NewFlexibleUsage()
 	if len(c.queues) == 0 && !c.Queues.HasGangs() {
 		return
 	}
@@ -150,7 +150,7 @@ func (c *cluster) chargeQueueForNodes(q *queue, n *node, times int) {
 		}
 		for _, name := range group.Resources {
 			cost := resources.Times(n.costOf(name), times)
-			c.balance.queued.Add(queues.Choice{Queue: q.Queue, Resource: name, Flavors: flavors}, cost)
+			c.balance.queued.Add(queues.FlavorChoice{Queue: q.Queue, Resource: name, Flavors: flavors}, cost)
 			q.nodeCost[name] = resources.Sum(q.nodeCost[name], cost)
 		}
 	}
@@ -214,7 +214,7 @@ func (q *queue) footprint(of queues.Shortage) Footprint {
 		Quota:  q.quota,
 		Key:    of.Resource,
 		Flavor: of.Flavor,
-		Hard:   resources.Quantity(of.Resource, of.Most),
+		Hard:   resources.Quantity(of.Resource, of.Limit),
 		Used:   resources.Quantity(of.Resource, of.Used),
 	}
 }
@@ -229,11 +229,11 @@ func (c *cluster) queueFootprints() (footprints []Footprint) {
 		}
 	}
 	for _, q := range c.Queues.All() {
-		if !concerned.Has(q) && !q.IsOfScheduler() {
+		if !concerned.Has(q) && !q.IsGangSchedulerQueue() {
 			continue
 		}
-		for _, slot := range q.Slots() {
-			limit := queues.Shortage{Queue: q, Slot: slot, Used: c.balance.queued.Used(q, slot), Most: q.Most(slot)}
+		for _, slot := range q.FlavorResources() {
+			limit := queues.Shortage{Queue: q, FlavorResource: slot, Used: c.balance.queued.Used(q, slot), Limit: q.PotentialAvailable(slot)}
 			footprints = append(footprints, c.queues[q].footprint(limit))
 		}
 	}

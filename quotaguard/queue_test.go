@@ -9,10 +9,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/quotamark/quotamark/internal/custom"
-	"github.com/quotamark/quotamark/internal/kueue"
+	"github.com/quotamark/quotamark/internal/platforms"
+	"github.com/quotamark/quotamark/internal/platforms/kueue"
 	"github.com/quotamark/quotamark/internal/queues"
-	"github.com/quotamark/quotamark/internal/testcheck"
+	"github.com/quotamark/quotamark/internal/testing/testcheck"
 	"github.com/quotamark/quotamark/nodegroup"
 )
 
@@ -97,7 +97,7 @@ func (q *modelQueue) flavor(name string) string {
 }
 
 func (q *modelQueue) objectWith(flavors string) metav1.Object {
-	var object custom.Resource = &kueue.Cohort{}
+	var object platforms.Resource = &kueue.Cohort{}
 	kind, parent := queues.Cohort, ""
 	if q.cores > 0 {
 		object, kind = &kueue.ClusterQueue{}, queues.ClusterQueue
@@ -105,7 +105,7 @@ func (q *modelQueue) objectWith(flavors string) metav1.Object {
 	if q.parent != nil {
 		parent = q.parent.name
 	}
-	custom.Decode(fmt.Appendf(nil, `{"kind": %q, "metadata": {"name": %q},
+	platforms.Decode(fmt.Appendf(nil, `{"kind": %q, "metadata": {"name": %q},
 		"spec": {"namespaceSelector": {}, "cohortName": %[3]q, "parentName": %[3]q, "resourceGroups": [
 		{"coveredResources": ["cpu"], "flavors": [%[4]s]}]}}`,
 		kind, q.name, parent, flavors), object)

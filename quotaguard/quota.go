@@ -15,6 +15,7 @@ import (
 	"github.com/quotamark/quotamark/internal/dra"
 	"github.com/quotamark/quotamark/internal/queues"
 	"github.com/quotamark/quotamark/internal/resources"
+	"github.com/quotamark/quotamark/nodegroup"
 )
 
 const countPods corev1.ResourceName = "count/pods"
@@ -31,6 +32,22 @@ type Quota struct {
 	// Unreadable is set if the true limits are not known. The groups of the tenants that it covers then stop.
 	// Spec still binds their pods or, if it is empty, no pod is within the quota.
 	Unreadable error
+}
+
+// Covers reports whether the quota applies to a namespace.
+func (q *Quota) Covers(namespace *corev1.Namespace) bool {
+	if q.Selects != nil {
+		return q.Selects(namespace)
+	}
+	return q.Object.Namespace == namespace.Name
+}
+
+// Tenant returns the tenant that a group would name to be dedicated to the quota's namespaces.
+func (q *Quota) Tenant() nodegroup.Tenant {
+	if q.Selects != nil {
+		return nodegroup.Tenant{ClusterQuota: q.Object.Name}
+	}
+	return nodegroup.Tenant{Namespace: q.Object.Namespace}
 }
 
 // QueueKind is ClusterQueue, Cohort, Queue (Volcano's) or KAIQueue if the quota stands for a queue in a Footprint,

@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/quotamark/quotamark/internal/placement"
-	"github.com/quotamark/quotamark/internal/provisioning"
+	"github.com/quotamark/quotamark/internal/platforms/provisioning"
 )
 
 // maxImagined bounds the pods of all ProvisioningRequests and CapacityBuffers together.

@@ -8,12 +8,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/quotamark/quotamark/internal/placement"
-	"github.com/quotamark/quotamark/internal/reservation"
 	"github.com/quotamark/quotamark/nodegroup"
 )
 
 // While pods over their quota can take its node, a pod may justify at most reservedAttempts reserved nodes in
-// reservation.AttemptWindow. It gets several because a reserved node can still be lost, if the scheduler's bin
+// nodegroup.ReservationWindow. It gets several because a reserved node can still be lost, if the scheduler's bin
 // packing is less tight than the guard's.
 const reservedAttempts = 3
 
@@ -26,7 +25,7 @@ type attempt struct {
 }
 
 // anyReservation stands for the taint of a new grant, for which no pod has been given a toleration.
-var anyReservation = reservation.Taint("any")
+var anyReservation = nodegroup.ReservationTaint("any")
 
 // rivalsFor lists the pods that exist over their quota and could take a group's new node.
 func (d *demand) rivalsFor(g *group) (rivals []*candidate) {
@@ -77,7 +76,7 @@ func (d *demand) hasHadItsNodes(pod *Pod) bool {
 func (d *demand) attemptsOf(key podKey) []attempt {
 	return slices.DeleteFunc(slices.Clone(d.History.attempts[key]), func(a attempt) bool {
 		n := d.nodes[a.node]
-		return d.Now.Sub(a.granted) >= reservation.AttemptWindow || (a.node != "" && (n == nil || n.failure != ""))
+		return d.Now.Sub(a.granted) >= nodegroup.ReservationWindow || (a.node != "" && (n == nil || n.failure != ""))
 	})
 }
 
@@ -125,7 +124,7 @@ func (v *Verdict) Reservations() (reservations []Reservation) {
 		for _, n := range nodes {
 			// The pods that another provider's node is reserved for are unknown, so only the timeout releases it.
 			served := len(awaiting[grant]) == 0 && n.group != nil && d.unreadable == nil
-			if isUp(n.object) && (served || d.Now.Sub(readySince(n.object)) >= reservation.Time) {
+			if isUp(n.object) && (served || d.Now.Sub(readySince(n.object)) >= nodegroup.ReservationTime) {
 				r.Release = append(r.Release, n.object.Name)
 			}
 		}

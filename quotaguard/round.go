@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/quotamark/quotamark/internal/reservation"
+	"github.com/quotamark/quotamark/nodegroup"
 )
 
 // Round decides the requests between one published Verdict and the next. Any
@@ -53,7 +53,7 @@ func NewRound(published *Verdict) *Round {
 		return r
 	}
 	for pod, attempts := range published.cluster.History.attempts {
-		if published.cluster.Now.Sub(attempts[len(attempts)-1].granted) < reservation.AttemptWindow {
+		if published.cluster.Now.Sub(attempts[len(attempts)-1].granted) < nodegroup.ReservationWindow {
 			r.attempts[pod] = attempts
 		}
 	}

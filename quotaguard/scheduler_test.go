@@ -30,8 +30,8 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/metrics"
 
 	"github.com/quotamark/quotamark/internal/placement"
-	"github.com/quotamark/quotamark/internal/testcheck"
-	"github.com/quotamark/quotamark/internal/testpods"
+	"github.com/quotamark/quotamark/internal/testing/testcheck"
+	"github.com/quotamark/quotamark/internal/testing/testpods"
 	"github.com/quotamark/quotamark/nodegroup"
 )
 
@@ -283,10 +283,10 @@ func TestScoresAgreeWithTheScheduler(t *testing.T) {
 			*terms = append(*terms, term)
 		}
 
-		choice := placement.NewChoice(new(reader.Read(pod)))
+		choice := placement.NewMatcher(new(reader.Read(pod)))
 		var most placement.Preference
 		for _, node := range ours {
-			most = most.Most(choice.Preference(node.Object))
+			most = most.Max(choice.Preference(node.Object))
 		}
 		score := func(n *placement.Node) int64 {
 			return choice.ResourceScore(n) + choice.Preference(n.Object).Score(most)

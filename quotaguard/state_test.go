@@ -13,8 +13,8 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/quotamark/quotamark/internal/testcheck"
-	"github.com/quotamark/quotamark/internal/testpods"
+	"github.com/quotamark/quotamark/internal/testing/testcheck"
+	"github.com/quotamark/quotamark/internal/testing/testpods"
 	"github.com/quotamark/quotamark/nodegroup"
 )
 

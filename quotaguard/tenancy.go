@@ -33,7 +33,7 @@ type cluster struct {
 	usage     *usage
 	// balance has spent nothing. queuedPods is what the queues' pods use, on any node.
 	balance    balance
-	queuedPods queues.Division
+	queuedPods queues.FlexibleUsage
 	// placedMembers counts each gang's pods that have a node, or are nominated for one.
 	placedMembers map[*queues.Gang]int
 
@@ -120,7 +120,7 @@ type group struct {
 	headroom int
 
 	// example is nil unless a node shows, or has shown, what a new one will run.
-	example *placement.Example
+	example *placement.NodeSample
 	// newNode is the template as placement sees it. It and the lists below are filled with the demand.
 	newNode *placement.Node
 	// fresh and settled hold its nodes that offer room, and stuck those that fail to start.

@@ -256,7 +256,7 @@ func (g *group) unlimitedDevices() []string {
 		}
 	}
 	if g.queue != nil {
-		for _, slot := range g.queue.Slots() {
+		for _, slot := range g.queue.FlavorResources() {
 			if !corehelper.IsStandardQuotaResourceName(core.ResourceName(slot.Resource)) {
 				return []string{fmt.Sprintf(format, g.queue.quota, slot.Resource)}
 			}

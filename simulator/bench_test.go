@@ -8,10 +8,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/quotamark/quotamark/internal/testcheck"
-	"github.com/quotamark/quotamark/internal/testfiles"
+	"github.com/quotamark/quotamark/internal/testing/testcheck"
+	"github.com/quotamark/quotamark/internal/testing/testfiles"
+	"github.com/quotamark/quotamark/internal/testing/testjobs"
 	"github.com/quotamark/quotamark/simulator/internal/report"
-	"github.com/quotamark/quotamark/simulator/internal/testjobs"
 )
 
 const month = 30 * 24 * time.Hour

@@ -7,8 +7,8 @@ import (
 
 	"k8s.io/utils/clock"
 
-	"github.com/quotamark/quotamark/simulator/internal/autoscaler"
 	"github.com/quotamark/quotamark/simulator/internal/live"
+	"github.com/quotamark/quotamark/simulator/internal/live/process/clusterautoscaler"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
 	"github.com/quotamark/quotamark/simulator/internal/report"
 	"github.com/quotamark/quotamark/simulator/internal/runner"
@@ -18,8 +18,8 @@ import (
 // engine plays a cluster for one run.
 type engine interface {
 	runner.Cluster
-	// Play starts the cluster, and then calls steps. Any logs go into the directory out.
-	Play(ctx context.Context, out string, to *recorder.Recorder, steps func(context.Context) error) error
+	// Run starts the cluster, and then calls steps. Any logs go into the directory out.
+	Run(ctx context.Context, out string, to *recorder.Recorder, steps func(context.Context) error) error
 	Describe(*report.Report)
 	// Hold keeps the cluster up until ctx ends, and Stop leaves nothing of it behind.
 	Hold(ctx context.Context) error
@@ -58,7 +58,7 @@ func (s *Simulation) newEngine() (_ engine, err error) {
 		return virtual.New(virtual.Config{Scenario: s.scenario, Settings: s.settings, WallClock: clock.RealClock{}})
 	}
 	if o.Autoscaler != "" {
-		if o.Autoscaler, err = autoscaler.Find(o.Autoscaler); err != nil {
+		if o.Autoscaler, err = clusterautoscaler.Find(o.Autoscaler); err != nil {
 			return nil, fmt.Errorf("--autoscaler: %w", err)
 		}
 	}

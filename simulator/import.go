@@ -9,8 +9,8 @@ import (
 
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/quotamark/quotamark/internal/interrupt"
-	"github.com/quotamark/quotamark/internal/newfiles"
+	"github.com/quotamark/quotamark/internal/cli/interrupt"
+	"github.com/quotamark/quotamark/internal/cli/newfiles"
 	"github.com/quotamark/quotamark/internal/yamlfile"
 	"github.com/quotamark/quotamark/simulator/internal/importer"
 )

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/quotamark/quotamark/internal/testcheck"
-	"github.com/quotamark/quotamark/internal/testfiles"
+	"github.com/quotamark/quotamark/internal/testing/testcheck"
+	"github.com/quotamark/quotamark/internal/testing/testfiles"
 )
 
 func TestAnImportThatFailsWritesNothing(t *testing.T) {

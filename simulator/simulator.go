@@ -13,10 +13,9 @@ import (
 	"time"
 
 	"github.com/quotamark/quotamark/internal/caoptions"
-	"github.com/quotamark/quotamark/internal/interrupt"
-	"github.com/quotamark/quotamark/internal/plan"
+	"github.com/quotamark/quotamark/internal/cli/interrupt"
 	"github.com/quotamark/quotamark/internal/support"
-	"github.com/quotamark/quotamark/simulator/internal/loop"
+	"github.com/quotamark/quotamark/simulator/internal/autoscaler"
 	"github.com/quotamark/quotamark/simulator/internal/outdir"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
 	"github.com/quotamark/quotamark/simulator/internal/report"
@@ -61,7 +60,7 @@ type Simulation struct {
 	warnings []string
 	// unplayed holds what is not simulated of the flags and the traces. The engine checks each object that it applies.
 	unplayed []support.Finding
-	settings loop.Settings
+	settings autoscaler.Settings
 	cluster  engine
 }
 
@@ -85,7 +84,7 @@ func load(loader *scenario.Loader, options Options) (*Simulation, error) {
 	followed, _ := caoptions.Parse(config.AutoscalerFlags) // checked when it was loaded
 	s.warnings, s.unplayed = append(config.Warnings(), s.missingQueues()...), s.droppedFlags()
 	config.AutoscalerFlags = append(followed.Flags(), s.scenario.AutoscalerFlags...)
-	settings, ignored, err := loop.ParseFlags(s.scenario.HasStockTimers(), config.AutoscalerFlags)
+	settings, ignored, err := autoscaler.ParseFlags(s.scenario.HasStockTimers(), config.AutoscalerFlags)
 	if err != nil {
 		return nil, s.scenario.Errorf("autoscalerFlags", "%v", err)
 	}
@@ -173,7 +172,7 @@ func (s *Simulation) play(ctx context.Context, out string) (*report.Report, erro
 		events.Record(s.cluster.Now(), recorder.Skipped(file+": it holds no Kubernetes object"))
 	}
 	steps := &runner.Runner{Scenario: s.scenario, Settings: s.settings, Cluster: s.cluster, Recorder: events}
-	failure := s.cluster.Play(ctx, out, events, steps.Run)
+	failure := s.cluster.Run(ctx, out, events, steps.Run)
 	events.Silence()
 	return s.conclude(events, failure)
 }
@@ -223,7 +222,7 @@ func (s *Simulation) failureIn(result *report.Report) error {
 		}
 	}
 	if s.options.Strict {
-		return plan.Strict(result.Unplayed, result.BadInput)
+		return support.StrictError(result.Unplayed, result.BadInput)
 	}
 	return nil
 }

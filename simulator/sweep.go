@@ -18,7 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/quotamark/quotamark/internal/interrupt"
+	"github.com/quotamark/quotamark/internal/cli/interrupt"
 	"github.com/quotamark/quotamark/simulator/internal/outdir"
 	"github.com/quotamark/quotamark/simulator/internal/report"
 	"github.com/quotamark/quotamark/simulator/internal/scenario"

@@ -11,10 +11,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/quotamark/quotamark/internal/testcheck"
-	"github.com/quotamark/quotamark/internal/testfiles"
+	"github.com/quotamark/quotamark/internal/testing/testcheck"
+	"github.com/quotamark/quotamark/internal/testing/testfiles"
+	"github.com/quotamark/quotamark/internal/testing/testjobs"
 	"github.com/quotamark/quotamark/simulator/internal/report"
-	"github.com/quotamark/quotamark/simulator/internal/testjobs"
 )
 
 // turns has four jobs of an hour, which each fill a node that costs 10 an hour and boots in a minute.

@@ -26,7 +26,7 @@ func Up(ctx context.Context, out string, progress io.Writer) error {
 	}
 	defer closeLog()
 	events := recorder.New(progress, empty.Config, nil)
-	err = cluster.Play(ctx, out, events, func(context.Context) error { return nil })
+	err = cluster.Run(ctx, out, events, func(context.Context) error { return nil })
 	if err == nil {
 		err = cluster.Hold(ctx)
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/quotamark/quotamark/internal/cli"
-	"github.com/quotamark/quotamark/internal/interrupt"
+	"github.com/quotamark/quotamark/internal/cli/interrupt"
 	"github.com/quotamark/quotamark/simulator"
 )
 

@@ -9,6 +9,7 @@ import (
 	"github.com/quotamark/quotamark/internal/cli"
 	"github.com/quotamark/quotamark/internal/manifest"
 	"github.com/quotamark/quotamark/internal/plan"
+	"github.com/quotamark/quotamark/internal/support"
 )
 
 type planFlags struct {
@@ -45,7 +46,7 @@ With -f the answer comes from files, and no cluster is needed. Plan changes noth
 				return err
 			}
 			if err = f.write(cmd.OutOrStdout(), result); err == nil && f.strict {
-				err = plan.Strict(result.Unplayed, result.BadInput)
+				err = support.StrictError(result.Unplayed, result.BadInput)
 			}
 			return cli.Failed(err)
 		},

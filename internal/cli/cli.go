@@ -14,7 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/quotamark/quotamark/internal/interrupt"
+	"github.com/quotamark/quotamark/internal/cli/interrupt"
 )
 
 // Exit codes.

@@ -16,8 +16,8 @@ import (
 	"github.com/quotamark/quotamark/nodegroup"
 )
 
-// Book is the ledger's content at one version.
-type Book struct {
+// Ledger is the ledger's content at one version.
+type Ledger struct {
 	Grants   []Grant
 	Removals []Removal
 	// StockOuts holds until when each group's new nodes fail. Only the simulator writes it.
@@ -36,7 +36,7 @@ type Grant struct {
 	// AsOf is when the pods that justify the grant were read.
 	AsOf time.Time `json:"asOf,omitzero"`
 	// For is the zero value in a grant that an older release has written.
-	For Purpose `json:"for,omitzero"`
+	For GroupDigest `json:"for,omitzero"`
 	// Reserved is the value of the taint that the nodes start with, if any.
 	Reserved string `json:"reserved,omitempty"`
 	// OutOfStock is set for a grant that was made during a stock-out. Its nodes are never made.
@@ -48,15 +48,15 @@ func OutOfStock() *nodegroup.Failure {
 	return &nodegroup.Failure{Code: "OutOfStock", Message: "the group is out of stock", OutOfResources: true}
 }
 
-// Purpose is what a grant was checked for. It does not hold for any other tenant or node.
-type Purpose struct {
+// GroupDigest is what a grant was checked for. It does not hold for any other tenant or node.
+type GroupDigest struct {
 	Tenant nodegroup.Tenant `json:"tenant,omitzero"`
 	// Node is a digest of the group's backend, and of all that shapes its node.
 	Node string `json:"node"`
 }
 
-// PurposeOf describes a group as it is configured.
-func PurposeOf(group *nodegroup.Spec) Purpose {
+// DigestOf describes a group as it is configured.
+func DigestOf(group *nodegroup.Spec) GroupDigest {
 	// Hash the spec and not the template node, to which a later release may add a label.
 	data, _ := json.Marshal(struct { // these types always marshal
 		Backend   string
@@ -67,7 +67,7 @@ func PurposeOf(group *nodegroup.Spec) Purpose {
 		Reserved  corev1.ResourceList `json:",omitempty"`
 	}{group.Backend, group.Resources, group.Labels, group.Taints, group.Devices, group.Reserved})
 	digest := sha256.Sum256(data)
-	return Purpose{Tenant: group.Tenant, Node: hex.EncodeToString(digest[:8])}
+	return GroupDigest{Tenant: group.Tenant, Node: hex.EncodeToString(digest[:8])}
 }
 
 // Removal is a node that must go. It stays for a while after it is Done, so
@@ -81,7 +81,7 @@ type Removal struct {
 }
 
 // Version changes with every write.
-func (b *Book) Version() string {
+func (b *Ledger) Version() string {
 	if b.stored == nil {
 		return ""
 	}
@@ -89,7 +89,7 @@ func (b *Book) Version() string {
 }
 
 // Clone returns a Book that can be changed and written in this one's place.
-func (b *Book) Clone() *Book {
+func (b *Ledger) Clone() *Ledger {
 	clone := *b
 	clone.Grants, clone.Removals = slices.Clone(b.Grants), slices.Clone(b.Removals)
 	clone.StockOuts = maps.Clone(b.StockOuts)
@@ -100,7 +100,7 @@ func (b *Book) Clone() *Book {
 }
 
 // StockOut makes the nodes that a group is granted fail, until a given time.
-func (b *Book) StockOut(group string, until time.Time) {
+func (b *Ledger) StockOut(group string, until time.Time) {
 	if b.StockOuts == nil {
 		b.StockOuts = map[string]time.Time{}
 	}
@@ -109,8 +109,8 @@ func (b *Book) StockOut(group string, until time.Time) {
 	}
 }
 
-// Strike takes names off their grants, and drops the grants that have none left.
-func (b *Book) Strike(names sets.Set[string]) {
+// RemoveNames takes names off their grants, and drops the grants that have none left.
+func (b *Ledger) RemoveNames(names sets.Set[string]) {
 	for i := range b.Grants {
 		b.Grants[i].Names = slices.DeleteFunc(b.Grants[i].Names, names.Has)
 	}

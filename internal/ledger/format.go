@@ -8,11 +8,11 @@ import (
 )
 
 const (
-	plainVersion = "quotamark/v1"
-	// compactVersion has runs of names, which an older release would misread.
-	compactVersion = "quotamark/v2"
-	// plainNames is the most names that are written one by one, if they fit.
-	plainNames = 10_000
+	// currentVersion is the format that is written. It stores consecutive names as runs.
+	currentVersion = "quotamark/v2"
+	// firstVersion lists each name and each removal by itself. That is also valid in currentVersion, so a ledger
+	// of this version is read in the same way, and migrates with its next write.
+	firstVersion = "quotamark/v1"
 )
 
 // document is a Book as it is stored.
@@ -29,7 +29,7 @@ type storedRemoval struct {
 	Names []string `json:"names,omitempty"`
 }
 
-func (b *Book) names() int {
+func (b *Ledger) names() int {
 	count := len(b.Removals)
 	for _, grant := range b.Grants {
 		count += len(grant.Names)
@@ -37,25 +37,10 @@ func (b *Book) names() int {
 	return count
 }
 
-func (b *Book) encode() ([]byte, error) {
-	if b.names() <= plainNames {
-		if data, err := json.Marshal(b.plain()); err != nil || len(data) <= openBytes {
-			return data, err
-		}
-	}
-	return json.Marshal(b.compact())
-}
+func (b *Ledger) encode() ([]byte, error) { return json.Marshal(b.compact()) }
 
-func (b *Book) plain() document {
-	d := document{APIVersion: plainVersion, Grants: b.Grants, StockOuts: b.StockOuts}
-	for _, removal := range b.Removals {
-		d.Removals = append(d.Removals, storedRemoval{Removal: removal})
-	}
-	return d
-}
-
-func (b *Book) compact() document {
-	d := document{APIVersion: compactVersion, Grants: slices.Clone(b.Grants), StockOuts: b.StockOuts}
+func (b *Ledger) compact() document {
+	d := document{APIVersion: currentVersion, Grants: slices.Clone(b.Grants), StockOuts: b.StockOuts}
 	for i := range d.Grants {
 		d.Grants[i].Names = compress(d.Grants[i].Names)
 	}
@@ -82,14 +67,14 @@ func (b *Book) compact() document {
 	return d
 }
 
-func (b *Book) decode(data []byte) error {
-	d := document{APIVersion: plainVersion}
+func (b *Ledger) decode(data []byte) error {
+	d := document{APIVersion: firstVersion}
 	if err := json.Unmarshal(data, &d); err != nil {
 		return err
 	}
-	if d.APIVersion != plainVersion && d.APIVersion != compactVersion {
+	if d.APIVersion != firstVersion && d.APIVersion != currentVersion {
 		return fmt.Errorf("apiVersion is %q, and this release reads %s and %s",
-			d.APIVersion, plainVersion, compactVersion)
+			d.APIVersion, firstVersion, currentVersion)
 	}
 	b.StockOuts = d.StockOuts
 	left := 2 * maxNames

@@ -13,7 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/quotamark/quotamark/internal/testfiles"
+	"github.com/quotamark/quotamark/internal/testing/testfiles"
 	"github.com/quotamark/quotamark/nodegroup"
 )
 
@@ -26,28 +26,28 @@ const version2 = `{"apiVersion":"quotamark/v2","grants":[{"group":"g","count":4,
 	`{"group":"g","name":"g-y","node":"n"}]}`
 
 func TestVersion2OpensWhole(t *testing.T) {
-	var got Book
+	var got Ledger
 	if err := got.decode([]byte(version2)); err != nil {
 		t.Fatal(err)
 	}
-	want := Book{
+	want := Ledger{
 		Grants: []Grant{{
 			Group: "g", Count: 4, Names: []string{"g-000000az", "g-000000b0", "g-000000b1"}, Time: noon,
-			For: Purpose{nodegroup.Tenant{Namespace: "a"}, "00ff"}, Reserved: "g-000000ay",
+			For: GroupDigest{nodegroup.Tenant{Namespace: "a"}, "00ff"}, Reserved: "g-000000ay",
 		}},
 		Removals: []Removal{
 			{Group: "g", Name: "g-00000001", Done: noon}, {Group: "g", Name: "g-00000002", Done: noon},
 			{Group: "g", Name: "g-x", Done: noon}, {Group: "g", Name: "g-y", Node: "n"},
 		},
 	}
-	if diff := cmp.Diff(want, got, cmpopts.IgnoreUnexported(Book{})); diff != "" {
+	if diff := cmp.Diff(want, got, cmpopts.IgnoreUnexported(Ledger{})); diff != "" {
 		t.Errorf("book (-want +got):\n%s", diff)
 	}
 }
 
 func TestABadRunIsAnError(t *testing.T) {
 	for _, run := range []string{"g+1", "g-00000000+x", "g-00000000+-1", "g-00000000+999999999"} {
-		err := new(Book).decode(fmt.Appendf(nil, `{"grants":[{"group":"g","names":[%q]}]}`, run))
+		err := new(Ledger).decode(fmt.Appendf(nil, `{"grants":[{"group":"g","names":[%q]}]}`, run))
 		testfiles.WantError(t, err, "grants[0].names", run)
 	}
 }
@@ -67,7 +67,7 @@ func TestAnyNamesSurviveCompression(t *testing.T) {
 
 func TestALargeGrantAndItsCancellationStaySmall(t *testing.T) {
 	group := strings.Repeat("g", 50)
-	book := &Book{Grants: []Grant{{Group: group, Names: NewNames(group, 30_000)}}}
+	book := &Ledger{Grants: []Grant{{Group: group, Names: NewNames(group, 30_000)}}}
 	for _, name := range NewNames(group, 30_000) {
 		book.Removals = append(book.Removals, Removal{Group: group, Name: name})
 	}
@@ -77,25 +77,25 @@ func TestALargeGrantAndItsCancellationStaySmall(t *testing.T) {
 }
 
 func TestOneGroupsBacklogLeavesRoomForOthers(t *testing.T) {
-	book := &Book{}
-	for book.Room().Nodes("busy") > 0 {
+	book := &Ledger{}
+	for book.Capacity().Nodes("busy") > 0 {
 		for range 50 {
 			book.Grants = append(book.Grants, Grant{Group: "busy", Count: 1, Names: NewNames("busy", 1), Time: noon})
 		}
 	}
-	if got := book.Room().Nodes("other"); got < 30_000 {
+	if got := book.Capacity().Nodes("other"); got < 30_000 {
 		t.Errorf("another group has room for %d nodes, want 30000 or more", got)
 	}
 }
 
 func TestFinishedRemovalsGiveWay(t *testing.T) {
-	book := &Book{Removals: []Removal{{Group: "g", Name: "open"}}}
+	book := &Ledger{Removals: []Removal{{Group: "g", Name: "open"}}}
 	for i := range 30_000 {
 		finished := Removal{Group: "g", Name: fmt.Sprint("g-", i), Node: "adopted", Done: noon}
 		book.Removals = append(book.Removals, finished)
 	}
 	data, err := book.encodeWithin()
-	const want = `{"apiVersion":"quotamark/v1","removals":[{"group":"g","name":"open"}]}`
+	const want = `{"apiVersion":"quotamark/v2","removals":[{"group":"g","names":["open"]}]}`
 	if err != nil || string(data) != want {
 		t.Errorf("got %.100s and error %v, want %s", data, err, want)
 	}
@@ -112,7 +112,7 @@ func TestAPurposeChangesWithTheNodeAndTheTenantOnly(t *testing.T) {
 		"backend":   {nodegroup.Spec{Backend: "kwok"}, false},
 		"tenant":    {nodegroup.Spec{Tenant: nodegroup.Tenant{Namespace: "a"}}, false},
 	} {
-		if got, base := PurposeOf(&c.spec), PurposeOf(&nodegroup.Spec{}); (got == base) != c.same {
+		if got, base := DigestOf(&c.spec), DigestOf(&nodegroup.Spec{}); (got == base) != c.same {
 			want := map[bool]string{true: "the same as", false: "one other than"}[c.same]
 			t.Errorf("changed %s: got the purpose %+v, want %s %+v", name, got, want, base)
 		}

@@ -16,16 +16,16 @@ const (
 	maxNames = 1_000_000
 )
 
-// Room says what more a Book can take. The more a group has open, the sooner it
+// Capacity says what more a Book can take. The more a group has open, the sooner it
 // must wait, so that one group's backlog leaves room for the others.
-type Room struct {
+type Capacity struct {
 	freeBytes, freeNames int
 	used                 map[string]int
 }
 
-// Room does not count the bytes of finished removals, which can be dropped.
-func (b *Book) Room() Room {
-	r := Room{freeBytes: openBytes, freeNames: maxNames - b.names(), used: map[string]int{}}
+// Capacity does not count the bytes of finished removals, which can be dropped.
+func (b *Ledger) Capacity() Capacity {
+	r := Capacity{freeBytes: openBytes, freeNames: maxNames - b.names(), used: map[string]int{}}
 	add := func(group string, entry []byte) {
 		r.used[group] += len(entry) + 1
 		r.freeBytes -= len(entry) + 1
@@ -45,7 +45,7 @@ func (b *Book) Room() Room {
 }
 
 // Nodes is the largest grant that a group can have recorded.
-func (r Room) Nodes(group string) int {
+func (r Capacity) Nodes(group string) int {
 	if 8*r.used[group]+grantBytes > r.freeBytes {
 		return 0
 	}
@@ -53,12 +53,12 @@ func (r Room) Nodes(group string) int {
 }
 
 // Allows reports whether a group's removals may take a Book from this Room to the next.
-func (r Room) Allows(group string, next Room) bool {
+func (r Capacity) Allows(group string, next Capacity) bool {
 	return next.freeBytes >= r.freeBytes || next.used[group] <= next.freeBytes
 }
 
 // encodeWithin drops the finished removals if they are what does not fit.
-func (b *Book) encodeWithin() ([]byte, error) {
+func (b *Ledger) encodeWithin() ([]byte, error) {
 	data, err := b.encode()
 	if err != nil || (len(data) <= maxBytes && b.names() <= maxNames) {
 		return data, err

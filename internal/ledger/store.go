@@ -30,19 +30,20 @@ type ConfigMaps interface {
 }
 
 // Read returns an empty Book if there is no ledger yet.
-func (s Store) Read(ctx context.Context) (*Book, error) {
+func (s Store) Read(ctx context.Context) (*Ledger, error) {
 	stored, err := s.ConfigMaps.Get(ctx, Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		return &Book{}, nil
+		return &Ledger{}, nil
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the ledger: %w", err)
 	}
-	return decode(stored)
+	return Parse(stored)
 }
 
-func decode(stored *corev1.ConfigMap) (*Book, error) {
-	book := &Book{stored: stored}
+// Parse reads the ledger from its ConfigMap.
+func Parse(stored *corev1.ConfigMap) (*Ledger, error) {
+	book := &Ledger{stored: stored}
 	data, ok := stored.Data[key]
 	if !ok {
 		return book, nil
@@ -55,7 +56,7 @@ func decode(stored *corev1.ConfigMap) (*Book, error) {
 
 // Write stores a Book if the ledger is still the one that it was read from, and
 // moves the Book to the new version.
-func (s Store) Write(ctx context.Context, book *Book) error {
+func (s Store) Write(ctx context.Context, book *Ledger) error {
 	data, err := book.encodeWithin()
 	if err != nil {
 		return err

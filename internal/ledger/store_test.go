@@ -1,11 +1,13 @@
 package ledger
 
 import (
+	"encoding/json"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/quotamark/quotamark/internal/testfiles"
+	"github.com/quotamark/quotamark/internal/testing/testcheck"
+	"github.com/quotamark/quotamark/internal/testing/testfiles"
 )
 
 // Users' clusters hold this. Every later release must read it.
@@ -14,16 +16,25 @@ const version1 = `{"apiVersion":"quotamark/v1",` +
 	`"removals":[{"group":"g","name":"g-b","node":"g-b-x","done":"2026-01-01T00:00:02Z"},{"group":"g","name":"g-c"}]}`
 
 func TestVersion1OpensWhole(t *testing.T) {
-	book, err := decode(&corev1.ConfigMap{Data: map[string]string{key: version1}})
+	book, err := Parse(&corev1.ConfigMap{Data: map[string]string{key: version1}})
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got, _ := book.encode(); string(got) != version1 {
-		t.Errorf("encoded again: got\n%s\nwant\n%s", got, version1)
-	}
+	var stored Ledger
+	testcheck.NoError(t, json.Unmarshal([]byte(version1), &stored))
+	testcheck.Equal(t, "grants", stored.Grants, book.Grants)
+	testcheck.Equal(t, "removals", stored.Removals, book.Removals)
+
+	written, err := book.encode()
+	testcheck.NoError(t, err)
+	testcheck.Contains(t, "the next write", string(written), currentVersion)
+	var migrated Ledger
+	testcheck.NoError(t, migrated.decode(written))
+	testcheck.Equal(t, "grants after the migration", stored.Grants, migrated.Grants)
+	testcheck.Equal(t, "removals after the migration", stored.Removals, migrated.Removals)
 }
 
 func TestALaterVersionIsNotTakenForEmpty(t *testing.T) {
-	_, err := decode(&corev1.ConfigMap{Data: map[string]string{key: `{"apiVersion":"quotamark/v3"}`}})
+	_, err := Parse(&corev1.ConfigMap{Data: map[string]string{key: `{"apiVersion":"quotamark/v3"}`}})
 	testfiles.WantError(t, err, "ledger.json", "quotamark/v3")
 }

@@ -10,9 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes/scheme"
 
-	"github.com/quotamark/quotamark/internal/profile"
-	"github.com/quotamark/quotamark/internal/provisioning"
-	"github.com/quotamark/quotamark/internal/typo"
+	"github.com/quotamark/quotamark/internal/display/typo"
+	"github.com/quotamark/quotamark/internal/platforms/profile"
+	"github.com/quotamark/quotamark/internal/platforms/provisioning"
 	"github.com/quotamark/quotamark/internal/yamlfile"
 	"github.com/quotamark/quotamark/quotaguard/source"
 )
@@ -33,7 +33,7 @@ func typeOf(kind schema.GroupVersionKind) reflect.Type {
 	switch known, isSource := SourceKind(kind); {
 	case isSource:
 		return known.Type
-	case profile.Is(kind):
+	case profile.Kind.Is(kind):
 		return reflect.TypeFor[profile.Profile]()
 	case provisioning.RequestKind.Is(kind):
 		return reflect.TypeFor[provisioning.Request]()

@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/quotamark/quotamark/internal/profile"
+	"github.com/quotamark/quotamark/internal/platforms/profile"
 	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/internal/yamlfile"
 	"github.com/quotamark/quotamark/quotaguard/source"
@@ -86,7 +86,7 @@ func (o *Object) EachUnknownField(visit func(path []string, value *yamlfile.Docu
 	var t reflect.Type
 	if kind := workload.KindOf(o.GroupVersionKind); kind != nil && !kind.IsBuiltIn() {
 		t = kind.Type
-	} else if _, isLimit := SourceKind(o.GroupVersionKind); isLimit || profile.Is(o.GroupVersionKind) {
+	} else if _, isLimit := SourceKind(o.GroupVersionKind); isLimit || profile.Kind.Is(o.GroupVersionKind) {
 		t = typeOf(o.GroupVersionKind)
 	} else {
 		return

@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/quotamark/quotamark/internal/profile"
+	"github.com/quotamark/quotamark/internal/platforms/profile"
 	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/internal/yamlfile"
 )
@@ -294,7 +294,7 @@ func (r *Reader) HasWhole(partial *Object) bool {
 func (r *Reader) warn(kind schema.GroupVersionKind, warning *yamlfile.Error) {
 	_, isQuota := SourceKind(kind)
 	inLimits := (isQuota && strings.HasPrefix(warning.Field, "spec")) ||
-		(profile.Is(kind) && strings.HasPrefix(warning.Field, "spec.resourceQuotaSpec"))
+		(profile.Kind.Is(kind) && strings.HasPrefix(warning.Field, "spec.resourceQuotaSpec"))
 	switch n := len(r.Warnings); {
 	case n < maxWarnings || (inLimits && n < 20*maxWarnings):
 		r.Warnings = append(r.Warnings, warning.Error())

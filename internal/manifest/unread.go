@@ -7,8 +7,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/quotamark/quotamark/internal/profile"
-	"github.com/quotamark/quotamark/internal/provisioning"
+	"github.com/quotamark/quotamark/internal/platforms/profile"
+	"github.com/quotamark/quotamark/internal/platforms/provisioning"
 	"github.com/quotamark/quotamark/internal/workload"
 )
 
@@ -35,7 +35,7 @@ func UnreadFields(kind schema.GroupVersionKind) func(path []string) bool {
 	_, isLimit := SourceKind(kind)
 	load := workload.KindOf(kind)
 	// The fields of a custom workload that are read get a pass of their own, in Object.Only.
-	isRead := isLimit || profile.Is(kind) || readKinds.Has(kind.Kind) || (load != nil && load.IsBuiltIn())
+	isRead := isLimit || profile.Kind.Is(kind) || readKinds.Has(kind.Kind) || (load != nil && load.IsBuiltIn())
 	return func(path []string) bool {
 		switch {
 		case len(path) == 2 && path[0] == "metadata":

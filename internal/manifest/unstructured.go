@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"encoding/json"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -29,4 +30,10 @@ func PodTemplates(object map[string]any) []map[string]any {
 		_, isList := containers.([]any)
 		return !isList
 	})
+}
+
+// HoldsPods reports whether an object is a pod or has a template for one. A PodTemplate alone makes no pod.
+func HoldsPods(o *Object) bool {
+	var fields map[string]any
+	return o.Kind != "PodTemplate" && json.Unmarshal(o.JSON, &fields) == nil && len(PodTemplates(fields)) > 0
 }

@@ -17,18 +17,18 @@ import (
 	"github.com/quotamark/quotamark/internal/resources"
 )
 
-// Choice is kube-scheduler's view of one kind of pod, for an engine that binds pods itself. It holds the filters
+// Matcher is kube-scheduler's view of one kind of pod, for an engine that binds pods itself. It holds the filters
 // of a plain pod, and the scores that depend only on the pod and the node.
-type Choice struct {
+type Matcher struct {
 	spec      *Spec
 	requests  resources.Packed
 	rules     *nodeRules
 	preferred *nodeaffinity.PreferredSchedulingTerms
 }
 
-// NewChoice takes a pod that has no node.
-func NewChoice(pod *Pod) *Choice {
-	c := &Choice{spec: pod.Spec, rules: newNodeRules(pod.Spec.Pod)}
+// NewMatcher takes a pod that has no node.
+func NewMatcher(pod *Pod) *Matcher {
+	c := &Matcher{spec: pod.Spec, rules: newNodeRules(pod.Spec.Pod)}
 	c.requests = c.requests.Plus(pod.Spec.Requests)
 	if affinity := pod.Spec.Pod.Spec.Affinity; affinity != nil && affinity.NodeAffinity != nil {
 		terms := affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution
@@ -38,25 +38,25 @@ func NewChoice(pod *Pod) *Choice {
 }
 
 // Fingerprint is equal for pods that take the same of a node and are scored alike, and otherwise as good as random.
-func (c *Choice) Fingerprint() uint64 {
+func (c *Matcher) Fingerprint() uint64 {
 	digest := sha256.Sum256(fmt.Append(nil, c.spec.Requests, c.spec.scored))
 	return binary.BigEndian.Uint64(digest[:])
 }
 
 // Admits reports whether a node's labels and taints let the pod on.
-func (c *Choice) Admits(node *corev1.Node) bool { return c.Tolerates(node) && c.rules.selects(node) }
+func (c *Matcher) Admits(node *corev1.Node) bool { return c.Tolerates(node) && c.rules.selects(node) }
 
 // Tolerates is Admits for the taints alone.
-func (c *Choice) Tolerates(node *corev1.Node) bool { return c.rules.untolerated(node) == nil }
+func (c *Matcher) Tolerates(node *corev1.Node) bool { return c.rules.untolerated(node) == nil }
 
 // HasRoom reports whether the pod's requests fit beside a node's pods.
-func (c *Choice) HasRoom(node *Node) bool {
+func (c *Matcher) HasRoom(node *Node) bool {
 	return int64(len(node.Pods.All())) < node.allocatable.Get(corev1.ResourcePods) &&
 		c.requests.FitsBeside(node.Pods.Requests(), &node.allocatable)
 }
 
 // ResourceScore is the sum of the plugins NodeResourcesFit, with LeastAllocated, and NodeResourcesBalancedAllocation.
-func (c *Choice) ResourceScore(node *Node) int64 {
+func (c *Matcher) ResourceScore(node *Node) int64 {
 	size, before, own := cpuAndMemory(&node.allocatable), cpuAndMemory(node.Pods.Requests()), cpuAndMemory(&c.requests)
 	scored := c.spec.scored
 	for _, pod := range node.Pods.All() {
@@ -106,7 +106,7 @@ func balance(used, size compute) int64 {
 type Preference struct{ affinity, untolerated int64 }
 
 // Preference is the same for all nodes of a group.
-func (c *Choice) Preference(node *corev1.Node) (p Preference) {
+func (c *Matcher) Preference(node *corev1.Node) (p Preference) {
 	if c.preferred != nil {
 		p.affinity = c.preferred.Score(node)
 	}
@@ -119,8 +119,8 @@ func (c *Choice) Preference(node *corev1.Node) (p Preference) {
 	return p
 }
 
-// Most returns the higher of each part.
-func (p Preference) Most(other Preference) Preference {
+// Max returns the higher of each part.
+func (p Preference) Max(other Preference) Preference {
 	return Preference{max(p.affinity, other.affinity), max(p.untolerated, other.untolerated)}
 }
 

@@ -35,8 +35,8 @@ func ReadyCondition(node *corev1.Node) corev1.NodeCondition {
 	return corev1.NodeCondition{}
 }
 
-// Example is one of a group's nodes, with the daemons that it was seen to run. It outlives the node.
-type Example struct {
+// NodeSample is one of a group's nodes, with the daemons that it was seen to run. It outlives the node.
+type NodeSample struct {
 	Node    *corev1.Node
 	daemons []exampleDaemon
 	csiNode *storagev1.CSINode
@@ -97,9 +97,9 @@ func ownerOf(pod *Pod) types.NamespacedName {
 	return types.NamespacedName{Namespace: pod.Namespace, Name: pod.DaemonSet}
 }
 
-// Observe picks the newest of a group's started nodes that can show what a new one will run. There may be none.
+// SampleNodes picks the newest of a group's started nodes that can show what a new one will run. There may be none.
 // It changes the slice.
-func (d *DaemonSets) Observe(nodes []*Node, now time.Time) *Example {
+func (d *DaemonSets) SampleNodes(nodes []*Node, now time.Time) *NodeSample {
 	var node *Node
 	nodes = slices.DeleteFunc(nodes, func(n *Node) bool { return !n.isExample(now) })
 	for _, n := range nodes {
@@ -110,7 +110,7 @@ func (d *DaemonSets) Observe(nodes []*Node, now time.Time) *Example {
 	if node == nil {
 		return nil
 	}
-	example := &Example{Node: node.Object, csiNode: node.CSINode, slices: node.Slices}
+	example := &NodeSample{Node: node.Object, csiNode: node.CSINode, slices: node.Slices}
 	for _, pod := range node.Pods.orEmpty().daemons {
 		sameOwner := func(other *Pod) bool { return ownerOf(other) == ownerOf(pod) }
 		lacksIt := func(n *Node) bool { return !slices.ContainsFunc(n.Pods.orEmpty().daemons, sameOwner) }
@@ -123,7 +123,7 @@ func (d *DaemonSets) Observe(nodes []*Node, now time.Time) *Example {
 }
 
 // Template returns a group's new node with its daemons. The example may be nil.
-func (d *DaemonSets) Template(object *corev1.Node, example *Example) *Node {
+func (d *DaemonSets) Template(object *corev1.Node, example *NodeSample) *Node {
 	template := &Node{NodeFacts: FactsOf(object)}
 	var daemons []*Pod
 	running := sets.New[types.NamespacedName]()

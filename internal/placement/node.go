@@ -44,11 +44,11 @@ type NodeFacts struct {
 
 // FactsOf reads a Node object.
 func FactsOf(object *corev1.Node) NodeFacts {
-	return NodeFacts{allocatable: resources.Pack(object.Status.Allocatable)}.Like(object)
+	return NodeFacts{allocatable: resources.Pack(object.Status.Allocatable)}.WithObject(object)
 }
 
-// Like is FactsOf for another Node of the same size.
-func (f NodeFacts) Like(object *corev1.Node) NodeFacts {
+// WithObject is FactsOf for another Node of the same size.
+func (f NodeFacts) WithObject(object *corev1.Node) NodeFacts {
 	ready := ReadyCondition(object)
 	return NodeFacts{
 		Object:      object,

@@ -38,8 +38,8 @@ func (p *Pod) IsDaemon() bool { return p.DaemonSet != "" || p.Mirror }
 // HasConstraints reports whether its own spec keeps it from being plain.
 func (p *Pod) HasConstraints() bool { return p.Spec.constrained || len(p.volumes)+len(p.Claims) > 0 }
 
-// Repels reports whether it can keep other pods off a node or out of a zone.
-func (p *Pod) Repels() bool { return p.Spec.hasAntiAffinity }
+// HasAntiAffinity reports whether it can keep other pods off a node or out of a zone.
+func (p *Pod) HasAntiAffinity() bool { return p.Spec.hasAntiAffinity }
 
 // CompetesWith reports whether another pod may have taken what this one, which is
 // not plain, needs of a node: it also has volumes or devices, or looks like a replica.

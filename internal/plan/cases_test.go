@@ -13,7 +13,7 @@ import (
 
 	"github.com/quotamark/quotamark/builder"
 	"github.com/quotamark/quotamark/internal/manifest"
-	"github.com/quotamark/quotamark/internal/testfiles"
+	"github.com/quotamark/quotamark/internal/testing/testfiles"
 )
 
 func planFiles(t testing.TB, configPath string, reader manifest.Reader, paths ...string) (*Plan, error) {

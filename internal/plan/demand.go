@@ -10,7 +10,7 @@ import (
 
 	"github.com/quotamark/quotamark/internal/caoptions"
 	"github.com/quotamark/quotamark/internal/dra"
-	"github.com/quotamark/quotamark/internal/provisioning"
+	"github.com/quotamark/quotamark/internal/platforms/provisioning"
 	"github.com/quotamark/quotamark/nodegroup"
 )
 

@@ -9,6 +9,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,9 +18,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/quotamark/quotamark/builder"
+	"github.com/quotamark/quotamark/internal/admission"
+	"github.com/quotamark/quotamark/internal/display"
 	"github.com/quotamark/quotamark/internal/manifest"
-	"github.com/quotamark/quotamark/internal/podadmission"
-	"github.com/quotamark/quotamark/internal/proportional"
+	"github.com/quotamark/quotamark/internal/platforms/proportional"
 	"github.com/quotamark/quotamark/internal/support"
 	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/nodegroup"
@@ -40,7 +42,6 @@ func Files(config *builder.Config, reader manifest.Reader, paths []string) (*Pla
 		namespaces: map[string]*corev1.Namespace{},
 		specs:      config.Specs(),
 		instances:  map[string][]nodegroup.Instance{},
-		admission:  podadmission.New(),
 		skipped:    map[string]int{},
 		declared:   sets.New[string](),
 		unread:     sets.New[schema.GroupVersionKind](),
@@ -76,9 +77,10 @@ type world struct {
 	instances  map[string][]nodegroup.Instance
 	objects    int
 	// ungrouped names the worker nodes that are in no group.
-	ungrouped []string
-	pods      quotaguard.PodReader
-	admission *podadmission.Admission
+	ungrouped        []string
+	pods             quotaguard.PodReader
+	admission        *admission.Chain
+	admissionObjects []metav1.Object
 	// workloads are admitted last, since a LimitRange or PriorityClass may come later in the files.
 	workloads []proposal
 	// observed names the first workload whose pods should be in the files.
@@ -89,7 +91,7 @@ type world struct {
 	// queuedPods holds the pods that Kueue has admitted.
 	queuedPods []queuedPod
 	// unborn holds the pods that are never created, since they are queued or their claims are refused.
-	unborn     []Waiting
+	unborn     []display.Waiting
 	volumes    *volumes
 	unplayed   support.Tally
 	queueCheck manifest.QueueCheck
@@ -194,7 +196,7 @@ func (w *world) handler(kind schema.GroupVersionKind) handler {
 	case "v1 Pod":
 		return checked(w.addPod)
 	case "v1 LimitRange":
-		return typed(w.admission.AddLimitRange)
+		return typed(func(o *corev1.LimitRange) { w.admissionObjects = append(w.admissionObjects, o) })
 	case "v1 PersistentVolumeClaim":
 		return typed(func(c *corev1.PersistentVolumeClaim) { s.Claims = append(s.Claims, c) })
 	case "v1 PersistentVolume":
@@ -204,9 +206,9 @@ func (w *world) handler(kind schema.GroupVersionKind) handler {
 	case "storage.k8s.io/v1 StorageClass":
 		return typed(func(c *storagev1.StorageClass) { s.StorageClasses = append(s.StorageClasses, c) })
 	case "scheduling.k8s.io/v1 PriorityClass":
-		return typed(func(c *schedulingv1.PriorityClass) { w.admission.AddPriorityClass(c) })
+		return typed(func(c *schedulingv1.PriorityClass) { w.admissionObjects = append(w.admissionObjects, c) })
 	case "node.k8s.io/v1 RuntimeClass":
-		return typed(w.admission.AddRuntimeClass)
+		return typed(func(o *nodev1.RuntimeClass) { w.admissionObjects = append(w.admissionObjects, o) })
 	case "apps/v1 DaemonSet":
 		return typed(func(d *appsv1.DaemonSet) { s.DaemonSets = append(s.DaemonSets, d) })
 	}
@@ -236,6 +238,8 @@ func (w *world) finish() error {
 	for _, spec := range w.specs {
 		s.Groups = append(s.Groups, quotaguard.Group{Spec: spec, Instances: w.instances[spec.Name]})
 	}
+	w.admission = admission.NewChain(w.admissionObjects)
+	w.admission.ExtendedResourceToleration = w.config.ExtendedResourceToleration
 	w.checkUngrouped()
 	w.warnings = append(w.warnings, w.queueCheck.Warnings()...)
 	w.assembleLimits()
@@ -248,8 +252,7 @@ func (w *world) finish() error {
 	w.applyAddons()
 	for _, daemonSet := range s.DaemonSets {
 		pod := &corev1.Pod{ObjectMeta: daemonSet.ObjectMeta, Spec: daemonSet.Spec.Template.Spec}
-		_ = w.admission.ApplyLimitRanges(pod) // cluster-autoscaler leaves room for it even if it would be refused
-		_ = w.applyScheduling(&pod.Spec)
+		w.admission.Admit(pod) // cluster-autoscaler leaves room for it even if it would be refused
 		daemonSet.Spec.Template.Spec = pod.Spec
 	}
 	w.admitClaims()

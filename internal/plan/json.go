@@ -5,13 +5,15 @@ import (
 	"encoding/json"
 	"io"
 	"slices"
+
+	"github.com/quotamark/quotamark/internal/display"
 )
 
 // WriteJSON writes the plan as indented JSON. It encodes a few waiting pods at a time, since there may be millions.
 func (p *Plan) WriteJSON(out io.Writer) error {
 	const start, end, rowsAtATime = "\n  \"waiting\": [", "\n  ]", 1000
 	rest := *p
-	rest.Waiting = []Waiting{}
+	rest.Waiting = []display.Waiting{}
 	data, err := json.MarshalIndent(rest, "", "  ")
 	if err != nil {
 		return err

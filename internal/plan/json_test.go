@@ -5,12 +5,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/quotamark/quotamark/internal/testcheck"
+	"github.com/quotamark/quotamark/internal/display"
+	"github.com/quotamark/quotamark/internal/testing/testcheck"
 )
 
 func TestTheJSONIsTheSameAsInOnePiece(t *testing.T) {
 	for _, rows := range []int{0, 1, 2001} {
-		p := &Plan{Warnings: []string{"\n  \"waiting\": []"}, Waiting: make([]Waiting, rows)}
+		p := &Plan{Warnings: []string{"\n  \"waiting\": []"}, Waiting: make([]display.Waiting, rows)}
 		p.Skipped = map[string]int{"a": 1}
 		want, err := json.MarshalIndent(p, "", "  ")
 		testcheck.NoError(t, err)

@@ -9,9 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/quotamark/quotamark/internal/instances"
 	"github.com/quotamark/quotamark/internal/manifest"
-	"github.com/quotamark/quotamark/internal/pools"
+	"github.com/quotamark/quotamark/internal/platforms/nodepools"
 	"github.com/quotamark/quotamark/nodegroup"
 )
 
@@ -25,7 +24,7 @@ func (w *world) addNode(o *manifest.Object, node *corev1.Node) error {
 	if node.Labels[nodegroup.GroupLabel] == "" {
 		if group := w.groupOf(node); group != "" {
 			metav1.SetMetaDataLabel(&node.ObjectMeta, nodegroup.GroupLabel, group)
-		} else if pools.IsWorker(node) {
+		} else if nodepools.IsWorker(node) {
 			w.ungrouped = append(w.ungrouped, node.Name)
 		}
 	}
@@ -35,17 +34,17 @@ func (w *world) addNode(o *manifest.Object, node *corev1.Node) error {
 	}
 	w.snapshot.Nodes = append(w.snapshot.Nodes, node)
 	group := node.Labels[nodegroup.GroupLabel]
-	w.instances[group] = append(w.instances[group], instances.Of(node))
+	w.instances[group] = append(w.instances[group], nodegroup.InstanceOf(node))
 	return nil
 }
 
 // groupOf finds the group that is named after a node's pool. Where a pool is
 // split, as by zone, that is the part whose labels suit the node best.
 func (w *world) groupOf(node *corev1.Node) (name string) {
-	pool, best := pools.Of(node), math.MinInt
+	pool, best := nodepools.Of(node), math.MinInt
 	for i := 0; pool != "" && i < len(w.specs); i++ {
 		spec, score := w.specs[i], 0
-		isPart := pools.Named(spec.Labels) == pool || (strings.HasPrefix(spec.Name, pool+"-") && len(spec.Labels) > 0)
+		isPart := nodepools.Named(spec.Labels) == pool || (strings.HasPrefix(spec.Name, pool+"-") && len(spec.Labels) > 0)
 		if spec.Name != pool && (!isPart || labels.Conflicts(spec.Labels, node.Labels)) {
 			continue
 		}

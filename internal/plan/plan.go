@@ -6,9 +6,9 @@ import (
 	"context"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/quotamark/quotamark/builder"
+	"github.com/quotamark/quotamark/internal/display"
 	"github.com/quotamark/quotamark/quotaguard"
 )
 
@@ -17,7 +17,7 @@ type Plan struct {
 	Groups   []Group  `json:"groups"`
 	Warnings []string `json:"warnings"`
 	// Waiting says why each pod that is not running waits.
-	Waiting []Waiting `json:"waiting"`
+	Waiting []display.Waiting `json:"waiting"`
 	// Skipped counts the objects of each kind that the plan does not read.
 	Skipped map[string]int `json:"skipped,omitempty"`
 	// Unplayed counts, by name, what could change the plan and is not simulated.
@@ -52,18 +52,6 @@ type Quota struct {
 	Used      string `json:"used"`
 }
 
-// Waiting is a pod that is not running, or several that do not exist yet.
-type Waiting struct {
-	Namespace string `json:"namespace"`
-	// Pod is a pod's name, or a workload's kind and name.
-	Pod    string            `json:"pod"`
-	Count  int               `json:"count"`
-	Reason quotaguard.Reason `json:"reason"`
-	Detail string            `json:"detail"`
-	// Job is what the simulator's recorder knows the pods' job by.
-	Job types.UID `json:"-"`
-}
-
 // Live plans for the cluster that the configuration names. It writes nothing there.
 func Live(ctx context.Context, config *builder.Config) (*Plan, error) {
 	provider, err := builder.Start(ctx, config, builder.Options{Passive: true})
@@ -71,7 +59,7 @@ func Live(ctx context.Context, config *builder.Config) (*Plan, error) {
 		return nil, err
 	}
 	defer func() { _ = provider.Cleanup() }()
-	reading, err := provider.Look(ctx)
+	reading, err := provider.Peek(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -85,7 +73,7 @@ func (p *Plan) addBadInput(warnings ...string) {
 func newPlan(config *builder.Config, verdict *quotaguard.Verdict) *Plan {
 	specs := config.Specs()
 	// The lists are never nil, so that the JSON has [] and not null.
-	p := &Plan{Warnings: []string{}, Waiting: []Waiting{}}
+	p := &Plan{Warnings: []string{}, Waiting: []display.Waiting{}}
 	p.addBadInput(config.Warnings()...)
 	for _, finding := range verdict.Findings() {
 		if finding.Cause == quotaguard.ClusterState {
@@ -95,7 +83,7 @@ func newPlan(config *builder.Config, verdict *quotaguard.Verdict) *Plan {
 		}
 	}
 	for _, wait := range verdict.Waiting() {
-		p.Waiting = append(p.Waiting, Waiting{
+		p.Waiting = append(p.Waiting, display.Waiting{
 			Namespace: wait.Pod.Namespace, Pod: wait.Pod.Name, Count: 1, Reason: wait.Reason, Detail: wait.Detail,
 		})
 	}

@@ -11,11 +11,11 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/quotamark/quotamark/internal/katib"
+	"github.com/quotamark/quotamark/internal/admission"
 	"github.com/quotamark/quotamark/internal/manifest"
-	"github.com/quotamark/quotamark/internal/podadmission"
-	"github.com/quotamark/quotamark/internal/profile"
-	"github.com/quotamark/quotamark/internal/proportional"
+	"github.com/quotamark/quotamark/internal/platforms/katib"
+	"github.com/quotamark/quotamark/internal/platforms/profile"
+	"github.com/quotamark/quotamark/internal/platforms/proportional"
 	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/quotaguard/source"
@@ -24,7 +24,7 @@ import (
 // platformHandler handles the kinds that a platform's controller would turn into others.
 func (w *world) platformHandler(kind schema.GroupVersionKind) handler {
 	switch name := kind.GroupVersion().String() + " " + kind.Kind; {
-	case profile.Is(kind):
+	case profile.Kind.Is(kind):
 		return checked(w.addProfile)
 	case name == "kubeflow.org/v1beta1 Experiment":
 		return checked(w.addExperiment)
@@ -123,7 +123,7 @@ func (w *world) applyAddons() {
 func (w *world) resize(addon *proportional.Addon, pod *corev1.PodSpec) {
 	resized := pod.DeepCopy()
 	addon.Resize(resized, w.size)
-	if err := podadmission.CheckRequests(resized); err != nil {
+	if err := admission.CheckRequests(resized); err != nil {
 		w.warnf("%s %s/%s keeps its size, since its proportional autoscaler's patch would be refused: %v",
 			addon.Kind, addon.Namespace, addon.Name, err)
 		return

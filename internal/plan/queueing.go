@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/quotamark/quotamark/internal/dra"
-	"github.com/quotamark/quotamark/internal/kueue"
+	"github.com/quotamark/quotamark/internal/platforms/kueue"
 	"github.com/quotamark/quotamark/internal/queues"
 	"github.com/quotamark/quotamark/quotaguard"
 )
@@ -28,13 +28,13 @@ type queuedPod struct {
 	namespace, node string
 	submission      queues.Submission
 	claims          []dra.Ref
-	queues.Admitted
+	queues.PodUsage
 }
 
 func (w *world) noteAdmitted(pod *corev1.Pod) {
 	by := queues.SubmissionOf(pod)
 	if by.ClusterQueue+by.LocalQueue != "" {
-		admitted := queuedPod{pod.Namespace, pod.Spec.NodeName, by, dra.RefsOf(pod), kueue.AsAdmitted(&pod.Spec)}
+		admitted := queuedPod{pod.Namespace, pod.Spec.NodeName, by, dra.RefsOf(pod), kueue.UsageOf(&pod.Spec)}
 		w.queuedPods = append(w.queuedPods, admitted)
 	}
 }
@@ -48,8 +48,8 @@ func (w *world) queueUsage(admission *kueue.Admission) queues.Usage {
 	for _, pod := range w.queuedPods {
 		pod.NodeLabels = nodeLabels[pod.node]
 		pod.Requests.Add(admission.Claimed(pod.namespace, pod.claims), 1)
-		for _, q := range w.snapshot.Queues.Of(pod.namespace, pod.submission) {
-			usage.Charge(q, pod.Admitted)
+		for _, q := range w.snapshot.Queues.Covering(pod.namespace, pod.submission) {
+			usage.Charge(q, pod.PodUsage)
 		}
 	}
 	return usage
@@ -88,7 +88,7 @@ func (w *world) playKueue(loads []proposal) (started []proposal) {
 			continue
 		}
 		load.pod = load.pod.DeepCopy()
-		outcome.Release(&load.pod.ObjectMeta, &load.pod.Spec)
+		outcome.ApplyTo(&load.pod.ObjectMeta, &load.pod.Spec)
 		markUnschedulable(load.pod)
 		started = append(started, load)
 	}

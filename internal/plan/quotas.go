@@ -15,9 +15,9 @@ import (
 	corehelper "k8s.io/kubernetes/pkg/apis/core/helper"
 	"k8s.io/utils/ptr"
 
-	"github.com/quotamark/quotamark/internal/capsule"
-	"github.com/quotamark/quotamark/internal/custom"
 	"github.com/quotamark/quotamark/internal/manifest"
+	"github.com/quotamark/quotamark/internal/platforms"
+	"github.com/quotamark/quotamark/internal/platforms/capsule"
 	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/quotaguard/source"
 )
@@ -52,7 +52,7 @@ func (w *world) assembleLimits() {
 	tenants := capsule.Collect(w.limits)
 	fixed, problems := tenants.Fixed(namespaces)
 	// Without the claims, only a dumped copy tells what a namespace has of its pool.
-	for _, dumped := range custom.OfType[*corev1.ResourceQuota](w.limits) {
+	for _, dumped := range platforms.OfType[*corev1.ResourceQuota](w.limits) {
 		if capsule.IsOfPool(&dumped.ObjectMeta) && len(tenants.Claims) == 0 {
 			isCopy := func(q *corev1.ResourceQuota) bool { return klog.KObj(q) == klog.KObj(dumped) }
 			fixed = slices.DeleteFunc(fixed, isCopy)

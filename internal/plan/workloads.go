@@ -11,9 +11,10 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	coredefaults "k8s.io/kubernetes/pkg/apis/core/v1"
 
-	"github.com/quotamark/quotamark/internal/kueue"
+	"github.com/quotamark/quotamark/internal/admission"
+	"github.com/quotamark/quotamark/internal/display"
 	"github.com/quotamark/quotamark/internal/manifest"
-	"github.com/quotamark/quotamark/internal/podadmission"
+	"github.com/quotamark/quotamark/internal/platforms/kueue"
 	"github.com/quotamark/quotamark/internal/queues"
 	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/quotaguard"
@@ -151,37 +152,30 @@ func (w *world) admitWorkloads() error {
 // applyDefaults reports whether the API server would take a workload's pods.
 func (w *world) applyDefaults(load proposal) bool {
 	pod := load.pod
-	priorityErr := w.admission.ApplyPriority(pod)
 	if pod.CreationTimestamp.IsZero() {
 		pod.CreationTimestamp.Time = w.snapshot.Now
 	}
 	if load.exists {
+		w.admission.SetPriority(&pod.Spec)
 		coredefaults.SetDefaults_Pod(pod)
 	} else {
-		if err := w.admission.ApplyLimitRanges(pod); err != nil {
+		result := w.admission.Admit(pod)
+		if err := result.Invalid; err != nil {
 			w.warnf("%s: %s %s would be rejected at admission, and is not counted: %v",
 				load.place, load.kind, pod.Name, err)
 			return false
 		}
-		for _, err := range []error{priorityErr, w.applyScheduling(&pod.Spec)} {
-			if err != nil {
-				w.warnf("%s: %s %s: %v", load.place, load.kind, pod.Name, err)
-			}
+		for _, class := range result.MissingClasses {
+			lost := map[string]string{admission.PriorityClass: "priority", admission.RuntimeClass: "overhead"}
+			w.warnf("%s: %s %s: the files have no %s %s, so its %s is taken as 0",
+				load.place, load.kind, pod.Name, class.Kind, class.Name, lost[class.Kind])
 		}
-		mergeLabelKeys(pod)
 		markUnschedulable(pod)
 	}
 	if load.kind == "Pod" && load.submission == nil {
 		w.noteAdmitted(pod)
 	}
 	return true
-}
-
-func (w *world) applyScheduling(pod *corev1.PodSpec) error {
-	if w.config.ExtendedResourceToleration {
-		podadmission.TolerateExtendedResources(pod)
-	}
-	return w.admission.ApplyRuntimeClass(pod)
 }
 
 func (w *world) addReplicas(load proposal) {
@@ -210,7 +204,7 @@ func (w *world) noteUnborn(load proposal, name string, count int, reason quotagu
 	if load.kind != "Pod" {
 		name = load.kind + " " + name
 	}
-	row := Waiting{Namespace: load.pod.Namespace, Pod: name, Reason: reason, Detail: why}
+	row := display.Waiting{Namespace: load.pod.Namespace, Pod: name, Reason: reason, Detail: why}
 	if last := len(w.unborn) - 1; last >= 0 {
 		if row.Count = w.unborn[last].Count; w.unborn[last] == row {
 			w.unborn[last].Count += count

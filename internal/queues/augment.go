@@ -20,7 +20,7 @@ type hop struct {
 
 // makeRoom moves other amounts out of an account's way, along the shortest path that ends in spare quota.
 // It returns how much more the account can take for that, up to wanted, or 0 if there is no such path.
-func (d Division) makeRoom(at account, wanted int64) int64 {
+func (d FlexibleUsage) makeRoom(at account, wanted int64) int64 {
 	portions := d.movable[treeResource{at.queue.Root(), at.Resource}]
 	if len(portions) == 0 {
 		return 0
@@ -39,22 +39,22 @@ func (d Division) makeRoom(at account, wanted int64) int64 {
 	return 0
 }
 
-func (d Division) moveAlong(last *hop, amount int64) {
+func (d FlexibleUsage) moveAlong(last *hop, amount int64) {
 	for h := last; h != nil; h = h.previous {
 		if p := h.moved; p != nil {
-			d.addTo(p.Choice, h.from, -amount)
-			d.addTo(p.Choice, h.to, amount)
+			d.addTo(p.FlavorChoice, h.from, -amount)
+			d.addTo(p.FlavorChoice, h.to, amount)
 		}
 	}
 }
 
 // spare is the quota that an account has left without asking its parent.
 func (u Usage) spare(a account) int64 {
-	limit := a.queue.Limit(a.Slot)
+	limit := a.queue.Limit(a.FlavorResource)
 	if a.queue.Parent == nil {
-		return limit.Most - u[a]
+		return limit.PotentialAvailable - u[a]
 	}
-	return limit.Kept - u[a]
+	return limit.LocalQuota - u[a]
 }
 
 // pathSearch is a breadth-first search over the accounts of one resource in one tree.
@@ -96,15 +96,15 @@ func (s *pathSearch) reach(next hop) {
 
 // continueFrom queues the three kinds of step that can relieve an account.
 func (s *pathSearch) continueFrom(last *hop) {
-	q, slot := last.queue, last.Slot
+	q, slot := last.queue, last.FlavorResource
 	// The queue borrows more from its cohort.
 	if limit := q.Limit(slot); q.Parent != nil {
-		mayBorrow := limit.Most - max(s.usage.Used(q, slot), limit.Kept)
+		mayBorrow := limit.PotentialAvailable - max(s.usage.Used(q, slot), limit.LocalQuota)
 		s.reach(hop{account: account{q.Parent, slot}, previous: last, capacity: mayBorrow})
 	}
 	// A member of the cohort takes less from it.
 	for _, child := range s.children[q] {
-		taken := s.usage.Used(child, slot) - child.Limit(slot).Kept
+		taken := s.usage.Used(child, slot) - child.Limit(slot).LocalQuota
 		s.reach(hop{account: account{child, slot}, previous: last, capacity: taken})
 	}
 	// An amount of the queue changes its flavor.

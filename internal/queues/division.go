@@ -10,30 +10,32 @@ import (
 	"github.com/quotamark/quotamark/internal/resources"
 )
 
-// Choice is one resource of a queue, with the flavors that a node or a pod may be charged to for it.
-type Choice struct {
+// FlavorChoice is one resource of a queue, with the flavors that a node or a pod may be charged to for it.
+type FlavorChoice struct {
 	Queue    *Queue
 	Resource corev1.ResourceName
 	// Flavors is not empty. Where several have room, the first is charged.
 	Flavors []*Flavor
 }
 
-func (c Choice) slot(flavor *Flavor) Slot { return Slot{flavor.Name, c.Resource} }
+func (c FlavorChoice) slot(flavor *Flavor) FlavorResource {
+	return FlavorResource{flavor.Name, c.Resource}
+}
 
-// Most is the most that the queue can ever use in these flavors together.
-func (c Choice) Most() (most int64) {
+// PotentialAvailable is the most that the queue can ever use in these flavors together.
+func (c FlavorChoice) PotentialAvailable() (most int64) {
 	for _, flavor := range c.Flavors {
-		most = resources.Sum(most, c.Queue.Most(c.slot(flavor)))
+		most = resources.Sum(most, c.Queue.PotentialAvailable(c.slot(flavor)))
 	}
 	return most
 }
 
-// Division is what queues use, divided among their flavors so that as much of it as possible is within the limits.
+// FlexibleUsage is what queues use, divided among their flavors so that as much of it as possible is within the limits.
 //
 // Neither a node nor a pod says which flavor Kueue has charged, and several may suit it. So an amount is not
 // tied to a flavor: it moves to another one when that makes room for a later amount. This is a maximum flow, for
 // each resource, from the amounts through the cohort tree to the quotas.
-type Division struct {
+type FlexibleUsage struct {
 	usage Usage
 	// movable holds the amounts that have more than one flavor.
 	movable map[treeResource][]portion
@@ -45,21 +47,21 @@ type treeResource struct {
 	resource corev1.ResourceName
 }
 
-func (c Choice) treeResource() treeResource { return treeResource{c.Queue.Root(), c.Resource} }
+func (c FlavorChoice) treeResource() treeResource { return treeResource{c.Queue.Root(), c.Resource} }
 
 // portion is all that has been added with one Choice.
 type portion struct {
-	Choice
+	FlavorChoice
 	// amounts is indexed like Flavors.
 	amounts []int64
 }
 
-// NewDivision returns one in which nothing is used.
-func NewDivision() Division { return Division{Usage{}, map[treeResource][]portion{}} }
+// NewFlexibleUsage returns one in which nothing is used.
+func NewFlexibleUsage() FlexibleUsage { return FlexibleUsage{Usage{}, map[treeResource][]portion{}} }
 
 // Clone returns an independent copy.
-func (d Division) Clone() Division {
-	clone := Division{maps.Clone(d.usage), make(map[treeResource][]portion, len(d.movable))}
+func (d FlexibleUsage) Clone() FlexibleUsage {
+	clone := FlexibleUsage{maps.Clone(d.usage), make(map[treeResource][]portion, len(d.movable))}
 	for key, portions := range d.movable {
 		clone.movable[key] = clonePortions(portions)
 	}
@@ -75,10 +77,10 @@ func clonePortions(portions []portion) []portion {
 }
 
 // Used is what a queue or a cohort is charged in one flavor.
-func (d Division) Used(q *Queue, slot Slot) int64 { return d.usage.Used(q, slot) }
+func (d FlexibleUsage) Used(q *Queue, slot FlavorResource) int64 { return d.usage.Used(q, slot) }
 
 // Total is what a queue is charged for a resource, in all of its flavors.
-func (d Division) Total(q *Queue, name corev1.ResourceName) (total int64) {
+func (d FlexibleUsage) Total(q *Queue, name corev1.ResourceName) (total int64) {
 	for slot := range q.Limits {
 		if slot.Resource == name {
 			total = resources.Sum(total, d.usage.Used(q, slot))
@@ -88,7 +90,7 @@ func (d Division) Total(q *Queue, name corev1.ResourceName) (total int64) {
 }
 
 // Add charges an amount, whether or not there is room. What fits no flavor goes to the first.
-func (d Division) Add(c Choice, amount int64) {
+func (d FlexibleUsage) Add(c FlavorChoice, amount int64) {
 	first := c.slot(c.Flavors[0])
 	if len(c.Flavors) == 1 && len(d.movable) == 0 {
 		d.usage.Add(c.Queue, first, amount)
@@ -102,16 +104,16 @@ func (d Division) Add(c Choice, amount int64) {
 	// The excess also counts against the cohorts above, which other queues' amounts may be able to leave.
 	for cohort := range c.Queue.Parent.Path {
 		for over := true; over; {
-			above := d.usage.Used(cohort, first) - cohort.Limit(first).Most
+			above := d.usage.Used(cohort, first) - cohort.Limit(first).PotentialAvailable
 			over = above > 0 && d.makeRoom(account{cohort, first}, above) > 0
 		}
 	}
 }
 
-// Free is how much more could be added within every limit. It stops counting at enough.
-func (d Division) Free(c Choice, enough int64) (free int64) {
+// Available is how much more could be added within every limit. It stops counting at enough.
+func (d FlexibleUsage) Available(c FlavorChoice, enough int64) (free int64) {
 	for _, flavor := range c.Flavors {
-		inFlavor, _ := d.usage.Free(c.Queue, c.slot(flavor))
+		inFlavor, _ := d.usage.Available(c.Queue, c.slot(flavor))
 		free = resources.Sum(free, max(inFlavor, 0))
 	}
 	if free >= enough || len(d.movable) == 0 {
@@ -121,10 +123,10 @@ func (d Division) Free(c Choice, enough int64) (free int64) {
 }
 
 // copyFor copies only the part of the division that adding to a Choice can read or change.
-func (d Division) copyFor(c Choice) Division {
+func (d FlexibleUsage) copyFor(c FlavorChoice) FlexibleUsage {
 	key := c.treeResource()
-	part := Division{Usage{}, map[treeResource][]portion{key: clonePortions(d.movable[key])}}
-	copyPaths := func(c Choice) {
+	part := FlexibleUsage{Usage{}, map[treeResource][]portion{key: clonePortions(d.movable[key])}}
+	copyPaths := func(c FlavorChoice) {
 		for q := range c.Queue.Path {
 			for _, flavor := range c.Flavors {
 				part.usage[account{q, c.slot(flavor)}] = d.usage.Used(q, c.slot(flavor))
@@ -133,15 +135,15 @@ func (d Division) copyFor(c Choice) Division {
 	}
 	copyPaths(c)
 	for _, p := range d.movable[key] {
-		copyPaths(p.Choice)
+		copyPaths(p.FlavorChoice)
 	}
 	return part
 }
 
 // addWithinLimits adds as much of an amount as any division has room for, and returns how much that is.
-func (d Division) addWithinLimits(c Choice, amount int64) (added int64) {
+func (d FlexibleUsage) addWithinLimits(c FlavorChoice, amount int64) (added int64) {
 	for i, flavor := range c.Flavors {
-		free, _ := d.usage.Free(c.Queue, c.slot(flavor))
+		free, _ := d.usage.Available(c.Queue, c.slot(flavor))
 		part := min(max(free, 0), amount-added)
 		d.addTo(c, i, part)
 		added += part
@@ -160,7 +162,7 @@ func (d Division) addWithinLimits(c Choice, amount int64) (added int64) {
 }
 
 // addTo charges the flavor at an index of a Choice.
-func (d Division) addTo(c Choice, flavor int, amount int64) {
+func (d FlexibleUsage) addTo(c FlavorChoice, flavor int, amount int64) {
 	d.usage.Add(c.Queue, c.slot(c.Flavors[flavor]), amount)
 	if len(c.Flavors) == 1 || amount == 0 {
 		return
@@ -182,20 +184,20 @@ type Shortage struct {
 	// Queue is the queue or the cohort that has the limit.
 	Queue *Queue
 	// The Flavor of Slot may name several, as in "reserved + spot". The figures are then their sums.
-	Slot
-	Used, Most int64
+	FlavorResource
+	Used, Limit int64
 }
 
 // Shortage describes the limit that is nearest to stopping a queue: its own, or else a cohort's.
-func (d Division) Shortage(c Choice) Shortage {
-	hasNoQuota := func(flavor *Flavor) bool { return c.Queue.Most(c.slot(flavor)) == 0 }
+func (d FlexibleUsage) Shortage(c FlavorChoice) Shortage {
+	hasNoQuota := func(flavor *Flavor) bool { return c.Queue.PotentialAvailable(c.slot(flavor)) == 0 }
 	flavors := slices.DeleteFunc(slices.Clone(c.Flavors), hasNoQuota)
 	if len(flavors) == 0 {
 		flavors = c.Flavors
 	}
 	short, limitedBy := Shortage{Queue: c.Queue}, make([]*Queue, len(flavors))
 	for i, flavor := range flavors {
-		_, limitedBy[i] = d.usage.Free(c.Queue, c.slot(flavor))
+		_, limitedBy[i] = d.usage.Available(c.Queue, c.slot(flavor))
 		if slices.Contains(slices.Collect(short.Queue.Path), limitedBy[i]) {
 			short.Queue = limitedBy[i]
 		}
@@ -205,30 +207,30 @@ func (d Division) Shortage(c Choice) Shortage {
 		if limitedBy[i] == short.Queue {
 			names = append(names, flavor.Name)
 			short.Used = resources.Sum(short.Used, d.usage.Used(short.Queue, c.slot(flavor)))
-			short.Most = resources.Sum(short.Most, short.Queue.Limit(c.slot(flavor)).Most)
+			short.Limit = resources.Sum(short.Limit, short.Queue.Limit(c.slot(flavor)).PotentialAvailable)
 		}
 	}
-	short.Slot = Slot{strings.Join(names, " + "), c.Resource}
+	short.FlavorResource = FlavorResource{strings.Join(names, " + "), c.Resource}
 	return short
 }
 
 // Charge adds some pods that are alike, whether or not there is room for them.
-func (d Division) Charge(q *Queue, pod Admitted, count int) {
+func (d FlexibleUsage) Charge(q *Queue, pod PodUsage, count int) {
 	for _, group := range q.ResourceGroups {
 		flavors := group.flavorsOfPod(pod)
 		for _, name := range group.Resources {
-			d.Add(Choice{q, name, flavors}, resources.Times(pod.Requests[name], count))
+			d.Add(FlavorChoice{q, name, flavors}, resources.Times(pod.Requests[name], count))
 		}
 	}
 }
 
 // Check returns nil if charging one more pod would stay within every limit.
-func (d Division) Check(q *Queue, pod Admitted) *Shortage {
+func (d FlexibleUsage) Check(q *Queue, pod PodUsage) *Shortage {
 	for _, group := range q.ResourceGroups {
 		flavors := group.flavorsOfPod(pod)
 		for _, name := range group.Resources {
-			choice, wanted := Choice{q, name, flavors}, pod.Requests[name]
-			if wanted > 0 && d.Free(choice, wanted) < wanted {
+			choice, wanted := FlavorChoice{q, name, flavors}, pod.Requests[name]
+			if wanted > 0 && d.Available(choice, wanted) < wanted {
 				return new(d.Shortage(choice))
 			}
 		}
@@ -238,17 +240,19 @@ func (d Division) Check(q *Queue, pod Admitted) *Shortage {
 
 // Batch charges many pods to a Division, and walks up a tree once for all those whose queue has no choice of flavor.
 type Batch struct {
-	division Division
+	division FlexibleUsage
 	sums     map[*Queue]resources.Amounts
 	// order lists the keys of sums, so that the same pods always give the same division.
 	order []*Queue
 }
 
 // Batch starts one, which must be flushed.
-func (d Division) Batch() *Batch { return &Batch{division: d, sums: map[*Queue]resources.Amounts{}} }
+func (d FlexibleUsage) Batch() *Batch {
+	return &Batch{division: d, sums: map[*Queue]resources.Amounts{}}
+}
 
 // Charge is that of Division, but may take effect only at Flush.
-func (b *Batch) Charge(q *Queue, pod Admitted, count int) {
+func (b *Batch) Charge(q *Queue, pod PodUsage, count int) {
 	if slices.ContainsFunc(q.ResourceGroups, func(g ResourceGroup) bool { return len(g.Flavors) > 1 }) {
 		b.division.Charge(q, pod, count)
 		return
@@ -263,6 +267,6 @@ func (b *Batch) Charge(q *Queue, pod Admitted, count int) {
 // Flush brings the Division up to date, and ends the batch.
 func (b *Batch) Flush() {
 	for _, q := range b.order {
-		b.division.Charge(q, Admitted{Requests: b.sums[q]}, 1)
+		b.division.Charge(q, PodUsage{Requests: b.sums[q]}, 1)
 	}
 }

@@ -36,20 +36,20 @@ func KindOf(object corev1.ObjectReference) string {
 	return ""
 }
 
-// Slot is what a limit is set on.
-type Slot struct {
+// FlavorResource is what a limit is set on.
+type FlavorResource struct {
 	Flavor   string
 	Resource corev1.ResourceName
 }
 
 // Limit is a queue's terms for one Slot.
 type Limit struct {
-	// Own is what the queue has before it borrows: its nominal quota, and what its children lend.
-	Own int64
-	// Kept is the part of Own that it does not lend. Only its use above that counts against its parent.
-	Kept int64
-	// Most is the most that it may use, however much its parent has. It is NoLimit if nothing sets that.
-	Most int64
+	// SubtreeQuota is what the queue has before it borrows: its nominal quota, and what its children lend.
+	SubtreeQuota int64
+	// LocalQuota is the part of Own that it does not lend. Only its use above that counts against its parent.
+	LocalQuota int64
+	// PotentialAvailable is the most that it may use, however much its parent has. It is NoLimit if nothing sets that.
+	PotentialAvailable int64
 }
 
 // NoLimit is the Most of a queue that may borrow all there is.
@@ -61,7 +61,7 @@ type Queue struct {
 	Parent *Queue
 	// Height is how many levels of queues are below it.
 	Height int
-	Limits map[Slot]Limit
+	Limits map[FlavorResource]Limit
 	// ResourceGroups is empty for a queue that takes no pods of its own.
 	ResourceGroups []ResourceGroup
 	// Namespaces picks those that may submit to a ClusterQueue. It is nil if none may.
@@ -75,8 +75,10 @@ type Queue struct {
 // Kind is one of the kinds of queue.
 func (q *Queue) Kind() string { return KindOf(q.Object) }
 
-// IsOfScheduler reports whether a gang scheduler enforces it, by keeping pods off the nodes.
-func (q *Queue) IsOfScheduler() bool { return q.Object.Kind != ClusterQueue && q.Object.Kind != Cohort }
+// IsGangSchedulerQueue reports whether a gang scheduler enforces it, by keeping pods off the nodes.
+func (q *Queue) IsGangSchedulerQueue() bool {
+	return q.Object.Kind != ClusterQueue && q.Object.Kind != Cohort
+}
 
 // LimitsPods reports whether it can refuse any pod.
 func (q *Queue) LimitsPods() bool { return len(q.Limits) > 0 || q.Err != nil || q.Closed != "" }
@@ -96,11 +98,11 @@ type Flavor struct {
 }
 
 // Limit returns the terms for a slot, which may be none.
-func (q *Queue) Limit(slot Slot) Limit {
+func (q *Queue) Limit(slot FlavorResource) Limit {
 	if limit, found := q.Limits[slot]; found {
 		return limit
 	}
-	return Limit{Most: NoLimit}
+	return Limit{PotentialAvailable: NoLimit}
 }
 
 // Path yields the queue and then its ancestors.
@@ -118,9 +120,9 @@ func (q *Queue) Root() *Queue {
 	return q
 }
 
-// Slots lists its slots in order.
-func (q *Queue) Slots() []Slot {
-	return slices.SortedFunc(maps.Keys(q.Limits), func(a, b Slot) int {
+// FlavorResources lists its slots in order.
+func (q *Queue) FlavorResources() []FlavorResource {
+	return slices.SortedFunc(maps.Keys(q.Limits), func(a, b FlavorResource) int {
 		return cmp.Or(cmp.Compare(a.Resource, b.Resource), cmp.Compare(a.Flavor, b.Flavor))
 	})
 }

@@ -93,7 +93,7 @@ func (s *Set) IsTighterThan(before *Set) bool {
 		if was == nil || (q.Err != nil && was.Err == nil) || q.Closed != was.Closed {
 			return q.LimitsPods()
 		}
-		return slices.ContainsFunc(q.Slots(), func(slot Slot) bool { return q.Most(slot) < was.Most(slot) })
+		return slices.ContainsFunc(q.FlavorResources(), func(slot FlavorResource) bool { return q.PotentialAvailable(slot) < was.PotentialAvailable(slot) })
 	})
 }
 

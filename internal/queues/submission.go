@@ -99,8 +99,8 @@ var (
 	}
 )
 
-// Of lists the queues that cover a pod.
-func (s *Set) Of(namespace string, by Submission) (covering []*Queue) {
+// Covering lists the queues that cover a pod.
+func (s *Set) Covering(namespace string, by Submission) (covering []*Queue) {
 	kueue := cmp.Or(s.Get(Name{ClusterQueue, "", by.ClusterQueue}), s.Get(Name{LocalQueue, namespace, by.LocalQueue}))
 	all := [...]*Queue{kueue, s.queueIn(&Volcano, namespace, by.Volcano), s.queueIn(&KAI, namespace, by.KAI)}
 	for _, q := range all {

@@ -140,7 +140,7 @@ func (s state) Collect(out chan<- prometheus.Metric) {
 	gauge(leaderGauge, one[s.leading()])
 	ctx, cancel := context.WithTimeout(context.Background(), 8*time.Second)
 	defer cancel()
-	reading, err := s.provider.Look(ctx)
+	reading, err := s.provider.Peek(ctx)
 	if err != nil {
 		out <- prometheus.NewInvalidMetric(sizeGauge, err)
 		return

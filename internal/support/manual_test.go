@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"github.com/quotamark/quotamark/internal/manifest"
-	"github.com/quotamark/quotamark/internal/testcheck"
-	"github.com/quotamark/quotamark/internal/testfiles"
+	"github.com/quotamark/quotamark/internal/testing/testcheck"
+	"github.com/quotamark/quotamark/internal/testing/testfiles"
 )
 
 var update = flag.Bool("update", false, "rewrite the table in docs/simulated.md")

@@ -8,7 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/quotamark/quotamark/internal/custom"
+	"github.com/quotamark/quotamark/internal/platforms"
 )
 
 // Level says how far something is supported.
@@ -56,7 +56,7 @@ type Section struct {
 // Row gives a level to some kinds, or else to one of: their fields, labels and annotations, flags, a trace's
 // columns, or a case. Lists are separated by white space.
 type Row struct {
-	Kinds []custom.Kind
+	Kinds []platforms.Kind
 	// OnlyOwned narrows the Kinds to the objects that have a controller.
 	OnlyOwned bool
 	// Fields holds paths, which leave out the indexes of lists, and have * for any key of a map. A path includes all
@@ -99,7 +99,7 @@ func (r *Row) isAboutKinds() bool { return len(r.Kinds) > 0 && r.Fields == "" &&
 
 // hasKind takes a kind that lists no version as being of any.
 func (r *Row) hasKind(kind schema.GroupVersionKind) bool {
-	return slices.ContainsFunc(r.Kinds, func(k custom.Kind) bool {
+	return slices.ContainsFunc(r.Kinds, func(k platforms.Kind) bool {
 		return k.Is(kind) || (len(k.Versions) == 0 && k.Group == kind.Group && k.Name == kind.Kind)
 	})
 }

@@ -9,11 +9,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/quotamark/quotamark/internal/custom"
 	"github.com/quotamark/quotamark/internal/manifest"
-	"github.com/quotamark/quotamark/internal/provisioning"
-	"github.com/quotamark/quotamark/internal/testcheck"
-	"github.com/quotamark/quotamark/internal/testfiles"
+	"github.com/quotamark/quotamark/internal/platforms"
+	"github.com/quotamark/quotamark/internal/platforms/provisioning"
+	"github.com/quotamark/quotamark/internal/testing/testcheck"
+	"github.com/quotamark/quotamark/internal/testing/testfiles"
 	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/quotaguard/source"
 )
@@ -131,7 +131,7 @@ func TestATallyCountsObjectsAndWarnsOnce(t *testing.T) {
 }
 
 func TestTheTableHasEveryKindThatIsRead(t *testing.T) {
-	read := []custom.Kind{provisioning.RequestKind, provisioning.BufferKind}
+	read := []platforms.Kind{provisioning.RequestKind, provisioning.BufferKind}
 	for _, kind := range source.Kinds() {
 		read = append(read, kind.Kind)
 	}

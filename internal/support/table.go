@@ -6,7 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/quotamark/quotamark/internal/custom"
+	"github.com/quotamark/quotamark/internal/platforms"
 )
 
 // table is the whole table. Where two rows match a kind, a key, a flag or a column, the first counts.
@@ -39,34 +39,34 @@ var (
 var podKind = corev1.SchemeGroupVersion.WithKind("Pod")
 
 // kinds lists kinds of one API group. With no versions, they are of any.
-func kinds(group, versions, names string) (all []custom.Kind) {
+func kinds(group, versions, names string) (all []platforms.Kind) {
 	for name := range strings.FieldsSeq(names) {
-		all = append(all, custom.Kind{Group: group, Name: name, Versions: strings.Fields(versions)})
+		all = append(all, platforms.Kind{Group: group, Name: name, Versions: strings.Fields(versions)})
 	}
 	return all
 }
 
-func anyVersion(listed []custom.Kind) (all []custom.Kind) {
+func anyVersion(listed []platforms.Kind) (all []platforms.Kind) {
 	for _, kind := range listed {
-		all = append(all, custom.Kind{Group: kind.Group, Name: kind.Name})
+		all = append(all, platforms.Kind{Group: kind.Group, Name: kind.Name})
 	}
 	return all
 }
 
 // namespaced is a kind that import lists in a cluster, to say that it is left out.
-func namespaced(group, version, name string) custom.Kind {
+func namespaced(group, version, name string) platforms.Kind {
 	plural := strings.ToLower(name) + "s"
-	return custom.Kind{Group: group, Name: name, Plural: plural, Versions: []string{version}, Namespaced: true}
+	return platforms.Kind{Group: group, Name: name, Plural: plural, Versions: []string{version}, Namespaced: true}
 }
 
 // These kinds size or make pods without holding a template of them.
 var (
-	scalers = []custom.Kind{
+	scalers = []platforms.Kind{
 		namespaced("autoscaling", "v2", "HorizontalPodAutoscaler"),
 		namespaced("autoscaling.k8s.io", "v1", "VerticalPodAutoscaler"),
 		namespaced("keda.sh", "v1alpha1", "ScaledObject"),
 	}
-	podMakers = []custom.Kind{
+	podMakers = []platforms.Kind{
 		namespaced("sparkoperator.k8s.io", "v1beta2", "SparkApplication"),
 		namespaced("sparkoperator.k8s.io", "v1beta2", "ScheduledSparkApplication"),
 		namespaced("trainer.kubeflow.org", "v1alpha1", "TrainJob"),
@@ -75,7 +75,7 @@ var (
 )
 
 // UnplayedKinds lists the common kinds that change an answer and are not simulated.
-func UnplayedKinds() []custom.Kind { return slices.Concat(scalers, podMakers) }
+func UnplayedKinds() []platforms.Kind { return slices.Concat(scalers, podMakers) }
 
 // under puts a prefix before each name of a list.
 func under(prefix, names string) string {

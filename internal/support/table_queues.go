@@ -3,7 +3,7 @@ package support
 import (
 	"slices"
 
-	"github.com/quotamark/quotamark/internal/custom"
+	"github.com/quotamark/quotamark/internal/platforms"
 )
 
 const (
@@ -11,7 +11,9 @@ const (
 	admitsOthers = "Kueue itself may admit other workloads"
 )
 
-func kueueKinds(names string) []custom.Kind { return kinds("kueue.x-k8s.io", "v1beta2 v1beta1", names) }
+func kueueKinds(names string) []platforms.Kind {
+	return kinds("kueue.x-k8s.io", "v1beta2 v1beta1", names)
+}
 
 var kueueRows = []Row{
 	{Levels: simulated, Kinds: kueueKinds("ClusterQueue Cohort LocalQueue ResourceFlavor WorkloadPriorityClass")},

@@ -10,12 +10,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/quotamark/quotamark/internal/custom"
+	"github.com/quotamark/quotamark/internal/platforms"
 )
 
 // Kind is one row of the table.
 type Kind struct {
-	custom.Kind
+	platforms.Kind
 	// Ends is set for a job. IsGang is set if its run time starts only when all its pods run.
 	Ends, IsGang bool
 	// OneByOne is set if its pods are admitted to a queue each by itself.
@@ -61,7 +61,7 @@ type object[S spec] struct {
 }
 
 func row[S spec](group, name string, versions ...string) *Kind {
-	k := &Kind{Type: reflect.TypeFor[object[S]](), Kind: custom.Kind{
+	k := &Kind{Type: reflect.TypeFor[object[S]](), Kind: platforms.Kind{
 		Group: group, Name: name, Plural: strings.ToLower(name) + "s", Versions: versions, Namespaced: true,
 	}}
 	k.decode = func(data []byte) (*Workload, error) {

@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
-	"github.com/quotamark/quotamark/internal/kueue"
+	"github.com/quotamark/quotamark/internal/platforms/kueue"
 	"github.com/quotamark/quotamark/internal/queues"
 )
 
@@ -157,7 +157,7 @@ func (w *Workload) Jobs() []*batchv1.Job {
 		if pod := &job.Spec.Template.Spec; pod.RestartPolicy != corev1.RestartPolicyNever {
 			pod.RestartPolicy = corev1.RestartPolicyOnFailure
 		}
-		kueue.Join(&job.ObjectMeta, w.Labels, jobName(cmp.Or(set.unit, w.Name)), sizes[set.unit])
+		kueue.JoinPodGroup(&job.ObjectMeta, w.Labels, jobName(cmp.Or(set.unit, w.Name)), sizes[set.unit])
 	}
 	return jobs
 }

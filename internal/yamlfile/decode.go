@@ -14,7 +14,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/quotamark/quotamark/internal/typo"
+	"github.com/quotamark/quotamark/internal/display/typo"
 )
 
 // Options say how a document is read.

@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/quotamark/quotamark/internal/resources"
-	"github.com/quotamark/quotamark/internal/testcheck"
-	"github.com/quotamark/quotamark/internal/testfiles"
+	"github.com/quotamark/quotamark/internal/testing/testcheck"
+	"github.com/quotamark/quotamark/internal/testing/testfiles"
 )
 
 func render(stream io.Reader, vars map[string]string) (out []string, err error) {

@@ -14,8 +14,8 @@ import (
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	clocktesting "k8s.io/utils/clock/testing"
 
-	"github.com/quotamark/quotamark/internal/testcheck"
-	"github.com/quotamark/quotamark/internal/testfiles"
+	"github.com/quotamark/quotamark/internal/testing/testcheck"
+	"github.com/quotamark/quotamark/internal/testing/testfiles"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/nodegroup/internal/backendtest"
 )
@@ -106,11 +106,11 @@ func (f *fixture) objects() objectCounts {
 	return objectCounts{len(controllers.Items), len(pods.Items), len(nodes.Items)}
 }
 
-// tidyUntil calls Tidy repeatedly, as the leader does, since the caches lag.
+// tidyUntil calls Reconcile repeatedly, as the leader does, since the caches lag.
 func (f *fixture) tidyUntil(want objectCounts) {
 	f.t.Helper()
 	testcheck.Eventually(f.t, "objects", want, func() objectCounts {
-		testcheck.NoError(f.t, f.Tidy(f.t.Context()))
+		testcheck.NoError(f.t, f.Reconcile(f.t.Context()))
 		return f.objects()
 	})
 }
@@ -130,7 +130,7 @@ func TestAHollowNodesLife(t *testing.T) {
 	_, err := f.api.Nodes().Create(ctx, registered("g-1"), metav1.CreateOptions{})
 	testcheck.NoError(t, err)
 	f.awaitStates(map[string]string{"g-1": "running"})
-	testcheck.NoError(t, f.Tidy(ctx))
+	testcheck.NoError(t, f.Reconcile(ctx))
 	node, err := f.api.Nodes().Get(ctx, "g-1", metav1.GetOptions{})
 	testcheck.NoError(t, err)
 	testcheck.Equal(t, "its labels", fourCores.Template("g-1").Labels, node.Labels)
@@ -160,14 +160,14 @@ func TestADeletionLeavesAnotherGroupsNode(t *testing.T) {
 func TestTidyEndsANodeWhoseControllerWasDeletedBeforeItWasSeenToRun(t *testing.T) {
 	f := start(t, hollowPod, controllerFor(fourCores, "g-1"), podFor("g-1"), registered("g-1"))
 	testcheck.NoError(t, f.api.ReplicationControllers(hostNamespace).Delete(t.Context(), "g-1", metav1.DeleteOptions{}))
-	// Tidy must not run while the cache still shows the node running.
+	// Reconcile must not run while the cache still shows the node running.
 	f.awaitStates(map[string]string{"g-1": "deleting"})
 	f.tidyUntil(objectCounts{})
 }
 
 func TestTidySparesAReadyNodeOfAnotherHostCluster(t *testing.T) {
 	f := start(t, hollowPod, fourCores.Template("g-1"))
-	testcheck.NoError(t, f.Tidy(t.Context()))
+	testcheck.NoError(t, f.Reconcile(t.Context()))
 	testcheck.Equal(t, "objects", objectCounts{Nodes: 1}, f.objects())
 }
 

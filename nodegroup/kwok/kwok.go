@@ -15,7 +15,6 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/clock"
 
-	"github.com/quotamark/quotamark/internal/instances"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/nodegroup/internal/objects"
 )
@@ -109,7 +108,7 @@ func (b *Backend) Instances(group string) (listed []nodegroup.Instance, err erro
 				"delete it, or give the group another name", node.Name)
 			continue
 		}
-		listed = append(listed, instances.Of(node))
+		listed = append(listed, nodegroup.InstanceOf(node))
 	}
 	return listed, err
 }
@@ -147,7 +146,7 @@ func (b *Backend) Create(ctx context.Context, group *nodegroup.Spec, name string
 	if err != nil {
 		return objects.IgnoreExists(err)
 	}
-	// The node exists even if these fail, and Tidy tries again.
+	// The node exists even if these fail, and Reconcile tries again.
 	_ = b.csiNodes.Ensure(ctx, node)
 	_ = b.resourceSlices.Ensure(ctx, node)
 	return nil
@@ -163,8 +162,8 @@ func (b *Backend) Delete(ctx context.Context, instance nodegroup.Instance) error
 	return objects.IgnoreNotFound(nodes.Delete(ctx, node.Name, objects.Only(node)))
 }
 
-// Tidy makes sure that every Node has its labels and its companions, and becomes Ready.
-func (b *Backend) Tidy(ctx context.Context) error {
+// Reconcile makes sure that every Node has its labels and its companions, and becomes Ready.
+func (b *Backend) Reconcile(ctx context.Context) error {
 	b.tidying.Lock()
 	defer b.tidying.Unlock()
 	var nodes []*corev1.Node

@@ -12,7 +12,7 @@ import (
 	fakeclient "k8s.io/client-go/kubernetes/fake"
 	clocktesting "k8s.io/utils/clock/testing"
 
-	"github.com/quotamark/quotamark/internal/testcheck"
+	"github.com/quotamark/quotamark/internal/testing/testcheck"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/nodegroup/internal/backendtest"
 )
@@ -98,7 +98,7 @@ func TestTidyCompletesTheNodesOfAnOlderRelease(t *testing.T) {
 	old := kwokNode("g-1")
 	delete(old.Labels, nodegroup.TenantKindLabel)
 	f := start(t, nil, old)
-	testcheck.NoError(t, f.Tidy(t.Context()))
+	testcheck.NoError(t, f.Reconcile(t.Context()))
 	node, err := f.client.CoreV1().Nodes().Get(t.Context(), "g-1", metav1.GetOptions{})
 	testcheck.NoError(t, err)
 	testcheck.Equal(t, "the tenant's kind", "namespace", node.Labels[nodegroup.TenantKindLabel])
@@ -106,7 +106,7 @@ func TestTidyCompletesTheNodesOfAnOlderRelease(t *testing.T) {
 
 	testcheck.NoError(t, f.client.StorageV1().CSINodes().Delete(t.Context(), "g-1", metav1.DeleteOptions{}))
 	f.clock.Step(2 * time.Minute)
-	testcheck.NoError(t, f.Tidy(t.Context()))
+	testcheck.NoError(t, f.Reconcile(t.Context()))
 	testcheck.Equal(t, "CSINodes after a deletion from outside", []string{"g-1"}, f.csiNodeNames())
 }
 
@@ -114,7 +114,7 @@ func TestANodeIsMadeWithoutThePermissionForItsCSINode(t *testing.T) {
 	f := start(t, func(client *fakeclient.Clientset) { backendtest.Refuse(client, "create", "csinodes") })
 	testcheck.NoError(t, f.Create(t.Context(), group, "g-1"))
 	f.awaitStates(map[string]string{"g-1": "running"})
-	testcheck.NoError(t, f.Tidy(t.Context()))
+	testcheck.NoError(t, f.Reconcile(t.Context()))
 }
 
 func TestANodeWithDevicesGetsItsResourceSlice(t *testing.T) {

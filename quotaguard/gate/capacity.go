@@ -12,7 +12,7 @@ import (
 const maxInstances = 30_000
 
 // recordable is how many more nodes of a group can be recorded and listed.
-func recordable(group string, instances []nodegroup.Instance, room ledger.Room) (int, quotaguard.Limit) {
+func recordable(group string, instances []nodegroup.Instance, room ledger.Capacity) (int, quotaguard.Limit) {
 	nodes := maxInstances - len(instances)
 	detail := fmt.Sprintf("a provider's limit of %d nodes in a group", maxInstances)
 	if room.Nodes(group) < nodes {
@@ -23,12 +23,12 @@ func recordable(group string, instances []nodegroup.Instance, room ledger.Room) 
 
 // evaluate applies the rules, and caps each headroom at what can be recorded. book is nil if the ledger could not
 // be read.
-func evaluate(s *quotaguard.Snapshot, book *ledger.Book) *quotaguard.Verdict {
+func evaluate(s *quotaguard.Snapshot, book *ledger.Ledger) *quotaguard.Verdict {
 	verdict := quotaguard.Evaluate(s)
 	if book == nil {
-		book = &ledger.Book{}
+		book = &ledger.Ledger{}
 	}
-	room := book.Room()
+	room := book.Capacity()
 	for i := range verdict.Groups {
 		group := &verdict.Groups[i]
 		if nodes, limit := recordable(group.Name, s.Groups[i].Instances, room); nodes < group.Headroom {

@@ -23,7 +23,7 @@ import (
 type fleet struct {
 	clock    clock.PassiveClock
 	groups   map[string]*nodegroup.Spec
-	purposes map[string]ledger.Purpose
+	purposes map[string]ledger.GroupDigest
 	backends map[string]nodegroup.Backend
 
 	mu      sync.RWMutex
@@ -47,20 +47,20 @@ func newFleet(config Config, clock clock.PassiveClock) *fleet {
 	f := &fleet{
 		clock:    clock,
 		groups:   map[string]*nodegroup.Spec{},
-		purposes: map[string]ledger.Purpose{},
+		purposes: map[string]ledger.GroupDigest{},
 		backends: config.Backends,
 		expected: map[string]expectation{},
 		failures: map[string]*nodegroup.Failure{},
 	}
 	for _, group := range config.Groups {
 		f.groups[group.Name] = group
-		f.purposes[group.Name] = ledger.PurposeOf(group)
+		f.purposes[group.Name] = ledger.DigestOf(group)
 	}
 	return f
 }
 
 // adopt updates the fleet from a Book, and reports whether its version is a new one.
-func (f *fleet) adopt(book *ledger.Book) bool {
+func (f *fleet) adopt(book *ledger.Ledger) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if book.Version() == f.version {
@@ -90,7 +90,7 @@ func (f *fleet) adopt(book *ledger.Book) bool {
 
 // isOutdated reports whether a grant's group has gone, or is no longer what the grant was for.
 func (f *fleet) isOutdated(grant ledger.Grant) bool {
-	return f.groups[grant.Group] == nil || (grant.For != ledger.Purpose{} && grant.For != f.purposes[grant.Group])
+	return f.groups[grant.Group] == nil || (grant.For != ledger.GroupDigest{} && grant.For != f.purposes[grant.Group])
 }
 
 // isDue reports whether it is time to make a grant's nodes. Waiting in the ledger is how they boot.

@@ -16,7 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 
-	"github.com/quotamark/quotamark/internal/access"
+	"github.com/quotamark/quotamark/internal/kube/access"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/quotaguard/source"
@@ -166,9 +166,9 @@ func (g *Gate) Refresh(ctx context.Context) (Reading, error) {
 	return Reading{verdict, health}, nil
 }
 
-// Look applies the rules to freshly listed quotas, and does not start a new round. It holds the lock only to read
+// Peek applies the rules to freshly listed quotas, and does not start a new round. It holds the lock only to read
 // the ledger, so that a metrics scrape does not delay a grant.
-func (g *Gate) Look(ctx context.Context) (Reading, error) {
+func (g *Gate) Peek(ctx context.Context) (Reading, error) {
 	if err := g.lock.Acquire(ctx, 1); err != nil {
 		return Reading{}, err
 	}

@@ -7,10 +7,10 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/quotamark/quotamark/internal/access/fake"
 	"github.com/quotamark/quotamark/internal/ledger"
-	"github.com/quotamark/quotamark/internal/testcheck"
-	"github.com/quotamark/quotamark/internal/testfiles"
+	"github.com/quotamark/quotamark/internal/testing/fake"
+	"github.com/quotamark/quotamark/internal/testing/testcheck"
+	"github.com/quotamark/quotamark/internal/testing/testfiles"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/quotaguard"
 )
@@ -80,7 +80,7 @@ func (f *fixture) release(count int) {
 	testcheck.NoError(f.t, f.Release(f.t.Context(), f.group(), first))
 }
 
-func (f *fixture) book() *ledger.Book {
+func (f *fixture) book() *ledger.Ledger {
 	f.t.Helper()
 	book, err := f.Gate.cluster.Ledger.Read(f.t.Context())
 	testcheck.NoError(f.t, err)
@@ -131,7 +131,7 @@ func TestAGrantReadsTheQuotaAnew(t *testing.T) {
 	testcheck.Equal(t, "headroom by the watch", 5, f.refresh().Groups[0].Headroom)
 	f.wantFit(2, quotaguard.Ceiling)
 	testcheck.Equal(t, "headroom after that refusal", 2, f.refresh().Groups[0].Headroom)
-	look, err := f.Look(t.Context())
+	look, err := f.Peek(t.Context())
 	testcheck.NoError(t, err)
 	testcheck.Equal(t, "headroom at a look", 2, look.Groups[0].Headroom)
 }

@@ -23,7 +23,7 @@ func (g *Gate) Grant(ctx context.Context, group *nodegroup.Spec, count int) erro
 	}
 	defer g.wakeLeader()
 	var approval quotaguard.Approval
-	return g.update(ctx, func(book *ledger.Book) (changed bool, err error) {
+	return g.update(ctx, func(book *ledger.Ledger) (changed bool, err error) {
 		if !g.config.Leading() {
 			return false, ErrNotLeader
 		}
@@ -35,7 +35,7 @@ func (g *Gate) Grant(ctx context.Context, group *nodegroup.Spec, count int) erro
 			g.refused = true
 			return false, err
 		}
-		if fit, limit := recordable(group.Name, g.Instances(group), book.Room()); count > fit {
+		if fit, limit := recordable(group.Name, g.Instances(group), book.Capacity()); count > fit {
 			return false, &quotaguard.RefusalError{Group: group.Name, Requested: count, Fit: fit, Limit: limit}
 		}
 		approval.Nodes = ledger.NewNames(group.Name, count)
@@ -61,12 +61,12 @@ func (g *Gate) Release(
 	ctx context.Context, group *nodegroup.Spec, choose func([]nodegroup.Instance) ([]nodegroup.Instance, error),
 ) error {
 	defer g.wakeLeader()
-	return g.update(ctx, func(book *ledger.Book) (bool, error) {
+	return g.update(ctx, func(book *ledger.Ledger) (bool, error) {
 		chosen, err := choose(g.Instances(group))
 		if err != nil {
 			return false, err
 		}
-		before, names := book.Room(), sets.New[string]()
+		before, names := book.Capacity(), sets.New[string]()
 		for _, instance := range chosen {
 			removal := ledger.Removal{Group: group.Name, Name: instance.Name}
 			if instance.NodeName != instance.Name {
@@ -75,8 +75,8 @@ func (g *Gate) Release(
 			book.Removals = append(book.Removals, removal)
 			names.Insert(instance.Name)
 		}
-		book.Strike(names)
-		if !before.Allows(group.Name, book.Room()) {
+		book.RemoveNames(names)
+		if !before.Allows(group.Name, book.Capacity()) {
 			return false, fmt.Errorf("the ledger has no room for %d more removals of group %s; "+
 				"ask for fewer, or wait for those it has", len(chosen), group.Name)
 		}
@@ -86,7 +86,7 @@ func (g *Gate) Release(
 
 // update applies change to the newest ledger, and retries on conflict. If written is not nil, it runs after the
 // write, still under the lock.
-func (g *Gate) update(ctx context.Context, change func(*ledger.Book) (changed bool, err error), written func()) error {
+func (g *Gate) update(ctx context.Context, change func(*ledger.Ledger) (changed bool, err error), written func()) error {
 	if err := g.lock.Acquire(ctx, 1); err != nil {
 		return err
 	}
@@ -117,7 +117,7 @@ func (g *Gate) update(ctx context.Context, change func(*ledger.Book) (changed bo
 }
 
 // readLedger needs the lock, so that the fleet sees versions in order.
-func (g *Gate) readLedger(ctx context.Context) (*ledger.Book, error) {
+func (g *Gate) readLedger(ctx context.Context) (*ledger.Ledger, error) {
 	book, err := g.cluster.Ledger.Read(ctx)
 	if err != nil {
 		return nil, err

@@ -14,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/quotamark/quotamark/internal/ledger"
-	"github.com/quotamark/quotamark/internal/reservation"
 	"github.com/quotamark/quotamark/nodegroup"
 )
 
@@ -70,7 +69,7 @@ func newPass(g *Gate) *pass {
 	}
 }
 
-func (p *pass) queueRemovals(book *ledger.Book) {
+func (p *pass) queueRemovals(book *ledger.Ledger) {
 	for _, removal := range book.Removals {
 		if !removal.Done.IsZero() {
 			age, present := p.clock.Since(removal.Done), p.fleet.remains(removal)
@@ -85,7 +84,7 @@ func (p *pass) queueRemovals(book *ledger.Book) {
 	}
 }
 
-func (p *pass) queueCreations(book *ledger.Book, retries map[string]retryState) {
+func (p *pass) queueCreations(book *ledger.Ledger, retries map[string]retryState) {
 	for _, grant := range book.Grants {
 		if !p.fleet.isCurrent(grant) || !p.fleet.isDue(grant) || p.clock.Now().Before(retries[grant.Group].retry) {
 			continue
@@ -93,7 +92,7 @@ func (p *pass) queueCreations(book *ledger.Book, retries map[string]retryState) 
 		spec := p.fleet.groups[grant.Group]
 		if grant.Reserved != "" {
 			spec = new(*spec)
-			spec.Taints = append(slices.Clone(spec.Taints), reservation.Taint(grant.Reserved))
+			spec.Taints = append(slices.Clone(spec.Taints), nodegroup.ReservationTaint(grant.Reserved))
 		}
 		for _, name := range grant.Names {
 			p.creations[grant.Group] = append(p.creations[grant.Group], creation{spec, name})
@@ -188,8 +187,8 @@ func (p *pass) withLock(change func()) {
 }
 
 // record writes what was done into the newest Book.
-func (p *pass) record(book *ledger.Book) (changed bool, _ error) {
-	book.Strike(p.created)
+func (p *pass) record(book *ledger.Ledger) (changed bool, _ error) {
+	book.RemoveNames(p.created)
 	book.Removals = slices.DeleteFunc(book.Removals, func(r ledger.Removal) bool { return p.expired.Has(r.Name) })
 	now := p.clock.Now().UTC()
 	for i, removal := range book.Removals {
@@ -202,7 +201,7 @@ func (p *pass) record(book *ledger.Book) (changed bool, _ error) {
 
 // recordFailures backs off a group whose creations fail. It shows a lasting failure on the instances, so that
 // cluster-autoscaler gives them up and tries another group.
-func (p *pass) recordFailures(book *ledger.Book, retries map[string]retryState) {
+func (p *pass) recordFailures(book *ledger.Ledger, retries map[string]retryState) {
 	stuck := sets.New[string]()
 	for _, grant := range book.Grants {
 		if p.fleet.isDue(grant) && !p.created.HasAny(grant.Names...) {

@@ -70,7 +70,7 @@ func (g *Gate) repeat(ctx context.Context, work func(context.Context)) {
 func (g *Gate) tidy(ctx context.Context, backend string) {
 	bounded, cancel := context.WithTimeout(ctx, 6*bookTTL)
 	defer cancel()
-	if err := g.config.Backends[backend].Tidy(bounded); err != nil && ctx.Err() == nil {
+	if err := g.config.Backends[backend].Reconcile(bounded); err != nil && ctx.Err() == nil {
 		klog.FromContext(ctx).Error(err, "Cannot tidy the backend's objects", "backend", backend)
 	}
 }
@@ -100,7 +100,7 @@ func (g *Gate) reconcile(ctx context.Context, retries map[string]retryState) (pr
 }
 
 // catchUp reads the ledger, and checks on the nodes that the caches fail to show.
-func (g *Gate) catchUp(ctx context.Context) (*ledger.Book, error) {
+func (g *Gate) catchUp(ctx context.Context) (*ledger.Ledger, error) {
 	if err := g.lock.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}

@@ -10,10 +10,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/quotamark/quotamark/internal/access/fake"
 	"github.com/quotamark/quotamark/internal/ledger"
-	"github.com/quotamark/quotamark/internal/testcheck"
-	"github.com/quotamark/quotamark/internal/testfiles"
+	"github.com/quotamark/quotamark/internal/testing/fake"
+	"github.com/quotamark/quotamark/internal/testing/testcheck"
+	"github.com/quotamark/quotamark/internal/testing/testfiles"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/quotaguard"
 )
@@ -172,7 +172,7 @@ func TestANodeIsMadeOnceItHasBootedEvenAcrossARestart(t *testing.T) {
 func TestOnlyTheNodesThatAreGrantedInAStockOutFail(t *testing.T) {
 	f := tenant(t)
 	f.grant(1)
-	testcheck.NoError(t, f.update(t.Context(), func(book *ledger.Book) (bool, error) {
+	testcheck.NoError(t, f.update(t.Context(), func(book *ledger.Ledger) (bool, error) {
 		book.StockOut("g", f.clock.Now().Add(time.Minute))
 		return true, nil
 	}, nil))

@@ -14,8 +14,8 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 
-	"github.com/quotamark/quotamark/internal/access"
-	"github.com/quotamark/quotamark/internal/rbac"
+	"github.com/quotamark/quotamark/internal/kube/access"
+	"github.com/quotamark/quotamark/internal/kube/rbac"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/quotaguard"
 )
@@ -83,7 +83,7 @@ func (g *Gate) keepReservations(ctx context.Context) {
 	}
 	work, cancel := context.WithTimeout(ctx, 6*bookTTL)
 	defer cancel()
-	reading, err := g.Look(work)
+	reading, err := g.Peek(work)
 	if err == nil {
 		err = g.reserver.carryOut(work, reading.Reservations(), reserved)
 	}

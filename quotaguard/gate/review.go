@@ -21,12 +21,12 @@ func (f *fleet) isCurrent(grant ledger.Grant) bool {
 
 // reviewGrants cancels the grants that were made under another configuration, and checks again those that do not
 // record their configuration.
-func (g *Gate) reviewGrants(ctx context.Context, seen *ledger.Book) (changed bool, err error) {
+func (g *Gate) reviewGrants(ctx context.Context, seen *ledger.Ledger) (changed bool, err error) {
 	needsReview := func(grant ledger.Grant) bool { return !g.fleet.isCurrent(grant) }
 	if !slices.ContainsFunc(seen.Grants, needsReview) {
 		return false, nil
 	}
-	err = g.update(ctx, func(book *ledger.Book) (bool, error) {
+	err = g.update(ctx, func(book *ledger.Ledger) (bool, error) {
 		if !g.config.Leading() {
 			return false, nil
 		}
@@ -51,7 +51,7 @@ func (g *Gate) reviewGrants(ctx context.Context, seen *ledger.Book) (changed boo
 	return changed, err
 }
 
-func (g *Gate) cancelOutdated(ctx context.Context, book *ledger.Book) {
+func (g *Gate) cancelOutdated(ctx context.Context, book *ledger.Ledger) {
 	for _, grant := range slices.Clone(book.Grants) {
 		if g.fleet.isOutdated(grant) {
 			klog.FromContext(ctx).Info("Cancelling a grant, since its group has changed or gone",
@@ -63,17 +63,17 @@ func (g *Gate) cancelOutdated(ctx context.Context, book *ledger.Book) {
 
 // cancel keeps the nodes that were already created: they may be running pods, and are charged at their real size.
 // The others get a removal, in case one is being created now.
-func (g *Gate) cancel(book *ledger.Book, group string, names []string) {
+func (g *Gate) cancel(book *ledger.Ledger, group string, names []string) {
 	for _, name := range names {
 		if removal := (ledger.Removal{Group: group, Name: name}); !g.fleet.remains(removal) {
 			book.Removals = append(book.Removals, removal)
 		}
 	}
-	book.Strike(sets.New(names...))
+	book.RemoveNames(sets.New(names...))
 }
 
 // recheck keeps as much of a grant as the ceiling allows under the group's present configuration.
-func (g *Gate) recheck(ctx context.Context, book *ledger.Book, i int) error {
+func (g *Gate) recheck(ctx context.Context, book *ledger.Ledger, i int) error {
 	grant := &book.Grants[i]
 	group := g.fleet.groups[grant.Group]
 	// The fleet already counts an open grant's nodes, so take the unchecked ones out of the snapshot.

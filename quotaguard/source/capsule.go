@@ -10,8 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/quotamark/quotamark/internal/capsule"
-	"github.com/quotamark/quotamark/internal/custom"
+	"github.com/quotamark/quotamark/internal/platforms"
+	"github.com/quotamark/quotamark/internal/platforms/capsule"
 	"github.com/quotamark/quotamark/quotaguard"
 )
 
@@ -93,7 +93,7 @@ func dropDerived(
 		parents.Insert(capsule.TenantKind.Name + " " + name)
 	}
 	dropped, orphans := sets.New[corev1.ObjectReference](), map[corev1.ObjectReference]error{}
-	for _, derived := range custom.OfType[*corev1.ResourceQuota](in.objects) {
+	for _, derived := range platforms.OfType[*corev1.ResourceQuota](in.objects) {
 		kind, name := capsule.ParentOf(&derived.ObjectMeta)
 		q, isKnown := byDerivedName[derived.Name]
 		if isKnown {

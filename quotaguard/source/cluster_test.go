@@ -7,15 +7,24 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/quotamark/quotamark/internal/testcheck"
+	"github.com/quotamark/quotamark/internal/testing/testcheck"
+	"github.com/quotamark/quotamark/quotaguard"
 )
+
+func parseQuota(of source, data []byte) (quotaguard.Quota, error) {
+	object, err := of.kinds[0].decode(data)
+	if err != nil {
+		return quotaguard.Quota{}, err
+	}
+	return Assemble([]metav1.Object{object}).Quotas[0], nil
+}
 
 func TestSelectors(t *testing.T) {
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
 		Labels: map[string]string{"team": "red"}, Annotations: map[string]string{"owner": "ops@example.com"},
 	}}
 	for name, c := range map[string]struct {
-		kind     ClusterKind
+		kind     source
 		selector string
 		want     bool
 	}{
@@ -37,7 +46,7 @@ func TestSelectors(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			spec := `{"selector":` + c.selector + `,"quota":{"hard":{"cpu":2}}}`
-			quota, err := c.kind.Parse([]byte(`{"metadata":{"name":"q"},"spec":` + spec + `}`))
+			quota, err := parseQuota(c.kind, []byte(`{"metadata":{"name":"q"},"spec":`+spec+`}`))
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -52,7 +61,7 @@ func TestSelectors(t *testing.T) {
 
 func TestABrokenSelectorIsAnError(t *testing.T) {
 	const selector = `{"labels":{"matchExpressions":[{"key":"a","operator":"Maybe"}]}}`
-	_, err := openShift.Parse([]byte(`{"spec":{"selector":` + selector + `}}`))
+	_, err := parseQuota(openShift, []byte(`{"spec":{"selector":`+selector+`}}`))
 	if err == nil || !strings.Contains(err.Error(), "spec.selector") {
 		t.Errorf("got %v, want an error that names spec.selector", err)
 	}

@@ -3,18 +3,18 @@ package source
 import (
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/quotamark/quotamark/internal/capsule"
-	"github.com/quotamark/quotamark/internal/custom"
+	"github.com/quotamark/quotamark/internal/platforms"
+	"github.com/quotamark/quotamark/internal/platforms/capsule"
 	"github.com/quotamark/quotamark/quotaguard"
 )
 
 var core = source{
 	name: "core",
-	kinds: []Kind{builtIn[corev1.ResourceQuota](custom.Kind{
+	kinds: []Kind{builtIn[corev1.ResourceQuota](platforms.Kind{
 		Name: "ResourceQuota", Plural: "resourcequotas", Versions: []string{"v1"}, Namespaced: true,
 	})},
 	add: func(r *Reading, in found) {
-		for _, quota := range custom.OfType[*corev1.ResourceQuota](in.objects) {
+		for _, quota := range platforms.OfType[*corev1.ResourceQuota](in.objects) {
 			r.Quotas = append(r.Quotas, Core(quota))
 		}
 	},

@@ -7,7 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/quotamark/quotamark/internal/custom"
+	"github.com/quotamark/quotamark/internal/platforms"
 	"github.com/quotamark/quotamark/internal/queues"
 	"github.com/quotamark/quotamark/internal/resources"
 )
@@ -15,10 +15,10 @@ import (
 var kai = source{
 	name: "kai",
 	kinds: []Kind{
-		lenient[kaiQueue](custom.Kind{
+		lenient[kaiQueue](platforms.Kind{
 			Group: queues.KAIGroup, Name: "Queue", Plural: "queues", Versions: []string{"v2"},
 		}),
-		lenient[kaiPodGroup](custom.Kind{
+		lenient[kaiPodGroup](platforms.Kind{
 			Group: queues.KAIGroup, Name: "PodGroup", Plural: "podgroups", Versions: []string{"v2alpha2"},
 			Namespaced: true,
 		}).lagging().withStatus("succeeded"),
@@ -28,7 +28,7 @@ var kai = source{
 }
 
 type kaiQueue struct {
-	custom.Object
+	platforms.Object
 	Spec struct {
 		ParentQueue string `json:"parentQueue"`
 		Resources   struct {
@@ -54,7 +54,7 @@ type kaiResource struct {
 }
 
 type kaiPodGroup struct {
-	custom.Object
+	platforms.Object
 	Spec struct {
 		Queue     string `json:"queue"`
 		MinMember int32  `json:"minMember"`
@@ -73,7 +73,7 @@ type kaiPodGroup struct {
 
 func addKAI(r *Reading, in found) {
 	var all []schedulerQueue
-	for _, object := range custom.OfType[*kaiQueue](in.objects) {
+	for _, object := range platforms.OfType[*kaiQueue](in.objects) {
 		all = append(all, schedulerQueue{object.queue(), &object.Object, object.Spec.ParentQueue})
 	}
 	addQueues(r, queues.KAI, all, "spec.parentQueue")
@@ -82,7 +82,7 @@ func addKAI(r *Reading, in found) {
 			parent.Closed = "Queue " + parent.Object.Name + " has child queues, so KAI schedules no pod in it"
 		}
 	}
-	for _, group := range custom.OfType[*kaiPodGroup](in.objects) {
+	for _, group := range platforms.OfType[*kaiPodGroup](in.objects) {
 		common := schedulerPodGroup{&group.Object, group.Spec.Queue, group.Spec.MinMember}
 		addPodGroup(r, queues.KAI, common, in.denied == nil)
 	}
@@ -90,7 +90,7 @@ func addKAI(r *Reading, in found) {
 
 func (k *kaiQueue) queue() *queues.Queue {
 	const noLimit = -1
-	q := &queues.Queue{Object: k.Reference(), Limits: map[queues.Slot]queues.Limit{}, Err: k.Err}
+	q := &queues.Queue{Object: k.Reference(), Limits: map[queues.FlavorResource]queues.Limit{}, Err: k.Err}
 	// unit is the amount that a limit of 1 stands for: a whole GPU, a millicore, or a million bytes.
 	add := func(name corev1.ResourceName, limit, unit float64) {
 		switch {
@@ -101,7 +101,7 @@ func (k *kaiQueue) queue() *queues.Queue {
 		default:
 			// A limit such as 0.29 GPUs is not exact in binary, and must not be rounded down to 289 thousandths.
 			most := math.Min(math.Floor(limit*unit+1e-6), resources.Max)
-			q.Limits[queues.Slot{Resource: name}] = queues.Limit{Most: min(int64(most), resources.Max)}
+			q.Limits[queues.FlavorResource{Resource: name}] = queues.Limit{PotentialAvailable: min(int64(most), resources.Max)}
 		}
 	}
 	add(resources.FractionalGPU, k.Spec.Resources.GPU.Limit, 1000)

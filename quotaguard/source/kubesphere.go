@@ -1,29 +1,19 @@
 package source
 
 import (
-	"reflect"
-
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/quotamark/quotamark/internal/custom"
+	"github.com/quotamark/quotamark/internal/platforms"
 	"github.com/quotamark/quotamark/quotaguard"
 )
 
-var kubeSphere = ClusterKind{
-	Name: "kubesphere",
-	Resource: schema.GroupVersionResource{
-		Group:    "quota.kubesphere.io",
-		Version:  "v1alpha2",
-		Resource: "resourcequotas",
-	},
-	Kind: "ResourceQuota",
-	Type: reflect.TypeFor[kubeSphereQuota](),
-}
+var kubeSphere = clusterQuotaSource[kubeSphereQuota]("kubesphere", platforms.Kind{
+	Group: "quota.kubesphere.io", Name: "ResourceQuota", Plural: "resourcequotas", Versions: []string{"v1alpha2"},
+})
 
 type kubeSphereQuota struct {
-	custom.Object
+	platforms.Object
 	Spec struct {
 		Selector map[string]string        `json:"selector"`
 		Quota    corev1.ResourceQuotaSpec `json:"quota"`

@@ -1,6 +1,6 @@
 package source
 
-import "github.com/quotamark/quotamark/internal/kueue"
+import "github.com/quotamark/quotamark/internal/platforms/kueue"
 
 var kueueSource = source{
 	name: "kueue",

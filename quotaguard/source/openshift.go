@@ -1,30 +1,21 @@
 package source
 
 import (
-	"reflect"
-
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/quotamark/quotamark/internal/custom"
+	"github.com/quotamark/quotamark/internal/platforms"
 	"github.com/quotamark/quotamark/quotaguard"
 )
 
-var openShift = ClusterKind{
-	Name: "openshift",
-	Resource: schema.GroupVersionResource{
-		Group:    "quota.openshift.io",
-		Version:  "v1",
-		Resource: "clusterresourcequotas",
-	},
-	Kind: "ClusterResourceQuota",
-	Type: reflect.TypeFor[openShiftQuota](),
-}
+var openShift = clusterQuotaSource[openShiftQuota]("openshift", platforms.Kind{
+	Group: "quota.openshift.io", Name: "ClusterResourceQuota", Plural: "clusterresourcequotas",
+	Versions: []string{"v1"},
+})
 
 type openShiftQuota struct {
-	custom.Object
+	platforms.Object
 	Spec struct {
 		Selector struct {
 			Labels      *metav1.LabelSelector `json:"labels"`

@@ -18,8 +18,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
-	"github.com/quotamark/quotamark/internal/custom"
-	"github.com/quotamark/quotamark/internal/watch"
+	"github.com/quotamark/quotamark/internal/kube/watch"
+	"github.com/quotamark/quotamark/internal/platforms"
 )
 
 // Reader reads the limits of every source. It is safe for concurrent use.
@@ -91,7 +91,7 @@ func newKindReader(s source, kind Kind, config *rest.Config, client kubernetes.I
 		if err != nil {
 			return nil, err
 		}
-		k.resource = newResource(kind.DefinitionName(), custom.Client{Kind: kind.Kind, Dynamic: untyped}, kind.parse)
+		k.resource = newResource(kind.DefinitionName(), platforms.Client{Kind: kind.Kind, Dynamic: untyped}, kind.parse)
 	}
 	if s.optional {
 		k.makeOptional(fmt.Sprintf("%s objects are not read, and a group that needs them stops", kind.Name))

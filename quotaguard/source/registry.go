@@ -6,13 +6,13 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/quotamark/quotamark/internal/custom"
+	"github.com/quotamark/quotamark/internal/platforms"
 )
 
 // registry lists the sources. Each may amend what those before it have read.
 func registry() []source {
 	return []source{
-		core, kubeSphere.source(), openShift.source(), capsuleSource, kueueSource, volcano, kai, deviceClasses,
+		core, kubeSphere, openShift, capsuleSource, kueueSource, volcano, kai, deviceClasses,
 	}
 }
 
@@ -36,9 +36,11 @@ type found struct {
 
 // Kind is a kind of object that limits are read from.
 type Kind struct {
-	custom.Kind
+	platforms.Kind
 	// Type is the Go type that its JSON is read into.
 	Type reflect.Type
+	// IsClusterQuota is set if each object is one quota over the namespaces that it selects.
+	IsClusterQuota bool
 	// ManifestOnly is set if the provider does not read it from a cluster, where its controller has acted on it.
 	ManifestOnly bool
 	// StatusField names the one field of its status that is read, if any.
@@ -64,7 +66,7 @@ func (k Kind) Decode(data []byte) (metav1.Object, error) { return k.decode(data)
 func builtIn[T any, P interface {
 	*T
 	metav1.Object
-}](kind custom.Kind) Kind {
+}](kind platforms.Kind) Kind {
 	return Kind{Kind: kind, Type: reflect.TypeFor[T](), decode: func(data []byte) (metav1.Object, error) {
 		object := P(new(T))
 		return object, json.Unmarshal(data, object)
@@ -74,11 +76,11 @@ func builtIn[T any, P interface {
 // lenient is a kind whose objects keep their own errors, so that each stops only what depends on it.
 func lenient[T any, P interface {
 	*T
-	custom.Resource
-}](kind custom.Kind) Kind {
+	platforms.Resource
+}](kind platforms.Kind) Kind {
 	return Kind{Kind: kind, Type: reflect.TypeFor[T](), decode: func(data []byte) (metav1.Object, error) {
 		object := P(new(T))
-		custom.Decode(data, object)
+		platforms.Decode(data, object)
 		// An item of a typed list does not name its kind.
 		if meta := object.Envelope(); meta.Kind == "" {
 			meta.SetGroupVersionKind(kind.GroupVersionKind())

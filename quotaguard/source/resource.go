@@ -9,8 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/quotamark/quotamark/internal/rbac"
-	"github.com/quotamark/quotamark/internal/watch"
+	"github.com/quotamark/quotamark/internal/kube/rbac"
+	"github.com/quotamark/quotamark/internal/kube/watch"
 )
 
 // resource is one kind of object, read straight from the API server or from a watch.

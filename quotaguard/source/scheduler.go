@@ -7,21 +7,21 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/quotamark/quotamark/internal/custom"
+	"github.com/quotamark/quotamark/internal/platforms"
 	"github.com/quotamark/quotamark/internal/queues"
 )
 
 // schedulerQueue is a Queue of Volcano or KAI, before it is linked to its parent.
 type schedulerQueue struct {
 	*queues.Queue
-	object *custom.Object
+	object *platforms.Object
 	// parent is empty for a root.
 	parent string
 }
 
 // schedulerPodGroup is what the PodGroups of Volcano and KAI have in common.
 type schedulerPodGroup struct {
-	object    *custom.Object
+	object    *platforms.Object
 	queue     string
 	minMember int32
 }
@@ -81,7 +81,7 @@ func addPodGroup(r *Reading, scheduler queues.Scheduler, group schedulerPodGroup
 }
 
 // statusOf decodes an object's status. One that is absent or cannot be read is the zero value, as for a new object.
-func statusOf[T any](object *custom.Object) (status T) {
+func statusOf[T any](object *platforms.Object) (status T) {
 	_ = json.Unmarshal(object.Status, &status)
 	return status
 }

@@ -7,7 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/quotamark/quotamark/internal/custom"
+	"github.com/quotamark/quotamark/internal/platforms"
 	"github.com/quotamark/quotamark/internal/queues"
 	"github.com/quotamark/quotamark/internal/resources"
 )
@@ -17,10 +17,10 @@ const volcanoGroup = "scheduling.volcano.sh"
 var volcano = source{
 	name: "volcano",
 	kinds: []Kind{
-		lenient[volcanoQueue](custom.Kind{
+		lenient[volcanoQueue](platforms.Kind{
 			Group: volcanoGroup, Name: "Queue", Plural: "queues", Versions: []string{"v1beta1"},
 		}).withStatus("state"),
-		lenient[podGroup](custom.Kind{
+		lenient[podGroup](platforms.Kind{
 			Group: volcanoGroup, Name: "PodGroup", Plural: "podgroups", Versions: []string{"v1beta1"},
 			Namespaced: true,
 		}).lagging().withStatus("succeeded"),
@@ -30,7 +30,7 @@ var volcano = source{
 }
 
 type volcanoQueue struct {
-	custom.Object
+	platforms.Object
 	Spec struct {
 		Capability resources.TextList `json:"capability"`
 		Parent     string             `json:"parent"`
@@ -49,7 +49,7 @@ type volcanoQueue struct {
 }
 
 type podGroup struct {
-	custom.Object
+	platforms.Object
 	Spec struct {
 		Queue     string `json:"queue"`
 		MinMember int32  `json:"minMember"`
@@ -63,7 +63,7 @@ type podGroup struct {
 }
 
 func addVolcano(r *Reading, in found) {
-	objects := custom.OfType[*volcanoQueue](in.objects)
+	objects := platforms.OfType[*volcanoQueue](in.objects)
 	// The scheduler makes the root queue itself, so files may name it as a parent and leave it out.
 	const root = "root"
 	hasRoot := slices.ContainsFunc(objects, func(object *volcanoQueue) bool { return object.Name == root })
@@ -76,14 +76,14 @@ func addVolcano(r *Reading, in found) {
 		all = append(all, schedulerQueue{object.queue(), &object.Object, parent})
 	}
 	addQueues(r, queues.Volcano, all, "spec.parent")
-	for _, group := range custom.OfType[*podGroup](in.objects) {
+	for _, group := range platforms.OfType[*podGroup](in.objects) {
 		common := schedulerPodGroup{&group.Object, group.Spec.Queue, group.Spec.MinMember}
 		addPodGroup(r, queues.Volcano, common, in.denied == nil)
 	}
 }
 
 func (v *volcanoQueue) queue() *queues.Queue {
-	q := &queues.Queue{Object: v.Reference(), Limits: map[queues.Slot]queues.Limit{}, Err: v.Err}
+	q := &queues.Queue{Object: v.Reference(), Limits: map[queues.FlavorResource]queues.Limit{}, Err: v.Err}
 	capability, err := v.Spec.Capability.Parse("spec.capability")
 	if err != nil {
 		q.Err = v.Errorf("%w", err)
@@ -94,7 +94,7 @@ func (v *volcanoQueue) queue() *queues.Queue {
 	}
 	for name, most := range capability {
 		if isUnlimited := most.IsZero() && (name == corev1.ResourceCPU || name == corev1.ResourceMemory); !isUnlimited {
-			q.Limits[queues.Slot{Resource: name}] = queues.Limit{Most: resources.RoundDown(name, most)}
+			q.Limits[queues.FlavorResource{Resource: name}] = queues.Limit{PotentialAvailable: resources.RoundDown(name, most)}
 		}
 	}
 	return q

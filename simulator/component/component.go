@@ -10,7 +10,7 @@ import (
 	controllermanager "k8s.io/kubernetes/cmd/kube-controller-manager/app"
 	scheduler "k8s.io/kubernetes/cmd/kube-scheduler/app"
 
-	"github.com/quotamark/quotamark/simulator/internal/process"
+	"github.com/quotamark/quotamark/simulator/internal/live/process"
 )
 
 // Main runs a component and exits, if the simulator started this process as

@@ -21,7 +21,7 @@ import (
 	storageclient "k8s.io/client-go/kubernetes/typed/storage/v1"
 
 	"github.com/quotamark/quotamark/internal/dra"
-	"github.com/quotamark/quotamark/internal/rbac"
+	"github.com/quotamark/quotamark/internal/kube/rbac"
 	"github.com/quotamark/quotamark/nodegroup"
 )
 

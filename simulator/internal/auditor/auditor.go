@@ -44,9 +44,7 @@ type Config struct {
 	TemporaryTaints []string
 	// AllowedSchedulers, if not empty, names the only schedulers whose pods the autoscaler sees.
 	AllowedSchedulers []string
-	// These three, if set, are called for each as it is seen. They must not call the Auditor.
-	OnGrant     func(group string, nodes []string, outOfStock bool)
-	OnRemoval   func(node string)
+	// OnViolation, if set, is called for each violation as it is found. It must not call the Auditor.
 	OnViolation func(Violation)
 	// OnDoubt, if set, is called with what could not be checked.
 	OnDoubt func(string)

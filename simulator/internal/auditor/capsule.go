@@ -10,12 +10,12 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/quotamark/quotamark/internal/custom"
+	"github.com/quotamark/quotamark/internal/platforms"
 )
 
 const capsuleTenant = "capsule.clastix.io/tenant"
 
-var capsuleKinds = []custom.Kind{
+var capsuleKinds = []platforms.Kind{
 	{Group: "capsule.clastix.io", Plural: "tenants", Versions: []string{"v1beta2", "v1beta1"}},
 	{Group: "capsule.clastix.io", Plural: "globalresourcequotas", Versions: []string{"v1beta2"}},
 }

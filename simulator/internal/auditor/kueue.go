@@ -12,15 +12,15 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/quotamark/quotamark/internal/custom"
+	"github.com/quotamark/quotamark/internal/platforms"
 	"github.com/quotamark/quotamark/nodegroup"
 )
 
 const clusterQueueLabel = "kueue.x-k8s.io/cluster-queue-name"
 
-func kueueKinds() (kinds []custom.Kind) {
+func kueueKinds() (kinds []platforms.Kind) {
 	for _, plural := range []string{"clusterqueues", "cohorts", "resourceflavors"} {
-		kind := custom.Kind{Group: "kueue.x-k8s.io", Plural: plural, Versions: []string{"v1beta2", "v1beta1"}}
+		kind := platforms.Kind{Group: "kueue.x-k8s.io", Plural: plural, Versions: []string{"v1beta2", "v1beta1"}}
 		kinds = append(kinds, kind)
 	}
 	return kinds

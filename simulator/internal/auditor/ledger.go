@@ -96,7 +96,4 @@ func (a *Auditor) onGrant(g *grant, since time.Time) {
 		return
 	}
 	a.undecided = append(a.undecided, check{a.now().Add(a.lag), func() *Violation { return a.judgeGrant(g) }})
-	if a.config.OnGrant != nil {
-		a.config.OnGrant(g.Group, g.Names, g.OutOfStock)
-	}
 }

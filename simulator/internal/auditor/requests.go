@@ -11,10 +11,10 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
 
-	"github.com/quotamark/quotamark/internal/custom"
+	"github.com/quotamark/quotamark/internal/platforms"
 )
 
-var requestKinds = []custom.Kind{
+var requestKinds = []platforms.Kind{
 	{Group: "autoscaling.x-k8s.io", Plural: "provisioningrequests", Versions: []string{"v1", "v1beta1"}},
 	{Group: "autoscaling.x-k8s.io", Plural: "capacitybuffers", Versions: []string{"v1beta1", "v1alpha1"}},
 }

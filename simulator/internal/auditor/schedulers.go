@@ -11,15 +11,15 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/quotamark/quotamark/internal/custom"
+	"github.com/quotamark/quotamark/internal/platforms"
 )
 
 // The kinds of the gang schedulers, Volcano and KAI.
 var (
-	volcanoQueues    = custom.Kind{Group: "scheduling.volcano.sh", Plural: "queues", Versions: []string{"v1beta1"}}
-	volcanoPodGroups = custom.Kind{Group: "scheduling.volcano.sh", Plural: "podgroups", Versions: []string{"v1beta1"}}
-	kaiQueues        = custom.Kind{Group: "scheduling.run.ai", Plural: "queues", Versions: []string{"v2"}}
-	kaiPodGroups     = custom.Kind{Group: "scheduling.run.ai", Plural: "podgroups", Versions: []string{"v2alpha2"}}
+	volcanoQueues    = platforms.Kind{Group: "scheduling.volcano.sh", Plural: "queues", Versions: []string{"v1beta1"}}
+	volcanoPodGroups = platforms.Kind{Group: "scheduling.volcano.sh", Plural: "podgroups", Versions: []string{"v1beta1"}}
+	kaiQueues        = platforms.Kind{Group: "scheduling.run.ai", Plural: "queues", Versions: []string{"v2"}}
+	kaiPodGroups     = platforms.Kind{Group: "scheduling.run.ai", Plural: "podgroups", Versions: []string{"v2alpha2"}}
 )
 
 // A queue's key is one of these and its name. A PodGroup's is one of these, its namespace and its name.

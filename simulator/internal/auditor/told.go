@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/quotamark/quotamark/internal/custom"
+	"github.com/quotamark/quotamark/internal/platforms"
 )
 
 // Observe is how an engine with no API server tells an Auditor of an object, which is new, has changed or has gone.
@@ -36,8 +36,8 @@ func (a *Auditor) Observe(object metav1.Object, gone bool) {
 
 func (a *Auditor) onCustom(c change[*unstructured.Unstructured]) {
 	resource, _ := meta.UnsafeGuessKindToResource(c.object.GroupVersionKind())
-	isAmong := func(kinds ...custom.Kind) bool {
-		return slices.ContainsFunc(kinds, func(kind custom.Kind) bool {
+	isAmong := func(kinds ...platforms.Kind) bool {
+		return slices.ContainsFunc(kinds, func(kind platforms.Kind) bool {
 			return kind.Resource().GroupResource() == resource.GroupResource()
 		})
 	}

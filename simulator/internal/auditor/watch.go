@@ -18,7 +18,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/quotamark/quotamark/internal/custom"
+	"github.com/quotamark/quotamark/internal/platforms"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/simulator/internal/pods"
 )
@@ -77,9 +77,9 @@ func (a *Auditor) watch(ctx context.Context) error {
 		followRare(ctx, a, client.ResourceV1().ResourceClaims(""), a.onClaim),
 		ledger.start(ctx),
 	}
-	followKinds := func(changed func(change[*unstructured.Unstructured]), kinds ...custom.Kind) {
+	followKinds := func(changed func(change[*unstructured.Unstructured]), kinds ...platforms.Kind) {
 		for _, kind := range kinds {
-			errs = append(errs, followRare(ctx, a, custom.Client{Kind: kind, Dynamic: untyped}, changed))
+			errs = append(errs, followRare(ctx, a, platforms.Client{Kind: kind, Dynamic: untyped}, changed))
 		}
 	}
 	followKinds(a.onCapsule, capsuleKinds...)
@@ -257,9 +257,6 @@ func (a *Auditor) cancel(name string, at time.Time) {
 	n := a.nodes[name]
 	if n == nil {
 		return
-	}
-	if n.left.IsZero() && a.config.OnRemoval != nil {
-		a.config.OnRemoval(name)
 	}
 	n.left, a.recent[name] = cmp.Or(n.left, a.now()), n
 	if !n.present && n.freed.IsZero() {

@@ -15,7 +15,7 @@ import (
 
 	"github.com/quotamark/quotamark/builder"
 	"github.com/quotamark/quotamark/internal/ledger"
-	"github.com/quotamark/quotamark/internal/testcheck"
+	"github.com/quotamark/quotamark/internal/testing/testcheck"
 	"github.com/quotamark/quotamark/simulator/internal/report"
 	"github.com/quotamark/quotamark/simulator/internal/scenario"
 )
@@ -104,5 +104,8 @@ func TestAStoredLedgerOpensWhole(t *testing.T) {
 	testcheck.NoError(t, store.Write(t.Context(), book))
 	written, err := configMaps.Get(t.Context(), "quotamark-ledger", metav1.GetOptions{})
 	testcheck.NoError(t, err)
-	testcheck.Equal(t, "what is lost", nil, lost(t, path, json.RawMessage(written.Data["ledger.json"])))
+	migrated, err := ledger.Parse(written)
+	testcheck.NoError(t, err)
+	testcheck.Equal(t, "grants after a write", book.Grants, migrated.Grants)
+	testcheck.Equal(t, "removals after a write", book.Removals, migrated.Removals)
 }

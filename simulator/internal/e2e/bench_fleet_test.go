@@ -24,9 +24,9 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/quotamark/quotamark/builder"
-	"github.com/quotamark/quotamark/internal/testfleet"
+	"github.com/quotamark/quotamark/internal/testing/testfleet"
 	"github.com/quotamark/quotamark/nodegroup"
-	"github.com/quotamark/quotamark/simulator/internal/hollowhost"
+	"github.com/quotamark/quotamark/simulator/internal/live/process/hollowhost"
 )
 
 // fleet is a testfleet.Fleet on a real API server, but for its pods. No API

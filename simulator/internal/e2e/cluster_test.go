@@ -17,17 +17,17 @@ import (
 
 	"github.com/quotamark/quotamark/builder"
 	"github.com/quotamark/quotamark/cloudprovider"
-	"github.com/quotamark/quotamark/internal/custom"
 	"github.com/quotamark/quotamark/internal/manifest"
-	"github.com/quotamark/quotamark/internal/testfiles"
+	"github.com/quotamark/quotamark/internal/platforms"
+	"github.com/quotamark/quotamark/internal/testing/testfiles"
 	"github.com/quotamark/quotamark/nodegroup"
-	"github.com/quotamark/quotamark/simulator/internal/applier"
-	"github.com/quotamark/quotamark/simulator/internal/controlplane"
-	"github.com/quotamark/quotamark/simulator/internal/hollowhost"
-	"github.com/quotamark/quotamark/simulator/internal/platform/crds"
-	"github.com/quotamark/quotamark/simulator/internal/platform/queueing"
+	"github.com/quotamark/quotamark/simulator/internal/live/applier"
+	"github.com/quotamark/quotamark/simulator/internal/live/controllers/crds"
+	"github.com/quotamark/quotamark/simulator/internal/live/controllers/kueue"
+	"github.com/quotamark/quotamark/simulator/internal/live/process"
+	"github.com/quotamark/quotamark/simulator/internal/live/process/controlplane"
+	"github.com/quotamark/quotamark/simulator/internal/live/process/hollowhost"
 	"github.com/quotamark/quotamark/simulator/internal/pods"
-	"github.com/quotamark/quotamark/simulator/internal/process"
 )
 
 // cluster is a real control plane.
@@ -39,7 +39,7 @@ type cluster struct {
 }
 
 // startCluster starts only etcd and the API server.
-func startCluster(t testing.TB, more ...custom.Kind) *cluster {
+func startCluster(t testing.TB, more ...platforms.Kind) *cluster {
 	t.Helper()
 	logs := must(os.MkdirTemp(scratch, "logs-"))
 	sandbox := must(process.NewSandbox(filepath.Join(bin, "quotamark-sim"), logs))
@@ -54,7 +54,7 @@ func startCluster(t testing.TB, more ...custom.Kind) *cluster {
 }
 
 // bareCluster has no controllers, and ends with the test.
-func bareCluster(t testing.TB, more ...custom.Kind) *cluster {
+func bareCluster(t testing.TB, more ...platforms.Kind) *cluster {
 	t.Helper()
 	c := startCluster(t, more...)
 	t.Cleanup(func() { check(t, c.sandbox.Close()) })
@@ -62,7 +62,7 @@ func bareCluster(t testing.TB, more ...custom.Kind) *cluster {
 }
 
 // ownCluster is for a test that changes the whole cluster.
-func ownCluster(t testing.TB, more ...custom.Kind) *cluster {
+func ownCluster(t testing.TB, more ...platforms.Kind) *cluster {
 	t.Helper()
 	c := bareCluster(t, more...)
 	check(t, c.StartControllers())
@@ -92,7 +92,7 @@ var worlds atomic.Int32
 func newWorld(t testing.TB) *world {
 	t.Helper()
 	if shared == nil {
-		shared = startCluster(t, queueing.Kinds...)
+		shared = startCluster(t, kueue.Kinds...)
 		check(t, errors.Join(shared.StartControllers(), shared.StartKwok()))
 	}
 	return shared.world(t)

@@ -28,13 +28,13 @@ import (
 	"github.com/quotamark/quotamark/builder"
 	pb "github.com/quotamark/quotamark/cloudprovider/externalgrpc/protos"
 	"github.com/quotamark/quotamark/internal/server"
-	"github.com/quotamark/quotamark/internal/testpods"
+	"github.com/quotamark/quotamark/internal/testing/testpods"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/simulator/internal/auditor"
-	"github.com/quotamark/quotamark/simulator/internal/loop"
-	"github.com/quotamark/quotamark/simulator/internal/loop/driver"
-	"github.com/quotamark/quotamark/simulator/internal/platform/control"
+	"github.com/quotamark/quotamark/simulator/internal/autoscaler"
+	"github.com/quotamark/quotamark/simulator/internal/live/controllers/framework"
+	"github.com/quotamark/quotamark/simulator/internal/live/driver"
 	"github.com/quotamark/quotamark/simulator/internal/pods"
 )
 
@@ -132,9 +132,9 @@ func (d *differential) runGuarded() map[string]string {
 	connection := must(grpc.NewClient(s.Address, grpc.WithTransportCredentials(insecure.NewCredentials())))
 	defer func() { check(d.t, connection.Close()) }()
 
-	settings, _, err := loop.ParseFlags(false, []string{"--scan-interval=300ms", "--scale-down-enabled=false"})
+	settings, _, err := autoscaler.ParseFlags(false, []string{"--scan-interval=300ms", "--scale-down-enabled=false"})
 	check(d.t, err)
-	cached := must(control.NewManager(d.Config))
+	cached := must(framework.NewManager(d.Config))
 	go func() { _ = cached.Start(ctx) }() // the loop's reads would show a failure
 	<-cached.Elected()
 	autoscaler := &driver.Driver{
@@ -211,7 +211,7 @@ func (d *differential) ageHalfTheNodes() {
 func (d *differential) awaitSettled(s *server.Server) (left map[string]string) {
 	awaitQuiet(d.t, "the guarded cluster", func() (string, string) {
 		left = map[string]string{}
-		for _, wait := range must(s.Provider.Look(d.t.Context())).Waiting() {
+		for _, wait := range must(s.Provider.Peek(d.t.Context())).Waiting() {
 			left[wait.Pod.String()] = fmt.Sprintf("%s: %s: %s", wait.Pod, wait.Reason, wait.Detail)
 			if wait.Reason != quotaguard.FitsNoGroup {
 				return "", left[wait.Pod.String()]

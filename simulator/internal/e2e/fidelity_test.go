@@ -9,9 +9,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/quotamark/quotamark/internal/testfiles"
+	"github.com/quotamark/quotamark/internal/testing/testfiles"
+	"github.com/quotamark/quotamark/internal/testing/testjobs"
 	"github.com/quotamark/quotamark/simulator/internal/report"
-	"github.com/quotamark/quotamark/simulator/internal/testjobs"
 )
 
 // fidelityCase is a scenario that both engines play.

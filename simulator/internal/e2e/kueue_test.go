@@ -21,12 +21,12 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/quotamark/quotamark/builder"
-	"github.com/quotamark/quotamark/internal/kueue"
 	"github.com/quotamark/quotamark/internal/manifest"
 	"github.com/quotamark/quotamark/internal/plan"
+	"github.com/quotamark/quotamark/internal/platforms/kueue"
 	"github.com/quotamark/quotamark/quotaguard"
-	"github.com/quotamark/quotamark/simulator/internal/platform/crds"
-	"github.com/quotamark/quotamark/simulator/internal/process"
+	"github.com/quotamark/quotamark/simulator/internal/live/controllers/crds"
+	"github.com/quotamark/quotamark/simulator/internal/live/process"
 )
 
 const (

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -9,8 +10,9 @@ import (
 
 	"github.com/quotamark/quotamark/builder"
 	pb "github.com/quotamark/quotamark/cloudprovider/externalgrpc/protos"
-	"github.com/quotamark/quotamark/internal/testcheck"
-	"github.com/quotamark/quotamark/internal/testfiles"
+	"github.com/quotamark/quotamark/internal/ledger"
+	"github.com/quotamark/quotamark/internal/testing/testcheck"
+	"github.com/quotamark/quotamark/internal/testing/testfiles"
 	"github.com/quotamark/quotamark/nodegroup"
 )
 
@@ -76,7 +78,7 @@ func TestTheNodesOfARenamedGroupAreStillCharged(t *testing.T) {
 			renamed := w.provider(w.config(strings.Replace(group, "name: @", "name: @-renamed", 1)), builder.Options{})
 			err := renamed.NodeGroups()[0].IncreaseSize(t.Context(), 3)
 			testfiles.WantError(t, err, "2 would fit", "12 of 20 taken")
-			warnings := fmt.Sprint(must(renamed.Look(t.Context())).Warnings())
+			warnings := fmt.Sprint(must(renamed.Peek(t.Context())).Warnings())
 			testcheck.Contains(t, "the warnings", warnings, w.expand("group @: @ is charged for 3"))
 		})
 	}
@@ -89,7 +91,10 @@ func TestARemovalTouchesOnlyTheProvidersOwnNodes(t *testing.T) {
 		w.writeLedger(`{"apiVersion":"quotamark/v1","removals":[` +
 			`{"group":"@","name":"real-@"},{"group":"gone","name":"x","node":"real-@"}]}`)
 		w.provider(w.config(group), builder.Options{})
-		eventually(t, "finished removals", 2, func() int { return strings.Count(w.ledger(), `"done"`) })
+		eventually(t, "finished removals", 2, func() int {
+			stored := must(ledger.Store{ConfigMaps: w.client.CoreV1().ConfigMaps(w.expand("@-system"))}.Read(t.Context()))
+			return len(slices.DeleteFunc(stored.Removals, func(r ledger.Removal) bool { return r.Done.IsZero() }))
+		})
 		equal(t, "reading the Node that is not the provider's", nil, w.getNode(w.expand("real-@")))
 	}
 }

@@ -11,10 +11,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/quotamark/quotamark/builder"
-	"github.com/quotamark/quotamark/internal/testfiles"
+	"github.com/quotamark/quotamark/internal/testing/testfiles"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/nodegroup/kubemark"
-	"github.com/quotamark/quotamark/simulator/internal/hollowhost"
+	"github.com/quotamark/quotamark/simulator/internal/live/process/hollowhost"
 )
 
 // The tests in this file each force one order of events that the fault suite meets only by chance.
@@ -67,8 +67,8 @@ func TestANodeGoesWithItsControllerThoughTidyNeverSawItRun(t *testing.T) {
 				}
 				return ""
 			})
-			poll(t, "after Tidy", func() string {
-				check(t, backend.Tidy(ctx))
+			poll(t, "after Reconcile", func() string {
+				check(t, backend.Reconcile(ctx))
 				if w.getNode(name) == nil {
 					return "the Node " + name + " exists, want it deleted"
 				}

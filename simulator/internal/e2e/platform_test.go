@@ -16,13 +16,13 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/quotamark/quotamark/internal/custom"
-	"github.com/quotamark/quotamark/internal/testcheck"
-	"github.com/quotamark/quotamark/internal/testfiles"
+	"github.com/quotamark/quotamark/internal/platforms"
+	"github.com/quotamark/quotamark/internal/testing/testcheck"
+	"github.com/quotamark/quotamark/internal/testing/testfiles"
 	"github.com/quotamark/quotamark/quotaguard"
-	"github.com/quotamark/quotamark/simulator/internal/controlplane"
-	"github.com/quotamark/quotamark/simulator/internal/platform/crds"
-	"github.com/quotamark/quotamark/simulator/internal/platform/experiments"
+	"github.com/quotamark/quotamark/simulator/internal/live/controllers/crds"
+	"github.com/quotamark/quotamark/simulator/internal/live/controllers/katib"
+	"github.com/quotamark/quotamark/simulator/internal/live/process/controlplane"
 	"github.com/quotamark/quotamark/simulator/internal/report"
 )
 
@@ -55,7 +55,7 @@ func (s *simulation) release() *report.Report {
 }
 
 // field reads an object of a custom kind, as text.
-func (w *world) field(kind custom.Kind, namespace, name string, path ...string) string {
+func (w *world) field(kind platforms.Kind, namespace, name string, path ...string) string {
 	objects := w.dynamic.Resource(kind.Resource()).Namespace(namespace)
 	object, err := objects.Get(w.t.Context(), w.expand(name), metav1.GetOptions{})
 	if err != nil {
@@ -78,10 +78,10 @@ func TestKatibOnAProfile(t *testing.T) {
 	t.Parallel()
 	run, w := simulateAndKeep(t, example(t, "katib"))
 	const ns = "forecasting"
-	status := func(kind custom.Kind, field string) string { return w.field(kind, ns, "horizon", "status", field) }
-	equal(t, "the Experiment", "Created Succeeded", status(experiments.Experiment, "conditions"))
-	equal(t, "its trials", "12", status(experiments.Experiment, "trialsSucceeded"))
-	equal(t, "the Suggestion", "Created DeploymentReady Succeeded", status(experiments.Suggestion, "conditions"))
+	status := func(kind platforms.Kind, field string) string { return w.field(kind, ns, "horizon", "status", field) }
+	equal(t, "the Experiment", "Created Succeeded", status(katib.Experiment, "conditions"))
+	equal(t, "its trials", "12", status(katib.Experiment, "trialsSucceeded"))
+	equal(t, "the Suggestion", "Created DeploymentReady Succeeded", status(katib.Suggestion, "conditions"))
 	deployments := must(w.client.AppsV1().Deployments(ns).List(t.Context(), metav1.ListOptions{}))
 	equal(t, "Deployments", 0, len(deployments.Items))
 	services := must(w.client.CoreV1().Services(ns).List(t.Context(), metav1.ListOptions{}))
@@ -90,7 +90,7 @@ func TestKatibOnAProfile(t *testing.T) {
 	w.apply(`{apiVersion: kubeflow.org/v1beta1, kind: Experiment, metadata: {name: bad},
   spec: {parameters: [{name: p, parameterType: int, feasibleSpace: {min: 2, max: 1}}]}}`)
 	eventually(t, "a Suggestion for a bad space", "Created Failed", func() string {
-		return w.field(experiments.Suggestion, w.name, "bad", "status", "conditions")
+		return w.field(katib.Suggestion, w.name, "bad", "status", "conditions")
 	})
 
 	quotas := w.client.CoreV1().ResourceQuotas(ns)

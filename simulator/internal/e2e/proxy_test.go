@@ -15,7 +15,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/quotamark/quotamark/simulator/internal/controlplane"
+	"github.com/quotamark/quotamark/simulator/internal/live/process/controlplane"
 )
 
 // proxied returns a kubeconfig whose requests pass through handle on their way to

@@ -37,11 +37,11 @@ import (
 
 	"github.com/quotamark/quotamark/builder"
 	pb "github.com/quotamark/quotamark/cloudprovider/externalgrpc/protos"
-	"github.com/quotamark/quotamark/internal/testcheck"
-	"github.com/quotamark/quotamark/internal/testfiles"
+	"github.com/quotamark/quotamark/internal/testing/testcheck"
+	"github.com/quotamark/quotamark/internal/testing/testfiles"
 	"github.com/quotamark/quotamark/quotaguard/source"
-	"github.com/quotamark/quotamark/simulator/internal/controlplane"
-	"github.com/quotamark/quotamark/simulator/internal/hollowhost"
+	"github.com/quotamark/quotamark/simulator/internal/live/process/controlplane"
+	"github.com/quotamark/quotamark/simulator/internal/live/process/hollowhost"
 )
 
 // served is a running quotamark serve.

@@ -21,10 +21,10 @@ import (
 	"github.com/quotamark/quotamark/builder"
 	pb "github.com/quotamark/quotamark/cloudprovider/externalgrpc/protos"
 	"github.com/quotamark/quotamark/simulator/internal/auditor"
-	"github.com/quotamark/quotamark/simulator/internal/hollowhost"
-	"github.com/quotamark/quotamark/simulator/internal/platform/queueing"
+	"github.com/quotamark/quotamark/simulator/internal/live/controllers/kueue"
+	"github.com/quotamark/quotamark/simulator/internal/live/process"
+	"github.com/quotamark/quotamark/simulator/internal/live/process/hollowhost"
 	"github.com/quotamark/quotamark/simulator/internal/pods"
-	"github.com/quotamark/quotamark/simulator/internal/process"
 )
 
 const (
@@ -90,7 +90,7 @@ type soak struct {
 
 func newSoak(t *testing.T, seed uint64) *soak {
 	s := &soak{random: rand.New(rand.NewPCG(seed, 1)), network: &network{}}
-	s.world = ownCluster(t, queueing.Kinds...).world(t)
+	s.world = ownCluster(t, kueue.Kinds...).world(t)
 	check(t, s.StartKwok())
 	s.hostNode = s.host()
 	s.apply(namespace("@", "workspace: @"), namespace("@-b", "workspace: @"),

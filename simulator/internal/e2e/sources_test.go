@@ -13,10 +13,10 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/quotamark/quotamark/builder"
-	"github.com/quotamark/quotamark/internal/provisioning"
-	"github.com/quotamark/quotamark/internal/testfiles"
+	"github.com/quotamark/quotamark/internal/platforms/provisioning"
+	"github.com/quotamark/quotamark/internal/testing/testfiles"
 	"github.com/quotamark/quotamark/quotaguard/source"
-	"github.com/quotamark/quotamark/simulator/internal/platform/control"
+	"github.com/quotamark/quotamark/simulator/internal/live/controllers/framework"
 )
 
 // clusterQueue has only CPU, in the flavor @. terms may add to the nominal quota.
@@ -178,7 +178,7 @@ steps:
 		requests := run.world().dynamic.Resource(provisioning.RequestKind.Resource())
 		for namespace, want := range map[string]bool{"within": true, "past": false} {
 			request := must(requests.Namespace(namespace).Get(t.Context(), "room", metav1.GetOptions{}))
-			status := must(control.As[control.WithStatus[struct{ Conditions control.Conditions }]](request)).Status
+			status := must(framework.As[framework.WithStatus[struct{ Conditions framework.Conditions }]](request)).Status
 			equal(t, "the request "+namespace+" its quota is provisioned", want, status.Conditions.Has("Provisioned"))
 		}
 		check(t, run.Process.Signal(os.Interrupt))

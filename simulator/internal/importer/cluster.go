@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/pager"
 
-	"github.com/quotamark/quotamark/internal/custom"
+	"github.com/quotamark/quotamark/internal/platforms"
 	"github.com/quotamark/quotamark/internal/support"
 )
 
@@ -31,7 +31,7 @@ func (d *Dump) ReadCluster(ctx context.Context, config *rest.Config) error {
 	// The unplayed kinds are listed only to say that they are left out.
 	for _, kind := range slices.Concat(wanted, support.UnplayedKinds()) {
 		list := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			return custom.Client{Kind: kind, Dynamic: client}.List(ctx, options)
+			return platforms.Client{Kind: kind, Dynamic: client}.List(ctx, options)
 		})
 		err := list.EachListItem(ctx, metav1.ListOptions{}, func(object runtime.Object) error {
 			return json.NewEncoder(&dump).Encode(object)

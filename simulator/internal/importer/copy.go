@@ -20,13 +20,13 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	volumehelper "k8s.io/component-helpers/storage/volume"
 
-	"github.com/quotamark/quotamark/internal/capsule"
 	"github.com/quotamark/quotamark/internal/manifest"
+	"github.com/quotamark/quotamark/internal/platforms/capsule"
+	"github.com/quotamark/quotamark/internal/platforms/profile"
 	"github.com/quotamark/quotamark/internal/queues"
 	"github.com/quotamark/quotamark/internal/support"
+	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/nodegroup"
-	"github.com/quotamark/quotamark/simulator/internal/applier"
-	"github.com/quotamark/quotamark/simulator/internal/platform/profiles"
 	"github.com/quotamark/quotamark/simulator/internal/pods"
 )
 
@@ -69,7 +69,7 @@ func (c *copier) whyNotCopied(it *item) string {
 		return "controllers of hollow nodes"
 	case it.kind == "PriorityClass" && strings.HasPrefix(it.name, "system-"):
 		return "built-in priority classes"
-	case it.kind == profiles.Kind.Name && c.byKey[key{"Namespace", "", it.name}] != nil:
+	case it.kind == profile.Kind.Name && c.byKey[key{"Namespace", "", it.name}] != nil:
 		return "Profiles, whose namespaces and quotas are copied"
 	case it.kind == "ResourceQuota" && (c.has("Tenant", "", parent) || c.has("GlobalResourceQuota", "", parent)):
 		return "ResourceQuotas that Capsule makes again"
@@ -204,13 +204,13 @@ func (c *copier) unbind(out *copied) {
 // last applied configuration, may hold secrets.
 var keptAnnotations = []string{
 	"cluster-autoscaler.kubernetes.io/", "storageclass.kubernetes.io/", corev1.BetaStorageClassAnnotation,
-	pods.RunTimeAnnotation,
+	workload.RunTimeAnnotation,
 }
 
 // droppedLabels holds the prefixes of those that the new cluster sets itself, or that would turn a copied pod away.
 var droppedLabels = []string{
-	"controller-uid", batchv1.ControllerUidLabel, "pod-security.kubernetes.io/", applier.RunLabel,
-	pods.GangLabel, queues.ClusterQueueLabel, queues.LocalQueueLabel, queues.PodSetLabel,
+	"controller-uid", batchv1.ControllerUidLabel, "pod-security.kubernetes.io/", pods.RunLabel,
+	workload.GangLabel, queues.ClusterQueueLabel, queues.LocalQueueLabel, queues.PodSetLabel,
 }
 
 func startsWithAny(text string, prefixes []string) bool {

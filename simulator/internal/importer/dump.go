@@ -16,12 +16,12 @@ import (
 	quotalib "k8s.io/apiserver/pkg/quota/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/quotamark/quotamark/internal/custom"
 	"github.com/quotamark/quotamark/internal/manifest"
+	"github.com/quotamark/quotamark/internal/platforms"
+	"github.com/quotamark/quotamark/internal/platforms/profile"
 	"github.com/quotamark/quotamark/internal/support"
 	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/quotaguard/source"
-	"github.com/quotamark/quotamark/simulator/internal/platform/profiles"
 )
 
 // Dump gathers a cluster's objects. The zero value is ready.
@@ -61,7 +61,7 @@ type item struct {
 }
 
 // fixtures holds the built-in kinds that bear on where a pod may run.
-var fixtures = []custom.Kind{
+var fixtures = []platforms.Kind{
 	builtIn("", "Namespace", "namespaces"),
 	builtIn("", "LimitRange", "limitranges"),
 	builtIn("", "PersistentVolumeClaim", "persistentvolumeclaims"),
@@ -80,13 +80,13 @@ var (
 	sliceKind     = builtIn("resource.k8s.io", "ResourceSlice", "resourceslices")
 )
 
-func builtIn(group, name, plural string) custom.Kind {
-	return custom.Kind{Group: group, Name: name, Plural: plural, Versions: []string{"v1"}}
+func builtIn(group, name, plural string) platforms.Kind {
+	return platforms.Kind{Group: group, Name: name, Plural: plural, Versions: []string{"v1"}}
 }
 
 // wanted lists every kind that is read. Secrets and ConfigMaps are not among them.
-var wanted = func() []custom.Kind {
-	kinds := append([]custom.Kind{nodeKind, podKind, daemonSetKind, sliceKind, profiles.Kind}, fixtures...)
+var wanted = func() []platforms.Kind {
+	kinds := append([]platforms.Kind{nodeKind, podKind, daemonSetKind, sliceKind, profile.Kind}, fixtures...)
 	for _, kind := range source.Kinds() {
 		kinds = append(kinds, kind.Kind)
 	}
@@ -97,7 +97,7 @@ var wanted = func() []custom.Kind {
 }()
 
 func isWanted(kind schema.GroupVersionKind) bool {
-	return slices.ContainsFunc(wanted, func(k custom.Kind) bool { return k.Is(kind) })
+	return slices.ContainsFunc(wanted, func(k platforms.Kind) bool { return k.Is(kind) })
 }
 
 // ReadFiles reads files, folders, or with "-" the given input.

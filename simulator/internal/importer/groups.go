@@ -17,7 +17,7 @@ import (
 	"github.com/quotamark/quotamark/builder"
 	"github.com/quotamark/quotamark/internal/dra"
 	"github.com/quotamark/quotamark/internal/placement"
-	"github.com/quotamark/quotamark/internal/pools"
+	"github.com/quotamark/quotamark/internal/platforms/nodepools"
 	"github.com/quotamark/quotamark/nodegroup"
 )
 
@@ -40,7 +40,7 @@ func (d *Dump) findGroups(selected sets.Set[string]) (groups []*group) {
 	slices.SortFunc(d.nodes, func(a, b *corev1.Node) int { return cmp.Compare(a.Name, b.Name) })
 	for _, node := range d.nodes {
 		one := &group{NodeGroup: groupOfOne(node, devices.SlicesOf(node.Name)), nodes: []string{node.Name}}
-		if !pools.IsWorker(node) {
+		if !nodepools.IsWorker(node) {
 			d.note("nodes of the control plane, or serverless ones")
 			continue
 		}
@@ -52,9 +52,9 @@ func (d *Dump) findGroups(selected sets.Set[string]) (groups []*group) {
 		if node.Spec.Unschedulable || ready == corev1.ConditionFalse || ready == corev1.ConditionUnknown {
 			d.note("the state of nodes that are cordoned or not Ready, and now count as healthy")
 		}
-		one.pool = cmp.Or(pools.Of(node), node.Labels[nodegroup.GroupLabel])
-		one.traits = [3]string{pools.Type(node), pools.Zone(node)}
-		if pools.IsSpot(node) {
+		one.pool = cmp.Or(nodepools.Of(node), node.Labels[nodegroup.GroupLabel])
+		one.traits = [3]string{nodepools.Type(node), nodepools.Zone(node)}
+		if nodepools.IsSpot(node) {
 			one.traits[2] = "spot"
 		}
 		if known := byKey[one.key(keys)]; known != nil {

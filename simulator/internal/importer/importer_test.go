@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/quotamark/quotamark/builder"
-	"github.com/quotamark/quotamark/internal/testcheck"
+	"github.com/quotamark/quotamark/internal/testing/testcheck"
 	"github.com/quotamark/quotamark/simulator/internal/scenario"
 )
 

@@ -17,10 +17,10 @@ import (
 	"github.com/quotamark/quotamark/cloudprovider"
 	"github.com/quotamark/quotamark/internal/caoptions"
 	"github.com/quotamark/quotamark/internal/dra"
-	"github.com/quotamark/quotamark/internal/pools"
+	"github.com/quotamark/quotamark/internal/platforms/nodepools"
 	"github.com/quotamark/quotamark/internal/resources"
 	"github.com/quotamark/quotamark/nodegroup"
-	"github.com/quotamark/quotamark/simulator/internal/applier"
+	"github.com/quotamark/quotamark/simulator/internal/pods"
 )
 
 // These differ from node to node, change with a rollout, or are set by the provider.
@@ -31,7 +31,7 @@ var ownLabels = sets.New(
 	"eks.amazonaws.com/sourceLaunchTemplateId", "eks.amazonaws.com/sourceLaunchTemplateVersion",
 	"kubernetes.azure.com/node-image-version", "kubernetes.azure.com/consolidated-additional-properties",
 	nodegroup.GroupLabel, nodegroup.TenantLabel, nodegroup.TenantKindLabel, dra.DriverLabel, dra.CountLabel,
-	applier.RunLabel,
+	pods.RunLabel,
 )
 
 // passingTaints holds the prefixes of the taints that tell of a node's state, and not of its pool.
@@ -42,7 +42,7 @@ var passingTaints = []string{
 	caoptions.ToBeDeletedTaint, caoptions.CandidateTaint,
 	caoptions.IgnoreTaintPrefix, caoptions.StartupTaintPrefix, caoptions.StatusTaintPrefix,
 	"NodeWithImpairedVolumes", "cloud.google.com/impending-node-termination",
-	"karpenter.sh/disrupt", "karpenter.sh/unregistered", nodegroup.TenantLabel, applier.RunLabel,
+	"karpenter.sh/disrupt", "karpenter.sh/unregistered", nodegroup.TenantLabel, pods.RunLabel,
 }
 
 // gpuTypeLabels are in order of precedence. AKS's name only the vendor.
@@ -106,7 +106,7 @@ func takeGPUs(shape *builder.Node, published []*resourceapi.ResourceSlice) *buil
 	for _, name := range resources.KnownGPUs {
 		if count, has := shape.Resources[corev1.ResourceName(name)]; has {
 			delete(shape.Resources, corev1.ResourceName(name))
-			model := pools.FirstOf(shape.Labels, gpuTypeLabels...)
+			model := nodepools.FirstOf(shape.Labels, gpuTypeLabels...)
 			gpu := &builder.GPU{Type: cmp.Or(model, "gpu"), Count: count.Value()}
 			if name != string(cloudprovider.DefaultGPUResource) {
 				gpu.Resource = corev1.ResourceName(name)

@@ -7,10 +7,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/quotamark/quotamark/internal/display"
 	"github.com/quotamark/quotamark/internal/manifest"
 	"github.com/quotamark/quotamark/internal/plan"
-	"github.com/quotamark/quotamark/internal/testcheck"
-	"github.com/quotamark/quotamark/internal/testfiles"
+	"github.com/quotamark/quotamark/internal/testing/testcheck"
+	"github.com/quotamark/quotamark/internal/testing/testfiles"
 	"github.com/quotamark/quotamark/quotaguard"
 )
 
@@ -61,7 +62,7 @@ func TestAPlanOfTheImportedFilesAgreesWithOneOfTheDump(t *testing.T) {
 		for _, path := range []string{dump, filepath.Dir(s.Path)} {
 			p, err := plan.Files(s.Config, manifest.Reader{}, []string{path})
 			testcheck.NoError(t, err)
-			isWithinQuota := func(w plan.Waiting) bool { return w.Reason != quotaguard.OverQuota }
+			isWithinQuota := func(w display.Waiting) bool { return w.Reason != quotaguard.OverQuota }
 			testcheck.Equal(t, name+": pods over quota in "+path, 2, len(slices.DeleteFunc(p.Waiting, isWithinQuota)))
 		}
 	}

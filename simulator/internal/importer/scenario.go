@@ -17,8 +17,8 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/quotamark/quotamark/builder"
+	"github.com/quotamark/quotamark/internal/display"
 	"github.com/quotamark/quotamark/internal/manifest"
-	"github.com/quotamark/quotamark/internal/plan"
 	"github.com/quotamark/quotamark/internal/queues"
 	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/internal/yamlfile"
@@ -177,10 +177,10 @@ func (s *arrangement) omissions() []string {
 	}
 	maps.DeleteFunc(s.skipped, func(kind string, _ int) bool { return s.unplayed.Counts[kind] > 0 })
 	if len(s.skipped) > 0 {
-		lines = append(lines, "kinds that a run does not need: "+plan.ByKind(s.skipped))
+		lines = append(lines, "kinds that a run does not need: "+display.ByKind(s.skipped))
 	}
 	if len(s.unplayed.Counts) > 0 {
-		lines = append(lines, "what a run does not simulate: "+plan.ByKind(s.unplayed.Counts))
+		lines = append(lines, "what a run does not simulate: "+display.ByKind(s.unplayed.Counts))
 	}
 	if len(s.denied) > 0 {
 		lines = append(lines, "what this account may not list: "+strings.Join(s.denied, ", "))
@@ -207,5 +207,5 @@ func (s *arrangement) summary() string {
 		}
 	}
 	return fmt.Sprintf("%s\nCopied: %s\n\nLeft out:\n  %s\n",
-		plan.Table(rows), cmp.Or(plan.ByKind(kinds), "nothing"), strings.Join(s.omissions(), "\n  "))
+		display.Table(rows), cmp.Or(display.ByKind(kinds), "nothing"), strings.Join(s.omissions(), "\n  "))
 }

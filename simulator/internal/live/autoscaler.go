@@ -8,9 +8,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	pb "github.com/quotamark/quotamark/cloudprovider/externalgrpc/protos"
-	"github.com/quotamark/quotamark/simulator/internal/autoscaler"
-	"github.com/quotamark/quotamark/simulator/internal/loop/driver"
-	"github.com/quotamark/quotamark/simulator/internal/pods"
+	"github.com/quotamark/quotamark/internal/workload"
+	"github.com/quotamark/quotamark/simulator/internal/live/driver"
+	"github.com/quotamark/quotamark/simulator/internal/live/process/clusterautoscaler"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
 	"github.com/quotamark/quotamark/simulator/internal/report"
 )
@@ -20,7 +20,7 @@ func (c *Cluster) startAutoscaler(ctx context.Context) error {
 		return c.startLoop(ctx)
 	}
 	c.say("Autoscaler: %s (%s)", c.Autoscaler, c.autoscalerName())
-	config := autoscaler.Config{
+	config := clusterautoscaler.Config{
 		Path: c.Autoscaler, Flags: c.Settings.Flags, StockTimers: c.Scenario.HasStockTimers(),
 		Kubeconfig: c.kubeconfig, Namespace: c.endpoint.Namespace, Client: c.client, Address: c.server.Address,
 		OnRefusal: c.refused, OnBackoff: c.backedOff,
@@ -29,7 +29,7 @@ func (c *Cluster) startAutoscaler(ctx context.Context) error {
 	if c.CompiledIn {
 		config.Provider = c.Scenario.Config
 	}
-	stop, err := autoscaler.Start(ctx, c.sandbox, config)
+	stop, err := clusterautoscaler.Start(ctx, c.sandbox, config)
 	if stop != nil {
 		c.onStop(stop)
 	}
@@ -74,5 +74,5 @@ func (c *Cluster) startLoop(ctx context.Context) error {
 }
 
 func (c *Cluster) drained(pod *corev1.Pod) {
-	c.record(recorder.Unplayed(c.target().Drained(pod, pod.Labels[pods.GangLabel] != "")))
+	c.record(recorder.Unplayed(c.target().Drained(pod, pod.Labels[workload.GangLabel] != "")))
 }

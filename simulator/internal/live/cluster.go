@@ -18,11 +18,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/quotamark/quotamark/builder"
-	"github.com/quotamark/quotamark/simulator/internal/applier"
-	"github.com/quotamark/quotamark/simulator/internal/controlplane"
-	"github.com/quotamark/quotamark/simulator/internal/hollowhost"
+	"github.com/quotamark/quotamark/simulator/internal/live/applier"
+	"github.com/quotamark/quotamark/simulator/internal/live/controllers/framework"
+	"github.com/quotamark/quotamark/simulator/internal/live/process/controlplane"
+	"github.com/quotamark/quotamark/simulator/internal/live/process/hollowhost"
 	"github.com/quotamark/quotamark/simulator/internal/outdir"
-	"github.com/quotamark/quotamark/simulator/internal/platform/control"
 )
 
 // connection is a run's way into the cluster under test.
@@ -93,7 +93,7 @@ func (c *Cluster) connect(ctx context.Context) (err error) {
 	if err := c.client.Discovery().RESTClient().Get().AbsPath("/api").Do(ctx).Error(); err != nil {
 		return fmt.Errorf("cannot reach the cluster at %s: %w", c.endpoint.Config.Host, err)
 	}
-	if c.manager, err = control.NewManager(c.endpoint.Config); err != nil {
+	if c.manager, err = framework.NewManager(c.endpoint.Config); err != nil {
 		return err
 	}
 	c.dynamic, err = dynamic.NewForConfig(c.endpoint.Config)

@@ -19,12 +19,13 @@ import (
 
 	"github.com/quotamark/quotamark/builder"
 	"github.com/quotamark/quotamark/cloudprovider"
-	"github.com/quotamark/quotamark/internal/custom"
+	"github.com/quotamark/quotamark/internal/platforms"
 	"github.com/quotamark/quotamark/nodegroup"
-	"github.com/quotamark/quotamark/simulator/internal/applier"
-	"github.com/quotamark/quotamark/simulator/internal/platform"
-	"github.com/quotamark/quotamark/simulator/internal/platform/crds"
-	"github.com/quotamark/quotamark/simulator/internal/process"
+	"github.com/quotamark/quotamark/simulator/internal/live/applier"
+	"github.com/quotamark/quotamark/simulator/internal/live/controllers"
+	"github.com/quotamark/quotamark/simulator/internal/live/controllers/crds"
+	"github.com/quotamark/quotamark/simulator/internal/live/process"
+	"github.com/quotamark/quotamark/simulator/internal/pods"
 	"github.com/quotamark/quotamark/simulator/internal/runner"
 )
 
@@ -56,7 +57,7 @@ func (c *Cluster) join(ctx context.Context) error {
 		return err
 	}
 	c.say("Using the cluster at %s; what this run makes there has the label %s=%s",
-		c.endpoint.Config.Host, applier.RunLabel, id)
+		c.endpoint.Config.Host, pods.RunLabel, id)
 	if err := c.checkGroupsAreEmpty(ctx); err != nil {
 		return err
 	}
@@ -65,7 +66,7 @@ func (c *Cluster) join(ctx context.Context) error {
 	for i := range config.NodeGroups {
 		node := &config.NodeGroups[i].Node
 		node.Labels = labels.Merge(node.Labels, c.guest.Labels())
-		taint := corev1.Taint{Key: applier.RunLabel, Value: id, Effect: corev1.TaintEffectNoSchedule}
+		taint := corev1.Taint{Key: pods.RunLabel, Value: id, Effect: corev1.TaintEffectNoSchedule}
 		node.Taints = append(node.Taints, taint)
 	}
 	c.undo = append(c.undo, c.leave)
@@ -105,8 +106,8 @@ func (c *Cluster) groupSelector() string {
 }
 
 // kindsToPlay is every kind in a cluster of the run's own that is kept, where a user may apply more.
-func (c *Cluster) kindsToPlay() []custom.Kind {
-	return platform.KindsFor(c.Scenario, c.guest == nil && c.Keep)
+func (c *Cluster) kindsToPlay() []platforms.Kind {
+	return controllers.KindsFor(c.Scenario, c.guest == nil && c.Keep)
 }
 
 // startGuestKwok runs KWOK for the run's own nodes. If the cluster has one too, a node's lease decides between them.
@@ -121,12 +122,12 @@ func (c *Cluster) startGuestKwok() error {
 
 // mine reports whether the simulator's controllers may touch an object.
 func (c *Cluster) mine(namespace string, own map[string]string) bool {
-	if c.guest == nil || own[applier.RunLabel] == c.guest.ID {
+	if c.guest == nil || own[pods.RunLabel] == c.guest.ID {
 		return true
 	}
 	var ns corev1.Namespace
 	err := c.manager.GetCache().Get(c.life, client.ObjectKey{Name: namespace}, &ns, client.UnsafeDisableDeepCopy)
-	return err == nil && ns.Labels[applier.RunLabel] == c.guest.ID
+	return err == nil && ns.Labels[pods.RunLabel] == c.guest.ID
 }
 
 // leave takes out the workloads while their nodes can still end them, then the nodes, then the ledger and the CRDs.

@@ -13,14 +13,14 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/quotamark/quotamark/internal/custom"
+	"github.com/quotamark/quotamark/internal/platforms"
 	"github.com/quotamark/quotamark/internal/queues"
 	"github.com/quotamark/quotamark/internal/workload"
-	"github.com/quotamark/quotamark/simulator/internal/applier"
-	"github.com/quotamark/quotamark/simulator/internal/platform"
-	"github.com/quotamark/quotamark/simulator/internal/platform/control"
-	"github.com/quotamark/quotamark/simulator/internal/platform/experiments"
-	"github.com/quotamark/quotamark/simulator/internal/platform/operators"
+	"github.com/quotamark/quotamark/simulator/internal/live/applier"
+	"github.com/quotamark/quotamark/simulator/internal/live/controllers"
+	"github.com/quotamark/quotamark/simulator/internal/live/controllers/framework"
+	"github.com/quotamark/quotamark/simulator/internal/live/controllers/katib"
+	"github.com/quotamark/quotamark/simulator/internal/live/controllers/workloads"
 	"github.com/quotamark/quotamark/simulator/internal/pods"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
 )
@@ -29,16 +29,16 @@ import (
 func (c *Cluster) watchJobs(ctx context.Context) error {
 	cached := c.manager.GetCache()
 	errs := onChange(ctx, cached, &batchv1.Job{}, func(job *batchv1.Job, gone bool) {
-		c.recordJob("Job", job, operators.OutcomeOf(job), gone)
+		c.recordJob("Job", job, workloads.OutcomeOf(job), gone)
 		if seconds := job.Spec.ActiveDeadlineSeconds; seconds != nil && job.Status.StartTime != nil {
-			_, uid := operators.Describe(job)
+			_, uid := workloads.Describe(job)
 			deadline := job.Status.StartTime.Add(time.Duration(min(*seconds, math.MaxInt32)) * time.Second)
 			c.record(recorder.JobDeadline{UID: uid, At: deadline})
 		}
 	})
 	for _, kind := range c.platform.JobKinds() {
 		errs = errors.Join(errs, onChange(ctx, cached, kind.New(), func(job *unstructured.Unstructured, gone bool) {
-			if with, err := control.As[control.WithStatus[operators.Status]](job); err == nil {
+			if with, err := framework.As[framework.WithStatus[workloads.Status]](job); err == nil {
 				c.recordJob(kind.Name, job, with.Status.Conditions.Outcome(), gone)
 			}
 		}))
@@ -54,37 +54,37 @@ func (c *Cluster) recordJob(kind string, job metav1.Object, outcome string, gone
 	c.record(recorder.JobChanged{
 		UID: job.GetUID(), Kind: kind, Namespace: job.GetNamespace(), Name: job.GetName(),
 		LocalQueue: job.GetLabels()[queues.QueueLabel], Gone: gone,
-		Replayed: job.GetLabels()[pods.ReplayedLabel] != "",
-		Finished: outcome != control.Running, Failed: outcome == control.Failed,
-		Recurring: owner != nil && owner.Name == "CronJob", OnlySubmits: kind == experiments.Experiment.Name,
+		Replayed: job.GetLabels()[workload.ReplayedLabel] != "",
+		Finished: outcome != framework.Running, Failed: outcome == framework.Failed,
+		Recurring: owner != nil && owner.Name == "CronJob", OnlySubmits: kind == katib.Experiment.Name,
 	})
 }
 
 // noteJob tells the recorder of a job before the watch does, so that the next step cannot miss it.
 func (c *Cluster) noteJob(o applier.Outcome) {
-	isPlayed := func(kind custom.Kind) bool { return kind.Is(o.GroupVersionKind) }
+	isPlayed := func(kind platforms.Kind) bool { return kind.Is(o.GroupVersionKind) }
 	endsAsPod := o.Kind == "Pod" && pods.CanEnd(corev1.RestartPolicy(o.Text("spec", "restartPolicy")))
 	isJob := endsAsPod || o.GroupVersionKind == batchv1.SchemeGroupVersion.WithKind("Job") ||
 		slices.ContainsFunc(c.platform.JobKinds(), isPlayed)
 	switch {
 	case isJob && o.Stored != nil:
-		c.recordJob(o.Kind, o.Stored, control.Running, false)
+		c.recordJob(o.Kind, o.Stored, framework.Running, false)
 	case isJob && o.Refusal != "":
 		c.record(recorder.JobChanged{
 			UID: types.UID(o.String()), Kind: o.Kind, Namespace: o.Namespace, Name: o.Name, Refusal: causeOf(o.Refusal),
-			Replayed: o.Text("metadata", "labels", pods.ReplayedLabel) != "",
+			Replayed: o.Text("metadata", "labels", workload.ReplayedLabel) != "",
 		})
 	}
 }
 
 func (c *Cluster) onApplied(o applier.Outcome) {
 	c.noteJob(o)
-	makesPods := platform.MakesPods(o.GroupVersionKind) || o.Kind == "Pod"
+	makesPods := controllers.MakesPods(o.GroupVersionKind) || o.Kind == "Pod"
 	if makesPods {
 		c.record(recorder.WorkloadApplied{Namespace: o.Namespace})
 	}
 	// An existing cluster has controllers of its own for the kinds that it knows.
-	isDefinedHere := slices.ContainsFunc(c.defined, func(kind custom.Kind) bool { return kind.Is(o.GroupVersionKind) })
+	isDefinedHere := slices.ContainsFunc(c.defined, func(kind platforms.Kind) bool { return kind.Is(o.GroupVersionKind) })
 	if isClustersOwn := c.guest != nil && o.Stored != nil && !isDefinedHere; makesPods || !isClustersOwn {
 		c.record(recorder.Unplayed(c.target().Object(o.Object)))
 	}

@@ -15,18 +15,18 @@ import (
 
 	"k8s.io/utils/clock"
 
-	"github.com/quotamark/quotamark/internal/custom"
-	"github.com/quotamark/quotamark/internal/interrupt"
+	"github.com/quotamark/quotamark/internal/cli/interrupt"
+	"github.com/quotamark/quotamark/internal/platforms"
 	"github.com/quotamark/quotamark/internal/server"
 	"github.com/quotamark/quotamark/internal/support"
 	"github.com/quotamark/quotamark/nodegroup"
-	"github.com/quotamark/quotamark/simulator/internal/applier"
 	"github.com/quotamark/quotamark/simulator/internal/auditor"
-	"github.com/quotamark/quotamark/simulator/internal/hollowhost"
-	"github.com/quotamark/quotamark/simulator/internal/loop"
+	"github.com/quotamark/quotamark/simulator/internal/autoscaler"
+	"github.com/quotamark/quotamark/simulator/internal/live/applier"
+	"github.com/quotamark/quotamark/simulator/internal/live/controllers"
+	"github.com/quotamark/quotamark/simulator/internal/live/process"
+	"github.com/quotamark/quotamark/simulator/internal/live/process/hollowhost"
 	"github.com/quotamark/quotamark/simulator/internal/outdir"
-	"github.com/quotamark/quotamark/simulator/internal/platform"
-	"github.com/quotamark/quotamark/simulator/internal/process"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
 	"github.com/quotamark/quotamark/simulator/internal/scenario"
 )
@@ -36,7 +36,7 @@ const pollPeriod = 200 * time.Millisecond
 // Config says what to start.
 type Config struct {
 	Scenario *scenario.Scenario
-	Settings loop.Settings
+	Settings autoscaler.Settings
 	// Autoscaler is the path of a cluster-autoscaler, or empty for the built-in loop.
 	Autoscaler string
 	CompiledIn bool
@@ -65,12 +65,12 @@ type Cluster struct {
 
 	sandbox *process.Sandbox
 	connection
-	platform *platform.Platform
+	platform *controllers.Platform
 	auditor  *auditor.Auditor
 	server   *server.Server
 	applier  *applier.Applier
 	// defined holds the custom kinds that the run has defined, since the cluster lacked them.
-	defined []custom.Kind
+	defined []platforms.Kind
 
 	sampling     sync.WaitGroup
 	stopSampling context.CancelFunc
@@ -85,9 +85,9 @@ func New(config Config) (*Cluster, error) {
 	return c, c.checkMemory()
 }
 
-// Play starts everything and then calls steps, whose context ends if a part of the
+// Run starts everything and then calls steps, whose context ends if a part of the
 // cluster dies. The logs go into the directory out. The caller must call Stop.
-func (c *Cluster) Play(
+func (c *Cluster) Run(
 	parent context.Context, out string, to *recorder.Recorder, steps func(context.Context) error,
 ) error {
 	c.out, c.recorder, c.started = out, to, false
@@ -130,7 +130,8 @@ func (c *Cluster) start(ctx context.Context, end context.CancelCauseFunc) error 
 	// An interrupt must also end the waits of what is still starting.
 	defer context.AfterFunc(ctx, func() { end(context.Cause(ctx)) })()
 	parts := []func(context.Context) error{
-		c.startPlatform, c.startNodeHosts, c.startAuditor, c.startProvider, c.awaitControllers, c.startAutoscaler,
+		c.startPlatform, c.startNodeHosts, c.startAuditor, c.watchGrants, c.startProvider, c.awaitControllers,
+		c.startAutoscaler,
 	}
 	if c.Empty {
 		parts = append(parts[:2], c.awaitControllers)

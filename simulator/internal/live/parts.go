@@ -17,13 +17,13 @@ import (
 	"github.com/quotamark/quotamark/builder"
 	"github.com/quotamark/quotamark/cloudprovider"
 	"github.com/quotamark/quotamark/internal/server"
-	"github.com/quotamark/quotamark/simulator/internal/applier"
-	"github.com/quotamark/quotamark/simulator/internal/audit"
 	"github.com/quotamark/quotamark/simulator/internal/auditor"
-	"github.com/quotamark/quotamark/simulator/internal/platform"
-	"github.com/quotamark/quotamark/simulator/internal/platform/control"
-	"github.com/quotamark/quotamark/simulator/internal/platform/crds"
+	"github.com/quotamark/quotamark/simulator/internal/live/applier"
+	"github.com/quotamark/quotamark/simulator/internal/live/controllers"
+	"github.com/quotamark/quotamark/simulator/internal/live/controllers/crds"
+	"github.com/quotamark/quotamark/simulator/internal/live/controllers/framework"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
+	"github.com/quotamark/quotamark/simulator/internal/runner"
 )
 
 func (c *Cluster) startPlatform(ctx context.Context) error {
@@ -32,8 +32,8 @@ func (c *Cluster) startPlatform(ctx context.Context) error {
 		return err
 	}
 	c.defined = played
-	c.platform, err = platform.Setup(ctx, platform.Config{
-		Env: control.Env{
+	c.platform, err = controllers.Setup(ctx, controllers.Config{
+		Env: framework.Env{
 			Manager: c.manager, Client: c.manager.GetClient(), Clock: c.clock,
 			Warn: c.warn, BadInput: c.badInput, Mine: c.mine, Marks: c.guest.Labels(),
 		},
@@ -114,14 +114,8 @@ func (c *Cluster) syncCaches(ctx context.Context) error {
 }
 
 func (c *Cluster) startAuditor(ctx context.Context) (err error) {
-	config := audit.Config(c.Scenario.Config.Specs(), c.Settings, c.recorder, c.clock)
+	config := runner.AuditorConfig(c.Scenario.Config.Specs(), c.Settings, c.recorder, c.clock)
 	config.Cluster, config.Namespace = c.endpoint.Config, c.endpoint.Namespace
-	record := config.OnGrant
-	config.OnGrant = func(group string, nodes []string, outOfStock bool) {
-		if record(group, nodes, outOfStock); !outOfStock {
-			c.checkGrantFits(group, len(nodes))
-		}
-	}
 	if c.uses(builder.Kubemark) {
 		config.Host, config.HostNamespace = c.host.Config, c.host.Namespace
 	}
@@ -130,7 +124,7 @@ func (c *Cluster) startAuditor(ctx context.Context) (err error) {
 }
 
 func (c *Cluster) startProvider(ctx context.Context) (err error) {
-	// Grants come from the auditor, which sees those of any provider.
+	// Grants are read from the ledger, which has those of a compiled-in provider too.
 	refusals := cloudprovider.Observer{Decided: func(group string, _ int, err error) {
 		if err != nil {
 			c.refused(group, err.Error())

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/quotamark/quotamark/simulator/internal/applier"
-	"github.com/quotamark/quotamark/simulator/internal/replay"
+	"github.com/quotamark/quotamark/simulator/internal/live/applier"
+	"github.com/quotamark/quotamark/simulator/internal/trace/replay"
 )
 
 // Replay submits the jobs in the background, until the run stops.

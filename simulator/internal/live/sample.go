@@ -18,13 +18,13 @@ import (
 	ctrlcache "sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/quotamark/quotamark/internal/capsule"
+	"github.com/quotamark/quotamark/internal/platforms/capsule"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/quotaguard"
-	"github.com/quotamark/quotamark/simulator/internal/hollowhost"
-	"github.com/quotamark/quotamark/simulator/internal/platform/control"
-	"github.com/quotamark/quotamark/simulator/internal/platform/crds"
-	"github.com/quotamark/quotamark/simulator/internal/platform/operators"
+	"github.com/quotamark/quotamark/simulator/internal/live/controllers/crds"
+	"github.com/quotamark/quotamark/simulator/internal/live/controllers/framework"
+	"github.com/quotamark/quotamark/simulator/internal/live/controllers/workloads"
+	"github.com/quotamark/quotamark/simulator/internal/live/process/hollowhost"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
 	"github.com/quotamark/quotamark/simulator/internal/report"
 )
@@ -86,7 +86,7 @@ func (c *Cluster) StartSampling(ctx context.Context) {
 func (c *Cluster) TakeLastSample(ctx context.Context) error {
 	// The report should say why the newest pods wait. A timeout is not an error: a pod may name another scheduler.
 	_ = wait.PollUntilContextTimeout(ctx, pollPeriod, 10*time.Second, true, func(ctx context.Context) (bool, error) {
-		reading, err := c.Provider().Look(ctx)
+		reading, err := c.Provider().Peek(ctx)
 		isUntried := func(w quotaguard.Wait) bool { return w.Reason == quotaguard.NotYetTried }
 		return err == nil && !slices.ContainsFunc(reading.Waiting(), isUntried), err
 	})
@@ -97,7 +97,7 @@ func (c *Cluster) TakeLastSample(ctx context.Context) error {
 }
 
 func (c *Cluster) sample(ctx context.Context, isLast bool) error {
-	reading, err := c.Provider().Look(ctx)
+	reading, err := c.Provider().Peek(ctx)
 	if err != nil {
 		return err
 	}
@@ -140,7 +140,7 @@ func (c *Cluster) quotaUsage(ctx context.Context) map[types.UID]corev1.ResourceL
 			continue
 		}
 		for i := range list.Items {
-			if quota, err := control.As[control.WithStatus[status]](&list.Items[i]); err == nil {
+			if quota, err := framework.As[framework.WithStatus[status]](&list.Items[i]); err == nil {
 				usage[list.Items[i].GetUID()] = quota.Status.Total.Used
 			}
 		}
@@ -160,7 +160,7 @@ func (c *Cluster) rejectedPods(ctx context.Context) (waiting []report.Waiting, _
 	for _, w := range short {
 		name, job := w.Kind+" "+w.Object.GetName(), types.UID("")
 		if w.Kind == "Job" {
-			name, job = operators.Describe(w.Object)
+			name, job = workloads.Describe(w.Object)
 		}
 		if w.Refusal != "" {
 			add(w.Object.GetNamespace(), name, job, w.Missing, w.Refusal)

@@ -31,3 +31,6 @@ func NodeIsUp(node *corev1.Node) bool {
 func CanEnd(policy corev1.RestartPolicy) bool {
 	return policy != "" && policy != corev1.RestartPolicyAlways
 }
+
+// RunLabel holds a run's id on all that it makes in a cluster that is not its own.
+const RunLabel = "quotamark/run"

@@ -8,7 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/quotamark/quotamark/internal/plan"
+	"github.com/quotamark/quotamark/internal/display"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/simulator/internal/pods"
@@ -120,10 +120,10 @@ func (r *Recorder) printChanges(groups []quotaguard.GroupVerdict) {
 		}
 	}
 	if len(groups) > maxSubjects {
-		line("groups", plan.Plural(c.Ready[""], "node")+" Ready", c.Ready[""] == 0)
+		line("groups", display.Plural(c.Ready[""], "node")+" Ready", c.Ready[""] == 0)
 	} else {
 		for _, g := range groups {
-			text := fmt.Sprintf("%s: %d of %s Ready", g.Name, c.Ready[g.Name], plan.Plural(g.Size, "node"))
+			text := fmt.Sprintf("%s: %d of %s Ready", g.Name, c.Ready[g.Name], display.Plural(g.Size, "node"))
 			if g.Headroom == 0 && c.Pending[""] > 0 && g.Limit.Rule != quotaguard.Demand {
 				text += "; no more, by " + g.Limit.String()
 			}

@@ -12,8 +12,8 @@ import (
 	quotalib "k8s.io/apiserver/pkg/quota/v1"
 
 	"github.com/quotamark/quotamark/builder"
-	"github.com/quotamark/quotamark/internal/access/fake"
-	"github.com/quotamark/quotamark/internal/testcheck"
+	"github.com/quotamark/quotamark/internal/testing/fake"
+	"github.com/quotamark/quotamark/internal/testing/testcheck"
 	"github.com/quotamark/quotamark/simulator/internal/report"
 )
 

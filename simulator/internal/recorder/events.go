@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/quotamark/quotamark/internal/plan"
+	"github.com/quotamark/quotamark/internal/display"
 	"github.com/quotamark/quotamark/internal/support"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/quotaguard"
@@ -163,7 +163,7 @@ func (e Granted) applyTo(r *Recorder) {
 		group.Grants++
 		r.nodeChanges++
 		delete(r.backedOff, e.Group)
-		r.noteGroupEvent(report.Grant, e.Group, "granted "+plan.Plural(len(e.Nodes), "node"))
+		r.noteGroupEvent(report.Grant, e.Group, "granted "+display.Plural(len(e.Nodes), "node"))
 		for i := 0; i < len(e.Nodes) && !e.OutOfStock; i++ {
 			r.costs.open(e.Nodes[i], e.Group)
 		}
@@ -178,7 +178,7 @@ func (e Removed) applyTo(r *Recorder) {
 }
 
 func (e Preempted) applyTo(r *Recorder) {
-	r.noteGroupEvent(report.Preemption, e.Group, "lost "+plan.Plural(e.Nodes, "node"))
+	r.noteGroupEvent(report.Preemption, e.Group, "lost "+display.Plural(e.Nodes, "node"))
 }
 
 func (e Refused) applyTo(r *Recorder) {

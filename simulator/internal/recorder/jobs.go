@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/quotamark/quotamark/internal/queues"
+	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/simulator/internal/pods"
@@ -155,7 +156,7 @@ func (all *jobs) classify(j *job) {
 		return
 	}
 	if pod := j.runningPod(); pod != nil {
-		if _, ends, _ := pods.RunTime(pod, all.runTime); !ends && j.deadline.IsZero() {
+		if _, ends, _ := workload.RunTime(pod, all.runTime); !ends && j.deadline.IsZero() {
 			all.endless.Insert(j)
 		} else if !j.Recurring {
 			all.ending.Insert(j)
@@ -186,7 +187,7 @@ func (all *jobs) note(j *job) {
 
 // observe takes a pod's event. A pod that has no controller, and can end, is a job itself.
 func (all *jobs) observe(pod *podRecord, gone bool, now time.Time) {
-	uid := pods.JobOf(pod.Pod)
+	uid := workload.JobOf(pod.Pod)
 	if uid == pod.UID && pods.CanEnd(pod.Spec.RestartPolicy) {
 		all.update(JobChanged{
 			UID: uid, Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, LocalQueue: pod.Labels[queues.QueueLabel],
@@ -198,7 +199,7 @@ func (all *jobs) observe(pod *podRecord, gone bool, now time.Time) {
 		return
 	}
 	before := len(j.up)
-	if j.size = pods.GangSize(pod.Pod); pod.Status.Phase == corev1.PodSucceeded || (pod.runs() && !gone) {
+	if j.size = workload.GangSize(pod.Pod); pod.Status.Phase == corev1.PodSucceeded || (pod.runs() && !gone) {
 		j.up[pod.UID] = pod
 	} else {
 		delete(j.up, pod.UID)

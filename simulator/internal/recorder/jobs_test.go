@@ -7,9 +7,9 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/quotamark/quotamark/internal/testcheck"
+	"github.com/quotamark/quotamark/internal/testing/testcheck"
+	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/quotaguard"
-	"github.com/quotamark/quotamark/simulator/internal/pods"
 	"github.com/quotamark/quotamark/simulator/internal/report"
 )
 
@@ -19,7 +19,7 @@ func submitted(name string) JobChanged {
 
 func member(gang, name string, phase corev1.PodPhase) PodChanged {
 	p := pod(name, phase)
-	p.Labels, p.Annotations = labels.Set{pods.GangLabel: gang}, labels.Set{pods.GangSizeAnnotation: "2"}
+	p.Labels, p.Annotations = labels.Set{workload.GangLabel: gang}, labels.Set{workload.GangSizeAnnotation: "2"}
 	p.Spec.NodeName = "n"
 	return PodChanged{Pod: p}
 }

@@ -6,8 +6,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/quotamark/quotamark/internal/caoptions"
+	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/quotaguard"
-	"github.com/quotamark/quotamark/simulator/internal/pods"
 )
 
 // Awaited says which jobs a step waits for.
@@ -65,7 +65,7 @@ func (r *Recorder) OpenJobs(awaited Awaited) OpenJobs {
 				open.Endless = max(open.Endless, j.String())
 			}
 		case j.Recurring && pod != nil:
-			runTime, _, _ := pods.RunTime(pod, r.jobs.runTime) // it is 0 for a pod that never ends
+			runTime, _, _ := workload.RunTime(pod, r.jobs.runTime) // it is 0 for a pod that never ends
 			open.RecurringRunTime = max(open.RecurringRunTime, runTime)
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/quotamark/quotamark/internal/plan"
+	"github.com/quotamark/quotamark/internal/display"
 	"github.com/quotamark/quotamark/internal/queues"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/quotaguard"
@@ -216,6 +216,6 @@ func (r *Recorder) warnOfUnlimitedTenants() {
 	}
 	if limited.Delete(""); len(limited) > 0 && len(unlimited) > 0 {
 		const format = "these tenants of a trace have no quota, so nothing limits them: %s; these have one: %s"
-		BadInput(fmt.Sprintf(format, plan.FirstFew(sets.List(unlimited)), plan.FirstFew(sets.List(limited)))).applyTo(r)
+		BadInput(fmt.Sprintf(format, display.FirstFew(sets.List(unlimited)), display.FirstFew(sets.List(limited)))).applyTo(r)
 	}
 }

@@ -9,7 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/quotamark/quotamark/internal/plan"
+	"github.com/quotamark/quotamark/internal/display"
 )
 
 // Run is a report under the name that the user gave it.
@@ -150,5 +150,5 @@ func Compare(runs ...Run) string {
 	c.count("Refusals", func(r *Report) int { return r.Totals().Refusals })
 	c.count("Backoffs", func(r *Report) int { return r.Totals().Backoffs })
 	c.count("Violations", func(r *Report) int { return len(r.Violations) })
-	return plan.Table(c.rows)
+	return display.Table(c.rows)
 }

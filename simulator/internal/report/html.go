@@ -11,8 +11,6 @@ import (
 	"math"
 	"slices"
 	"strings"
-
-	"github.com/quotamark/quotamark/internal/plan"
 )
 
 //go:embed *.html.tmpl
@@ -61,7 +59,7 @@ type tenantRow struct {
 }
 
 func (r *Report) html() ([]byte, error) {
-	p := &page{Report: r, Totals: r.Totals(), StillWaiting: plan.DescribeWaiting(r.waiting())}
+	p := &page{Report: r, Totals: r.Totals(), StillWaiting: DescribeWaiting(r.waiting())}
 	p.addCosts()
 	p.addGroups()
 	p.addTenants()

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/quotamark/quotamark/internal/plan"
+	"github.com/quotamark/quotamark/internal/display"
 )
 
 type junitSuite struct {
@@ -65,7 +65,7 @@ func (r *Report) junit() ([]byte, error) {
 	}
 	if len(r.Unplayed) > 0 {
 		suite.add("run", "everything is simulated", 0, "")
-		suite.Cases[len(suite.Cases)-1].Skipped = &junitFailure{Message: "INCOMPLETE: " + plan.ByKind(r.Unplayed)}
+		suite.Cases[len(suite.Cases)-1].Skipped = &junitFailure{Message: "INCOMPLETE: " + display.ByKind(r.Unplayed)}
 	}
 	data, err := xml.MarshalIndent(struct {
 		XMLName xml.Name `xml:"testsuites"`

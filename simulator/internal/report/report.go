@@ -13,7 +13,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/quotamark/quotamark/internal/plan"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/quotamark/quotamark/internal/display"
+	"github.com/quotamark/quotamark/quotaguard"
 )
 
 // APIVersion is the version of report.json's format.
@@ -168,8 +171,26 @@ type Waits struct {
 	Percentiles []float64 `json:"percentiles,omitempty"`
 }
 
-// Waiting is a pod that is not running, in the words that plan uses.
-type Waiting = plan.Waiting
+// Waiting is a pod that is not running, or several that do not exist yet.
+type Waiting struct {
+	Namespace string `json:"namespace"`
+	// Pod is a pod's name, or a workload's kind and name.
+	Pod    string            `json:"pod"`
+	Count  int               `json:"count"`
+	Reason quotaguard.Reason `json:"reason"`
+	Detail string            `json:"detail"`
+	// Job is the UID of the pods' job or controller, by which the recorder groups the rows.
+	Job types.UID `json:"-"`
+}
+
+// DescribeWaiting returns a line for each namespace and cause, the one with the most pods first.
+func DescribeWaiting(waiting []Waiting) []string {
+	rows := make([]display.Waiting, len(waiting))
+	for i, w := range waiting {
+		rows[i] = display.Waiting{Namespace: w.Namespace, Pod: w.Pod, Count: w.Count, Reason: w.Reason, Detail: w.Detail}
+	}
+	return display.DescribeWaiting(rows)
+}
 
 // Step is one step that was begun.
 type Step struct {

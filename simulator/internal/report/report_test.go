@@ -15,8 +15,8 @@ import (
 
 	"gonum.org/v1/plot/plotter"
 
-	"github.com/quotamark/quotamark/internal/testcheck"
-	"github.com/quotamark/quotamark/internal/testfiles"
+	"github.com/quotamark/quotamark/internal/testing/testcheck"
+	"github.com/quotamark/quotamark/internal/testing/testfiles"
 )
 
 const hostile = `<img src=x onerror="document.title='ran'">`

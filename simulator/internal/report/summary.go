@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/quotamark/quotamark/internal/plan"
+	"github.com/quotamark/quotamark/internal/display"
 )
 
 // maxRows keeps a hundred tenants from scrolling the verdict away.
@@ -36,7 +36,7 @@ func (r *Report) Summary() string {
 		}
 	}
 	out.WriteString(table(limits) + table(waits))
-	out.WriteString(list("Still waiting", plan.DescribeWaiting(r.waiting())))
+	out.WriteString(list("Still waiting", DescribeWaiting(r.waiting())))
 	out.WriteString(list("Created, since the files take them for granted", r.Created))
 	out.WriteString(list("Skipped", r.Skipped))
 	out.WriteString(list("Warnings", r.Warnings))
@@ -161,7 +161,7 @@ func (r *Report) Verdict() string {
 }
 
 func someNames(unplayed map[string]int) string {
-	return plan.FirstFew(slices.Sorted(maps.Keys(unplayed)))
+	return display.FirstFew(slices.Sorted(maps.Keys(unplayed)))
 }
 
 func (r *Report) outcome() string {
@@ -171,7 +171,7 @@ func (r *Report) outcome() string {
 	case r.Passed:
 		return status + ": every step held, and the auditor found no violation."
 	case len(r.Violations) > 0:
-		return fmt.Sprintf("FAILED: the auditor found %s.", plan.Plural(len(r.Violations), "violation"))
+		return fmt.Sprintf("FAILED: the auditor found %s.", display.Plural(len(r.Violations), "violation"))
 	}
 	first, _, _ := strings.Cut(r.Failure, "\n")
 	return "FAILED: " + first
@@ -189,7 +189,7 @@ func table(rows []string) string {
 	if len(rows) == 1 {
 		return ""
 	}
-	text := plan.Table(rows[:min(len(rows), maxRows+1)])
+	text := display.Table(rows[:min(len(rows), maxRows+1)])
 	if more := len(rows) - 1 - maxRows; more > 0 {
 		text += fmt.Sprintf("and %d more in the report\n", more)
 	}

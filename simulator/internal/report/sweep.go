@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/quotamark/quotamark/internal/plan"
+	"github.com/quotamark/quotamark/internal/display"
 )
 
 // Sweep is sweep.json. Its fields are a promise to users.
@@ -85,7 +85,7 @@ func (s *Sweep) Verdict() string {
 	}
 	text := fmt.Sprintf("%s, at %s, is the cheapest that %s.", Setting(s.Varied, best.Vars), Amount(best.Cost), what)
 	if best.Jobs.NeverStarted > 0 {
-		text += fmt.Sprintf(" In it, %s never started.", plan.Plural(best.Jobs.NeverStarted, "job"))
+		text += fmt.Sprintf(" In it, %s never started.", display.Plural(best.Jobs.NeverStarted, "job"))
 	}
 	if len(best.Unplayed) > 0 {
 		text = fmt.Sprintf("INCOMPLETE: %s Not simulated: %s.", text, someNames(best.Unplayed))
@@ -125,7 +125,7 @@ func (s *Sweep) Summary() string {
 			j.Wait(j.MeanWait), j.Wait(j.P95Wait), j.Wait(j.MaxWait), r.Outcome(),
 		), "\t"))
 	}
-	return plan.Table(rows) + "\n" + list("Warnings", s.Warnings()) + s.Verdict() + "\n"
+	return display.Table(rows) + "\n" + list("Warnings", s.Warnings()) + s.Verdict() + "\n"
 }
 
 // Warnings lists each once, with the first run that has it unless all do.
@@ -142,7 +142,7 @@ func (s *Sweep) Warnings() (warnings []string) {
 				warnings = append(warnings, warning)
 			} else if count > 0 {
 				warnings = append(warnings, fmt.Sprintf("in %s, first in run %d: %s",
-					plan.Plural(count, "run"), run.Number, warning))
+					display.Plural(count, "run"), run.Number, warning))
 			}
 			delete(counts, warning)
 		}

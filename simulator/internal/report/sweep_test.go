@@ -3,7 +3,7 @@ package report
 import (
 	"testing"
 
-	"github.com/quotamark/quotamark/internal/testcheck"
+	"github.com/quotamark/quotamark/internal/testing/testcheck"
 )
 
 func TestASweepsValuesStayText(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/quotamark/quotamark/internal/plan"
+	"github.com/quotamark/quotamark/internal/display"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
 	"github.com/quotamark/quotamark/simulator/internal/scenario"
 )
@@ -31,7 +31,7 @@ func (r *Runner) preempt(ctx context.Context, p *scenario.Preempt) error {
 	nodes := slices.DeleteFunc(LeastUsed(group, r.Recorder.PodsByNode()), isAbsent)
 	if len(nodes) < p.Nodes {
 		r.record(recorder.Warning(fmt.Sprintf("preempt: group %s had %s, and not %d",
-			p.Group, plan.Plural(len(nodes), "node"), p.Nodes)))
+			p.Group, display.Plural(len(nodes), "node"), p.Nodes)))
 	}
 	nodes = nodes[max(len(nodes)-p.Nodes, 0):]
 	if err := group.ForceDeleteNodes(ctx, nodes); err != nil {

@@ -3,7 +3,7 @@ package runner
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/quotamark/quotamark/internal/plan"
+	"github.com/quotamark/quotamark/internal/display"
 	"github.com/quotamark/quotamark/simulator/internal/report"
 	"github.com/quotamark/quotamark/simulator/internal/scenario"
 )
@@ -25,7 +25,7 @@ func Judge(goals []scenario.Goal, result *report.Report) []report.Goal {
 			}
 			switch g := add(name, limit.Seconds(), actual); {
 			case jobs.NeverStarted > 0:
-				g.Met, g.Why = false, plan.Plural(jobs.NeverStarted, "job")+" never started"
+				g.Met, g.Why = false, display.Plural(jobs.NeverStarted, "job")+" never started"
 			case jobs.Submitted == 0:
 				g.Met, g.Why = false, "no job was submitted"
 			}

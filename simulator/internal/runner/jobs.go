@@ -10,8 +10,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/quotamark/quotamark/builder"
-	"github.com/quotamark/quotamark/internal/plan"
-	"github.com/quotamark/quotamark/simulator/internal/pods"
+	"github.com/quotamark/quotamark/internal/display"
+	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
 )
 
@@ -36,7 +36,7 @@ func (r *Runner) waitForJobs(ctx context.Context, awaited recorder.Awaited, with
 			switch {
 			case jobs.Endless != "" && within == nil:
 				return fmt.Errorf("%s never ends; give the scenario a runTime, or the pods the annotation %s",
-					jobs.Endless, pods.RunTimeAnnotation)
+					jobs.Endless, workload.RunTimeAnnotation)
 			case !isBusy && jobs.Count == 0:
 				r.say("  ok: every job has ended")
 				return nil
@@ -45,7 +45,7 @@ func (r *Runner) waitForJobs(ctx context.Context, awaited recorder.Awaited, with
 				return nil
 			case !now.Before(deadline):
 				return fmt.Errorf("wanted every job to end within %s, but saw %s open",
-					limit, plan.Plural(jobs.Count, "job"))
+					limit, display.Plural(jobs.Count, "job"))
 			case giveUp.Before(deadline):
 				until = giveUp
 			}

@@ -14,15 +14,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/quotamark/quotamark/internal/display"
 	"github.com/quotamark/quotamark/internal/manifest"
-	"github.com/quotamark/quotamark/internal/plan"
 	"github.com/quotamark/quotamark/nodegroup"
-	"github.com/quotamark/quotamark/simulator/internal/applier"
-	"github.com/quotamark/quotamark/simulator/internal/loop"
+	"github.com/quotamark/quotamark/simulator/internal/autoscaler"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
-	"github.com/quotamark/quotamark/simulator/internal/replay"
 	"github.com/quotamark/quotamark/simulator/internal/report"
 	"github.com/quotamark/quotamark/simulator/internal/scenario"
+	"github.com/quotamark/quotamark/simulator/internal/trace/replay"
 )
 
 // Cluster is what the steps need of an engine. The engine feeds the Recorder with what happens in it.
@@ -62,7 +61,7 @@ type NodeGroup interface {
 type Runner struct {
 	Scenario *scenario.Scenario
 	// Settings are the autoscaler's.
-	Settings loop.Settings
+	Settings autoscaler.Settings
 	Cluster  Cluster
 	Recorder *recorder.Recorder
 
@@ -86,7 +85,7 @@ func (r *Runner) Run(ctx context.Context) error {
 		err = cmp.Or(sampleErr, r.checkNotEmpty())
 	}
 	if waiting := r.Recorder.Waiting(); err != nil && len(waiting) > 0 {
-		return fmt.Errorf("%w\nWhy pods wait:\n%s", err, report.Indent(plan.DescribeWaiting(waiting)))
+		return fmt.Errorf("%w\nWhy pods wait:\n%s", err, report.Indent(report.DescribeWaiting(waiting)))
 	}
 	return err
 }
@@ -108,7 +107,7 @@ func (r *Runner) takeSteps(ctx context.Context) error {
 		}
 	}
 	if n := len(r.background); n > 0 {
-		r.say("Waiting for %s", plan.Plural(n, "more repetition"))
+		r.say("Waiting for %s", display.Plural(n, "more repetition"))
 		if err := r.sleepUntil(ctx, r.background[n-1].due); err != nil {
 			return err
 		}
@@ -165,7 +164,7 @@ func (r *Runner) checkNotEmpty() error {
 		return err
 	}
 	const empty = "no workload pod ever ran: "
-	switch hasWorkload := slices.ContainsFunc(r.Scenario.AllObjects(), applier.IsWorkload); {
+	switch hasWorkload := slices.ContainsFunc(r.Scenario.AllObjects(), manifest.HoldsPods); {
 	case len(result.Skipped) > 0:
 		return fmt.Errorf("%sthese objects were skipped:\n%s", empty, report.Indent(result.Skipped))
 	case r.toReplay > 0:
@@ -195,7 +194,7 @@ func describe(step *scenario.Step) string {
 	case step.StockOut != nil:
 		return fmt.Sprintf("stock-out in %s for %s", step.StockOut.Group, step.StockOut.For.Duration)
 	case step.Preempt != nil:
-		return fmt.Sprintf("preempt %s of %s", plan.Plural(step.Preempt.Nodes, "node"), step.Preempt.Group)
+		return fmt.Sprintf("preempt %s of %s", display.Plural(step.Preempt.Nodes, "node"), step.Preempt.Group)
 	case step.Delete != nil:
 		text = "delete " + strings.Join(step.Delete, ", ")
 	default:
@@ -205,7 +204,7 @@ func describe(step *scenario.Step) string {
 		text += " in " + strings.Join(step.In, ", ")
 	}
 	if step.Repeat != nil {
-		text += ", " + plan.Plural(*step.Repeat, "time")
+		text += ", " + display.Plural(*step.Repeat, "time")
 	}
 	if step.Every != nil {
 		text += ", every " + step.Every.Duration.String()

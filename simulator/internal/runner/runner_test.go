@@ -12,18 +12,18 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/quotamark/quotamark/cloudprovider"
-	"github.com/quotamark/quotamark/internal/access/fake"
 	"github.com/quotamark/quotamark/internal/manifest"
-	"github.com/quotamark/quotamark/internal/testcheck"
-	"github.com/quotamark/quotamark/internal/testfiles"
+	"github.com/quotamark/quotamark/internal/testing/fake"
+	"github.com/quotamark/quotamark/internal/testing/testcheck"
+	"github.com/quotamark/quotamark/internal/testing/testfiles"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/quotaguard/gate"
-	"github.com/quotamark/quotamark/simulator/internal/loop"
+	"github.com/quotamark/quotamark/simulator/internal/autoscaler"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
-	"github.com/quotamark/quotamark/simulator/internal/replay"
 	"github.com/quotamark/quotamark/simulator/internal/report"
 	"github.com/quotamark/quotamark/simulator/internal/scenario"
+	"github.com/quotamark/quotamark/simulator/internal/trace/replay"
 )
 
 const tick = 200 * time.Millisecond
@@ -102,7 +102,7 @@ func play(t *testing.T, steps string) (*cluster, error) {
 	guard, err := gate.New(gate.Config{Access: c.Access(), Groups: []*nodegroup.Spec{group}, Backends: c.Backends()})
 	testcheck.NoError(t, err)
 	c.provider = cloudprovider.New(cloudprovider.Config{Gate: guard})
-	settings, _, err := loop.ParseFlags(false, nil)
+	settings, _, err := autoscaler.ParseFlags(false, nil)
 	testcheck.NoError(t, err)
 	return c, (&Runner{Scenario: loaded, Settings: settings, Cluster: c, Recorder: c.recorder}).Run(t.Context())
 }

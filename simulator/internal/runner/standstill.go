@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/quotamark/quotamark/builder"
-	"github.com/quotamark/quotamark/internal/reservation"
+	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
 )
@@ -56,7 +56,7 @@ func (r *Runner) patience(jobs recorder.OpenJobs) time.Duration {
 			// A controller or the scheduler may be backing off.
 			patience = max(patience, time.Minute+s.Options.NewPodScaleUpDelay)
 		case quotaguard.NodeTaken:
-			patience = max(patience, reservation.AttemptWindow)
+			patience = max(patience, nodegroup.ReservationWindow)
 		default:
 			patience = max(patience, s.ProvisionTime+s.MaxBackoff)
 		}

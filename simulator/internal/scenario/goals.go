@@ -9,7 +9,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/quotamark/quotamark/builder"
-	"github.com/quotamark/quotamark/internal/plan"
+	"github.com/quotamark/quotamark/internal/display"
 )
 
 func (s *Scenario) validateGoals() error {
@@ -34,7 +34,7 @@ func (s *Scenario) validateGoals() error {
 			return s.Errorf(field, "needs p95Wait, meanWait, maxWait, cost or refusals")
 		case goal.Tenant != "" && !slices.Contains(tenants, goal.Tenant):
 			return s.Errorf(field+".tenant", "%q is no namespace, cluster quota or queue of the scenario, which has %s",
-				goal.Tenant, cmp.Or(plan.FirstFew(tenants), "none"))
+				goal.Tenant, cmp.Or(display.FirstFew(tenants), "none"))
 		case goal.Cost != nil && !slices.ContainsFunc(s.Config.NodeGroups, hasPrice):
 			s.Warnings = append(s.Warnings, s.Errorf(field+".cost", "no group has a price, so the cost is 0").Error())
 		}

@@ -20,8 +20,8 @@ import (
 	"github.com/quotamark/quotamark/internal/support"
 	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/internal/yamlfile"
-	"github.com/quotamark/quotamark/simulator/internal/replay"
 	"github.com/quotamark/quotamark/simulator/internal/trace"
+	"github.com/quotamark/quotamark/simulator/internal/trace/replay"
 )
 
 const index = "${INDEX}"

@@ -11,15 +11,15 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/quotamark/quotamark/builder"
-	"github.com/quotamark/quotamark/internal/kueue"
+	"github.com/quotamark/quotamark/internal/display"
 	"github.com/quotamark/quotamark/internal/manifest"
-	"github.com/quotamark/quotamark/internal/plan"
+	"github.com/quotamark/quotamark/internal/platforms/kueue"
 	"github.com/quotamark/quotamark/internal/queues"
 	"github.com/quotamark/quotamark/internal/resources"
 	"github.com/quotamark/quotamark/internal/support"
 	"github.com/quotamark/quotamark/internal/yamlfile"
-	"github.com/quotamark/quotamark/simulator/internal/replay"
 	"github.com/quotamark/quotamark/simulator/internal/trace"
+	"github.com/quotamark/quotamark/simulator/internal/trace/replay"
 )
 
 func (s *Scenario) readReplays(loader *Loader, vars map[string]string) error {
@@ -146,13 +146,13 @@ func (s *Scenario) checkReplay(field string, r *replay.Replay, queue string) err
 	}
 	warn := func(name, format string, values []string) {
 		if len(values) > 0 {
-			s.Warnings = append(s.Warnings, s.Errorf(field+name, format, plan.FirstFew(values)).Error())
+			s.Warnings = append(s.Warnings, s.Errorf(field+name, format, display.FirstFew(values)).Error())
 		}
 	}
 	switch {
 	case queue != "" && len(lacksQueue) == len(r.Namespaces):
 		return s.Errorf(field+"queue", "no step applies a LocalQueue %s in any of the trace's namespaces, which are %s",
-			queue, plan.FirstFew(r.Namespaces))
+			queue, display.FirstFew(r.Namespaces))
 	case queue != "":
 		warn("queue", "these namespaces have no such LocalQueue, so their jobs never start: %s", sets.List(lacksQueue))
 	default:

@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/quotamark/quotamark/internal/testcheck"
-	"github.com/quotamark/quotamark/internal/testfiles"
-	"github.com/quotamark/quotamark/simulator/internal/replay"
-	"github.com/quotamark/quotamark/simulator/internal/testjobs"
+	"github.com/quotamark/quotamark/internal/testing/testcheck"
+	"github.com/quotamark/quotamark/internal/testing/testfiles"
+	"github.com/quotamark/quotamark/internal/testing/testjobs"
+	"github.com/quotamark/quotamark/simulator/internal/trace/replay"
 )
 
 func withReplay(t *testing.T, step string) (*Scenario, error) {

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/quotamark/quotamark/internal/testcheck"
-	"github.com/quotamark/quotamark/internal/testfiles"
+	"github.com/quotamark/quotamark/internal/testing/testcheck"
+	"github.com/quotamark/quotamark/internal/testing/testfiles"
 )
 
 func TestBadTimesFaultsAndGoalsNameTheField(t *testing.T) {

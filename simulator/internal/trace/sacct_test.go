@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/quotamark/quotamark/internal/testcheck"
-	"github.com/quotamark/quotamark/internal/testfiles"
+	"github.com/quotamark/quotamark/internal/testing/testcheck"
+	"github.com/quotamark/quotamark/internal/testing/testfiles"
 )
 
 func TestTheOutputOfSacct(t *testing.T) {

@@ -7,13 +7,13 @@ import (
 
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/quotaguard"
-	"github.com/quotamark/quotamark/simulator/internal/loop"
+	"github.com/quotamark/quotamark/simulator/internal/autoscaler"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
 )
 
 // autoscaler runs the built-in loop, at those ticks at which something has changed or a timer has run out.
-type autoscaler struct {
-	loop     *loop.Loop
+type scanner struct {
+	loop     *autoscaler.Loop
 	nextScan *event
 	// touched holds the groups for which the next scan may do something, and doubted the classes that it must explain.
 	touched worklist[*group]
@@ -35,7 +35,9 @@ type scanState struct {
 	published quotaguard.GroupVerdict
 }
 
-func newAutoscaler(settings loop.Settings) autoscaler { return autoscaler{loop: loop.New(settings)} }
+func newAutoscaler(settings autoscaler.Settings) scanner {
+	return scanner{loop: autoscaler.New(settings)}
+}
 
 // awaitScan sees to a scan at the next tick.
 func (c *Cluster) awaitScan() {
@@ -121,7 +123,7 @@ func (c *Cluster) scan() {
 		s.forgetVerdict()
 		actions := c.loop.Scan(s.view(), c.Now())
 		for _, action := range actions {
-			if postponed, ok := action.(loop.Postpone); ok {
+			if postponed, ok := action.(autoscaler.Postpone); ok {
 				c.postpone(postponed)
 			}
 		}
@@ -165,29 +167,29 @@ func (c *Cluster) isRemovalDue(g *group) bool {
 	return !g.removal.IsZero() && !g.removal.After(c.Now())
 }
 
-func (s *scope) carryOut(action loop.Action) error {
+func (s *scope) carryOut(action autoscaler.Action) error {
 	switch a := action.(type) {
-	case loop.ScaleUp:
+	case autoscaler.ScaleUp:
 		return s.scaleUp(s.group(a.Group), a.Nodes)
-	case loop.BackOff:
+	case autoscaler.BackOff:
 		s.record(recorder.BackedOff{Group: a.Group, Why: a.Why})
 		s.touchAt(s.loop.BackoffEnds(a.Group), s.group(a.Group))
 		for k := range s.group(a.Group).pending {
 			s.doubt(k)
 		}
-	case loop.GiveUp:
+	case autoscaler.GiveUp:
 		for _, id := range a.ProviderIDs {
 			s.removeNode(s.nodes[strings.TrimPrefix(id, nodegroup.ProviderIDPrefix)])
 		}
-	case loop.SetTaints:
+	case autoscaler.SetTaints:
 		s.setTaints(s.nodes[a.Node.Name], a.Taints)
-	case loop.Drain:
+	case autoscaler.Drain:
 		for _, object := range a.Pods {
 			p := s.pods[object.UID]
 			s.countUnplayed(target.Drained(object, p.set.owner.isCustom()))
 			s.evict(p)
 		}
-	case loop.ScaleDown:
+	case autoscaler.ScaleDown:
 		for _, object := range a.Nodes {
 			s.removeNode(s.nodes[object.Name])
 		}
@@ -196,7 +198,7 @@ func (s *scope) carryOut(action loop.Action) error {
 	return nil
 }
 
-func (c *Cluster) postpone(a loop.Postpone) {
+func (c *Cluster) postpone(a autoscaler.Postpone) {
 	if g, n := c.group(a.Group), c.nodes[a.Node]; n != nil {
 		c.after(a.Until.Sub(c.Now())-1, arriving, func() { c.touchNode(n) })
 	} else if !a.Until.Equal(g.postponed) {

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/quotamark/quotamark/internal/testcheck"
+	"github.com/quotamark/quotamark/internal/testing/testcheck"
+	"github.com/quotamark/quotamark/internal/testing/testjobs"
 	"github.com/quotamark/quotamark/simulator/internal/report"
-	"github.com/quotamark/quotamark/simulator/internal/testjobs"
 )
 
 type countedJob struct{ submit, duration, gpus int }

@@ -1,22 +1,19 @@
 package virtual
 
 import (
-	"fmt"
 	"math"
 
 	corev1 "k8s.io/api/core/v1"
 	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
-	"k8s.io/kubernetes/pkg/apis/core/v1/helper/qos"
 
-	"github.com/quotamark/quotamark/internal/kueue"
+	"github.com/quotamark/quotamark/internal/admission"
 	"github.com/quotamark/quotamark/internal/placement"
-	"github.com/quotamark/quotamark/internal/podadmission"
+	"github.com/quotamark/quotamark/internal/platforms/kueue"
 	"github.com/quotamark/quotamark/internal/queues"
 	"github.com/quotamark/quotamark/internal/resources"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/quotaguard"
-	"github.com/quotamark/quotamark/simulator/internal/platform/podprep"
-	"github.com/quotamark/quotamark/simulator/internal/replay"
+	"github.com/quotamark/quotamark/simulator/internal/trace/replay"
 )
 
 // template is a workload's pod before admission. Workloads whose pods are alike share one.
@@ -38,7 +35,7 @@ type class struct {
 	pod       *corev1.Pod
 	priority  int32
 	placement placement.Pod
-	choice    *placement.Choice
+	choice    *placement.Matcher
 	// fingerprint is equal for classes that take the same of a node, and are scored alike.
 	fingerprint uint64
 	gpus        int64
@@ -132,26 +129,15 @@ func (c *Cluster) admitPod(t *template, admitted *kueue.Outcome) (*corev1.Pod, e
 	pod := &corev1.Pod{Spec: own.Spec}
 	pod.Namespace, pod.Labels, pod.Annotations = t.namespace.Name, own.Labels, own.Annotations
 	if admitted != nil {
-		admitted.Release(&pod.ObjectMeta, &pod.Spec)
+		admitted.ApplyTo(&pod.ObjectMeta, &pod.Spec)
 		if tenant := ownerOfQueue(admitted.Queue); c.isTolerated(tenant) {
-			podprep.TolerateTenant(&pod.Spec, tenant)
+			admission.TolerateTenant(&pod.Spec, tenant)
 		}
 	}
 	for _, tenant := range t.namespace.tenants {
-		podprep.TolerateTenant(&pod.Spec, tenant)
+		admission.TolerateTenant(&pod.Spec, tenant)
 	}
-	err := c.defaults.ApplyLimitRanges(pod)
-	if c.defaults.ApplyPriority(pod) != nil {
-		err = fmt.Errorf("no PriorityClass with name %s was found", pod.Spec.PriorityClassName)
-	}
-	if c.defaults.ApplyRuntimeClass(&pod.Spec) != nil {
-		err = fmt.Errorf("RuntimeClass %q not found", *pod.Spec.RuntimeClassName)
-	}
-	if c.Scenario.Config.ExtendedResourceToleration {
-		podadmission.TolerateExtendedResources(&pod.Spec)
-	}
-	pod.Status.QOSClass = qos.ComputePodQOS(pod)
-	return pod, err
+	return pod, c.defaults.Admit(pod).Err()
 }
 
 func (c *Cluster) newClass(ns *namespace, pod *corev1.Pod) *class {
@@ -159,14 +145,14 @@ func (c *Cluster) newClass(ns *namespace, pod *corev1.Pod) *class {
 		serial: c.next(), namespace: ns, pod: pod, priority: schedulinghelper.PodPriority(pod),
 		placement: c.reader.Read(pod), plainAt: -1,
 	}
-	k.choice = placement.NewChoice(&k.placement)
+	k.choice = placement.NewMatcher(&k.placement)
 	k.fingerprint, k.gpus = k.choice.Fingerprint(), resources.GPUs(k.placement.Spec.Requests)
 	for _, g := range c.groups {
 		if k.choice.Admits(g.started.Object) && k.choice.HasRoom(g.started) {
 			k.homes = append(k.homes, home{g, k.choice.Preference(g.template), k.choice.Preference(g.candidate)})
 		}
 	}
-	if c.lowestPriority = min(c.lowestPriority, k.priority); k.placement.Repels() {
+	if c.lowestPriority = min(c.lowestPriority, k.priority); k.placement.HasAntiAffinity() {
 		c.repellers = c.repellers.With(&k.placement)
 	}
 	return k

@@ -14,7 +14,6 @@ import (
 
 	"github.com/quotamark/quotamark/internal/manifest"
 	"github.com/quotamark/quotamark/internal/workload"
-	"github.com/quotamark/quotamark/simulator/internal/platform/operators"
 	"github.com/quotamark/quotamark/simulator/internal/pods"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
 )
@@ -69,7 +68,7 @@ func (c *Cluster) setsOf(w *owner, load *workload.Workload) (all []*podSet) {
 	load.UID = w.uid
 	jobs := load.Jobs()
 	if !load.Kind.IsBuiltIn() {
-		jobs = operators.StandIns(load)
+		jobs = workload.StandIns(load)
 	}
 	for _, job := range jobs {
 		s := c.newSet(w, job.Name, c.templateOf(w.namespace, &job.Spec.Template), &job.ObjectMeta)

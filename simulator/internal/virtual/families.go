@@ -67,7 +67,7 @@ func (c *Cluster) findTies() ties {
 	for _, q := range c.limits.Queues.All() {
 		tied.join(ownerOfQueue(q), ownerOfQueue(q.Root()))
 		// A pod of any namespace can name one of a gang scheduler's.
-		for i := 0; q.IsOfScheduler() && i < len(c.limits.Namespaces); i++ {
+		for i := 0; q.IsGangSchedulerQueue() && i < len(c.limits.Namespaces); i++ {
 			tied.join(nodegroup.Tenant{Namespace: c.limits.Namespaces[i].Name}, ownerOfQueue(q))
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/quotamark/quotamark/internal/testcheck"
+	"github.com/quotamark/quotamark/internal/testing/testcheck"
 	"github.com/quotamark/quotamark/quotaguard"
 )
 

@@ -7,7 +7,6 @@ import (
 	"k8s.io/kubernetes/pkg/util/taints"
 
 	"github.com/quotamark/quotamark/internal/ledger"
-	"github.com/quotamark/quotamark/internal/reservation"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
@@ -51,7 +50,7 @@ func (c *Cluster) grant(g *group, count int, s *quotaguard.Snapshot) error {
 	g.made += count
 	c.round.Granted(approval)
 	if approval.Reserve {
-		c.contestedUntil = c.Now().Add(reservation.AttemptWindow)
+		c.contestedUntil = c.Now().Add(nodegroup.ReservationWindow)
 	}
 	c.orderNodes(g, approval.Nodes, approval.Reserve)
 	return nil
@@ -74,7 +73,7 @@ func (c *Cluster) noteWaits(verdict *quotaguard.Verdict) (anyOver bool) {
 func (c *Cluster) reserve(n *node) {
 	c.reserved.Insert(n)
 	// Any event has keepReservations look again.
-	c.after(reservation.Time, arriving, func() {})
+	c.after(nodegroup.ReservationTime, arriving, func() {})
 }
 
 // keepReservations gives pods the toleration for their reserved nodes, and takes the taint off again.
@@ -88,7 +87,7 @@ func (c *Cluster) keepReservations() {
 			p := c.pods[read.UID]
 			if tolerating[p.class] == nil {
 				object := p.class.pod.DeepCopy()
-				object.Spec.Tolerations = append(object.Spec.Tolerations, reservation.Toleration(r.Taint))
+				object.Spec.Tolerations = append(object.Spec.Tolerations, nodegroup.ReservationToleration(r.Taint))
 				tolerating[p.class] = c.newClass(p.class.namespace, object)
 			}
 			c.dequeuePod(p)

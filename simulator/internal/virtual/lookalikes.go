@@ -3,7 +3,7 @@ package virtual
 import (
 	"slices"
 
-	"github.com/quotamark/quotamark/simulator/internal/loop"
+	"github.com/quotamark/quotamark/simulator/internal/autoscaler"
 )
 
 // mostFreeGPUs is the most that lookalikes tell apart.
@@ -42,7 +42,7 @@ type lookalike struct {
 }
 
 func (g *group) file(n *node) {
-	key, usual := look{fingerprint: n.fingerprint, isCandidate: loop.IsCandidate(n.Object)}, len(g.Taints)
+	key, usual := look{fingerprint: n.fingerprint, isCandidate: autoscaler.IsCandidate(n.Object)}, len(g.Taints)
 	if key.isCandidate {
 		usual++
 	}

@@ -14,11 +14,10 @@ import (
 	"github.com/quotamark/quotamark/internal/caoptions"
 	"github.com/quotamark/quotamark/internal/ledger"
 	"github.com/quotamark/quotamark/internal/placement"
-	"github.com/quotamark/quotamark/internal/reservation"
 	"github.com/quotamark/quotamark/internal/resources"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/quotaguard"
-	"github.com/quotamark/quotamark/simulator/internal/loop"
+	"github.com/quotamark/quotamark/simulator/internal/autoscaler"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
 )
 
@@ -100,7 +99,7 @@ func newFleet(specs []*nodegroup.Spec, options *caoptions.Options) fleet {
 			Spec: spec, index: i, template: spec.Template(spec.Name),
 			nodes: sets.New[*node](), pending: sets.New[*class](),
 		}
-		g.candidate = loop.AsCandidate(g.template)
+		g.candidate = autoscaler.AsCandidate(g.template)
 		g.started = &placement.Node{NodeFacts: placement.FactsOf(options.Sanitize(g.template))}
 		g.gpus = resources.GPUs(resources.From(g.template.Status.Allocatable))
 		for state := range states {
@@ -178,13 +177,14 @@ func (c *Cluster) orderNodes(g *group, names []string, reserve bool) {
 		n.boot = c.after(g.BootTime, arriving, func() {
 			object := g.newNode(name, c.Now())
 			if reserve {
-				object.Spec.Taints = append(slices.Clip(object.Spec.Taints), reservation.Taint(names[0]))
+				object.Spec.Taints = append(slices.Clip(object.Spec.Taints), nodegroup.ReservationTaint(names[0]))
 				c.reserve(n)
 			}
 			c.setObject(n, object)
 			c.doubtAll(g)
 		})
 	}
+	c.record(recorder.Granted{Group: g.Name, Nodes: names, OutOfStock: isOutOfStock})
 	c.auditor.Granted(g.Name, names, isOutOfStock)
 	if size := len(g.nodes); size > g.MinSize && size-len(names) <= g.MinSize {
 		c.touchIdleNodes(g)
@@ -212,18 +212,18 @@ func (g *group) newNode(name string, now time.Time) *corev1.Node {
 
 func (c *Cluster) setTaints(n *node, taints []corev1.Taint) {
 	object := *n.Object
-	if object.Spec.Taints = taints; loop.IsCandidate(&object) == loop.IsCandidate(n.Object) {
+	if object.Spec.Taints = taints; autoscaler.IsCandidate(&object) == autoscaler.IsCandidate(n.Object) {
 		c.setObject(n, &object)
 		return
 	}
 	// The mark changes only where the next pod would rather go.
 	n.group.unfile(n)
-	n.NodeFacts = n.Like(&object)
+	n.NodeFacts = n.WithObject(&object)
 	n.group.file(n)
 }
 
 func (c *Cluster) setObject(n *node, object *corev1.Node) {
-	c.changeNode(n, func() { n.NodeFacts = n.group.started.Like(object) })
+	c.changeNode(n, func() { n.NodeFacts = n.group.started.WithObject(object) })
 	c.record(recorder.NodeChanged{Node: object})
 	c.auditor.Observe(object, false)
 	c.freed.add(n)
@@ -251,7 +251,7 @@ func (c *Cluster) stateOf(n *node) state {
 	switch taints := n.Object.Spec.Taints; {
 	case len(taints) > 0 && c.Settings.Options.HasStartupTaint(taints):
 		return starting
-	case loop.IsToBeDeleted(n.Object):
+	case autoscaler.IsToBeDeleted(n.Object):
 		return leaving
 	case n.workloads == 0:
 		return idle
@@ -289,6 +289,7 @@ func (c *Cluster) removeNode(n *node) {
 	c.reserved.Delete(n)
 	c.loop.Forget(g.Name, n.name)
 
+	c.record(recorder.Removed{Node: n.name})
 	c.auditor.Removed(n.name)
 	if n.Object != nil {
 		c.record(recorder.NodeChanged{Node: n.Object, Gone: true})

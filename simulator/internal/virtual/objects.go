@@ -17,9 +17,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/kubernetes/scheme"
 
-	"github.com/quotamark/quotamark/internal/custom"
 	"github.com/quotamark/quotamark/internal/manifest"
-	"github.com/quotamark/quotamark/internal/profile"
+	"github.com/quotamark/quotamark/internal/platforms"
+	"github.com/quotamark/quotamark/internal/platforms/profile"
 	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
 )
@@ -115,7 +115,7 @@ func (c *Cluster) Delete(_ context.Context, all []*manifest.Object) error {
 		}
 		delete(c.stored, keyOf(o))
 		c.showAuditor(o, true)
-		if changed = true; o.Kind == "Namespace" || profile.Is(o.GroupVersionKind) {
+		if changed = true; o.Kind == "Namespace" || profile.Kind.Is(o.GroupVersionKind) {
 			c.deleteNamespace(o.Name)
 		}
 	}
@@ -152,7 +152,7 @@ func decodePolicy(o *manifest.Object) (metav1.Object, error) {
 	if kind, isLimit := manifest.SourceKind(o.GroupVersionKind); isLimit {
 		return o.AsLimits(kind)
 	}
-	if profile.Is(o.GroupVersionKind) {
+	if profile.Kind.Is(o.GroupVersionKind) {
 		return manifest.As[profile.Profile](o)
 	}
 	switch o.GroupKind().String() {
@@ -176,8 +176,8 @@ func decodePolicy(o *manifest.Object) (metav1.Object, error) {
 
 // These two make pods, but are not in the table of workloads.
 var (
-	podKind       = &workload.Kind{Kind: custom.Kind{Name: "Pod"}, OneByOne: true}
-	daemonSetKind = &workload.Kind{Kind: custom.Kind{Name: "DaemonSet"}}
+	podKind       = &workload.Kind{Kind: platforms.Kind{Name: "Pod"}, OneByOne: true}
+	daemonSetKind = &workload.Kind{Kind: platforms.Kind{Name: "DaemonSet"}}
 )
 
 // decodeWorkload returns nil for an object that makes no pod.

@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/quotamark/quotamark/internal/manifest"
-	"github.com/quotamark/quotamark/internal/proportional"
+	"github.com/quotamark/quotamark/internal/platforms/proportional"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/simulator/internal/scenario"
 )

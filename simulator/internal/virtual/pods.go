@@ -8,9 +8,9 @@ import (
 
 	"github.com/quotamark/quotamark/internal/placement"
 	"github.com/quotamark/quotamark/internal/support"
+	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/quotaguard"
-	"github.com/quotamark/quotamark/simulator/internal/loop"
-	"github.com/quotamark/quotamark/simulator/internal/pods"
+	"github.com/quotamark/quotamark/simulator/internal/autoscaler"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
 )
 
@@ -51,7 +51,7 @@ func (c *Cluster) newPod(s *podSet, k *class) *pod {
 		p.Annotations = s.annotations
 	}
 	p.CreationTimestamp.Time, p.Status.Phase, p.placement = c.Now(), corev1.PodPending, k.placement
-	w.gang = max(w.gang, pods.GangSize(&p.Pod))
+	w.gang = max(w.gang, workload.GangSize(&p.Pod))
 	s.pods, s.made, c.pods[p.UID] = append(s.pods, p), s.made+1, p
 	c.charge(k, 1)
 	return p
@@ -69,7 +69,7 @@ func (c *Cluster) bind(p *pod, n *node) {
 	w := p.set.owner
 	p.node, p.Spec.NodeName = n, n.name
 	p.Status.Phase, p.Status.Conditions = corev1.PodRunning, nil
-	p.pinned = !p.isDaemon() && loop.BlocksScaleDown(&p.Pod)
+	p.pinned = !p.isDaemon() && autoscaler.BlocksScaleDown(&p.Pod)
 	c.changeNode(n, func() { n.add(p) })
 	c.count(p, 1)
 	c.announce(p, false)
@@ -97,7 +97,7 @@ func (w *owner) allPods(yield func(*pod) bool) {
 }
 
 func (c *Cluster) startRunTime(p *pod) {
-	runTime, ends, err := pods.RunTime(&p.Pod, c.Scenario.RunTime)
+	runTime, ends, err := workload.RunTime(&p.Pod, c.Scenario.RunTime)
 	if err != nil {
 		c.warn(err.Error())
 	}

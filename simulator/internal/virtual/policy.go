@@ -13,12 +13,12 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
 
-	"github.com/quotamark/quotamark/internal/capsule"
-	"github.com/quotamark/quotamark/internal/custom"
+	"github.com/quotamark/quotamark/internal/admission"
 	"github.com/quotamark/quotamark/internal/dra"
-	"github.com/quotamark/quotamark/internal/kueue"
-	"github.com/quotamark/quotamark/internal/podadmission"
-	"github.com/quotamark/quotamark/internal/profile"
+	"github.com/quotamark/quotamark/internal/platforms"
+	"github.com/quotamark/quotamark/internal/platforms/capsule"
+	"github.com/quotamark/quotamark/internal/platforms/kueue"
+	"github.com/quotamark/quotamark/internal/platforms/profile"
 	"github.com/quotamark/quotamark/internal/queues"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/quotaguard"
@@ -32,7 +32,7 @@ type policy struct {
 	namespaces map[string]*namespace
 	// limits has every namespace, quota, queue and storage object.
 	limits   quotaguard.Snapshot
-	defaults *podadmission.Admission
+	defaults *admission.Chain
 	kueue    *kueue.Admission
 	accounts []*account
 	// hasGangScheduler is set if there is a queue or a gang of Volcano or KAI.
@@ -69,14 +69,15 @@ func (c *Cluster) refreshPolicy() {
 	reading := source.Assemble(all)
 	reading.Namespaces = namespaces
 	c.limits = quotaguard.Snapshot{
-		Claims:         custom.OfType[*corev1.PersistentVolumeClaim](all),
-		Volumes:        custom.OfType[*corev1.PersistentVolume](all),
-		StorageClasses: custom.OfType[*storagev1.StorageClass](all),
+		Claims:         platforms.OfType[*corev1.PersistentVolumeClaim](all),
+		Volumes:        platforms.OfType[*corev1.PersistentVolume](all),
+		StorageClasses: platforms.OfType[*storagev1.StorageClass](all),
 	}
 	reading.Fill(&c.limits)
 	c.hasGangScheduler = c.limits.Queues.HasGangs() ||
-		slices.ContainsFunc(c.limits.Queues.All(), (*queues.Queue).IsOfScheduler)
-	c.defaults = podadmission.Of(all)
+		slices.ContainsFunc(c.limits.Queues.All(), (*queues.Queue).IsGangSchedulerQueue)
+	c.defaults = admission.NewChain(all)
+	c.defaults.ExtendedResourceToleration = c.Scenario.Config.ExtendedResourceToleration
 	c.kueue = kueue.NewAdmission(kueue.Collect(all), c.limits.Queues, namespaces, dra.Objects{})
 
 	for _, object := range namespaces {
@@ -87,7 +88,7 @@ func (c *Cluster) refreshPolicy() {
 	}
 	c.openAccounts()
 	c.findFamilies()
-	c.showAuditorCore(namespaces, custom.OfType[*corev1.ResourceQuota](all))
+	c.showAuditorCore(namespaces, platforms.OfType[*corev1.ResourceQuota](all))
 	c.reconsiderAll()
 }
 
@@ -99,10 +100,10 @@ func (c *Cluster) expandPlatforms(all []metav1.Object) (namespaces []*corev1.Nam
 		ns.Labels = labels.Merge(ns.Labels, labels.Merge(given.Labels, labels.Set{corev1.LabelMetadataName: ns.Name}))
 		byName[ns.Name] = ns
 	}
-	for _, ns := range custom.OfType[*corev1.Namespace](all) {
+	for _, ns := range platforms.OfType[*corev1.Namespace](all) {
 		add(ns)
 	}
-	for _, p := range custom.OfType[*profile.Profile](all) {
+	for _, p := range platforms.OfType[*profile.Profile](all) {
 		expansion := p.Expand(c.Scenario.Config.Profiles, nil)
 		add(expansion.Namespace)
 		c.warn(expansion.Warnings...)

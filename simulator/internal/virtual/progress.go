@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/quotamark/quotamark/internal/plan"
+	"github.com/quotamark/quotamark/internal/display"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
 )
 
@@ -24,7 +24,7 @@ func (c *Cluster) showProgress() {
 		return
 	}
 	p.shown = c.WallClock.Since(p.began)
-	text := fmt.Sprintf("  %s and %s", plan.Plural(len(c.nodes), "node"), plan.Plural(len(c.pods), "pod"))
+	text := fmt.Sprintf("  %s and %s", display.Plural(len(c.nodes), "node"), display.Plural(len(c.pods), "pod"))
 	if counts := c.recorder.JobCounts(); p.toReplay > 0 {
 		text += fmt.Sprintf("; %d of %d replayed jobs have ended", counts.Replayed-counts.OpenReplayed, p.toReplay)
 	}

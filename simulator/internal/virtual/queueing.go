@@ -7,8 +7,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/quotamark/quotamark/internal/kueue"
 	"github.com/quotamark/quotamark/internal/manifest"
+	"github.com/quotamark/quotamark/internal/platforms/kueue"
 	"github.com/quotamark/quotamark/simulator/internal/scenario"
 )
 
@@ -33,7 +33,7 @@ type submission struct {
 // lack the same.
 type queueLine struct {
 	asked string
-	kueue.Shortage
+	kueue.MissingQuota
 }
 
 // queueing is what the engine keeps for Kueue's admission.
@@ -211,14 +211,14 @@ func (c *Cluster) tryAdmission(f *family, depths map[queueLine]int) (isDone bool
 
 // nextLine is where a submission belongs after Kueue's last refusal.
 func (sub *submission) nextLine() queueLine {
-	switch shortages := sub.outcomes[0].Shortages; {
+	switch shortages := sub.outcomes[0].MissingQuotas; {
 	case len(shortages) == 0:
 		return sub.own
-	case slices.Contains(shortages, sub.line.Shortage):
+	case slices.Contains(shortages, sub.line.MissingQuota):
 		return sub.line
 	default:
-		byVariety := func(a, b kueue.Shortage) int { return variety(a.Resource) - variety(b.Resource) }
-		return queueLine{Shortage: slices.MinFunc(shortages, byVariety)}
+		byVariety := func(a, b kueue.MissingQuota) int { return variety(a.Resource) - variety(b.Resource) }
+		return queueLine{MissingQuota: slices.MinFunc(shortages, byVariety)}
 	}
 }
 

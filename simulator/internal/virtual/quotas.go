@@ -8,9 +8,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/utils/ptr"
 
-	"github.com/quotamark/quotamark/internal/capsule"
+	"github.com/quotamark/quotamark/internal/admission"
+	"github.com/quotamark/quotamark/internal/platforms/capsule"
 	"github.com/quotamark/quotamark/quotaguard"
-	"github.com/quotamark/quotamark/simulator/internal/quotause"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
 )
 
@@ -38,7 +38,7 @@ func (c *Cluster) openAccounts() {
 	c.usedChanged.take()
 	for i := range c.limits.Quotas {
 		q := &c.limits.Quotas[i]
-		a := &account{Quota: q, keys: quotause.Pods.Keys(q.Spec), used: corev1.ResourceList{}}
+		a := &account{Quota: q, keys: admission.PodQuota.Keys(q.Spec), used: corev1.ResourceList{}}
 		a.enforced = q.Selects == nil || q.Object.GroupVersionKind().Group == capsule.Group ||
 			ptr.Deref(c.Scenario.ClusterQuotaAdmission, true)
 		for _, object := range c.limits.Namespaces {
@@ -71,12 +71,12 @@ func (c *Cluster) chargesOf(k *class) []charge {
 	}
 	k.chargedAt, k.charges, k.incomplete = c.version, nil, nil
 	for _, a := range k.namespace.accounts {
-		if !quotause.Pods.Covers(a.Spec, k.pod) {
+		if !admission.PodQuota.Covers(a.Spec, k.pod) {
 			continue
 		}
-		k.charges = append(k.charges, charge{a, quotause.Sum(quotause.Pods, a.Quota, k.pod)})
+		k.charges = append(k.charges, charge{a, admission.QuotaUsage(admission.PodQuota, a.Quota, k.pod)})
 		if a.enforced && k.incomplete == nil {
-			k.incomplete = quotause.Pods.CheckComplete(a.Quota, k.pod)
+			k.incomplete = admission.PodQuota.CheckComplete(a.Quota, k.pod)
 		}
 	}
 	return k.charges
@@ -88,7 +88,7 @@ func (c *Cluster) mayCreate(k *class) bool {
 	k.refusal = cmp.Or(k.invalid, k.incomplete)
 	for _, each := range charges {
 		if k.refusal == nil && each.enforced {
-			k.refusal = quotause.CheckRoom(each.Quota, each.keys, each.amounts, each.used)
+			k.refusal = admission.CheckQuota(each.Quota, each.keys, each.amounts, each.used)
 		}
 	}
 	return k.refusal == nil
@@ -106,7 +106,7 @@ type quotaLine struct {
 func (c *Cluster) shortagesOf(k *class) (all []quotaLine) {
 	for _, each := range c.chargesOf(k) {
 		for i, key := range each.keys {
-			if each.enforced && quotause.CheckRoom(each.Quota, each.keys[i:i+1], each.amounts, each.used) != nil {
+			if each.enforced && admission.CheckQuota(each.Quota, each.keys[i:i+1], each.amounts, each.used) != nil {
 				amount := each.amounts[key]
 				all = append(all, quotaLine{account: each.account, key: key, amount: amount.AsApproximateFloat64()})
 			}

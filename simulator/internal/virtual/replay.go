@@ -6,10 +6,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/quotamark/quotamark/internal/kueue"
+	"github.com/quotamark/quotamark/internal/platforms/kueue"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
-	"github.com/quotamark/quotamark/simulator/internal/replay"
 	"github.com/quotamark/quotamark/simulator/internal/trace"
+	"github.com/quotamark/quotamark/simulator/internal/trace/replay"
 )
 
 // Replay has only the next of its jobs in the event queue.
@@ -44,7 +44,7 @@ func (c *Cluster) submitReplayed(r *replay.Replay, job *trace.Job, meta *metav1.
 	c.submit(w, recorder.JobChanged{Replayed: true, LocalQueue: c.localQueueOf(w.namespace, meta.Labels)})
 	if len(parts) > 1 {
 		meta = meta.DeepCopy()
-		kueue.Join(meta, meta.Labels, job.Name, len(parts))
+		kueue.JoinPodGroup(meta, meta.Labels, job.Name, len(parts))
 	}
 	for _, part := range parts {
 		key := templateKey{namespace: w.namespace, replay: r, shape: part.Shape}

@@ -139,7 +139,7 @@ func (c *Cluster) findOptions(k *class) []option {
 					if b.look.isCandidate {
 						o.liking = &h.ofCandidate
 					}
-					options, most = append(options, o), most.Most(*o.liking)
+					options, most = append(options, o), most.Max(*o.liking)
 				}
 			}
 		}

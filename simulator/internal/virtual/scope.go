@@ -9,9 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/quotamark/quotamark/internal/placement"
-	"github.com/quotamark/quotamark/internal/reservation"
+	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/quotaguard"
-	"github.com/quotamark/quotamark/simulator/internal/loop"
+	"github.com/quotamark/quotamark/simulator/internal/autoscaler"
 )
 
 // scope is the part of the cluster that one scan can act on. It starts from the groups that have been
@@ -121,8 +121,8 @@ func (s *scope) listed(g *group) []*node {
 	return slices.Compact(inOrder(slices.Values(nodes)))
 }
 
-func (s *scope) view() *loop.View {
-	view := &loop.View{
+func (s *scope) view() *autoscaler.View {
+	view := &autoscaler.View{
 		Namespaces: s.limits.Namespaces, DaemonSets: s.daemonSetObjects(), Claims: s.limits.Claims,
 		Volumes: s.limits.Volumes, StorageClasses: s.limits.StorageClasses, MissingClaimsAreBound: true,
 		Read: s,
@@ -136,12 +136,12 @@ func (s *scope) view() *loop.View {
 	for _, g := range s.groups {
 		s.listings[g].changed = append(s.listings[g].changed, g.changed.take()...)
 		listed := s.listed(g)
-		shown := loop.Group{
+		shown := autoscaler.Group{
 			Name: g.Name, MinSize: g.MinSize, Template: g.template, Unlisted: len(g.nodes) - len(listed),
-			MaxSize: func() int { return s.maxSize(g) }, Instances: make([]loop.Instance, len(listed)),
+			MaxSize: func() int { return s.maxSize(g) }, Instances: make([]autoscaler.Instance, len(listed)),
 		}
 		for i, n := range listed {
-			shown.Instances[i] = loop.Instance{ProviderID: n.instance().ProviderID(), Failed: n.failure != nil}
+			shown.Instances[i] = autoscaler.Instance{ProviderID: n.instance().ProviderID(), Failed: n.failure != nil}
 			if n.Object != nil {
 				show(n)
 			}
@@ -163,10 +163,10 @@ func (s *scope) view() *loop.View {
 	return view
 }
 
-// Pod implements loop.Reader.
+// Pod implements autoscaler.Reader.
 func (s *scope) Pod(object *corev1.Pod) *placement.Pod { return &s.pods[object.UID].placement }
 
-// Node implements loop.Reader.
+// Node implements autoscaler.Reader.
 func (s *scope) Node(object *corev1.Node) placement.NodeFacts { return s.nodes[object.Name].NodeFacts }
 
 func (s *scope) forgetVerdict() { s.snapshot, s.verdict = nil, nil }
@@ -186,7 +186,7 @@ func (s *scope) askGuard() {
 	s.verdict = s.refresh(s.takeSnapshot())
 	// Pods over their quota bring in rules that need every node.
 	if s.noteWaits(s.verdict) && !s.isContested() {
-		s.contestedUntil, s.snapshot = s.Now().Add(reservation.AttemptWindow), nil
+		s.contestedUntil, s.snapshot = s.Now().Add(nodegroup.ReservationWindow), nil
 		s.verdict = s.refresh(s.takeSnapshot())
 		s.noteWaits(s.verdict)
 	}

@@ -13,9 +13,9 @@ import (
 	gocmp "github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"github.com/quotamark/quotamark/internal/testcheck"
+	"github.com/quotamark/quotamark/internal/testing/testcheck"
+	"github.com/quotamark/quotamark/internal/testing/testjobs"
 	"github.com/quotamark/quotamark/simulator/internal/report"
-	"github.com/quotamark/quotamark/simulator/internal/testjobs"
 )
 
 // randomWorld mixes all that the engine keeps an index or a timer for.

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/quotamark/quotamark/internal/testcheck"
-	"github.com/quotamark/quotamark/internal/testfiles"
-	"github.com/quotamark/quotamark/simulator/internal/testjobs"
+	"github.com/quotamark/quotamark/internal/testing/testcheck"
+	"github.com/quotamark/quotamark/internal/testing/testfiles"
+	"github.com/quotamark/quotamark/internal/testing/testjobs"
 )
 
 // randomStandstill has jobs that often block each other, beside all that can free them after a quiet time:

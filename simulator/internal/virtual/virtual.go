@@ -15,20 +15,20 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 
-	"github.com/quotamark/quotamark/internal/interrupt"
+	"github.com/quotamark/quotamark/internal/cli/interrupt"
 	"github.com/quotamark/quotamark/internal/support"
-	"github.com/quotamark/quotamark/simulator/internal/audit"
 	"github.com/quotamark/quotamark/simulator/internal/auditor"
-	"github.com/quotamark/quotamark/simulator/internal/loop"
+	"github.com/quotamark/quotamark/simulator/internal/autoscaler"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
 	"github.com/quotamark/quotamark/simulator/internal/report"
+	"github.com/quotamark/quotamark/simulator/internal/runner"
 	"github.com/quotamark/quotamark/simulator/internal/scenario"
 )
 
 // Config says what to play.
 type Config struct {
 	Scenario *scenario.Scenario
-	Settings loop.Settings
+	Settings autoscaler.Settings
 	// WallClock only paces the progress lines, and dates the report.
 	WallClock clock.PassiveClock
 
@@ -52,7 +52,7 @@ type Cluster struct {
 	queueing
 	fleet
 	scheduler
-	autoscaler
+	scanner
 	guard
 
 	// hasClaims is set if the scenario has a volume claim, or a template of one.
@@ -72,31 +72,31 @@ func New(config Config) (*Cluster, error) {
 		return nil, err
 	}
 	return &Cluster{
-		Config:     config,
-		timeline:   newTimeline(),
-		objects:    newObjects(),
-		policy:     newPolicy(),
-		classes:    newClasses(),
-		workloads:  newWorkloads(),
-		queueing:   newQueueing(config.Scenario),
-		fleet:      newFleet(config.Scenario.Config.Specs(), config.Settings.Options),
-		scheduler:  newScheduler(),
-		autoscaler: newAutoscaler(config.Settings),
-		guard:      newGuard(),
-		maxPods:    scenario.MaxPods,
-		hasClaims:  slices.ContainsFunc(config.Scenario.AllObjects(), makesClaims),
+		Config:    config,
+		timeline:  newTimeline(),
+		objects:   newObjects(),
+		policy:    newPolicy(),
+		classes:   newClasses(),
+		workloads: newWorkloads(),
+		queueing:  newQueueing(config.Scenario),
+		fleet:     newFleet(config.Scenario.Config.Specs(), config.Settings.Options),
+		scheduler: newScheduler(),
+		scanner:   newAutoscaler(config.Settings),
+		guard:     newGuard(),
+		maxPods:   scenario.MaxPods,
+		hasClaims: slices.ContainsFunc(config.Scenario.AllObjects(), makesClaims),
 	}, nil
 }
 
 // mostDetailLines keeps a month of grants off the terminal.
 const mostDetailLines = 30
 
-// Play starts the autoscaler and the auditor, and then calls steps.
-func (c *Cluster) Play(ctx context.Context, _ string, to *recorder.Recorder, steps func(context.Context) error) error {
+// Run starts the autoscaler and the auditor, and then calls steps.
+func (c *Cluster) Run(ctx context.Context, _ string, to *recorder.Recorder, steps func(context.Context) error) error {
 	c.recorder, c.progress.began = to, c.WallClock.Now()
 	c.record(recorder.DetailLines(mostDetailLines))
 	c.record(recorder.Progress("Playing in virtual time, with the built-in loop"))
-	config := audit.Config(c.specs(), c.Settings, to, c)
+	config := runner.AuditorConfig(c.specs(), c.Settings, to, c)
 	config.Exact = true
 	c.auditor = auditor.New(config)
 	c.refreshPolicy()

@@ -12,15 +12,15 @@ import (
 
 	clocktesting "k8s.io/utils/clock/testing"
 
-	"github.com/quotamark/quotamark/internal/interrupt"
-	"github.com/quotamark/quotamark/internal/testcheck"
-	"github.com/quotamark/quotamark/internal/testfiles"
-	"github.com/quotamark/quotamark/simulator/internal/loop"
+	"github.com/quotamark/quotamark/internal/cli/interrupt"
+	"github.com/quotamark/quotamark/internal/testing/testcheck"
+	"github.com/quotamark/quotamark/internal/testing/testfiles"
+	"github.com/quotamark/quotamark/internal/testing/testjobs"
+	"github.com/quotamark/quotamark/simulator/internal/autoscaler"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
 	"github.com/quotamark/quotamark/simulator/internal/report"
 	"github.com/quotamark/quotamark/simulator/internal/runner"
 	"github.com/quotamark/quotamark/simulator/internal/scenario"
-	"github.com/quotamark/quotamark/simulator/internal/testjobs"
 )
 
 // world is a scenario's files.
@@ -42,7 +42,7 @@ func (w world) load(t testing.TB) (*Cluster, error) {
 	loaded, err := scenario.Load(testfiles.Write(t, files), nil)
 	testcheck.NoError(t, err)
 	loaded.Config.AutoscalerFlags, loaded.Config.Unguarded = loaded.AutoscalerFlags, w.unguarded
-	settings, _, err := loop.ParseFlags(loaded.HasStockTimers(), loaded.AutoscalerFlags)
+	settings, _, err := autoscaler.ParseFlags(loaded.HasStockTimers(), loaded.AutoscalerFlags)
 	testcheck.NoError(t, err)
 	wall := clocktesting.NewFakePassiveClock(time.Time{})
 	return New(Config{Scenario: loaded, Settings: settings, WallClock: wall, exhaustive: w.exhaustive})
@@ -55,7 +55,7 @@ func (w world) try(t testing.TB) (*report.Report, error) {
 	testcheck.NoError(t, err)
 	events := recorder.New(io.Discard, c.Scenario.Config, c.Scenario.RunTime)
 	steps := &runner.Runner{Scenario: c.Scenario, Settings: c.Settings, Cluster: c, Recorder: events}
-	failure := c.Play(t.Context(), "", events, steps.Run)
+	failure := c.Run(t.Context(), "", events, steps.Run)
 	result, err := events.Report(c.Now())
 	testcheck.NoError(t, err)
 	return result, failure
@@ -293,7 +293,7 @@ func TestALongRunShowsProgressAndStopsOnAnInterrupt(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	events := recorder.New(onText{"of 2000 replayed jobs have ended", cancel}, c.Scenario.Config, nil)
 	steps := &runner.Runner{Scenario: c.Scenario, Settings: c.Settings, Cluster: c, Recorder: events}
-	testcheck.Is(t, "the run", interrupt.ErrInterrupted, c.Play(ctx, "", events, steps.Run))
+	testcheck.Is(t, "the run", interrupt.ErrInterrupted, c.Run(ctx, "", events, steps.Run))
 	if submitted := events.JobCounts().Replayed; submitted == 0 || submitted == 2000 {
 		t.Errorf("got %d jobs before the interrupt, want some but not all", submitted)
 	}
@@ -321,6 +321,6 @@ func TestARunFailsAtTheLimitOnPods(t *testing.T) {
 	c.maxPods = 10
 	events := recorder.New(io.Discard, c.Scenario.Config, nil)
 	steps := &runner.Runner{Scenario: c.Scenario, Settings: c.Settings, Cluster: c, Recorder: events}
-	testfiles.WantError(t, c.Play(t.Context(), "", events, steps.Run), "more than 10 pods at once")
+	testfiles.WantError(t, c.Run(t.Context(), "", events, steps.Run), "more than 10 pods at once")
 	testcheck.Equal(t, "pods", 10, len(c.pods))
 }

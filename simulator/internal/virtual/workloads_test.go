@@ -5,9 +5,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/quotamark/quotamark/internal/testcheck"
-	"github.com/quotamark/quotamark/internal/testfiles"
-	"github.com/quotamark/quotamark/simulator/internal/testjobs"
+	"github.com/quotamark/quotamark/internal/testing/testcheck"
+	"github.com/quotamark/quotamark/internal/testing/testfiles"
+	"github.com/quotamark/quotamark/internal/testing/testjobs"
 )
 
 // podSpec is the inside of a pod's spec, with one container that has so many GPUs.

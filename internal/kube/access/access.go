@@ -1,0 +1,127 @@
+// Package access is all that the gate needs of a cluster, as small interfaces. Connect
+// implements them on an API server, and package fake in memory.
+package access
+
+import (
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
+
+	"github.com/quotamark/quotamark/internal/caoptions"
+	"github.com/quotamark/quotamark/internal/ledger"
+	"github.com/quotamark/quotamark/quotaguard"
+	"github.com/quotamark/quotamark/quotaguard/source"
+)
+
+// Cluster is one cluster, and its clock.
+type Cluster struct {
+	Clock   clock.Clock
+	Ledger  LedgerStore
+	Quotas  QuotaReader
+	Cache   Cache
+	Nodes   NodeReader
+	Patcher Patcher
+}
+
+// LedgerStore reads and writes the ledger, as ledger.Store does.
+type LedgerStore interface {
+	Read(context.Context) (*ledger.Ledger, error)
+	Write(context.Context, *ledger.Ledger) error
+}
+
+// QuotaReader reads quotas and namespaces, as source.Reader does.
+type QuotaReader interface {
+	Read(context.Context) source.Reading
+	Watch(context.Context)
+	Cached(context.Context) source.Reading
+}
+
+// Cache holds the part of a snapshot that may lag: pods, Nodes, DaemonSets, storage objects,
+// resource claims and slices, and the requests for room that are not pods.
+type Cache interface {
+	// Start runs the watches until ctx ends, and returns once they have synced.
+	Start(ctx context.Context) error
+	// Fill fails while a watch is down, since the objects may then be old.
+	Fill(*quotaguard.Snapshot) error
+	Nodes() []*corev1.Node
+}
+
+// NodeReader reads Nodes with no cache in between.
+type NodeReader interface {
+	Names(ctx context.Context, labelSelector string) (sets.Set[string], error)
+	Get(ctx context.Context, name string) (*corev1.Node, error)
+}
+
+// Patcher makes the changes that reserved nodes need.
+type Patcher interface {
+	MayPatchPods(context.Context) (bool, error)
+	Tolerate(context.Context, *quotaguard.Pod, corev1.Taint) error
+	// RemoveTaint does nothing if the Node has gone, or its taints are no longer those given.
+	RemoveTaint(ctx context.Context, node *corev1.Node, key string) error
+}
+
+// Connect returns a Cluster whose ledger is in the given namespace. It sends no request.
+func Connect(config *rest.Config, namespace string, autoscalerFlags []string) (*Cluster, error) {
+	client, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	quotas, err := source.NewReader(config)
+	if err != nil {
+		return nil, err
+	}
+	names, err := metadata.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	// It has a rate limiter of its own, so that a grant never queues behind the patches.
+	patchClient, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	untyped, err := dynamic.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	cache := newCache(client)
+	options, _ := caoptions.Parse(autoscalerFlags) // the rules report the error
+	cache.watchRequests(client, untyped, options)
+	return &Cluster{
+		Clock:   clock.RealClock{},
+		Ledger:  ledger.Store{ConfigMaps: client.CoreV1().ConfigMaps(namespace)},
+		Quotas:  quotas,
+		Cache:   cache,
+		Nodes:   nodeReader{client.CoreV1().Nodes(), names.Resource(corev1.SchemeGroupVersion.WithResource("nodes"))},
+		Patcher: patcher{patchClient},
+	}, nil
+}
+
+type nodeReader struct {
+	nodes coreclient.NodeInterface
+	names metadata.ResourceInterface
+}
+
+func (r nodeReader) Names(ctx context.Context, labelSelector string) (sets.Set[string], error) {
+	list, err := r.names.List(ctx, metav1.ListOptions{LabelSelector: labelSelector})
+	if err != nil {
+		return nil, fmt.Errorf("cannot list the Nodes: %w", err)
+	}
+	names := make(sets.Set[string], len(list.Items))
+	for i := range list.Items {
+		names.Insert(list.Items[i].Name)
+	}
+	return names, nil
+}
+
+func (r nodeReader) Get(ctx context.Context, name string) (*corev1.Node, error) {
+	return r.nodes.Get(ctx, name, metav1.GetOptions{})
+}

@@ -1,0 +1,177 @@
+// Package capsule reads Capsule's tenants and quotas, and works out what its controller makes of them.
+package capsule
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/quotamark/quotamark/internal/platforms"
+	"github.com/quotamark/quotamark/internal/resources"
+)
+
+// Group is Capsule's API group.
+const Group = "capsule.clastix.io"
+
+// The kinds.
+var (
+	TenantKind = platforms.Kind{Group: Group, Name: "Tenant", Plural: "tenants", Versions: []string{"v1beta2", "v1beta1"}}
+	GlobalKind = kind("GlobalResourceQuota", "globalresourcequotas", false)
+	PoolKind   = kind("ResourcePool", "resourcepools", false)
+	ClaimKind  = kind("ResourcePoolClaim", "resourcepoolclaims", true)
+)
+
+func kind(name, plural string, namespaced bool) platforms.Kind {
+	return platforms.Kind{Group: Group, Name: name, Plural: plural, Versions: []string{"v1beta2"}, Namespaced: namespaced}
+}
+
+// TenantLabel names the tenant on each of its namespaces.
+const TenantLabel = "capsule.clastix.io/tenant"
+
+// Tenant has the fields of both v1beta1 and v1beta2.
+type Tenant struct {
+	platforms.Object
+	Spec struct {
+		ResourceQuotas struct {
+			Scope string      `json:"scope"`
+			Items []QuotaSpec `json:"items"`
+		} `json:"resourceQuotas"`
+		Rules []Rule `json:"rules"`
+		unreadTenantFields
+	} `json:"spec"`
+}
+
+// unreadTenantFields are listed so that a typo in a field that is read can be told from them.
+type unreadTenantFields struct {
+	AdditionalRoleBindings json.RawMessage `json:"additionalRoleBindings"`
+	ContainerRegistries    json.RawMessage `json:"containerRegistries"`
+	Cordoned               json.RawMessage `json:"cordoned"`
+	Data                   json.RawMessage `json:"data"`
+	DeviceClasses          json.RawMessage `json:"deviceClasses"`
+	ForceTenantPrefix      json.RawMessage `json:"forceTenantPrefix"`
+	GatewayOptions         json.RawMessage `json:"gatewayOptions"`
+	ImagePullPolicies      json.RawMessage `json:"imagePullPolicies"`
+	IngressOptions         json.RawMessage `json:"ingressOptions"`
+	LimitRanges            json.RawMessage `json:"limitRanges"`
+	NodeSelector           json.RawMessage `json:"nodeSelector"`
+	NamespaceOptions       json.RawMessage `json:"namespaceOptions"`
+	NetworkPolicies        json.RawMessage `json:"networkPolicies"`
+	Owners                 json.RawMessage `json:"owners"`
+	Permissions            json.RawMessage `json:"permissions"`
+	PodOptions             json.RawMessage `json:"podOptions"`
+	PreventDeletion        json.RawMessage `json:"preventDeletion"`
+	PriorityClasses        json.RawMessage `json:"priorityClasses"`
+	RuntimeClasses         json.RawMessage `json:"runtimeClasses"`
+	ServiceOptions         json.RawMessage `json:"serviceOptions"`
+	StorageClasses         json.RawMessage `json:"storageClasses"`
+}
+
+// Rule applies to those of a tenant's namespaces that it selects.
+type Rule struct {
+	NamespaceSelector *metav1.LabelSelector `json:"namespaceSelector"`
+	Quota             []struct {
+		Name string `json:"name"`
+		QuotaSpec
+	} `json:"quota"`
+
+	Audience    json.RawMessage `json:"audience"`
+	Enforce     json.RawMessage `json:"enforce"`
+	Permissions json.RawMessage `json:"permissions"`
+}
+
+// QuotaSpec is a ResourceQuotaSpec that is yet to be parsed.
+type QuotaSpec struct {
+	Hard          resources.TextList          `json:"hard"`
+	Scopes        []corev1.ResourceQuotaScope `json:"scopes"`
+	ScopeSelector *corev1.ScopeSelector       `json:"scopeSelector"`
+}
+
+func (s QuotaSpec) parse(of *platforms.Object, field string) (corev1.ResourceQuotaSpec, error) {
+	hard, err := s.Hard.Parse(field + ".hard")
+	if err != nil {
+		return corev1.ResourceQuotaSpec{}, of.Errorf("%w", err)
+	}
+	return corev1.ResourceQuotaSpec{Hard: hard, Scopes: s.Scopes, ScopeSelector: s.ScopeSelector}, nil
+}
+
+// GlobalResourceQuota is one quota over the namespaces that any of its selectors picks.
+type GlobalResourceQuota struct {
+	platforms.Object
+	Spec struct {
+		NamespaceSelectors []*metav1.LabelSelector `json:"namespaceSelectors"`
+		Quota              QuotaSpec               `json:"quota"`
+	} `json:"spec"`
+}
+
+// ResourcePool gives each of its namespaces the defaults, and what the namespace has claimed.
+type ResourcePool struct {
+	platforms.Object
+	Spec struct {
+		Selectors []*metav1.LabelSelector `json:"selectors"`
+		Quota     QuotaSpec               `json:"quota"`
+		Defaults  resources.TextList      `json:"defaults"`
+		Config    struct {
+			DefaultsZero         bool `json:"defaultsZero"`
+			OrderedQueue         bool `json:"orderedQueue"`
+			DeleteBoundResources bool `json:"deleteBoundResources"`
+		} `json:"config"`
+	} `json:"spec"`
+}
+
+// ResourcePoolClaim asks for a part of a pool.
+type ResourcePoolClaim struct {
+	platforms.Object
+	Spec struct {
+		Pool  string             `json:"pool"`
+		Claim resources.TextList `json:"claim"`
+	} `json:"spec"`
+}
+
+// Objects is all of a cluster's, each kind sorted by name.
+type Objects struct {
+	Tenants []*Tenant
+	Globals []*GlobalResourceQuota
+	Pools   []*ResourcePool
+	Claims  []*ResourcePoolClaim
+}
+
+// Collect picks Capsule's out of any objects.
+func Collect(objects []metav1.Object) *Objects {
+	return &Objects{
+		Tenants: platforms.OfType[*Tenant](objects),
+		Globals: platforms.OfType[*GlobalResourceQuota](objects),
+		Pools:   platforms.OfType[*ResourcePool](objects),
+		Claims:  platforms.OfType[*ResourcePoolClaim](objects),
+	}
+}
+
+// Selects reports whether a namespace is the tenant's.
+func (t *Tenant) Selects(ns *corev1.Namespace) bool {
+	return ns.Labels[TenantLabel] == t.Name || slices.ContainsFunc(ns.OwnerReferences, t.isReferredTo)
+}
+
+func (t *Tenant) isReferredTo(owner metav1.OwnerReference) bool {
+	return isTenant(owner) && owner.Name == t.Name
+}
+
+func isTenant(owner metav1.OwnerReference) bool {
+	return owner.Kind == "Tenant" && strings.HasPrefix(owner.APIVersion, Group+"/")
+}
+
+// anyOf selects the namespaces that any of the selectors does.
+func anyOf(selectors ...*metav1.LabelSelector) (func(*corev1.Namespace) bool, error) {
+	parsed := make([]labels.Selector, len(selectors))
+	for i, selector := range selectors {
+		var err error
+		if parsed[i], err = metav1.LabelSelectorAsSelector(selector); err != nil {
+			return func(*corev1.Namespace) bool { return false }, err
+		}
+	}
+	return func(ns *corev1.Namespace) bool {
+		return slices.ContainsFunc(parsed, func(s labels.Selector) bool { return s.Matches(labels.Set(ns.Labels)) })
+	}, nil
+}

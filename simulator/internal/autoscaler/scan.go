@@ -1,0 +1,153 @@
+package autoscaler
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
+
+	"github.com/quotamark/quotamark/internal/caoptions"
+	"github.com/quotamark/quotamark/internal/dra"
+	"github.com/quotamark/quotamark/internal/placement"
+	"github.com/quotamark/quotamark/simulator/internal/pods"
+)
+
+// scan is a View, arranged for one round of decisions.
+type scan struct {
+	*Loop
+	now time.Time
+	// objects has no nodes or templates. Each placement adds its own.
+	objects placement.Objects
+	// nodes is sorted by name.
+	nodes        []*node
+	byProviderID map[string]*node
+	// pending is sorted by priority, age and name.
+	pending []*placement.Pod
+	// created follows pending.
+	created   []time.Time
+	groups    []*group
+	postponed []Action
+}
+
+// node is a Node with its pods.
+type node struct {
+	*placement.Node
+	apiPods []*corev1.Pod
+	// ready is false while it starts, and closed is set once nothing more may be put on it.
+	ready, closed bool
+	// vacated is set once all its pods have been placed on other nodes.
+	vacated bool
+	// isChosen is set once this scan has decided to remove it.
+	isChosen bool
+}
+
+func (n *node) takesPods() bool { return n.ready && !n.closed }
+
+type group struct {
+	*Group
+	// newNode is its template with the DaemonSet pods. It is nil if no pod is pending.
+	newNode *placement.Node
+	ready   []*node
+	// starting and lost hold provider IDs. The lost have failed, or taken too long to register.
+	starting, lost []string
+}
+
+func (g *group) targetSize() int { return len(g.Instances) + g.Unlisted }
+
+func (l *Loop) newScan(view *View, now time.Time) *scan {
+	s := &scan{Loop: l, now: now, objects: placement.Objects{
+		Namespaces:     view.Namespaces,
+		Claims:         view.Claims,
+		Volumes:        view.Volumes,
+		StorageClasses: view.StorageClasses,
+		Devices:        dra.NewIndex(view.Devices, nil),
+
+		MissingClaimsAreBound: view.MissingClaimsAreBound,
+	}}
+	read := view.Read
+	if read == nil {
+		l.reader.startScan(len(view.Pods))
+		read = &l.reader
+	}
+	s.addNodes(view, read)
+	s.addPods(view, read)
+	s.addGroups(view)
+	return s
+}
+
+func (s *scan) addNodes(view *View, read Reader) {
+	csiNodes := map[string]*storagev1.CSINode{}
+	for _, csiNode := range view.CSINodes {
+		csiNodes[csiNode.Name] = csiNode
+	}
+	s.byProviderID = map[string]*node{}
+	for _, object := range view.Nodes {
+		n := &node{
+			Node:   &placement.Node{NodeFacts: read.Node(object), CSINode: csiNodes[object.Name]},
+			ready:  pods.NodeIsUp(object) && !s.settings.Options.HasStartupTaint(object.Spec.Taints),
+			closed: object.Spec.Unschedulable,
+		}
+		n.Slices = s.objects.Devices.SlicesOf(object.Name)
+		n.ready = n.ready && (len(n.Slices) > 0 || dra.SliceName(object) == "")
+		s.nodes = append(s.nodes, n)
+		s.byProviderID[object.Spec.ProviderID] = n
+	}
+	slices.SortFunc(s.nodes, func(a, b *node) int { return strings.Compare(a.Object.Name, b.Object.Name) })
+}
+
+func (s *scan) addPods(view *View, read Reader) {
+	live := slices.DeleteFunc(slices.Clone(view.Pods), pods.IsFinished)
+	slices.SortFunc(live, byPriorityAndAge)
+	apiPods, readPods := map[string][]*corev1.Pod{}, map[string][]*placement.Pod{}
+	for _, pod := range live {
+		if name := cmp.Or(pod.Spec.NodeName, pod.Status.NominatedNodeName); name != "" {
+			apiPods[name] = append(apiPods[name], pod)
+			readPods[name] = append(readPods[name], read.Pod(pod))
+		} else if s.settings.Options.WhyIgnored(caoptions.FactsOf(pod), s.now) == "" {
+			s.pending, s.created = append(s.pending, read.Pod(pod)), append(s.created, pod.CreationTimestamp.Time)
+		}
+	}
+	for _, n := range s.nodes {
+		n.apiPods, n.Pods = apiPods[n.Object.Name], n.Pods.With(readPods[n.Object.Name]...)
+	}
+}
+
+func byPriorityAndAge(a, b *corev1.Pod) int {
+	return cmp.Or(
+		cmp.Compare(schedulinghelper.PodPriority(b), schedulinghelper.PodPriority(a)),
+		a.CreationTimestamp.Compare(b.CreationTimestamp.Time),
+		strings.Compare(a.Name, b.Name),
+		strings.Compare(a.Namespace, b.Namespace),
+	)
+}
+
+func (s *scan) addGroups(view *View) {
+	daemonSets := placement.NewDaemonSets(view.DaemonSets, s.settings.Options.ForceDaemonSets)
+	for i := range view.Groups {
+		g, unregistered := &group{Group: &view.Groups[i]}, map[string]time.Time{}
+		var ready []*placement.Node
+		for _, instance := range g.Instances {
+			id, n := instance.ProviderID, s.byProviderID[instance.ProviderID]
+			if n == nil {
+				unregistered[id] = cmp.Or(s.unregistered[g.Name][id], s.now)
+			}
+			switch {
+			case n == nil && (instance.Failed || s.now.Sub(unregistered[id]) > s.settings.ProvisionTime):
+				g.lost = append(g.lost, id)
+			case n == nil || !n.ready:
+				g.starting = append(g.starting, id)
+			default:
+				g.ready, ready = append(g.ready, n), append(ready, n.Node)
+			}
+		}
+		s.examples[g.Name] = cmp.Or(daemonSets.SampleNodes(ready, s.now), s.examples[g.Name])
+		if len(s.pending) > 0 {
+			g.newNode = daemonSets.Template(s.settings.Options.Sanitize(g.Template), s.examples[g.Name])
+		}
+		s.groups, s.unregistered[g.Name] = append(s.groups, g), unregistered
+	}
+}

@@ -1,0 +1,51 @@
+package autoscaler
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/kubernetes/pkg/util/taints"
+
+	"github.com/quotamark/quotamark/internal/caoptions"
+)
+
+// IsToBeDeleted reports whether scale-down has tainted a Node.
+func IsToBeDeleted(n *corev1.Node) bool {
+	return taints.TaintKeyExists(n.Spec.Taints, caoptions.ToBeDeletedTaint)
+}
+
+// IsCandidate reports whether scale-down has marked a Node as unneeded.
+func IsCandidate(n *corev1.Node) bool {
+	return taints.TaintKeyExists(n.Spec.Taints, caoptions.CandidateTaint)
+}
+
+// AsCandidate returns a Node as it is once scale-down has marked it.
+func AsCandidate(node *corev1.Node) *corev1.Node {
+	marked := *node
+	marked.Spec.Taints = mark(node, time.Time{}).Taints
+	return &marked
+}
+
+func mark(node *corev1.Node, now time.Time) SetTaints {
+	return withTaint(node, caoptions.CandidateTaint, corev1.TaintEffectPreferNoSchedule, now)
+}
+
+func unmark(node *corev1.Node) SetTaints { return withoutTaint(node, caoptions.CandidateTaint) }
+
+func taint(node *corev1.Node, now time.Time) SetTaints {
+	return withTaint(node, caoptions.ToBeDeletedTaint, corev1.TaintEffectNoSchedule, now)
+}
+
+func untaint(node *corev1.Node) SetTaints { return withoutTaint(node, caoptions.ToBeDeletedTaint) }
+
+func withTaint(node *corev1.Node, key string, effect corev1.TaintEffect, now time.Time) SetTaints {
+	added := corev1.Taint{Key: key, Value: strconv.FormatInt(now.Unix(), 10), Effect: effect}
+	return SetTaints{node, append(slices.Clone(node.Spec.Taints), added)}
+}
+
+func withoutTaint(node *corev1.Node, key string) SetTaints {
+	rest, _ := taints.DeleteTaintsByKey(node.Spec.Taints, key)
+	return SetTaints{node, rest}
+}

@@ -1,0 +1,157 @@
+// Package capsule plays Capsule's controller: it lists each Tenant's namespaces, and writes their ResourceQuotas.
+package capsule
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	quotamath "k8s.io/apiserver/pkg/quota/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/quotamark/quotamark/internal/platforms"
+	"github.com/quotamark/quotamark/internal/platforms/capsule"
+	"github.com/quotamark/quotamark/simulator/internal/live/controllers/framework"
+)
+
+// Kinds lists Capsule's.
+var Kinds = []platforms.Kind{capsule.TenantKind, capsule.GlobalKind, capsule.PoolKind, capsule.ClaimKind}
+
+// derivedLabel marks the ResourceQuotas that this controller has written, and so may delete.
+const derivedLabel = "quotamark/derived"
+
+// Controller is safe for concurrent use.
+type Controller struct {
+	env     framework.Env
+	syncing sync.Mutex
+}
+
+// Setup adds the controller.
+func Setup(env framework.Env) (*Controller, error) {
+	c := &Controller{env: env}
+	anyChange := framework.Batched(200*time.Millisecond, func(client.Object) []reconcile.Request {
+		return []reconcile.Request{framework.Key("tenants")}
+	})
+	builder := env.Controller("tenants").
+		Watches(&corev1.Namespace{}, anyChange).
+		Watches(&corev1.ResourceQuota{}, anyChange)
+	for _, kind := range Kinds {
+		builder.Watches(kind.New(), anyChange)
+	}
+	return c, builder.Complete(reconcile.Func(func(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
+		return reconcile.Result{}, c.Sync(ctx, env.Manager.GetCache())
+	}))
+}
+
+// Sync brings the cluster up to date with what a reader shows of it.
+func (c *Controller) Sync(ctx context.Context, reader client.Reader) error {
+	c.syncing.Lock()
+	defer c.syncing.Unlock()
+	all, objectsErr := framework.ListSources(ctx, reader, Kinds...)
+	namespaces, namespacesErr := framework.List[*corev1.Namespace](ctx, reader, &corev1.NamespaceList{})
+	quotas, err := framework.List[*corev1.ResourceQuota](ctx, reader, &corev1.ResourceQuotaList{})
+	if err := errors.Join(objectsErr, namespacesErr, err); err != nil {
+		return err
+	}
+	namespaces = slices.DeleteFunc(namespaces, func(ns *corev1.Namespace) bool { return !c.env.Manages(ns) })
+	slices.SortFunc(namespaces, func(a, b *corev1.Namespace) int { return strings.Compare(a.Name, b.Name) })
+	present := map[client.ObjectKey]*corev1.ResourceQuota{}
+	for _, quota := range quotas {
+		present[client.ObjectKeyFromObject(quota)] = quota
+	}
+
+	objects := capsule.Collect(all)
+	wanted, problems := objects.Fixed(namespaces)
+	for _, problem := range problems {
+		c.env.BadInput(problem.Error())
+	}
+	for _, quota := range objects.Quotas() {
+		if quota.Joint && quota.Err == nil {
+			wanted = append(wanted, divide(quota, namespaces, present)...)
+		}
+	}
+	errs := []error{c.write(ctx, wanted, present)}
+	for _, tenant := range objects.Tenants {
+		errs = append(errs, c.listNamespaces(ctx, tenant, namespaces))
+	}
+	return errors.Join(errs...)
+}
+
+// divide gives each namespace what it uses, and all that is left.
+func divide(
+	joint capsule.Quota, namespaces []*corev1.Namespace, present map[client.ObjectKey]*corev1.ResourceQuota,
+) (derived []*corev1.ResourceQuota) {
+	usedBy := func(quota *corev1.ResourceQuota) corev1.ResourceList {
+		return cmp.Or(present[client.ObjectKeyFromObject(quota)], quota).Status.Used
+	}
+	left := joint.Spec.Hard
+	for _, ns := range namespaces {
+		if joint.Selects(ns) {
+			derived = append(derived, joint.In(ns.Name))
+			left = quotamath.SubtractWithNonNegativeResult(left, usedBy(derived[len(derived)-1]))
+		}
+	}
+	for _, own := range derived {
+		own.Spec.Hard = quotamath.Mask(quotamath.Add(left, usedBy(own)), quotamath.ResourceNames(joint.Spec.Hard))
+	}
+	return derived
+}
+
+func (c *Controller) write(
+	ctx context.Context, wanted []*corev1.ResourceQuota, present map[client.ObjectKey]*corev1.ResourceQuota,
+) error {
+	var errs []error
+	unwanted := maps.Clone(present)
+	for _, quota := range wanted {
+		key := client.ObjectKeyFromObject(quota)
+		delete(unwanted, key)
+		metav1.SetMetaDataLabel(&quota.ObjectMeta, derivedLabel, "true")
+		c.env.Mark(quota)
+		switch old := present[key]; {
+		case old == nil:
+			errs = append(errs, client.IgnoreAlreadyExists(c.env.Client.Create(ctx, quota)))
+		case !equality.Semantic.DeepEqual(old.Spec, quota.Spec):
+			changed := old.DeepCopy()
+			changed.Spec, changed.Labels = quota.Spec, labels.Merge(old.Labels, quota.Labels)
+			errs = append(errs, c.env.Client.Patch(ctx, changed, client.MergeFrom(old)))
+		}
+	}
+	for _, quota := range unwanted {
+		if quota.Labels[derivedLabel] != "" && c.env.Manages(quota) {
+			errs = append(errs, client.IgnoreNotFound(c.env.Client.Delete(ctx, quota)))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+type status struct {
+	Size       int      `json:"size"`
+	Namespaces []string `json:"namespaces"`
+}
+
+func (c *Controller) listNamespaces(ctx context.Context, tenant *capsule.Tenant, namespaces []*corev1.Namespace) error {
+	s := status{Namespaces: []string{}}
+	for _, ns := range namespaces {
+		if tenant.Selects(ns) {
+			s.Size, s.Namespaces = s.Size+1, append(s.Namespaces, ns.Name)
+		}
+	}
+	object := capsule.TenantKind.New()
+	if err := c.env.Manager.GetCache().Get(ctx, client.ObjectKey{Name: tenant.Name}, object); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	if !c.env.Manages(object) {
+		return nil
+	}
+	return framework.SetStatus(ctx, c.env, object, s)
+}

@@ -1,0 +1,81 @@
+package kueue
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes/scheme"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/quotamark/quotamark/internal/platforms/kueue"
+	"github.com/quotamark/quotamark/internal/queues"
+	"github.com/quotamark/quotamark/simulator/internal/pods"
+)
+
+// Resources lists what Handle must be called for.
+var Resources = []string{"jobs", "pods", "deployments", "statefulsets"}
+
+// Handle is the mutating webhook, which holds back what is submitted to a queue.
+func (c *Controller) Handle(ctx context.Context, request admission.Request) admission.Response {
+	object, _, err := scheme.Codecs.UniversalDeserializer().Decode(request.Object.Raw, nil, nil)
+	if err != nil {
+		return admission.Errored(http.StatusBadRequest, err)
+	}
+	meta := object.(metav1.ObjectMetaAccessor).GetObjectMeta().(*metav1.ObjectMeta)
+	queue, err := c.queueOf(ctx, request.Namespace, meta.Labels)
+	if err != nil {
+		return admission.Errored(http.StatusInternalServerError, err)
+	}
+	if queue == "" || !hold(object, queue) {
+		return admission.Allowed("")
+	}
+	metav1.SetMetaDataLabel(meta, queues.QueueLabel, queue)
+	metav1.SetMetaDataAnnotation(meta, submittedAnnotation, fmt.Sprint(c.env.Clock.Now().UnixNano()))
+	changed, err := json.Marshal(object)
+	if err != nil {
+		return admission.Errored(http.StatusInternalServerError, err)
+	}
+	return admission.PatchResponseFromRaw(request.Object.Raw, changed)
+}
+
+// queueOf is empty for an object that names no queue, in a namespace with no default one.
+func (c *Controller) queueOf(ctx context.Context, namespace string, labels map[string]string) (string, error) {
+	if name := labels[queues.QueueLabel]; name != "" {
+		return name, nil
+	}
+	key := client.ObjectKey{Namespace: namespace, Name: queues.DefaultQueue}
+	if err := c.env.Manager.GetCache().Get(ctx, key, kueue.LocalQueueKind.New()); err != nil {
+		return "", client.IgnoreNotFound(err)
+	}
+	return queues.DefaultQueue, nil
+}
+
+// hold reports whether Kueue manages an object.
+func hold(object runtime.Object, queue string) bool {
+	switch object := object.(type) {
+	case *batchv1.Job:
+		object.Spec.Suspend = new(true)
+	case *appsv1.Deployment:
+		metav1.SetMetaDataLabel(&object.Spec.Template.ObjectMeta, queues.QueueLabel, queue)
+	case *appsv1.StatefulSet:
+		metav1.SetMetaDataLabel(&object.Spec.Template.ObjectMeta, queues.QueueLabel, queue)
+	case *corev1.Pod:
+		owner := metav1.GetControllerOfNoCopy(object)
+		if (owner != nil && owner.Kind == "Job") || pods.IsDaemon(object) || object.Spec.NodeName != "" {
+			return false
+		}
+		if !queues.AwaitsKueue(&object.Spec) {
+			gate := corev1.PodSchedulingGate{Name: queues.KueueGate}
+			object.Spec.SchedulingGates = append(object.Spec.SchedulingGates, gate)
+		}
+	}
+	return true
+}

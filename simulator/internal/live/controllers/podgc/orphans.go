@@ -1,0 +1,54 @@
+// Package podgc deletes the pods of a node that has gone. Kubernetes takes a minute to do so.
+package podgc
+
+import (
+	"context"
+	"errors"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/quotamark/quotamark/simulator/internal/live/controllers/framework"
+	"github.com/quotamark/quotamark/simulator/internal/pods"
+)
+
+// Setup adds the controller, which is keyed by a Node's name.
+func Setup(ctx context.Context, env framework.Env) error {
+	const field = "spec.nodeName"
+	err := env.Manager.GetFieldIndexer().IndexField(ctx, &corev1.Pod{}, field, func(pod client.Object) []string {
+		return []string{pod.(*corev1.Pod).Spec.NodeName}
+	})
+	if err != nil {
+		return err
+	}
+	onDelete := handler.Funcs{DeleteFunc: func(_ context.Context, e event.DeleteEvent, queue framework.Queue) {
+		queue.Add(framework.Key(e.Object.GetName()))
+	}}
+	sync := func(ctx context.Context, node reconcile.Request) (reconcile.Result, error) {
+		onNode := client.MatchingFields{field: node.Name}
+		orphans, err := framework.List[*corev1.Pod](ctx, env.Client, &corev1.PodList{}, onNode)
+		for _, pod := range orphans {
+			if env.Mine(pod.Namespace, pod.Labels) && !pods.IsFinished(pod) {
+				err = errors.Join(err, client.IgnoreNotFound(remove(ctx, env, pod.DeepCopy())))
+			}
+		}
+		return reconcile.Result{}, err
+	}
+	return env.Controller("orphans").Watches(&corev1.Node{}, onDelete).Complete(reconcile.Func(sync))
+}
+
+// remove first takes off the Job's finalizer. The Job then makes another pod at once, and does not count a failure.
+func remove(ctx context.Context, env framework.Env, pod *corev1.Pod) error {
+	before := pod.DeepCopy()
+	if controllerutil.RemoveFinalizer(pod, batchv1.JobTrackingFinalizer) {
+		if err := env.Client.Patch(ctx, pod, client.MergeFrom(before)); err != nil {
+			return err
+		}
+	}
+	return env.Client.Delete(ctx, pod, client.GracePeriodSeconds(0), client.Preconditions{UID: &pod.UID})
+}

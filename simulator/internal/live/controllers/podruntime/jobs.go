@@ -1,0 +1,100 @@
+// Package podruntime ends the pods of Jobs, which on a simulated node never end by themselves.
+package podruntime
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/quotamark/quotamark/internal/workload"
+	"github.com/quotamark/quotamark/simulator/internal/live/controllers/framework"
+)
+
+// byJob indexes pods by the UID of their job.
+const byJob = "job"
+
+type controller struct {
+	env     framework.Env
+	runTime *metav1.Duration
+	// timers is by the UID of a job. The controller has one worker.
+	timers map[string]*timer
+}
+
+// Setup adds the controller, which is keyed by the UID of a job. With a nil runTime, only annotated pods end.
+func Setup(ctx context.Context, env framework.Env, runTime *metav1.Duration) error {
+	jobOf := func(pod client.Object) string { return string(workload.JobOf(pod.(*corev1.Pod))) }
+	err := env.Manager.GetFieldIndexer().IndexField(ctx, &corev1.Pod{}, byJob, func(pod client.Object) []string {
+		return []string{jobOf(pod)}
+	})
+	if err != nil {
+		return err
+	}
+	ofPod := framework.Batched(0, func(object client.Object) []reconcile.Request {
+		pod := object.(*corev1.Pod)
+		_, ends, err := workload.RunTime(pod, runTime)
+		if err != nil && env.Manages(pod) {
+			env.BadInput(err.Error())
+		}
+		if !ends && workload.GangSize(pod) == 1 {
+			return nil
+		}
+		return []reconcile.Request{framework.Key(jobOf(pod))}
+	})
+	return env.Controller("jobs").Watches(&corev1.Pod{}, ofPod).Complete(&controller{env, runTime, map[string]*timer{}})
+}
+
+func (c *controller) Reconcile(ctx context.Context, request reconcile.Request) (result reconcile.Result, _ error) {
+	job, now := request.Name, c.env.Clock.Now()
+	members, err := framework.List[*corev1.Pod](ctx, c.env.Client, &corev1.PodList{}, client.MatchingFields{byJob: job})
+	if err != nil {
+		return result, err
+	}
+	members = slices.DeleteFunc(members, func(pod *corev1.Pod) bool { return !c.env.Manages(pod) })
+	t := cmp.Or(c.timers[job], &timer{})
+	if t.observe(members, now); len(t.started) > 0 {
+		c.timers[job] = t
+	} else {
+		delete(c.timers, job)
+	}
+	for _, pod := range members {
+		runTime, ends, _ := workload.RunTime(pod, c.runTime) // Setup has warned
+		start, hasStarted := t.startOf(pod)
+		if !ends || !hasStarted {
+			continue
+		}
+		if left := runTime - now.Sub(start); left > 0 {
+			result.RequeueAfter = min(cmp.Or(result.RequeueAfter, left), left)
+			continue
+		}
+		ended := pod.DeepCopy()
+		markSucceeded(ended, metav1.NewTime(now))
+		// The cache may not show yet that it has ended. If it has changed otherwise, an event follows.
+		if err := c.env.Client.Status().Update(ctx, ended); err != nil && !framework.IsRace(err) {
+			return reconcile.Result{}, err
+		}
+	}
+	return result, nil
+}
+
+// markSucceeded sets a pod's last status. A kubelet that sees it stops the containers, so
+// this works on any backend.
+func markSucceeded(pod *corev1.Pod, now metav1.Time) {
+	pod.Status.Phase = corev1.PodSucceeded
+	for i, condition := range pod.Status.Conditions {
+		if condition.Type == corev1.PodReady || condition.Type == corev1.ContainersReady {
+			pod.Status.Conditions[i] = corev1.PodCondition{
+				Type: condition.Type, Status: corev1.ConditionFalse, Reason: "PodCompleted", LastTransitionTime: now,
+			}
+		}
+	}
+	for i := range pod.Status.ContainerStatuses {
+		status := &pod.Status.ContainerStatuses[i]
+		terminated := &corev1.ContainerStateTerminated{Reason: "Completed", FinishedAt: now}
+		status.Ready, status.State = false, corev1.ContainerState{Terminated: terminated}
+	}
+}

@@ -1,0 +1,109 @@
+// Package driver runs the built-in loop on a real cluster. It calls the provider
+// through the same gRPC service as cluster-autoscaler does.
+package driver
+
+import (
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/klog/v2"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	pb "github.com/quotamark/quotamark/cloudprovider/externalgrpc/protos"
+	"github.com/quotamark/quotamark/simulator/internal/autoscaler"
+)
+
+// Driver gives a loop its views, and carries out its actions.
+type Driver struct {
+	Settings autoscaler.Settings
+	Provider pb.CloudProviderClient
+	// Client should read from a cache.
+	Client client.Client
+	Clock  clock.Clock
+	// OnBackoff is called when a group is backed off, with the reason.
+	OnBackoff func(group, why string)
+	// OnDrain is called with each pod that is to be evicted, so that its node can go.
+	OnDrain func(*corev1.Pod)
+
+	templates map[string]*corev1.Node
+}
+
+// Run scans until ctx ends.
+func (d *Driver) Run(ctx context.Context) {
+	d.templates = map[string]*corev1.Node{}
+	loop := autoscaler.New(d.Settings)
+	for ctx.Err() == nil {
+		grew, err := d.scan(ctx, loop)
+		if err != nil && ctx.Err() == nil {
+			klog.FromContext(ctx).Error(err, "The built-in loop's scan failed")
+		}
+		if grew {
+			continue
+		}
+		select {
+		case <-ctx.Done():
+		case <-d.Clock.After(d.Settings.ScanInterval):
+		}
+	}
+}
+
+func (d *Driver) scan(ctx context.Context, loop *autoscaler.Loop) (grew bool, _ error) {
+	if _, err := d.Provider.Refresh(ctx, &pb.RefreshRequest{}); err != nil {
+		return false, err
+	}
+	view, err := d.view(ctx)
+	if err != nil {
+		return false, err
+	}
+	do := func(action autoscaler.Action) error { return d.carryOut(ctx, action) }
+	return loop.CarryOut(loop.Scan(view, d.Clock.Now()), d.Clock, do)
+}
+
+func (d *Driver) carryOut(ctx context.Context, action autoscaler.Action) (err error) {
+	switch a := action.(type) {
+	case autoscaler.ScaleUp:
+		request := &pb.NodeGroupIncreaseSizeRequest{Id: a.Group, Delta: int32(a.Nodes)}
+		_, err = d.Provider.NodeGroupIncreaseSize(ctx, request)
+	case autoscaler.ScaleDown:
+		request := &pb.NodeGroupDeleteNodesRequest{Id: a.Group}
+		for _, node := range a.Nodes {
+			message := &pb.ExternalGrpcNode{Name: node.Name, ProviderID: node.Spec.ProviderID}
+			request.Nodes = append(request.Nodes, message)
+		}
+		_, err = d.Provider.NodeGroupDeleteNodes(ctx, request)
+	case autoscaler.GiveUp:
+		request := &pb.NodeGroupDeleteNodesRequest{Id: a.Group}
+		for _, id := range a.ProviderIDs {
+			request.Nodes = append(request.Nodes, &pb.ExternalGrpcNode{Name: id, ProviderID: id})
+		}
+		_, err = d.Provider.NodeGroupDeleteNodes(ctx, request)
+	case autoscaler.BackOff:
+		d.OnBackoff(a.Group, a.Why)
+	case autoscaler.SetTaints:
+		node := a.Node.DeepCopy()
+		node.Spec.Taints = slices.Clone(a.Taints)
+		err = d.Client.Update(ctx, node)
+	case autoscaler.Drain:
+		for _, pod := range a.Pods {
+			d.OnDrain(pod)
+		}
+		err = d.evict(ctx, a.Pods)
+	}
+	return err
+}
+
+func (d *Driver) evict(ctx context.Context, pods []*corev1.Pod) error {
+	for _, pod := range pods {
+		name := metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}
+		eviction := &policyv1.Eviction{ObjectMeta: name}
+		err := d.Client.SubResource("eviction").Create(ctx, &corev1.Pod{ObjectMeta: name}, eviction)
+		if client.IgnoreNotFound(err) != nil {
+			return err
+		}
+	}
+	return nil
+}
