@@ -4,11 +4,14 @@ package plan
 
 import (
 	"context"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/quotamark/quotamark/builder"
 	"github.com/quotamark/quotamark/internal/display"
+	"github.com/quotamark/quotamark/internal/manifest"
+	"github.com/quotamark/quotamark/internal/offline"
 	"github.com/quotamark/quotamark/quotaguard"
 )
 
@@ -66,10 +69,29 @@ func Live(ctx context.Context, config *builder.Config) (*Plan, error) {
 	return newPlan(config, reading.Verdict), nil
 }
 
-func (p *Plan) addBadInput(warnings ...string) {
-	p.Warnings, p.BadInput = append(p.Warnings, warnings...), append(p.BadInput, warnings...)
+// Files plans for the cluster that manifests or a dump describe.
+func Files(config *builder.Config, reader manifest.Reader, paths []string) (*Plan, error) {
+	cluster, err := offline.Load(config, reader, paths, time.Now())
+	if err != nil {
+		return nil, err
+	}
+	p := newPlan(config, quotaguard.Evaluate(&cluster.Snapshot))
+	p.addBadInput(cluster.BadInput...)
+	p.Warnings = append(p.Warnings, cluster.Notes...)
+	p.Warnings = append(p.Warnings, cluster.Unplayed.Warnings...)
+	p.Waiting = append(p.Waiting, cluster.NotCreated...)
+	p.Skipped = cluster.Skipped
+	p.Unplayed = cluster.Unplayed.Counts
+	return p, nil
 }
 
+// addBadInput adds warnings that --strict fails for.
+func (p *Plan) addBadInput(warnings ...string) {
+	p.Warnings = append(p.Warnings, warnings...)
+	p.BadInput = append(p.BadInput, warnings...)
+}
+
+// newPlan lays a verdict out for output.
 func newPlan(config *builder.Config, verdict *quotaguard.Verdict) *Plan {
 	specs := config.Specs()
 	// The lists are never nil, so that the JSON has [] and not null.

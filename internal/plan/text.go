@@ -13,7 +13,7 @@ import (
 	"github.com/quotamark/quotamark/internal/display"
 )
 
-// Text is the plan as a table for people.
+// Text returns the plan as a table for people, with the waiting pods and the warnings below it.
 func (p *Plan) Text() string {
 	var out strings.Builder
 	rows := []string{"GROUP\tTENANT\tSIZE\tHEADROOM\tSTRANDED\tLIMITED BY"}
@@ -23,14 +23,14 @@ func (p *Plan) Text() string {
 			headroom += fmt.Sprintf(" (share %d)", *g.Share)
 		}
 		rows = append(rows, fmt.Sprintf("%s\t%s\t%d\t%s\t%s\t%s",
-			g.Name, cmp.Or(g.Tenant, "(shared)"), g.Size, headroom, resources(g.Stranded), g.LimitedBy))
+			g.Name, cmp.Or(g.Tenant, "(shared)"), g.Size, headroom, describeResources(g.Stranded), g.LimitedBy))
 	}
 	out.WriteString(display.Table(rows))
 	if lines := display.DescribeWaiting(p.Waiting); len(lines) > 0 {
-		const most = 20
-		out.WriteString("\nWaiting:\n  " + strings.Join(lines[:min(len(lines), most)], "\n  ") + "\n")
-		if len(lines) > most {
-			fmt.Fprintf(&out, "  and %d more; -o json has them all\n", len(lines)-most)
+		const maxLines = 20
+		out.WriteString("\nWaiting:\n  " + strings.Join(lines[:min(len(lines), maxLines)], "\n  ") + "\n")
+		if len(lines) > maxLines {
+			fmt.Fprintf(&out, "  and %d more; -o json has them all\n", len(lines)-maxLines)
 		}
 	}
 	if len(p.Warnings) > 0 {
@@ -45,7 +45,7 @@ func (p *Plan) Text() string {
 	return out.String()
 }
 
-func resources(list corev1.ResourceList) string {
+func describeResources(list corev1.ResourceList) string {
 	var parts []string
 	for _, name := range slices.Sorted(maps.Keys(list)) {
 		quantity := list[name]

@@ -119,10 +119,6 @@ func isQueuedWithNamedClaim(o *object) bool {
 	return o.isQueued() && o.podsMention(namedClaim, "resourceClaims")
 }
 
-func selectsOnGeneratedLabels(o *object) bool {
-	return o.podsMention(generatedLabel, "affinity", "topologySpreadConstraints")
-}
-
 func asksForHAMiShare(o *object) bool {
 	return slices.ContainsFunc(o.pods, func(pod *yamlfile.Document) bool {
 		containers, _ := cmp.Or(pod.Field("spec", "containers"), pod).Items()
@@ -136,9 +132,8 @@ func asksForHAMiShare(o *object) bool {
 }
 
 var (
-	hamiResources  = []string{"nvidia.com/gpumem", "nvidia.com/gpumem-percentage", "nvidia.com/gpucores"}
-	namedClaim     = regexp.MustCompile(`"resourceClaimName":"[^"]`)
-	generatedLabel = regexp.MustCompile(`"(batch\.kubernetes\.io/)?job-name"|atchLabelKeys":\["`)
+	hamiResources = []string{"nvidia.com/gpumem", "nvidia.com/gpumem-percentage", "nvidia.com/gpucores"}
+	namedClaim    = regexp.MustCompile(`"resourceClaimName":"[^"]`)
 )
 
 // podsMention reports whether the JSON of some fields of any pod's spec matches a pattern.

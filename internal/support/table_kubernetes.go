@@ -59,10 +59,6 @@ var kubernetesRows = []Row{
 		Case: "StatefulSet that starts its pods in order", Note: "all its pods start together",
 	},
 	{
-		Levels: Levels{Simulated, Simulated, Unplayed}, Kinds: pods, When: selectsOnGeneratedLabels,
-		Case: "affinity by job-name or matchLabelKeys", Note: "the rule selects other pods than it should",
-	},
-	{
 		Levels: unplayed, Kinds: pods, When: asksForHAMiShare,
 		Case: "request for a part of a GPU through HAMi",
 		Note: "nvidia.com/gpumem and gpucores count as ordinary resources, which no queue transforms",

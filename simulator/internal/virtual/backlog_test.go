@@ -14,7 +14,7 @@ import (
 
 type countedJob struct{ submit, duration, gpus int }
 
-// countWaits plays jobs under a quota of 16 GPUs, second by second.
+// countWaits runs jobs under a quota of 16 GPUs, second by second.
 func countWaits(jobs []countedJob, isStrict bool) (waits []float64) {
 	free, freedAt := 16, map[int]int{}
 	for now := 0; len(jobs) > 0; now++ {
@@ -39,14 +39,14 @@ func TestJobsThatAllDifferWaitAsAPlainCountOfGPUsSays(t *testing.T) {
 		{queued, testjobs.Flavor + testjobs.Queue("a", 16, "")},
 		{queued, testjobs.Flavor + testjobs.Queue("a", 16, "queueingStrategy: StrictFIFO")},
 	} {
-		dice, rows := rand.New(rand.NewPCG(1, 0)), "tenant,submit,duration,gpus,memory\n"
+		rng, rows := rand.New(rand.NewPCG(1, 0)), "tenant,submit,duration,gpus,memory\n"
 		jobs := make([]countedJob, 300)
 		for i := range jobs {
-			jobs[i] = countedJob{5 * i, 1 + dice.IntN(100), 1 + dice.IntN(8)}
+			jobs[i] = countedJob{5 * i, 1 + rng.IntN(100), 1 + rng.IntN(8)}
 			rows += fmt.Sprintf("a,%d,%d,%d,%dMi\n", jobs[i].submit, jobs[i].duration, jobs[i].gpus, 100+i)
 		}
 		files := map[string]string{"limits.yaml": c.limits, "jobs.csv": rows}
-		got := world{groups: []string{fixed(16)}, fields: c.fields, files: files}.play(t).Jobs
+		got := world{groups: []string{fixed(16)}, fields: c.fields, files: files}.run(t).Jobs
 		waits := countWaits(jobs, strings.Contains(c.limits, "Strict"))
 		testcheck.Equal(t, c.limits, report.JobsOf(300, 300, waits), got)
 	}
@@ -61,7 +61,7 @@ func TestAJobPassesOneThatLacksSomethingElse(t *testing.T) {
 			"limits.yaml": limits,
 			"jobs.csv": "name,tenant,submit,duration,gpus,cpu\n" +
 				"long,a,0,100,0,6\nfull,a,0,10,8,1\nheavy,a,1,10,4,8\nlight,a,2,10,4,1",
-		}}.play(t)
+		}}.run(t)
 		testcheck.Equal(t, fields, map[string]float64{"long": 0, "full": 0, "heavy": 99, "light": 8}, waitsIn(result))
 	}
 }

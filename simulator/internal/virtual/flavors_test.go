@@ -62,7 +62,7 @@ func randomFlavors(seed uint64) world {
 func TestEveryJobThatKueueAdmitsGetsItsNodes(t *testing.T) {
 	started := 0
 	for seed := range uint64(150) {
-		result := randomFlavors(seed).play(t)
+		result := randomFlavors(seed).run(t)
 		for reason, series := range result.Pending {
 			isExpected := reason == string(quotaguard.Queued) || reason == string(quotaguard.NodeOnItsWay)
 			if !isExpected && series.Peak() > 0 {
@@ -99,5 +99,5 @@ func TestAPodThatLeavesItsQueueMakesRoomOnAnotherGroup(t *testing.T) {
 {apiVersion: scheduling.run.ai/v2, kind: Queue, metadata: {name: q},
   spec: {resources: {gpu: {limit: 4}, cpu: {limit: -1}, memory: {limit: -1}}}}`}
 	// The first job ends at 1h21s. The second's node is granted at the next scan, and boots.
-	testcheck.Equal(t, "waits", map[string]float64{"first": 21, "second": 3621 + 1 + 20 - 300}, waitsIn(w.play(t)))
+	testcheck.Equal(t, "waits", map[string]float64{"first": 21, "second": 3621 + 1 + 20 - 300}, waitsIn(w.run(t)))
 }

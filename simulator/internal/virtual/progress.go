@@ -8,25 +8,40 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
 )
 
+const (
+	// progressPeriod is the wall time between two progress lines.
+	progressPeriod = 2 * time.Second
+	// instantsPerClockRead saves reading the wall clock at each instant.
+	instantsPerClockRead = 256
+)
+
 // progress paces the lines that show a long run to be alive.
 type progress struct {
-	began time.Time
-	// shown is how long after that the last line came. calls saves asking the clock at each instant.
-	shown    time.Duration
-	calls    int
-	toReplay int
+	// began is by the wall clock, and lastShown is how long after that the last line came.
+	began     time.Time
+	lastShown time.Duration
+	instants  int
+	// replayedJobs counts the jobs of all traces that have begun.
+	replayedJobs int
 }
 
+// showProgress prints the cluster's size, if the last such line was long enough ago.
 func (c *Cluster) showProgress() {
-	const period = 2 * time.Second
 	p := &c.progress
-	if p.calls++; p.calls%256 != 0 || c.WallClock.Since(p.began) < p.shown+period {
+	p.instants++
+	if p.instants%instantsPerClockRead != 0 {
 		return
 	}
-	p.shown = c.WallClock.Since(p.began)
-	text := fmt.Sprintf("  %s and %s", display.Plural(len(c.nodes), "node"), display.Plural(len(c.pods), "pod"))
-	if counts := c.recorder.JobCounts(); p.toReplay > 0 {
-		text += fmt.Sprintf("; %d of %d replayed jobs have ended", counts.Replayed-counts.OpenReplayed, p.toReplay)
+	elapsed := c.config.WallClock.Since(p.began)
+	if elapsed < p.lastShown+progressPeriod {
+		return
+	}
+	p.lastShown = elapsed
+	nodes, pods := display.Plural(c.state.NodeCount(), "node"), display.Plural(c.state.PodCount(), "pod")
+	text := fmt.Sprintf("  %s and %s", nodes, pods)
+	if p.replayedJobs > 0 {
+		counts := c.recorder.JobCounts()
+		text += fmt.Sprintf("; %d of %d replayed jobs have ended", counts.Replayed-counts.OpenReplayed, p.replayedJobs)
 	}
 	c.record(recorder.Progress(text))
 }

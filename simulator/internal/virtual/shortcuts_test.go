@@ -20,12 +20,12 @@ import (
 
 // randomWorld mixes all that the engine keeps an index or a timer for.
 func randomWorld(seed uint64) world {
-	dice := rand.New(rand.NewPCG(seed, 0))
-	pick := func(from ...string) string { return from[dice.IntN(len(from))] }
-	teams, isQueued := []string{"a", "b", "c"}, dice.IntN(2) == 0
+	rng := rand.New(rand.NewPCG(seed, 0))
+	pick := func(from ...string) string { return from[rng.IntN(len(from))] }
+	teams, isQueued := []string{"a", "b", "c"}, rng.IntN(2) == 0
 	limits := func() (text string) {
 		for _, team := range teams {
-			if gpus := 8 + 4*dice.IntN(8); isQueued {
+			if gpus := 8 + 4*rng.IntN(8); isQueued {
 				more := pick("cohortName: c", "cohortName: c", "queueingStrategy: StrictFIFO", "")
 				text += testjobs.Queue(team, gpus, more)
 			} else {
@@ -41,7 +41,7 @@ func randomWorld(seed uint64) world {
 		tenantKind, queue = "clusterQueue", "main"
 	}
 
-	for i := range 1 + dice.IntN(4) {
+	for i := range 1 + rng.IntN(4) {
 		tenant := pick("", "tenant: {"+tenantKind+": "+pick(teams...)+"}, isolate: "+pick("true", "true", "false")+", ")
 		w.groups = append(w.groups, fmt.Sprintf(
 			"name: g%d, %sminSize: %s, maxSize: %s, bootTime: %s, price: 1, "+
@@ -53,11 +53,11 @@ func randomWorld(seed uint64) world {
 		Sizes: []int{1, 1, 2, 4, 4, 8},
 	}.CSV()
 	w.files["agent.yaml"] = agent
-	w.files["web.yaml"] = deployment("web", 1+dice.IntN(5), podSpec(1, pick("", "", apart)))
+	w.files["web.yaml"] = deployment("web", 1+rng.IntN(5), podSpec(1, pick("", "", apart)))
 
 	steps := []string{"{apply: [limits.yaml]}", "{replay: {trace: jobs.csv, queue: '" + queue + "'}}"}
 	for minute := range 12 {
-		steps = append(steps, fmt.Sprintf("{at: %ds, %s}", 60*minute+dice.IntN(60), pick(
+		steps = append(steps, fmt.Sprintf("{at: %ds, %s}", 60*minute+rng.IntN(60), pick(
 			"wait: 0s", "wait: 0s", "wait: 0s", "wait: 0s", "apply: [web.yaml]", "delete: [web.yaml]",
 			"apply: [agent.yaml]",
 			"apply: [other.yaml]", "apply: [limits.yaml]", "stockOut: {group: g0, for: 1m}",

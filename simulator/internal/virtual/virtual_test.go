@@ -53,15 +53,15 @@ func (w world) try(t testing.TB) (*report.Report, error) {
 	t.Helper()
 	c, err := w.load(t)
 	testcheck.NoError(t, err)
-	events := recorder.New(io.Discard, c.Scenario.Config, c.Scenario.RunTime)
-	steps := &runner.Runner{Scenario: c.Scenario, Settings: c.Settings, Cluster: c, Recorder: events}
+	events := recorder.New(io.Discard, c.config.Scenario.Config, c.config.Scenario.RunTime)
+	steps := &runner.Runner{Scenario: c.config.Scenario, Settings: c.config.Settings, Cluster: c, Recorder: events}
 	failure := c.Run(t.Context(), "", events, steps.Run)
 	result, err := events.Report(c.Now())
 	testcheck.NoError(t, err)
 	return result, failure
 }
 
-func (w world) play(t testing.TB) *report.Report {
+func (w world) run(t testing.TB) *report.Report {
 	t.Helper()
 	result, err := w.try(t)
 	testcheck.NoError(t, err)
@@ -102,7 +102,7 @@ func TestAJobPaysItsShareOfANodeThatBootsAndLingers(t *testing.T) {
 		groups: []string{"name: gpu, maxSize: 9, price: 10, bootTime: 4m, " + testjobs.Node},
 		fields: "timers: stock\n" + replayed,
 		files:  traceOf(testjobs.Quota("a", 8), "one,a,0,1h,1,4,"),
-	}.play(t)
+	}.run(t)
 	// The autoscaler's wait for more pods, and the boot.
 	testcheck.Equal(t, "waits", map[string]float64{"one": 30 + 240}, waitsIn(result))
 	testcheck.Equal(t, "the tenant's cost", 5, report.Round(result.Tenants[0].Cost))
@@ -115,7 +115,7 @@ func TestAnUnderusedNodeGoesOnlyAfterItsRecheck(t *testing.T) {
 	result := world{
 		groups: []string{"name: gpu, maxSize: 9, " + testjobs.Node}, fields: "timers: stock\n" + replayed,
 		files: traceOf("", "one,a,0,400,1,1,"),
-	}.play(t)
+	}.run(t)
 	// It is first found kept at 40 s, and empty at the second recheck.
 	testcheck.Equal(t, "nodes", report.Series{{0, 0}, {30, 1}, {40 + 2*300 + 600 + 10, 0}}, result.Groups[0].Nodes)
 }
@@ -161,7 +161,7 @@ func TestWhoStartsWhen(t *testing.T) {
 			map[string]float64{"low": 0, "high": 99},
 		},
 	} {
-		result := world{groups: []string{fixed(4)}, fields: c.fields, files: c.files}.play(t)
+		result := world{groups: []string{fixed(4)}, fields: c.fields, files: c.files}.run(t)
 		testcheck.Equal(t, name, c.want, waitsIn(result))
 	}
 }
@@ -172,7 +172,7 @@ func TestAJobThatCanNeverFitIsNamedWithTheReason(t *testing.T) {
 		groups: []string{"name: gpu, maxSize: 9, " + testjobs.Node}, fields: queued,
 		files: traceOf(limits, "fine,b,0,5,1,1,", "wide,b,0,5,2,8,", "tall,a,0,5,1,12,", "over,a,1,5,1,8,",
 			"lost,c,0,5,1,1,"),
-	}.play(t)
+	}.run(t)
 	testcheck.Equal(t, "jobs that never started", 4, result.Jobs.NeverStarted)
 	testcheck.Contains(t, "the summary", result.Summary(),
 		"Job wide in b never started: queued: it needs 16 nvidia.com/gpu of flavor any, and cluster queue b can never",
@@ -189,7 +189,7 @@ func TestGPUsThatDoNotDivideEvenlyAddUp(t *testing.T) {
 			fields: "steps: [{apply: [limits.yaml]}, " +
 				"{replay: {trace: jobs.csv, totals: true, queue: '" + queue + "'}}]",
 			files: traceOf(testjobs.Flavor+testjobs.Queue("a", 7, ""), "odd,a,0,1h,3,7,"),
-		}.play(t)
+		}.run(t)
 		totals := result.Totals()
 		testcheck.Equal(t, "GPU-hours", 7, report.Round(totals.GPUHours-totals.IdleGPUHours))
 		testcheck.Equal(t, "pods", 3, result.Waits.Pods)
@@ -206,7 +206,7 @@ steps:
 - {at: 60s, preempt: {group: b, nodes: 1}}
 - waitFor: jobs`,
 		files: traceOf("", "gang,a,0,100,2,8,"),
-	}.play(t)
+	}.run(t)
 	testcheck.Equal(t, "peak nodes of a and b",
 		[2]int{0, 2}, [2]int{result.Groups[0].PeakNodes, result.Groups[1].PeakNodes})
 	testcheck.Equal(t, "its end, a scan and its run time after the loss",
@@ -219,9 +219,9 @@ func TestAWaitIsPutDownToAStockOutOnlyWhileThatHoldsItUp(t *testing.T) {
 		groups: []string{"name: a, " + group}, files: traceOf("", "x,a,0,100,1,8,"),
 		fields: "timers: stock\nsteps: [{stockOut: {group: a, for: 2h}}, {replay: {trace: jobs.csv}}]",
 	}
-	testcheck.Contains(t, "alone", w.play(t).Summary(), "stuck starting: group a is backed off: nodes did not start")
+	testcheck.Contains(t, "alone", w.run(t).Summary(), "stuck starting: group a is backed off: nodes did not start")
 	w.groups = append(w.groups, "name: b, "+group)
-	testcheck.Contains(t, "beside another group", w.play(t).Summary(), "x in a waited 4m30s: node on its way")
+	testcheck.Contains(t, "beside another group", w.run(t).Summary(), "x in a waited 4m30s: node on its way")
 }
 
 func TestANewPodAvoidsAnUnneededNode(t *testing.T) {
@@ -229,7 +229,7 @@ func TestANewPodAvoidsAnUnneededNode(t *testing.T) {
 		groups: []string{"name: gpu, maxSize: 9, " + testjobs.Node},
 		fields: "timers: short\nautoscalerFlags: [--scale-down-unneeded-time=1m]\n" + replayed,
 		files:  traceOf("", "long,a,0,1000,1,4,", "short,a,0,10,1,8,", "next,a,30,500,1,4,"),
-	}.play(t)
+	}.run(t)
 	testcheck.Equal(t, "nodes while both of the long jobs run", 1, result.Groups[0].Nodes.At(100))
 }
 
@@ -240,7 +240,7 @@ func TestTheAuditorChecksVirtualGrants(t *testing.T) {
 		"clusterQueue": {fields: queued, files: traceOf(queue, "x,a,5,60,3,4,")},
 	} {
 		w.groups = []string{"name: gpu, maxSize: 9, tenant: {" + tenant + ": a}, " + testjobs.Node}
-		guarded := w.play(t)
+		guarded := w.run(t)
 		testcheck.Equal(t, tenant+": peak nodes", 1, guarded.PeakNodes)
 		testcheck.Contains(t, tenant, guarded.Summary(),
 			"Job x in a never started: quota ceiling", "2 of its 3 pods run")
@@ -262,7 +262,7 @@ func TestAMonthLeavesASmallReport(t *testing.T) {
 		groups: []string{"name: gpu, maxSize: 9, " + testjobs.Node},
 		fields: "timers: short\nsteps: [{replay: {trace: jobs.csv}}]",
 		files:  map[string]string{"jobs.csv": mix.CSV()},
-	}.play(t)
+	}.run(t)
 	group := result.Groups[0]
 	testcheck.Equal(t, "events, listed or not", group.Grants, len(result.Events)+result.EventsLeftOut)
 	testcheck.Equal(t, "the peak of the nodes' series", float64(group.PeakNodes), group.Nodes.Peak())
@@ -289,10 +289,10 @@ func TestALongRunShowsProgressAndStopsOnAnInterrupt(t *testing.T) {
 		files: map[string]string{"jobs.csv": mix.CSV()},
 	}.load(t)
 	testcheck.NoError(t, err)
-	c.WallClock = &steppingClock{}
+	c.config.WallClock = &steppingClock{}
 	ctx, cancel := context.WithCancel(t.Context())
-	events := recorder.New(onText{"of 2000 replayed jobs have ended", cancel}, c.Scenario.Config, nil)
-	steps := &runner.Runner{Scenario: c.Scenario, Settings: c.Settings, Cluster: c, Recorder: events}
+	events := recorder.New(onText{"of 2000 replayed jobs have ended", cancel}, c.config.Scenario.Config, nil)
+	steps := &runner.Runner{Scenario: c.config.Scenario, Settings: c.config.Settings, Cluster: c, Recorder: events}
 	testcheck.Is(t, "the run", interrupt.ErrInterrupted, c.Run(ctx, "", events, steps.Run))
 	if submitted := events.JobCounts().Replayed; submitted == 0 || submitted == 2000 {
 		t.Errorf("got %d jobs before the interrupt, want some but not all", submitted)
@@ -318,9 +318,9 @@ func TestARunFailsAtTheLimitOnPods(t *testing.T) {
 		files: traceOf("", "first,a,0,1h,6,0,", "second,a,60,1h,6,0,"),
 	}.load(t)
 	testcheck.NoError(t, err)
-	c.maxPods = 10
-	events := recorder.New(io.Discard, c.Scenario.Config, nil)
-	steps := &runner.Runner{Scenario: c.Scenario, Settings: c.Settings, Cluster: c, Recorder: events}
+	c.config.maxPods = 10
+	events := recorder.New(io.Discard, c.config.Scenario.Config, nil)
+	steps := &runner.Runner{Scenario: c.config.Scenario, Settings: c.config.Settings, Cluster: c, Recorder: events}
 	testfiles.WantError(t, c.Run(t.Context(), "", events, steps.Run), "more than 10 pods at once")
-	testcheck.Equal(t, "pods", 10, len(c.pods))
+	testcheck.Equal(t, "pods", 10, c.state.PodCount())
 }

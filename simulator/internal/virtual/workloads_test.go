@@ -127,7 +127,7 @@ func TestWorkloads(t *testing.T) {
 			second: "{apiVersion: v1, kind: Namespace, metadata: {name: a}}",
 			steps:  "{expect: {running: 1}}, {delete: [second.yaml]}, {expect: {running: 0, nodes: 0}}", seconds: 13,
 		},
-		"what is not played is said": {
+		"what is not simulated is said": {
 			first: deployment("web", 1, podSpec(1, "")) +
 				object("autoscaling/v2", "HorizontalPodAutoscaler", "web", "{}") +
 				object("v1", "ResourceQuota", "q", "{hard: {count/jobs.batch: 1}}"),
@@ -140,7 +140,7 @@ func TestWorkloads(t *testing.T) {
 				groups: []string{"name: gpu, maxSize: 9, " + testjobs.Node},
 				fields: "runTime: 100s\nsteps: [{apply: [first.yaml]}, " + c.steps + "]",
 				files:  map[string]string{"first.yaml": c.first, "second.yaml": c.second},
-			}.play(t)
+			}.run(t)
 			testcheck.Equal(t, "seconds", c.seconds, result.Seconds)
 			testcheck.Contains(t, "the summary", result.Summary(), c.summary)
 		})
@@ -161,15 +161,15 @@ func TestNodesAreReservedWhilePodsAreOverTheirQuota(t *testing.T) {
 			"greedy.yaml": deployment("web", 4, podSpec(8, "")), "lower.yaml": testjobs.Quota("a", 8),
 			"modest.yaml": inB(deployment("web", 1, podSpec(8, ""))),
 		},
-	}.play(t)
+	}.run(t)
 	testcheck.Contains(t, "the summary", result.Summary(), "pods exist over quota a/gpus", "3 over quota")
 }
 
-func TestWhatCannotBePlayedIsRefusedBeforeTheRun(t *testing.T) {
+func TestWhatCannotBeSimulatedIsRefusedBeforeTheRun(t *testing.T) {
 	for text, want := range map[string]string{
-		deployment("web", 1, podSpec(1, "nodeName: n")):                          "cannot play a pod's nodeName",
-		deployment("web", 1, podSpec(1, "resourceClaims: [{name: gpu}]")):        "cannot play a pod's resourceClaims",
-		"{apiVersion: v1, kind: Node, metadata: {name: n}}":                      "cannot play the kind Node",
+		deployment("web", 1, podSpec(1, "nodeName: n")):                          "cannot simulate a pod's nodeName",
+		deployment("web", 1, podSpec(1, "resourceClaims: [{name: gpu}]")):        "cannot simulate a pod's resourceClaims",
+		"{apiVersion: v1, kind: Node, metadata: {name: n}}":                      "cannot simulate the kind Node",
 		object("batch/v1", "CronJob", "c", "{schedule: often, jobTemplate: {}}"): "spec.schedule: expected exactly 5",
 	} {
 		files := map[string]string{"late.yaml": text}

@@ -1,0 +1,128 @@
+package virtual
+
+import (
+	"context"
+	"fmt"
+
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/quotamark/quotamark/internal/manifest"
+	"github.com/quotamark/quotamark/internal/offline"
+	"github.com/quotamark/quotamark/internal/platforms/profile"
+	"github.com/quotamark/quotamark/internal/support"
+	"github.com/quotamark/quotamark/simulator/internal/recorder"
+	"github.com/quotamark/quotamark/simulator/internal/virtual/controllers"
+)
+
+// target is the column of the support table that holds for this engine.
+var target = support.Target{Engine: support.Virtual}
+
+// Apply creates or changes objects. Namespaces and limits come before the workloads that they affect.
+func (c *Cluster) Apply(_ context.Context, objects []*manifest.Object) error {
+	c.isUnsettled = true
+	if err := c.applyPolicyObjects(objects); err != nil {
+		return err
+	}
+	for _, o := range objects {
+		spec, err := offline.DecodeWorkload(o)
+		if err != nil {
+			return err
+		}
+		c.recordUnplayed(target.Object(o))
+		if spec != nil {
+			c.workloads.Apply(o, spec)
+		} else if c.objects[controllers.KeyOf(o)] == nil {
+			c.recordIfUnknownKind(o)
+		}
+	}
+	return nil
+}
+
+// applyPolicyObjects stores the objects that the policy is made from, and creates the namespaces that any object
+// assumes.
+func (c *Cluster) applyPolicyObjects(objects []*manifest.Object) error {
+	changed := false
+	for _, o := range objects {
+		object, err := offline.DecodePolicy(o)
+		if err != nil {
+			return err
+		}
+		if object != nil {
+			c.objects[controllers.KeyOf(o)] = object
+			c.reporter.ReportManifest(o, false)
+			changed = true
+		}
+	}
+	for _, o := range objects {
+		if o.Namespace != "" && !o.Guessed && c.ensureNamespace(o.Namespace) {
+			changed = true
+		}
+	}
+	if changed {
+		c.updatePolicy()
+	}
+	return nil
+}
+
+// ensureNamespace creates a namespace that does not exist, and reports whether it has. The caller must then update
+// the policy.
+func (c *Cluster) ensureNamespace(name string) (isCreated bool) {
+	if c.objects.hasNamespace(name) {
+		return false
+	}
+	c.objects.addNamespace(name)
+	c.record(recorder.Created("Namespace " + name))
+	return true
+}
+
+// recordIfUnknownKind lists an object that is not read as skipped, if a live run's cluster would not know its kind.
+func (c *Cluster) recordIfUnknownKind(o *manifest.Object) {
+	if !scheme.Scheme.Recognizes(o.GroupVersionKind) && o.Kind != "Workspace" && o.Kind != "CustomResourceDefinition" {
+		const format = "%s %s: the virtual engine does not know the kind %[1]s of %[3]s"
+		c.record(recorder.Skipped(fmt.Sprintf(format, o.Kind, o.Name, o.GroupVersion())))
+	}
+}
+
+// Delete deletes objects. A Namespace or a Profile takes all that is in the namespace with it.
+func (c *Cluster) Delete(_ context.Context, objects []*manifest.Object) error {
+	c.isUnsettled = true
+	changed := false
+	for _, o := range objects {
+		key := controllers.KeyOf(o)
+		c.workloads.Delete(key)
+		if c.objects[key] == nil {
+			continue
+		}
+		delete(c.objects, key)
+		c.reporter.ReportManifest(o, true)
+		changed = true
+		if key == namespaceKey(o.Name) || profile.Kind.Is(o.GroupVersionKind) {
+			c.workloads.DeleteNamespace(o.Name)
+			c.objects.deleteNamespace(o.Name)
+		}
+	}
+	if changed {
+		c.updatePolicy()
+	}
+	return nil
+}
+
+// updatePolicy rebuilds the policy from the stored objects. Every component then gives all that waits another try.
+func (c *Cluster) updatePolicy() {
+	policy := offline.NewPolicy(c.config.Scenario.Config, c.objects.sorted())
+	for _, warning := range policy.Warnings {
+		c.record(recorder.BadInput(warning))
+	}
+	c.state.SetPolicy(policy)
+	for _, q := range c.state.Policy.Limits.Quotas {
+		c.recordUnplayed(target.Quota(q.String(), q.Spec.Hard, c.hasClaims))
+	}
+	c.checkWarningsAfter(firstWarningCheck)
+	c.isUnsettled = true
+}
+
+func (c *Cluster) recordUnplayed(findings []support.Finding) {
+	if len(findings) > 0 {
+		c.record(recorder.Unplayed(findings))
+	}
+}

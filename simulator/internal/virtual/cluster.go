@@ -1,0 +1,193 @@
+// Package virtual is the engine that simulates a scenario on a cluster in memory, in virtual time.
+//
+// The cluster is a state.State. Components follow its events and change it, each as one part of a real cluster does:
+// quota is the API server's quota admission, queueing is Kueue, controllers is the workload controllers, scheduler is
+// kube-scheduler, scanner is cluster-autoscaler, and provider is Quotamark. This package wires them together, takes a
+// scenario's steps, and moves the clock from one event of the timeline to the next.
+//
+// The guard, the autoscaler's loop, Kueue's admission and placement are the same code as in a live run.
+package virtual
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"slices"
+
+	"k8s.io/utils/clock"
+	"k8s.io/utils/ptr"
+
+	"github.com/quotamark/quotamark/internal/manifest"
+	"github.com/quotamark/quotamark/internal/platforms/kueue"
+	"github.com/quotamark/quotamark/internal/workload"
+	"github.com/quotamark/quotamark/nodegroup"
+	"github.com/quotamark/quotamark/simulator/internal/auditor"
+	"github.com/quotamark/quotamark/simulator/internal/autoscaler"
+	"github.com/quotamark/quotamark/simulator/internal/recorder"
+	"github.com/quotamark/quotamark/simulator/internal/report"
+	"github.com/quotamark/quotamark/simulator/internal/runner"
+	"github.com/quotamark/quotamark/simulator/internal/scenario"
+	"github.com/quotamark/quotamark/simulator/internal/virtual/controllers"
+	"github.com/quotamark/quotamark/simulator/internal/virtual/provider"
+	"github.com/quotamark/quotamark/simulator/internal/virtual/queueing"
+	"github.com/quotamark/quotamark/simulator/internal/virtual/quota"
+	"github.com/quotamark/quotamark/simulator/internal/virtual/reporting"
+	"github.com/quotamark/quotamark/simulator/internal/virtual/scanner"
+	"github.com/quotamark/quotamark/simulator/internal/virtual/scheduler"
+	"github.com/quotamark/quotamark/simulator/internal/virtual/state"
+	"github.com/quotamark/quotamark/simulator/internal/virtual/timeline"
+)
+
+// Config says what to simulate.
+type Config struct {
+	Scenario *scenario.Scenario
+	Settings autoscaler.Settings
+	// WallClock only paces the progress lines, and dates the report.
+	WallClock clock.PassiveClock
+
+	// exhaustive turns off every component's shortcuts. Tests hold those to its answers.
+	exhaustive bool
+	// maxPods is the most pods that may exist at once. With 0 it is scenario.MaxPods.
+	maxPods int
+}
+
+// Cluster implements runner.Cluster. It is not safe for concurrent use.
+type Cluster struct {
+	config   Config
+	timeline *timeline.Timeline
+	state    *state.State
+	// objects holds what the steps have applied that the policy is made from.
+	objects objectStore
+	// hasClaims is set if the scenario has a volume claim, or a template of one.
+	hasClaims bool
+
+	// Run sets these.
+	recorder  *recorder.Recorder
+	auditor   *auditor.Auditor
+	quotas    *quota.Tracker
+	queues    *queueing.Manager
+	workloads *controllers.Manager
+	scheduler *scheduler.Scheduler
+	scanner   *scanner.Scanner
+	provider  *provider.Provider
+	reporter  *reporting.Reporter
+
+	// isUnsettled is set if a step has changed the cluster, and the components have yet to act on that.
+	isUnsettled      bool
+	nextWarningCheck *timeline.Event
+	progress         progress
+}
+
+// New returns a cluster that has not started. It refuses a scenario that needs a real control plane.
+func New(config Config) (*Cluster, error) {
+	if err := checkSupported(config.Scenario); err != nil {
+		return nil, err
+	}
+	clock := timeline.New()
+	return &Cluster{
+		config:   config,
+		timeline: clock,
+		state: state.New(state.Config{
+			Groups:            config.Scenario.Config.Specs(),
+			Options:           config.Settings.Options,
+			Clock:             clock,
+			TolerateOwnTenant: ptr.Deref(config.Scenario.TolerateOwnTenant, true),
+		}),
+		objects:   newObjectStore(),
+		hasClaims: slices.ContainsFunc(config.Scenario.AllObjects(), createsClaims),
+	}, nil
+}
+
+// maxDetailLines keeps a month of grants off the terminal.
+const maxDetailLines = 30
+
+// Run starts the components, and then calls steps.
+func (c *Cluster) Run(ctx context.Context, _ string, to *recorder.Recorder, steps func(context.Context) error) error {
+	c.recorder = to
+	c.progress.began = c.config.WallClock.Now()
+	c.record(recorder.DetailLines(maxDetailLines))
+	c.record(recorder.Progress("Simulating in virtual time, with the built-in loop"))
+	c.startComponents()
+	c.updatePolicy()
+	c.scanner.Scan()
+	return steps(ctx)
+}
+
+// startComponents creates the components. They see each of the state's events in this order.
+func (c *Cluster) startComponents() {
+	s, exhaustive := c.config.Scenario, c.config.exhaustive
+	objects := s.AllObjects()
+
+	var specs []*nodegroup.Spec
+	for _, g := range c.state.Groups {
+		specs = append(specs, g.Spec)
+	}
+	auditorConfig := runner.AuditorConfig(specs, c.config.Settings, c.recorder, c.timeline)
+	auditorConfig.Exact = true
+	c.auditor = auditor.New(auditorConfig)
+	c.reporter = reporting.New(c.state, c.record, c.auditor)
+
+	c.quotas = quota.NewTracker(c.state, ptr.Deref(s.ClusterQuotaAdmission, true))
+	c.queues = queueing.NewManager(queueing.Config{
+		State:      c.state,
+		Clock:      c.timeline,
+		Enabled:    slices.ContainsFunc(objects, isKueueObject),
+		Exhaustive: exhaustive,
+	})
+	c.provider = provider.New(provider.Config{
+		State:           c.state,
+		Timeline:        c.timeline,
+		Record:          c.record,
+		Unguarded:       s.Config.Unguarded,
+		AutoscalerFlags: s.Config.AutoscalerFlags,
+	})
+	c.scanner = scanner.New(scanner.Config{
+		State:      c.state,
+		Timeline:   c.timeline,
+		Provider:   c.provider,
+		Settings:   c.config.Settings,
+		Record:     c.record,
+		Qualify:    c.recorder.Qualify,
+		Exhaustive: exhaustive,
+	})
+	c.scheduler = scheduler.New(scheduler.Config{
+		State:      c.state,
+		OnRetry:    c.scanner.MarkFeasibleGroups,
+		Exhaustive: exhaustive,
+	})
+	c.workloads = controllers.NewManager(controllers.Config{
+		State:        c.state,
+		Timeline:     c.timeline,
+		Quotas:       c.quotas,
+		Queues:       c.queues,
+		Record:       c.record,
+		RunTime:      s.RunTime,
+		LabelJobPods: slices.ContainsFunc(objects, mentionsJobLabels),
+		MaxPods:      cmp.Or(c.config.maxPods, scenario.MaxPods),
+		Exhaustive:   exhaustive,
+	})
+}
+
+func isKueueObject(o *manifest.Object) bool { return o.Group == kueue.ClusterQueueKind.Group }
+
+func mentionsJobLabels(o *manifest.Object) bool { return workload.MentionsJobLabels(o.JSON) }
+
+// createsClaims reports whether an object is a volume claim, or has a template of one.
+func createsClaims(o *manifest.Object) bool {
+	return o.Kind == "PersistentVolumeClaim" || bytes.Contains(o.JSON, []byte(`"volumeClaimTemplate`))
+}
+
+// Describe notes in a report which engine has made it.
+func (c *Cluster) Describe(r *report.Report) {
+	r.Engine = report.Virtual
+	r.Autoscaler = report.Builtin
+	r.Started = c.progress.began
+}
+
+// Hold returns at once, since a virtual cluster cannot be kept up for a user.
+func (c *Cluster) Hold(context.Context) error { return nil }
+
+// Stop does nothing, since there is nothing to clean up.
+func (c *Cluster) Stop() error { return nil }
+
+func (c *Cluster) record(event recorder.Event) { c.recorder.Record(c.timeline.Now(), event) }

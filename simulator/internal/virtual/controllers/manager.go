@@ -1,0 +1,105 @@
+// Package controllers simulates the workload controllers in the virtual engine: those of Deployments and the like,
+// Jobs, CronJobs, DaemonSets and the custom kinds. It also ends each pod when its run time is over.
+package controllers
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/quotamark/quotamark/simulator/internal/recorder"
+	"github.com/quotamark/quotamark/simulator/internal/virtual/queueing"
+	"github.com/quotamark/quotamark/simulator/internal/virtual/quota"
+	"github.com/quotamark/quotamark/simulator/internal/virtual/state"
+	"github.com/quotamark/quotamark/simulator/internal/virtual/timeline"
+	"github.com/quotamark/quotamark/simulator/internal/virtual/worklist"
+)
+
+// Config is what a Manager needs.
+type Config struct {
+	State    *state.State
+	Timeline *timeline.Timeline
+	Quotas   *quota.Tracker
+	Queues   *queueing.Manager
+	// Record takes the events about jobs, and warnings.
+	Record func(recorder.Event)
+	// RunTime is how long a Job's pod runs if it does not say. With nil, such a pod never ends.
+	RunTime *metav1.Duration
+	// LabelJobPods gives a Job's pods the labels that name it. No two Jobs then share a template, so this is
+	// worth turning off if nothing selects on those labels.
+	LabelJobPods bool
+	// MaxPods is the most pods that may exist at once.
+	MaxPods int
+	// Exhaustive tries to create every missing pod in each pass. Tests hold the shortcuts to its answers.
+	Exhaustive bool
+}
+
+// Manager keeps every workload's pods as the workload wants them.
+type Manager struct {
+	config   Config
+	state    *state.State
+	timeline *timeline.Timeline
+
+	// owners holds the workloads that have not ended, and those that a step has applied.
+	owners    map[Key]*owner
+	pods      map[*state.Pod]*ownedPod
+	templates map[templateKey]*state.Template
+
+	// blocked holds the pod sets that lack pods, and toRetry the partitions in which one may now get them.
+	blocked map[*state.Partition]blockedSets
+	toRetry worklist.Set[*state.Partition]
+
+	// daemonSets is in the order of creation. nodesToCheck holds the nodes that may now take a pod of one.
+	daemonSets   []*daemonSet
+	nodesToCheck worklist.Set[*state.Node]
+
+	// waitsChanged holds the workloads whose reasons for waiting have changed since the last TakeWaits.
+	waitsChanged worklist.Set[*owner]
+	// err is set once the cluster has needed more than MaxPods.
+	err error
+}
+
+// NewManager returns a Manager that follows the state's changes. Create it after the other components, so that
+// they have seen a change before it acts on that.
+func NewManager(config Config) *Manager {
+	m := &Manager{
+		config:    config,
+		state:     config.State,
+		timeline:  config.Timeline,
+		owners:    map[Key]*owner{},
+		pods:      map[*state.Pod]*ownedPod{},
+		templates: map[templateKey]*state.Template{},
+	}
+	events := &m.state.Events
+	events.PodBound.Subscribe(m.onPodBound)
+	events.PodDeleted.Subscribe(m.onPodDeleted)
+	events.PodWaitChanged.Subscribe(func(p *state.Pod) { m.waitsChanged.Add(m.pods[p].set.owner) })
+	events.NodeUpdated.Subscribe(m.checkDaemonsLater)
+	events.PolicyChanged.Subscribe(m.onPolicyChanged)
+	return m
+}
+
+// Err returns why the run cannot go on, or nil.
+func (m *Manager) Err() error { return m.err }
+
+// HasWork reports whether CreatePods might create a pod.
+func (m *Manager) HasWork() bool { return !m.toRetry.IsEmpty() || !m.nodesToCheck.IsEmpty() }
+
+// CreatePods creates the pods that workloads lack, as far as the quotas allow.
+func (m *Manager) CreatePods() {
+	m.createMissingPods()
+	m.createDaemonPods()
+}
+
+// onPolicyChanged gives every pod set another try, since its quotas, its queue and its partition may be others now.
+func (m *Manager) onPolicyChanged(*state.Policy) {
+	m.blocked = map[*state.Partition]blockedSets{}
+	m.toRetry.Take()
+	for _, w := range m.ownersOldestFirst() {
+		for _, s := range w.sets {
+			s.blockedClass = nil
+			if s.request != nil {
+				m.config.Queues.Restore(s.request)
+			}
+			m.sync(s)
+		}
+	}
+}

@@ -1,0 +1,170 @@
+package controllers
+
+import (
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/quotamark/quotamark/internal/platforms/kueue"
+	"github.com/quotamark/quotamark/simulator/internal/recorder"
+	"github.com/quotamark/quotamark/simulator/internal/virtual/queueing"
+	"github.com/quotamark/quotamark/simulator/internal/virtual/state"
+	"github.com/quotamark/quotamark/simulator/internal/virtual/timeline"
+	"github.com/quotamark/quotamark/simulator/internal/virtual/worklist"
+)
+
+// noCompletions is the completions of a set that has no fixed number of them.
+const noCompletions = -1
+
+// podSet is a workload's pods that are alike. It implements queueing.PodSet.
+type podSet struct {
+	worklist.Order
+	manager  *Manager
+	owner    *owner
+	name     string
+	template *state.Template
+	// annotations, if set, replace the template's, so that the jobs of a trace can share one.
+	annotations              map[string]string
+	parallelism, completions int
+	isSuspended              bool
+	// request is nil unless Kueue manages the set.
+	request *queueing.Request
+
+	pods               []*ownedPod
+	created, succeeded int
+	// blockedClass is set while the set lacks pods. It is their class, and blockedKey the set's wait queue.
+	blockedClass *state.PodClass
+	blockedKey   blockedKey
+}
+
+// newSet returns a set of one pod that never completes. meta has the labels that may put it into a queue.
+func (m *Manager) newSet(w *owner, name string, template *state.Template, meta *metav1.ObjectMeta) *podSet {
+	s := &podSet{
+		Order:       worklist.Order{Serial: m.state.NextSerial()},
+		manager:     m,
+		owner:       w,
+		name:        name,
+		template:    template,
+		parallelism: 1,
+		completions: noCompletions,
+	}
+	s.request = m.config.Queues.NewRequest(s, template, meta)
+	return s
+}
+
+// Wanted returns how many pods the set should have, once it may have any.
+func (s *podSet) Wanted() int {
+	switch {
+	case s.completions != noCompletions:
+		return max(min(s.parallelism, s.completions-s.succeeded), 0)
+	case s.succeeded > 0 && s.owner.job != nil:
+		// Without completions, a Job creates no more pods once one has succeeded.
+		return len(s.pods)
+	}
+	return s.parallelism
+}
+
+// OnQueued notes that the set waits for Kueue.
+func (s *podSet) OnQueued() { s.manager.waitsChanged.Add(s.owner) }
+
+// OnAdmitted lets the set create its pods.
+func (s *podSet) OnAdmitted() {
+	s.manager.waitsChanged.Add(s.owner)
+	s.manager.sync(s)
+}
+
+// assignment returns the set's queue and flavors, or nil unless Kueue has admitted it.
+func (s *podSet) assignment() *kueue.Outcome {
+	if s.request == nil {
+		return nil
+	}
+	return s.request.Assignment()
+}
+
+// mayHavePods is false for a set that has ended, waits for Kueue or is suspended. Kueue resumes a suspended one.
+func (s *podSet) mayHavePods() bool {
+	if s.owner.hasEnded {
+		return false
+	}
+	if s.request != nil {
+		return s.assignment() != nil
+	}
+	return !s.isSuspended
+}
+
+// missingPods returns how many more pods the set should have now.
+func (s *podSet) missingPods() int {
+	if !s.mayHavePods() {
+		return 0
+	}
+	return s.Wanted() - len(s.pods)
+}
+
+// startSets submits new sets to their queues, and lets the others create their pods.
+func (m *Manager) startSets(sets []*podSet) {
+	var requests []*queueing.Request
+	for _, s := range sets {
+		if s.request != nil {
+			requests = append(requests, s.request)
+		}
+	}
+	m.config.Queues.Submit(requests)
+	for _, s := range sets {
+		m.sync(s)
+	}
+}
+
+// sync acts on a change of a set. It resizes the quota that the set holds in its queue, queues it for the pods that
+// it lacks, and starts its workload's deadline once it is active.
+func (m *Manager) sync(s *podSet) {
+	w := s.owner
+	if s.request != nil {
+		m.config.Queues.Resize(s.request)
+	}
+	if s.blockedClass != nil {
+		m.unblock(s)
+		m.waitsChanged.Add(w)
+	}
+	if s.missingPods() > 0 {
+		m.block(s, m.state.ClassOf(s.template, s.assignment()))
+		m.waitsChanged.Add(w)
+	}
+	if w.deadline > 0 && w.deadlineEvent == nil && s.mayHavePods() {
+		w.deadlineEvent = m.timeline.After(w.deadline, timeline.Completion, func() { m.finish(w, true) })
+		m.config.Record(recorder.JobDeadline{UID: w.uid, At: m.timeline.Now().Add(w.deadline)})
+	}
+}
+
+// deleteSurplusPods deletes the pods that a set has too many of: first the pending ones, and then the newest.
+func (m *Manager) deleteSurplusPods(s *podSet) {
+	keep := 0
+	if s.mayHavePods() {
+		keep = s.Wanted()
+	}
+	if len(s.pods) > keep {
+		for _, p := range slices.SortedFunc(slices.Values(s.pods), compareWorth)[keep:] {
+			m.state.DeletePod(p.Pod, state.Unwanted)
+		}
+	}
+	m.sync(s)
+}
+
+// compareWorth puts the pods that are to be kept first: the running ones, and among equals the older.
+func compareWorth(a, b *ownedPod) int {
+	switch aRuns, bRuns := a.Node != nil, b.Node != nil; {
+	case aRuns && !bRuns:
+		return -1
+	case bRuns && !aRuns:
+		return 1
+	}
+	return a.Compare(b.Order)
+}
+
+// dropSet deletes a set's pods, and gives up its place or its quota in a queue.
+func (m *Manager) dropSet(s *podSet) {
+	s.parallelism, s.completions = 0, 0
+	if s.request != nil {
+		m.config.Queues.Withdraw(s.request)
+	}
+	m.deleteSurplusPods(s)
+}

@@ -1,0 +1,133 @@
+// Package provider is Quotamark itself within the virtual engine: it asks the guard about each scale-up, and boots
+// the nodes that are granted. With no cache that lags and no second replica, it needs no ledger.
+package provider
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/quotamark/quotamark/internal/ledger"
+	"github.com/quotamark/quotamark/quotaguard"
+	"github.com/quotamark/quotamark/simulator/internal/recorder"
+	"github.com/quotamark/quotamark/simulator/internal/virtual/state"
+	"github.com/quotamark/quotamark/simulator/internal/virtual/timeline"
+)
+
+// Config is what a Provider needs.
+type Config struct {
+	State    *state.State
+	Timeline *timeline.Timeline
+	// Record takes the limits after each Refresh, and each refusal.
+	Record func(recorder.Event)
+	// Unguarded and AutoscalerFlags are as in a quotaguard.Snapshot.
+	Unguarded       bool
+	AutoscalerFlags []string
+}
+
+// Provider decides on and carries out each scale-up.
+type Provider struct {
+	config   Config
+	state    *state.State
+	timeline *timeline.Timeline
+	round    *quotaguard.Round
+	// groups is by a group's index.
+	groups []groupStatus
+	// booting holds the event at which each ordered node registers.
+	booting map[*state.Node]*timeline.Event
+	// reserved holds the nodes that have the reservation taint.
+	reserved sets.Set[*state.Node]
+	// contestedUntil is the end of the time in which pods over their quota may compete for nodes.
+	contestedUntil time.Time
+	cache          snapshotCache
+}
+
+type groupStatus struct {
+	// published is the guard's verdict at the last Refresh that had the group.
+	published quotaguard.GroupVerdict
+	// granted counts its nodes so far, and so numbers the next.
+	granted      int
+	stockOutEnds time.Time
+}
+
+// New returns a Provider that follows the state's changes.
+func New(config Config) *Provider {
+	p := &Provider{
+		config:   config,
+		state:    config.State,
+		timeline: config.Timeline,
+		round:    quotaguard.NewRound(nil),
+		groups:   make([]groupStatus, len(config.State.Groups)),
+		booting:  map[*state.Node]*timeline.Event{},
+		reserved: sets.New[*state.Node](),
+	}
+	p.cache.follow(p.state)
+	p.state.Events.NodeDeleted.Subscribe(func(n *state.Node) {
+		p.timeline.Cancel(p.booting[n])
+		delete(p.booting, n)
+		p.reserved.Delete(n)
+	})
+	return p
+}
+
+// Refresh applies the guard's rules to a snapshot, publishes the result for its groups, and starts a new round.
+func (p *Provider) Refresh(s *quotaguard.Snapshot) *quotaguard.Verdict {
+	verdict := quotaguard.Evaluate(s)
+	p.round = quotaguard.NewRound(verdict)
+	for _, v := range verdict.Groups {
+		p.groups[p.state.Group(v.Name).Index].published = v
+	}
+	p.config.Record(recorder.LimitsOf(verdict))
+	return verdict
+}
+
+// MaxSize returns the maximum that the last Refresh has published for a group.
+func (p *Provider) MaxSize(g *state.Group) int {
+	published := &p.groups[g.Index].published
+	return min(published.Size+published.Share, g.MaxSize)
+}
+
+// Limit returns what stopped a group from growing further at the last Refresh.
+func (p *Provider) Limit(g *state.Group) quotaguard.Limit { return p.groups[g.Index].published.Limit }
+
+// StockOut makes the nodes that a group is granted from now on fail, until the given time.
+func (p *Provider) StockOut(g *state.Group, until time.Time) {
+	if status := &p.groups[g.Index]; until.After(status.stockOutEnds) {
+		status.stockOutEnds = until
+	}
+}
+
+// Grant adds nodes to a group if the guard allows them all in the given snapshot. They register after the group's
+// boot time.
+func (p *Provider) Grant(g *state.Group, count int, s *quotaguard.Snapshot) error {
+	approval, err := p.round.Check(s, g.Name, count)
+	if err != nil {
+		p.config.Record(recorder.Refused{Group: g.Name, Why: err.Error()})
+		return err
+	}
+	status := &p.groups[g.Index]
+	approval.Nodes = ledger.NamesFrom(g.Name, status.granted, count)
+	status.granted += count
+	p.round.Granted(approval)
+	if approval.Reserve {
+		p.MarkContested()
+	}
+
+	order := state.NodeOrder{Group: g, Names: approval.Nodes}
+	if p.timeline.Now().Before(status.stockOutEnds) {
+		order.Failure = ledger.OutOfStock()
+		p.state.OrderNodes(order)
+		return nil
+	}
+	for _, n := range p.state.OrderNodes(order) {
+		p.booting[n] = p.timeline.After(g.BootTime, timeline.Arrival, func() {
+			delete(p.booting, n)
+			if approval.Reserve {
+				p.registerReserved(n, approval.Nodes[0])
+			} else {
+				p.state.RegisterNode(n)
+			}
+		})
+	}
+	return nil
+}

@@ -1,0 +1,195 @@
+// Package quota simulates quota admission in the virtual engine: it keeps what pods use of each ResourceQuota and
+// cluster quota, and says whether one more pod may be created.
+package quota
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/quotamark/quotamark/internal/admission"
+	"github.com/quotamark/quotamark/internal/platforms/capsule"
+	"github.com/quotamark/quotamark/quotaguard"
+	"github.com/quotamark/quotamark/simulator/internal/recorder"
+	"github.com/quotamark/quotamark/simulator/internal/virtual/state"
+	"github.com/quotamark/quotamark/simulator/internal/virtual/worklist"
+)
+
+const countPods corev1.ResourceName = "count/pods"
+
+// Tracker keeps each quota's usage up to date with the state's pods.
+type Tracker struct {
+	state *state.State
+	// enforceClusterQuotas is false if the webhook of KubeSphere's and OpenShift's quotas is down.
+	enforceClusterQuotas bool
+	// finishedPods counts the pods that have succeeded and still exist.
+	finishedPods map[*state.Namespace]int
+
+	// The rest is for the present policy.
+	accounts map[*quotaguard.Quota]*account
+	charges  state.ClassCache[classCharges]
+	// changed holds the accounts whose usage has changed since the last TakeChanges.
+	changed worklist.Set[*account]
+}
+
+// account is a quota, with what its pods use of it.
+type account struct {
+	quota *quotaguard.Quota
+	// keys are those that apply to pods.
+	keys       []corev1.ResourceName
+	used       corev1.ResourceList
+	isEnforced bool
+	// newNamespaces holds the namespaces that it covers, until TakeChanges has returned them.
+	newNamespaces []string
+}
+
+// classCharges is what each pod of a class takes of the quotas that cover it.
+type classCharges struct {
+	charges []charge
+	// incomplete is set if the pod does not state a request or a limit that one of them requires.
+	incomplete error
+}
+
+type charge struct {
+	*account
+	amounts corev1.ResourceList
+}
+
+// NewTracker returns a Tracker that follows the state's changes.
+func NewTracker(s *state.State, enforceClusterQuotas bool) *Tracker {
+	t := &Tracker{state: s, enforceClusterQuotas: enforceClusterQuotas, finishedPods: map[*state.Namespace]int{}}
+	s.Events.PolicyChanged.Subscribe(t.recount)
+	s.Events.PodCreated.Subscribe(func(p *state.Pod) { t.addPod(p.Class, (*resource.Quantity).Add) })
+	s.Events.PodDeleted.Subscribe(func(p state.PodDeletion) { t.addPod(p.Class, (*resource.Quantity).Sub) })
+	return t
+}
+
+// recount opens an account for each quota of a new policy, and charges it the pods that exist.
+func (t *Tracker) recount(policy *state.Policy) {
+	t.accounts = make(map[*quotaguard.Quota]*account, len(policy.Limits.Quotas))
+	t.charges = state.ClassCache[classCharges]{}
+	t.changed.Take()
+	for i := range policy.Limits.Quotas {
+		q := &policy.Limits.Quotas[i]
+		hasOwnWebhook := q.Selects != nil && q.Object.GroupVersionKind().Group != capsule.Group
+		a := &account{
+			quota:      q,
+			keys:       admission.PodQuota.Keys(q.Spec),
+			used:       corev1.ResourceList{},
+			isEnforced: !hasOwnWebhook || t.enforceClusterQuotas,
+		}
+		t.accounts[q] = a
+		t.changed.Add(a)
+	}
+	for _, object := range policy.Namespaces {
+		ns := t.state.Namespace(object.Name)
+		for _, q := range ns.Quotas {
+			t.accounts[q].newNamespaces = append(t.accounts[q].newNamespaces, ns.Name)
+		}
+		t.chargeFinishedPods(ns, t.finishedPods[ns])
+	}
+	for _, p := range t.state.Pods() {
+		t.addPod(p.Class, (*resource.Quantity).Add)
+	}
+}
+
+func (t *Tracker) chargesOf(class *state.PodClass) classCharges {
+	return t.charges.Get(class, t.computeCharges)
+}
+
+func (t *Tracker) computeCharges(class *state.PodClass) (result classCharges) {
+	for _, q := range class.Namespace.Quotas {
+		a := t.accounts[q]
+		if a == nil || !admission.PodQuota.Covers(q.Spec, class.Pod) {
+			continue
+		}
+		result.charges = append(result.charges, charge{a, admission.QuotaUsage(admission.PodQuota, q, class.Pod)})
+		if a.isEnforced && result.incomplete == nil {
+			result.incomplete = admission.PodQuota.CheckComplete(q, class.Pod)
+		}
+	}
+	return result
+}
+
+// addPod applies one pod of a class to its quotas' usage, with Quantity's Add or Sub.
+func (t *Tracker) addPod(class *state.PodClass, apply func(*resource.Quantity, resource.Quantity)) {
+	for _, c := range t.chargesOf(class).charges {
+		for _, key := range c.keys {
+			used := c.used[key].DeepCopy()
+			apply(&used, c.amounts[key])
+			c.used[key] = used
+		}
+		t.changed.Add(c.account)
+	}
+}
+
+// AddFinishedPods counts pods that have succeeded and still exist or, with a negative count, that have been deleted.
+// Only the key count/pods charges them.
+func (t *Tracker) AddFinishedPods(ns *state.Namespace, count int) {
+	t.finishedPods[ns] += count
+	t.chargeFinishedPods(ns, count)
+}
+
+func (t *Tracker) chargeFinishedPods(ns *state.Namespace, count int) {
+	for _, q := range ns.Quotas {
+		a := t.accounts[q]
+		hasScopes := len(q.Spec.Scopes) > 0 || q.Spec.ScopeSelector != nil
+		if a == nil || hasScopes || !slices.Contains(a.keys, countPods) {
+			continue
+		}
+		used := a.used[countPods].DeepCopy()
+		used.Add(*resource.NewQuantity(int64(count), resource.DecimalSI))
+		a.used[countPods] = used
+		t.changed.Add(a)
+	}
+}
+
+// Check returns why the API server would refuse one more pod of a class, or nil if it would create it.
+func (t *Tracker) Check(class *state.PodClass) error {
+	all := t.chargesOf(class)
+	if err := cmp.Or(class.Invalid, all.incomplete); err != nil {
+		return err
+	}
+	for _, c := range all.charges {
+		if !c.isEnforced {
+			continue
+		}
+		if err := admission.CheckQuota(c.quota, c.keys, c.amounts, c.used); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Shortage is an amount of one key of a quota that is not free. Pods with an equal Shortage are all refused for as
+// long as one of them is.
+type Shortage struct {
+	Quota  *quotaguard.Quota
+	Key    corev1.ResourceName
+	Amount float64
+}
+
+// Shortages returns every key that has no room for one more pod of a class.
+func (t *Tracker) Shortages(class *state.PodClass) (shortages []Shortage) {
+	for _, c := range t.chargesOf(class).charges {
+		for i, key := range c.keys {
+			if c.isEnforced && admission.CheckQuota(c.quota, c.keys[i:i+1], c.amounts, c.used) != nil {
+				amount := c.amounts[key]
+				shortages = append(shortages, Shortage{c.quota, key, amount.AsApproximateFloat64()})
+			}
+		}
+	}
+	return shortages
+}
+
+// TakeChanges returns the usage of each quota that has changed since the last call. A quota's namespaces are
+// included only the first time. The Used lists go on changing.
+func (t *Tracker) TakeChanges() (changes []recorder.QuotaUse) {
+	for _, a := range t.changed.Take() {
+		changes = append(changes, recorder.QuotaUse{Quota: a.quota, Namespaces: a.newNamespaces, Used: a.used})
+		a.newNamespaces = nil
+	}
+	return changes
+}

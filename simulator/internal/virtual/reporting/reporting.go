@@ -1,0 +1,110 @@
+// Package reporting tells the recorder and the auditor of the virtual cluster's changes. In a live run, their
+// watches on the API server do that.
+package reporting
+
+import (
+	"encoding/json"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/klog/v2"
+
+	"github.com/quotamark/quotamark/internal/manifest"
+	"github.com/quotamark/quotamark/simulator/internal/recorder"
+	"github.com/quotamark/quotamark/simulator/internal/virtual/state"
+)
+
+// Auditor is what a Reporter needs of the auditor.
+type Auditor interface {
+	// Observe takes an object as it is now, or as it last was if it is gone.
+	Observe(object metav1.Object, gone bool)
+	Granted(group string, nodes []string, outOfStock bool)
+	Removed(node string)
+}
+
+// Reporter passes a state's changes on.
+type Reporter struct {
+	record  func(recorder.Event)
+	auditor Auditor
+	// audited holds the namespaces and the ResourceQuotas that the auditor knows.
+	audited map[klog.ObjectRef]metav1.Object
+}
+
+// New returns a Reporter that follows the state's changes.
+func New(s *state.State, record func(recorder.Event), auditor Auditor) *Reporter {
+	r := &Reporter{record: record, auditor: auditor}
+	s.Events.PodMarkedPending.Subscribe(func(p *state.Pod) { r.reportPod(p, false) })
+	s.Events.PodBound.Subscribe(func(p *state.Pod) { r.reportPod(p, false) })
+	s.Events.PodDeleted.Subscribe(func(p state.PodDeletion) { r.reportPod(p.Pod, true) })
+	s.Events.NodesOrdered.Subscribe(r.reportGrant)
+	s.Events.NodeUpdated.Subscribe(func(n *state.Node) { r.reportNode(n, false) })
+	s.Events.NodeDeleted.Subscribe(r.reportRemoval)
+	s.Events.DaemonSetChanged.Subscribe(r.reportDaemonSet)
+	s.Events.PolicyChanged.Subscribe(r.reportPolicy)
+	return r
+}
+
+func (r *Reporter) reportPod(p *state.Pod, gone bool) {
+	r.record(recorder.PodChanged{Pod: &p.Pod, Gone: gone})
+	r.auditor.Observe(&p.Pod, gone)
+}
+
+func (r *Reporter) reportNode(n *state.Node, gone bool) {
+	r.record(recorder.NodeChanged{Node: n.Object, Gone: gone})
+	r.auditor.Observe(n.Object, gone)
+}
+
+func (r *Reporter) reportGrant(order state.NodeOrder) {
+	outOfStock := order.Failure != nil
+	r.record(recorder.Granted{Group: order.Group.Name, Nodes: order.Names, OutOfStock: outOfStock})
+	r.auditor.Granted(order.Group.Name, order.Names, outOfStock)
+}
+
+func (r *Reporter) reportRemoval(n *state.Node) {
+	r.record(recorder.Removed{Node: n.Name})
+	r.auditor.Removed(n.Name)
+	if n.Object != nil {
+		r.reportNode(n, true)
+	}
+}
+
+func (r *Reporter) reportDaemonSet(change state.DaemonSetChange) {
+	object := *change.Object
+	object.UID = change.UID
+	r.auditor.Observe(&object, change.Deleted)
+}
+
+// reportPolicy shows the auditor the namespaces and ResourceQuotas of a new policy, and tells it of those that have
+// gone. It gets the custom kinds through ReportManifest.
+func (r *Reporter) reportPolicy(policy *state.Policy) {
+	r.record(recorder.LimitsChanged{Queues: policy.Limits.Queues})
+	gone := r.audited
+	r.audited = map[klog.ObjectRef]metav1.Object{}
+	show := func(object metav1.Object) {
+		r.auditor.Observe(object, false)
+		r.audited[klog.KObj(object)] = object
+		delete(gone, klog.KObj(object))
+	}
+	for _, ns := range policy.Namespaces {
+		show(ns)
+	}
+	for _, q := range policy.ResourceQuotas {
+		show(q)
+	}
+	for _, object := range gone {
+		r.auditor.Observe(object, true)
+	}
+}
+
+// ReportManifest shows the auditor an object of a custom kind as it is written, since the auditor reads those kinds
+// by itself. It ignores the core API group.
+func (r *Reporter) ReportManifest(o *manifest.Object, gone bool) {
+	object := &unstructured.Unstructured{}
+	if o.Group == "" || json.Unmarshal(o.JSON, &object.Object) != nil {
+		return
+	}
+	object.SetGroupVersionKind(o.GroupVersionKind)
+	object.SetNamespace(o.Namespace)
+	object.SetName(o.Name)
+	r.auditor.Observe(object, gone)
+}

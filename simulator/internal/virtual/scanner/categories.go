@@ -1,0 +1,89 @@
+package scanner
+
+import (
+	"github.com/quotamark/quotamark/simulator/internal/autoscaler"
+	"github.com/quotamark/quotamark/simulator/internal/virtual/state"
+)
+
+// category is what a registered node is to scale-down.
+type category int
+
+const (
+	// starting is for a node that still has a startup taint. state.Group.Starting holds those.
+	starting category = iota
+	// idle is for a node that has only DaemonSet pods.
+	idle
+	// drainable is for a node below the utilization threshold whose pods may all be evicted.
+	drainable
+	// blocked is for a node below that threshold with a pod that may not be evicted.
+	blocked
+	// busy is for a node above that threshold.
+	busy
+	// deleting is for a node that has scale-down's hard taint.
+	deleting
+	categories
+)
+
+// nodeStatus is what the Scanner keeps about a registered node.
+type nodeStatus struct {
+	category category
+	// workloadPods counts its pods that are not a DaemonSet's, and blockingPods those that block its scale-down.
+	workloadPods, blockingPods int
+}
+
+func (n *nodeStatus) countPod(p *state.Pod, delta int) {
+	if p.IsDaemon() {
+		return
+	}
+	n.workloadPods += delta
+	if autoscaler.BlocksScaleDown(&p.Pod) {
+		n.blockingPods += delta
+	}
+}
+
+func (s *Scanner) categoryOf(n *state.Node, status *nodeStatus) category {
+	switch {
+	case n.Group.Starting.Has(n):
+		return starting
+	case autoscaler.IsToBeDeleted(n.Object):
+		return deleting
+	case status.workloadPods == 0:
+		return idle
+	case !s.config.Settings.ScaleDown || !s.loop.IsWithinThreshold(&n.Node):
+		return busy
+	case status.blockingPods == 0:
+		return drainable
+	}
+	return blocked
+}
+
+// recategorize follows a change of a node's pods or taints. A node that stays busy or blocked needs no scan itself,
+// but its free room may matter to the pods of a drainable one.
+func (s *Scanner) recategorize(n *state.Node, status *nodeStatus) {
+	before := status.category
+	s.setCategory(n, status, s.categoryOf(n, status))
+	staysNeeded := status.category == before && (before == busy || before == blocked)
+	if !staysNeeded {
+		s.markNode(n)
+	} else if s.drainableNodes > 0 {
+		s.MarkGroup(n.Group)
+	}
+}
+
+func (s *Scanner) setCategory(n *state.Node, status *nodeStatus, next category) {
+	if status.category == next {
+		return
+	}
+	if status.category == drainable {
+		s.drainableNodes--
+	}
+	if next == drainable {
+		s.drainableNodes++
+	}
+	byCategory := &s.statusOf(n.Group).byCategory
+	byCategory[status.category].Delete(n)
+	if next != starting {
+		byCategory[next].Insert(n)
+	}
+	status.category = next
+}

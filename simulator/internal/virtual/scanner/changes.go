@@ -1,0 +1,144 @@
+package scanner
+
+import (
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/quotamark/quotamark/internal/queues"
+	"github.com/quotamark/quotamark/nodegroup"
+	"github.com/quotamark/quotamark/quotaguard"
+	"github.com/quotamark/quotamark/simulator/internal/virtual/state"
+)
+
+// This file turns the state's changes into what the next scan must look at.
+
+func (s *Scanner) subscribe(events *state.Events) {
+	events.PodMarkedPending.Subscribe(s.onPodMarkedPending)
+	events.PodBound.Subscribe(func(p *state.Pod) { s.onLoadChanged(p, 1) })
+	events.PodDeleted.Subscribe(s.onPodDeleted)
+	events.ClassDrained.Subscribe(func(class *state.PodClass) { delete(s.waits, class) })
+	events.NodesOrdered.Subscribe(s.onNodesOrdered)
+	events.NodeUpdated.Subscribe(s.onNodeUpdated)
+	events.NodeRegistered.Subscribe(func(n *state.Node) { s.invalidateStuckWaits(n.Group) })
+	events.NodeDeleted.Subscribe(s.onNodeDeleted)
+	events.DaemonSetChanged.Subscribe(func(state.DaemonSetChange) { s.markAllGroups() })
+	events.PolicyChanged.Subscribe(s.onPolicyChanged)
+}
+
+// MarkGroup gets a group a scan at the next tick.
+func (s *Scanner) MarkGroup(g *state.Group) {
+	s.dirtyGroups.Add(g)
+	s.scheduleScan()
+}
+
+// MarkFeasibleGroups gets each group that a class can run in a scan at the next tick.
+func (s *Scanner) MarkFeasibleGroups(class *state.PodClass) {
+	for _, g := range class.FeasibleGroups {
+		s.MarkGroup(g.Group)
+	}
+}
+
+func (s *Scanner) markAllGroups() {
+	for _, g := range s.state.Groups {
+		s.MarkGroup(g)
+	}
+}
+
+func (s *Scanner) markNode(n *state.Node) {
+	s.statusOf(n.Group).dirtyNodes.Add(n)
+	s.MarkGroup(n.Group)
+}
+
+// markIdleNodes marks the idle nodes of a group that has reached or left its minimum size, since whether they count
+// as unneeded depends on that.
+func (s *Scanner) markIdleNodes(g *state.Group) {
+	for n := range s.statusOf(g).byCategory[idle] {
+		s.markNode(n)
+	}
+}
+
+// markFootprints notes that a footprint of a partition has changed, which may let its groups grow.
+func (s *Scanner) markFootprints(partition *state.Partition) {
+	if partition == nil || len(partition.Groups) == 0 {
+		return
+	}
+	s.staleFootprints.Insert(partition)
+	for i, g := range partition.Groups {
+		// A scan of any one group, such as the first, reports all of the partition's footprints.
+		if i == 0 || len(g.PendingClasses) > 0 || len(g.Nodes) < g.MinSize {
+			s.MarkGroup(g)
+		}
+	}
+}
+
+func (s *Scanner) onPodDeleted(p state.PodDeletion) {
+	s.anyPodChanged = true
+	if p.Node != nil {
+		s.onLoadChanged(p.Pod, -1)
+	}
+}
+
+// onLoadChanged follows a pod that has come to its node or, with a delta of -1, has left it.
+func (s *Scanner) onLoadChanged(p *state.Pod, delta int) {
+	s.anyPodChanged = true
+	// The node may just have been deleted.
+	if status := s.nodes[p.Node]; status != nil {
+		status.countPod(p, delta)
+		s.recategorize(p.Node, status)
+	}
+	if !isPaidForByNode(p.Class, p.Node.Group.Tenant) {
+		s.markFootprints(p.Class.Namespace.Partition)
+	}
+}
+
+// isPaidForByNode reports whether every limit on a class is surely charged for a tenant's whole nodes. A pod on such
+// a node is in no footprint by itself.
+func isPaidForByNode(class *state.PodClass, tenant nodegroup.Tenant) bool {
+	queue := class.Pod.Labels[queues.ClusterQueueLabel]
+	if tenant.ClusterQueue != "" {
+		return tenant.ClusterQueue == queue && len(class.Namespace.Quotas) == 0
+	}
+	return tenant.Namespace == class.Namespace.Name && queue == ""
+}
+
+func (s *Scanner) onNodesOrdered(order state.NodeOrder) {
+	g := order.Group
+	if size := len(g.Nodes); size > g.MinSize && size-len(order.Names) <= g.MinSize {
+		s.markIdleNodes(g)
+	}
+	for class := range g.PendingClasses {
+		if wait := s.waits[class]; wait != nil && wait.Reason == quotaguard.StuckStarting {
+			s.invalidateWait(class)
+		}
+	}
+	if g.Partition != nil {
+		s.staleFootprints.Insert(g.Partition)
+	}
+}
+
+func (s *Scanner) onNodeUpdated(n *state.Node) {
+	if s.nodes[n] == nil {
+		s.nodes[n] = &nodeStatus{category: starting}
+	}
+	s.recategorize(n, s.nodes[n])
+}
+
+func (s *Scanner) onNodeDeleted(n *state.Node) {
+	g := n.Group
+	if status := s.nodes[n]; status != nil {
+		s.setCategory(n, status, starting)
+		delete(s.nodes, n)
+	}
+	s.loop.Forget(g.Name, n.Name)
+	s.MarkGroup(g)
+	if len(g.Nodes) == g.MinSize {
+		s.markIdleNodes(g)
+	}
+	s.markFootprints(g.Partition)
+	s.invalidateStuckWaits(g)
+}
+
+func (s *Scanner) onPolicyChanged(policy *state.Policy) {
+	s.staleFootprints = sets.New(policy.Partitions...)
+	s.invalidateAllWaits()
+	s.markAllGroups()
+}

@@ -1,0 +1,163 @@
+// Package scanner runs the built-in autoscaler in the virtual engine. A real one scans the whole cluster at every
+// tick. This one scans only at the ticks at which something has changed or a timer has run out, and only the groups,
+// nodes and pods that are affected.
+package scanner
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/quotamark/quotamark/quotaguard"
+	"github.com/quotamark/quotamark/simulator/internal/autoscaler"
+	"github.com/quotamark/quotamark/simulator/internal/recorder"
+	"github.com/quotamark/quotamark/simulator/internal/virtual/provider"
+	"github.com/quotamark/quotamark/simulator/internal/virtual/state"
+	"github.com/quotamark/quotamark/simulator/internal/virtual/timeline"
+	"github.com/quotamark/quotamark/simulator/internal/virtual/worklist"
+)
+
+// Config is what a Scanner needs.
+type Config struct {
+	State    *state.State
+	Timeline *timeline.Timeline
+	Provider *provider.Provider
+	Settings autoscaler.Settings
+	// Record takes each backoff, and the drains that are not simulated as cluster-autoscaler would do them.
+	Record func(recorder.Event)
+	// Qualify corrects the guard's reason for a wait by what is known of the autoscaler.
+	Qualify func(quotaguard.Wait) quotaguard.Wait
+	// Exhaustive scans the whole cluster at every tick. Tests hold the shortcuts to its answers.
+	Exhaustive bool
+}
+
+// Scanner decides when the autoscaler scans and what it sees, and carries out its actions.
+type Scanner struct {
+	config   Config
+	state    *state.State
+	timeline *timeline.Timeline
+	loop     *autoscaler.Loop
+	// nextScan is nil if no scan is due.
+	nextScan *timeline.Event
+
+	// groups is by a group's index.
+	groups []groupStatus
+	nodes  map[*state.Node]*nodeStatus
+	// drainableNodes counts the nodes of that category, in all groups.
+	drainableNodes int
+	// lastDrainGroups holds the groups that scale-down last considered moving pods from or to.
+	lastDrainGroups []*state.Group
+
+	// dirtyGroups holds the groups for which the next scan may do something.
+	dirtyGroups worklist.Set[*state.Group]
+	// waits holds why each class's pending pods wait, as the guard last said. unexplained holds the classes for
+	// which the next scan must ask again.
+	waits       map[*state.PodClass]*quotaguard.Wait
+	unexplained worklist.Set[*state.PodClass]
+	// staleFootprints holds the partitions whose footprints have changed since the guard was last asked.
+	staleFootprints sets.Set[*state.Partition]
+	// anyPodChanged is set from a change of any pod until EndInstant.
+	anyPodChanged bool
+}
+
+// groupStatus is what the Scanner keeps about one group.
+type groupStatus struct {
+	// byCategory holds its nodes that have started.
+	byCategory [categories]sets.Set[*state.Node]
+	// dirtyNodes holds the nodes that may have become needed or unneeded since the last scan.
+	dirtyNodes worklist.Set[*state.Node]
+	// nextRemoval is the earliest time at which one of its unneeded nodes may be removed, or zero.
+	// removalEvent gets it a scan then.
+	nextRemoval  time.Time
+	removalEvent *timeline.Event
+	// postponedUntil is the last time at which the autoscaler has asked to see the group again.
+	postponedUntil time.Time
+}
+
+// New returns a Scanner that follows the state's changes. It does not scan until one happens, or Scan is called.
+func New(config Config) *Scanner {
+	s := &Scanner{
+		config:          config,
+		state:           config.State,
+		timeline:        config.Timeline,
+		loop:            autoscaler.New(config.Settings),
+		groups:          make([]groupStatus, len(config.State.Groups)),
+		nodes:           map[*state.Node]*nodeStatus{},
+		waits:           map[*state.PodClass]*quotaguard.Wait{},
+		staleFootprints: sets.New[*state.Partition](),
+	}
+	for i := range s.groups {
+		for c := range categories {
+			s.groups[i].byCategory[c] = sets.New[*state.Node]()
+		}
+	}
+	s.subscribe(&s.state.Events)
+	return s
+}
+
+func (s *Scanner) statusOf(g *state.Group) *groupStatus { return &s.groups[g.Index] }
+
+// Scan runs the autoscaler now, on what has changed since its last scan. Like cluster-autoscaler, it scans again at
+// once after a scale-up.
+func (s *Scanner) Scan() {
+	s.timeline.Cancel(s.nextScan)
+	s.nextScan = nil
+	current := s.newScan()
+	for grew := true; grew; {
+		grew = current.runLoop()
+	}
+	for _, g := range current.groups {
+		selection := current.selections[g]
+		s.scheduleRemoval(g, selection.idle || selection.all)
+	}
+	if s.config.Exhaustive {
+		s.markAllGroups()
+	}
+}
+
+// scheduleScan makes sure that there is a scan at the next tick.
+func (s *Scanner) scheduleScan() {
+	if s.nextScan == nil {
+		interval := s.config.Settings.ScanInterval
+		s.nextScan = s.timeline.After(interval-s.timeline.Elapsed()%interval, timeline.Scan, s.Scan)
+	}
+}
+
+// beforeTickAt calls mark just before a time, so that what it marks is scanned at the first tick from that time on.
+func (s *Scanner) beforeTickAt(at time.Time, mark func()) *timeline.Event {
+	return s.timeline.After(at.Sub(s.timeline.Now())-1, timeline.Arrival, mark)
+}
+
+// mayShrink reports whether the autoscaler could remove any of a group's nodes once their timers have run out.
+func (s *Scanner) mayShrink(g *state.Group) bool {
+	return len(g.Starting) == 0 && len(g.Nodes)-len(s.statusOf(g).byCategory[deleting]) > g.MinSize
+}
+
+// scheduleRemoval gets a group a scan when its next unneeded node may be removed. A time that is scheduled already
+// stands unless isOutdated is set, since a timer that starts now runs out later than that.
+func (s *Scanner) scheduleRemoval(g *state.Group, isOutdated bool) {
+	status := s.statusOf(g)
+	if isOutdated || !s.mayShrink(g) {
+		s.timeline.Cancel(status.removalEvent)
+		status.removalEvent = nil
+		status.nextRemoval = time.Time{}
+	}
+	if !status.nextRemoval.IsZero() || !s.mayShrink(g) {
+		return
+	}
+	status.nextRemoval = s.loop.NextRemoval(g.Name)
+	if !status.nextRemoval.IsZero() {
+		status.removalEvent = s.beforeTickAt(status.nextRemoval, func() { s.MarkGroup(g) })
+	}
+}
+
+// isRemovalDue reports whether the autoscaler may remove one of a group's nodes now.
+func (s *Scanner) isRemovalDue(g *state.Group) bool {
+	status, now := s.statusOf(g), s.timeline.Now()
+	if status.nextRemoval.After(now) {
+		return false
+	}
+	// A scale-up of any group may have put the removal off.
+	s.scheduleRemoval(g, true)
+	return !status.nextRemoval.IsZero() && !status.nextRemoval.After(now)
+}

@@ -1,0 +1,79 @@
+package scanner
+
+import (
+	"slices"
+
+	"github.com/quotamark/quotamark/internal/caoptions"
+	"github.com/quotamark/quotamark/quotaguard"
+	"github.com/quotamark/quotamark/simulator/internal/virtual/state"
+	"github.com/quotamark/quotamark/simulator/internal/virtual/timeline"
+)
+
+// onPodMarkedPending gets a new pending pod a scan, unless no scan could do anything for it. It then waits for the
+// same reason as the other pods of its class.
+func (s *Scanner) onPodMarkedPending(p *state.Pod) {
+	s.anyPodChanged = true
+	class := p.Class
+	delay := max(caoptions.FactsOf(&p.Pod).ScaleUpDelay, s.config.Settings.Options.NewPodScaleUpDelay)
+	if delay > 0 {
+		s.timeline.After(delay, timeline.Arrival, func() { s.invalidateWait(class) })
+	}
+	wait := s.waits[class]
+	if delay <= 0 && wait != nil && wait.Reason != quotaguard.OverQuota && !mayGetNodes(class) {
+		s.state.SetWait(p, wait)
+		return
+	}
+	s.invalidateWait(class)
+}
+
+// mayGetNodes reports whether some group that a class can run in is below its maxSize, or has a node on its way.
+func mayGetNodes(class *state.PodClass) bool {
+	return slices.ContainsFunc(class.FeasibleGroups, func(g state.FeasibleGroup) bool {
+		return len(g.Nodes) < g.MaxSize || len(g.Starting) > 0
+	})
+}
+
+// invalidateWait has the next scan look at a class's pending pods, and ask the guard why they wait.
+func (s *Scanner) invalidateWait(class *state.PodClass) {
+	delete(s.waits, class)
+	s.unexplained.Add(class)
+	s.scheduleScan()
+}
+
+// invalidateStuckWaits follows a change of a group's size. A scan of the group skips the classes that no group can
+// grow for, so their reasons would otherwise stay as they were.
+func (s *Scanner) invalidateStuckWaits(g *state.Group) {
+	for class := range g.PendingClasses {
+		if !mayGetNodes(class) {
+			s.invalidateWait(class)
+		}
+	}
+}
+
+func (s *Scanner) invalidateAllWaits() {
+	for class := range s.state.Pending {
+		s.invalidateWait(class)
+	}
+}
+
+// EndInstant must be called once nothing more happens at the present instant. Under a gang scheduler, any pod that
+// has come or gone may have completed a gang, or left its queue to a pod that waits for another group.
+func (s *Scanner) EndInstant() {
+	if s.anyPodChanged && s.state.Policy.HasGangScheduler {
+		s.invalidateAllWaits()
+	}
+	s.anyPodChanged = false
+}
+
+// ApplyWaits gives a verdict's pending pods their reasons, and reports whether any of them is over its quota.
+func (s *Scanner) ApplyWaits(verdict *quotaguard.Verdict) (anyOverQuota bool) {
+	for _, found := range verdict.Waiting() {
+		qualified := s.config.Qualify(found)
+		wait := &quotaguard.Wait{Reason: qualified.Reason, Detail: qualified.Detail}
+		p := s.state.Pod(found.Pod.UID)
+		s.state.SetWait(p, wait)
+		s.waits[p.Class] = wait
+		anyOverQuota = anyOverQuota || wait.Reason == quotaguard.OverQuota
+	}
+	return anyOverQuota
+}

@@ -1,0 +1,164 @@
+// Package scheduler simulates kube-scheduler in the virtual engine: it filters and scores nodes, preempts, and binds.
+package scheduler
+
+import (
+	"math/rand/v2"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/quotamark/quotamark/simulator/internal/virtual/state"
+	"github.com/quotamark/quotamark/simulator/internal/virtual/worklist"
+)
+
+// Config is what a Scheduler needs.
+type Config struct {
+	State *state.State
+	// OnRetry, if set, is called for each class with topology constraints that a change of some node makes the
+	// scheduler try again. The same change may let the autoscaler help it.
+	OnRetry func(*state.PodClass)
+	// Exhaustive tries every pending pod on every node in each pass. Tests hold the shortcuts to its answers.
+	Exhaustive bool
+}
+
+// Scheduler binds the state's pending pods. A class that has found no node is tried again only after a change
+// that could help it.
+type Scheduler struct {
+	config Config
+	state  *state.State
+	index  *nodeIndex
+
+	// untried holds the classes that have not been tried since they got pending pods, or since the policy changed.
+	untried worklist.Set[*state.PodClass]
+	// freed holds the nodes that may have more room than at the last pass.
+	freed worklist.Set[*state.Node]
+	// constrained holds the pending classes that are not plain. A change of any node may help those, and
+	// anyNodeChanged is set if there has been one since the last pass.
+	constrained    sets.Set[*state.PodClass]
+	anyNodeChanged bool
+	// unmarked holds the pods that have been queued since the last MarkPending.
+	unmarked []*state.Pod
+
+	// rng breaks ties, as kube-scheduler does. Each pod seeds it, so that every run is the same.
+	rng    *rand.Rand
+	source *rand.PCG
+	// candidates is kept only to save allocating it.
+	candidates []candidate
+}
+
+// New returns a Scheduler that follows the state's changes.
+func New(config Config) *Scheduler {
+	source := &rand.PCG{}
+	s := &Scheduler{
+		config:      config,
+		state:       config.State,
+		index:       newNodeIndex(len(config.State.Groups)),
+		constrained: sets.New[*state.PodClass](),
+		rng:         rand.New(source),
+		source:      source,
+	}
+	events := &s.state.Events
+	events.ClassQueued.Subscribe(s.untried.Add)
+	events.ClassDrained.Subscribe(func(class *state.PodClass) { s.constrained.Delete(class) })
+	events.PodQueued.Subscribe(func(p *state.Pod) { s.unmarked = append(s.unmarked, p) })
+	events.PodBound.Subscribe(s.onPodBound)
+	events.PodDeleted.Subscribe(s.onPodDeleted)
+	events.NodeUpdated.Subscribe(s.onNodeUpdated)
+	events.NodeCandidacyChanged.Subscribe(s.index.update)
+	events.NodeDeleted.Subscribe(s.onNodeDeleted)
+	events.PolicyChanged.Subscribe(s.onPolicyChanged)
+	return s
+}
+
+func (s *Scheduler) onPodBound(p *state.Pod) {
+	s.index.countPod(p, 1)
+	s.anyNodeChanged = true
+}
+
+func (s *Scheduler) onPodDeleted(p state.PodDeletion) {
+	if p.Node != nil {
+		s.index.countPod(p.Pod, -1)
+		s.freed.Add(p.Node)
+		s.anyNodeChanged = true
+	}
+}
+
+func (s *Scheduler) onNodeUpdated(n *state.Node) {
+	s.index.update(n)
+	s.freed.Add(n)
+	s.anyNodeChanged = true
+}
+
+func (s *Scheduler) onNodeDeleted(n *state.Node) {
+	s.index.delete(n)
+	s.anyNodeChanged = true
+}
+
+func (s *Scheduler) onPolicyChanged(*state.Policy) {
+	for class := range s.state.Pending {
+		s.untried.Add(class)
+	}
+}
+
+// HasWork reports whether Schedule might bind a pod.
+func (s *Scheduler) HasWork() bool {
+	return !s.untried.IsEmpty() || !s.freed.IsEmpty() || (s.anyNodeChanged && len(s.constrained) > 0)
+}
+
+// Schedule makes one pass over the pending pods, by priority and age, and binds those that have a node.
+func (s *Scheduler) Schedule() {
+	classes := s.takeClassesToTry()
+	if !s.config.Exhaustive {
+		s.state.Pending.Serve(classes, s.tryToBind)
+		return
+	}
+	for _, p := range s.state.Pending.All() {
+		s.tryToBind(p)
+	}
+}
+
+// takeClassesToTry returns the classes that the changes since the last pass may have helped. It may repeat some.
+func (s *Scheduler) takeClassesToTry() []*state.PodClass {
+	classes := s.untried.Take()
+	for _, n := range s.freed.Take() {
+		if !n.Group.Nodes.Has(n) {
+			continue
+		}
+		for class := range n.Group.PendingClasses {
+			if s.mayPreempt(class) || class.Matcher.HasRoom(&n.Node) {
+				classes = append(classes, class)
+			}
+		}
+	}
+	if s.anyNodeChanged {
+		for class := range s.constrained {
+			classes = append(classes, class)
+			if s.config.OnRetry != nil {
+				s.config.OnRetry(class)
+			}
+		}
+	}
+	s.anyNodeChanged = false
+	return classes
+}
+
+func (s *Scheduler) tryToBind(p *state.Pod) (isBound bool) {
+	s.source.Seed(p.Serial, 0)
+	n := s.selectNode(p.Class)
+	if n == nil {
+		return false
+	}
+	s.state.Bind(p, n)
+	return true
+}
+
+// MarkPending marks the new pods that are still pending. Call it once nothing more happens at the present instant,
+// so that a pod which is bound at once is never seen as pending.
+func (s *Scheduler) MarkPending() {
+	for _, p := range s.unmarked {
+		if p.Node == nil && s.state.Pod(p.UID) == p {
+			s.state.MarkPending(p)
+		}
+	}
+	s.unmarked = slices.Delete(s.unmarked, 0, len(s.unmarked))
+}

@@ -1,0 +1,174 @@
+package state
+
+import (
+	"cmp"
+	"iter"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/quotamark/quotamark/internal/caoptions"
+	"github.com/quotamark/quotamark/internal/placement"
+	"github.com/quotamark/quotamark/internal/resources"
+	"github.com/quotamark/quotamark/nodegroup"
+	"github.com/quotamark/quotamark/simulator/internal/autoscaler"
+)
+
+// Group is a node group with its nodes.
+type Group struct {
+	*nodegroup.Spec
+	// Index is its place in State.Groups.
+	Index    int
+	Template *corev1.Node
+	// EmptyNode is a node of the group that has no pods and has lost its startup taints.
+	EmptyNode *placement.Node
+	// GPUs is the number on each node.
+	GPUs int64
+	// Partition is that of the group's tenant. It is nil for a shared group.
+	Partition *Partition
+
+	// Nodes holds every node from its grant on. Starting holds those that have not registered, have failed to, or
+	// still have a startup taint.
+	Nodes, Starting sets.Set[*Node]
+	// PendingClasses holds the classes that have pending pods and for which the group is feasible.
+	PendingClasses sets.Set[*PodClass]
+
+	// candidateTemplate is the Template with scale-down's soft taint.
+	candidateTemplate *corev1.Node
+}
+
+func newGroup(spec *nodegroup.Spec, index int, options *caoptions.Options) *Group {
+	template := spec.Template(spec.Name)
+	return &Group{
+		Spec:              spec,
+		Index:             index,
+		Template:          template,
+		EmptyNode:         &placement.Node{NodeFacts: placement.FactsOf(options.Sanitize(template))},
+		GPUs:              resources.GPUs(resources.From(template.Status.Allocatable)),
+		Nodes:             sets.New[*Node](),
+		Starting:          sets.New[*Node](),
+		PendingClasses:    sets.New[*PodClass](),
+		candidateTemplate: autoscaler.AsCandidate(template),
+	}
+}
+
+// Node is a node, from its grant until it is deleted.
+type Node struct {
+	// Node is how placement sees it. Its Object is nil until the node has registered.
+	placement.Node
+	Name    string
+	Serial  uint64
+	Group   *Group
+	Ordered time.Time
+	// Failure is set for a node that will never register.
+	Failure *nodegroup.Failure
+	// BoundPods holds the pods that the embedded Node's Pods describes, in the order in which they were bound.
+	BoundPods []*Pod
+}
+
+// Instance returns the node as a provider lists it.
+func (n *Node) Instance() nodegroup.Instance {
+	instance := nodegroup.Instance{
+		Name: n.Name, NodeName: n.Name, State: nodegroup.Creating, Ordered: n.Ordered, Node: n.Object, Failure: n.Failure,
+	}
+	if n.Object != nil {
+		instance.State = nodegroup.Running
+	}
+	return instance
+}
+
+// Group returns the group of a name, or nil.
+func (s *State) Group(name string) *Group { return s.groupsByName[name] }
+
+// Node returns the node of a name, or nil.
+func (s *State) Node(name string) *Node { return s.nodes[name] }
+
+// NodeCount returns the number of nodes, registered or not.
+func (s *State) NodeCount() int { return len(s.nodes) }
+
+// RegisteredNodes returns the nodes that have a Node object, oldest first.
+func (s *State) RegisteredNodes() []*Node {
+	return slices.DeleteFunc(OldestFirst(maps.Values(s.nodes)), func(n *Node) bool { return n.Object == nil })
+}
+
+// OldestFirst sorts nodes in the order of their grants, so that no answer depends on the order of a map.
+func OldestFirst(nodes iter.Seq[*Node]) []*Node {
+	return slices.SortedFunc(nodes, func(a, b *Node) int { return cmp.Compare(a.Serial, b.Serial) })
+}
+
+// NodeOrder is the nodes of one grant.
+type NodeOrder struct {
+	Group *Group
+	Names []string
+	// Failure is set if the nodes will never register.
+	Failure *nodegroup.Failure
+}
+
+// OrderNodes adds nodes that are yet to register, and returns them.
+func (s *State) OrderNodes(order NodeOrder) []*Node {
+	g := order.Group
+	nodes := make([]*Node, len(order.Names))
+	for i, name := range order.Names {
+		n := &Node{Name: name, Serial: s.NextSerial(), Group: g, Ordered: s.config.Clock.Now(), Failure: order.Failure}
+		nodes[i] = n
+		s.nodes[name] = n
+		g.Nodes.Insert(n)
+		g.Starting.Insert(n)
+	}
+	s.Events.NodesOrdered.emit(order)
+	return nodes
+}
+
+// RegisterNode gives a node its Ready Node object, which has the group's taints and the given ones.
+func (s *State) RegisterNode(n *Node, extraTaints ...corev1.Taint) {
+	// The object shares with the template all that is the same.
+	object := *n.Group.Template
+	object.Name = n.Name
+	object.CreationTimestamp.Time = s.config.Clock.Now()
+	object.Labels = labels.Merge(object.Labels, labels.Set{corev1.LabelHostname: n.Name})
+	object.Spec.ProviderID = nodegroup.ProviderIDPrefix + n.Name
+	object.Spec.Taints = append(slices.Clip(object.Spec.Taints), extraTaints...)
+	object.Status.Conditions = []corev1.NodeCondition{
+		{Type: corev1.NodeReady, Status: corev1.ConditionTrue, LastTransitionTime: object.CreationTimestamp},
+	}
+	s.updateNode(n, &object)
+	s.Events.NodeRegistered.emit(n)
+}
+
+// SetTaints replaces a registered node's taints. A call that adds or removes scale-down's soft taint must change
+// no other taint.
+func (s *State) SetTaints(n *Node, taints []corev1.Taint) {
+	object := *n.Object
+	object.Spec.Taints = taints
+	if autoscaler.IsCandidate(&object) == autoscaler.IsCandidate(n.Object) {
+		s.updateNode(n, &object)
+		return
+	}
+	n.NodeFacts = n.WithObject(&object)
+	s.Events.NodeCandidacyChanged.emit(n)
+}
+
+func (s *State) updateNode(n *Node, object *corev1.Node) {
+	n.NodeFacts = n.Group.EmptyNode.WithObject(object)
+	if s.config.Options.HasStartupTaint(object.Spec.Taints) {
+		n.Group.Starting.Insert(n)
+	} else {
+		n.Group.Starting.Delete(n)
+	}
+	s.Events.NodeUpdated.emit(n)
+}
+
+// DeleteNode removes a node, and then evicts its pods.
+func (s *State) DeleteNode(n *Node) {
+	delete(s.nodes, n.Name)
+	n.Group.Nodes.Delete(n)
+	n.Group.Starting.Delete(n)
+	s.Events.NodeDeleted.emit(n)
+	for _, p := range slices.Clone(n.BoundPods) {
+		s.DeletePod(p, Evicted)
+	}
+}

@@ -1,0 +1,46 @@
+// Package worklist holds the containers in which the virtual engine's components keep what they have yet to do.
+// None of them depends on the order of a Go map, so every run of a scenario gives the same answer.
+package worklist
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+// Set holds each item once, in the order in which the items were added. The zero value is ready.
+type Set[T comparable] struct {
+	items []T
+	has   sets.Set[T]
+}
+
+// Add appends an item, unless the set has it.
+func (s *Set[T]) Add(item T) {
+	if s.has == nil {
+		s.has = sets.New[T]()
+	}
+	if !s.has.Has(item) {
+		s.has[item] = sets.Empty{}
+		s.items = append(s.items, item)
+	}
+}
+
+// IsEmpty reports whether the set has no item.
+func (s *Set[T]) IsEmpty() bool { return len(s.items) == 0 }
+
+// Take returns the items and empties the set.
+func (s *Set[T]) Take() []T {
+	items := s.items
+	for _, item := range items {
+		delete(s.has, item)
+	}
+	s.items = nil
+	return items
+}
+
+// SwapDelete removes the item at an index in constant time, by moving the last item there.
+func SwapDelete[T any](items []T, index int) []T {
+	last := len(items) - 1
+	items[index] = items[last]
+	return slices.Delete(items, last, last+1)
+}
