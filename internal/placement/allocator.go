@@ -17,25 +17,27 @@ import (
 	"github.com/quotamark/quotamark/internal/dra"
 )
 
-// searchLimit bounds one allocation, which backtracks and can take very long to fail.
-const searchLimit = time.Second
+// allocationTimeout bounds one call of the allocator, which backtracks and can take very long to fail.
+const allocationTimeout = time.Second
 
-// allocator is kube-scheduler's own, with its answers remembered.
+// allocator wraps kube-scheduler's structured device allocator, and caches its answers.
 type allocator struct {
 	*dra.Index
 	features structured.Features
-	// allocated holds the devices that claims have been given, by pool.
+	// allocated holds the devices that are already allocated to claims, by pool. A key has no device name.
 	allocated map[structured.DeviceID][]structured.DeviceID
-	byNode    map[*Node]*freeDevices
+	// byNode caches the result of unclaimed.
+	byNode map[*Node]*freeDevices
 }
 
-// freeDevices is a node's devices, less those that are taken. Copies of a template
-// share one, and so its successors, until they are given different pods.
+// freeDevices records which of a node's devices are taken. An allocation does not change that, but returns a successor,
+// which is cached. Copies of a template therefore share these values until they are given different pods.
 type freeDevices struct {
 	node   *corev1.Node
 	slices []*resourceapi.ResourceSlice
 	taken  sets.Set[structured.DeviceID]
-	// after and afterShared hold what is left after one more pod or shared claim. That is nil if it does not fit.
+	// after and afterShared cache the state after allocating one more pod's own claims, or one more shared claim. A nil
+	// value means that the allocation failed.
 	after       map[*deviceNeeds]*freeDevices
 	afterShared map[*resourceapi.ResourceClaim]*freeDevices
 }
@@ -50,6 +52,7 @@ func newFreeDevices(node *corev1.Node, published []*resourceapi.ResourceSlice) *
 	}
 }
 
+// newAllocator returns an allocator that treats the devices of all allocated claims in the index as taken.
 func newAllocator(index *dra.Index) *allocator {
 	gates := feature.NewSchedulerFeaturesFromGates(utilfeature.DefaultFeatureGate)
 	a := &allocator{
@@ -69,6 +72,7 @@ func newAllocator(index *dra.Index) *allocator {
 	return a
 }
 
+// devicesOf lists the devices that an allocation takes. Admin access takes none, and neither does a nil allocation.
 func devicesOf(allocation *resourceapi.AllocationResult) (devices []structured.DeviceID) {
 	for _, result := range ptr.Deref(allocation, resourceapi.AllocationResult{}).Devices.Results {
 		if !ptr.Deref(result.AdminAccess, false) {
@@ -78,14 +82,14 @@ func devicesOf(allocation *resourceapi.AllocationResult) (devices []structured.D
 	return devices
 }
 
-// unclaimed is the devices that a node can reach, and that no claim has been given.
+// unclaimed returns the devices that a node can reach, with those of allocated claims marked as taken.
 func (a *allocator) unclaimed(node *Node) *freeDevices {
 	if known := a.byNode[node]; known != nil {
 		return known
 	}
 	free := newFreeDevices(node.Object, slices.Concat(node.Slices, a.Shared))
 	for i, slice := range free.slices {
-		// A template may have the slices of its example. Its own would be new, and named after it.
+		// A template may carry its node sample's slices. A new node would publish its own, with all devices free.
 		if owner := slice.Spec.NodeName; owner != nil && *owner != node.Object.Name {
 			free.slices[i] = new(*slice)
 			free.slices[i].Spec.NodeName = &node.Object.Name
@@ -98,8 +102,9 @@ func (a *allocator) unclaimed(node *Node) *freeDevices {
 	return free
 }
 
-// take is allocate for a shared claim. free may be nil.
-func (a *allocator) take(free *freeDevices, claim *resourceapi.ResourceClaim) *freeDevices {
+// allocateShared allocates a claim that several pods share, and caches the result. It returns nil if the claim does not
+// fit, or if free is nil because an earlier allocation failed.
+func (a *allocator) allocateShared(free *freeDevices, claim *resourceapi.ResourceClaim) *freeDevices {
 	if free == nil {
 		return nil
 	}
@@ -109,26 +114,27 @@ func (a *allocator) take(free *freeDevices, claim *resourceapi.ResourceClaim) *f
 	return free.afterShared[claim]
 }
 
-// allocate returns nil if the claims cannot all have their devices.
+// allocate returns the state after allocating devices to all the claims. It returns nil if they do not all fit, or if
+// the search fails or times out.
 func (a *allocator) allocate(free *freeDevices, specs ...*resourceapi.ResourceClaimSpec) *freeDevices {
 	if len(specs) == 0 {
 		return free
 	}
-	if !hasEnough(free, specs) {
+	if !hasEnoughDevices(free, specs) {
 		return nil
 	}
 	claims := make([]*resourceapi.ResourceClaim, len(specs))
 	for i, spec := range specs {
 		claims[i] = &resourceapi.ResourceClaim{Spec: *spec}
 	}
-	ctx, cancel := context.WithTimeout(background, searchLimit)
+	ctx, cancel := context.WithTimeout(background, allocationTimeout)
 	defer cancel()
 	state := structured.AllocatedState{AllocatedDevices: free.taken}
 	scheduler, err := structured.NewAllocator(ctx, a.features, state, a.Classes, free.slices, dra.CEL())
 	if err != nil {
 		return nil
 	}
-	// The scheduler places no pod whose claims give an error either.
+	// An error counts as not fitting, since the scheduler would not place the pod either.
 	results, err := scheduler.Allocate(ctx, free.node, claims)
 	if err != nil || len(results) < len(claims) {
 		return nil
@@ -141,8 +147,9 @@ func (a *allocator) allocate(free *freeDevices, specs ...*resourceapi.ResourceCl
 	return left
 }
 
-// hasEnough spares the search, which tries every order of the devices before it finds them too few.
-func hasEnough(free *freeDevices, specs []*resourceapi.ResourceClaimSpec) bool {
+// hasEnoughDevices reports whether at least as many devices are free as the claims request, whatever their class. This
+// avoids a search that would try every order of the devices before finding that there are too few.
+func hasEnoughDevices(free *freeDevices, specs []*resourceapi.ResourceClaimSpec) bool {
 	left := -int64(len(free.taken))
 	for _, slice := range free.slices {
 		left += int64(len(slice.Spec.Devices))

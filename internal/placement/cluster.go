@@ -1,110 +1,92 @@
 package placement
 
 import (
-	"fmt"
 	"slices"
-	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 
 	"github.com/quotamark/quotamark/internal/dra"
-	"github.com/quotamark/quotamark/internal/resources"
 )
 
-// Objects is a cluster at one moment. Placement never changes them.
+// Objects is a snapshot of the cluster objects that affect placement. This package never changes them.
 type Objects struct {
 	// Nodes holds every node that exists or is starting, since each is a topology domain.
 	Nodes []*Node
-	// Templates holds every template that will be asked about.
+	// Templates holds the template of every node group that the caller will ask about.
 	Templates  []*Node
 	Namespaces []*corev1.Namespace
 
 	Claims         []*corev1.PersistentVolumeClaim
 	Volumes        []*corev1.PersistentVolume
 	StorageClasses []*storagev1.StorageClass
-	// MissingClaimsAreBound is for files, which may leave claims out.
+	// MissingClaimsAreBound makes a PersistentVolumeClaim that is not in Claims count as bound to a volume that any
+	// node can use. It suits manifests, which often leave claims out. Otherwise such a claim blocks its pod.
 	MissingClaimsAreBound bool
-	// Devices may be nil. A resource claim then constrains nothing.
+	// Devices indexes the objects of dynamic resource allocation. If it is nil, resource claims are ignored.
 	Devices *dra.Index
 }
 
-// Cluster is Objects, prepared for placing one list of pods.
+// Cluster combines Objects with one list of pending pods, and caches what all Simulations of them share.
 type Cluster struct {
 	objects Objects
-	// Pending is in the order in which the pods were given.
+	// Pending holds the pods to place, in the order in which NewCluster was given them.
 	Pending []*PendingPod
 
-	// resourceNames says what each place of a vector counts.
+	// resourceNames names the resource at each index of a vector. The first is always the pod count.
 	resourceNames []corev1.ResourceName
 	// shapeCount counts the pending pods' shapes, and plainShapes those that a plain pod has.
 	shapeCount, plainShapes int
-	// rules holds the different node rules of the pending pods.
+	// rules holds the distinct node rules of the pending pods.
 	rules []*nodeRules
-	// kinds and kindsByKey are filled by KindOf.
-	kinds      map[*Node]Kind
-	kindsByKey map[string]Kind
-	removals   []removal
-	kept       int
+	// templateClasses caches the equivalence class of each template, and templateClassesByKey numbers the classes.
+	templateClasses      map[*Node]Kind
+	templateClassesByKey map[string]Kind
+	// removals caches the results of without.
+	removals []removal
+	// cachedPods counts the pods in all the lists that were offered to a cache, for reserveCache.
+	cachedPods int
 
-	// constraints is nil if every pending pod is plain.
+	// constraints holds the state for running the filter plugins. It is nil if every pending pod is plain.
 	constraints *constraints
-	// devices is nil if none of them needs one.
+	// devices holds the state for allocating devices. It is nil if no pending pod needs one.
 	devices *devices
 }
 
-// PendingPod is a pod that is to be placed.
+// PendingPod is a pod to place, with what one Cluster has worked out about it.
 type PendingPod struct {
 	*Pod
-	// Index is its place in Cluster.Pending.
+	// Index is the pod's position in Cluster.Pending.
 	Index int
 
-	shape       *shape
+	shape *shape
+	// constrained is set if the pod is not plain.
 	constrained bool
-	// class is nil for a plain pod that no other pod's rules concern.
+	// class is the pod's equivalence class. It is nil if the pod is plain and no other pod's rules select it.
 	class *class
-	// volumeState is filled when it is first needed.
+	// volumeState caches the result of volumesOf.
 	volumeState *volumeState
 }
 
-// IsPlain reports whether resources, selectors and taints are all that decide where it can run.
+// IsPlain reports whether requests, node selector, node affinity and tolerations alone decide where the pod can run.
 func (p *PendingPod) IsPlain() bool { return !p.constrained }
 
-// Tolerates reports whether a taint lets it on.
+// Tolerates reports whether the pod may run on a node with the taint. PreferNoSchedule never prevents that.
 func (p *PendingPod) Tolerates(taint corev1.Taint) bool {
 	return p.shape.rules.untolerated(&corev1.Node{Spec: corev1.NodeSpec{Taints: []corev1.Taint{taint}}}) == nil
 }
 
-// shape is a pending pod's Spec within one Cluster.
+// shape is a Spec's requests and node rules, in the form in which one Cluster checks them fastest.
 type shape struct {
+	// id numbers the Cluster's shapes from 0.
 	id       int
 	requests vector
 	rules    *nodeRules
 }
 
-// vector holds an amount of each resource that a pending pod asks for. Maps are
-// too slow for 10,000 pods in 200 groups.
-type vector []int64
-
-// lacks returns the place of the first resource that is short, or -1.
-func (v vector) lacks(requests vector) int {
-	for i, amount := range requests {
-		if amount > 0 && amount > v[i] {
-			return i
-		}
-	}
-	return -1
-}
-
-func (v vector) subtract(requests vector) {
-	for i, amount := range requests {
-		v[i] = max(v[i]-amount, -resources.Max)
-	}
-}
-
-// NewCluster prepares for placing the pending pods.
+// NewCluster prepares the pending pods for placement: it groups those that are alike, and finds out which are plain.
 func NewCluster(objects Objects, pending []*Pod) *Cluster {
-	c := &Cluster{objects: objects, kinds: map[*Node]Kind{}, kindsByKey: map[string]Kind{}}
+	c := &Cluster{objects: objects, templateClasses: map[*Node]Kind{}, templateClassesByKey: map[string]Kind{}}
 	c.Pending = make([]*PendingPod, len(pending))
 	shapes := map[*Spec]*shape{}
 	rules := map[string]*nodeRules{}
@@ -144,87 +126,8 @@ func NewCluster(objects Objects, pending []*Pod) *Cluster {
 	return c
 }
 
-// constrains reports whether a pod's own needs keep it from being plain.
-func (c *Cluster) constrains(pod *Pod) bool {
+// hasOwnConstraints reports whether a pod's own spec or devices keep it from being plain. A pod without either is still
+// not plain if another pod's anti-affinity selects it.
+func (c *Cluster) hasOwnConstraints(pod *Pod) bool {
 	return pod.HasConstraints() || c.devices.needsOf(pod) != nil
-}
-
-func (c *Cluster) vectorOf(pods int, requests resources.Amounts) vector {
-	v := make(vector, len(c.resourceNames))
-	for i, name := range c.resourceNames {
-		v[i] = requests[name]
-	}
-	v[0] = int64(pods)
-	return v
-}
-
-// freeOn is what a node's own pods leave of it.
-func (c *Cluster) freeOn(node *Node) vector {
-	free := make(vector, len(c.resourceNames))
-	requests := node.Pods.Requests()
-	for i, name := range c.resourceNames {
-		free[i] = node.allocatable.Get(name) - requests.Get(name)
-		if c.devices != nil {
-			free[i] += c.devices.offered(node, name, c.devices.behind[name])
-		}
-	}
-	free[0] -= int64(len(node.Pods.All()))
-	return free
-}
-
-// Kind is equal for templates whose new nodes take the same pending pods in the same way.
-type Kind int
-
-// KindOf lets groups with the same node share their work.
-func (c *Cluster) KindOf(template *Node) Kind {
-	if kind, known := c.kinds[template]; known {
-		return kind
-	}
-	key := fmt.Append(nil, c.freeOn(template))
-	for _, rules := range c.rules {
-		key = strconv.AppendBool(key, rules.admit(template.Object))
-	}
-	if c.constraints != nil {
-		key = append(key, c.constraints.signatures[template]...)
-	}
-	kind, known := c.kindsByKey[string(key)]
-	if !known {
-		kind = Kind(len(c.kindsByKey))
-		c.kindsByKey[string(key)] = kind
-	}
-	c.kinds[template] = kind
-	return kind
-}
-
-// removal is a list of pods, less some of them.
-type removal struct{ from, removed, left []*PendingPod }
-
-// without returns pods less some. The nodes of one group after another tend
-// to take the same first few, so it keeps its answers.
-func (c *Cluster) without(pods, removed []*PendingPod) []*PendingPod {
-	if len(removed) == 0 {
-		return pods
-	}
-	for _, last := range c.removals {
-		if slices.Equal(last.removed, removed) && slices.Equal(last.from, pods) {
-			return last.left
-		}
-	}
-	isRemoved := make([]bool, len(c.Pending))
-	for _, pod := range removed {
-		isRemoved[pod.Index] = true
-	}
-	left := slices.DeleteFunc(slices.Clone(pods), func(pod *PendingPod) bool { return isRemoved[pod.Index] })
-	if c.mayKeep(pods) {
-		c.removals = append(c.removals, removal{pods, removed, slices.Clip(left)})
-	}
-	return slices.Clip(left)
-}
-
-// maxKept bounds the pods in all the lists that are kept to share work. Past it, only the sharing is lost.
-const maxKept = 2_000_000
-
-func (c *Cluster) mayKeep(pods []*PendingPod) bool {
-	c.kept += len(pods)
-	return c.kept <= maxKept
 }

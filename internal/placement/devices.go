@@ -15,56 +15,59 @@ import (
 	"github.com/quotamark/quotamark/internal/dra"
 )
 
-// devices knows what the pending pods need of dynamic resource allocation.
+// devices holds what the pending pods need from dynamic resource allocation, and the allocator that serves them.
 type devices struct {
 	*dra.Index
-	// behind holds the class of each extended resource that some node offers as devices.
-	behind map[corev1.ResourceName]*resourceapi.DeviceClass
-	// users counts the pods that name each claim, and holders has the node of one of them.
-	users   map[*resourceapi.ResourceClaim]int
+	// classByResource maps each requested extended resource that some node provides as devices to its DeviceClass.
+	classByResource map[corev1.ResourceName]*resourceapi.DeviceClass
+	// users counts the pods that refer to each unallocated claim.
+	users map[*resourceapi.ResourceClaim]int
+	// holders maps each unallocated claim to the node of the first bound pod that refers to it, if there is one.
 	holders map[*resourceapi.ResourceClaim]*Node
 
+	// needsByPod caches the result of needsOf, and needsByKey interns it, so that equal needs are one pointer.
 	needsByPod map[*Pod]*deviceNeeds
 	needsByKey map[string]*deviceNeeds
 	allocator  *allocator
 }
 
-// deviceNeeds is the same for all pods whose claims ask for the same.
+// deviceNeeds is what a pod's resource claims and extended resources require of a node. Equal needs share one value.
 type deviceNeeds struct {
-	// own holds the claims that a pod needs for itself, and shared those that it has in common with other pods.
+	// own holds the unallocated claims that only this pod uses, and shared those that other pods use too.
 	own    []*resourceapi.ResourceClaimSpec
 	shared []*resourceapi.ResourceClaim
-	// allocated holds the selectors of the nodes that can reach the devices which it has been given.
+	// allocated holds the node selectors of the pod's claims that are already allocated.
 	allocated []*corev1.NodeSelector
-	// extended is what it needs devices for, on a node that does not have the resource itself.
+	// extended holds the extended resources that take devices on a node which does not have them as allocatable.
 	extended map[corev1.ResourceName]int64
-	// failure keeps it off every node.
+	// failure says why the pod can run on no node, such as that a claim does not exist. It is usually empty.
 	failure string
 }
 
-// newDevices returns nil if no pending pod needs a device, or if it is not known which.
+// newDevices prepares device allocation for a cluster's pending pods. It returns nil if none of them needs a device, or
+// if the claims and classes are not known.
 func newDevices(c *Cluster) *devices {
 	index := c.objects.Devices
 	if index == nil || index.Unreadable != nil {
 		return nil
 	}
 	d := &devices{
-		Index:      index,
-		behind:     map[corev1.ResourceName]*resourceapi.DeviceClass{},
-		users:      map[*resourceapi.ResourceClaim]int{},
-		holders:    map[*resourceapi.ResourceClaim]*Node{},
-		needsByPod: map[*Pod]*deviceNeeds{},
-		needsByKey: map[string]*deviceNeeds{},
+		Index:           index,
+		classByResource: map[corev1.ResourceName]*resourceapi.DeviceClass{},
+		users:           map[*resourceapi.ResourceClaim]int{},
+		holders:         map[*resourceapi.ResourceClaim]*Node{},
+		needsByPod:      map[*Pod]*deviceNeeds{},
+		needsByKey:      map[string]*deviceNeeds{},
 	}
 	for _, name := range c.resourceNames {
 		class := d.Classes.Behind(name)
-		offers := func(n *Node) bool { return d.offered(n, name, class) > 0 }
+		offers := func(n *Node) bool { return d.deviceCount(n, name, class) > 0 }
 		if class != nil && slices.ContainsFunc(slices.Concat(c.objects.Templates, c.objects.Nodes), offers) {
-			d.behind[name] = class
+			d.classByResource[name] = class
 		}
 	}
 	hasClaims := func(pod *PendingPod) bool { return len(pod.Claims) > 0 }
-	if len(d.behind) == 0 && !slices.ContainsFunc(c.Pending, hasClaims) {
+	if len(d.classByResource) == 0 && !slices.ContainsFunc(c.Pending, hasClaims) {
 		return nil
 	}
 	for _, pod := range c.Pending {
@@ -79,6 +82,7 @@ func newDevices(c *Cluster) *devices {
 	return d
 }
 
+// countUser records a pod as a user of its unallocated claims. node is nil for a pending pod.
 func (d *devices) countUser(pod *Pod, node *Node) {
 	claims, _ := d.Resolve(pod.Namespace, pod.Claims) // needsOf reports the error
 	for _, claim := range claims {
@@ -89,24 +93,26 @@ func (d *devices) countUser(pod *Pod, node *Node) {
 	}
 }
 
-// offered is how many devices a node has in place of an extended resource.
-func (d *devices) offered(node *Node, name corev1.ResourceName, class *resourceapi.DeviceClass) int64 {
+// deviceCount returns how many devices of a class a node provides for an extended resource. That is 0 if class is nil,
+// or if the node has the resource as allocatable, as it does with a device plugin.
+func (d *devices) deviceCount(node *Node, name corev1.ResourceName, class *resourceapi.DeviceClass) int64 {
 	if class == nil || len(node.Slices) == 0 || node.allocatable.Get(name) > 0 {
 		return 0
 	}
 	return d.Classes.Capacity(node.Slices...)[dra.Resource(class.Name)]
 }
 
-// needsOf returns nil for a pod that needs no device.
+// needsOf returns a pod's interned device needs. It returns nil if the pod needs no device, or if d is nil.
 func (d *devices) needsOf(pod *Pod) *deviceNeeds {
-	if d == nil || len(pod.Claims)+len(d.behind) == 0 {
+	if d == nil || len(pod.Claims)+len(d.classByResource) == 0 {
 		return nil
 	}
 	needs, known := d.needsByPod[pod]
 	if known {
 		return needs
 	}
-	if needs = d.readNeeds(pod); needs != nil {
+	needs = d.readNeeds(pod)
+	if needs != nil {
 		key := needs.key()
 		needs = cmp.Or(d.needsByKey[key], needs)
 		d.needsByKey[key] = needs
@@ -115,6 +121,8 @@ func (d *devices) needsOf(pod *Pod) *deviceNeeds {
 	return needs
 }
 
+// readNeeds resolves a pod's claims, and sorts them into allocated, shared and own. It returns nil if the pod needs no
+// device.
 func (d *devices) readNeeds(pod *Pod) *deviceNeeds {
 	claims, err := d.Resolve(pod.Namespace, pod.Claims)
 	if err != nil {
@@ -126,14 +134,16 @@ func (d *devices) readNeeds(pod *Pod) *deviceNeeds {
 		case allocation != nil && allocation.NodeSelector != nil:
 			needs.allocated = append(needs.allocated, allocation.NodeSelector)
 		case allocation != nil:
+			// Every node can reach the allocated devices.
 		case d.users[claim.Object] > 1:
 			needs.shared = append(needs.shared, claim.Object)
 		default:
 			needs.own = append(needs.own, claim.Spec)
 		}
 	}
+	// Once the scheduler has created a claim for the extended resources, that claim stands for them.
 	hasItsClaim := slices.ContainsFunc(claims, func(claim dra.Claim) bool { return claim.ForExtendedResource })
-	for name := range d.behind {
+	for name := range d.classByResource {
 		if count := pod.Spec.Requests[name]; count > 0 && !hasItsClaim {
 			needs.extended[name] = count
 		}
@@ -144,21 +154,23 @@ func (d *devices) readNeeds(pod *Pod) *deviceNeeds {
 	return needs
 }
 
+// key returns a string that is equal for equal needs.
 func (n *deviceNeeds) key() string {
 	parts := []string{n.failure, fmt.Sprint(n.extended)}
 	for _, spec := range n.own {
-		parts = append(parts, keyOf(spec))
+		parts = append(parts, marshalKey(spec))
 	}
 	for _, claim := range n.shared {
 		parts = append(parts, claim.Namespace+"/"+claim.Name)
 	}
 	for _, selector := range n.allocated {
-		parts = append(parts, keyOf(selector))
+		parts = append(parts, marshalKey(selector))
 	}
 	return strings.Join(parts, "\x00")
 }
 
-// signature is equal for templates whose devices serve the same claims.
+// signature returns a string that is equal for templates whose devices can serve the same claims. If shared slices or
+// allocated claims select nodes, any label may matter, so each template gets a signature of its own.
 func (d *devices) signature(template *Node) (signature string) {
 	if d == nil {
 		return ""
@@ -168,19 +180,21 @@ func (d *devices) signature(template *Node) (signature string) {
 		return template.Object.Name
 	}
 	for _, slice := range template.Slices {
-		signature += keyOf(&resourceapi.ResourceSliceSpec{Driver: slice.Spec.Driver, Devices: slice.Spec.Devices})
+		signature += marshalKey(&resourceapi.ResourceSliceSpec{Driver: slice.Spec.Driver, Devices: slice.Spec.Devices})
 	}
-	for _, name := range slices.Sorted(maps.Keys(d.behind)) {
+	for _, name := range slices.Sorted(maps.Keys(d.classByResource)) {
 		signature += fmt.Sprint(template.allocatable.Get(name) > 0)
 	}
 	return signature
 }
 
+// These are the rejections of filterDevices. Users see their messages.
 var (
-	noDevices    = fwk.NewStatus(fwk.Unschedulable, "has no devices for all of its resource claims")
-	claimIsTaken = fwk.NewStatus(fwk.Unschedulable, "cannot reach the devices of its resource claim")
+	statusNoDevices        = fwk.NewStatus(fwk.Unschedulable, "has no devices for all of its resource claims")
+	statusClaimUnreachable = fwk.NewStatus(fwk.Unschedulable, "cannot reach the devices of its resource claim")
 )
 
+// filterDevices rejects a node on which the pod's resource claims cannot be allocated.
 func (s *Simulation) filterDevices(pod *PendingPod, node *nodeState) *fwk.Status {
 	if pod.class.devices == nil {
 		return nil
@@ -189,52 +203,56 @@ func (s *Simulation) filterDevices(pod *PendingPod, node *nodeState) *fwk.Status
 	return status
 }
 
-// allocate returns the devices that a node would have left.
+// allocate returns the state of a node's devices after serving the needs, or why they cannot be served. It does not
+// commit the allocation; assumeDevices does.
 func (s *Simulation) allocate(needs *deviceNeeds, node *nodeState) (*freeDevices, *fwk.Status) {
 	if needs.failure != "" {
 		return nil, fwk.NewStatus(fwk.Unschedulable, needs.failure)
 	}
 	for _, selector := range needs.allocated {
-		if matches, _ := schedulinghelper.MatchNodeSelectorTerms(node.named(), selector); !matches {
-			return nil, claimIsTaken
+		if matches, _ := schedulinghelper.MatchNodeSelectorTerms(node.namedObject(), selector); !matches {
+			return nil, statusClaimUnreachable
 		}
 	}
 	d := s.cluster.devices
 	if node.devices == nil {
 		node.devices = d.freeOn(node.Node)
 	}
-	free := d.withOwn(node.devices, needs, node.Node)
+	free := d.allocateOwn(node.devices, needs, node.Node)
 	for _, claim := range needs.shared {
 		switch s.holderOf(claim) {
 		case node.Node:
+			// The claim already has its devices on this node.
 		case nil:
-			free = d.allocator.take(free, claim)
+			free = d.allocator.allocateShared(free, claim)
 		default:
-			return nil, claimIsTaken
+			return nil, statusClaimUnreachable
 		}
 	}
 	if free == nil {
-		return nil, noDevices
+		return nil, statusNoDevices
 	}
 	return free, nil
 }
 
-// withOwn returns nil if there are too few devices for the claims that a pod does not share.
-func (d *devices) withOwn(free *freeDevices, needs *deviceNeeds, node *Node) *freeDevices {
+// allocateOwn allocates the claims and extended resources that a pod does not share, and caches the result. It returns
+// nil if they do not fit.
+func (d *devices) allocateOwn(free *freeDevices, needs *deviceNeeds, node *Node) *freeDevices {
 	if next, known := free.after[needs]; known {
 		return next
 	}
 	specs := slices.Clip(needs.own)
 	for _, name := range slices.Sorted(maps.Keys(needs.extended)) {
 		if node.allocatable.Get(name) == 0 {
-			specs = append(specs, dra.SpecFor(d.behind[name].Name, needs.extended[name]))
+			specs = append(specs, dra.SpecFor(d.classByResource[name].Name, needs.extended[name]))
 		}
 	}
 	free.after[needs] = d.allocator.allocate(free, specs...)
 	return free.after[needs]
 }
 
-// freeOn also takes the devices of the node's own pods, if their claims do not say which they have.
+// freeOn returns the state of a node's devices before any pending pod is placed. It also allocates the claims of the
+// node's own pods that have no allocation yet, and skips those that do not fit.
 func (d *devices) freeOn(node *Node) *freeDevices {
 	free := d.allocator.unclaimed(cmp.Or(node.template, node))
 	seen := map[*resourceapi.ResourceClaim]bool{}
@@ -243,17 +261,18 @@ func (d *devices) freeOn(node *Node) *freeDevices {
 		if needs == nil {
 			continue
 		}
-		free = cmp.Or(d.withOwn(free, needs, node), free)
+		free = cmp.Or(d.allocateOwn(free, needs, node), free)
 		for _, claim := range needs.shared {
 			if !seen[claim] {
-				free, seen[claim] = cmp.Or(d.allocator.take(free, claim), free), true
+				free = cmp.Or(d.allocator.allocateShared(free, claim), free)
+				seen[claim] = true
 			}
 		}
 	}
 	return free
 }
 
-// holderOf is the node whose devices a shared claim has, or nil.
+// holderOf returns the node on which a shared claim is allocated in this simulation, or nil if there is none yet.
 func (s *Simulation) holderOf(claim *resourceapi.ResourceClaim) *Node {
 	for at := s; at != nil; at = at.parent {
 		if node := at.holders[claim]; node != nil {
@@ -263,6 +282,7 @@ func (s *Simulation) holderOf(claim *resourceapi.ResourceClaim) *Node {
 	return s.cluster.devices.holders[claim]
 }
 
+// assumeDevices commits a placed pod's allocation, and ties its shared claims to the node.
 func (s *Simulation) assumeDevices(needs *deviceNeeds, node *nodeState) {
 	if free, _ := s.allocate(needs, node); free != nil {
 		node.devices = free

@@ -6,37 +6,42 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// Estimate packs pods onto at most limit new nodes, and stops at the first pod
-// that needs one more. placed, if not nil, hears which node each pod gets.
+// Estimate packs pods first-fit onto at most limit new copies of a template, and returns the Packer that holds those
+// nodes. It skips pods that do not fit a new node, and stops at the first pod that needs a node beyond the limit. If
+// placed is not nil, it is called with each placed pod and the index of its node.
 //
-// Pods that are not plain go first. They decide how many nodes are needed at the
-// least, and groups whose nodes are alike can then share that part of the work.
+// Pods that are not plain are placed first. They set the minimum number of nodes, and groups with equivalent templates
+// can then share that part of the work.
 func (s *Simulation) Estimate(
 	template *Node, pods []*PendingPod, limit int, placed func(pod *PendingPod, node int),
 ) *Packer {
 	return s.estimate(template, pods, limit, placed).Packer
 }
 
-// nodeCount is how many new nodes some pods took, up to a limit.
+// nodeCount is one cached result of NodesNeeded: how many new nodes some pods took, up to a limit.
 type nodeCount struct {
 	pods         []*PendingPod
 	limit, nodes int
-	// retried holds the classes that had a second try. That depends on the
-	// plain pods which the fork had placed before, and context describes those.
+	// retried holds the classes that were retried. The outcome of a retry depends on the plain pods that the fork had
+	// placed before the estimate.
 	retried sets.Set[*class]
-	context string
+	// plainKey is the placementsKey of those plain pods. The result is valid only for a fork with the same key.
+	plainKey string
 }
 
-// NodesNeeded is the length of an Estimate. The forks of one Simulation work it out once
-// for the same pods and the same Kind of node. s must place no more pods afterwards.
+// NodesNeeded returns the number of nodes that Estimate would add. The forks of one Simulation share the result for the
+// same pods and equivalent templates. s must not place pods afterwards, because a cached result leaves it unchanged and
+// a computed one does not.
 func (s *Simulation) NodesNeeded(template *Node, pods []*PendingPod, limit int) int {
 	if s.parent == nil || s.placedConstrained {
 		return s.Estimate(template, pods, limit, nil).Len()
 	}
-	kind, before := s.cluster.KindOf(template), s.placedPlain
-	for _, known := range s.parent.counts[kind] {
-		reachesLimit := known.nodes < known.limit || limit <= known.limit
-		if reachesLimit && slices.Equal(known.pods, pods) && describe(before, known.retried) == known.context {
+	templateClass := s.cluster.KindOf(template)
+	before := s.placedPlain
+	for _, known := range s.parent.counts[templateClass] {
+		// A count that its own limit cut short says nothing about a higher limit.
+		coversLimit := known.nodes < known.limit || limit <= known.limit
+		if coversLimit && slices.Equal(known.pods, pods) && placementsKey(before, known.retried) == known.plainKey {
 			return min(known.nodes, limit)
 		}
 	}
@@ -44,13 +49,14 @@ func (s *Simulation) NodesNeeded(template *Node, pods []*PendingPod, limit int) 
 	if s.parent.counts == nil {
 		s.parent.counts = map[Kind][]nodeCount{}
 	}
-	if s.cluster.mayKeep(pods) {
-		count := nodeCount{pods, limit, e.Len(), e.retried, describe(before, e.retried)}
-		s.parent.counts[kind] = append(s.parent.counts[kind], count)
+	if s.cluster.reserveCache(pods) {
+		count := nodeCount{pods, limit, e.Len(), e.retried, placementsKey(before, e.retried)}
+		s.parent.counts[templateClass] = append(s.parent.counts[templateClass], count)
 	}
 	return e.Len()
 }
 
+// estimate implements Estimate, and returns the estimator so that NodesNeeded can see what was retried.
 func (s *Simulation) estimate(template *Node, pods []*PendingPod, limit int, placed func(*PendingPod, int)) *estimator {
 	e := s.newEstimator(template, limit, placed)
 	var constrained []*PendingPod
@@ -77,6 +83,7 @@ func (s *Simulation) estimate(template *Node, pods []*PendingPod, limit int, pla
 	return e
 }
 
+// estimator is a Packer that adds copies of one template as they are needed, up to a limit.
 type estimator struct {
 	*Packer
 	template *nodeState
@@ -84,7 +91,7 @@ type estimator struct {
 	placed   func(pod *PendingPod, node int)
 	// full is set once a pod has needed a node past the limit.
 	full bool
-	// retried holds the class of each pod that has had a second try.
+	// retried holds the class of each pod that has been retried.
 	retried sets.Set[*class]
 }
 
@@ -101,6 +108,8 @@ func (s *Simulation) newEstimator(template *Node, limit int, placed func(*Pendin
 	}
 }
 
+// place puts a pod on a node that was added earlier, or else on a new one, and reports whether it did. If only the
+// limit prevents that, it marks the estimator as full.
 func (e *estimator) place(pod *PendingPod) bool {
 	if e.full {
 		return false
@@ -117,17 +126,19 @@ func (e *estimator) place(pod *PendingPod) bool {
 	return ok
 }
 
-// packing is where some pods that are not plain went, on one kind of new node.
+// packing is one cached result of packingOf: where some pods that are not plain were placed, on copies of a template
+// with the given signature and free resources.
 type packing struct {
 	signature string
 	free      vector
 	limit     int
 	pods      []*PendingPod
-	// nodes holds an index for each pod, or -1.
+	// nodes holds the node index of each pod, or -1 if the pod was not placed.
 	nodes []int
 }
 
-// placeConstrained returns the pods that got no node.
+// placeConstrained places pods that are not plain, and returns those that got no node. A fork that has placed no such
+// pod yet replays its parent's cached packing instead of running the plugins. It may overwrite pods.
 func (e *estimator) placeConstrained(pods []*PendingPod) (failed []*PendingPod) {
 	if len(pods) == 0 {
 		return nil
@@ -150,6 +161,8 @@ func (e *estimator) placeConstrained(pods []*PendingPod) (failed []*PendingPod) 
 	return failed
 }
 
+// packingOf returns where the pods would be placed on at most limit copies of a template. It packs them in a fork of s,
+// and caches the result in s.
 func (s *Simulation) packingOf(template *nodeState, pods []*PendingPod, limit int) *packing {
 	signature := s.cluster.constraints.signatures[template.Node]
 	for _, known := range s.packings {

@@ -24,11 +24,13 @@ type podLabels struct {
 
 func labelsOf(pod *Pod) podLabels { return podLabels{pod.Namespace, pod.labels} }
 
+// namespaceIndex is the part of a labelIndex for one namespace.
 type namespaceIndex[T comparable] struct {
-	// Replicas share their labels, so there are few of those to match. order keeps the results the same in each run.
+	// byLabels groups the items by interned label set. Replicas share one, so there are few sets to match.
 	byLabels map[*labels.Set][]T
-	order    []*labels.Set
-	// byValue is by key and value. A key is filled when a selector first asks for it.
+	// order lists the keys of byLabels as they were added, so that results are the same in each run.
+	order []*labels.Set
+	// byValue indexes the label sets by label key and value. A key is indexed when a selector first reads it.
 	byValue map[string]map[string][]*labels.Set
 }
 
@@ -36,7 +38,7 @@ func newLabelIndex[T comparable]() *labelIndex[T] {
 	return &labelIndex[T]{byNamespace: map[string]*namespaceIndex[T]{}}
 }
 
-// add must come before any match.
+// add indexes an item under its pod's namespace and labels. All items must be added before the first match.
 func (x *labelIndex[T]) add(item T, pod podLabels) {
 	namespace := x.byNamespace[pod.namespace]
 	if namespace == nil {
@@ -50,6 +52,7 @@ func (x *labelIndex[T]) add(item T, pod podLabels) {
 	namespace.byLabels[pod.labels] = append(items, item)
 }
 
+// match returns the items in the named namespace whose labels a selector matches.
 func (x *labelIndex[T]) match(name string, selector labels.Selector) (matched []T) {
 	namespace := x.byNamespace[name]
 	for _, set := range namespace.candidates(selector) {
@@ -60,7 +63,8 @@ func (x *labelIndex[T]) match(name string, selector labels.Selector) (matched []
 	return matched
 }
 
-// candidates narrows a namespace down by the first label that must have one of some values.
+// candidates returns the label sets that satisfy a selector's first Equals or In requirement, or all sets if it has
+// none. It returns nil if n is nil or the selector matches nothing.
 func (n *namespaceIndex[T]) candidates(selector labels.Selector) (candidates []*labels.Set) {
 	requirements, selectable := selector.Requirements()
 	if n == nil || !selectable {
@@ -79,6 +83,7 @@ func (n *namespaceIndex[T]) candidates(selector labels.Selector) (candidates []*
 	return n.order
 }
 
+// valuesOf returns the label sets that have a key, by its value. The result is cached.
 func (n *namespaceIndex[T]) valuesOf(key string) map[string][]*labels.Set {
 	if known := n.byValue[key]; known != nil {
 		return known
@@ -96,7 +101,8 @@ func (n *namespaceIndex[T]) valuesOf(key string) map[string][]*labels.Set {
 	return byValue
 }
 
-// matchTerms returns the items that any of the terms matches. One may come more than once.
+// matchTerms returns the items that any of the terms matches, in the namespaces that the term names or selects. An item
+// appears once for each term that matches it.
 func (x *labelIndex[T]) matchTerms(terms []fwk.AffinityTerm, namespaceLabels map[string]labels.Set) (matched []T) {
 	for _, term := range terms {
 		namespaces := term.Namespaces
@@ -115,8 +121,8 @@ func (x *labelIndex[T]) matchTerms(terms []fwk.AffinityTerm, namespaceLabels map
 	return matched
 }
 
-// keysOf lists the labels that a selector reads.
-func keysOf(selector *metav1.LabelSelector) []string {
+// selectorKeys lists the label keys that a selector reads.
+func selectorKeys(selector *metav1.LabelSelector) []string {
 	if selector == nil {
 		return nil
 	}

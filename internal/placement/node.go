@@ -8,46 +8,48 @@ import (
 	resourceapi "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
-	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
-	"k8s.io/klog/v2"
+	nodeutil "k8s.io/component-helpers/node/util"
 
 	"github.com/quotamark/quotamark/internal/resources"
 )
 
 // Node is a node with its pods, or the template of a group's new nodes.
 type Node struct {
-	// A copy of a template shares the template's.
+	// NodeFacts describes the Node object. A copy of a template shares the template's facts.
 	NodeFacts
 	Pods *PodSet
-	// CSINode has its attach limits, and may be nil.
+	// CSINode gives the node's volume attach limits. If it is nil, there are none.
 	CSINode *storagev1.CSINode
-	// Slices has its devices.
+	// Slices lists the devices that the node publishes.
 	Slices []*resourceapi.ResourceSlice
 
-	// template and name are set for a copy.
+	// template is the template that this node is a copy of, and name is the copy's own name. Other nodes have neither.
 	template *Node
 	name     string
 }
 
-// NodeFacts is a Node object, with what is read of it most. It holds for as long as the object does.
+// NodeFacts is a Node object with the values that are read from it most often. It is valid while the object is
+// unchanged.
 type NodeFacts struct {
 	Object *corev1.Node
-	// ReadySince is when Ready last changed.
+	// Ready is set if the Ready condition is true, and ReadySince is when that condition last changed.
 	Ready      bool
 	ReadySince time.Time
 
 	allocatable resources.Packed
-	// inService is false if it is cordoned or being deleted.
-	inService, tainted bool
+	// inService is set unless the node is cordoned or being deleted.
+	inService bool
+	// tainted is set if the node has any taint.
+	tainted bool
 }
 
-// FactsOf reads a Node object.
+// FactsOf computes the facts of a Node object, and keeps a reference to it.
 func FactsOf(object *corev1.Node) NodeFacts {
 	return NodeFacts{allocatable: resources.Pack(object.Status.Allocatable)}.WithObject(object)
 }
 
-// WithObject is FactsOf for another Node of the same size.
+// WithObject returns the facts of another Node object that has the same allocatable resources. It is cheaper than
+// FactsOf, because it does not convert them again.
 func (f NodeFacts) WithObject(object *corev1.Node) NodeFacts {
 	ready := ReadyCondition(object)
 	return NodeFacts{
@@ -60,14 +62,18 @@ func (f NodeFacts) WithObject(object *corev1.Node) NodeFacts {
 	}
 }
 
-// Starting returns a copy of a template. It has the template's daemons, in place of any among the given pods.
+// Starting returns a named copy of a template, to stand for a node that has not finished starting. The copy runs the
+// template's daemons, and those of the given pods that are not daemons.
 func (n *Node) Starting(name string, pods *PodSet) *Node {
 	workloads := slices.DeleteFunc(slices.Clone(pods.All()), (*Pod).IsDaemon)
 	starting := *n
-	starting.Pods, starting.template, starting.name = n.Pods.With(workloads...), n, name
+	starting.Pods = n.Pods.With(workloads...)
+	starting.template = n
+	starting.name = name
 	return &starting
 }
 
+// label looks up a node label. The hostname of a template's copy is the copy's own name.
 func (n *Node) label(key string) (value string, found bool) {
 	if n.template != nil && key == corev1.LabelHostname {
 		return n.name, true
@@ -76,8 +82,9 @@ func (n *Node) label(key string) (value string, found bool) {
 	return value, found
 }
 
-// named returns Object, under a copy's own name.
-func (n *Node) named() *corev1.Node {
+// namedObject returns the Node object to show to the plugins. For a template's copy, it has the copy's name and
+// hostname.
+func (n *Node) namedObject() *corev1.Node {
 	if n.template == nil {
 		return n.Object
 	}
@@ -87,54 +94,10 @@ func (n *Node) named() *corev1.Node {
 	return &named
 }
 
-// nodeRules is a pod's selector, node affinity and tolerations.
-type nodeRules struct {
-	affinity    nodeaffinity.RequiredNodeAffinity
-	tolerations []corev1.Toleration
-	selectsAll  bool
-
-	admitted map[*corev1.Node]bool
-	// lastAdmitted saves the look-up, since bin packing asks about one template again and again.
-	lastAdmitted *corev1.Node
-}
-
-func newNodeRules(pod *corev1.Pod) *nodeRules {
-	hasAffinity := pod.Spec.Affinity != nil && pod.Spec.Affinity.NodeAffinity != nil
-	return &nodeRules{
-		affinity:    nodeaffinity.GetRequiredNodeAffinity(pod),
-		tolerations: pod.Spec.Tolerations,
-		selectsAll:  len(pod.Spec.NodeSelector) == 0 && !hasAffinity,
-		admitted:    map[*corev1.Node]bool{},
+// ReadyCondition returns a node's Ready condition, or the zero value if the node has never reported one.
+func ReadyCondition(node *corev1.Node) corev1.NodeCondition {
+	if _, condition := nodeutil.GetNodeCondition(&node.Status, corev1.NodeReady); condition != nil {
+		return *condition
 	}
-}
-
-func (r *nodeRules) admit(node *corev1.Node) bool {
-	if node == r.lastAdmitted {
-		return true
-	}
-	admitted, known := r.admitted[node]
-	if !known {
-		admitted = r.untolerated(node) == nil && r.selects(node)
-		r.admitted[node] = admitted
-	}
-	if admitted {
-		r.lastAdmitted = node
-	}
-	return admitted
-}
-
-func (r *nodeRules) selects(node *corev1.Node) bool {
-	matches, err := r.affinity.Match(node)
-	return matches && err == nil
-}
-
-// untolerated returns the first taint that keeps the pod off the node.
-func (r *nodeRules) untolerated(node *corev1.Node) *corev1.Taint {
-	forbids := func(taint *corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }
-	taint, found := schedulinghelper.FindMatchingUntoleratedTaint(
-		klog.Background(), node.Spec.Taints, r.tolerations, forbids, true)
-	if !found {
-		return nil
-	}
-	return &taint
+	return corev1.NodeCondition{}
 }

@@ -8,17 +8,18 @@ import (
 type Packer struct {
 	simulation *Simulation
 	nodes      []*nodeState
-	// nextWithRoom is, by shape, the first node that has not turned it away. Room
-	// only shrinks, so a node that has need not be asked again.
+	// nextWithRoom holds, by shape id, the index of the first node that is not known to lack room for the shape. Free
+	// resources only shrink, so earlier nodes need not be checked again.
 	nextWithRoom []int
-	// nextAllowed is the same for the plugins.
+	// nextAllowed holds, by class, the first node that the filters are not known to reject.
 	nextAllowed map[*class]*cursor
 }
 
-// cursor holds for as long as the pod's topology rules are not relaxed.
+// cursor marks the first node that is worth filtering for a class. It is valid while relaxations equals that of the
+// class's topologyState.
 type cursor struct{ next, relaxations int }
 
-// Accept lists, in order, the indexes of the Packer's nodes that a pod which is not plain may use.
+// Accept restricts a pod that is not plain to some of a Packer's nodes. It returns their indexes, in the order to try.
 type Accept func(pod *PendingPod) []int
 
 // NewPacker returns a Packer that tries the nodes in this order.
@@ -33,10 +34,11 @@ func (s *Simulation) NewPacker(nodes ...*Node) *Packer {
 	return p
 }
 
-// Len is the number of its nodes.
+// Len returns the number of nodes, including those that were added.
 func (p *Packer) Len() int { return len(p.nodes) }
 
-// Place puts a pod on the first node that can take it, and returns its index. accept may be nil.
+// Place puts a pod on the first node that can take it, and returns that node's index. If accept is nil, all nodes are
+// tried.
 func (p *Packer) Place(pod *PendingPod, accept Accept) (node int, ok bool) {
 	node, ok = p.find(pod, accept)
 	if ok {
@@ -61,8 +63,9 @@ func (p *Packer) AddNode(template *Node) int {
 	return len(p.nodes) - 1
 }
 
-// PlaceAll places what it can, in the order that Estimate uses, and returns the
-// other pods in their own order. accept and placed may be nil.
+// PlaceAll places as many pods as it can on the Packer's nodes, and returns the others in their original order. Like
+// Estimate, it places the pods that are not plain first, then the plain ones, and then retries. If placed is not nil,
+// it is called with each placed pod and the index of its node. accept is as for Place.
 func (p *Packer) PlaceAll(pods []*PendingPod, accept Accept, placed func(pod *PendingPod, node int)) []*PendingPod {
 	if len(p.nodes) == 0 {
 		return pods
@@ -87,13 +90,14 @@ func (p *Packer) PlaceAll(pods []*PendingPod, accept Accept, placed func(pod *Pe
 			}
 		}
 	}
-	fullFor := 0
+	fullShapes := 0
 	for _, pod := range pods {
 		if !pod.IsPlain() || p.isFullFor(pod.shape) || place(pod) {
 			continue
 		}
-		// One more shape has found no room.
-		if fullFor++; fullFor == p.simulation.cluster.plainShapes {
+		// One more shape has found no room. Once all have, no remaining plain pod can be placed.
+		fullShapes++
+		if fullShapes == p.simulation.cluster.plainShapes {
 			break
 		}
 	}
@@ -107,7 +111,8 @@ func (p *Packer) isFullFor(s *shape) bool {
 	return p.nextWithRoom != nil && p.nextWithRoom[s.id] == len(p.nodes)
 }
 
-// Retry offers place the pods that a later placement can help, until it takes no more of them.
+// Retry calls place again for the failed pods that have pod affinity or topology spread, since placing other pods can
+// make room for those. It repeats until a whole pass places none.
 func Retry(failed []*PendingPod, place func(*PendingPod) bool) {
 	for {
 		var again []*PendingPod
@@ -115,6 +120,7 @@ func Retry(failed []*PendingPod, place func(*PendingPod) bool) {
 		for _, pod := range failed {
 			switch {
 			case pod.IsPlain() || !pod.class.canRelax():
+				// No other placement can help this pod, so drop it.
 			case place(pod):
 				progress = true
 			default:
@@ -128,6 +134,8 @@ func Retry(failed []*PendingPod, place func(*PendingPod) bool) {
 	}
 }
 
+// find returns the index of the first node that can take a pod, without placing it. It advances the cursors that let
+// later pods of the same shape or class skip nodes.
 func (p *Packer) find(pod *PendingPod, accept Accept) (node int, ok bool) {
 	if p.nextWithRoom == nil {
 		p.nextWithRoom = make([]int, p.simulation.cluster.shapeCount)
@@ -161,17 +169,19 @@ func (p *Packer) find(pod *PendingPod, accept Accept) (node int, ok bool) {
 			if p.simulation.filterVolumes(pod, p.nodes[i]) == nil {
 				return i, true
 			}
+			// Volumes differ within a class, so this rejection must not advance its cursor.
 			continue
 		}
-		// The next replica can skip this node if it could not use those before it either.
-		if p.lacksRoom(pod.shape, max(allowed.next, first), i) {
+		// The next pod of the class can skip this node, if it cannot use any node before it either.
+		if p.noneHasRoom(pod.shape, max(allowed.next, first), i) {
 			allowed.next = i + 1
 		}
 	}
 	return 0, false
 }
 
-func (p *Packer) lacksRoom(s *shape, from, to int) bool {
+// noneHasRoom reports whether all of p.nodes[from:to] lack room for a shape.
+func (p *Packer) noneHasRoom(s *shape, from, to int) bool {
 	for _, node := range p.nodes[from:to] {
 		if node.hasRoom(s) {
 			return false
@@ -180,6 +190,7 @@ func (p *Packer) lacksRoom(s *shape, from, to int) bool {
 	return true
 }
 
+// cursorOf returns a class's cursor. It starts again from the first node if the class's topology rules have relaxed.
 func (p *Packer) cursorOf(c *class) *cursor {
 	relaxations := 0
 	if c.canRelax() {
@@ -193,7 +204,9 @@ func (p *Packer) cursorOf(c *class) *cursor {
 	return known
 }
 
-// Unused is the share of a resource that the Packer's nodes have left, if a pending pod asks for it.
+// Unused returns the share of a resource, from 0 to 1, that is still free on the Packer's nodes, which must be one or
+// more copies of template. What daemons take is not counted. It returns 1 if no pending pod requests the resource, or
+// if the template has none of it free.
 func (p *Packer) Unused(name corev1.ResourceName, template *Node) float64 {
 	size := p.simulation.stateOf(template).free
 	for i, known := range p.simulation.cluster.resourceNames {

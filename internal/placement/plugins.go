@@ -26,27 +26,30 @@ import (
 // background is the plugins' context. They read only memory, so there is nothing to cancel.
 var background = context.Background()
 
+// filterPlugin is a scheduler plugin with both a PreFilter and a Filter step.
 type filterPlugin interface {
 	fwk.PreFilterPlugin
 	fwk.FilterPlugin
 }
 
-// plugins is kube-scheduler's filter plugins, set up to read one Cluster.
+// plugins holds kube-scheduler's filter plugins, set up to read one Cluster.
 type plugins struct {
 	ports, affinity, spread                                  filterPlugin
 	volumeBinding, volumeZone, volumeRestrictions, csiLimits filterPlugin
 
-	handle    *handle
+	handle *handle
+	// podInfos and nodeInfos cache the results of podInfo and emptyNodeInfo.
 	podInfos  map[podInfoKey]fwk.PodInfo
 	nodeInfos map[*Node]*framework.NodeInfo
 }
 
+// newPlugins creates the filter plugins, with in-memory stores in place of an API server.
 func newPlugins(c *constraints) *plugins {
-	// The factory is never started. Its stores are filled by hand.
+	// The factory is never started. Objects are added to its stores directly.
 	h := &handle{constraints: c, informers: informers.NewSharedInformerFactory(nil, 0)}
 	namespaces := h.informers.Core().V1().Namespaces().Informer().GetStore()
 	for _, namespace := range c.cluster.objects.Namespaces {
-		_ = namespaces.Add(namespace) // fails only for what has no metadata
+		_ = namespaces.Add(namespace) // fails only for an object without metadata
 	}
 	features := feature.NewSchedulerFeaturesFromGates(utilfeature.DefaultFeatureGate)
 	features.EnableStorageCapacityScoring = false
@@ -66,7 +69,8 @@ func newPlugins(c *constraints) *plugins {
 	}
 }
 
-// mustFilter panics only if the arguments above are wrong, which no input can change.
+// mustFilter converts the result of a plugin's constructor. It panics on an error, which only the fixed arguments in
+// newPlugins could cause.
 func mustFilter(plugin fwk.Plugin, err error) filterPlugin {
 	if err != nil {
 		panic(fmt.Sprintf("cannot set up a scheduler plugin: %v", err))
@@ -74,7 +78,7 @@ func mustFilter(plugin fwk.Plugin, err error) filterPlugin {
 	return plugin.(filterPlugin)
 }
 
-// rejection turns the success and the skip of a plugin into nil.
+// rejection returns a plugin's status if it rejects the pod or is an error, and nil for success or skip.
 func rejection(status *fwk.Status) *fwk.Status {
 	if status.IsSuccess() || status.IsSkip() {
 		return nil
@@ -82,6 +86,7 @@ func rejection(status *fwk.Status) *fwk.Status {
 	return status
 }
 
+// podInfoKey is equal for pods that the topology plugins cannot tell apart.
 type podInfoKey struct {
 	namespace   string
 	spec        *Spec
@@ -89,22 +94,22 @@ type podInfoKey struct {
 	terminating bool
 }
 
-// podInfo leaves the volumes out, so that replicas can share it.
+// podInfo returns a pod's cached PodInfo for the topology plugins. It has no volumes, so that replicas can share it.
 func (p *plugins) podInfo(pod *Pod) fwk.PodInfo {
 	key := podInfoKey{pod.Namespace, pod.Spec, pod.labels, pod.Terminating}
 	if p.podInfos[key] == nil {
-		// As in the scheduler, a term that does not parse repels nothing.
+		// As in the scheduler, a term that does not parse matches no pod.
 		p.podInfos[key], _ = framework.NewPodInfo(pod.object())
 	}
 	return p.podInfos[key]
 }
 
-// emptyNodeInfo is a node without its pods. It must not be changed.
+// emptyNodeInfo returns a node's cached NodeInfo, without any pods. The caller must not change it.
 func (p *plugins) emptyNodeInfo(node *Node) *framework.NodeInfo {
 	info := p.nodeInfos[node]
 	if info == nil {
 		info = &framework.NodeInfo{}
-		info.SetNode(node.named())
+		info.SetNode(node.namedObject())
 		p.nodeInfos[node] = info
 	}
 	return info
@@ -118,7 +123,8 @@ func (p *plugins) nodeInfosWith(pods []boundPod) []fwk.NodeInfo {
 		info := byNode[bound.node]
 		if info == nil {
 			info = new(*p.emptyNodeInfo(bound.node))
-			byNode[bound.node], infos = info, append(infos, info)
+			byNode[bound.node] = info
+			infos = append(infos, info)
 		}
 		info.Pods = append(info.Pods, p.podInfo(bound.pod))
 		if bound.pod.Spec.hasAntiAffinity {
@@ -128,8 +134,8 @@ func (p *plugins) nodeInfosWith(pods []boundPod) []fwk.NodeInfo {
 	return infos
 }
 
-// handle is the part of the scheduler that the filter plugins call. The embedded
-// interfaces are nil, and stand for the methods that they do not.
+// handle implements the parts of the scheduler framework that the filter plugins call. The embedded interfaces are nil:
+// they only supply the remaining methods, which the plugins never call.
 type handle struct {
 	fwk.Handle
 	fwk.SharedLister
@@ -154,13 +160,14 @@ func (h *handle) SharedCSIManager() fwk.CSIManager {
 
 func (h *handle) HavePodsWithRequiredAntiAffinityList() ([]fwk.NodeInfo, error) { return h.nodes, nil }
 
-// Until works in sequence: the lists are too short to pay for goroutines.
+// Until implements fwk.Parallelizer with a simple loop, because the lists are too short to benefit from goroutines.
 func (h *handle) Until(_ context.Context, pieces int, work workqueue.DoWorkPieceFunc, _ string) {
 	for i := range pieces {
 		work(i)
 	}
 }
 
+// preFilter runs a plugin's PreFilter as if the cluster had only the given nodes.
 func (p *plugins) preFilter(
 	plugin filterPlugin, state fwk.CycleState, pod *corev1.Pod, nodes []fwk.NodeInfo,
 ) *fwk.Status {

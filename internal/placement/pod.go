@@ -1,9 +1,7 @@
 package placement
 
 import (
-	"cmp"
 	"maps"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,7 +14,7 @@ import (
 	"github.com/quotamark/quotamark/internal/resources"
 )
 
-// Pod is what placement keeps of a pod. A Reader makes it, and it never changes.
+// Pod is the part of an API pod that placement needs. A Reader creates it, and this package never changes it.
 type Pod struct {
 	Namespace string
 	Spec      *Spec
@@ -25,24 +23,27 @@ type Pod struct {
 	// Mirror is set for a static pod.
 	Mirror      bool
 	Terminating bool
-	Claims      []dra.Ref
+	// Claims refers to the pod's resource claims.
+	Claims []dra.Ref
 
+	// labels is interned, so pods with equal labels usually have the same pointer.
 	labels *labels.Set
-	// volumes holds those that a filter plugin reads.
+	// volumes holds only the volumes that a filter plugin reads.
 	volumes []corev1.Volume
 }
 
-// IsDaemon reports whether every node of its group runs such a pod.
+// IsDaemon reports whether the pod is a DaemonSet pod or a static pod, and so belongs to its node.
 func (p *Pod) IsDaemon() bool { return p.DaemonSet != "" || p.Mirror }
 
-// HasConstraints reports whether its own spec keeps it from being plain.
+// HasConstraints reports whether the pod's own spec keeps it from being plain.
 func (p *Pod) HasConstraints() bool { return p.Spec.constrained || len(p.volumes)+len(p.Claims) > 0 }
 
-// HasAntiAffinity reports whether it can keep other pods off a node or out of a zone.
+// HasAntiAffinity reports whether the pod has required anti-affinity, which can keep other pods out of its domain.
 func (p *Pod) HasAntiAffinity() bool { return p.Spec.hasAntiAffinity }
 
-// CompetesWith reports whether another pod may have taken what this one, which is
-// not plain, needs of a node: it also has volumes or devices, or looks like a replica.
+// CompetesWith reports whether other may have taken something on a node that p, which is not plain, also needs. That is
+// so if both have volumes, if both have resource claims, or if other looks like a replica: it has constraints, and the
+// same namespace and requests. A daemon never competes.
 func (p *Pod) CompetesWith(other *Pod) bool {
 	switch {
 	case other.IsDaemon():
@@ -53,7 +54,7 @@ func (p *Pod) CompetesWith(other *Pod) bool {
 	return p.Namespace == other.Namespace && other.HasConstraints() && maps.Equal(p.Spec.Requests, other.Spec.Requests)
 }
 
-// object is the pod as the filter plugins want it.
+// object rebuilds an API pod for the topology plugins. It has no name and no volumes.
 func (p *Pod) object() *corev1.Pod {
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Namespace: p.Namespace, Labels: *p.labels},
@@ -73,14 +74,18 @@ type Spec struct {
 	// Requests is what the pod takes of a node.
 	Requests resources.Amounts
 
-	// scored is what kube-scheduler scores it as.
-	scored compute
+	// scoringRequests holds the requests that kube-scheduler's scoring uses, with defaults in place of missing ones.
+	scoringRequests cpuMemory
 
-	constrained, hasHostPorts, hasAntiAffinity bool
+	// constrained is set if the spec has host ports, required pod affinity or anti-affinity, a spread constraint or
+	// another scheduler.
+	constrained                   bool
+	hasHostPorts, hasAntiAffinity bool
 	// nodeRulesKey is equal for specs with the same selector, node affinity and tolerations.
 	nodeRulesKey string
 }
 
+// newSpec computes the Spec of a trimmed pod, and keeps a reference to that pod.
 func newSpec(pod *corev1.Pod) *Spec {
 	// A pod that is being resized holds the larger of its old and new size.
 	requests := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{
@@ -90,7 +95,7 @@ func newSpec(pod *corev1.Pod) *Spec {
 	s := &Spec{
 		Pod:             pod,
 		Requests:        resources.From(requests),
-		scored:          scoredRequests(pod),
+		scoringRequests: scoringRequestsOf(pod),
 		hasHostPorts:    len(schedulerutil.GetHostPorts(pod)) > 0,
 		hasAntiAffinity: len(fwk.GetPodAntiAffinityTerms(pod.Spec.Affinity)) > 0,
 	}
@@ -102,92 +107,6 @@ func newSpec(pod *corev1.Pod) *Spec {
 	if pod.Spec.Affinity != nil && pod.Spec.Affinity.NodeAffinity != nil {
 		rules.Affinity = &corev1.Affinity{NodeAffinity: pod.Spec.Affinity.NodeAffinity}
 	}
-	s.nodeRulesKey = keyOf(&rules)
+	s.nodeRulesKey = marshalKey(&rules)
 	return s
-}
-
-// trim keeps the fields that placement and quota admission read. It shares memory with the pod.
-func trim(pod *corev1.Pod) corev1.Pod {
-	spec := &pod.Spec
-	trimmed := corev1.Pod{Spec: corev1.PodSpec{
-		Containers:            trimContainers(spec.Containers),
-		InitContainers:        trimContainers(spec.InitContainers),
-		Resources:             spec.Resources,
-		Overhead:              spec.Overhead,
-		Priority:              spec.Priority,
-		PriorityClassName:     spec.PriorityClassName,
-		ActiveDeadlineSeconds: spec.ActiveDeadlineSeconds,
-		SchedulerName:         cmp.Or(spec.SchedulerName, corev1.DefaultSchedulerName),
-	}}
-	for _, constraint := range spec.TopologySpreadConstraints {
-		if constraint.WhenUnsatisfiable != corev1.ScheduleAnyway {
-			constraint.WhenUnsatisfiable = corev1.DoNotSchedule
-			trimmed.Spec.TopologySpreadConstraints = append(trimmed.Spec.TopologySpreadConstraints, constraint)
-		}
-	}
-	if spec.NodeName == "" {
-		trimmed.Spec.NodeSelector = spec.NodeSelector
-		trimmed.Spec.Affinity = spec.Affinity
-		trimmed.Spec.Tolerations = spec.Tolerations
-		return trimmed
-	}
-
-	// Node affinity is left out, or each DaemonSet pod would have a spec of its own.
-	if a := spec.Affinity; a != nil && (a.PodAffinity != nil || a.PodAntiAffinity != nil) {
-		trimmed.Spec.Affinity = &corev1.Affinity{PodAffinity: a.PodAffinity, PodAntiAffinity: a.PodAntiAffinity}
-	}
-	trimmed.Status.ContainerStatuses = trimStatuses(pod.Status.ContainerStatuses)
-	trimmed.Status.InitContainerStatuses = trimStatuses(pod.Status.InitContainerStatuses)
-	if spec.Resources != nil {
-		trimmed.Status.Resources = pod.Status.Resources
-		trimmed.Status.AllocatedResources = pod.Status.AllocatedResources
-	}
-	if resourcehelper.IsPodResizeInfeasible(pod) {
-		trimmed.Status.Conditions = []corev1.PodCondition{
-			{Type: corev1.PodResizePending, Reason: corev1.PodReasonInfeasible},
-		}
-	}
-	return trimmed
-}
-
-func trimContainers(containers []corev1.Container) []corev1.Container {
-	trimmed := make([]corev1.Container, len(containers))
-	for i := range containers {
-		c := &containers[i]
-		trimmed[i] = corev1.Container{Name: c.Name, Resources: c.Resources, RestartPolicy: c.RestartPolicy}
-		for _, port := range c.Ports {
-			if port.HostPort != 0 {
-				trimmed[i].Ports = append(trimmed[i].Ports, port)
-			}
-		}
-	}
-	return trimmed
-}
-
-func trimStatuses(statuses []corev1.ContainerStatus) (trimmed []corev1.ContainerStatus) {
-	for i := range statuses {
-		if s := &statuses[i]; s.Resources != nil {
-			trimmed = append(trimmed, corev1.ContainerStatus{
-				Name: s.Name, Resources: s.Resources, AllocatedResources: s.AllocatedResources,
-			})
-		}
-	}
-	return trimmed
-}
-
-// trimVolumes keeps claims, and the inline disks that count against a node's attach limit.
-func trimVolumes(pod *corev1.Pod) []corev1.Volume {
-	var volumes []corev1.Volume
-	for i := range pod.Spec.Volumes {
-		switch v := &pod.Spec.Volumes[i]; {
-		case v.Ephemeral != nil:
-			// With the claim's name written out, the pod's own is not needed.
-			claim := &corev1.PersistentVolumeClaimVolumeSource{ClaimName: pod.Name + "-" + v.Name}
-			volumes = append(volumes, corev1.Volume{VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: claim}})
-		case v.PersistentVolumeClaim != nil, v.GCEPersistentDisk != nil, v.AWSElasticBlockStore != nil,
-			v.AzureDisk != nil, v.Cinder != nil, v.VsphereVolume != nil, v.RBD != nil, v.ISCSI != nil:
-			volumes = append(volumes, *v.DeepCopy())
-		}
-	}
-	return slices.Clip(volumes)
 }

@@ -7,14 +7,14 @@ import (
 	"github.com/quotamark/quotamark/internal/resources"
 )
 
-// PodSet is the pods on one node, with what they add up to. It never changes, so
-// a node whose pods are the same costs nothing the next time. A nil PodSet is empty.
+// PodSet is the pods on one node, with their total requests. It is immutable, so callers can reuse it for as long as
+// the node's pods stay the same. A nil PodSet is empty.
 type PodSet struct {
 	all []*Pod
-	// labels follows all, so that indexing a whole cluster need not look into each pod.
+	// labels holds the labels of each pod in all, at the same index, so that indexing a cluster need not read each Pod.
 	labels  []podLabels
 	daemons []*Pod
-	// withAntiAffinity holds those that can keep a pending pod away.
+	// withAntiAffinity holds the pods that have required anti-affinity.
 	withAntiAffinity []*Pod
 	requests         resources.Packed
 }
@@ -26,13 +26,13 @@ func (s *PodSet) orEmpty() *PodSet { return cmp.Or(s, noPods) }
 // All lists the pods in the order in which they were added.
 func (s *PodSet) All() []*Pod { return s.orEmpty().all }
 
-// Requests is what the pods take of their node.
+// Requests returns the sum of the pods' requests. The caller must not change it.
 func (s *PodSet) Requests() *resources.Packed { return &s.orEmpty().requests }
 
-// HasOnlyDaemons reports whether cluster-autoscaler would call the node empty.
+// HasOnlyDaemons reports whether all the pods are daemons, so that cluster-autoscaler would call the node empty.
 func (s *PodSet) HasOnlyDaemons() bool { return len(s.All()) == len(s.orEmpty().daemons) }
 
-// With returns the set with more pods.
+// With returns a set that also has the given pods.
 func (s *PodSet) With(pods ...*Pod) *PodSet {
 	if len(pods) == 0 {
 		return s
@@ -58,7 +58,8 @@ func (s *PodSet) With(pods ...*Pod) *PodSet {
 	return next
 }
 
-// Without returns the set less some of its pods.
+// Without returns a set that lacks the given pods, each of which must be in s. If a total had saturated, the totals are
+// added up again.
 func (s *PodSet) Without(pods ...*Pod) *PodSet {
 	if len(pods) == 0 {
 		return s
@@ -79,10 +80,11 @@ func (s *PodSet) Without(pods ...*Pod) *PodSet {
 		}
 	}
 	for _, pod := range pods {
-		var exact bool
-		if next.requests, exact = next.requests.Minus(pod.Spec.Requests); !exact {
+		requests, exact := next.requests.Minus(pod.Spec.Requests)
+		if !exact {
 			return noPods.With(next.all...)
 		}
+		next.requests = requests
 	}
 	return next
 }

@@ -18,7 +18,7 @@ type Reader struct {
 	namespaces interner[string]
 }
 
-// Read keeps no reference to the pod.
+// Read converts an API pod. The result shares no mutable memory with it.
 func (r *Reader) Read(pod *corev1.Pod) Pod {
 	trimmed := trim(pod)
 	p := Pod{
@@ -27,7 +27,8 @@ func (r *Reader) Read(pod *corev1.Pod) Pod {
 		Claims:      dra.RefsOf(pod),
 		volumes:     trimVolumes(pod),
 	}
-	key, _ := trimmed.Marshal() // As keyOf, whose interface would move every pod to the heap.
+	// This does not call marshalKey, whose interface argument would move every trimmed pod to the heap.
+	key, _ := trimmed.Marshal()
 	p.Spec = r.specs.get(string(key), func() *Spec { return newSpec(trimmed.DeepCopy()) })
 	p.labels = r.labels.get(labels.Set(pod.Labels).String(), func() *labels.Set {
 		return new(labels.Set(maps.Clone(pod.Labels)))
@@ -39,21 +40,22 @@ func (r *Reader) Read(pod *corev1.Pod) Pod {
 	return p
 }
 
-// keyOf is equal for equal API objects.
-func keyOf(object interface{ Marshal() ([]byte, error) }) string {
+// marshalKey returns an API object's protobuf encoding, for use as a map key.
+func marshalKey(object interface{ Marshal() ([]byte, error) }) string {
 	data, _ := object.Marshal() // generated code, which sorts maps and has no way to fail
 	return string(data)
 }
 
-// maxInterned bounds an interner. Starting afresh costs only some sharing.
+// maxInterned bounds the size of an interner. A full one is emptied, which costs only some sharing.
 const maxInterned = 20_000
 
-// interner hands out one value for each key.
+// interner returns the same pointer for the same key, so that equal values share memory and compare quickly.
 type interner[T any] struct {
 	mu     sync.Mutex
 	values map[string]*T
 }
 
+// get returns the value for a key, and calls build to create it if there is none.
 func (in *interner[T]) get(key string, build func() *T) *T {
 	in.mu.Lock()
 	defer in.mu.Unlock()

@@ -3,21 +3,19 @@ package placement
 import (
 	"slices"
 	"strconv"
-	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
 	fwk "k8s.io/kube-scheduler/framework"
-
-	"github.com/quotamark/quotamark/internal/resources"
 )
 
-// Simulation is a Cluster in which pods have been placed and nodes added.
+// Simulation records the pods that have been placed and the nodes that have been added, on top of a Cluster.
 type Simulation struct {
 	cluster *Cluster
-	parent  *Simulation
-	nodes   map[*Node]*nodeState
-	// added lists the new nodes, the parent's too.
+	// parent is the Simulation that this one was forked from, or nil.
+	parent *Simulation
+	// nodes holds the state of the nodes that this simulation has looked at.
+	nodes map[*Node]*nodeState
+	// added lists the new nodes, including the parent's. It stays empty if all pending pods are plain.
 	added []*Node
 	// topology holds the classes that have been asked about, or that a placement has affected.
 	topology map[*class]*topologySlot
@@ -25,50 +23,56 @@ type Simulation struct {
 	placedConstrained bool
 	// placedPlain holds its own placements of the plain pods that another pod's rules select.
 	placedPlain []plainPlacement
-	// packings and counts remember what Estimate and NodesNeeded have worked out for its forks.
+	// packings and counts cache the work of Estimate and NodesNeeded for this simulation's forks.
 	packings []*packing
 	counts   map[Kind][]nodeCount
-	// holders has the node that it has given each shared resource claim.
+	// holders maps each shared resource claim that this simulation has allocated to its node.
 	holders map[*resourceapi.ResourceClaim]*Node
 }
 
+// plainPlacement records that a plain pod of a class was placed on a node.
 type plainPlacement struct {
 	class *class
 	node  *Node
 }
 
-// nodeState is a node within one Simulation.
+// nodeState is a node's free resources, placed pods and devices within one Simulation.
 type nodeState struct {
 	*Node
 	free vector
 	// placed holds the added pods that have host ports or volumes.
 	placed []*Pod
-	// info and devices are nil until they are needed.
+	// info and devices are computed on first use, by infoOf and allocate.
 	info    fwk.NodeInfo
 	devices *freeDevices
 }
 
+// hasRoom reports whether the node has a shape's requests free, and passes its node rules.
 func (n *nodeState) hasRoom(s *shape) bool {
-	return n.free.lacks(s.requests) < 0 && ((s.rules.selectsAll && !n.tainted) || s.rules.admit(n.Object))
+	return n.free.firstShortage(s.requests) < 0 && ((s.rules.selectsAll && !n.tainted) || s.rules.admit(n.Object))
 }
 
-// Simulate starts from the cluster as it is.
+// Simulate returns a Simulation in which no pending pod has been placed yet.
 func (c *Cluster) Simulate() *Simulation {
 	return &Simulation{cluster: c, nodes: map[*Node]*nodeState{}}
 }
 
-// Fork goes on from where s stands, without changing it. s must then place no more pods.
+// Fork returns a Simulation that continues from s without changing it. The fork reads the state of s lazily, so s must
+// not place pods afterwards.
 func (s *Simulation) Fork() *Simulation {
 	return &Simulation{cluster: s.cluster, parent: s, nodes: map[*Node]*nodeState{}, added: slices.Clip(s.added)}
 }
 
+// stateOf returns this simulation's own state of a node. On first use, it copies that from the nearest ancestor that
+// has one, or else computes it from the Cluster.
 func (s *Simulation) stateOf(node *Node) *nodeState {
 	if state := s.nodes[node]; state != nil {
 		return state
 	}
 	state := &nodeState{Node: node}
 	if inherited := s.parent.knownState(node); inherited != nil {
-		state.free, state.placed = slices.Clone(inherited.free), slices.Clip(inherited.placed)
+		state.free = slices.Clone(inherited.free)
+		state.placed = slices.Clip(inherited.placed)
 		state.devices = inherited.devices
 	} else {
 		state.free = s.cluster.freeOn(node)
@@ -77,7 +81,8 @@ func (s *Simulation) stateOf(node *Node) *nodeState {
 	return state
 }
 
-// knownState returns nil if neither s nor any of its ancestors has looked at the node.
+// knownState returns a node's state in s or its nearest ancestor that has one. It returns nil if none has, or if s is
+// nil.
 func (s *Simulation) knownState(node *Node) *nodeState {
 	for ; s != nil; s = s.parent {
 		if state := s.nodes[node]; state != nil {
@@ -87,10 +92,11 @@ func (s *Simulation) knownState(node *Node) *nodeState {
 	return nil
 }
 
-// addNode adds a copy of a template. Only the Packer that asks for it can use it.
+// addNode adds a copy of a template, and counts its daemons for the topology rules. The copy is not put in s.nodes, so
+// only the caller can place pods on it.
 func (s *Simulation) addNode(template *nodeState) *nodeState {
 	state := &nodeState{Node: template.Node, free: slices.Clone(template.free)}
-	// Only the plugins tell one copy from another.
+	// A copy needs an identity of its own only if the plugins will run.
 	if constraints := s.cluster.constraints; constraints != nil {
 		state.Node = template.Starting("new-node-"+strconv.Itoa(len(s.added)), nil)
 		s.added = append(s.added, state.Node)
@@ -101,6 +107,7 @@ func (s *Simulation) addNode(template *nodeState) *nodeState {
 	return state
 }
 
+// assume records that a pod is placed on a node, like the scheduler's step of that name. It checks nothing.
 func (s *Simulation) assume(pod *PendingPod, node *nodeState) {
 	node.free.subtract(pod.shape.requests)
 	if pod.class == nil {
@@ -116,11 +123,12 @@ func (s *Simulation) assume(pod *PendingPod, node *nodeState) {
 		s.assumeDevices(pod.class.devices, node)
 	}
 	if pod.Spec.hasHostPorts || len(pod.volumes) > 0 {
-		node.placed, node.info = append(node.placed, pod.Pod), nil
+		node.placed = append(node.placed, pod.Pod)
+		node.info = nil
 	}
 }
 
-// Fits reports whether a new node could take the pod now.
+// Fits reports whether a new copy of a template could take the pod now.
 func (s *Simulation) Fits(pod *PendingPod, template *Node) bool {
 	state := s.stateOf(template)
 	return state.hasRoom(pod.shape) && s.filterNew(pod, state) == nil
@@ -132,74 +140,18 @@ func (s *Simulation) FitsOn(pod *PendingPod, node *Node) bool {
 	return state.hasRoom(pod.shape) && (pod.IsPlain() || s.filter(pod, state) == nil)
 }
 
-// HasRoom is Fits for the pod's resources, selectors and tolerations alone. It is the same for all pods of a Spec.
+// HasRoom reports whether a template or node satisfies the pod's requests, node selector, node affinity and
+// tolerations. It runs no plugin, so the answer is the same for all pods of a Spec.
 func (s *Simulation) HasRoom(pod *PendingPod, template *Node) bool {
 	return s.stateOf(template).hasRoom(pod.shape)
 }
 
-// CouldFit is Fits without pod affinity and topology spread, which change as other pods are placed.
+// CouldFit reports whether a new copy of a template could take the pod, ignoring pod affinity, anti-affinity and
+// topology spread, whose answers change as other pods are placed.
 func (s *Simulation) CouldFit(pod *PendingPod, template *Node) bool {
 	return s.couldFit(pod, s.stateOf(template))
 }
 
 func (s *Simulation) couldFit(pod *PendingPod, template *nodeState) bool {
 	return template.hasRoom(pod.shape) && (pod.IsPlain() || s.filterLocal(pod, template) == nil)
-}
-
-// filter runs all the plugins.
-func (s *Simulation) filter(pod *PendingPod, node *nodeState) *fwk.Status {
-	if status := s.filterTopology(pod, node); status != nil {
-		return status
-	}
-	return s.filterLocal(pod, node)
-}
-
-// filterNew runs the plugins on a node that has not been added yet.
-func (s *Simulation) filterNew(pod *PendingPod, template *nodeState) *fwk.Status {
-	if pod.IsPlain() {
-		return nil
-	}
-	if status := s.filterLocal(pod, template); status != nil {
-		return status
-	}
-	concernsPod := func(daemon *class) bool { return slices.Contains(daemon.affects, pod.class) }
-	if slices.ContainsFunc(s.cluster.constraints.daemonsOf[template.Node], concernsPod) {
-		trial := s.Fork()
-		return trial.filterTopology(pod, trial.addNode(template))
-	}
-	return s.filterTopology(pod, template)
-}
-
-// Mismatch says why a new node cannot take a pod. One of its causes is set.
-type Mismatch struct {
-	// Unselected is set if its node selector or affinity rules the node out.
-	Unselected bool
-	// Resource is one that the node has too little of.
-	Resource        corev1.ResourceName
-	Requested, Free string
-	// Taint is one that it does not tolerate.
-	Taint *corev1.Taint
-	// Filter is the message of a scheduler plugin.
-	Filter string
-}
-
-// Explain returns nil if Fits holds.
-func (s *Simulation) Explain(pod *PendingPod, template *Node) *Mismatch {
-	state := s.stateOf(template)
-	if !pod.shape.rules.selects(template.Object) {
-		return &Mismatch{Unselected: true}
-	}
-	if i := state.free.lacks(pod.shape.requests); i >= 0 {
-		name := s.cluster.resourceNames[i]
-		requested := resources.Quantity(name, pod.shape.requests[i])
-		free := resources.Quantity(name, max(state.free[i], 0))
-		return &Mismatch{Resource: name, Requested: requested.String(), Free: free.String()}
-	}
-	if taint := pod.shape.rules.untolerated(template.Object); taint != nil {
-		return &Mismatch{Taint: taint}
-	}
-	if status := s.filterNew(pod, state); status != nil {
-		return &Mismatch{Filter: strings.TrimPrefix(status.Message(), "node(s) ")}
-	}
-	return nil
 }

@@ -14,15 +14,17 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// spreadRule is a DoNotSchedule constraint: which pods it counts, and on which nodes.
+// spreadRule is a parsed DoNotSchedule topology spread constraint. It says which pods are counted, and on which nodes.
 type spreadRule struct {
 	selector    labels.Selector
 	topologyKey string
 	// allKeys holds the topology keys of all the pod's constraints. A node must have them all to count.
-	allKeys                    []string
+	allKeys []string
+	// honorAffinity and honorTaints are set if only nodes that the pod selects, or tolerates, are counted.
 	honorAffinity, honorTaints bool
 }
 
+// spreadRulesOf parses a pod's spread constraints, with the API's default node inclusion policies.
 func spreadRulesOf(pod *Pod) (rules []spreadRule) {
 	constraints := pod.Spec.Pod.Spec.TopologySpreadConstraints
 	var allKeys []string
@@ -42,6 +44,8 @@ func spreadRulesOf(pod *Pod) (rules []spreadRule) {
 	return rules
 }
 
+// spreadSelector returns a constraint's label selector, narrowed to the pod's own values of matchLabelKeys. An invalid
+// or empty selector matches no pod.
 func spreadSelector(constraint corev1.TopologySpreadConstraint, own labels.Set) labels.Selector {
 	selector, err := metav1.LabelSelectorAsSelector(constraint.LabelSelector)
 	if err != nil {
@@ -58,26 +62,29 @@ func spreadSelector(constraint corev1.TopologySpreadConstraint, own labels.Set) 
 	return selector
 }
 
-// domain is the nodes with one value of a topology key.
+// domain is a topology domain: the nodes that have the same value of a topology key.
 type domain struct {
-	// node is any of them.
+	// node is any one of the domain's nodes, and pods counts the matching pods on all of them.
 	node *Node
 	pods int
 }
 
-// spreadCounts finds a rule's lowest domain. Whether a pod may run is for the plugin to say.
+// spreadCounts counts one spread rule's matching pods by domain, to find the domain with the fewest. The plugin, not
+// this type, decides whether a pod may run on a node.
 type spreadCounts struct {
 	*spreadRule
 	rules *nodeRules
-	// existing has a node of each domain in the cluster.
+	// existing holds one node of each domain in the cluster.
 	existing []*Node
 
+	// occupied holds the domains that have matching pods, by the value of the topology key.
 	occupied map[string]domain
-	// sample is a pod that the rule counts, and nil while there is none.
-	sample *Pod
-	// nextEmpty is the first of the existing and added nodes whose domain may have no pod.
+	// matchingPod is any pod that the rule has counted, or nil if there is none yet.
+	matchingPod *Pod
+	// nextEmpty indexes the existing nodes followed by the added ones. No earlier node is in an empty domain that
+	// counts.
 	nextEmpty int
-	// minimum is no more than the pods of any occupied domain.
+	// minimum is a lower bound on the number of pods in any occupied domain.
 	minimum int
 }
 
@@ -88,6 +95,7 @@ type domainsKey struct {
 	honorAffinity, honorTaints bool
 }
 
+// newSpreadCounts returns empty counts for one rule of a class, with the domains of the cluster's nodes.
 func (c *constraints) newSpreadCounts(of *class, rule *spreadRule) spreadCounts {
 	counts := spreadCounts{spreadRule: rule, rules: of.rules, occupied: map[string]domain{}}
 	key := domainsKey{of.rules, rule.topologyKey, strings.Join(rule.allKeys, " "), rule.honorAffinity, rule.honorTaints}
@@ -106,9 +114,11 @@ func (c *constraints) newSpreadCounts(of *class, rule *spreadRule) spreadCounts 
 	return counts
 }
 
-// detach lets a copy change without changing the original.
+// detach gives a shallow copy its own map, so that it can change without changing the original.
 func (s *spreadCounts) detach() { s.occupied = maps.Clone(s.occupied) }
 
+// includes reports whether a node counts for the rule: it has all the topology keys, and passes the node inclusion
+// policies.
 func (s *spreadCounts) includes(node *Node) bool {
 	lacks := func(key string) bool {
 		_, found := node.label(key)
@@ -118,7 +128,8 @@ func (s *spreadCounts) includes(node *Node) bool {
 		(!s.honorTaints || s.rules.untolerated(node.Object) == nil)
 }
 
-// add takes a pod that the selector matches, and reports whether it counts.
+// add counts a pod that the selector matches, and reports whether it did. It skips a terminating pod, and one on a node
+// that the rule does not include.
 func (s *spreadCounts) add(bound boundPod) bool {
 	if bound.pod.Terminating || !s.includes(bound.node) {
 		return false
@@ -128,15 +139,17 @@ func (s *spreadCounts) add(bound boundPod) bool {
 		s.minimum = 0
 	}
 	s.occupied[value] = domain{bound.node, s.occupied[value].pods + 1}
-	s.sample = bound.pod
+	s.matchingPod = bound.pod
 	return true
 }
 
-// isBehind reports whether a node has been added that may be a new lowest domain.
-func (s *spreadCounts) isBehind(added []*Node) bool {
-	return s.sample != nil && s.minimum > 0 && s.nextEmpty < len(s.existing)+len(added)
+// isStale reports whether a node has been added that may be in an empty domain, and so lower the minimum.
+func (s *spreadCounts) isStale(added []*Node) bool {
+	return s.matchingPod != nil && s.minimum > 0 && s.nextEmpty < len(s.existing)+len(added)
 }
 
+// lowest returns the domain with the fewest matching pods, among those of the existing and added nodes. At least one
+// pod must have been counted.
 func (s *spreadCounts) lowest(added []*Node) domain {
 	// Pods are only ever added, so a domain that has one need not be looked at again.
 	for ; s.nextEmpty < len(s.existing)+len(added); s.nextEmpty++ {

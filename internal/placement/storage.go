@@ -15,25 +15,28 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 )
 
-// storage fills the stores that the volume plugins read, with what they are about
-// to ask for. It completes objects from files as the cluster would, and sees to it
-// that a volume which is not known constrains nothing.
+// storage fills the stores that the volume plugins read, with only the objects that they will ask for. It completes
+// objects from manifests as the cluster would, and makes sure that an unknown volume constrains nothing.
 type storage struct {
 	objects *Objects
 	claims  map[types.NamespacedName]*corev1.PersistentVolumeClaim
 	volumes map[string]*corev1.PersistentVolume
 	classes map[string]*storagev1.StorageClass
 
-	// An addition to these fails only for what has no metadata.
+	// claimStore and the other two stores back the plugins' listers. Errors from Add are ignored, because it fails only
+	// for an object without metadata.
 	claimStore, volumeStore, csiNodeStore cache.Store
 
+	// pods caches the results of load.
 	pods map[*Pod]*corev1.Pod
 	// selectedNodes holds the nodes that the scheduler has picked for a claim.
 	selectedNodes sets.Set[string]
-	// usedClaims is filled when it is first needed.
+	// usedClaims holds the claims that bound pods use. IsPVCUsedByPods fills it on first use.
 	usedClaims sets.Set[string]
 }
 
+// newStorage loads the storage classes, the unbound volumes and the pending pods' claims into the plugins' stores. It
+// loads nothing if no pending pod has a volume.
 func newStorage(c *constraints) *storage {
 	factory := c.plugins.handle.informers
 	s := &storage{
@@ -73,6 +76,7 @@ func newStorage(c *constraints) *storage {
 	return s
 }
 
+// addUnbound stores a volume that a claim could bind to. It changes the volume, to fill in defaults and the phase.
 func (s *storage) addUnbound(volume *corev1.PersistentVolume) {
 	coredefaults.SetDefaults_PersistentVolume(volume)
 	if volume.Status.Phase == "" {
@@ -81,7 +85,7 @@ func (s *storage) addUnbound(volume *corev1.PersistentVolume) {
 	_ = s.volumeStore.Add(volume)
 }
 
-// load returns a pod with the volumes that constrain it, whose claims are then in the stores.
+// load puts a pod's claims in the stores, and returns an API pod with only the volumes that constrain it.
 func (s *storage) load(pod *Pod) *corev1.Pod {
 	if loaded := s.pods[pod]; loaded != nil {
 		return loaded
@@ -96,7 +100,8 @@ func (s *storage) load(pod *Pod) *corev1.Pod {
 	return loaded
 }
 
-// loadClaim reports whether a claim constrains its pod.
+// loadClaim puts a claim in the store, and reports whether it constrains its pod. A missing claim does, so that the
+// plugins reject the pod, unless MissingClaimsAreBound is set.
 func (s *storage) loadClaim(namespace, name string) bool {
 	claim := s.claims[types.NamespacedName{Namespace: namespace, Name: name}]
 	switch {
@@ -115,6 +120,8 @@ func (s *storage) loadClaim(namespace, name string) bool {
 	return true
 }
 
+// addBound stores a bound claim and its volume, and marks the binding as complete. If the volume is not known, it
+// substitutes one that any node can use.
 func (s *storage) addBound(claim *corev1.PersistentVolumeClaim) {
 	volume := s.volumes[claim.Spec.VolumeName]
 	if volume == nil {
@@ -129,7 +136,8 @@ func (s *storage) addBound(claim *corev1.PersistentVolumeClaim) {
 	_ = s.volumeStore.Add(volume)
 }
 
-// awaitsUnknownVolume reports whether only a ready-made volume can serve a claim, and none is known.
+// awaitsUnknownVolume reports whether a claim waits for a statically provisioned volume while no volumes are known at
+// all. They may merely be unreadable, so such a claim must not block its pod.
 func (s *storage) awaitsUnknownVolume(claim *corev1.PersistentVolumeClaim) bool {
 	class := s.classes[volumehelper.GetPersistentVolumeClaimClass(claim)]
 	return len(s.volumes) == 0 && class != nil && claim.Spec.VolumeName == "" &&
@@ -137,7 +145,7 @@ func (s *storage) awaitsUnknownVolume(claim *corev1.PersistentVolumeClaim) bool 
 		(class.Provisioner == "" || class.Provisioner == volumehelper.NotSupportedProvisioner)
 }
 
-// loadLimits reports whether a node has attach limits, whose CSINode is then in the store.
+// loadLimits reports whether a node has volume attach limits. If so, it stores the CSINode under the node's name.
 func (s *storage) loadLimits(node *Node) bool {
 	isLimited := func(driver storagev1.CSINodeDriver) bool { return driver.Allocatable != nil }
 	if node.CSINode == nil || !slices.ContainsFunc(node.CSINode.Spec.Drivers, isLimited) {
@@ -145,7 +153,8 @@ func (s *storage) loadLimits(node *Node) bool {
 	}
 	// Simulations use the same names for their new nodes, so this is done each time.
 	named := *node.CSINode
-	if named.Name = node.name; node.template == nil {
+	named.Name = node.name
+	if node.template == nil {
 		named.Name = node.Object.Name
 	}
 	_ = s.csiNodeStore.Add(&named)
@@ -181,7 +190,8 @@ func (s *storage) topologyKeys() sets.Set[string] {
 	return keys
 }
 
-// IsPVCUsedByPods is how the plugins learn that a ReadWriteOncePod claim is taken.
+// IsPVCUsedByPods reports whether a bound pod uses the claim with the given namespace/name key. It implements
+// fwk.StorageInfoLister, through which the plugins learn that a ReadWriteOncePod claim is taken.
 func (s *storage) IsPVCUsedByPods(key string) bool {
 	if s.usedClaims == nil {
 		s.usedClaims = sets.New[string]()

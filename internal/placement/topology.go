@@ -14,9 +14,9 @@ import (
 type topologyState struct {
 	pod   *corev1.Pod
 	cycle fwk.CycleState
-	// failure is set if the pod's rules do not parse.
+	// failure is set if the pod's rules do not parse. It can then run on no node.
 	failure *fwk.Status
-	// hasAffinity is false while the affinity plugin has nothing to check.
+	// hasAffinity is set once the InterPodAffinity plugin has something to check for the class.
 	hasAffinity bool
 	spreads     []spreadCounts
 	// relaxations counts the changes after which a node that was rejected may be accepted.
@@ -33,15 +33,16 @@ func (t *topologyState) clone() *topologyState {
 	return &clone
 }
 
-// topologySlot is one class within one Simulation.
+// topologySlot holds a class's topologyState within one Simulation, and copies it on the first write.
 type topologySlot struct {
-	// state is the parent's until owned is set.
+	// state is shared with the parent simulation or the class until owned is set.
 	state *topologyState
 	owned bool
-	// unseen holds the pods that were placed since the state was last used.
-	unseen []boundPod
+	// unapplied holds the pods that were placed since the state was last brought up to date.
+	unapplied []boundPod
 }
 
+// slotOf returns a class's slot, and creates it on first use.
 func (s *Simulation) slotOf(c *class) *topologySlot {
 	slot := s.topology[c]
 	if slot == nil {
@@ -54,63 +55,69 @@ func (s *Simulation) slotOf(c *class) *topologySlot {
 	return slot
 }
 
-// recordTopology only takes a note, since most classes are never asked about again.
+// recordTopology queues a placement for each class that it affects. topologyOf applies it later, because most classes
+// are never asked about again.
 func (s *Simulation) recordTopology(placed *class, node *Node) {
 	for _, affected := range placed.affects {
 		slot := s.slotOf(affected)
-		slot.unseen = append(slot.unseen, boundPod{placed.pod, node})
+		slot.unapplied = append(slot.unapplied, boundPod{placed.pod, node})
 	}
 }
 
-// topologyOf brings a class's counts up to date with the simulation.
+// topologyOf returns a class's topologyState, after applying the placements and new nodes that it has not seen.
 func (s *Simulation) topologyOf(c *class) *topologyState {
-	constraints, slot := s.cluster.constraints, s.slotOf(c)
+	constraints := s.cluster.constraints
+	slot := s.slotOf(c)
 	switch {
 	case slot.state != nil:
+		// This simulation has asked about the class before.
 	case s.parent != nil:
 		slot.state = s.parent.topologyOf(c)
 	default:
 		slot.state = constraints.initialTopology(c)
 	}
-	isBehind := func(counts spreadCounts) bool { return counts.isBehind(s.added) }
-	if slot.state.failure != nil || (len(slot.unseen) == 0 && !slices.ContainsFunc(slot.state.spreads, isBehind)) {
+	isStale := func(counts spreadCounts) bool { return counts.isStale(s.added) }
+	if slot.state.failure != nil || (len(slot.unapplied) == 0 && !slices.ContainsFunc(slot.state.spreads, isStale)) {
 		return slot.state
 	}
 	if !slot.owned {
-		slot.state, slot.owned = slot.state.clone(), true
+		slot.state = slot.state.clone()
+		slot.owned = true
 	}
-	for _, placed := range slot.unseen {
+	for _, placed := range slot.unapplied {
 		constraints.addPod(c, slot.state, placed)
 	}
-	slot.unseen = slot.unseen[:0]
-	constraints.showLowestDomains(slot.state, s.added)
+	slot.unapplied = slot.unapplied[:0]
+	constraints.refreshMinDomains(slot.state, s.added)
 	return slot.state
 }
 
-// describe is equal for two lists of placements that look the same to the given classes.
-func describe(placements []plainPlacement, to sets.Set[*class]) string {
-	var description []byte
+// placementsKey returns a string that is equal for two lists of placements if they affect the given classes in the same
+// way.
+func placementsKey(placements []plainPlacement, to sets.Set[*class]) string {
+	var key []byte
 	for _, placed := range placements {
 		for _, c := range placed.class.affects {
 			if !to.Has(c) {
 				continue
 			}
-			description = fmt.Append(description, " ", placed.class.id, c.id)
+			key = fmt.Append(key, " ", placed.class.id, c.id)
 			for _, term := range slices.Concat(c.affinity, c.antiAffinity) {
 				value, found := placed.node.label(term.TopologyKey)
-				description = fmt.Appendf(description, " %q %t", value, found)
+				key = fmt.Appendf(key, " %q %t", value, found)
 			}
 			for i := range c.spreads {
 				value, _ := placed.node.label(c.spreads[i].topologyKey)
 				counts := spreadCounts{spreadRule: &c.spreads[i], rules: c.rules}
-				description = fmt.Appendf(description, " %q %t", value, counts.includes(placed.node))
+				key = fmt.Appendf(key, " %q %t", value, counts.includes(placed.node))
 			}
 		}
 	}
-	return string(description)
+	return string(key)
 }
 
-// initialTopology runs PreFilter on the bound pods that a class's rules select, or that repel it.
+// initialTopology returns a class's cached topologyState for the unchanged cluster. It runs PreFilter on only the bound
+// pods that the class's rules select, or whose anti-affinity selects the class.
 func (c *constraints) initialTopology(of *class) *topologyState {
 	if of.topology != nil {
 		return of.topology
@@ -118,7 +125,7 @@ func (c *constraints) initialTopology(of *class) *topologyState {
 	state := &topologyState{pod: c.plugins.podInfo(of.pod).GetPod(), cycle: framework.NewCycleState()}
 	of.topology = state
 
-	related := slices.Clone(of.repelledBy)
+	related := slices.Clone(of.excludedBy)
 	if terms := slices.Concat(of.affinity, of.antiAffinity); len(terms) > 0 {
 		related = append(related, c.boundPods().matchTerms(terms, c.namespaceLabels)...)
 	}
@@ -144,21 +151,25 @@ func (c *constraints) initialTopology(of *class) *topologyState {
 		state.failure = status
 		return state
 	}
-	c.showLowestDomains(state, nil)
+	c.refreshMinDomains(state, nil)
 	return state
 }
 
+// preFilterAffinity runs InterPodAffinity's PreFilter on the related pods, and records the outcome in state.
 func (c *constraints) preFilterAffinity(state *topologyState, related []boundPod) {
 	status := c.plugins.preFilter(c.plugins.affinity, state.cycle, state.pod, c.plugins.nodeInfosWith(related))
-	state.hasAffinity, state.failure = status.IsSuccess(), rejection(status)
+	state.hasAffinity = status.IsSuccess()
+	state.failure = rejection(status)
 }
 
-// addPod tells the plugins of a pod that has been placed. AddPod fails only without a PreFilter.
+// addPod updates a class's topologyState with a placed pod. It ignores the status of the plugins' AddPod, which fails
+// only if PreFilter has not run.
 func (c *constraints) addPod(of *class, state *topologyState, placed boundPod) {
 	pod, node := c.plugins.podInfo(placed.pod), c.plugins.emptyNodeInfo(placed.node)
 	if state.hasAffinity {
 		c.plugins.affinity.PreFilterExtensions().AddPod(background, state.cycle, state.pod, pod, node)
 	} else if placed.pod.Spec.hasAntiAffinity {
+		// PreFilter skipped the class before, so there is no state to add the pod to.
 		c.preFilterAffinity(state, []boundPod{placed})
 	}
 	if len(of.affinity) > 0 {
@@ -169,7 +180,9 @@ func (c *constraints) addPod(of *class, state *topologyState, placed boundPod) {
 	for i := range state.spreads {
 		counts := &state.spreads[i]
 		if placed.pod.Namespace == of.pod.Namespace && counts.selector.Matches(*placed.pod.labels) {
-			counted = counts.add(placed) || counted
+			if counts.add(placed) {
+				counted = true
+			}
 		}
 	}
 	if counted {
@@ -177,14 +190,14 @@ func (c *constraints) addPod(of *class, state *topologyState, placed boundPod) {
 	}
 }
 
-// showLowestDomains makes the spread plugin look at the domain with the fewest
-// pods, by adding a pod there and removing it. The plugin needs that since it is
-// not shown empty domains, and since AddPod keeps track of only the two lowest.
-func (c *constraints) showLowestDomains(state *topologyState, added []*Node) {
+// refreshMinDomains makes the spread plugin notice the domain with the fewest pods, by adding a pod there and removing
+// it again. The plugin needs that because it is not shown empty domains, and because its AddPod tracks only the two
+// lowest.
+func (c *constraints) refreshMinDomains(state *topologyState, added []*Node) {
 	extensions := c.plugins.spread.PreFilterExtensions()
 	for i := range state.spreads {
 		counts := &state.spreads[i]
-		if counts.sample == nil {
+		if counts.matchingPod == nil {
 			continue
 		}
 		lowest := counts.lowest(added)
@@ -192,18 +205,19 @@ func (c *constraints) showLowestDomains(state *topologyState, added []*Node) {
 			state.relaxations++
 		}
 		counts.minimum = lowest.pods
-		pod, node := c.plugins.podInfo(counts.sample), c.plugins.emptyNodeInfo(lowest.node)
+		pod, node := c.plugins.podInfo(counts.matchingPod), c.plugins.emptyNodeInfo(lowest.node)
 		extensions.AddPod(background, state.cycle, state.pod, pod, node)
 		extensions.RemovePod(background, state.cycle, state.pod, pod, node)
 	}
 }
 
-// filterTopology runs the plugins that read the pods on other nodes.
+// filterTopology runs the plugins that also read the pods on other nodes: InterPodAffinity and PodTopologySpread.
 func (s *Simulation) filterTopology(pod *PendingPod, node *nodeState) *fwk.Status {
 	if !pod.class.hasTopologyRules {
 		return nil
 	}
-	state, p := s.topologyOf(pod.class), s.cluster.constraints.plugins
+	state := s.topologyOf(pod.class)
+	p := s.cluster.constraints.plugins
 	if state.failure != nil || (!state.hasAffinity && len(state.spreads) == 0) {
 		return state.failure
 	}

@@ -17,58 +17,56 @@ import (
 	"github.com/quotamark/quotamark/internal/dra"
 )
 
-// stableTime is how long a node must have been Ready to show what a new one will run.
+// stableTime is how long a node must have been Ready before it is assumed to run all of its daemons.
 const stableTime = time.Minute
 
-// isExample reports whether cluster-autoscaler would take a node's daemons as those of a new one.
-func (n *Node) isExample(now time.Time) bool {
+// canBeSample reports whether cluster-autoscaler would assume that a new node runs the same daemons as this one.
+func (n *Node) canBeSample(now time.Time) bool {
 	return n.Ready && n.inService && now.Sub(n.ReadySince) > stableTime
 }
 
-// ReadyCondition is the zero value for a node that has never reported.
-func ReadyCondition(node *corev1.Node) corev1.NodeCondition {
-	for _, condition := range node.Status.Conditions {
-		if condition.Type == corev1.NodeReady {
-			return condition
-		}
-	}
-	return corev1.NodeCondition{}
-}
-
-// NodeSample is one of a group's nodes, with the daemons that it was seen to run. It outlives the node.
+// NodeSample records the daemons, attach limits and devices of one of a group's nodes, to predict those of a new node.
+// It can be kept after the node is deleted.
 type NodeSample struct {
 	Node    *corev1.Node
-	daemons []exampleDaemon
+	daemons []sampledDaemon
 	csiNode *storagev1.CSINode
 	slices  []*resourceapi.ResourceSlice
 }
 
-type exampleDaemon struct {
-	pod     *Pod
+// sampledDaemon is a daemon pod of a NodeSample.
+type sampledDaemon struct {
+	pod *Pod
+	// version is that of the pod's DaemonSet when the sample was taken.
 	version daemonSetVersion
-	// everywhere is set if the group's other nodes ran one too.
+	// everywhere is set for a static pod, or if every candidate for the sample ran a pod of the same DaemonSet.
 	everywhere bool
 }
 
+// daemonSetVersion changes when a DaemonSet is edited or recreated. It is zero if the DaemonSet is not known.
 type daemonSetVersion struct {
 	uid        types.UID
 	generation int64
 }
 
-// DaemonSets works out what a new node runs, as cluster-autoscaler would.
+// DaemonSets predicts which daemon pods a new node will run, as cluster-autoscaler does.
 type DaemonSets struct {
+	// all holds the DaemonSets that could put a pod on a new node.
 	all      []daemonSet
 	versions map[types.NamespacedName]daemonSetVersion
 }
 
+// daemonSet is the pod that a DaemonSet would create, and the rules that choose its nodes.
 type daemonSet struct {
 	pod   *Pod
 	rules *nodeRules
-	// always is set if its pod counts on a new node although the example has none.
+	// always is set if the pod counts on a new node even when the node sample does not run it.
 	always bool
 }
 
-// NewDaemonSets takes force from cluster-autoscaler's --force-ds.
+// NewDaemonSets reads a cluster's DaemonSets. If force is set, as by cluster-autoscaler's --force-ds, each one counts
+// on every new node that it selects, whatever the node sample runs. Without force, that holds only for those that are
+// node-critical or have not been applied to the cluster yet.
 func NewDaemonSets(objects []*appsv1.DaemonSet, force bool) *DaemonSets {
 	d := &DaemonSets{versions: map[types.NamespacedName]daemonSetVersion{}}
 	var reader Reader
@@ -86,6 +84,7 @@ func NewDaemonSets(objects []*appsv1.DaemonSet, force bool) *DaemonSets {
 
 		critical := pod.Spec.PriorityClassName == scheduling.SystemNodeCritical &&
 			(pod.Spec.PreemptionPolicy == nil || *pod.Spec.PreemptionPolicy == corev1.PreemptLowerPriority)
+		// A DaemonSet from a manifest has no pods yet, so no node sample can show it.
 		unapplied := object.UID == "" && object.Status.ObservedGeneration == 0 &&
 			object.Status.DesiredNumberScheduled == 0
 		d.all = append(d.all, daemonSet{new(reader.Read(pod)), newNodeRules(pod), force || critical || unapplied})
@@ -93,15 +92,16 @@ func NewDaemonSets(objects []*appsv1.DaemonSet, force bool) *DaemonSets {
 	return d
 }
 
+// ownerOf names the DaemonSet of a daemon pod. The name is empty for a static pod.
 func ownerOf(pod *Pod) types.NamespacedName {
 	return types.NamespacedName{Namespace: pod.Namespace, Name: pod.DaemonSet}
 }
 
-// SampleNodes picks the newest of a group's started nodes that can show what a new one will run. There may be none.
-// It changes the slice.
+// SampleNodes takes a sample of the most recently Ready of a group's nodes, among those that are in service and have
+// been Ready for more than stableTime. It returns nil if there is none. It overwrites the elements of nodes.
 func (d *DaemonSets) SampleNodes(nodes []*Node, now time.Time) *NodeSample {
 	var node *Node
-	nodes = slices.DeleteFunc(nodes, func(n *Node) bool { return !n.isExample(now) })
+	nodes = slices.DeleteFunc(nodes, func(n *Node) bool { return !n.canBeSample(now) })
 	for _, n := range nodes {
 		if node == nil || n.ReadySince.After(node.ReadySince) {
 			node = n
@@ -110,29 +110,32 @@ func (d *DaemonSets) SampleNodes(nodes []*Node, now time.Time) *NodeSample {
 	if node == nil {
 		return nil
 	}
-	example := &NodeSample{Node: node.Object, csiNode: node.CSINode, slices: node.Slices}
+	sample := &NodeSample{Node: node.Object, csiNode: node.CSINode, slices: node.Slices}
 	for _, pod := range node.Pods.orEmpty().daemons {
 		sameOwner := func(other *Pod) bool { return ownerOf(other) == ownerOf(pod) }
 		lacksIt := func(n *Node) bool { return !slices.ContainsFunc(n.Pods.orEmpty().daemons, sameOwner) }
 		if !pod.Terminating {
 			everywhere := pod.Mirror || !slices.ContainsFunc(nodes, lacksIt)
-			example.daemons = append(example.daemons, exampleDaemon{pod, d.versions[ownerOf(pod)], everywhere})
+			sample.daemons = append(sample.daemons, sampledDaemon{pod, d.versions[ownerOf(pod)], everywhere})
 		}
 	}
-	return example
+	return sample
 }
 
-// Template returns a group's new node with its daemons. The example may be nil.
-func (d *DaemonSets) Template(object *corev1.Node, example *NodeSample) *Node {
+// Template returns the template of a group's new nodes: object, with the daemons, attach limits and devices that it is
+// expected to have. If sample is nil, the template runs every DaemonSet that selects it.
+func (d *DaemonSets) Template(object *corev1.Node, sample *NodeSample) *Node {
 	template := &Node{NodeFacts: FactsOf(object)}
 	var daemons []*Pod
 	running := sets.New[types.NamespacedName]()
-	if example != nil {
-		template.CSINode, template.Slices = example.csiNode, example.slices
-		for _, daemon := range example.daemons {
+	if sample != nil {
+		template.CSINode = sample.csiNode
+		template.Slices = sample.slices
+		for _, daemon := range sample.daemons {
 			owner := ownerOf(daemon.pod)
 			selectsNew := func(ds daemonSet) bool { return ownerOf(ds.pod) == owner && ds.rules.admit(object) }
-			// A load that is out of date, or that only one odd node has, could starve a pod which fits.
+			// Skip a pod whose DaemonSet has changed, or that other nodes lack and a new node would not get.
+			// Overestimating the daemons could block a scale-up for a pod that does fit.
 			if d.versions[owner] == daemon.version && (daemon.everywhere || slices.ContainsFunc(d.all, selectsNew)) {
 				daemons = append(daemons, daemon.pod)
 				running.Insert(owner)
@@ -140,7 +143,7 @@ func (d *DaemonSets) Template(object *corev1.Node, example *NodeSample) *Node {
 		}
 	}
 	for _, ds := range d.all {
-		if (example == nil || ds.always) && !running.Has(ownerOf(ds.pod)) && ds.rules.admit(object) {
+		if (sample == nil || ds.always) && !running.Has(ownerOf(ds.pod)) && ds.rules.admit(object) {
 			daemons = append(daemons, ds.pod)
 		}
 	}

@@ -1,0 +1,64 @@
+package placement
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	"k8s.io/klog/v2"
+)
+
+// nodeRules is a pod's node selector, required node affinity and tolerations, with a cache of the nodes that they
+// admit.
+type nodeRules struct {
+	affinity    nodeaffinity.RequiredNodeAffinity
+	tolerations []corev1.Toleration
+	// selectsAll is set if the pod has neither a node selector nor node affinity.
+	selectsAll bool
+
+	admitted map[*corev1.Node]bool
+	// lastAdmitted saves a map lookup, since bin packing asks about the same template again and again.
+	lastAdmitted *corev1.Node
+}
+
+func newNodeRules(pod *corev1.Pod) *nodeRules {
+	hasAffinity := pod.Spec.Affinity != nil && pod.Spec.Affinity.NodeAffinity != nil
+	return &nodeRules{
+		affinity:    nodeaffinity.GetRequiredNodeAffinity(pod),
+		tolerations: pod.Spec.Tolerations,
+		selectsAll:  len(pod.Spec.NodeSelector) == 0 && !hasAffinity,
+		admitted:    map[*corev1.Node]bool{},
+	}
+}
+
+// admit reports whether the pod selects the node and tolerates its taints. The answer is cached by node object.
+func (r *nodeRules) admit(node *corev1.Node) bool {
+	if node == r.lastAdmitted {
+		return true
+	}
+	admitted, known := r.admitted[node]
+	if !known {
+		admitted = r.untolerated(node) == nil && r.selects(node)
+		r.admitted[node] = admitted
+	}
+	if admitted {
+		r.lastAdmitted = node
+	}
+	return admitted
+}
+
+// selects reports whether the node selector and required node affinity match a node. Invalid terms match none.
+func (r *nodeRules) selects(node *corev1.Node) bool {
+	matches, err := r.affinity.Match(node)
+	return matches && err == nil
+}
+
+// untolerated returns the first taint that keeps the pod off the node, or nil.
+func (r *nodeRules) untolerated(node *corev1.Node) *corev1.Taint {
+	forbids := func(taint *corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }
+	taint, found := schedulinghelper.FindMatchingUntoleratedTaint(
+		klog.Background(), node.Spec.Taints, r.tolerations, forbids, true)
+	if !found {
+		return nil
+	}
+	return &taint
+}
