@@ -6,10 +6,12 @@ import (
 	"strconv"
 )
 
-// Kind identifies an equivalence class of templates: their new nodes accept the same pending pods in the same way.
+// Kind identifies an equivalence class of templates: their new nodes accept the same pending pods in the same
+// way.
 type Kind int
 
-// KindOf returns a template's equivalence class, so that node groups with equivalent templates can share results.
+// KindOf returns a template's equivalence class, so that node groups with equivalent templates can share
+// results.
 func (c *Cluster) KindOf(template *Node) Kind {
 	if templateClass, known := c.templateClasses[template]; known {
 		return templateClass

@@ -86,7 +86,11 @@ type shape struct {
 
 // NewCluster prepares the pending pods for placement: it groups those that are alike, and finds out which are plain.
 func NewCluster(objects Objects, pending []*Pod) *Cluster {
-	c := &Cluster{objects: objects, templateClasses: map[*Node]Kind{}, templateClassesByKey: map[string]Kind{}}
+	c := &Cluster{
+		objects:              objects,
+		templateClasses:      map[*Node]Kind{},
+		templateClassesByKey: map[string]Kind{},
+	}
 	c.Pending = make([]*PendingPod, len(pending))
 	shapes := map[*Spec]*shape{}
 	rules := map[string]*nodeRules{}

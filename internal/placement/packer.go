@@ -19,7 +19,8 @@ type Packer struct {
 // class's topologyState.
 type cursor struct{ next, relaxations int }
 
-// Accept restricts a pod that is not plain to some of a Packer's nodes. It returns their indexes, in the order to try.
+// Accept restricts a pod that is not plain to some of a Packer's nodes. It returns their indexes, in the
+// order to try.
 type Accept func(pod *PendingPod) []int
 
 // NewPacker returns a Packer that tries the nodes in this order.
@@ -66,7 +67,9 @@ func (p *Packer) AddNode(template *Node) int {
 // PlaceAll places as many pods as it can on the Packer's nodes, and returns the others in their original order. Like
 // Estimate, it places the pods that are not plain first, then the plain ones, and then retries. If placed is not nil,
 // it is called with each placed pod and the index of its node. accept is as for Place.
-func (p *Packer) PlaceAll(pods []*PendingPod, accept Accept, placed func(pod *PendingPod, node int)) []*PendingPod {
+func (p *Packer) PlaceAll(
+	pods []*PendingPod, accept Accept, placed func(pod *PendingPod, node int),
+) []*PendingPod {
 	if len(p.nodes) == 0 {
 		return pods
 	}
@@ -204,9 +207,9 @@ func (p *Packer) cursorOf(c *class) *cursor {
 	return known
 }
 
-// Unused returns the share of a resource, from 0 to 1, that is still free on the Packer's nodes, which must be one or
-// more copies of template. What daemons take is not counted. It returns 1 if no pending pod requests the resource, or
-// if the template has none of it free.
+// Unused returns the share of a resource, from 0 to 1, that is still free on the Packer's nodes, which must
+// be one or more copies of template. What daemons take is not counted. It returns 1 if no pending pod
+// requests the resource, or if the template has none of it free.
 func (p *Packer) Unused(name corev1.ResourceName, template *Node) float64 {
 	size := p.simulation.stateOf(template).free
 	for i, known := range p.simulation.cluster.resourceNames {
