@@ -50,7 +50,8 @@ func (o *Options) SimilarSets(views ...[]*corev1.Node) [][]int {
 		for next := 0; next < len(set); next++ {
 			for i := first + 1; i < len(done); i++ {
 				if !done[i] && similar(set[next], i) {
-					set, done[i] = append(set, i), true
+					set = append(set, i)
+					done[i] = true
 				}
 			}
 		}
@@ -62,7 +63,9 @@ func (o *Options) SimilarSets(views ...[]*corev1.Node) [][]int {
 	return all
 }
 
-// comparedLabels returns ok false if the node lacks a --balancing-label, which makes it similar to no other.
+// comparedLabels returns the labels that must be equal on similar nodes: the --balancing-label ones if there are any,
+// or else all that are not ignored. ok is false if the node lacks a --balancing-label, which makes it similar to no
+// other.
 func (o *Options) comparedLabels(node *corev1.Node) (_ labels.Set, ok bool) {
 	compared := labels.Set{}
 	for key, value := range node.Labels {
@@ -74,6 +77,8 @@ func (o *Options) comparedLabels(node *corev1.Node) (_ labels.Set, ok bool) {
 	return compared, !slices.ContainsFunc(o.BalancingLabels, func(key string) bool { return !compared.Has(key) })
 }
 
+// similarSize reports whether two nodes have the same capacity and allocatable resources, within the configured ratios.
+// With --balancing-label, sizes are not compared.
 func (o *Options) similarSize(a, b *corev1.Node) bool {
 	if len(o.BalancingLabels) > 0 {
 		return true
@@ -95,6 +100,7 @@ func (o *Options) similarSize(a, b *corev1.Node) bool {
 	return true
 }
 
+// within reports whether two quantities differ by at most a ratio of the larger.
 func within(ratio float64, a, b resource.Quantity) bool {
 	x, y := a.AsApproximateFloat64(), b.AsApproximateFloat64()
 	return a.Equal(b) || math.Abs(x-y) <= ratio*max(x, y)

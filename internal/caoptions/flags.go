@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// flagSet binds cluster-autoscaler's flags to the fields, whose values stay as the defaults.
+// flagSet binds cluster-autoscaler's flags to the fields of o. Each field's current value is its flag's default.
 func (o *Options) flagSet() *pflag.FlagSet {
 	set := pflag.NewFlagSet("cluster-autoscaler", pflag.ContinueOnError)
 	set.ParseErrorsAllowlist.UnknownFlags = true
@@ -43,7 +43,8 @@ func (o *Options) flagSet() *pflag.FlagSet {
 	return set
 }
 
-// Parse reads a command line, and ignores the program's name and the flags that do not matter.
+// Parse reads cluster-autoscaler's command line, and ignores the program's name and the flags that Options does not
+// hold. With an error, it returns the defaults.
 func Parse(commandLine []string) (*Options, error) {
 	options := Default()
 	if err := options.flagSet().Parse(Split(commandLine)); err != nil {
@@ -54,8 +55,8 @@ func Parse(commandLine []string) (*Options, error) {
 
 var oneDash = regexp.MustCompile(`^-[a-zA-Z]`)
 
-// Split returns the words of a pasted command line, whose lines may hold several,
-// with a shell's quotes and line continuations.
+// Split returns the words of a pasted command line. An item may hold several words. It removes a shell's quotes and
+// line continuations, and gives each flag two dashes.
 func Split(commandLine []string) []string {
 	unquote := strings.NewReplacer(`"`, "", "'", "")
 	var words []string
@@ -95,11 +96,13 @@ func Settings(commandLine []string) (settings []Setting) {
 	return settings
 }
 
-// Flags returns the command line that Parse reads as these options, less the defaults.
+// Flags returns a command line that Parse reads as these options. It omits the flags that have their default.
 func (o *Options) Flags() []string {
 	var flags []string
-	own, defaults := *o, Default().flagSet()
-	own.flagSet().VisitAll(func(flag *pflag.Flag) {
+	defaults := Default().flagSet()
+	// Binding writes to the fields, so bind a copy. Each flag's DefValue is then the value in o.
+	copied := *o
+	copied.flagSet().VisitAll(func(flag *pflag.Flag) {
 		if list, isList := flag.Value.(pflag.SliceValue); isList {
 			for _, value := range list.GetSlice() {
 				flags = append(flags, fmt.Sprintf("--%s=%s", flag.Name, value))

@@ -21,7 +21,7 @@ func RequestOf(pod *corev1.Pod) string {
 	return cmp.Or(pod.Annotations[consumeAnnotation], pod.Annotations[oldConsumeAnnotation])
 }
 
-// Untried is why a pod is ignored until the scheduler has marked it unschedulable.
+// Untried is the result of WhyIgnored for a pod that the scheduler has not yet marked unschedulable.
 const Untried = "it is not marked unschedulable"
 
 // PodFacts is what decides whether cluster-autoscaler acts on a pod that has no node.
@@ -31,12 +31,13 @@ type PodFacts struct {
 	HasPriority   bool
 	Scheduler     string
 	NominatedNode string
-	ScaleUpDelay  time.Duration
+	// ScaleUpDelay is the delay in the pod's own annotation, or 0.
+	ScaleUpDelay time.Duration
 
 	Unschedulable, Gated, Terminating, OfDaemonSet, ConsumesRequest bool
 }
 
-// FactsOf keeps no reference to the pod.
+// FactsOf extracts the PodFacts of a pod. The result keeps no reference to the pod.
 func FactsOf(pod *corev1.Pod) *PodFacts {
 	owner := metav1.GetControllerOfNoCopy(pod)
 	facts := &PodFacts{
@@ -53,19 +54,20 @@ func FactsOf(pod *corev1.Pod) *PodFacts {
 		}),
 	}
 	if pod.Spec.Priority != nil {
-		facts.Priority, facts.HasPriority = *pod.Spec.Priority, true
+		facts.Priority = *pod.Spec.Priority
+		facts.HasPriority = true
 	}
 	// cluster-autoscaler also ignores a delay that does not parse.
 	facts.ScaleUpDelay, _ = time.ParseDuration(pod.Annotations[scaleUpDelayAnnotation])
 	return facts
 }
 
-// AwaitsRoom reports whether the scheduler would bind it to the first node that has room.
+// AwaitsRoom reports whether the scheduler would bind the pod to the first node that has room for it.
 func (p *PodFacts) AwaitsRoom() bool {
 	return p.Unschedulable && !p.Terminating && !p.Gated && !p.OfDaemonSet && p.NominatedNode == ""
 }
 
-// WhyIgnored is empty for a pod that cluster-autoscaler would add a node for.
+// WhyIgnored returns the reason why cluster-autoscaler would not add a node for a pending pod, or "" if it would.
 func (o *Options) WhyIgnored(pod *PodFacts, now time.Time) string {
 	delay := max(pod.ScaleUpDelay, o.NewPodScaleUpDelay)
 	// The default scheduler marks a pod in a moment, so that is worth waiting for.

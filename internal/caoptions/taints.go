@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// These are cluster-autoscaler's own.
+// The taints and taint prefixes that cluster-autoscaler defines.
 const (
 	// StartupTaintPrefix marks a taint that a node has only until it is ready for any pod.
 	StartupTaintPrefix = "startup-taint.cluster-autoscaler.kubernetes.io/"
@@ -36,17 +36,18 @@ func (o *Options) isStartupTaint(taint corev1.Taint) bool {
 		slices.ContainsFunc(o.StartupTaintPrefixes, hasPrefix) || slices.Contains(o.StartupTaints, taint.Key)
 }
 
+// isTemporary reports whether a taint is a startup, status or node condition taint, which a new node will not keep.
 func (o *Options) isTemporary(taint corev1.Taint) bool {
 	return o.isStartupTaint(taint) || conditionTaints.Has(taint.Key) ||
 		strings.HasPrefix(taint.Key, StatusTaintPrefix) || slices.Contains(o.StatusTaints, taint.Key)
 }
 
-// HasStartupTaint reports whether cluster-autoscaler takes a Ready node as still starting.
+// HasStartupTaint reports whether the taints make cluster-autoscaler treat a Ready node as still starting.
 func (o *Options) HasStartupTaint(taints []corev1.Taint) bool {
 	return slices.ContainsFunc(taints, o.isStartupTaint)
 }
 
-// Sanitize returns a template without the taints that cluster-autoscaler expects to go.
+// Sanitize returns a copy of a template node without its temporary taints, or the template itself if it has none.
 func (o *Options) Sanitize(template *corev1.Node) *corev1.Node {
 	if !slices.ContainsFunc(template.Spec.Taints, o.isTemporary) {
 		return template

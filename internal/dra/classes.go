@@ -16,17 +16,18 @@ import (
 // ClaimCount is the quota key that counts ResourceClaims.
 const ClaimCount corev1.ResourceName = "count/resourceclaims.resource.k8s.io"
 
-// Resource is the name under which the devices of a class are counted. It is their quota key too.
+// Resource returns the name under which the devices of a class are counted. It is their ResourceQuota key too.
 func Resource(class string) corev1.ResourceName {
 	return corev1.ResourceName(class + corev1.ResourceClaimsPerClass)
 }
 
-// IsResource reports whether a name is a Resource.
+// IsResource reports whether a name counts the devices of a class, as the result of Resource does.
 func IsResource(name corev1.ResourceName) bool {
 	return strings.HasSuffix(string(name), corev1.ResourceClaimsPerClass)
 }
 
-// QuotaKey is the key under which a quota counts one of the resources that a claim is charged.
+// QuotaKey returns the ResourceQuota key for a resource that a claim is charged. An extended resource gets the prefix
+// "requests.", and the other names are keys already.
 func QuotaKey(name corev1.ResourceName) corev1.ResourceName {
 	if name == ClaimCount || IsResource(name) {
 		return name
@@ -40,11 +41,11 @@ type Classes struct {
 	byName map[string]*resourceapi.DeviceClass
 
 	mu sync.Mutex
-	// resourcesByModel remembers what one device counts as.
+	// resourcesByModel caches the results of resourcesOfDevice. It is guarded by mu.
 	resourcesByModel map[model][]corev1.ResourceName
 }
 
-// model is devices that are taken to be alike.
+// model identifies devices that are assumed to be alike, so that the selectors are evaluated on only one of them.
 type model struct{ driver, kind, product string }
 
 // NewClasses indexes a cluster's classes.
@@ -71,7 +72,7 @@ func (c *Classes) Get(name string) (*resourceapi.DeviceClass, error) {
 	return nil, fmt.Errorf("DeviceClass %s does not exist", name)
 }
 
-// Behind returns the class whose devices a pod gets for an extended resource, or nil. Of several, the newest wins.
+// Behind returns the class that provides an extended resource, or nil if none does. Of several, the newest wins.
 func (c *Classes) Behind(name corev1.ResourceName) (found *resourceapi.DeviceClass) {
 	if class, implicit := strings.CutPrefix(string(name), resourceapi.ResourceDeviceClassPrefix); implicit {
 		return c.byName[class]
@@ -85,7 +86,8 @@ func (c *Classes) Behind(name corev1.ResourceName) (found *resourceapi.DeviceCla
 	return found
 }
 
-// resourcesOf lists what one device of a class counts as.
+// resourcesOf lists the resources that one device of a class is counted under: the class's Resource and, if the class
+// has an extendedResourceName, its extended resources.
 func (c *Classes) resourcesOf(class string) []corev1.ResourceName {
 	names := []corev1.ResourceName{Resource(class)}
 	if known := c.byName[class]; known != nil && known.Spec.ExtendedResourceName != nil {
@@ -103,7 +105,7 @@ func ExtendedResourcesOf(class *resourceapi.DeviceClass) []corev1.ResourceName {
 	return names
 }
 
-// Capacity is what the devices of some slices count as, in every class that selects them.
+// Capacity counts the devices of some slices, each under the resources of every class that selects it.
 func (c *Classes) Capacity(published ...*resourceapi.ResourceSlice) resources.Amounts {
 	capacity := resources.Amounts{}
 	for _, slice := range published {
@@ -116,8 +118,10 @@ func (c *Classes) Capacity(published ...*resourceapi.ResourceSlice) resources.Am
 	return capacity
 }
 
+// resourcesOfDevice returns the sorted resources that a device is counted under, cached by its model.
 func (c *Classes) resourcesOfDevice(driver string, device *resourceapi.Device) []corev1.ResourceName {
-	kind, product := device.Attributes[typeAttribute].StringValue, device.Attributes[productAttribute].StringValue
+	kind := device.Attributes[typeAttribute].StringValue
+	product := device.Attributes[productAttribute].StringValue
 	key := model{driver, ptr.Deref(kind, ""), ptr.Deref(product, "")}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -125,7 +129,8 @@ func (c *Classes) resourcesOfDevice(driver string, device *resourceapi.Device) [
 	if known {
 		return names
 	}
-	// A limit on the driver's own class holds even before that class is there.
+	// Count the device under the class named after its driver even if that class does not exist yet, so that a quota
+	// on it holds.
 	if c.byName[driver] == nil {
 		names = append(names, Resource(driver))
 	}
@@ -139,14 +144,14 @@ func (c *Classes) resourcesOfDevice(driver string, device *resourceapi.Device) [
 	return c.resourcesByModel[key]
 }
 
-// Charge is what Kubernetes' quotas charge a claim, by resource.
+// Charge returns what a ResourceQuota charges for a claim: the claim itself, and its devices by resource.
 func (c *Classes) Charge(claim Claim) resources.Amounts {
 	charge := resources.Amounts{ClaimCount: 1}
 	for class, count := range devicesByClass(claim.Spec) {
 		names := c.resourcesOf(class)
 		// The pod's own request has been charged for the extended resource.
 		if claim.ForExtendedResource {
-			names = names[:1]
+			names = []corev1.ResourceName{Resource(class)}
 		}
 		for _, name := range names {
 			charge[name] = resources.Sum(charge[name], count)
@@ -155,7 +160,8 @@ func (c *Classes) Charge(claim Claim) resources.Amounts {
 	return charge
 }
 
-// devicesByClass counts a request with alternatives once in each of their classes, at the largest count.
+// devicesByClass returns the most devices of each class that a claim can get. A request with alternatives counts once
+// in each of their classes, at the largest count. A request for all devices counts as the most that a claim can hold.
 func devicesByClass(spec *resourceapi.ResourceClaimSpec) map[string]int64 {
 	countOf := func(mode resourceapi.DeviceAllocationMode, count int64) int64 {
 		if mode == resourceapi.DeviceAllocationModeAll {

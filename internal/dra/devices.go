@@ -1,56 +1,54 @@
-// Package dra is what the rules and placement need of dynamic resource allocation: a node's
-// devices, the classes that select them, and the claims of pods.
+// Package dra models the parts of dynamic resource allocation that quotas and placement depend on: the devices of a
+// node, the classes that select them, and the claims of pods.
 package dra
 
 import (
-	"context"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/dynamic-resource-allocation/cel"
 	"k8s.io/utils/ptr"
 )
 
-// The labels that say what devices a node was made with, so that they are known before it publishes them.
+// The labels that say what devices a node was created with, so that they are known before it publishes them.
 const (
 	DriverLabel = "quotamark/dra-driver"
 	CountLabel  = "quotamark/dra-devices"
 )
 
-// ProductAnnotation holds the devices' product name on a template. A label could not hold its spaces.
+// ProductAnnotation holds the devices' product name on a template node. A label could not hold its spaces.
 const ProductAnnotation = "quotamark/dra-product"
 
-// MaxDevices is how many one ResourceSlice holds.
+// MaxDevices is the most devices that a node's labels can declare, since they must fit in one ResourceSlice.
 const MaxDevices = resourceapi.ResourceSliceMaxDevices
 
-// The attributes of each device.
+// The attributes that SliceOf gives each device.
 const (
 	typeAttribute    = "type"
 	productAttribute = "productName"
 )
 
-// SliceName names the ResourceSlice that a node's labels stand for. It is empty if they stand for none.
+// SliceName returns the name of the ResourceSlice for the devices that a node's labels declare. It returns "" unless
+// they name a driver and a count from 1 to MaxDevices.
 func SliceName(node *corev1.Node) string {
 	driver := node.Labels[DriverLabel]
-	if driver == "" || countOn(node) < 1 || countOn(node) > MaxDevices {
+	if driver == "" || deviceCount(node) < 1 || deviceCount(node) > MaxDevices {
 		return ""
 	}
-	// The slice of an earlier Node of this name may still await the garbage collector.
+	// The name includes the UID, since the slice of an earlier Node of this name may await the garbage collector.
 	return strings.TrimSuffix(fmt.Sprintf("%s-%s-%.8s", node.Name, driver, node.UID), "-")
 }
 
-func countOn(node *corev1.Node) int {
+func deviceCount(node *corev1.Node) int {
 	count, _ := strconv.Atoi(node.Labels[CountLabel]) // what is not a number counts as none
 	return count
 }
 
-// SliceOf returns that slice, or nil. It is owned by the node.
+// SliceOf builds the ResourceSlice for the GPUs that a node's labels declare, or returns nil if they declare none. The
+// node owns the slice if it has a UID.
 func SliceOf(node *corev1.Node, product string) *resourceapi.ResourceSlice {
 	name := SliceName(node)
 	if name == "" {
@@ -72,20 +70,22 @@ func SliceOf(node *corev1.Node, product string) *resourceapi.ResourceSlice {
 	attributes := map[resourceapi.QualifiedName]resourceapi.DeviceAttribute{
 		typeAttribute: {StringValue: new("gpu")}, productAttribute: {StringValue: &product},
 	}
-	for i := range countOn(node) {
+	for i := range deviceCount(node) {
 		device := resourceapi.Device{Name: fmt.Sprint("gpu-", i), Attributes: attributes}
 		slice.Spec.Devices = append(slice.Spec.Devices, device)
 	}
 	return slice
 }
 
-// ProductOf reads a device as SliceOf writes it.
+// ProductOf returns a device's product name and whether it is a GPU, from the attributes that SliceOf writes.
 func ProductOf(device *resourceapi.Device) (product string, isGPU bool) {
-	kind, name := device.Attributes[typeAttribute].StringValue, device.Attributes[productAttribute].StringValue
+	kind := device.Attributes[typeAttribute].StringValue
+	name := device.Attributes[productAttribute].StringValue
 	return ptr.Deref(name, ""), ptr.Deref(kind, "") == "gpu"
 }
 
-// DefaultClass is the DeviceClass that a driver comes with: it has the driver's name, and selects its devices.
+// DefaultClass returns the DeviceClass that a driver is installed with: it has the driver's name, and selects its
+// devices. NVIDIA's also provides the extended resource nvidia.com/gpu.
 func DefaultClass(driver string) *resourceapi.DeviceClass {
 	selector := &resourceapi.CELDeviceSelector{Expression: fmt.Sprintf("device.driver == %q", driver)}
 	class := &resourceapi.DeviceClass{
@@ -96,38 +96,4 @@ func DefaultClass(driver string) *resourceapi.DeviceClass {
 		class.Spec.ExtendedResourceName = new("nvidia.com/gpu")
 	}
 	return class
-}
-
-// CEL holds the compiled selectors. It is safe for concurrent use.
-var CEL = sync.OnceValue(func() *cel.Cache { return cel.NewCache(1000, cel.Features{}) })
-
-// CheckClass fails for a selector that does not compile.
-func CheckClass(class *resourceapi.DeviceClass) error {
-	for i, selector := range class.Spec.Selectors {
-		if selector.CEL == nil {
-			continue
-		}
-		if err := CEL().GetOrCompile(selector.CEL.Expression).Error; err != nil {
-			cause, _, _ := strings.Cut(err.Error(), "\n")
-			return fmt.Errorf("DeviceClass %s: spec.selectors[%d].cel.expression: %s", class.Name, i, cause)
-		}
-	}
-	return nil
-}
-
-// selects takes a selector that does not compile as matching, so that its limits still hold. One that
-// fails on a device, as on a missing attribute, gets no device from the scheduler either.
-func selects(class *resourceapi.DeviceClass, driver string, device *resourceapi.Device) bool {
-	input := cel.Device{Driver: driver, Attributes: device.Attributes, Capacity: device.Capacity}
-	return !slices.ContainsFunc(class.Spec.Selectors, func(selector resourceapi.DeviceSelector) bool {
-		if selector.CEL == nil {
-			return false
-		}
-		compiled := CEL().GetOrCompile(selector.CEL.Expression)
-		if compiled.Error != nil {
-			return false
-		}
-		matches, _, err := compiled.DeviceMatches(context.Background(), input)
-		return err != nil || !matches
-	})
 }

@@ -16,31 +16,34 @@ type Client struct {
 	Dynamic dynamic.Interface
 }
 
-// List fails with NotFound if the kind is not installed.
+// List lists the kind's objects in all namespaces. It fails with NotFound if the kind is not installed.
 func (c Client) List(ctx context.Context, options metav1.ListOptions) (*unstructured.UnstructuredList, error) {
 	return firstServed(c, func(client dynamic.ResourceInterface) (*unstructured.UnstructuredList, error) {
 		return client.List(ctx, options)
 	})
 }
 
-// Watch fails with NotFound if the kind is not installed.
+// Watch watches the kind's objects in all namespaces. It fails with NotFound if the kind is not installed.
 func (c Client) Watch(ctx context.Context, options metav1.ListOptions) (apiwatch.Interface, error) {
 	return firstServed(c, func(client dynamic.ResourceInterface) (apiwatch.Interface, error) {
 		return client.Watch(ctx, options)
 	})
 }
 
+// firstServed tries a call with each version of the kind in order, and returns the first result that is not NotFound,
+// or else the last.
 func firstServed[T any](c Client, call func(dynamic.ResourceInterface) (T, error)) (answer T, err error) {
 	for _, version := range c.Kind.Versions {
 		resource := c.Kind.Resource().GroupResource().WithVersion(version)
-		if answer, err = call(c.Dynamic.Resource(resource)); !apierrors.IsNotFound(err) {
+		answer, err = call(c.Dynamic.Resource(resource))
+		if !apierrors.IsNotFound(err) {
 			break
 		}
 	}
 	return answer, err
 }
 
-// Convert is Decode for an object that a Client has returned.
+// Convert decodes an object that a Client has returned into its Go type. Like Decode, it leaves any error in Err.
 func Convert(object *unstructured.Unstructured, into Resource) {
 	data, _ := object.MarshalJSON() // it came from JSON
 	Decode(data, into)

@@ -6,32 +6,32 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// hop is one step of a path from a full account to one that has spare quota.
+// hop is one step of an augmenting path, which leads from a queueResource that is full to one with spare quota.
 type hop struct {
-	account
+	queueResource
 	previous *hop
 	// capacity is the most that the path up to here can carry.
 	capacity int64
-	// moved is set if the step changes the flavor of a portion, from and to those at two of its indexes.
-	// Any other step goes up or down the tree.
+	// moved is the portion that this step moves from its flavor at index from to that at index to. It is nil for a step
+	// up or down the tree.
 	moved    *portion
 	from, to int
 }
 
-// makeRoom moves other amounts out of an account's way, along the shortest path that ends in spare quota.
-// It returns how much more the account can take for that, up to wanted, or 0 if there is no such path.
-func (d FlexibleUsage) makeRoom(at account, wanted int64) int64 {
-	portions := d.movable[treeResource{at.queue.Root(), at.Resource}]
+// makeRoom frees quota in a queueResource by moving other amounts to other flavors, along the shortest path that ends
+// in spare quota. It returns how much it has freed, up to wanted, or 0 if there is no such path.
+func (u FlexibleUsage) makeRoom(at queueResource, wanted int64) int64 {
+	portions := u.movable[treeResource{at.queue.Root(), at.Resource}]
 	if len(portions) == 0 {
 		return 0
 	}
-	search := newPathSearch(d.usage, portions)
-	search.reach(hop{account: at, capacity: wanted})
+	search := newPathSearch(u.usage, portions)
+	search.enqueue(hop{queueResource: at, capacity: wanted})
 	for i := 0; i < len(search.hops); i++ {
 		last := search.hops[i]
-		if spare := d.usage.spare(last.account); spare > 0 {
+		if spare := u.usage.spare(last.queueResource); spare > 0 {
 			amount := min(spare, last.capacity)
-			d.moveAlong(last, amount)
+			u.moveAlong(last, amount)
 			return amount
 		}
 		search.continueFrom(last)
@@ -39,17 +39,19 @@ func (d FlexibleUsage) makeRoom(at account, wanted int64) int64 {
 	return 0
 }
 
-func (d FlexibleUsage) moveAlong(last *hop, amount int64) {
+// moveAlong moves an amount at each change of flavor on the path that ends in last. The steps up and down the tree need
+// no action, since Usage.Add keeps the ancestors up to date.
+func (u FlexibleUsage) moveAlong(last *hop, amount int64) {
 	for h := last; h != nil; h = h.previous {
 		if p := h.moved; p != nil {
-			d.addTo(p.FlavorChoice, h.from, -amount)
-			d.addTo(p.FlavorChoice, h.to, amount)
+			u.addTo(p.FlavorChoice, h.from, -amount)
+			u.addTo(p.FlavorChoice, h.to, amount)
 		}
 	}
 }
 
-// spare is the quota that an account has left without asking its parent.
-func (u Usage) spare(a account) int64 {
+// spare returns the quota that a queue has left without borrowing from its parent.
+func (u Usage) spare(a queueResource) int64 {
 	limit := a.queue.Limit(a.FlavorResource)
 	if a.queue.Parent == nil {
 		return limit.PotentialAvailable - u[a]
@@ -57,19 +59,24 @@ func (u Usage) spare(a account) int64 {
 	return limit.LocalQuota - u[a]
 }
 
-// pathSearch is a breadth-first search over the accounts of one resource in one tree.
+// pathSearch is a breadth-first search for an augmenting path, over one resource in one tree.
 type pathSearch struct {
-	usage    Usage
+	usage Usage
+	// portions holds the movable amounts of each queue.
 	portions map[*Queue][]*portion
-	// children has only the queues and cohorts that lead down to a portion.
+	// children holds the children of each cohort that have a portion, or a descendant with one.
 	children map[*Queue][]*Queue
-	seen     sets.Set[account]
-	hops     []*hop
+	seen     sets.Set[queueResource]
+	// hops is the search's queue, in the order of discovery.
+	hops []*hop
 }
 
 func newPathSearch(usage Usage, portions []portion) *pathSearch {
 	s := &pathSearch{
-		usage: usage, portions: map[*Queue][]*portion{}, children: map[*Queue][]*Queue{}, seen: sets.New[account](),
+		usage:    usage,
+		portions: map[*Queue][]*portion{},
+		children: map[*Queue][]*Queue{},
+		seen:     sets.New[queueResource](),
 	}
 	linked := sets.New[*Queue]()
 	for i := range portions {
@@ -83,39 +90,41 @@ func newPathSearch(usage Usage, portions []portion) *pathSearch {
 	return s
 }
 
-// reach queues a step, unless it can carry nothing or its account has been reached before.
-func (s *pathSearch) reach(next hop) {
+// enqueue adds a step to the search, unless it can carry nothing or its queueResource has been reached before.
+func (s *pathSearch) enqueue(next hop) {
 	if next.previous != nil {
 		next.capacity = min(next.capacity, next.previous.capacity)
 	}
-	if next.capacity > 0 && !s.seen.Has(next.account) {
-		s.seen.Insert(next.account)
+	if next.capacity > 0 && !s.seen.Has(next.queueResource) {
+		s.seen.Insert(next.queueResource)
 		s.hops = append(s.hops, &next)
 	}
 }
 
-// continueFrom queues the three kinds of step that can relieve an account.
+// continueFrom enqueues the three kinds of step that can free quota where a path ends.
 func (s *pathSearch) continueFrom(last *hop) {
-	q, slot := last.queue, last.FlavorResource
+	q := last.queue
+	fr := last.FlavorResource
 	// The queue borrows more from its cohort.
-	if limit := q.Limit(slot); q.Parent != nil {
-		mayBorrow := limit.PotentialAvailable - max(s.usage.Used(q, slot), limit.LocalQuota)
-		s.reach(hop{account: account{q.Parent, slot}, previous: last, capacity: mayBorrow})
+	if q.Parent != nil {
+		limit := q.Limit(fr)
+		mayBorrow := limit.PotentialAvailable - max(s.usage.Used(q, fr), limit.LocalQuota)
+		s.enqueue(hop{queueResource: queueResource{q.Parent, fr}, previous: last, capacity: mayBorrow})
 	}
 	// A member of the cohort takes less from it.
 	for _, child := range s.children[q] {
-		taken := s.usage.Used(child, slot) - child.Limit(slot).LocalQuota
-		s.reach(hop{account: account{child, slot}, previous: last, capacity: taken})
+		taken := s.usage.Used(child, fr) - child.Limit(fr).LocalQuota
+		s.enqueue(hop{queueResource: queueResource{child, fr}, previous: last, capacity: taken})
 	}
-	// An amount of the queue changes its flavor.
+	// An amount that the queue uses moves to another of its flavors.
 	for _, p := range s.portions[q] {
-		from := slices.IndexFunc(p.Flavors, func(f *Flavor) bool { return f.Name == slot.Flavor })
+		from := slices.IndexFunc(p.Flavors, func(f *Flavor) bool { return f.Name == fr.Flavor })
 		if from < 0 {
 			continue
 		}
 		for to, flavor := range p.Flavors {
-			s.reach(hop{
-				account: account{q, p.slot(flavor)}, previous: last, capacity: p.amounts[from],
+			s.enqueue(hop{
+				queueResource: queueResource{q, p.flavorResource(flavor)}, previous: last, capacity: p.amounts[from],
 				moved: p, from: from, to: to,
 			})
 		}

@@ -10,7 +10,7 @@ import (
 	"github.com/quotamark/quotamark/internal/resources"
 )
 
-// What a pod says to the KAI Scheduler.
+// The KAI Scheduler's name, and the labels and annotations that it reads on a pod.
 const (
 	KAIScheduler          = "kai-scheduler"
 	KAIQueueLabel         = "kai.scheduler/queue"
@@ -51,7 +51,8 @@ func kaiGPUsIn(name corev1.ResourceName) int {
 	return resources.MIGComputeSlices(name)
 }
 
-// KAIGPUs returns the amount of resources.FractionalGPU that a KAI queue charges a pod. It is 0 for any other pod.
+// KAIGPUs returns the thousandths of a GPU (resources.FractionalGPU) that a KAI queue charges a pod. A fraction in the
+// pod's annotations overrides its requests. A pod that is not submitted to KAI is charged 0.
 func (s Submission) KAIGPUs(requests resources.Amounts) (thousandths int64) {
 	if s.KAI == (Membership{}) {
 		return 0
@@ -65,8 +66,8 @@ func (s Submission) KAIGPUs(requests resources.Amounts) (thousandths int64) {
 	return thousandths
 }
 
-// KAIClaimedGPUs is KAIGPUs for the charge of a resource claim. KAI counts the devices of each class with gpu in
-// its name.
+// KAIClaimedGPUs returns the thousandths of a GPU that a KAI queue charges for a resource claim, given the claim's
+// quota charge. KAI counts the devices of each class that has "gpu" in its name.
 func KAIClaimedGPUs(charge resources.Amounts) (thousandths int64) {
 	for name, devices := range charge {
 		class, isOfClass := strings.CutSuffix(string(name), corev1.ResourceClaimsPerClass)

@@ -1,5 +1,6 @@
-// Package queues models the quotas that cover only the pods which are submitted to them. They
-// form trees, as Kueue's queues and cohorts do, and the queues of Volcano and KAI.
+// Package queues models quotas that cover only the pods submitted to them: Kueue's ClusterQueues and Cohorts, and the
+// queues of Volcano and the KAI Scheduler. Queues form trees, in which a queue may borrow what the others do not use.
+// The arithmetic and its names are Kueue's.
 package queues
 
 import (
@@ -36,35 +37,41 @@ func KindOf(object corev1.ObjectReference) string {
 	return ""
 }
 
-// FlavorResource is what a limit is set on.
+// FlavorResource is one resource in one flavor. Limits are set, and usage is counted, for each such pair.
 type FlavorResource struct {
 	Flavor   string
 	Resource corev1.ResourceName
 }
 
-// Limit is a queue's terms for one Slot.
+// Limit is a queue's quota for one FlavorResource.
 type Limit struct {
 	// SubtreeQuota is what the queue has before it borrows: its nominal quota, and what its children lend.
 	SubtreeQuota int64
-	// LocalQuota is the part of Own that it does not lend. Only its use above that counts against its parent.
+	// LocalQuota is the part of SubtreeQuota that the queue does not lend. Only usage above it counts against the
+	// parent.
 	LocalQuota int64
-	// PotentialAvailable is the most that it may use, however much its parent has. It is NoLimit if nothing sets that.
+	// PotentialAvailable caps the queue's usage, however much its parent has: in Kueue, SubtreeQuota plus the
+	// borrowingLimit. It is NoLimit if nothing caps it. The method Queue.PotentialAvailable also applies the limits of
+	// the ancestors.
 	PotentialAvailable int64
 }
 
-// NoLimit is the Most of a queue that may borrow all there is.
+// NoLimit stands for a limit that is not set, such as that of a queue which may borrow all there is.
 const NoLimit = resources.Max
 
-// Queue is one node of a tree. It never changes.
+// Queue is a queue or a cohort, as one node of a tree. It does not change once its Set has been built.
 type Queue struct {
+	// Object identifies the API object that defines the queue.
 	Object corev1.ObjectReference
+	// Parent is the cohort or queue that it borrows from, or nil at the root.
 	Parent *Queue
 	// Height is how many levels of queues are below it.
 	Height int
 	Limits map[FlavorResource]Limit
-	// ResourceGroups is empty for a queue that takes no pods of its own.
+	// ResourceGroups lists the resources that its pods are charged for, and their flavors. It is empty for a queue that
+	// takes no pods of its own, such as a cohort.
 	ResourceGroups []ResourceGroup
-	// Namespaces picks those that may submit to a ClusterQueue. It is nil if none may.
+	// Namespaces selects the namespaces that may submit to a ClusterQueue. It is nil if none may.
 	Namespaces labels.Selector
 	// Err says why its limits are not known, or cannot be used.
 	Err error
@@ -72,24 +79,26 @@ type Queue struct {
 	Closed string
 }
 
-// Kind is one of the kinds of queue.
+// Kind returns ClusterQueue, Cohort, VolcanoQueue or KAIQueue.
 func (q *Queue) Kind() string { return KindOf(q.Object) }
 
-// IsGangSchedulerQueue reports whether a gang scheduler enforces it, by keeping pods off the nodes.
+// IsGangSchedulerQueue reports whether the queue is Volcano's or KAI's. These schedulers enforce a queue by keeping
+// pods off the nodes, whereas Kueue holds a workload back before it is scheduled.
 func (q *Queue) IsGangSchedulerQueue() bool {
 	return q.Object.Kind != ClusterQueue && q.Object.Kind != Cohort
 }
 
-// LimitsPods reports whether it can refuse any pod.
+// LimitsPods reports whether the queue can refuse a pod: it has a limit or an error, or is closed.
 func (q *Queue) LimitsPods() bool { return len(q.Limits) > 0 || q.Err != nil || q.Closed != "" }
 
-// ResourceGroup is resources that a pod takes from one and the same flavor.
+// ResourceGroup is a set of resources that a pod must take from the same flavor.
 type ResourceGroup struct {
 	Resources []corev1.ResourceName
-	Flavors   []*Flavor
+	// Flavors is in the order in which Kueue tries them. It is not empty.
+	Flavors []*Flavor
 }
 
-// Flavor is a kind of node.
+// Flavor is a kind of node that has its own quota, as a Kueue ResourceFlavor describes it.
 type Flavor struct {
 	Name        string
 	NodeLabels  map[string]string
@@ -97,9 +106,10 @@ type Flavor struct {
 	Tolerations []corev1.Toleration
 }
 
-// Limit returns the terms for a slot, which may be none.
-func (q *Queue) Limit(slot FlavorResource) Limit {
-	if limit, found := q.Limits[slot]; found {
+// Limit returns the queue's quota for a FlavorResource. If it lists none, the queue has no quota of its own and no cap,
+// so only its ancestors limit it.
+func (q *Queue) Limit(fr FlavorResource) Limit {
+	if limit, found := q.Limits[fr]; found {
 		return limit
 	}
 	return Limit{PotentialAvailable: NoLimit}
@@ -112,7 +122,7 @@ func (q *Queue) Path(yield func(*Queue) bool) {
 	}
 }
 
-// Root is the top of its tree.
+// Root returns the top of the queue's tree, which is the queue itself if it has no parent.
 func (q *Queue) Root() *Queue {
 	for q.Parent != nil {
 		q = q.Parent
@@ -120,14 +130,15 @@ func (q *Queue) Root() *Queue {
 	return q
 }
 
-// FlavorResources lists its slots in order.
+// FlavorResources lists what the queue has a Limit for, sorted by resource and then by flavor.
 func (q *Queue) FlavorResources() []FlavorResource {
 	return slices.SortedFunc(maps.Keys(q.Limits), func(a, b FlavorResource) int {
 		return cmp.Or(cmp.Compare(a.Resource, b.Resource), cmp.Compare(a.Flavor, b.Flavor))
 	})
 }
 
-// Covers reports whether it limits a resource.
+// Covers reports whether a resource is in one of the queue's resource groups. A KAI queue covers whole GPUs and MIG
+// instances through resources.FractionalGPU.
 func (q *Queue) Covers(name corev1.ResourceName) bool {
 	if q.Kind() == KAIQueue && kaiGPUsIn(name) > 0 {
 		name = resources.FractionalGPU
@@ -137,23 +148,24 @@ func (q *Queue) Covers(name corev1.ResourceName) bool {
 	})
 }
 
-// IsUsedBy reports whether any of the amounts is of one of the group's resources.
+// IsUsedBy reports whether the amounts include some of any resource of the group.
 func (g ResourceGroup) IsUsedBy(amounts resources.Amounts) bool {
 	return slices.ContainsFunc(g.Resources, func(name corev1.ResourceName) bool { return amounts[name] > 0 })
 }
 
-// FlavorsOf lists the flavors whose nodeLabels are all among some labels, the one with the most labels first.
-// The result must not be changed.
+// FlavorsOf lists the flavors whose node labels are all among the given labels, the one with the most labels first. The
+// caller must not change the result.
 func (g ResourceGroup) FlavorsOf(nodeLabels labels.Labels) []*Flavor {
-	if len(g.Flavors) == 1 && g.Flavors[0].isIn(nodeLabels) {
+	if len(g.Flavors) == 1 && g.Flavors[0].matches(nodeLabels) {
 		return g.Flavors
 	}
-	flavors := slices.DeleteFunc(slices.Clone(g.Flavors), func(f *Flavor) bool { return !f.isIn(nodeLabels) })
+	flavors := slices.DeleteFunc(slices.Clone(g.Flavors), func(f *Flavor) bool { return !f.matches(nodeLabels) })
 	slices.SortStableFunc(flavors, func(a, b *Flavor) int { return len(b.NodeLabels) - len(a.NodeLabels) })
 	return flavors
 }
 
-func (f *Flavor) isIn(set labels.Labels) bool {
+// matches reports whether a set of labels has all of the flavor's node labels.
+func (f *Flavor) matches(set labels.Labels) bool {
 	for key, wanted := range f.NodeLabels {
 		if value, found := set.Lookup(key); !found || value != wanted {
 			return false

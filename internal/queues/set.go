@@ -9,22 +9,24 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// LocalQueue is the kind of Name that leads a namespace's pods to a ClusterQueue.
+// LocalQueue is the kind of a Name that routes a namespace's pods to a ClusterQueue.
 const LocalQueue = "LocalQueue"
 
-// Name identifies a queue, or an object that leads to one.
+// Name identifies a queue, or an object that routes pods to one: a LocalQueue or a PodGroup.
 type Name struct{ Kind, Namespace, Name string }
 
-// Set is a cluster's queues. A nil Set is empty.
+// Set holds a cluster's queues and finds them by name. A nil Set can be read, and is empty.
 type Set struct {
-	// Queues includes the cohorts.
+	// Queues lists the queues and cohorts in the order in which they were added.
 	Queues []*Queue
 	// Unreadable is why no ClusterQueue is known, although the cluster may have some.
 	Unreadable error
 
+	// byName holds each queue under its own name and under its routes. A route to a missing queue holds nil.
 	byName map[Name]*Queue
-	kinds  sets.Set[string]
-	// gangs is by the Name of the PodGroup.
+	// kinds holds the kinds of queue that the set has at least one of.
+	kinds sets.Set[string]
+	// gangs holds the gangs by the Name of their PodGroup.
 	gangs map[Name]*Gang
 }
 
@@ -37,7 +39,8 @@ func (s *Set) Add(q *Queue) {
 	s.Route(Name{Kind: q.Kind(), Name: q.Object.Name}, q)
 }
 
-// Route makes one more name lead to a queue or, with nil, to one that does not exist.
+// Route makes a name, such as a LocalQueue's or a PodGroup's, resolve to a queue. A nil queue records that the object
+// exists, but names a queue that does not.
 func (s *Set) Route(name Name, to *Queue) {
 	if s.byName == nil {
 		s.byName = map[Name]*Queue{}
@@ -45,8 +48,8 @@ func (s *Set) Route(name Name, to *Queue) {
 	s.byName[name] = to
 }
 
-// Split divides the queues and their routes among some sets. partOf must keep each tree whole.
-// The gangs go into none of them.
+// Split adds each queue, and the routes to it, to the set that partOf returns for it. partOf must return the same set
+// for all queues of a tree. Gangs and routes to missing queues are not copied.
 func (s *Set) Split(partOf func(*Queue) *Set) {
 	for _, q := range s.All() {
 		partOf(q).Add(q)
@@ -66,7 +69,7 @@ func (s *Set) All() []*Queue {
 	return s.Queues
 }
 
-// Get returns nil if the name leads to no queue.
+// Get returns the queue that a name resolves to, or nil if there is none.
 func (s *Set) Get(name Name) *Queue {
 	if s == nil {
 		return nil
@@ -86,38 +89,41 @@ func (s *Set) LocalQueues(yield func(namespace string, q *Queue) bool) {
 	}
 }
 
-// IsTighterThan reports whether any queue may now refuse a pod that it took before.
+// IsTighterThan reports whether any queue may now refuse a pod that it accepted in an earlier set: the queue is new,
+// has a new error, has been closed, or can use less of some resource.
 func (s *Set) IsTighterThan(before *Set) bool {
 	return s != before && slices.ContainsFunc(s.All(), func(q *Queue) bool {
-		was := before.Get(Name{Kind: q.Kind(), Name: q.Object.Name})
-		if was == nil || (q.Err != nil && was.Err == nil) || q.Closed != was.Closed {
+		old := before.Get(Name{Kind: q.Kind(), Name: q.Object.Name})
+		if old == nil || (q.Err != nil && old.Err == nil) || q.Closed != old.Closed {
 			return q.LimitsPods()
 		}
-		return slices.ContainsFunc(q.FlavorResources(), func(slot FlavorResource) bool { return q.PotentialAvailable(slot) < was.PotentialAvailable(slot) })
+		hasShrunk := func(fr FlavorResource) bool { return q.PotentialAvailable(fr) < old.PotentialAvailable(fr) }
+		return slices.ContainsFunc(q.FlavorResources(), hasShrunk)
 	})
 }
 
-// Link gives each queue the parent that it names. A queue in a cycle, or below one, gets an error
-// in place of a parent. field is the one that names the parent.
+// Link sets the Parent of each key of parents to its value. A queue in a cycle, or below one, gets an error in place of
+// a parent. field is the API field that names the parent, for that error.
 func Link(parents map[*Queue]*Queue, field string) {
 	for q := range parents {
+		// Walk up until the root is passed or a queue repeats.
 		var path []*Queue
-		above := q
-		for ; above != nil && !slices.Contains(path, above); above = parents[above] {
-			path = append(path, above)
+		ancestor := q
+		for ; ancestor != nil && !slices.Contains(path, ancestor); ancestor = parents[ancestor] {
+			path = append(path, ancestor)
 		}
-		if above == nil {
+		if ancestor == nil {
 			q.Parent = parents[q]
 			continue
 		}
 		var names []string
-		for _, member := range path[slices.Index(path, above):] {
+		for _, member := range path[slices.Index(path, ancestor):] {
 			names = append(names, member.Object.Name)
 		}
-		// Every member gives the same message.
+		// Start at the smallest name, so that every member of the cycle gives the same message.
 		first := slices.Index(names, slices.Min(names))
 		names = slices.Concat(names[first:], names[:first+1])
-		cycle := fmt.Errorf("%s %s: %s: a cycle, %s", above.Object.Kind, names[0], field, strings.Join(names, " > "))
+		cycle := fmt.Errorf("%s %s: %s: a cycle, %s", ancestor.Object.Kind, names[0], field, strings.Join(names, " > "))
 		q.Err = cmp.Or(q.Err, cycle)
 	}
 }

@@ -9,75 +9,86 @@ import (
 	"github.com/quotamark/quotamark/internal/resources"
 )
 
-// Usage is what queues have used. A parent has used what its children have, above what they keep.
-type Usage map[account]int64
+// Usage holds what each queue uses of each FlavorResource. A parent's usage includes what its children use above their
+// local quotas.
+type Usage map[queueResource]int64
 
-type account struct {
+// queueResource is one FlavorResource of one queue or cohort.
+type queueResource struct {
 	queue *Queue
 	FlavorResource
 }
 
-// Used is 0 for a slot that has not been charged.
-func (u Usage) Used(q *Queue, slot FlavorResource) int64 { return u[account{q, slot}] }
+// Used returns what a queue or a cohort has been charged for a FlavorResource.
+func (u Usage) Used(q *Queue, fr FlavorResource) int64 { return u[queueResource{q, fr}] }
 
-// Add charges a queue and its ancestors. A negative amount gives back what was charged.
-func (u Usage) Add(q *Queue, slot FlavorResource, amount int64) {
+// Add charges a queue, and its ancestors for the part above its local quota. A negative amount releases what was
+// charged.
+func (u Usage) Add(q *Queue, fr FlavorResource, amount int64) {
 	for ; q != nil && amount != 0; q = q.Parent {
-		before, kept := u.Used(q, slot), q.Limit(slot).LocalQuota
+		localQuota := q.Limit(fr).LocalQuota
+		before := u.Used(q, fr)
 		after := resources.Sum(before, amount)
-		u[account{q, slot}] = after
-		amount = max(after-kept, 0) - max(before-kept, 0)
+		u[queueResource{q, fr}] = after
+		// The parent sees only the change in the usage above the local quota.
+		amount = max(after-localQuota, 0) - max(before-localQuota, 0)
 	}
 }
 
-// Available is how much more a queue may use. by is the queue or the ancestor whose limit sets that.
-// What a queue keeps for itself stays free even if its cohort is over a limit.
-func (u Usage) Available(q *Queue, slot FlavorResource) (free int64, by *Queue) {
-	return u.free(q, slot, 0)
+// Available returns how much more a queue may use, and the queue or ancestor whose limit decides that. The amount is
+// negative if the queue is over its own cap. Its unused local quota stays available even if its cohort is over a limit.
+func (u Usage) Available(q *Queue, fr FlavorResource) (available int64, limitedBy *Queue) {
+	return u.available(q, fr, 0)
 }
 
-// Admissible is Free as Kueue's admission has it: a cohort's excess comes out of what its members keep.
-func (u Usage) Admissible(q *Queue, slot FlavorResource) int64 {
-	free, _ := u.free(q, slot, -NoLimit)
-	return free
+// Admissible returns how much more Kueue would admit to a queue. It differs from Available only while a cohort is
+// over its limit: Kueue then subtracts the excess from the unused local quota of each member.
+func (u Usage) Admissible(q *Queue, fr FlavorResource) int64 {
+	available, _ := u.available(q, fr, -NoLimit)
+	return available
 }
 
-// free takes a parent to have at least floor free.
-func (u Usage) free(q *Queue, slot FlavorResource, floor int64) (free int64, by *Queue) {
-	limit, used := q.Limit(slot), u.Used(q, slot)
-	if q.Parent != nil {
-		inParent, by := u.free(q.Parent, slot, floor)
-		if free = resources.Sum(max(inParent, floor), max(limit.LocalQuota-used, 0)); free < limit.PotentialAvailable-used {
-			return free, by
-		}
+// available returns a queue's unused local quota plus what its parent has available, but no more than is left below
+// the queue's own cap. A parent counts as having at least minInParent.
+func (u Usage) available(q *Queue, fr FlavorResource, minInParent int64) (_ int64, limitedBy *Queue) {
+	limit := q.Limit(fr)
+	used := u.Used(q, fr)
+	belowCap := limit.PotentialAvailable - used
+	if q.Parent == nil {
+		return belowCap, q
 	}
-	return limit.PotentialAvailable - used, q
+	inParent, limitedBy := u.available(q.Parent, fr, minInParent)
+	localAvailable := max(limit.LocalQuota-used, 0)
+	if withParent := resources.Sum(max(inParent, minInParent), localAvailable); withParent < belowCap {
+		return withParent, limitedBy
+	}
+	return belowCap, q
 }
 
-// PotentialAvailable is the most that a queue can ever use.
-func (q *Queue) PotentialAvailable(slot FlavorResource) int64 {
-	most, _ := Usage(nil).Available(q, slot)
-	return most
+// PotentialAvailable returns the most that a queue can ever use, which is what it has available in an idle tree.
+func (q *Queue) PotentialAvailable(fr FlavorResource) int64 {
+	potentialAvailable, _ := Usage(nil).Available(q, fr)
+	return potentialAvailable
 }
 
-// PodUsage is a pod that its queue has let in.
+// PodUsage is what is needed to charge a queue for one admitted pod.
 type PodUsage struct {
-	// Requests includes one of the resource pods.
+	// Requests holds the pod's requests, and 1 of the resource "pods".
 	Requests resources.Amounts
-	// NodeSelector has the labels of the flavors that it was given.
+	// NodeSelector is the pod's node selector, to which admission has added the labels of its flavors.
 	NodeSelector labels.Set
-	// NodeLabels is nil unless it has a node that is known.
+	// NodeLabels holds the labels of the pod's node. It is nil if the pod has no node, or the node is not known.
 	NodeLabels labels.Set
 }
 
-// Charge adds a pod that Kueue has admitted before, whether or not there is room for it. Of the flavors that
-// it may have been given, it takes the first with room.
+// Charge adds a pod that Kueue has already admitted, whether or not there is room for it. Of the flavors that the pod
+// may have been assigned, it charges the first with room, or else the first.
 func (u Usage) Charge(q *Queue, pod PodUsage) {
 	for _, group := range q.ResourceGroups {
 		hasRoom := func(flavor *Flavor) bool {
 			return !slices.ContainsFunc(group.Resources, func(name corev1.ResourceName) bool {
-				free, _ := u.Available(q, FlavorResource{flavor.Name, name})
-				return pod.Requests[name] > max(free, 0)
+				available, _ := u.Available(q, FlavorResource{flavor.Name, name})
+				return pod.Requests[name] > max(available, 0)
 			})
 		}
 		flavors := group.flavorsOfPod(pod)
@@ -88,8 +99,9 @@ func (u Usage) Charge(q *Queue, pod PodUsage) {
 	}
 }
 
-// flavorsOfPod lists the flavors that a pod may have been given, the likeliest first. A pod does
-// not say, but admission has added that flavor's labels to its node selector.
+// flavorsOfPod lists the flavors that a pod may have been assigned, the likeliest first. A pod does not name its
+// flavor, so this matches the flavors' labels against its node selector, or else against its node. If neither matches
+// any, it returns all flavors.
 func (g ResourceGroup) flavorsOfPod(pod PodUsage) []*Flavor {
 	if len(g.Flavors) == 1 {
 		return g.Flavors

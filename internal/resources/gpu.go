@@ -11,11 +11,11 @@ import (
 // DefaultGPULabel holds a node's type of GPU, unless the configuration names another label.
 const DefaultGPULabel = "cloud.google.com/gke-accelerator"
 
-// FractionalGPU is no resource of a node or a pod. It is what the KAI Scheduler's queues limit: GPUs of any
-// vendor, and parts of them.
+// FractionalGPU is what the KAI Scheduler's queues limit: GPUs of any vendor, and parts of them. No node or pod has a
+// resource of this name.
 const FractionalGPU corev1.ResourceName = "gpu"
 
-// KnownGPUs are the resources that cluster-autoscaler takes as GPUs.
+// KnownGPUs lists the resources that cluster-autoscaler treats as GPUs.
 var KnownGPUs = []string{
 	"nvidia.com/gpu", "amd.com/gpu", "habana.ai/gaudi", "gpu.intel.com/xe", "microsoft.com/directx",
 }
@@ -37,7 +37,7 @@ func MIGComputeSlices(name corev1.ResourceName) int {
 	return int(match[1][0] - '0')
 }
 
-// GPUs adds up those of any vendor.
+// GPUs returns the number of whole GPUs among the amounts, of any vendor.
 func GPUs(amounts Amounts) (gpus int64) {
 	for name, amount := range amounts {
 		if IsGPU(name) {

@@ -3,7 +3,6 @@
 package resources
 
 import (
-	"maps"
 	"math"
 	"math/bits"
 
@@ -11,13 +10,13 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
-// Max is the largest amount. The sum of two amounts still fits in an int64.
+// Max is the largest amount, at which arithmetic saturates. The sum of two amounts still fits in an int64.
 const Max = math.MaxInt64 / 2
 
 // Amounts holds CPU and FractionalGPU in thousandths, and all else in whole units.
 type Amounts map[corev1.ResourceName]int64
 
-// From rounds up, and leaves out what is zero.
+// From converts a resource list to amounts. It rounds up, and omits what is zero or negative.
 func From(list corev1.ResourceList) Amounts {
 	a := make(Amounts, len(list))
 	for name, quantity := range list {
@@ -35,7 +34,7 @@ func (a Amounts) Add(other Amounts, times int) {
 	}
 }
 
-// Times multiplies an amount by a count. Neither may be negative.
+// Times multiplies an amount by a count, saturating at Max. Neither may be negative.
 func Times(amount int64, count int) int64 {
 	if high, low := bits.Mul64(uint64(amount), uint64(count)); high == 0 && low < Max {
 		return int64(low)
@@ -43,9 +42,10 @@ func Times(amount int64, count int) int64 {
 	return Max
 }
 
-// Sum adds two amounts.
+// Sum adds two amounts, saturating at Max.
 func Sum(a, b int64) int64 { return min(a+b, Max) }
 
+// scaleOf returns the unit of a resource's amounts: thousandths or whole units.
 func scaleOf(name corev1.ResourceName) resource.Scale {
 	switch name {
 	case corev1.ResourceCPU, corev1.ResourceRequestsCPU, corev1.ResourceLimitsCPU, FractionalGPU:
@@ -54,7 +54,8 @@ func scaleOf(name corev1.ResourceName) resource.Scale {
 	return 0
 }
 
-// RoundUp is for what is charged. The name may be a quota's key.
+// RoundUp converts a quantity to an amount of at most Max. It rounds up, so that a request is never undercharged. The
+// name may be a resource or a ResourceQuota key.
 func RoundUp(name corev1.ResourceName, quantity resource.Quantity) int64 {
 	if quantity.AsApproximateFloat64() >= Max*math.Pow10(int(scaleOf(name))) {
 		return Max
@@ -62,7 +63,7 @@ func RoundUp(name corev1.ResourceName, quantity resource.Quantity) int64 {
 	return quantity.ScaledValue(scaleOf(name))
 }
 
-// RoundDown is for limits.
+// RoundDown converts a quantity to an amount of at most Max. It rounds down, so that a limit is never overstated.
 func RoundDown(name corev1.ResourceName, quantity resource.Quantity) int64 {
 	value := RoundUp(name, quantity)
 	if value < Max && quantity.Cmp(*resource.NewScaledQuantity(value, scaleOf(name))) < 0 {
@@ -71,7 +72,7 @@ func RoundDown(name corev1.ResourceName, quantity resource.Quantity) int64 {
 	return value
 }
 
-// Quantity is the reverse of RoundUp.
+// Quantity converts an amount back to a quantity. A whole number of mebibytes gets a binary suffix, such as Gi.
 func Quantity(name corev1.ResourceName, value int64) resource.Quantity {
 	switch {
 	case scaleOf(name) == resource.Milli:
@@ -81,95 +82,4 @@ func Quantity(name corev1.ResourceName, value int64) resource.Quantity {
 	default:
 		return *resource.NewQuantity(value, resource.DecimalSI)
 	}
-}
-
-// Packed is Amounts that never change, with the common resources in place. Reading thousands
-// of small maps that are spread over the heap takes longer than all that is done with them.
-type Packed struct {
-	cpu, memory, storage, pods int64
-	others                     Amounts
-}
-
-// Pack rounds up.
-func Pack(list corev1.ResourceList) (p Packed) {
-	for name, quantity := range list {
-		if field := p.field(name); field != nil {
-			*field = RoundUp(name, quantity)
-			continue
-		}
-		if p.others == nil {
-			p.others = Amounts{}
-		}
-		p.others[name] = RoundUp(name, quantity)
-	}
-	return p
-}
-
-func (p *Packed) field(name corev1.ResourceName) *int64 {
-	switch name {
-	case corev1.ResourceCPU:
-		return &p.cpu
-	case corev1.ResourceMemory:
-		return &p.memory
-	case corev1.ResourceEphemeralStorage:
-		return &p.storage
-	case corev1.ResourcePods:
-		return &p.pods
-	}
-	return nil
-}
-
-// Get is 0 for a resource that is not there.
-func (p *Packed) Get(name corev1.ResourceName) int64 {
-	if field := p.field(name); field != nil {
-		return *field
-	}
-	return p.others[name]
-}
-
-// FitsBeside reports whether all that it has is free of a size, after what is used.
-func (p *Packed) FitsBeside(used, size *Packed) bool {
-	lacks := func(wanted, free int64) bool { return wanted > 0 && wanted > free }
-	if lacks(p.cpu, size.cpu-used.cpu) || lacks(p.memory, size.memory-used.memory) ||
-		lacks(p.storage, size.storage-used.storage) {
-		return false
-	}
-	for name, wanted := range p.others {
-		if lacks(wanted, size.others[name]-used.others[name]) {
-			return false
-		}
-	}
-	return true
-}
-
-// Plus returns the sum.
-func (p Packed) Plus(more Amounts) Packed {
-	return p.combine(more, Sum)
-}
-
-// Minus takes away what was added before. If a sum has saturated, the result is not exact.
-func (p Packed) Minus(less Amounts) (_ Packed, exact bool) {
-	exact = true
-	rest := p.combine(less, func(sum, part int64) int64 {
-		exact = exact && sum < Max
-		return sum - part
-	})
-	return rest, exact
-}
-
-func (p Packed) combine(other Amounts, operation func(a, b int64) int64) Packed {
-	shared := true
-	for name, value := range other {
-		if field := p.field(name); field != nil {
-			*field = operation(*field, value)
-			continue
-		}
-		if shared {
-			own := make(Amounts, len(p.others)+1)
-			maps.Copy(own, p.others)
-			p.others, shared = own, false
-		}
-		p.others[name] = operation(p.others[name], value)
-	}
-	return p
 }

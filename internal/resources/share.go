@@ -10,13 +10,15 @@ import (
 // NodeSize is what a node offers to pods. It tells which share of the node a pod takes, and so has to pay for.
 type NodeSize struct {
 	Allocatable Amounts
-	// GPUs counts whole ones, to which each slice adds its fraction.
+	// GPUs is the number of physical GPUs. Each slice of a GPU adds its fraction.
 	GPUs float64
 
-	// gpuUnits holds the resources that GPUs counts, by name, so that a sum is the same in every run.
+	// gpuUnits holds the resources that GPUs counts, sorted by name so that a floating-point sum is the same in every
+	// run.
 	gpuUnits []gpuUnit
 }
 
+// gpuUnit is a resource of a node that stands for GPUs or slices of them.
 type gpuUnit struct {
 	resource corev1.ResourceName
 	// gpus is what one unit of the resource counts as.
@@ -49,8 +51,8 @@ func (s *NodeSize) GPUsIn(requests Amounts) (gpus float64) {
 	return gpus
 }
 
-// LargestShare is the largest part that some requests are of any of the node's resources. GPUs and their slices
-// are one resource, so the only instance of a small profile does not count as the whole node.
+// LargestShare returns the largest fraction that the requests take of any of the node's resources. GPUs and their
+// slices count as one resource, so the only instance of a small MIG profile does not count as the whole node.
 func (s *NodeSize) LargestShare(requests Amounts) (share float64) {
 	for name, amount := range requests {
 		countsAsGPU := slices.ContainsFunc(s.gpuUnits, func(unit gpuUnit) bool { return unit.resource == name })

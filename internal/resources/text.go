@@ -12,16 +12,17 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
-// Text is a quantity that is yet to be parsed. A bad one then spoils only itself, and its field can be named.
+// Text is a quantity that is yet to be parsed. Unlike a resource.Quantity, a bad one does not stop the decoding of its
+// object, and the later error can name its field.
 type Text string
 
-// UnmarshalJSON takes a string or a number. Parse refuses anything else.
+// UnmarshalJSON stores any JSON value without its quotes, and leaves validation to Parse.
 func (t *Text) UnmarshalJSON(data []byte) error {
 	*t = Text(bytes.Trim(data, `" `))
 	return nil
 }
 
-// Parse refuses a negative quantity too.
+// Parse parses the quantity, and rejects a negative one.
 func (t Text) Parse() (resource.Quantity, error) {
 	quantity, err := Parse(string(t))
 	if err == nil && quantity.Sign() < 0 {
@@ -33,7 +34,7 @@ func (t Text) Parse() (resource.Quantity, error) {
 // TextList is a ResourceList that is yet to be parsed.
 type TextList map[corev1.ResourceName]Text
 
-// Parse names the list as field in its error.
+// Parse parses every quantity of the list. Its error names the first bad one as field[resource].
 func (l TextList) Parse(field string) (corev1.ResourceList, error) {
 	list := make(corev1.ResourceList, len(l))
 	for _, name := range slices.Sorted(maps.Keys(l)) {
@@ -47,8 +48,9 @@ func (l TextList) Parse(field string) (corev1.ResourceList, error) {
 }
 
 var (
+	// bytesUnit matches a size with a unit that Kubernetes does not accept, such as 16GB.
 	bytesUnit = regexp.MustCompile(`^([0-9.]+) ?([kKmMgGtTpP])[iI]?[bB]?$`)
-	// Parsing 1e999999999 would take hours.
+	// hugeExponent matches exponents that are rejected unparsed, since parsing 1e999999999 would take hours.
 	hugeExponent = regexp.MustCompile(`[eE][-+]?[0-9]{3,}$`)
 )
 

@@ -12,6 +12,7 @@ import (
 	quota "k8s.io/apiserver/pkg/quota/v1"
 )
 
+// poolPrefix starts the name of each ResourceQuota that Capsule writes for a pool.
 const poolPrefix = "capsule-pool-"
 
 // IsOfPool reports whether a ResourceQuota is a namespace's part of a pool.
@@ -27,7 +28,8 @@ func (p *ResourcePool) expand(
 	}
 	spec, defaults, err := p.parse()
 	if err != nil {
-		problems, defaults = []error{err}, corev1.ResourceList{corev1.ResourcePods: resource.Quantity{}}
+		problems = []error{err}
+		defaults = corev1.ResourceList{corev1.ResourcePods: resource.Quantity{}}
 	}
 	byNamespace := map[string]*corev1.ResourceQuota{}
 	for _, ns := range namespaces {
@@ -36,7 +38,8 @@ func (p *ResourcePool) expand(
 				Namespace: ns.Name, Name: poolPrefix + p.Name, Labels: map[string]string{poolLabel: p.Name},
 			}}
 			derived.Spec.Hard = defaults.DeepCopy()
-			byNamespace[ns.Name], quotas = derived, append(quotas, derived)
+			byNamespace[ns.Name] = derived
+			quotas = append(quotas, derived)
 		}
 	}
 	if err == nil {
@@ -45,11 +48,15 @@ func (p *ResourcePool) expand(
 	return quotas, problems
 }
 
+// parse returns the pool's total quota, and the limits that each namespace has before any claim. With defaultsZero, a
+// resource of the pool that has no default gets a limit of 0.
 func (p *ResourcePool) parse() (spec corev1.ResourceQuotaSpec, defaults corev1.ResourceList, err error) {
-	if spec, err = p.Spec.Quota.parse(&p.Object, "spec.quota"); err != nil || p.Err != nil {
+	spec, err = p.Spec.Quota.parse(&p.Object, "spec.quota")
+	if err != nil || p.Err != nil {
 		return corev1.ResourceQuotaSpec{}, nil, cmp.Or(p.Err, err)
 	}
-	if defaults, err = p.Spec.Defaults.Parse("spec.defaults"); err != nil {
+	defaults, err = p.Spec.Defaults.Parse("spec.defaults")
+	if err != nil {
 		return corev1.ResourceQuotaSpec{}, nil, p.Errorf("%w", err)
 	}
 	for name := range spec.Hard {
@@ -60,51 +67,56 @@ func (p *ResourcePool) parse() (spec corev1.ResourceQuotaSpec, defaults corev1.R
 	return spec, defaults, nil
 }
 
-// bind adds each claim, in the given order, to its namespace's quota for as long as the pool has room.
+// bind adds each of the pool's claims that fits, in the given order, to its namespace's quota, and returns an error for
+// each other one. With orderedQueue, a claim also waits if an earlier one is short of one of its resources.
 func (p *ResourcePool) bind(
-	claims []*ResourcePoolClaim, left corev1.ResourceList, byNamespace map[string]*corev1.ResourceQuota,
+	claims []*ResourcePoolClaim, remaining corev1.ResourceList, byNamespace map[string]*corev1.ResourceQuota,
 ) (problems []error) {
 	claims = slices.DeleteFunc(slices.Clone(claims), func(c *ResourcePoolClaim) bool { return c.Spec.Pool != p.Name })
-	// awaited holds the resources that an earlier claim is short of.
-	awaited := sets.New[corev1.ResourceName]()
+	// exhausted holds the resources that an earlier claim is short of.
+	exhausted := sets.New[corev1.ResourceName]()
 	for _, claim := range claims {
-		asked, err := claim.Spec.Claim.Parse("spec.claim")
-		after, derived := quota.Subtract(left, asked), byNamespace[claim.Namespace]
+		claimed, err := claim.Spec.Claim.Parse("spec.claim")
+		derived := byNamespace[claim.Namespace]
+		after := quota.Subtract(remaining, claimed)
 		short := quota.IsNegative(after)
 		switch {
 		case err != nil || claim.Err != nil:
 			problems = append(problems, cmp.Or(claim.Err, claim.Errorf("%w", err)))
 		case derived == nil:
 			problems = append(problems, claim.Errorf("spec.pool: ResourcePool %s is not for its namespace", p.Name))
-		case len(short) > 0 || (p.Spec.Config.OrderedQueue && awaited.HasAny(quota.ResourceNames(asked)...)):
-			awaited.Insert(short...)
+		case len(short) > 0 || (p.Spec.Config.OrderedQueue && exhausted.HasAny(quota.ResourceNames(claimed)...)):
+			exhausted.Insert(short...)
 			problems = append(problems, claim.Errorf("spec.claim: it waits, since ResourcePool %s has no room", p.Name))
 		default:
-			left, derived.Spec.Hard = after, quota.Add(derived.Spec.Hard, quota.RemoveZeros(asked))
+			remaining = after
+			derived.Spec.Hard = quota.Add(derived.Spec.Hard, quota.RemoveZeros(claimed))
 		}
 	}
 	return problems
 }
 
-// claimsWithPools returns the claims, the oldest first, with the pool that Capsule's webhook gives each that names
-// none. Of the pools that select its namespace and have its resources, that is the last one with room, or else the
-// first.
+// claimsWithPools returns the claims, the oldest first. A claim that names no pool is replaced by a copy with the pool
+// that Capsule's webhook would choose: of the pools that select its namespace and have its resources, the last one with
+// room, or else the first.
 func (o *Objects) claimsWithPools(namespaces []*corev1.Namespace) []*ResourcePoolClaim {
 	claims := slices.SortedStableFunc(slices.Values(o.Claims), func(a, b *ResourcePoolClaim) int {
 		return a.CreationTimestamp.Compare(b.CreationTimestamp.Time)
 	})
 	// Errors are left to expand and bind, which report them.
-	left := map[string]corev1.ResourceList{}
+	remaining := map[string]corev1.ResourceList{}
 	for _, pool := range o.Pools {
-		left[pool.Name], _ = pool.Spec.Quota.Hard.Parse("")
+		remaining[pool.Name], _ = pool.Spec.Quota.Hard.Parse("")
 	}
 	for i, claim := range claims {
-		asked, _ := claim.Spec.Claim.Parse("")
-		hasRoom := func(pool string) bool { return len(quota.IsNegative(quota.Subtract(left[pool], asked))) == 0 }
+		claimed, _ := claim.Spec.Claim.Parse("")
+		hasRoom := func(pool string) bool {
+			return len(quota.IsNegative(quota.Subtract(remaining[pool], claimed))) == 0
+		}
 		if claim.Spec.Pool == "" {
 			claims[i] = new(*claim)
 			for _, pool := range o.Pools {
-				hasResources := sets.KeySet(left[pool.Name]).HasAll(quota.ResourceNames(asked)...)
+				hasResources := sets.KeySet(remaining[pool.Name]).HasAll(quota.ResourceNames(claimed)...)
 				isBetter := claims[i].Spec.Pool == "" || hasRoom(pool.Name)
 				if hasResources && isBetter && pool.selects(claim.Namespace, namespaces) {
 					claims[i].Spec.Pool = pool.Name
@@ -112,12 +124,13 @@ func (o *Objects) claimsWithPools(namespaces []*corev1.Namespace) []*ResourcePoo
 			}
 		}
 		if pool := claims[i].Spec.Pool; hasRoom(pool) {
-			left[pool] = quota.Subtract(left[pool], asked)
+			remaining[pool] = quota.Subtract(remaining[pool], claimed)
 		}
 	}
 	return claims
 }
 
+// selects reports whether the namespace of the given name exists and is one of the pool's.
 func (p *ResourcePool) selects(name string, namespaces []*corev1.Namespace) bool {
 	selects, _ := anyOf(p.Spec.Selectors...) // selectors that cannot be read select nothing
 	return slices.ContainsFunc(namespaces, func(ns *corev1.Namespace) bool { return ns.Name == name && selects(ns) })

@@ -20,16 +20,19 @@ const (
 	newTenantLabel = "projectcapsule.dev/tenant"
 	globalLabel    = "projectcapsule.dev/global-resource-quota"
 	poolLabel      = "projectcapsule.dev/pool"
-	// Only a ResourceQuota that moves has annotations with this prefix.
-	movingAnnotation = "quota.capsule.clastix.io/"
+	// jointAnnotationPrefix starts the annotations that only the ResourceQuotas of a joint quota have.
+	jointAnnotationPrefix = "quota.capsule.clastix.io/"
 )
 
-// Quota is one of Capsule's, and the ResourceQuota that stands for it in each of its namespaces.
+// Quota is one quota of a Tenant or a GlobalResourceQuota. Capsule enforces it with a ResourceQuota in each namespace
+// that it selects.
 type Quota struct {
-	Object  corev1.ObjectReference
-	Spec    corev1.ResourceQuotaSpec
+	Object corev1.ObjectReference
+	Spec   corev1.ResourceQuotaSpec
+	// Selects reports whether the quota covers a namespace.
 	Selects func(*corev1.Namespace) bool
-	// Joint is set if the namespaces share the limits. Their ResourceQuotas then move with use.
+	// Joint is set if the namespaces share the limits. Capsule then keeps changing the hard limits of their
+	// ResourceQuotas, to offer each namespace what the others have left.
 	Joint bool
 	// Derived has the name and labels of those ResourceQuotas.
 	Derived metav1.ObjectMeta
@@ -37,29 +40,32 @@ type Quota struct {
 	Err error
 }
 
-// Quotas lists those of the tenants, of their rules and the global ones.
+// Quotas lists the GlobalResourceQuotas, and then the quotas in each tenant's spec.resourceQuotas and spec.rules.
 func (o *Objects) Quotas() (quotas []Quota) {
 	globals := sets.New[string]()
 	for _, global := range o.Globals {
 		globals.Insert(global.Name)
 		q := globalQuota(global.Reference())
 		q.Spec, q.Err = global.Spec.Quota.parse(&global.Object, "spec.quota")
-		var err error
-		if q.Selects, err = anyOf(global.Spec.NamespaceSelectors...); err != nil {
+		selects, err := anyOf(global.Spec.NamespaceSelectors...)
+		q.Selects = selects
+		if err != nil {
 			q.Err = global.Errorf("spec.namespaceSelectors: %w", err)
 		}
 		q.Err = cmp.Or(global.Err, q.Err)
 		quotas = append(quotas, q)
 	}
 	for _, tenant := range o.Tenants {
-		quotas = append(quotas, tenant.items()...)
-		// Capsule makes a GlobalResourceQuota of each rule, which may be among the objects already.
-		isMade := func(q Quota) bool { return globals.Has(q.Object.Name) }
-		quotas = append(quotas, slices.DeleteFunc(tenant.rules(), isMade)...)
+		quotas = append(quotas, tenant.itemQuotas()...)
+		// Capsule creates a GlobalResourceQuota for each quota of a rule, which may be among the objects already.
+		exists := func(q Quota) bool { return globals.Has(q.Object.Name) }
+		quotas = append(quotas, slices.DeleteFunc(tenant.ruleQuotas(), exists)...)
 	}
 	return quotas
 }
 
+// globalQuota returns the Quota of a GlobalResourceQuota, with the name and the label that Capsule gives its
+// ResourceQuotas. The caller sets Spec and Selects.
 func globalQuota(object corev1.ObjectReference) Quota {
 	digest := sha256.Sum256([]byte(object.Name))
 	return Quota{Object: object, Joint: true, Derived: metav1.ObjectMeta{
@@ -68,8 +74,11 @@ func globalQuota(object corev1.ObjectReference) Quota {
 	}}
 }
 
-func (t *Tenant) items() (quotas []Quota) {
-	scope, err := cmp.Or(t.Spec.ResourceQuotas.Scope, "Tenant"), t.Err
+// itemQuotas returns a Quota for each item of spec.resourceQuotas. If the tenant cannot be read or its scope is not
+// valid, it returns a single joint Quota that has the error.
+func (t *Tenant) itemQuotas() (quotas []Quota) {
+	scope := cmp.Or(t.Spec.ResourceQuotas.Scope, "Tenant")
+	err := t.Err
 	if scope != "Tenant" && scope != "Namespace" {
 		err = t.Errorf("spec.resourceQuotas.scope: want Tenant or Namespace, got %q", scope)
 	}
@@ -87,7 +96,9 @@ func (t *Tenant) items() (quotas []Quota) {
 	return quotas
 }
 
-func (t *Tenant) rules() (quotas []Quota) {
+// ruleQuotas returns the GlobalResourceQuotas that Capsule creates for spec.rules. If a rule's selector is not valid,
+// its quotas have the error and select all of the tenant's namespaces.
+func (t *Tenant) ruleQuotas() (quotas []Quota) {
 	for i, rule := range t.Spec.Rules {
 		selects, err := anyOf(cmp.Or(rule.NamespaceSelector, &metav1.LabelSelector{}))
 		for j, item := range rule.Quota {
@@ -105,17 +116,18 @@ func (t *Tenant) rules() (quotas []Quota) {
 	return quotas
 }
 
-// In returns the ResourceQuota of one namespace, with the quota's whole limits.
+// In returns the ResourceQuota that Capsule writes in one namespace, with the full limits, as if nothing were used.
 func (q *Quota) In(namespace string) *corev1.ResourceQuota {
 	derived := &corev1.ResourceQuota{ObjectMeta: *q.Derived.DeepCopy(), Spec: *q.Spec.DeepCopy()}
 	derived.Namespace = namespace
 	if q.Joint {
-		metav1.SetMetaDataAnnotation(&derived.ObjectMeta, movingAnnotation+"derived", "true")
+		metav1.SetMetaDataAnnotation(&derived.ObjectMeta, jointAnnotationPrefix+"derived", "true")
 	}
 	return derived
 }
 
-// ParentOf names the object that a ResourceQuota is derived from, if its limits may move with use.
+// ParentOf returns the kind and name of the Tenant or GlobalResourceQuota whose joint quota a ResourceQuota enforces.
+// Both are empty for any other ResourceQuota.
 func ParentOf(derived *metav1.ObjectMeta) (kind, name string) {
 	if name := derived.Labels[globalLabel]; name != "" {
 		return "GlobalResourceQuota", name
@@ -123,16 +135,18 @@ func ParentOf(derived *metav1.ObjectMeta) (kind, name string) {
 	if _, isItem := derived.Labels[itemLabel]; !isItem {
 		return "", ""
 	}
-	// Capsule sets the owner on all that it writes, and the annotations with each limit that moves.
-	moves := func(key string) bool { return strings.HasPrefix(key, movingAnnotation) }
+	// Capsule sets the owner on every ResourceQuota that it writes, but the annotations only on a joint one. So one
+	// with the owner and no such annotation has the scope Namespace.
+	isJointAnnotation := func(key string) bool { return strings.HasPrefix(key, jointAnnotationPrefix) }
 	if slices.ContainsFunc(derived.OwnerReferences, isTenant) &&
-		!slices.ContainsFunc(slices.Collect(maps.Keys(derived.Annotations)), moves) {
+		!slices.ContainsFunc(slices.Collect(maps.Keys(derived.Annotations)), isJointAnnotation) {
 		return "", ""
 	}
 	return "Tenant", cmp.Or(derived.Labels[newTenantLabel], derived.Labels[TenantLabel])
 }
 
-// Fixed returns the ResourceQuotas that do not move with use: those of scope Namespace, and of pools.
+// Fixed returns the ResourceQuotas whose limits do not change with usage: those of tenants with the scope Namespace,
+// and those of pools. problems lists the pools that cannot be read and the claims that are not bound.
 func (o *Objects) Fixed(namespaces []*corev1.Namespace) (fixed []*corev1.ResourceQuota, problems []error) {
 	for _, q := range o.Quotas() {
 		for _, ns := range namespaces {
@@ -144,13 +158,15 @@ func (o *Objects) Fixed(namespaces []*corev1.Namespace) (fixed []*corev1.Resourc
 	claims := o.claimsWithPools(namespaces)
 	for _, pool := range o.Pools {
 		quotas, errs := pool.expand(namespaces, claims)
-		fixed, problems = append(fixed, quotas...), append(problems, errs...)
+		fixed = append(fixed, quotas...)
+		problems = append(problems, errs...)
 	}
 	for _, claim := range claims {
+		isItsPool := func(pool *ResourcePool) bool { return pool.Name == claim.Spec.Pool }
 		if claim.Spec.Pool == "" {
 			const cause = "spec.pool: is empty, and no ResourcePool of its namespace has all that it claims"
 			problems = append(problems, claim.Errorf(cause))
-		} else if !slices.ContainsFunc(o.Pools, func(pool *ResourcePool) bool { return pool.Name == claim.Spec.Pool }) {
+		} else if !slices.ContainsFunc(o.Pools, isItsPool) {
 			problems = append(problems, claim.Errorf("spec.pool: ResourcePool %q does not exist", claim.Spec.Pool))
 		}
 	}

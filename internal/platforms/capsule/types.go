@@ -1,4 +1,5 @@
-// Package capsule reads Capsule's tenants and quotas, and works out what its controller makes of them.
+// Package capsule reads Capsule's tenants, quotas and resource pools, and derives the ResourceQuotas that Capsule's
+// controller would write for them.
 package capsule
 
 import (
@@ -17,22 +18,25 @@ import (
 // Group is Capsule's API group.
 const Group = "capsule.clastix.io"
 
-// The kinds.
+// The kinds of Capsule's objects that are read.
 var (
-	TenantKind = platforms.Kind{Group: Group, Name: "Tenant", Plural: "tenants", Versions: []string{"v1beta2", "v1beta1"}}
+	TenantKind = platforms.Kind{
+		Group: Group, Name: "Tenant", Plural: "tenants", Versions: []string{"v1beta2", "v1beta1"},
+	}
 	GlobalKind = kind("GlobalResourceQuota", "globalresourcequotas", false)
 	PoolKind   = kind("ResourcePool", "resourcepools", false)
 	ClaimKind  = kind("ResourcePoolClaim", "resourcepoolclaims", true)
 )
 
 func kind(name, plural string, namespaced bool) platforms.Kind {
-	return platforms.Kind{Group: Group, Name: name, Plural: plural, Versions: []string{"v1beta2"}, Namespaced: namespaced}
+	versions := []string{"v1beta2"}
+	return platforms.Kind{Group: Group, Name: name, Plural: plural, Versions: versions, Namespaced: namespaced}
 }
 
 // TenantLabel names the tenant on each of its namespaces.
 const TenantLabel = "capsule.clastix.io/tenant"
 
-// Tenant has the fields of both v1beta1 and v1beta2.
+// Tenant is a group of namespaces with common quotas. It has the fields of both v1beta1 and v1beta2.
 type Tenant struct {
 	platforms.Object
 	Spec struct {
@@ -45,7 +49,8 @@ type Tenant struct {
 	} `json:"spec"`
 }
 
-// unreadTenantFields are listed so that a typo in a field that is read can be told from them.
+// unreadTenantFields lists the valid fields that do not affect quotas, so that strict decoding accepts them and still
+// rejects a misspelled field.
 type unreadTenantFields struct {
 	AdditionalRoleBindings json.RawMessage `json:"additionalRoleBindings"`
 	ContainerRegistries    json.RawMessage `json:"containerRegistries"`
@@ -70,7 +75,7 @@ type unreadTenantFields struct {
 	StorageClasses         json.RawMessage `json:"storageClasses"`
 }
 
-// Rule applies to those of a tenant's namespaces that it selects.
+// Rule sets quotas over those of a tenant's namespaces that it selects, or over all of them if it has no selector.
 type Rule struct {
 	NamespaceSelector *metav1.LabelSelector `json:"namespaceSelector"`
 	Quota             []struct {
@@ -90,10 +95,11 @@ type QuotaSpec struct {
 	ScopeSelector *corev1.ScopeSelector       `json:"scopeSelector"`
 }
 
-func (s QuotaSpec) parse(of *platforms.Object, field string) (corev1.ResourceQuotaSpec, error) {
+// parse parses the quantities. Its error names the owner, and the field that holds the spec.
+func (s QuotaSpec) parse(owner *platforms.Object, field string) (corev1.ResourceQuotaSpec, error) {
 	hard, err := s.Hard.Parse(field + ".hard")
 	if err != nil {
-		return corev1.ResourceQuotaSpec{}, of.Errorf("%w", err)
+		return corev1.ResourceQuotaSpec{}, owner.Errorf("%w", err)
 	}
 	return corev1.ResourceQuotaSpec{Hard: hard, Scopes: s.Scopes, ScopeSelector: s.ScopeSelector}, nil
 }
@@ -107,7 +113,7 @@ type GlobalResourceQuota struct {
 	} `json:"spec"`
 }
 
-// ResourcePool gives each of its namespaces the defaults, and what the namespace has claimed.
+// ResourcePool is quota that namespaces claim parts of. Each of its namespaces gets the defaults, plus its claims.
 type ResourcePool struct {
 	platforms.Object
 	Spec struct {
@@ -131,7 +137,7 @@ type ResourcePoolClaim struct {
 	} `json:"spec"`
 }
 
-// Objects is all of a cluster's, each kind sorted by name.
+// Objects holds all of a cluster's Capsule objects, each kind sorted by namespace and name.
 type Objects struct {
 	Tenants []*Tenant
 	Globals []*GlobalResourceQuota
@@ -139,7 +145,7 @@ type Objects struct {
 	Claims  []*ResourcePoolClaim
 }
 
-// Collect picks Capsule's out of any objects.
+// Collect picks Capsule's objects out of a list of any kinds.
 func Collect(objects []metav1.Object) *Objects {
 	return &Objects{
 		Tenants: platforms.OfType[*Tenant](objects),
@@ -149,7 +155,7 @@ func Collect(objects []metav1.Object) *Objects {
 	}
 }
 
-// Selects reports whether a namespace is the tenant's.
+// Selects reports whether a namespace belongs to the tenant, by its label or by an owner reference.
 func (t *Tenant) Selects(ns *corev1.Namespace) bool {
 	return ns.Labels[TenantLabel] == t.Name || slices.ContainsFunc(ns.OwnerReferences, t.isReferredTo)
 }
@@ -162,14 +168,16 @@ func isTenant(owner metav1.OwnerReference) bool {
 	return owner.Kind == "Tenant" && strings.HasPrefix(owner.APIVersion, Group+"/")
 }
 
-// anyOf selects the namespaces that any of the selectors does.
+// anyOf returns a predicate for the namespaces that match at least one of the selectors. If a selector is not valid, it
+// returns the error and a predicate that matches nothing.
 func anyOf(selectors ...*metav1.LabelSelector) (func(*corev1.Namespace) bool, error) {
 	parsed := make([]labels.Selector, len(selectors))
 	for i, selector := range selectors {
-		var err error
-		if parsed[i], err = metav1.LabelSelectorAsSelector(selector); err != nil {
+		s, err := metav1.LabelSelectorAsSelector(selector)
+		if err != nil {
 			return func(*corev1.Namespace) bool { return false }, err
 		}
+		parsed[i] = s
 	}
 	return func(ns *corev1.Namespace) bool {
 		return slices.ContainsFunc(parsed, func(s labels.Selector) bool { return s.Matches(labels.Set(ns.Labels)) })

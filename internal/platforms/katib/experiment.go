@@ -28,7 +28,7 @@ const (
 	FromVolume  = "FromVolume"
 )
 
-// Experiment holds the fields of a Katib Experiment that bear on pods.
+// Experiment holds the fields of a Katib Experiment that affect its pods.
 type Experiment struct {
 	metav1.ObjectMeta `json:"metadata"`
 	Spec              struct {
@@ -58,18 +58,19 @@ type Experiment struct {
 	} `json:"spec"`
 }
 
-// Parallel is how many trials run at a time.
+// Parallel returns how many trials run at a time: parallelTrialCount, which defaults to 3, but at most maxTrialCount.
 func (e *Experiment) Parallel() int {
 	parallel := ptr.Deref(e.Spec.ParallelTrialCount, 3)
 	return max(min(parallel, ptr.Deref(e.Spec.MaxTrialCount, parallel)), 0)
 }
 
-// SuggestionName is the name of the suggestion's Deployment, Service and claim.
+// SuggestionName returns the name of the suggestion's Deployment, Service and PersistentVolumeClaim.
 func (e *Experiment) SuggestionName() string {
 	return e.Name + "-" + cmp.Or(e.Spec.Algorithm.AlgorithmName, "random")
 }
 
-// katibContainer is a suggestion service or a metrics collector. Katib gives both the same resources.
+// katibContainer returns a container for a suggestion service or a metrics collector. Katib gives both the same
+// resources.
 func katibContainer(name string) corev1.Container {
 	size := corev1.ResourceRequirements{
 		Requests: resources.CPUAndMemory("50m", "10Mi"), Limits: resources.CPUAndMemory("500m", "100Mi"),
@@ -79,7 +80,7 @@ func katibContainer(name string) corev1.Container {
 	return corev1.Container{Name: name, Image: name, Resources: size}
 }
 
-// collector returns nil if a trial has no sidecar for its metrics.
+// collector returns the sidecar that collects a trial's metrics, or nil if the trial has none.
 func (e *Experiment) collector() *corev1.Container {
 	switch collector := e.Spec.MetricsCollectorSpec.Collector; collector.Kind {
 	case "Push", "None":
@@ -90,7 +91,7 @@ func (e *Experiment) collector() *corev1.Container {
 	return new(katibContainer("metrics-logger-and-collector"))
 }
 
-// SuggestionDeployment is the pod that trials wait for.
+// SuggestionDeployment returns the Deployment of the suggestion service, whose pod must run before any trial starts.
 func (e *Experiment) SuggestionDeployment() *appsv1.Deployment {
 	labels := map[string]string{ExperimentLabel: e.Name, "katib.kubeflow.org/deployment": e.SuggestionName()}
 	pod := corev1.PodSpec{Containers: []corev1.Container{katibContainer("suggestion")}}
@@ -109,13 +110,14 @@ func (e *Experiment) SuggestionDeployment() *appsv1.Deployment {
 	}
 }
 
+// placeholder matches a reference to a trial parameter in a trialSpec.
 var placeholder = regexp.MustCompile(`\$\{trialParameters\.([^}]+)\}`)
 
 // Trial returns the workload of one trial, with its parameters and its metrics sidecar.
 func (e *Experiment) Trial(name string, assignments []Assignment) (*Run, error) {
 	template := &e.Spec.TrialTemplate
 	if len(template.TrialSpec) == 0 {
-		return nil, errors.New("spec.trialTemplate.trialSpec: is required; a template in a ConfigMap is not played")
+		return nil, errors.New("spec.trialTemplate.trialSpec: is required; a template in a ConfigMap is not simulated")
 	}
 	known := map[string]string{"${trialSpec.Name}": name, "${trialSpec.Namespace}": e.Namespace}
 	for _, assignment := range assignments {
@@ -143,18 +145,29 @@ func (e *Experiment) Trial(name string, assignments []Assignment) (*Run, error) 
 	if err != nil {
 		return nil, err
 	}
-	run := &Run{}
-	if err = json.Unmarshal(filled, run); err == nil {
-		run.Name, run.Namespace = name, e.Namespace
-		metav1.SetMetaDataLabel(&run.ObjectMeta, ExperimentLabel, e.Name)
-		if sidecar := e.collector(); sidecar != nil {
-			data, _ := json.Marshal(sidecar) // a container always marshals
-			metav1.SetMetaDataAnnotation(&run.ObjectMeta, workload.SidecarAnnotation, string(data))
-		}
-		_, err = run.Workload()
-	}
+	run, err := e.newRun(name, filled)
 	if err != nil {
 		return nil, fmt.Errorf("spec.trialTemplate.trialSpec: %w", err)
+	}
+	return run, nil
+}
+
+// newRun decodes a trialSpec whose parameters have been filled in, gives it the trial's name, the Experiment's label
+// and the metrics sidecar, and checks that it can be simulated.
+func (e *Experiment) newRun(name string, trialSpec []byte) (*Run, error) {
+	run := &Run{}
+	if err := json.Unmarshal(trialSpec, run); err != nil {
+		return nil, err
+	}
+	run.Name = name
+	run.Namespace = e.Namespace
+	metav1.SetMetaDataLabel(&run.ObjectMeta, ExperimentLabel, e.Name)
+	if sidecar := e.collector(); sidecar != nil {
+		data, _ := json.Marshal(sidecar) // a container always marshals
+		metav1.SetMetaDataAnnotation(&run.ObjectMeta, workload.SidecarAnnotation, string(data))
+	}
+	if _, err := run.Workload(); err != nil {
+		return nil, err
 	}
 	return run, nil
 }

@@ -17,11 +17,11 @@ type Run struct {
 	Spec              json.RawMessage `json:"spec"`
 }
 
-// Workload fails unless it is a Job or a training job, with a container.
+// Workload parses the run into its pod sets. It fails unless the run is a Job or a training job, with a container.
 func (r *Run) Workload() (*workload.Workload, error) {
 	kind := workload.Named(r.Kind)
 	if kind == nil || (r.Kind != "Job" && !kind.IsTraining()) {
-		return nil, fmt.Errorf("kind %q is not played; use a Job, or a training job such as PyTorchJob", r.Kind)
+		return nil, fmt.Errorf("kind %q is not simulated; use a Job, or a training job such as PyTorchJob", r.Kind)
 	}
 	data, err := json.Marshal(r)
 	if err != nil {
@@ -31,7 +31,7 @@ func (r *Run) Workload() (*workload.Workload, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The sidecar is always the last.
+	// Parse has appended the metrics sidecar, which does not count as a container of the trial's own.
 	_, hasSidecar := r.Annotations[workload.SidecarAnnotation]
 	if containers := len(w.PodSets[0].Template.Spec.Containers); containers == 0 || (hasSidecar && containers == 1) {
 		return nil, errors.New("its pod has no container")

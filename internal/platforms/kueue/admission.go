@@ -15,28 +15,28 @@ import (
 	"github.com/quotamark/quotamark/internal/queues"
 )
 
-// Admission is Kueue's scheduler, without preemption, fair sharing, topology or admission checks.
+// Admission simulates Kueue's scheduler, without preemption, fair sharing, topology or admission checks.
 type Admission struct {
-	set         *queues.Set
-	queues      map[string]*ClusterQueue
-	localQueues map[types.NamespacedName]*LocalQueue
-	priorities  map[string]int32
-	namespaces  map[string]labels.Set
-	devices     *dra.Index
+	set           *queues.Set
+	clusterQueues map[string]*ClusterQueue
+	localQueues   map[types.NamespacedName]*LocalQueue
+	priorities    map[string]int32
+	namespaces    map[string]labels.Set
+	devices       *dra.Index
 }
 
-// NewAdmission takes the set that the objects were built into.
+// NewAdmission returns the scheduler for a cluster's objects. set must be the one that objects.Build has filled.
 func NewAdmission(objects *Objects, set *queues.Set, namespaces []*corev1.Namespace, devices dra.Objects) *Admission {
 	a := &Admission{
-		set:         set,
-		devices:     dra.NewIndex(devices, nil),
-		queues:      map[string]*ClusterQueue{},
-		localQueues: map[types.NamespacedName]*LocalQueue{},
-		priorities:  map[string]int32{},
-		namespaces:  map[string]labels.Set{},
+		set:           set,
+		devices:       dra.NewIndex(devices, nil),
+		clusterQueues: map[string]*ClusterQueue{},
+		localQueues:   map[types.NamespacedName]*LocalQueue{},
+		priorities:    map[string]int32{},
+		namespaces:    map[string]labels.Set{},
 	}
 	for _, q := range objects.ClusterQueues {
-		a.queues[q.Name] = q
+		a.clusterQueues[q.Name] = q
 	}
 	for _, q := range objects.LocalQueues {
 		a.localQueues[types.NamespacedName{Namespace: q.Namespace, Name: q.Name}] = q
@@ -50,100 +50,61 @@ func NewAdmission(objects *Objects, set *queues.Set, namespaces []*corev1.Namesp
 	return a
 }
 
-// LocalQueueOf names the queue that an object with these labels is submitted to. It is empty if Kueue leaves it alone.
-func (a *Admission) LocalQueueOf(namespace string, own map[string]string) string {
+// LocalQueueOf returns the LocalQueue that an object with these labels is submitted to: the one that they name, or else
+// the namespace's default queue. It returns "" if there is neither, so that Kueue ignores the object.
+func (a *Admission) LocalQueueOf(namespace string, objectLabels map[string]string) string {
 	hasDefault := a.localQueues[types.NamespacedName{Namespace: namespace, Name: queues.DefaultQueue}] != nil
-	if own[queues.QueueLabel] == "" && hasDefault {
+	if objectLabels[queues.QueueLabel] == "" && hasDefault {
 		return queues.DefaultQueue
 	}
-	return own[queues.QueueLabel]
+	return objectLabels[queues.QueueLabel]
 }
 
-// PriorityOf is that of the class which an object's labels name, or else that of its pods.
-func (a *Admission) PriorityOf(own map[string]string, pod *corev1.PodSpec) (int32, error) {
-	name := own[PriorityClassLabel]
+// PriorityOf returns the value of the WorkloadPriorityClass that an object's labels name, or else the priority of its
+// pods. It fails if the class does not exist.
+func (a *Admission) PriorityOf(objectLabels map[string]string, pod *corev1.PodSpec) (int32, error) {
+	name := objectLabels[PriorityClassLabel]
 	if name == "" {
 		return ptr.Deref(pod.Priority, 0), nil
 	}
 	priority, found := a.priorities[name]
 	if !found {
-		return 0, fmt.Errorf("metadata.labels[%s]: WorkloadPriorityClass %q does not exist", PriorityClassLabel, name)
+		err := fmt.Errorf("metadata.labels[%s]: WorkloadPriorityClass %q does not exist", PriorityClassLabel, name)
+		return 0, misconfiguredError{err}
 	}
 	return priority, nil
 }
 
-// Admit decides on waiting workloads, and adds those that it admits to the usage. Of two
-// with the same priority and age, the earlier in the list goes first.
+// Admit runs scheduling cycles until nothing changes, and adds the workloads that it admits to the usage. The decisions
+// are indexed like waiting. Of two workloads with the same priority and age, the earlier in the list goes first.
 func (a *Admission) Admit(usage queues.Usage, waiting []*Workload) []Decision {
 	decisions := make([]Decision, len(waiting))
-	lines := a.lineUp(waiting, decisions)
+	pending := a.enqueue(waiting, decisions)
 	for changed := true; changed; {
-		changed = cycle(usage, lines)
-		lines = slices.DeleteFunc(lines, func(l *line) bool { return len(l.entries) == 0 })
+		changed = runCycle(usage, pending)
+		pending = slices.DeleteFunc(pending, func(p *pendingQueue) bool { return len(p.entries) == 0 })
 	}
-	for _, l := range lines {
-		blocked := []MissingQuota{{Queue: l.Queue}}
-		l.entries[0].decision.MissingQuotas = blocked
-		for _, behind := range l.entries[1:] {
+	// A queue that still has entries is blocked by its head.
+	for _, p := range pending {
+		blocked := []MissingQuota{{Queue: p.Queue}}
+		p.entries[0].decision.MissingQuotas = blocked
+		for _, behind := range p.entries[1:] {
 			behind.decision.MissingQuotas = blocked
 			behind.decision.Why = fmt.Sprintf("it is behind a workload that does not fit cluster queue %s, "+
-				"which is StrictFIFO", l.Object.Name)
+				"which is StrictFIFO", p.Object.Name)
 		}
 	}
 	return decisions
 }
 
-// line is the workloads that wait for one ClusterQueue, in their turn.
-type line struct {
-	*queues.Queue
-	strict, avoidsBorrowing bool
-	entries                 []entry
-}
-
-type entry struct {
-	*Workload
-	index    int
-	decision *Decision
-}
-
-func inTurn(a, b entry) int {
-	return cmp.Or(cmp.Compare(b.Priority, a.Priority), a.Created.Compare(b.Created), a.index-b.index)
-}
-
-func (a *Admission) lineUp(waiting []*Workload, decisions []Decision) (lines []*line) {
-	byQueue := map[*queues.Queue]*line{}
-	for i, w := range waiting {
-		q, err := a.QueueOf(w)
-		if err == nil {
-			err = a.whyHeld(w, q)
-		}
-		if err != nil {
-			decisions[i].Why = err.Error()
-			continue
-		}
-		if byQueue[q] == nil {
-			spec := &a.queues[q.Object.Name].Spec
-			byQueue[q] = &line{
-				Queue:           q,
-				strict:          spec.QueueingStrategy == "StrictFIFO",
-				avoidsBorrowing: spec.FlavorFungibility.WhenCanBorrow == "TryNextFlavor",
-			}
-			lines = append(lines, byQueue[q])
-		}
-		byQueue[q].entries = append(byQueue[q].entries, entry{w, i, &decisions[i]})
-	}
-	for _, l := range lines {
-		slices.SortFunc(l.entries, inTurn)
-	}
-	return lines
-}
-
-// QueueOf fails if the workload's LocalQueue, or that one's ClusterQueue, does not exist.
+// QueueOf returns the ClusterQueue that a workload's LocalQueue routes to. It fails if either does not exist, or if the
+// LocalQueue cannot be read.
 func (a *Admission) QueueOf(w *Workload) (*queues.Queue, error) {
 	local := a.localQueues[types.NamespacedName{Namespace: w.Namespace, Name: w.LocalQueue}]
 	if local == nil {
-		return nil, fmt.Errorf("metadata.labels[%s]: LocalQueue %s/%s does not exist",
+		err := fmt.Errorf("metadata.labels[%s]: LocalQueue %s/%s does not exist",
 			queues.QueueLabel, w.Namespace, w.LocalQueue)
+		return nil, misconfiguredError{err}
 	}
 	q := a.set.Get(queues.Name{Kind: queues.LocalQueue, Namespace: w.Namespace, Name: w.LocalQueue})
 	if q == nil {
@@ -153,15 +114,17 @@ func (a *Admission) QueueOf(w *Workload) (*queues.Queue, error) {
 	return q, nil
 }
 
-func (a *Admission) whyHeld(w *Workload, q *queues.Queue) error {
+// checkAccepts returns an error if a ClusterQueue cannot admit a workload whatever its usage: the queue is inactive, it
+// or the LocalQueue is stopped, or it does not select the workload's namespace.
+func (a *Admission) checkAccepts(w *Workload, q *queues.Queue) error {
 	local := a.localQueues[types.NamespacedName{Namespace: w.Namespace, Name: w.LocalQueue}]
-	cluster := a.queues[q.Object.Name]
+	cluster := a.clusterQueues[q.Object.Name]
 	switch {
 	case q.Err != nil:
 		return q.Err
-	case strings.HasPrefix(local.Spec.StopPolicy, "Hold"):
+	case isStopped(local.Spec.StopPolicy):
 		return local.Errorf("spec.stopPolicy is %s", local.Spec.StopPolicy)
-	case strings.HasPrefix(cluster.Spec.StopPolicy, "Hold"):
+	case isStopped(cluster.Spec.StopPolicy):
 		return cluster.Errorf("spec.stopPolicy is %s", cluster.Spec.StopPolicy)
 	case q.Namespaces == nil || !q.Namespaces.Matches(a.namespaces[w.Namespace]):
 		return cluster.Errorf("spec.namespaceSelector does not select namespace %s", w.Namespace)
@@ -169,41 +132,6 @@ func (a *Admission) whyHeld(w *Workload, q *queues.Queue) error {
 	return nil
 }
 
-// cycle offers the first workload of every line its flavors, all as of one moment. Those that
-// borrow least are then admitted first. It reports whether any line has moved.
-func cycle(usage queues.Usage, lines []*line) (changed bool) {
-	offers := make([]offer, len(lines))
-	for i, l := range lines {
-		offers[i] = l.offer(usage)
-	}
-	slices.SortFunc(offers, func(a, b offer) int {
-		return cmp.Or(a.borrowing-b.borrowing, inTurn(a.line.entries[0], b.line.entries[0]))
-	})
-	var giveBack []func()
-	for _, o := range offers {
-		head := o.line.entries[0]
-		switch {
-		case o.fit != fitsNow:
-			head.decision.Why, head.decision.MissingQuotas = o.why, o.shortages
-			if o.fit == fitsLater {
-				giveBack = append(giveBack, o.holdBack(usage))
-			}
-			if o.line.strict {
-				continue
-			}
-		case !o.stillFits(usage):
-			head.decision.Why = "a workload of another queue in its cohort is ahead of it"
-			continue
-		default:
-			for slot, amount := range o.amounts {
-				usage.Add(o.line.Queue, slot, amount)
-			}
-			*head.decision = Decision{Queue: o.line.Queue, Flavors: o.flavors}
-		}
-		o.line.entries, changed = o.line.entries[1:], true
-	}
-	for _, undo := range giveBack {
-		undo()
-	}
-	return changed
-}
+// isStopped reports whether a stop policy, Hold or HoldAndDrain, keeps a queue from admitting. A LocalQueue's policy is
+// not validated, so any other value that starts with Hold stops it too.
+func isStopped(stopPolicy string) bool { return strings.HasPrefix(stopPolicy, stopPolicyHold) }

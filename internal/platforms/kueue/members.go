@@ -22,34 +22,37 @@ import (
 // Member is a Job or a pod that waits to be admitted. The members of one pod group are one workload.
 type Member struct {
 	Meta *metav1.ObjectMeta
-	// Spec has had its defaults.
+	// Spec is the spec of its pods, with all defaults applied.
 	Spec  *corev1.PodSpec
 	Count int
 }
 
-// Outcome is what becomes of one Member.
+// Outcome is the Decision on a Member's workload, with what is needed to apply it to that member.
 type Outcome struct {
 	*Decision
 	workload *Workload
-	set      int
+	// podSet is the index of the member's pod set in the workload.
+	podSet int
 }
 
-// Decide is Admit for members. Of two with the same priority and age, the earlier in the list goes first.
+// Decide groups members into workloads and admits those that fit, as Admit does. The outcomes are indexed like members.
+// Of two workloads with the same priority and age, the earlier in the list goes first.
 func (a *Admission) Decide(usage queues.Usage, members []Member) []Outcome {
 	outcomes := make([]Outcome, len(members))
 	var workloads []*Workload
 	var decisions []*Decision
-	for _, indexes := range gather(members) {
+	for _, indexes := range groupMembers(members) {
 		group := make([]Member, len(indexes))
 		for i, index := range indexes {
 			group[i] = members[index]
 		}
-		w, own := a.Prepare(group)
+		w, prepared := a.Prepare(group)
 		for i, index := range indexes {
-			outcomes[index] = own[i]
+			outcomes[index] = prepared[i]
 		}
-		if decision := own[0].Decision; decision.Why == "" {
-			workloads, decisions = append(workloads, w), append(decisions, decision)
+		if decision := prepared[0].Decision; decision.Why == "" {
+			workloads = append(workloads, w)
+			decisions = append(decisions, decision)
 		}
 	}
 	for i, decision := range a.Admit(usage, workloads) {
@@ -58,10 +61,12 @@ func (a *Admission) Decide(usage queues.Usage, members []Member) []Outcome {
 	return outcomes
 }
 
-// Prepare makes one workload of a group's members. Their outcomes share a Decision, for the caller to
-// fill with Admit's. Its Why is set already if the workload cannot be put to Admit.
+// Prepare builds one workload from the members of a pod group, or from a single member. Their outcomes share one
+// Decision, which the caller overwrites with the result of Admit. If its Why is set already, the priority class is
+// missing or the pod group is invalid or incomplete, and the workload must not be passed to Admit.
 func (a *Admission) Prepare(members []Member) (*Workload, []Outcome) {
-	first, decision := members[0], &Decision{}
+	first := members[0]
+	decision := &Decision{}
 	w := &Workload{
 		Namespace:  first.Meta.Namespace,
 		LocalQueue: a.LocalQueueOf(first.Meta.Namespace, first.Meta.Labels),
@@ -70,23 +75,26 @@ func (a *Admission) Prepare(members []Member) (*Workload, []Outcome) {
 	outcomes := make([]Outcome, len(members))
 	for i, member := range members {
 		claimed := a.Claimed(w.Namespace, dra.RefsOf(&corev1.Pod{Spec: *member.Spec}))
-		outcomes[i] = Outcome{decision, w, w.AddPods(member.Spec, claimed, member.Count)}
+		podSet := w.AddPods(member.Spec, claimed, member.Count)
+		outcomes[i] = Outcome{Decision: decision, workload: w, podSet: podSet}
 	}
-	var err error
-	w.Priority, err = a.PriorityOf(first.Meta.Labels, first.Spec)
-	if err = cmp.Or(err, checkGroup(first.Meta, len(members))); err != nil {
-		decision.Why = err.Error()
+	priority, priorityErr := a.PriorityOf(first.Meta.Labels, first.Spec)
+	w.Priority = priority
+	if err := cmp.Or(priorityErr, checkPodGroup(first.Meta, len(members))); err != nil {
+		*decision = notQueued(err)
 	}
 	return w, outcomes
 }
 
-// Claimed is what the claims that are made for one pod count as. Kueue charges none that pods share.
+// Claimed returns what a queue is charged for one pod's resource claims. Kueue charges only those that are created from
+// a template, and none that pods can share.
 func (a *Admission) Claimed(namespace string, refs []dra.Ref) resources.Amounts {
 	if len(refs) == 0 {
 		return nil
 	}
 	isShared := func(ref dra.Ref) bool { return ref.Template == "" }
-	claims, _ := a.devices.Resolve(namespace, slices.DeleteFunc(slices.Clone(refs), isShared)) // the pod would say
+	// A missing template is charged nothing. It keeps the pod from being scheduled, not from being admitted.
+	claims, _ := a.devices.Resolve(namespace, slices.DeleteFunc(slices.Clone(refs), isShared))
 	claimed := resources.Amounts{}
 	for _, claim := range claims {
 		claimed.Add(a.devices.Classes.Charge(claim), 1)
@@ -94,7 +102,8 @@ func (a *Admission) Claimed(namespace string, refs []dra.Ref) resources.Amounts 
 	return claimed
 }
 
-// JoinPodGroup makes an object one of the given number of members of a group, in the queue that its parent's labels name.
+// JoinPodGroup labels an object as a member of a pod group of the given size. It copies the queue and the priority
+// class from the labels of the object's parent.
 func JoinPodGroup(member *metav1.ObjectMeta, parentLabels map[string]string, group string, size int) {
 	for _, key := range []string{queues.QueueLabel, PriorityClassLabel} {
 		if value := parentLabels[key]; value != "" {
@@ -105,8 +114,9 @@ func JoinPodGroup(member *metav1.ObjectMeta, parentLabels map[string]string, gro
 	metav1.SetMetaDataAnnotation(member, PodGroupSize, strconv.Itoa(size))
 }
 
-// gather returns the indexes of each workload's members.
-func gather(members []Member) (workloads [][]int) {
+// groupMembers returns the indexes of each workload's members. Members with the same namespace and pod group are one
+// workload, and any other member is a workload by itself.
+func groupMembers(members []Member) (workloads [][]int) {
 	groups := map[types.NamespacedName]int{}
 	for i, m := range members {
 		group := types.NamespacedName{Namespace: m.Meta.Namespace, Name: m.Meta.Labels[PodGroupLabel]}
@@ -120,14 +130,16 @@ func gather(members []Member) (workloads [][]int) {
 	return workloads
 }
 
-func checkGroup(meta *metav1.ObjectMeta, members int) error {
+// checkPodGroup returns an error if an object's pod group has no valid size, or has fewer members than that.
+func checkPodGroup(meta *metav1.ObjectMeta, members int) error {
 	group := meta.Labels[PodGroupLabel]
 	if group == "" {
 		return nil
 	}
 	size, err := strconv.Atoi(meta.Annotations[PodGroupSize])
 	if err != nil {
-		return fmt.Errorf("metadata.annotations[%s]: pod group %s needs a number here", PodGroupSize, group)
+		const format = "metadata.annotations[%s]: pod group %s needs a number here"
+		return misconfiguredError{fmt.Errorf(format, PodGroupSize, group)}
 	}
 	if members < size {
 		return fmt.Errorf("pod group %s has %d of its %d pods", group, members, size)
@@ -135,14 +147,15 @@ func checkGroup(meta *metav1.ObjectMeta, members int) error {
 	return nil
 }
 
-// ApplyTo changes an admitted member's pods, as Kueue does.
+// ApplyTo changes an admitted member's pod as Kueue does: it adds the queues' labels and the flavors' node labels and
+// tolerations, and removes Kueue's scheduling gate. It replaces maps and slices, and does not write into them.
 func (o Outcome) ApplyTo(meta *metav1.ObjectMeta, spec *corev1.PodSpec) {
 	meta.Labels = labels.Merge(meta.Labels, labels.Set{queues.LocalQueueLabel: o.workload.LocalQueue})
 	if name := o.Queue.Object.Name; len(content.IsLabelValue(name)) == 0 {
 		meta.Labels[queues.ClusterQueueLabel] = name
 	}
-	for _, name := range slices.Sorted(maps.Keys(o.Flavors[o.set])) {
-		flavor := o.Flavors[o.set][name]
+	for _, name := range slices.Sorted(maps.Keys(o.Flavors[o.podSet])) {
+		flavor := o.Flavors[o.podSet][name]
 		if len(flavor.NodeLabels) > 0 {
 			spec.NodeSelector = labels.Merge(spec.NodeSelector, flavor.NodeLabels)
 		}
@@ -152,31 +165,35 @@ func (o Outcome) ApplyTo(meta *metav1.ObjectMeta, spec *corev1.PodSpec) {
 			}
 		}
 	}
-	isKueues := func(gate corev1.PodSchedulingGate) bool { return gate.Name == queues.KueueGate }
-	spec.SchedulingGates = slices.DeleteFunc(slices.Clone(spec.SchedulingGates), isKueues)
+	isKueueGate := func(gate corev1.PodSchedulingGate) bool { return gate.Name == queues.KueueGate }
+	spec.SchedulingGates = slices.DeleteFunc(slices.Clone(spec.SchedulingGates), isKueueGate)
 }
 
-// Charge adds some of an admitted member's pods to the usage of a later set of queues.
-// A negative count gives their quota back.
-func (o Outcome) Charge(usage queues.Usage, later *queues.Set, count int) {
-	q := later.Get(queues.Name{Kind: queues.ClusterQueue, Name: o.Queue.Object.Name})
-	set := &o.workload.PodSets[o.set]
-	for name, flavor := range o.Flavors[o.set] {
+// Charge adds count of an admitted member's pods to a usage, in their assigned flavors. A negative count releases their
+// quota. It looks the ClusterQueue up by name in current, since the set may have been rebuilt after admission.
+func (o Outcome) Charge(usage queues.Usage, current *queues.Set, count int) {
+	q := current.Get(queues.Name{Kind: queues.ClusterQueue, Name: o.Queue.Object.Name})
+	set := &o.workload.PodSets[o.podSet]
+	for name, flavor := range o.Flavors[o.podSet] {
 		each := resources.Sum(set.requests[name], set.Claimed[name])
 		if name == corev1.ResourcePods {
 			each = 1
 		}
 		amount := resources.Times(each, max(count, -count))
-		usage.Add(q, queues.FlavorResource{Flavor: flavor.Name, Resource: name}, int64(cmp.Compare(count, 0))*amount)
+		if count < 0 {
+			amount = -amount
+		}
+		usage.Add(q, queues.FlavorResource{Flavor: flavor.Name, Resource: name}, amount)
 	}
 }
 
-// Key is equal for outcomes whose Release changes a pod in the same way, while the queues stay as they are.
+// Key returns a string that is equal for admitted outcomes whose ApplyTo changes a pod in the same way, as long as the
+// queues do not change.
 func (o Outcome) Key() string {
 	parts := []string{o.Queue.Object.Name, o.workload.LocalQueue}
 	for _, group := range o.Queue.ResourceGroups {
 		for _, name := range group.Resources {
-			if flavor := o.Flavors[o.set][name]; flavor != nil {
+			if flavor := o.Flavors[o.podSet][name]; flavor != nil {
 				parts = append(parts, flavor.Name)
 			}
 		}

@@ -17,7 +17,7 @@ func (o *Objects) Build(set *queues.Set) (problems []error) {
 	b := &treeBuilder{
 		set:     set,
 		flavors: map[string]*queues.Flavor{},
-		terms:   map[*queues.Queue]map[queues.FlavorResource]terms{},
+		quotas:  map[*queues.Queue]map[queues.FlavorResource]parsedQuota{},
 		parents: map[*queues.Queue]*queues.Queue{},
 	}
 	for _, f := range o.Flavors {
@@ -33,92 +33,105 @@ func (o *Objects) Build(set *queues.Set) (problems []error) {
 		b.add(&cohort.Object, cohort.Spec.ResourceGroups)
 	}
 	for _, cohort := range o.Cohorts {
-		b.join(b.get(queues.Cohort, cohort.Name), cohort.Spec.ParentName)
+		b.joinCohort(b.get(queues.Cohort, cohort.Name), cohort.Spec.ParentName)
 	}
 	for _, queue := range o.ClusterQueues {
-		b.join(b.add(&queue.Object, queue.Spec.ResourceGroups), cmp.Or(queue.Spec.CohortName, queue.Spec.Cohort))
+		q := b.add(&queue.Object, queue.Spec.ResourceGroups)
+		b.joinCohort(q, cmp.Or(queue.Spec.CohortName, queue.Spec.Cohort))
 	}
 	queues.Link(b.parents, "spec.parentName")
-	b.spreadErrors()
-	b.addUpLimits()
+	b.propagateErrors()
+	b.computeLimits()
 
 	// Kueue keeps a queue with one of these errors inactive, but its cohort still has its quota.
 	for _, queue := range o.ClusterQueues {
 		q := b.get(queues.ClusterQueue, queue.Name)
-		q.Err = cmp.Or(q.Err, b.addResourceGroups(q, queue), addNamespaces(q, queue), checkPolicies(queue))
+		groupsErr := b.addResourceGroups(q, queue)
+		selectorErr := addNamespaces(q, queue)
+		q.Err = cmp.Or(q.Err, groupsErr, selectorErr, checkPolicies(queue))
 	}
 	for _, q := range b.all {
 		if q.Err != nil {
 			problems = append(problems, q.Err)
 		}
 	}
-	return append(problems, b.route(o.LocalQueues)...)
+	return append(problems, b.routeLocalQueues(o.LocalQueues)...)
 }
 
+// treeBuilder holds the state of one call of Build.
 type treeBuilder struct {
-	set     *queues.Set
+	set *queues.Set
+	// all lists the queues and cohorts that this call has added. The set may hold those of other schedulers too.
 	all     []*queues.Queue
 	flavors map[string]*queues.Flavor
-	terms   map[*queues.Queue]map[queues.FlavorResource]terms
+	quotas  map[*queues.Queue]map[queues.FlavorResource]parsedQuota
 	parents map[*queues.Queue]*queues.Queue
 }
 
-// terms is a parsed ResourceQuota.
-type terms struct{ nominal, borrowing, lending int64 }
+// parsedQuota is a ResourceQuota in integer amounts. A limit that is not set is queues.NoLimit.
+type parsedQuota struct{ nominal, borrowingLimit, lendingLimit int64 }
 
-var noTerms = terms{borrowing: queues.NoLimit, lending: queues.NoLimit}
+// noQuota is the quota of a FlavorResource that a queue does not list: no nominal quota, and no limit on borrowing or
+// lending.
+var noQuota = parsedQuota{borrowingLimit: queues.NoLimit, lendingLimit: queues.NoLimit}
 
 func (b *treeBuilder) get(kind, name string) *queues.Queue {
 	return b.set.Get(queues.Name{Kind: kind, Name: name})
 }
 
+// add adds a ClusterQueue or a Cohort to the set, and parses its quotas. Its Limits are computed later.
 func (b *treeBuilder) add(object *platforms.Object, groups []ResourceGroup) *queues.Queue {
 	q := &queues.Queue{Object: object.Reference(), Limits: map[queues.FlavorResource]queues.Limit{}, Err: object.Err}
 	b.set.Add(q)
 	b.all = append(b.all, q)
-	var err error
-	if b.terms[q], err = parseTerms(groups); err != nil && q.Err == nil {
+	quotas, err := parseQuotas(groups)
+	b.quotas[q] = quotas
+	if err != nil && q.Err == nil {
 		q.Err = object.Errorf("%w", err)
 	}
 	return q
 }
 
-func (b *treeBuilder) join(q *queues.Queue, cohort string) {
+// joinCohort records a queue's parent, and creates that cohort if no object defines it. An empty name means no parent.
+func (b *treeBuilder) joinCohort(q *queues.Queue, cohort string) {
 	if cohort == "" {
 		return
 	}
 	if b.get(queues.Cohort, cohort) == nil {
 		implied := &platforms.Object{}
-		implied.APIVersion, implied.Kind, implied.Name = q.Object.APIVersion, queues.Cohort, cohort
+		implied.TypeMeta = metav1.TypeMeta{APIVersion: q.Object.APIVersion, Kind: queues.Cohort}
+		implied.Name = cohort
 		b.add(implied, nil)
 	}
 	b.parents[q] = b.get(queues.Cohort, cohort)
 }
 
-func parseTerms(groups []ResourceGroup) (map[queues.FlavorResource]terms, error) {
-	parsed := map[queues.FlavorResource]terms{}
+// parseQuotas parses the quota of each covered resource in each flavor. Its error starts with the field.
+func parseQuotas(groups []ResourceGroup) (map[queues.FlavorResource]parsedQuota, error) {
+	parsed := map[queues.FlavorResource]parsedQuota{}
 	for i, group := range groups {
 		for j, flavor := range group.Flavors {
 			// A covered resource that a flavor leaves out must not become unlimited.
 			for _, name := range group.CoveredResources {
-				parsed[queues.FlavorResource{Flavor: flavor.Name, Resource: name}] = noTerms
+				parsed[queues.FlavorResource{Flavor: flavor.Name, Resource: name}] = noQuota
 			}
 			for k, quota := range flavor.Resources {
-				t, err := quota.parse()
+				values, err := quota.parse()
 				if err == nil && !slices.Contains(group.CoveredResources, quota.Name) {
 					err = fmt.Errorf("name: %q is not among the group's coveredResources", quota.Name)
 				}
 				if err != nil {
 					return nil, fmt.Errorf("spec.resourceGroups[%d].flavors[%d].resources[%d].%w", i, j, k, err)
 				}
-				parsed[queues.FlavorResource{Flavor: flavor.Name, Resource: quota.Name}] = t
+				parsed[queues.FlavorResource{Flavor: flavor.Name, Resource: quota.Name}] = values
 			}
 		}
 	}
 	return parsed, nil
 }
 
-func (q ResourceQuota) parse() (_ terms, err error) {
+// parse rounds the quantities down to integer amounts. Its error names the first field that is not valid.
+func (q ResourceQuota) parse() (_ parsedQuota, err error) {
 	parse := func(field string, text *resources.Text) int64 {
 		if text == nil {
 			return queues.NoLimit
@@ -129,16 +142,16 @@ func (q ResourceQuota) parse() (_ terms, err error) {
 		}
 		return resources.RoundDown(q.Name, quantity)
 	}
-	parsed := terms{
-		nominal:   parse("nominalQuota", &q.NominalQuota),
-		borrowing: parse("borrowingLimit", q.BorrowingLimit),
-		lending:   parse("lendingLimit", q.LendingLimit),
+	parsed := parsedQuota{
+		nominal:        parse("nominalQuota", &q.NominalQuota),
+		borrowingLimit: parse("borrowingLimit", q.BorrowingLimit),
+		lendingLimit:   parse("lendingLimit", q.LendingLimit),
 	}
 	return parsed, err
 }
 
-// spreadErrors gives a member's error to its whole tree, whose joint limits are then unknown.
-func (b *treeBuilder) spreadErrors() {
+// propagateErrors gives one member's error to every queue of its tree, whose joint limits are then unknown.
+func (b *treeBuilder) propagateErrors() {
 	for _, q := range b.all {
 		q.Root().Err = cmp.Or(q.Root().Err, q.Err)
 	}
@@ -147,43 +160,49 @@ func (b *treeBuilder) spreadErrors() {
 	}
 }
 
-func (b *treeBuilder) addUpLimits() {
+// computeLimits sets the Limits and the Height of every queue, except in a tree that has an error.
+func (b *treeBuilder) computeLimits() {
 	children := map[*queues.Queue][]*queues.Queue{}
 	for _, q := range b.all {
 		children[q.Parent] = append(children[q.Parent], q)
 	}
 	for _, root := range children[nil] {
 		if root.Err == nil {
-			b.addUp(root, children)
+			b.computeSubtreeLimits(root, children)
 		}
 	}
 }
 
-func (b *treeBuilder) addUp(q *queues.Queue, children map[*queues.Queue][]*queues.Queue) {
-	own := map[queues.FlavorResource]int64{}
-	for slot, t := range b.terms[q] {
-		own[slot] = t.nominal
+// computeSubtreeLimits sets the Limits and the Height of a queue and its descendants, from the bottom up. A queue's
+// SubtreeQuota is its nominal quota plus what its children lend. A root can neither borrow nor lend.
+func (b *treeBuilder) computeSubtreeLimits(q *queues.Queue, children map[*queues.Queue][]*queues.Queue) {
+	subtreeQuota := map[queues.FlavorResource]int64{}
+	for fr, quota := range b.quotas[q] {
+		subtreeQuota[fr] = quota.nominal
 	}
 	for _, child := range children[q] {
-		b.addUp(child, children)
+		b.computeSubtreeLimits(child, children)
 		q.Height = max(q.Height, child.Height+1)
-		for slot, limit := range child.Limits {
-			own[slot] = resources.Sum(own[slot], limit.SubtreeQuota-limit.LocalQuota)
+		for fr, limit := range child.Limits {
+			subtreeQuota[fr] = resources.Sum(subtreeQuota[fr], limit.SubtreeQuota-limit.LocalQuota)
 		}
 	}
-	for slot, amount := range own {
+	for fr, amount := range subtreeQuota {
 		limit := queues.Limit{SubtreeQuota: amount, PotentialAvailable: amount}
 		if q.Parent != nil {
-			t, listed := b.terms[q][slot]
+			quota, listed := b.quotas[q][fr]
 			if !listed {
-				t = noTerms
+				quota = noQuota
 			}
-			limit.LocalQuota, limit.PotentialAvailable = max(amount-t.lending, 0), resources.Sum(amount, t.borrowing)
+			limit.LocalQuota = max(amount-quota.lendingLimit, 0)
+			limit.PotentialAvailable = resources.Sum(amount, quota.borrowingLimit)
 		}
-		q.Limits[slot] = limit
+		q.Limits[fr] = limit
 	}
 }
 
+// addResourceGroups sets a ClusterQueue's resource groups. It returns an error if a ResourceFlavor is missing, and then
+// uses a flavor without labels in its place. A group that has no flavors is an error too, and ends the list.
 func (b *treeBuilder) addResourceGroups(q *queues.Queue, object *ClusterQueue) (err error) {
 	for i, given := range object.Spec.ResourceGroups {
 		group := queues.ResourceGroup{Resources: given.CoveredResources}
@@ -204,30 +223,36 @@ func (b *treeBuilder) addResourceGroups(q *queues.Queue, object *ClusterQueue) (
 	return err
 }
 
-func addNamespaces(q *queues.Queue, object *ClusterQueue) (err error) {
+// addNamespaces sets a ClusterQueue's namespace selector. As in Kueue, a queue without one accepts no namespace.
+func addNamespaces(q *queues.Queue, object *ClusterQueue) error {
 	if object.Spec.NamespaceSelector == nil {
 		return nil
 	}
-	if q.Namespaces, err = metav1.LabelSelectorAsSelector(object.Spec.NamespaceSelector); err != nil {
+	selector, err := metav1.LabelSelectorAsSelector(object.Spec.NamespaceSelector)
+	if err != nil {
 		return object.Errorf("spec.namespaceSelector: %w", err)
 	}
+	q.Namespaces = selector
 	return nil
 }
 
-// checkPolicies refuses what Kueue's CRD would, and what would otherwise be played as the default.
+// checkPolicies rejects the policy values that Kueue's CRD rejects. They would otherwise be simulated as the default.
 func checkPolicies(object *ClusterQueue) error {
-	switch spec := &object.Spec; {
-	case !slices.Contains([]string{"", "BestEffortFIFO", "StrictFIFO"}, spec.QueueingStrategy):
+	spec := &object.Spec
+	switch {
+	case !slices.Contains([]string{"", bestEffortFIFO, strictFIFO}, spec.QueueingStrategy):
 		return object.Errorf("spec.queueingStrategy: want BestEffortFIFO or StrictFIFO, got %q", spec.QueueingStrategy)
-	case !slices.Contains([]string{"", "None", "Hold", "HoldAndDrain"}, spec.StopPolicy):
+	case !slices.Contains([]string{"", stopPolicyNone, stopPolicyHold, stopPolicyHoldAndDrain}, spec.StopPolicy):
 		return object.Errorf("spec.stopPolicy: want None, Hold or HoldAndDrain, got %q", spec.StopPolicy)
 	}
 	return nil
 }
 
-func (b *treeBuilder) route(localQueues []*LocalQueue) (problems []error) {
+// routeLocalQueues routes each LocalQueue to its ClusterQueue, and returns an error for each that it cannot route.
+func (b *treeBuilder) routeLocalQueues(localQueues []*LocalQueue) (problems []error) {
 	for _, local := range localQueues {
-		switch q := b.get(queues.ClusterQueue, local.Spec.ClusterQueue); {
+		q := b.get(queues.ClusterQueue, local.Spec.ClusterQueue)
+		switch {
 		case local.Err != nil:
 			problems = append(problems, local.Err)
 		case q == nil:

@@ -1,4 +1,4 @@
-// Package kueue reads Kueue's queues, and plays its admission.
+// Package kueue reads Kueue's objects into a queues.Set, and simulates how Kueue admits workloads to those queues.
 package kueue
 
 import (
@@ -14,7 +14,7 @@ import (
 // Group is Kueue's API group.
 const Group = "kueue.x-k8s.io"
 
-// The kinds.
+// The kinds of Kueue's objects that are read.
 var (
 	ClusterQueueKind  = kind("ClusterQueue", "clusterqueues", false)
 	CohortKind        = kind("Cohort", "cohorts", false)
@@ -23,12 +23,24 @@ var (
 	PriorityClassKind = kind("WorkloadPriorityClass", "workloadpriorityclasses", false)
 )
 
+// The values of spec.queueingStrategy, spec.stopPolicy and spec.flavorFungibility.whenCanBorrow that are acted on.
+const (
+	bestEffortFIFO = "BestEffortFIFO"
+	strictFIFO     = "StrictFIFO"
+
+	stopPolicyNone         = "None"
+	stopPolicyHold         = "Hold"
+	stopPolicyHoldAndDrain = "HoldAndDrain"
+
+	tryNextFlavor = "TryNextFlavor"
+)
+
 func kind(name, plural string, namespaced bool) platforms.Kind {
 	versions := []string{"v1beta2", "v1beta1"}
 	return platforms.Kind{Group: Group, Name: name, Plural: plural, Versions: versions, Namespaced: namespaced}
 }
 
-// ClusterQueue has the fields of both v1beta1 and v1beta2.
+// ClusterQueue is a pool of quota that workloads are admitted to. It has the fields of both v1beta1 and v1beta2.
 type ClusterQueue struct {
 	platforms.Object
 	Spec struct {
@@ -74,7 +86,8 @@ type ResourceQuota struct {
 	LendingLimit   *resources.Text     `json:"lendingLimit"`
 }
 
-// Cohort is optional. A name that has none stands for one with no quota and no parent.
+// Cohort is a group of ClusterQueues and other Cohorts that borrow from each other. The object is optional: a cohort
+// that is only named has no quota and no parent.
 type Cohort struct {
 	platforms.Object
 	Spec struct {
@@ -84,7 +97,7 @@ type Cohort struct {
 	} `json:"spec"`
 }
 
-// LocalQueue leads a namespace's workloads to a ClusterQueue.
+// LocalQueue routes a namespace's workloads to a ClusterQueue.
 type LocalQueue struct {
 	platforms.Object
 	Spec struct {
@@ -94,7 +107,7 @@ type LocalQueue struct {
 	} `json:"spec"`
 }
 
-// ResourceFlavor is a kind of node.
+// ResourceFlavor describes a kind of node, by its labels and taints.
 type ResourceFlavor struct {
 	platforms.Object
 	Spec struct {
@@ -105,14 +118,14 @@ type ResourceFlavor struct {
 	} `json:"spec"`
 }
 
-// WorkloadPriorityClass orders the workloads that name it.
+// WorkloadPriorityClass gives the workloads that name it a priority in the queue order.
 type WorkloadPriorityClass struct {
 	platforms.Object
 	Value       int32  `json:"value"`
 	Description string `json:"description"`
 }
 
-// Objects is all of a cluster's, each kind sorted by name.
+// Objects holds all of a cluster's Kueue objects, each kind sorted by namespace and name.
 type Objects struct {
 	ClusterQueues   []*ClusterQueue
 	Cohorts         []*Cohort
@@ -121,7 +134,7 @@ type Objects struct {
 	PriorityClasses []*WorkloadPriorityClass
 }
 
-// Collect picks Kueue's out of any objects.
+// Collect picks Kueue's objects out of a list of any kinds.
 func Collect(objects []metav1.Object) *Objects {
 	return &Objects{
 		ClusterQueues:   platforms.OfType[*ClusterQueue](objects),

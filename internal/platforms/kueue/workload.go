@@ -21,7 +21,7 @@ const (
 	PodGroupSize  = "kueue.x-k8s.io/pod-group-total-count"
 )
 
-// Workload is pods that are admitted together, or not at all.
+// Workload is a set of pods that are admitted together, or not at all.
 type Workload struct {
 	Namespace, LocalQueue string
 	Priority              int32
@@ -29,18 +29,20 @@ type Workload struct {
 	PodSets               []PodSet
 }
 
-// PodSet is pods that are alike. They get the same flavors.
+// PodSet is the pods of a workload that have the same needs. They are assigned the same flavors.
 type PodSet struct {
-	// Spec has had its defaults, those of LimitRanges too.
+	// Spec is the pods' spec, with all defaults applied, including those of LimitRanges.
 	Spec  *corev1.PodSpec
 	Count int
-	// Claimed is what each pod's resource claims count as.
+	// Claimed is what each pod's resource claims are charged.
 	Claimed resources.Amounts
 
-	// requests is each pod's, and total is all that the set asks of a queue.
+	// requests holds one pod's requests. total holds all that the set asks of a queue: the requests and claims of every
+	// pod, and the number of pods.
 	requests, total resources.Amounts
 }
 
+// addPods raises the set's Count, and recomputes its total.
 func (s *PodSet) addPods(count int) {
 	s.Count += count
 	s.total = resources.Amounts{}
@@ -55,12 +57,14 @@ func (w *Workload) AddPods(spec *corev1.PodSpec, claimed resources.Amounts, coun
 	added := PodSet{Spec: spec, Claimed: claimed, requests: requestsOf(spec)}
 	i := slices.IndexFunc(w.PodSets, added.hasSameNeeds)
 	if i < 0 {
-		i, w.PodSets = len(w.PodSets), append(w.PodSets, added)
+		i = len(w.PodSets)
+		w.PodSets = append(w.PodSets, added)
 	}
 	w.PodSets[i].addPods(count)
 	return i
 }
 
+// hasSameNeeds reports whether two sets are equal in all that affects flavor assignment.
 func (s *PodSet) hasSameNeeds(other PodSet) bool {
 	a, b := s.Spec, other.Spec
 	return maps.Equal(s.requests, other.requests) && maps.Equal(s.Claimed, other.Claimed) &&
@@ -72,31 +76,9 @@ func requestsOf(spec *corev1.PodSpec) resources.Amounts {
 	return resources.From(resourcehelper.PodRequests(&corev1.Pod{Spec: *spec}, resourcehelper.PodResourcesOptions{}))
 }
 
-// UsageOf is how a queue is charged for a pod that it has let in.
+// UsageOf returns what a queue is charged for an admitted pod, apart from its resource claims.
 func UsageOf(spec *corev1.PodSpec) queues.PodUsage {
 	requests := requestsOf(spec)
 	requests[corev1.ResourcePods] = 1
 	return queues.PodUsage{Requests: requests, NodeSelector: spec.NodeSelector}
-}
-
-// Decision is what becomes of one workload.
-type Decision struct {
-	// Queue is nil if the workload waits.
-	Queue *queues.Queue
-	// Flavors follows the pod sets. Each has the flavor of every resource that is charged.
-	Flavors []map[corev1.ResourceName]*queues.Flavor
-	// Why says why it waits.
-	Why string
-	// MissingQuotas holds some of the causes, if it waits for quota.
-	MissingQuotas []MissingQuota
-}
-
-// MissingQuota keeps every workload waiting that has it too, for as long as no quota is freed.
-type MissingQuota struct {
-	Queue *queues.Queue
-	// The rest is empty for a StrictFIFO queue, in which none passes one that waits. Otherwise none of
-	// the flavors that suit the workload has the amount.
-	Flavors  string
-	Resource corev1.ResourceName
-	Amount   int64
 }

@@ -1,4 +1,5 @@
-// Package nodepools reads what the clouds' labels say about a node.
+// Package nodepools reads a node's pool, machine type, zone and spot status from the labels and annotations that clouds
+// and provisioners put on it.
 package nodepools
 
 import (
@@ -10,13 +11,14 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 )
 
-// poolLabels are in order of precedence.
+// poolLabels lists the labels that name a node's pool, in order of precedence.
 var poolLabels = []string{
 	"cloud.google.com/gke-nodepool", "karpenter.sh/nodepool", "karpenter.sh/provisioner-name",
 	"eks.amazonaws.com/nodegroup", "alpha.eksctl.io/nodegroup-name", "kubernetes.azure.com/agentpool", "agentpool",
 }
 
-// Of names a node's pool, or is empty.
+// Of returns the name of a node's pool, from its labels or else from the annotations of OpenShift or Cluster API. It
+// returns "" if none names one.
 func Of(node *corev1.Node) string {
 	if pool := Named(node.Labels); pool != "" {
 		return pool
@@ -31,10 +33,10 @@ func Of(node *corev1.Node) string {
 	return ""
 }
 
-// Named is the pool that some labels name, or is empty.
+// Named returns the pool that a node's labels name, or "" if they name none.
 func Named(nodeLabels map[string]string) string { return FirstOf(nodeLabels, poolLabels...) }
 
-// FirstOf is the value of the first of some labels that has one.
+// FirstOf returns the first value that is not empty among the labels with the given keys.
 func FirstOf(nodeLabels map[string]string, keys ...string) (value string) {
 	for _, key := range keys {
 		value = cmp.Or(value, nodeLabels[key])
@@ -42,12 +44,12 @@ func FirstOf(nodeLabels map[string]string, keys ...string) (value string) {
 	return value
 }
 
-// Type is a node's machine type, or is empty.
+// Type returns a node's machine type, or "" if it has no such label.
 func Type(node *corev1.Node) string {
 	return FirstOf(node.Labels, corev1.LabelInstanceTypeStable, corev1.LabelInstanceType)
 }
 
-// Zone is a node's zone, or is empty. AKS writes 0 for none.
+// Zone returns a node's zone, or "" if it has none. AKS labels a node without a zone with 0.
 func Zone(node *corev1.Node) string {
 	if zone := FirstOf(node.Labels, corev1.LabelTopologyZone, corev1.LabelFailureDomainBetaZone); zone != "0" {
 		return zone
@@ -55,7 +57,8 @@ func Zone(node *corev1.Node) string {
 	return ""
 }
 
-// spotLabels holds the value by which each says so, in lower case.
+// spotLabels holds the labels that mark a spot node, each with the value that does so. Case does not matter in the
+// value.
 var spotLabels = map[string]string{
 	"cloud.google.com/gke-spot":             "true",
 	"cloud.google.com/gke-preemptible":      "true",
@@ -66,7 +69,7 @@ var spotLabels = map[string]string{
 	"kubernetes.azure.com/priority":         "spot",
 }
 
-// IsSpot reports whether its cloud may take a node back.
+// IsSpot reports whether a node is a spot or preemptible one, which its cloud may reclaim.
 func IsSpot(node *corev1.Node) bool {
 	for key, value := range spotLabels {
 		if strings.EqualFold(node.Labels[key], value) {
@@ -77,7 +80,8 @@ func IsSpot(node *corev1.Node) bool {
 	return has("machine.openshift.io/interruptible-instance") || has("cluster.x-k8s.io/interruptible")
 }
 
-// IsWorker is false for a node of the control plane that is not a worker too, and for a serverless one.
+// IsWorker reports whether a node is a machine for ordinary pods. Dedicated control plane nodes and serverless nodes
+// (Fargate, virtual-kubelet) are not.
 func IsWorker(node *corev1.Node) bool {
 	const role = "node-role.kubernetes.io/"
 	has := labels.Set(node.Labels).Has

@@ -15,7 +15,7 @@ import (
 	"github.com/quotamark/quotamark/internal/resources"
 )
 
-// StockQuota is the name of the quota that Kubeflow makes from spec.resourceQuotaSpec.
+// StockQuota is the name of the quota that Kubeflow creates from spec.resourceQuotaSpec.
 const StockQuota = "kf-resource-quota"
 
 // Profile is a Kubeflow Profile.
@@ -31,26 +31,29 @@ type Profile struct {
 }
 
 // Kind identifies a Profile, in both of its versions.
-var Kind = platforms.Kind{Group: "kubeflow.org", Name: "Profile", Plural: "profiles", Versions: []string{"v1", "v1beta1"}}
+var Kind = platforms.Kind{
+	Group: "kubeflow.org", Name: "Profile", Plural: "profiles", Versions: []string{"v1", "v1beta1"},
+}
 
-// Expansion is what a Profile stands for.
+// Expansion holds the namespace and the quotas that a Profile stands for, and what is wrong with its labels.
 type Expansion struct {
 	Namespace *corev1.Namespace
 	Quotas    []*corev1.ResourceQuota
 	// Platform is the hard limits of the platform's quota, if there is one.
 	Platform  corev1.ResourceList
 	BadLabels []BadLabel
-	Warnings  []string
+	// Warnings describes the labels that look like overrides, but have no effect.
+	Warnings []string
 }
 
-// BadLabel is an override whose value does not parse.
+// BadLabel is a label that overrides a quota key with a value that is not valid.
 type BadLabel struct {
 	Label string
 	Err   error
 }
 
-// Expand returns a Profile's namespace and quotas. settings may be nil. If a label's value is bad,
-// the quota key that it overrides keeps its value from lastGood, or else its default.
+// Expand returns a Profile's namespace and quotas. With settings, these include the platform's quota, whose keys the
+// Profile's labels may override. If a label's value is bad, its key keeps the value from lastGood, or else its default.
 func (p *Profile) Expand(settings *Settings, lastGood corev1.ResourceList) Expansion {
 	e := Expansion{Namespace: &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
 		Name: p.Name, Labels: map[string]string{"app.kubernetes.io/part-of": "kubeflow-profile"},
@@ -76,10 +79,12 @@ func (p *Profile) Expand(settings *Settings, lastGood corev1.ResourceList) Expan
 		if name == "gpu" {
 			key = "requests.nvidia.com/gpu"
 		}
-		switch _, known := e.Platform[key]; {
+		_, known := e.Platform[key]
+		switch {
 		case prefix != platform.LabelPrefix && prefix == statCan:
 			e.warn(p, label, "set profiles: {preset: statcan} in the configuration")
 		case prefix != platform.LabelPrefix:
+			// The label is not an override.
 		case !known:
 			e.warn(p, label, fmt.Sprintf("quota %s has no key %s", platform.QuotaName, key))
 		default:
@@ -89,19 +94,23 @@ func (p *Profile) Expand(settings *Settings, lastGood corev1.ResourceList) Expan
 	return e
 }
 
+// warn records that a label has no effect.
 func (e *Expansion) warn(p *Profile, label, why string) {
 	e.Warnings = append(e.Warnings, fmt.Sprintf("Profile %s: the label %s has no effect: %s", p.Name, label, why))
 }
 
+// override sets a key of the platform's quota to a label's value. If the value is not valid, it records a BadLabel, and
+// sets the key from lastGood if that has it.
 func (e *Expansion) override(label, value string, key corev1.ResourceName, lastGood corev1.ResourceList) {
 	limit, err := resources.Parse(value)
-	counted := key == corev1.ResourcePods || strings.Contains(string(key), "/") ||
+	mustBeWhole := key == corev1.ResourcePods || strings.Contains(string(key), "/") ||
 		strings.HasPrefix(string(key), "services")
 	switch {
 	case err != nil:
+		// The error is recorded below.
 	case limit.Sign() < 0:
 		err = fmt.Errorf("%q is negative", value)
-	case counted && limit.MilliValue()%1000 != 0:
+	case mustBeWhole && limit.MilliValue()%1000 != 0:
 		err = fmt.Errorf("%q is not a whole number", value)
 	default:
 		e.Platform[key] = limit

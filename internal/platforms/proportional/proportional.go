@@ -20,40 +20,48 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// Addon is one configured autoscaler.
+// Addon is one instance of the autoscaler, with its target and its rules.
 type Addon struct {
 	// Kind, Namespace and Name are the target's. Kind is Deployment, DaemonSet or ReplicaSet.
 	Kind, Namespace, Name string
 	DryRun                bool
 
+	// containers holds the rules by the name of the target's container.
 	containers map[string]containerRules
 }
 
+// containerRules holds the rules for one container's requests and limits.
 type containerRules struct{ Requests, Limits map[corev1.ResourceName]rule }
 
+// rule sizes one resource in proportion to the cluster. Its fields are those of the add-on's JSON configuration.
 type rule struct {
 	Base, Step                 resource.Quantity
 	Max                        *resource.Quantity
 	CoresPerStep, NodesPerStep int64
 }
 
-// ConfigMaps returns a key of a ConfigMap in the Deployment's namespace.
+// ConfigMaps returns the value of a key of a ConfigMap in the Deployment's namespace.
 type ConfigMaps func(name, key string) (string, error)
 
-// Recognize returns nil if a Deployment is not a running add-on of this kind.
+// Recognize returns the add-on that a Deployment runs, which it tells by a container with a --target flag and a
+// configuration flag. It returns nil if there is no such container, or if the Deployment has no replicas.
 func Recognize(deployment *appsv1.Deployment, configMaps ConfigMaps) (*Addon, error) {
 	pod := &deployment.Spec.Template.Spec
 	for i := range pod.Containers {
-		container, flags := &pod.Containers[i], pflag.NewFlagSet("", pflag.ContinueOnError)
+		container := &pod.Containers[i]
+		flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 		flags.SetOutput(io.Discard)
 		flags.ParseErrorsAllowlist.UnknownFlags = true
-		target, namespace := flags.String("target", "", ""), flags.String("namespace", "", "")
-		inline, file := flags.String("default-config", "", ""), flags.String("config-file", "", "")
+		target := flags.String("target", "", "")
+		namespace := flags.String("namespace", "", "")
+		inline := flags.String("default-config", "", "")
+		file := flags.String("config-file", "", "")
 		dryRun := flags.Bool("dry-run", false, "")
-		if flags.Parse(slices.Concat(container.Command, container.Args)) != nil {
+		if err := flags.Parse(slices.Concat(container.Command, container.Args)); err != nil {
 			continue
 		}
-		if !strings.Contains(*target, "/") || *inline+*file == "" || ptr.Deref(deployment.Spec.Replicas, 1) == 0 {
+		hasConfig := *inline != "" || *file != ""
+		if !strings.Contains(*target, "/") || !hasConfig || ptr.Deref(deployment.Spec.Replicas, 1) == 0 {
 			continue
 		}
 
@@ -75,7 +83,7 @@ func Recognize(deployment *appsv1.Deployment, configMaps ConfigMaps) (*Addon, er
 		if err := a.configure("--default-config", *inline); err != nil || *file == "" {
 			return a, err
 		}
-		text, err := mounted(pod, container, *file, configMaps)
+		text, err := readMountedFile(pod, container, *file, configMaps)
 		if err != nil {
 			return nil, fmt.Errorf("--config-file=%s: %w", *file, err)
 		}
@@ -84,6 +92,8 @@ func Recognize(deployment *appsv1.Deployment, configMaps ConfigMaps) (*Addon, er
 	return nil, nil
 }
 
+// configure adds the rules in a JSON configuration, which replace any earlier ones for the same container. flag names
+// their source in the error.
 func (a *Addon) configure(flag, text string) error {
 	var containers map[string]containerRules
 	if err := json.Unmarshal([]byte(cmp.Or(text, "{}")), &containers); err != nil {
@@ -93,8 +103,10 @@ func (a *Addon) configure(flag, text string) error {
 	return nil
 }
 
-// mounted reads a file that a container has from a ConfigMap.
-func mounted(pod *corev1.PodSpec, container *corev1.Container, file string, configMaps ConfigMaps) (string, error) {
+// readMountedFile returns the content of a file that a container mounts from a ConfigMap.
+func readMountedFile(
+	pod *corev1.PodSpec, container *corev1.Container, file string, configMaps ConfigMaps,
+) (string, error) {
 	for _, mount := range container.VolumeMounts {
 		rest, inside := strings.CutPrefix(path.Clean(file)+"/", path.Clean(mount.MountPath)+"/")
 		i := slices.IndexFunc(pod.Volumes, func(v corev1.Volume) bool {
@@ -123,7 +135,7 @@ func (s *Size) Add(node *corev1.Node) {
 	s.millicores += node.Status.Capacity.Cpu().MilliValue()
 }
 
-// Resize sets the resources of the named containers, and reports whether any changed.
+// Resize sets the resources of the containers that have rules for a cluster's size, and reports whether any changed.
 func (a *Addon) Resize(pod *corev1.PodSpec, size Size) (changed bool) {
 	set := func(list *corev1.ResourceList, rules map[corev1.ResourceName]rule) {
 		for name, r := range rules {
@@ -146,6 +158,8 @@ func (a *Addon) Resize(pod *corev1.PodSpec, size Size) (changed bool) {
 	return changed
 }
 
+// valueAt returns Base plus one Step for every CoresPerStep cores or NodesPerStep nodes, rounded up, whichever gives
+// more. The result is capped at Max.
 func (r rule) valueAt(size Size) resource.Quantity {
 	steps := func(count, perStep int64) int64 {
 		if perStep <= 0 {
@@ -153,7 +167,8 @@ func (r rule) valueAt(size Size) resource.Quantity {
 		}
 		return (count + perStep - 1) / perStep
 	}
-	value, growth := r.Base.DeepCopy(), r.Step.DeepCopy()
+	value := r.Base.DeepCopy()
+	growth := r.Step.DeepCopy()
 	growth.Mul(max(steps(size.millicores, 1000*r.CoresPerStep), steps(size.nodes, r.NodesPerStep)))
 	value.Add(growth)
 	// A max of 0 is none, as in the real autoscaler.

@@ -1,4 +1,5 @@
-// Package provisioning reads the requests for room that are not pods: ProvisioningRequests and CapacityBuffers.
+// Package provisioning reads the requests for capacity that are not pods, ProvisioningRequests and CapacityBuffers, and
+// returns the pods that cluster-autoscaler injects for them.
 package provisioning
 
 import (
@@ -24,7 +25,7 @@ import (
 
 const group = "autoscaling.x-k8s.io"
 
-// The kinds.
+// The kinds of object that ask for capacity.
 var (
 	RequestKind = platforms.Kind{
 		Group: group, Name: "ProvisioningRequest", Plural: "provisioningrequests",
@@ -42,6 +43,8 @@ const (
 	activeStrategy = "buffer.x-k8s.io/active-capacity"
 	// maxCount is the most pods in one of a request's sets. It bounds a buffer too.
 	maxCount = 16_384
+	// maxPodSets is the most pod sets in a request.
+	maxPodSets = 32
 )
 
 type reference struct {
@@ -72,18 +75,20 @@ type Buffer struct {
 	} `json:"spec"`
 }
 
-// size is in a buffer's spec, and as its controller has worked it out, in its status.
+// size holds the fields that a buffer has both in its spec and, as its controller has resolved them, in its status.
 type size struct {
 	ProvisioningStrategy string     `json:"provisioningStrategy"`
 	PodTemplateRef       *reference `json:"podTemplateRef"`
 	Replicas             *int       `json:"replicas"`
 }
 
+// status holds the fields that are read from the status of a request or a buffer.
 type status struct {
 	size
 	Conditions []metav1.Condition `json:"conditions"`
 }
 
+// statusOf decodes an object's status, as far as it can.
 func statusOf(object *platforms.Object) (s status) {
 	_ = json.Unmarshal(object.Status, &s) // one that is absent or malformed says nothing
 	return s
@@ -96,17 +101,17 @@ type Objects struct {
 	Templates []*corev1.PodTemplate
 }
 
-// Demand is pods that exist only in cluster-autoscaler's memory.
+// Demand is the injected pods of one request or buffer. They exist only in cluster-autoscaler's memory.
 type Demand struct {
 	Object corev1.ObjectReference
 	// Atomic is set if they get nodes all together or not at all.
 	Atomic bool
-	// Booked is set once they have been given room, which is then held for a while.
+	// Booked is set once a request has the condition Provisioned. Its capacity is then held until the booking expires.
 	Booked  bool
 	PodSets []PodSet
 }
 
-// Pods counts those of all its sets.
+// Pods returns the number of pods in all sets.
 func (d Demand) Pods() (count int) {
 	for _, set := range d.PodSets {
 		count += set.Count
@@ -114,13 +119,14 @@ func (d Demand) Pods() (count int) {
 	return count
 }
 
-// PodSet is pods that are alike.
+// PodSet is Count copies of a pod.
 type PodSet struct {
 	Pod   *corev1.Pod
 	Count int
 }
 
-// Demands lists what cluster-autoscaler acts on with these options: what is booked first, and then by age.
+// Demands lists the demands that cluster-autoscaler acts on with these options: the provisioned ones first, and then
+// the oldest. problems has an error for each object that is not valid.
 func (o *Objects) Demands(options *caoptions.Options) (demands []Demand, problems []error) {
 	templates := templates{}
 	for _, t := range o.Templates {
@@ -133,15 +139,22 @@ func (o *Objects) Demands(options *caoptions.Options) (demands []Demand, problem
 			demands = append(demands, d)
 		}
 	}
-	for i := 0; options.ProvisioningRequests && i < len(o.Requests); i++ {
-		add(o.Requests[i].demand(templates))
+	if options.ProvisioningRequests {
+		for _, request := range o.Requests {
+			add(request.demand(templates))
+		}
 	}
-	for i := 0; options.CapacityBuffers && i < len(o.Buffers); i++ {
-		add(o.Buffers[i].demand(templates))
+	if options.CapacityBuffers {
+		for _, buffer := range o.Buffers {
+			add(buffer.demand(templates))
+		}
 	}
 	slices.SortFunc(demands, func(a, b Demand) int {
-		if a.Booked != b.Booked {
-			return map[bool]int{true: -1, false: 1}[a.Booked]
+		switch {
+		case a.Booked && !b.Booked:
+			return -1
+		case b.Booked && !a.Booked:
+			return 1
 		}
 		return cmp.Or(a.PodSets[0].Pod.CreationTimestamp.Compare(b.PodSets[0].Pod.CreationTimestamp.Time),
 			cmp.Compare(a.Object.Name, b.Object.Name), cmp.Compare(a.Object.Namespace, b.Object.Namespace),
@@ -150,8 +163,11 @@ func (o *Objects) Demands(options *caoptions.Options) (demands []Demand, problem
 	return demands, problems
 }
 
+// templates holds PodTemplates by namespace and name.
 type templates map[types.NamespacedName]*corev1.PodTemplate
 
+// podOf builds a defaulted pod from the named template, with the identity and the age of the request or buffer that
+// owns it. field is the parent of the podTemplateRef, for the error if the template does not exist.
 func (t templates) podOf(owner *platforms.Object, name, field string) (*corev1.Pod, error) {
 	template := t[types.NamespacedName{Namespace: owner.Namespace, Name: name}]
 	if template == nil {
@@ -159,17 +175,23 @@ func (t templates) podOf(owner *platforms.Object, name, field string) (*corev1.P
 	}
 	copied := template.Template.DeepCopy()
 	pod := &corev1.Pod{ObjectMeta: copied.ObjectMeta, Spec: copied.Spec}
-	pod.Namespace, pod.Name, pod.UID = owner.Namespace, owner.Name, owner.UID
-	pod.CreationTimestamp, pod.Spec.NodeName = owner.CreationTimestamp, ""
+	pod.Namespace = owner.Namespace
+	pod.Name = owner.Name
+	pod.UID = owner.UID
+	pod.CreationTimestamp = owner.CreationTimestamp
+	pod.Spec.NodeName = ""
 	coredefaults.SetDefaults_Pod(pod)
 	return pod, nil
 }
 
+// demand returns a request's pods. It has none if the request has failed or expired, is of another provisioning class,
+// or is a check for capacity that is not yet provisioned. A class that looks like a misspelling is an error.
 func (r *Request) demand(templates templates) (Demand, error) {
-	conditions, class := statusOf(&r.Object).Conditions, r.Spec.ProvisioningClassName
+	conditions := statusOf(&r.Object).Conditions
+	class := r.Spec.ProvisioningClassName
 	is := func(condition string) bool { return meta.IsStatusConditionTrue(conditions, condition) }
 	d := Demand{Object: r.Reference(), Atomic: true, Booked: is("Provisioned")}
-	// A request that only checks for room adds no node, but books the room that it finds.
+	// A check-capacity request adds no node, but once it is provisioned it holds the capacity that was found.
 	counts := class == atomicClass || (class == checkClass && d.Booked)
 	if meant := typo.Nearest(class, []string{atomicClass, checkClass}); meant != "" && meant != class {
 		return Demand{}, r.Errorf("spec.provisioningClassName: %q is no demand; did you mean %s?", class, meant)
@@ -177,8 +199,8 @@ func (r *Request) demand(templates templates) (Demand, error) {
 	if r.Err != nil || !counts || is("Failed") || is("BookingExpired") {
 		return Demand{}, r.Err
 	}
-	if len(r.Spec.PodSets) > 32 {
-		return Demand{}, r.Errorf("spec.podSets: %d sets, and the limit is 32", len(r.Spec.PodSets))
+	if len(r.Spec.PodSets) > maxPodSets {
+		return Demand{}, r.Errorf("spec.podSets: %d sets, and the limit is %d", len(r.Spec.PodSets), maxPodSets)
 	}
 	for i, set := range r.Spec.PodSets {
 		field := fmt.Sprintf("spec.podSets[%d]", i)
@@ -194,15 +216,19 @@ func (r *Request) demand(templates templates) (Demand, error) {
 	return d, nil
 }
 
+// demand returns a buffer's pods, as its status gives them, or else as its spec does. It has none if the buffer has a
+// strategy other than active capacity, or is marked as not ready for provisioning.
 func (b *Buffer) demand(templates templates) (Demand, error) {
-	s, field := statusOf(&b.Object), "status"
+	s := statusOf(&b.Object)
+	field := "status"
 	strategy := cmp.Or(s.ProvisioningStrategy, b.Spec.ProvisioningStrategy, activeStrategy)
 	if b.Err != nil || strategy != activeStrategy || meta.IsStatusConditionFalse(s.Conditions, "ReadyForProvisioning") {
 		return Demand{}, b.Err
 	}
 	isSized := s.PodTemplateRef != nil && s.Replicas != nil
 	if !isSized {
-		s.size, field = b.Spec.size, "spec"
+		s.size = b.Spec.size
+		field = "spec"
 	}
 	if s.PodTemplateRef == nil {
 		return Demand{}, b.Errorf("spec.podTemplateRef: without it, the buffer counts only once it has a status")
@@ -218,6 +244,7 @@ func (b *Buffer) demand(templates templates) (Demand, error) {
 	return Demand{Object: b.Reference(), PodSets: []PodSet{{pod, count}}}, err
 }
 
+// withinLimits lowers count to the number of such pods whose requests fit in the buffer's spec.limits.
 func (b *Buffer) withinLimits(pod *corev1.Pod, count int) (int, error) {
 	limits, err := b.Spec.Limits.Parse("spec.limits")
 	if err != nil {

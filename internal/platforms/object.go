@@ -1,4 +1,5 @@
-// Package platforms decodes the custom resources of other projects, whose Go types are not linked.
+// Package platforms lists and decodes the custom resources of other projects, without importing their Go types. Each
+// package below it models one project or convention, such as Kueue or Capsule.
 package platforms
 
 import (
@@ -10,8 +11,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/klog/v2"
 )
 
@@ -34,7 +33,7 @@ type Resource interface {
 // Envelope returns the embedded Object.
 func (o *Object) Envelope() *Object { return o }
 
-// Reference is for Events.
+// Reference returns a reference to the object, such as an Event needs.
 func (o *Object) Reference() corev1.ObjectReference {
 	return corev1.ObjectReference{
 		APIVersion: o.APIVersion, Kind: o.Kind, Namespace: o.Namespace, Name: o.Name, UID: o.UID,
@@ -56,46 +55,6 @@ func Decode(data []byte, into Resource) {
 	} else if err != nil {
 		o.Err = o.Errorf("spec: %w", err)
 	}
-}
-
-// Kind is a kind of custom resource.
-type Kind struct {
-	Group, Name, Plural string
-	// Versions lists those that are read, the preferred one first.
-	Versions   []string
-	Namespaced bool
-}
-
-// Resource is the kind's resource at its preferred version.
-func (k Kind) Resource() schema.GroupVersionResource {
-	return schema.GroupVersionResource{Group: k.Group, Version: k.Versions[0], Resource: k.Plural}
-}
-
-// GroupVersionKind is at the preferred version too.
-func (k Kind) GroupVersionKind() schema.GroupVersionKind {
-	return k.Resource().GroupVersion().WithKind(k.Name)
-}
-
-// Is reports whether an object is of this kind, in a version that is read.
-func (k Kind) Is(kind schema.GroupVersionKind) bool {
-	return kind.Kind == k.Name && kind.Group == k.Group && slices.Contains(k.Versions, kind.Version)
-}
-
-// DefinitionName is the name of the kind's CRD, and of its resource in RBAC messages.
-func (k Kind) DefinitionName() string { return k.Resource().GroupResource().String() }
-
-// New returns an empty object of the kind.
-func (k Kind) New() *unstructured.Unstructured {
-	object := &unstructured.Unstructured{}
-	object.SetGroupVersionKind(k.GroupVersionKind())
-	return object
-}
-
-// NewList returns an empty list of the kind.
-func (k Kind) NewList() *unstructured.UnstructuredList {
-	list := &unstructured.UnstructuredList{}
-	list.SetGroupVersionKind(k.Resource().GroupVersion().WithKind(k.Name + "List"))
-	return list
 }
 
 // OfType picks the objects of one Go type, and sorts them by namespace and name.
