@@ -7,13 +7,13 @@ import (
 	"regexp"
 )
 
-// objectLine is a line that only an object has, and has once: in block style, in flow style, or as an item of a
-// list that kubectl has written as YAML or as JSON.
+// objectLine matches a line that appears once in each object: in block style, in flow style, or in an item of a list
+// that kubectl has written as YAML or as JSON.
 var objectLine = regexp.MustCompile(`^(kind: |(--- )?\{"?(apiVersion|kind)"?: ?|- apiVersion: | {12}"kind": )`)
 
-// CountAtLeast counts the objects in a file or a folder, and stops once it is past a limit. It parses nothing, and
-// so takes a fraction of the time of reading them. It misses the objects that are laid out in an unusual way, and
-// leaves all errors to the Reader.
+// CountAtLeast returns a lower bound on the number of objects in a file or a folder, and stops counting once that
+// exceeds limit. It parses nothing, and so is much faster than reading them. It misses objects with an unusual layout,
+// and leaves all errors for the Reader to report.
 func CountAtLeast(path string, limit int) (count int) {
 	files, _ := filesUnder(path)
 	for i := 0; i < len(files) && count <= limit; i++ {
@@ -22,9 +22,9 @@ func CountAtLeast(path string, limit int) (count int) {
 	return count
 }
 
-// countObjects stops once it is past the limit.
+// countObjects counts the lines of one file that match objectLine, until the count exceeds limit.
 func countObjects(path string, limit int) (count int) {
-	// A pipe can be read only once.
+	// Count only regular files. A pipe can be read only once, and the Reader needs its content.
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return 0
 	}

@@ -17,9 +17,10 @@ import (
 	"github.com/quotamark/quotamark/quotaguard/source"
 )
 
+// sourceKinds lists the kinds that quota sources read, such as ResourceQuota and ClusterQueue.
 var sourceKinds = source.Kinds()
 
-// SourceKind returns the kind as a quota source reads it, if one does.
+// SourceKind looks a kind up among those that quota sources read, and reports whether it is one of them.
 func SourceKind(kind schema.GroupVersionKind) (source.Kind, bool) {
 	i := slices.IndexFunc(sourceKinds, func(known source.Kind) bool { return known.Is(kind) })
 	if i < 0 {
@@ -28,7 +29,7 @@ func SourceKind(kind schema.GroupVersionKind) (source.Kind, bool) {
 	return sourceKinds[i], true
 }
 
-// typeOf returns nil for a kind whose fields are not known.
+// typeOf returns the Go type that objects of a kind are checked against, or nil if the kind's fields are not known.
 func typeOf(kind schema.GroupVersionKind) reflect.Type {
 	switch known, isSource := SourceKind(kind); {
 	case isSource:
@@ -43,6 +44,7 @@ func typeOf(kind schema.GroupVersionKind) reflect.Type {
 	return scheme.Scheme.AllKnownTypes()[kind]
 }
 
+// clusterScoped holds the names of common kinds that have no namespace. Files come with no discovery data to ask.
 var clusterScoped = sets.New(
 	"Namespace", "Node", "PersistentVolume", "PriorityClass", "StorageClass", "CSINode", "RuntimeClass", "IngressClass",
 	"CSIDriver", "ClusterRole", "ClusterRoleBinding", "CustomResourceDefinition", "APIService",
@@ -55,14 +57,15 @@ func isClusterScoped(kind schema.GroupVersionKind) bool {
 	return (isSource && !known.Namespaced) || clusterScoped.Has(kind.Kind)
 }
 
-// quotaKinds are the kinds that must never be skipped because of a typo,
-// with the versions that are read.
+// quotaKinds maps each kind of quota to the API versions that are read, as text for an error message. A quota in any
+// other version is an error, since skipping it would silently drop its limits.
 var quotaKinds = map[string]string{
 	"ResourceQuota":        "v1, or quota.kubesphere.io/v1alpha2 for a workspace",
 	"ClusterResourceQuota": "quota.openshift.io/v1",
 }
 
-// checkUnknownKind refuses a misspelt kind, and one that looks like a quota and cannot be read as one.
+// checkUnknownKind returns an error if a kind with no Go type is a quota in an unsupported version, or looks like a
+// typo for a known kind. Any other unknown kind is accepted.
 func checkUnknownKind(d *yamlfile.Document, kind schema.GroupVersionKind) error {
 	if versions, ok := quotaKinds[kind.Kind]; ok {
 		return d.Errorf("apiVersion", "a %s of %q cannot be read; write %s", kind.Kind, kind.GroupVersion(), versions)
@@ -82,12 +85,14 @@ func checkUnknownKind(d *yamlfile.Document, kind schema.GroupVersionKind) error 
 	return nil
 }
 
+// isList reports whether a document is a List, or a typed list such as a PodList that has items.
 func isList(d *yamlfile.Document, kind string) bool {
 	return kind == "List" || (strings.HasSuffix(kind, "List") && d.Field("items") != nil)
 }
 
-// asRead takes an OpenShift Project as the Namespace that it is.
-func asRead(kind schema.GroupVersionKind) schema.GroupVersionKind {
+// canonicalKind returns the kind that an object is read as. An OpenShift Project is read as a Namespace, and every
+// other kind as itself.
+func canonicalKind(kind schema.GroupVersionKind) schema.GroupVersionKind {
 	if kind.Kind == "Project" && (kind.Group == "project.openshift.io" || kind.Group == "") {
 		return corev1.SchemeGroupVersion.WithKind("Namespace")
 	}

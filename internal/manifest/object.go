@@ -1,5 +1,5 @@
-// Package manifest reads Kubernetes objects from the files that users have:
-// manifests, directories of them, lists, Templates and dumps.
+// Package manifest reads Kubernetes objects from users' files: manifests, directories of them, lists, OpenShift
+// Templates, and dumps, which are the output of kubectl get. Errors name the file, the line and the field.
 package manifest
 
 import (
@@ -18,22 +18,24 @@ import (
 	"github.com/quotamark/quotamark/quotaguard/source"
 )
 
-// Object is one object of a file, checked against its kind's fields.
+// Object is one Kubernetes object read from a file. If its kind is known, its fields have been checked.
 type Object struct {
 	schema.GroupVersionKind
-	// Namespace is empty for a kind that is known to have none.
+	// Namespace and Name identify the object, after defaulting. Namespace is empty for a cluster-scoped kind.
 	Namespace, Name string
-	// Guessed is set if the object names no namespace and its kind is unknown, so that it may be cluster-scoped.
+	// Guessed is true if Namespace was defaulted for an object of an unknown kind, which may really be
+	// cluster-scoped.
 	Guessed bool
-	// Dumped is set if it came out of a cluster.
+	// Dumped is true if the object was exported from a cluster. See IsDumped.
 	Dumped bool
-	// JSON is the object as written, with variables filled.
+	// JSON is the object with its variables substituted. It is nil if Reader.Wants rejected the kind.
 	JSON []byte
 
 	document *yamlfile.Document
 	vars     map[string]string
 }
 
+// String names the object in messages, as "Kind namespace/name" or "Kind name".
 func (o *Object) String() string {
 	if o.Namespace == "" {
 		return o.Kind + " " + o.Name
@@ -41,38 +43,41 @@ func (o *Object) String() string {
 	return o.Kind + " " + o.Namespace + "/" + o.Name
 }
 
-// Place is the object's file and line.
+// Place returns where the object starts, as "file:line".
 func (o *Object) Place() string { return fmt.Sprintf("%s:%d", o.document.File, o.Line()) }
 
-// Line is its first line.
+// Line returns the number of the object's first line in its file.
 func (o *Object) Line() int { return o.document.Line() }
 
-// HasStatus reports whether a controller has seen the object. A status of zeros, as a dry run writes, is none.
+// HasStatus reports whether a controller has written the object's status. A status that holds only zero values, as
+// kubectl --dry-run writes, does not count.
 func (o *Object) HasStatus() bool {
 	status := o.document.Field("status")
 	if status == nil {
 		return false
 	}
-	data, _ := status.JSON(nil, yamlfile.Options{Literal: true}) // what cannot be read says nothing
+	data, _ := status.JSON(nil, yamlfile.Options{Literal: true}) // an unreadable status counts as empty
 	return nonZeroValue.Match(data)
 }
 
+// nonZeroValue matches a JSON field whose value is a number of at least 1, true, or a non-empty string.
 var nonZeroValue = regexp.MustCompile(`:([1-9t]|"[^"])`)
 
-// Text returns a field as it is written, or "".
+// Text returns the scalar under the given keys without substituting variables, or "" if there is none.
 func (o *Object) Text(keys ...string) string { return o.document.Text(keys...) }
 
-// PartialAnnotation marks the copy of a workload in which import has only the pods that ran. The scenario applies
-// the whole workload in a later step.
+// PartialAnnotation marks a copy of a workload that quotamark-sim import has scaled down to the pods that were running.
+// The imported scenario applies the whole workload in a later step.
 const PartialAnnotation = "quotamark/partial"
 
 // IsPartial reports whether the object has the PartialAnnotation.
 func (o *Object) IsPartial() bool { return o.Text("metadata", "annotations", PartialAnnotation) != "" }
 
-// Document is the object as it is written.
+// Document returns the parsed YAML of the object, with its line numbers.
 func (o *Object) Document() *yamlfile.Document { return o.document }
 
-// Filled returns a scalar of the Document with variables filled. If one is not set, the text stays as it is written.
+// Filled returns a scalar of the object's Document with variables substituted. If a variable is not set, it returns the
+// text as it is written.
 func (o *Object) Filled(scalar *yamlfile.Document) string {
 	text, err := scalar.Filled(yamlfile.Options{Vars: o.vars, Literal: o.Dumped})
 	if err != nil {
@@ -81,22 +86,23 @@ func (o *Object) Filled(scalar *yamlfile.Document) string {
 	return text
 }
 
-// EachUnknownField visits the fields of a limit or a custom workload that its Go type lacks, and that nothing reads.
+// EachUnknownField calls visit for each field that the object's Go type lacks, and that is therefore never read. It
+// does so only for custom workloads, Kubeflow Profiles and the kinds that quota sources read.
 func (o *Object) EachUnknownField(visit func(path []string, value *yamlfile.Document)) {
 	var t reflect.Type
 	if kind := workload.KindOf(o.GroupVersionKind); kind != nil && !kind.IsBuiltIn() {
 		t = kind.Type
-	} else if _, isLimit := SourceKind(o.GroupVersionKind); isLimit || profile.Kind.Is(o.GroupVersionKind) {
+	} else if _, isQuota := SourceKind(o.GroupVersionKind); isQuota || profile.Kind.Is(o.GroupVersionKind) {
 		t = typeOf(o.GroupVersionKind)
 	} else {
 		return
 	}
 	options := knownFieldsOnly(o.vars, o.Dumped)
 	options.OnUnknownField = visit
-	_, _ = o.document.JSON(t, options) // whoever reads the object reports its faults
+	_, _ = o.document.JSON(t, options) // errors are reported when the object is decoded
 }
 
-// Controller returns nil for an object that has none.
+// Controller returns the owner reference of the object's controller, or nil if it has none.
 func (o *Object) Controller() *metav1.OwnerReference {
 	field := o.document.Field("metadata", "ownerReferences")
 	if field == nil {
@@ -109,39 +115,44 @@ func (o *Object) Controller() *metav1.OwnerReference {
 	return metav1.GetControllerOf(&metav1.ObjectMeta{OwnerReferences: *owners})
 }
 
-// Only returns the object's JSON with just the fields that a type has. Their values must suit it.
-func (o *Object) Only(t reflect.Type) ([]byte, error) {
+// knownFieldsJSON returns the object's JSON with only the fields that type t has. It fails if a value does not suit its
+// field's type.
+func (o *Object) knownFieldsJSON(t reflect.Type) ([]byte, error) {
 	return o.document.JSON(t, knownFieldsOnly(o.vars, o.Dumped))
 }
 
+// knownFieldsOnly returns options that drop unknown fields silently. If literal is true, vars are not substituted.
 func knownFieldsOnly(vars map[string]string, literal bool) yamlfile.Options {
 	return yamlfile.Options{
 		Vars: vars, Literal: literal, IsUnread: isUnreadInAnyKind, Dumped: true, Warn: func(*yamlfile.Error) {},
 	}
 }
 
-// Workload returns nil for an object whose kind is not in the table of workloads.
+// Workload parses the object into its pod sets. It returns nil and no error if the kind is not a workload.
 func (o *Object) Workload() (_ *workload.Workload, err error) {
-	kind, data := workload.KindOf(o.GroupVersionKind), o.JSON
+	kind := workload.KindOf(o.GroupVersionKind)
 	if kind == nil {
 		return nil, nil
 	}
-	// The reader has checked only the kinds whose every field it knows.
+	data := o.JSON
+	// The Reader has already checked a built-in kind. Check a custom kind now, against the fields that are read.
 	if !kind.IsBuiltIn() {
-		if data, err = o.Only(kind.Type); err != nil {
+		data, err = o.knownFieldsJSON(kind.Type)
+		if err != nil {
 			return nil, err
 		}
 	}
 	w, err := kind.Parse(data, o.Namespace, o.Name)
-	if fault, ok := errors.AsType[*workload.FieldError](err); ok {
-		return nil, o.Errorf(fault.Field, "%s", fault.Cause)
-	} else if err != nil {
+	if fieldErr, ok := errors.AsType[*workload.FieldError](err); ok {
+		return nil, o.Errorf(fieldErr.Field, "%s", fieldErr.Cause)
+	}
+	if err != nil {
 		return nil, o.Errorf("", "%v", err)
 	}
 	return w, nil
 }
 
-// AsLimits decodes an object of a quota source's kind.
+// AsLimits decodes an object that a quota source reads, such as a ResourceQuota. kind comes from SourceKind.
 func (o *Object) AsLimits(kind source.Kind) (metav1.Object, error) {
 	object, err := kind.Decode(o.JSON)
 	if err != nil {
@@ -152,8 +163,8 @@ func (o *Object) AsLimits(kind source.Kind) (metav1.Object, error) {
 	return object, nil
 }
 
-// Strings returns a top-level field as a map of strings, even for a kind that was not checked.
-// If a variable in the field is not set, the map is returned as it is written.
+// Strings decodes a top-level field, such as a ConfigMap's data, as a map of strings. It returns nil if the field is
+// missing or is no such map. If a variable in the field is not set, the map is returned as it is written.
 func (o *Object) Strings(key string) map[string]string {
 	if field := o.document.Field(key); field != nil {
 		for _, options := range []yamlfile.Options{{Vars: o.vars}, {Literal: true}} {
@@ -172,7 +183,8 @@ func (o *Object) Errorf(field, format string, args ...any) error {
 	return err
 }
 
-// As decodes an object into its Go type. encoding/json would take a sixth of the time of a large dump.
+// As decodes an object into a T, and gives it the object's namespace and name. It uses goccy/go-json, because
+// encoding/json would account for a sixth of the time of reading a large dump.
 func As[T any](o *Object) (*T, error) {
 	value := new(T)
 	if err := json.Unmarshal(o.JSON, value); err != nil {

@@ -5,8 +5,8 @@ import (
 	"strings"
 )
 
-// platformDomains holds the domains of the platforms that are read, and of cluster-autoscaler. They name API
-// groups, and are the prefixes of labels and annotations. Each includes its subdomains.
+// platformDomains holds the DNS domains of the supported platforms and of cluster-autoscaler. They appear as API
+// groups, and as the prefixes of labels and annotations. Each includes its subdomains.
 var platformDomains = []string{
 	"cluster-autoscaler.kubernetes.io", "autoscaling.x-k8s.io",
 	"kueue.x-k8s.io",
@@ -25,7 +25,7 @@ var kaiKeys = []string{"pod-group-name", "gpu-fraction", "gpu-fraction-num-devic
 // PlatformDomains lists the domains that IsPlatformGroup knows.
 func PlatformDomains() []string { return slices.Clone(platformDomains) }
 
-// IsPlatformGroup reports whether an API group belongs to a platform that is read, or to cluster-autoscaler.
+// IsPlatformGroup reports whether an API group belongs to a supported platform or to cluster-autoscaler.
 func IsPlatformGroup(group string) bool {
 	return slices.ContainsFunc(platformDomains, func(domain string) bool {
 		subdomain, found := strings.CutSuffix(group, domain)
@@ -33,7 +33,8 @@ func IsPlatformGroup(group string) bool {
 	})
 }
 
-// IsPlatformKey is IsPlatformGroup for the key of a label or an annotation.
+// IsPlatformKey reports whether the key of a label or an annotation belongs to a supported platform or to
+// cluster-autoscaler.
 func IsPlatformKey(key string) bool {
 	if prefix, _, found := strings.Cut(key, "/"); found {
 		return IsPlatformGroup(prefix)

@@ -9,32 +9,40 @@ import (
 	"github.com/quotamark/quotamark/internal/workload"
 )
 
-// queuePlatforms lists the platforms with queues: the key by which a workload names one, and the queues' API group.
-var queuePlatforms = [...]struct{ name, key, apiGroup, kinds string }{
+// queuePlatforms lists the platforms that have queues.
+var queuePlatforms = [...]struct {
+	// name says, in a warning, what is lost without the queues.
+	name string
+	// key is the label or annotation by which a workload names its queue.
+	key string
+	// apiGroup is the API group of the queues, and kinds names their kinds in a warning.
+	apiGroup, kinds string
+}{
 	{"Kueue's admission", queues.QueueLabel, "kueue.x-k8s.io", "ClusterQueue or LocalQueue"},
 	{"Volcano's limit", queues.VolcanoQueueAnnotation, "scheduling.volcano.sh", "Queue of Volcano"},
 	{"KAI's limit", queues.KAIQueueLabel, "scheduling.run.ai", "Queue of KAI"},
 }
 
-// QueueCheck finds workloads that name a queue of a platform of which the files have no queue at all. Without the
-// check, they would run as if nothing limited them. The zero value is ready.
+// QueueCheck detects workloads that name a queue when the files define no queue of that platform at all. Such workloads
+// would silently run as if nothing limited them. The zero value is ready to use.
 type QueueCheck struct {
+	// platforms is indexed like queuePlatforms.
 	platforms [len(queuePlatforms)]struct {
-		// firstUser names the first workload that names a queue, and its place in the files.
+		// firstUser describes the first workload that names a queue, with its file and line.
 		firstUser string
 		hasQueues bool
 	}
 }
 
-// Observe takes each object of the files.
+// Observe records whether an object is a queue or names one. Call it for every object before calling Warnings.
 func (c *QueueCheck) Observe(o *Object) {
-	makesPods := o.Kind == "Pod" || workload.KindOf(o.GroupVersionKind) != nil
+	createsPods := o.Kind == "Pod" || workload.KindOf(o.GroupVersionKind) != nil
 	for i, platform := range queuePlatforms {
 		seen := &c.platforms[i]
 		if o.Group == platform.apiGroup && strings.HasSuffix(o.Kind, "Queue") {
 			seen.hasQueues = true
 		}
-		if makesPods && seen.firstUser == "" && bytes.Contains(o.JSON, []byte(`"`+platform.key+`":`)) {
+		if createsPods && seen.firstUser == "" && bytes.Contains(o.JSON, []byte(`"`+platform.key+`":`)) {
 			seen.firstUser = fmt.Sprintf("%s: %s %s", o.Place(), o.Kind, o.Name)
 		}
 	}

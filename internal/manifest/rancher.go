@@ -14,14 +14,15 @@ import (
 )
 
 const (
-	// RancherQuotaAnnotation holds a namespace's quota as JSON, from which Rancher makes a ResourceQuota.
+	// RancherQuotaAnnotation holds a namespace's quota as JSON, from which Rancher creates a ResourceQuota.
 	RancherQuotaAnnotation = "field.cattle.io/resourceQuota"
 	// rancherQuotaLabel marks that ResourceQuota. Rancher gives it a random name that starts with default-.
 	rancherQuotaLabel = "resourcequota.management.cattle.io/default-resource-quota"
-	rancherQuotaName  = "default-rancher"
+	// rancherQuotaName is the name of the ResourceQuota that the Reader derives from the annotation.
+	rancherQuotaName = "default-rancher"
 )
 
-// rancherKeys holds the key of a ResourceQuota for each field of Rancher's limit.
+// rancherKeys maps each field of the annotation's limit to the resource name in a ResourceQuota.
 var rancherKeys = map[string]corev1.ResourceName{
 	"pods": "pods", "services": "services", "secrets": "secrets", "configMaps": "configmaps",
 	"replicationControllers": "replicationcontrollers", "persistentVolumeClaims": "persistentvolumeclaims",
@@ -30,16 +31,20 @@ var rancherKeys = map[string]corev1.ResourceName{
 	"limitsCpu": "limits.cpu", "limitsMemory": "limits.memory",
 }
 
-// rancherQuotas finds the namespaces whose quota the files have only as an annotation.
+// rancherQuotas tracks the namespaces whose quota appears in the files only as Rancher's annotation.
 type rancherQuotas struct {
+	// annotated holds the Namespaces with the annotation whose quota has not been derived yet.
 	annotated []*Object
 	// covered holds the namespaces for which the files have the ResourceQuota itself, as a dump does.
 	covered sets.Set[string]
 }
 
+// observe records an object if it is a Namespace with Rancher's annotation, or a ResourceQuota that Rancher created.
 func (q *rancherQuotas) observe(o *Object) {
+	if o.Group != corev1.GroupName {
+		return
+	}
 	switch {
-	case o.Group != "":
 	case o.Kind == "Namespace" && o.Text("metadata", "annotations", RancherQuotaAnnotation) != "":
 		q.annotated = append(q.annotated, o)
 	case o.Kind == "ResourceQuota" && o.Text("metadata", "labels", rancherQuotaLabel) != "":
@@ -50,9 +55,11 @@ func (q *rancherQuotas) observe(o *Object) {
 	}
 }
 
-// deriveRancherQuotas calls each with the ResourceQuotas that Rancher would add to the namespaces read so far.
+// deriveRancherQuotas calls each with the ResourceQuota that Rancher would create for every annotated namespace read so
+// far, unless the files already have that quota.
 func (r *Reader) deriveRancherQuotas(each func(*Object) error) error {
-	namespaces, kind := r.rancher.annotated, corev1.SchemeGroupVersion.WithKind("ResourceQuota")
+	kind := corev1.SchemeGroupVersion.WithKind("ResourceQuota")
+	namespaces := r.rancher.annotated
 	r.rancher.annotated = nil
 	for _, namespace := range namespaces {
 		if r.rancher.covered.Has(namespace.Name) || (r.Wants != nil && !r.Wants(kind)) {
@@ -70,10 +77,12 @@ func (r *Reader) deriveRancherQuotas(each func(*Object) error) error {
 		}}
 		quota.SetGroupVersionKind(kind)
 		object := &Object{GroupVersionKind: kind, Namespace: quota.Namespace, Name: quota.Name}
-		if object.JSON, err = json.Marshal(quota); err != nil {
+		object.JSON, err = json.Marshal(quota)
+		if err != nil {
 			return err
 		}
-		if object.document, err = namespace.document.Derive(object.JSON); err != nil {
+		object.document, err = namespace.document.Derive(object.JSON)
+		if err != nil {
 			return err
 		}
 		if err := each(object); err != nil {
@@ -83,7 +92,8 @@ func (r *Reader) deriveRancherQuotas(each func(*Object) error) error {
 	return nil
 }
 
-// rancherLimits reads a namespace's annotation. A field of its own wins over the same key in the map extended.
+// rancherLimits parses a namespace's RancherQuotaAnnotation into hard limits. A named field, such as requestsCpu,
+// overrides the same resource in the map "extended".
 func rancherLimits(namespace *Object) (corev1.ResourceList, error) {
 	fail := func(format string, args ...any) (corev1.ResourceList, error) {
 		return nil, namespace.Errorf("metadata.annotations["+RancherQuotaAnnotation+"]", format, args...)
@@ -99,10 +109,12 @@ func rancherLimits(namespace *Object) (corev1.ResourceList, error) {
 		return fail(`want JSON such as {"limit":{"requestsCpu":"16"}}: %v`, err)
 	}
 	texts := resources.TextList{}
-	// Rancher has called the map by both names.
+	// The map of extended resources has had both names in Rancher.
 	for _, field := range []string{"extended", "anyOther"} {
-		if value := annotation.Limit[field]; value != nil && json.Unmarshal(value, &texts) != nil {
-			return fail(`limit.%s: want a map such as {"requests.nvidia.com/gpu":"8"}`, field)
+		if value := annotation.Limit[field]; value != nil {
+			if err := json.Unmarshal(value, &texts); err != nil {
+				return fail(`limit.%s: want a map such as {"requests.nvidia.com/gpu":"8"}`, field)
+			}
 		}
 		delete(annotation.Limit, field)
 	}
@@ -122,7 +134,8 @@ func rancherLimits(namespace *Object) (corev1.ResourceList, error) {
 		if text == "" || text == "null" {
 			continue
 		}
-		if hard[key], err = text.Parse(); err != nil {
+		hard[key], err = text.Parse()
+		if err != nil {
 			return fail("limit.%s: %v", field, err)
 		}
 	}

@@ -5,8 +5,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -20,39 +18,49 @@ import (
 )
 
 const (
-	maxObjects  = 2_000_000
-	maxWarnings = 50
+	// maxObjects limits the distinct objects that one Reader accepts.
+	maxObjects = 2_000_000
+	// maxWarnings caps Reader.Warnings, and maxQuotaWarnings is the higher cap for those about a quota's limits.
+	maxWarnings      = 50
+	maxQuotaWarnings = 20 * maxWarnings
+	// maxListDepth limits how deeply lists and Templates may be nested.
+	maxListDepth = 3
 )
 
-// Reader reads files that together describe one set of objects.
+// Reader reads files that together describe one set of objects. An object that appears twice is delivered once if both
+// copies are equal, and is an error otherwise. The zero value is ready to use.
 type Reader struct {
-	// Vars fills ${NAME}.
+	// Vars holds the values to substitute for ${NAME}.
 	Vars map[string]string
-	// Namespace places the objects that name none. The default is "default".
+	// Namespace is the namespace of objects that name none. The default is "default".
 	Namespace string
-	// Override places every namespaced object in Namespace.
+	// Override puts every namespaced object in Namespace, even if it names another.
 	Override bool
-	// Stdin is what the path "-" reads. Errors call it StdinName, or else standard input.
+	// Stdin is read for the path "-". Errors refer to it as StdinName, or as "standard input" if that is empty.
 	Stdin     io.Reader
 	StdinName string
-	// Wants, if set, picks the kinds to check. Other objects come without JSON.
+	// Wants, if set, selects the kinds to check and convert. Objects of other kinds are still delivered, without JSON.
 	Wants func(schema.GroupVersionKind) bool
-	// Generated, if set, holds the objects that have been named from a generateName, by this Reader or by others.
+	// Generated, if set, holds the objects that have been given a name from their generateName. Readers that share the
+	// set never generate the same name.
 	Generated sets.Set[string]
 
-	// Warnings holds the errors that Kubernetes would tolerate.
+	// Warnings collects the mistakes in the files that Kubernetes would tolerate, such as unknown fields.
 	Warnings []string
 	// SkippedFiles names the JSON files in folders that hold something other than Kubernetes objects.
 	SkippedFiles []string
 
 	rancher rancherQuotas
-	seen    map[identity]seenObject
+	// seen holds every named object read so far, to detect duplicates.
+	seen map[identity]seenObject
 	// truncated is set once a warning has been left out.
 	truncated bool
 }
 
+// identity is the key under which two objects count as the same. It ignores the API version.
 type identity struct{ group, kind, namespace, name string }
 
+// seenObject records where an object was first read, and a digest of its JSON.
 type seenObject struct {
 	file    string
 	line    int
@@ -64,7 +72,8 @@ func (r *Reader) Read(path string, each func(*Object) error) error {
 	return r.ReadAll([]string{path}, each)
 }
 
-// ReadAll is Read for paths that belong together, whose order must not change the objects.
+// ReadAll reads several paths as Read does. It derives Rancher's quotas only after the last path, so that the order of
+// the paths does not change the set of objects.
 func (r *Reader) ReadAll(paths []string, each func(*Object) error) error {
 	for _, path := range paths {
 		if err := r.readFiles(path, each); err != nil {
@@ -74,16 +83,17 @@ func (r *Reader) ReadAll(paths []string, each func(*Object) error) error {
 	return r.deriveRancherQuotas(each)
 }
 
+// readFiles reads one path: a file, a directory, or "-" for Stdin.
 func (r *Reader) readFiles(path string, each func(*Object) error) error {
 	visit := func(d *yamlfile.Document) error {
-		// Folders of manifests also hold dashboards, schemas and the settings of tools.
+		// Skip unrelated JSON that was found in a folder, such as dashboards, schemas and editor settings.
 		if d.File != path && strings.EqualFold(filepath.Ext(d.File), ".json") && !isMeantAsObject(d) {
 			if !slices.Contains(r.SkippedFiles, d.File) {
 				r.SkippedFiles = append(r.SkippedFiles, d.File)
 			}
 			return nil
 		}
-		return r.document(d, scope{vars: r.Vars}, each)
+		return r.readDocument(d, scope{vars: r.Vars}, each)
 	}
 	if path == "-" && r.Stdin != nil {
 		return yamlfile.Read(cmp.Or(r.StdinName, "standard input"), r.Stdin, visit)
@@ -100,92 +110,53 @@ func (r *Reader) readFiles(path string, each func(*Object) error) error {
 	return nil
 }
 
-// isMeantAsObject is also true of an object with a fault, such as a missing kind, and of a plain list of objects.
-// Those must get an error, since skipping them would lose them.
-func isMeantAsObject(d *yamlfile.Document) bool {
-	if items, _ := d.Items(); len(items) > 0 {
-		return slices.ContainsFunc(items, isMeantAsObject)
-	}
-	hasKind, hasVersion, hasName := d.Text("kind") != "", d.Text("apiVersion") != "", d.Text("metadata", "name") != ""
-	return (hasKind && (hasVersion || hasName || isList(d, d.Text("kind")))) || (hasVersion && hasName)
-}
-
-func isDir(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
-}
-
-func filesUnder(path string) (files []string, err error) {
-	if !isDir(path) {
-		return []string{path}, nil
-	}
-	// The trailing slash makes WalkDir follow a root that is a symlink to a directory.
-	root := filepath.Clean(path) + string(filepath.Separator)
-	err = filepath.WalkDir(root, func(file string, entry fs.DirEntry, err error) error {
-		switch {
-		case err != nil:
-			return yamlfile.FileError(file, err)
-		case file != root && strings.HasPrefix(entry.Name(), "."):
-			if entry.IsDir() {
-				return filepath.SkipDir
-			}
-		case entry.Type() == fs.ModeSymlink && isDir(file):
-			return &yamlfile.Error{
-				File:  file,
-				Cause: "a link to a folder is not followed; name the folder itself, or move the link",
-			}
-		case !entry.IsDir() && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(file))):
-			files = append(files, file)
-		}
-		return nil
-	})
-	if err == nil && len(files) == 0 {
-		err = &yamlfile.Error{File: path, Cause: "the folder holds no .yaml, .yml or .json file"}
-	}
-	return files, err
-}
-
-// scope is what an object takes from the list or Template around it.
+// scope is what an object inherits from the list or Template that encloses it.
 type scope struct {
-	vars             map[string]string
+	vars map[string]string
+	// apiVersion and kind are the defaults for the items of a typed list, such as a PodList.
 	apiVersion, kind string
-	depth            int
+	// depth counts the enclosing lists and Templates.
+	depth int
 }
 
-func (r *Reader) document(d *yamlfile.Document, around scope, each func(*Object) error) error {
+// readDocument calls each for the object that a document holds or, for a list or a Template, for every object in it.
+func (r *Reader) readDocument(d *yamlfile.Document, outer scope, each func(*Object) error) error {
 	if !d.IsMap() {
 		return d.Errorf("", "want a Kubernetes object, which is a map with apiVersion and kind")
 	}
 	if err := d.CheckKeys(); err != nil {
 		return err
 	}
-	apiVersion, kindName := cmp.Or(d.Text("apiVersion"), around.apiVersion), cmp.Or(d.Text("kind"), around.kind)
+	apiVersion := cmp.Or(d.Text("apiVersion"), outer.apiVersion)
+	kindName := cmp.Or(d.Text("kind"), outer.kind)
 	switch {
 	case kindName == "":
 		return d.Errorf("kind", "is required; is this a Kubernetes object?")
-	case around.depth > 3:
+	case outer.depth > maxListDepth:
 		return d.Errorf("", "lists are nested too deeply")
 	case isList(d, kindName):
-		inner := scope{around.vars, apiVersion, strings.TrimSuffix(kindName, "List"), around.depth + 1}
-		return r.items(d, "items", inner, each)
+		itemKind := strings.TrimSuffix(kindName, "List")
+		inner := scope{vars: outer.vars, apiVersion: apiVersion, kind: itemKind, depth: outer.depth + 1}
+		return r.readItems(d, "items", inner, each)
 	case isTemplate(apiVersion, kindName):
-		return r.template(d, around, each)
+		return r.readTemplate(d, outer, each)
 	case apiVersion == "":
 		return d.Errorf("apiVersion", "is required")
 	}
 	kind := schema.FromAPIVersionAndKind(apiVersion, kindName)
-	object, err := r.object(d, asRead(kind), around.vars)
+	object, err := r.newObject(d, canonicalKind(kind), outer.vars)
 	if err != nil {
 		return err
 	}
-	if repeated, err := r.remember(kind, object); repeated || err != nil {
+	if repeated, err := r.checkDuplicate(kind, object); repeated || err != nil {
 		return err
 	}
 	r.rancher.observe(object)
 	return each(object)
 }
 
-func (r *Reader) items(d *yamlfile.Document, key string, inner scope, each func(*Object) error) error {
+// readItems reads every entry of the list under key as a document of its own.
+func (r *Reader) readItems(d *yamlfile.Document, key string, inner scope, each func(*Object) error) error {
 	field := d.Field(key)
 	if field == nil {
 		return d.Errorf(key, "is required")
@@ -195,36 +166,42 @@ func (r *Reader) items(d *yamlfile.Document, key string, inner scope, each func(
 		return d.Errorf(key, "want a list of objects")
 	}
 	for _, item := range items {
-		if err := r.document(item, inner, each); err != nil {
+		if err := r.readDocument(item, inner, each); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// IsDumped reports whether an object came out of a cluster.
+// IsDumped reports whether an object was exported from a cluster, which shows in its UID or resourceVersion.
 func IsDumped(d *yamlfile.Document) bool {
-	return d.Text("metadata", "uid")+d.Text("metadata", "resourceVersion") != ""
+	return d.Text("metadata", "uid") != "" || d.Text("metadata", "resourceVersion") != ""
 }
 
-func (r *Reader) object(d *yamlfile.Document, kind schema.GroupVersionKind, vars map[string]string) (*Object, error) {
+// newObject builds the Object for a document. It substitutes variables, defaults the namespace and the name, and checks
+// the fields against the kind's Go type, if there is one.
+func (r *Reader) newObject(
+	d *yamlfile.Document, kind schema.GroupVersionKind, vars map[string]string,
+) (*Object, error) {
 	t := typeOf(kind)
 	if t == nil {
 		if err := checkUnknownKind(d, kind); err != nil {
 			return nil, err
 		}
 	}
-	// What came out of a cluster holds no variables, only text that looks like them.
+	// A dumped object has no variables. Any ${NAME} in it is literal text.
 	dumped := IsDumped(d)
 	options := yamlfile.Options{Vars: vars, Literal: dumped, IsUnread: UnreadFields(kind), Dumped: dumped}
 	options.Warn = func(warning *yamlfile.Error) { r.warn(kind, warning) }
 
 	object := &Object{GroupVersionKind: kind, Dumped: dumped, document: d, vars: vars}
 	var err error
-	if object.Name, err = d.Filled(options, "metadata", "name"); err != nil {
+	object.Name, err = d.Filled(options, "metadata", "name")
+	if err != nil {
 		return nil, err
 	}
-	if object.Namespace, err = d.Filled(options, "metadata", "namespace"); err != nil {
+	object.Namespace, err = d.Filled(options, "metadata", "namespace")
+	if err != nil {
 		return nil, err
 	}
 	switch {
@@ -237,19 +214,25 @@ func (r *Reader) object(d *yamlfile.Document, kind schema.GroupVersionKind, vars
 	if r.Wants != nil && !r.Wants(kind) {
 		return object, nil
 	}
-	if object.JSON, err = d.JSON(t, options); err != nil {
+	object.JSON, err = d.JSON(t, options)
+	if err != nil {
 		return nil, err
 	}
 	if object.Name == "" && (t != nil || workload.KindOf(kind) != nil) {
 		prefix, err := d.Filled(options, "metadata", "generateName")
-		if err != nil || prefix == "" {
-			return nil, cmp.Or[error](err, d.Errorf("metadata.name", "is required"))
+		if err != nil {
+			return nil, err
+		}
+		if prefix == "" {
+			return nil, d.Errorf("metadata.name", "is required")
 		}
 		r.generateName(object, prefix)
 	}
 	return object, nil
 }
 
+// generateName names an object by appending a number to prefix. Unlike the API server's random suffix, the number is
+// the same in every run.
 func (r *Reader) generateName(o *Object, prefix string) {
 	for n := max(len(r.seen), len(r.Generated)); o.Name == "" || r.Generated.Has(o.String()); n++ {
 		o.Name = fmt.Sprintf("%s%d", prefix, n)
@@ -259,15 +242,17 @@ func (r *Reader) generateName(o *Object, prefix string) {
 	}
 }
 
-// remember reports whether the very same object has been read before. kind is as it was written.
-func (r *Reader) remember(kind schema.GroupVersionKind, o *Object) (repeated bool, err error) {
+// checkDuplicate records an object, and reports whether it has been read before. It returns an error if the earlier
+// copy differs. kind is the kind as written, so that a Project and its Namespace are not duplicates. Unwanted, unnamed
+// and partial objects are not recorded.
+func (r *Reader) checkDuplicate(kind schema.GroupVersionKind, o *Object) (repeated bool, err error) {
 	if o.JSON == nil || o.Name == "" || o.IsPartial() {
 		return false, nil
 	}
 	id := identity{kind.Group, kind.Kind, o.Namespace, o.Name}
-	now := seenObject{o.document.File, o.Line(), sha256.Sum256(o.JSON)}
+	current := seenObject{o.document.File, o.Line(), sha256.Sum256(o.JSON)}
 	if before, ok := r.seen[id]; ok {
-		if before.content != now.content {
+		if before.content != current.content {
 			const format = "%s is given twice with different content, first at %s:%d; keep one of them"
 			return true, o.document.Errorf("", format, o, before.file, before.line)
 		}
@@ -279,24 +264,24 @@ func (r *Reader) remember(kind schema.GroupVersionKind, o *Object) (repeated boo
 	if r.seen == nil {
 		r.seen = map[identity]seenObject{}
 	}
-	r.seen[id] = now
+	r.seen[id] = current
 	return false, nil
 }
 
-// HasWhole reports whether the whole of a partial object has been read.
+// HasWhole reports whether the Reader has also read the full version of an object with the PartialAnnotation.
 func (r *Reader) HasWhole(partial *Object) bool {
 	_, found := r.seen[identity{partial.Group, partial.Kind, partial.Namespace, partial.Name}]
 	return found
 }
 
-// warn caps the warnings, since a dump from a newer cluster repeats one unknown field in every pod.
-// Warnings about a quota's limits have a higher cap, so that the rest cannot hide them.
+// warn adds a warning, up to a cap, since a dump from a newer cluster may repeat one unknown field in every pod.
+// Warnings about a quota's limits have a higher cap, so that the others cannot crowd them out.
 func (r *Reader) warn(kind schema.GroupVersionKind, warning *yamlfile.Error) {
 	_, isQuota := SourceKind(kind)
 	inLimits := (isQuota && strings.HasPrefix(warning.Field, "spec")) ||
 		(profile.Kind.Is(kind) && strings.HasPrefix(warning.Field, "spec.resourceQuotaSpec"))
 	switch n := len(r.Warnings); {
-	case n < maxWarnings || (inLimits && n < 20*maxWarnings):
+	case n < maxWarnings || (inLimits && n < maxQuotaWarnings):
 		r.Warnings = append(r.Warnings, warning.Error())
 	case !r.truncated:
 		r.Warnings = append(r.Warnings, "further warnings about the files are left out")

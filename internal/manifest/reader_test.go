@@ -12,7 +12,7 @@ import (
 	"github.com/quotamark/quotamark/internal/testing/testfiles"
 )
 
-// readAll also parses each workload, as every user of a Reader does.
+// readAll returns the objects under a path. It parses each workload too, as every user of a Reader does.
 func readAll(reader *Reader, path string) (objects []*Object, err error) {
 	err = reader.Read(path, func(o *Object) error {
 		objects = append(objects, o)

@@ -12,27 +12,32 @@ import (
 	"github.com/quotamark/quotamark/internal/yamlfile"
 )
 
+// isTemplate reports whether a kind is an OpenShift Template, in its own API group or in the legacy v1.
 func isTemplate(apiVersion, kind string) bool {
 	return kind == "Template" && (apiVersion == "template.openshift.io/v1" || apiVersion == "v1")
 }
 
-// template reads an OpenShift Template's objects. A variable that the user has
-// set overrides a parameter's default.
-func (r *Reader) template(d *yamlfile.Document, around scope, each func(*Object) error) error {
+// readTemplate calls each for the objects of an OpenShift Template, with the Template's parameters substituted and its
+// labels added. A variable that the user has set overrides a parameter's default.
+func (r *Reader) readTemplate(d *yamlfile.Document, outer scope, each func(*Object) error) error {
 	vars := map[string]string{}
-	maps.Copy(vars, around.vars)
+	maps.Copy(vars, outer.vars)
 	var parameters []*yamlfile.Document
 	if field := d.Field("parameters"); field != nil {
-		var isList bool
-		if parameters, isList = field.Items(); !isList {
+		items, ok := field.Items()
+		if !ok {
 			return d.Errorf("parameters", "want a list")
 		}
+		parameters = items
 	}
 	for i, p := range parameters {
-		name, value := p.Text("name"), p.Text("value")
-		switch _, given := vars[name]; {
-		case given:
+		name := p.Text("name")
+		if _, given := vars[name]; given {
+			continue
+		}
+		switch value := p.Text("value"); {
 		case value == "" && p.Text("generate") != "":
+			// OpenShift would generate a random value, such as a password.
 			vars[name] = "generated"
 		case value == "" && p.Text("required") == "true":
 			return d.Errorf(fmt.Sprintf("parameters[%d]", i),
@@ -55,9 +60,10 @@ func (r *Reader) template(d *yamlfile.Document, around scope, each func(*Object)
 			return next(o)
 		}
 	}
-	return r.items(d, "objects", scope{vars: vars, depth: around.depth + 1}, each)
+	return r.readItems(d, "objects", scope{vars: vars, depth: outer.depth + 1}, each)
 }
 
+// addLabels merges more into the labels in the object's JSON, overriding those with the same key.
 func (o *Object) addLabels(more labels.Set) (err error) {
 	if o.JSON == nil {
 		return nil

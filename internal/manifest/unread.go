@@ -12,7 +12,7 @@ import (
 	"github.com/quotamark/quotamark/internal/workload"
 )
 
-// unreadPodFields holds the fields of a pod or a container that no answer depends on.
+// unreadPodFields holds the fields of a pod or a container that affect neither scheduling nor quota.
 var unreadPodFields = sets.New(
 	"image", "command", "args", "env", "envFrom", "workingDir", "volumeMounts", "lifecycle", "securityContext",
 	"livenessProbe", "readinessProbe", "startupProbe", "imagePullSecrets", "hostAliases", "dnsConfig",
@@ -21,7 +21,7 @@ var unreadPodFields = sets.New(
 	"automountServiceAccountToken", "enableServiceLinks", "shareProcessNamespace",
 )
 
-// readKinds holds the kinds whose fields are read, besides workloads and limits.
+// readKinds holds the kinds whose fields are read, besides workloads and the kinds of quota sources.
 var readKinds = sets.New(
 	"Namespace", "Node", "Pod", "PodTemplate", "DaemonSet", "LimitRange", "PriorityClass", "RuntimeClass",
 	"PersistentVolume", "PersistentVolumeClaim", "StorageClass", "CSINode", "PodDisruptionBudget",
@@ -29,16 +29,19 @@ var readKinds = sets.New(
 	provisioning.RequestKind.Name, provisioning.BufferKind.Name,
 )
 
-// UnreadFields returns the test for yamlfile.Options.IsUnread, for an object of some kind. Manifests are full of
-// ${NAME} that a shell or another tool is meant to fill, and only one in a field that is read needs a value.
+// UnreadFields returns a predicate, for yamlfile.Options.IsUnread, that reports whether a field of the given kind is
+// never read. Manifests are full of ${NAME} meant for a shell or another tool, so a variable needs a value only in a
+// field that is read.
 func UnreadFields(kind schema.GroupVersionKind) func(path []string) bool {
-	_, isLimit := SourceKind(kind)
-	load := workload.KindOf(kind)
-	// The fields of a custom workload that are read get a pass of their own, in Object.Only.
-	isRead := isLimit || profile.Kind.Is(kind) || readKinds.Has(kind.Kind) || (load != nil && load.IsBuiltIn())
+	_, isQuota := SourceKind(kind)
+	workloadKind := workload.KindOf(kind)
+	// A custom workload counts as unread here. Object.Workload checks the fields that are read in a second pass.
+	isRead := isQuota || profile.Kind.Is(kind) || readKinds.Has(kind.Kind) ||
+		(workloadKind != nil && workloadKind.IsBuiltIn())
 	return func(path []string) bool {
 		switch {
 		case len(path) == 2 && path[0] == "metadata":
+			// Fields such as metadata.name are read in every kind.
 			return false
 		case kind.Kind == "Namespace":
 			// A cluster quota may select a namespace by any annotation.
@@ -48,12 +51,14 @@ func UnreadFields(kind schema.GroupVersionKind) func(path []string) bool {
 	}
 }
 
+// isUnreadInAnyKind reports whether a field is ignored even in a kind that is read. That holds for most annotations,
+// for volume sources other than claims, and for unreadPodFields.
 func isUnreadInAnyKind(path []string) bool {
 	if n := len(path); n >= 3 && path[n-3] == "metadata" && path[n-2] == "annotations" {
 		key := path[n-1]
 		return !IsPlatformKey(key) && !strings.HasPrefix(key, "quotamark/") && !strings.Contains(key, "storage")
 	}
-	// These are maps whose keys are the user's, and so may equal the name of a field.
+	// Labels and selectors are always read. Users choose their keys, which may happen to equal an unread field's name.
 	for _, field := range []string{"labels", "matchLabels", "nodeSelector", "nodeLabels", "selector"} {
 		if slices.Contains(path, field) {
 			return false

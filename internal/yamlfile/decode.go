@@ -17,22 +17,25 @@ import (
 	"github.com/quotamark/quotamark/internal/display/typo"
 )
 
-// Options say how a document is read.
+// Options control how a document is converted.
 type Options struct {
-	// Vars fills ${NAME}, unless Literal is set.
-	Vars    map[string]string
+	// Vars holds the values to substitute for ${NAME}.
+	Vars map[string]string
+	// Literal turns substitution off, so that ${NAME} stays as it is written.
 	Literal bool
-	// IsUnread, if set, picks the fields in which a variable that is not set stays text, and is no error.
+	// IsUnread, if set, reports whether the caller never reads a field. An unset variable in such a field is left as
+	// text, and is not an error.
 	IsUnread func(path []string) bool
-	// Dumped is for an object that came from a cluster. Warn then takes every unknown field.
+	// Dumped says that the object was exported from a cluster. An unknown field then goes to Warn even if it looks like
+	// a typo, which is otherwise an error.
 	Dumped bool
-	// Warn, if set, takes the faults that Kubernetes itself would let pass. Without it they are errors.
+	// Warn, if set, is called for each mistake that Kubernetes would tolerate. If it is nil, those are errors.
 	Warn func(*Error)
-	// OnUnknownField, if set, takes each field that the type lacks, in place of Warn.
+	// OnUnknownField, if set, is called instead of Warn for each field that the Go type lacks. It must not keep path.
 	OnUnknownField func(path []string, value *Document)
 }
 
-// Decode reads the document as a T.
+// Decode checks the document against the type T, and decodes it into a new T.
 func Decode[T any](d *Document, opts Options) (*T, error) {
 	data, err := d.JSON(reflect.TypeFor[T](), opts)
 	if err != nil {
@@ -45,7 +48,8 @@ func Decode[T any](d *Document, opts Options) (*T, error) {
 	return value, nil
 }
 
-// JSON renders the document as the JSON that a value of type t expects. With a nil t, YAML's own types decide.
+// JSON converts the document to the JSON that a value of type t expects, without the fields that t lacks. If t is nil,
+// each value keeps its YAML type.
 func (d *Document) JSON(t reflect.Type, opts Options) ([]byte, error) {
 	c := converter{Options: opts, file: d.File, path: make([]string, 0, 8), out: make([]byte, 0, 512)}
 	c.value(d.node, cmp.Or(t, untyped))
@@ -55,25 +59,30 @@ func (d *Document) JSON(t reflect.Type, opts Options) ([]byte, error) {
 	return c.out, nil
 }
 
-// CheckKeys refuses a map that gives a key two values, which at the top of a document means that two were joined.
+// CheckKeys returns an error if the document's top-level map gives one key two different values. That usually means
+// that two objects were joined without a --- between them.
 func (d *Document) CheckKeys() error {
 	c := converter{Options: Options{Literal: true}, file: d.File}
 	c.entries(d.node, "keep one of them, or put --- between two objects")
 	return c.err
 }
 
-// converter walks a YAML tree beside the Go type that it is meant for, writes JSON, and keeps the first error.
-// Knowing both lets it keep `version: 1.10` a string, and name the line of each fault.
+// converter walks a YAML tree together with the Go type that it is meant for, and writes JSON. Knowing the type lets it
+// keep `version: 1.10` a string, and knowing the tree lets it name the line of each error.
 type converter struct {
 	Options
 	file string
+	// path leads from the root to the current node. A list index is written as "[0]".
 	path []string
-	out  []byte
-	err  error
+	// out is the JSON written so far, and err is the first error.
+	out []byte
+	err error
 }
 
+// untyped is the target type of a value that keeps its YAML type.
 var untyped = reflect.TypeFor[any]()
 
+// value writes any node as the JSON for type t.
 func (c *converter) value(node *yaml.Node, t reflect.Type) {
 	switch kind := t.Kind(); {
 	case kind == reflect.Pointer:
@@ -97,6 +106,7 @@ func (c *converter) value(node *yaml.Node, t reflect.Type) {
 	}
 }
 
+// sequence writes a list whose items have the type element.
 func (c *converter) sequence(node *yaml.Node, element reflect.Type) {
 	c.write("[")
 	for i, item := range node.Content {
@@ -108,15 +118,17 @@ func (c *converter) sequence(node *yaml.Node, element reflect.Type) {
 	c.out = append(bytes.TrimSuffix(c.out, []byte(",")), ']')
 }
 
-func (c *converter) mapping(node *yaml.Node, of *typeInfo) {
+// mapping writes a map or a struct, with its keys sorted. It drops metadata.managedFields, which is large and is never
+// read.
+func (c *converter) mapping(node *yaml.Node, info *typeInfo) {
 	c.write("{")
 	for _, entry := range c.entries(node, "keep one of them") {
 		if c.err != nil || (entry.name == "managedFields" && slices.Contains(c.path, "metadata")) {
 			continue
 		}
 		c.path = append(c.path, entry.name)
-		if t := cmp.Or(of.element, of.fields[entry.name]); t == nil {
-			c.unknownField(entry, of)
+		if t := cmp.Or(info.element, info.fields[entry.name]); t == nil {
+			c.unknownField(entry, info)
 		} else {
 			c.quote(entry.name)
 			c.write(":")
@@ -130,15 +142,19 @@ func (c *converter) mapping(node *yaml.Node, of *typeInfo) {
 
 func (c *converter) write(literal string) { c.out = append(c.out, literal...) }
 
+// quote writes text as a JSON string. Plain ASCII, the common case, bypasses encoding/json for speed.
 func (c *converter) quote(text string) {
 	if strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r == '"' || r == '\\' || r > '~' }) {
 		quoted, _ := json.Marshal(text) // A string always marshals.
 		c.write(string(quoted))
 		return
 	}
-	c.out = append(append(append(c.out, '"'), text...), '"')
+	c.out = append(c.out, '"')
+	c.out = append(c.out, text...)
+	c.out = append(c.out, '"')
 }
 
+// entry is one key and value of a map. name is the key's text, with variables substituted.
 type entry struct {
 	name       string
 	key, value *yaml.Node
@@ -146,7 +162,8 @@ type entry struct {
 
 func byName(a, b entry) int { return strings.Compare(a.name, b.name) }
 
-// entries returns a map's entries, with those that it merges, by name. advice says what to do about a duplicate.
+// entries returns a map's entries sorted by name, including those that it merges with <<. A key that is repeated with a
+// different value is an error, whose message ends with advice.
 func (c *converter) entries(node *yaml.Node, advice string) []entry {
 	if node.Kind != yaml.MappingNode {
 		c.failf(node, "<< must name a map")
@@ -161,60 +178,67 @@ func (c *converter) entries(node *yaml.Node, advice string) []entry {
 	}
 	slices.SortStableFunc(all, byName)
 	for i := 1; i < len(all); i++ {
-		if first, again := all[i-1], all[i]; again.name == first.name && !c.areEqual(first.value, again.value) {
+		first, again := all[i-1], all[i]
+		if again.name == first.name && !c.areEqual(first.value, again.value) {
 			c.failf(again.key, "duplicate key %q, first given on line %d; %s", again.name, first.key.Line, advice)
 		}
 	}
 	all = slices.DeleteFunc(all, func(e entry) bool { return isMerge(e.key) })
-	for _, source := range merged(node) {
+	for _, source := range mergeSources(node) {
 		all = append(all, c.entries(source, advice)...)
 	}
-	// The first of each name wins.
 	slices.SortStableFunc(all, byName)
+	// The first entry of each name wins, so a map's own keys override the merged ones.
 	return slices.CompactFunc(all, func(a, b entry) bool { return a.name == b.name })
 }
 
-// areEqual reports whether two values say the same, however each is laid out.
+// areEqual reports whether two nodes hold the same value, regardless of layout and key order.
 func (c *converter) areEqual(a, b *yaml.Node) bool {
 	first, firstErr := (&Document{c.file, a}).JSON(nil, Options{Literal: true})
 	second, secondErr := (&Document{c.file, b}).JSON(nil, Options{Literal: true})
-	// A field of text keeps the difference between 1.1 and 1.10, which are the same number.
+	// Compare the text too: 1.1 and 1.10 are the same number, but differ in a string field.
 	return firstErr == nil && secondErr == nil && bytes.Equal(first, second) && a.Value == b.Value
 }
 
-func (c *converter) unknownField(entry entry, in *typeInfo) {
+// unknownField reports a key that the parent struct has no field for. It suggests a likely typo, or the nested struct
+// that does have the field, or else lists the valid fields if they are few.
+func (c *converter) unknownField(entry entry, parent *typeInfo) {
 	if c.OnUnknownField != nil {
 		c.OnUnknownField(c.path, &Document{c.file, entry.value})
 		return
 	}
-	// A newer cluster may well have a field whose name is close to an older one.
+	// Do not assume a typo in a dump: a newer cluster may have a field whose name is close to an older one.
 	if !c.Dumped {
-		if meant := typo.Nearest(entry.name, in.names); meant != "" {
+		if meant := typo.Nearest(entry.name, parent.names); meant != "" {
 			c.failf(entry.key, "unknown field; did you mean %q?", meant)
 			return
 		}
 	}
-	isParent := func(name string) bool { return name != "status" && infoOf(in.fields[name]).fields[entry.name] != nil }
-	switch parent := slices.IndexFunc(in.names, isParent); {
-	case parent >= 0:
-		c.warnf(entry.key, "unknown field here, so it has no effect; it belongs under %q", in.names[parent])
-	case len(in.names) > 16:
+	hasField := func(name string) bool {
+		return name != "status" && infoOf(parent.fields[name]).fields[entry.name] != nil
+	}
+	switch i := slices.IndexFunc(parent.names, hasField); {
+	case i >= 0:
+		c.warnf(entry.key, "unknown field here, so it has no effect; it belongs under %q", parent.names[i])
+	case len(parent.names) > 16:
 		c.warnf(entry.key, "unknown field; remove it")
 	default:
-		c.warnf(entry.key, "unknown field; the fields here are %s", strings.Join(in.names, ", "))
+		c.warnf(entry.key, "unknown field; the fields here are %s", strings.Join(parent.names, ", "))
 	}
 }
 
+// errorf returns an Error at the node's line and the current path.
 func (c *converter) errorf(node *yaml.Node, format string, args ...any) *Error {
 	field := strings.ReplaceAll(strings.Join(c.path, "."), ".[", "[")
 	return &Error{File: c.file, Line: node.Line, Field: field, Cause: fmt.Sprintf(format, args...)}
 }
 
+// failf records an error, unless there already is one.
 func (c *converter) failf(node *yaml.Node, format string, args ...any) {
 	c.err = cmp.Or[error](c.err, c.errorf(node, format, args...))
 }
 
-// warnf reports a fault that Kubernetes would let pass.
+// warnf reports a mistake that Kubernetes would tolerate: to Warn if that is set, and as an error otherwise.
 func (c *converter) warnf(node *yaml.Node, format string, args ...any) {
 	if c.Warn == nil {
 		c.failf(node, format, args...)
@@ -223,17 +247,20 @@ func (c *converter) warnf(node *yaml.Node, format string, args ...any) {
 	}
 }
 
-// typeInfo is what encoding/json makes of a type.
+// typeInfo describes how encoding/json decodes a Go type.
 type typeInfo struct {
 	isUnmarshaler bool
-	// fields and their sorted names are for a struct, and element is for what holds values of one type.
-	fields  map[string]reflect.Type
-	names   []string
+	// fields maps the JSON names of a struct's fields to their types, and names lists those names in order.
+	fields map[string]reflect.Type
+	names  []string
+	// element is the type of the values in a map or a slice, and nil for a struct.
 	element reflect.Type
 }
 
 var typeInfos sync.Map // reflect.Type to *typeInfo
 
+// infoOf returns the cached typeInfo of a type, or of what it points to. A struct's fields are those with a JSON name,
+// and those of its embedded structs.
 func infoOf(t reflect.Type) *typeInfo {
 	if known, ok := typeInfos.Load(t); ok {
 		return known.(*typeInfo)

@@ -75,7 +75,7 @@ func TestAnErrorNamesItsLineAndField(t *testing.T) {
 	}
 }
 
-func TestWhatKubernetesLetsPassIsAWarning(t *testing.T) {
+func TestWhatKubernetesToleratesIsAWarning(t *testing.T) {
 	for text, want := range map[string]string{
 		"replica: 1":           "{}\nf:1: replica: unknown field; the fields here are apiVersion, data,",
 		"command: [a]":         "{}\nf:1: command: unknown field here, so it has no effect; it belongs under \"probe\"",

@@ -1,4 +1,9 @@
-// Package yamlfile reads the YAML and JSON files that users hand over, and says where and why one is wrong.
+// Package yamlfile reads users' YAML and JSON files, substitutes ${NAME} variables, and reports each error with its
+// file, line and field.
+//
+// Read splits a stream into chunks (split.go), parses them concurrently (parse.go), and delivers each Document in
+// order. Document.JSON then converts a document for a given Go type (decode.go, scalar.go and vars.go). Sizes, nesting
+// and aliases are limited, since the input may be anything.
 package yamlfile
 
 import (
@@ -12,7 +17,7 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// Error is a fault in a user's file.
+// Error is a mistake in a user's file. Line is 0 and Field is empty where they are not known.
 type Error struct {
 	File         string
 	Line         int
@@ -30,7 +35,7 @@ func (e *Error) Error() string {
 	return place + ": " + e.Cause
 }
 
-// FileError is an Error for a file that cannot be opened or read.
+// FileError returns the Error for a file that cannot be opened or read. It names the path only once.
 func FileError(path string, err error) *Error {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
@@ -38,19 +43,19 @@ func FileError(path string, err error) *Error {
 	return &Error{File: path, Cause: err.Error()}
 }
 
-// Document is one value of a file, with the place that it came from.
+// Document is a parsed YAML or JSON value that knows its file and line: a whole document, or any value inside one.
 type Document struct {
 	File string
 	node *yaml.Node
 }
 
-// Line is the document's first line.
+// Line returns the number of the document's first line in its file.
 func (d *Document) Line() int { return d.node.Line }
 
 // IsMap reports whether the document is a map of fields.
 func (d *Document) IsMap() bool { return d.node.Kind == yaml.MappingNode }
 
-// Field returns the value under the given keys, or nil.
+// Field returns the value at a path of map keys and list indexes, or nil if there is none.
 func (d *Document) Field(keys ...string) *Document {
 	if node, found := find(d.node, keys); found {
 		return &Document{d.File, node}
@@ -58,7 +63,7 @@ func (d *Document) Field(keys ...string) *Document {
 	return nil
 }
 
-// Items returns the entries of a list, and false if the document is neither a list nor null.
+// Items returns the entries of a list. Null counts as an empty list, and ok is false for any other value.
 func (d *Document) Items() (items []*Document, ok bool) {
 	if d.node.Kind != yaml.SequenceNode {
 		return nil, isNull(d.node)
@@ -69,7 +74,8 @@ func (d *Document) Items() (items []*Document, ok bool) {
 	return items, true
 }
 
-// Entries yields the keys and values of a map, by key, with those that it merges. Any other document has none.
+// Entries iterates over a map's keys and values in key order, including those that it merges with <<. It yields nothing
+// if the document is not a map.
 func (d *Document) Entries(yield func(key string, value *Document) bool) {
 	if !d.IsMap() {
 		return
@@ -98,19 +104,21 @@ func (d *Document) IsEmpty() bool {
 	return isNull(d.node) || (d.node.Value == "" && len(d.node.Content) == 0)
 }
 
-// Derive parses a JSON value that has been made from this document, so that its errors name this document's place.
+// Derive parses valid JSON that was generated from this document, such that errors in the result point to this
+// document's file and line.
 func (d *Document) Derive(data []byte) (*Document, error) {
 	nodes, err := parseJSON(data)
-	if err == nil {
-		err = (&reader{name: d.File}).expand(nodes, d.Line()-1, 0, false)
-	}
 	if err != nil {
+		return nil, err
+	}
+	r := &reader{name: d.File}
+	if err := r.expand(nodes, d.Line()-1, 0, false); err != nil {
 		return nil, err
 	}
 	return &Document{d.File, nodes[0]}, nil
 }
 
-// Is checks the document's apiVersion and kind.
+// Is returns an error unless the document is a map with the given apiVersion and kind.
 func (d *Document) Is(apiVersion, kind string) error {
 	switch {
 	case !d.IsMap():
@@ -123,15 +131,18 @@ func (d *Document) Is(apiVersion, kind string) error {
 	return nil
 }
 
+// pathStep matches one step of a field path: a name between dots, or anything in brackets.
 var pathStep = regexp.MustCompile(`\[[^\]]*\]|[^.\[]+`)
 
-// Errorf returns an Error at a path such as nodeGroups[1].maxSize, on the line of as much of it as the file has.
+// Errorf returns an Error for the field at a path such as nodeGroups[1].maxSize. If the file lacks that field, the
+// error has the line of its nearest ancestor.
 func (d *Document) Errorf(path, format string, args ...any) *Error {
 	node, _ := find(d.node, pathStep.FindAllString(path, -1))
 	return &Error{File: d.File, Line: node.Line, Field: path, Cause: fmt.Sprintf(format, args...)}
 }
 
-// find follows keys and list indexes, which may stand in brackets, as far as they lead.
+// find follows a path of map keys and list indexes, each of which may be in brackets. It returns the deepest node that
+// it reaches, and whether that is the end of the path.
 func find(node *yaml.Node, path []string) (nearest *yaml.Node, found bool) {
 	for _, step := range path {
 		next := child(node, strings.Trim(step, "[]"))
@@ -143,6 +154,8 @@ func find(node *yaml.Node, path []string) (nearest *yaml.Node, found bool) {
 	return node, true
 }
 
+// child returns a map's value for a key, looking in merged maps too, or a list's item at an index. It returns nil if
+// there is none.
 func child(node *yaml.Node, step string) *yaml.Node {
 	for i, value := range node.Content {
 		isField := node.Kind == yaml.MappingNode && i%2 == 1 && node.Content[i-1].Value == step
@@ -150,7 +163,7 @@ func child(node *yaml.Node, step string) *yaml.Node {
 			return value
 		}
 	}
-	for _, source := range merged(node) {
+	for _, source := range mergeSources(node) {
 		if value := child(source, step); value != nil {
 			return value
 		}
@@ -158,14 +171,20 @@ func child(node *yaml.Node, step string) *yaml.Node {
 	return nil
 }
 
-// merged returns what a map's << names.
-func merged(node *yaml.Node) []*yaml.Node {
-	for i := 0; node.Kind == yaml.MappingNode && i < len(node.Content); i += 2 {
-		if value := node.Content[i+1]; isMerge(node.Content[i]) && value.Kind == yaml.SequenceNode {
-			return value.Content
-		} else if isMerge(node.Content[i]) {
-			return []*yaml.Node{value}
+// mergeSources returns the maps that a map merges with its << key, in order of precedence.
+func mergeSources(node *yaml.Node) []*yaml.Node {
+	if node.Kind != yaml.MappingNode {
+		return nil
+	}
+	for i := 0; i < len(node.Content); i += 2 {
+		if !isMerge(node.Content[i]) {
+			continue
 		}
+		value := node.Content[i+1]
+		if value.Kind == yaml.SequenceNode {
+			return value.Content
+		}
+		return []*yaml.Node{value}
 	}
 	return nil
 }

@@ -17,14 +17,17 @@ import (
 )
 
 var (
-	// blank has only comments and directives, which the YAML parser does not take on their own.
-	blank      = regexp.MustCompile(`\A(---)?([\s\v\x{85}\p{Z}]|(#|%YAML)[^\r\n]*([\r\n]|\z)|\.\.\.)*\z`)
+	// blank matches a chunk with only white space, comments and directives, which the YAML parser may reject.
+	blank = regexp.MustCompile(`\A(---)?([\s\v\x{85}\p{Z}]|(#|%YAML)[^\r\n]*([\r\n]|\z)|\.\.\.)*\z`)
+	// syntaxLine extracts the line number and the message from an error of the YAML parser.
 	syntaxLine = regexp.MustCompile(`^yaml: (?:line ([0-9]+): )?(.{0,80})`)
 )
 
-// parser returns the documents in a chunk and, with an error, those before it.
+// parser parses a chunk into its documents. On an error, it also returns the documents that precede it.
 type parser func(text []byte) ([]*yaml.Node, error)
 
+// parse parses a chunk with the given parser, and drops null documents. To bound memory, it first estimates the number
+// of values from the punctuation, and rejects a chunk that has too many.
 func parse(text []byte, format parser) ([]*yaml.Node, error) {
 	values := 0
 	for _, opener := range []string{"\n", ",", "[", "{", "- ", "? "} {
@@ -32,25 +35,31 @@ func parse(text []byte, format parser) ([]*yaml.Node, error) {
 	}
 	if blank.Match(text) {
 		return nil, nil
-	} else if values > maxValues {
+	}
+	if values > maxValues {
 		return nil, fmt.Errorf("a document of more than %d values; split it with ---", maxValues)
 	}
 	nodes, err := format(text)
 	return slices.DeleteFunc(nodes, isNull), err
 }
 
+// parseYAML parses a series of YAML documents.
 func parseYAML(text []byte) (nodes []*yaml.Node, err error) {
-	for decoder := yaml.NewDecoder(strings.NewReader(mask(string(text)))); ; {
+	decoder := yaml.NewDecoder(strings.NewReader(mask(string(text))))
+	for {
 		var root yaml.Node
-		if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
+		err = decoder.Decode(&root)
+		if errors.Is(err, io.EOF) {
 			return nodes, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return nodes, err
 		}
 		nodes = append(nodes, root.Content...)
 	}
 }
 
+// parseItems parses a part of a YAML list, and returns each item as a document.
 func parseItems(text []byte) (items []*yaml.Node, err error) {
 	lists, err := parseYAML(text)
 	for _, list := range lists {
@@ -59,7 +68,8 @@ func parseItems(text []byte) (items []*yaml.Node, err error) {
 	return items, err
 }
 
-// parseJSON takes one valid value. The YAML parser would refuse its tabs and some of its escapes.
+// parseJSON parses one JSON value, whose syntax the caller has checked, into a YAML tree. The YAML parser cannot do
+// that, since it rejects tabs and some of JSON's escapes.
 func parseJSON(text []byte) ([]*yaml.Node, error) {
 	if !utf8.Valid(text) {
 		return nil, errors.New("not valid JSON: invalid UTF-8")
@@ -67,16 +77,19 @@ func parseJSON(text []byte) ([]*yaml.Node, error) {
 	text = []byte(mask(string(text)))
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber()
-	line, counted := 1, int64(0)
+	line := 1
+	var counted int64 // the offset up to which line breaks have been counted
 	var next func() *yaml.Node
 	next = func() *yaml.Node {
 		token, _ := decoder.Token()
 		raw := text[counted:decoder.InputOffset()]
-		line, counted = line+bytes.Count(raw, []byte("\n")), decoder.InputOffset()
+		line += bytes.Count(raw, []byte("\n"))
+		counted = decoder.InputOffset()
 		node := &yaml.Node{Kind: yaml.ScalarNode, Line: line}
 		switch token := token.(type) {
 		case string:
-			node.Style, node.Value = yaml.DoubleQuotedStyle, token
+			node.Style = yaml.DoubleQuotedStyle
+			node.Value = token
 			if bytes.Contains(raw, []byte(`\/`)) {
 				node.Value = mask(token) // Some writers escape the slash in ${SIZE/2}.
 			}
@@ -85,7 +98,7 @@ func parseJSON(text []byte) ([]*yaml.Node, error) {
 			for decoder.More() {
 				node.Content = append(node.Content, next())
 			}
-			_, _ = decoder.Token()
+			_, _ = decoder.Token() // The closing bracket.
 		default:
 			node.Value = fmt.Sprint(cmp.Or[json.Token](token, "null"))
 		}
@@ -95,8 +108,9 @@ func parseJSON(text []byte) ([]*yaml.Node, error) {
 	return []*yaml.Node{next()}, nil
 }
 
-// placed gives an error in a chunk its line in the file.
-func (r *reader) placed(err error, offset int) error {
+// locateError turns an error from parsing a chunk into an Error with its line in the file. offset is the number of
+// lines before the chunk. A nil error stays nil.
+func (r *reader) locateError(err error, offset int) error {
 	if err == nil {
 		return nil
 	}
@@ -108,19 +122,23 @@ func (r *reader) placed(err error, offset int) error {
 	return r.errorf(offset+max(line, 1), "not valid YAML: %s", parts[2])
 }
 
-// expand counts lines from the start of the file, and replaces aliases by what they stand for.
-// It holds the trees to the limits on aliases and nesting, so that no later walk need.
+// expand adds offset to each node's line, so that lines count from the start of the file, and replaces each alias with
+// its anchor's node. It enforces the limits on aliases and nesting, so that later walks of the tree need not. inAlias
+// is true below an alias, where the lines have already been adjusted.
 func (r *reader) expand(nodes []*yaml.Node, offset, depth int, inAlias bool) error {
-	for i, written := range nodes {
-		node, isCopy := cmp.Or(written.Alias, written), inAlias || written.Alias != nil
-		if nodes[i] = node; isCopy {
+	for i, original := range nodes {
+		node := cmp.Or(original.Alias, original)
+		isCopy := inAlias || original.Alias != nil
+		nodes[i] = node
+		if isCopy {
 			r.aliasBytes += len(node.Value) + 8
 		} else {
 			node.Line += offset
 		}
 		if r.aliasBytes > maxAliasBytes {
 			return r.errorf(node.Line, "aliases expand to more than %d MiB", maxAliasBytes>>20)
-		} else if depth > maxDepth {
+		}
+		if depth > maxDepth {
 			return r.errorf(node.Line, "nested more than %d levels, or an alias is inside its own anchor", maxDepth)
 		}
 		if err := r.expand(node.Content, offset, depth+1, isCopy); err != nil {

@@ -13,7 +13,8 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// The items of a large list count as documents of their own, so a dump of a large cluster is never held whole.
+// These limits bound the time and memory that any input can take. Each item of a large list counts as a document of its
+// own, so the dump of a large cluster is never held in memory whole.
 const (
 	maxFileBytes     = 8 << 30
 	maxDocuments     = 5_000_000
@@ -41,7 +42,7 @@ func ReadOne(path string) (only *Document, err error) {
 	return only, err
 }
 
-// ReadFile calls each for every document of a file that is not empty.
+// ReadFile calls each for every non-empty document of a file, in order, and stops at the first error.
 func ReadFile(path string, each func(*Document) error) error {
 	file, err := os.Open(path)
 	if err != nil {
@@ -54,12 +55,13 @@ func ReadFile(path string, each func(*Document) error) error {
 	return Read(path, file, each)
 }
 
-// Read is ReadFile for a stream, which errors call by the given name.
+// Read reads a stream as ReadFile reads a file. Errors use name as the file's name. The stream may be UTF-8, or UTF-16
+// with a byte-order mark.
 func Read(name string, stream io.Reader, each func(*Document) error) error {
 	limited := &io.LimitedReader{R: stream, N: maxFileBytes + 1}
 	r := &reader{name: name, each: each, in: transform.NewReader(limited, unicode.BOMOverride(transform.Nop))}
 	if bytes.HasPrefix(r.peek(), []byte(bom)) {
-		r.take(len(bom)) // A file that was converted to UTF-16 with its mark has two.
+		r.take(len(bom)) // A file that had a byte-order mark before its conversion to UTF-16 has two.
 	}
 	var err error
 	for err == nil && len(r.peek()) > 0 {
@@ -71,6 +73,7 @@ func Read(name string, stream io.Reader, each func(*Document) error) error {
 	case r.readErr != nil:
 		return FileError(name, r.readErr)
 	}
+	// The chunks that are still queued precede the one that failed, so their error comes first.
 	earlierErr := r.drain(0)
 	return cmp.Or(earlierErr, err)
 }
@@ -81,29 +84,34 @@ type reader struct {
 	each    func(*Document) error
 	in      io.Reader
 	readErr error
-	// ahead has been read and not yet cut. It starts after line offset.
+	// ahead holds the input that has been read but not yet cut into chunks. offset counts the lines before it.
 	ahead  bytes.Buffer
 	offset int
-	queue  []chunk
+	// queue holds the chunks that have been cut but not yet delivered, oldest first.
+	queue []chunk
 
+	// These counters are checked against maxDocuments, maxBlankBytes and maxAliasBytes.
 	documents, blankBytes, aliasBytes int
 }
 
 // chunk is a part of the stream that can be parsed on its own.
 type chunk struct {
+	// offset is the number of lines before the chunk, and size is its length in bytes.
 	offset, size int
-	// parse does the work once, and gives every caller its result.
+	// parse parses the chunk on the first call, and returns the same result on every call.
 	parse func() ([]*yaml.Node, error)
 }
 
+// maxQueued limits how many chunks are parsed ahead of delivery.
 const maxQueued = 8
 
-// cut takes the next size bytes as a chunk.
+// cut queues the next size bytes as a chunk, and starts parsing it in the background. If the queue is then too long, it
+// delivers the oldest chunk.
 func (r *reader) cut(size int, format parser) error {
 	c := chunk{offset: r.offset, size: size}
 	text := r.take(size)
 	c.parse = sync.OnceValues(func() ([]*yaml.Node, error) { return parse(text, format) })
-	// Parsing takes up to 100 times the text's memory, so a large chunk waits for its turn.
+	// Parsing takes up to 100 times the text's size in memory, so a large chunk is parsed only when it is delivered.
 	if size < 4*batchBytes {
 		go func() { _, _ = c.parse() }()
 	}
@@ -122,18 +130,22 @@ func (r *reader) drain(keep int) error {
 	return nil
 }
 
+// deliver waits for a chunk to be parsed, enforces the file's limits, and calls r.each for its documents. A syntax
+// error is returned after the documents that precede it have been delivered.
 func (r *reader) deliver(c chunk) error {
 	nodes, parseErr := c.parse()
 	if len(nodes) == 0 && parseErr == nil {
-		r.blankBytes += max(c.size, 16) // Even the shortest takes time.
+		r.blankBytes += max(c.size, 16) // Even a tiny empty document takes time to process.
 	}
 	if r.blankBytes > maxBlankBytes {
 		return r.errorf(c.offset+1, "more than %d MiB of empty documents, the limit for one file", maxBlankBytes>>20)
 	}
-	if r.documents += len(nodes); r.documents > maxDocuments {
+	r.documents += len(nodes)
+	if r.documents > maxDocuments {
 		return r.errorf(0, "more than %d documents, the limit for one file", maxDocuments)
 	}
-	// Honest use of anchors grows with the file, and a bomb does not.
+	// Allow aliases to expand to 16 times each chunk's size for free. Normal use of anchors grows with the size of the
+	// file, whereas an alias bomb is small.
 	r.aliasBytes = max(r.aliasBytes-16*c.size, 0)
 	if err := r.expand(nodes, c.offset, 0, false); err != nil {
 		return err
@@ -143,7 +155,7 @@ func (r *reader) deliver(c chunk) error {
 			return err
 		}
 	}
-	return r.placed(parseErr, c.offset)
+	return r.locateError(parseErr, c.offset)
 }
 
 func (r *reader) errorf(line int, format string, args ...any) error {

@@ -93,7 +93,8 @@ func TestJunkIsRefusedAfterLittleOfItIsRead(t *testing.T) {
 	} {
 		junk := &endless{text: c.repeated}
 		_, err := render(io.MultiReader(strings.NewReader(c.start), junk), nil)
-		if testfiles.WantError(t, err, c.want); junk.read > 3*maxDocumentBytes {
+		testfiles.WantError(t, err, c.want)
+		if junk.read > 3*maxDocumentBytes {
 			t.Errorf("%q: read %d MiB", c.repeated, junk.read>>20)
 		}
 	}

@@ -20,16 +20,20 @@ const leadingZero = "%s may be read as octal; remove the leading zero"
 
 var (
 	quantityType = reflect.TypeFor[resource.Quantity]()
-	// booleans are those of YAML 1.1, which kubectl reads.
+	// booleans maps the booleans of YAML 1.1, which kubectl accepts, to their JSON.
 	booleans = map[string]string{
 		"true": "true", "yes": "true", "on": "true", "false": "false", "no": "false", "off": "false",
 	}
-	octal     = regexp.MustCompile(`^0[0-9]+$`)
+	octal = regexp.MustCompile(`^0[0-9]+$`)
+	// milliUnit matches a quantity such as 512m, which for memory is almost always a mistake for 512Mi.
 	milliUnit = regexp.MustCompile(`^([0-9]{1,6})m$`)
 )
 
+// scalar writes a scalar as the JSON for type t. The Go type decides, and not the quoting: "3" is a valid integer, and
+// 1.10 a valid string.
 func (c *converter) scalar(node *yaml.Node, t reflect.Type) {
-	text, literal := c.text(node), ""
+	text := c.text(node)
+	literal := "" // the JSON of a boolean or a number
 	switch kind := t.Kind(); {
 	case t == untyped:
 		literal = untypedLiteral(node, text)
@@ -38,7 +42,7 @@ func (c *converter) scalar(node *yaml.Node, t reflect.Type) {
 	case kind == reflect.Float32, kind == reflect.Float64:
 		literal = number(text)
 	case kind >= reflect.Int && kind <= reflect.Int64:
-		// Manifests use octal for file modes. Our own files have no use for it.
+		// Manifests use octal for file modes. Quotamark's own files, which are read without Warn, never need it.
 		if c.Warn == nil && octal.MatchString(text) {
 			c.failf(node, leadingZero, text)
 		}
@@ -51,14 +55,15 @@ func (c *converter) scalar(node *yaml.Node, t reflect.Type) {
 		c.write(literal)
 	case t == untyped, t.Kind() == reflect.String, infoOf(t).element == reflect.TypeFor[byte]():
 		c.quote(text)
-	case !c.Literal && written.MatchString(text) && masked.MatchString(node.Value):
-		// A variable has stayed text in a field that is not read, but has to be a number or the like.
+	case !c.Literal && unmasked.MatchString(text) && masked.MatchString(node.Value):
+		// An unset variable was left as text in an unread field, but the field's type does not allow text.
 		c.failUnset(node, masked.FindStringSubmatch(node.Value)[1])
 	default:
 		c.failf(node, "want %s, got %.60q", kindName(t), text)
 	}
 }
 
+// kindName describes the values of a type in an error message.
 func kindName(t reflect.Type) string {
 	return cmp.Or(map[reflect.Kind]string{
 		reflect.Struct: "a map", reflect.Map: "a map", reflect.Slice: "a list", reflect.String: "text",
@@ -66,7 +71,7 @@ func kindName(t reflect.Type) string {
 	}[t.Kind()], "a whole number")
 }
 
-// number returns "" for a text that is none.
+// number returns text as a JSON number, or "" if it is not a finite number.
 func number(text string) string {
 	if n, err := strconv.ParseInt(text, 0, 64); err == nil {
 		return strconv.FormatInt(n, 10)
@@ -77,24 +82,28 @@ func number(text string) string {
 	return ""
 }
 
-// untypedLiteral returns a scalar's JSON as YAML types it, or "" for text. A value made by
-// an unquoted variable, or by a Template's ${{NAME}}, is typed by what it became.
+// untypedLiteral returns the JSON of a scalar that YAML types as a boolean or a number, and "" for a string. text is
+// the scalar after substitution. If it comes from an unquoted variable, or from a Template's ${{NAME}}, the substituted
+// text decides the type.
 func untypedLiteral(node *yaml.Node, text string) string {
-	filled := text != node.Value && (node.Style == 0 || strings.HasPrefix(node.Value, "$"+maskOpen+maskOpen))
+	isPlain := node.Style == 0
+	substituted := text != node.Value && (isPlain || strings.HasPrefix(node.Value, "$"+maskOpen+maskOpen))
 	switch {
-	case node.Tag == "!!bool" || (filled && (text == "true" || text == "false")):
+	case node.Tag == "!!bool" || (substituted && (text == "true" || text == "false")):
 		return strconv.FormatBool(strings.EqualFold(text, "true"))
-	case filled || node.Tag == "!!int" || node.Tag == "!!float":
+	case substituted || node.Tag == "!!int" || node.Tag == "!!float":
 		return number(text)
 	}
 	return ""
 }
 
-// unmarshaler tries a type's own UnmarshalJSON, while the line is still known.
+// unmarshaler writes a value whose type has its own UnmarshalJSON. It calls that method now to validate the value,
+// while the line is still known.
 func (c *converter) unmarshaler(node *yaml.Node, t reflect.Type) {
 	start := len(c.out)
 	c.value(node, untyped)
-	switch err := reflect.New(t).Interface().(json.Unmarshaler).UnmarshalJSON(c.out[start:]); {
+	err := reflect.New(t).Interface().(json.Unmarshaler).UnmarshalJSON(c.out[start:])
+	switch {
 	case err != nil && t == reflect.TypeFor[metav1.Duration]():
 		c.failf(node, "want a duration with its unit, such as 90s or 5m, got %.60s", c.out[start:])
 	case err != nil:
@@ -102,6 +111,8 @@ func (c *converter) unmarshaler(node *yaml.Node, t reflect.Type) {
 	}
 }
 
+// quantity writes a resource.Quantity as a string and validates it. It warns of two likely mistakes: a missing value,
+// and memory or storage given in millibytes.
 func (c *converter) quantity(node *yaml.Node) {
 	if isNull(node) {
 		c.write("null")
@@ -111,7 +122,8 @@ func (c *converter) quantity(node *yaml.Node) {
 	text := strings.TrimSpace(c.text(node))
 	c.quote(text)
 	key := strings.Join(c.path[max(len(c.path)-1, 0):], "")
-	switch _, err := resources.Text(text).Parse(); {
+	_, err := resources.Text(text).Parse()
+	switch {
 	case node.Kind != yaml.ScalarNode:
 		c.failf(node, "want a quantity, such as 2, 500m or 16Gi")
 	case node.Tag == "!!int" && octal.MatchString(text):

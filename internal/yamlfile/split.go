@@ -10,32 +10,36 @@ import (
 )
 
 const (
-	// windowBytes holds a document, and the start of the line that ends it.
+	// windowBytes is how far the reader looks ahead: the largest document, and the start of the line that ends it.
 	windowBytes = maxDocumentBytes + 16
 	// batchBytes is how much of a large YAML list is parsed at a time.
 	batchBytes = 64 << 10
-	bom        = "\ufeff"
+	// bom is the byte-order mark in UTF-8.
+	bom = "\ufeff"
 )
 
 var (
 	separator = regexp.MustCompile(`\A---(\s|\z)`)
-	// jq writes one value after another, and null where it finds none.
+	// jsonStart matches the start of a JSON document. It accepts null, which jq writes where it finds no value.
 	jsonStart = regexp.MustCompile(`\A(?:---)?\s*(\{|null[\s{])`)
 	jsonComma = regexp.MustCompile(`\A\s*,\s*`)
+	// yamlItems matches the top-level key "items" of a YAML list, and captures the indented dash of its first item.
 	yamlItems = regexp.MustCompile(`(?m)^items:[ \t\r]*\n(?:[ \t\r]*(?:#.*)?\n)*( *-)[ \r\n]`)
 )
 
-// split cuts off the next document or, if that is over the size limit and a list, its items.
+// split cuts the next document off the stream as one chunk. If the document is over the size limit and is a list, it
+// cuts the list's items into several chunks instead.
 func (r *reader) split() error {
 	start := jsonStart.FindSubmatchIndex(r.peek())
 	if start != nil {
-		r.take(start[2]) // YAML has no need of it either.
-		// What fails here may be YAML in flow style.
+		r.take(start[2]) // Skip the separator and white space, which YAML does not need either.
+		// If it is not valid JSON, it may still be YAML in flow style.
 		if size, err := r.jsonSize(nil); err == nil {
 			return r.cut(size, parseJSON)
 		}
 	}
-	switch size, fits := r.until(func(size int, line []byte) bool { return size > 0 && separator.Match(line) }); {
+	size, fits := r.measureUntil(func(size int, line []byte) bool { return size > 0 && separator.Match(line) })
+	switch {
 	case fits:
 		return r.cut(size, parseYAML)
 	case start != nil:
@@ -44,9 +48,11 @@ func (r *reader) split() error {
 	return r.splitYAMLList()
 }
 
+// splitYAMLList cuts the items of an oversized YAML list into chunks of about batchBytes. It fails if the document is
+// not laid out as kubectl writes a list.
 func (r *reader) splitYAMLList() error {
 	found := yamlItems.FindSubmatchIndex(r.peek())
-	// Anything before the items but the list's own fields would be lost.
+	// Everything before the items is discarded, so reject a document with a spec, which is no plain list.
 	if found == nil || bytes.Contains(r.peek()[:found[0]], []byte("\nspec:")) {
 		return r.tooLarge()
 	}
@@ -56,10 +62,11 @@ func (r *reader) splitYAMLList() error {
 		return len(line) > len(dash) && bytes.HasPrefix(line, dash) && line[len(dash)] <= ' '
 	}
 	for opensItem(r.peek()) {
-		size, fits := r.until(func(size int, line []byte) bool {
+		size, fits := r.measureUntil(func(size int, line []byte) bool {
 			if opensItem(line) {
 				return size >= batchBytes
 			}
+			// An unindented line that is not a comment ends the list.
 			return line[0] > ' ' && line[0] != '#'
 		})
 		if !fits {
@@ -69,13 +76,15 @@ func (r *reader) splitYAMLList() error {
 			return err
 		}
 	}
-	size, fits := r.until(func(_ int, line []byte) bool { return separator.Match(line) })
+	size, fits := r.measureUntil(func(_ int, line []byte) bool { return separator.Match(line) })
 	if !fits {
 		return r.tooLarge()
 	}
 	return r.skipTail(head, size, parseYAML)
 }
 
+// splitJSONList cuts each item of an oversized JSON list as a chunk of its own. It fails if the document has no
+// top-level array "items".
 func (r *reader) splitJSONList() error {
 	decoder := json.NewDecoder(bytes.NewReader(r.peek()))
 	_, _ = decoder.Token() // The opening brace.
@@ -96,7 +105,9 @@ func (r *reader) splitJSONList() error {
 		if err := r.cut(size, parseJSON); err != nil {
 			return err
 		}
-		more = len(r.take(len(jsonComma.Find(r.peek())))) > 0
+		commaSize := len(jsonComma.Find(r.peek()))
+		r.take(commaSize)
+		more = commaSize > 0
 	}
 	size, err := r.jsonSize(head)
 	if err != nil {
@@ -105,8 +116,9 @@ func (r *reader) splitJSONList() error {
 	return r.skipTail(head, size, parseJSON)
 }
 
-// skipTail passes over the kind and metadata that follow a list's items. They must make one map with
-// head, which is the list as far as its items with a placeholder for them all. Else something would be lost.
+// skipTail discards the size bytes that follow a list's items, which normally hold its kind and metadata. head is the
+// text before the items, with a placeholder for them. Head and tail must parse as one map with no duplicate key, since
+// otherwise the tail may hold another object that would be lost.
 func (r *reader) skipTail(head []byte, size int, format parser) error {
 	line := r.offset + 1
 	nodes, err := parse(slices.Concat(head, r.take(size)), format)
@@ -117,8 +129,9 @@ func (r *reader) skipTail(head []byte, size int, format parser) error {
 	return nil
 }
 
-// until returns how many bytes come before the first line that ends a chunk, or before the end of the stream.
-func (r *reader) until(ends func(size int, line []byte) bool) (size int, fits bool) {
+// measureUntil returns the number of bytes before the first line for which ends is true, or before the end of the
+// stream. ends also gets the number of bytes before its line. fits is false if the look-ahead window ran out first.
+func (r *reader) measureUntil(ends func(size int, line []byte) bool) (size int, fits bool) {
 	for line := range bytes.Lines(r.peek()) {
 		if ends(size, line) {
 			break
@@ -128,27 +141,31 @@ func (r *reader) until(ends func(size int, line []byte) bool) (size int, fits bo
 	return size, size < windowBytes
 }
 
-// jsonSize returns how many bytes complete a JSON value that has begun as given, with the white space after it.
-func (r *reader) jsonSize(begun []byte) (int, error) {
-	decoder := json.NewDecoder(io.MultiReader(bytes.NewReader(begun), bytes.NewReader(r.peek())))
+// jsonSize returns the length of the JSON value at the front of the stream, with the white space after it. prefix is
+// the start of that value if it has already been consumed, and is not counted.
+func (r *reader) jsonSize(prefix []byte) (int, error) {
+	decoder := json.NewDecoder(io.MultiReader(bytes.NewReader(prefix), bytes.NewReader(r.peek())))
 	switch err := decoder.Decode(new(json.RawMessage)); {
 	case errors.Is(err, io.ErrUnexpectedEOF) && r.ahead.Len() == windowBytes:
 		return 0, r.tooLarge()
 	case err != nil:
 		return 0, r.errorf(r.offset+1, "not valid JSON from here on: %v", err)
 	}
-	decoder.More() // It passes over the white space.
-	return int(decoder.InputOffset()) - len(begun), nil
+	decoder.More() // This skips the white space.
+	return int(decoder.InputOffset()) - len(prefix), nil
 }
 
+// tooLarge returns the error for a document, at the current line, that exceeds maxDocumentBytes.
 func (r *reader) tooLarge() error {
 	return r.errorf(r.offset+1, "a document larger than %d MiB; only a list as kubectl writes it (-o yaml or -o json) "+
 		"may be, so split this one with ---", maxDocumentBytes>>20)
 }
 
-// peek returns the next windowBytes of the stream, or all that is left.
+// peek returns the next windowBytes of the stream, or all that is left, without consuming them. It removes byte-order
+// marks at the start of a line. A read error is kept in r.readErr.
 func (r *reader) peek() []byte {
 	for read := int64(1); read > 0 && r.readErr == nil; {
+		// Search the end of the old data again, since a mark may straddle two reads.
 		seam := max(r.ahead.Len()-len(bom), 0)
 		read, r.readErr = r.ahead.ReadFrom(io.LimitReader(r.in, int64(windowBytes-r.ahead.Len())))
 		// Joining files with cat leaves byte-order marks in the middle.
@@ -161,7 +178,7 @@ func (r *reader) peek() []byte {
 	return r.ahead.Bytes()
 }
 
-// take removes the next size bytes, and returns a copy of them.
+// take consumes the next size bytes, which must have been peeked, and returns a copy of them.
 func (r *reader) take(size int) []byte {
 	text := bytes.Clone(r.ahead.Next(size))
 	r.offset += bytes.Count(text, []byte("\n"))

@@ -12,10 +12,10 @@ import (
 	"github.com/quotamark/quotamark/internal/testing/testfiles"
 )
 
-// manyItems is enough of what items writes to pass the limit on one document.
+// manyItems is the number of items that makes a list exceed the limit on one document.
 const manyItems = 300
 
-// items fills a format, which takes an item's number and some padding.
+// items returns manyItems items, joined by between. format gets an item's number and 30 kB of padding.
 func items(format, between string) string {
 	all := make([]string, manyItems)
 	for i := range all {
@@ -53,7 +53,7 @@ func TestALargeListComesItemByItem(t *testing.T) {
 	}
 }
 
-func TestNoItemOfALargeListIsLostInSilence(t *testing.T) {
+func TestNoItemOfALargeListIsSilentlyLost(t *testing.T) {
 	yamlList, jsonItems := "items:\n"+items("- n: %d\n  pad: %s\n", ""), items(`{"n": %d, "pad": "%s"}`, ",\n")
 	for name, c := range map[string]struct{ text, want string }{
 		"two lists":           {yamlList + "kind: List\nitems:\n- n: 1\n", "f:602: after the items comes"},
