@@ -7,16 +7,17 @@ import (
 	"strings"
 )
 
-// TraceFields says which facts about a job the columns that are read supply.
+// TraceFields says which of a job's attributes are supplied by the trace columns that are read.
 type TraceFields struct{ RunTime, CPU, Memory, GPUs, GPUType bool }
 
-// Column checks a column of a trace that is not read. A column is never harmless if it may hold a fact that no
-// other column supplies: gpu_limit is harmless beside gpus, and is counted without it.
+// Column returns a finding for an unread column of a trace, if its heading suggests that it could change the
+// result. A column is never harmless if it may hold an attribute that no other column supplies. For example, gpu_limit
+// is harmless beside a column gpus, and is a finding without one.
 func (t Target) Column(file, heading string, read TraceFields) []Finding {
 	words := wordsOf(heading)
 	mayHoldMissingField := read.lacksFieldIn(words)
 	if words.hasAny(gpuWords+cpuWords) && words.hasAny(timeUnitWords) {
-		// A product such as gpu_hours is what the job has used.
+		// A product such as gpu_hours records what the job used, and not what it requested.
 		words = append(words, "usage")
 	}
 	for row := range rows {
@@ -34,7 +35,7 @@ func (t Target) Column(file, heading string, read TraceFields) []Finding {
 	return nil
 }
 
-// lacksFieldIn reports whether a heading suggests a fact that the columns which are read do not supply.
+// lacksFieldIn reports whether a heading suggests an attribute that the columns which are read do not supply.
 func (read TraceFields) lacksFieldIn(words headingWords) bool {
 	isAboutGPUs := words.hasAny(gpuWords)
 	return (!read.RunTime && words.hasAny(outcomeTimes+waitWords)) ||
@@ -47,18 +48,19 @@ func (read TraceFields) lacksFieldIn(words headingWords) bool {
 // headingWords is a heading, split into words in lower case.
 type headingWords []string
 
-// hasAny takes a list in the form of Row.Columns.
+// hasAny reports whether any of the words is in a list, which has the form of Row.Columns.
 func (words headingWords) hasAny(list string) bool {
-	return slices.ContainsFunc(words, func(word string) bool { return lists(list, word) })
+	return slices.ContainsFunc(words, func(word string) bool { return listMatches(list, word) })
 }
 
 var (
 	wordInHeading = regexp.MustCompile(`[A-Z]+[a-z]*|[a-z]+`)
-	// A prefix or a suffix may be joined to a word, as in NCPUS, numgpus or walltime.
+	// affixed strips a common prefix from a word and splits off the suffix "time", as in ncpus or walltime.
 	affixed = regexp.MustCompile(`^(?:n|num|req|alloc|max|ave|total)?(.+?)(times?)?$`)
 )
 
-// wordsOf splits a heading such as gpu_num, ReqMem or starttime into words in lower case, in every likely way.
+// wordsOf splits a heading such as gpu_num, ReqMem or starttime into lower-case words. It returns each word both whole
+// and without its prefix and suffix, since the right split is not known.
 func wordsOf(heading string) (words headingWords) {
 	for _, word := range wordInHeading.FindAllString(heading, -1) {
 		word = strings.ToLower(word)

@@ -12,27 +12,33 @@ import (
 	"github.com/quotamark/quotamark/internal/yamlfile"
 )
 
-// kindRules is the table's rows about one kind.
+// kindRules indexes the table's rows about one kind.
 type kindRules struct {
-	kind               string
+	kind string
+	// kindRows are about the kind as a whole, and caseRows about situations that Row.When detects in an object.
 	kindRows, caseRows []*Row
-	fieldRows          map[string]*Row
+	// fieldRows maps a field's path to its row.
+	fieldRows map[string]*Row
 	// parents holds the paths that have rows below them.
 	parents sets.Set[string]
-	// isClosed is set if a spec field that has no row is unplayed. That holds for a platform's custom kinds.
+	// isClosed is true if the table must list every spec field, so that a field with no row counts as unplayed. That
+	// holds for a platform's custom kinds.
 	isClosed bool
 }
 
 var rulesByKind sync.Map // schema.GroupVersionKind to *kindRules
 
+// rulesOf returns the rules for a kind, building and caching them on first use. They are empty for an unlisted kind.
 func rulesOf(kind schema.GroupVersionKind) *kindRules {
 	if known, found := rulesByKind.Load(kind); found {
 		return known.(*kindRules)
 	}
 	rules := &kindRules{kind: kind.Kind, fieldRows: map[string]*Row{}, parents: sets.New[string]()}
 	for row := range rows {
+		if !row.hasKind(kind) {
+			continue
+		}
 		switch {
-		case !row.hasKind(kind):
 		case row.isAboutKinds():
 			rules.kindRows = append(rules.kindRows, row)
 		case row.Case != "":
@@ -46,6 +52,7 @@ func rulesOf(kind schema.GroupVersionKind) *kindRules {
 	return rules
 }
 
+// addFields indexes a row under each of its field paths, and records the ancestors of those paths.
 func (r *kindRules) addFields(row *Row) {
 	for path := range strings.FieldsSeq(row.Fields) {
 		r.fieldRows[path] = row
@@ -57,10 +64,12 @@ func (r *kindRules) addFields(row *Row) {
 	}
 }
 
-// child returns the path of a map's key as the table writes it, and whether the table has it.
+// child returns the path of the field key under parent, and whether the table has a row at or below that path. If the
+// table matches the key only with a wildcard, the path has * in place of the key.
 func (r *kindRules) child(parent, key string) (path string, isListed bool) {
 	for _, step := range []string{key, "*"} {
-		if path = strings.TrimPrefix(parent+"."+step, "."); r.fieldRows[path] != nil || r.parents.Has(path) {
+		path = strings.TrimPrefix(parent+"."+step, ".")
+		if r.fieldRows[path] != nil || r.parents.Has(path) {
 			return path, true
 		}
 	}
@@ -79,10 +88,12 @@ func (o *object) checkFields(rules *kindRules, document *yamlfile.Document) {
 	}
 }
 
-// checkField takes a path that the table has. isCovered is set if a row above it holds for the fields that have none.
+// checkField records a finding if the field at a listed path is set and unplayed, and otherwise checks the fields below
+// it. isCovered says whether fields with no row are accepted, because an ancestor has a row or the kind is not closed.
+// If they are not, each is a finding.
 func (o *object) checkField(rules *kindRules, path string, value *yamlfile.Document, isCovered bool) {
 	if row := rules.fieldRows[path]; row != nil {
-		applies := !value.IsEmpty() && !row.excepts(o.Filled(value)) && (row.When == nil || row.When(o))
+		applies := !value.IsEmpty() && !row.exempts(o.Filled(value)) && (row.When == nil || row.When(o))
 		if applies && o.target.levelOf(row) == Unplayed {
 			o.addField(rules, path, value, row.Note)
 			return
@@ -107,11 +118,15 @@ func (o *object) checkField(rules *kindRules, path string, value *yamlfile.Docum
 	}
 }
 
-// checkUnknownFields finds the fields inside a simulated one that the kind's Go type lacks, and so are not read.
+// checkUnknownFields records a finding for each spec field that the kind's Go type lacks, and that is therefore not
+// read, although the table says that its parent is simulated.
 func (o *object) checkUnknownFields(rules *kindRules) {
 	o.EachUnknownField(func(steps []string, value *yamlfile.Document) {
-		path, isListed, level := "", false, Simulated
+		var path string
+		var isListed bool
+		level := Simulated // that of the deepest row on the path
 		for _, step := range steps {
+			// The table's paths leave out list indexes.
 			if !strings.HasPrefix(step, "[") {
 				path, isListed = rules.child(path, step)
 			}
@@ -125,6 +140,7 @@ func (o *object) checkUnknownFields(rules *kindRules) {
 	})
 }
 
+// addField records a finding for a field of the object, or of one of its pod templates. loss may be empty.
 func (o *object) addField(rules *kindRules, path string, value *yamlfile.Document, loss string) {
 	what := path
 	if rules.kind != o.Kind {

@@ -7,14 +7,15 @@ import (
 	"slices"
 )
 
-// LeftOutAnnotation lists, as a JSON map from name to count, what an import could not copy from a cluster.
-// It makes every answer for the imported files as incomplete as one for the cluster's own dump.
+// LeftOutAnnotation lists, as a JSON map from name to count, what an import could not copy from a cluster. A result for
+// the imported files thus reports the same gaps as a result for the cluster's own dump.
 const LeftOutAnnotation = "quotamark/left-out"
 
 // maxLeftOut bounds the count under one name, since each occurrence becomes a Finding.
 const maxLeftOut = 100_000
 
-// checkLeftOut counts what the object's LeftOutAnnotation lists.
+// checkLeftOut records a finding for each occurrence that the object's LeftOutAnnotation counts. A malformed annotation
+// is a finding itself.
 func (o *object) checkLeftOut() {
 	field := o.Document().Field("metadata", "annotations", LeftOutAnnotation)
 	if field == nil {

@@ -31,6 +31,7 @@ func TestTheManualHasTheTable(t *testing.T) {
 	}
 }
 
+// markdown renders the table as it appears in docs/simulated.md.
 func markdown() string {
 	var out strings.Builder
 	fmt.Fprintf(&out, "\nThe platforms' domains are %s, with their subdomains.\n", code(manifest.PlatformDomains()))
@@ -57,6 +58,7 @@ func markdown() string {
 // repeated matches the parts of a path that differ only between kinds with the same fields.
 var repeated = regexp.MustCompile(`rayClusterSpec\.|\w+(ReplicaSpecs)`)
 
+// describe renders a row's first cell, which says what the row is about.
 func describe(row Row) string {
 	var names, parts []string
 	for _, kind := range row.Kinds {

@@ -4,32 +4,29 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
-
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/quotamark/quotamark/internal/manifest"
 	"github.com/quotamark/quotamark/internal/yamlfile"
 )
 
-// The losses of what the table does not have.
+// These phrases say what is lost when the table has no note for something. Each completes "... is not simulated, so".
 const (
 	unknownEffect = "whatever it does is missing from the answer"
 	noPods        = "its pods are not counted"
 	noLimits      = "its limits are not enforced"
 )
 
-// object is one object while it is checked.
+// object holds the state of checking one manifest object against the table.
 type object struct {
 	*manifest.Object
 	target Target
-	// pods holds its pod templates or, for a Pod, itself.
+	// pods holds the pod templates found so far or, for a Pod, the object itself.
 	pods     []*yamlfile.Document
 	findings []Finding
 }
 
-// Object returns all that is unplayed in an object: its kind, fields, labels, annotations and cases.
+// Object returns a finding for everything in an object that the target does not simulate and that could change the
+// result: its kind, fields, labels, annotations and cases.
 func (t Target) Object(o *manifest.Object) []Finding {
 	checked := &object{Object: o, target: t}
 	rules := rulesOf(o.GroupVersionKind)
@@ -47,27 +44,31 @@ func (t Target) Object(o *manifest.Object) []Finding {
 	return checked.findings
 }
 
-// add records a finding. what starts the warning's sentence, and at is where it stands in the file.
+// add records a finding under name. Its warning gives the file and line of at, and reads "<what> is not simulated, so
+// <loss>". An empty loss stands for unknownEffect.
 func (o *object) add(name string, at *yamlfile.Document, what, loss string) {
 	const format = "%s:%d: %s is not simulated, so %s (in %s)"
 	warning := fmt.Sprintf(format, at.File, at.Line(), what, cmp.Or(loss, unknownEffect), o)
 	o.findings = append(o.findings, Finding{Name: name, Subject: o.Group + " " + o.String(), Warning: warning})
 }
 
+// addKind records a finding for the object's kind as a whole.
 func (o *object) addKind(loss string) {
 	o.add(o.Kind, o.Document(), fmt.Sprintf("the kind %s of %s", o.Kind, o.GroupVersion()), loss)
 }
 
-// checkUnlistedKind counts any kind of a platform. Of other kinds it counts those that seem to hold pods or limits.
+// checkUnlistedKind checks an object whose kind the table lacks. The kind is a finding if it belongs to a platform, or
+// if the object seems to hold pods or limits. Otherwise only its labels and annotations are checked.
 func (o *object) checkUnlistedKind() {
-	switch loss := o.guessLoss(); {
-	case loss != "" || manifest.IsPlatformGroup(o.Group):
+	loss := o.guessLoss()
+	if loss != "" || manifest.IsPlatformGroup(o.Group) {
 		o.addKind(loss)
-	default:
-		o.checkKeys(o.Document().Field("metadata"))
+		return
 	}
+	o.checkKeys(o.Document().Field("metadata"))
 }
 
+// checkListedKind checks the labels, annotations, fields and pod templates of an object whose kind is in the table.
 func (o *object) checkListedKind(rules *kindRules) {
 	document := o.Document()
 	o.checkKeys(document.Field("metadata"))
@@ -86,8 +87,8 @@ func (o *object) checkListedKind(rules *kindRules) {
 	}
 }
 
-// checkTemplate checks the metadata of a template of any kind, and a pod template's fields. It reports whether
-// there may be further templates inside.
+// checkTemplate checks the metadata of a map that may be a template. If it is a pod template, it also checks the pod's
+// fields. It reports whether to search the map for further templates, which a pod template cannot hold.
 func (o *object) checkTemplate(template *yamlfile.Document) bool {
 	o.checkKeys(template.Field("metadata"))
 	if template.Field("spec", "containers") == nil {
@@ -98,6 +99,7 @@ func (o *object) checkTemplate(template *yamlfile.Document) bool {
 	return false
 }
 
+// checkCases records a finding for each unplayed case of the rules that applies to the object.
 func (o *object) checkCases(rules *kindRules) {
 	for _, row := range rules.caseRows {
 		if o.target.levelOf(row) == Unplayed && row.When(o) {
@@ -108,13 +110,13 @@ func (o *object) checkCases(rules *kindRules) {
 
 func quoted(c Case) string { return `"` + string(c) + `"` }
 
-// checkKeys checks the labels and annotations under the platforms' prefixes. metadata may be nil.
+// checkKeys records a finding for each unplayed label and annotation of a platform. metadata may be nil.
 func (o *object) checkKeys(metadata *yamlfile.Document) {
 	if metadata == nil {
 		return
 	}
-	for _, noun := range []string{"label", "annotation"} {
-		entries := metadata.Field(noun + "s")
+	for _, keys := range []metadataKeys{labelKeys, annotationKeys} {
+		entries := metadata.Field(keys.field)
 		if entries == nil {
 			continue
 		}
@@ -122,84 +124,41 @@ func (o *object) checkKeys(metadata *yamlfile.Document) {
 			if !manifest.IsPlatformKey(key) {
 				continue
 			}
-			if row := rowOfKey(noun, key, o.Filled(value)); o.target.levelOf(row) == Unplayed {
-				o.add(key, value, "the "+noun+" "+key, row.Note)
+			if row := keys.rowOf(key, o.Filled(value)); o.target.levelOf(row) == Unplayed {
+				o.add(key, value, "the "+keys.noun+" "+key, row.Note)
 			}
 		}
 	}
 }
 
-// unlisted is the row of whatever has none.
+// unlisted is the row for a key or a flag that the table lacks. Its zero Levels are Unplayed in every engine.
 var unlisted = &Row{}
 
-func rowOfKey(noun, key, value string) *Row {
+// metadataKeys describes either the labels or the annotations of an object.
+type metadataKeys struct {
+	// field is the map's name under metadata, and noun is what a warning calls one of its keys.
+	field, noun string
+	// listIn returns the keys that a row is about.
+	listIn func(*Row) string
+}
+
+var (
+	labelKeys      = metadataKeys{"labels", "label", func(row *Row) string { return row.Labels }}
+	annotationKeys = metadataKeys{"annotations", "annotation", func(row *Row) string { return row.Annotations }}
+)
+
+// rowOf returns the first row that applies to a key with the given value, or unlisted if there is none.
+func (m metadataKeys) rowOf(key, value string) *Row {
 	for row := range rows {
-		list := row.Annotations
-		if noun == "label" {
-			list = row.Labels
-		}
-		if lists(list, key) && !row.excepts(value) {
+		if listMatches(m.listIn(row), key) && !row.exempts(value) {
 			return row
 		}
 	}
 	return unlisted
 }
 
-// guessLoss is empty unless an object of a kind that the table lacks seems to hold pods or limits.
-func (o *object) guessLoss() (loss string) {
-	switch {
-	case isOtherVersion(o.GroupVersionKind):
-		return "the object is left out"
-	case scheme.Scheme.Recognizes(o.GroupVersionKind), o.Kind == "CustomResourceDefinition":
-		return ""
-	case o.hasQueueLabel(o.Document()):
-		return noPods
-	}
-	look := func(fields *yamlfile.Document) bool {
-		if isContainer(fields) {
-			loss = noPods
-		} else if hasLimits(fields) {
-			loss = cmp.Or(loss, noLimits)
-		}
-		return true
-	}
-	look(o.Document())
-	for key, value := range o.Document().Entries {
-		if key != "status" && key != "metadata" {
-			walk(value, look)
-		}
-	}
-	return loss
-}
-
-// isOtherVersion reports whether the table has a built-in kind, but not in this version or group.
-func isOtherVersion(kind schema.GroupVersionKind) bool {
-	for row := range rows {
-		for _, listed := range row.Kinds {
-			isSameGroup := listed.Group == kind.Group || !strings.Contains(kind.Group, ".")
-			if row.isAboutKinds() && !row.OnlyOwned && listed.Name == kind.Kind && isSameGroup {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-// isContainer goes by the fields that most kinds give a container, wherever they keep it.
-func isContainer(fields *yamlfile.Document) bool {
-	return fields.Text("image") != "" || fields.Field("containers", "0") != nil ||
-		fields.Field("resources", "requests", "cpu") != nil
-}
-
-func hasLimits(fields *yamlfile.Document) bool {
-	return fields.Field("objects", "0", "kind") != nil ||
-		slices.ContainsFunc([]string{"hard", "limits", "resourceQuotaSpec"}, func(key string) bool {
-			value := fields.Field(key)
-			return value != nil && (value.IsMap() || (value.Field("0") != nil && value.Field("0").IsMap()))
-		})
-}
-
-// walk visits each map in a value, which may be nil. It goes on below a map if visit returns true.
+// walk calls visit for each map in a value, parents first. It skips the contents of a map for which visit returns
+// false. value may be nil.
 func walk(value *yamlfile.Document, visit func(*yamlfile.Document) bool) {
 	if value == nil || (value.IsMap() && !visit(value)) {
 		return

@@ -8,23 +8,25 @@ import (
 	"github.com/quotamark/quotamark/internal/manifest"
 )
 
-// Prune removes from a platform's object every spec field that is harmless, free-form or not in the table, since
-// any of those may hold a secret. It returns the names of the removed ones that could have changed a run.
+// Prune removes from a platform's custom object every spec field that is harmless, free-form or not in the table, since
+// any of those may hold a secret. It returns the names of the removed fields that could have changed a run. Objects of
+// other kinds are left unchanged.
 func Prune(object *unstructured.Unstructured) (lost []string) {
 	rules := rulesOf(object.GroupVersionKind())
 	if !rules.isClosed {
 		return nil
 	}
-	var prune func(path string, value any, above *Row)
-	prune = func(path string, value any, above *Row) {
+	// inherited is the row of the nearest ancestor that has one.
+	var prune func(path string, value any, inherited *Row)
+	prune = func(path string, value any, inherited *Row) {
 		items, _ := value.([]any)
 		for _, item := range items {
-			prune(path, item, above)
+			prune(path, item, inherited)
 		}
 		fields, _ := value.(map[string]any)
 		for key, nested := range fields {
 			child, _ := rules.child(path, key)
-			row := cmp.Or(rules.fieldRows[child], above)
+			row := cmp.Or(rules.fieldRows[child], inherited)
 			switch {
 			case rules.parents.Has(child):
 				prune(child, nested, row)
@@ -40,12 +42,13 @@ func Prune(object *unstructured.Unstructured) (lost []string) {
 	return lost
 }
 
-// AnnotationUse says what a copy of an object needs of an annotation, so that a run treats it as the original.
-// One that the table lacks is counted by its key alone.
+// AnnotationUse reports whether an imported copy of an object needs an annotation's key, and its value, to be simulated
+// like the original. A platform's annotation that the table lacks needs only its key, by which it is counted as
+// unplayed.
 func AnnotationUse(key string) (needsKey, needsValue bool) {
 	if !manifest.IsPlatformKey(key) {
 		return false, false
 	}
-	row := rowOfKey("annotation", key, "")
+	row := annotationKeys.rowOf(key, "")
 	return row.Levels != harmless, row != unlisted && row.Levels != harmless
 }

@@ -1,5 +1,8 @@
-// Package support holds the one table of what plan and the two engines simulate, and of what is harmless.
-// Anything else that could change an answer is counted as unplayed, by name.
+// Package support holds the table of what plan, the live engine and the virtual engine simulate, and checks objects,
+// flags and trace columns against it.
+//
+// Whatever could change a result but is not simulated is "unplayed", after the field of that name in plans and reports.
+// Each occurrence is a Finding, so that an incomplete result never looks complete.
 package support
 
 import (
@@ -11,15 +14,16 @@ import (
 	"github.com/quotamark/quotamark/internal/platforms"
 )
 
-// Level says how far something is supported.
+// Level says how well an engine supports something.
 type Level int
 
 // The levels. Only Unplayed is counted.
 const (
-	// Unplayed could change the answer, and is not simulated.
+	// Unplayed is not simulated, and could change the result. It is the zero value, and so the default.
 	Unplayed Level = iota
+	// Simulated is taken into account.
 	Simulated
-	// Harmless is not simulated, and cannot change the answer.
+	// Harmless is not simulated, and cannot change the result.
 	Harmless
 	// Refused stops a run before it starts.
 	Refused
@@ -30,7 +34,7 @@ const (
 // Levels holds a row's level in each engine.
 type Levels struct{ Plan, Live, Virtual Level }
 
-// Engine is what gives an answer.
+// Engine is one of the three ways to compute a result: quotamark plan, or the simulator's live or virtual engine.
 type Engine int
 
 // The engines.
@@ -40,29 +44,30 @@ const (
 	Virtual
 )
 
-// Target is the way in which some input is going to be used.
+// Target is the engine and autoscaler that input is checked for. Its methods are the checks.
 type Target struct {
 	Engine Engine
 	// RealAutoscaler is set if a live run has a real cluster-autoscaler in place of the built-in loop.
 	RealAutoscaler bool
 }
 
-// Section is the rows of one platform.
+// Section groups the table's rows about one platform.
 type Section struct {
 	Title string
 	Rows  []Row
 }
 
-// Row gives a level to some kinds, or else to one of: their fields, labels and annotations, flags, a trace's
-// columns, or a case. Lists are separated by white space.
+// Row gives the support levels of one subject: whole kinds, fields of those kinds, labels and annotations, flags, trace
+// columns, or a case. Each string that holds a list separates its entries by white space.
 type Row struct {
+	// Kinds holds the kinds that the row, or its Fields or Case, is about.
 	Kinds []platforms.Kind
 	// OnlyOwned narrows the Kinds to the objects that have a controller.
 	OnlyOwned bool
 	// Fields holds paths, which leave out the indexes of lists, and have * for any key of a map. A path includes all
 	// below it, except what has a row of its own. The fields of a Pod are also those of every pod template.
 	Fields string
-	// A key that ends in * is a prefix.
+	// Labels and Annotations hold keys. One that ends in * is a prefix.
 	Labels, Annotations string
 	// Flags are cluster-autoscaler's, without dashes. One that ends in * is a prefix.
 	Flags string
@@ -70,24 +75,27 @@ type Row struct {
 	Columns string
 	// IsFreeForm is set for Fields that may hold any text, and so a secret.
 	IsFreeForm bool
-	// Unless holds the values that the row is not about, such as a default that does nothing.
+	// Unless holds the values that are exempt from the row, such as a default that has no effect.
 	Unless string
 
-	// Case describes a situation that is no single field. With Kinds, When finds it in an object of those.
-	// Without, the code that meets it calls Target.Occurred. When can also narrow a row about Fields.
+	// Case names a situation that no single field describes. If the row has Kinds, When detects it. Otherwise the
+	// code that encounters it calls Target.Occurred.
 	Case Case
+	// When reports whether the Case applies to an object. In a row about Fields, it is an optional further condition.
 	When func(*object) bool
 
 	Levels
 	// ByAutoscaler is set for what a real cluster-autoscaler does itself, so that a run with one simulates it.
 	ByAutoscaler bool
-	// Note says what is lost where the row is unplayed, or else why it is harmless. It continues "... so".
+	// Note says what is lost where the row is unplayed, or else why it is harmless. In a warning, it completes the
+	// sentence "... is not simulated, so".
 	Note string
 }
 
-// Case names a situation. The name is its key in a report's unplayed.
+// Case names a situation that is not simulated everywhere. The name is its key in a report's field unplayed.
 type Case string
 
+// levelOf returns a row's level for the target's engine and autoscaler.
 func (t Target) levelOf(row *Row) Level {
 	if row.ByAutoscaler && t.RealAutoscaler {
 		return Simulated
@@ -95,19 +103,21 @@ func (t Target) levelOf(row *Row) Level {
 	return [...]Level{Plan: row.Plan, Live: row.Live, Virtual: row.Virtual}[t.Engine]
 }
 
+// isAboutKinds reports whether the row is about its Kinds as a whole, and not about their fields or a case.
 func (r *Row) isAboutKinds() bool { return len(r.Kinds) > 0 && r.Fields == "" && r.Case == "" }
 
-// hasKind takes a kind that lists no version as being of any.
+// hasKind reports whether kind is among the row's Kinds. An entry that lists no version matches every version.
 func (r *Row) hasKind(kind schema.GroupVersionKind) bool {
 	return slices.ContainsFunc(r.Kinds, func(k platforms.Kind) bool {
 		return k.Is(kind) || (len(k.Versions) == 0 && k.Group == kind.Group && k.Name == kind.Kind)
 	})
 }
 
-func (r *Row) excepts(value string) bool { return slices.Contains(strings.Fields(r.Unless), value) }
+// exempts reports whether value is in the row's Unless.
+func (r *Row) exempts(value string) bool { return slices.Contains(strings.Fields(r.Unless), value) }
 
-// lists reports whether a list of a Row has a name, or a prefix of it.
-func lists(list, name string) bool {
+// listMatches reports whether a list separated by white space contains name, or a prefix of name followed by *.
+func listMatches(list, name string) bool {
 	for entry := range strings.FieldsSeq(list) {
 		prefix, isPrefix := strings.CutSuffix(entry, "*")
 		if entry == name || (isPrefix && strings.HasPrefix(name, prefix)) {

@@ -7,8 +7,8 @@ import (
 	"github.com/quotamark/quotamark/internal/display"
 )
 
-// StrictError returns the error of --strict, given what is unplayed and the warnings about bad input. It is nil if there
-// is neither.
+// StrictError returns the error that --strict fails with, given the counts of what is not simulated and the warnings
+// about bad input. It returns nil if both are empty.
 func StrictError(unplayed map[string]int, badInput []string) error {
 	var causes []string
 	if len(unplayed) > 0 {

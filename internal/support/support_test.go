@@ -20,7 +20,8 @@ import (
 
 func tallyOf(t *testing.T, target Target, path string) *Tally {
 	t.Helper()
-	tally, reader := &Tally{}, manifest.Reader{Vars: map[string]string{"NEVER": "Never"}}
+	tally := &Tally{}
+	reader := manifest.Reader{Vars: map[string]string{"NEVER": "Never"}}
 	testcheck.NoError(t, reader.Read(path, func(o *manifest.Object) error {
 		tally.Add(target.Object(o)...)
 		return nil
@@ -154,7 +155,8 @@ func TestADrainThatTheAutoscalerWouldRefuseIsCounted(t *testing.T) {
 	pod.Spec.Volumes[0].EmptyDir = emptyDir
 	target := Target{Engine: Virtual}
 	testcheck.Equal(t, "with a volume in memory", 0, len(target.Drained(pod, false)))
-	emptyDir.Medium, pod.Namespace = "", "kube-system"
+	emptyDir.Medium = corev1.StorageMediumDefault
+	pod.Namespace = "kube-system"
 	testcheck.Equal(t, "with all three reasons", 3, len(target.Drained(pod, true)))
 	pod.Annotations = map[string]string{safeToEvict: "true"}
 	testcheck.Equal(t, "if it is safe to evict", 0, len(target.Drained(pod, true)))

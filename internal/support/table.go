@@ -9,7 +9,7 @@ import (
 	"github.com/quotamark/quotamark/internal/platforms"
 )
 
-// table is the whole table. Where two rows match a kind, a key, a flag or a column, the first counts.
+// table holds every row, by platform. If two rows match a kind, a key, a flag or a column, the first wins.
 // docs/simulated.md is generated from it.
 var table = []Section{
 	{"Kubernetes", kubernetesRows},
@@ -27,18 +27,19 @@ var (
 	harmless   = Levels{Harmless, Harmless, Harmless}
 	unplayed   = Levels{Unplayed, Unplayed, Unplayed}
 	undetected = Levels{Undetected, Undetected, Undetected}
-	// These are about what happens over time. plan answers for one moment.
+	// These are for behaviour over time, which is harmless to plan, since plan looks at one moment.
 	simulatedInRuns  = Levels{Harmless, Simulated, Simulated}
 	unplayedInRuns   = Levels{Harmless, Unplayed, Unplayed}
 	undetectedInRuns = Levels{Harmless, Undetected, Undetected}
 	onlyLive         = Levels{Harmless, Simulated, Unplayed}
-	// needsAPIServer is for what the virtual engine refuses.
+	// needsAPIServer marks what works only with a real API server, so that the virtual engine refuses it.
 	needsAPIServer = Levels{Simulated, Simulated, Refused}
 )
 
 var podKind = corev1.SchemeGroupVersion.WithKind("Pod")
 
-// kinds lists kinds of one API group. With no versions, they are of any.
+// kinds builds the kinds of one API group from lists of versions and names. If versions is empty, they match every
+// version.
 func kinds(group, versions, names string) (all []platforms.Kind) {
 	for name := range strings.FieldsSeq(names) {
 		all = append(all, platforms.Kind{Group: group, Name: name, Versions: strings.Fields(versions)})
@@ -46,6 +47,7 @@ func kinds(group, versions, names string) (all []platforms.Kind) {
 	return all
 }
 
+// anyVersion returns the same kinds without their versions, so that they match every version.
 func anyVersion(listed []platforms.Kind) (all []platforms.Kind) {
 	for _, kind := range listed {
 		all = append(all, platforms.Kind{Group: kind.Group, Name: kind.Name})
@@ -53,13 +55,14 @@ func anyVersion(listed []platforms.Kind) (all []platforms.Kind) {
 	return all
 }
 
-// namespaced is a kind that import lists in a cluster, to say that it is left out.
+// namespaced builds a namespaced kind with its resource name, so that import can list its objects in a cluster and
+// report them as left out.
 func namespaced(group, version, name string) platforms.Kind {
 	plural := strings.ToLower(name) + "s"
 	return platforms.Kind{Group: group, Name: name, Plural: plural, Versions: []string{version}, Namespaced: true}
 }
 
-// These kinds size or make pods without holding a template of them.
+// These kinds scale or create pods, but hold no pod template by which that could be detected.
 var (
 	scalers = []platforms.Kind{
 		namespaced("autoscaling", "v2", "HorizontalPodAutoscaler"),
@@ -77,7 +80,7 @@ var (
 // UnplayedKinds lists the common kinds that change an answer and are not simulated.
 func UnplayedKinds() []platforms.Kind { return slices.Concat(scalers, podMakers) }
 
-// under puts a prefix before each name of a list.
+// under puts a prefix before each name of a list. The result starts with a space, so that lists can be concatenated.
 func under(prefix, names string) string {
 	return " " + prefix + strings.Join(strings.Fields(names), " "+prefix)
 }

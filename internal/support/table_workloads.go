@@ -24,12 +24,12 @@ const (
 	endTogether      = "all its pods end together"
 )
 
-// A RayJob has the fields of a RayCluster under rayClusterSpec.
+// rayFields returns the paths of some RayCluster fields, both in a RayCluster and in a RayJob's rayClusterSpec.
 func rayFields(names string) string {
 	return under("spec.", names) + under("spec.rayClusterSpec.", names)
 }
 
-// roleFields are those of each role, in the map of roles of any training job.
+// roleFields returns the paths of some fields in every role of every kind of training job.
 func roleFields(names string) (fields string) {
 	for framework := range strings.FieldsSeq("pytorch tf mpi xgb paddle jax mx") {
 		fields += under("spec."+framework+"ReplicaSpecs.*.", names)

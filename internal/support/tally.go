@@ -2,27 +2,28 @@ package support
 
 import "k8s.io/apimachinery/pkg/util/sets"
 
-// Finding is one occurrence of something that is unplayed.
+// Finding is one occurrence of something that is not simulated and could change the result.
 type Finding struct {
 	// Name is the same for all occurrences: a kind, a kind and a field, a key, a flag, a column or a Case.
 	Name string
-	// Subject is what has it, such as an object. A subject counts once under each name.
+	// Subject identifies where it occurs, such as an object. A subject counts once under each name.
 	Subject string
 	// Warning says where it is, and what is lost.
 	Warning string
 }
 
-// Tally counts findings. The zero value is ready.
+// Tally counts findings by name. The zero value is ready to use.
 type Tally struct {
 	// Counts holds the number of subjects under each name.
 	Counts map[string]int
-	// Warnings holds that of the first finding under each name.
+	// Warnings holds the warning of the first finding under each name.
 	Warnings []string
 
+	// seen holds the name and subject of each finding that has been counted.
 	seen sets.Set[[2]string]
 }
 
-// Add counts some findings, and returns the warnings that they have added.
+// Add counts the findings that it has not seen before, and returns the warnings that this added to Warnings.
 func (t *Tally) Add(findings ...Finding) (added []string) {
 	known := len(t.Warnings)
 	for _, finding := range findings {
@@ -31,10 +32,12 @@ func (t *Tally) Add(findings ...Finding) (added []string) {
 			continue
 		}
 		if t.seen == nil {
-			t.seen, t.Counts = sets.New[[2]string](), map[string]int{}
+			t.seen = sets.New[[2]string]()
+			t.Counts = map[string]int{}
 		}
 		t.seen.Insert(key)
-		if t.Counts[finding.Name]++; t.Counts[finding.Name] == 1 {
+		t.Counts[finding.Name]++
+		if t.Counts[finding.Name] == 1 {
 			t.Warnings = append(t.Warnings, finding.Warning)
 		}
 	}
