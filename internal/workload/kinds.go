@@ -1,4 +1,5 @@
-// Package workload is the one table from a kind of workload to the pods that it stands for.
+// Package workload turns an object of any supported workload kind, such as a Deployment, a PyTorchJob or a RayCluster,
+// into the pods that its controller would create. It also says how long a simulated pod runs.
 package workload
 
 import (
@@ -7,60 +8,70 @@ import (
 	"slices"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/quotamark/quotamark/internal/platforms"
 )
 
-// Kind is one row of the table.
+// Kind describes a supported kind of workload.
 type Kind struct {
 	platforms.Kind
-	// Ends is set for a job. IsGang is set if its run time starts only when all its pods run.
-	Ends, IsGang bool
-	// OneByOne is set if its pods are admitted to a queue each by itself.
+	// Ends is true if a workload of this kind runs to completion, as a Job does.
+	Ends bool
+	// IsGang is true if a workload's run time starts only once all its pods are running.
+	IsGang bool
+	// OneByOne is true if a queue admits each pod separately, as for a Deployment, and not the workload as a
+	// whole.
 	OneByOne bool
-	// Type has the fields that are read.
+	// Type is the Go type that objects are decoded into. For a custom kind it has only the fields that are read.
 	Type reflect.Type
 
+	// decode unmarshals an object's JSON into a Workload that has no pod sets yet.
 	decode func(data []byte) (*Workload, error)
 }
 
 const kubeflow = "kubeflow.org"
 
+// kinds lists every supported kind. No two have the same name.
 var kinds = []*Kind{
-	row[deploymentSpec]("apps", "Deployment", "v1").oneByOne(),
-	row[replicaSetSpec]("apps", "ReplicaSet", "v1").oneByOne(),
-	row[statefulSetSpec]("apps", "StatefulSet", "v1").oneByOne(),
-	row[controllerSpec]("", "ReplicationController", "v1").oneByOne(),
-	row[jobSpec]("batch", "Job", "v1").ending(),
-	row[cronJobSpec]("batch", "CronJob", "v1"),
-	row[jobSetSpec]("jobset.x-k8s.io", "JobSet", "v1alpha2").gang(),
-	row[leaderWorkerSetSpec]("leaderworkerset.x-k8s.io", "LeaderWorkerSet", "v1"),
-	row[trainingSpec](kubeflow, "PyTorchJob", "v1").gang(),
-	row[trainingSpec](kubeflow, "TFJob", "v1").gang(),
-	row[trainingSpec](kubeflow, "MPIJob", "v2beta1", "v1").gang(),
-	row[trainingSpec](kubeflow, "XGBoostJob", "v1").gang(),
-	row[trainingSpec](kubeflow, "PaddleJob", "v1").gang(),
-	row[trainingSpec](kubeflow, "JAXJob", "v1").gang(),
-	row[trainingSpec](kubeflow, "MXJob", "v1").gang(),
-	row[rayClusterSpec]("ray.io", "RayCluster", "v1", "v1alpha1"),
-	row[rayJobSpec]("ray.io", "RayJob", "v1", "v1alpha1").gang(),
+	newKind[deploymentSpec]("apps", "Deployment", "v1").withSeparatePods(),
+	newKind[replicaSetSpec]("apps", "ReplicaSet", "v1").withSeparatePods(),
+	newKind[statefulSetSpec]("apps", "StatefulSet", "v1").withSeparatePods(),
+	newKind[controllerSpec]("", "ReplicationController", "v1").withSeparatePods(),
+	newKind[jobSpec]("batch", "Job", "v1").asJob(),
+	newKind[cronJobSpec]("batch", "CronJob", "v1"),
+	newKind[jobSetSpec]("jobset.x-k8s.io", "JobSet", "v1alpha2").asGang(),
+	newKind[leaderWorkerSetSpec]("leaderworkerset.x-k8s.io", "LeaderWorkerSet", "v1"),
+	newKind[trainingSpec](kubeflow, "PyTorchJob", "v1").asGang(),
+	newKind[trainingSpec](kubeflow, "TFJob", "v1").asGang(),
+	newKind[trainingSpec](kubeflow, "MPIJob", "v2beta1", "v1").asGang(),
+	newKind[trainingSpec](kubeflow, "XGBoostJob", "v1").asGang(),
+	newKind[trainingSpec](kubeflow, "PaddleJob", "v1").asGang(),
+	newKind[trainingSpec](kubeflow, "JAXJob", "v1").asGang(),
+	newKind[trainingSpec](kubeflow, "MXJob", "v1").asGang(),
+	newKind[rayClusterSpec]("ray.io", "RayCluster", "v1", "v1alpha1"),
+	newKind[rayJobSpec]("ray.io", "RayJob", "v1", "v1alpha1").asGang(),
 }
 
-// spec is the spec of one kind, as far as it bears on pods.
+// spec is the part of a workload's spec that determines its pods. Each kind has its own implementation.
 type spec interface {
-	// fill gives a workload its pod sets.
+	// fill adds the pod sets to w, and sets what else the spec determines, such as whether w is suspended.
 	fill(w *Workload) error
 }
 
+// object is the JSON layout of a workload whose spec is an S.
 type object[S spec] struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata"`
 	Spec              S `json:"spec"`
 }
 
-func row[S spec](group, name string, versions ...string) *Kind {
+// newKind describes a namespaced kind whose spec decodes into an S.
+func newKind[S spec](group, name string, versions ...string) *Kind {
 	k := &Kind{Type: reflect.TypeFor[object[S]](), Kind: platforms.Kind{
 		Group: group, Name: name, Plural: strings.ToLower(name) + "s", Versions: versions, Namespaced: true,
 	}}
@@ -74,34 +85,39 @@ func row[S spec](group, name string, versions ...string) *Kind {
 	return k
 }
 
-func (k *Kind) oneByOne() *Kind {
+// withSeparatePods marks a kind whose pods a queue admits separately, and returns it.
+func (k *Kind) withSeparatePods() *Kind {
 	k.OneByOne = true
 	return k
 }
 
-func (k *Kind) ending() *Kind {
+// asJob marks a kind that runs to completion, and returns it.
+func (k *Kind) asJob() *Kind {
 	k.Ends = true
 	return k
 }
 
-func (k *Kind) gang() *Kind {
+// asGang marks a kind as a job whose pods must all run together, and returns it.
+func (k *Kind) asGang() *Kind {
 	k.IsGang = true
-	return k.ending()
+	return k.asJob()
 }
 
-// IsBuiltIn reports whether Kubernetes has the kind, and a controller for it.
-func (k *Kind) IsBuiltIn() bool { return !strings.Contains(k.Group, ".") }
+// IsBuiltIn reports whether the kind is part of Kubernetes, as opposed to a custom resource with an operator.
+func (k *Kind) IsBuiltIn() bool {
+	return k.Group == corev1.GroupName || k.Group == appsv1.GroupName || k.Group == batchv1.GroupName
+}
 
-// IsTraining reports whether it is one of Kubeflow's training jobs.
+// IsTraining reports whether the kind is one of Kubeflow's training jobs.
 func (k *Kind) IsTraining() bool { return k.Group == kubeflow }
 
-// Kinds lists the table.
+// Kinds returns all supported kinds.
 func Kinds() []*Kind { return slices.Clone(kinds) }
 
-// Custom lists the kinds that are not built in.
+// Custom returns the supported kinds that are custom resources.
 func Custom() []*Kind { return slices.DeleteFunc(Kinds(), (*Kind).IsBuiltIn) }
 
-// KindOf returns nil for a kind, or a version, that is not in the table.
+// KindOf returns the supported kind with the given group, version and name, or nil if there is none.
 func KindOf(kind schema.GroupVersionKind) *Kind {
 	if k := Named(kind.Kind); k != nil && k.Is(kind) {
 		return k
@@ -109,7 +125,7 @@ func KindOf(kind schema.GroupVersionKind) *Kind {
 	return nil
 }
 
-// Named returns nil if no kind has the name.
+// Named returns the supported kind with the given name, such as "Job", or nil if there is none.
 func Named(name string) *Kind {
 	if i := slices.IndexFunc(kinds, func(k *Kind) bool { return k.Name == name }); i >= 0 {
 		return kinds[i]
@@ -117,7 +133,8 @@ func Named(name string) *Kind {
 	return nil
 }
 
-// ControllerOf returns the kind of an object's controller, or nil if that is not in the table.
+// ControllerOf returns the kind of an object's controller. It returns nil if the object has no controller, or if that
+// is not a supported workload.
 func ControllerOf(object metav1.Object) *Kind {
 	owner := metav1.GetControllerOfNoCopy(object)
 	if owner == nil {
@@ -126,7 +143,8 @@ func ControllerOf(object metav1.Object) *Kind {
 	return KindOf(schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind))
 }
 
-// IsStandIn reports whether a Job is only a part of a workload of a custom kind.
+// IsStandIn reports whether a Job is controlled by a custom workload, and so is a part of that workload and not one in
+// its own right. See StandIns.
 func IsStandIn(job metav1.Object) bool {
 	kind := ControllerOf(job)
 	return kind != nil && !kind.IsBuiltIn()

@@ -14,6 +14,7 @@ import (
 	"github.com/quotamark/quotamark/internal/resources"
 )
 
+// rayClusterSpec holds the fields of a KubeRay RayCluster that determine its pods.
 type rayClusterSpec struct {
 	Suspend bool `json:"suspend"`
 	Head    struct {
@@ -39,18 +40,21 @@ func (s rayClusterSpec) fill(w *Workload) error {
 	return s.addTo(w, "spec")
 }
 
+// addTo adds a pod set for the head and one for each worker group. field is the path of this spec, for errors.
 func (s rayClusterSpec) addTo(w *Workload, field string) error {
-	of := func(nodeType, group string) labels.Set {
+	rayLabels := func(nodeType, group string) labels.Set {
 		return labels.Set{"ray.io/cluster": w.Name, "ray.io/node-type": nodeType, "ray.io/group": group}
 	}
-	head := PodSet{Name: w.Name + "-head", Count: 1, Template: labelled(s.Head.Template, of("head", "headgroup"))}
+	head := PodSet{Name: w.Name + "-head", Count: 1}
+	head.Template = withLabels(s.Head.Template, rayLabels("head", "headgroup"))
 	if s.Autoscaling {
+		// KubeRay runs Ray's autoscaler as a sidecar of the head, with these resources by default.
 		size := resources.CPUAndMemory("500m", "512Mi")
 		sidecar := corev1.Container{Name: "autoscaler", Image: "autoscaler"}
 		sidecar.Resources = ptr.Deref(s.Autoscaler.Resources, corev1.ResourceRequirements{Requests: size, Limits: size})
 		head.Template.Spec.Containers = append(head.Template.Spec.Containers, sidecar)
 	}
-	if err := w.add(field+".headGroupSpec", head); err != nil {
+	if err := w.addPodSet(field+".headGroupSpec", head); err != nil {
 		return err
 	}
 	for i, group := range s.Workers {
@@ -58,10 +62,10 @@ func (s rayClusterSpec) addTo(w *Workload, field string) error {
 		if group.Suspend {
 			replicas = 0
 		}
-		err := w.add(fmt.Sprintf("%s.workerGroupSpecs[%d]", field, i), PodSet{
+		err := w.addPodSet(fmt.Sprintf("%s.workerGroupSpecs[%d]", field, i), PodSet{
 			Name:     strings.ToLower(fmt.Sprintf("%s-%s-worker", w.Name, cmp.Or(group.GroupName, strconv.Itoa(i)))),
 			Count:    replicas * min(max(group.NumOfHosts, 1), math.MaxInt32),
-			Template: labelled(group.Template, of("worker", group.GroupName)),
+			Template: withLabels(group.Template, rayLabels("worker", group.GroupName)),
 		})
 		if err != nil {
 			return err
@@ -70,6 +74,7 @@ func (s rayClusterSpec) addTo(w *Workload, field string) error {
 	return nil
 }
 
+// rayJobSpec holds the fields of a KubeRay RayJob that determine its pods.
 type rayJobSpec struct {
 	Suspend        bool                    `json:"suspend"`
 	Deadline       *int64                  `json:"activeDeadlineSeconds"`
@@ -78,8 +83,11 @@ type rayJobSpec struct {
 	Submitter      *corev1.PodTemplateSpec `json:"submitterPodTemplate"`
 }
 
+// fill adds the pods of the job's own cluster, if it has one. In K8sJobMode, which is the default, it also adds the pod
+// that submits the job to that cluster.
 func (s rayJobSpec) fill(w *Workload) error {
-	w.Suspended, w.deadline = s.Suspend, s.Deadline
+	w.Suspended = s.Suspend
+	w.deadline = s.Deadline
 	if s.Cluster != nil {
 		if err := s.Cluster.addTo(w, "spec.rayClusterSpec"); err != nil {
 			return err
@@ -91,7 +99,7 @@ func (s rayJobSpec) fill(w *Workload) error {
 	submitter := corev1.Container{Name: "ray-job-submitter", Image: "ray", Resources: corev1.ResourceRequirements{
 		Requests: resources.CPUAndMemory("500m", "200Mi"), Limits: resources.CPUAndMemory("1", "1Gi"),
 	}}
-	stock := corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{submitter}}}
-	set := PodSet{Name: w.Name + "-submitter", Count: 1, Template: ptr.Deref(s.Submitter, stock)}
-	return w.add("spec.submitterPodTemplate", set)
+	byDefault := corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{submitter}}}
+	set := PodSet{Name: w.Name + "-submitter", Count: 1, Template: ptr.Deref(s.Submitter, byDefault)}
+	return w.addPodSet("spec.submitterPodTemplate", set)
 }

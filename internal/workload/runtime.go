@@ -12,21 +12,23 @@ import (
 )
 
 const (
-	// RunTimeAnnotation sets how long one pod runs, over the scenario's runTime.
+	// RunTimeAnnotation sets how long a simulated pod runs, and overrides the scenario's runTime.
 	RunTimeAnnotation = "quotamark/run-time"
-	// Forever is its value for a pod that never ends.
+	// Forever is the value of RunTimeAnnotation for a pod that never ends.
 	Forever = "forever"
-	// GangLabel holds the UID of a pod's gang.
+	// GangLabel holds the UID of the gang that a pod belongs to. A gang is a job whose run time starts only once all
+	// its pods are running.
 	GangLabel = "quotamark/gang"
-	// GangSizeAnnotation holds how many pods its gang has.
+	// GangSizeAnnotation holds the number of pods in a pod's gang.
 	GangSizeAnnotation = "quotamark/gang-size"
-	// SafeToEvictAnnotation says whether scale-down may move a pod.
+	// SafeToEvictAnnotation tells cluster-autoscaler whether it may evict a pod to scale down.
 	SafeToEvictAnnotation = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 	// ReplayedLabel marks a job that comes from a trace.
 	ReplayedLabel = "quotamark/replayed"
 )
 
-// JobOf is the UID of the job that a pod would belong to: its gang, its controller or itself.
+// JobOf returns the UID that groups a pod with the other pods of its job: that of its gang, or else of its controller,
+// or else its own.
 func JobOf(pod *corev1.Pod) types.UID {
 	if gang := pod.Labels[GangLabel]; gang != "" {
 		return types.UID(gang)
@@ -37,15 +39,18 @@ func JobOf(pod *corev1.Pod) types.UID {
 	return pod.UID
 }
 
-// GangSize is how many pods of its job must run before a pod's run time starts.
+// GangSize returns how many pods of a pod's job must be running before its run time starts. It is 1 outside a gang.
 func GangSize(pod *corev1.Pod) int {
-	size, _ := strconv.Atoi(pod.Annotations[GangSizeAnnotation]) // a pod of no gang has none
+	size, _ := strconv.Atoi(pod.Annotations[GangSizeAnnotation]) // 0 if the annotation is missing
 	return max(size, 1)
 }
 
-// RunTime says whether a pod ends, and after how long. standard is the scenario's runTime,
-// which may be nil. The error is about an annotation that is ignored.
-func RunTime(pod *corev1.Pod, standard *metav1.Duration) (_ time.Duration, ends bool, err error) {
+// RunTime returns how long a pod runs, and whether it ends at all. The pod's RunTimeAnnotation decides if it has one.
+// Otherwise a pod whose controller's kind ends in "Job" runs for defaultRunTime, which is the scenario's runTime and
+// may be nil. Any other pod never ends.
+//
+// An error means that the annotation was ignored. It is only a warning, and the other results are still valid.
+func RunTime(pod *corev1.Pod, defaultRunTime *metav1.Duration) (_ time.Duration, ends bool, err error) {
 	if text, annotated := pod.Annotations[RunTimeAnnotation]; annotated {
 		runTime, parseErr := time.ParseDuration(text)
 		switch {
@@ -61,8 +66,8 @@ func RunTime(pod *corev1.Pod, standard *metav1.Duration) (_ time.Duration, ends 
 			pod.Namespace, RunTimeAnnotation, text)
 	}
 	owner := metav1.GetControllerOfNoCopy(pod)
-	if standard == nil || owner == nil || !strings.HasSuffix(owner.Kind, "Job") {
+	if defaultRunTime == nil || owner == nil || !strings.HasSuffix(owner.Kind, "Job") {
 		return 0, false, err
 	}
-	return standard.Duration, true, err
+	return defaultRunTime.Duration, true, err
 }

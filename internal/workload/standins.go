@@ -10,14 +10,17 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// StandIns returns the Jobs that play a
+// StandIns returns the Jobs that the simulator runs in place of a custom workload's operator, one for each pod set.
+// They are those of Workload.Jobs, with what a simulation needs added to their pods: the gang's label and size, the run
+// time, and an ephemeral volume for each claim template.
 func StandIns(w *Workload) []*batchv1.Job {
-	// A gang has one run time, whichever of its pods gives it.
+	// Pods with no run time of their own inherit it from the first pod set that has one.
 	runTime := ""
 	for _, set := range w.PodSets {
 		runTime = cmp.Or(runTime, set.Template.Annotations[RunTimeAnnotation])
 	}
-	jobs, size := w.Jobs(), strconv.Itoa(w.Pods())
+	jobs := w.Jobs()
+	size := strconv.Itoa(w.Pods())
 	for i, job := range jobs {
 		template := &job.Spec.Template
 		if w.Kind.IsGang {
@@ -25,7 +28,10 @@ func StandIns(w *Workload) []*batchv1.Job {
 			metav1.SetMetaDataAnnotation(&template.ObjectMeta, GangSizeAnnotation, size)
 		}
 		if !w.Kind.Ends {
-			runTime, job.Spec.Completions, job.Spec.BackoffLimit = Forever, nil, new(int32(math.MaxInt32))
+			// The workload is a service, so its Jobs must never complete, and must replace every pod that they lose.
+			runTime = Forever
+			job.Spec.Completions = nil
+			job.Spec.BackoffLimit = new(int32(math.MaxInt32))
 			delete(template.Annotations, RunTimeAnnotation)
 		}
 		if runTime != "" && template.Annotations[RunTimeAnnotation] == "" {

@@ -10,7 +10,8 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// trainingSpec is that of any of Kubeflow's training jobs. Each kind has one of the maps.
+// trainingSpec holds the fields that determine the pods of any of Kubeflow's training jobs. Each kind uses only one of
+// the maps of roles.
 type trainingSpec struct {
 	RunPolicy struct {
 		Suspend  bool   `json:"suspend"`
@@ -26,34 +27,54 @@ type trainingSpec struct {
 	MX      roles `json:"mxReplicaSpecs"`
 }
 
+// roles maps the name of a role, such as Master or Worker, to its replicas.
 type roles map[string]struct {
 	Replicas      *int                   `json:"replicas"`
 	RestartPolicy corev1.RestartPolicy   `json:"restartPolicy"`
 	Template      corev1.PodTemplateSpec `json:"template"`
 }
 
+// rolesOf returns the map of roles that a kind of training job uses, and the path of that field.
+func (s trainingSpec) rolesOf(kind string) (_ roles, field string) {
+	switch kind {
+	case "PyTorchJob":
+		return s.PyTorch, "spec.pytorchReplicaSpecs"
+	case "TFJob":
+		return s.TF, "spec.tfReplicaSpecs"
+	case "MPIJob":
+		return s.MPI, "spec.mpiReplicaSpecs"
+	case "XGBoostJob":
+		return s.XGBoost, "spec.xgbReplicaSpecs"
+	case "PaddleJob":
+		return s.Paddle, "spec.paddleReplicaSpecs"
+	case "JAXJob":
+		return s.JAX, "spec.jaxReplicaSpecs"
+	case "MXJob":
+		return s.MX, "spec.mxReplicaSpecs"
+	}
+	return nil, "spec"
+}
+
+// fill adds a pod set for each role.
 func (s trainingSpec) fill(w *Workload) error {
-	w.Suspended, w.deadline = s.RunPolicy.Suspend, s.RunPolicy.Deadline
-	prefix := strings.ToLower(strings.NewReplacer("Job", "", "Boost", "b").Replace(w.Kind.Name))
-	own := map[string]roles{
-		"pytorch": s.PyTorch, "tf": s.TF, "mpi": s.MPI, "xgb": s.XGBoost, "paddle": s.Paddle, "jax": s.JAX, "mx": s.MX,
-	}[prefix]
-	field := "spec." + prefix + "ReplicaSpecs"
-	if len(own) == 0 {
+	w.Suspended = s.RunPolicy.Suspend
+	w.deadline = s.RunPolicy.Deadline
+	replicaSpecs, field := s.rolesOf(w.Kind.Name)
+	if len(replicaSpecs) == 0 {
 		return &FieldError{field, "is required"}
 	}
-	// The primary pod is the master, the chief or the launcher, or else the first worker.
-	names := slices.Sorted(maps.Keys(own))
+	// Put the primary pod first: the master, the chief or the launcher, or else the first worker.
+	names := slices.Sorted(maps.Keys(replicaSpecs))
 	rank := map[string]int{"Master": -2, "Chief": -2, "Launcher": -2, "Worker": -1}
 	slices.SortStableFunc(names, func(a, b string) int { return rank[a] - rank[b] })
 	for _, name := range names {
 		role := strings.ToLower(name)
-		set := PodSet{Name: w.Name + "-" + role, Count: ptr.Deref(own[name].Replicas, 1)}
-		set.Template = labelled(own[name].Template, labels.Set{
+		set := PodSet{Name: w.Name + "-" + role, Count: ptr.Deref(replicaSpecs[name].Replicas, 1)}
+		set.Template = withLabels(replicaSpecs[name].Template, labels.Set{
 			"training.kubeflow.org/job-name": w.Name, "training.kubeflow.org/replica-type": role,
 		})
-		set.Template.Spec.RestartPolicy = own[name].RestartPolicy
-		if err := w.add(field+"."+name, set); err != nil {
+		set.Template.Spec.RestartPolicy = replicaSpecs[name].RestartPolicy
+		if err := w.addPodSet(field+"."+name, set); err != nil {
 			return err
 		}
 	}

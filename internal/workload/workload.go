@@ -19,47 +19,48 @@ import (
 	"github.com/quotamark/quotamark/internal/queues"
 )
 
-// maxParts bounds the pod sets of one workload, and the replicas of one of its roles.
-const maxParts = 10_000
+// maxReplicas limits both the pod sets of a custom workload and the pods in each of them.
+const maxReplicas = 10_000
 
 // SidecarAnnotation holds a container, as JSON, that is added to a workload's primary pod.
 const SidecarAnnotation = "quotamark/primary-sidecar"
 
-// Workload is an object of a kind in the table.
+// Workload is a parsed object of a supported kind, with the pods that its controller would create.
 type Workload struct {
 	Kind *Kind
 	metav1.ObjectMeta
-	// PodSets has the primary pod first.
+	// PodSets holds the workload's pods. The first set has the primary pod, such as a training job's master.
 	PodSets []PodSet
-	// Suspended is set if it has no pods until something resumes it.
+	// Suspended is true if none of the pods is created until a queue or a user resumes the workload.
 	Suspended bool
 
 	spec spec
-	// deadline is in seconds, for a custom kind that has one.
+	// deadline is the activeDeadlineSeconds of a custom workload, or nil.
 	deadline *int64
 }
 
-// PodSet is pods that are alike.
+// PodSet is a number of pods that are created from one template.
 type PodSet struct {
 	Name string
-	// Count is how many exist at a time.
+	// Count is how many of the pods exist at a time.
 	Count    int
 	Template corev1.PodTemplateSpec
 	// Claims holds the templates of the volume claims that each pod gets.
 	Claims []corev1.PersistentVolumeClaim
 
-	// job has the rest of the spec, for a set that is a Job.
+	// job is the Job's spec if the set comes from a Job, a CronJob or a JobSet, and nil otherwise.
 	job *batchv1.JobSpec
-	// unit names the sets that a queue admits together, if that is not all of them.
-	unit string
+	// podGroup names the group of sets that a queue admits together. If it is empty, that is the whole workload.
+	podGroup string
 }
 
-// FieldError is a fault in a workload's spec.
+// FieldError says which field of a workload is invalid, and why.
 type FieldError struct{ Field, Cause string }
 
 func (e *FieldError) Error() string { return e.Field + ": " + e.Cause }
 
-// Parse reads an object of this kind from its JSON, under the given namespace and name.
+// Parse decodes an object of this kind from its JSON, gives it a namespace and a name, and computes its pod sets. A
+// custom workload's empty sets are dropped. An invalid spec gives a *FieldError.
 func (k *Kind) Parse(data []byte, namespace, name string) (*Workload, error) {
 	w, err := k.decode(data)
 	if err != nil {
@@ -70,7 +71,7 @@ func (k *Kind) Parse(data []byte, namespace, name string) (*Workload, error) {
 		return nil, err
 	}
 	w.PodSets = slices.DeleteFunc(w.PodSets, func(set PodSet) bool { return set.Count == 0 && !k.IsBuiltIn() })
-	// A RayJob may use a cluster that is there already.
+	// A job needs a pod, except for a RayJob, which may run on an existing cluster.
 	if len(w.PodSets) == 0 && k.Ends && k.Name != "RayJob" {
 		return nil, &FieldError{"spec", "it has no pod"}
 	}
@@ -78,13 +79,13 @@ func (k *Kind) Parse(data []byte, namespace, name string) (*Workload, error) {
 	return w, w.addSidecar()
 }
 
-// inheritQueue gives the pods the queue that the workload names to a gang scheduler, as that scheduler's controller
-// does through the PodGroup. With KAI the workload's choice counts before the pod's, and with Volcano after it.
+// inheritQueue copies the workload's KAI or Volcano queue to its pod templates, as those schedulers do through the
+// PodGroup. If both name a queue, the workload's wins with KAI, and the pod's wins with Volcano.
 func (w *Workload) inheritQueue() {
 	for i := range w.PodSets {
 		template := &w.PodSets[i].Template
 		if queue := w.Labels[queues.KAIQueueLabel]; queue != "" {
-			*template = labelled(*template, labels.Set{queues.KAIQueueLabel: queue})
+			*template = withLabels(*template, labels.Set{queues.KAIQueueLabel: queue})
 		}
 		if queue := w.Annotations[queues.VolcanoQueueAnnotation]; queue != "" {
 			template.Annotations = labels.Merge(labels.Set{queues.VolcanoQueueAnnotation: queue}, template.Annotations)
@@ -92,14 +93,15 @@ func (w *Workload) inheritQueue() {
 	}
 }
 
-// add takes the field that gives the set, for an error.
-func (w *Workload) add(field string, set PodSet) error {
+// addPodSet validates a pod set and appends it. field is the path that the set comes from, for errors.
+func (w *Workload) addPodSet(field string, set PodSet) error {
 	switch {
 	case set.Count < 0:
 		return &FieldError{field, fmt.Sprintf("asks for %d pods; the number must be 0 or more", set.Count)}
 	case w.Kind.IsBuiltIn():
-	case set.Count > maxParts || len(w.PodSets) >= maxParts:
-		return &FieldError{field, fmt.Sprintf("has more than %d replicas, which is the limit", maxParts)}
+		// The checks below apply only to custom kinds.
+	case set.Count > maxReplicas || len(w.PodSets) >= maxReplicas:
+		return &FieldError{field, fmt.Sprintf("has more than %d replicas, which is the limit", maxReplicas)}
 	case len(set.Template.Spec.Containers) == 0:
 		return &FieldError{field, "its pod has no container"}
 	}
@@ -107,6 +109,9 @@ func (w *Workload) add(field string, set PodSet) error {
 	return nil
 }
 
+// addSidecar adds the container in the workload's SidecarAnnotation, if any, to the primary pod. If the first pod set
+// has several pods, the primary one is split off into a set of its own. A Job's set is never split, so all its pods get
+// the sidecar.
 func (w *Workload) addSidecar() error {
 	text := w.Annotations[SidecarAnnotation]
 	if text == "" || len(w.PodSets) == 0 {
@@ -117,7 +122,8 @@ func (w *Workload) addSidecar() error {
 		return &FieldError{"metadata.annotations[" + SidecarAnnotation + "]", err.Error()}
 	}
 	if rest := w.PodSets[0]; rest.Count > 1 && rest.job == nil {
-		rest.Name, rest.Count = rest.Name+"-rest", rest.Count-1
+		rest.Name += "-rest"
+		rest.Count--
 		w.PodSets = slices.Insert(w.PodSets, 1, rest)
 		w.PodSets[0].Count = 1
 	}
@@ -126,7 +132,7 @@ func (w *Workload) addSidecar() error {
 	return nil
 }
 
-// Pods is how many it has at a time.
+// Pods returns how many pods the workload has at a time, in all its pod sets.
 func (w *Workload) Pods() (count int) {
 	for _, set := range w.PodSets {
 		count += set.Count
@@ -134,11 +140,13 @@ func (w *Workload) Pods() (count int) {
 	return count
 }
 
-// Jobs returns a Job for each pod set, which a queue admits as it would the workload.
+// Jobs returns one Job for each pod set, in order. The Job of a built-in kind has the workload's own metadata. Those of
+// a custom kind are named after their sets and joined in Kueue pod groups, so that a queue admits them together as it
+// would admit the workload.
 func (w *Workload) Jobs() []*batchv1.Job {
-	sizes := map[string]int{}
+	groupSizes := map[string]int{}
 	for _, set := range w.PodSets {
-		sizes[set.unit]++
+		groupSizes[set.podGroup]++
 	}
 	jobs := make([]*batchv1.Job, len(w.PodSets))
 	for i, set := range w.PodSets {
@@ -148,21 +156,26 @@ func (w *Workload) Jobs() []*batchv1.Job {
 		if w.Suspended {
 			job.Spec.Suspend = new(true)
 		}
-		if jobs[i] = job; w.Kind.IsBuiltIn() {
+		jobs[i] = job
+		if w.Kind.IsBuiltIn() {
 			w.DeepCopyInto(&job.ObjectMeta)
 			continue
 		}
-		job.Namespace, job.Name, job.CreationTimestamp = w.Namespace, jobName(set.Name), w.CreationTimestamp
+		job.Namespace, job.Name = w.Namespace, jobName(set.Name)
+		job.CreationTimestamp = w.CreationTimestamp
 		job.Spec.ActiveDeadlineSeconds = cmp.Or(w.deadline, job.Spec.ActiveDeadlineSeconds)
+		// A Job allows only Never and OnFailure.
 		if pod := &job.Spec.Template.Spec; pod.RestartPolicy != corev1.RestartPolicyNever {
 			pod.RestartPolicy = corev1.RestartPolicyOnFailure
 		}
-		kueue.JoinPodGroup(&job.ObjectMeta, w.Labels, jobName(cmp.Or(set.unit, w.Name)), sizes[set.unit])
+		groupName := jobName(cmp.Or(set.podGroup, w.Name))
+		kueue.JoinPodGroup(&job.ObjectMeta, w.Labels, groupName, groupSizes[set.podGroup])
 	}
 	return jobs
 }
 
-// jobName shortens a name that would not fit a label, as a Job's must.
+// jobName returns a name that fits in a label value, as a Job's name must. A longer one is truncated, and ends in a
+// hash that keeps it unique.
 func jobName(name string) string {
 	if len(name) <= content.LabelValueMaxLength {
 		return name
@@ -171,8 +184,9 @@ func jobName(name string) string {
 	return fmt.Sprintf("%s-%x", strings.TrimRight(name[:content.LabelValueMaxLength-9], "-."), digest[:4])
 }
 
-// labelled returns a copy of a template, with the labels that an operator adds. Affinity rules select on them.
-func labelled(template corev1.PodTemplateSpec, more labels.Set) corev1.PodTemplateSpec {
+// withLabels returns a shallow copy of a template with more labels. Pods get the labels that their operator would add,
+// because affinity rules select on them.
+func withLabels(template corev1.PodTemplateSpec, more labels.Set) corev1.PodTemplateSpec {
 	template.Labels = labels.Merge(template.Labels, more)
 	return template
 }
