@@ -17,6 +17,7 @@ import (
 	"github.com/quotamark/quotamark/quotaguard/source"
 )
 
+// configMaps stores the ledger's ConfigMap. Like an API server, it rejects a write with a stale resourceVersion.
 type configMaps struct{ *Cluster }
 
 var configMapResource = corev1.Resource("configmaps")
@@ -46,12 +47,13 @@ func (c configMaps) Update(
 	if next.ResourceVersion != version {
 		return nil, apierrors.NewConflict(configMapResource, next.Name, errors.New("it has changed"))
 	}
-	count, _ := strconv.Atoi(version) // the first is empty
+	count, _ := strconv.Atoi(version) // 0 before the first write
 	c.ledger = next.DeepCopy()
 	c.ledger.ResourceVersion = strconv.Itoa(count + 1)
 	return c.ledger.DeepCopy(), nil
 }
 
+// quotaReader implements access.QuotaReader. Read sees the live state, and Cached the state that may lag.
 type quotaReader struct{ *Cluster }
 
 func (r quotaReader) Watch(context.Context) {}
@@ -66,6 +68,7 @@ func (r quotaReader) Cached(context.Context) source.Reading {
 	return r.reading(r.cache())
 }
 
+// reading converts the quotas in from to namespaces and ResourceQuotas. The caller must hold the lock.
 func (r quotaReader) reading(from *objects) source.Reading {
 	reading := source.Reading{Health: map[string]error{"core": r.failures[ReadQuotas]}}
 	for name, cores := range from.cores {
@@ -78,6 +81,7 @@ func (r quotaReader) reading(from *objects) source.Reading {
 	return reading
 }
 
+// cache implements access.Cache. Its Nodes may lag, but its pods never do.
 type cache struct{ *Cluster }
 
 func (c cache) Start(context.Context) error { return nil }
@@ -94,6 +98,7 @@ func (c cache) Fill(s *quotaguard.Snapshot) error {
 	return c.failures[WatchPods]
 }
 
+// nodeReader implements access.NodeReader on the live state.
 type nodeReader struct{ *Cluster }
 
 func (r nodeReader) Names(_ context.Context, labelSelector string) (sets.Set[string], error) {
@@ -119,6 +124,7 @@ func (r nodeReader) Get(_ context.Context, name string) (*corev1.Node, error) {
 	return nil, apierrors.NewNotFound(corev1.Resource("nodes"), name)
 }
 
+// patcher implements access.Patcher. If PatchPod fails with Forbidden, it also reports that it may not patch pods.
 type patcher struct{ *Cluster }
 
 func (p patcher) MayPatchPods(context.Context) (bool, error) {

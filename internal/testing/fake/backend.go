@@ -13,11 +13,13 @@ import (
 // BackendName is the backend of every Group.
 const BackendName = "fake"
 
-// Backends has the one backend, whose nodes are Ready as soon as they are made.
+// Backends returns the fake backend under BackendName. Its nodes are Ready as soon as they are created.
 func (c *Cluster) Backends() map[string]nodegroup.Backend {
 	return map[string]nodegroup.Backend{BackendName: backend{c}}
 }
 
+// backend implements nodegroup.Backend. Instances, GroupOf and Remains read the Nodes that may lag, and the other
+// methods use the live ones.
 type backend struct{ *Cluster }
 
 func groupOf(node *corev1.Node) string { return node.Labels[nodegroup.GroupLabel] }

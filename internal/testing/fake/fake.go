@@ -1,5 +1,5 @@
-// Package fake is a cluster in memory, for tests of the gate and of the code that uses it.
-// Its caches can be made to lag, and any of its operations to fail.
+// Package fake is an in-memory cluster, for tests of the gate and of the code that uses it. A test can make its caches
+// lag with Lag, and its operations fail with Fail.
 package fake
 
 import (
@@ -22,7 +22,7 @@ import (
 	"github.com/quotamark/quotamark/quotaguard"
 )
 
-// Operation is something that Fail can break.
+// Operation names a kind of request that Fail can make fail.
 type Operation string
 
 // The operations.
@@ -37,16 +37,19 @@ const (
 	PatchPod    Operation = "patch a pod"
 )
 
-// Cluster is safe for concurrent use.
+// Cluster holds quotas, pods, Nodes and the ledger in memory. It is safe for concurrent use.
 type Cluster struct {
+	// Clock is the cluster's clock. It moves only when a test steps it.
 	Clock *clocktesting.FakeClock
 
 	reader quotaguard.PodReader
 	state  quotaguard.State
 
-	mu   sync.Mutex
+	// mu guards the fields below.
+	mu sync.Mutex
+	// live is the state that the API server would return.
 	live objects
-	// cached is nil unless the caches lag.
+	// cached is the state at which Lag froze the caches, or nil if they are up to date.
 	cached   *objects
 	pods     map[string]*corev1.Pod
 	ledger   *corev1.ConfigMap
@@ -55,7 +58,7 @@ type Cluster struct {
 
 // objects is the part of a Cluster whose caches can lag.
 type objects struct {
-	// cores is each namespace's quota.
+	// cores maps each namespace to its quota on CPU requests.
 	cores map[string]int64
 	nodes map[string]*corev1.Node
 }
@@ -70,7 +73,7 @@ func New() *Cluster {
 	}
 }
 
-// Access is the Cluster as a gate takes it.
+// Access returns the interfaces through which a gate uses the cluster.
 func (c *Cluster) Access() *access.Cluster {
 	return &access.Cluster{
 		Clock:   c.Clock,
@@ -82,7 +85,7 @@ func (c *Cluster) Access() *access.Cluster {
 	}
 }
 
-// lock is for defer c.lock()().
+// lock locks c.mu, and returns the function that unlocks it. Use it as defer c.lock()().
 func (c *Cluster) lock() (unlock func()) {
 	c.mu.Lock()
 	return c.mu.Unlock
@@ -94,7 +97,8 @@ func (c *Cluster) Fail(operation Operation, err error) {
 	c.failures[operation] = err
 }
 
-// Lag stops the caches of quotas and Nodes where they are, or lets them catch up.
+// Lag freezes the cached quotas and Nodes in their current state if lag is true, and lets them catch up if it is false.
+// Uncached reads always see the live state.
 func (c *Cluster) Lag(lag bool) {
 	defer c.lock()()
 	c.cached = nil
@@ -103,15 +107,17 @@ func (c *Cluster) Lag(lag bool) {
 	}
 }
 
+// cache returns the state that the caches show. The caller must hold the lock.
 func (c *Cluster) cache() *objects { return cmp.Or(c.cached, &c.live) }
 
-// SetQuota makes a namespace, with a quota on its CPU requests.
+// SetQuota sets a namespace's quota on CPU requests, and creates the namespace if needed.
 func (c *Cluster) SetQuota(namespace string, cores int64) {
 	defer c.lock()()
 	c.live.cores[namespace] = cores
 }
 
-// Group returns the spec of a group whose nodes have 4 cores. With no namespace it is shared.
+// Group returns the spec of a group whose nodes have 4 cores. It is dedicated to the namespace, or is shared if that is
+// empty.
 func Group(name, namespace string) *nodegroup.Spec {
 	return &nodegroup.Spec{
 		Name:      name,
@@ -122,12 +128,12 @@ func Group(name, namespace string) *nodegroup.Spec {
 	}
 }
 
-// Cores is a list of that one resource.
+// Cores returns a resource list with only the given number of CPU cores.
 func Cores(count int64) corev1.ResourceList {
 	return corev1.ResourceList{corev1.ResourceCPU: *resource.NewQuantity(count, resource.DecimalSI)}
 }
 
-// PendingPod returns a pod that the scheduler has found no node for.
+// PendingPod returns a pod that requests some cores, and that the scheduler has marked Unschedulable.
 func PendingPod(namespace, name string, cores int64) *corev1.Pod {
 	return &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, UID: types.UID(namespace + "/" + name)},
@@ -146,6 +152,7 @@ func (c *Cluster) SetPod(pod *corev1.Pod) {
 	c.setPod(pod)
 }
 
+// setPod stores a pod and updates the guard's state. The caller must hold the lock.
 func (c *Cluster) setPod(pod *corev1.Pod) {
 	read, _ := c.reader.Read(pod)
 	c.pods[read.String()] = pod
@@ -164,7 +171,7 @@ func (c *Cluster) SetNode(node *corev1.Node) {
 	c.live.nodes[node.Name] = node
 }
 
-// Nodes lists the Nodes by name, whatever the caches show.
+// Nodes returns the live Nodes sorted by name, even while the caches lag.
 func (c *Cluster) Nodes() []*corev1.Node {
 	defer c.lock()()
 	return c.live.sortedNodes()

@@ -1,4 +1,4 @@
-// Package testcheck fails a test with what was wanted and what was got.
+// Package testcheck holds assertions for tests. The argument what names the checked value in a failure's message.
 package testcheck
 
 import (
@@ -11,7 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 )
 
-// NoError ends the test if there is one.
+// NoError stops the test if err is not nil.
 func NoError(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
@@ -19,7 +19,7 @@ func NoError(t testing.TB, err error) {
 	}
 }
 
-// Equal takes an empty slice or map as equal to nil.
+// Equal fails the test with a diff unless got equals want. An empty slice or map equals nil.
 func Equal[T any](t testing.TB, what string, want, got T) {
 	t.Helper()
 	if diff := gocmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
@@ -27,7 +27,7 @@ func Equal[T any](t testing.TB, what string, want, got T) {
 	}
 }
 
-// Is wants an error that wraps another.
+// Is fails the test unless errors.Is(got, want).
 func Is(t testing.TB, what string, want, got error) {
 	t.Helper()
 	if !errors.Is(got, want) {
@@ -35,7 +35,7 @@ func Is(t testing.TB, what string, want, got error) {
 	}
 }
 
-// Contains wants a text that has every one of the parts.
+// Contains fails the test unless got contains every one of the parts.
 func Contains(t testing.TB, what, got string, parts ...string) {
 	t.Helper()
 	for _, part := range parts {
@@ -45,7 +45,7 @@ func Contains(t testing.TB, what, got string, parts ...string) {
 	}
 }
 
-// Lacks wants a text that has none of the parts.
+// Lacks fails the test if got contains any of the parts.
 func Lacks(t testing.TB, what, got string, parts ...string) {
 	t.Helper()
 	for _, part := range parts {
@@ -55,10 +55,12 @@ func Lacks(t testing.TB, what, got string, parts ...string) {
 	}
 }
 
-// Eventually waits for another goroutine, until observe returns want. Its deadline is no measure of speed.
+// Eventually polls observe until it returns want, and stops the test if that takes a minute. The deadline only catches
+// a hang, and is not a check of speed.
 func Eventually[T any](t testing.TB, what string, want T, observe func() T) {
 	t.Helper()
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(time.Millisecond) {
+	deadline := time.Now().Add(time.Minute)
+	for {
 		diff := gocmp.Diff(want, observe(), cmpopts.EquateEmpty())
 		if diff == "" {
 			return
@@ -66,5 +68,6 @@ func Eventually[T any](t testing.TB, what string, want T, observe func() T) {
 		if time.Now().After(deadline) {
 			t.Fatalf("%s (-want +got):\n%s", what, diff)
 		}
+		time.Sleep(time.Millisecond)
 	}
 }

@@ -1,4 +1,4 @@
-// Package testfiles gives tests files to read.
+// Package testfiles writes and locates input files for tests, and checks the errors from reading them.
 package testfiles
 
 import (
@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// Write puts files, by name, into a new temporary directory and returns it.
+// Write writes files, given as content by relative path, into a new temporary directory, and returns its path.
 func Write(t testing.TB, files map[string]string) string {
 	t.Helper()
 	dir := t.TempDir()
@@ -30,18 +30,18 @@ func Write(t testing.TB, files map[string]string) string {
 	return dir
 }
 
-// One writes one file and returns its path.
+// One writes one file into a new temporary directory, and returns the file's path.
 func One(t testing.TB, name, content string) string {
 	t.Helper()
 	return filepath.Join(Write(t, map[string]string{name: content}), name)
 }
 
-// InModule returns a path from the module's root.
+// InModule returns the absolute form of a path that is relative to the module's root.
 func InModule(t testing.TB, path string) string {
 	t.Helper()
 	dir, err := os.Getwd()
 	for ; err == nil && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if _, missing := os.Stat(filepath.Join(dir, "go.mod")); missing == nil {
+		if _, statErr := os.Stat(filepath.Join(dir, "go.mod")); statErr == nil {
 			return filepath.Join(dir, path)
 		}
 	}
@@ -60,7 +60,7 @@ func Shared(t testing.TB, path string) string {
 	return path
 }
 
-// WantError fails the test unless err holds every one of the parts.
+// WantError fails the test unless the message of err contains every one of the parts. It stops the test if err is nil.
 func WantError(t testing.TB, err error, parts ...string) {
 	t.Helper()
 	if err == nil {
@@ -73,7 +73,8 @@ func WantError(t testing.TB, err error, parts ...string) {
 	}
 }
 
-// Forms returns a block-style YAML file as people and their tools save it, by the form's name.
+// Forms returns variants of a block-style YAML file that must all read the same, such as with CRLF line endings, in
+// UTF-16 or as JSON. The key describes the variant.
 func Forms(t testing.TB, clean string) map[string]string {
 	t.Helper()
 	crlf := strings.ReplaceAll(clean, "\n", "\r\n")

@@ -8,20 +8,22 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// The constrained pods take each kind of constraint in turn. The last is a claim.
+// Every constrainedEvery-th pod has a constraint. Those pods cycle through constraintKinds kinds of constraint, the
+// last of which is a volume claim.
 const (
 	constrainedEvery = 5 * pendingEvery
 	constraintKinds  = 6
 )
 
+// constrain adds a scheduling constraint to the pod with index i. Its selectors match the pod's own app.
 func constrain(pod *corev1.Pod, i int) {
-	own := &metav1.LabelSelector{MatchLabels: pod.Labels}
+	sameApp := &metav1.LabelSelector{MatchLabels: pod.Labels}
 	terms := func(key string) []corev1.PodAffinityTerm {
-		return []corev1.PodAffinityTerm{{LabelSelector: own, TopologyKey: key}}
+		return []corev1.PodAffinityTerm{{LabelSelector: sameApp, TopologyKey: key}}
 	}
 	spread := func(key string) []corev1.TopologySpreadConstraint {
 		return []corev1.TopologySpreadConstraint{
-			{TopologyKey: key, MaxSkew: 1, LabelSelector: own, WhenUnsatisfiable: corev1.DoNotSchedule},
+			{TopologyKey: key, MaxSkew: 1, LabelSelector: sameApp, WhenUnsatisfiable: corev1.DoNotSchedule},
 		}
 	}
 	switch i / constrainedEvery % constraintKinds {

@@ -1,4 +1,4 @@
-// Package testfleet makes up a large, busy cluster, for benchmarks.
+// Package testfleet generates a large, busy cluster for benchmarks.
 package testfleet
 
 import (
@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// PodsPerNode counts the pending pods too.
+	// PodsPerNode is the ratio of pods, including the pending ones, to nodes.
 	PodsPerNode = 30
 	// NodesPerGroup is the size of every group.
 	NodesPerGroup = 25
@@ -25,18 +25,18 @@ const (
 	pendingEvery           = 15
 )
 
-// Fleet has a namespace for every 5 nodes and a workspace over every 10 namespaces. Every
-// other group is dedicated to a workspace. It has 20 pod shapes, 5 node shapes and 3 zones.
-// One pod in 15 is pending, and the namespace's quota has room for half of those.
+// Fleet describes a synthetic cluster of a given size. It has a namespace for every 5 nodes and a workspace for every
+// 10 namespaces. Every other group is dedicated to a workspace. There are 20 pod shapes, 5 node shapes and 3 zones. One
+// pod in 15 is pending, and the namespace's quota has room for half of those.
 type Fleet struct {
 	Nodes int
 	// Constrained gives one pending pod in five a constraint.
 	Constrained bool
-	// Started is when its nodes were there, and its first pod came.
+	// Started is the creation time of the nodes and of the oldest pod.
 	Started time.Time
 }
 
-// Pods is how many it has.
+// Pods returns the number of pods in the fleet.
 func (f Fleet) Pods() int { return PodsPerNode * f.Nodes }
 
 func workspaceName(i int) string { return fmt.Sprint("ws-", i) }
@@ -68,7 +68,7 @@ func (f Fleet) Groups() (groups []*nodegroup.Spec) {
 	return groups
 }
 
-// NodeName names a node by its number.
+// NodeName returns the name of the node with index i.
 func NodeName(i int) string { return fmt.Sprintf("g%d-%d", i/NodesPerGroup, i) }
 
 // Namespaces returns each namespace with its quota.
@@ -96,7 +96,8 @@ func (f Fleet) Namespaces(yield func(*corev1.Namespace, *corev1.ResourceQuota) b
 	}
 }
 
-// Workspaces returns each workspace's name and cores. They leave its group between no node and a few.
+// Workspaces yields each workspace's name and its quota in cores. The quotas vary, and leave a workspace's dedicated
+// group room for between zero and a few more nodes.
 func (f Fleet) Workspaces(yield func(name string, cores int64) bool) {
 	for i := range f.Pods() / podsPerNamespace / namespacesPerWorkspace {
 		// Its pods fill two groups, the first of which is its own.
@@ -107,7 +108,7 @@ func (f Fleet) Workspaces(yield func(name string, cores int64) bool) {
 	}
 }
 
-// Pod returns the pod in one place of the fleet. Each generation is a new pod in that place.
+// Pod returns the pod with index i. Each generation is a different pod that replaces the previous one at that index.
 func (f Fleet) Pod(i, generation int) *corev1.Pod {
 	shape := int64((i/7 + generation) % 20)
 	requests := corev1.ResourceList{
@@ -144,12 +145,14 @@ func (f Fleet) Pod(i, generation int) *corev1.Pod {
 	return pod
 }
 
-// Churn replaces 1% of the pods, all over the fleet, and others in each round. It returns the old and the new pods.
+// Churn yields pairs of an old pod and its replacement, for 1% of the pods, spread over the fleet. Each of 100
+// consecutive rounds replaces different pods.
 func (f Fleet) Churn(round int) iter.Seq2[*corev1.Pod, *corev1.Pod] {
 	const every = 100
 	return func(yield func(gone, added *corev1.Pod) bool) {
 		for i := round * 37 % every; i < f.Pods(); i += every {
-			if generation := round / every; !yield(f.Pod(i, generation), f.Pod(i, generation+1)) {
+			generation := round / every
+			if !yield(f.Pod(i, generation), f.Pod(i, generation+1)) {
 				return
 			}
 		}

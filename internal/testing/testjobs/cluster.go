@@ -5,20 +5,20 @@ import (
 	"strings"
 )
 
-// Node is a group's node, which has room for 8 of the GPUs of a Mix.
+// Node is the field node of a group in a configuration file. Such a node fits one 8-GPU pod of a Mix.
 const Node = "node: {resources: {cpu: 96, memory: 680Gi}, gpu: {type: a100, count: 8}}"
 
-// Config is a configuration file. Each group is the inside of a YAML map.
+// Config returns a configuration file. Each group is given as the contents of a YAML flow map, without the braces.
 func Config(groups ...string) string {
 	return "apiVersion: quotamark/v1\nkind: Config\nnodeGroups:\n- {" + strings.Join(groups, "}\n- {") + "}\n"
 }
 
-// Scenario is a scenario file for config.yaml, with the given further fields.
+// Scenario returns a scenario file that uses config.yaml and has the given further fields.
 func Scenario(fields string) string {
 	return "apiVersion: quotamark/v1\nkind: Scenario\nconfig: config.yaml\n" + fields + "\n"
 }
 
-// Quota is a YAML document that limits a namespace's GPUs.
+// Quota returns a YAML document with a ResourceQuota that limits a namespace's GPUs.
 func Quota(namespace string, gpus int) string {
 	return fmt.Sprintf(`---
 {apiVersion: v1, kind: ResourceQuota, metadata: {name: gpus, namespace: %s},
@@ -26,10 +26,11 @@ func Quota(namespace string, gpus int) string {
 `, namespace, gpus)
 }
 
-// Flavor is the one that every Queue has.
+// Flavor is a YAML document with the ResourceFlavor that every Queue refers to.
 const Flavor = "---\n{apiVersion: kueue.x-k8s.io/v1beta2, kind: ResourceFlavor, metadata: {name: any}}\n"
 
-// Queue is a ClusterQueue of a namespace's name, and its LocalQueue main. more holds further fields of its spec.
+// Queue returns YAML documents with a ClusterQueue named after the namespace, and a LocalQueue named main that points
+// to it. more holds further fields of the ClusterQueue's spec.
 func Queue(namespace string, gpus int, more string) string {
 	return fmt.Sprintf(`---
 {apiVersion: kueue.x-k8s.io/v1beta2, kind: ClusterQueue, metadata: {name: %s}, spec: {

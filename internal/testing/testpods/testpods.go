@@ -1,4 +1,4 @@
-// Package testpods makes seeded workloads with every kind of scheduling constraint, for tests.
+// Package testpods generates random but reproducible pods with every kind of scheduling constraint, for tests.
 package testpods
 
 import (
@@ -31,13 +31,14 @@ type World struct {
 	Claims  []*corev1.PersistentVolumeClaim
 	Volumes []*corev1.PersistentVolume
 
-	random *rand.Rand
-	apps   []string
+	rng  *rand.Rand
+	apps []string
 }
 
-// New makes a shared group for each zone and a tainted one, and a few apps with up to two constraints each.
+// New generates a World from a seed. It has a shared group in each zone, one tainted group, and four to eight apps with
+// up to two constraints each.
 func New(name string, seed uint64) *World {
-	w := &World{Name: name, random: rand.New(rand.NewPCG(seed, 0))}
+	w := &World{Name: name, rng: rand.New(rand.NewPCG(seed, 0))}
 	w.Class = &storagev1.StorageClass{
 		ObjectMeta:        metav1.ObjectMeta{Name: name},
 		Provisioner:       "kubernetes.io/no-provisioner",
@@ -49,16 +50,17 @@ func New(name string, seed uint64) *World {
 	special := w.addGroup("special", w.anyZone())
 	special.Labels["special"] = "true"
 	special.Taints = []corev1.Taint{{Key: "special", Effect: corev1.TaintEffectNoSchedule}}
-	for range 4 + w.random.IntN(5) {
+	for range 4 + w.rng.IntN(5) {
 		w.addApp()
 	}
 	return w
 }
 
-func (w *World) anyZone() string { return zones[w.random.IntN(len(zones))] }
+func (w *World) anyZone() string { return zones[w.rng.IntN(len(zones))] }
 
+// addGroup adds a shared group in a zone, whose nodes have 2 or 4 cores.
 func (w *World) addGroup(suffix, zone string) *nodegroup.Spec {
-	cores := 2 + 2*w.random.Int64N(2)
+	cores := 2 + 2*w.rng.Int64N(2)
 	group := &nodegroup.Spec{
 		Name: w.Name + "-" + suffix, MaxSize: 100, Backend: "kwok",
 		Resources: corev1.ResourceList{corev1.ResourceCPU: *resource.NewQuantity(cores, resource.DecimalSI)},
@@ -68,10 +70,11 @@ func (w *World) addGroup(suffix, zone string) *nodegroup.Spec {
 	return group
 }
 
+// addApp adds one to five pods from one random template. In one app in four, each pod has a volume.
 func (w *World) addApp() {
 	app := fmt.Sprint("app-", len(w.apps))
 	w.apps = append(w.apps, app)
-	size := resource.MustParse([]string{"100m", "500m", "1", "1500m", "3"}[w.random.IntN(5)])
+	size := resource.MustParse([]string{"100m", "500m", "1", "1500m", "3"}[w.rng.IntN(5)])
 	template := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Namespace: w.Name, Labels: labels.Set{"app": app}},
 		Spec: corev1.PodSpec{
@@ -84,11 +87,11 @@ func (w *World) addApp() {
 			}},
 		},
 	}
-	for range w.random.IntN(3) {
-		constraints[w.random.IntN(len(constraints))](w, &template.Spec)
+	for range w.rng.IntN(3) {
+		constraints[w.rng.IntN(len(constraints))](w, &template.Spec)
 	}
-	withVolumes := w.random.IntN(4) == 0
-	for i := range 1 + w.random.IntN(5) {
+	withVolumes := w.rng.IntN(4) == 0
+	for i := range 1 + w.rng.IntN(5) {
 		pod := template.DeepCopy()
 		pod.Name = fmt.Sprint(app, "-", i)
 		if withVolumes {
@@ -98,9 +101,10 @@ func (w *World) addApp() {
 	}
 }
 
-// addVolume gives a pod a zonal disk. Its claim is bound to it already, or waits for its consumer.
+// addVolume gives a pod a zonal volume and a claim for it. At random, the claim is already bound or waits for its first
+// consumer.
 func (w *World) addVolume(pod *corev1.Pod) {
-	// No two claims are alike, so each has one volume that it can get.
+	// Each claim selects its own volume by label, so that it can bind to no other.
 	name := w.Name + "-" + pod.Name
 	size := corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}
 	modes := []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}
@@ -128,15 +132,18 @@ func (w *World) addVolume(pod *corev1.Pod) {
 		},
 		Status: corev1.PersistentVolumeClaimStatus{Phase: corev1.ClaimPending},
 	}
-	if w.random.IntN(2) == 0 {
-		claim.Spec.VolumeName, claim.Status.Phase, volume.Status.Phase = name, corev1.ClaimBound, corev1.VolumeBound
+	if w.rng.IntN(2) == 0 {
+		claim.Spec.VolumeName = name
+		claim.Status.Phase = corev1.ClaimBound
+		volume.Status.Phase = corev1.VolumeBound
 	}
-	w.Claims, w.Volumes = append(w.Claims, claim), append(w.Volumes, volume)
+	w.Claims = append(w.Claims, claim)
+	w.Volumes = append(w.Volumes, volume)
 	source := corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: name}}
 	pod.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: source}}
 }
 
-// Drivers is what a CSINode lists on a node that can attach two volumes.
+// Drivers returns the drivers for the CSINode of a node that can attach two volumes.
 func Drivers(node string) []storagev1.CSINodeDriver {
 	return []storagev1.CSINodeDriver{
 		{Name: Driver, NodeID: node, Allocatable: &storagev1.VolumeNodeResources{Count: new(int32(2))}},
