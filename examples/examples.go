@@ -10,8 +10,8 @@ import (
 //go:embed demo starter
 var files embed.FS
 
-// Write copies an example, demo or starter, into a directory. If one of its files
-// is there already, it writes none.
+// Write copies the example with the given name, demo or starter, into a directory. If any of its files already exists
+// there, it writes none.
 func Write(name, dir string) error {
 	example, err := fs.Sub(files, name)
 	if err != nil {

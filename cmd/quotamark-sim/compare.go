@@ -13,7 +13,7 @@ func newCompare() *cobra.Command {
 	var output cli.Output
 	cmd := &cobra.Command{
 		Use:     "compare DIR DIR...",
-		Short:   "Set two runs or more side by side",
+		Short:   "Compare two or more runs side by side",
 		Example: "  quotamark-sim compare out/guarded out/unguarded\n  quotamark-sim compare out/* -o json",
 		Args:    cobra.MinimumNArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {

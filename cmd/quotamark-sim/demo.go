@@ -1,9 +1,7 @@
 package main
 
 import (
-	"fmt"
 	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -24,14 +22,14 @@ func newDemo() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return play(cmd, simulation)
+			return simulate(cmd, simulation)
 		},
 	}
 	addRunFlags(cmd, &options)
 	return cmd
 }
 
-// loadDemo writes the demo to a temporary directory, which is needed only until the files are read.
+// loadDemo loads the embedded demo scenario through a temporary directory, which it removes once the files are read.
 func loadDemo(cmd *cobra.Command, options simulator.Options) (*simulator.Simulation, error) {
 	dir, err := os.MkdirTemp("", "quotamark-demo-")
 	if err != nil {
@@ -41,23 +39,8 @@ func loadDemo(cmd *cobra.Command, options simulator.Options) (*simulator.Simulat
 	if err := examples.Write("demo", dir); err != nil {
 		return nil, cli.Failed(err)
 	}
-	options.Scenario, options.Name, options.Progress = dir, "demo", cmd.OutOrStdout()
+	options.Scenario = dir
+	options.Name = "demo"
+	options.Progress = cmd.OutOrStdout()
 	return simulator.New(options)
-}
-
-func newInit() *cobra.Command {
-	return &cobra.Command{
-		Use:     "init DIR",
-		Short:   "Write a scenario to start from",
-		Example: "  quotamark-sim init mine\n  quotamark-sim run mine",
-		Args:    cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := examples.Write("starter", args[0]); err != nil {
-				return err
-			}
-			_, err := fmt.Fprintf(cmd.OutOrStdout(), "Wrote a scenario. Run it with:\n  %s run %s\n",
-				cmd.Root().Name(), filepath.Join(args[0], "scenario.yaml"))
-			return cli.Failed(err)
-		},
-	}
 }

@@ -35,7 +35,8 @@ and overwrites no file.`,
 			summary, err := simulator.Import(cmd.Context(), args[0], options)
 			if errors.Is(err, simulator.ErrCluster) {
 				return cli.Failed(err)
-			} else if err != nil {
+			}
+			if err != nil {
 				return err
 			}
 			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s\nFill in the prices in %s, and run it with:\n  %s run %s\n",

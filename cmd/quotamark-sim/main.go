@@ -1,5 +1,5 @@
-// Command quotamark-sim runs scenarios on a real Kubernetes control plane with
-// simulated nodes.
+// Command quotamark-sim runs scenarios with simulated nodes, either on a real Kubernetes control plane or in virtual
+// time.
 package main
 
 import (
@@ -13,10 +13,12 @@ import (
 )
 
 func main() {
+	// A live run starts this same binary as etcd, the kubelet and so on. In such a process, this call does not return.
 	component.Main()
 	os.Exit(cli.Main(newRoot()))
 }
 
+// newRoot returns the root command, with its subcommands.
 func newRoot() *cobra.Command {
 	// Kubernetes registers flags of its own globally, which cobra would adopt.
 	pflag.CommandLine = pflag.NewFlagSet("quotamark-sim", pflag.ContinueOnError)
@@ -25,7 +27,7 @@ func newRoot() *cobra.Command {
 		Short: "See how a multi-tenant cluster will scale, before paying for one",
 		Long: `Quotamark-sim runs your manifests on a real Kubernetes control plane, with simulated
 nodes that an autoscaler adds as far as the tenants' quotas allow. Its virtual engine
-plays the same files, or a month of your own jobs, in seconds.
+simulates the same files, or a month of your own jobs, in seconds.
 
 Exit codes: 0 passed, 1 a failed run or expectation, 2 bad input.`,
 	}

@@ -23,7 +23,7 @@ func newRun() *cobra.Command {
   # See what the guard prevents
   quotamark-sim run examples/demo/scenario.yaml --out out/unguarded --no-guard
 
-  # Play a week of jobs in virtual time
+  # Simulate a week of jobs in virtual time
   quotamark-sim run examples/week --engine virtual
 
   # Use a real cluster-autoscaler
@@ -31,58 +31,62 @@ func newRun() *cobra.Command {
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			cli.LimitMemory(4)
-			options.Scenario, options.Progress = args[0], cmd.OutOrStdout()
+			options.Scenario = args[0]
+			options.Progress = cmd.OutOrStdout()
 			simulation, err := interrupt.Run(cmd.Context(), 0, func() (*simulator.Simulation, error) {
 				return simulator.New(options)
 			})
 			if err != nil {
 				return err
 			}
-			return play(cmd, simulation)
+			return simulate(cmd, simulation)
 		},
 	}
 	addRunFlags(cmd, &options)
 	return cmd
 }
 
-// addScenarioFlags adds those that a sweep has too.
+// addScenarioFlags registers the flags that run, demo and sweep share.
 func addScenarioFlags(cmd *cobra.Command, options *simulator.Options) {
 	options.Vars = map[string]string{}
 	flags := cmd.Flags()
-	flags.Var(cli.Vars(options.Vars), "var", "fill ${NAME} in the scenario and its files (repeatable)")
+	flags.Var(cli.Vars(options.Vars), "var", "set the variable ${NAME} in the scenario and its files (repeatable)")
 	flags.BoolVar(&options.NoGuard, "no-guard", false,
 		"turn the guard off, to show what it prevents; the auditor stays on")
 	flags.BoolVar(&options.Strict, "strict", false,
 		"fail if anything is not simulated, or a warning is about bad input")
 }
 
+// addRunFlags registers the flags of run and demo, including those of addScenarioFlags.
 func addRunFlags(cmd *cobra.Command, options *simulator.Options) {
 	addScenarioFlags(cmd, options)
 	flags := cmd.Flags()
 	flags.StringVar(&options.Out, "out", "",
 		"the `DIR` for the report, the logs and the kubeconfig (default: a new quotamark-run-* folder)")
 	flags.StringVar(&options.Engine, "engine", "live",
-		"the `ENGINE`: live, a real control plane by the clock, or virtual, which plays a month in seconds")
+		"the `ENGINE`: live, a real control plane in real time, or virtual, which simulates a month in seconds")
 	flags.StringVar(&options.Autoscaler, "autoscaler", "",
 		"run the cluster-autoscaler at `PATH` over externalgrpc, in place of the built-in loop")
 	flags.BoolVar(&options.CompiledIn, "compiled-in", false,
 		"run that cluster-autoscaler with --cloud-provider=quotamark")
 	flags.StringVar(&options.Kubeconfig, "kubeconfig", "",
-		"use the cluster in this `FILE` in place of the embedded one, and remove only what the run made")
-	flags.BoolVar(&options.Keep, "keep", false, "hold the cluster up after the last step, until interrupted")
+		"use the cluster in this `FILE` in place of the embedded one, and remove only what the run created")
+	flags.BoolVar(&options.Keep, "keep", false, "keep the cluster running after the last step, until interrupted")
 	cobra.CheckErr(cmd.MarkFlagDirname("out"))
 }
 
-// outliveReader keeps a reader that goes away, such as head, from cutting clean-up short.
-func outliveReader() { signal.Ignore(syscall.SIGPIPE) }
+// ignoreSIGPIPE keeps the process alive if the reader of its output, such as head, exits, so that clean-up finishes.
+func ignoreSIGPIPE() { signal.Ignore(syscall.SIGPIPE) }
 
-func play(cmd *cobra.Command, simulation *simulator.Simulation) error {
-	outliveReader()
-	return failed(simulation.Run(cmd.Context()))
+// simulate runs a loaded simulation, and marks its error for the exit code.
+func simulate(cmd *cobra.Command, simulation *simulator.Simulation) error {
+	ignoreSIGPIPE()
+	return classifyRunError(simulation.Run(cmd.Context()))
 }
 
-// failed is cli.Failed, but takes an output folder that has someone's files in the way as bad input.
-func failed(err error) error {
+// classifyRunError marks an error from a run as a failure, which exits 1. The exception is an output folder that holds
+// a file which Quotamark did not write: that is bad input, and exits 2.
+func classifyRunError(err error) error {
 	if errors.Is(err, simulator.ErrForeignFile) {
 		return err
 	}

@@ -18,12 +18,14 @@ the cost, the waits and the goals of each, and name the cheapest that meets the 
 		Example: "  quotamark-sim sweep examples/week --vary GPUS=96,128,160 --vary FLOOR=0,24",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			options.Scenario, options.JSON, options.Progress = args[0], output.IsJSON, cmd.ErrOrStderr()
+			options.Scenario = args[0]
+			options.JSON = output.IsJSON
+			options.Progress = cmd.ErrOrStderr()
 			sweep, err := simulator.NewSweep(cmd.Context(), options)
 			if err != nil {
 				return err
 			}
-			return failed(sweep.Run(cmd.Context(), cmd.OutOrStdout()))
+			return classifyRunError(sweep.Run(cmd.Context(), cmd.OutOrStdout()))
 		},
 	}
 	cmd.Flags().StringArrayVar(&options.Vary, "vary", nil, "try ${NAME} with each of `NAME=A,B,C` (repeatable)")

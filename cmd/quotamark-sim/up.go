@@ -10,7 +10,7 @@ func newUp() *cobra.Command {
 	var out string
 	cmd := &cobra.Command{
 		Use:   "up",
-		Short: "Hold an empty cluster, to try quotamark serve and your own autoscaler on",
+		Short: "Start an empty cluster, to try quotamark serve and your own autoscaler on",
 		Long: `Start a control plane that can run hollow nodes and KWOK nodes, with no provider and no
 autoscaler. It stays up until you press Ctrl-C, and leaves only its logs.`,
 		Example: `  quotamark-sim up --out out/up
@@ -19,8 +19,8 @@ autoscaler. It stays up until you press Ctrl-C, and leaves only its logs.`,
   KUBECONFIG=out/up/kubeconfig quotamark serve --config config.yaml`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			outliveReader()
-			return failed(simulator.Up(cmd.Context(), out, cmd.OutOrStdout()))
+			ignoreSIGPIPE()
+			return classifyRunError(simulator.Up(cmd.Context(), out, cmd.OutOrStdout()))
 		},
 	}
 	cmd.Flags().StringVar(&out, "out", "",

@@ -1,5 +1,4 @@
-// Command quotamark serves the provider to cluster-autoscaler, and shows how far
-// its groups can grow.
+// Command quotamark serves the cloud provider to cluster-autoscaler, and shows how far its node groups can grow.
 package main
 
 import (
@@ -9,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
 
-	"github.com/quotamark/quotamark/builder"
 	"github.com/quotamark/quotamark/internal/cli"
 )
 
@@ -19,6 +17,7 @@ func main() {
 	os.Exit(code)
 }
 
+// newRoot returns the root command, with its subcommands and klog's flag -v.
 func newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "quotamark",
@@ -36,42 +35,4 @@ Exit codes: 0 done, 1 failed, 2 bad input.`,
 	root.PersistentPreRun = func(cmd *cobra.Command, _ []string) { klog.SetOutput(cmd.ErrOrStderr()) }
 	root.AddCommand(newServe(), newPlan())
 	return root
-}
-
-// configFlags are the flags that say which groups there are, and where.
-type configFlags struct {
-	path, kubeconfig, hostKubeconfig string
-	nodes                            []string
-	vars                             cli.Vars
-}
-
-func (f *configFlags) addTo(cmd *cobra.Command) {
-	f.vars = cli.Vars{}
-	flags := cmd.Flags()
-	flags.StringVar(&f.path, "config", "", "the configuration `FILE`")
-	flags.StringArrayVar(&f.nodes, "nodes", nil,
-		"add a shared group of stock hollow nodes, as `MIN:MAX:NAME` (repeatable)")
-	flags.Var(f.vars, "var", "fill ${NAME} in the files (repeatable)")
-	flags.StringVar(&f.kubeconfig, "kubeconfig", "",
-		"the kubeconfig `FILE` of the cluster under test (default: cluster.kubeconfig, then as kubectl)")
-	flags.StringVar(&f.hostKubeconfig, "host-kubeconfig", "",
-		"the kubeconfig `FILE` of the cluster that runs the hollow nodes' pods "+
-			"(default: host.kubeconfig, then the cluster under test)")
-	cobra.CheckErr(cmd.MarkFlagFilename("config", "yaml", "yml", "json"))
-}
-
-func (f *configFlags) load() (*builder.Config, error) {
-	return builder.Load(f.path, f.vars, f.nodes...)
-}
-
-// loadLive also makes sure that the kubeconfigs can be read.
-func (f *configFlags) loadLive() (*builder.Config, error) {
-	config, err := f.load()
-	if err != nil {
-		return nil, err
-	}
-	config.Cluster.UseKubeconfig(f.kubeconfig)
-	config.Host.UseKubeconfig(f.hostKubeconfig)
-	_, _, err = config.Endpoints()
-	return config, err
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/quotamark/quotamark/internal/support"
 )
 
+// planFlags holds the flags of quotamark plan.
 type planFlags struct {
 	configFlags
 	files     []string
@@ -39,16 +40,19 @@ With -f the answer comes from files, and no cluster is needed. Plan changes noth
   kubectl get ns,quota,nodes,pods,ds -A -o yaml | quotamark plan --config config.yaml -f - -o json`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			// It changes nothing, and so has nothing to clean up.
+			// The command changes nothing, and so has nothing to clean up.
 			cli.DieOnInterrupt()
 			result, err := f.plan(cmd)
 			if err != nil {
 				return err
 			}
-			if err = f.write(cmd.OutOrStdout(), result); err == nil && f.strict {
-				err = support.StrictError(result.Unplayed, result.BadInput)
+			if err := f.write(cmd.OutOrStdout(), result); err != nil {
+				return cli.Failed(err)
 			}
-			return cli.Failed(err)
+			if f.strict {
+				return cli.Failed(support.StrictError(result.Unplayed, result.BadInput))
+			}
+			return nil
 		},
 	}
 	f.addTo(cmd)
@@ -62,6 +66,8 @@ With -f the answer comes from files, and no cluster is needed. Plan changes noth
 	return cmd
 }
 
+// plan computes the plan from the files given with -f or, if there are none, from the live cluster. Failing to read the
+// cluster is a failure, and any error in the files is bad input.
 func (f *planFlags) plan(cmd *cobra.Command) (*plan.Plan, error) {
 	if len(f.files) == 0 {
 		config, err := f.loadLive()
@@ -75,12 +81,13 @@ func (f *planFlags) plan(cmd *cobra.Command) (*plan.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Reading makes much garbage and keeps little, so collecting less often is much faster.
+	// Parsing allocates much and retains little, so collecting garbage less often is much faster.
 	debug.SetGCPercent(400)
 	cli.LimitMemory(3)
 	return plan.Files(config, manifest.Reader{Vars: f.vars, Namespace: f.namespace, Stdin: cmd.InOrStdin()}, f.files)
 }
 
+// write prints the plan in the format that --output selects.
 func (f *planFlags) write(out io.Writer, result *plan.Plan) error {
 	if !f.output.IsJSON {
 		_, err := io.WriteString(out, result.Text())

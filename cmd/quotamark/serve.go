@@ -53,14 +53,15 @@ func newServe() *cobra.Command {
 	flags.StringVar(&options.MetricsAddress, "metrics-address", "",
 		"the `HOST:PORT` to serve /metrics, /healthz and /readyz on (default: none)")
 	flags.StringVar(&options.TLS.Cert, "tls-cert", "",
-		"the server's certificate `FILE`; the three TLS files are read anew when they change")
+		"the server's certificate `FILE`; the three TLS files are reloaded when they change")
 	flags.StringVar(&options.TLS.Key, "tls-key", "", "the server's private key `FILE`")
 	flags.StringVar(&options.TLS.ClientCA, "tls-client-ca", "",
 		"the `FILE` of the authorities that sign clients' certificates")
 	flags.BoolVar(&options.AllowPlaintext, "allow-plaintext", false,
 		"serve gRPC without TLS on an address other than loopback")
-	flags.BoolVar(&options.LeaderElect, "leader-elect", true, "grant and create only while holding the lease")
+	flags.BoolVar(&options.LeaderElect, "leader-elect", true,
+		"grant scale-ups and create nodes only while holding the leader lease")
 	flags.DurationVar(&options.LeaseDuration, "leader-elect-lease-duration", 15*time.Second,
-		"how long a standby waits for a leader that has gone silent")
+		"how long a standby waits for a leader that has stopped renewing its lease")
 	return cmd
 }

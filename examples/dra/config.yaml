@@ -2,7 +2,7 @@ apiVersion: quotamark/v1
 kind: Config
 nodeGroups:
   - name: vision
-    # Over gRPC, cluster-autoscaler learns of a group's devices only from a node that it has seen.
+    # Over gRPC, cluster-autoscaler discovers a group's devices only from an existing node, and not from the template.
     minSize: ${MIN_SIZE}
     maxSize: 20
     backend: ${BACKEND}

@@ -11,7 +11,7 @@ steps:
     vars: {NAME: heavy, COUNT: "${SIZE*7/10}", CPU: "7"}
   - expect: {running: ${SIZE*7/10}}
     within: 15m
-  # The padding and the filler leave each light pod just one place: a node of its own.
+  # The padding and filler pods use up room temporarily, so that each light pod lands on a different node.
   - apply: [pods.yaml]
     vars: {NAME: padding, COUNT: "${SIZE*7/10}", CPU: "3"}
   - expect: {running: ${SIZE*14/10}}

@@ -14,6 +14,6 @@ spec:
       containers:
         - name: main
           image: pause
-          ports: [{containerPort: 8080, hostPort: "${HOST_PORT}"}]  # 0 takes none
+          ports: [{containerPort: 8080, hostPort: "${HOST_PORT}"}]  # 0 means no host port
           resources:
             requests: {cpu: "${CPU}"}

@@ -5,7 +5,7 @@ nodeGroups:
     minSize: ${FLOOR}
     maxSize: 200
     backend: kwok
-    price: 29 # made up
+    price: 29 # an invented price, for one node and one hour
     bootTime: 4m
     node:
       resources: {cpu: 96, memory: 680Gi}

@@ -2,7 +2,7 @@ apiVersion: quotamark/v1
 kind: Scenario
 description: |
   A week of synthetic jobs of eight teams, each with a Kueue queue, on one shared group.
-  GPUS is the quota of vision, and FLOOR the group's minimum size. Play it with --engine virtual.
+  GPUS is the quota of vision, and FLOOR the group's minimum size. Run it with --engine virtual.
 config: config.yaml
 vars: {GPUS: "160", FLOOR: "0"}
 timers: stock

@@ -10,7 +10,7 @@ spec:
         - name: a100
           resources:
             - {name: nvidia.com/gpu, nominalQuota: "${QUOTA}"}
-            # Only the GPUs bind.
+            # CPU and memory are set so high that only the GPU quota limits jobs.
             - {name: cpu, nominalQuota: 10k}
             - {name: memory, nominalQuota: 100Ti}
 ---

@@ -1,4 +1,5 @@
-// Package cli holds what the two commands share: exit codes, signals, --var and version.
+// Package cli holds what the quotamark and quotamark-sim commands share: exit codes, signal handling, escaping of
+// output, common flags and the version.
 package cli
 
 import (
@@ -9,7 +10,6 @@ import (
 	"os/signal"
 	"runtime"
 	"runtime/debug"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -23,15 +23,13 @@ const (
 	exitBadInput = 2
 )
 
-// version is stamped by the linker.
-var version string
-
+// failure wraps an error that Failed has marked.
 type failure struct{ error }
 
 func (f failure) Unwrap() error { return f.error }
 
-// Failed marks an error that arose after the input was accepted. Any other
-// error counts as bad input, including those from flag parsing.
+// Failed marks an error that arose after the input was accepted, so that Main returns 1 for it. Unmarked errors,
+// including those from flag parsing, count as bad input. Failed(nil) is nil.
 func Failed(err error) error {
 	if err == nil {
 		return nil
@@ -39,7 +37,9 @@ func Failed(err error) error {
 	return failure{err}
 }
 
-// Main runs a command until it ends or is interrupted, and returns its exit code.
+// Main runs a command, prints its error if any, and returns the exit code: 0 for success, 1 for a failure or an
+// interruption, and 2 for bad input. It adds the subcommand version, escapes control characters in all output, and
+// cancels the command's context on SIGINT, SIGTERM or SIGHUP.
 func Main(root *cobra.Command) int {
 	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
 	// Catching a hangup would undo nohup.
@@ -50,7 +50,9 @@ func Main(root *cobra.Command) int {
 	ctx, stop := signal.NotifyContext(context.Background(), signals...)
 	defer stop()
 
-	root.SilenceErrors, root.SilenceUsage, root.Version = true, true, Version()
+	root.SilenceErrors = true
+	root.SilenceUsage = true
+	root.Version = Version()
 	root.SetOut(escapingWriter{root.OutOrStdout()})
 	root.SetErr(escapingWriter{root.ErrOrStderr()})
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
@@ -70,77 +72,21 @@ func Main(root *cobra.Command) int {
 		return 0
 	}
 	root.PrintErrf("%s: %v\n", root.Name(), err)
-	if _, failed := errors.AsType[failure](err); failed || errors.Is(err, interrupt.ErrInterrupted) {
+	_, failed := errors.AsType[failure](err)
+	if failed || errors.Is(err, interrupt.ErrInterrupted) {
 		return exitFailed
 	}
 	return exitBadInput
 }
 
-// Version is the stamped version, or else the module's.
-func Version() string {
-	if version != "" {
-		return version
-	}
-	if info, ok := debug.ReadBuildInfo(); ok && strings.HasPrefix(info.Main.Version, "v") {
-		return info.Main.Version
-	}
-	return "devel"
-}
-
-// Vars is the value of a repeatable --var NAME=VALUE flag. Unlike pflag's own
-// map, it lets a value hold commas.
-type Vars map[string]string
-
-// Set adds one variable.
-func (v Vars) Set(text string) error {
-	name, value, found := strings.Cut(text, "=")
-	if !found || name == "" {
-		return errors.New("want NAME=VALUE")
-	}
-	v[name] = value
-	return nil
-}
-
-func (v Vars) String() string { return "" }
-
-// Type is shown in help.
-func (v Vars) Type() string { return "NAME=VALUE" }
-
-// DieOnInterrupt is for work that has nothing to clean up and does not watch its context.
+// DieOnInterrupt restores the default signal handling, so that Ctrl-C ends the process at once. Use it for work that
+// has nothing to clean up and does not watch its context.
 func DieOnInterrupt() { signal.Reset() }
 
-// LimitMemory has the garbage collector work harder as the process nears some GiB, so that the largest input stays
-// well within 6 GiB. GOMEMLIMIT overrides it.
+// LimitMemory sets the Go runtime's soft memory limit, so that even the largest input stays well within 6 GiB. It does
+// nothing if the user has set GOMEMLIMIT.
 func LimitMemory(gibibytes int64) {
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(gibibytes << 30)
 	}
 }
-
-// Output is the value of a flag that picks a table or JSON.
-type Output struct{ IsJSON bool }
-
-// AddTo gives a command the flag --output.
-func (o *Output) AddTo(cmd *cobra.Command) {
-	cmd.Flags().VarP(o, "output", "o", "the `FORMAT`: table or json")
-	formats := cobra.FixedCompletions([]string{"table", "json"}, cobra.ShellCompDirectiveNoFileComp)
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("output", formats))
-}
-
-// Set picks the format.
-func (o *Output) Set(format string) error {
-	if o.IsJSON = format == "json"; !o.IsJSON && format != "table" {
-		return fmt.Errorf("want table or json, got %q", format)
-	}
-	return nil
-}
-
-func (o *Output) String() string {
-	if o.IsJSON {
-		return "json"
-	}
-	return "table"
-}
-
-// Type is shown in help.
-func (o *Output) Type() string { return "FORMAT" }

@@ -7,9 +7,9 @@ import (
 	"unicode/utf8"
 )
 
-// escapingWriter keeps the text of a user's file from controlling the terminal. It writes each control character but
-// a line break and a tab as \u001b and the like, which within JSON is still the same character.
-// A write must not end inside a character.
+// escapingWriter keeps text quoted from a user's file from controlling the terminal. It writes every control character
+// except newline and tab as an escape such as \u001b, which inside a JSON string still means the same character.
+// Invalid UTF-8 is escaped too, so a write must not end in the middle of a character.
 type escapingWriter struct{ io.Writer }
 
 func (w escapingWriter) Write(text []byte) (int, error) {
@@ -32,6 +32,7 @@ func (w escapingWriter) Write(text []byte) (int, error) {
 	return len(text), nil
 }
 
+// controlsTerminal reports whether r is a control character other than newline and tab, or changes text direction.
 func controlsTerminal(r rune) bool {
 	if r <= unicode.MaxLatin1 {
 		return unicode.IsControl(r) && r != '\n' && r != '\t'

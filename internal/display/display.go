@@ -19,7 +19,7 @@ func Table(rows []string) string {
 	return out.String()
 }
 
-// Plural is a count with its noun.
+// Plural returns a count with its noun, as in "1 pod" or "2 pods". It only ever appends an s.
 func Plural(count int, noun string) string {
 	if count == 1 {
 		return "1 " + noun
@@ -27,7 +27,7 @@ func Plural(count int, noun string) string {
 	return fmt.Sprintf("%d %ss", count, noun)
 }
 
-// ByKind lists counts by their names.
+// ByKind formats counts in order of their names, as in "Job (2), Pod (1)".
 func ByKind(counts map[string]int) string {
 	var kinds []string
 	for _, kind := range slices.Sorted(maps.Keys(counts)) {
@@ -36,11 +36,11 @@ func ByKind(counts map[string]int) string {
 	return strings.Join(kinds, ", ")
 }
 
-// FirstFew lists at most ten names, and counts the rest.
+// FirstFew joins the first ten names with commas, and says how many more there are.
 func FirstFew(names []string) string {
-	const most = 10
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	const maxNames = 10
+	if len(names) > maxNames {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:maxNames], ", "), len(names)-maxNames)
 	}
 	return strings.Join(names, ", ")
 }

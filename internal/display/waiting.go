@@ -7,7 +7,7 @@ import (
 	"github.com/quotamark/quotamark/quotaguard"
 )
 
-// Waiting is a pod that is not running, or several that do not exist yet.
+// Waiting says why a pod is not running, or why several pods of a workload have not been created.
 type Waiting struct {
 	Namespace string `json:"namespace"`
 	// Pod is a pod's name, or a workload's kind and name.
@@ -17,7 +17,8 @@ type Waiting struct {
 	Detail string            `json:"detail"`
 }
 
-// DescribeWaiting gives a line for each namespace and cause, the most pods first.
+// DescribeWaiting returns one line for each combination of namespace, reason and detail, those with the most pods
+// first. A line names the first of its pods as an example.
 func DescribeWaiting(waiting []Waiting) (lines []string) {
 	var causes []Waiting
 	index := map[[3]string]int{}

@@ -7,11 +7,12 @@ import (
 	"time"
 )
 
-// ErrInterrupted is returned for work that was given up.
+// ErrInterrupted is returned for work that was abandoned because its context ended.
 var ErrInterrupted = errors.New("interrupted")
 
-// Run returns the result of work or, if that has not come a grace period after ctx has ended,
-// ErrInterrupted. The work then goes on in the background, so it must not write files that are to stay.
+// Run calls work in a goroutine and returns its result. If ctx ends and work does not finish within the grace period,
+// Run returns ErrInterrupted. The work then continues in the background, so it must not write files that the user
+// keeps.
 func Run[T any](ctx context.Context, grace time.Duration, work func() (T, error)) (T, error) {
 	type result struct {
 		value T
@@ -31,6 +32,7 @@ func Run[T any](ctx context.Context, grace time.Duration, work func() (T, error)
 	case r := <-done:
 		return r.value, r.err
 	case <-time.After(grace):
-		return *new(T), ErrInterrupted
+		var zero T
+		return zero, ErrInterrupted
 	}
 }

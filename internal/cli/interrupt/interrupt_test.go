@@ -9,7 +9,7 @@ import (
 	"github.com/quotamark/quotamark/internal/testing/testcheck"
 )
 
-func TestWorkIsGivenUpOnlyAfterTheGracePeriod(t *testing.T) {
+func TestWorkIsAbandonedOnlyAfterTheGracePeriod(t *testing.T) {
 	for lasts, want := range map[time.Duration]error{time.Minute: nil, 61500 * time.Millisecond: ErrInterrupted} {
 		synctest.Test(t, func(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), 59500*time.Millisecond)
