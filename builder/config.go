@@ -24,30 +24,32 @@ const (
 	Kwok     = "kwok"
 )
 
+// The values of NodeGroup.Rounding.
 const (
 	roundDown = "down"
 	roundUp   = "up"
 )
 
-// Config is the configuration file.
+// Config is the content of the provider's configuration file.
 type Config struct {
 	APIVersion string `json:"apiVersion" jsonschema:"enum=quotamark/v1"`
 	Kind       string `json:"kind" jsonschema:"enum=Config"`
 	// GPULabel is the node label that holds the GPU type.
-	GPULabel   string      `json:"gpuLabel,omitempty"`
+	GPULabel string `json:"gpuLabel,omitempty"`
+	// NodeGroups lists the groups that cluster-autoscaler may scale.
 	NodeGroups []NodeGroup `json:"nodeGroups,omitempty"`
-	// Cluster is the cluster under test. Its namespace holds the ledger.
+	// Cluster is the cluster under test, which the nodes join. The ledger is stored in its namespace.
 	Cluster Connection `json:"cluster,omitzero"`
-	// Host is the cluster that runs the hollow nodes' pods, in its namespace.
-	// Without a kubeconfig, context or inCluster, it is the cluster under test.
+	// Host is the cluster that runs the hollow nodes' pods, in its namespace. Without a kubeconfig, context or
+	// inCluster, it is the cluster under test.
 	Host Connection `json:"host,omitzero"`
-	// Kubemark says what a hollow node's pod is. Left out, an existing one is cloned.
+	// Kubemark defines the pod that runs a hollow node. If it is omitted, an existing hollow node's pod is cloned.
 	Kubemark HollowNode `json:"kubemark,omitzero"`
-	// Profiles describes the platform that Kubeflow Profiles are on.
+	// Profiles describes the quota that the platform gives every Kubeflow Profile.
 	Profiles *Profiles `json:"profiles,omitempty"`
-	// AutoscalerFlags is cluster-autoscaler's command line. The flags that do not matter to the guard are ignored.
+	// AutoscalerFlags is cluster-autoscaler's command line. Flags that do not affect the guard are ignored.
 	AutoscalerFlags []string `json:"autoscalerFlags,omitempty"`
-	// ExtendedResourceToleration plays that admission plugin in plan -f and in the simulator.
+	// ExtendedResourceToleration simulates the admission plugin of that name, in plan -f and in the simulator.
 	ExtendedResourceToleration bool `json:"extendedResourceToleration,omitempty"`
 	// Unguarded turns the guard off, to show what it prevents. Only maxSize then limits a group.
 	Unguarded bool `json:"unguarded,omitempty"`
@@ -58,48 +60,51 @@ type NodeGroup struct {
 	Name    string `json:"name"`
 	MinSize int    `json:"minSize,omitempty" jsonschema:"minimum=0"`
 	MaxSize int    `json:"maxSize" jsonschema:"minimum=0"`
-	// Tenant makes the group dedicated. Left out, it is shared.
+	// Tenant dedicates the group to one tenant. If it is omitted, the group is shared.
 	Tenant *nodegroup.Tenant `json:"tenant,omitempty"`
-	// Rounding up lets the last node pass a limit. The default is down.
+	// Rounding says whether the last node may exceed a quota's limit (up) or not (down). The default is down.
 	Rounding string `json:"rounding,omitempty" jsonschema:"enum=down,enum=up"`
-	// Isolate taints a dedicated group's nodes. The default is true.
+	// Isolate taints a dedicated group's nodes with the tenant's name. The default is true.
 	Isolate *bool `json:"isolate,omitempty"`
-	// Backend makes the nodes. The default is kubemark.
+	// Backend names the backend that creates the nodes. The default is kubemark.
 	Backend string `json:"backend,omitempty" jsonschema:"enum=kubemark,enum=kwok"`
-	// Price is for a node and an hour, in any one currency.
+	// Price is the cost of one node for one hour, in a currency that all groups share.
 	Price *float64 `json:"price,omitempty" jsonschema:"minimum=0"`
 	// BootTime is how long a node takes from its grant to Ready.
 	BootTime metav1.Duration `json:"bootTime,omitzero"`
 	Node     Node            `json:"node,omitzero"`
 }
 
-// Node is the shape of a group's nodes.
+// Node describes each node of a group.
 type Node struct {
-	// Resources is the capacity. Only resources named here, and the GPUs, can limit the group.
+	// Resources is the node's capacity. Quotas limit the group only by the resources named here and by the GPUs.
 	Resources corev1.ResourceList `json:"resources,omitempty"`
-	// Reserved is the CPU, memory and ephemeral storage that the system keeps. Pods can have the rest.
+	// Reserved is the CPU, memory and ephemeral storage that the system keeps. The rest is allocatable to pods.
 	Reserved corev1.ResourceList `json:"reserved,omitempty"`
 	GPU      *GPU                `json:"gpu,omitempty"`
 	Labels   map[string]string   `json:"labels,omitempty"`
 	Taints   []corev1.Taint      `json:"taints,omitempty"`
 }
 
-// GPU is a node's accelerators.
+// GPU describes a node's accelerators.
 type GPU struct {
 	// Type is the value of the GPU label or, with a driver, each device's productName.
 	Type  string `json:"type"`
 	Count int64  `json:"count" jsonschema:"minimum=1"`
-	// Resource defaults to nvidia.com/gpu.
+	// Resource is the extended resource that the GPUs appear as. The default is nvidia.com/gpu.
 	Resource corev1.ResourceName `json:"resource,omitempty"`
-	// Driver offers the GPUs through dynamic resource allocation, in place of the resource and the label.
+	// Driver names a driver that offers the GPUs through dynamic resource allocation, instead of the extended resource
+	// and the GPU label.
 	Driver string `json:"driver,omitempty"`
 }
 
+// resource returns the GPUs' extended resource name, or the default one.
 func (g *GPU) resource() corev1.ResourceName {
 	return cmp.Or(g.Resource, cloudprovider.DefaultGPUResource)
 }
 
-// Specs returns the groups with all defaults filled in.
+// Specs converts the configured groups to specs. It fills in the defaults, turns node.gpu into devices or into a
+// resource and a label, and adds the tenant's taint to each isolated group.
 func (c *Config) Specs() []*nodegroup.Spec {
 	specs := make([]*nodegroup.Spec, len(c.NodeGroups))
 	for i, group := range c.NodeGroups {
@@ -126,7 +131,7 @@ func (c *Config) Specs() []*nodegroup.Spec {
 		}
 		if group.Tenant != nil {
 			spec.Tenant = *group.Tenant
-			if group.Isolate == nil || *group.Isolate {
+			if ptr.Deref(group.Isolate, true) {
 				spec.Taints = append(spec.Taints, corev1.Taint{
 					Key:    nodegroup.TenantLabel,
 					Value:  spec.Tenant.Name(),
@@ -139,4 +144,5 @@ func (c *Config) Specs() []*nodegroup.Spec {
 	return specs
 }
 
+// gpuLabel returns the key of the GPU label, or the default one.
 func (c *Config) gpuLabel() string { return cmp.Or(c.GPULabel, resources.DefaultGPULabel) }

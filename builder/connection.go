@@ -14,29 +14,35 @@ import (
 
 // Connection says how to reach a cluster.
 type Connection struct {
-	// Kubeconfig is a path, relative to the configuration file. The default is as
-	// for kubectl, and then the pod's service account.
+	// Kubeconfig is the path of a kubeconfig, relative to the configuration file. The default is the one that kubectl
+	// would use, and then the pod's service account.
 	Kubeconfig string `json:"kubeconfig,omitempty"`
-	Context    string `json:"context,omitempty"`
-	// InCluster uses the pod's service account.
+	// Context is the kubeconfig context to use. The default is its current context.
+	Context string `json:"context,omitempty"`
+	// InCluster connects with the pod's service account.
 	InCluster bool `json:"inCluster,omitempty"`
-	// Namespace defaults to kube-system for cluster, and to kubemark for host.
+	// Namespace is where the provider keeps its objects. The default is kube-system for cluster, and kubemark for host.
 	Namespace string `json:"namespace,omitempty"`
 	// QPS and Burst limit each client's requests. The defaults are 200 and 400.
 	QPS   float32 `json:"qps,omitempty" jsonschema:"minimum=0"`
 	Burst int     `json:"burst,omitempty" jsonschema:"minimum=0"`
 
-	// origin adds the configuration file's name and line to an error.
-	origin func(error) error
-	// fallback is used if the Connection names no cluster.
+	// locateError adds the configuration file's name and line to an error. It is nil if the settings are not from a
+	// file.
+	locateError func(error) error
+	// fallback is the embedding program's cluster, which is used if the Connection names none.
 	fallback *rest.Config
 }
 
-// UseKubeconfig overrides where the cluster is, unless path is empty.
+// UseKubeconfig overrides the configured cluster with the kubeconfig at path. An empty path changes nothing.
 func (c *Connection) UseKubeconfig(path string) {
-	if path != "" {
-		c.Kubeconfig, c.Context, c.InCluster, c.origin = path, "", false, nil
+	if path == "" {
+		return
 	}
+	c.Kubeconfig = path
+	c.Context = ""
+	c.InCluster = false
+	c.locateError = nil
 }
 
 // UseDefault supplies the cluster, QPS and burst of a program that embeds the provider.
@@ -47,14 +53,19 @@ func (c *Connection) UseDefault(config *rest.Config) {
 	c.Burst = cmp.Or(c.Burst, config.Burst)
 }
 
-func (c *Connection) relocate(dir string) {
+// resolveKubeconfig joins a relative Kubeconfig path to dir, the configuration file's directory.
+func (c *Connection) resolveKubeconfig(dir string) {
 	if c.Kubeconfig != "" && !filepath.IsAbs(c.Kubeconfig) {
 		c.Kubeconfig = filepath.Join(dir, c.Kubeconfig)
 	}
 }
 
+// namesKubeconfig reports whether the Connection names a kubeconfig file or a context.
+func (c *Connection) namesKubeconfig() bool { return c.Kubeconfig != "" || c.Context != "" }
+
+// check adds the Connection's invalid settings to errs. field is its key in the file: cluster or host.
 func (c *Connection) check(field string, errs *fieldErrors) {
-	if c.InCluster && c.Kubeconfig+c.Context != "" {
+	if c.InCluster && c.namesKubeconfig() {
 		errs.add(field+".inCluster", "give inCluster or a kubeconfig, not both")
 	}
 	if c.Namespace != "" {
@@ -74,11 +85,13 @@ type Endpoint struct {
 	Namespace string
 }
 
-// Endpoints loads the kubeconfigs of the cluster under test and of the host cluster.
+// Endpoints loads the client configurations of the cluster under test and of the host cluster. A host without a
+// kubeconfig or inCluster uses the cluster's kubeconfig; without a context either, it is that same cluster.
 func (c *Config) Endpoints() (cluster, host Endpoint, err error) {
 	cluster.Namespace = cmp.Or(c.Cluster.Namespace, "kube-system")
 	host.Namespace = cmp.Or(c.Host.Namespace, "kubemark")
-	if cluster.Config, err = c.Cluster.load(); err != nil {
+	cluster.Config, err = c.Cluster.load()
+	if err != nil {
 		return cluster, host, err
 	}
 	connection := c.Host
@@ -94,11 +107,13 @@ func (c *Config) Endpoints() (cluster, host Endpoint, err error) {
 	return cluster, host, err
 }
 
+// load builds the client configuration, from the service account, the fallback or a kubeconfig, and applies the rate
+// limits. It sends no request.
 func (c *Connection) load() (config *rest.Config, err error) {
 	switch {
 	case c.InCluster:
 		config, err = rest.InClusterConfig()
-	case c.fallback != nil && c.Kubeconfig+c.Context == "":
+	case c.fallback != nil && !c.namesKubeconfig():
 		config = rest.CopyConfig(c.fallback)
 	default:
 		rules := clientcmd.NewDefaultClientConfigLoadingRules()
@@ -109,12 +124,13 @@ func (c *Connection) load() (config *rest.Config, err error) {
 	switch {
 	case clientcmd.IsEmptyConfig(err) && c.Kubeconfig == "":
 		return nil, errors.New("no cluster to connect to: pass --kubeconfig, or set KUBECONFIG or cluster.kubeconfig")
-	case err != nil && c.origin != nil:
-		return nil, c.origin(err)
+	case err != nil && c.locateError != nil:
+		return nil, c.locateError(err)
 	case err != nil:
 		return nil, fmt.Errorf("kubeconfig %s: %w", c.Kubeconfig, err)
 	}
-	config.QPS, config.Burst = cmp.Or(c.QPS, 200), cmp.Or(c.Burst, 400)
+	config.QPS = cmp.Or(c.QPS, 200)
+	config.Burst = cmp.Or(c.Burst, 400)
 	config.UserAgent = "quotamark"
 	config.ContentType = runtime.ContentTypeProtobuf
 	return config, nil

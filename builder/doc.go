@@ -1,2 +1,3 @@
-// Package builder turns a configuration into a running provider.
+// Package builder loads and validates the configuration file, and starts a provider from it: the backends, the gate and
+// the Events that explain its decisions.
 package builder

@@ -10,18 +10,19 @@ import (
 	"github.com/quotamark/quotamark/nodegroup"
 )
 
-// HollowNode says what a hollow node's pod is.
+// HollowNode defines the pod that runs a hollow node.
 type HollowNode struct {
-	// Image holds /kubemark. The pod then runs a hollow kubelet and nothing else.
+	// Image is a container image that contains /kubemark. The pod then runs a hollow kubelet and nothing else.
 	Image string `json:"image,omitempty"`
 	// KubeconfigSecret is the Secret in the host's namespace whose key
 	// kubelet.kubeconfig reaches the cluster under test. The default is kubeconfig.
 	KubeconfigSecret string `json:"kubeconfigSecret,omitempty"`
-	// PodTemplate is the whole pod, in place of an image. One of its containers
-	// must pass --morph=kubelet.
+	// PodTemplate is the complete pod, as an alternative to an image. One of its containers must pass --morph=kubelet.
 	PodTemplate *corev1.PodTemplateSpec `json:"podTemplate,omitempty"`
 }
 
+// template returns a pod built around Image, or else PodTemplate. If neither is set it returns nil, and the backend
+// clones an existing hollow node.
 func (h HollowNode) template() *corev1.PodTemplateSpec {
 	if h.Image == "" {
 		return h.PodTemplate

@@ -10,13 +10,14 @@ import (
 	"github.com/quotamark/quotamark/internal/yamlfile"
 )
 
-// Load reads and checks a configuration file, with vars filling ${NAME}. Each of
-// nodes, in the form MIN:MAX:NAME, adds a shared group of stock hollow nodes; the
-// path may then be empty. An error names the file, the line, the field and the cause.
+// Load reads and validates a configuration file, substituting vars for ${NAME}. Each of nodes, in the form
+// MIN:MAX:NAME, adds a shared group of default hollow nodes; path may then be empty. An error names the file, the line,
+// the field and the cause.
 func Load(path string, vars map[string]string, nodes ...string) (config *Config, err error) {
 	config = &Config{APIVersion: APIVersion, Kind: "Config"}
 	if path != "" {
-		if config, err = loadFile(path, vars); err != nil {
+		config, err = loadFile(path, vars)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -33,6 +34,7 @@ func Load(path string, vars map[string]string, nodes ...string) (config *Config,
 	}
 }
 
+// loadFile decodes and validates one file. It reports at most ten invalid fields, each with its line.
 func loadFile(path string, vars map[string]string) (*Config, error) {
 	document, err := yamlfile.ReadOne(path)
 	if err != nil {
@@ -45,10 +47,10 @@ func loadFile(path string, vars map[string]string) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	config.Cluster.relocate(filepath.Dir(path))
-	config.Host.relocate(filepath.Dir(path))
-	config.Cluster.origin = func(cause error) error { return document.Errorf("cluster.kubeconfig", "%v", cause) }
-	config.Host.origin = func(cause error) error { return document.Errorf("host.kubeconfig", "%v", cause) }
+	config.Cluster.resolveKubeconfig(filepath.Dir(path))
+	config.Host.resolveKubeconfig(filepath.Dir(path))
+	config.Cluster.locateError = func(cause error) error { return document.Errorf("cluster.kubeconfig", "%v", cause) }
+	config.Host.locateError = func(cause error) error { return document.Errorf("host.kubeconfig", "%v", cause) }
 
 	var errs []error
 	for _, e := range config.fieldErrors() {
@@ -63,7 +65,7 @@ func loadFile(path string, vars map[string]string) (*Config, error) {
 			}
 			// A blank tenant must not silently make a group shared.
 			if item.Field("tenant") != nil && config.NodeGroups[i].Tenant == nil {
-				errs = append(errs, document.Errorf(groupField(i, "tenant"), oneTenant))
+				errs = append(errs, document.Errorf(groupField(i, "tenant"), oneTenantMessage))
 			}
 		}
 	}
@@ -73,6 +75,7 @@ func loadFile(path string, vars map[string]string) (*Config, error) {
 	return config, nil
 }
 
+// addNodes adds a shared group for each --nodes value, and validates the configuration after each.
 func (c *Config) addNodes(specs []string) error {
 	for _, spec := range specs {
 		parts := strings.Split(spec, ":")

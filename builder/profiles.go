@@ -9,6 +9,7 @@ import (
 // Profiles describes a quota that the platform gives every Kubeflow Profile.
 type Profiles = profile.Settings
 
+// checkProfiles adds the invalid settings under profiles to errs, after applying the preset.
 func checkProfiles(p *Profiles, errs *fieldErrors) {
 	errs.oneOf("profiles.preset", p.Preset, profile.StatCan)
 	resolved := p.Resolved()

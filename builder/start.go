@@ -17,17 +17,18 @@ import (
 	"github.com/quotamark/quotamark/quotaguard/gate"
 )
 
-// Options are the choices that belong to the program, not to its user's file.
+// Options are the settings that the calling program chooses, as opposed to the configuration file.
 type Options struct {
-	// Leading reports whether this replica may grant and create. Nil means always.
+	// Leading reports whether this replica is the leader, which may grant and create nodes. If nil, it always is.
 	Leading func() bool
-	// Passive writes nothing in the background: another provider carries out the ledger's grants and removals.
-	Passive   bool
+	// Passive turns off background writes. Another provider then carries out the ledger's grants and removals.
+	Passive bool
+	// Observers are notified of each refresh and each scale-up decision.
 	Observers []cloudprovider.Observer
 }
 
-// Start returns a provider whose caches have synced and whose headroom is
-// published. It runs until ctx ends or its Cleanup is called.
+// Start starts a provider, and returns once its caches have synced and its first Refresh is done. The provider runs
+// until ctx ends or its Cleanup is called.
 func Start(ctx context.Context, config *Config, options Options) (_ *cloudprovider.Provider, err error) {
 	if err := config.Validate(); err != nil {
 		return nil, err
@@ -90,7 +91,8 @@ func Start(ctx context.Context, config *Config, options Options) (_ *cloudprovid
 	return provider, nil
 }
 
-// backends builds only those in use, so that the others need no RBAC permissions.
+// backends builds the backends that the groups use, keyed by name. Unused ones are not built, so they need no RBAC
+// permissions.
 func (c *Config) backends(
 	groups []*nodegroup.Spec, cluster, host Endpoint,
 ) (_ map[string]nodegroup.Backend, err error) {
@@ -112,13 +114,15 @@ func (c *Config) backends(
 		}
 	}
 	if groups := served[Kwok]; len(groups) > 0 {
-		if backends[Kwok], err = kwok.New(kwok.Config{Cluster: cluster.Config, Groups: groups}); err != nil {
+		backends[Kwok], err = kwok.New(kwok.Config{Cluster: cluster.Config, Groups: groups})
+		if err != nil {
 			return nil, err
 		}
 	}
 	return backends, nil
 }
 
+// gpuResources lists the distinct resource names of the groups' GPUs.
 func (c *Config) gpuResources() (names []corev1.ResourceName) {
 	for _, group := range c.NodeGroups {
 		if gpu := group.Node.GPU; gpu != nil && !slices.Contains(names, gpu.resource()) {

@@ -1,7 +1,6 @@
 package builder
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -24,6 +23,7 @@ import (
 	"github.com/quotamark/quotamark/nodegroup/kubemark"
 )
 
+// The limits of a configuration.
 const (
 	maxGroups    = 2_000
 	maxGroupSize = 100_000
@@ -33,34 +33,38 @@ const (
 	maxBootTime   = 24 * time.Hour
 )
 
-const oneTenant = "give either namespace, clusterQuota or clusterQueue, or leave tenant out for a shared group"
+const oneTenantMessage = "give either namespace, clusterQuota or clusterQueue, or leave tenant out for a shared group"
 
+// reservedLabels are the node labels that the provider sets, and that a group therefore may not.
 var reservedLabels = []string{
 	nodegroup.GroupLabel, nodegroup.TenantLabel, corev1.LabelHostname, dra.DriverLabel, dra.CountLabel,
 }
 
+// fieldError is one invalid field: its path in the file, and what is wrong with it.
 type fieldError struct{ field, cause string }
 
+// fieldErrors collects invalid fields in the order in which they are found.
 type fieldErrors []fieldError
 
 func (errs *fieldErrors) add(field, format string, args ...any) {
 	*errs = append(*errs, fieldError{field, fmt.Sprintf(format, args...)})
 }
 
-// check adds what one of apimachinery's validators found.
+// check adds the first of the problems that an apimachinery validator found in value, if there is one.
 func (errs *fieldErrors) check(field, value string, problems []string) {
 	if len(problems) > 0 {
 		errs.add(field, "%q is not valid: %s", value, problems[0])
 	}
 }
 
+// oneOf adds an error if value is set and is not among the allowed ones.
 func (errs *fieldErrors) oneOf(field, value string, allowed ...string) {
 	if value != "" && !slices.Contains(allowed, value) {
 		errs.add(field, "want %s, got %q", strings.Join(allowed, " or "), value)
 	}
 }
 
-// Validate checks a Config that did not come from Load.
+// Validate returns an error that lists every invalid field. Load has already done this for the Config that it returns.
 func (c *Config) Validate() error {
 	var errs []error
 	for _, e := range c.fieldErrors() {
@@ -69,10 +73,33 @@ func (c *Config) Validate() error {
 	return errors.Join(errs...)
 }
 
-func kindOf(tenant nodegroup.Tenant) string { return strings.Replace(tenant.Kind(), "Q", " q", 1) }
+// describeTenantKind returns the tenant's kind as it is written in a sentence.
+func describeTenantKind(tenant nodegroup.Tenant) string {
+	switch {
+	case tenant.ClusterQuota != "":
+		return "cluster quota"
+	case tenant.ClusterQueue != "":
+		return "cluster queue"
+	default:
+		return "namespace"
+	}
+}
 
+// hasExactlyOneName reports whether exactly one of the tenant's fields is set.
+func hasExactlyOneName(tenant nodegroup.Tenant) bool {
+	count := 0
+	for _, name := range []string{tenant.Namespace, tenant.ClusterQuota, tenant.ClusterQueue} {
+		if name != "" {
+			count++
+		}
+	}
+	return count == 1
+}
+
+// groupField returns the path of a field of the i-th node group.
 func groupField(i int, name string) string { return fmt.Sprintf("nodeGroups[%d].%s", i, name) }
 
+// fieldErrors validates the whole configuration, including conflicts between groups.
 func (c *Config) fieldErrors() (errs fieldErrors) {
 	if len(c.NodeGroups) > maxGroups {
 		errs.add("nodeGroups", "%d groups, and the limit is %d", len(c.NodeGroups), maxGroups)
@@ -89,7 +116,8 @@ func (c *Config) fieldErrors() (errs fieldErrors) {
 		if tenant := group.Tenant; tenant != nil {
 			if other, seen := tenants[tenant.Name()]; seen && other != *tenant {
 				errs.add(groupField(i, "tenant"), "%q names both a %s and a %s, "+
-					"whose nodes would carry the same label; rename one", tenant.Name(), kindOf(other), kindOf(*tenant))
+					"whose nodes would carry the same label; rename one",
+					tenant.Name(), describeTenantKind(other), describeTenantKind(*tenant))
 			}
 			tenants[tenant.Name()] = *tenant
 		}
@@ -116,6 +144,7 @@ func (c *Config) fieldErrors() (errs fieldErrors) {
 	return errs
 }
 
+// fieldErrors validates a group's own fields, but not its node. Paths are relative to the group.
 func (g *NodeGroup) fieldErrors() (errs fieldErrors) {
 	switch {
 	case g.Name == "":
@@ -134,8 +163,8 @@ func (g *NodeGroup) fieldErrors() (errs fieldErrors) {
 		errs.add("minSize", "minSize %d is above maxSize %d", g.MinSize, g.MaxSize)
 	}
 	if t := g.Tenant; t != nil {
-		if t.Name() == "" || t.Name() != cmp.Or(t.Namespace, t.ClusterQuota, t.ClusterQueue) {
-			errs.add("tenant", oneTenant)
+		if !hasExactlyOneName(*t) {
+			errs.add("tenant", oneTenantMessage)
 		}
 		errs.check("tenant.namespace", t.Namespace, content.IsLabelValue(t.Namespace))
 		errs.check("tenant.clusterQuota", t.ClusterQuota, content.IsLabelValue(t.ClusterQuota))
@@ -152,6 +181,7 @@ func (g *NodeGroup) fieldErrors() (errs fieldErrors) {
 	return errs
 }
 
+// fieldErrors validates a node's resources, labels, taints and GPUs. Paths are relative to the group.
 func (n *Node) fieldErrors(gpuLabel string) fieldErrors {
 	errs := n.resourceErrors()
 	for _, key := range slices.Sorted(maps.Keys(n.Labels)) {
@@ -185,6 +215,7 @@ func (n *Node) fieldErrors(gpuLabel string) fieldErrors {
 	return errs
 }
 
+// checkGPU validates node.gpu, which must not be nil.
 func (n *Node) checkGPU(errs *fieldErrors) {
 	gpu := n.GPU
 	if gpu.Type == "" {
@@ -206,6 +237,7 @@ func (n *Node) checkGPU(errs *fieldErrors) {
 	}
 }
 
+// checkDevices validates GPUs that a driver offers through dynamic resource allocation.
 func (g *GPU) checkDevices(errs *fieldErrors) {
 	problems := append(validation.IsDNS1123Subdomain(g.Driver), content.IsLabelValue(g.Driver)...)
 	errs.check("node.gpu.driver", g.Driver, problems)
@@ -220,42 +252,48 @@ func (g *GPU) checkDevices(errs *fieldErrors) {
 	}
 }
 
+// resourceErrors validates node.resources and, if those are valid, checks that huge pages and node.reserved leave
+// something allocatable.
 func (n *Node) resourceErrors() (errs fieldErrors) {
 	standard := []string{"cpu", "memory", "pods", "ephemeral-storage"}
+	mustBePositive := []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourcePods}
 	for _, name := range slices.Sorted(maps.Keys(n.Resources)) {
-		field, size := "node.resources["+string(name)+"]", n.Resources[name]
+		field := "node.resources[" + string(name) + "]"
+		size := n.Resources[name]
 		_, pageErr := corehelper.HugePageSizeFromResourceName(name)
-		counted := name == corev1.ResourcePods || corehelper.IsExtendedResourceName(name)
+		isCountable := name == corev1.ResourcePods || corehelper.IsExtendedResourceName(name)
 		switch {
-		case !counted && pageErr != nil && !slices.Contains(standard, string(name)):
+		case !isCountable && pageErr != nil && !slices.Contains(standard, string(name)):
 			if meant := typo.Nearest(string(name), standard); meant != "" {
 				errs.add(field, "unknown resource; did you mean %q?", meant)
 			} else {
 				errs.add(field, "unknown resource; use %s, hugepages-SIZE or a name such as example.com/device",
 					strings.Join(standard, ", "))
 			}
-		case size.Sign() < 0, size.IsZero() && slices.Contains(standard[:3], string(name)):
+		case size.Sign() < 0, size.IsZero() && slices.Contains(mustBePositive, name):
 			errs.add(field, "must be more than 0")
-		case counted && (size.MilliValue()%1000 != 0 || size.CmpInt64(1<<30) > 0):
+		case isCountable && (size.MilliValue()%1000 != 0 || size.CmpInt64(1<<30) > 0):
 			errs.add(field, "must be a whole number below 2^30")
 		}
 	}
 	if len(errs) > 0 {
 		return errs
 	}
-	size := (&nodegroup.Spec{Resources: n.Resources}).Template("").Status.Allocatable
-	if size.Memory().Sign() <= 0 {
+	allocatable := (&nodegroup.Spec{Resources: n.Resources}).Template("").Status.Allocatable
+	if allocatable.Memory().Sign() <= 0 {
 		errs.add("node.resources", "huge pages take all of the memory; raise memory")
 	}
 	for _, name := range slices.Sorted(maps.Keys(n.Reserved)) {
-		field, reserved, has := "node.reserved["+string(name)+"]", n.Reserved[name], size[name]
+		field := "node.reserved[" + string(name) + "]"
+		reserved := n.Reserved[name]
+		available := allocatable[name]
 		switch {
 		case !slices.Contains(standard, string(name)) || name == corev1.ResourcePods:
 			errs.add(field, "only cpu, memory and ephemeral-storage can be reserved")
 		case reserved.Sign() < 0:
 			errs.add(field, "must not be negative")
-		case reserved.Cmp(has) >= 0 && !reserved.IsZero():
-			errs.add(field, "%s leaves nothing of the node's %s; reserve less", &reserved, &has)
+		case reserved.Cmp(available) >= 0 && !reserved.IsZero():
+			errs.add(field, "%s leaves nothing of the node's %s; reserve less", &reserved, &available)
 		}
 	}
 	return errs

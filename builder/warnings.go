@@ -15,7 +15,7 @@ import (
 	"github.com/quotamark/quotamark/nodegroup"
 )
 
-// Warnings lists what a valid configuration asks for and will not get.
+// Warnings lists the settings of a valid configuration that will not have the effect that they ask for.
 func (c *Config) Warnings() []string {
 	var warnings []string
 	specs := c.Specs()
@@ -30,6 +30,8 @@ func (c *Config) Warnings() []string {
 	return slices.Concat(warnings, flagTypos(c.AutoscalerFlags), balancingWarnings(c.AutoscalerFlags, specs))
 }
 
+// gpuWarning warns of a group whose nodes have the GPU label but no resource that cluster-autoscaler knows as a GPU,
+// since it treats such nodes as unready. It returns "" if there is nothing to warn of.
 func gpuWarning(spec *nodegroup.Spec, gpuLabel string) string {
 	if _, labelled := spec.Labels[gpuLabel]; !labelled {
 		return ""
@@ -54,7 +56,7 @@ func gpuWarning(spec *nodegroup.Spec, gpuLabel string) string {
 		strings.Join(devices, " or "), gpuLabel, strings.Join(resources.KnownGPUs, ", "))
 }
 
-// priceWarnings finds the groups that would look free beside the others.
+// priceWarnings warns if only some groups have a price, since the others then count as free.
 func priceWarnings(groups []NodeGroup) []string {
 	var unpriced []string
 	for _, group := range groups {
@@ -69,6 +71,8 @@ func priceWarnings(groups []NodeGroup) []string {
 	return []string{fmt.Sprintf(format, unpriced[0])}
 }
 
+// osWarning warns of a kubemark group that asks for an OS other than Linux, which a hollow kubelet cannot report. It
+// returns "" if there is nothing to warn of.
 func osWarning(spec *nodegroup.Spec) string {
 	if os := spec.Labels[corev1.LabelOSStable]; spec.Backend == Kubemark && os != "" && os != "linux" {
 		return fmt.Sprintf("a hollow kubelet labels its Node %s=linux, so pods that select %s never run there; "+
@@ -77,7 +81,7 @@ func osWarning(spec *nodegroup.Spec) string {
 	return ""
 }
 
-// flagTypos finds the flags that are ignored only because of a typo.
+// flagTypos warns of each ignored autoscaler flag whose name is close to one that the guard reads.
 func flagTypos(commandLine []string) (warnings []string) {
 	known := caoptions.Names()
 	for _, word := range caoptions.Split(commandLine) {
@@ -91,7 +95,7 @@ func flagTypos(commandLine []string) (warnings []string) {
 	return warnings
 }
 
-// balancingWarnings finds groups that would be balanced but for the label that holds the group's name.
+// balancingWarnings warns if cluster-autoscaler would balance some groups, were it not that their group labels differ.
 func balancingWarnings(commandLine []string, specs []*nodegroup.Spec) []string {
 	options, _ := caoptions.Parse(commandLine) // Validate reports the error
 	if len(options.BalancingLabels) > 0 || slices.Contains(options.BalancingIgnoredLabels, nodegroup.GroupLabel) {

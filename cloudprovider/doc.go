@@ -1,4 +1,4 @@
-// Package cloudprovider is the provider as cluster-autoscaler sees it, with the
+// Package cloudprovider presents the node groups to cluster-autoscaler, with the
 // method names and meanings of its CloudProvider and NodeGroup interfaces.
 //
 // It does not import cluster-autoscaler. Package externalgrpc serves it to a

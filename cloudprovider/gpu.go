@@ -16,14 +16,14 @@ const DefaultGPUResource corev1.ResourceName = "nvidia.com/gpu"
 type GPUConfig struct {
 	Label, Type string
 	Resource    corev1.ResourceName
-	// Driver is set, in place of Resource, if they are offered through dynamic resource allocation.
+	// Driver names the driver of GPUs that are offered through dynamic resource allocation. Resource is then empty.
 	Driver string
 }
 
-// GPULabel is the key of the label that holds a node's GPU type.
+// GPULabel returns the key of the label that holds a node's GPU type.
 func (p *Provider) GPULabel() string { return p.config.GPULabel }
 
-// GetAvailableGPUTypes lists the stock types and those that the groups name.
+// GetAvailableGPUTypes returns three default GPU types and those that the groups name.
 func (p *Provider) GetAvailableGPUTypes() map[string]struct{} {
 	types := map[string]struct{}{"nvidia-tesla-k80": {}, "nvidia-tesla-p100": {}, "nvidia-tesla-v100": {}}
 	for _, group := range p.groups {
@@ -34,7 +34,8 @@ func (p *Provider) GetAvailableGPUTypes() map[string]struct{} {
 	return types
 }
 
-// GetNodeGpuConfig returns nil for a node that has no GPU.
+// GetNodeGpuConfig describes a node's GPUs, from its labels and its allocatable resources. A node that has the GPU
+// label but no allocatable GPU yet is assumed to have the default resource. It returns nil for a node without GPUs.
 func (p *Provider) GetNodeGpuConfig(node *corev1.Node) *GPUConfig {
 	if driver := node.Labels[dra.DriverLabel]; driver != "" {
 		config := &GPUConfig{Label: p.config.GPULabel, Driver: driver}

@@ -19,35 +19,37 @@ import (
 type NodeGroup struct {
 	provider *Provider
 	spec     *nodegroup.Spec
-	// size is what a node has for pods. A pointer keeps the struct comparable.
-	size      *resources.NodeSize
-	published atomic.Pointer[publication]
+	// size is a node's allocatable resources. It is a pointer to keep the struct comparable.
+	size *resources.NodeSize
+	// published is replaced by each Refresh, and is never nil.
+	published atomic.Pointer[publishedLimit]
 }
 
-// publication is what the last Refresh found.
-type publication struct {
+// publishedLimit is the maximum size that the last Refresh computed for a group, and the limit behind it.
+type publishedLimit struct {
 	maxSize int
 	limit   quotaguard.Limit
 }
 
+// publish sets MaxSize to the group's size plus its share of the headroom, capped at the configured maximum.
 func (g *NodeGroup) publish(verdict quotaguard.GroupVerdict) {
-	g.published.Store(&publication{maxSize: min(verdict.Size+verdict.Share, g.spec.MaxSize), limit: verdict.Limit})
+	g.published.Store(&publishedLimit{maxSize: min(verdict.Size+verdict.Share, g.spec.MaxSize), limit: verdict.Limit})
 }
 
-// Id is the group's name.
+// Id returns the group's name.
 func (g *NodeGroup) Id() string { return g.spec.Name } //nolint:revive // cluster-autoscaler's spelling
 
-// MaxSize is the target plus the headroom, or the group's share of it, as of the last
-// Refresh. Showing that here makes cluster-autoscaler ask only for what it can have.
+// MaxSize returns the target size plus the group's share of the headroom, as of the last Refresh. Reporting that
+// instead of the configured maximum makes cluster-autoscaler ask only for nodes that it can have.
 func (g *NodeGroup) MaxSize() int { return g.published.Load().maxSize }
 
-// MinSize is the configured minimum, or MaxSize if a quota keeps that lower.
+// MinSize returns the configured minimum, or MaxSize if a quota keeps that lower.
 func (g *NodeGroup) MinSize() int { return min(g.spec.MinSize, g.MaxSize()) }
 
 // TargetSize counts the nodes that are ordered, starting or running.
 func (g *NodeGroup) TargetSize() int { return nodegroup.Size(g.Nodes()) }
 
-// Nodes lists the group's instances, those being deleted too.
+// Nodes lists the group's instances, including those that are being deleted.
 func (g *NodeGroup) Nodes() []nodegroup.Instance { return g.provider.config.Gate.Instances(g.spec) }
 
 // Debug describes the group and what limits it.
@@ -60,7 +62,7 @@ func (g *NodeGroup) TemplateNodeInfo() *corev1.Node {
 	return g.spec.Template(g.spec.Name + "-template")
 }
 
-// TemplateResourceSlices returns the devices that the template would publish.
+// TemplateResourceSlices returns the ResourceSlice that the template node would publish, if the group has devices.
 func (g *NodeGroup) TemplateResourceSlices() []*resourceapi.ResourceSlice {
 	if slice := dra.SliceOf(g.TemplateNodeInfo(), g.spec.Devices.Product); slice != nil {
 		return []*resourceapi.ResourceSlice{slice}
@@ -68,8 +70,8 @@ func (g *NodeGroup) TemplateResourceSlices() []*resourceapi.ResourceSlice {
 	return nil
 }
 
-// IncreaseSize orders delta more nodes, all or none, and does not wait for them.
-// A request that does not fit gives a *quotaguard.RefusalError.
+// IncreaseSize asks the gate for delta more nodes, all or none, and does not wait for them to start. If they do not
+// fit, it returns a *quotaguard.RefusalError. The observers are notified of either outcome.
 func (g *NodeGroup) IncreaseSize(ctx context.Context, delta int) error {
 	if delta <= 0 {
 		return fmt.Errorf("%w: group %s cannot grow by %d; the number must be positive", ErrInvalid, g.spec.Name, delta)
@@ -88,23 +90,23 @@ func (g *NodeGroup) IncreaseSize(ctx context.Context, delta int) error {
 	return err
 }
 
-// AtomicIncreaseSize is IncreaseSize, which is all or nothing already.
+// AtomicIncreaseSize calls IncreaseSize, which is already all or nothing.
 func (g *NodeGroup) AtomicIncreaseSize(ctx context.Context, delta int) error {
 	return g.IncreaseSize(ctx, delta)
 }
 
-// Exist is always true.
+// Exist returns true, since every configured group exists.
 func (g *NodeGroup) Exist() bool { return true }
 
-// Autoprovisioned is always false.
+// Autoprovisioned returns false, since cluster-autoscaler creates none of the groups.
 func (g *NodeGroup) Autoprovisioned() bool { return false }
 
-// Create is not offered: groups come from the configuration.
+// Create returns ErrNotImplemented, since groups come from the configuration.
 func (g *NodeGroup) Create() error { return ErrNotImplemented }
 
-// Delete is not offered: groups come from the configuration.
+// Delete returns ErrNotImplemented, since groups come from the configuration.
 func (g *NodeGroup) Delete() error { return ErrNotImplemented }
 
-// GetOptions is not offered, since any answer would replace all of
-// cluster-autoscaler's defaults, some of them with zero.
+// GetOptions returns ErrNotImplemented, since any answer would replace all of cluster-autoscaler's defaults, some of
+// them with zero.
 func (g *NodeGroup) GetOptions() error { return ErrNotImplemented }

@@ -13,7 +13,8 @@ import (
 	"github.com/quotamark/quotamark/nodegroup"
 )
 
-// Pricing returns nil if NodePrice and PodPrice are offered, which they are once any group has a price.
+// Pricing reports whether NodePrice and PodPrice are supported. It returns nil if any group has a price, and
+// ErrNotImplemented otherwise.
 func (p *Provider) Pricing() error {
 	if slices.ContainsFunc(p.groups, func(g *NodeGroup) bool { return g.spec.Price > 0 }) {
 		return nil
@@ -21,7 +22,7 @@ func (p *Provider) Pricing() error {
 	return ErrNotImplemented
 }
 
-// NodePrice is what a node, or a group's template, costs for some time.
+// NodePrice returns what a node, or a group's template node, costs for the duration d.
 func (p *Provider) NodePrice(node *corev1.Node, d time.Duration) (float64, error) {
 	group := cmp.Or(p.byName[node.Labels[nodegroup.GroupLabel]], p.NodeGroupForNode(node))
 	if group == nil {
@@ -30,8 +31,9 @@ func (p *Provider) NodePrice(node *corev1.Node, d time.Duration) (float64, error
 	return group.spec.Price * d.Hours(), nil
 }
 
-// PodPrice is the least that a pod's share of a node costs, over the groups that have a price and could hold it.
-func (p *Provider) PodPrice(pod *corev1.Pod, d time.Duration) (least float64) {
+// PodPrice returns what a pod costs for the duration d: its largest share of a node times that node's price, in the
+// group where this is cheapest. It returns 0 if no group with a price has a node that is large enough.
+func (p *Provider) PodPrice(pod *corev1.Pod, d time.Duration) (cheapest float64) {
 	requests := resources.From(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}))
 	for _, g := range p.groups {
 		fits := true
@@ -39,8 +41,8 @@ func (p *Provider) PodPrice(pod *corev1.Pod, d time.Duration) (least float64) {
 			fits = fits && amount <= g.size.Allocatable[name]
 		}
 		if price := g.spec.Price * g.size.LargestShare(requests); fits && price > 0 {
-			least = min(cmp.Or(least, price), price)
+			cheapest = min(cmp.Or(cheapest, price), price)
 		}
 	}
-	return least * d.Hours()
+	return cheapest * d.Hours()
 }

@@ -17,7 +17,7 @@ import (
 const Name = "quotamark"
 
 var (
-	// ErrNotImplemented is the answer of an optional feature that is absent.
+	// ErrNotImplemented is returned by the optional methods that the provider does not support.
 	ErrNotImplemented = errors.New("not implemented")
 	// ErrInvalid is wrapped by the error for a request that can never be met.
 	ErrInvalid = errors.New("invalid request")
@@ -33,10 +33,11 @@ type Observer struct {
 	Decided func(group string, count int, err error)
 }
 
-// Config is what a Provider needs.
+// Config holds the arguments of New.
 type Config struct {
-	// Gate must have been started.
-	Gate     *gate.Gate
+	// Gate decides on scale-ups and tracks the nodes. It must have been started.
+	Gate *gate.Gate
+	// GPULabel is the key of the label that holds a node's GPU type.
 	GPULabel string
 	// GPUResources are the resources that the groups' GPUs appear as.
 	GPUResources []corev1.ResourceName
@@ -52,20 +53,20 @@ type Provider struct {
 	byName map[string]*NodeGroup
 }
 
-// New returns a Provider. Its groups show no headroom before the first Refresh.
+// New returns a Provider for the gate's groups. Each group's MaxSize is 0 until the first Refresh.
 func New(config Config) *Provider {
 	p := &Provider{config: config, byName: map[string]*NodeGroup{}}
 	for _, spec := range config.Gate.Groups() {
 		size := resources.SizeOf(spec.Template(""), p.GPULabel(), config.GPUResources...)
 		group := &NodeGroup{provider: p, spec: spec, size: size}
-		group.published.Store(&publication{})
+		group.published.Store(&publishedLimit{})
 		p.groups = append(p.groups, group)
 		p.byName[spec.Name] = group
 	}
 	return p
 }
 
-// Name is the provider's name.
+// Name returns the provider's name.
 func (p *Provider) Name() string { return Name }
 
 // NodeGroups lists the groups in the configuration's order.
@@ -74,7 +75,7 @@ func (p *Provider) NodeGroups() []*NodeGroup { return slices.Clone(p.groups) }
 // NodeGroup returns the group with the given id, or nil.
 func (p *Provider) NodeGroup(id string) *NodeGroup { return p.byName[id] }
 
-// NodeGroupForNode returns nil for a node that is not the provider's.
+// NodeGroupForNode returns the group that a node belongs to, or nil if the node is not the provider's.
 func (p *Provider) NodeGroupForNode(node *corev1.Node) *NodeGroup {
 	name, ours := nodeName(node)
 	if !ours {
@@ -84,8 +85,9 @@ func (p *Provider) NodeGroupForNode(node *corev1.Node) *NodeGroup {
 	return p.byName[group]
 }
 
-// nodeName prefers the provider ID. For an unregistered node, cluster-autoscaler passes a placeholder Node whose
-// name is the provider ID too.
+// nodeName returns the name in a node's provider ID, and whether that ID could be this provider's. Without a provider
+// ID it uses the Node's name, less any provider ID prefix: for an unregistered node, cluster-autoscaler passes a
+// placeholder Node that is named after its provider ID.
 func nodeName(node *corev1.Node) (name string, ours bool) {
 	if node.Spec.ProviderID == "" {
 		return strings.TrimPrefix(node.Name, nodegroup.ProviderIDPrefix), true
@@ -105,8 +107,8 @@ func (p *Provider) HasInstance(node *corev1.Node) (bool, error) {
 	return true, ErrNotImplemented
 }
 
-// Refresh works out each group's headroom, which MaxSize then shows. If something cannot be read, the headroom is
-// zero and there is no error, so that scale-down goes on.
+// Refresh computes each group's headroom, which MaxSize then reports. If quotas or pods cannot be read, the headroom is
+// zero and there is no error, so that scale-down continues.
 func (p *Provider) Refresh(ctx context.Context) error {
 	reading, err := p.config.Gate.Refresh(ctx)
 	if err != nil {
@@ -123,10 +125,10 @@ func (p *Provider) Refresh(ctx context.Context) error {
 	return nil
 }
 
-// Peek applies the rules to the cluster as it is now, and publishes nothing.
+// Peek evaluates the cluster as it is now. Unlike Refresh, it does not change MaxSize or notify the observers.
 func (p *Provider) Peek(ctx context.Context) (gate.Reading, error) { return p.config.Gate.Peek(ctx) }
 
-// Cleanup stops the provider's background work and waits for it. Nodes stay.
+// Cleanup stops the provider's background work and waits for it. It deletes no nodes.
 func (p *Provider) Cleanup() error {
 	if p.config.Stop != nil {
 		p.config.Stop()
@@ -134,8 +136,8 @@ func (p *Provider) Cleanup() error {
 	return nil
 }
 
-// GetAvailableMachineTypes is not offered: groups come from the configuration.
+// GetAvailableMachineTypes returns ErrNotImplemented, since groups come from the configuration.
 func (p *Provider) GetAvailableMachineTypes() ([]string, error) { return nil, ErrNotImplemented }
 
-// NewNodeGroup is not offered: groups come from the configuration.
+// NewNodeGroup returns ErrNotImplemented, since groups come from the configuration.
 func (p *Provider) NewNodeGroup() (*NodeGroup, error) { return nil, ErrNotImplemented }

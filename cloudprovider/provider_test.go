@@ -27,7 +27,8 @@ type fixture struct {
 	g       *NodeGroup
 }
 
-// start does not run the gate's leader loop, so a granted node never registers. running names the nodes of g.
+// start returns a fixture in which g has the nodes that running names. The gate's leader loop does not run, so a
+// granted node never registers.
 func start(t *testing.T, config Config, minSize int, running ...string) *fixture {
 	t.Helper()
 	cluster, spec := fake.New(), fake.Group("g", "a")
@@ -72,16 +73,18 @@ func TestMaxSizeShowsWhatTheQuotaAllows(t *testing.T) {
 	testcheck.Equal(t, "sizes while the quota cannot be read", sizes{1, 1, 1}, f.refresh())
 }
 
-func TestObserversHearOfEachDecision(t *testing.T) {
-	var heard []string
+func TestObserversAreNotifiedOfEachDecision(t *testing.T) {
+	var observed []string
 	f := start(t, Config{
 		Observers: []Observer{{}, {
-			Refreshed: func(r gate.Reading) { heard = append(heard, fmt.Sprint("headroom ", r.Groups[0].Headroom)) },
+			Refreshed: func(r gate.Reading) {
+				observed = append(observed, fmt.Sprint("headroom ", r.Groups[0].Headroom))
+			},
 			Decided: func(group string, count int, err error) {
-				heard = append(heard, fmt.Sprint(group, count, err == nil))
+				observed = append(observed, fmt.Sprint(group, count, err == nil))
 			},
 		}},
-		Stop: func() { heard = append(heard, "stopped") },
+		Stop: func() { observed = append(observed, "stopped") },
 	}, 0)
 	f.refresh()
 	testcheck.NoError(t, f.g.IncreaseSize(t.Context(), 4))
@@ -89,7 +92,7 @@ func TestObserversHearOfEachDecision(t *testing.T) {
 	testcheck.Is(t, "a request for no node", ErrInvalid, f.g.IncreaseSize(t.Context(), 0))
 	_, err := f.Peek(t.Context())
 	testcheck.NoError(t, errors.Join(err, f.Cleanup()))
-	testcheck.Equal(t, "what was heard", []string{"headroom 5", "g4 true", "g2 false", "stopped"}, heard)
+	testcheck.Equal(t, "what was observed", []string{"headroom 5", "g4 true", "g2 false", "stopped"}, observed)
 	testcheck.Equal(t, "TargetSize", 4, f.g.TargetSize())
 }
 
@@ -139,10 +142,10 @@ func TestHasInstance(t *testing.T) {
 		has  bool
 		err  error
 	}{
-		"a node":                    {nodes("g-1")[0], true, nil},
-		"the autoscaler's stand-in": {&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "kubemark://g-1"}}, true, nil},
-		"a Node that is left over":  {f.g.TemplateNodeInfo(), false, nil},
-		"another cloud's":           {foreign, true, ErrNotImplemented},
+		"a node":                   {nodes("g-1")[0], true, nil},
+		"a placeholder Node":       {&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "kubemark://g-1"}}, true, nil},
+		"a Node that is left over": {f.g.TemplateNodeInfo(), false, nil},
+		"another cloud's":          {foreign, true, ErrNotImplemented},
 	} {
 		has, err := f.HasInstance(c.node)
 		if has != c.has {

@@ -11,18 +11,19 @@ import (
 	"github.com/quotamark/quotamark/nodegroup"
 )
 
-// DeleteNodes removes nodes and lowers the target, all or none. It does not go
-// below the minimum, except for nodes that failed to start. Nodes that are gone
-// or going are no error.
+// DeleteNodes deletes nodes and lowers the target size, all or none. It refuses to go below the configured minimum,
+// unless all of the nodes failed to start. Nodes that are already deleted, or being deleted, are ignored.
 func (g *NodeGroup) DeleteNodes(ctx context.Context, nodes []*corev1.Node) error {
 	return g.deleteNodes(ctx, nodes, g.spec.MinSize)
 }
 
-// ForceDeleteNodes is DeleteNodes without the minimum.
+// ForceDeleteNodes is like DeleteNodes, but ignores the minimum size.
 func (g *NodeGroup) ForceDeleteNodes(ctx context.Context, nodes []*corev1.Node) error {
 	return g.deleteNodes(ctx, nodes, 0)
 }
 
+// deleteNodes asks the gate to remove the instances behind nodes. It fails if a node belongs to another group or
+// provider, or if fewer than minSize would remain and one of the nodes has not failed.
 func (g *NodeGroup) deleteNodes(ctx context.Context, nodes []*corev1.Node, minSize int) error {
 	names := sets.New[string]()
 	for _, node := range nodes {
@@ -47,8 +48,8 @@ func (g *NodeGroup) deleteNodes(ctx context.Context, nodes []*corev1.Node, minSi
 	return g.provider.config.Gate.Release(ctx, g.spec, choose)
 }
 
-// DecreaseTargetSize cancels nodes that have not registered, all or none. delta
-// is negative. It never removes a registered node.
+// DecreaseTargetSize cancels -delta nodes that have not registered, all or none: failed ones first, and then the
+// newest. delta must be negative. It never removes a registered node.
 func (g *NodeGroup) DecreaseTargetSize(ctx context.Context, delta int) error {
 	if delta >= 0 {
 		return fmt.Errorf("%w: group %s cannot shrink by %d; the number must be negative",
@@ -72,6 +73,7 @@ func (g *NodeGroup) DecreaseTargetSize(ctx context.Context, delta int) error {
 	return g.provider.config.Gate.Release(ctx, g.spec, choose)
 }
 
+// failedThenNewestFirst orders instances for cancellation.
 func failedThenNewestFirst(a, b nodegroup.Instance) int {
 	switch {
 	case a.Failure != nil && b.Failure == nil:

@@ -11,8 +11,9 @@ import (
 	"github.com/quotamark/quotamark/cloudprovider"
 )
 
-// group adapts a NodeGroup. Id, Debug, MinSize, MaxSize, Exist and Autoprovisioned need no translation.
-// It is used by value, so that two adapters of the same group compare equal.
+// group adapts a cloudprovider.NodeGroup to cluster-autoscaler's NodeGroup interface. Id, Debug, MinSize, MaxSize,
+// Exist and Autoprovisioned need no translation. It is used by value, so that two adapters of the same group compare
+// equal.
 type group struct{ *cloudprovider.NodeGroup }
 
 func (g group) TargetSize() (int, error) { return g.NodeGroup.TargetSize(), nil }
@@ -37,6 +38,7 @@ func (g group) ForceDeleteNodes(nodes []*corev1.Node) error {
 	return withTimeout(func(ctx context.Context) error { return g.NodeGroup.ForceDeleteNodes(ctx, nodes) })
 }
 
+// Nodes converts the group's instances, whose state and error class already use cluster-autoscaler's numbers.
 func (g group) Nodes() (instances []ca.Instance, _ error) {
 	for _, instance := range g.NodeGroup.Nodes() {
 		status := &ca.InstanceStatus{State: ca.InstanceState(instance.State)}

@@ -13,7 +13,8 @@ import (
 	"github.com/quotamark/quotamark/cloudprovider"
 )
 
-// provider adapts a Provider. Name, GPULabel, GetAvailableGPUTypes and Cleanup need no translation.
+// provider adapts a cloudprovider.Provider to cluster-autoscaler's CloudProvider interface. Name, GPULabel,
+// GetAvailableGPUTypes and Cleanup need no translation.
 type provider struct {
 	*cloudprovider.Provider
 	limiter *ca.ResourceLimiter
@@ -35,6 +36,7 @@ func (p *provider) NodeGroups() (groups []ca.NodeGroup) {
 	return groups
 }
 
+// NodeGroupForNode returns the node's group. For any other node it returns a nil interface, not a wrapped nil pointer.
 func (p *provider) NodeGroupForNode(node *corev1.Node) (ca.NodeGroup, error) {
 	if inner := p.Provider.NodeGroupForNode(node); inner != nil {
 		return group{inner}, nil
@@ -61,6 +63,7 @@ func (p *provider) GetNodeGpuConfig(node *corev1.Node) *ca.GpuConfig {
 
 func (p *provider) GetResourceLimiter() (*ca.ResourceLimiter, error) { return p.limiter, nil }
 
+// Pricing returns the pricing model, or ErrNotImplemented if no group has a price.
 func (p *provider) Pricing() (ca.PricingModel, caerrors.AutoscalerError) {
 	if p.Provider.Pricing() != nil {
 		return nil, ca.ErrNotImplemented
@@ -68,6 +71,7 @@ func (p *provider) Pricing() (ca.PricingModel, caerrors.AutoscalerError) {
 	return prices{p.Provider}, nil
 }
 
+// prices adapts a Provider to cluster-autoscaler's PricingModel interface.
 type prices struct{ provider *cloudprovider.Provider }
 
 func (p prices) NodePrice(node *corev1.Node, start, end time.Time) (float64, error) {

@@ -26,7 +26,8 @@ func init() {
 	registry.RegisterCloudProvider(cloudprovider.Name, build)
 }
 
-// build does not use the shared informers, which start only after it returns.
+// build loads the --cloud-config file, copies the autoscaler's options that affect the guard, and starts the provider.
+// It exits on an error. The shared informers are not used, because they start only after build returns.
 func build(
 	opts *options.AutoscalerOptions, discovery ca.NodeGroupDiscoveryOptions, limiter *ca.ResourceLimiter,
 	_ informers.SharedInformerFactory,

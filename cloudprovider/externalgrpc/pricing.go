@@ -18,7 +18,7 @@ func (s *server) PricingNodePrice(
 	if err := s.provider.Pricing(); err != nil {
 		return nil, statusOf(err)
 	}
-	price, err := s.provider.NodePrice(nodeOf(r.GetNode()), between(r.GetStartTimestamp(), r.GetEndTimestamp()))
+	price, err := s.provider.NodePrice(nodeOf(r.GetNode()), pricingPeriod(r.GetStartTimestamp(), r.GetEndTimestamp()))
 	return &pb.PricingNodePriceResponse{Price: price}, statusOf(err)
 }
 
@@ -30,12 +30,13 @@ func (s *server) PricingPodPrice(_ context.Context, r *pb.PricingPodPriceRequest
 	if err := pod.Unmarshal(r.GetPodBytes()); err != nil {
 		return nil, status.Errorf(codes.InvalidArgument, "pod_bytes: %v", err)
 	}
-	price := s.provider.PodPrice(&pod, between(r.GetStartTimestamp(), r.GetEndTimestamp()))
+	price := s.provider.PodPrice(&pod, pricingPeriod(r.GetStartTimestamp(), r.GetEndTimestamp()))
 	return &pb.PricingPodPriceResponse{Price: price}, nil
 }
 
-// between is an hour for an older cluster-autoscaler, which always asks for that, and in other fields.
-func between(start, end *timestamppb.Timestamp) time.Duration {
+// pricingPeriod returns end minus start, and never less than zero. Older cluster-autoscalers do not set these fields
+// and always price one hour, so that is the default.
+func pricingPeriod(start, end *timestamppb.Timestamp) time.Duration {
 	if start == nil || end == nil {
 		return time.Hour
 	}

@@ -21,21 +21,24 @@ import (
 // cluster-autoscaler rejects a response over 4 MiB. With these limits one response holds 2,000 groups, or 30,000
 // instances that have all failed.
 const (
-	maxText = 1024
-	// At least maxExplained of a group's failed instances keep their error message.
-	maxExplained = 400
+	// maxTextBytes is the maximum length of a debug string or an error message.
+	maxTextBytes = 1024
+	// minErrorMessages is how many of a group's failed instances are sure to keep their error message.
+	minErrorMessages = 400
 )
 
-// truncate also drops invalid UTF-8, which protobuf rejects.
-func truncate(text string) string { return strings.ToValidUTF8(text[:min(len(text), maxText)], "") }
+// truncate shortens text to maxTextBytes and drops invalid UTF-8, which protobuf rejects.
+func truncate(text string) string {
+	return strings.ToValidUTF8(text[:min(len(text), maxTextBytes)], "")
+}
 
 // Register adds the provider's service to a gRPC server.
 func Register(registrar grpc.ServiceRegistrar, provider *cloudprovider.Provider) {
 	pb.RegisterCloudProviderServer(registrar, &server{provider: provider})
 }
 
-// server leaves options to the embedded type, which answers Unimplemented. That is the only safe
-// answer: an options message would replace all of cluster-autoscaler's defaults.
+// server implements the externalgrpc service by calling a Provider. NodeGroupGetOptions is left to the embedded type,
+// which answers Unimplemented, because an options message would replace all of cluster-autoscaler's defaults.
 type server struct {
 	pb.UnimplementedCloudProviderServer
 	provider *cloudprovider.Provider
@@ -49,7 +52,8 @@ func (s *server) NodeGroups(context.Context, *pb.NodeGroupsRequest) (*pb.NodeGro
 	return response, nil
 }
 
-// NodeGroupForNode answers "not ours" with no group, since an error would block all scale-up.
+// NodeGroupForNode returns a node's group. For another provider's node the response is empty, since an error would
+// block all scale-up.
 func (s *server) NodeGroupForNode(
 	_ context.Context, r *pb.NodeGroupForNodeRequest,
 ) (*pb.NodeGroupForNodeResponse, error) {
@@ -74,7 +78,7 @@ func (s *server) GetAvailableGPUTypes(
 	return response, nil
 }
 
-// Cleanup stops nothing: the server outlives any one cluster-autoscaler.
+// Cleanup does nothing, because the server outlives any one cluster-autoscaler.
 func (s *server) Cleanup(context.Context, *pb.CleanupRequest) (*pb.CleanupResponse, error) {
 	return &pb.CleanupResponse{}, nil
 }
@@ -127,18 +131,20 @@ func (s *server) NodeGroupDecreaseTargetSize(
 	return &pb.NodeGroupDecreaseTargetSizeResponse{}, statusOf(group.DecreaseTargetSize(ctx, int(r.GetDelta())))
 }
 
+// NodeGroupNodes lists a group's instances. To bound the response's size, error messages are omitted once their total
+// length exceeds a budget.
 func (s *server) NodeGroupNodes(_ context.Context, r *pb.NodeGroupNodesRequest) (*pb.NodeGroupNodesResponse, error) {
 	group, err := s.group(r.GetId())
 	if err != nil {
 		return nil, err
 	}
 	response := &pb.NodeGroupNodesResponse{}
-	textLeft := maxText * maxExplained
+	textBudget := maxTextBytes * minErrorMessages
 	for _, instance := range group.Nodes() {
 		message := instanceMessage(instance)
 		if info := message.GetStatus().GetErrorInfo(); info != nil {
-			textLeft -= len(info.ErrorMessage)
-			if textLeft < 0 {
+			textBudget -= len(info.ErrorMessage)
+			if textBudget < 0 {
 				info.ErrorMessage = ""
 			}
 		}
@@ -147,6 +153,7 @@ func (s *server) NodeGroupNodes(_ context.Context, r *pb.NodeGroupNodesRequest) 
 	return response, nil
 }
 
+// NodeGroupTemplateNodeInfo returns the group's template Node, encoded as protobuf.
 func (s *server) NodeGroupTemplateNodeInfo(
 	_ context.Context, r *pb.NodeGroupTemplateNodeInfoRequest,
 ) (*pb.NodeGroupTemplateNodeInfoResponse, error) {
@@ -158,10 +165,11 @@ func (s *server) NodeGroupTemplateNodeInfo(
 	if err != nil {
 		return nil, status.Error(codes.Internal, err.Error())
 	}
-	// 1.33 reads only the first field and 1.35 only the second. Either panics on an empty one.
+	// cluster-autoscaler 1.33 reads only NodeInfo and 1.35 only NodeBytes. Each panics if its field is empty.
 	return &pb.NodeGroupTemplateNodeInfoResponse{NodeInfo: node, NodeBytes: node}, nil
 }
 
+// group returns the group with the given id, or a NotFound status.
 func (s *server) group(id string) (*cloudprovider.NodeGroup, error) {
 	if group := s.provider.NodeGroup(id); group != nil {
 		return group, nil
@@ -169,6 +177,7 @@ func (s *server) group(id string) (*cloudprovider.NodeGroup, error) {
 	return nil, status.Errorf(codes.NotFound, "no node group is named %q", id)
 }
 
+// groupMessage converts a group to its protobuf message.
 func groupMessage(group *cloudprovider.NodeGroup) *pb.NodeGroup {
 	return &pb.NodeGroup{
 		Id:      group.Id(),
@@ -178,6 +187,7 @@ func groupMessage(group *cloudprovider.NodeGroup) *pb.NodeGroup {
 	}
 }
 
+// nodeOf converts the few fields that the protocol carries back to a Node.
 func nodeOf(node *pb.ExternalGrpcNode) *corev1.Node {
 	return &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{
@@ -189,6 +199,7 @@ func nodeOf(node *pb.ExternalGrpcNode) *corev1.Node {
 	}
 }
 
+// instanceMessage converts an instance, with any failure, to its protobuf message.
 func instanceMessage(instance nodegroup.Instance) *pb.Instance {
 	state := &pb.InstanceStatus{InstanceState: pb.InstanceStatus_InstanceState(instance.State)}
 	if failure := instance.Failure; failure != nil {
@@ -201,6 +212,8 @@ func instanceMessage(instance nodegroup.Instance) *pb.Instance {
 	return &pb.Instance{Id: instance.ProviderID(), Status: state}
 }
 
+// statusOf converts a provider's error to a gRPC status, and nil to nil. A refusal is ResourceExhausted, unless the
+// limits could not be read. That case, like any unknown error, is Unavailable.
 func statusOf(err error) error {
 	code := codes.Unavailable
 	refusal, refused := errors.AsType[*quotaguard.RefusalError](err)

@@ -1,10 +1,10 @@
-# The provider's rights in the cluster under test.
+# The provider's permissions in the cluster under test.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: quotamark
 rules:
-  # A grant lists the quotas anew. watch is optional, and spares each Refresh that list.
+  # Each grant lists the quotas. watch is optional; without it, each Refresh lists them too.
   - apiGroups: [""]
     resources: [namespaces, resourcequotas]
     verbs: [list, watch]
@@ -38,7 +38,7 @@ rules:
   - apiGroups: [""]
     resources: [podtemplates]
     verbs: [list, watch]
-  # Usage and demand.
+  # The objects from which usage and demand are computed.
   - apiGroups: [""]
     resources: [pods, persistentvolumeclaims]
     verbs: [list, watch]
@@ -59,7 +59,7 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [patch]
-  # It labels, releases and removes its Nodes.
+  # The provider labels its Nodes, removes their reservation taints, and deletes them.
   - apiGroups: [""]
     resources: [nodes]
     verbs: [get, list, watch, patch, delete]
@@ -70,6 +70,7 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [csinodes]
     verbs: [create]
+  # Events tell tenants why their pods wait.
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]
@@ -88,7 +89,7 @@ metadata:
   name: quotamark
   namespace: quotamark
 rules:
-  # RBAC cannot limit create to a name.
+  # The ledger and the leader's Lease. RBAC cannot limit create to a name.
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [create]

@@ -22,7 +22,7 @@ spec:
         runAsNonRoot: true
         seccompProfile: {type: RuntimeDefault}
       affinity:
-        # Where the two clusters are one, it must not land on a node of its own making.
+        # If the host is also the cluster under test, the provider must not run on a node that it created.
         nodeAffinity:
           requiredDuringSchedulingIgnoredDuringExecution:
             nodeSelectorTerms:

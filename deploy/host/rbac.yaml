@@ -1,4 +1,4 @@
-# The provider's rights in the host cluster.
+# The provider's permissions in the host cluster.
 apiVersion: v1
 kind: Namespace
 metadata:

@@ -1,5 +1,5 @@
-// Package events tells tenants why their pods wait. cluster-autoscaler says no
-// more than "max node group size reached". It also logs the guard's warnings.
+// Package events emits Kubernetes Events that tell tenants why their pods wait, since cluster-autoscaler says no more
+// than "max node group size reached". It also logs the guard's warnings.
 package events
 
 import (
@@ -30,12 +30,14 @@ const (
 )
 
 const (
-	// repeatInterval is the least time between two Events with the same object and reason.
+	// repeatInterval is the minimum time between two Events with the same object and reason.
 	repeatInterval = 5 * time.Minute
-	// podRepeatInterval is longer, so that repeats for the first pods do not starve the rest.
+	// podRepeatInterval is that minimum for Events on pods. It is longer, so that repeats for the first pods do not
+	// starve the rest.
 	podRepeatInterval = time.Hour
-	// A pass runs at most once per period, and emits Events for at most podsPerPass pods.
-	period      = 2 * time.Second
+	// passInterval is the pause after each pass over a verdict.
+	passInterval = 2 * time.Second
+	// podsPerPass is the maximum number of pods that get an Event in one pass.
 	podsPerPass = 20
 )
 
@@ -44,17 +46,21 @@ type Announcer struct {
 	broadcaster record.EventBroadcaster
 	recorder    record.EventRecorder
 	client      kubernetes.Interface
-	latest      chan *quotaguard.Verdict
-	sent        map[subject]time.Time
-	warned      sets.Set[string]
+	// latest holds the newest verdict that Run has not taken yet.
+	latest chan *quotaguard.Verdict
+	// sent records when each recent Event was emitted.
+	sent map[eventKey]time.Time
+	// warned holds the previous verdict's warnings, which have been logged.
+	warned sets.Set[string]
 }
 
-type subject struct {
+// eventKey identifies the Events that count as repeats of each other.
+type eventKey struct {
 	object corev1.ObjectReference
 	reason string
 }
 
-// New returns an Announcer that works while Run does.
+// New returns an Announcer. It emits Events only while Run is running.
 func New(client kubernetes.Interface) *Announcer {
 	broadcaster := record.NewBroadcaster()
 	return &Announcer{
@@ -62,11 +68,11 @@ func New(client kubernetes.Interface) *Announcer {
 		recorder:    broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "quotamark"}),
 		client:      client,
 		latest:      make(chan *quotaguard.Verdict, 1),
-		sent:        map[subject]time.Time{},
+		sent:        map[eventKey]time.Time{},
 	}
 }
 
-// Refreshed hands a verdict to Run, in place of one that it has not taken yet.
+// Refreshed hands a verdict to Run without blocking. It replaces any verdict that Run has not taken yet.
 func (a *Announcer) Refreshed(reading gate.Reading) {
 	select {
 	case <-a.latest:
@@ -99,7 +105,7 @@ func (a *Announcer) Run(ctx context.Context) {
 		}
 		select {
 		case <-ctx.Done():
-		case <-time.After(period):
+		case <-time.After(passInterval):
 		}
 	}
 }
@@ -115,25 +121,28 @@ func (a *Announcer) warn(logger klog.Logger, verdict *quotaguard.Verdict) {
 	a.warned = sets.New(warnings...)
 }
 
+// announce emits Events on the pods that a limit keeps waiting, on the quotas that set those limits, and on the quotas
+// that pods exceed. It first forgets the Events that are old enough to be repeated.
 func (a *Announcer) announce(verdict *quotaguard.Verdict) {
-	maps.DeleteFunc(a.sent, func(s subject, at time.Time) bool {
+	maps.DeleteFunc(a.sent, func(s eventKey, at time.Time) bool {
 		return time.Since(at) > podRepeatInterval || (s.reason != waitingForQuota && time.Since(at) > repeatInterval)
 	})
-	held, told := map[*quotaguard.Quota][]quotaguard.Wait{}, 0
+	waitsByQuota := map[*quotaguard.Quota][]quotaguard.Wait{}
+	podEvents := 0
 	for _, wait := range verdict.Waiting() {
 		if wait.Limit == nil {
 			continue
 		}
-		held[wait.Limit.Quota] = append(held[wait.Limit.Quota], wait)
-		if told >= podsPerPass {
+		waitsByQuota[wait.Limit.Quota] = append(waitsByQuota[wait.Limit.Quota], wait)
+		if podEvents >= podsPerPass {
 			continue
 		}
 		message := fmt.Sprintf("No node is added for this pod (%s): %s", wait.Reason, wait.Detail)
 		if a.emit(wait.Pod.Reference(), waitingForQuota, message) {
-			told++
+			podEvents++
 		}
 	}
-	for quota, waits := range held {
+	for quota, waits := range waitsByQuota {
 		message := fmt.Sprintf("Pods that get no node: %d; %s", len(waits), waits[0].Detail)
 		a.emit(quota.Object, quotaLimitsNodes, message)
 	}
@@ -142,11 +151,12 @@ func (a *Announcer) announce(verdict *quotaguard.Verdict) {
 	}
 }
 
+// emit records a warning Event unless it repeats a recent one, and reports whether it did.
 func (a *Announcer) emit(object corev1.ObjectReference, reason, message string) bool {
-	if _, recent := a.sent[subject{object, reason}]; recent {
+	if _, recent := a.sent[eventKey{object, reason}]; recent {
 		return false
 	}
-	a.sent[subject{object, reason}] = time.Now()
+	a.sent[eventKey{object, reason}] = time.Now()
 	a.recorder.Event(&object, corev1.EventTypeWarning, reason, message)
 	return true
 }
