@@ -1,3 +1,3 @@
 // Package nodegroup describes groups of identical simulated nodes: what a
-// group's node looks like, which nodes it has, and the Backend that makes them.
+// group's node looks like, which nodes it has, and the Backend that creates them.
 package nodegroup

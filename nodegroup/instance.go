@@ -1,13 +1,12 @@
 package nodegroup
 
 import (
-	"context"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 )
 
-// State is where an instance is in its life. The values are cluster-autoscaler's.
+// State is an instance's lifecycle state. The values are those of cluster-autoscaler's InstanceState.
 type State int
 
 // The states of an instance.
@@ -17,7 +16,7 @@ const (
 	Deleting State = 3
 )
 
-// Instance is one node of a group, from its grant until nothing of it is left.
+// Instance is one node of a group, from its grant until all of its objects are deleted.
 type Instance struct {
 	// Name is the name of the backend's object.
 	Name string
@@ -27,28 +26,29 @@ type Instance struct {
 	State    State
 	// Failure says why a Creating instance is not coming up.
 	Failure *Failure
-	// Ordered is when the node was asked for.
+	// Ordered is when the node was requested.
 	Ordered time.Time
-	// Node is nil until the node has registered.
+	// Node is the registered Node, or nil until it has registered.
 	Node *corev1.Node
 	// Expected is the Node that the instance was created to register, if the backend can tell. Its size and tenant
 	// differ from the group's if the configuration has changed since.
 	Expected *corev1.Node
-	// Group is set on an instance that is passed to Delete, which must leave any other group's objects alone.
+	// Group names the group of an instance that is passed to Delete or Remains, which must ignore the objects of any
+	// other group.
 	Group string
 }
 
-// ProviderID is the Node's spec.providerID.
+// ProviderID returns the Node's spec.providerID.
 func (i Instance) ProviderID() string { return ProviderIDPrefix + i.NodeName }
 
-// Failure is why a node does not start.
+// Failure describes why a node does not start.
 type Failure struct {
 	Code, Message string
-	// OutOfResources is set when the host cluster lacks room or quota.
+	// OutOfResources is set when the host cluster lacks capacity or quota.
 	OutOfResources bool
 }
 
-// Class is cluster-autoscaler's number for the kind of failure.
+// Class returns the failure's InstanceErrorClass, as cluster-autoscaler numbers them.
 func (f *Failure) Class() int32 {
 	const outOfResources, other = 1, 99
 	if f.OutOfResources {
@@ -66,29 +66,6 @@ func Size(instances []Instance) int {
 		}
 	}
 	return size
-}
-
-// Backend makes and removes the objects behind nodes. It keeps no state that it
-// cannot rebuild from them, and its methods are safe for concurrent use.
-type Backend interface {
-	// Start fills the backend's caches, which then run until ctx ends.
-	Start(ctx context.Context) error
-	// Instances lists a group's nodes from the caches. An error means that the list may be incomplete, so the group
-	// must not grow.
-	Instances(group string) ([]Instance, error)
-	// GroupOf finds a node's group in the caches, by the Node's name.
-	GroupOf(nodeName string) (string, bool)
-	// Remains reports whether the caches show an instance's object or its Node.
-	Remains(instance Instance) bool
-	// List asks the API server which objects the groups have and are not
-	// deleting. It maps each object's name to its group.
-	List(ctx context.Context, groups []string) (map[string]string, error)
-	// Create makes the object for one node. It is not an error if the object already exists.
-	Create(ctx context.Context, group *Spec, name string) error
-	// Delete removes an instance and its Node. It is not an error if they are already gone.
-	Delete(ctx context.Context, instance Instance) error
-	// Reconcile repairs what was changed from outside. The leader calls it often.
-	Reconcile(ctx context.Context) error
 }
 
 // InstanceOf returns the instance for a Node that has no other object behind it.

@@ -6,7 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// A grant's nodes are reserved for the pods that justified them while pods over their quota could take them.
+// When over-quota pods could take a grant's nodes, those nodes are reserved for the pods that justified the grant.
 const (
 	// ReservationTime is how long a node stays reserved after it is Ready.
 	ReservationTime = 30 * time.Second

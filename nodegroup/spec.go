@@ -4,12 +4,12 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corehelper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
 
 	"github.com/quotamark/quotamark/internal/dra"
 	"github.com/quotamark/quotamark/internal/resources"
@@ -24,12 +24,11 @@ const (
 	TenantKindLabel = "quotamark/tenant-kind"
 	// ReservedTaint keeps a new node for the pods that justified it. Its value names the grant.
 	ReservedTaint = "startup-taint.cluster-autoscaler.kubernetes.io/quotamark-reserved"
-	// ProviderIDPrefix and a node's name make its provider ID.
+	// ProviderIDPrefix, followed by a node's name, is its provider ID.
 	ProviderIDPrefix = "kubemark://"
 )
 
-// Tenant is who a dedicated group is for. At most one field is set; the zero
-// value stands for a shared group.
+// Tenant identifies the owner of a dedicated group. At most one field is set; the zero value stands for a shared group.
 type Tenant struct {
 	// Namespace is the name of a namespace.
 	Namespace string `json:"namespace,omitempty"`
@@ -39,10 +38,10 @@ type Tenant struct {
 	ClusterQueue string `json:"clusterQueue,omitempty"`
 }
 
-// Name is whichever of the names is set, or "" for no tenant.
+// Name returns whichever of the names is set, or "" for no tenant.
 func (t Tenant) Name() string { return t.Namespace + t.ClusterQuota + t.ClusterQueue }
 
-// Kind is the value of TenantKindLabel.
+// Kind returns the value of TenantKindLabel, which is the JSON name of the field that is set.
 func (t Tenant) Kind() string {
 	switch {
 	case t.ClusterQuota != "":
@@ -53,7 +52,7 @@ func (t Tenant) Kind() string {
 	return "namespace"
 }
 
-// Devices is the GPUs that a node offers through dynamic resource allocation. The zero value is none.
+// Devices describes the GPUs that a node offers through dynamic resource allocation. The zero value means none.
 type Devices struct {
 	Driver, Product string
 	Count           int
@@ -63,10 +62,11 @@ type Devices struct {
 type Spec struct {
 	Name             string
 	MinSize, MaxSize int
-	Tenant           Tenant
-	// RoundUp lets the last node pass a limit that the footprint is still below.
+	// Tenant owns the group. It is the zero value for a shared group.
+	Tenant Tenant
+	// RoundUp lets the last node exceed a limit, as long as the footprint without that node is below it.
 	RoundUp bool
-	// Backend names what makes the nodes.
+	// Backend names the Backend that creates the nodes.
 	Backend string
 	// Resources is the capacity that the user named, GPUs included. Only these
 	// resources can limit the group.
@@ -75,11 +75,11 @@ type Spec struct {
 	Taints    []corev1.Taint
 	// Devices are published as a ResourceSlice. They can limit the group too.
 	Devices Devices
-	// Reserved is the part of the capacity that pods cannot have.
+	// Reserved is the part of the capacity that is not allocatable to pods.
 	Reserved corev1.ResourceList
-	// BootTime is how long after its grant a node is made.
+	// BootTime is the delay between a node's grant and its creation.
 	BootTime time.Duration
-	// Price is for a node and an hour.
+	// Price is the cost of one node for one hour.
 	Price float64
 }
 
@@ -102,7 +102,8 @@ func (s *Spec) Template(name string) *corev1.Node {
 
 	var annotations map[string]string
 	if devices := s.Devices; devices.Count > 0 {
-		labels[dra.DriverLabel], labels[dra.CountLabel] = devices.Driver, strconv.Itoa(devices.Count)
+		labels[dra.DriverLabel] = devices.Driver
+		labels[dra.CountLabel] = strconv.Itoa(devices.Count)
 		annotations = map[string]string{dra.ProductAnnotation: devices.Product}
 	}
 
@@ -126,11 +127,12 @@ func (s *Spec) Template(name string) *corev1.Node {
 	}
 }
 
+// allocatableOf subtracts the reserved resources from the capacity and, as a kubelet does, huge pages from the memory.
 func allocatableOf(capacity, reserved corev1.ResourceList) corev1.ResourceList {
 	allocatable := resources.Subtract(capacity, reserved)
 	memory := allocatable[corev1.ResourceMemory]
 	for name, size := range capacity {
-		if strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix) {
+		if corehelper.IsHugePageResourceName(name) {
 			memory.Sub(size)
 		}
 	}

@@ -20,7 +20,7 @@ import (
 	"github.com/quotamark/quotamark/nodegroup/internal/objects"
 )
 
-// Config is what a Backend needs.
+// Config holds the arguments of New.
 type Config struct {
 	// Host reaches the cluster that runs the hollow nodes' pods, in Namespace.
 	Host      *rest.Config
@@ -39,64 +39,69 @@ type Backend struct {
 	clock     clock.PassiveClock
 	namespace string
 	groups    map[string]*nodegroup.Spec
-	template  *corev1.PodTemplateSpec
+	// template is the configured pod of a hollow node, or nil if one is to be cloned.
+	template *corev1.PodTemplateSpec
 
 	controllers objects.Store[controller]
 	pods        objects.Store[hostPod]
 	nodes       objects.Store[corev1.Node]
 
-	shapes shapes
-	ended  ended
+	shapes          shapes
+	deletedKubelets deletedKubelets
 
-	// tidying guards resyncer and resourceSlices.
-	tidying        sync.Mutex
+	// reconcileMu serializes Reconcile, and so guards resyncer and resourceSlices.
+	reconcileMu    sync.Mutex
 	resyncer       objects.Resyncer
 	resourceSlices *objects.Companions
 
+	// mu guards the fields below.
 	mu sync.Mutex
-	// registered holds the Nodes that were last seen with a controller.
+	// registered names the Nodes that the last Reconcile saw running, or saw earlier and has yet to clean up.
 	registered sets.Set[string]
-	// lost holds the Nodes that were deleted since the last Tidy while their controller still existed.
-	lost sets.Set[string]
-	// cloned is the pod template of an existing hollow node. It is kept so that a fleet can grow back from zero.
+	// deletedNodes names the Nodes that were deleted since the last Reconcile while their controller still existed.
+	deletedNodes sets.Set[string]
+	// cloned is the pod template of an existing hollow node. It is kept so that the groups can grow back from zero.
 	cloned *corev1.PodTemplateSpec
 }
 
-// clients reach the two clusters.
+// clients holds the API clients of the host cluster and of the cluster that the nodes register with.
 type clients struct {
 	host, cluster kubernetes.Interface
-	// names and podNames have a rate limiter of their own, so the gate never queues behind creation.
-	names, podNames objects.Lister
+	// These list the host's objects with a rate limiter of their own, so the gate never queues behind node creation.
+	controllerMetadata, podMetadata objects.Lister
 }
 
 // New returns a Backend that is not yet started.
 func New(config Config) (*Backend, error) {
-	names, err := metadata.NewForConfig(config.Host)
+	metadataClient, err := metadata.NewForConfig(config.Host)
 	if err != nil {
 		return nil, fmt.Errorf("host cluster: %w", err)
 	}
 	lister := func(resource string) objects.Lister {
-		return names.Resource(corev1.SchemeGroupVersion.WithResource(resource)).Namespace(config.Namespace)
+		return metadataClient.Resource(corev1.SchemeGroupVersion.WithResource(resource)).Namespace(config.Namespace)
 	}
-	c := clients{names: lister("replicationcontrollers"), podNames: lister("pods")}
-	if c.host, err = kubernetes.NewForConfig(config.Host); err != nil {
+	c := clients{controllerMetadata: lister("replicationcontrollers"), podMetadata: lister("pods")}
+	c.host, err = kubernetes.NewForConfig(config.Host)
+	if err != nil {
 		return nil, fmt.Errorf("host cluster: %w", err)
 	}
-	if c.cluster, err = kubernetes.NewForConfig(config.Cluster); err != nil {
+	c.cluster, err = kubernetes.NewForConfig(config.Cluster)
+	if err != nil {
 		return nil, fmt.Errorf("kubemark cluster: %w", err)
 	}
 	return newBackend(config, c, clock.RealClock{})
 }
 
+// newBackend sets up the informers, with their indexes, transforms and delete handlers, but does not start them.
 func newBackend(config Config, clients clients, clock clock.PassiveClock) (*Backend, error) {
 	b := &Backend{
-		clients:    clients,
-		clock:      clock,
-		namespace:  config.Namespace,
-		groups:     map[string]*nodegroup.Spec{},
-		template:   config.PodTemplate,
-		registered: sets.New[string](),
-		lost:       sets.New[string](),
+		clients:      clients,
+		clock:        clock,
+		namespace:    config.Namespace,
+		groups:       map[string]*nodegroup.Spec{},
+		template:     config.PodTemplate,
+		registered:   sets.New[string](),
+		deletedNodes: sets.New[string](),
 	}
 	for _, group := range config.Groups {
 		b.groups[group.Name] = group
@@ -126,7 +131,7 @@ func newBackend(config Config, clients clients, clock clock.PassiveClock) (*Back
 func (b *Backend) Start(ctx context.Context) error {
 	// An informer retries for ever, so ask once to learn of a wrong address or a missing permission.
 	one := metav1.ListOptions{Limit: 1}
-	if _, err := b.names.List(ctx, one); err != nil {
+	if _, err := b.controllerMetadata.List(ctx, one); err != nil {
 		return fmt.Errorf("host cluster: %w", err)
 	}
 	if _, err := b.host.CoreV1().Pods(b.namespace).List(ctx, one); err != nil {
@@ -146,18 +151,19 @@ func (b *Backend) Start(ctx context.Context) error {
 	return nil
 }
 
-// List asks the host cluster for the groups' controllers.
+// List asks the host cluster for the groups' controllers, and maps each one's name to its group. It leaves out those
+// that are being deleted, and those that the cache shows with a replica count other than one.
 func (b *Backend) List(ctx context.Context, groups []string) (map[string]string, error) {
-	return objects.List(ctx, b.names, groups, func(meta *metav1.ObjectMeta) bool {
+	return objects.List(ctx, b.controllerMetadata, groups, func(meta *metav1.ObjectMeta) bool {
 		known := b.controllers.Get(meta.Name)
 		return known == nil || known.replicas == 1
 	})
 }
 
-// Kubelets asks the host cluster for the groups' pods that may be running, and so may
-// yet register a Node. It maps the name of each one's controller, present or not, to its group.
+// Kubelets asks the host cluster for the groups' pods that may be running, and so may still register a Node. It maps
+// the name of each pod's controller, even a deleted one, to its group.
 func (b *Backend) Kubelets(ctx context.Context, groups []string) (map[string]string, error) {
-	list, err := b.podNames.List(ctx, metav1.ListOptions{
+	list, err := b.podMetadata.List(ctx, metav1.ListOptions{
 		LabelSelector: objects.Selector(groups),
 		FieldSelector: "status.phase!=Failed,status.phase!=Succeeded",
 	})
@@ -173,7 +179,7 @@ func (b *Backend) Kubelets(ctx context.Context, groups []string) (map[string]str
 	return kubelets, nil
 }
 
-// Create makes the controller for one hollow node.
+// Create creates the controller for one hollow node.
 func (b *Backend) Create(ctx context.Context, group *nodegroup.Spec, name string) error {
 	template, err := b.podTemplate(ctx)
 	if err != nil {
@@ -184,9 +190,11 @@ func (b *Backend) Create(ctx context.Context, group *nodegroup.Spec, name string
 		return err
 	}
 	_, err = b.host.CoreV1().ReplicationControllers(b.namespace).Create(ctx, rc, metav1.CreateOptions{})
-	return objects.IgnoreExists(err)
+	return objects.IgnoreAlreadyExists(err)
 }
 
+// podTemplate returns the configured pod of a hollow node. Without one, it copies the template of an existing hollow
+// node's controller and keeps it for later calls. It returns errNothingToClone if there is no such controller.
 func (b *Backend) podTemplate(ctx context.Context) (*corev1.PodTemplateSpec, error) {
 	if b.template != nil {
 		return b.template, nil

@@ -33,7 +33,7 @@ var (
 	}}}
 )
 
-// fixture has one fake for both clusters. No controller runs in it, so a test makes the pods and the Nodes.
+// fixture has one fake for both clusters. No controller runs in it, so a test creates the pods and the Nodes.
 type fixture struct {
 	*Backend
 	t     *testing.T
@@ -47,10 +47,10 @@ func newFixture(t *testing.T, template *corev1.PodTemplateSpec, existing ...runt
 	api, clock := client.CoreV1(), clocktesting.NewFakeClock(time.Unix(1e9, 0))
 	config := Config{Namespace: hostNamespace, Groups: []*nodegroup.Spec{fourCores}, PodTemplate: template}
 	b, err := newBackend(config, clients{
-		host:     client,
-		cluster:  client,
-		names:    backendtest.ListerOf(api.ReplicationControllers(hostNamespace).List),
-		podNames: backendtest.ListerOf(api.Pods(hostNamespace).List),
+		host:               client,
+		cluster:            client,
+		controllerMetadata: backendtest.ListerOf(api.ReplicationControllers(hostNamespace).List),
+		podMetadata:        backendtest.ListerOf(api.Pods(hostNamespace).List),
 	}, clock)
 	testcheck.NoError(t, err)
 	return &fixture{b, t, api, clock}, awaitWatches
@@ -106,8 +106,8 @@ func (f *fixture) objects() objectCounts {
 	return objectCounts{len(controllers.Items), len(pods.Items), len(nodes.Items)}
 }
 
-// tidyUntil calls Reconcile repeatedly, as the leader does, since the caches lag.
-func (f *fixture) tidyUntil(want objectCounts) {
+// reconcileUntil calls Reconcile repeatedly, as the leader does, since the caches lag.
+func (f *fixture) reconcileUntil(want objectCounts) {
 	f.t.Helper()
 	testcheck.Eventually(f.t, "objects", want, func() objectCounts {
 		testcheck.NoError(f.t, f.Reconcile(f.t.Context()))
@@ -157,24 +157,24 @@ func TestADeletionLeavesAnotherGroupsNode(t *testing.T) {
 	testcheck.Equal(t, "objects", objectCounts{1, 1, 1}, f.objects())
 }
 
-func TestTidyEndsANodeWhoseControllerWasDeletedBeforeItWasSeenToRun(t *testing.T) {
+func TestReconcileDeletesANodeWhoseControllerWasDeletedBeforeItWasSeenToRun(t *testing.T) {
 	f := start(t, hollowPod, controllerFor(fourCores, "g-1"), podFor("g-1"), registered("g-1"))
 	testcheck.NoError(t, f.api.ReplicationControllers(hostNamespace).Delete(t.Context(), "g-1", metav1.DeleteOptions{}))
 	// Reconcile must not run while the cache still shows the node running.
 	f.awaitStates(map[string]string{"g-1": "deleting"})
-	f.tidyUntil(objectCounts{})
+	f.reconcileUntil(objectCounts{})
 }
 
-func TestTidySparesAReadyNodeOfAnotherHostCluster(t *testing.T) {
+func TestReconcileKeepsAReadyNodeOfAnotherHostCluster(t *testing.T) {
 	f := start(t, hollowPod, fourCores.Template("g-1"))
 	testcheck.NoError(t, f.Reconcile(t.Context()))
 	testcheck.Equal(t, "objects", objectCounts{Nodes: 1}, f.objects())
 }
 
-func TestTidyRestartsAKubeletWhoseNodeWasDeleted(t *testing.T) {
+func TestReconcileRestartsAKubeletWhoseNodeWasDeleted(t *testing.T) {
 	f := running(t)
 	testcheck.NoError(t, f.api.Nodes().Delete(t.Context(), "g-1", metav1.DeleteOptions{}))
-	f.tidyUntil(objectCounts{Controllers: 1})
+	f.reconcileUntil(objectCounts{Controllers: 1})
 }
 
 func TestWhyANodeDoesNotStart(t *testing.T) {
@@ -197,7 +197,7 @@ func TestWhyANodeDoesNotStart(t *testing.T) {
 		"full":    "creating",
 	}
 	testcheck.Equal(t, "at first", want, backendtest.States(f, "g"))
-	f.clock.Step(hostGrace + time.Second)
+	f.clock.Step(hostScaleUpGrace + time.Second)
 	want["full"] = "creating: HostFull"
 	testcheck.Equal(t, "once the host has had time to grow", want, backendtest.States(f, "g"))
 }

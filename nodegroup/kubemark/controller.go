@@ -18,17 +18,22 @@ import (
 )
 
 const (
-	nameLabel    = "name"
+	// nameLabel holds a controller's name, on the controller and on its pods.
+	nameLabel = "name"
+	// morphKubelet is the flag that makes the kubemark binary run as a kubelet.
 	morphKubelet = "--morph=kubelet"
-	shapeFlag    = `--(name|extended-resources|node-labels|register-with-taints|max-pods)`
+	// shapeFlag matches the kubelet flags that set a Node's shape: its name, resources, labels and taints.
+	shapeFlag = `--(name|extended-resources|node-labels|register-with-taints|max-pods)`
 )
 
 var (
+	// shapeArgument matches a shape flag that is an argument of its own.
 	shapeArgument = regexp.MustCompile(`^` + shapeFlag + `(=|$)`)
+	// shapeInScript matches a shape flag and its value inside a shell script.
 	shapeInScript = regexp.MustCompile(`\s` + shapeFlag + `(=|\s+)\S*`)
 )
 
-// CheckTemplate reports whether a pod can be given a group's shape.
+// CheckTemplate returns an error if no container of the pod runs a hollow kubelet.
 func CheckTemplate(template *corev1.PodTemplateSpec) error {
 	if kubeletContainer(&template.Spec) == nil {
 		return errors.New("the hollow node's pod has no container that passes " + morphKubelet)
@@ -36,7 +41,8 @@ func CheckTemplate(template *corev1.PodTemplateSpec) error {
 	return nil
 }
 
-// newController returns the controller that runs one node of a group.
+// newController returns the controller that runs one node of a group. Its pod is a copy of template, with the kubelet's
+// flags set to register the group's Node under the given name.
 func newController(
 	template *corev1.PodTemplateSpec, group *nodegroup.Spec, name string,
 ) (*corev1.ReplicationController, error) {
@@ -49,7 +55,8 @@ func newController(
 	// A hollow kubelet reserves nothing, so it gets a smaller capacity.
 	node.Status.Capacity = resources.Subtract(node.Status.Capacity, group.Reserved)
 	flags := shapeFlags(node)
-	kubelet.Command, kubelet.Args = reshape(kubelet.Command, flags), reshape(kubelet.Args, flags)
+	kubelet.Command = replaceShapeFlags(kubelet.Command, flags)
+	kubelet.Args = replaceShapeFlags(kubelet.Args, flags)
 
 	// The proxy and the problem detector must use the same node name as the kubelet.
 	for _, container := range pod.Spec.Containers {
@@ -71,7 +78,8 @@ func newController(
 	}, nil
 }
 
-// shapeFlags are the flags that make a hollow kubelet register the given Node.
+// shapeFlags returns the flags that make a hollow kubelet register the given Node. Labels that a kubelet may not set
+// are left out; Reconcile adds them later.
 func shapeFlags(node *corev1.Node) []string {
 	var resources, labels, taints []string
 	for name, size := range node.Status.Capacity {
@@ -101,14 +109,15 @@ func shapeFlags(node *corev1.Node) []string {
 	return flags
 }
 
-// reshape puts flags in place of a command's own shape flags. The command may
-// be a list of arguments, or hold a shell script.
-func reshape(command, flags []string) []string {
+// replaceShapeFlags removes a command's own shape flags, and inserts flags after --morph=kubelet. The command may be a
+// list of arguments, or contain a shell script.
+func replaceShapeFlags(command, flags []string) []string {
 	var out []string
 	for i := 0; i < len(command); i++ {
 		switch word := command[i]; {
 		case word == morphKubelet:
-			out = append(append(out, word), flags...)
+			out = append(out, word)
+			out = append(out, flags...)
 		case strings.Contains(word, morphKubelet):
 			script := shapeInScript.ReplaceAllString(word, "")
 			out = append(out, strings.Replace(script, morphKubelet, morphKubelet+" "+strings.Join(flags, " "), 1))
@@ -121,6 +130,7 @@ func reshape(command, flags []string) []string {
 	return out
 }
 
+// kubeletContainer returns the first container that runs a hollow kubelet, or nil.
 func kubeletContainer(pod *corev1.PodSpec) *corev1.Container {
 	for i := range pod.Containers {
 		if hasWord(&pod.Containers[i], morphKubelet) {
@@ -130,6 +140,7 @@ func kubeletContainer(pod *corev1.PodSpec) *corev1.Container {
 	return nil
 }
 
+// hasWord reports whether a container's command line contains word, as an argument or inside a shell script.
 func hasWord(container *corev1.Container, word string) bool {
 	return slices.ContainsFunc(slices.Concat(container.Command, container.Args), func(argument string) bool {
 		return slices.Contains(strings.Fields(argument), word)

@@ -17,7 +17,7 @@ func (b *Backend) Delete(ctx context.Context, instance nodegroup.Instance) error
 	if err != nil || foreign {
 		return err
 	}
-	ownsPods := objects.InGroup(b.ended.groupOf(instance.Name), instance)
+	ownsPods := objects.InGroup(b.deletedKubelets.groupOf(instance.Name), instance)
 	for _, pod := range b.pods.Indexed(byController, instance.Name) {
 		ownsPods = ownsPods || objects.InGroup(pod.Labels[nodegroup.GroupLabel], instance)
 	}
@@ -33,6 +33,8 @@ func (b *Backend) Delete(ctx context.Context, instance nodegroup.Instance) error
 	return b.deleteNode(ctx, node)
 }
 
+// deleteController deletes an instance's controller, if it exists. If the controller belongs to another group, it
+// deletes nothing and returns foreign as true.
 func (b *Backend) deleteController(ctx context.Context, instance nodegroup.Instance) (foreign bool, err error) {
 	controllers := b.host.CoreV1().ReplicationControllers(b.namespace)
 	rc, err := controllers.Get(ctx, instance.Name, metav1.GetOptions{})
@@ -43,20 +45,21 @@ func (b *Backend) deleteController(ctx context.Context, instance nodegroup.Insta
 	if !objects.InGroup(group, instance) {
 		return true, nil
 	}
-	options := objects.Only(rc)
+	options := objects.DeleteOptionsFor(rc)
 	// A controller's default is to orphan its pods.
 	options.PropagationPolicy = new(metav1.DeletePropagationBackground)
 	if err := controllers.Delete(ctx, rc.Name, options); objects.IgnoreNotFound(err) != nil {
 		return false, err
 	}
 	// Record the deletion now, since the watch event may come late.
-	b.remember(rc.Name, group)
+	b.recordDeletedKubelet(rc.Name, group)
 	if pod := b.pods.Get(instance.NodeName); pod != nil && pod.controller == rc.Name {
-		b.remember(pod.Name, group)
+		b.recordDeletedKubelet(pod.Name, group)
 	}
 	return false, nil
 }
 
+// deletePods deletes the named controller's pods, as the cache knows them, except those already being deleted.
 func (b *Backend) deletePods(ctx context.Context, controller string) error {
 	for _, pod := range b.pods.Indexed(byController, controller) {
 		if pod.DeletionTimestamp != nil {
@@ -70,6 +73,7 @@ func (b *Backend) deletePods(ctx context.Context, controller string) error {
 	return nil
 }
 
+// deleteNode deletes the given Node, but not a newer one with the same name. A missing Node is not an error.
 func (b *Backend) deleteNode(ctx context.Context, node *corev1.Node) error {
-	return objects.IgnoreNotFound(b.cluster.CoreV1().Nodes().Delete(ctx, node.Name, objects.Only(node)))
+	return objects.IgnoreNotFound(b.cluster.CoreV1().Nodes().Delete(ctx, node.Name, objects.DeleteOptionsFor(node)))
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/quotamark/quotamark/nodegroup/internal/objects"
 )
 
-// Instances lists a group's controllers and, as Deleting, the Nodes and pods
-// that have outlived theirs.
+// Instances lists an instance for each of a group's one-replica controllers and, as Deleting, for each Node or pod that
+// has outlived its controller. A controller with more replicas is an error, but the rest are still listed.
 func (b *Backend) Instances(group string) (instances []nodegroup.Instance, err error) {
 	controllers := b.controllers.Indexed(objects.ByGroup, group)
 	instances = make([]nodegroup.Instance, 0, len(controllers))
@@ -52,10 +52,11 @@ func (b *Backend) Instances(group string) (instances []nodegroup.Instance, err e
 	return instances, err
 }
 
-// nodesOf includes the Nodes whose controller went before they got the group's label.
+// nodesOf returns a group's Nodes from the cache, including those whose kubelet was deleted before they got the group's
+// label.
 func (b *Backend) nodesOf(group string) []*corev1.Node {
 	nodes := b.nodes.Indexed(objects.ByGroup, group)
-	for _, name := range b.ended.in(group) {
+	for _, name := range b.deletedKubelets.nodeNames(group) {
 		if node := b.nodes.Get(name); node != nil && node.Labels[nodegroup.GroupLabel] == "" {
 			nodes = append(nodes, node)
 		}
@@ -63,11 +64,14 @@ func (b *Backend) nodesOf(group string) []*corev1.Node {
 	return nodes
 }
 
+// instance describes the node that a controller runs. It is Deleting while the controller is being deleted, Running
+// once its Node has registered, and otherwise Creating, with any failure of the controller or its pod.
 func (b *Backend) instance(c *controller) nodegroup.Instance {
 	instance := nodegroup.Instance{Name: c.Name, NodeName: c.Name, Ordered: c.CreationTimestamp.Time}
-	if !c.pinned {
+	if !c.fixedNodeName {
 		if pod := b.currentPod(c); pod != nil {
-			instance.NodeName, instance.Ordered = pod.Name, pod.CreationTimestamp.Time
+			instance.NodeName = pod.Name
+			instance.Ordered = pod.CreationTimestamp.Time
 		}
 	}
 	instance.Node = b.nodes.Get(instance.NodeName)
@@ -78,7 +82,8 @@ func (b *Backend) instance(c *controller) nodegroup.Instance {
 	case instance.Node != nil:
 		instance.State = nodegroup.Running
 	default:
-		instance.State, instance.Failure = nodegroup.Creating, c.failure
+		instance.State = nodegroup.Creating
+		instance.Failure = c.failure
 		if pod := b.currentPod(c); pod != nil && pod.failure != nil && b.clock.Now().After(pod.reportFailureAfter) {
 			instance.Failure = pod.failure
 		}
@@ -86,7 +91,7 @@ func (b *Backend) instance(c *controller) nodegroup.Instance {
 	return instance
 }
 
-// currentPod is the newest of a controller's pods that is neither terminating nor finished.
+// currentPod returns the newest of a controller's pods that is neither terminating nor finished, or nil.
 func (b *Backend) currentPod(c *controller) *hostPod {
 	var current *hostPod
 	for _, pod := range b.pods.Indexed(byController, c.Name) {
@@ -115,13 +120,14 @@ func (b *Backend) GroupOf(nodeName string) (string, bool) {
 }
 
 // OtherGroups lists the groups that have controllers here and that this backend
-// does not serve. Their nodes are left alone, but still take their tenant's quota.
+// does not serve. Their nodes are left alone, but still count against their tenant's quota.
 func (b *Backend) OtherGroups() []string {
 	groups := b.controllers.GetIndexer().ListIndexFuncValues(objects.ByGroup)
 	return slices.DeleteFunc(groups, func(group string) bool { return b.groups[group] != nil })
 }
 
-// Remains also finds the Node of a kubelet that registered after its deletion, which has no group label.
+// Remains reports whether the caches still hold an instance's controller or its Node. That includes a Node that
+// registered after its controller was deleted, and so has no group label.
 func (b *Backend) Remains(instance nodegroup.Instance) bool {
 	if c := b.controllers.Get(instance.Name); c != nil {
 		return objects.InGroup(c.group, instance)
@@ -130,7 +136,8 @@ func (b *Backend) Remains(instance nodegroup.Instance) bool {
 	return node != nil && b.ownsNode(node, instance)
 }
 
-// ownsNode reports whether a Node is a hollow node of the instance's group.
+// ownsNode reports whether a Node is a hollow node of the instance's group. A Node without the group label is matched
+// by its deleted kubelet's group, or by its name, since a granted node's name starts with its group's.
 func (b *Backend) ownsNode(node *corev1.Node, instance nodegroup.Instance) bool {
 	if !isHollow(node) {
 		return false
@@ -138,9 +145,11 @@ func (b *Backend) ownsNode(node *corev1.Node, instance nodegroup.Instance) bool 
 	if label := node.Labels[nodegroup.GroupLabel]; label != "" {
 		return objects.InGroup(label, instance)
 	}
-	return objects.InGroup(b.ended.groupOf(node.Name), instance) || strings.HasPrefix(node.Name, instance.Group+"-")
+	return objects.InGroup(b.deletedKubelets.groupOf(node.Name), instance) ||
+		strings.HasPrefix(node.Name, instance.Group+"-")
 }
 
+// isHollow reports whether a Node has the provider ID that a hollow kubelet of its name registers.
 func isHollow(node *corev1.Node) bool {
 	return node.Spec.ProviderID == nodegroup.ProviderIDPrefix+node.Name
 }

@@ -23,8 +23,8 @@ import (
 // Reconcile gives new Nodes their labels and devices, restarts a hollow kubelet whose Node was deleted, and
 // deletes the Nodes that no kubelet serves any more.
 func (b *Backend) Reconcile(ctx context.Context) error {
-	b.tidying.Lock()
-	defer b.tidying.Unlock()
+	b.reconcileMu.Lock()
+	defer b.reconcileMu.Unlock()
 	var errs []error
 	if len(b.controllers.GetIndexer().ListIndexFuncValues(objects.ByGroup)) > 0 {
 		// Clone the pod template while there is still a hollow node to clone it from.
@@ -33,30 +33,31 @@ func (b *Backend) Reconcile(ctx context.Context) error {
 		}
 	}
 	b.mu.Lock()
-	before, lost := b.registered, b.lost
-	b.lost = sets.New[string]()
+	previouslyRegistered := b.registered
+	deletedNodes := b.deletedNodes
+	b.deletedNodes = sets.New[string]()
 	b.mu.Unlock()
 
-	registered := make(sets.Set[string], len(before))
-	running := make([]*corev1.Node, 0, len(before))
+	registered := make(sets.Set[string], len(previouslyRegistered))
+	running := make([]*corev1.Node, 0, len(previouslyRegistered))
 	for _, group := range b.groups {
-		instances, _ := b.Instances(group.Name) // what could be listed is still worth tidying
+		instances, _ := b.Instances(group.Name) // what could be listed is still worth reconciling
 		for _, instance := range instances {
 			var err error
-			known := before.Has(instance.NodeName) || lost.Has(instance.NodeName)
+			wasRegistered := previouslyRegistered.Has(instance.NodeName) || deletedNodes.Has(instance.NodeName)
 			switch node := instance.Node; {
 			case instance.State == nodegroup.Running:
 				registered.Insert(node.Name)
 				running = append(running, node)
-				err = b.label(ctx, group, instance)
-			case instance.State == nodegroup.Creating && known:
-				err = b.restart(ctx, instance)
+				err = b.labelNode(ctx, group, instance)
+			case instance.State == nodegroup.Creating && wasRegistered:
+				err = b.restartKubelet(ctx, instance)
 			// A Ready node that never had a controller here may belong to another host cluster.
 			case instance.State == nodegroup.Deleting && node != nil &&
-				(known || b.ended.groupOf(node.Name) != "" || !objects.IsReady(node)):
+				(wasRegistered || b.deletedKubelets.groupOf(node.Name) != "" || !objects.IsReady(node)):
 				var deleted bool
-				deleted, err = b.deleteOrphan(ctx, node)
-				if !deleted && known {
+				deleted, err = b.deleteOrphanNode(ctx, node)
+				if !deleted && wasRegistered {
 					registered.Insert(node.Name)
 				}
 			case instance.State == nodegroup.Deleting && node == nil && instance.Name != "":
@@ -64,7 +65,7 @@ func (b *Backend) Reconcile(ctx context.Context) error {
 			}
 			if err != nil {
 				errs = append(errs, fmt.Errorf("node %s: %w", instance.NodeName, err))
-				if known {
+				if wasRegistered {
 					registered.Insert(instance.NodeName)
 				}
 			}
@@ -80,20 +81,22 @@ func (b *Backend) Reconcile(ctx context.Context) error {
 	)
 }
 
-// onNodeDeleted records the deletion for Reconcile, which may never have seen the Node, for example on a new leader.
+// onNodeDeleted records that a Node was deleted while its controller exists, so that Reconcile restarts its kubelet.
+// Reconcile may never have seen the Node itself, for example on a new leader.
 func (b *Backend) onNodeDeleted(object any) {
 	node, err := cache.DeletionHandlingObjectToName(object)
 	if _, served := b.GroupOf(node.Name); err == nil && served {
 		b.mu.Lock()
 		defer b.mu.Unlock()
-		b.lost.Insert(node.Name)
+		b.deletedNodes.Insert(node.Name)
 	}
 }
 
-// label adds the labels that NodeRestriction keeps a kubelet from setting.
-func (b *Backend) label(ctx context.Context, group *nodegroup.Spec, instance nodegroup.Instance) error {
+// labelNode adds the labels that NodeRestriction keeps a kubelet from setting. A Node that is named after its pod gets
+// only the group label. A Node that already has the group label needs only the tenant-kind migration.
+func (b *Backend) labelNode(ctx context.Context, group *nodegroup.Spec, instance nodegroup.Instance) error {
 	if instance.Node.Labels[nodegroup.GroupLabel] == group.Name {
-		return objects.AddTenantKind(ctx, b.cluster.CoreV1().Nodes(), group, instance.Node)
+		return objects.MigrateTenantKindLabel(ctx, b.cluster.CoreV1().Nodes(), group, instance.Node)
 	}
 	labels := map[string]string{nodegroup.GroupLabel: group.Name}
 	if instance.Name == instance.NodeName {
@@ -109,8 +112,9 @@ func (b *Backend) label(ctx context.Context, group *nodegroup.Spec, instance nod
 	return objects.IgnoreNotFound(err)
 }
 
-// restart replaces a hollow node's pod, since a kubelet registers only once.
-func (b *Backend) restart(ctx context.Context, instance nodegroup.Instance) error {
+// restartKubelet deletes a hollow node's pod once the API server confirms that its Node is missing. A kubelet registers
+// only once, so only the replacement pod brings the Node back.
+func (b *Backend) restartKubelet(ctx context.Context, instance nodegroup.Instance) error {
 	_, err := b.cluster.CoreV1().Nodes().Get(ctx, instance.NodeName, metav1.GetOptions{})
 	if !apierrors.IsNotFound(err) {
 		return err
@@ -119,25 +123,25 @@ func (b *Backend) restart(ctx context.Context, instance nodegroup.Instance) erro
 	return b.deletePods(ctx, instance.Name)
 }
 
-// deleteOrphan deletes a Node once the host cluster's API server, not a cache, confirms that it has neither a
-// controller nor a pod.
-func (b *Backend) deleteOrphan(ctx context.Context, node *corev1.Node) (bool, error) {
+// deleteOrphanNode deletes a Node once the host cluster's API server, not a cache, confirms that it has neither a live
+// controller nor a live pod. It reports whether it tried to delete the Node.
+func (b *Backend) deleteOrphanNode(ctx context.Context, node *corev1.Node) (bool, error) {
 	name := node.Name
 	rc, err := b.host.CoreV1().ReplicationControllers(b.namespace).Get(ctx, name, metav1.GetOptions{})
-	controllerLives := err == nil && rc.DeletionTimestamp == nil && ptr.Deref(rc.Spec.Replicas, 1) > 0
-	if controllerLives || objects.IgnoreNotFound(err) != nil {
+	controllerAlive := err == nil && rc.DeletionTimestamp == nil && ptr.Deref(rc.Spec.Replicas, 1) > 0
+	if controllerAlive || objects.IgnoreNotFound(err) != nil {
 		return false, err
 	}
 	pod, err := b.host.CoreV1().Pods(b.namespace).Get(ctx, name, metav1.GetOptions{})
-	podLives := err == nil && pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodFailed
-	if podLives || objects.IgnoreNotFound(err) != nil {
+	podAlive := err == nil && pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodFailed
+	if podAlive || objects.IgnoreNotFound(err) != nil {
 		return false, err
 	}
 	klog.FromContext(ctx).Info("Deleting a Node that no hollow kubelet serves", "node", name)
 	return true, b.deleteNode(ctx, node)
 }
 
-// deleteOrphanPods deletes the pods that a deleted controller has left behind.
+// deleteOrphanPods deletes a controller's pods once the API server confirms that the controller no longer exists.
 func (b *Backend) deleteOrphanPods(ctx context.Context, controller string) error {
 	_, err := b.host.CoreV1().ReplicationControllers(b.namespace).Get(ctx, controller, metav1.GetOptions{})
 	if !apierrors.IsNotFound(err) {

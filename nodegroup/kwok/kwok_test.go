@@ -26,7 +26,7 @@ type fixture struct {
 	clock  *clocktesting.FakeClock
 }
 
-// start runs setup, if there is one, before the informer's first request.
+// start returns a fixture with a started Backend. It runs setup, if there is one, before the informer's first request.
 func start(t *testing.T, setup func(*fakeclient.Clientset), existing ...runtime.Object) *fixture {
 	t.Helper()
 	client, awaitWatches := backendtest.NewClient(t, existing...)
@@ -94,7 +94,7 @@ func TestWhatIsNotItsOwnIsLeftAlone(t *testing.T) {
 	}
 }
 
-func TestTidyCompletesTheNodesOfAnOlderRelease(t *testing.T) {
+func TestReconcileMigratesTheNodesOfAnOlderRelease(t *testing.T) {
 	old := kwokNode("g-1")
 	delete(old.Labels, nodegroup.TenantKindLabel)
 	f := start(t, nil, old)
@@ -110,7 +110,7 @@ func TestTidyCompletesTheNodesOfAnOlderRelease(t *testing.T) {
 	testcheck.Equal(t, "CSINodes after a deletion from outside", []string{"g-1"}, f.csiNodeNames())
 }
 
-func TestANodeIsMadeWithoutThePermissionForItsCSINode(t *testing.T) {
+func TestANodeIsCreatedWithoutThePermissionForItsCSINode(t *testing.T) {
 	f := start(t, func(client *fakeclient.Clientset) { backendtest.Refuse(client, "create", "csinodes") })
 	testcheck.NoError(t, f.Create(t.Context(), group, "g-1"))
 	f.awaitStates(map[string]string{"g-1": "running"})

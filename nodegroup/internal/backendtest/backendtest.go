@@ -1,4 +1,4 @@
-// Package backendtest holds what both backends' tests need of a fake API server.
+// Package backendtest provides the fake API server and the helpers that the tests of both backends use.
 package backendtest
 
 import (
@@ -61,7 +61,7 @@ func (l Lister[List]) List(ctx context.Context, options metav1.ListOptions) (*me
 	})
 }
 
-// Refuse makes every such request fail with a 403.
+// Refuse makes every request with the given verb and resource fail with a 403.
 func Refuse(client *fakeclient.Clientset, verb, resource string) {
 	client.PrependReactor(verb, resource, func(action k8stesting.Action) (bool, runtime.Object, error) {
 		cause := errors.New("not for this account")

@@ -28,24 +28,26 @@ import (
 // companionTTL is how long to cache that a companion exists, or that creating one is forbidden.
 const companionTTL = time.Minute
 
-// Companions gives each Node an object that a real node would publish. The Node owns
-// it, so it is garbage collected with the Node.
+// Companions creates, for each Node, an object that a real node would publish: a CSINode or a ResourceSlice. The Node
+// owns this companion, so it is garbage collected with the Node.
 type Companions struct {
-	// nameFor is empty for a Node that needs none.
+	// nameFor returns the name of a Node's companion, or "" if it needs none.
 	nameFor    func(*corev1.Node) string
 	create     func(context.Context, *corev1.Node) error
 	list       func(context.Context, metav1.ListOptions) (runtime.Object, error)
 	permission *rbac.Optional
 
 	mu sync.Mutex
-	// done holds the Nodes that need no call until expiry.
-	done   sets.Set[types.UID]
+	// done holds the Nodes whose companion is known to exist.
+	done sets.Set[types.UID]
+	// denied is set once a creation is forbidden, and stops further attempts until the next relist.
 	denied bool
+	// expiry is when EnsureAll next lists the companions. Only EnsureAll uses it, without the lock.
 	expiry time.Time
 }
 
-// CSINodes makes what a kubelet would. With --enable-csi-node-aware-scheduling,
-// cluster-autoscaler stops at a Node that has none.
+// CSINodes returns Companions that create each Node's CSINode, as a kubelet would. With
+// --enable-csi-node-aware-scheduling, cluster-autoscaler stops at a Node that has none.
 func CSINodes(client storageclient.CSINodeInterface) *Companions {
 	return &Companions{
 		nameFor: (*corev1.Node).GetName,
@@ -66,7 +68,8 @@ func CSINodes(client storageclient.CSINodeInterface) *Companions {
 	}
 }
 
-// ResourceSlices makes what a device driver would. groups is by name.
+// ResourceSlices returns Companions that create the ResourceSlice of each Node with devices, as a device driver would.
+// groups, keyed by name, supplies the product name for a Node that has no annotation for it.
 func ResourceSlices(client resourceclient.ResourceSliceInterface, groups map[string]*nodegroup.Spec) *Companions {
 	sliceOf := func(node *corev1.Node) *resourceapi.ResourceSlice {
 		group := cmp.Or(groups[node.Labels[nodegroup.GroupLabel]], &nodegroup.Spec{})
@@ -89,13 +92,15 @@ func ResourceSlices(client resourceclient.ResourceSliceInterface, groups map[str
 	}
 }
 
+// needs reports whether to try to create a companion for the Node.
 func (c *Companions) needs(node *corev1.Node) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return !c.denied && !c.done.Has(node.UID) && c.nameFor(node) != ""
 }
 
-// Ensure creates a Node's companion.
+// Ensure creates a Node's companion, unless it needs none or is known to have one. A missing permission is logged once,
+// and is not an error.
 func (c *Companions) Ensure(ctx context.Context, node *corev1.Node) error {
 	if !c.needs(node) {
 		return nil
@@ -105,7 +110,7 @@ func (c *Companions) Ensure(ctx context.Context, node *corev1.Node) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch {
-	case IgnoreExists(err) == nil:
+	case IgnoreAlreadyExists(err) == nil:
 		c.done.Insert(node.UID)
 	case apierrors.IsForbidden(err):
 		c.denied = true
@@ -116,8 +121,9 @@ func (c *Companions) Ensure(ctx context.Context, node *corev1.Node) error {
 	return nil
 }
 
-// EnsureAll creates the missing companions. One is missing if an older release made the Node, if the provider
-// crashed between the two creations, or if someone deleted it. Its calls must not overlap.
+// EnsureAll creates the missing companions, listing the existing ones at most once per companionTTL. This repairs a
+// crash between the two creations or a deletion from outside, and is also the migration for Nodes that an earlier
+// release created without a companion. Calls must not overlap.
 func (c *Companions) EnsureAll(ctx context.Context, nodes []*corev1.Node, now time.Time) error {
 	needsOne := func(node *corev1.Node) bool { return c.nameFor(node) != "" }
 	if now.After(c.expiry) && slices.ContainsFunc(nodes, needsOne) {
@@ -134,8 +140,11 @@ func (c *Companions) EnsureAll(ctx context.Context, nodes []*corev1.Node, now ti
 	return nil
 }
 
+// relist rebuilds done from the companions that exist, and clears denied. If listing is forbidden, it keeps what it
+// already knew about the given Nodes.
 func (c *Companions) relist(ctx context.Context, nodes []*corev1.Node) error {
-	existing, done := sets.New[string](), sets.New[types.UID]()
+	existing := sets.New[string]()
+	done := sets.New[types.UID]()
 	list, err := c.list(ctx, metav1.ListOptions{ResourceVersion: "0"})
 	if err == nil {
 		err = meta.EachListItem(list, func(item runtime.Object) error {
@@ -154,6 +163,7 @@ func (c *Companions) relist(ctx context.Context, nodes []*corev1.Node) error {
 			done.Insert(node.UID)
 		}
 	}
-	c.done, c.denied = done, false
+	c.done = done
+	c.denied = false
 	return nil
 }

@@ -4,21 +4,22 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+	nodeutil "k8s.io/component-helpers/node/util"
+	"k8s.io/kubernetes/pkg/util/taints"
 )
 
 const (
 	// ResyncAnnotation holds the time at which a Node was last resynced.
 	ResyncAnnotation = "quotamark/resynced"
-	// A Node is resynced after firstResync, and then after twice as long each time, up to lastResync.
-	firstResync = 10 * time.Second
-	lastResync  = 5 * time.Minute
+	// A Node is first resynced after initialResyncDelay. The delay then doubles each time, up to maxResyncDelay.
+	initialResyncDelay = 10 * time.Second
+	maxResyncDelay     = 5 * time.Minute
 )
 
 // Resyncer stands in for a kubelet's periodic status report, which a KWOK node lacks
@@ -28,11 +29,12 @@ const (
 //
 // The zero value is ready. It is not safe for concurrent use.
 type Resyncer struct {
-	// waiting holds the Nodes that were half started at the last call.
-	waiting map[types.UID]halfStarted
+	// waiting holds the backoff of each Node that was half started at the last call.
+	waiting map[types.UID]resyncBackoff
 }
 
-type halfStarted struct {
+// resyncBackoff is when a Node's next resync is due, and the delay that led to that time.
+type resyncBackoff struct {
 	due   time.Time
 	delay time.Duration
 }
@@ -40,18 +42,17 @@ type halfStarted struct {
 // isHalfStarted reports whether a Node has never reported its status, or is Ready but still has the not-ready
 // taint.
 func isHalfStarted(node *corev1.Node) bool {
-	tainted := slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool {
-		return t.Key == corev1.TaintNodeNotReady
-	})
+	tainted := taints.TaintKeyExists(node.Spec.Taints, corev1.TaintNodeNotReady)
 	return len(node.Status.Conditions) == 0 || (IsReady(node) && tainted)
 }
 
-// Resync annotates each Node that has stayed half started, so that its controllers look at it again.
+// Resync annotates each Node that has stayed half started, with exponential backoff, so that its controllers process it
+// again. After one patch fails, the remaining Nodes wait for the next call.
 func (r *Resyncer) Resync(
 	ctx context.Context, client coreclient.NodeInterface, nodes []*corev1.Node, now time.Time,
 ) error {
 	var errs []error
-	waiting := map[types.UID]halfStarted{}
+	waiting := map[types.UID]resyncBackoff{}
 	for _, node := range nodes {
 		if !isHalfStarted(node) {
 			continue
@@ -59,7 +60,7 @@ func (r *Resyncer) Resync(
 		state, known := r.waiting[node.UID]
 		switch {
 		case !known:
-			state = halfStarted{now.Add(firstResync), firstResync}
+			state = resyncBackoff{now.Add(initialResyncDelay), initialResyncDelay}
 		case !now.Before(state.due) && len(errs) == 0:
 			timestamp := now.UTC().Format(time.RFC3339)
 			patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, ResyncAnnotation, timestamp)
@@ -68,7 +69,7 @@ func (r *Resyncer) Resync(
 				errs = append(errs, fmt.Errorf("node %s: %w", node.Name, err))
 				break
 			}
-			state.delay = min(2*state.delay, lastResync)
+			state.delay = min(2*state.delay, maxResyncDelay)
 			state.due = now.Add(state.delay)
 		}
 		waiting[node.UID] = state
@@ -77,9 +78,8 @@ func (r *Resyncer) Resync(
 	return errors.Join(errs...)
 }
 
-// IsReady checks the Ready condition only, and ignores taints.
+// IsReady reports whether a Node's Ready condition is true. It ignores taints.
 func IsReady(node *corev1.Node) bool {
-	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-	})
+	_, ready := nodeutil.GetNodeCondition(&node.Status, corev1.NodeReady)
+	return ready != nil && ready.Status == corev1.ConditionTrue
 }
