@@ -10,12 +10,13 @@ import (
 const (
 	// currentVersion is the format that is written. It stores consecutive names as runs.
 	currentVersion = "quotamark/v2"
-	// firstVersion lists each name and each removal by itself. That is also valid in currentVersion, so a ledger
-	// of this version is read in the same way, and migrates with its next write.
+	// firstVersion is the format of earlier releases, which is read only as a migration. It lists each name and each
+	// removal by itself. That is also valid in currentVersion, so it is decoded in the same way, and the next write
+	// converts it.
 	firstVersion = "quotamark/v1"
 )
 
-// document is a Book as it is stored.
+// document is the JSON form of a Ledger.
 type document struct {
 	APIVersion string               `json:"apiVersion"`
 	Grants     []Grant              `json:"grants,omitempty"`
@@ -29,18 +30,22 @@ type storedRemoval struct {
 	Names []string `json:"names,omitempty"`
 }
 
-func (b *Ledger) names() int {
-	count := len(b.Removals)
-	for _, grant := range b.Grants {
+// nameCount returns how many node names the grants and the removals hold.
+func (l *Ledger) nameCount() int {
+	count := len(l.Removals)
+	for _, grant := range l.Grants {
 		count += len(grant.Names)
 	}
 	return count
 }
 
-func (b *Ledger) encode() ([]byte, error) { return json.Marshal(b.compact()) }
+// encode returns the ledger as JSON in the current format, whatever its size.
+func (l *Ledger) encode() ([]byte, error) { return json.Marshal(l.compact()) }
 
-func (b *Ledger) compact() document {
-	d := document{APIVersion: currentVersion, Grants: slices.Clone(b.Grants), StockOuts: b.StockOuts}
+// compact converts the ledger to its stored form. It merges the removals that share a group and a completion time,
+// except those that name a Node, and compresses consecutive names into runs.
+func (l *Ledger) compact() document {
+	d := document{APIVersion: currentVersion, Grants: slices.Clone(l.Grants), StockOuts: l.StockOuts}
 	for i := range d.Grants {
 		d.Grants[i].Names = compress(d.Grants[i].Names)
 	}
@@ -49,7 +54,7 @@ func (b *Ledger) compact() document {
 		done  time.Time
 	}
 	index := map[batch]int{}
-	for _, removal := range b.Removals {
+	for _, removal := range l.Removals {
 		if removal.Node != "" {
 			d.Removals = append(d.Removals, storedRemoval{Removal: removal})
 			continue
@@ -67,7 +72,8 @@ func (b *Ledger) compact() document {
 	return d
 }
 
-func (b *Ledger) decode(data []byte) error {
+// decode fills an empty Ledger from JSON in either format. A document without an apiVersion is read as firstVersion.
+func (l *Ledger) decode(data []byte) error {
 	d := document{APIVersion: firstVersion}
 	if err := json.Unmarshal(data, &d); err != nil {
 		return err
@@ -76,25 +82,27 @@ func (b *Ledger) decode(data []byte) error {
 		return fmt.Errorf("apiVersion is %q, and this release reads %s and %s",
 			d.APIVersion, firstVersion, currentVersion)
 	}
-	b.StockOuts = d.StockOuts
-	left := 2 * maxNames
+	l.StockOuts = d.StockOuts
+	// The budget keeps a corrupt run from exhausting memory.
+	nameBudget := 2 * maxNames
 	for i, grant := range d.Grants {
 		var err error
-		if grant.Names, err = expand(grant.Names, &left); err != nil {
+		grant.Names, err = expand(grant.Names, &nameBudget)
+		if err != nil {
 			return fmt.Errorf("grants[%d].names: %w", i, err)
 		}
-		b.Grants = append(b.Grants, grant)
+		l.Grants = append(l.Grants, grant)
 	}
 	for i, stored := range d.Removals {
-		names, err := expand(stored.Names, &left)
+		names, err := expand(stored.Names, &nameBudget)
 		if err != nil {
 			return fmt.Errorf("removals[%d].names: %w", i, err)
 		}
 		if stored.Name != "" {
-			b.Removals = append(b.Removals, stored.Removal)
+			l.Removals = append(l.Removals, stored.Removal)
 		}
 		for _, name := range names {
-			b.Removals = append(b.Removals, Removal{Group: stored.Group, Name: name, Done: stored.Done})
+			l.Removals = append(l.Removals, Removal{Group: stored.Group, Name: name, Done: stored.Done})
 		}
 	}
 	return nil

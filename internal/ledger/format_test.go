@@ -41,7 +41,7 @@ func TestVersion2OpensWhole(t *testing.T) {
 		},
 	}
 	if diff := cmp.Diff(want, got, cmpopts.IgnoreUnexported(Ledger{})); diff != "" {
-		t.Errorf("book (-want +got):\n%s", diff)
+		t.Errorf("ledger (-want +got):\n%s", diff)
 	}
 }
 
@@ -56,7 +56,8 @@ func TestAnyNamesSurviveCompression(t *testing.T) {
 	for seed := range uint64(100) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		irregular := []string{"x", "G-0000000A", "g-adopted.1"}
-		names := slices.Concat(run("g-", random.Int64N(1e6), 80), run("h-", 0, 40), irregular)
+		names := slices.Concat(
+			consecutiveNames("g-", random.Int64N(1e6), 80), consecutiveNames("h-", 0, 40), irregular)
 		names = slices.DeleteFunc(names, func(string) bool { return random.IntN(5) == 0 })
 		got, err := expand(compress(names), new(maxNames))
 		if diff := cmp.Diff(slices.Sorted(slices.Values(names)), got); err != nil || diff != "" {
@@ -67,41 +68,42 @@ func TestAnyNamesSurviveCompression(t *testing.T) {
 
 func TestALargeGrantAndItsCancellationStaySmall(t *testing.T) {
 	group := strings.Repeat("g", 50)
-	book := &Ledger{Grants: []Grant{{Group: group, Names: NewNames(group, 30_000)}}}
+	ledger := &Ledger{Grants: []Grant{{Group: group, Names: NewNames(group, 30_000)}}}
 	for _, name := range NewNames(group, 30_000) {
-		book.Removals = append(book.Removals, Removal{Group: group, Name: name})
+		ledger.Removals = append(ledger.Removals, Removal{Group: group, Name: name})
 	}
-	if data, err := book.encodeWithin(); err != nil || len(data) > 1000 {
+	if data, err := ledger.encodeToFit(); err != nil || len(data) > 1000 {
 		t.Errorf("got %d bytes and error %v, want at most 1000 bytes", len(data), err)
 	}
 }
 
 func TestOneGroupsBacklogLeavesRoomForOthers(t *testing.T) {
-	book := &Ledger{}
-	for book.Capacity().Nodes("busy") > 0 {
+	ledger := &Ledger{}
+	for ledger.Capacity().Nodes("busy") > 0 {
 		for range 50 {
-			book.Grants = append(book.Grants, Grant{Group: "busy", Count: 1, Names: NewNames("busy", 1), Time: noon})
+			grant := Grant{Group: "busy", Count: 1, Names: NewNames("busy", 1), Time: noon}
+			ledger.Grants = append(ledger.Grants, grant)
 		}
 	}
-	if got := book.Capacity().Nodes("other"); got < 30_000 {
+	if got := ledger.Capacity().Nodes("other"); got < 30_000 {
 		t.Errorf("another group has room for %d nodes, want 30000 or more", got)
 	}
 }
 
-func TestFinishedRemovalsGiveWay(t *testing.T) {
-	book := &Ledger{Removals: []Removal{{Group: "g", Name: "open"}}}
+func TestFinishedRemovalsAreDroppedToFit(t *testing.T) {
+	ledger := &Ledger{Removals: []Removal{{Group: "g", Name: "open"}}}
 	for i := range 30_000 {
 		finished := Removal{Group: "g", Name: fmt.Sprint("g-", i), Node: "adopted", Done: noon}
-		book.Removals = append(book.Removals, finished)
+		ledger.Removals = append(ledger.Removals, finished)
 	}
-	data, err := book.encodeWithin()
+	data, err := ledger.encodeToFit()
 	const want = `{"apiVersion":"quotamark/v2","removals":[{"group":"g","names":["open"]}]}`
 	if err != nil || string(data) != want {
 		t.Errorf("got %.100s and error %v, want %s", data, err, want)
 	}
 }
 
-func TestAPurposeChangesWithTheNodeAndTheTenantOnly(t *testing.T) {
+func TestADigestChangesWithTheNodeAndTheTenantOnly(t *testing.T) {
 	for name, c := range map[string]struct {
 		spec nodegroup.Spec
 		same bool
@@ -114,7 +116,7 @@ func TestAPurposeChangesWithTheNodeAndTheTenantOnly(t *testing.T) {
 	} {
 		if got, base := DigestOf(&c.spec), DigestOf(&nodegroup.Spec{}); (got == base) != c.same {
 			want := map[bool]string{true: "the same as", false: "one other than"}[c.same]
-			t.Errorf("changed %s: got the purpose %+v, want %s %+v", name, got, want, base)
+			t.Errorf("changed %s: got the digest %+v, want %s %+v", name, got, want, base)
 		}
 	}
 }

@@ -13,10 +13,11 @@ import (
 const (
 	// Name is the ConfigMap's name.
 	Name = "quotamark-ledger"
-	key  = "ledger.json"
+	// dataKey is the ConfigMap's key that holds the JSON document.
+	dataKey = "ledger.json"
 )
 
-// ErrConflict means that someone else wrote the ledger after the Book was read.
+// ErrConflict means that someone else wrote the ledger after it was read.
 var ErrConflict = errors.New("the ledger has changed")
 
 // Store reads and writes the ledger on the API server.
@@ -29,7 +30,7 @@ type ConfigMaps interface {
 	Update(context.Context, *corev1.ConfigMap, metav1.UpdateOptions) (*corev1.ConfigMap, error)
 }
 
-// Read returns an empty Book if there is no ledger yet.
+// Read fetches the ledger from the API server. It returns an empty Ledger if the ConfigMap does not exist yet.
 func (s Store) Read(ctx context.Context) (*Ledger, error) {
 	stored, err := s.ConfigMaps.Get(ctx, Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
@@ -41,39 +42,42 @@ func (s Store) Read(ctx context.Context) (*Ledger, error) {
 	return Parse(stored)
 }
 
-// Parse reads the ledger from its ConfigMap.
+// Parse decodes the ledger from its ConfigMap. A ConfigMap without the data key is an empty ledger.
 func Parse(stored *corev1.ConfigMap) (*Ledger, error) {
-	book := &Ledger{stored: stored}
-	data, ok := stored.Data[key]
+	ledger := &Ledger{stored: stored}
+	data, ok := stored.Data[dataKey]
 	if !ok {
-		return book, nil
+		return ledger, nil
 	}
-	if err := book.decode([]byte(data)); err != nil {
-		return nil, fmt.Errorf("cannot read the ledger: ConfigMap %s/%s: %s: %w", stored.Namespace, Name, key, err)
+	if err := ledger.decode([]byte(data)); err != nil {
+		return nil, fmt.Errorf("cannot read the ledger: ConfigMap %s/%s: %s: %w", stored.Namespace, Name, dataKey, err)
 	}
-	return book, nil
+	return ledger, nil
 }
 
-// Write stores a Book if the ledger is still the one that it was read from, and
-// moves the Book to the new version.
-func (s Store) Write(ctx context.Context, book *Ledger) error {
-	data, err := book.encodeWithin()
+// Write stores a Ledger and advances it to the new version. It returns ErrConflict if the ConfigMap was created,
+// changed or deleted after the Ledger was read.
+func (s Store) Write(ctx context.Context, ledger *Ledger) error {
+	data, err := ledger.encodeToFit()
 	if err != nil {
 		return err
 	}
-	next := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: Name}, Data: map[string]string{key: string(data)}}
-	if book.stored == nil {
+	next := &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Name: Name},
+		Data:       map[string]string{dataKey: string(data)},
+	}
+	if ledger.stored == nil {
 		next, err = s.ConfigMaps.Create(ctx, next, metav1.CreateOptions{})
 	} else {
-		next.ObjectMeta = book.stored.ObjectMeta
+		next.ObjectMeta = ledger.stored.ObjectMeta
 		next, err = s.ConfigMaps.Update(ctx, next, metav1.UpdateOptions{})
 	}
 	switch {
-	case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err), apierrors.IsNotFound(err) && book.stored != nil:
+	case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err), apierrors.IsNotFound(err) && ledger.stored != nil:
 		return ErrConflict
 	case err != nil:
 		return fmt.Errorf("cannot write the ledger: %w", err)
 	}
-	book.stored = next
+	ledger.stored = next
 	return nil
 }

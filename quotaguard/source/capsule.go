@@ -15,6 +15,7 @@ import (
 	"github.com/quotamark/quotamark/quotaguard"
 )
 
+// capsuleSource reads Capsule's Tenants and GlobalResourceQuotas, and from manifests also its resource pools.
 var capsuleSource = source{
 	name: "capsule",
 	kinds: []Kind{
@@ -27,46 +28,60 @@ var capsuleSource = source{
 	add:      addCapsule,
 }
 
-// addCapsule puts Capsule's own quotas in place of the ResourceQuotas that move with their use.
-func addCapsule(r *Reading, in found) {
+// capsuleOwner identifies the Capsule object that a ResourceQuota is derived from.
+type capsuleOwner struct{ kind, name string }
+
+// addCapsule adds a quota for each Tenant, and for each other limit that several namespaces share. They replace the
+// ResourceQuotas that Capsule derives from them, whose hard limits it keeps changing to offer what is left.
+//
+// A Tenant's shared items without scopes are merged into the Tenant's quota. A limit that applies to each namespace
+// separately is left to its ResourceQuotas.
+func addCapsule(r *Reading, in input) {
 	objects := capsule.Collect(in.objects)
 	tenants := map[string]*quotaguard.Quota{}
 	for _, t := range objects.Tenants {
 		// Even a Tenant with no limits of its own can have a group.
 		tenants[t.Name] = &quotaguard.Quota{Object: t.Reference(), Selects: t.Selects}
 	}
-	var own []quotaguard.Quota
+	var capsuleQuotas []quotaguard.Quota
 	quotas := objects.Quotas()
 	for _, q := range quotas {
-		r.note(q.Err)
-		tenant, isScoped := tenants[q.Object.Name], len(q.Spec.Scopes) > 0 || q.Spec.ScopeSelector != nil
-		switch isItem := q.Object.Kind == capsule.TenantKind.Name; {
-		case isItem && q.Err != nil:
+		r.addProblems(q.Err)
+		tenant := tenants[q.Object.Name]
+		isScoped := len(q.Spec.Scopes) > 0 || q.Spec.ScopeSelector != nil
+		isTenantItem := q.Object.Kind == capsule.TenantKind.Name
+		switch {
+		case isTenantItem && q.Err != nil:
 			tenant.Unreadable = q.Err
 		case !q.Joint:
-		case isItem && !isScoped:
-			tenant.Spec.Hard = tightest(tenant.Spec.Hard, q.Spec.Hard)
+			// Its ResourceQuotas are fixed, and the core source has read them.
+		case isTenantItem && !isScoped:
+			tenant.Spec.Hard = minLimits(tenant.Spec.Hard, q.Spec.Hard)
 		default:
-			own = append(own, quotaguard.Quota{Object: q.Object, Spec: q.Spec, Selects: q.Selects, Unreadable: q.Err})
+			capsuleQuotas = append(capsuleQuotas,
+				quotaguard.Quota{Object: q.Object, Spec: q.Spec, Selects: q.Selects, Unreadable: q.Err})
 		}
 	}
 	for _, t := range objects.Tenants {
 		if tenants[t.Name].Unreadable != nil {
 			tenants[t.Name].Spec.Hard = nil
 		}
-		own = append(own, *tenants[t.Name])
+		capsuleQuotas = append(capsuleQuotas, *tenants[t.Name])
 	}
 	replaced := dropDerived(r, in, quotas, tenants)
-	// Capsule has found a namespace to be covered if it has given it a ResourceQuota, whatever its labels seem to be.
-	for i, q := range own {
-		if namespaces := replaced[q.Object.Kind+" "+q.Object.Name]; len(namespaces) > 0 {
-			own[i].Selects = func(ns *corev1.Namespace) bool { return namespaces.Has(ns.Name) || q.Selects(ns) }
+	// A namespace in which Capsule has created a ResourceQuota is covered, even if its labels do not seem to match.
+	for i, q := range capsuleQuotas {
+		if namespaces := replaced[capsuleOwner{q.Object.Kind, q.Object.Name}]; len(namespaces) > 0 {
+			capsuleQuotas[i].Selects = func(ns *corev1.Namespace) bool {
+				return namespaces.Has(ns.Name) || q.Selects(ns)
+			}
 		}
 	}
-	r.Quotas = append(r.Quotas, own...)
+	r.Quotas = append(r.Quotas, capsuleQuotas...)
 }
 
-func tightest(a, b corev1.ResourceList) corev1.ResourceList {
+// minLimits returns the keys of both lists, with the lower limit where both have one.
+func minLimits(a, b corev1.ResourceList) corev1.ResourceList {
 	both := corev1.ResourceList{}
 	maps.Copy(both, a)
 	for key, limit := range b {
@@ -77,46 +92,52 @@ func tightest(a, b corev1.ResourceList) corev1.ResourceList {
 	return both
 }
 
-// dropDerived keeps a ResourceQuota whose parent has not been read. It then binds, but sets no ceiling.
-// It returns the namespaces of those that it drops, by their parent's kind and name.
+// dropDerived removes from r the ResourceQuotas that Capsule derives from a shared limit, and returns their namespaces
+// by owner. A ResourceQuota whose owner was not read is kept and marked unreadable: it still limits pods, but sets no
+// ceiling.
 func dropDerived(
-	r *Reading, in found, quotas []capsule.Quota, tenants map[string]*quotaguard.Quota,
-) map[string]sets.Set[string] {
-	replaced := map[string]sets.Set[string]{}
+	r *Reading, in input, quotas []capsule.Quota, tenants map[string]*quotaguard.Quota,
+) map[capsuleOwner]sets.Set[string] {
+	replaced := map[capsuleOwner]sets.Set[string]{}
 	byDerivedName := map[string]capsule.Quota{}
-	parents := sets.New[string]()
+	owners := sets.New[capsuleOwner]()
 	for _, q := range quotas {
 		byDerivedName[q.Derived.Name] = q
-		parents.Insert(q.Object.Kind + " " + q.Object.Name)
+		owners.Insert(capsuleOwner{q.Object.Kind, q.Object.Name})
 	}
 	for name := range tenants {
-		parents.Insert(capsule.TenantKind.Name + " " + name)
+		owners.Insert(capsuleOwner{capsule.TenantKind.Name, name})
 	}
-	dropped, orphans := sets.New[corev1.ObjectReference](), map[corev1.ObjectReference]error{}
+	dropped := sets.New[corev1.ObjectReference]()
+	orphans := map[corev1.ObjectReference]error{}
 	for _, derived := range platforms.OfType[*corev1.ResourceQuota](in.objects) {
 		kind, name := capsule.ParentOf(&derived.ObjectMeta)
 		q, isKnown := byDerivedName[derived.Name]
 		if isKnown {
 			kind, name = q.Object.Kind, q.Object.Name
 		}
-		switch parent := kind + " " + name; {
+		owner := capsuleOwner{kind, name}
+		switch {
 		case isKnown && !q.Joint:
-		case parents.Has(parent):
+			// A per-namespace limit does not change with use, so its ResourceQuota is kept.
+		case owners.Has(owner):
 			dropped.Insert(Core(derived).Object)
-			if replaced[parent] == nil {
-				replaced[parent] = sets.New[string]()
+			if replaced[owner] == nil {
+				replaced[owner] = sets.New[string]()
 			}
-			replaced[parent].Insert(derived.Namespace)
+			replaced[owner].Insert(derived.Namespace)
 		case kind != "":
 			err := fmt.Errorf("the ResourceQuotas of Capsule's %s %s move with use, and it cannot be read: %w",
 				kind, name, cmp.Or(in.denied, errors.New("it is not among the objects")))
 			orphans[Core(derived).Object] = err
-			r.note(err)
+			r.addProblems(err)
 		}
 	}
 	r.Quotas = slices.DeleteFunc(r.Quotas, func(q quotaguard.Quota) bool { return dropped.Has(q.Object) })
-	for i := 0; len(orphans) > 0 && i < len(r.Quotas); i++ {
-		r.Quotas[i].Unreadable = orphans[r.Quotas[i].Object]
+	if len(orphans) > 0 {
+		for i := range r.Quotas {
+			r.Quotas[i].Unreadable = orphans[r.Quotas[i].Object]
+		}
 	}
 	return replaced
 }

@@ -8,12 +8,13 @@ import (
 	"github.com/quotamark/quotamark/quotaguard"
 )
 
+// core reads Kubernetes' own ResourceQuotas.
 var core = source{
 	name: "core",
 	kinds: []Kind{builtIn[corev1.ResourceQuota](platforms.Kind{
 		Name: "ResourceQuota", Plural: "resourcequotas", Versions: []string{"v1"}, Namespaced: true,
 	})},
-	add: func(r *Reading, in found) {
+	add: func(r *Reading, in input) {
 		for _, quota := range platforms.OfType[*corev1.ResourceQuota](in.objects) {
 			r.Quotas = append(r.Quotas, Core(quota))
 		}
@@ -34,9 +35,12 @@ func Core(quota *corev1.ResourceQuota) quotaguard.Quota {
 	}
 }
 
-func parseCore(quota *corev1.ResourceQuota) *parsed {
+// parseCore prepares a ResourceQuota for the cache, dropping its status and managed fields. Its version covers the UID,
+// the spec and any Capsule owner.
+func parseCore(quota *corev1.ResourceQuota) *parsedObject {
 	spec, _ := quota.Spec.Marshal() // generated code, which has no way to fail
 	kind, parent := capsule.ParentOf(&quota.ObjectMeta)
-	quota.ManagedFields, quota.Status = nil, corev1.ResourceQuotaStatus{}
-	return &parsed{object: quota, version: string(quota.UID) + kind + parent + string(spec)}
+	quota.ManagedFields = nil
+	quota.Status = corev1.ResourceQuotaStatus{}
+	return &parsedObject{object: quota, version: string(quota.UID) + kind + parent + string(spec)}
 }

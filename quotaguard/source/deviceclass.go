@@ -7,17 +7,18 @@ import (
 	"github.com/quotamark/quotamark/internal/platforms"
 )
 
-// deviceClasses sets no limit itself. It says which devices the keys of a quota count.
+// deviceClasses reads the DeviceClasses. They set no limit, but define which devices a quota's keys count.
 var deviceClasses = source{
 	name: "dra",
 	kinds: []Kind{builtIn[resourceapi.DeviceClass](platforms.Kind{
 		Group: resourceapi.GroupName, Name: "DeviceClass", Plural: "deviceclasses", Versions: []string{"v1"},
 	})},
 	optional: true,
-	add: func(r *Reading, in found) {
-		r.DeviceClasses, r.noClasses = platforms.OfType[*resourceapi.DeviceClass](in.objects), in.denied
+	add: func(r *Reading, in input) {
+		r.DeviceClasses = platforms.OfType[*resourceapi.DeviceClass](in.objects)
+		r.deviceClassesErr = in.denied
 		for _, class := range r.DeviceClasses {
-			r.note(dra.CheckClass(class))
+			r.addProblems(dra.CheckClass(class))
 		}
 	},
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/quotamark/quotamark/internal/resources"
 )
 
+// kai reads the Queues and PodGroups of the KAI scheduler.
 var kai = source{
 	name: "kai",
 	kinds: []Kind{
@@ -21,12 +22,13 @@ var kai = source{
 		lenient[kaiPodGroup](platforms.Kind{
 			Group: queues.KAIGroup, Name: "PodGroup", Plural: "podgroups", Versions: []string{"v2alpha2"},
 			Namespaced: true,
-		}).lagging().withStatus("succeeded"),
+		}).allowingLag().withStatus("succeeded"),
 	},
 	optional: true,
 	add:      addKAI,
 }
 
+// kaiQueue is the JSON form of a KAI Queue.
 type kaiQueue struct {
 	platforms.Object
 	Spec struct {
@@ -37,7 +39,7 @@ type kaiQueue struct {
 			Memory kaiResource `json:"memory"`
 		} `json:"resources"`
 
-		// These are not read. They are listed so that a typo in one that is can be told from them.
+		// The remaining fields are not read. They are declared so that they are not reported as misspellings.
 		DisplayName       json.RawMessage `json:"displayName"`
 		PreemptMinRuntime json.RawMessage `json:"preemptMinRuntime"`
 		Priority          json.RawMessage `json:"priority"`
@@ -45,14 +47,17 @@ type kaiQueue struct {
 	} `json:"spec"`
 }
 
+// kaiResource is a KAI Queue's settings for one resource. Only the limit is read.
 type kaiResource struct {
-	// Limit is -1 for no limit. One that is left out is 0, as in KAI, and so allows none of the resource.
+	// Limit is the maximum that the queue may use, or -1 for no limit. As in KAI, an omitted limit is 0, which allows
+	// none of the resource.
 	Limit float64 `json:"limit"`
 
 	OverQuotaWeight json.RawMessage `json:"overQuotaWeight"`
 	Quota           json.RawMessage `json:"quota"`
 }
 
+// kaiPodGroup is the JSON form of a KAI PodGroup. Only the queue and minMember of its spec are read.
 type kaiPodGroup struct {
 	platforms.Object
 	Spec struct {
@@ -71,7 +76,8 @@ type kaiPodGroup struct {
 	} `json:"spec"`
 }
 
-func addKAI(r *Reading, in found) {
+// addKAI adds KAI's queues and PodGroups to r. A queue with children is closed, since KAI schedules only in leaves.
+func addKAI(r *Reading, in input) {
 	var all []schedulerQueue
 	for _, object := range platforms.OfType[*kaiQueue](in.objects) {
 		all = append(all, schedulerQueue{object.queue(), &object.Object, object.Spec.ParentQueue})
@@ -88,6 +94,7 @@ func addKAI(r *Reading, in found) {
 	}
 }
 
+// queue converts the object's GPU, CPU and memory limits to a Queue that is not yet linked to its parent.
 func (k *kaiQueue) queue() *queues.Queue {
 	const noLimit = -1
 	q := &queues.Queue{Object: k.Reference(), Limits: map[queues.FlavorResource]queues.Limit{}, Err: k.Err}
@@ -100,8 +107,9 @@ func (k *kaiQueue) queue() *queues.Queue {
 			q.Err = cmp.Or(q.Err, k.Errorf(format, name, limit))
 		default:
 			// A limit such as 0.29 GPUs is not exact in binary, and must not be rounded down to 289 thousandths.
-			most := math.Min(math.Floor(limit*unit+1e-6), resources.Max)
-			q.Limits[queues.FlavorResource{Resource: name}] = queues.Limit{PotentialAvailable: min(int64(most), resources.Max)}
+			amount := math.Min(math.Floor(limit*unit+1e-6), resources.Max)
+			key := queues.FlavorResource{Resource: name}
+			q.Limits[key] = queues.Limit{PotentialAvailable: min(int64(amount), resources.Max)}
 		}
 	}
 	add(resources.FractionalGPU, k.Spec.Resources.GPU.Limit, 1000)

@@ -8,10 +8,12 @@ import (
 	"github.com/quotamark/quotamark/quotaguard"
 )
 
+// kubeSphere reads KubeSphere's cluster-scoped ResourceQuotas, which limit a workspace.
 var kubeSphere = clusterQuotaSource[kubeSphereQuota]("kubesphere", platforms.Kind{
 	Group: "quota.kubesphere.io", Name: "ResourceQuota", Plural: "resourcequotas", Versions: []string{"v1alpha2"},
 })
 
+// kubeSphereQuota is the JSON form of a KubeSphere ResourceQuota. It implements clusterQuota.
 type kubeSphereQuota struct {
 	platforms.Object
 	Spec struct {

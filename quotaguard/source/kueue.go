@@ -2,6 +2,7 @@ package source
 
 import "github.com/quotamark/quotamark/internal/platforms/kueue"
 
+// kueueSource reads Kueue's queues, cohorts and flavors.
 var kueueSource = source{
 	name: "kueue",
 	kinds: []Kind{
@@ -12,10 +13,11 @@ var kueueSource = source{
 		lenient[kueue.WorkloadPriorityClass](kueue.PriorityClassKind).inManifestsOnly(),
 	},
 	optional: true,
-	add: func(r *Reading, in found) {
-		// A part of the tree would give wrong limits.
-		if r.queues.Unreadable = in.denied; in.denied == nil {
-			r.note(kueue.Collect(in.objects).Build(r.queues)...)
+	add: func(r *Reading, in input) {
+		r.queues.Unreadable = in.denied
+		// If any kind may not be listed, build nothing: an incomplete cohort tree would give wrong limits.
+		if in.denied == nil {
+			r.addProblems(kueue.Collect(in.objects).Build(r.queues)...)
 		}
 	},
 }

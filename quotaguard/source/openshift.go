@@ -9,11 +9,13 @@ import (
 	"github.com/quotamark/quotamark/quotaguard"
 )
 
+// openShift reads OpenShift's ClusterResourceQuotas.
 var openShift = clusterQuotaSource[openShiftQuota]("openshift", platforms.Kind{
 	Group: "quota.openshift.io", Name: "ClusterResourceQuota", Plural: "clusterresourcequotas",
 	Versions: []string{"v1"},
 })
 
+// openShiftQuota is the JSON form of a ClusterResourceQuota. It implements clusterQuota.
 type openShiftQuota struct {
 	platforms.Object
 	Spec struct {
@@ -27,15 +29,17 @@ type openShiftQuota struct {
 
 func (q *openShiftQuota) limits() quotaguard.Quota { return quotaguard.Quota{Spec: q.Spec.Quota} }
 
+// selector matches the namespaces that satisfy both the label selector and the annotations. Either may be omitted.
 func (q *openShiftQuota) selector() (func(*corev1.Namespace) bool, error) {
 	byLabels := labels.Everything()
 	if q.Spec.Selector.Labels != nil {
 		var err error
-		if byLabels, err = metav1.LabelSelectorAsSelector(q.Spec.Selector.Labels); err != nil {
+		byLabels, err = metav1.LabelSelectorAsSelector(q.Spec.Selector.Labels)
+		if err != nil {
 			return nil, err
 		}
 	}
-	// Annotation values need not be valid label values, which this form does not check.
+	// ValidatedSetSelector skips validation, which matters because annotation values need not be valid label values.
 	byAnnotations := labels.ValidatedSetSelector(q.Spec.Selector.Annotations)
 	return func(ns *corev1.Namespace) bool {
 		return byLabels.Matches(labels.Set(ns.Labels)) && byAnnotations.Matches(labels.Set(ns.Annotations))

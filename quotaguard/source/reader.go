@@ -29,34 +29,36 @@ type Reader struct {
 	kinds      []*kindReader
 
 	mu sync.Mutex
-	// cached is the last result of Cached, and cachedFrom each kind's part of it.
+	// cached is the Reading that Cached last assembled, and cachedFrom holds the results that it was assembled from.
 	cached     Reading
-	cachedFrom []part
+	cachedFrom []kindResult
 }
 
 // kindReader reads one kind of one source.
 type kindReader struct {
 	Kind
 	source source
-	*resource[*parsed]
+	*resource[*parsedObject]
 }
 
-// parsed is an object, or why it cannot be read.
-type parsed struct {
+// parsedObject is a decoded object, or the error from decoding it.
+type parsedObject struct {
 	object metav1.Object
 	err    error
-	// version changes only with what is read of the object. Most of its status changes with every pod.
+	// version changes only when a field that is read changes. The resource version would not do, since an object's
+	// status changes with every pod.
 	version string
 }
 
-// part is what a kindReader has found.
-type part struct {
-	objects []*parsed
-	denied  bool
-	err     error
+// kindResult is the outcome of reading one kind. It is the zero value for a kind that is not installed.
+type kindResult struct {
+	objects []*parsedObject
+	// denied is set if the kind belongs to an optional source, and listing it is forbidden.
+	denied bool
+	err    error
 }
 
-// NewReader returns a Reader for a cluster.
+// NewReader returns a Reader for a cluster. It sends no request.
 func NewReader(config *rest.Config) (*Reader, error) {
 	client, err := kubernetes.NewForConfig(config)
 	if err != nil {
@@ -81,12 +83,14 @@ func NewReader(config *rest.Config) (*Reader, error) {
 	return r, nil
 }
 
+// newKindReader returns the reader of one kind. It uses the typed client for core ResourceQuotas, and a dynamic client
+// for all other kinds.
 func newKindReader(s source, kind Kind, config *rest.Config, client kubernetes.Interface) (*kindReader, error) {
 	k := &kindReader{Kind: kind, source: s}
 	if s.name == core.name {
 		k.resource = newResource(kind.Plural, client.CoreV1().ResourceQuotas(metav1.NamespaceAll), parseCore)
 	} else {
-		// Each has a rate limiter of its own.
+		// Each kind gets its own client, and so its own rate limiter.
 		untyped, err := dynamic.NewForConfig(config)
 		if err != nil {
 			return nil, err
@@ -96,17 +100,18 @@ func newKindReader(s source, kind Kind, config *rest.Config, client kubernetes.I
 	if s.optional {
 		k.makeOptional(fmt.Sprintf("%s objects are not read, and a group that needs them stops", kind.Name))
 	}
-	k.items.Equal = func(a, b *parsed) bool { return a.version == b.version }
+	k.items.Equal = func(a, b *parsedObject) bool { return a.version == b.version }
 	return k, nil
 }
 
-func (k Kind) parse(object *unstructured.Unstructured) *parsed {
+// parse decodes an object from the dynamic client, after removing all of its status except StatusField.
+func (k Kind) parse(object *unstructured.Unstructured) *parsedObject {
 	status, hasStatus, _ := unstructured.NestedFieldNoCopy(object.Object, "status", k.StatusField)
 	delete(object.Object, "status")
 	if hasStatus {
-		_ = unstructured.SetNestedField(object.Object, status, "status", k.StatusField) // nothing is in the way
+		_ = unstructured.SetNestedField(object.Object, status, "status", k.StatusField) // status is absent
 	}
-	p := &parsed{version: fmt.Sprintf("%s %#v %#v", object.GetUID(), object.Object["spec"], status)}
+	p := &parsedObject{version: fmt.Sprintf("%s %#v %#v", object.GetUID(), object.Object["spec"], status)}
 	data, err := object.MarshalJSON()
 	if err == nil {
 		p.object, err = k.decode(data)
@@ -117,11 +122,13 @@ func (k Kind) parse(object *unstructured.Unstructured) *parsed {
 	return p
 }
 
-// Read asks the API server, so no cache can lag.
+// Read lists the limits from the API server, so that they are not stale. Only kinds that no ceiling depends on, such as
+// PodGroups, may come from a watch.
 func (r *Reader) Read(ctx context.Context) Reading {
-	namespaces, parts, health := r.read(ctx, false)
-	reading := r.assemble(parts)
-	reading.Namespaces, reading.Health = namespaces, health
+	namespaces, results, health := r.read(ctx, false)
+	reading := r.assemble(results)
+	reading.Namespaces = namespaces
+	reading.Health = health
 	return reading
 }
 
@@ -135,40 +142,43 @@ func (r *Reader) Watch(ctx context.Context) {
 	feeds.Wait()
 }
 
-// Cached is Read, but takes from Watch each kind that has an open watch. It
-// returns the same slices until something changes, and they must not be written to.
+// Cached is like Read, but takes each kind from its watch while that is current. It returns the same slices until
+// something changes, and the caller must not modify them.
 func (r *Reader) Cached(ctx context.Context) Reading {
-	namespaces, parts, health := r.read(ctx, true)
+	namespaces, results, health := r.read(ctx, true)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	isSame := func(a, b part) bool { return a.denied == b.denied && slices.Equal(a.objects, b.objects) }
-	if !slices.EqualFunc(parts, r.cachedFrom, isSame) {
-		r.cached, r.cachedFrom = r.assemble(parts), parts
+	isSame := func(a, b kindResult) bool { return a.denied == b.denied && slices.Equal(a.objects, b.objects) }
+	if !slices.EqualFunc(results, r.cachedFrom, isSame) {
+		r.cached = r.assemble(results)
+		r.cachedFrom = results
 	}
 	reading := r.cached
-	reading.Namespaces, reading.Health = namespaces, health
+	reading.Namespaces = namespaces
+	reading.Health = health
 	return reading
 }
 
-// read asks for every kind at once.
-func (r *Reader) read(ctx context.Context, cached bool) ([]*corev1.Namespace, []part, map[string]error) {
-	parts := make([]part, len(r.kinds))
+// read reads the namespaces and all kinds concurrently. It returns the namespaces, a result for each of r.kinds, and
+// each source's first error by name. A failure to read the namespaces counts against the core source.
+func (r *Reader) read(ctx context.Context, cached bool) ([]*corev1.Namespace, []kindResult, map[string]error) {
+	results := make([]kindResult, len(r.kinds))
 	installed := sync.OnceValue(func() sets.Set[string] { return r.installedGroups(ctx) })
 	var reads sync.WaitGroup
 	for i, kind := range r.kinds {
-		reads.Go(func() { parts[i] = r.readKind(ctx, kind, cached, installed) })
+		reads.Go(func() { results[i] = r.readKind(ctx, kind, cached, installed) })
 	}
 	namespaces, err := r.namespaces.read(ctx, cached)
 	reads.Wait()
 
 	health := map[string]error{core.name: err}
 	for i, kind := range r.kinds {
-		health[kind.source.name] = cmp.Or(health[kind.source.name], parts[i].err)
+		health[kind.source.name] = cmp.Or(health[kind.source.name], results[i].err)
 	}
-	return namespaces, parts, health
+	return namespaces, results, health
 }
 
-// installedGroups returns nil if it cannot tell.
+// installedGroups asks discovery for the API groups that the cluster serves. It returns nil if it cannot tell.
 func (r *Reader) installedGroups(ctx context.Context) sets.Set[string] {
 	var list struct {
 		Groups []struct{ Name string }
@@ -184,36 +194,42 @@ func (r *Reader) installedGroups(ctx context.Context) sets.Set[string] {
 	return groups
 }
 
-func (r *Reader) readKind(ctx context.Context, k *kindReader, cached bool, installed func() sets.Set[string]) part {
+// readKind reads one kind, from its watch if cached is set or the kind may lag. A kind that is not installed gives an
+// empty result. One object that cannot be decoded fails the whole kind.
+func (r *Reader) readKind(
+	ctx context.Context, k *kindReader, cached bool, installed func() sets.Set[string],
+) kindResult {
 	cached = cached || k.mayLag
-	// One question saves a list of each kind that is not installed. Its answer may be a moment late, so
-	// a grant relies on it only for an optional source, whose absence gives no group more room.
-	if isCurrent := cached && k.feed.IsCurrent(); !isCurrent && (cached || k.source.optional) && k.Group != "" {
+	// One discovery request saves a list of each kind that is not installed. Discovery may lag, so an uncached read
+	// relies on it only for an optional source, whose absence gives no group more headroom.
+	fromWatch := cached && k.feed.IsCurrent()
+	mayTrustDiscovery := cached || k.source.optional
+	if !fromWatch && mayTrustDiscovery && k.Group != "" {
 		if groups := installed(); groups != nil && !groups.Has(k.Group) {
-			return part{}
+			return kindResult{}
 		}
 	}
 	if cached && k.isDenied() {
-		return part{denied: true}
+		return kindResult{denied: true}
 	}
 	objects, err := k.read(ctx, cached)
 	switch {
 	case err == nil:
 	case k.source.optional && apierrors.IsForbidden(err):
-		return part{denied: true}
+		return kindResult{denied: true}
 	case k.Group == "" || !k.isAbsent(ctx, r.discovery, err):
-		return part{err: err}
+		return kindResult{err: err}
 	}
 	for _, object := range objects {
 		if object.err != nil {
-			return part{err: object.err}
+			return kindResult{err: object.err}
 		}
 	}
-	return part{objects: objects}
+	return kindResult{objects: objects}
 }
 
-// isAbsent reports whether a list error means that the kind is not installed. In doubt it returns false, which
-// stops growth.
+// isAbsent reports whether a list error means that the kind is not installed. When in doubt it returns false, so that
+// the error stands and no group grows.
 func (k Kind) isAbsent(ctx context.Context, discovery rest.Interface, listErr error) bool {
 	// Authorization comes before routing, so a kind that is not installed may answer 403.
 	if apierrors.IsForbidden(listErr) {
@@ -222,14 +238,16 @@ func (k Kind) isAbsent(ctx context.Context, discovery rest.Interface, listErr er
 	return apierrors.IsNotFound(listErr)
 }
 
-func (r *Reader) assemble(parts []part) Reading {
+// assemble builds a Reading from the result of each of r.kinds. It tells each source the first of its kinds that may
+// not be listed.
+func (r *Reader) assemble(results []kindResult) Reading {
 	var objects []metav1.Object
 	denied := map[string]error{}
 	for i, kind := range r.kinds {
-		for _, p := range parts[i].objects {
+		for _, p := range results[i].objects {
 			objects = append(objects, p.object)
 		}
-		if parts[i].denied && denied[kind.source.name] == nil {
+		if results[i].denied && denied[kind.source.name] == nil {
 			denied[kind.source.name] = fmt.Errorf("the provider may not list %s", kind.DefinitionName())
 		}
 	}

@@ -137,7 +137,7 @@ func TestRead(t *testing.T) {
 	}
 }
 
-func TestCachedFollowsTheWatch(t *testing.T) {
+func TestCachedReadsFromTheWatch(t *testing.T) {
 	s, reader := serve(t)
 	go reader.Watch(t.Context())
 	cached := func() string { return limits(reader.Cached(t.Context())) }
@@ -152,7 +152,7 @@ func TestCachedFollowsTheWatch(t *testing.T) {
 func TestAChangeOfStatusAloneKeepsTheSlice(t *testing.T) {
 	_, reader := serve(t)
 	items := &reader.kinds[0].items
-	update := func(cores, used string) **parsed {
+	update := func(cores, used string) **parsedObject {
 		var quota corev1.ResourceQuota
 		testcheck.NoError(t, json.Unmarshal([]byte(coreQuota(cores, used)), &quota))
 		items.Update(types.NamespacedName{Name: "q"}, parseCore(&quota))
@@ -192,7 +192,7 @@ func TestAnOptionalSource(t *testing.T) {
 		"in an older version": {
 			func(s *server) { s.items[strings.Replace(path, "beta2", "beta1", 1)] = tenant }, "<q=4 t=7>",
 		},
-		"is done without after a 403": {func(s *server) { s.refused["list "+path] = http.StatusForbidden }, "<q=4>"},
+		"is skipped after a 403": {func(s *server) { s.refused["list "+path] = http.StatusForbidden }, "<q=4>"},
 		"but not after another failure": {
 			func(s *server) { s.refused["list "+path] = http.StatusInternalServerError }, "cannot read capsule quotas",
 		},

@@ -14,40 +14,48 @@ import (
 	"github.com/quotamark/quotamark/quotaguard"
 )
 
-// Reading is the limits of a cluster, and the namespaces that they may cover.
+// Reading holds the limits of a cluster, and the namespaces that they may cover.
 type Reading struct {
 	Namespaces    []*corev1.Namespace
 	Quotas        []quotaguard.Quota
 	DeviceClasses []*resourceapi.DeviceClass
-	// Health has an entry for each source: nil if it was read, is not installed, or may be done without.
+	// Health maps each source's name to the error from reading it. The error is nil if the source was read, is not
+	// installed, or is optional and may not be listed.
 	Health map[string]error
 
+	// queues holds the queues of Kueue, Volcano and KAI.
 	queues *queues.Set
-	// problems names the objects that are wrong, and noClasses the permission that the device classes need.
-	problems  []error
-	noClasses error
+	// problems describes the invalid objects, each of which stops only the groups that depend on it.
+	problems []error
+	// deviceClassesErr is set if the provider may not list the DeviceClasses.
+	deviceClassesErr error
 }
 
-// Assemble makes a Reading of objects that Kind.Decode has returned. It has no namespaces.
+// Assemble builds a Reading from objects that Kind.Decode has returned. The Reading has no namespaces.
 func Assemble(objects []metav1.Object) Reading { return assemble(objects, nil) }
 
-// assemble takes denied by source.
+// assemble lets each source, in the registry's order, add its limits from objects. denied maps a source's name to the
+// permission that it lacks.
 func assemble(objects []metav1.Object, denied map[string]error) Reading {
 	r := Reading{queues: &queues.Set{}}
 	for _, s := range registry() {
-		s.add(&r, found{objects, denied[s.name]})
+		s.add(&r, input{objects, denied[s.name]})
 	}
 	r.Quotas = slices.Clip(r.Quotas)
 	return r
 }
 
-// Fill gives a snapshot its namespaces and its limits.
+// Fill sets a snapshot's namespaces, quotas, queues, problems and device classes.
 func (r Reading) Fill(s *quotaguard.Snapshot) {
-	s.Namespaces, s.Quotas, s.Queues, s.Problems = r.Namespaces, r.Quotas, r.queues, r.problems
-	s.Devices.DeviceClasses, s.Devices.Unreadable = r.DeviceClasses, cmp.Or(r.noClasses, s.Devices.Unreadable)
+	s.Namespaces = r.Namespaces
+	s.Quotas = r.Quotas
+	s.Queues = r.queues
+	s.Problems = r.problems
+	s.Devices.DeviceClasses = r.DeviceClasses
+	s.Devices.Unreadable = cmp.Or(r.deviceClassesErr, s.Devices.Unreadable)
 }
 
-// Err is nil if every source was read.
+// Err returns the error of the first source, by name, that could not be read. It returns nil if all were read.
 func (r Reading) Err() error {
 	for _, name := range slices.Sorted(maps.Keys(r.Health)) {
 		if err := r.Health[name]; err != nil {
@@ -57,7 +65,8 @@ func (r Reading) Err() error {
 	return nil
 }
 
-func (r *Reading) note(problems ...error) {
+// addProblems records errors about invalid objects, skipping nil ones.
+func (r *Reading) addProblems(problems ...error) {
 	for _, err := range problems {
 		if err != nil {
 			r.problems = append(r.problems, err)

@@ -16,19 +16,20 @@ func registry() []source {
 	}
 }
 
-// source is the limits of one platform.
+// source describes how to read the limits of one platform.
 type source struct {
-	// name labels it in metrics and errors.
+	// name identifies the source in metrics and errors.
 	name  string
 	kinds []Kind
-	// optional is set if the provider can do without the permission to list its kinds.
+	// optional is set if the provider can run without the permission to list the source's kinds.
 	optional bool
-	add      func(*Reading, found)
+	// add picks the source's objects from the input, and adds their limits to the Reading.
+	add func(*Reading, input)
 }
 
-// found is what was read of a cluster, or of files.
-type found struct {
-	// objects is of every source.
+// input is what a source is given to build its limits from.
+type input struct {
+	// objects holds the objects of all sources, from a cluster or from files.
 	objects []metav1.Object
 	// denied names a permission that this source lacks, although its kinds are installed.
 	denied error
@@ -41,12 +42,13 @@ type Kind struct {
 	Type reflect.Type
 	// IsClusterQuota is set if each object is one quota over the namespaces that it selects.
 	IsClusterQuota bool
-	// ManifestOnly is set if the provider does not read it from a cluster, where its controller has acted on it.
+	// ManifestOnly is set if the kind is read only from manifests. In a cluster, its controller has already acted on
+	// it.
 	ManifestOnly bool
 	// StatusField names the one field of its status that is read, if any.
 	StatusField string
 
-	// mayLag is set if no ceiling rests on it, so that even a grant takes it from the watch.
+	// mayLag is set if no ceiling depends on the kind, so that even a grant may read it from the watch.
 	mayLag bool
 	decode func([]byte) (metav1.Object, error)
 }
@@ -62,7 +64,7 @@ func Kinds() (kinds []Kind) {
 // Decode reads an object of this kind from its JSON, for Assemble.
 func (k Kind) Decode(data []byte) (metav1.Object, error) { return k.decode(data) }
 
-// builtIn is a kind that has a Go type in k8s.io/api.
+// builtIn returns the Kind for a Go type of k8s.io/api. An object that does not decode is an error.
 func builtIn[T any, P interface {
 	*T
 	metav1.Object
@@ -73,7 +75,8 @@ func builtIn[T any, P interface {
 	}}
 }
 
-// lenient is a kind whose objects keep their own errors, so that each stops only what depends on it.
+// lenient returns the Kind for a custom resource whose decoding never fails. Each object keeps its own error, so that a
+// bad object stops only what depends on it.
 func lenient[T any, P interface {
 	*T
 	platforms.Resource
@@ -89,16 +92,19 @@ func lenient[T any, P interface {
 	}}
 }
 
+// inManifestsOnly returns a copy of k with ManifestOnly set.
 func (k Kind) inManifestsOnly() Kind {
 	k.ManifestOnly = true
 	return k
 }
 
-func (k Kind) lagging() Kind {
+// allowingLag returns a copy of k with mayLag set.
+func (k Kind) allowingLag() Kind {
 	k.mayLag = true
 	return k
 }
 
+// withStatus returns a copy of k that keeps the given field of an object's status.
 func (k Kind) withStatus(field string) Kind {
 	k.StatusField = field
 	return k

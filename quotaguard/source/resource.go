@@ -13,12 +13,12 @@ import (
 	"github.com/quotamark/quotamark/internal/kube/watch"
 )
 
-// resource is one kind of object, read straight from the API server or from a watch.
+// resource reads one kind of object, straight from the API server or from a watch.
 type resource[Item any] struct {
 	name string
-	// optional is set if it may be forbidden to list them.
+	// optional describes the permission to list the objects, if the provider can run without it. Otherwise it is nil.
 	optional *rbac.Optional
-	// denied is set while the feed may not.
+	// denied is set if the resource is optional and the feed's last list was forbidden.
 	denied atomic.Bool
 
 	list  func(context.Context) ([]Item, error)
@@ -26,7 +26,8 @@ type resource[Item any] struct {
 	items watch.Map[Item]
 }
 
-// newResource takes the resource's name as RBAC writes it.
+// newResource returns a resource that converts each of the client's objects with trim. name is the resource's name in
+// RBAC, for the warning that is logged once if a permission is missing.
 func newResource[Object, Item any, List runtime.Object](
 	name string, client watch.Client[List], trim func(*Object) Item,
 ) *resource[Item] {
@@ -60,16 +61,18 @@ func newResource[Object, Item any, List runtime.Object](
 	return r
 }
 
+// makeOptional marks the permission to list the resource as optional. without says what is lost if it is missing.
 func (r *resource[Item]) makeOptional(without string) {
 	r.optional = &rbac.Optional{Permission: "list and watch " + r.name, Without: without}
 }
 
-// isDenied saves a Refresh from asking for what the feed has just been refused.
+// isDenied reports whether the feed is currently forbidden to list the resource, so that a Refresh need not try too.
 func (r *resource[Item]) isDenied() bool {
 	return r.denied.Load() && apierrors.IsForbidden(r.feed.Err())
 }
 
-// read lists the objects unless a watch is open. So a CRD that has just been installed is never missed.
+// read returns the watch's items if cached is set and the watch is current. Otherwise it lists them from the API
+// server, so that a CRD that has just been installed is never missed.
 func (r *resource[Item]) read(ctx context.Context, cached bool) ([]Item, error) {
 	if cached && r.feed.IsCurrent() {
 		return r.items.List(), nil

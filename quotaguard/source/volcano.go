@@ -14,28 +14,30 @@ import (
 
 const volcanoGroup = "scheduling.volcano.sh"
 
+// volcano reads the Queues and PodGroups of the Volcano scheduler.
 var volcano = source{
 	name: "volcano",
 	kinds: []Kind{
 		lenient[volcanoQueue](platforms.Kind{
 			Group: volcanoGroup, Name: "Queue", Plural: "queues", Versions: []string{"v1beta1"},
 		}).withStatus("state"),
-		lenient[podGroup](platforms.Kind{
+		lenient[volcanoPodGroup](platforms.Kind{
 			Group: volcanoGroup, Name: "PodGroup", Plural: "podgroups", Versions: []string{"v1beta1"},
 			Namespaced: true,
-		}).lagging().withStatus("succeeded"),
+		}).allowingLag().withStatus("succeeded"),
 	},
 	optional: true,
 	add:      addVolcano,
 }
 
+// volcanoQueue is the JSON form of a Volcano Queue.
 type volcanoQueue struct {
 	platforms.Object
 	Spec struct {
 		Capability resources.TextList `json:"capability"`
 		Parent     string             `json:"parent"`
 
-		// These are not read. They are listed so that a typo in one that is can be told from them.
+		// The remaining fields are not read. They are declared so that they are not reported as misspellings.
 		Affinity        json.RawMessage `json:"affinity"`
 		DequeueStrategy json.RawMessage `json:"dequeueStrategy"`
 		Deserved        json.RawMessage `json:"deserved"`
@@ -48,7 +50,8 @@ type volcanoQueue struct {
 	} `json:"spec"`
 }
 
-type podGroup struct {
+// volcanoPodGroup is the JSON form of a Volcano PodGroup. Only the queue and minMember of its spec are read.
+type volcanoPodGroup struct {
 	platforms.Object
 	Spec struct {
 		Queue     string `json:"queue"`
@@ -62,9 +65,10 @@ type podGroup struct {
 	} `json:"spec"`
 }
 
-func addVolcano(r *Reading, in found) {
+// addVolcano adds Volcano's queues and PodGroups to r.
+func addVolcano(r *Reading, in input) {
 	objects := platforms.OfType[*volcanoQueue](in.objects)
-	// The scheduler makes the root queue itself, so files may name it as a parent and leave it out.
+	// The scheduler creates the root queue itself, so files may name it as a parent and leave it out.
 	const root = "root"
 	hasRoot := slices.ContainsFunc(objects, func(object *volcanoQueue) bool { return object.Name == root })
 	var all []schedulerQueue
@@ -76,12 +80,14 @@ func addVolcano(r *Reading, in found) {
 		all = append(all, schedulerQueue{object.queue(), &object.Object, parent})
 	}
 	addQueues(r, queues.Volcano, all, "spec.parent")
-	for _, group := range platforms.OfType[*podGroup](in.objects) {
+	for _, group := range platforms.OfType[*volcanoPodGroup](in.objects) {
 		common := schedulerPodGroup{&group.Object, group.Spec.Queue, group.Spec.MinMember}
 		addPodGroup(r, queues.Volcano, common, in.denied == nil)
 	}
 }
 
+// queue converts the object's capability and state to a Queue that is not yet linked to its parent. A capability of
+// zero CPU or memory means no limit.
 func (v *volcanoQueue) queue() *queues.Queue {
 	q := &queues.Queue{Object: v.Reference(), Limits: map[queues.FlavorResource]queues.Limit{}, Err: v.Err}
 	capability, err := v.Spec.Capability.Parse("spec.capability")
@@ -92,9 +98,11 @@ func (v *volcanoQueue) queue() *queues.Queue {
 	if state := statusOf[struct{ State string }](&v.Object).State; state != "" && state != "Open" {
 		q.Closed = fmt.Sprintf("status.state of Queue %s is %s, so Volcano schedules none of its pods", v.Name, state)
 	}
-	for name, most := range capability {
-		if isUnlimited := most.IsZero() && (name == corev1.ResourceCPU || name == corev1.ResourceMemory); !isUnlimited {
-			q.Limits[queues.FlavorResource{Resource: name}] = queues.Limit{PotentialAvailable: resources.RoundDown(name, most)}
+	for name, limit := range capability {
+		isUnlimited := limit.IsZero() && (name == corev1.ResourceCPU || name == corev1.ResourceMemory)
+		if !isUnlimited {
+			key := queues.FlavorResource{Resource: name}
+			q.Limits[key] = queues.Limit{PotentialAvailable: resources.RoundDown(name, limit)}
 		}
 	}
 	return q

@@ -17,6 +17,7 @@ type clusterQuota interface {
 	metav1.Object
 	// limits returns the quota's Spec, and how it counts a pod.
 	limits() quotaguard.Quota
+	// selector compiles the predicate that says which namespaces the quota covers.
 	selector() (func(*corev1.Namespace) bool, error)
 }
 
@@ -47,7 +48,7 @@ func clusterQuotaSource[T any, P interface {
 		quota.Object = corev1.ObjectReference{APIVersion: apiVersion, Kind: kind.Name, UID: object.GetUID()}
 		return &parsedClusterQuota{metav1.ObjectMeta{Name: object.GetName()}, quota}, nil
 	}
-	add := func(r *Reading, in found) {
+	add := func(r *Reading, in input) {
 		for _, object := range platforms.OfType[*parsedClusterQuota](in.objects) {
 			if quota := object.quota; quota.Object.APIVersion == apiVersion {
 				// The reader of manifests may have set the name after decoding.

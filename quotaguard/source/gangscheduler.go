@@ -15,7 +15,7 @@ import (
 type schedulerQueue struct {
 	*queues.Queue
 	object *platforms.Object
-	// parent is empty for a root.
+	// parent is the name of the parent queue, or "" for a root.
 	parent string
 }
 
@@ -41,18 +41,19 @@ func addQueues(r *Reading, scheduler queues.Scheduler, all []schedulerQueue, par
 	}
 	queues.Link(parents, parentField)
 	for _, q := range all {
-		inherit(q.Queue)
-		r.note(q.Err)
+		inheritLimits(q.Queue)
+		r.addProblems(q.Err)
 	}
 }
 
-// inherit makes a queue cover all that it or an ancestor limits. It has no flavors, so there is one with no name.
-func inherit(q *queues.Queue) {
+// inheritLimits gives a queue one resource group, with every resource that it or an ancestor limits, and passes an
+// ancestor's error down to it. These schedulers have no flavors, so the group has a single unnamed one.
+func inheritLimits(q *queues.Queue) {
 	limited := sets.New[corev1.ResourceName]()
-	for above := range q.Path {
-		q.Err = cmp.Or(q.Err, above.Err)
-		for slot := range above.Limits {
-			limited.Insert(slot.Resource)
+	for ancestor := range q.Path {
+		q.Err = cmp.Or(q.Err, ancestor.Err)
+		for flavorResource := range ancestor.Limits {
+			limited.Insert(flavorResource.Resource)
 		}
 	}
 	if len(limited) > 0 {
@@ -60,8 +61,8 @@ func inherit(q *queues.Queue) {
 	}
 }
 
-// addPodGroup leads the pods of a PodGroup to its queue, and makes them a gang if they need each other.
-// A queue counts as missing only if the provider may list the queues.
+// addPodGroup routes a PodGroup's pods to its queue, and records them as a gang if minMember is above one. A missing
+// queue is a problem only if it is not the default one, and mayList says that the queues could be listed.
 func addPodGroup(r *Reading, scheduler queues.Scheduler, group schedulerPodGroup, mayList bool) {
 	object := group.object
 	name := queues.Name{Kind: scheduler.PodGroupKind, Namespace: object.Namespace, Name: object.Name}
@@ -71,13 +72,13 @@ func addPodGroup(r *Reading, scheduler queues.Scheduler, group schedulerPodGroup
 		r.queues.Route(name, q)
 	case queueName != scheduler.DefaultQueue && mayList:
 		r.queues.Route(name, nil)
-		r.note(object.Errorf("spec.queue: Queue %q does not exist", queueName))
+		r.addProblems(object.Errorf("spec.queue: Queue %q does not exist", queueName))
 	}
 	if group.minMember > 1 {
 		succeeded := statusOf[struct{ Succeeded int }](object).Succeeded
 		r.queues.AddGang(name, &queues.Gang{Name: object.Name, MinMember: int(group.minMember), Succeeded: succeeded})
 	}
-	r.note(object.Err)
+	r.addProblems(object.Err)
 }
 
 // statusOf decodes an object's status. One that is absent or cannot be read is the zero value, as for a new object.
