@@ -15,21 +15,26 @@ import (
 	"github.com/quotamark/quotamark/builder"
 )
 
+// leaseName is the name of the Lease that the replicas compete for.
 const leaseName = "quotamark"
 
 // election campaigns for the lease until it resigns. It wraps the lease lock, so that
 // it knows when the lease was last written.
 type election struct {
 	resourcelock.Interface
-	// term is how long a write makes this replica the leader. It ends before any other may take over.
-	term  time.Duration
-	until atomic.Pointer[time.Time]
+	// term is how long each successful write of the lease makes this replica the leader. It is shorter than the lease's
+	// duration, so it ends before another replica may take over.
+	term time.Duration
+	// leaderUntil is when the current term ends. It is nil before the first term, and after the lease is released.
+	leaderUntil atomic.Pointer[time.Time]
 
+	// cancel stops the campaign, and done is closed once it has stopped.
 	cancel context.CancelFunc
 	done   chan struct{}
 }
 
-// elect returns once someone leads, or the first tries have failed.
+// elect starts to campaign in the background for a lease of the given duration. It returns once some replica leads, or
+// after a third of that duration. address, with the host name, identifies this replica.
 func elect(ctx context.Context, config *builder.Config, address string, duration time.Duration) (*election, error) {
 	cluster, _, err := config.Endpoints()
 	if err != nil {
@@ -78,12 +83,14 @@ func elect(ctx context.Context, config *builder.Config, address string, duration
 	return e, nil
 }
 
-// leading goes by the clock, so a process that was frozen knows at once that its term is over.
+// leading reports whether this replica's term is still running. It reads the clock instead of waiting for the elector's
+// callback, so a process that was suspended knows at once that its term is over.
 func (e *election) leading() bool {
-	until := e.until.Load()
-	return until != nil && time.Now().Before(*until)
+	leaderUntil := e.leaderUntil.Load()
+	return leaderUntil != nil && time.Now().Before(*leaderUntil)
 }
 
+// resign stops the campaign, and waits until the elector has released the lease.
 func (e *election) resign() {
 	e.cancel()
 	<-e.done
@@ -97,18 +104,20 @@ func (e *election) Update(ctx context.Context, record resourcelock.LeaderElectio
 	return e.write(ctx, record, e.Interface.Update)
 }
 
+// write stores a lease record and updates the term. A successful write of this replica's identity starts a new term,
+// counted from before the request. Any other record releases the lease, so the term ends first.
 func (e *election) write(
 	ctx context.Context, record resourcelock.LeaderElectionRecord,
 	write func(context.Context, resourcelock.LeaderElectionRecord) error,
 ) error {
 	if record.HolderIdentity != e.Identity() {
-		e.until.Store(nil)
+		e.leaderUntil.Store(nil)
 		return write(ctx, record)
 	}
-	until := time.Now().Add(e.term)
+	leaderUntil := time.Now().Add(e.term)
 	err := write(ctx, record)
 	if err == nil {
-		e.until.Store(&until)
+		e.leaderUntil.Store(&leaderUntil)
 	}
 	return err
 }

@@ -1,9 +1,9 @@
-// Package server runs a provider as a service that cluster-autoscaler calls.
+// Package server runs a provider as a gRPC service that cluster-autoscaler calls, with mutual TLS, leader election,
+// metrics and health checks.
 package server
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -21,58 +21,28 @@ import (
 	"github.com/quotamark/quotamark/cloudprovider/externalgrpc"
 )
 
-// Options say how to serve.
-type Options struct {
-	Address string
-	// MetricsAddress may be empty.
-	MetricsAddress string
-	TLS            TLS
-	AllowPlaintext bool
-	LeaderElect    bool
-	LeaseDuration  time.Duration
-	Provider       builder.Options
-}
-
-// Validate finds what is wrong with the options before anything starts.
-func (o *Options) Validate() error {
-	host, _, err := net.SplitHostPort(o.Address)
-	if err != nil {
-		return fmt.Errorf("--address: %w", err)
-	}
-	if _, _, err := net.SplitHostPort(o.MetricsAddress); o.MetricsAddress != "" && err != nil {
-		return fmt.Errorf("--metrics-address: %w", err)
-	}
-	switch {
-	case o.LeaderElect && o.LeaseDuration < 2*time.Second:
-		return errors.New("--leader-elect-lease-duration must be at least 2s")
-	case o.TLS != TLS{}:
-		_, err := o.TLS.load()
-		return err
-	case !o.AllowPlaintext && host != "localhost" && !net.ParseIP(host).IsLoopback():
-		return fmt.Errorf("--address=%s lets other machines order nodes; "+
-			"give --tls-cert, --tls-key and --tls-client-ca, or pass --allow-plaintext", o.Address)
-	}
-	return nil
-}
-
 // Server is a provider that is being served.
 type Server struct {
 	Provider *cloudprovider.Provider
-	// Address has the port that was bound.
+	// Address is the gRPC listener's address, with the port that was actually bound.
 	Address string
 
 	leading func() bool
+	// serving is set between the end of Start and the beginning of Stop.
 	serving atomic.Bool
-	failed  chan error
+	// failed receives the error with which the gRPC or the HTTP server stops.
+	failed chan error
 	// stops holds the functions that Stop calls, in reverse order.
 	stops []func()
 }
 
-// Start returns once calls are being answered. ctx bounds only the start: a
+// Start starts a provider and its listeners, and returns once calls are being answered. ctx bounds only the start: a
 // Server runs until Stop, so that it can shut down in order.
 func Start(ctx context.Context, config *builder.Config, options Options) (_ *Server, err error) {
-	life, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	defer context.AfterFunc(ctx, cancel)()
+	serverCtx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	// Until Start returns, the end of ctx also cancels serverCtx.
+	detach := context.AfterFunc(ctx, cancel)
+	defer detach()
 	s := &Server{leading: func() bool { return true }, failed: make(chan error, 2), stops: []func(){cancel}}
 	defer func() {
 		if err != nil {
@@ -92,7 +62,7 @@ func Start(ctx context.Context, config *builder.Config, options Options) (_ *Ser
 		}
 	}
 	if options.LeaderElect {
-		e, err := elect(life, config, s.Address, options.LeaseDuration)
+		e, err := elect(serverCtx, config, s.Address, options.LeaseDuration)
 		if err != nil {
 			return nil, err
 		}
@@ -102,7 +72,8 @@ func Start(ctx context.Context, config *builder.Config, options Options) (_ *Ser
 	options.Provider.Leading = s.leading
 	observer := cloudprovider.Observer{Decided: metrics.decided}
 	options.Provider.Observers = append(slices.Clone(options.Provider.Observers), observer)
-	if s.Provider, err = builder.Start(life, config, options.Provider); err != nil {
+	s.Provider, err = builder.Start(serverCtx, config, options.Provider)
+	if err != nil {
 		return nil, err
 	}
 	s.stops = append(s.stops, func() { _ = s.Provider.Cleanup() })
@@ -112,7 +83,7 @@ func Start(ctx context.Context, config *builder.Config, options Options) (_ *Ser
 				"does not grow this group from zero for a resource claim; set minSize to 1", "group", group.Name)
 		}
 	}
-	metrics.follow(s.Provider, s.leading)
+	metrics.registerProvider(s.Provider, s.leading)
 
 	if err := s.serveGRPC(listener, options.TLS, metrics); err != nil {
 		return nil, err
@@ -123,6 +94,7 @@ func Start(ctx context.Context, config *builder.Config, options Options) (_ *Ser
 	return s, nil
 }
 
+// listen opens a TCP listener that Stop closes.
 func (s *Server) listen(ctx context.Context, address string) (net.Listener, error) {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 	if err == nil {
@@ -131,6 +103,8 @@ func (s *Server) listen(ctx context.Context, address string) (net.Listener, erro
 	return listener, err
 }
 
+// serveGRPC serves the provider in the background, with mutual TLS if files names any. Stop gives calls in progress ten
+// seconds to finish.
 func (s *Server) serveGRPC(listener net.Listener, files TLS, metrics *metrics) error {
 	options := []grpc.ServerOption{
 		grpc.UnaryInterceptor(metrics.timeCall),
@@ -149,12 +123,14 @@ func (s *Server) serveGRPC(listener net.Listener, files TLS, metrics *metrics) e
 	reflection.Register(server)
 	go func() { s.failed <- server.Serve(listener) }()
 	s.stops = append(s.stops, func() {
-		defer time.AfterFunc(10*time.Second, server.Stop).Stop()
+		forceStop := time.AfterFunc(10*time.Second, server.Stop)
+		defer forceStop.Stop()
 		server.GracefulStop()
 	})
 	return nil
 }
 
+// serveHTTP serves /metrics, /healthz and /readyz in the background.
 func (s *Server) serveHTTP(ctx context.Context, address string, metrics *metrics) error {
 	listener, err := s.listen(ctx, address)
 	if err != nil {
@@ -163,22 +139,24 @@ func (s *Server) serveHTTP(ctx context.Context, address string, metrics *metrics
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", metrics.handler())
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") })
-	// Only the leader is ready, so that a Service sends cluster-autoscaler to it.
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		switch {
-		case !s.serving.Load():
-			http.Error(w, "not serving", http.StatusServiceUnavailable)
-		case !s.leading():
-			http.Error(w, "not the leader", http.StatusServiceUnavailable)
-		default:
-			_, _ = fmt.Fprintln(w, "ok")
-		}
-	})
+	mux.HandleFunc("GET /readyz", s.handleReadyz)
 	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
 	go func() { s.failed <- server.Serve(listener) }()
 	s.stops = append(s.stops, func() { _ = server.Close() })
 	klog.FromContext(ctx).Info("Serving metrics and health", "address", listener.Addr().String())
 	return nil
+}
+
+// handleReadyz answers the readiness probe. Only the leader is ready, so that a Service sends cluster-autoscaler to it.
+func (s *Server) handleReadyz(w http.ResponseWriter, _ *http.Request) {
+	switch {
+	case !s.serving.Load():
+		http.Error(w, "not serving", http.StatusServiceUnavailable)
+	case !s.leading():
+		http.Error(w, "not the leader", http.StatusServiceUnavailable)
+	default:
+		_, _ = fmt.Fprintln(w, "ok")
+	}
 }
 
 // Wait serves until ctx ends or serving fails, and then shuts down.

@@ -11,9 +11,10 @@ import (
 	"k8s.io/klog/v2"
 )
 
-// TLS names the files for mutual TLS, the only kind that cluster-autoscaler speaks.
+// TLS names the files for mutual TLS, the only kind that cluster-autoscaler supports.
 type TLS struct{ Cert, Key, ClientCA string }
 
+// load reads the three files into a configuration that requires a client certificate signed by ClientCA.
 func (t TLS) load() (*tls.Config, error) {
 	if t.Cert == "" || t.Key == "" || t.ClientCA == "" {
 		return nil, errors.New("--tls-cert, --tls-key and --tls-client-ca go together")
@@ -34,7 +35,8 @@ func (t TLS) load() (*tls.Config, error) {
 	}, nil
 }
 
-// credentials reads the files at each handshake. Those are rare, so nothing need watch the files.
+// credentials returns gRPC credentials that reload the files at each handshake, and keep the last good ones if that
+// fails. Handshakes are rare, so certificates can be rotated without watching the files.
 func (t TLS) credentials() (credentials.TransportCredentials, error) {
 	first, err := t.load()
 	if err != nil {

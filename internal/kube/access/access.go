@@ -1,5 +1,5 @@
-// Package access is all that the gate needs of a cluster, as small interfaces. Connect
-// implements them on an API server, and package fake in memory.
+// Package access defines, as small interfaces, everything that the gate reads from and writes to a cluster. Connect
+// implements them on an API server, and package internal/testing/fake does so in memory.
 package access
 
 import (
@@ -22,7 +22,7 @@ import (
 	"github.com/quotamark/quotamark/quotaguard/source"
 )
 
-// Cluster is one cluster, and its clock.
+// Cluster bundles the interfaces to one cluster with a clock.
 type Cluster struct {
 	Clock   clock.Clock
 	Ledger  LedgerStore
@@ -45,27 +45,33 @@ type QuotaReader interface {
 	Cached(context.Context) source.Reading
 }
 
-// Cache holds the part of a snapshot that may lag: pods, Nodes, DaemonSets, storage objects,
-// resource claims and slices, and the requests for room that are not pods.
+// Cache holds the part of a snapshot that may be stale: pods, Nodes, DaemonSets, storage objects, resource claims and
+// slices, ProvisioningRequests and CapacityBuffers.
 type Cache interface {
 	// Start runs the watches until ctx ends, and returns once they have synced.
 	Start(ctx context.Context) error
-	// Fill fails while a watch is down, since the objects may then be old.
+	// Fill puts the cached objects into a snapshot. It returns an error while a watch is down, since they may then be
+	// stale.
 	Fill(*quotaguard.Snapshot) error
+	// Nodes returns the cached Nodes, which the caller must not modify.
 	Nodes() []*corev1.Node
 }
 
-// NodeReader reads Nodes with no cache in between.
+// NodeReader reads Nodes straight from the API server.
 type NodeReader interface {
+	// Names returns the names of the Nodes that match a label selector.
 	Names(ctx context.Context, labelSelector string) (sets.Set[string], error)
 	Get(ctx context.Context, name string) (*corev1.Node, error)
 }
 
-// Patcher makes the changes that reserved nodes need.
+// Patcher patches pods and Nodes, to reserve new nodes for the pods that justified them.
 type Patcher interface {
+	// MayPatchPods asks the API server whether the provider may patch pods in all namespaces.
 	MayPatchPods(context.Context) (bool, error)
+	// Tolerate adds a toleration of the taint to a pod. It fails if a pod with another UID has replaced it.
 	Tolerate(context.Context, *quotaguard.Pod, corev1.Taint) error
-	// RemoveTaint does nothing if the Node has gone, or its taints are no longer those given.
+	// RemoveTaint removes the Node's taint with the given key. It does nothing if the Node has been deleted, or if that
+	// taint is no longer at the same position as in node.
 	RemoveTaint(ctx context.Context, node *corev1.Node, key string) error
 }
 
@@ -83,7 +89,7 @@ func Connect(config *rest.Config, namespace string, autoscalerFlags []string) (*
 	if err != nil {
 		return nil, err
 	}
-	// It has a rate limiter of its own, so that a grant never queues behind the patches.
+	// The patcher has a rate limiter of its own, so that a grant never queues behind the patches.
 	patchClient, err := kubernetes.NewForConfig(config)
 	if err != nil {
 		return nil, err
@@ -93,7 +99,7 @@ func Connect(config *rest.Config, namespace string, autoscalerFlags []string) (*
 		return nil, err
 	}
 	cache := newCache(client)
-	options, _ := caoptions.Parse(autoscalerFlags) // the rules report the error
+	options, _ := caoptions.Parse(autoscalerFlags) // the guard reports the error when it evaluates a snapshot
 	cache.watchRequests(client, untyped, options)
 	return &Cluster{
 		Clock:   clock.RealClock{},
@@ -105,6 +111,7 @@ func Connect(config *rest.Config, namespace string, autoscalerFlags []string) (*
 	}, nil
 }
 
+// nodeReader implements NodeReader. It lists only metadata, which is much smaller than whole Nodes.
 type nodeReader struct {
 	nodes coreclient.NodeInterface
 	names metadata.ResourceInterface

@@ -2,8 +2,6 @@ package access
 
 import (
 	"context"
-	"fmt"
-	"iter"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -11,18 +9,16 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/klog/v2"
 
-	"github.com/quotamark/quotamark/internal/kube/rbac"
 	"github.com/quotamark/quotamark/internal/kube/watch"
 	"github.com/quotamark/quotamark/internal/placement"
 	"github.com/quotamark/quotamark/quotaguard"
 )
 
-// watchCache is the Cache of a real cluster. It keeps only what the rules read.
+// watchCache implements Cache with watches on an API server. It keeps only what the guard reads.
 type watchCache struct {
 	feeds []*feed
 
@@ -40,15 +36,7 @@ type watchCache struct {
 	requests requestCache
 }
 
-type feed struct {
-	*watch.Feed
-	resource string
-	// optional is set if the feed may be forbidden. It then counts as empty, and keeps trying.
-	optional bool
-	// removable is set if the cluster may not serve the resource, which has the same effect.
-	removable bool
-}
-
+// newCache returns a cache with the feeds that are always needed. They do not run until Start.
 func newCache(client kubernetes.Interface) *watchCache {
 	c := &watchCache{}
 	core, storage := client.CoreV1(), client.StorageV1()
@@ -69,6 +57,8 @@ func newCache(client kubernetes.Interface) *watchCache {
 	return c
 }
 
+// add registers a required feed and logs its errors. A failed streaming list is not logged, since the reflector falls
+// back to a plain list.
 func (c *watchCache) add(resource string, source *watch.Feed) *feed {
 	f := &feed{Feed: source, resource: resource}
 	f.OnError = func(ctx context.Context, verb string, err error) {
@@ -80,50 +70,15 @@ func (c *watchCache) add(resource string, source *watch.Feed) *feed {
 	return f
 }
 
-func (f *feed) makeOptional(without string) {
-	permission := &rbac.Optional{Permission: "list and watch " + f.resource, Without: without}
-	logError := f.OnError
-	f.optional = true
-	f.OnError = func(ctx context.Context, verb string, err error) {
-		if apierrors.IsForbidden(err) {
-			permission.Missing(ctx)
-		} else if !f.excuses(err) {
-			logError(ctx, verb, err)
-		}
-	}
-}
-
-// addRemovable adds an optional feed of a resource that a cluster may not have.
-func (c *watchCache) addRemovable(resource string, source *watch.Feed, without string) *feed {
+// addMayBeAbsent registers an optional feed of a resource that a cluster may not serve.
+func (c *watchCache) addMayBeAbsent(resource string, source *watch.Feed, without string) *feed {
 	f := c.add(resource, source)
-	f.removable = true
+	f.mayBeAbsent = true
 	f.makeOptional(without)
 	return f
 }
 
-func (f *feed) excuses(err error) bool {
-	return (f.optional && apierrors.IsForbidden(err)) || (f.removable && apierrors.IsNotFound(err))
-}
-
-// isDenied reports whether it counts as empty.
-func (f *feed) isDenied() bool { return f.excuses(f.Err()) }
-
-// listOf is empty while a feed is denied, whatever its store still holds.
-func listOf[Item any](f *feed, store *watch.Map[Item]) []Item {
-	if f == nil || f.isDenied() {
-		return nil
-	}
-	return store.List()
-}
-
-func (f *feed) err() error {
-	err := f.Err()
-	if err == nil || f.excuses(err) {
-		return nil
-	}
-	return fmt.Errorf("cannot watch %s: %w", f.resource, err)
-}
-
+// trimNode keeps a Node's name, labels, taints, resources and Ready condition.
 func trimNode(node *corev1.Node) *corev1.Node {
 	return &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: node.Labels},
@@ -136,6 +91,8 @@ func trimNode(node *corev1.Node) *corev1.Node {
 	}
 }
 
+// Start runs the feeds, and waits until each has synced or is unavailable. It fails without waiting further if a
+// request is unauthorized, or a required feed is forbidden.
 func (c *watchCache) Start(ctx context.Context) error {
 	for _, f := range c.feeds {
 		go f.Run(ctx)
@@ -143,10 +100,10 @@ func (c *watchCache) Start(ctx context.Context) error {
 	return wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, func(context.Context) (bool, error) {
 		for _, f := range c.feeds {
 			// Waiting does not fix a missing RBAC permission.
-			if err := f.err(); apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) {
+			if err := f.failure(); apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) {
 				return false, err
 			}
-			if !f.HasSynced() && !f.isDenied() {
+			if !f.HasSynced() && !f.isUnavailable() {
 				return false, nil
 			}
 		}
@@ -156,6 +113,7 @@ func (c *watchCache) Start(ctx context.Context) error {
 
 func (c *watchCache) Nodes() []*corev1.Node { return c.nodes.List() }
 
+// Fill puts the cached objects into s, even if it then returns the error of a feed that is down.
 func (c *watchCache) Fill(s *quotaguard.Snapshot) error {
 	c.pods.state.Fill(s)
 	s.Nodes = c.nodes.List()
@@ -167,40 +125,9 @@ func (c *watchCache) Fill(s *quotaguard.Snapshot) error {
 	c.devices.fill(&s.Devices)
 	s.Requests = c.requests.list()
 	for _, f := range c.feeds {
-		if err := f.err(); err != nil {
+		if err := f.failure(); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// podStore feeds a State. Its item is nil for a pod that has finished.
-type podStore struct {
-	reader quotaguard.PodReader
-	state  quotaguard.State
-}
-
-func (s *podStore) read(pod *corev1.Pod) *quotaguard.Pod {
-	read, _ := s.reader.Read(pod)
-	return read
-}
-
-func (s *podStore) Update(key types.NamespacedName, pod *quotaguard.Pod) {
-	if pod == nil {
-		s.Delete(key)
-		return
-	}
-	s.state.UpdatePod(pod)
-}
-
-func (s *podStore) Delete(key types.NamespacedName) { s.state.DeletePod(key.Namespace, key.Name) }
-
-func (s *podStore) Replace(pods iter.Seq2[types.NamespacedName, *quotaguard.Pod]) {
-	var live []*quotaguard.Pod
-	for _, pod := range pods {
-		if pod != nil {
-			live = append(live, pod)
-		}
-	}
-	s.state.ReplacePods(live)
 }

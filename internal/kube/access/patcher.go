@@ -17,6 +17,7 @@ import (
 	"github.com/quotamark/quotamark/quotaguard"
 )
 
+// patcher implements Patcher with JSON patches, whose test operations guard against stale caches.
 type patcher struct{ client kubernetes.Interface }
 
 // operation is one step of a JSON patch.
@@ -26,6 +27,7 @@ type operation struct {
 	Value any    `json:"value,omitempty"`
 }
 
+// jsonPatch encodes operations as a JSON patch (RFC 6902).
 func jsonPatch(operations ...operation) []byte {
 	data, _ := json.Marshal(operations) // strings and tolerations always marshal
 	return data

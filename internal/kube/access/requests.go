@@ -12,32 +12,34 @@ import (
 	"github.com/quotamark/quotamark/internal/platforms/provisioning"
 )
 
-// requestCache holds the requests for room that are not pods.
+// requestCache holds the demand that is not pods: ProvisioningRequests, CapacityBuffers and their PodTemplates.
 type requestCache struct {
 	requests  watch.Map[*provisioning.Request]
 	buffers   watch.Map[*provisioning.Buffer]
 	templates watch.Map[*corev1.PodTemplate]
 
-	// A feed is nil unless cluster-autoscaler acts on its kind.
+	// Each feed is set only if cluster-autoscaler's flags make it act on that kind.
 	requestFeed, bufferFeed, templateFeed *feed
 }
 
+// watchRequests registers the feeds of the kinds that cluster-autoscaler's options enable.
 func (c *watchCache) watchRequests(client kubernetes.Interface, untyped dynamic.Interface, options *caoptions.Options) {
 	r := &c.requests
 	if options.ProvisioningRequests {
-		r.requestFeed = addCustom(c, untyped, provisioning.RequestKind, &r.requests)
+		r.requestFeed = addCustomResource(c, untyped, provisioning.RequestKind, &r.requests)
 	}
 	if options.CapacityBuffers {
-		r.bufferFeed = addCustom(c, untyped, provisioning.BufferKind, &r.buffers)
+		r.bufferFeed = addCustomResource(c, untyped, provisioning.BufferKind, &r.buffers)
 	}
 	if options.ProvisioningRequests || options.CapacityBuffers {
-		r.templateFeed = c.addRemovable("podtemplates",
+		r.templateFeed = c.addMayBeAbsent("podtemplates",
 			watch.NewFeed(client.CoreV1().PodTemplates(""), watch.Trim[*corev1.PodTemplate], &r.templates),
 			"no ProvisioningRequest or CapacityBuffer counts as demand")
 	}
 }
 
-func addCustom[T any, P interface {
+// addCustomResource registers an optional feed that decodes a custom resource into the Go type T.
+func addCustomResource[T any, P interface {
 	*T
 	platforms.Resource
 }](c *watchCache, untyped dynamic.Interface, kind platforms.Kind, store *watch.Map[P]) *feed {
@@ -47,9 +49,10 @@ func addCustom[T any, P interface {
 		return converted
 	}
 	source := watch.NewFeed(platforms.Client{Kind: kind, Dynamic: untyped}, convert, store)
-	return c.addRemovable(kind.DefinitionName(), source, "no "+kind.Name+" counts as demand")
+	return c.addMayBeAbsent(kind.DefinitionName(), source, "no "+kind.Name+" counts as demand")
 }
 
+// list returns the cached objects of the feeds that are enabled and available.
 func (r *requestCache) list() provisioning.Objects {
 	return provisioning.Objects{
 		Requests:  listOf(r.requestFeed, &r.requests),

@@ -1,4 +1,4 @@
-// Package rbac describes the permissions that the provider can do without.
+// Package rbac warns of missing RBAC permissions that the provider can run without.
 package rbac
 
 import (
@@ -8,17 +8,17 @@ import (
 	"k8s.io/klog/v2"
 )
 
-// Optional is a permission that an older deployment may not grant.
+// Optional is a permission that the provider can run without, and that an older deployment may not grant.
 type Optional struct {
 	// Permission names the verbs and the resource.
 	Permission string
-	// Without says what is lost.
+	// Without says what is lost if the permission is missing.
 	Without string
 
 	once sync.Once
 }
 
-// Missing logs a warning, the first time only.
+// Missing logs a warning that the permission is missing. Later calls do nothing.
 func (o *Optional) Missing(ctx context.Context) {
 	o.once.Do(func() {
 		klog.FromContext(ctx).Info("Warning: an RBAC permission is missing",

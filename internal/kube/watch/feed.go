@@ -1,4 +1,4 @@
-// Package watch keeps stores up to date from the API server, and says when they cannot be trusted.
+// Package watch keeps stores up to date from the API server. Unlike an informer, it reports when a store may be stale.
 package watch
 
 import (
@@ -15,30 +15,37 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// Client lists and watches one resource. The typed and the dynamic clients do.
+// Client lists and watches one resource. The typed and the dynamic clients implement it.
 type Client[List runtime.Object] interface {
 	List(context.Context, metav1.ListOptions) (List, error)
 	Watch(context.Context, metav1.ListOptions) (apiwatch.Interface, error)
 }
 
-// maxSilence is how long an open watch may bring nothing and be trusted. The API server sends a bookmark every minute.
+// maxSilence is how long an open watch may deliver nothing and still count as current. The API server sends a bookmark
+// every minute.
 const maxSilence = 90 * time.Second
 
-// Feed is a list and a watch that fill a Store.
+// Feed lists and watches one resource to fill a Store, and tracks whether that Store is current.
 type Feed struct {
-	// OnError, if set before Run, is called for each request that fails, with its verb.
+	// OnError is called for each request that fails. verb is "list", "watch", or "stream" for a watch that also sends
+	// the initial list. It may be replaced only before Run.
 	OnError func(ctx context.Context, verb string, err error)
 
 	clock     clock.PassiveClock
 	reflector *cache.Reflector
-	// heard is when the last list, event or bookmark came.
-	heard   atomic.Pointer[time.Time]
+	// lastActivity is when the last list, event or bookmark arrived.
+	lastActivity atomic.Pointer[time.Time]
+	// failure points to the result of the last request, which is a nil error after a success.
 	failure atomic.Pointer[error]
-	// synced is set by the first full list. listing is set while one is due, and watching while a watch is open.
-	synced, listing, watching atomic.Bool
+	// synced is set once the first full list has been stored.
+	synced atomic.Bool
+	// listing is set from the start of a list until its result has been stored.
+	listing atomic.Bool
+	// watching is set while a watch is open.
+	watching atomic.Bool
 }
 
-// NewFeed returns a Feed that stores what trim makes of each object.
+// NewFeed returns a Feed that converts each object with trim, and puts the result in store.
 func NewFeed[Object, Item any, List runtime.Object](
 	client Client[List], trim func(*Object) Item, store Store[Item],
 ) *Feed {
@@ -47,7 +54,7 @@ func NewFeed[Object, Item any, List runtime.Object](
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			f.listing.Store(true)
 			list, err := client.List(ctx, options)
-			f.note(ctx, "list", err)
+			f.recordResult(ctx, "list", err)
 			return list, err
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (apiwatch.Interface, error) {
@@ -58,7 +65,7 @@ func NewFeed[Object, Item any, List runtime.Object](
 				verb = "stream"
 			}
 			opened, err := client.Watch(ctx, options)
-			f.note(ctx, verb, err)
+			f.recordResult(ctx, verb, err)
 			if err != nil {
 				return nil, err
 			}
@@ -70,7 +77,7 @@ func NewFeed[Object, Item any, List runtime.Object](
 	return f
 }
 
-// openWatch tells its Feed when it is stopped.
+// openWatch wraps a watch so that stopping it clears its Feed's watching flag.
 type openWatch struct {
 	apiwatch.Interface
 	feed *Feed
@@ -81,14 +88,16 @@ func (w openWatch) Stop() {
 	w.Interface.Stop()
 }
 
-func (f *Feed) note(ctx context.Context, verb string, err error) {
+// recordResult stores a request's result for Err, and passes a failure to OnError.
+func (f *Feed) recordResult(ctx context.Context, verb string, err error) {
 	f.failure.Store(&err)
 	if err != nil {
 		f.OnError(ctx, verb, err)
 	}
 }
 
-// Run keeps trying until ctx ends. It logs no error, since its caller knows which ones matter.
+// Run lists and watches until ctx ends, retrying with backoff. It logs no errors, since only its caller knows which
+// ones matter.
 func (f *Feed) Run(ctx context.Context) {
 	backoff := wait.Backoff{Duration: time.Second / 2, Factor: 2, Jitter: 1, Steps: 6}
 	delay := backoff.DelayWithReset(clock.RealClock{}, time.Minute)
@@ -103,12 +112,14 @@ func (f *Feed) Run(ctx context.Context) {
 // HasSynced reports whether the store has ever been filled.
 func (f *Feed) HasSynced() bool { return f.synced.Load() }
 
-// IsCurrent reports whether the store is full, and an open watch brings it every change.
+// IsCurrent reports whether the store is up to date: no list is in progress, a watch is open, and something has arrived
+// within maxSilence.
 func (f *Feed) IsCurrent() bool {
-	return f.watching.Load() && !f.listing.Load() && f.clock.Since(ptr.Deref(f.heard.Load(), time.Time{})) < maxSilence
+	return f.watching.Load() && !f.listing.Load() &&
+		f.clock.Since(ptr.Deref(f.lastActivity.Load(), time.Time{})) < maxSilence
 }
 
-// Err is why the last request failed, if it did.
+// Err returns the error of the last request, or nil if it succeeded.
 func (f *Feed) Err() error {
 	if err := f.failure.Load(); err != nil {
 		return *err

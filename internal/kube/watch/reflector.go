@@ -19,6 +19,7 @@ type trimmed[Item any] struct {
 	item Item
 }
 
+// GetObjectMeta lets the reflector compute the item's key.
 func (t *trimmed[Item]) GetObjectMeta() metav1.Object {
 	return &metav1.ObjectMeta{Namespace: t.key.Namespace, Name: t.key.Name}
 }
@@ -28,6 +29,7 @@ func keyOf(object any) types.NamespacedName {
 	return types.NamespacedName{Namespace: meta.GetNamespace(), Name: meta.GetName()}
 }
 
+// trimOnce converts an object to an item with its key, unless Transformer has already done so.
 func (s *reflectorStore[Object, Item]) trimOnce(object any) *trimmed[Item] {
 	if done, ok := object.(*trimmed[Item]); ok {
 		return done
@@ -53,6 +55,7 @@ func (s *reflectorStore[Object, Item]) Delete(object any) error {
 	return nil
 }
 
+// Replace stores a full list, and marks the feed as synced.
 func (s *reflectorStore[Object, Item]) Replace(objects []any, _ string) error {
 	s.store.Replace(func(yield func(types.NamespacedName, Item) bool) {
 		for _, object := range objects {
@@ -69,7 +72,7 @@ func (s *reflectorStore[Object, Item]) Replace(objects []any, _ string) error {
 
 func (s *reflectorStore[Object, Item]) Resync() error { return nil }
 
-// UpdateResourceVersion is called after each event, a bookmark too.
+// UpdateResourceVersion records that the watch is alive. The reflector calls it after each event, bookmarks included.
 func (s *reflectorStore[Object, Item]) UpdateResourceVersion(string) {
-	s.feed.heard.Store(new(s.feed.clock.Now()))
+	s.feed.lastActivity.Store(new(s.feed.clock.Now()))
 }

@@ -9,25 +9,25 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// Store is what a Feed fills.
+// Store receives the changes that a Feed observes. Replace delivers a full list, which supersedes all earlier items.
 type Store[Item any] interface {
 	Update(key types.NamespacedName, item Item)
 	Delete(key types.NamespacedName)
 	Replace(items iter.Seq2[types.NamespacedName, Item])
 }
 
-// Map is a Store that lists its items. The zero value is ready, and safe for concurrent use.
+// Map is a Store that lists its items. The zero value is ready to use, and safe for concurrent use.
 type Map[Item any] struct {
-	// Equal, if set, picks out the updates that change nothing.
+	// Equal, if set, reports whether an update changes nothing. Such an update is ignored.
 	Equal func(a, b Item) bool
 
 	mu    sync.Mutex
 	items map[types.NamespacedName]Item
-	// list is nil after a change.
+	// list caches the result of List. A change resets it to nil.
 	list []Item
 }
 
-// Update adds an item, in place of any that has its key.
+// Update adds an item, or replaces the one with the same key.
 func (m *Map[Item]) Update(key types.NamespacedName, item Item) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -37,7 +37,8 @@ func (m *Map[Item]) Update(key types.NamespacedName, item Item) {
 	if m.items == nil {
 		m.items = map[types.NamespacedName]Item{}
 	}
-	m.items[key], m.list = item, nil
+	m.items[key] = item
+	m.list = nil
 }
 
 // Delete removes an item.
@@ -48,15 +49,17 @@ func (m *Map[Item]) Delete(key types.NamespacedName) {
 	m.list = nil
 }
 
-// Replace drops all other items.
+// Replace replaces all items with the given ones.
 func (m *Map[Item]) Replace(items iter.Seq2[types.NamespacedName, Item]) {
 	collected := maps.Collect(items)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.items, m.list = collected, nil
+	m.items = collected
+	m.list = nil
 }
 
-// List returns the same slice until something changes. It must not be written to.
+// List returns the items in no particular order. It returns the same slice until something changes, and the caller must
+// not modify it.
 func (m *Map[Item]) List() []Item {
 	m.mu.Lock()
 	defer m.mu.Unlock()
