@@ -16,18 +16,18 @@ import (
 // Main runs a component and exits, if the simulator started this process as
 // one. Otherwise it returns at once.
 func Main() {
-	if len(os.Args) < 3 || os.Args[1] != process.Marker {
+	if len(os.Args) < 3 || os.Args[1] != process.ComponentArg {
 		return
 	}
 	stampVersion()
 	commands := map[string]func() *cobra.Command{
-		"janitor":                 newJanitor,
-		"etcd":                    newEtcd,
+		"janitor":                 newJanitorCommand,
+		"etcd":                    newEtcdCommand,
 		"kube-apiserver":          apiserver.NewAPIServerCommand,
 		"kube-controller-manager": controllermanager.NewControllerManagerCommand,
 		"kube-scheduler":          func() *cobra.Command { return scheduler.NewSchedulerCommand() },
-		"kwok":                    newKwok,
-		"hollow-kubelet":          newKubelet,
+		"kwok":                    newKwokCommand,
+		"hollow-kubelet":          newKubeletCommand,
 	}
 	newCommand := commands[os.Args[2]]
 	if newCommand == nil {
@@ -39,10 +39,11 @@ func Main() {
 	os.Exit(cli.Run(command))
 }
 
-func newJanitor() *cobra.Command {
+// newJanitorCommand returns the command that removes a run's temporary directory once the simulator has exited.
+func newJanitorCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:  "janitor DIR",
 		Args: cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error { return process.Sweep(cmd.InOrStdin(), args[0]) },
+		RunE: func(cmd *cobra.Command, args []string) error { return process.RunJanitor(cmd.InOrStdin(), args[0]) },
 	}
 }

@@ -7,18 +7,22 @@ import (
 	"go.etcd.io/etcd/server/v3/embed"
 )
 
-// newEtcd serves on a socket in the working directory. A port would let any user of
-// the machine past the API server's credentials.
-func newEtcd() *cobra.Command {
+// newEtcdCommand returns the command that runs etcd on a Unix socket in the working directory. A TCP port would let any
+// user of the machine bypass the API server's authentication.
+func newEtcdCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:  "etcd SOCKET",
 		Args: cobra.ExactArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
-			clients, peers := []url.URL{{Scheme: "unix", Host: args[0]}}, []url.URL{{Scheme: "unix", Host: "peers:0"}}
+			clients := []url.URL{{Scheme: "unix", Host: args[0]}}
+			peers := []url.URL{{Scheme: "unix", Host: "peers:0"}}
 			config := embed.NewConfig()
-			config.Dir, config.LogLevel = "etcd", "error"
-			config.ListenClientUrls, config.AdvertiseClientUrls = clients, clients
-			config.ListenPeerUrls, config.AdvertisePeerUrls = peers, peers
+			config.Dir = "etcd"
+			config.LogLevel = "error"
+			config.ListenClientUrls = clients
+			config.AdvertiseClientUrls = clients
+			config.ListenPeerUrls = peers
+			config.AdvertisePeerUrls = peers
 			config.InitialCluster = config.InitialClusterFromName(config.Name)
 			config.UnsafeNoFsync = true // the data lives no longer than the run
 			config.QuotaBackendBytes = 8 << 30

@@ -21,8 +21,9 @@ import (
 	utilflag "k8s.io/kubernetes/pkg/util/flag"
 )
 
-// newKubelet takes kubemark's own flags, so that it runs what a hollow node's pod asks for.
-func newKubelet() *cobra.Command {
+// newKubeletCommand returns the command that runs a hollow kubelet. It accepts kubemark's flags, so that the arguments
+// of a hollow-node pod work unchanged, and ignores those that it does not need.
+func newKubeletCommand() *cobra.Command {
 	var (
 		kubeconfig string
 		options    = kubemark.HollowKubeletOptions{NodeLabels: map[string]string{}}
@@ -33,13 +34,9 @@ func newKubelet() *cobra.Command {
 		Use:                "hollow-kubelet",
 		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true},
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			capacity := corev1.ResourceList{}
-			for name, text := range resources {
-				size, err := resource.ParseQuantity(text)
-				if err != nil {
-					return fmt.Errorf("--extended-resources: %s: %w", name, err)
-				}
-				capacity[corev1.ResourceName(name)] = size
+			capacity, err := parseExtendedResources(resources)
+			if err != nil {
+				return err
 			}
 			return runKubelet(cmd.Context(), kubeconfig, &options, capacity)
 		},
@@ -54,6 +51,20 @@ func newKubelet() *cobra.Command {
 	return cmd
 }
 
+// parseExtendedResources converts the value of --extended-resources into a node's capacity.
+func parseExtendedResources(resources map[string]string) (corev1.ResourceList, error) {
+	capacity := corev1.ResourceList{}
+	for name, text := range resources {
+		size, err := resource.ParseQuantity(text)
+		if err != nil {
+			return nil, fmt.Errorf("--extended-resources: %s: %w", name, err)
+		}
+		capacity[corev1.ResourceName(name)] = size
+	}
+	return capacity, nil
+}
+
+// runKubelet runs a real kubelet on a fake container runtime. It opens no port, and talks only to the API server.
 func runKubelet(
 	ctx context.Context, kubeconfig string, options *kubemark.HollowKubeletOptions, capacity corev1.ResourceList,
 ) error {
@@ -61,7 +72,9 @@ func runKubelet(
 	if err != nil {
 		return err
 	}
-	config.ContentType, config.QPS, config.Burst = runtime.ContentTypeProtobuf, 50, 100
+	config.ContentType = runtime.ContentTypeProtobuf
+	config.QPS = 50
+	config.Burst = 100
 	// With a node's own RBAC permissions, NodeRestriction applies as on a real cluster.
 	config.Impersonate = rest.ImpersonationConfig{
 		UserName: "system:node:" + options.NodeName,
@@ -71,15 +84,18 @@ func runKubelet(
 	if err != nil {
 		return err
 	}
-	// The kubelet would look its own name up in DNS.
+	// Disable DNS, in which the kubelet would look up its own name.
 	net.DefaultResolver = &net.Resolver{PreferGo: true, Dial: func(context.Context, string, string) (net.Conn, error) {
 		return nil, errors.New("a hollow node has no network")
 	}}
 
 	flags, kubelet := kubemark.GetHollowKubeletConfig(options)
 	// By default the kubelet serves an open API on every interface, and touches the host.
-	kubelet.EnableServer, kubelet.ReadOnlyPort, kubelet.HealthzPort = false, 0, 0
-	kubelet.MakeIPTablesUtilChains, kubelet.ResolverConfig = false, ""
+	kubelet.EnableServer = false
+	kubelet.ReadOnlyPort = 0
+	kubelet.HealthzPort = 0
+	kubelet.MakeIPTablesUtilChains = false
+	kubelet.ResolverConfig = ""
 	kubelet.RegistryPullQPS = 0
 	containerManager := cm.NewStubContainerManagerWithDevicePluginResource(capacity)
 	kubemark.NewHollowKubelet(flags, kubelet, client, client, &cadvisortest.Fake{NodeName: options.NodeName},

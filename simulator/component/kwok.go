@@ -20,7 +20,8 @@ import (
 	"github.com/quotamark/quotamark/nodegroup/kwok"
 )
 
-func newKwok() *cobra.Command {
+// newKwokCommand returns the command that runs KWOK's controllers for the nodes of the kwok backend.
+func newKwokCommand() *cobra.Command {
 	var (
 		kubeconfig string
 		config     = controllers.Config{
@@ -42,29 +43,28 @@ func newKwok() *cobra.Command {
 	return cmd
 }
 
+// runKwok connects KWOK's controllers to the cluster, and runs them until ctx ends.
 func runKwok(ctx context.Context, kubeconfig string, config controllers.Config) error {
-	rest, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
+	restConfig, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
 	if err != nil {
 		return err
 	}
-	rest.ContentType, rest.QPS = runtime.ContentTypeProtobuf, -1
-	client, err := kubernetes.NewForConfig(rest)
+	restConfig.ContentType = runtime.ContentTypeProtobuf
+	restConfig.QPS = -1
+	client, err := kubernetes.NewForConfig(restConfig)
 	if err != nil {
 		return err
 	}
-	config.TypedClient, config.RESTClient = client, client.RESTClient()
+	config.TypedClient = client
+	config.RESTClient = client.RESTClient()
 	config.RESTMapper = restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(client.Discovery()))
-	if config.DynamicClient, err = dynamic.NewForConfig(rest); err != nil {
+	config.DynamicClient, err = dynamic.NewForConfig(restConfig)
+	if err != nil {
 		return err
 	}
-	// KWOK's own stage that completes Jobs is left out: the scenario says when they end.
-	config.LocalStages = map[internalversion.StageResourceRef][]*internalversion.Stage{}
-	for _, text := range []string{nodestages.DefaultNodeInit, podstages.DefaultPodReady, podstages.DefaultPodDelete} {
-		stage, err := kwokconfig.UnmarshalWithType[*internalversion.Stage](text)
-		if err != nil {
-			return err
-		}
-		config.LocalStages[stage.Spec.ResourceRef] = append(config.LocalStages[stage.Spec.ResourceRef], stage)
+	config.LocalStages, err = kwokStages()
+	if err != nil {
+		return err
 	}
 	controller, err := controllers.NewController(config)
 	if err != nil {
@@ -75,4 +75,18 @@ func runKwok(ctx context.Context, kubeconfig string, config controllers.Config) 
 	}
 	<-ctx.Done()
 	return nil
+}
+
+// kwokStages returns the stages that make nodes and pods ready, and that finish the deletion of pods.
+// KWOK's stage that completes the pods of Jobs is left out, because the scenario says when they end.
+func kwokStages() (map[internalversion.StageResourceRef][]*internalversion.Stage, error) {
+	stages := map[internalversion.StageResourceRef][]*internalversion.Stage{}
+	for _, text := range []string{nodestages.DefaultNodeInit, podstages.DefaultPodReady, podstages.DefaultPodDelete} {
+		stage, err := kwokconfig.UnmarshalWithType[*internalversion.Stage](text)
+		if err != nil {
+			return nil, err
+		}
+		stages[stage.Spec.ResourceRef] = append(stages[stage.Spec.ResourceRef], stage)
+	}
+	return stages, nil
 }

@@ -7,12 +7,13 @@ import (
 	"k8s.io/component-base/version"
 )
 
-// Kubernetes expects the linker to set this, which go install does not do. Left
-// alone, it is a version that kubectl cannot parse.
+// gitVersion is the version that the Kubernetes components report. They expect the linker to set it, which go install
+// does not do, and kubectl cannot parse the default.
 //
 //go:linkname gitVersion k8s.io/component-base/version.gitVersion
 var gitVersion string
 
+// stampVersion sets gitVersion to the version of the k8s.io/kubernetes module that is linked in.
 func stampVersion() {
 	info, ok := debug.ReadBuildInfo()
 	if !ok {

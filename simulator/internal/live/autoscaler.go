@@ -5,25 +5,24 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
-	corev1 "k8s.io/api/core/v1"
 
 	pb "github.com/quotamark/quotamark/cloudprovider/externalgrpc/protos"
-	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/simulator/internal/live/driver"
 	"github.com/quotamark/quotamark/simulator/internal/live/process/clusterautoscaler"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
 	"github.com/quotamark/quotamark/simulator/internal/report"
 )
 
+// startAutoscaler starts the user's cluster-autoscaler or, if there is none, the built-in loop.
 func (c *Cluster) startAutoscaler(ctx context.Context) error {
 	if c.Autoscaler == "" {
 		return c.startLoop(ctx)
 	}
-	c.say("Autoscaler: %s (%s)", c.Autoscaler, c.autoscalerName())
+	c.progressf("Autoscaler: %s (%s)", c.Autoscaler, c.autoscalerName())
 	config := clusterautoscaler.Config{
 		Path: c.Autoscaler, Flags: c.Settings.Flags, StockTimers: c.Scenario.HasStockTimers(),
 		Kubeconfig: c.kubeconfig, Namespace: c.endpoint.Namespace, Client: c.client, Address: c.server.Address,
-		OnRefusal: c.refused, OnBackoff: c.backedOff,
+		OnRefusal: c.recordRefusal, OnBackoff: c.recordBackoff,
 		OnFailing: func(why string) { c.record(recorder.AutoscalerFailing(why)) },
 	}
 	if c.CompiledIn {
@@ -36,11 +35,13 @@ func (c *Cluster) startAutoscaler(ctx context.Context) error {
 	return err
 }
 
-// Describe says in a report what has played the run.
+// Describe writes the names of the engine and the autoscaler into a report.
 func (c *Cluster) Describe(r *report.Report) {
-	r.Engine, r.Autoscaler = report.Live, c.autoscalerName()
+	r.Engine = report.Live
+	r.Autoscaler = c.autoscalerName()
 }
 
+// autoscalerName returns the report's name for the kind of autoscaler in use.
 func (c *Cluster) autoscalerName() string {
 	switch {
 	case c.CompiledIn:
@@ -51,8 +52,9 @@ func (c *Cluster) autoscalerName() string {
 	return report.Builtin
 }
 
+// startLoop runs the built-in autoscaler loop in the background, as a gRPC client of the provider.
 func (c *Cluster) startLoop(ctx context.Context) error {
-	c.say("Autoscaler: the built-in loop, over gRPC at %s", c.server.Address)
+	c.progressf("Autoscaler: the built-in loop, over gRPC at %s", c.server.Address)
 	connection, err := grpc.NewClient("passthrough:///"+c.server.Address,
 		grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy())
 	if err != nil {
@@ -63,16 +65,12 @@ func (c *Cluster) startLoop(ctx context.Context) error {
 		Provider:  pb.NewCloudProviderClient(connection),
 		Client:    c.manager.GetClient(),
 		Clock:     c.clock,
-		OnBackoff: c.backedOff,
-		OnDrain:   c.drained,
+		OnBackoff: c.recordBackoff,
+		OnDrain:   c.recordDrain,
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	go builtin.Run(ctx)
-	c.undo = append(c.undo, connection.Close)
+	c.cleanups = append(c.cleanups, connection.Close)
 	c.onStop(cancel)
 	return nil
-}
-
-func (c *Cluster) drained(pod *corev1.Pod) {
-	c.record(recorder.Unplayed(c.target().Drained(pod, pod.Labels[workload.GangLabel] != "")))
 }

@@ -20,8 +20,8 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
 )
 
-// watchGrants tells the recorder of each grant and removal in the ledger, whichever process has written it.
-// It returns once it has seen the ledger as it is now.
+// watchGrants reports each grant and removal in the ledger to the recorder, whichever process has written it. It
+// returns once it has seen the ledger's current state.
 func (c *Cluster) watchGrants(ctx context.Context) error {
 	client, err := coreclient.NewForConfig(c.endpoint.Config)
 	if err != nil {
@@ -42,7 +42,8 @@ func (c *Cluster) watchGrants(ctx context.Context) error {
 	return nil
 }
 
-// parseLedger returns an empty ledger for one that cannot be read. The provider reports that fault.
+// parseLedger decodes the ledger's ConfigMap. It treats an unreadable ledger as empty, because the provider reports
+// that fault.
 func parseLedger(stored *corev1.ConfigMap) *ledger.Ledger {
 	parsed, err := ledger.Parse(stored)
 	if err != nil {
@@ -83,6 +84,8 @@ func newLedgerChanges(onGrant func(recorder.Granted), onRemoval func(recorder.Re
 	}
 }
 
+// Update reports the grants and removals that no earlier version of the ledger had. A grant's Names shrink as its nodes
+// are created, so it is recognized by any one of them.
 func (c *ledgerChanges) Update(_ types.NamespacedName, latest *ledger.Ledger) {
 	for _, grant := range latest.Grants {
 		if len(grant.Names) == 0 || c.granted.Has(grant.Names[0]) {
@@ -101,8 +104,11 @@ func (c *ledgerChanges) Update(_ types.NamespacedName, latest *ledger.Ledger) {
 	}
 }
 
+// Delete does nothing, because deleting the ledger neither grants nor removes a node.
 func (c *ledgerChanges) Delete(types.NamespacedName) {}
 
+// Replace handles the result of a list. The first list only sets the baseline, and a later one reports what the watch
+// has missed.
 func (c *ledgerChanges) Replace(ledgers iter.Seq2[types.NamespacedName, *ledger.Ledger]) {
 	for key, latest := range ledgers {
 		c.Update(key, latest)

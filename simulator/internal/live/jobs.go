@@ -25,7 +25,7 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
 )
 
-// watchJobs feeds the recorder with Jobs, and with the custom kinds that end.
+// watchJobs reports each change of a Job, or of a custom workload that runs to completion, to the recorder.
 func (c *Cluster) watchJobs(ctx context.Context) error {
 	cached := c.manager.GetCache()
 	errs := onChange(ctx, cached, &batchv1.Job{}, func(job *batchv1.Job, gone bool) {
@@ -36,7 +36,7 @@ func (c *Cluster) watchJobs(ctx context.Context) error {
 			c.record(recorder.JobDeadline{UID: uid, At: deadline})
 		}
 	})
-	for _, kind := range c.platform.JobKinds() {
+	for _, kind := range c.controllers.JobKinds() {
 		errs = errors.Join(errs, onChange(ctx, cached, kind.New(), func(job *unstructured.Unstructured, gone bool) {
 			if with, err := framework.As[framework.WithStatus[workloads.Status]](job); err == nil {
 				c.recordJob(kind.Name, job, with.Status.Conditions.Outcome(), gone)
@@ -46,8 +46,10 @@ func (c *Cluster) watchJobs(ctx context.Context) error {
 	return errs
 }
 
+// recordJob reports a job's state to the recorder. It skips jobs that do not belong to the run, and Jobs that only
+// stand in for a part of a custom workload.
 func (c *Cluster) recordJob(kind string, job metav1.Object, outcome string, gone bool) {
-	if workload.IsStandIn(job) || !c.mine(job.GetNamespace(), job.GetLabels()) {
+	if workload.IsStandIn(job) || !c.belongsToRun(job.GetNamespace(), job.GetLabels()) {
 		return
 	}
 	owner := workload.ControllerOf(job)
@@ -60,32 +62,37 @@ func (c *Cluster) recordJob(kind string, job metav1.Object, outcome string, gone
 	})
 }
 
-// noteJob tells the recorder of a job before the watch does, so that the next step cannot miss it.
-func (c *Cluster) noteJob(o applier.Outcome) {
-	isPlayed := func(kind platforms.Kind) bool { return kind.Is(o.GroupVersionKind) }
+// recordAppliedJob reports a job that has just been applied, or rejected by a quota, without waiting for the watch, so
+// that the next step cannot miss it. It ignores objects that are not jobs.
+func (c *Cluster) recordAppliedJob(o applier.Outcome) {
+	isItsKind := func(kind platforms.Kind) bool { return kind.Is(o.GroupVersionKind) }
 	endsAsPod := o.Kind == "Pod" && pods.CanEnd(corev1.RestartPolicy(o.Text("spec", "restartPolicy")))
 	isJob := endsAsPod || o.GroupVersionKind == batchv1.SchemeGroupVersion.WithKind("Job") ||
-		slices.ContainsFunc(c.platform.JobKinds(), isPlayed)
+		slices.ContainsFunc(c.controllers.JobKinds(), isItsKind)
 	switch {
 	case isJob && o.Stored != nil:
 		c.recordJob(o.Kind, o.Stored, framework.Running, false)
 	case isJob && o.Refusal != "":
 		c.record(recorder.JobChanged{
-			UID: types.UID(o.String()), Kind: o.Kind, Namespace: o.Namespace, Name: o.Name, Refusal: causeOf(o.Refusal),
+			UID: types.UID(o.String()), Kind: o.Kind, Namespace: o.Namespace, Name: o.Name,
+			Refusal:  refusalCause(o.Refusal),
 			Replayed: o.Text("metadata", "labels", workload.ReplayedLabel) != "",
 		})
 	}
 }
 
+// onApplied records the outcome of applying an object, and which of its features are not simulated.
 func (c *Cluster) onApplied(o applier.Outcome) {
-	c.noteJob(o)
-	makesPods := controllers.MakesPods(o.GroupVersionKind) || o.Kind == "Pod"
-	if makesPods {
+	c.recordAppliedJob(o)
+	createsPods := controllers.CreatesPods(o.GroupVersionKind) || o.Kind == "Pod"
+	if createsPods {
 		c.record(recorder.WorkloadApplied{Namespace: o.Namespace})
 	}
 	// An existing cluster has controllers of its own for the kinds that it knows.
-	isDefinedHere := slices.ContainsFunc(c.defined, func(kind platforms.Kind) bool { return kind.Is(o.GroupVersionKind) })
-	if isClustersOwn := c.guest != nil && o.Stored != nil && !isDefinedHere; makesPods || !isClustersOwn {
+	isItsKind := func(kind platforms.Kind) bool { return kind.Is(o.GroupVersionKind) }
+	isInstalledByRun := slices.ContainsFunc(c.installedKinds, isItsKind)
+	hasRealController := c.scope != nil && o.Stored != nil && !isInstalledByRun
+	if createsPods || !hasRealController {
 		c.record(recorder.Unplayed(c.target().Object(o.Object)))
 	}
 }

@@ -1,11 +1,11 @@
-// Package live is the engine that plays a scenario on a real control plane, by the wall clock.
+// Package live is the engine that simulates a scenario on a real control plane, in wall-clock time. The control plane
+// is either embedded, which means that the run starts it as child processes, or that of an existing cluster.
 package live
 
 import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -18,8 +18,6 @@ import (
 	"github.com/quotamark/quotamark/internal/cli/interrupt"
 	"github.com/quotamark/quotamark/internal/platforms"
 	"github.com/quotamark/quotamark/internal/server"
-	"github.com/quotamark/quotamark/internal/support"
-	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/simulator/internal/auditor"
 	"github.com/quotamark/quotamark/simulator/internal/autoscaler"
 	"github.com/quotamark/quotamark/simulator/internal/live/applier"
@@ -31,47 +29,57 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/scenario"
 )
 
+// pollPeriod is how often the engine checks a condition that it cannot watch.
 const pollPeriod = 200 * time.Millisecond
 
 // Config says what to start.
 type Config struct {
 	Scenario *scenario.Scenario
+	// Settings holds the autoscaler's flags and timers.
 	Settings autoscaler.Settings
 	// Autoscaler is the path of a cluster-autoscaler, or empty for the built-in loop.
 	Autoscaler string
+	// CompiledIn is set if that cluster-autoscaler has the provider linked in, and so does not call it over gRPC.
 	CompiledIn bool
 	// Kubeconfig names an existing cluster, to use in place of the embedded one.
 	Kubeconfig string
 	// Keep is set if the cluster stays up after the last step.
 	Keep bool
 	// Empty leaves out the provider, the autoscaler and the auditor, for a user who brings their own.
-	Empty    bool
+	Empty bool
+	// Progress receives the messages for the user's terminal.
 	Progress io.Writer
 }
 
 // Cluster is a control plane with nodes, a provider, an autoscaler and an auditor. It implements runner.Cluster.
 type Cluster struct {
 	Config
-	clock    clock.Clock
+	clock clock.Clock
+	// capacity is how many hollow kubelets fit in this machine's memory.
 	capacity hollowhost.Capacity
+	// out is the run's output directory.
 	out      string
 	recorder *recorder.Recorder
 
-	// life ends, with the cause, when a part of the cluster dies.
-	life    context.Context
+	// lifetime is the context of every component. It ends when the cluster stops or, with the cause, when a component
+	// dies.
+	lifetime context.Context
+	// started is set once every component has started.
 	started bool
-	// undo holds what Stop must do, last first.
-	undo []func() error
+	// cleanups holds the functions that Stop calls, in reverse order.
+	cleanups []func() error
 
 	sandbox *process.Sandbox
 	connection
-	platform *controllers.Platform
-	auditor  *auditor.Auditor
-	server   *server.Server
-	applier  *applier.Applier
-	// defined holds the custom kinds that the run has defined, since the cluster lacked them.
-	defined []platforms.Kind
+	controllers *controllers.Set
+	auditor     *auditor.Auditor
+	// server is the provider and its gRPC server.
+	server  *server.Server
+	applier *applier.Applier
+	// installedKinds holds the custom kinds whose CRDs the run has installed, because the cluster lacked them.
+	installedKinds []platforms.Kind
 
+	// sampling waits for the goroutine that StartSampling starts, and stopSampling ends it.
 	sampling     sync.WaitGroup
 	stopSampling context.CancelFunc
 }
@@ -85,35 +93,40 @@ func New(config Config) (*Cluster, error) {
 	return c, c.checkMemory()
 }
 
-// Run starts everything and then calls steps, whose context ends if a part of the
-// cluster dies. The logs go into the directory out. The caller must call Stop.
+// Run starts every component and then calls steps, whose context ends if a component dies or parent is cancelled. The
+// logs go into the directory out. The caller must call Stop, even after an error.
 func (c *Cluster) Run(
-	parent context.Context, out string, to *recorder.Recorder, steps func(context.Context) error,
+	parent context.Context, out string, events *recorder.Recorder, steps func(context.Context) error,
 ) error {
-	c.out, c.recorder, c.started = out, to, false
+	c.out = out
+	c.recorder = events
+	c.started = false
 	executable, err := os.Executable()
 	if err != nil {
 		return err
 	}
-	if c.sandbox, err = process.NewSandbox(executable, filepath.Join(out, outdir.Logs)); err != nil {
+	c.sandbox, err = process.NewSandbox(executable, filepath.Join(out, outdir.Logs))
+	if err != nil {
 		return err
 	}
-	// What has started outlives an interrupt, so that it can be stopped in order.
-	life, end := context.WithCancelCause(context.WithoutCancel(parent))
-	c.life = life
-	c.undo = append(c.undo, c.sandbox.Close)
-	ctx, abort := context.WithCancelCause(life)
+	// The components outlive an interrupt, so that Stop can shut them down in order.
+	lifetime, end := context.WithCancelCause(context.WithoutCancel(parent))
+	c.lifetime = lifetime
+	c.cleanups = append(c.cleanups, c.sandbox.Close)
+	ctx, abort := context.WithCancelCause(lifetime)
 	defer abort(nil)
 	defer context.AfterFunc(parent, func() { abort(interrupt.ErrInterrupted) })()
 
-	if err = c.start(ctx, end); err == nil {
+	err = c.start(ctx, end)
+	if err == nil {
 		c.started = true
 		err = steps(ctx)
 	}
 	return cmp.Or(context.Cause(ctx), err)
 }
 
-// start waits no longer than ctx lasts, and what it starts runs as long as life does.
+// start starts the components in dependency order. They run until c.lifetime ends, which end brings about. If ctx ends
+// while they are still starting, start ends c.lifetime and gives up.
 func (c *Cluster) start(ctx context.Context, end context.CancelCauseFunc) error {
 	err := c.startControlPlane(ctx)
 	c.onStop(func() { end(nil) })
@@ -124,27 +137,27 @@ func (c *Cluster) start(ctx context.Context, end context.CancelCauseFunc) error 
 		select {
 		case err := <-c.sandbox.Died():
 			end(err)
-		case <-c.life.Done():
+		case <-c.lifetime.Done():
 		}
 	}()
 	// An interrupt must also end the waits of what is still starting.
 	defer context.AfterFunc(ctx, func() { end(context.Cause(ctx)) })()
-	parts := []func(context.Context) error{
-		c.startPlatform, c.startNodeHosts, c.startAuditor, c.watchGrants, c.startProvider, c.awaitControllers,
-		c.startAutoscaler,
-	}
+	stages := []func(context.Context) error{c.setupControllers, c.startNodeHosts}
 	if c.Empty {
-		parts = append(parts[:2], c.awaitControllers)
+		stages = append(stages, c.awaitControllers)
+	} else {
+		stages = append(stages, c.startAuditor, c.watchGrants, c.startProvider, c.awaitControllers, c.startAutoscaler)
 	}
-	for _, start := range parts {
-		if err := start(c.life); err != nil {
+	for _, start := range stages {
+		if err := start(c.lifetime); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// Hold keeps a started cluster running until ctx ends, or a part of it dies.
+// Hold keeps a started cluster running until ctx ends or a component dies. It returns at once if the cluster never
+// started.
 func (c *Cluster) Hold(ctx context.Context) error {
 	if !c.started {
 		return nil
@@ -159,47 +172,24 @@ func (c *Cluster) Hold(ctx context.Context) error {
 	select {
 	case <-ctx.Done():
 		return nil
-	case <-c.life.Done():
-		return context.Cause(c.life)
+	case <-c.lifetime.Done():
+		return context.Cause(c.lifetime)
 	}
 }
 
+// onStop registers a cleanup that cannot fail.
 func (c *Cluster) onStop(stop func()) {
-	c.undo = append(c.undo, func() error {
+	c.cleanups = append(c.cleanups, func() error {
 		stop()
 		return nil
 	})
 }
 
-// Stop leaves no process or temporary file behind.
+// Stop runs the cleanups, the newest first, so that no process or temporary file is left behind.
 func (c *Cluster) Stop() (err error) {
-	for _, undo := range slices.Backward(c.undo) {
-		err = errors.Join(err, undo())
+	for _, cleanup := range slices.Backward(c.cleanups) {
+		err = errors.Join(err, cleanup())
 	}
-	c.undo = nil
+	c.cleanups = nil
 	return err
-}
-
-func (c *Cluster) record(event recorder.Event) { c.recorder.Record(c.Now(), event) }
-
-func (c *Cluster) warn(text string) { c.record(recorder.Warning(text)) }
-
-func (c *Cluster) badInput(text string) { c.record(recorder.BadInput(text)) }
-
-func (c *Cluster) target() support.Target {
-	return support.Target{Engine: support.Live, RealAutoscaler: c.Autoscaler != ""}
-}
-
-func (c *Cluster) say(format string, args ...any) {
-	c.record(recorder.Progress(fmt.Sprintf(format, args...)))
-}
-
-func (c *Cluster) print(text string) {
-	_, _ = io.WriteString(c.Progress, text) // a closed terminal must not end the run
-}
-
-func (c *Cluster) uses(backend string) bool {
-	return c.Empty || slices.ContainsFunc(c.Scenario.Config.Specs(), func(spec *nodegroup.Spec) bool {
-		return spec.Backend == backend
-	})
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/trace/replay"
 )
 
-// Replay submits the jobs in the background, until the run stops.
+// Replay applies a trace's PriorityClasses, and then submits its jobs in the background until the run stops.
 func (c *Cluster) Replay(ctx context.Context, r *replay.Replay) error {
 	classes, err := r.PriorityClasses()
 	if err == nil {
@@ -18,8 +18,9 @@ func (c *Cluster) Replay(ctx context.Context, r *replay.Replay) error {
 	if err != nil {
 		return err
 	}
+	// The replay has an Applier of its own, so that a slow step cannot delay a job.
 	config := c.applier.Config
-	config.Applied = c.noteJob
+	config.Applied = c.recordAppliedJob
 	var submitting sync.WaitGroup
 	ctx, stop := context.WithCancel(ctx)
 	c.onStop(func() {
@@ -34,20 +35,22 @@ func (c *Cluster) Replay(ctx context.Context, r *replay.Replay) error {
 	return nil
 }
 
-// submit has an Applier of its own, so that no step holds a job up.
-func (c *Cluster) submit(ctx context.Context, r *replay.Replay, to *applier.Applier) error {
-	const mostAtOnce = 100
-	for began, jobs := c.Now(), r.Jobs; len(jobs) > 0; {
+// submit applies each job of a trace when it is due. Jobs that are due together are applied in one batch.
+func (c *Cluster) submit(ctx context.Context, r *replay.Replay, jobApplier *applier.Applier) error {
+	const maxBatchSize = 100
+	began := c.Now()
+	jobs := r.Jobs
+	for len(jobs) > 0 {
 		if err := c.Sleep(ctx, jobs[0].Submit-c.clock.Since(began)); err != nil {
 			return err
 		}
 		due := 1
-		for due < min(len(jobs), mostAtOnce) && jobs[due].Submit <= c.clock.Since(began) {
+		for due < min(len(jobs), maxBatchSize) && jobs[due].Submit <= c.clock.Since(began) {
 			due++
 		}
 		objects, err := r.Manifests(jobs[:due])
 		if err == nil {
-			err = to.Apply(ctx, objects)
+			err = jobApplier.Apply(ctx, objects)
 		}
 		if err != nil {
 			return err

@@ -3,74 +3,27 @@ package live
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	resourceapi "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
-	ctrlcache "sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/quotamark/quotamark/internal/platforms/capsule"
-	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/simulator/internal/live/controllers/crds"
 	"github.com/quotamark/quotamark/simulator/internal/live/controllers/framework"
 	"github.com/quotamark/quotamark/simulator/internal/live/controllers/workloads"
-	"github.com/quotamark/quotamark/simulator/internal/live/process/hollowhost"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
 	"github.com/quotamark/quotamark/simulator/internal/report"
 )
 
-// watchObjects feeds the recorder with Nodes, pods and their claims.
-func (c *Cluster) watchObjects(ctx context.Context) error {
-	cached := c.manager.GetCache()
-	var claimsErr error
-	if slices.ContainsFunc(c.Scenario.Config.Specs(), func(g *nodegroup.Spec) bool { return g.Devices.Count > 0 }) {
-		claimsErr = onChange(ctx, cached, &resourceapi.ResourceClaim{}, func(o *resourceapi.ResourceClaim, gone bool) {
-			c.record(recorder.ClaimChanged{Claim: o, Gone: gone})
-		})
-	}
-	return errors.Join(
-		claimsErr,
-		onChange(ctx, cached, &corev1.Node{}, func(node *corev1.Node, gone bool) {
-			c.record(recorder.NodeChanged{Node: node, Gone: gone})
-		}),
-		onChange(ctx, cached, &corev1.Pod{}, func(pod *corev1.Pod, gone bool) {
-			foreign := hollowhost.IsHollow(pod) || !c.mine(pod.Namespace, pod.Labels)
-			c.record(recorder.PodChanged{Pod: pod, Gone: gone, Foreign: foreign})
-		}),
-	)
-}
-
-func onChange[T client.Object](
-	ctx context.Context, cached ctrlcache.Cache, kind T, changed func(object T, gone bool),
-) error {
-	informer, err := cached.GetInformer(ctx, kind)
-	if err != nil {
-		return err
-	}
-	_, err = informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc:    func(object any) { changed(object.(T), false) },
-		UpdateFunc: func(_, object any) { changed(object.(T), false) },
-		DeleteFunc: func(object any) {
-			if tombstone, ok := object.(cache.DeletedFinalStateUnknown); ok {
-				object = tombstone.Obj
-			}
-			changed(object.(T), true)
-		},
-	})
-	return err
-}
-
-// StartSampling samples every second, until ctx ends or TakeLastSample is called.
+// StartSampling records a sample every second, until ctx ends or TakeLastSample is called.
 func (c *Cluster) StartSampling(ctx context.Context) {
 	ctx, c.stopSampling = context.WithCancel(ctx)
 	c.sampling.Go(func() {
@@ -82,7 +35,7 @@ func (c *Cluster) StartSampling(ctx context.Context) {
 	})
 }
 
-// TakeLastSample first lets the scheduler and the auditor catch up.
+// TakeLastSample lets the scheduler and the auditor catch up, stops the periodic sampling and records the final sample.
 func (c *Cluster) TakeLastSample(ctx context.Context) error {
 	// The report should say why the newest pods wait. A timeout is not an error: a pod may name another scheduler.
 	_ = wait.PollUntilContextTimeout(ctx, pollPeriod, 10*time.Second, true, func(ctx context.Context) (bool, error) {
@@ -96,6 +49,8 @@ func (c *Cluster) TakeLastSample(ctx context.Context) error {
 	return c.sample(ctx, true)
 }
 
+// sample records the cluster's current state: the guard's verdict, the usage of each quota, the queues, and the pods
+// that admission has rejected.
 func (c *Cluster) sample(ctx context.Context, isLast bool) error {
 	reading, err := c.Provider().Peek(ctx)
 	if err != nil {
@@ -103,25 +58,29 @@ func (c *Cluster) sample(ctx context.Context, isLast bool) error {
 	}
 	sample := recorder.SampleOf(reading.Verdict)
 	sample.Last = isLast
-	listing, used := c.platform.Directory.Latest(), c.quotaUsage(ctx)
+	listing := c.controllers.QuotaLister.Latest()
+	used := c.quotaUsage(ctx)
 	for i := range listing.Quotas {
 		quota := &listing.Quotas[i]
-		use := recorder.QuotaUse{Quota: quota, Namespaces: listing.Covered(quota), Used: used[quota.Object.UID]}
+		use := recorder.QuotaUse{Quota: quota, Namespaces: listing.NamespacesOf(quota), Used: used[quota.Object.UID]}
 		if quota.Object.GroupVersionKind().Group == capsule.Group {
-			use.Used = c.platform.UsedOf(ctx, quota)
+			use.Used = c.controllers.ClusterQuotaUsage(ctx, quota)
 		}
 		sample.Quotas = append(sample.Quotas, use)
 	}
-	sample.Queues, sample.Queued = listing.Queues, c.platform.Queues.Waiting()
-	// What a cancelled call could not read is not the cluster's state.
-	if sample.Rejected, err = c.rejectedPods(ctx); err != nil || ctx.Err() != nil {
+	sample.Queues = listing.Queues
+	sample.Queued = c.controllers.Kueue.Waiting()
+	// Drop the sample if ctx has ended, because the reads above may then be incomplete.
+	sample.Rejected, err = c.rejectedPods(ctx)
+	if err != nil || ctx.Err() != nil {
 		return cmp.Or(err, ctx.Err())
 	}
 	c.record(sample)
 	return nil
 }
 
-// quotaUsage is what each quota's status says is used. Errors are ignored: the next sample tries again.
+// quotaUsage returns the usage in each quota's status, by the quota's UID. It ignores errors, because the next sample
+// tries again.
 func (c *Cluster) quotaUsage(ctx context.Context) map[types.UID]corev1.ResourceList {
 	usage := map[types.UID]corev1.ResourceList{}
 	var quotas corev1.ResourceQuotaList
@@ -132,7 +91,7 @@ func (c *Cluster) quotaUsage(ctx context.Context) map[types.UID]corev1.ResourceL
 	type status struct{ Total corev1.ResourceQuotaStatus }
 	for _, kind := range crds.ClusterQuotas() {
 		isOfKind := func(q quotaguard.Quota) bool { return kind.Is(q.Object.GroupVersionKind()) }
-		if !slices.ContainsFunc(c.platform.Directory.Latest().Quotas, isOfKind) {
+		if !slices.ContainsFunc(c.controllers.QuotaLister.Latest().Quotas, isOfKind) {
 			continue
 		}
 		list, err := c.dynamic.Resource(kind.Resource()).List(ctx, metav1.ListOptions{})
@@ -148,17 +107,19 @@ func (c *Cluster) quotaUsage(ctx context.Context) map[types.UID]corev1.ResourceL
 	return usage
 }
 
-// rejectedPods lists the pods that do not exist, because admission has refused them.
+// rejectedPods lists the pods that do not exist because admission has rejected them: those that workloads lack, and
+// bare pods that a step applied.
 func (c *Cluster) rejectedPods(ctx context.Context) (waiting []report.Waiting, _ error) {
 	add := func(namespace, name string, job types.UID, count int, message string) {
 		waiting = append(waiting, report.Waiting{
 			Namespace: namespace, Pod: name, Job: job, Count: count,
-			Reason: quotaguard.RejectedAtAdmission, Detail: causeOf(message),
+			Reason: quotaguard.RejectedAtAdmission, Detail: refusalCause(message),
 		})
 	}
-	short, err := c.platform.Workloads.Short(ctx, metav1.NamespaceAll)
-	for _, w := range short {
-		name, job := w.Kind+" "+w.Object.GetName(), types.UID("")
+	blocked, err := c.controllers.Blocked.List(ctx, metav1.NamespaceAll)
+	for _, w := range blocked {
+		name := w.Kind + " " + w.Object.GetName()
+		var job types.UID
 		if w.Kind == "Job" {
 			name, job = workloads.Describe(w.Object)
 		}
@@ -174,8 +135,9 @@ func (c *Cluster) rejectedPods(ctx context.Context) (waiting []report.Waiting, _
 	return waiting, err
 }
 
-// causeOf drops the start of a refusal. That names one pod, and a row may stand for many.
-func causeOf(message string) string {
+// refusalCause returns the reason in an admission error, without the prefix that names one pod, because a row of the
+// report may stand for many pods.
+func refusalCause(message string) string {
 	for _, marker := range []string{"is forbidden: ", "denied the request: "} {
 		if _, cause, found := strings.Cut(message, marker); found {
 			message = cause

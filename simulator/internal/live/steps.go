@@ -12,10 +12,10 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/runner"
 )
 
-// Now is the wall clock's time.
+// Now returns the wall-clock time.
 func (c *Cluster) Now() time.Time { return c.clock.Now() }
 
-// Sleep fails if ctx ends first.
+// Sleep waits for d. If ctx ends first, it returns the cause.
 func (c *Cluster) Sleep(ctx context.Context, d time.Duration) error {
 	if d <= 0 {
 		return context.Cause(ctx)
@@ -28,30 +28,33 @@ func (c *Cluster) Sleep(ctx context.Context, d time.Duration) error {
 	}
 }
 
-// Await cannot know when something has changed, and so waits for a moment.
+// Await sleeps for one poll period, or until the given time if that is sooner. This engine cannot tell when the cluster
+// has changed, so its callers poll.
 func (c *Cluster) Await(ctx context.Context, until time.Time) error {
 	return c.Sleep(ctx, min(until.Sub(c.Now()), pollPeriod))
 }
 
-// Provider is the one that the autoscaler calls or, if that is compiled in, one beside it.
+// Provider returns the provider that the autoscaler calls over gRPC. If the autoscaler has its own compiled in, it
+// returns a passive one that reads the same cluster.
 func (c *Cluster) Provider() *cloudprovider.Provider { return c.server.Provider }
 
-// Refresh is the provider's.
+// Refresh makes the provider read the cluster again.
 func (c *Cluster) Refresh(ctx context.Context) error { return c.Provider().Refresh(ctx) }
 
-// NodeGroup is the provider's.
+// NodeGroup returns the provider's node group of that name.
 func (c *Cluster) NodeGroup(name string) runner.NodeGroup { return c.Provider().NodeGroup(name) }
 
-// StockOut goes through the ledger, so that it reaches a provider in another process too.
+// StockOut makes a group's new nodes fail until the given time. It writes to the ledger, so that a provider in another
+// process sees it too.
 func (c *Cluster) StockOut(ctx context.Context, group string, until time.Time) error {
 	store := ledger.Store{ConfigMaps: c.client.CoreV1().ConfigMaps(c.endpoint.Namespace)}
 	for {
-		book, err := store.Read(ctx)
+		current, err := store.Read(ctx)
 		if err != nil {
 			return err
 		}
-		book.StockOut(group, until)
-		if err := store.Write(ctx, book); !errors.Is(err, ledger.ErrConflict) {
+		current.StockOut(group, until)
+		if err := store.Write(ctx, current); !errors.Is(err, ledger.ErrConflict) {
 			return err
 		}
 	}
@@ -59,7 +62,7 @@ func (c *Cluster) StockOut(ctx context.Context, group string, until time.Time) e
 
 // Apply creates or updates objects.
 func (c *Cluster) Apply(ctx context.Context, objects []*manifest.Object) error {
-	// A quota that is raised now must not excuse a grant that has just been made.
+	// Let the auditor judge recent grants first, so that a quota raised now cannot excuse them.
 	c.auditor.Settle()
 	for _, object := range objects {
 		if object.Kind == "ReplicationController" && object.Namespace == c.host.Namespace {
@@ -75,10 +78,10 @@ func (c *Cluster) Delete(ctx context.Context, objects []*manifest.Object) error 
 	return c.applier.Delete(ctx, objects)
 }
 
-// settle waits until changed quotas have reached admission and the auditor no longer
-// allows for the old ones, so that what follows is judged by the new ones.
+// settle waits until changed quotas have reached admission and the auditor's grace period for the old ones is over, so
+// that later steps are judged by the new quotas.
 func (c *Cluster) settle(ctx context.Context) error {
-	if err := c.platform.Settle(ctx); err != nil {
+	if err := c.controllers.Settle(ctx); err != nil {
 		return err
 	}
 	return c.Sleep(ctx, c.Settings.ScanInterval+auditor.Lag/4)

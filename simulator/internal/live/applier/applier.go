@@ -1,4 +1,4 @@
-// Package applier puts a scenario's objects into the cluster, and takes them out.
+// Package applier applies a scenario's objects to a cluster in dependency order, and deletes them.
 package applier
 
 import (
@@ -33,38 +33,41 @@ const fieldManager = "quotamark-sim"
 type Config struct {
 	Client  kubernetes.Interface
 	Dynamic dynamic.Interface
-	// Guest is set in a cluster that is not the run's own.
-	Guest *Guest
-	// Settle is called once a step's namespaces and quotas are in, before its workloads.
+	// Scope confines the Applier to the run's own objects in an existing cluster. It is nil in an embedded one.
+	Scope *RunScope
+	// Settle waits until admission enforces the current namespaces and quotas. It is called after they change, and
+	// before any workload is applied.
 	Settle func(context.Context) error
 	// Skipped is called for each object that was not applied, and Created for each namespace or
 	// service account that had to be created because an object refers to it.
 	Skipped, Created func(string)
-	// Applied, if set, is called with what became of each object.
+	// Applied, if set, is called with the outcome of each object.
 	Applied func(Outcome)
 }
 
-// Outcome is what became of an object. With neither Stored nor Refusal, the cluster does not know its kind.
+// Outcome is the result of applying one object. If neither Stored nor Refusal is set, the cluster does not know the
+// object's kind.
 type Outcome struct {
 	*manifest.Object
+	// Stored is the object as the API server returned it.
 	Stored *unstructured.Unstructured
-	// Refusal is set if quota admission has turned it away.
+	// Refusal is the error message, if quota admission has rejected the object.
 	Refusal string
 }
 
-// Refusal is an object that quota admission turned away. That is an outcome of a
-// run, not an error.
+// Refusal is an object that quota admission has rejected. That is a result of the run, not an error.
 type Refusal struct {
 	Kind, Namespace, Name, Message string
 }
 
-// Applier applies objects. Only Refusals may be called concurrently.
+// Applier applies and deletes objects. Only Refusals may be called concurrently with another method.
 type Applier struct {
 	Config
-	kinds *kinds
+	kinds *kindResolver
 	// present holds the namespaces and service accounts that this step has already created or found.
 	present sets.Set[string]
 
+	// mu guards refusals, which is keyed by the object's kind, namespace and name.
 	mu       sync.Mutex
 	refusals map[string]Refusal
 }
@@ -73,42 +76,43 @@ type Applier struct {
 func New(config Config) *Applier {
 	return &Applier{
 		Config:   config,
-		kinds:    newKinds(config.Client.Discovery(), config.Dynamic),
+		kinds:    newKindResolver(config.Client.Discovery(), config.Dynamic),
 		refusals: map[string]Refusal{},
 	}
 }
 
-// The order in which kinds are applied.
+// The ranks of kinds. Objects are applied in ascending order of rank, and deleted in descending order.
 const (
-	definitions = iota
-	tenants
-	policies
-	dependencies
-	workloads
+	rankDefinitions = iota
+	rankTenants
+	rankPolicies
+	rankDependencies
+	rankWorkloads
 )
 
+// rank returns the position of an object's kind in the order of application.
 func rank(o *manifest.Object) int {
 	switch o.Kind {
 	case "CustomResourceDefinition":
-		return definitions
+		return rankDefinitions
 	case "Namespace", "Profile", "Workspace":
-		return tenants
+		return rankTenants
 	case "ResourceQuota", "LimitRange", "PriorityClass", "RuntimeClass", "StorageClass":
-		return policies
+		return rankPolicies
 	case "ServiceAccount", "ConfigMap", "Secret", "PersistentVolume", "PodGroup", "PodTemplate",
 		"ResourceClaim", "ResourceClaimTemplate":
-		return dependencies
+		return rankDependencies
 	}
 	if _, isLimit := manifest.SourceKind(o.GroupVersionKind); isLimit {
-		return policies
+		return rankPolicies
 	}
-	return workloads
+	return rankWorkloads
 }
 
 // Apply creates or updates objects, quotas before the workloads that they limit.
 func (a *Applier) Apply(ctx context.Context, objects []*manifest.Object) error {
 	a.present = sets.New[string]()
-	a.kinds.forget()
+	a.kinds.reset()
 	objects = slices.Clone(objects)
 	slices.SortStableFunc(objects, func(a, b *manifest.Object) int { return cmp.Compare(rank(a), rank(b)) })
 	for i, o := range objects {
@@ -119,10 +123,7 @@ func (a *Applier) Apply(ctx context.Context, objects []*manifest.Object) error {
 		if a.Applied != nil {
 			a.Applied(outcome)
 		}
-		// A Profile's namespace must be there before anything goes into it.
-		last := i+1 == len(objects) || rank(objects[i+1]) > policies ||
-			(o.Kind == "Profile" && objects[i+1].Kind != o.Kind)
-		if rank(o) <= policies && last {
+		if mustSettleAfter(o, objects[i+1:]) {
 			if err := a.Settle(ctx); err != nil {
 				return err
 			}
@@ -131,6 +132,21 @@ func (a *Applier) Apply(ctx context.Context, objects []*manifest.Object) error {
 	return nil
 }
 
+// mustSettleAfter reports whether to wait for admission between an object and the rest, which are sorted by rank.
+// That is so after the last namespace or quota. It is also so after a series of Profiles, because their namespaces
+// must exist before anything is applied in them.
+func mustSettleAfter(o *manifest.Object, rest []*manifest.Object) bool {
+	if rank(o) > rankPolicies {
+		return false
+	}
+	if len(rest) == 0 || rank(rest[0]) > rankPolicies {
+		return true
+	}
+	return o.Kind == "Profile" && rest[0].Kind != "Profile"
+}
+
+// apply sends one object to the cluster with server-side apply, and fills in its outcome.
+// An unknown kind and a rejection by a quota are outcomes, not errors.
 func (a *Applier) apply(ctx context.Context, outcome *Outcome) error {
 	o := outcome.Object
 	client, namespaced, err := a.clientFor(ctx, o)
@@ -142,14 +158,15 @@ func (a *Applier) apply(ctx context.Context, outcome *Outcome) error {
 		return err
 	}
 	if namespaced {
-		if err := a.provideFor(ctx, object); err != nil {
+		if err := a.ensurePrerequisites(ctx, object); err != nil {
 			return o.Errorf("", "%v", err)
 		}
 	}
-	if err := a.Guest.claim(ctx, client, object); err != nil {
+	if err := a.Scope.claim(ctx, client, object); err != nil {
 		return o.Errorf("", "%v", err)
 	}
-	// A new quota refuses everything until its usage has been counted.
+	// Retry while a new quota rejects everything, which it does until its usage has been counted. After a timeout, err
+	// holds the last rejection.
 	tryApply := func(context.Context) (bool, error) {
 		options := metav1.ApplyOptions{FieldManager: fieldManager, Force: true}
 		outcome.Stored, err = client.Apply(ctx, o.Name, object, options)
@@ -165,8 +182,9 @@ func (a *Applier) apply(ctx context.Context, outcome *Outcome) error {
 	delete(a.refusals, o.String())
 	switch {
 	case isQuotaRefusal(err):
-		outcome.Stored, outcome.Refusal = nil, err.Error()
-		a.refusals[o.String()] = Refusal{o.Kind, o.Namespace, o.Name, outcome.Refusal}
+		outcome.Stored = nil
+		outcome.Refusal = err.Error()
+		a.refusals[o.String()] = Refusal{Kind: o.Kind, Namespace: o.Namespace, Name: o.Name, Message: outcome.Refusal}
 		if o.Kind != "Pod" {
 			a.Skipped(fmt.Sprintf("%s: %v", o, err))
 		}
@@ -180,7 +198,7 @@ func (a *Applier) apply(ctx context.Context, outcome *Outcome) error {
 // In an existing cluster, the status is left to the platform's own controller.
 func (a *Applier) applyStatus(ctx context.Context, client dynamic.ResourceInterface, o *manifest.Object) error {
 	kind, _ := manifest.SourceKind(o.GroupVersionKind)
-	if a.Guest != nil || kind.StatusField == "" {
+	if a.Scope != nil || kind.StatusField == "" {
 		return nil
 	}
 	given, err := manifest.As[struct {
@@ -199,12 +217,15 @@ func (a *Applier) applyStatus(ctx context.Context, client dynamic.ResourceInterf
 	return err
 }
 
+// isQuotaRefusal reports whether quota admission has rejected a request. Only the message tells this from other
+// Forbidden errors.
 func isQuotaRefusal(err error) bool {
 	return apierrors.IsForbidden(err) &&
 		(strings.Contains(err.Error(), "exceeded quota") || strings.Contains(err.Error(), "failed quota"))
 }
 
-// clientFor returns nil for a kind that the cluster does not know, and reports the object as skipped.
+// clientFor returns the client for an object's resource and namespace. If the cluster does not know the kind, it
+// reports the object as skipped and returns a nil client.
 func (a *Applier) clientFor(
 	ctx context.Context, o *manifest.Object,
 ) (client dynamic.ResourceInterface, namespaced bool, err error) {
@@ -222,7 +243,8 @@ func (a *Applier) clientFor(
 	return a.Dynamic.Resource(mapping.Resource), false, nil
 }
 
-// toApply drops the status and the metadata that an object has if it was exported from another cluster.
+// toApply returns the object to send to the API server. It drops the status and the metadata that an object has if it
+// was exported from another cluster.
 func toApply(o *manifest.Object, namespaced bool) (*unstructured.Unstructured, error) {
 	object := &unstructured.Unstructured{}
 	if err := utiljson.Unmarshal(o.JSON, &object.Object); err != nil {
@@ -254,7 +276,8 @@ func (a *Applier) Delete(ctx context.Context, objects []*manifest.Object) error 
 		if client == nil {
 			continue
 		}
-		if err = a.Guest.check(ctx, client, o.Name); err == nil {
+		err = a.Scope.checkNotForeign(ctx, client, o.Name)
+		if err == nil {
 			background := ptr.To(metav1.DeletePropagationBackground)
 			err = client.Delete(ctx, o.Name, metav1.DeleteOptions{PropagationPolicy: background})
 		}
@@ -265,13 +288,14 @@ func (a *Applier) Delete(ctx context.Context, objects []*manifest.Object) error 
 		delete(a.refusals, o.String())
 		a.mu.Unlock()
 	}
-	if len(objects) > 0 && rank(objects[len(objects)-1]) <= policies {
+	if len(objects) > 0 && rank(objects[len(objects)-1]) <= rankPolicies {
 		return a.Settle(ctx)
 	}
 	return nil
 }
 
-// Refusals lists the objects that quota admission has turned away.
+// Refusals lists the objects that quota admission rejected when they were last applied, unless they have since been
+// deleted.
 func (a *Applier) Refusals() []Refusal {
 	a.mu.Lock()
 	defer a.mu.Unlock()

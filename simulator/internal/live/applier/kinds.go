@@ -24,30 +24,32 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/live/controllers/crds"
 )
 
-// kinds finds the resource behind a kind.
-type kinds struct {
-	mapper      *restmapper.DeferredDiscoveryRESTMapper
+// kindResolver maps kinds to their resources, with a cache.
+type kindResolver struct {
+	mapper *restmapper.DeferredDiscoveryRESTMapper
+	// definitions is the client for CRDs.
 	definitions dynamic.ResourceInterface
-	unknown     sets.Set[schema.GroupVersionKind]
+	// unknown holds the kinds that the cluster was found to lack since the last reset.
+	unknown sets.Set[schema.GroupVersionKind]
 }
 
-func newKinds(discover discovery.DiscoveryInterface, client dynamic.Interface) *kinds {
-	return &kinds{
+func newKindResolver(discover discovery.DiscoveryInterface, client dynamic.Interface) *kindResolver {
+	return &kindResolver{
 		mapper:      restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(discover)),
 		definitions: client.Resource(crds.Definitions),
 		unknown:     sets.New[schema.GroupVersionKind](),
 	}
 }
 
-// forget makes the next look-up ask the cluster again.
-func (k *kinds) forget() {
+// reset clears the cache, so that the next lookup asks the cluster again.
+func (k *kindResolver) reset() {
 	k.mapper.Reset()
 	k.unknown.Clear()
 }
 
-// find returns nil for a kind that the cluster does not know. Discovery lists a new
-// kind only a while after its CRD exists, so find checks the CRDs before it gives up.
-func (k *kinds) find(ctx context.Context, kind schema.GroupVersionKind) (*meta.RESTMapping, error) {
+// find returns a kind's REST mapping, or nil if the cluster does not know the kind. Discovery lists a new kind only a
+// while after its CRD exists, so if there is such a CRD, find waits for discovery.
+func (k *kindResolver) find(ctx context.Context, kind schema.GroupVersionKind) (*meta.RESTMapping, error) {
 	if k.unknown.Has(kind) {
 		return nil, nil
 	}
@@ -55,16 +57,18 @@ func (k *kinds) find(ctx context.Context, kind schema.GroupVersionKind) (*meta.R
 	if !meta.IsNoMatchError(err) {
 		return mapping, err
 	}
-	switch defined, err := k.isDefined(ctx, kind); {
-	case err != nil:
+	defined, err := k.isDefined(ctx, kind)
+	if err != nil {
 		return nil, err
-	case !defined:
+	}
+	if !defined {
 		k.unknown.Insert(kind)
 		return nil, nil
 	}
 	isServed := func(context.Context) (_ bool, err error) {
 		k.mapper.Reset()
-		if mapping, err = k.mapper.RESTMapping(kind.GroupKind(), kind.Version); meta.IsNoMatchError(err) {
+		mapping, err = k.mapper.RESTMapping(kind.GroupKind(), kind.Version)
+		if meta.IsNoMatchError(err) {
 			return false, nil
 		}
 		return true, err
@@ -77,7 +81,8 @@ func (k *kinds) find(ctx context.Context, kind schema.GroupVersionKind) (*meta.R
 	return mapping, nil
 }
 
-func (k *kinds) isDefined(ctx context.Context, kind schema.GroupVersionKind) (bool, error) {
+// isDefined reports whether a CRD that is not being deleted serves the kind at its version.
+func (k *kindResolver) isDefined(ctx context.Context, kind schema.GroupVersionKind) (bool, error) {
 	list, err := k.definitions.List(ctx, metav1.ListOptions{})
 	// Without the RBAC permission to list CRDs, only discovery can tell.
 	if apierrors.IsForbidden(err) {

@@ -1,18 +1,14 @@
 package controllers
 
 import (
-	"context"
 	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/quotamark/quotamark/internal/caoptions"
-	"github.com/quotamark/quotamark/internal/dra"
-	"github.com/quotamark/quotamark/internal/manifest"
 	"github.com/quotamark/quotamark/internal/platforms"
 	"github.com/quotamark/quotamark/internal/platforms/profile"
 	"github.com/quotamark/quotamark/internal/platforms/provisioning"
@@ -23,8 +19,8 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/scenario"
 )
 
-// KindsFor lists the custom kinds that a run defines, unless its cluster has them. That is those of the API groups
-// which the scenario uses, and those which the autoscaler's flags need. If all is set, it is every kind.
+// KindsFor lists the custom kinds whose CRDs a run installs if the cluster lacks them: those of the API groups that the
+// scenario uses, and those that the autoscaler's flags need. If all is set, it lists every kind.
 func KindsFor(s *scenario.Scenario, all bool) []platforms.Kind {
 	kinds := slices.Concat(crds.Sources(), []platforms.Kind{
 		clusterquota.Workspace, profile.Kind, katib.Experiment, katib.Suggestion, katib.Trial,
@@ -46,23 +42,8 @@ func KindsFor(s *scenario.Scenario, all bool) []platforms.Kind {
 	return slices.DeleteFunc(kinds, func(kind platforms.Kind) bool { return !all && !groups.Has(kind.Group) })
 }
 
-// MakesPods reports whether Kubernetes, or a controller here, gives an object of this kind its pods.
-func MakesPods(kind schema.GroupVersionKind) bool {
+// CreatesPods reports whether Kubernetes, or a simulated controller, creates pods for an object of this kind.
+func CreatesPods(kind schema.GroupVersionKind) bool {
 	return workload.KindOf(kind) != nil || kind == appsv1.SchemeGroupVersion.WithKind("DaemonSet") ||
 		katib.Experiment.Is(kind) || katib.Trial.Is(kind)
-}
-
-// addDriverClasses creates the DeviceClass that each group's driver comes with, unless the scenario has it.
-func (p *Platform) addDriverClasses(ctx context.Context) error {
-	for _, group := range p.config.Scenario.Config.Specs() {
-		driver := group.Devices.Driver
-		isItsClass := func(o *manifest.Object) bool { return o.Kind == "DeviceClass" && o.Name == driver }
-		if driver == "" || slices.ContainsFunc(p.uses.objects, isItsClass) {
-			continue
-		}
-		if err := client.IgnoreAlreadyExists(p.config.Client.Create(ctx, dra.DefaultClass(driver))); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -1,5 +1,5 @@
-// Package driver runs the built-in loop on a real cluster. It calls the provider
-// through the same gRPC service as cluster-autoscaler does.
+// Package driver runs the built-in autoscaler loop against a real cluster. It calls the provider through the same gRPC
+// service as cluster-autoscaler does.
 package driver
 
 import (
@@ -17,7 +17,7 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/autoscaler"
 )
 
-// Driver gives a loop its views, and carries out its actions.
+// Driver reads the cluster for each scan of the loop, and executes the actions that the scan decides on.
 type Driver struct {
 	Settings autoscaler.Settings
 	Provider pb.CloudProviderClient
@@ -26,22 +26,23 @@ type Driver struct {
 	Clock  clock.Clock
 	// OnBackoff is called when a group is backed off, with the reason.
 	OnBackoff func(group, why string)
-	// OnDrain is called with each pod that is to be evicted, so that its node can go.
+	// OnDrain is called with each pod that is about to be evicted from a node that is being scaled down.
 	OnDrain func(*corev1.Pod)
 
+	// templates caches each group's template node, by group name.
 	templates map[string]*corev1.Node
 }
 
-// Run scans until ctx ends.
+// Run scans once per scan interval until ctx ends. After a scale-up it scans again at once.
 func (d *Driver) Run(ctx context.Context) {
 	d.templates = map[string]*corev1.Node{}
 	loop := autoscaler.New(d.Settings)
 	for ctx.Err() == nil {
-		grew, err := d.scan(ctx, loop)
+		scaledUp, err := d.scan(ctx, loop)
 		if err != nil && ctx.Err() == nil {
 			klog.FromContext(ctx).Error(err, "The built-in loop's scan failed")
 		}
-		if grew {
+		if scaledUp {
 			continue
 		}
 		select {
@@ -51,7 +52,8 @@ func (d *Driver) Run(ctx context.Context) {
 	}
 }
 
-func (d *Driver) scan(ctx context.Context, loop *autoscaler.Loop) (grew bool, _ error) {
+// scan runs one iteration of the loop, and reports whether it scaled a group up.
+func (d *Driver) scan(ctx context.Context, loop *autoscaler.Loop) (scaledUp bool, _ error) {
 	if _, err := d.Provider.Refresh(ctx, &pb.RefreshRequest{}); err != nil {
 		return false, err
 	}
@@ -59,11 +61,12 @@ func (d *Driver) scan(ctx context.Context, loop *autoscaler.Loop) (grew bool, _ 
 	if err != nil {
 		return false, err
 	}
-	do := func(action autoscaler.Action) error { return d.carryOut(ctx, action) }
+	do := func(action autoscaler.Action) error { return d.execute(ctx, action) }
 	return loop.CarryOut(loop.Scan(view, d.Clock.Now()), d.Clock, do)
 }
 
-func (d *Driver) carryOut(ctx context.Context, action autoscaler.Action) (err error) {
+// execute performs one action, through the provider or the API server.
+func (d *Driver) execute(ctx context.Context, action autoscaler.Action) (err error) {
 	switch a := action.(type) {
 	case autoscaler.ScaleUp:
 		request := &pb.NodeGroupIncreaseSizeRequest{Id: a.Group, Delta: int32(a.Nodes)}
@@ -96,6 +99,7 @@ func (d *Driver) carryOut(ctx context.Context, action autoscaler.Action) (err er
 	return err
 }
 
+// evict evicts pods through the Eviction API. It stops at the first failure, and ignores pods that are already gone.
 func (d *Driver) evict(ctx context.Context, pods []*corev1.Pod) error {
 	for _, pod := range pods {
 		name := metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}

@@ -18,6 +18,7 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/live/controllers/framework"
 )
 
+// view reads the input of one scan: the objects from the cache, and the node groups from the provider.
 func (d *Driver) view(ctx context.Context) (*autoscaler.View, error) {
 	view := &autoscaler.View{Devices: dra.Objects{AllClaims: true, AllSlices: true}}
 	err := errors.Join(
@@ -51,11 +52,13 @@ func (d *Driver) view(ctx context.Context) (*autoscaler.View, error) {
 	return view, nil
 }
 
+// list stores all objects of a kind in into. They may be the cache's own, and must not be changed.
 func list[T runtime.Object](ctx context.Context, cache client.Reader, empty client.ObjectList, into *[]T) (err error) {
 	*into, err = framework.List[T](ctx, cache, empty)
 	return err
 }
 
+// group reads a node group's instances and template. It leaves out the instances that are being deleted.
 func (d *Driver) group(ctx context.Context, message *pb.NodeGroup) (autoscaler.Group, error) {
 	group := autoscaler.Group{Name: message.GetId(), MinSize: int(message.GetMinSize())}
 	group.MaxSize = func() int { return int(message.GetMaxSize()) }
@@ -73,6 +76,7 @@ func (d *Driver) group(ctx context.Context, message *pb.NodeGroup) (autoscaler.G
 	return group, err
 }
 
+// template returns a group's template node, which it fetches from the provider only once.
 func (d *Driver) template(ctx context.Context, group string) (*corev1.Node, error) {
 	if known := d.templates[group]; known != nil {
 		return known, nil

@@ -16,28 +16,32 @@ import (
 
 // Spec says what to run.
 type Spec struct {
-	// Name names the log file.
+	// Name identifies the child in errors, and names its log file.
 	Name string
-	// Component is one of the executable's components. Or else Path is another program.
+	// Component names a component of the sandbox's executable to run. If it is empty, the program at Path runs.
 	Component, Path string
-	Args, Env       []string
-	// Vital reports an unexpected exit on the sandbox's Died channel.
-	Vital bool
+	// Args are the arguments, and Env is added to this process's environment.
+	Args, Env []string
+	// Critical makes an unexpected exit fail the run, through the sandbox's Died channel.
+	Critical bool
 }
 
 // Child is a running process.
 type Child struct {
 	name, log string
 	process   *os.Process
-	killed    atomic.Bool
-	done      chan struct{}
-	exit      string
+	// killed is set by Kill, so that the exit does not count as a failure.
+	killed atomic.Bool
+	done   chan struct{}
+	// exit describes the exit status. It is valid once done is closed.
+	exit string
 }
 
 // Start runs a child in the sandbox.
 func (s *Sandbox) Start(spec Spec) (*Child, error) {
 	if spec.Component != "" {
-		spec.Path, spec.Args = s.executable, append([]string{Marker, spec.Component}, spec.Args...)
+		spec.Path = s.executable
+		spec.Args = append([]string{ComponentArg, spec.Component}, spec.Args...)
 	}
 	child := &Child{name: spec.Name, log: filepath.Join(s.logs, spec.Name+".log"), done: make(chan struct{})}
 	log, err := os.OpenFile(child.log, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
@@ -47,7 +51,9 @@ func (s *Sandbox) Start(spec Spec) (*Child, error) {
 	defer func() { _ = log.Close() }()
 
 	cmd := exec.Command(spec.Path, spec.Args...) //nolint:noctx // Close ends it, and waits
-	cmd.Dir, cmd.Stdout, cmd.Stderr = s.Dir, log, log
+	cmd.Dir = s.Dir
+	cmd.Stdout = log
+	cmd.Stderr = log
 	cmd.Env = append(append(os.Environ(), "TMPDIR="+s.Dir), spec.Env...)
 	// In its own process group it gets no Ctrl-C, so the simulator decides the order of shutdown.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
@@ -59,7 +65,8 @@ func (s *Sandbox) Start(spec Spec) (*Child, error) {
 	}
 	started := make(chan error)
 	go func() {
-		// The death signal follows the thread that started the child, not the process.
+		// Linux sends Pdeathsig when the thread that started the child exits, so keep that thread for the child's
+		// lifetime.
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 		err := cmd.Start()
@@ -71,7 +78,7 @@ func (s *Sandbox) Start(spec Spec) (*Child, error) {
 		_ = cmd.Wait() // ProcessState tells more
 		child.exit = cmd.ProcessState.String()
 		close(child.done)
-		if spec.Vital && !child.killed.Load() {
+		if spec.Critical && !child.killed.Load() {
 			s.Fail(child.Err())
 		}
 		s.mu.Lock()
@@ -85,13 +92,13 @@ func (s *Sandbox) Start(spec Spec) (*Child, error) {
 	return child, nil
 }
 
-// Log is the path of the child's output.
+// Log returns the path of the file that has the child's output.
 func (c *Child) Log() string { return c.log }
 
-// Done is closed when the child has ended.
+// Done returns a channel that is closed when the child has exited.
 func (c *Child) Done() <-chan struct{} { return c.done }
 
-// Kill ends the child and waits for that.
+// Kill kills the child's process group, and waits until the child has exited.
 func (c *Child) Kill() {
 	c.killed.Store(true)
 	select {
@@ -102,14 +109,15 @@ func (c *Child) Kill() {
 	}
 }
 
-// Err describes an ended child, with the tail of its log.
+// Err waits until the child has exited, and returns an error with its exit status and the end of its log.
 func (c *Child) Err() error {
 	<-c.done
 	return fmt.Errorf("%s died (%s); the end of %s:\n%s", c.name, c.exit, c.log, tail(c.log))
 }
 
+// tail returns the last lines of a file, truncated and indented for an error message.
 func tail(path string) string {
-	const lines, width = 15, 400
+	const maxLines, maxWidth = 15, 400
 	file, err := os.Open(path)
 	if err != nil {
 		return err.Error()
@@ -118,9 +126,9 @@ func tail(path string) string {
 	_, _ = file.Seek(-16<<10, io.SeekEnd) // fails for a short file, which is then read whole
 	text, _ := io.ReadAll(file)
 	all := strings.Split(strings.TrimSpace(string(text)), "\n")
-	all = all[max(len(all)-lines, 0):]
+	all = all[max(len(all)-maxLines, 0):]
 	for i, line := range all {
-		all[i] = "    " + line[:min(len(line), width)]
+		all[i] = "    " + line[:min(len(line), maxWidth)]
 	}
 	return strings.Join(all, "\n")
 }

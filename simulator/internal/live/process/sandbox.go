@@ -1,5 +1,5 @@
-// Package process runs the simulator's children, and ensures that neither
-// they nor their files outlive the run, however it ends.
+// Package process runs the simulator's child processes, and ensures that neither they nor their files outlive the run,
+// however it ends.
 package process
 
 import (
@@ -14,8 +14,8 @@ import (
 	"time"
 )
 
-// Marker is the first argument that asks a program to run as a component.
-const Marker = "__component"
+// ComponentArg is the first argument that makes the simulator's executable run as a component, such as etcd.
+const ComponentArg = "__component"
 
 // Sandbox is a private temporary directory and the processes that work in it.
 type Sandbox struct {
@@ -23,10 +23,12 @@ type Sandbox struct {
 	Dir string
 
 	executable, logs string
-	janitor          *exec.Cmd
-	janitorStdin     io.Closer
-	died             chan error
+	// janitor is the process that removes Dir once janitorStdin is closed. See RunJanitor.
+	janitor      *exec.Cmd
+	janitorStdin io.Closer
+	died         chan error
 
+	// mu guards children and closed.
 	mu       sync.Mutex
 	children map[*Child]struct{}
 	closed   bool
@@ -53,9 +55,10 @@ func NewSandbox(executable, logs string) (*Sandbox, error) {
 		children:   map[*Child]struct{}{},
 	}
 	// In a session of its own, the janitor survives even a SIGKILL of the whole process group.
-	s.janitor = exec.Command(executable, Marker, "janitor", dir) //nolint:noctx // it must outlive any context
+	s.janitor = exec.Command(executable, ComponentArg, "janitor", dir) //nolint:noctx // it must outlive any context
 	s.janitor.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	if s.janitorStdin, err = s.janitor.StdinPipe(); err == nil {
+	s.janitorStdin, err = s.janitor.StdinPipe()
+	if err == nil {
 		err = s.janitor.Start()
 	}
 	if err != nil {
@@ -64,26 +67,29 @@ func NewSandbox(executable, logs string) (*Sandbox, error) {
 	return s, nil
 }
 
-// Sweep is the janitor's work. It waits for its standard input to close, which the
-// kernel does if the simulator is killed, and removes the directory.
-func Sweep(stdin io.Reader, dir string) (err error) {
+// RunJanitor is the body of the janitor process. It waits for its standard input to close, which also happens if the
+// simulator is killed, and then removes the directory.
+func RunJanitor(stdin io.Reader, dir string) (err error) {
 	_, _ = io.Copy(io.Discard, stdin) // an error means the same as EOF
-	// A child that is dying may write once more, so go on until two looks find nothing.
-	for clean, tries := 0, 0; clean < 2 && tries < 100; tries++ {
-		if _, missing := os.Lstat(dir); missing != nil {
-			clean++
+	// A dying child may write once more, so continue until two checks in a row find no directory.
+	cleanChecks := 0
+	for tries := 0; cleanChecks < 2 && tries < 100; tries++ {
+		if _, statErr := os.Lstat(dir); statErr != nil {
+			cleanChecks++
 		} else {
-			clean, err = 0, os.RemoveAll(dir)
+			cleanChecks = 0
+			err = os.RemoveAll(dir)
 		}
 		time.Sleep(100 * time.Millisecond)
 	}
 	return err
 }
 
-// Died yields the first vital child that ended without being told to.
+// Died returns a channel that receives the first failure: the unexpected exit of a critical child, or an error passed
+// to Fail.
 func (s *Sandbox) Died() <-chan error { return s.died }
 
-// Fail reports a failure as if a vital child had died.
+// Fail reports a failure on the Died channel. It drops the error if an earlier one is still unread.
 func (s *Sandbox) Fail(err error) {
 	select {
 	case s.died <- err:

@@ -17,26 +17,29 @@ import (
 	"github.com/quotamark/quotamark/internal/workload"
 )
 
-// Workload is a controller that is short of pods.
+// Workload is a ReplicaSet, ReplicationController, StatefulSet or Job that has fewer pods than it wants.
 type Workload struct {
 	// Object is the cache's, and must not be changed.
-	Object  client.Object
-	Kind    string
+	Object client.Object
+	Kind   string
+	// Missing is how many pods it lacks.
 	Missing int
-	// Refusal is the API server's last answer to a pod of it that was refused, since it last had all its pods.
+	// Refusal is the API server's latest error for creating one of its pods. It is cleared when the workload has all
+	// its pods.
 	Refusal string
 }
 
-// Finder watches workloads.
+// Finder finds blocked workloads in a cache, and remembers why their pods were rejected.
 type Finder struct {
 	cache    ctrlcache.Cache
 	refusals sync.Map // types.UID to string
 }
 
-// NewFinder takes a cache whose Events are only those with the reason FailedCreate.
+// NewFinder returns a Finder. The cache must hold only the Events with the reason FailedCreate.
 func NewFinder(objects ctrlcache.Cache) *Finder { return &Finder{cache: objects} }
 
-// WatchEvents must be called once, since a Job tells of a refused pod in nothing but an Event.
+// WatchEvents starts to collect refusals from Events, which are the only place where a Job reports a rejected pod. Call
+// it once.
 func (f *Finder) WatchEvents(ctx context.Context) error {
 	events, err := f.cache.GetInformer(ctx, &corev1.Event{})
 	if err != nil {
@@ -46,15 +49,15 @@ func (f *Finder) WatchEvents(ctx context.Context) error {
 		event := object.(*corev1.Event)
 		f.refusals.Store(event.InvolvedObject.UID, event.Message)
 	}
-	// A refusal that comes again only counts its Event up.
+	// A repeated refusal updates the count of the existing Event.
 	_, err = events.AddEventHandler(cache.ResourceEventHandlerFuncs{
 		AddFunc: note, UpdateFunc: func(_, object any) { note(object) },
 	})
 	return err
 }
 
-// Short lists the workloads that lack pods, in one namespace or with "" in all.
-func (f *Finder) Short(ctx context.Context, namespace string) (short []Workload, _ error) {
+// List returns the workloads that lack pods, in one namespace or, with "", in all.
+func (f *Finder) List(ctx context.Context, namespace string) (lacking []Workload, _ error) {
 	var (
 		replicaSets  appsv1.ReplicaSetList
 		controllers  corev1.ReplicationControllerList
@@ -68,13 +71,14 @@ func (f *Finder) Short(ctx context.Context, namespace string) (short []Workload,
 	}
 	add := func(kind string, object client.Object, missing int32) {
 		if missing > 0 && object.GetDeletionTimestamp() == nil {
-			short = append(short, Workload{object, kind, int(missing), f.refusal(object.GetUID())})
+			refusal := f.refusal(object.GetUID())
+			lacking = append(lacking, Workload{Object: object, Kind: kind, Missing: int(missing), Refusal: refusal})
 		} else {
 			f.refusals.Delete(object.GetUID())
 		}
 	}
 	for _, set := range replicaSets.Items {
-		// Under load, Events come late.
+		// A ReplicaSet also has the refusal in a condition, which under load arrives before the Event.
 		for _, condition := range set.Status.Conditions {
 			if condition.Type == appsv1.ReplicaSetReplicaFailure {
 				f.refusals.Store(set.UID, condition.Message)
@@ -91,9 +95,10 @@ func (f *Finder) Short(ctx context.Context, namespace string) (short []Workload,
 	for _, job := range jobs.Items {
 		add("Job", &job, missingPods(&job))
 	}
-	return short, nil
+	return lacking, nil
 }
 
+// missingPods returns how many more pods a Job should have active. It is not positive if the Job lacks none.
 func missingPods(job *batchv1.Job) int32 {
 	for _, condition := range job.Status.Conditions {
 		if condition.Status == corev1.ConditionTrue {
@@ -104,7 +109,7 @@ func missingPods(job *batchv1.Job) int32 {
 	if uncounted := job.Status.UncountedTerminatedPods; uncounted != nil {
 		succeeded += int32(len(uncounted.Succeeded))
 	}
-	// Without completions, a Job makes no more pods once one has succeeded.
+	// Without completions, a Job creates no more pods once one has succeeded.
 	if ptr.Deref(job.Spec.Suspend, false) || (job.Spec.Completions == nil && succeeded > 0) {
 		return 0
 	}
@@ -115,6 +120,7 @@ func missingPods(job *batchv1.Job) int32 {
 	return wanted - job.Status.Active
 }
 
+// refusal returns the latest refusal of a workload's pod, or "".
 func (f *Finder) refusal(uid types.UID) string {
 	message, _ := f.refusals.Load(uid)
 	text, _ := message.(string)

@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	ctrlcache "sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
@@ -35,7 +35,7 @@ func TestAJobWhosePodHasJustEndedLacksNone(t *testing.T) {
 }
 
 type listing struct {
-	ctrlcache.Cache
+	cache.Cache
 	objects client.Reader
 }
 
@@ -43,18 +43,18 @@ func (l listing) List(ctx context.Context, list client.ObjectList, options ...cl
 	return l.objects.List(ctx, list, options...)
 }
 
-func TestEveryControllerCanBeShort(t *testing.T) {
+func TestEveryControllerCanLackPods(t *testing.T) {
 	meta := metav1.ObjectMeta{Namespace: "a", Name: "w"}
 	objects := fake.NewClientBuilder().WithObjects(
 		&appsv1.ReplicaSet{ObjectMeta: meta}, &corev1.ReplicationController{ObjectMeta: meta},
 		&appsv1.StatefulSet{ObjectMeta: meta}, &batchv1.Job{ObjectMeta: meta},
 	).Build()
-	short, err := NewFinder(listing{objects: objects}).Short(t.Context(), "a")
+	lacking, err := NewFinder(listing{objects: objects}).List(t.Context(), "a")
 	if err != nil {
 		t.Fatal(err)
 	}
 	missing := map[string]int{}
-	for _, w := range short {
+	for _, w := range lacking {
 		missing[w.Kind] = w.Missing
 	}
 	want := map[string]int{"ReplicaSet": 1, "ReplicationController": 1, "StatefulSet": 1, "Job": 1}

@@ -22,7 +22,7 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/live/controllers/quotalister"
 )
 
-// Workspace is KubeSphere's tenant.
+// Workspace is the kind of KubeSphere's tenants.
 var Workspace = platforms.Kind{
 	Group: "tenant.kubesphere.io", Name: "Workspace", Plural: "workspaces", Versions: []string{"v1beta1", "v1alpha1"},
 }
@@ -32,73 +32,79 @@ const (
 	workspaceLabel = "kubesphere.io/workspace"
 )
 
-type status struct {
+// quotaStatus is the status of a cluster quota: its total usage, and that of each namespace.
+type quotaStatus struct {
 	Total      corev1.ResourceQuotaStatus `json:"total"`
 	Namespaces []namespaceStatus          `json:"namespaces"`
 }
 
-// namespaceStatus has its figures inline for KubeSphere, and under status for OpenShift.
+// namespaceStatus is one namespace's usage. KubeSphere has the figures inline, and OpenShift has them under status.
 type namespaceStatus struct {
 	Namespace string `json:"namespace"`
 	corev1.ResourceQuotaStatus
 	Status *corev1.ResourceQuotaStatus `json:"status,omitempty"`
 }
 
-// statusDelay gathers the pods of a burst into one write of the status.
+// statusDelay batches the pods of a burst into one write of the status.
 const statusDelay = 400 * time.Millisecond
 
-// Setup adds the controller that keeps the status of one kind of quota.
+// Setup adds the controller that writes the status of one kind of cluster quota.
 func (c *Controller) Setup(kind platforms.Kind) error {
 	keysOf := func(keep func(*quotaguard.Quota) bool) (keys []reconcile.Request) {
-		for _, q := range c.directory.Latest().Quotas {
+		for _, q := range c.quotaLister.Latest().Quotas {
 			if q.Object.GroupVersionKind() == kind.GroupVersionKind() && keep(&q) {
-				keys = append(keys, framework.Key(q.Object.Name))
+				keys = append(keys, framework.RequestFor(q.Object.Name))
 			}
 		}
 		return keys
 	}
 	all := func() []reconcile.Request { return keysOf(func(*quotaguard.Quota) bool { return true }) }
 	covering := framework.Batched(statusDelay, func(object client.Object) []reconcile.Request {
-		namespace := c.directory.Latest().Namespaces[object.GetNamespace()]
+		namespace := c.quotaLister.Latest().Namespaces[object.GetNamespace()]
 		return keysOf(func(q *quotaguard.Quota) bool { return namespace != nil && q.Selects(namespace) })
 	})
 
-	// Its own write of the status is such an event too.
+	// Changes of the quota itself are delayed too, because each write of its status is such a change.
 	itself := framework.Batched(statusDelay, func(object client.Object) []reconcile.Request {
-		return []reconcile.Request{framework.Key(object.GetName())}
+		return []reconcile.Request{framework.RequestFor(object.GetName())}
 	})
 	builder := c.env.Controller(kind.DefinitionName()).Watches(kind.New(), itself).
-		WatchesRawSource(c.directory.Changes(func(_, _ *quotalister.Listing) []reconcile.Request { return all() }))
+		WatchesRawSource(c.quotaLister.Changes(func(_, _ *quotalister.Listing) []reconcile.Request { return all() }))
 	for _, counted := range c.kinds {
 		builder.Watches(counted.item, covering)
 	}
 	if kind.Group == kubeSphere && c.env.Serves(Workspace) {
 		builder.Watches(Workspace.New(), framework.Batched(0, func(client.Object) []reconcile.Request { return all() }))
 	}
-	return builder.Complete(framework.Custom(c.env, kind, c.sync))
+	return builder.Complete(framework.CustomReconciler(c.env, kind, c.sync))
 }
 
+// sync updates the status and the owner of one quota.
 func (c *Controller) sync(ctx context.Context, object *unstructured.Unstructured, _ *struct{}) error {
-	listing := c.directory.Latest()
+	listing := c.quotaLister.Latest()
 	i := slices.IndexFunc(listing.Quotas, func(q quotaguard.Quota) bool { return q.Object.UID == object.GetUID() })
 	if i < 0 {
 		return nil // the next listing will have it
 	}
-	status, err := c.status(ctx, &listing.Quotas[i], listing.Covered(&listing.Quotas[i]))
+	status, err := c.computeStatus(ctx, &listing.Quotas[i], listing.NamespacesOf(&listing.Quotas[i]))
 	if err != nil {
 		return err
 	}
 	return errors.Join(c.adopt(ctx, object), framework.SetStatus(ctx, c.env, object, status))
 }
 
-// Used is for a quota whose own status does not say. It is nil if the cache cannot be read.
+// Used computes a quota's total usage from the cache, for kinds whose status does not have it. If the cache cannot be
+// read, the result is incomplete or nil.
 func (c *Controller) Used(ctx context.Context, q *quotaguard.Quota) corev1.ResourceList {
-	s, _ := c.status(ctx, q, c.directory.Latest().Covered(q))
+	s, _ := c.computeStatus(ctx, q, c.quotaLister.Latest().NamespacesOf(q))
 	return s.Total.Used
 }
 
-func (c *Controller) status(ctx context.Context, q *quotaguard.Quota, namespaces []string) (status, error) {
-	s := status{Total: corev1.ResourceQuotaStatus{Hard: q.Spec.Hard}, Namespaces: []namespaceStatus{}}
+// computeStatus adds up what the given namespaces use of a quota, in the status format of the quota's platform.
+func (c *Controller) computeStatus(
+	ctx context.Context, q *quotaguard.Quota, namespaces []string,
+) (quotaStatus, error) {
+	s := quotaStatus{Total: corev1.ResourceQuotaStatus{Hard: q.Spec.Hard}, Namespaces: []namespaceStatus{}}
 	for _, namespace := range namespaces {
 		own := corev1.ResourceQuotaStatus{Hard: q.Spec.Hard, Used: corev1.ResourceList{}}
 		for _, counted := range c.kinds {
@@ -118,16 +124,19 @@ func (c *Controller) status(ctx context.Context, q *quotaguard.Quota, namespaces
 	return s, nil
 }
 
-// adopt gives a KubeSphere quota to the Workspace that its label names, if that exists.
+// adopt makes the Workspace that a KubeSphere quota's label names the quota's owner, if that Workspace exists.
 func (c *Controller) adopt(ctx context.Context, object *unstructured.Unstructured) error {
-	name, owner := object.GetLabels()[workspaceLabel], metav1.GetControllerOf(object)
+	name := object.GetLabels()[workspaceLabel]
+	owner := metav1.GetControllerOf(object)
 	if object.GroupVersionKind().Group != kubeSphere || name == "" || (owner != nil && owner.Name == name) {
 		return nil
 	}
 	workspace := Workspace.New()
-	if err := c.env.Client.Get(ctx, client.ObjectKey{Name: name}, workspace); meta.IsNoMatchError(err) {
+	err := c.env.Client.Get(ctx, client.ObjectKey{Name: name}, workspace)
+	if meta.IsNoMatchError(err) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return client.IgnoreNotFound(err)
 	}
 	object.SetOwnerReferences(framework.OwnedBy(workspace))

@@ -1,5 +1,5 @@
-// Package crds installs minimal definitions of the platforms' kinds. They keep
-// every field, so that users' files apply unchanged.
+// Package crds installs minimal CRDs for the platforms' kinds. They preserve unknown fields, so that users' files apply
+// unchanged.
 package crds
 
 import (
@@ -36,7 +36,7 @@ func Sources() (kinds []platforms.Kind) {
 	return kinds
 }
 
-// ClusterQuotas lists the kinds whose controllers keep the use of a quota in its status.
+// ClusterQuotas lists the kinds of cluster quota whose controllers write the usage into the status.
 func ClusterQuotas() (kinds []platforms.Kind) {
 	for _, kind := range source.Kinds() {
 		if kind.IsClusterQuota {
@@ -46,8 +46,8 @@ func ClusterQuotas() (kinds []platforms.Kind) {
 	return kinds
 }
 
-// Install defines the kinds that the cluster lacks, waits until they are served,
-// and returns them.
+// Install creates the CRDs that the cluster lacks, with the given labels, and waits until they are served. It returns
+// the kinds that it has installed.
 func Install(
 	ctx context.Context, config *rest.Config, labels map[string]string, kinds ...platforms.Kind,
 ) (installed []platforms.Kind, err error) {
@@ -62,7 +62,8 @@ func Install(
 		return nil, err
 	}
 	for _, kind := range kinds {
-		switch err := cluster.Create(ctx, definition(kind, labels)); {
+		err := cluster.Create(ctx, definition(kind, labels))
+		switch {
 		case err == nil:
 			installed = append(installed, kind)
 		case !apierrors.IsAlreadyExists(err):
@@ -78,8 +79,10 @@ func Install(
 	return installed, nil
 }
 
+// isServed reports whether a kind's CRD is established and its objects can be listed.
 func isServed(ctx context.Context, k platforms.Kind, cluster client.Reader) (bool, error) {
-	// A definition that has just been removed can still answer in the new one's place.
+	// A successful list is not enough, because a CRD that has just been deleted can still answer in the new one's
+	// place.
 	var crd apiextensionsv1.CustomResourceDefinition
 	if err := cluster.Get(ctx, client.ObjectKey{Name: k.DefinitionName()}, &crd); err != nil {
 		return false, err
@@ -88,7 +91,7 @@ func isServed(ctx context.Context, k platforms.Kind, cluster client.Reader) (boo
 		cluster.List(ctx, k.NewList(), client.Limit(1)) == nil, nil
 }
 
-// definition stores the first version.
+// definition returns a schemaless CRD that serves all of a kind's versions, and stores the first.
 func definition(k platforms.Kind, labels map[string]string) *apiextensionsv1.CustomResourceDefinition {
 	spec := apiextensionsv1.CustomResourceDefinitionSpec{
 		Group: k.Group,

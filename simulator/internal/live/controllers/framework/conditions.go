@@ -7,7 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// The conditions that Kubeflow's kinds go through.
+// The condition types of Kubeflow's kinds. Running, Succeeded and Failed also serve as the outcome of any job.
 const (
 	Created         = "Created"
 	DeploymentReady = "DeploymentReady"
@@ -19,28 +19,31 @@ const (
 // Conditions is a status's list of conditions. Kubeflow shows the last as the state.
 type Conditions []metav1.Condition
 
-// Set makes a condition true.
-func (c *Conditions) Set(kind, message string) {
-	if kind == Succeeded || kind == Failed {
+// Set makes a condition true. Setting Succeeded or Failed also makes Running false.
+func (c *Conditions) Set(conditionType, message string) {
+	if conditionType == Succeeded || conditionType == Failed {
 		c.put(Running, metav1.ConditionFalse, message)
 	}
-	c.put(kind, metav1.ConditionTrue, message)
+	c.put(conditionType, metav1.ConditionTrue, message)
 }
 
-func (c *Conditions) put(kind string, status metav1.ConditionStatus, message string) {
-	condition := metav1.Condition{Type: kind, Status: status, Reason: kind, Message: message}
+// put adds or updates a condition, with its type as the reason.
+func (c *Conditions) put(conditionType string, status metav1.ConditionStatus, message string) {
+	condition := metav1.Condition{Type: conditionType, Status: status, Reason: conditionType, Message: message}
 	meta.SetStatusCondition((*[]metav1.Condition)(c), condition)
 }
 
 // Has reports whether any of the conditions is true.
-func (c Conditions) Has(kinds ...string) bool {
-	return slices.ContainsFunc(kinds, func(kind string) bool { return meta.IsStatusConditionTrue(c, kind) })
+func (c Conditions) Has(conditionTypes ...string) bool {
+	return slices.ContainsFunc(conditionTypes, func(conditionType string) bool {
+		return meta.IsStatusConditionTrue(c, conditionType)
+	})
 }
 
 // Ended reports whether the object has succeeded or failed.
 func (c Conditions) Ended() bool { return c.Has(Succeeded, Failed) }
 
-// Outcome is Succeeded, Failed or else Running.
+// Outcome returns Succeeded or Failed if that condition is true, and otherwise Running.
 func (c Conditions) Outcome() string {
 	for _, outcome := range []string{Succeeded, Failed} {
 		if c.Has(outcome) {

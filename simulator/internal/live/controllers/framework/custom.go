@@ -16,9 +16,9 @@ import (
 	"github.com/quotamark/quotamark/internal/platforms"
 )
 
-// Custom reconciles the objects of a custom kind that the run manages. sync gets
-// each as a T too. An object that cannot be decoded as a T gets a warning.
-func Custom[T any](
+// CustomReconciler returns a reconciler for a custom kind, which calls sync with each object both as it is stored and
+// decoded as a T. It skips objects that the run does not manage, and reports one that cannot be decoded as bad input.
+func CustomReconciler[T any](
 	env Env, kind platforms.Kind, sync func(context.Context, *unstructured.Unstructured, *T) error,
 ) reconcile.Func {
 	return func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
@@ -35,7 +35,7 @@ func Custom[T any](
 	}
 }
 
-// As reads an object of a custom kind as a T.
+// As decodes an object of a custom kind into a T.
 func As[T any](object *unstructured.Unstructured) (*T, error) {
 	typed := new(T)
 	data, err := object.MarshalJSON()
@@ -45,12 +45,12 @@ func As[T any](object *unstructured.Unstructured) (*T, error) {
 	return typed, json.Unmarshal(data, typed)
 }
 
-// WithStatus is for reading an object's status alone.
+// WithStatus is a type for As that decodes only an object's status.
 type WithStatus[S any] struct {
 	Status S `json:"status"`
 }
 
-// SetStatus replaces an object's status, unless it is that already.
+// SetStatus replaces an object's status. It sends no request if the status is unchanged.
 func SetStatus[S any](ctx context.Context, env Env, object *unstructured.Unstructured, status S) error {
 	var wanted unstructured.Unstructured
 	data, err := json.Marshal(status)
@@ -64,7 +64,7 @@ func SetStatus[S any](ctx context.Context, env Env, object *unstructured.Unstruc
 	return env.Client.Status().Patch(ctx, object, client.RawPatch(types.JSONPatchType, patch))
 }
 
-// Create makes an object of a custom kind from its Go form.
+// Create creates an object of a custom kind from its Go value, with the run's labels.
 func Create[T any](ctx context.Context, env Env, typed T) (*unstructured.Unstructured, error) {
 	object := &unstructured.Unstructured{}
 	data, err := json.Marshal(typed)
@@ -74,6 +74,6 @@ func Create[T any](ctx context.Context, env Env, typed T) (*unstructured.Unstruc
 	if err != nil {
 		return nil, err
 	}
-	env.Mark(object)
+	env.AddRunLabels(object)
 	return object, env.Client.Create(ctx, object)
 }

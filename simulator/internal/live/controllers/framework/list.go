@@ -27,8 +27,10 @@ func List[T runtime.Object](
 	return items, err
 }
 
-// ListSources returns the objects of some kinds, as their quota source decodes them.
-func ListSources(ctx context.Context, reader client.Reader, kinds ...platforms.Kind) (objects []metav1.Object, _ error) {
+// ListSources returns the objects of some kinds, decoded into the Go types that the guard's quota sources use.
+func ListSources(
+	ctx context.Context, reader client.Reader, kinds ...platforms.Kind,
+) (objects []metav1.Object, _ error) {
 	for _, kind := range kinds {
 		items, err := List[*unstructured.Unstructured](ctx, reader, kind.NewList())
 		if err != nil {

@@ -16,17 +16,20 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/live/controllers/workloads"
 )
 
+// trialSpec holds the fields of a Trial's spec that the simulator uses.
 type trialSpec struct {
 	Assignments []katib.Assignment `json:"parameterAssignments"`
 	RunSpec     katib.Run          `json:"runSpec"`
 	RetainRun   bool               `json:"retainRun"`
 }
 
+// trial is a decoded Trial with its status.
 type trial struct {
 	child[trialSpec]
 	Status workloads.Status `json:"status"`
 }
 
+// createTrial creates the experiment's Trial with the given number, which determines its name and its parameters.
 func (c *controller) createTrial(ctx context.Context, e *experiment, number int) error {
 	name := fmt.Sprintf("%s-%d", e.Name, number)
 	assignments, err := e.Draw(number)
@@ -37,12 +40,13 @@ func (c *controller) createTrial(ctx context.Context, e *experiment, number int)
 	if err != nil {
 		return err
 	}
-	spec := trialSpec{assignments, *workload, e.Spec.TrialTemplate.Retain}
+	spec := trialSpec{Assignments: assignments, RunSpec: *workload, RetainRun: e.Spec.TrialTemplate.Retain}
 	_, err = framework.Create(ctx, c.env, newChild(e, Trial, name, spec))
 	return err
 }
 
-func (c *controller) countTrials(ctx context.Context, e *experiment) (sum tally, _ error) {
+// countTrials counts the Trials that an experiment owns. Those that are being deleted do not count.
+func (c *controller) countTrials(ctx context.Context, e *experiment) (sum trialCounts, _ error) {
 	trials := Trial.NewList()
 	ofExperiment := client.MatchingLabels{katib.ExperimentLabel: e.Name}
 	if err := c.env.Client.List(ctx, trials, client.InNamespace(e.Namespace), ofExperiment); err != nil {
@@ -70,6 +74,8 @@ func (c *controller) countTrials(ctx context.Context, e *experiment) (sum tally,
 	return sum, nil
 }
 
+// syncTrial runs a Trial's workload and copies its outcome into the Trial's status. Once the workload has ended it is
+// deleted, unless the Trial retains it.
 func (c *controller) syncTrial(ctx context.Context, object *unstructured.Unstructured, t *trial) error {
 	if t.Status.Conditions.Ended() {
 		return nil
@@ -110,7 +116,10 @@ func (c *controller) run(ctx context.Context, run *katib.Run) (_ client.Object, 
 	return job, outcome, err
 }
 
-func (c *controller) runTraining(ctx context.Context, kind platforms.Kind, run *katib.Run) (client.Object, string, error) {
+// runTraining creates a trial's training job unless it exists, and returns it with its outcome.
+func (c *controller) runTraining(
+	ctx context.Context, kind platforms.Kind, run *katib.Run,
+) (client.Object, string, error) {
 	present := kind.New()
 	err := c.env.Client.Get(ctx, client.ObjectKey{Namespace: run.Namespace, Name: run.Name}, present)
 	if apierrors.IsNotFound(err) {
@@ -121,7 +130,7 @@ func (c *controller) runTraining(ctx context.Context, kind platforms.Kind, run *
 		return nil, framework.Running, err
 	}
 	if !framework.SameOwner(present, run) {
-		return nil, framework.Running, framework.ErrTaken
+		return nil, framework.Running, framework.ErrNameTaken
 	}
 	job, err := framework.As[framework.WithStatus[workloads.Status]](present)
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -15,21 +16,23 @@ import (
 	"github.com/quotamark/quotamark/internal/queues"
 	"github.com/quotamark/quotamark/simulator/internal/live/controllers/framework"
 	"github.com/quotamark/quotamark/simulator/internal/live/controllers/workloads"
-	"github.com/quotamark/quotamark/simulator/internal/pods"
 )
 
-// submittedAnnotation orders what was created within one second.
+// submittedAnnotation holds the time of submission in nanoseconds. It orders objects that were created within one
+// second, which their creationTimestamp cannot.
 const submittedAnnotation = "quotamark/submitted"
 
-// member is a Job that has not ended, or a pod that is not a Job's.
+// member is an object that Kueue may manage: an unfinished Job, or an unfinished pod with a queue label.
 type member struct {
 	client.Object
-	// Count is how many pods it holds quota for.
+	// Member is what it asks of its queue. Its Count is how many pods it needs quota for.
 	kueue.Member
+	// isHeld is set while the Job is suspended, or the pod has Kueue's scheduling gate.
 	isHeld bool
 }
 
-func inOrderOfSubmission(a, b member) int {
+// compareSubmission orders members by their time of submission, and then by name and namespace.
+func compareSubmission(a, b member) int {
 	return cmp.Or(
 		strings.Compare(a.Meta.Annotations[submittedAnnotation], b.Meta.Annotations[submittedAnnotation]),
 		strings.Compare(a.GetName(), b.GetName()),
@@ -37,25 +40,30 @@ func inOrderOfSubmission(a, b member) int {
 	)
 }
 
+// listMembers returns the run's members, whether they wait or have been admitted.
 func (c *Controller) listMembers(ctx context.Context) (members []member, _ error) {
 	jobs, jobsErr := framework.List[*batchv1.Job](ctx, c.env.Client, &batchv1.JobList{})
 	for _, job := range jobs {
 		if c.env.Manages(job) && workloads.OutcomeOf(job) == framework.Running {
-			asked := kueue.Member{Meta: &job.ObjectMeta, Spec: &job.Spec.Template.Spec, Count: podsLeft(job)}
-			members = append(members, member{job, asked, ptr.Deref(job.Spec.Suspend, false)})
+			requested := kueue.Member{Meta: &job.ObjectMeta, Spec: &job.Spec.Template.Spec, Count: podsLeft(job)}
+			isHeld := ptr.Deref(job.Spec.Suspend, false)
+			members = append(members, member{Object: job, Member: requested, isHeld: isHeld})
 		}
 	}
 	all, err := framework.List[*corev1.Pod](ctx, c.env.Client, &corev1.PodList{})
 	for _, pod := range all {
-		if pod.Labels[queues.QueueLabel] != "" && c.env.Mine(pod.Namespace, pod.Labels) && !pods.IsFinished(pod) {
-			asked := kueue.Member{Meta: &pod.ObjectMeta, Spec: &pod.Spec, Count: 1}
-			members = append(members, member{pod, asked, queues.AwaitsKueue(&pod.Spec) && pod.DeletionTimestamp == nil})
+		isQueued := pod.Labels[queues.QueueLabel] != ""
+		if isQueued && c.env.BelongsToRun(pod.Namespace, pod.Labels) && !podutil.IsPodTerminal(pod) {
+			requested := kueue.Member{Meta: &pod.ObjectMeta, Spec: &pod.Spec, Count: 1}
+			isHeld := queues.AwaitsKueue(&pod.Spec) && pod.DeletionTimestamp == nil
+			members = append(members, member{Object: pod, Member: requested, isHeld: isHeld})
 		}
 	}
 	return members, errors.Join(jobsErr, err)
 }
 
-// podsLeft falls towards a Job's end, when Kueue takes back the quota that it no longer needs.
+// podsLeft returns how many pods a Job still needs quota for. That drops below its parallelism near its end, when Kueue
+// reclaims the quota of the pods that are no longer needed.
 func podsLeft(job *batchv1.Job) int {
 	parallelism := ptr.Deref(job.Spec.Parallelism, 1)
 	if job.Spec.Completions == nil {

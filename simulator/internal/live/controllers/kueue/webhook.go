@@ -20,10 +20,11 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/pods"
 )
 
-// Resources lists what Handle must be called for.
+// Resources lists the resources that the webhook must be registered for.
 var Resources = []string{"jobs", "pods", "deployments", "statefulsets"}
 
-// Handle is the mutating webhook, which holds back what is submitted to a queue.
+// Handle is the mutating webhook. It holds a new object that is submitted to a queue, and stamps it with the queue's
+// name and the time.
 func (c *Controller) Handle(ctx context.Context, request admission.Request) admission.Response {
 	object, _, err := scheme.Codecs.UniversalDeserializer().Decode(request.Object.Raw, nil, nil)
 	if err != nil {
@@ -46,7 +47,8 @@ func (c *Controller) Handle(ctx context.Context, request admission.Request) admi
 	return admission.PatchResponseFromRaw(request.Object.Raw, changed)
 }
 
-// queueOf is empty for an object that names no queue, in a namespace with no default one.
+// queueOf returns the LocalQueue that an object's label names, or else the namespace's default one. It returns "" if
+// there is neither.
 func (c *Controller) queueOf(ctx context.Context, namespace string, labels map[string]string) (string, error) {
 	if name := labels[queues.QueueLabel]; name != "" {
 		return name, nil
@@ -58,7 +60,9 @@ func (c *Controller) queueOf(ctx context.Context, namespace string, labels map[s
 	return queues.DefaultQueue, nil
 }
 
-// hold reports whether Kueue manages an object.
+// hold keeps a new object from running until it is admitted: it suspends a Job, gates a pod, or passes the queue's name
+// on to a workload's pods. It returns false for the pods that Kueue does not manage: those of Jobs and DaemonSets, and
+// those that already have a node.
 func hold(object runtime.Object, queue string) bool {
 	switch object := object.(type) {
 	case *batchv1.Job:

@@ -11,17 +11,20 @@ import (
 	"github.com/quotamark/quotamark/internal/workload"
 )
 
-// timer keeps when the run time of each of a job's pods has started.
+// timer tracks when the run time of each of a job's pods began.
 type timer struct {
 	// started holds when each running pod was first seen to run.
 	started map[types.UID]time.Time
-	// whole is since when all the pods of its gang have run. It is zero while some do not.
-	whole time.Time
+	// completeSince is the time since which all pods of the gang have been running or have succeeded. It is zero while
+	// some are missing.
+	completeSince time.Time
 }
 
-// observe takes all of the job's pods. A gang that has lost one starts its run time again.
+// observe updates the timer from all of the job's current pods. A gang that has lost a pod restarts its run time.
 func (t *timer) observe(members []*corev1.Pod, now time.Time) {
-	started, up, size := map[types.UID]time.Time{}, sets.New[types.UID](), 1
+	started := map[types.UID]time.Time{}
+	up := sets.New[types.UID]()
+	size := 1
 	for _, pod := range members {
 		size = max(size, workload.GangSize(pod))
 		switch pod.Status.Phase {
@@ -33,18 +36,20 @@ func (t *timer) observe(members []*corev1.Pod, now time.Time) {
 		}
 	}
 	if size > 1 && !up.IsSuperset(sets.KeySet(t.started)) {
-		t.whole = time.Time{}
+		t.completeSince = time.Time{}
 	}
 	if len(up) >= size {
-		t.whole = cmp.Or(t.whole, now)
+		t.completeSince = cmp.Or(t.completeSince, now)
 	}
 	t.started = started
 }
 
+// startOf returns when a pod's run time began: when the pod started or its gang became complete, whichever is later.
+// hasStarted is false if the pod is not running or its gang is incomplete.
 func (t *timer) startOf(pod *corev1.Pod) (_ time.Time, hasStarted bool) {
 	start, runs := t.started[pod.UID]
-	if t.whole.After(start) {
-		start = t.whole
+	if t.completeSince.After(start) {
+		start = t.completeSince
 	}
-	return start, runs && !t.whole.IsZero()
+	return start, runs && !t.completeSince.IsZero()
 }

@@ -1,5 +1,5 @@
-// Package profiles plays Kubeflow's Profile controller: it keeps each Profile's
-// namespace and quotas as the Profile says.
+// Package profiles simulates Kubeflow's Profile controller: it keeps each Profile's namespace and quotas as the Profile
+// says.
 package profiles
 
 import (
@@ -26,20 +26,25 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/live/controllers/framework"
 )
 
-// Controller is safe for concurrent use.
+// Controller reconciles Profiles. It is safe for concurrent use.
 type Controller struct {
 	env      framework.Env
 	settings *builder.Profiles
 	events   events.EventRecorder
 
+	// mu serializes reconciles, and guards lastSync.
 	mu sync.Mutex
-	// memory is not read back from the quota, which anyone may have edited or deleted.
-	memory map[types.UID]memory
+	// lastSync holds the result of each Profile's last reconcile. It is not read back from the quota, which anyone may
+	// have edited or deleted.
+	lastSync map[types.UID]syncState
 }
 
-type memory struct {
+// syncState is what the controller remembers of a Profile.
+type syncState struct {
+	// lastGood holds the last valid limits from the Profile's labels, which apply while a label is invalid.
 	lastGood corev1.ResourceList
-	version  string
+	// version is the Profile's resourceVersion.
+	version string
 }
 
 // Setup adds the controller. settings may be nil.
@@ -48,12 +53,12 @@ func Setup(env framework.Env, settings *builder.Profiles) (*Controller, error) {
 		env:      env,
 		settings: settings,
 		events:   env.Manager.GetEventRecorder("quotamark-sim"),
-		memory:   map[types.UID]memory{},
+		lastSync: map[types.UID]syncState{},
 	}
-	// A namespace has its Profile's name, also before it is owned.
+	// A namespace has its Profile's name, so its events reach the Profile even before that owns it.
 	return c, env.Controller("profiles").For(profile.Kind.New()).Owns(&corev1.ResourceQuota{}).
 		Watches(&corev1.Namespace{}, &handler.EnqueueRequestForObject{}).
-		Complete(framework.Custom(env, profile.Kind, c.sync))
+		Complete(framework.CustomReconciler(env, profile.Kind, c.sync))
 }
 
 // SyncAll brings every Profile's objects up to date, without waiting for the watch.
@@ -61,23 +66,24 @@ func (c *Controller) SyncAll(ctx context.Context) error {
 	list := profile.Kind.NewList()
 	errs := c.env.Client.List(ctx, list)
 	for _, object := range list.Items {
-		_, err := framework.Custom(c.env, profile.Kind, c.sync)(ctx, framework.Key(object.GetName()))
+		_, err := framework.CustomReconciler(c.env, profile.Kind, c.sync)(ctx, framework.RequestFor(object.GetName()))
 		errs = errors.Join(errs, err)
 	}
 	return errs
 }
 
+// sync creates or updates one Profile's namespace and quotas. Errors that a retry cannot fix are reported as bad input.
 func (c *Controller) sync(ctx context.Context, object *unstructured.Unstructured, p *profile.Profile) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	before := c.memory[p.UID]
+	before := c.lastSync[p.UID]
 	// The watch's worker and SyncAll may each have read the Profile, and the older reading must not win.
 	order, err := resourceversion.CompareResourceVersion(p.ResourceVersion, before.version)
 	if err == nil && order < 0 {
 		return nil
 	}
 	e := p.Expand(c.settings, before.lastGood)
-	c.memory[p.UID] = memory{e.Platform, p.ResourceVersion}
+	c.lastSync[p.UID] = syncState{lastGood: e.Platform, version: p.ResourceVersion}
 	if before.version != p.ResourceVersion {
 		c.warnAboutLabels(object, e)
 	}
@@ -85,13 +91,14 @@ func (c *Controller) sync(ctx context.Context, object *unstructured.Unstructured
 	if err == nil {
 		err = c.syncQuotas(ctx, object, e.Quotas)
 	}
-	if apierrors.IsInvalid(err) || errors.Is(err, errTaken) {
+	if apierrors.IsInvalid(err) || errors.Is(err, errForeignNamespace) {
 		c.env.BadInput(fmt.Sprintf("Profile %s: %v", p.Name, err))
 		return nil
 	}
 	return err
 }
 
+// warnAboutLabels reports a Profile's invalid and ignored quota labels, both as Events and to the user.
 func (c *Controller) warnAboutLabels(object *unstructured.Unstructured, e profile.Expansion) {
 	var invalid []string
 	for _, bad := range e.BadLabels {
@@ -109,20 +116,21 @@ func (c *Controller) warnAboutLabels(object *unstructured.Unstructured, e profil
 	}
 }
 
-var errTaken = errors.New("its namespace was there before the run, and is left alone")
+var errForeignNamespace = errors.New("its namespace was there before the run, and is left alone")
 
+// syncNamespace creates a Profile's namespace, or gives the existing one its owner and labels.
 func (c *Controller) syncNamespace(
 	ctx context.Context, owner *unstructured.Unstructured, wanted *corev1.Namespace,
 ) error {
 	wanted.OwnerReferences = framework.OwnedBy(owner)
-	c.env.Mark(wanted)
+	c.env.AddRunLabels(wanted)
 	present := &corev1.Namespace{}
 	if err := c.env.Client.Get(ctx, client.ObjectKeyFromObject(wanted), present); err != nil {
 		return c.env.Client.Create(ctx, wanted)
 	}
-	// Deleting the Profile would take the namespace with it.
-	if !c.env.Mine(present.Name, present.Labels) {
-		return errTaken
+	// Never adopt someone else's namespace, because deleting the Profile would delete it too.
+	if !c.env.BelongsToRun(present.Name, present.Labels) {
+		return errForeignNamespace
 	}
 	hasLabels := labels.SelectorFromSet(wanted.Labels).Matches(labels.Set(present.Labels))
 	if metav1.IsControlledBy(present, owner) && hasLabels {
@@ -133,6 +141,8 @@ func (c *Controller) syncNamespace(
 	return c.env.Client.Update(ctx, present)
 }
 
+// syncQuotas writes the wanted quotas, and deletes Kubeflow's stock quota if the Profile owns it and no longer wants
+// it.
 func (c *Controller) syncQuotas(
 	ctx context.Context, owner *unstructured.Unstructured, wanted []*corev1.ResourceQuota,
 ) error {
@@ -152,6 +162,7 @@ func (c *Controller) syncQuotas(
 	return client.IgnoreNotFound(err)
 }
 
+// syncQuota creates one ResourceQuota, or restores its owner and spec.
 func (c *Controller) syncQuota(
 	ctx context.Context, owner *unstructured.Unstructured, wanted *corev1.ResourceQuota,
 ) error {
@@ -164,8 +175,9 @@ func (c *Controller) syncQuota(
 	if metav1.IsControlledBy(present, owner) && equality.Semantic.DeepEqual(present.Spec, wanted.Spec) {
 		return nil
 	}
-	// The quota controller writes the status all the time, and the Profile's spec wins anyway.
+	// Update unconditionally: the quota controller writes the status all the time, and the Profile's spec wins anyway.
 	present.ResourceVersion = ""
-	present.OwnerReferences, present.Spec = wanted.OwnerReferences, wanted.Spec
+	present.OwnerReferences = wanted.OwnerReferences
+	present.Spec = wanted.Spec
 	return c.env.Client.Update(ctx, present)
 }

@@ -20,15 +20,17 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 )
 
-// Server holds the webhooks.
+// Server serves admission webhooks over TLS, and registers them with the API server.
 type Server struct {
 	client  client.Client
 	mux     *http.ServeMux
 	address string
-	ca      []byte
+	// ca is the self-signed certificate that the API server must trust.
+	ca []byte
 }
 
-// Setup has a manager serve on a free port of loopback, which its own webhook server cannot pick.
+// Setup adds an HTTPS server on a free loopback port to the manager. controller-runtime's own webhook server cannot
+// pick a free port.
 func Setup(ctx context.Context, mgr manager.Manager) (*Server, error) {
 	certificate, key, err := cert.GenerateSelfSignedCertKey("127.0.0.1", nil, nil)
 	if err != nil {
@@ -49,7 +51,7 @@ func Setup(ctx context.Context, mgr manager.Manager) (*Server, error) {
 	return s, mgr.Add(&manager.Server{Name: "webhooks", Server: server, Listener: listener})
 }
 
-// Mutate has a handler change each new object of the given resources.
+// Mutate registers a handler as a mutating webhook for the creation of the given resources.
 func (s *Server) Mutate(ctx context.Context, name string, handler admission.Handler, resources ...string) error {
 	hook := s.serve(name, handler, resources)
 	return s.client.Create(ctx, &registrationv1.MutatingWebhookConfiguration{
@@ -65,7 +67,7 @@ func (s *Server) Mutate(ctx context.Context, name string, handler admission.Hand
 	})
 }
 
-// Validate has a handler accept or refuse each new object of the given resources.
+// Validate registers a handler as a validating webhook for the creation of the given resources.
 func (s *Server) Validate(ctx context.Context, name string, handler admission.Handler, resources ...string) error {
 	hook := s.serve(name, handler, resources)
 	return s.client.Create(ctx, &registrationv1.ValidatingWebhookConfiguration{
@@ -74,6 +76,7 @@ func (s *Server) Validate(ctx context.Context, name string, handler admission.Ha
 	})
 }
 
+// serve mounts a handler at a random path, and returns the webhook configuration that calls it.
 func (s *Server) serve(name string, handler admission.Handler, resources []string) registrationv1.ValidatingWebhook {
 	// Only the API server learns the path, so other users of the machine cannot call it.
 	path := "/" + strings.ToLower(rand.Text())

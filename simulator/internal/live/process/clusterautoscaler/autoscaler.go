@@ -26,17 +26,19 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/live/process"
 )
 
-// Config says how to run it.
+// Config says how to run cluster-autoscaler.
 type Config struct {
+	// Path is the executable, and Flags are the scenario's flags for it.
 	Path  string
 	Flags []string
-	// StockTimers leaves it its own defaults.
+	// StockTimers keeps cluster-autoscaler's default timers, in place of shortTimers.
 	StockTimers bool
-	// Namespace is where it keeps its status.
+	// Kubeconfig is the path that it connects with, and Namespace is where it writes its status ConfigMap.
 	Kubeconfig, Namespace string
 	Client                kubernetes.Interface
-	// Address is the provider's, for externalgrpc. If Provider is set, the compiled-in one is used instead.
-	Address  string
+	// Address is where externalgrpc reaches the provider.
+	Address string
+	// Provider, if set, is the configuration of the compiled-in provider, which is then used instead of Address.
 	Provider *builder.Config
 	// OnRefusal is called when the compiled-in provider refuses, and OnBackoff when a group is backed off.
 	OnRefusal, OnBackoff func(group, why string)
@@ -44,7 +46,7 @@ type Config struct {
 	OnFailing func(why string)
 }
 
-// Find returns the absolute path of a program.
+// Find returns the absolute path of a program, which it looks for in the working directory and then in PATH.
 func Find(path string) (string, error) {
 	if _, err := os.Stat(path); err == nil && !filepath.IsAbs(path) {
 		path = "./" + path
@@ -60,17 +62,20 @@ func Find(path string) (string, error) {
 var shortTimers = []string{
 	"--scale-down-delay-after-failure=5s", "--scale-down-unready-time=1m",
 	"--node-delete-delay-after-taint=1s", "--max-scale-down-parallelism=100", "--max-drain-parallelism=10",
-	// This ends the wait for new pods to age, which is 30 s for GPU pods, and for the
-	// scheduler to turn each pod of a burst away.
+	// With this flag, it waits neither for new pods to age (30 s for GPU pods) nor for the scheduler to mark each pod
+	// of a burst unschedulable.
 	"--bypassed-scheduler-names=default-scheduler",
 }
 
-// Start returns once the autoscaler's loop runs. stop, if not nil, ends it.
+// Start runs cluster-autoscaler in the sandbox, and returns once its loop runs or 30 s have passed. If stop is not nil,
+// the caller must call it to end the process, even after an error.
 func Start(ctx context.Context, sandbox *process.Sandbox, config Config) (stop func(), err error) {
-	provider, settings := "externalgrpc", fmt.Appendf(nil, "address: %q\n", config.Address)
+	provider := "externalgrpc"
+	settings := fmt.Appendf(nil, "address: %q\n", config.Address)
 	if config.Provider != nil {
 		provider = cloudprovider.Name
-		if settings, err = json.Marshal(config.Provider); err != nil {
+		settings, err = json.Marshal(config.Provider)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -94,7 +99,7 @@ func Start(ctx context.Context, sandbox *process.Sandbox, config Config) (stop f
 		args = append(args, shortTimers...)
 	}
 	args = slices.Concat(args, config.Flags, fixed)
-	child, err := sandbox.Start(process.Spec{Name: "cluster-autoscaler", Path: config.Path, Args: args, Vital: true})
+	child, err := sandbox.Start(process.Spec{Name: "cluster-autoscaler", Path: config.Path, Args: args, Critical: true})
 	if err != nil {
 		return nil, err
 	}
@@ -103,7 +108,7 @@ func Start(ctx context.Context, sandbox *process.Sandbox, config Config) (stop f
 		return child.Kill, err
 	}
 	var lastError atomic.Pointer[string]
-	go config.follow(ctx, log, &lastError)
+	go config.followLog(ctx, log, &lastError)
 	go config.followHealth(ctx, address, func() string {
 		if text := lastError.Load(); text != nil {
 			return "; the last error in its log is: " + *text
@@ -121,16 +126,20 @@ func Start(ctx context.Context, sandbox *process.Sandbox, config Config) (stop f
 	return child.Kill, context.Cause(ctx)
 }
 
-// Its log is the one place that has every backoff. The status shows only those that outlast a scan.
+// These match the log lines that followLog reports. Only the log has every backoff: the status shows just those that
+// outlast a scan.
 var (
 	backoffLine = regexp.MustCompile(`Disabling scale-up for node group (\S+) until [^;]*; (.*)`)
 	refusalLine = regexp.MustCompile(`"Refused a scale-up" group="([^"]+)" nodes=\d+ reason=(".*")`)
 	errorLine   = regexp.MustCompile(`^E\d{4} [^\]]*\] (.{1,400})`)
 )
 
-func (c *Config) follow(ctx context.Context, log io.ReadCloser, lastError *atomic.Pointer[string]) {
+// followLog tails cluster-autoscaler's log until ctx ends. It reports backoffs and refusals to the callbacks, and
+// stores the latest error line in lastError.
+func (c *Config) followLog(ctx context.Context, log io.ReadCloser, lastError *atomic.Pointer[string]) {
 	defer func() { _ = log.Close() }()
-	reader, line := bufio.NewReader(log), ""
+	reader := bufio.NewReader(log)
+	line := ""
 	for ctx.Err() == nil {
 		part, err := reader.ReadString('\n')
 		line += part

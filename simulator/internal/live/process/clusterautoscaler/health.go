@@ -11,17 +11,19 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
-// failingLoops is how many loops in a row must fail before it is worth saying.
+// failingLoops is how many loops in a row must fail before the failure is reported.
 const failingLoops = 3
 
-// counters is what the autoscaler's metrics say of its loop. Its log does not have every error.
+// counters holds what the autoscaler's metrics say about its loop. They are needed because its log does not have every
+// error.
 type counters struct {
+	// loops counts the iterations of the main loop.
 	loops uint64
-	// errors is by type.
+	// errors counts the errors, by type.
 	errors map[string]float64
 }
 
-// health follows the counters.
+// health tracks consecutive failures of the loop, from successive scrapes.
 type health struct {
 	last counters
 	// failed counts the loops since the last that succeeded, and kind is the type of their errors.
@@ -29,15 +31,18 @@ type health struct {
 	kind   string
 }
 
-// observe reports whether the loop keeps failing.
+// observe takes a new scrape, and reports whether the loop keeps failing. The loops since the last scrape count as
+// failed only if there was an error for each of them.
 func (h *health) observe(now counters) bool {
-	loops, errors := now.loops-h.last.loops, 0.0
+	loops := now.loops - h.last.loops
+	errors := 0.0
 	if loops == 0 {
 		return h.failed >= failingLoops
 	}
 	for kind, count := range now.errors {
 		if count > h.last.errors[kind] {
-			errors, h.kind = errors+count-h.last.errors[kind], kind
+			errors += count - h.last.errors[kind]
+			h.kind = kind
 		}
 	}
 	h.failed += loops
@@ -48,7 +53,8 @@ func (h *health) observe(now counters) bool {
 	return h.failed >= failingLoops
 }
 
-// followHealth tells OnFailing when the loop starts to fail, and when it recovers.
+// followHealth scrapes the metrics every second until ctx ends. It calls OnFailing when the loop starts to fail, and
+// when it recovers.
 func (c *Config) followHealth(ctx context.Context, address string, lastError func() string) {
 	// An empty Transport ignores any proxy that the environment sets.
 	client := &http.Client{Transport: &http.Transport{}, Timeout: 5 * time.Second}
@@ -57,7 +63,7 @@ func (c *Config) followHealth(ctx context.Context, address string, lastError fun
 	wasFailing := false
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		now, err := scrape(ctx, client, address)
-		// A program that does not answer is starting or has died, which the run hears of in other ways.
+		// A failed scrape is ignored: the process is starting, or it has died, which the sandbox reports.
 		if err != nil || h.observe(now) == wasFailing {
 			return
 		}
@@ -70,6 +76,7 @@ func (c *Config) followHealth(ctx context.Context, address string, lastError fun
 	}, time.Second)
 }
 
+// scrape reads the counters from cluster-autoscaler's metrics endpoint.
 func scrape(ctx context.Context, client *http.Client, address string) (counters, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+address+"/metrics", nil)
 	if err != nil {

@@ -2,7 +2,7 @@ package clusterautoscaler
 
 import "testing"
 
-func TestOnlyARowOfFailedLoopsCounts(t *testing.T) {
+func TestOnlyConsecutiveFailedLoopsCount(t *testing.T) {
 	var h health
 	for _, step := range []struct {
 		loops   uint64

@@ -24,20 +24,21 @@ const (
 	startTimeout  = 3 * time.Minute
 )
 
-// schedulerConfig shortens the backoff. With no node at all, the scheduler takes each try for an error, and a pod
-// would wait up to 10 s beside the first node. A real cluster always has a node.
+// schedulerConfig shortens the scheduler's backoff. In a cluster with no node, which a real one never is, the scheduler
+// treats each attempt as an error, so a pod would wait up to 10 s after the first node arrives.
 const schedulerConfig = `apiVersion: kubescheduler.config.k8s.io/v1
 kind: KubeSchedulerConfiguration
 clientConnection: {kubeconfig: %q, qps: 1000, burst: 2000}
 podMaxBackoffSeconds: 1
 `
 
-// lessGC trades memory for the CPU that garbage collection takes, which a laptop has less of.
+// lessGC is the components' environment. It spends memory to save the CPU time of garbage collection, because CPU is
+// the scarcer of the two on a laptop.
 var lessGC = []string{"GOGC=200"}
 
 // ControlPlane is a running cluster with no nodes. Closing its sandbox ends it.
 type ControlPlane struct {
-	// Config and the file Kubeconfig are an administrator's.
+	// Config and the file at the path Kubeconfig give an administrator's access.
 	Config     *rest.Config
 	Kubeconfig string
 
@@ -47,25 +48,28 @@ type ControlPlane struct {
 	apiServer *process.Child
 }
 
-// Start returns once the API server is ready. StartControllers does the rest.
+// Start starts etcd and the API server, and returns once the API server is ready. StartControllers starts the rest.
 // plugins names admission plugins to enable, beside the default ones.
 func Start(ctx context.Context, sandbox *process.Sandbox, plugins ...string) (_ *ControlPlane, err error) {
 	c := &ControlPlane{sandbox: sandbox, Kubeconfig: filepath.Join(sandbox.Dir, "kubeconfig")}
 	c.plugins = append([]string{"NodeRestriction"}, plugins...)
-	etcd := process.Spec{Name: "etcd", Component: "etcd", Args: []string{etcdSocket}, Vital: true}
+	etcd := process.Spec{Name: "etcd", Component: "etcd", Args: []string{etcdSocket}, Critical: true}
 	if _, err := sandbox.Start(etcd); err != nil {
 		return nil, err
 	}
-	if c.Config, err = writeCredentials(sandbox.Dir); err != nil {
+	c.Config, err = writeCredentials(sandbox.Dir)
+	if err != nil {
 		return nil, err
 	}
 	// Another program may take the port between its choice and its use.
 	for range 3 {
-		if c.port, err = process.FreePort(); err != nil {
+		c.port, err = process.FreePort()
+		if err != nil {
 			return nil, err
 		}
 		c.Config.Host = fmt.Sprintf("https://127.0.0.1:%d", c.port)
-		if err = c.startAPIServer(ctx); err == nil || !strings.Contains(err.Error(), "address already in use") {
+		err = c.startAPIServer(ctx)
+		if err == nil || !strings.Contains(err.Error(), "address already in use") {
 			break
 		}
 	}
@@ -81,6 +85,7 @@ func (c *ControlPlane) RestartAPIServer(ctx context.Context) error {
 	return c.startAPIServer(ctx)
 }
 
+// startAPIServer starts kube-apiserver on c.port, and waits until it is ready or a child has died.
 func (c *ControlPlane) startAPIServer(ctx context.Context) error {
 	client, err := kubernetes.NewForConfig(c.Config)
 	if err != nil {
@@ -116,8 +121,9 @@ func (c *ControlPlane) startAPIServer(ctx context.Context) error {
 	return wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, startTimeout, false, isReady)
 }
 
+// startComponent starts a component whose exit fails the run.
 func (c *ControlPlane) startComponent(name string, args ...string) (*process.Child, error) {
-	return c.sandbox.Start(process.Spec{Name: name, Component: name, Vital: true, Env: lessGC, Args: args})
+	return c.sandbox.Start(process.Spec{Name: name, Component: name, Critical: true, Env: lessGC, Args: args})
 }
 
 // StartControllers starts the controller manager and the scheduler. Install CRDs

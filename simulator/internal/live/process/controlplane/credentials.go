@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/util/keyutil"
 )
 
-// The files in the sandbox, which only the user can enter.
+// The names of the credential files. They are in the sandbox directory, which only the user can enter.
 const (
 	certFile       = "apiserver.crt"
 	keyFile        = "apiserver.key"
@@ -22,8 +22,8 @@ const (
 	tokenFile      = "tokens.csv"
 )
 
-// writeCredentials makes the API server's keys, and returns an administrator's
-// configuration that still lacks the address.
+// writeCredentials generates the API server's keys and an administrator's token, and writes them into dir. It returns
+// the administrator's client configuration, whose Host the caller must set.
 func writeCredentials(dir string) (*rest.Config, error) {
 	certificate, key, certErr := cert.GenerateSelfSignedCertKey("127.0.0.1", nil, nil)
 	signingKey, keyErr := keyutil.MakeEllipticPrivateKeyPEM()
@@ -44,7 +44,7 @@ func writeCredentials(dir string) (*rest.Config, error) {
 	return &rest.Config{BearerToken: token, TLSClientConfig: rest.TLSClientConfig{CAData: certificate}, QPS: -1}, nil
 }
 
-// WriteKubeconfig writes a token's configuration to a new file that only the user can read.
+// WriteKubeconfig writes a configuration that has a bearer token to a kubeconfig file that only the user can read.
 func WriteKubeconfig(path string, config *rest.Config) error {
 	const name = "quotamark"
 	cluster := &clientcmdapi.Cluster{Server: config.Host, CertificateAuthorityData: config.CAData}

@@ -1,5 +1,5 @@
-// Package hollowhost stands in for the host cluster. It runs each hollow-node
-// pod as a local process, so that the production backend is the one exercised.
+// Package hollowhost stands in for the cluster that hosts kubemark's hollow nodes. It runs each hollow-node pod as a
+// local process, so that a run exercises the production kubemark backend.
 package hollowhost
 
 import (
@@ -23,12 +23,13 @@ import (
 const Gate = "quotamark/hollow-node"
 
 const (
+	// morphKubelet is the kubemark flag by which a hollow-node pod is recognized.
 	morphKubelet = "--morph=kubelet"
-	// maxCrashes quick deaths in a row end the run. After fewer, the kubelet is restarted.
+	// maxCrashes is how many quick crashes in a row fail the run. After fewer, the kubelet is restarted.
 	maxCrashes = 3
 )
 
-// PodTemplate is the pod of a hollow node that this host runs.
+// PodTemplate returns the template for hollow-node pods that a Host can run.
 func PodTemplate() *corev1.PodTemplateSpec {
 	return &corev1.PodTemplateSpec{Spec: corev1.PodSpec{
 		SchedulingGates: []corev1.PodSchedulingGate{{Name: Gate}},
@@ -41,6 +42,8 @@ func PodTemplate() *corev1.PodTemplateSpec {
 // IsHollow reports whether a pod runs a hollow kubelet.
 func IsHollow(pod *corev1.Pod) bool { return kubeletArgs(pod) != nil }
 
+// kubeletArgs returns the --name=value flags of a pod's hollow kubelet, with $(NODE_NAME) expanded. It returns nil for
+// a pod that runs none.
 func kubeletArgs(pod *corev1.Pod) []string {
 	for i := range pod.Spec.Containers {
 		c := &pod.Spec.Containers[i]
@@ -66,20 +69,22 @@ type Host struct {
 	Client     kubernetes.Interface
 	Namespace  string
 	Kubeconfig string
-	// Capacity is how many it may run. One more fails the sandbox.
+	// Capacity is how many kubelets the host may run. One more fails the run.
 	Capacity Capacity
 
+	// mu guards kubelets, which is keyed by pod UID, and each kubelet's child.
 	mu       sync.Mutex
 	kubelets map[types.UID]*kubelet
 }
 
+// kubelet is the process that runs for one hollow-node pod.
 type kubelet struct {
 	pod   string
 	stop  context.CancelFunc
 	child *process.Child
 }
 
-// Start follows the namespace's pods until ctx ends.
+// Start watches the namespace in the background until ctx ends, and runs a kubelet for each hollow-node pod.
 func (h *Host) Start(ctx context.Context) error {
 	h.kubelets = map[types.UID]*kubelet{}
 	informer := coreinformers.NewPodInformer(h.Client, h.Namespace, 0, nil)
@@ -96,6 +101,7 @@ func (h *Host) Start(ctx context.Context) error {
 	return err
 }
 
+// add starts a kubelet for a new pod, if that is a hollow-node pod.
 func (h *Host) add(ctx context.Context, pod *corev1.Pod) {
 	args := kubeletArgs(pod)
 	if args == nil {
@@ -117,6 +123,7 @@ func (h *Host) add(ctx context.Context, pod *corev1.Pod) {
 	}()
 }
 
+// remove stops the kubelet of a deleted pod, if it has one.
 func (h *Host) remove(pod *corev1.Pod) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -126,7 +133,8 @@ func (h *Host) remove(pod *corev1.Pod) {
 	}
 }
 
-// keepRunning restarts a kubelet that dies, as its pod's restart policy would.
+// keepRunning runs a kubelet until ctx ends, and restarts it when it dies, as its pod's restart policy would. It fails
+// after maxCrashes quick crashes in a row.
 func (h *Host) keepRunning(ctx context.Context, k *kubelet, args []string) error {
 	for crashes := 0; ; {
 		child, err := h.Sandbox.Start(process.Spec{

@@ -11,16 +11,17 @@ import (
 )
 
 const (
-	// kubeletBytes is what a hollow kubelet with a few pods takes, with room to spare.
+	// kubeletBytes is the memory that a hollow kubelet with a few pods needs, with a margin.
 	kubeletBytes = 40 << 20
-	// reserveBytes is for the control plane.
+	// reserveBytes is the memory that is set aside for the control plane.
 	reserveBytes = 1 << 30
 )
 
-// Capacity is how many hollow kubelets the free memory holds now.
+// Capacity is a number of hollow kubelets that fit in memory.
 type Capacity int
 
-// Measure reads the machine's free memory, and its container's limit. If it cannot, there is no limit.
+// Measure returns the capacity of the machine's available memory, or of its cgroup's limit if that is lower. If neither
+// can be read, the capacity is in effect unlimited.
 func Measure() Capacity {
 	free := uint64(math.MaxInt32) * kubeletBytes
 	if proc, err := procfs.NewDefaultFS(); err == nil {
@@ -36,7 +37,7 @@ func Measure() Capacity {
 	return Capacity((max(free, reserveBytes) - reserveBytes) / kubeletBytes)
 }
 
-// Check refuses a count that would not fit.
+// Check fails if that many kubelets do not fit.
 func (c Capacity) Check(kubelets int) error {
 	if kubelets <= int(c) {
 		return nil

@@ -1,4 +1,5 @@
-// Package podruntime ends the pods of Jobs, which on a simulated node never end by themselves.
+// Package podruntime completes the pods of Jobs once their run time is over. On a simulated node they never end by
+// themselves.
 package podruntime
 
 import (
@@ -19,9 +20,11 @@ import (
 const byJob = "job"
 
 type controller struct {
-	env     framework.Env
+	env framework.Env
+	// runTime is the scenario's default for pods without a run-time annotation. It may be nil.
 	runTime *metav1.Duration
-	// timers is by the UID of a job. The controller has one worker.
+	// timers holds the timer of each job that has running pods, by its UID. It needs no lock, because the controller
+	// has one worker.
 	timers map[string]*timer
 }
 
@@ -43,26 +46,30 @@ func Setup(ctx context.Context, env framework.Env, runTime *metav1.Duration) err
 		if !ends && workload.GangSize(pod) == 1 {
 			return nil
 		}
-		return []reconcile.Request{framework.Key(jobOf(pod))}
+		return []reconcile.Request{framework.RequestFor(jobOf(pod))}
 	})
-	return env.Controller("jobs").Watches(&corev1.Pod{}, ofPod).Complete(&controller{env, runTime, map[string]*timer{}})
+	c := &controller{env: env, runTime: runTime, timers: map[string]*timer{}}
+	return env.Controller("podruntime").Watches(&corev1.Pod{}, ofPod).Complete(c)
 }
 
+// Reconcile completes those pods of one job whose run time is over, and requeues the job for when the next one's is.
 func (c *controller) Reconcile(ctx context.Context, request reconcile.Request) (result reconcile.Result, _ error) {
-	job, now := request.Name, c.env.Clock.Now()
+	job := request.Name
+	now := c.env.Clock.Now()
 	members, err := framework.List[*corev1.Pod](ctx, c.env.Client, &corev1.PodList{}, client.MatchingFields{byJob: job})
 	if err != nil {
 		return result, err
 	}
 	members = slices.DeleteFunc(members, func(pod *corev1.Pod) bool { return !c.env.Manages(pod) })
 	t := cmp.Or(c.timers[job], &timer{})
-	if t.observe(members, now); len(t.started) > 0 {
+	t.observe(members, now)
+	if len(t.started) > 0 {
 		c.timers[job] = t
 	} else {
 		delete(c.timers, job)
 	}
 	for _, pod := range members {
-		runTime, ends, _ := workload.RunTime(pod, c.runTime) // Setup has warned
+		runTime, ends, _ := workload.RunTime(pod, c.runTime) // the event handler has reported any error
 		start, hasStarted := t.startOf(pod)
 		if !ends || !hasStarted {
 			continue
@@ -73,7 +80,7 @@ func (c *controller) Reconcile(ctx context.Context, request reconcile.Request) (
 		}
 		ended := pod.DeepCopy()
 		markSucceeded(ended, metav1.NewTime(now))
-		// The cache may not show yet that it has ended. If it has changed otherwise, an event follows.
+		// A conflict is harmless: either the pod has already ended, or it has changed and an event follows.
 		if err := c.env.Client.Status().Update(ctx, ended); err != nil && !framework.IsRace(err) {
 			return reconcile.Result{}, err
 		}
@@ -81,8 +88,8 @@ func (c *controller) Reconcile(ctx context.Context, request reconcile.Request) (
 	return result, nil
 }
 
-// markSucceeded sets a pod's last status. A kubelet that sees it stops the containers, so
-// this works on any backend.
+// markSucceeded gives a pod the status of one that has completed. A kubelet that sees it stops the containers, so this
+// works on any backend.
 func markSucceeded(pod *corev1.Pod, now metav1.Time) {
 	pod.Status.Phase = corev1.PodSucceeded
 	for i, condition := range pod.Status.Conditions {
@@ -95,6 +102,7 @@ func markSucceeded(pod *corev1.Pod, now metav1.Time) {
 	for i := range pod.Status.ContainerStatuses {
 		status := &pod.Status.ContainerStatuses[i]
 		terminated := &corev1.ContainerStateTerminated{Reason: "Completed", FinishedAt: now}
-		status.Ready, status.State = false, corev1.ContainerState{Terminated: terminated}
+		status.Ready = false
+		status.State = corev1.ContainerState{Terminated: terminated}
 	}
 }

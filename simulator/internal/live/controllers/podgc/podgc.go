@@ -1,4 +1,5 @@
-// Package podgc deletes the pods of a node that has gone. Kubernetes takes a minute to do so.
+// Package podgc deletes the pods of a deleted node at once. Kubernetes' own pod garbage collector takes a minute to do
+// so.
 package podgc
 
 import (
@@ -7,6 +8,7 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/event"
@@ -14,7 +16,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/quotamark/quotamark/simulator/internal/live/controllers/framework"
-	"github.com/quotamark/quotamark/simulator/internal/pods"
 )
 
 // Setup adds the controller, which is keyed by a Node's name.
@@ -27,22 +28,23 @@ func Setup(ctx context.Context, env framework.Env) error {
 		return err
 	}
 	onDelete := handler.Funcs{DeleteFunc: func(_ context.Context, e event.DeleteEvent, queue framework.Queue) {
-		queue.Add(framework.Key(e.Object.GetName()))
+		queue.Add(framework.RequestFor(e.Object.GetName()))
 	}}
 	sync := func(ctx context.Context, node reconcile.Request) (reconcile.Result, error) {
 		onNode := client.MatchingFields{field: node.Name}
 		orphans, err := framework.List[*corev1.Pod](ctx, env.Client, &corev1.PodList{}, onNode)
 		for _, pod := range orphans {
-			if env.Mine(pod.Namespace, pod.Labels) && !pods.IsFinished(pod) {
+			if env.BelongsToRun(pod.Namespace, pod.Labels) && !podutil.IsPodTerminal(pod) {
 				err = errors.Join(err, client.IgnoreNotFound(remove(ctx, env, pod.DeepCopy())))
 			}
 		}
 		return reconcile.Result{}, err
 	}
-	return env.Controller("orphans").Watches(&corev1.Node{}, onDelete).Complete(reconcile.Func(sync))
+	return env.Controller("podgc").Watches(&corev1.Node{}, onDelete).Complete(reconcile.Func(sync))
 }
 
-// remove first takes off the Job's finalizer. The Job then makes another pod at once, and does not count a failure.
+// remove force-deletes a pod. It first removes the Job's finalizer, so that the Job replaces the pod at once and does
+// not count a failure.
 func remove(ctx context.Context, env framework.Env, pod *corev1.Pod) error {
 	before := pod.DeepCopy()
 	if controllerutil.RemoveFinalizer(pod, batchv1.JobTrackingFinalizer) {

@@ -2,16 +2,13 @@ package live
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"path/filepath"
-	"runtime"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
@@ -25,50 +22,46 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/outdir"
 )
 
-// connection is a run's way into the cluster under test.
+// connection holds the clients of the cluster under test.
 type connection struct {
-	controlPlane   *controlplane.ControlPlane
-	kubeconfig     string
+	// controlPlane is the embedded control plane. It is nil in an existing cluster.
+	controlPlane *controlplane.ControlPlane
+	// kubeconfig is the path that child processes connect with.
+	kubeconfig string
+	// endpoint is the cluster under test, and host is the cluster that runs the pods of its hollow nodes.
 	endpoint, host builder.Endpoint
 	client         kubernetes.Interface
 	dynamic        dynamic.Interface
 	manager        manager.Manager
-	// guest is set in an existing cluster.
-	guest *applier.Guest
+	// scope confines the run to its own objects in an existing cluster. It is nil in an embedded one.
+	scope *applier.RunScope
 }
 
+// startControlPlane starts the embedded etcd and API server, points the configuration at them and connects. If the user
+// named an existing cluster, it connects to that instead.
 func (c *Cluster) startControlPlane(ctx context.Context) (err error) {
 	if c.Kubeconfig != "" {
-		return c.join(ctx)
+		return c.connectExisting(ctx)
 	}
-	c.say("Starting etcd, kube-apiserver, kube-controller-manager and kube-scheduler on loopback")
+	c.progressf("Starting etcd, kube-apiserver, kube-controller-manager and kube-scheduler on loopback")
 	var plugins []string
 	if c.Scenario.Config.ExtendedResourceToleration {
 		plugins = append(plugins, "ExtendedResourceToleration")
 	}
-	if c.controlPlane, err = controlplane.Start(ctx, c.sandbox, plugins...); err != nil {
+	c.controlPlane, err = controlplane.Start(ctx, c.sandbox, plugins...)
+	if err != nil {
 		return err
 	}
 	c.kubeconfig = c.controlPlane.Kubeconfig
 	if err := controlplane.WriteKubeconfig(filepath.Join(c.out, outdir.Kubeconfig), c.controlPlane.Config); err != nil {
 		return err
 	}
-	// Whatever clusters the configuration names, this run has only its own.
+	// The embedded cluster overrides any cluster that the configuration names.
 	config := c.Scenario.Config
 	config.Cluster.UseKubeconfig(c.kubeconfig)
 	config.Host.UseKubeconfig(c.kubeconfig)
 	config.Kubemark = builder.HollowNode{PodTemplate: hollowhost.PodTemplate()}
-	for i, spec := range config.Specs() {
-		node := &config.NodeGroups[i].Node
-		if spec.Backend == builder.Kubemark {
-			// A kubelet labels its Node with its own architecture, whatever it is told.
-			if named := spec.Labels[corev1.LabelArchStable]; named != "" && named != runtime.GOARCH {
-				c.warn(fmt.Sprintf("group %s: a hollow kubelet here is %s, not %s; backend kwok can be either",
-					spec.Name, runtime.GOARCH, named))
-			}
-			node.Labels = labels.Merge(node.Labels, labels.Set{corev1.LabelArchStable: runtime.GOARCH})
-		}
-	}
+	c.setHollowArchitecture()
 	if err := c.connect(ctx); err != nil {
 		return err
 	}
@@ -82,57 +75,29 @@ func (c *Cluster) startControlPlane(ctx context.Context) (err error) {
 	return nil
 }
 
+// connect checks that the configured cluster is reachable, and creates its clients and the manager.
 func (c *Cluster) connect(ctx context.Context) (err error) {
-	if c.endpoint, c.host, err = c.Scenario.Config.Endpoints(); err != nil {
+	c.endpoint, c.host, err = c.Scenario.Config.Endpoints()
+	if err != nil {
 		return err
 	}
-	if c.client, err = kubernetes.NewForConfig(c.endpoint.Config); err != nil {
+	c.client, err = kubernetes.NewForConfig(c.endpoint.Config)
+	if err != nil {
 		return err
 	}
-	// The manager's first request cannot be interrupted, so one that can goes before it.
+	// The manager's first request cannot be interrupted, so first probe the cluster with one that can.
 	if err := c.client.Discovery().RESTClient().Get().AbsPath("/api").Do(ctx).Error(); err != nil {
 		return fmt.Errorf("cannot reach the cluster at %s: %w", c.endpoint.Config.Host, err)
 	}
-	if c.manager, err = framework.NewManager(c.endpoint.Config); err != nil {
+	c.manager, err = framework.NewManager(c.endpoint.Config)
+	if err != nil {
 		return err
 	}
 	c.dynamic, err = dynamic.NewForConfig(c.endpoint.Config)
 	return err
 }
 
-// startNodeHosts starts the controllers, KWOK and the host of the hollow kubelets, as needed.
-func (c *Cluster) startNodeHosts(ctx context.Context) error {
-	if c.guest != nil {
-		return c.startGuestKwok()
-	}
-	if err := c.controlPlane.StartControllers(); err != nil {
-		return err
-	}
-	if c.uses(builder.Kwok) {
-		if err := c.controlPlane.StartKwok(); err != nil {
-			return err
-		}
-	}
-	host := &hollowhost.Host{
-		Sandbox:    c.sandbox,
-		Client:     c.client,
-		Namespace:  c.host.Namespace,
-		Kubeconfig: c.kubeconfig,
-		Capacity:   c.capacity,
-	}
-	if !c.Empty {
-		return host.Start(ctx)
-	}
-	// The user's provider may name any namespace. If it names no image, it clones this controller.
-	host.Namespace = metav1.NamespaceAll
-	model := &corev1.ReplicationController{ObjectMeta: metav1.ObjectMeta{Name: "hollow-node"}}
-	model.Spec = corev1.ReplicationControllerSpec{Replicas: new(int32(0)), Template: hollowhost.PodTemplate()}
-	model.Spec.Template.Labels = map[string]string{"name": model.Name}
-	_, err := c.client.CoreV1().ReplicationControllers(c.host.Namespace).Create(ctx, model, metav1.CreateOptions{})
-	return errors.Join(err, host.Start(ctx))
-}
-
-// awaitControllers takes the default service account as the sign that they run.
+// awaitControllers waits until kube-controller-manager runs, which shows when it creates the default service account.
 func (c *Cluster) awaitControllers(ctx context.Context) error {
 	hasAccount := func(ctx context.Context) (bool, error) {
 		_, err := c.client.CoreV1().ServiceAccounts(c.endpoint.Namespace).Get(ctx, "default", metav1.GetOptions{})

@@ -1,4 +1,5 @@
-// Package kueue plays Kueue: it holds Jobs and pods back, and lets them start as their queues have room.
+// Package kueue simulates Kueue: a webhook suspends new Jobs and gates new pods, and a controller admits them when
+// their queues have quota.
 package kueue
 
 import (
@@ -31,31 +32,34 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/report"
 )
 
-// Kinds lists Kueue's.
+// Kinds lists the kinds of Kueue that the controller reads.
 var Kinds = []platforms.Kind{
 	kueue.ClusterQueueKind, kueue.CohortKind, kueue.FlavorKind, kueue.LocalQueueKind, kueue.PriorityClassKind,
 }
 
-// batchDelay gathers a burst of changes into one round of admission.
+// batchDelay batches a burst of changes into one admission cycle.
 const batchDelay = 100 * time.Millisecond
 
-// Controller is safe for concurrent use.
+// Controller is the admission controller and its mutating webhook. Handle and Waiting may be called concurrently with
+// Reconcile.
 type Controller struct {
 	env framework.Env
-	// tenants holds the groups' tenants whose pods get a toleration.
+	// tenants holds the tenants of dedicated groups, whose pods get a toleration for those groups' nodes.
 	tenants []nodegroup.Tenant
-	// admitted outlives the moment in which the cache still shows a member as waiting. Only Reconcile uses it.
+	// admitted holds the outcome of each admitted member until it ends. It is the record of admission, because the
+	// cache may still show the member as held. Only Reconcile uses it.
 	admitted map[types.UID]kueue.Outcome
-	waiting  atomic.Pointer[[]report.Waiting]
+	// waiting holds the Jobs that the last cycle left queued.
+	waiting atomic.Pointer[[]report.Waiting]
 }
 
 // Setup adds the controller.
 func Setup(env framework.Env, tenants []nodegroup.Tenant) (*Controller, error) {
 	c := &Controller{env: env, tenants: tenants, admitted: map[types.UID]kueue.Outcome{}}
 	anyChange := framework.Batched(batchDelay, func(client.Object) []reconcile.Request {
-		return []reconcile.Request{framework.Key("queues")}
+		return []reconcile.Request{framework.RequestFor("queues")}
 	})
-	builder := env.Controller("queueing")
+	builder := env.Controller("kueue")
 	for _, kind := range []client.Object{&batchv1.Job{}, &corev1.Pod{}, &corev1.Namespace{}} {
 		builder.Watches(kind, anyChange)
 	}
@@ -73,13 +77,14 @@ func (c *Controller) Waiting() []report.Waiting {
 	return ptr.Deref(c.waiting.Load(), nil)
 }
 
-// state is Kueue's objects at one moment.
+// state is a snapshot of Kueue's objects, prepared for admission decisions.
 type state struct {
 	*kueue.Admission
 	objects *kueue.Objects
 	set     *queues.Set
 }
 
+// read takes a snapshot from the cache.
 func (c *Controller) read(ctx context.Context) (*state, error) {
 	objects, err := framework.ListSources(ctx, c.env.Manager.GetCache(), Kinds...)
 	if err != nil {
@@ -96,7 +101,8 @@ func (c *Controller) read(ctx context.Context) (*state, error) {
 	return s, errors.Join(err, classesErr, templatesErr)
 }
 
-// Reconcile is one round of admission.
+// Reconcile runs one admission cycle: it charges the admitted members to their queues, admits the waiting ones that
+// fit, and releases each admitted member that is still held.
 func (c *Controller) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
 	s, err := c.read(ctx)
 	if err != nil {
@@ -106,7 +112,8 @@ func (c *Controller) Reconcile(ctx context.Context, _ reconcile.Request) (reconc
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	usage, admitted := queues.Usage{}, map[types.UID]kueue.Outcome{}
+	usage := queues.Usage{}
+	admitted := map[types.UID]kueue.Outcome{}
 	var waiting []member
 	for _, m := range members {
 		if outcome, known := c.admitted[m.GetUID()]; known {
@@ -129,21 +136,23 @@ func (c *Controller) Reconcile(ctx context.Context, _ reconcile.Request) (reconc
 	return reconcile.Result{}, errors.Join(errs...)
 }
 
+// admit decides on the waiting members, with ties in order of submission. It adds those that fit to c.admitted, and
+// publishes the Jobs that stay queued.
 func (c *Controller) admit(ctx context.Context, s *state, usage queues.Usage, waiting []member) error {
 	defaults, err := c.podDefaults(ctx)
 	if err != nil {
 		return err
 	}
-	slices.SortFunc(waiting, inOrderOfSubmission)
-	asked := make([]kueue.Member, len(waiting))
+	slices.SortFunc(waiting, compareSubmission)
+	requested := make([]kueue.Member, len(waiting))
 	for i, m := range waiting {
 		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: m.GetNamespace()}, Spec: *m.Spec.DeepCopy()}
 		// Only the defaults matter here. The API server refuses a bad pod once the Job tries to create it.
 		defaults.Admit(pod)
-		asked[i] = kueue.Member{Meta: m.Meta, Spec: &pod.Spec, Count: m.Count}
+		requested[i] = kueue.Member{Meta: m.Meta, Spec: &pod.Spec, Count: m.Count}
 	}
 	var queued []report.Waiting
-	for i, outcome := range s.Decide(usage, asked) {
+	for i, outcome := range s.Decide(usage, requested) {
 		m := waiting[i]
 		if outcome.Queue != nil {
 			c.admitted[m.GetUID()] = outcome
@@ -176,10 +185,13 @@ func (c *Controller) podDefaults(ctx context.Context) (*admission.Chain, error) 
 	return admission.NewChain(objects), nil
 }
 
+// release lets an admitted member start: it resumes a Job or ungates a pod, and adds the node labels and tolerations of
+// its flavors and its tenant.
 func (c *Controller) release(ctx context.Context, m member, outcome kueue.Outcome) error {
 	release := func(meta *metav1.ObjectMeta, spec *corev1.PodSpec) {
 		outcome.ApplyTo(meta, spec)
-		if tenant := (nodegroup.Tenant{ClusterQueue: outcome.Queue.Object.Name}); slices.Contains(c.tenants, tenant) {
+		tenant := nodegroup.Tenant{ClusterQueue: outcome.Queue.Object.Name}
+		if slices.Contains(c.tenants, tenant) {
 			admission.TolerateTenant(spec, tenant)
 		}
 	}

@@ -12,10 +12,10 @@ import (
 	"github.com/quotamark/quotamark/internal/manifest"
 )
 
-// provideFor creates the namespace and service accounts that an object refers to, if they are missing.
-func (a *Applier) provideFor(ctx context.Context, object *unstructured.Unstructured) error {
+// ensurePrerequisites creates the namespace and the service accounts that an object refers to, if they are missing.
+func (a *Applier) ensurePrerequisites(ctx context.Context, object *unstructured.Unstructured) error {
 	namespace := object.GetNamespace()
-	if err := a.provide(ctx, &manifest.Object{Name: namespace}, "Namespace", "namespaces"); err != nil {
+	if err := a.ensureExists(ctx, &manifest.Object{Name: namespace}, "Namespace", "namespaces"); err != nil {
 		return err
 	}
 	for _, pod := range manifest.PodTemplates(object.Object) {
@@ -23,14 +23,16 @@ func (a *Applier) provideFor(ctx context.Context, object *unstructured.Unstructu
 		legacy, _, _ := unstructured.NestedString(pod, "spec", "serviceAccount")
 		// Kubernetes creates the default service account too, but perhaps after the first pod.
 		account := &manifest.Object{Namespace: namespace, Name: cmp.Or(name, legacy, "default")}
-		if err := a.provide(ctx, account, "ServiceAccount", "serviceaccounts"); err != nil {
+		if err := a.ensureExists(ctx, account, "ServiceAccount", "serviceaccounts"); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (a *Applier) provide(ctx context.Context, o *manifest.Object, kind, resource string) error {
+// ensureExists creates an empty core object of the kind, with o's namespace and name, unless it exists. It reports the
+// creation, except for the name "default", which Kubernetes would have created anyway.
+func (a *Applier) ensureExists(ctx context.Context, o *manifest.Object, kind, resource string) error {
 	o.GroupVersionKind = corev1.SchemeGroupVersion.WithKind(kind)
 	if a.present.Has(o.String()) {
 		return nil
@@ -39,9 +41,10 @@ func (a *Applier) provide(ctx context.Context, o *manifest.Object, kind, resourc
 	object := &unstructured.Unstructured{}
 	object.SetGroupVersionKind(o.GroupVersionKind)
 	object.SetName(o.Name)
-	object.SetLabels(a.Guest.Labels())
-	a.Guest.Note(client, o.Name)
-	switch _, err := client.Create(ctx, object, metav1.CreateOptions{}); {
+	object.SetLabels(a.Scope.Labels())
+	a.Scope.Track(client, o.Name)
+	_, err := client.Create(ctx, object, metav1.CreateOptions{})
+	switch {
 	case err == nil && o.Name != "default":
 		a.Created(o.String())
 	case err != nil && !apierrors.IsAlreadyExists(err):

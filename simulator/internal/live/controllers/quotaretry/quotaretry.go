@@ -1,5 +1,5 @@
-// Package quotaretry touches blocked workloads after a quota changes, or its use falls. Their
-// controllers do not watch quotas, and a ReplicaSet's backoff reaches 1,000 s.
+// Package quotaretry makes blocked workloads retry their pods after a quota changes or its usage falls, by writing an
+// annotation on them. Their controllers do not watch quotas, and a ReplicaSet's backoff reaches 1,000 s.
 package quotaretry
 
 import (
@@ -15,8 +15,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
-	quotalib "k8s.io/apiserver/pkg/quota/v1"
+	quotav1 "k8s.io/apiserver/pkg/quota/v1"
 	"k8s.io/klog/v2"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
@@ -25,11 +26,11 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/live/controllers/blocked"
 	"github.com/quotamark/quotamark/simulator/internal/live/controllers/framework"
 	"github.com/quotamark/quotamark/simulator/internal/live/controllers/quotalister"
-	"github.com/quotamark/quotamark/simulator/internal/pods"
 )
 
-// A namespace's workloads are touched at once, after firstDelay, and then at doubling intervals up to
-// lastDelay. Admission goes by its own cache of a quota's status, and nothing tells when that has caught up.
+// After a quota changes, the namespace's workloads are touched at once, after firstDelay, and then at doubling
+// intervals up to lastDelay. Admission reads its own cache of a quota's status, and nothing tells when that has caught
+// up.
 const (
 	firstDelay = 400 * time.Millisecond
 	lastDelay  = 32 * firstDelay
@@ -45,55 +46,60 @@ type controller struct {
 }
 
 // Setup adds the controller, which is keyed by namespace.
-func Setup(env framework.Env, quotas *quotalister.Directory, workloads *blocked.Finder) error {
+func Setup(env framework.Env, quotas *quotalister.Lister, workloads *blocked.Finder) error {
 	c := &controller{env: env, workloads: workloads, changed: map[string]time.Time{}}
-	onFall := handler.Funcs{UpdateFunc: func(_ context.Context, e event.UpdateEvent, queue framework.Queue) {
+	onQuotaUpdate := handler.Funcs{UpdateFunc: func(_ context.Context, e event.UpdateEvent, queue framework.Queue) {
 		if hasMoreRoom(e.ObjectOld.(*corev1.ResourceQuota), e.ObjectNew.(*corev1.ResourceQuota)) {
 			retry(queue, e.ObjectNew.GetNamespace())
 		}
 	}}
-	// The status of a cluster quota says nothing of when its webhook will let a pod in.
+	// A cluster quota's status does not show when its webhook will admit a pod, so watch for pods that end instead.
 	freed := func(pod client.Object, queue framework.Queue) {
-		retry(queue, quotas.Latest().Sharing(pod.GetNamespace())...)
+		retry(queue, quotas.Latest().NamespacesSharingQuota(pod.GetNamespace())...)
 	}
-	onEnd := handler.Funcs{
+	onPodEnd := handler.Funcs{
 		DeleteFunc: func(_ context.Context, e event.DeleteEvent, queue framework.Queue) { freed(e.Object, queue) },
 		UpdateFunc: func(_ context.Context, e event.UpdateEvent, queue framework.Queue) {
-			if pods.IsFinished(e.ObjectNew.(*corev1.Pod)) {
+			if podutil.IsPodTerminal(e.ObjectNew.(*corev1.Pod)) {
 				freed(e.ObjectNew, queue)
 			}
 		},
 	}
-	return env.Controller("nudge").WatchesRawSource(quotas.Changes(c.noteChanges)).
-		Watches(&corev1.ResourceQuota{}, onFall).Watches(&corev1.Pod{}, onEnd).Complete(c)
+	return env.Controller("quotaretry").WatchesRawSource(quotas.Changes(c.recordChanges)).
+		Watches(&corev1.ResourceQuota{}, onQuotaUpdate).Watches(&corev1.Pod{}, onPodEnd).Complete(c)
 }
 
-// retry gathers a burst of pods that end, and gives admission's cache a moment.
+// retry enqueues namespaces after firstDelay, which batches a burst of pods that end and lets admission's cache catch
+// up.
 func retry(queue framework.Queue, namespaces ...string) {
 	for _, namespace := range namespaces {
-		queue.AddAfter(framework.Key(namespace), firstDelay)
+		queue.AddAfter(framework.RequestFor(namespace), firstDelay)
 	}
 }
 
+// hasMoreRoom reports whether an update of a quota's status leaves more of any resource available.
 func hasMoreRoom(before, after *corev1.ResourceQuota) bool {
-	room := quotalib.Subtract(after.Status.Hard, after.Status.Used)
-	isNoMore, _ := quotalib.LessThanOrEqual(room, quotalib.Subtract(before.Status.Hard, before.Status.Used))
+	room := quotav1.Subtract(after.Status.Hard, after.Status.Used)
+	isNoMore, _ := quotav1.LessThanOrEqual(room, quotav1.Subtract(before.Status.Hard, before.Status.Used))
 	return !isNoMore
 }
 
-func (c *controller) noteChanges(before, after *quotalister.Listing) (keys []reconcile.Request) {
+// recordChanges records the time for each namespace whose quotas have changed or been removed, and returns the requests
+// for them. A namespace's first quota unblocks nothing, and is ignored.
+func (c *controller) recordChanges(before, after *quotalister.Listing) (keys []reconcile.Request) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	now := limitsByNamespace(after)
 	for namespace, limits := range limitsByNamespace(before) {
 		if !equality.Semantic.DeepEqual(limits, now[namespace]) {
 			c.changed[namespace] = c.env.Clock.Now()
-			keys = append(keys, framework.Key(namespace))
+			keys = append(keys, framework.RequestFor(namespace))
 		}
 	}
 	return keys
 }
 
+// Reconcile touches one namespace's blocked workloads, and requeues it until the retries are over.
 func (c *controller) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	if err := c.touch(ctx, request.Name); err != nil && ctx.Err() == nil {
 		klog.FromContext(ctx).Error(err, "Cannot touch a blocked workload")
@@ -101,7 +107,7 @@ func (c *controller) Reconcile(ctx context.Context, request reconcile.Request) (
 	return reconcile.Result{RequeueAfter: c.nextDelay(request.Name)}, nil
 }
 
-// nextDelay is 0 once the last touch is done.
+// nextDelay returns how long to wait before touching a namespace again, or 0 once the retries are over.
 func (c *controller) nextDelay(namespace string) time.Duration {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -112,15 +118,17 @@ func (c *controller) nextDelay(namespace string) time.Duration {
 	return 0
 }
 
-type specs map[corev1.ObjectReference]corev1.ResourceQuotaSpec
+// quotaSpecs holds the specs of a namespace's quotas, by quota.
+type quotaSpecs map[corev1.ObjectReference]corev1.ResourceQuotaSpec
 
-func limitsByNamespace(listing *quotalister.Listing) map[string]specs {
-	limits := map[string]specs{}
+// limitsByNamespace returns the specs of the quotas that cover each namespace.
+func limitsByNamespace(listing *quotalister.Listing) map[string]quotaSpecs {
+	limits := map[string]quotaSpecs{}
 	for i := range listing.Quotas {
 		quota := &listing.Quotas[i]
-		for _, namespace := range listing.Covered(quota) {
+		for _, namespace := range listing.NamespacesOf(quota) {
 			if limits[namespace] == nil {
-				limits[namespace] = specs{}
+				limits[namespace] = quotaSpecs{}
 			}
 			limits[namespace][quota.Object] = quota.Spec
 		}
@@ -128,17 +136,18 @@ func limitsByNamespace(listing *quotalister.Listing) map[string]specs {
 	return limits
 }
 
+// touch annotates a namespace's blocked workloads with the current time, so that their controllers sync them.
 func (c *controller) touch(ctx context.Context, namespace string) error {
-	short, errs := c.workloads.Short(ctx, namespace)
+	lacking, errs := c.workloads.List(ctx, namespace)
 	now := c.env.Clock.Now().Format(time.RFC3339Nano)
 	body := fmt.Appendf(nil, `{"metadata":{"annotations":{"quotamark/nudged":%q}}}`, now)
 	patch := client.RawPatch(types.MergePatchType, body)
-	// The oldest gets the first chance.
-	slices.SortStableFunc(short, func(a, b blocked.Workload) int {
+	// The oldest workload gets the first chance at the freed quota.
+	slices.SortStableFunc(lacking, func(a, b blocked.Workload) int {
 		return cmp.Or(a.Object.GetCreationTimestamp().Compare(b.Object.GetCreationTimestamp().Time),
 			strings.Compare(a.Object.GetName(), b.Object.GetName()))
 	})
-	for _, workload := range short {
+	for _, workload := range lacking {
 		if c.env.Manages(workload.Object) {
 			err := c.env.Client.Patch(ctx, workload.Object.DeepCopyObject().(client.Object), patch)
 			errs = errors.Join(errs, client.IgnoreNotFound(err))

@@ -1,5 +1,5 @@
-// Package proportional plays the cluster-proportional-vertical-autoscaler, whose own pod
-// runs nothing on a simulated node.
+// Package proportional simulates the cluster-proportional-vertical-autoscaler, because its real pod runs no code on a
+// simulated node.
 package proportional
 
 import (
@@ -24,10 +24,12 @@ type controller struct{ framework.Env }
 
 // Setup adds the controller, which is keyed by the add-on's own Deployment.
 func Setup(env framework.Env) error {
-	return env.Controller("addons").For(&appsv1.Deployment{}).
+	return env.Controller("proportional").For(&appsv1.Deployment{}).
 		Complete(reconcile.AsReconciler(env.Client, controller{env}))
 }
 
+// Reconcile resizes the target of a Deployment that runs the add-on, and requeues it to poll the cluster's size. It
+// ignores other Deployments.
 func (c controller) Reconcile(ctx context.Context, deployment *appsv1.Deployment) (reconcile.Result, error) {
 	if !c.Manages(deployment) {
 		return reconcile.Result{}, nil
@@ -39,7 +41,8 @@ func (c controller) Reconcile(ctx context.Context, deployment *appsv1.Deployment
 		return reconcile.Result{}, nil
 	}
 	if err == nil {
-		if err = c.resize(ctx, addon); framework.IsRace(err) {
+		err = c.resize(ctx, addon)
+		if framework.IsRace(err) {
 			err = nil
 		}
 	}
@@ -49,6 +52,7 @@ func (c controller) Reconcile(ctx context.Context, deployment *appsv1.Deployment
 	return reconcile.Result{RequeueAfter: pollPeriod}, nil
 }
 
+// readConfig returns one key of a ConfigMap, read from the API server.
 func (c controller) readConfig(ctx context.Context, name client.ObjectKey, key string) (string, error) {
 	var configMap corev1.ConfigMap
 	if err := c.Manager.GetAPIReader().Get(ctx, name, &configMap); err != nil {
@@ -60,6 +64,7 @@ func (c controller) readConfig(ctx context.Context, name client.ObjectKey, key s
 	return "", fmt.Errorf("ConfigMap %s has no key %s", name.Name, key)
 }
 
+// resize sets the resources of the add-on's target for the cluster's current size.
 func (c controller) resize(ctx context.Context, addon *proportional.Addon) error {
 	var nodes corev1.NodeList
 	if err := c.Client.List(ctx, &nodes, client.UnsafeDisableDeepCopy); err != nil {

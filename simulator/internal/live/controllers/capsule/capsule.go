@@ -1,4 +1,5 @@
-// Package capsule plays Capsule's controller: it lists each Tenant's namespaces, and writes their ResourceQuotas.
+// Package capsule simulates Capsule's controller: it lists each Tenant's namespaces in its status, and writes their
+// ResourceQuotas.
 package capsule
 
 import (
@@ -15,7 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	quotamath "k8s.io/apiserver/pkg/quota/v1"
+	quotav1 "k8s.io/apiserver/pkg/quota/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -24,15 +25,16 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/live/controllers/framework"
 )
 
-// Kinds lists Capsule's.
+// Kinds lists the kinds of Capsule that the controller reads.
 var Kinds = []platforms.Kind{capsule.TenantKind, capsule.GlobalKind, capsule.PoolKind, capsule.ClaimKind}
 
 // derivedLabel marks the ResourceQuotas that this controller has written, and so may delete.
 const derivedLabel = "quotamark/derived"
 
-// Controller is safe for concurrent use.
+// Controller reconciles all of Capsule's objects together. It is safe for concurrent use.
 type Controller struct {
-	env     framework.Env
+	env framework.Env
+	// syncing serializes calls of Sync.
 	syncing sync.Mutex
 }
 
@@ -40,9 +42,9 @@ type Controller struct {
 func Setup(env framework.Env) (*Controller, error) {
 	c := &Controller{env: env}
 	anyChange := framework.Batched(200*time.Millisecond, func(client.Object) []reconcile.Request {
-		return []reconcile.Request{framework.Key("tenants")}
+		return []reconcile.Request{framework.RequestFor("tenants")}
 	})
-	builder := env.Controller("tenants").
+	builder := env.Controller("capsule").
 		Watches(&corev1.Namespace{}, anyChange).
 		Watches(&corev1.ResourceQuota{}, anyChange)
 	for _, kind := range Kinds {
@@ -53,7 +55,7 @@ func Setup(env framework.Env) (*Controller, error) {
 	}))
 }
 
-// Sync brings the cluster up to date with what a reader shows of it.
+// Sync updates the derived ResourceQuotas and the Tenants' status, from the objects that reader returns.
 func (c *Controller) Sync(ctx context.Context, reader client.Reader) error {
 	c.syncing.Lock()
 	defer c.syncing.Unlock()
@@ -82,12 +84,13 @@ func (c *Controller) Sync(ctx context.Context, reader client.Reader) error {
 	}
 	errs := []error{c.write(ctx, wanted, present)}
 	for _, tenant := range objects.Tenants {
-		errs = append(errs, c.listNamespaces(ctx, tenant, namespaces))
+		errs = append(errs, c.updateStatus(ctx, tenant, namespaces))
 	}
 	return errors.Join(errs...)
 }
 
-// divide gives each namespace what it uses, and all that is left.
+// divide returns a ResourceQuota for each namespace of a quota that they share. As in Capsule, each one's hard limit is
+// the namespace's own usage plus all that remains of the shared quota.
 func divide(
 	joint capsule.Quota, namespaces []*corev1.Namespace, present map[client.ObjectKey]*corev1.ResourceQuota,
 ) (derived []*corev1.ResourceQuota) {
@@ -98,15 +101,16 @@ func divide(
 	for _, ns := range namespaces {
 		if joint.Selects(ns) {
 			derived = append(derived, joint.In(ns.Name))
-			left = quotamath.SubtractWithNonNegativeResult(left, usedBy(derived[len(derived)-1]))
+			left = quotav1.SubtractWithNonNegativeResult(left, usedBy(derived[len(derived)-1]))
 		}
 	}
 	for _, own := range derived {
-		own.Spec.Hard = quotamath.Mask(quotamath.Add(left, usedBy(own)), quotamath.ResourceNames(joint.Spec.Hard))
+		own.Spec.Hard = quotav1.Mask(quotav1.Add(left, usedBy(own)), quotav1.ResourceNames(joint.Spec.Hard))
 	}
 	return derived
 }
 
+// write creates or updates the wanted ResourceQuotas, and deletes the derived ones that are no longer wanted.
 func (c *Controller) write(
 	ctx context.Context, wanted []*corev1.ResourceQuota, present map[client.ObjectKey]*corev1.ResourceQuota,
 ) error {
@@ -116,13 +120,15 @@ func (c *Controller) write(
 		key := client.ObjectKeyFromObject(quota)
 		delete(unwanted, key)
 		metav1.SetMetaDataLabel(&quota.ObjectMeta, derivedLabel, "true")
-		c.env.Mark(quota)
-		switch old := present[key]; {
+		c.env.AddRunLabels(quota)
+		old := present[key]
+		switch {
 		case old == nil:
 			errs = append(errs, client.IgnoreAlreadyExists(c.env.Client.Create(ctx, quota)))
 		case !equality.Semantic.DeepEqual(old.Spec, quota.Spec):
 			changed := old.DeepCopy()
-			changed.Spec, changed.Labels = quota.Spec, labels.Merge(old.Labels, quota.Labels)
+			changed.Spec = quota.Spec
+			changed.Labels = labels.Merge(old.Labels, quota.Labels)
 			errs = append(errs, c.env.Client.Patch(ctx, changed, client.MergeFrom(old)))
 		}
 	}
@@ -134,16 +140,19 @@ func (c *Controller) write(
 	return errors.Join(errs...)
 }
 
+// status holds the fields of a Tenant's status that the simulator writes.
 type status struct {
 	Size       int      `json:"size"`
 	Namespaces []string `json:"namespaces"`
 }
 
-func (c *Controller) listNamespaces(ctx context.Context, tenant *capsule.Tenant, namespaces []*corev1.Namespace) error {
+// updateStatus writes the namespaces that a Tenant selects into its status.
+func (c *Controller) updateStatus(ctx context.Context, tenant *capsule.Tenant, namespaces []*corev1.Namespace) error {
 	s := status{Namespaces: []string{}}
 	for _, ns := range namespaces {
 		if tenant.Selects(ns) {
-			s.Size, s.Namespaces = s.Size+1, append(s.Namespaces, ns.Name)
+			s.Size++
+			s.Namespaces = append(s.Namespaces, ns.Name)
 		}
 	}
 	object := capsule.TenantKind.New()

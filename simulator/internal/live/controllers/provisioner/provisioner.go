@@ -1,4 +1,4 @@
-// Package provisioner plays a storage provisioner: a claim gets a volume, behind which there is nothing.
+// Package provisioner simulates a storage provisioner: each claim gets a PersistentVolume with no storage behind it.
 package provisioner
 
 import (
@@ -19,16 +19,16 @@ type controller struct{ framework.Env }
 
 // Setup adds the controller.
 func Setup(env framework.Env) error {
-	return env.Controller("volumes").For(&corev1.PersistentVolumeClaim{}).
+	return env.Controller("provisioner").For(&corev1.PersistentVolumeClaim{}).
 		Complete(reconcile.AsReconciler(env.Client, controller{env}))
 }
 
-// Reconcile makes a volume for an unbound claim. Kubernetes then binds the two.
+// Reconcile creates a volume for an unbound claim. Kubernetes then binds the two.
 func (c controller) Reconcile(ctx context.Context, claim *corev1.PersistentVolumeClaim) (reconcile.Result, error) {
 	if claim.Spec.VolumeName != "" || claim.DeletionTimestamp != nil {
 		return reconcile.Result{}, nil
 	}
-	if due, err := c.isDue(ctx, claim); !due || err != nil {
+	if due, err := c.shouldProvision(ctx, claim); !due || err != nil {
 		return reconcile.Result{}, err
 	}
 	err := c.Client.Create(ctx, &corev1.PersistentVolume{
@@ -49,9 +49,10 @@ func (c controller) Reconcile(ctx context.Context, claim *corev1.PersistentVolum
 	return reconcile.Result{}, client.IgnoreAlreadyExists(err)
 }
 
-// isDue is false for a claim that waits for its pod, or whose class provisions nothing.
-// It asks the API server, since a class and its first claim come in one step.
-func (c controller) isDue(ctx context.Context, claim *corev1.PersistentVolumeClaim) (bool, error) {
+// shouldProvision reports whether a claim should get its volume now. It should not if it waits for its first pod, or if
+// its class has no provisioner. The class is read from the API server, because the cache may lack one that was applied
+// in the same step.
+func (c controller) shouldProvision(ctx context.Context, claim *corev1.PersistentVolumeClaim) (bool, error) {
 	name := volume.GetPersistentVolumeClaimClass(claim)
 	if name == "" || claim.Annotations[volume.AnnSelectedNode] != "" {
 		return true, nil

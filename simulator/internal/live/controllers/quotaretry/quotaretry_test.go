@@ -28,8 +28,8 @@ func TestAChangedNamespaceIsDueAtDoublingIntervals(t *testing.T) {
 	}
 	clock := clocktesting.NewFakeClock(time.Unix(0, 0))
 	c := &controller{env: framework.Env{Clock: clock}, changed: map[string]time.Time{}}
-	due := c.noteChanges(listing("1"), listing("2"))
-	if diff := cmp.Diff([]reconcile.Request{framework.Key("raised")}, due); diff != "" {
+	due := c.recordChanges(listing("1"), listing("2"))
+	if diff := cmp.Diff([]reconcile.Request{framework.RequestFor("raised")}, due); diff != "" {
 		t.Errorf("the namespaces that are due (-want +got):\n%s", diff)
 	}
 	var got []float64
