@@ -18,7 +18,8 @@ import (
 	"github.com/quotamark/quotamark/internal/support"
 )
 
-// ReadCluster lists the objects of a cluster, and writes nothing to it.
+// ReadCluster adds a cluster's objects to the dump, and writes nothing to the cluster. It skips a kind that is not
+// installed or that it may not list, except for Nodes.
 func (d *Dump) ReadCluster(ctx context.Context, config *rest.Config) error {
 	config = rest.CopyConfig(config)
 	config.QPS, config.Burst = 50, 100
@@ -26,17 +27,18 @@ func (d *Dump) ReadCluster(ctx context.Context, config *rest.Config) error {
 	if err != nil {
 		return err
 	}
-	// All is read as one dump, since what an object stands for may depend on the others.
+	// Read everything as one file, since the meaning of an object may depend on the others.
 	var dump bytes.Buffer
-	// The unplayed kinds are listed only to say that they are left out.
-	for _, kind := range slices.Concat(wanted, support.UnplayedKinds()) {
+	// The kinds that are not simulated are listed only to report that they are left out.
+	for _, kind := range slices.Concat(importedKinds, support.UnplayedKinds()) {
 		list := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			return platforms.Client{Kind: kind, Dynamic: client}.List(ctx, options)
 		})
 		err := list.EachListItem(ctx, metav1.ListOptions{}, func(object runtime.Object) error {
 			return json.NewEncoder(&dump).Encode(object)
 		})
-		switch isNeeded := kind.Name == nodeKind.Name; {
+		isNeeded := kind.Name == nodeKind.Name
+		switch {
 		case err == nil, apierrors.IsNotFound(err) && !isNeeded:
 		case apierrors.IsForbidden(err) && !isNeeded:
 			d.denied = append(d.denied, kind.DefinitionName())

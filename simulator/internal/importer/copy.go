@@ -30,23 +30,24 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/pods"
 )
 
-// copied is an object as the scenario has it.
+// copied is an object as it is written to the scenario, together with the item that it came from.
 type copied struct {
 	*item
 	*unstructured.Unstructured
-	// running counts its pods that run in the dump, and size is what the largest of its pods requests.
+	// running counts its pods that are running in the dump.
 	running int64
-	size    [2]int64
+	// maxGPUs and maxMilliCPU are the largest requests of any of its pods.
+	maxGPUs, maxMilliCPU int64
 }
 
-// copier makes objects that a new cluster takes, with nothing in them that a run does not need.
+// copier converts dumped objects into ones that a new cluster accepts, without anything that a run does not need.
 type copier struct {
 	*Dump
-	// classes holds the PriorityClasses and RuntimeClasses that the dump lacks, and its pods tell of.
+	// classes holds the PriorityClasses and RuntimeClasses that can be inferred from the dump's pods.
 	classes map[key]runtime.Object
 	// selected holds the node labels that anything selects on.
 	selected sets.Set[string]
-	// annotations holds those that a cluster quota selects namespaces by.
+	// annotations holds the keys of the annotations by which a cluster quota selects namespaces.
 	annotations sets.Set[string]
 	// podsOf holds the pods of each workload.
 	podsOf map[*item][]*item
@@ -54,14 +55,14 @@ type copier struct {
 	podGroupQueues map[podGroupKey]string
 }
 
-// whyNotCopied is empty for an item that is copied.
+// whyNotCopied returns the reason to leave an item out, in the words of the summary, or "" to copy it.
 func (c *copier) whyNotCopied(it *item) string {
 	owner := metav1.GetControllerOfNoCopy(&it.meta)
 	_, parent := capsule.ParentOf(&it.meta)
 	switch {
 	case it.hasEnded:
 		return "objects that have finished, or are being deleted"
-	case it.makesPods && c.rootOf(it) != it, it.kind == "ResourceClaim" && owner != nil:
+	case it.createsPods && c.rootOf(it) != it, it.kind == "ResourceClaim" && owner != nil:
 		return "objects that a workload makes again"
 	case it.kind == podKind.Name && owner != nil && (owner.Kind == nodeKind.Name || owner.Kind == daemonSetKind.Name):
 		return "pods that are static, or whose DaemonSet is not in the dump"
@@ -77,13 +78,15 @@ func (c *copier) whyNotCopied(it *item) string {
 	return ""
 }
 
+// has reports whether the dump has an object that has not finished and is not being deleted.
 func (c *copier) has(kind, namespace, name string) bool {
 	it := c.byKey[key{kind, namespace, name}]
 	return it != nil && !it.hasEnded
 }
 
-// findAnnotations must see the cluster quotas before any namespace is copied.
-func (c *copier) findAnnotations() {
+// findSelectedAnnotations records the annotations by which ClusterResourceQuotas select namespaces, so that the copies
+// keep them. It must be called before any namespace is copied.
+func (c *copier) findSelectedAnnotations() {
 	for _, it := range c.items {
 		var quota struct {
 			Spec struct {
@@ -96,8 +99,9 @@ func (c *copier) findAnnotations() {
 	}
 }
 
-// findClasses must see the pods before any is copied.
-func (c *copier) findClasses() error {
+// inferClasses adds an item for each PriorityClass and RuntimeClass that pods use and the dump lacks, from the priority
+// and overhead in their specs. It must be called before any pod is copied.
+func (c *copier) inferClasses() error {
 	for _, it := range c.items {
 		if it.kind != podKind.Name {
 			continue
@@ -128,11 +132,14 @@ func (c *copier) findClasses() error {
 		}
 		it := &item{key: k, groupVersion: kinds[0].GroupVersion(), meta: metav1.ObjectMeta{Name: k.name}}
 		it.data, _ = json.Marshal(c.classes[k]) // these types always marshal
-		c.items, c.byKey[k] = append(c.items, it), it
+		c.items = append(c.items, it)
+		c.byKey[k] = it
 	}
 	return nil
 }
 
+// copy returns an item without its status, its ties to the old cluster, and the fields that do not affect a run. It
+// records the node labels that the object selects on.
 func (c *copier) copy(it *item) (*copied, error) {
 	out := &copied{item: it, Unstructured: &unstructured.Unstructured{}}
 	if err := utiljson.Unmarshal(it.data, &out.Object); err != nil {
@@ -148,7 +155,7 @@ func (c *copier) copy(it *item) (*copied, error) {
 		}
 	}
 	out.keepStatusThatIsRead()
-	c.unbind(out)
+	c.cleanSpec(out)
 	meta := c.cleanMeta(it.meta)
 	meta.Namespace, meta.Name = it.namespace, it.name
 	out.Object["metadata"], _ = runtime.DefaultUnstructuredConverter.ToUnstructured(&meta) // metadata always converts
@@ -157,17 +164,18 @@ func (c *copier) copy(it *item) (*copied, error) {
 	return out, nil
 }
 
-// keepStatusThatIsRead removes the status, but for a field that the guard reads, such as a Volcano Queue's state.
+// keepStatusThatIsRead removes the status, except for a field that the guard reads, such as a Volcano Queue's state.
 func (out *copied) keepStatusThatIsRead() {
 	kind, _ := manifest.SourceKind(out.GroupVersionKind())
 	value, isSet, _ := unstructured.NestedFieldNoCopy(out.Object, "status", kind.StatusField)
-	if delete(out.Object, "status"); isSet {
-		_ = unstructured.SetNestedField(out.Object, value, "status", kind.StatusField) // nothing is in its way
+	delete(out.Object, "status")
+	if isSet {
+		_ = unstructured.SetNestedField(out.Object, value, "status", kind.StatusField) // status has been removed
 	}
 }
 
-// bindings holds the fields that tie an object of each kind to the cluster that it came from, or may hold secrets.
-var bindings = map[string][]string{
+// clusterSpecificFields holds, by kind, the fields that tie an object to its old cluster, or may hold secrets.
+var clusterSpecificFields = map[string][]string{
 	"Namespace": {"spec"},
 	"Job": {
 		"spec.selector", "spec.manualSelector", "spec.managedBy", "spec.maxFailedIndexes", "spec.successPolicy",
@@ -179,9 +187,10 @@ var bindings = map[string][]string{
 	"ResourceClaimTemplate": {"spec.spec.devices.config"},
 }
 
-// unbind takes out of an object's spec what the new cluster cannot use, and must not have.
-func (c *copier) unbind(out *copied) {
-	for _, path := range bindings[out.kind] {
+// cleanSpec removes an object's cluster-specific fields and nested annotations. It also lowers a Job's completions to
+// those that remain, and gives a provisioner to a StorageClass that has none.
+func (c *copier) cleanSpec(out *copied) {
+	for _, path := range clusterSpecificFields[out.kind] {
 		unstructured.RemoveNestedField(out.Object, strings.Split(path, ".")...)
 	}
 	spec, _ := out.Object["spec"].(map[string]any)
@@ -195,19 +204,20 @@ func (c *copier) unbind(out *copied) {
 		spec["completions"] = max(completions-out.succeeded, 1)
 	}
 	if out.Object["provisioner"] == volumehelper.NotSupportedProvisioner {
-		c.note("ready-made volumes, of classes that now provision their own")
+		c.countLeftOut("ready-made volumes, of classes that now provision their own")
 		out.Object["provisioner"] = "quotamark/simulated"
 	}
 }
 
-// keptAnnotations holds the prefixes of those that affect a run, besides the platforms' own. Others, such as the
-// last applied configuration, may hold secrets.
+// keptAnnotations holds the prefixes of the annotations that affect a run, besides the platforms' own. Others, such as
+// the last applied configuration, may hold secrets.
 var keptAnnotations = []string{
 	"cluster-autoscaler.kubernetes.io/", "storageclass.kubernetes.io/", corev1.BetaStorageClassAnnotation,
 	workload.RunTimeAnnotation,
 }
 
-// droppedLabels holds the prefixes of those that the new cluster sets itself, or that would turn a copied pod away.
+// droppedLabels holds the prefixes of the labels that the new cluster sets itself, or that would make it reject a
+// copied pod.
 var droppedLabels = []string{
 	"controller-uid", batchv1.ControllerUidLabel, "pod-security.kubernetes.io/", pods.RunLabel,
 	workload.GangLabel, queues.ClusterQueueLabel, queues.LocalQueueLabel, queues.PodSetLabel,
@@ -217,10 +227,13 @@ func startsWithAny(text string, prefixes []string) bool {
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(text, prefix) })
 }
 
+// cleanAnnotations returns the annotations that affect a run. If only the presence of a key matters, its value is
+// replaced.
 func (c *copier) cleanAnnotations(all map[string]string) map[string]string {
 	kept := map[string]string{}
 	for key, value := range all {
-		switch needsKey, needsValue := support.AnnotationUse(key); {
+		needsKey, needsValue := support.AnnotationUse(key)
+		switch {
 		case key == manifest.RancherQuotaAnnotation:
 			// The ResourceQuota that it stands for is copied.
 		case needsValue || c.annotations.Has(key) || startsWithAny(key, keptAnnotations):
@@ -232,6 +245,8 @@ func (c *copier) cleanAnnotations(all map[string]string) map[string]string {
 	return kept
 }
 
+// cleanMeta returns only the labels and annotations worth copying. Owner references are dropped, so a namespace that a
+// Capsule Tenant owns gets that tenant's label.
 func (c *copier) cleanMeta(from metav1.ObjectMeta) metav1.ObjectMeta {
 	meta := metav1.ObjectMeta{Labels: maps.Clone(from.Labels), Annotations: c.cleanAnnotations(from.Annotations)}
 	maps.DeleteFunc(meta.Labels, func(key, _ string) bool { return startsWithAny(key, droppedLabels) })

@@ -1,4 +1,5 @@
-// Package importer makes a scenario of a cluster: groups for its nodes, its tenants, and its workloads.
+// Package importer converts a cluster, or a dump of one, into a scenario: node groups for its nodes, and manifests for
+// its tenants and workloads.
 package importer
 
 import (
@@ -24,16 +25,19 @@ import (
 	"github.com/quotamark/quotamark/quotaguard/source"
 )
 
-// Dump gathers a cluster's objects. The zero value is ready.
+// Dump collects a cluster's objects with ReadFiles or ReadCluster, and writes a scenario with Write. The zero value is
+// ready.
 type Dump struct {
 	nodes  []*corev1.Node
 	slices []*resourceapi.ResourceSlice
 	// items is in the order of the dump.
 	items []*item
 	byKey map[key]*item
-	// leftOut counts objects, and changes to them, by what is said about each.
-	leftOut  map[string]int
-	skipped  map[string]int
+	// leftOut counts the objects that are dropped or changed, by their description in the summary.
+	leftOut map[string]int
+	// skipped counts, by kind, the objects whose kind is not imported.
+	skipped map[string]int
+	// unplayed counts what is not copied although it could affect a run.
 	unplayed support.Tally
 	// denied names the resources that could not be listed.
 	denied []string
@@ -46,22 +50,24 @@ type item struct {
 	key
 	groupVersion schema.GroupVersion
 	meta         metav1.ObjectMeta
-	data         []byte
-	// makesPods is false for a tenant, a limit, or what pods depend on.
-	makesPods bool
+	// data is the whole object, as JSON.
+	data []byte
+	// createsPods is set for a pod, a DaemonSet or another workload.
+	createsPods bool
 	// hasEnded is set for what has finished or is being deleted.
-	hasEnded  bool
+	hasEnded bool
+	// succeeded counts a Job's pods that have completed.
 	succeeded int64
-	// pods is how many it has at a time, if it is a workload of the table.
+	// pods is how many pods it runs at a time, if its kind is one of workload.Kinds.
 	pods int64
-	// isOverspent is set for a quota that has been lowered below its use.
-	isOverspent bool
-	// node is set for a pod that runs.
+	// isOverQuota is set for a ResourceQuota whose usage is above its hard limit.
+	isOverQuota bool
+	// node is the name of a running pod's node.
 	node string
 }
 
-// fixtures holds the built-in kinds that bear on where a pod may run.
-var fixtures = []platforms.Kind{
+// schedulingKinds holds the built-in kinds that affect where a pod may run.
+var schedulingKinds = []platforms.Kind{
 	builtIn("", "Namespace", "namespaces"),
 	builtIn("", "LimitRange", "limitranges"),
 	builtIn("", "PersistentVolumeClaim", "persistentvolumeclaims"),
@@ -84,9 +90,9 @@ func builtIn(group, name, plural string) platforms.Kind {
 	return platforms.Kind{Group: group, Name: name, Plural: plural, Versions: []string{"v1"}}
 }
 
-// wanted lists every kind that is read. Secrets and ConfigMaps are not among them.
-var wanted = func() []platforms.Kind {
-	kinds := append([]platforms.Kind{nodeKind, podKind, daemonSetKind, sliceKind, profile.Kind}, fixtures...)
+// importedKinds lists every kind that is read. Secrets and ConfigMaps are not among them.
+var importedKinds = func() []platforms.Kind {
+	kinds := append([]platforms.Kind{nodeKind, podKind, daemonSetKind, sliceKind, profile.Kind}, schedulingKinds...)
 	for _, kind := range source.Kinds() {
 		kinds = append(kinds, kind.Kind)
 	}
@@ -96,35 +102,38 @@ var wanted = func() []platforms.Kind {
 	return kinds
 }()
 
-func isWanted(kind schema.GroupVersionKind) bool {
-	return slices.ContainsFunc(wanted, func(k platforms.Kind) bool { return k.Is(kind) })
+func isImported(kind schema.GroupVersionKind) bool {
+	return slices.ContainsFunc(importedKinds, func(k platforms.Kind) bool { return k.Is(kind) })
 }
 
-// ReadFiles reads files, folders, or with "-" the given input.
+// ReadFiles adds the objects in files and directories to the dump. The path "-" stands for stdin.
 func (d *Dump) ReadFiles(paths []string, stdin io.Reader) error {
-	reader := manifest.Reader{Stdin: stdin, Wants: isWanted}
+	reader := manifest.Reader{Stdin: stdin, Wants: isImported}
 	if err := reader.ReadAll(paths, d.add); err != nil {
 		return err
 	}
 	for range reader.SkippedFiles {
-		d.note("JSON files that hold no Kubernetes object")
+		d.countLeftOut("JSON files that hold no Kubernetes object")
 	}
 	return nil
 }
 
-func (d *Dump) note(what string) {
+// countLeftOut counts one omission or change under its description in the summary.
+func (d *Dump) countLeftOut(what string) {
 	if d.leftOut == nil {
 		d.leftOut = map[string]int{}
 	}
 	d.leftOut[what]++
 }
 
+// add stores an object as a node, a ResourceSlice or an item, or counts it as skipped. It ignores a duplicate.
 func (d *Dump) add(o *manifest.Object) error {
 	if d.byKey == nil {
-		d.byKey, d.skipped = map[key]*item{}, map[string]int{}
+		d.byKey = map[key]*item{}
+		d.skipped = map[string]int{}
 	}
 	switch {
-	case !isWanted(o.GroupVersionKind):
+	case !isImported(o.GroupVersionKind):
 		d.skipped[o.Kind]++
 		d.unplayed.Add(support.Target{Engine: support.Live}.Object(o)...)
 		return nil
@@ -143,12 +152,13 @@ func (d *Dump) add(o *manifest.Object) error {
 	}
 	// A Project comes with its Namespace. Volcano and KAI have kinds of the same names.
 	if known := d.byKey[it.key]; known == nil || known.groupVersion.Group != o.Group {
-		d.items, d.byKey[it.key] = append(d.items, it), it
+		d.items = append(d.items, it)
+		d.byKey[it.key] = it
 	}
 	return nil
 }
 
-// state is what tells whether a pod or a workload runs.
+// state holds the fields, of any kind of pod or workload, that show whether it is running or has finished.
 type state struct {
 	Spec struct {
 		NodeName    string
@@ -161,28 +171,33 @@ type state struct {
 	}
 }
 
+// itemOf converts an object into an item, and reads from its status whether it has ended and how many pods it needs.
 func itemOf(o *manifest.Object) (*item, error) {
 	meta, err := manifest.As[metav1.PartialObjectMetadata](o)
 	if err != nil {
 		return nil, err
 	}
 	it := &item{key: key{o.Kind, o.Namespace, o.Name}, groupVersion: o.GroupVersion(), meta: meta.ObjectMeta}
-	it.data, it.hasEnded = o.JSON, meta.DeletionTimestamp != nil
+	it.data = o.JSON
+	it.hasEnded = meta.DeletionTimestamp != nil
 	if o.GroupVersionKind == corev1.SchemeGroupVersion.WithKind("ResourceQuota") {
 		quota, err := manifest.As[corev1.ResourceQuota](o)
 		if err != nil {
 			return nil, err
 		}
 		isWithin, _ := quotalib.LessThanOrEqual(quota.Status.Used, quota.Spec.Hard)
-		it.isOverspent = !isWithin
+		it.isOverQuota = !isWithin
 	}
 	kind := workload.KindOf(o.GroupVersionKind)
-	if it.makesPods = kind != nil || o.Kind == podKind.Name || o.Kind == daemonSetKind.Name; !it.makesPods {
+	it.createsPods = kind != nil || o.Kind == podKind.Name || o.Kind == daemonSetKind.Name
+	if !it.createsPods {
 		return it, nil
 	}
-	if w, err := o.Workload(); err != nil {
+	w, err := o.Workload()
+	if err != nil {
 		return nil, err
-	} else if w != nil {
+	}
+	if w != nil {
 		it.pods = int64(w.Pods())
 	}
 	s, err := manifest.As[state](o)
@@ -199,13 +214,15 @@ func itemOf(o *manifest.Object) (*item, error) {
 	if left := ptr.Deref(s.Spec.Completions, math.MaxInt64) - s.Status.Succeeded; left > 0 {
 		it.pods = min(it.pods, left)
 	}
-	if it.succeeded = s.Status.Succeeded; s.Status.Phase == string(corev1.PodRunning) && !it.hasEnded {
+	it.succeeded = s.Status.Succeeded
+	if s.Status.Phase == string(corev1.PodRunning) && !it.hasEnded {
 		it.node = s.Spec.NodeName
 	}
 	return it, nil
 }
 
-// ownerOf returns nil unless an item's controller is in the dump, and would make it again at once.
+// ownerOf returns an item's controller, or nil if that is not in the dump. It also returns nil for a CronJob, which
+// would not create its running Job again.
 func (d *Dump) ownerOf(it *item) *item {
 	owner := metav1.GetControllerOfNoCopy(&it.meta)
 	if owner == nil || owner.Kind == "CronJob" {
@@ -219,11 +236,11 @@ func (d *Dump) ownerOf(it *item) *item {
 	return d.byKey[key{"Deployment", it.namespace, deployment}]
 }
 
-// rootOf returns the workload that a pod or a workload is a part of, which may be itself.
+// rootOf returns the top-level workload that owns an item, or the item itself if none does.
 func (d *Dump) rootOf(it *item) *item {
 	// The bound is for owners that form a cycle.
 	for range 8 {
-		if owner := d.ownerOf(it); owner != nil && owner.makesPods {
+		if owner := d.ownerOf(it); owner != nil && owner.createsPods {
 			it = owner
 		}
 	}

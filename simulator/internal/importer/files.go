@@ -17,8 +17,9 @@ import (
 	"github.com/quotamark/quotamark/nodegroup"
 )
 
-// files returns the text of each, by name.
-func (s *arrangement) files() (map[string]string, error) {
+// files returns the text of the scenario's files, by name. The steps apply the tenants, wait for the nodes, apply what
+// was running, wait for those pods, and then apply what was pending.
+func (s *draftScenario) files() (map[string]string, error) {
 	files := map[string]string{}
 	var steps []string
 	apply := func(name, title string, objects []*copied) (err error) {
@@ -36,7 +37,7 @@ func (s *arrangement) files() (map[string]string, error) {
 		steps = append(steps, fmt.Sprintf("expect: {%s: {min: %d}}\n    within: %dm", what, count, minutes))
 	}
 	err := apply("tenants.yaml", "The tenants and their quotas", slices.Concat(s.tenants, s.leftOutMarker()))
-	// That leaves room for the boot time that the user will fill in.
+	// The timeout leaves room for the boot time that the user will fill in.
 	expect("nodes", s.nodeCount, 20)
 	err = errors.Join(err, apply("workloads.yaml", "What ran", s.workloads))
 	if s.running > 0 {
@@ -60,12 +61,14 @@ steps:
   - %s
 `, builder.APIVersion, strings.Join(steps, "\n  - "))
 	config, configErr := configText(s.config)
-	files["scenario.yaml"], files["config.yaml"] = text.String(), config
+	files["scenario.yaml"] = text.String()
+	files["config.yaml"] = config
 	return files, errors.Join(err, configErr)
 }
 
-// leftOutMarker returns a ConfigMap that names what could change a run and was not copied, or nothing if all was.
-func (s *arrangement) leftOutMarker() []*copied {
+// leftOutMarker returns a ConfigMap that lists what could affect a run and was not copied, so that runs of the scenario
+// report it. It returns nil if there is nothing to list.
+func (s *draftScenario) leftOutMarker() []*copied {
 	if len(s.unplayed.Counts) == 0 {
 		return nil
 	}
@@ -83,7 +86,7 @@ func toYAML[T any](value T) (string, error) {
 	return string(data), err
 }
 
-// configText puts first what a user is to fill in.
+// configText returns config.yaml. Each group starts with the fields that the user should fill in, with comments.
 func configText(config *builder.Config) (string, error) {
 	head := *config
 	head.NodeGroups = nil

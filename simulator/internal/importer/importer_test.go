@@ -29,7 +29,7 @@ func importInto(dir string, documents ...string) (summary string, _ error) {
 	return dump.Write(dir)
 }
 
-// imported returns the scenario, and all that was written and said.
+// imported imports the documents, and returns the scenario, and the summary followed by the text of every file.
 func imported(t *testing.T, documents ...string) (_ *scenario.Scenario, text string) {
 	t.Helper()
 	dir := t.TempDir()

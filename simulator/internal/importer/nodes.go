@@ -23,8 +23,9 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/pods"
 )
 
-// These differ from node to node, change with a rollout, or are set by the provider.
-var ownLabels = sets.New(
+// perNodeLabels holds the labels that are not copied to a group: they differ from node to node, change with a rollout,
+// or are set by the provider.
+var perNodeLabels = sets.New(
 	corev1.LabelHostname, "beta.kubernetes.io/os", "beta.kubernetes.io/arch", "alpha.eksctl.io/instance-id",
 	"nvidia.com/gfd.timestamp", "nvidia.com/gpu-driver-upgrade-state", "karpenter.sh/initialized",
 	"karpenter.sh/registered", "karpenter.k8s.aws/capacity-reservation-id", "eks.amazonaws.com/nodegroup-image",
@@ -34,8 +35,8 @@ var ownLabels = sets.New(
 	pods.RunLabel,
 )
 
-// passingTaints holds the prefixes of the taints that tell of a node's state, and not of its pool.
-var passingTaints = []string{
+// transientTaints holds the prefixes of the taints that describe a node's state, and not its pool.
+var transientTaints = []string{
 	corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable, corev1.TaintNodeUnschedulable, corev1.TaintNodeOutOfService,
 	corev1.TaintNodeMemoryPressure, corev1.TaintNodeDiskPressure, corev1.TaintNodePIDPressure,
 	corev1.TaintNodeNetworkUnavailable, "node.cloudprovider.kubernetes.io/", "node.cluster.x-k8s.io/",
@@ -45,19 +46,20 @@ var passingTaints = []string{
 	"karpenter.sh/disrupt", "karpenter.sh/unregistered", nodegroup.TenantLabel, pods.RunLabel,
 }
 
-// gpuTypeLabels are in order of precedence. AKS's name only the vendor.
+// gpuTypeLabels holds the labels that name a GPU's type, in order of precedence. AKS's name only the vendor.
 var gpuTypeLabels = []string{
 	"cloud.google.com/gke-accelerator", "k8s.amazonaws.com/accelerator", "cluster-api/accelerator",
 	"karpenter.k8s.aws/instance-gpu-name", "nvidia.com/gpu.product", "kubernetes.azure.com/accelerator", "accelerator",
 }
 
-// groupOfOne describes a node as a group would. Its labels are yet to be compared with those of its like.
+// groupOfOne describes a single node as a node group, without its per-node labels and transient taints. published holds
+// the node's ResourceSlices.
 func groupOfOne(node *corev1.Node, published []*resourceapi.ResourceSlice) builder.NodeGroup {
 	group := builder.NodeGroup{Backend: builder.Kwok, Node: builder.Node{Labels: maps.Clone(node.Labels)}}
 	shape := &group.Node
-	maps.DeleteFunc(shape.Labels, func(key, _ string) bool { return ownLabels.Has(key) })
+	maps.DeleteFunc(shape.Labels, func(key, _ string) bool { return perNodeLabels.Has(key) })
 	for _, taint := range node.Spec.Taints {
-		if !startsWithAny(taint.Key, passingTaints) && !strings.HasSuffix(taint.Key, "/agent-not-ready") {
+		if !startsWithAny(taint.Key, transientTaints) && !strings.HasSuffix(taint.Key, "/agent-not-ready") {
 			shape.Taints = append(shape.Taints, corev1.Taint{Key: taint.Key, Value: taint.Value, Effect: taint.Effect})
 		}
 	}
@@ -76,7 +78,7 @@ func groupOfOne(node *corev1.Node, published []*resourceapi.ResourceSlice) build
 	return group
 }
 
-// sizeOf gives a group whose allocatable is the node's.
+// sizeOf returns the resources and reservations that give a group's nodes the same allocatable as this node.
 func sizeOf(node *corev1.Node) (size, reserved corev1.ResourceList) {
 	size, reserved = corev1.ResourceList{}, corev1.ResourceList{}
 	for name, amount := range quotalib.RemoveZeros(quotalib.Max(node.Status.Capacity, node.Status.Allocatable)) {
@@ -85,11 +87,12 @@ func sizeOf(node *corev1.Node) (size, reserved corev1.ResourceList) {
 			size[name] = amount
 		}
 	}
-	// That leaves out the huge pages, which are no reservation.
+	// The template's allocatable already excludes huge pages from memory, so they do not count as a reservation.
 	unreserved := (&nodegroup.Spec{Resources: size}).Template("").Status.Allocatable
 	for _, name := range reservable {
 		left, allocatable := unreserved[name], node.Status.Allocatable[name]
-		if left.Sub(allocatable); left.Sign() > 0 && allocatable.Sign() > 0 {
+		left.Sub(allocatable)
+		if left.Sign() > 0 && allocatable.Sign() > 0 {
 			reserved[name] = left
 		}
 	}
@@ -101,7 +104,8 @@ func sizeOf(node *corev1.Node) (size, reserved corev1.ResourceList) {
 
 var reservable = []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage}
 
-// takeGPUs moves a node's GPUs out of its resources. It returns nil if it has none that cluster-autoscaler knows.
+// takeGPUs removes a node's GPUs from its resources, and returns them. If it has no GPU resource that
+// cluster-autoscaler knows, it counts the GPUs in the DRA slices. It returns nil if there are none either.
 func takeGPUs(shape *builder.Node, published []*resourceapi.ResourceSlice) *builder.GPU {
 	for _, name := range resources.KnownGPUs {
 		if count, has := shape.Resources[corev1.ResourceName(name)]; has {

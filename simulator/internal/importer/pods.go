@@ -16,7 +16,8 @@ import (
 	"github.com/quotamark/quotamark/internal/resources"
 )
 
-// copyTemplate replaces a pod, or a template of one, with what the scheduler and the quotas read of it.
+// copyTemplate reduces a pod or a pod template, in place, to what the scheduler and the quotas read. It also records
+// the pod's requests in of, which is the object that contains it.
 func (c *copier) copyTemplate(of *copied, fields map[string]any) error {
 	var template corev1.PodTemplateSpec
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &template); err != nil {
@@ -29,9 +30,9 @@ func (c *copier) copyTemplate(of *copied, fields map[string]any) error {
 	}
 	c.keepQueue(of.item, &template)
 	if name := template.Spec.SchedulerName; name != "" && name != corev1.DefaultSchedulerName {
-		c.note("other schedulers, in pods that the default one now places")
+		c.countLeftOut("other schedulers, in pods that the default one now places")
 	}
-	template.Spec = scheduled(&template.Spec)
+	template.Spec = schedulingFields(&template.Spec)
 	c.dropMissing(of.namespace, &template.Spec)
 	c.unpin(&template.Spec)
 
@@ -39,9 +40,9 @@ func (c *copier) copyTemplate(of *copied, fields map[string]any) error {
 	coredefaults.SetDefaults_Pod(pod)
 	for name, amount := range resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}) {
 		if resources.IsGPU(name) {
-			of.size[0] = max(of.size[0], amount.Value())
+			of.maxGPUs = max(of.maxGPUs, amount.Value())
 		} else if name == corev1.ResourceCPU {
-			of.size[1] = max(of.size[1], amount.MilliValue())
+			of.maxMilliCPU = max(of.maxMilliCPU, amount.MilliValue())
 		}
 	}
 	converted, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&template)
@@ -49,8 +50,9 @@ func (c *copier) copyTemplate(of *copied, fields map[string]any) error {
 	return err
 }
 
-// scheduled names the fields to keep, so that no environment, command or secret can come along.
-func scheduled(from *corev1.PodSpec) corev1.PodSpec {
+// schedulingFields returns a pod spec with only the fields that affect scheduling, quota or run time. It lists the
+// fields to keep, so that no environment, command or secret is copied. It modifies from.Volumes.
+func schedulingFields(from *corev1.PodSpec) corev1.PodSpec {
 	containers := func(all []corev1.Container) (kept []corev1.Container) {
 		for _, c := range all {
 			kept = append(kept, corev1.Container{
@@ -65,7 +67,7 @@ func scheduled(from *corev1.PodSpec) corev1.PodSpec {
 	}
 	for _, volume := range from.Volumes {
 		if volume.HostPath != nil {
-			// A path may tell of a site's layout, and hollow nodes mount nothing.
+			// A path may reveal a site's layout, and hollow nodes mount nothing.
 			*volume.HostPath = corev1.HostPathVolumeSource{Path: "/tmp"}
 		}
 	}
@@ -89,12 +91,13 @@ func scheduled(from *corev1.PodSpec) corev1.PodSpec {
 	}
 }
 
-// dropMissing takes out the references to what the dump lacks, any of which would keep the pod from running.
+// dropMissing removes a pod's references to classes and claims that the dump lacks, any of which would keep the pod
+// from running.
 func (c *copier) dropMissing(namespace string, pod *corev1.PodSpec) {
 	lacks := func(kind, namespace, name string) bool {
 		missing := name != "" && !c.has(kind, namespace, name)
 		if missing {
-			c.note("references to a " + kind + " that is not in the dump")
+			c.countLeftOut("references to a " + kind + " that is not in the dump")
 		}
 		return missing
 	}
@@ -124,16 +127,18 @@ func (c *copier) dropMissing(namespace string, pod *corev1.PodSpec) {
 	}
 }
 
-// unpin frees a pod from the nodes that it names, since new nodes have other names. It notes the labels that it needs.
+// unpin removes the selectors and affinity terms that tie a pod to named nodes, since new nodes have other names. It
+// also records the node labels that the pod selects on.
 func (c *copier) unpin(pod *corev1.PodSpec) {
-	isPin := func(key string) bool {
+	// visitKey records a label that the pod selects on, and reports whether that label names a node.
+	visitKey := func(key string) (isPin bool) {
 		if key == corev1.LabelHostname {
-			c.note("selectors that name a node")
+			c.countLeftOut("selectors that name a node")
 		}
 		c.selected.Insert(key)
 		return key == corev1.LabelHostname
 	}
-	maps.DeleteFunc(pod.NodeSelector, func(key, _ string) bool { return isPin(key) })
+	maps.DeleteFunc(pod.NodeSelector, func(key, _ string) bool { return visitKey(key) })
 	for _, constraint := range pod.TopologySpreadConstraints {
 		c.selected.Insert(constraint.TopologyKey)
 	}
@@ -151,11 +156,13 @@ func (c *copier) unpin(pod *corev1.PodSpec) {
 	terms := ptr.Deref(*required, corev1.NodeSelector{}).NodeSelectorTerms
 	for i := range terms {
 		term := &terms[i]
-		if len(term.MatchFields) > 0 && isPin(corev1.LabelHostname) {
+		// The only field that a term can match is the node's name.
+		if len(term.MatchFields) > 0 {
+			visitKey(corev1.LabelHostname)
 			term.MatchFields = nil
 		}
 		term.MatchExpressions = slices.DeleteFunc(term.MatchExpressions, func(r corev1.NodeSelectorRequirement) bool {
-			return r.Operator == corev1.NodeSelectorOpIn && isPin(r.Key)
+			return r.Operator == corev1.NodeSelectorOpIn && visitKey(r.Key)
 		})
 		for _, requirement := range term.MatchExpressions {
 			c.selected.Insert(requirement.Key)

@@ -83,7 +83,7 @@ func TestACopyHasWhatAffectsARunAndNoFreeText(t *testing.T) {
 	testcheck.Lacks(t, "the files", text, "hush")
 }
 
-func TestWhatAnImportLeavesOutStaysUnplayed(t *testing.T) {
+func TestAPlanReportsWhatAnImportLeftOut(t *testing.T) {
 	s, _ := imported(t, nodeOf("n", "x: y", ""),
 		"{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: a}}",
 		"{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: b}}")

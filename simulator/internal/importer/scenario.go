@@ -25,8 +25,8 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/scenario"
 )
 
-// Write makes a scenario in an empty directory, checks that it can be read back, and returns what it has made and
-// left out. If it fails, the directory is to be thrown away.
+// Write writes the scenario into an empty directory, checks that it loads, and returns a summary of what was copied and
+// left out. If it fails, the caller should discard the directory.
 func (d *Dump) Write(draft string) (summary string, _ error) {
 	s, err := d.arrange()
 	if err != nil {
@@ -48,29 +48,38 @@ func (d *Dump) Write(draft string) (summary string, _ error) {
 	return s.summary(), nil
 }
 
-// arrangement is a dump as a scenario has it.
-type arrangement struct {
+// draftScenario is the content of the scenario: the configuration, and the copied objects by the step that applies
+// them.
+type draftScenario struct {
 	*Dump
 	config *builder.Config
-	// workloads has the pods that ran. waiting comes later, so that it cannot take their quota.
-	tenants, workloads, waiting []*copied
-	nodeCount, running          int
-	hasPods                     bool
+	// tenants holds the namespaces, quotas and other objects that are applied first.
+	tenants []*copied
+	// workloads holds what was running. waiting holds what was pending, and is applied later so that it cannot take the
+	// quota of what was running.
+	workloads, waiting []*copied
+	// nodeCount and running are the numbers of nodes and of running pods that the scenario expects.
+	nodeCount, running int
+	// hasPods is false for a dump with no pods, which does not show what was running.
+	hasPods bool
 }
 
-func (d *Dump) arrange() (*arrangement, error) {
+// arrange copies the dump's objects, groups its nodes, and assigns each object to a step. It fails if there is no
+// worker node.
+func (d *Dump) arrange() (*draftScenario, error) {
 	c := &copier{Dump: d, classes: map[key]runtime.Object{}, selected: sets.New[string]()}
-	c.findAnnotations()
-	c.findPods()
-	if err := c.findClasses(); err != nil {
+	c.findSelectedAnnotations()
+	c.indexPods()
+	if err := c.inferClasses(); err != nil {
 		return nil, err
 	}
-	s, roots := &arrangement{Dump: d}, map[*item]*copied{}
+	s := &draftScenario{Dump: d}
+	roots := map[*item]*copied{}
 	var all []*copied
 	for _, it := range d.items {
 		s.hasPods = s.hasPods || it.kind == podKind.Name
 		if why := c.whyNotCopied(it); why != "" {
-			d.note(why)
+			d.countLeftOut(why)
 			continue
 		}
 		out, err := c.copy(it)
@@ -78,38 +87,44 @@ func (d *Dump) arrange() (*arrangement, error) {
 			return nil, fmt.Errorf("%s %s: %w", it.kind, klog.KRef(it.namespace, it.name), err)
 		}
 		switch {
-		case it.makesPods:
-			all, roots[it] = append(all, out), out
-		case it.isOverspent:
-			// It must not keep out the pods that ran.
+		case it.createsPods:
+			all = append(all, out)
+			roots[it] = out
+		case it.isOverQuota:
+			// Apply this quota late, or it would reject pods that were running.
 			s.waiting = append(s.waiting, out)
 		default:
 			s.tenants = append(s.tenants, out)
 		}
 	}
-	groups, nodes := d.findGroups(c.selected), sets.New[string]()
+	groups := d.findGroups(c.selected)
+	nodes := sets.New[string]()
 	for _, g := range groups {
 		nodes.Insert(g.nodes...)
 	}
-	if s.config, s.nodeCount = configOf(groups), len(nodes); len(nodes) == 0 {
+	s.config = configOf(groups)
+	s.nodeCount = len(nodes)
+	if len(nodes) == 0 {
 		return nil, errors.New("there is no worker node to make a group of; the dump needs the nodes, " +
 			"as from kubectl get nodes,ns,quota,deploy,rs,sts,ds,jobs,pods -A -o yaml")
 	}
-	s.split(s.countRunning(all, roots, nodes))
+	s.splitWorkloads(s.countRunning(all, roots, nodes))
 	return s, nil
 }
 
-// countRunning leaves out the workloads that ran only on nodes of no group, as the control plane's own do.
-func (s *arrangement) countRunning(all []*copied, roots map[*item]*copied, grouped sets.Set[string]) []*copied {
+// countRunning counts each workload's pods that run on the grouped nodes. It returns all without the workloads that ran
+// only on other nodes, as those of the control plane do. roots maps a workload's item to its copy.
+func (s *draftScenario) countRunning(all []*copied, roots map[*item]*copied, grouped sets.Set[string]) []*copied {
 	others, elsewhere := sets.New[string](), sets.New[*copied]()
 	for _, node := range s.nodes {
 		others.Insert(node.Name)
 	}
 	for _, it := range s.items {
-		switch root := roots[s.rootOf(it)]; {
+		root := roots[s.rootOf(it)]
+		switch {
 		case root == nil:
 		case grouped.Has(it.node):
-			// A rollout has more pods than its workload wants.
+			// During a rollout a workload has more pods than it wants. Do not count the surplus.
 			if root.running < root.pods || workload.Named(root.kind) == nil {
 				root.running++
 				s.running++
@@ -121,46 +136,59 @@ func (s *arrangement) countRunning(all []*copied, roots map[*item]*copied, group
 	return slices.DeleteFunc(all, func(w *copied) bool {
 		isLeftOut := w.running == 0 && elsewhere.Has(w)
 		if isLeftOut {
-			s.note("workloads that ran only on nodes which are left out")
+			s.countLeftOut("workloads that ran only on nodes which are left out")
 		}
 		return isLeftOut
 	})
 }
 
-// split orders the workloads so that their pods pack well: DaemonSets, and then the largest. A queue's go by age.
-func (s *arrangement) split(all []*copied) {
+// splitWorkloads divides the workloads between s.workloads and s.waiting. One that was partly running goes into both if
+// it can be resized: first with its running pods, and later with all. s.workloads is sorted so that the pods pack well,
+// DaemonSets first and then the largest. s.waiting is by age, which keeps the queue order.
+func (s *draftScenario) splitWorkloads(all []*copied) {
 	slices.SortStableFunc(all, func(a, b *copied) int {
 		return a.meta.CreationTimestamp.Compare(b.meta.CreationTimestamp.Time)
 	})
 	var partlyRunning []*copied
 	for _, w := range all {
-		switch sizeField := w.sizeField(); {
+		sizeField := w.sizeField()
+		switch {
 		case !s.hasPods || w.kind == daemonSetKind.Name || (w.running > 0 && w.running >= w.pods):
 			s.workloads = append(s.workloads, w)
 		case w.running == 0:
 			s.waiting = append(s.waiting, w)
 		case sizeField != "":
-			part := &copied{w.item, w.DeepCopy(), w.running, w.size}
+			part := new(*w)
+			part.Unstructured = w.DeepCopy()
 			_ = unstructured.SetNestedField(part.Object, w.running, "spec", sizeField) // it has a spec
 			part.SetAnnotations(labels.Merge(part.GetAnnotations(), labels.Set{manifest.PartialAnnotation: "true"}))
-			s.workloads, s.waiting = append(s.workloads, part), append(s.waiting, w)
+			s.workloads = append(s.workloads, part)
+			s.waiting = append(s.waiting, w)
 		default:
 			// With all its pods it could take the place of others that ran, so it comes right after those.
-			partlyRunning, s.running = append(partlyRunning, w), s.running-int(w.running)
+			partlyRunning = append(partlyRunning, w)
+			s.running -= int(w.running)
 		}
 	}
 	s.waiting = append(partlyRunning, s.waiting...)
 	slices.SortStableFunc(s.workloads, func(a, b *copied) int {
-		if aIs, bIs := a.kind == daemonSetKind.Name, b.kind == daemonSetKind.Name; aIs != bIs {
-			return map[bool]int{true: -1, false: 1}[aIs]
+		aIsDaemonSet := a.kind == daemonSetKind.Name
+		bIsDaemonSet := b.kind == daemonSetKind.Name
+		switch {
+		case aIsDaemonSet && !bIsDaemonSet:
+			return -1
+		case bIsDaemonSet && !aIsDaemonSet:
+			return 1
 		}
-		return slices.Compare(b.size[:], a.size[:])
+		return cmp.Or(cmp.Compare(b.maxGPUs, a.maxGPUs), cmp.Compare(b.maxMilliCPU, a.maxMilliCPU))
 	})
 }
 
-// sizeField names the field of the spec by which a workload can start with some of its pods, and grow later.
+// sizeField returns the field of the spec by which a workload can start with some of its pods and grow later, or "" if
+// it has none.
 func (w *copied) sizeField() string {
-	switch kind := workload.Named(w.kind); {
+	kind := workload.Named(w.kind)
+	switch {
 	case kind != nil && kind.OneByOne:
 		return "replicas"
 	case w.kind == "Job" && w.meta.Labels[queues.QueueLabel] == "":
@@ -169,8 +197,8 @@ func (w *copied) sizeField() string {
 	return ""
 }
 
-// omissions says what the scenario does not have.
-func (s *arrangement) omissions() []string {
+// omissions returns one line for each sort of thing that the scenario does not have.
+func (s *draftScenario) omissions() []string {
 	lines := []string{"all that places no pod: env values, commands, probes, mounts and most annotations"}
 	for _, what := range slices.Sorted(maps.Keys(s.leftOut)) {
 		lines = append(lines, fmt.Sprintf("%s (%d)", what, s.leftOut[what]))
@@ -188,7 +216,8 @@ func (s *arrangement) omissions() []string {
 	return lines
 }
 
-func (s *arrangement) summary() string {
+// summary returns the text for the user: a table of the groups, and what was copied and left out.
+func (s *draftScenario) summary() string {
 	rows := []string{"GROUP\tNODES\tCPU\tMEMORY\tGPUS"}
 	for _, g := range s.config.NodeGroups {
 		gpus := "-"

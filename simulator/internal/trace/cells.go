@@ -10,22 +10,25 @@ import (
 	"github.com/quotamark/quotamark/internal/resources"
 )
 
+// heading returns the file's heading for a standard column, or "" if the table lacks it.
 func (t *table) heading(column string) string {
-	if i, found := t.places[column]; found {
+	if i, found := t.indexes[column]; found {
 		return t.headings[i]
 	}
 	return ""
 }
 
+// fail records an error at a column of the current row, unless there is one already.
 func (t *table) fail(column, format string, args ...any) {
 	if t.err == nil {
 		t.err = t.errorAt(t.line, t.heading(column), format, args...)
 	}
 }
 
-// cell is empty for a column that the table lacks.
+// cell returns the current row's value in a column, or "" if the table lacks the column. A row that ends before the
+// column is an error.
 func (t *table) cell(column string) string {
-	i, found := t.places[column]
+	i, found := t.indexes[column]
 	if found && i >= len(t.cells) {
 		t.fail(column, "the row ends before this column; it has %d cells, and the header %d",
 			len(t.cells), len(t.headings))
@@ -36,7 +39,7 @@ func (t *table) cell(column string) string {
 	return t.cells[i]
 }
 
-// text is cell, with the usual words for a missing value taken as empty.
+// text returns a cell, or "" if it holds one of the usual words for a missing value.
 func (t *table) text(column string) string {
 	text := t.cell(column)
 	if len(text) <= len("unknown") && missingValues.Has(strings.ToLower(text)) {
@@ -47,26 +50,27 @@ func (t *table) text(column string) string {
 
 var missingValues = sets.New("-", "na", "n/a", "nan", "nat", "null", "none", "unknown")
 
-// number reads a plain number, in the column's unit.
+// number parses a cell as a plain number, and converts it from the column's unit to seconds, cores or bytes.
 func (t *table) number(column string) (_ float64, ok bool) {
 	value, ok := t.numbers.parse(numberCell{t.line, column, t.text(column)})
 	return value * t.options.unit(column), ok
 }
 
-func (t *table) whole(column string, ifEmpty, least, most int64) int64 {
+// integer parses a cell as a whole number within the bounds. It returns ifEmpty for an empty or invalid cell.
+func (t *table) integer(column string, ifEmpty, minValue, maxValue int64) int64 {
 	text := t.text(column)
 	if text == "" {
 		return ifEmpty
 	}
 	value, ok := t.number(column)
-	if !ok || value != math.Trunc(value) || value < float64(least) || value > float64(most) {
-		t.fail(column, "want a whole number from %d to %d, got %.60q", least, most, text)
+	if !ok || value != math.Trunc(value) || value < float64(minValue) || value > float64(maxValue) {
+		t.fail(column, "want a whole number from %d to %d, got %.60q", minValue, maxValue, text)
 		return ifEmpty
 	}
 	return int64(value)
 }
 
-// quantity is in cores or bytes.
+// quantity parses a cell as a plain number or a Kubernetes quantity, and returns cores or bytes. An empty cell is 0.
 func (t *table) quantity(column string) float64 {
 	text := t.text(column)
 	if text == "" {
@@ -75,7 +79,8 @@ func (t *table) quantity(column string) float64 {
 	value, isPlain := t.number(column)
 	if !isPlain {
 		quantity, err := resources.Parse(text)
-		if value = quantity.AsApproximateFloat64(); err != nil {
+		value = quantity.AsApproximateFloat64()
+		if err != nil {
 			t.fail(column, "%v", err)
 		}
 	}
@@ -85,8 +90,8 @@ func (t *table) quantity(column string) float64 {
 	return value
 }
 
-// instant is in seconds, or NaN for an empty cell.
-func (t *table) instant(column string) float64 {
+// timestamp parses a cell as a date or a plain number, and returns seconds. An empty cell is NaN.
+func (t *table) timestamp(column string) float64 {
 	text := t.text(column)
 	if text == "" {
 		return math.NaN()
@@ -96,7 +101,8 @@ func (t *table) instant(column string) float64 {
 	if unit := t.options.unitName(column); unit == dateUnit {
 		seconds, err = t.dates.parse(expandCompactDate(text), t.line)
 	} else if number, isPlain := t.number(column); isPlain {
-		seconds, err = number, t.dates.note(asNumber, t.line)
+		seconds = number
+		err = t.dates.checkForm(asNumber, t.line)
 		if unit == "" {
 			err = cmp.Or(err, t.dates.checkSeconds(numberCell{t.line, column, text}, seconds))
 		}
@@ -109,7 +115,7 @@ func (t *table) instant(column string) float64 {
 	return seconds
 }
 
-// duration is in seconds, or NaN for an empty cell.
+// duration parses a cell as a plain number or a duration such as 1h30m, and returns seconds. An empty cell is NaN.
 func (t *table) duration(column string) float64 {
 	text := t.text(column)
 	if text == "" {

@@ -17,13 +17,13 @@ import (
 	"github.com/quotamark/quotamark/internal/workload"
 )
 
-// readDump reads the output of kubectl get jobs.
-func readDump(into *rows, options Options) error {
+// readDump reads the output of kubectl get jobs. It skips other kinds, and Jobs that never started.
+func readDump(into *collector, options Options) error {
 	jobKind := batchv1.SchemeGroupVersion.WithKind("Job")
 	reader := manifest.Reader{Wants: func(kind schema.GroupVersionKind) bool { return kind == jobKind }}
 	return reader.Read(into.path, func(o *manifest.Object) error {
 		if o.GroupVersionKind != jobKind {
-			into.leaveOut(areNoJobs, o.String())
+			into.skip(areNoJobs, o.String())
 			return nil
 		}
 		job, err := manifest.As[batchv1.Job](o)
@@ -35,21 +35,23 @@ func readDump(into *rows, options Options) error {
 				"kubectl get jobs -A -o yaml, and manifests go into an apply step")
 		}
 		if job.Status.StartTime == nil || workload.PodsAtOnce(&job.Spec) <= 0 {
-			into.leaveOut(neverRan, o.String())
+			into.skip(neverRan, o.String())
 			return nil
 		}
 		r, hasOtherResource := rowOf(job, options.GPULabel)
 		if hasOtherResource {
-			into.count(support.OtherResource, o.String())
+			into.addFinding(support.OtherResource, o.String())
 		}
-		if r.line = o.Line(); r.Pods > maxPods {
+		r.line = o.Line()
+		if r.Pods > maxPods {
 			return o.Errorf("spec.parallelism", "is above %d, which is the limit", maxPods)
 		}
 		return into.add(r, job.Namespace, job.Name)
 	})
 }
 
-// rowOf also reports whether the Job requests a resource that a row cannot hold.
+// rowOf converts a Job that has started into a row. It also reports whether the Job requests an extended resource other
+// than GPUs, which a row cannot hold.
 func rowOf(job *batchv1.Job, gpuLabel string) (_ row, hasOtherResource bool) {
 	r := row{
 		submit: secondsOf(job.CreationTimestamp.Time), start: secondsOf(job.Status.StartTime.Time),
@@ -67,15 +69,19 @@ func rowOf(job *batchv1.Job, gpuLabel string) (_ row, hasOtherResource bool) {
 
 	pod := &corev1.Pod{Spec: job.Spec.Template.Spec}
 	coredefaults.SetDefaults_Pod(pod)
-	requests, gpus := resources.From(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})), int64(0)
+	requests := resources.From(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}))
+	var gpus int64
 	for resource, amount := range requests {
 		if resources.IsGPU(resource) || resources.IsSlice(resource) {
-			gpus, r.GPUResource = gpus+min(amount, maxGPUs), max(r.GPUResource, resource)
+			gpus += min(amount, maxGPUs)
+			// Of several GPU resources take the last by name, so that the map's order does not matter.
+			r.GPUResource = max(r.GPUResource, resource)
 		} else if corehelper.IsExtendedResourceName(resource) {
 			hasOtherResource = true
 		}
 	}
-	r.Pods, r.GPUType = int(workload.PodsAtOnce(&job.Spec)), pod.Spec.NodeSelector[gpuLabel]
+	r.Pods = int(workload.PodsAtOnce(&job.Spec))
+	r.GPUType = pod.Spec.NodeSelector[gpuLabel]
 	r.Priority = min(ptr.Deref(pod.Spec.Priority, 0), maxPriority)
 	r.setSize(float64(requests[corev1.ResourceCPU])/1000, float64(requests[corev1.ResourceMemory]), gpus, false)
 	return r, hasOtherResource

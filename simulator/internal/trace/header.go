@@ -18,25 +18,25 @@ import (
 
 const (
 	maxLine = 1 << 20
-	// maxTitleLines is how many lines may stand above the header, besides comments and empty ones.
+	// maxTitleLines is how many lines may come before the header, besides comments and empty ones.
 	maxTitleLines = 20
 )
 
-// header is a line that may be a table's header.
+// header is a line of a file, parsed as a table's header with one delimiter.
 type header struct {
 	line      int
 	delimiter rune
 	headings  []string
-	// places holds the index of each column that is read.
-	places map[string]int
+	// indexes maps each column that is read to its index in headings.
+	indexes map[string]int
 	// isSacct is set for the output of sacct.
 	isSacct bool
-	// fault is empty if the table can be read.
-	fault string
+	// problem says why the line is not a usable header. It is empty if it is one.
+	problem string
 }
 
-// findHeader reads up to the first line that has the columns, with any of the usual delimiters.
-// If none has, the error is about the line that comes closest.
+// findHeader consumes the text up to the first line that has the required columns, with any of the usual delimiters. If
+// no line has them, the error is about the one that comes closest.
 func findHeader(path string, text *bufio.Reader, options Options) (*header, error) {
 	var closest *header
 	var firstLine []byte
@@ -44,7 +44,8 @@ func findHeader(path string, text *bufio.Reader, options Options) (*header, erro
 		line, err := text.ReadSlice('\n')
 		if errors.Is(err, bufio.ErrBufferFull) {
 			return nil, &yamlfile.Error{File: path, Line: number, Cause: "the line is over 1 MiB; is this a table?"}
-		} else if err != nil && !errors.Is(err, io.EOF) {
+		}
+		if err != nil && !errors.Is(err, io.EOF) {
 			return nil, yamlfile.FileError(path, err)
 		}
 		if content := bytes.Trim(line, " \t\r\n,;\""); len(content) > 0 {
@@ -58,10 +59,11 @@ func findHeader(path string, text *bufio.Reader, options Options) (*header, erro
 			}
 			for _, delimiter := range ",;\t|" {
 				h := parseHeader(line, delimiter, options)
-				if h.line = number; h.fault == "" {
+				h.line = number
+				if h.problem == "" {
 					return h, nil
 				}
-				if (!isComment || len(h.places) > 1) && (closest == nil || h.isCloserThan(closest)) {
+				if (!isComment || len(h.indexes) > 1) && (closest == nil || h.isCloserThan(closest)) {
 					closest = h
 				}
 			}
@@ -73,43 +75,50 @@ func findHeader(path string, text *bufio.Reader, options Options) (*header, erro
 	if closest == nil {
 		return nil, &yamlfile.Error{File: path, Cause: "the file is empty"}
 	}
-	if len(closest.places) == 0 && sacctRow.Match(firstLine) {
-		closest.fault = "there is no header, so the columns are not known; if this is sacct's output, " +
+	if len(closest.indexes) == 0 && sacctRow.Match(firstLine) {
+		closest.problem = "there is no header, so the columns are not known; if this is sacct's output, " +
 			"leave out -n and --noheader, as in " + sacctCommand
 	}
-	return nil, &yamlfile.Error{File: path, Line: closest.line, Cause: closest.fault}
+	return nil, &yamlfile.Error{File: path, Line: closest.line, Cause: closest.problem}
 }
 
+// isCloserThan reports whether h has more known columns than other or, on a tie, more cells.
 func (h *header) isCloserThan(other *header) bool {
-	return cmp.Or(len(h.places)-len(other.places), len(h.headings)-len(other.headings)) > 0
+	return cmp.Or(len(h.indexes)-len(other.indexes), len(h.headings)-len(other.headings)) > 0
 }
 
+// parseHeader splits a line at a delimiter, and locates the columns in it. It sets problem if a required column is
+// missing, or if one appears twice.
 func parseHeader(line []byte, delimiter rune, options Options) *header {
-	h := &header{delimiter: delimiter, places: map[string]int{}}
+	h := &header{delimiter: delimiter, indexes: map[string]int{}}
 	h.headings, _ = h.newReader(bytes.NewReader(line)).Read() // a line that does not parse has no columns
 	h.isSacct = isSacct(h.headings, options)
-	columns, required := standardColumns, [][]string{{tenant}, {submit}, {duration, end}}
+	columns := standardColumns
+	// The table needs at least one column of each entry.
+	required := [][]string{{tenant}, {submit}, {duration, end}}
 	if h.isSacct {
 		columns = slices.Concat(sacctColumns, slices.Sorted(maps.Keys(options.Columns)))
 	}
 	for _, column := range columns {
 		wanted, isNamed := options.Columns[column]
-		if h.locate(column, wanted); isNamed {
+		h.locate(column, wanted)
+		if isNamed {
 			required = append(required, []string{column})
 		}
 	}
-	// Without its start, a job's wait would count as run time.
+	// Try other usual headings for the start: without it, a job's wait would count as run time. A heading that is
+	// already read as the submit time is not the start too.
 	for _, heading := range startHeadings {
 		if !h.has(duration) && !h.has(start) {
 			h.locate(start, heading)
 		}
-		if i, found := h.places[start]; found && options.Columns[start] == "" && i == h.places[submit] {
-			delete(h.places, start)
+		if i, found := h.indexes[start]; found && options.Columns[start] == "" && i == h.indexes[submit] {
+			delete(h.indexes, start)
 		}
 	}
 	for _, anyOf := range required {
-		if h.fault == "" && !slices.ContainsFunc(anyOf, h.has) {
-			h.fault = h.describeMissing(anyOf, options)
+		if h.problem == "" && !slices.ContainsFunc(anyOf, h.has) {
+			h.problem = h.describeMissing(anyOf, options)
 		}
 	}
 	return h
@@ -117,17 +126,19 @@ func parseHeader(line []byte, delimiter rune, options Options) *header {
 
 var startHeadings = []string{"start time", "start date", "started", "started at", "begin", "begin time"}
 
-// locate finds a column by the heading that the user gave it, or else by its usual ones.
+// locate records the index of a column, which it finds by the heading that the user gave, or else by its usual ones. It
+// sets problem if that heading appears twice.
 func (h *header) locate(column, given string) {
 	candidates := []string{cmp.Or(given, column)}
 	if usual := sacctHeadings[column]; h.isSacct && given == "" && usual != nil {
 		candidates = usual
 	}
 	for _, candidate := range candidates {
-		matches := func(heading string) bool { return fold(heading) == fold(candidate) }
+		matches := func(heading string) bool { return normalizeHeading(heading) == normalizeHeading(candidate) }
 		if i := slices.IndexFunc(h.headings, matches); i >= 0 {
-			if h.places[column] = i; slices.ContainsFunc(h.headings[i+1:], matches) {
-				h.fault = fmt.Sprintf("two columns are named %s; rename one of them", candidate)
+			h.indexes[column] = i
+			if slices.ContainsFunc(h.headings[i+1:], matches) {
+				h.problem = fmt.Sprintf("two columns are named %s; rename one of them", candidate)
 			}
 			return
 		}
@@ -135,13 +146,15 @@ func (h *header) locate(column, given string) {
 }
 
 func (h *header) has(column string) bool {
-	_, found := h.places[column]
+	_, found := h.indexes[column]
 	return found
 }
 
+// describeMissing returns the message for a header that has none of the given columns, with a hint at the fix.
 func (h *header) describeMissing(anyOf []string, options Options) string {
 	has := fmt.Sprintf("the header has %.300q", strings.Join(h.headings, ", "))
-	switch given := options.Columns[anyOf[0]]; {
+	given := options.Columns[anyOf[0]]
+	switch {
 	case given != "":
 		return fmt.Sprintf("there is no column %s, which columns.%s names; %s", given, anyOf[0], has)
 	case h.isSacct:
@@ -153,9 +166,9 @@ func (h *header) describeMissing(anyOf []string, options Options) string {
 		strings.Join(anyOf, " or "), has, anyOf[0])
 }
 
-// unread lists the headings of the columns that are not read. Those that sacct has as second choices are left out.
+// unread lists the headings of the columns that are not read, except sacct's alternatives to those that are.
 func (h *header) unread() (headings []string) {
-	read := slices.Collect(maps.Values(h.places))
+	read := slices.Collect(maps.Values(h.indexes))
 	for i, heading := range h.headings {
 		if !slices.Contains(read, i) && (!h.isSacct || !isSacctHeading(heading)) {
 			headings = append(headings, strings.TrimSpace(heading))
@@ -164,16 +177,19 @@ func (h *header) unread() (headings []string) {
 	return headings
 }
 
+// newReader returns a CSV reader for this header's delimiter, which skips comments and allows rows of any length.
 func (h *header) newReader(text io.Reader) *csv.Reader {
 	reader := csv.NewReader(text)
-	reader.Comma, reader.Comment, reader.FieldsPerRecord = h.delimiter, '#', -1
+	reader.Comma = h.delimiter
+	reader.Comment = '#'
+	reader.FieldsPerRecord = -1
 	// sacct quotes nothing, and a job's name may hold a quote.
 	reader.LazyQuotes = h.delimiter == '|'
 	reader.TrimLeadingSpace = h.delimiter != '\t'
 	return reader
 }
 
-// fieldsRead says what the columns that are read supply. sacct's own columns give a job's whole size.
+// fieldsRead reports which properties of a job the table supplies. sacct's own columns give a job's whole size.
 func (h *header) fieldsRead() support.TraceFields {
 	return support.TraceFields{
 		RunTime: h.has(duration) || h.has(start),

@@ -10,6 +10,7 @@ import (
 	"github.com/quotamark/quotamark/internal/support"
 )
 
+// sacctCommand is the command that error messages recommend.
 const sacctCommand = "sacct -a -X -D -P " +
 	"-o JobID,Account,Submit,Eligible,Start,End,ElapsedRaw,NNodes,ReqTRES,AllocTRES,State"
 
@@ -29,14 +30,15 @@ var sacctColumns = []string{
 	allocated, requested, allocatedGRES, cpuCount, requestedMemory,
 }
 
-// sacctHeadings holds those that differ from the columns' names, the best first.
+// sacctHeadings holds sacct's headings for a column, the best first, where they differ from the column's name.
 var sacctHeadings = map[string][]string{
 	tenant: {"Account"}, name: {"JobID", "JobIDRaw"}, submit: {"Submit", eligible}, duration: {"ElapsedRaw", "Elapsed"},
 	pods: {"NNodes", "AllocNodes", "ReqNodes"}, cpuCount: {cpuCount, "AllocCPUS", "ReqCPUS"},
 }
 
+// isSacctHeading reports whether a heading is one of sacct's that adds nothing to the columns that are read.
 func isSacctHeading(heading string) bool {
-	isIt := func(usual string) bool { return fold(usual) == fold(heading) }
+	isIt := func(usual string) bool { return normalizeHeading(usual) == normalizeHeading(heading) }
 	for _, usual := range sacctHeadings {
 		if slices.ContainsFunc(usual, isIt) {
 			return true
@@ -69,37 +71,38 @@ var (
 	sacctRow = regexp.MustCompile(`(^|[| ])\d{4}-\d\d-\d\dT[\d:]+[| ]|\|\d{10}\|`)
 )
 
+// readSacctRow adds the current row of sacct's output as a job. It skips job steps, and jobs that never ran.
 func (t *table) readSacctRow() {
 	id := t.cell(name)
 	if i := slices.Index(t.headings, "JobID"); i >= 0 && i < len(t.cells) {
 		id = t.cells[i]
 	}
 	if jobStep.MatchString(id) {
-		t.leaveOut(areSteps, id)
+		t.skip(areSteps, id)
 		return
 	}
 	r := t.readTimes()
 	r.duration = t.duration(duration)
 	if (t.has(start) && math.IsNaN(r.start)) || (t.has(allocated) && t.text(allocated) == "" && r.duration <= 0) {
-		t.leaveOut(neverRan, id)
+		t.skip(neverRan, id)
 		return
 	}
 	// Until it is eligible, a job waits for another job, for its place in an array or for its own start time.
-	r.submit = orElse(t.instant(eligible), r.submit)
+	r.submit = orElse(t.timestamp(eligible), r.submit)
 	size := t.sacctSize()
 	if size.hasOther {
-		t.count(support.OtherResource, "job "+id)
+		t.addFinding(support.OtherResource, "job "+id)
 	}
 	if jobPart.MatchString(id) {
-		t.count(support.HeterogeneousJob, "job "+id)
+		t.addFinding(support.HeterogeneousJob, "job "+id)
 	}
-	r.Priority = int32(t.whole(priority, 0, -maxPriority, maxPriority))
+	r.Priority = int32(t.integer(priority, 0, -maxPriority, maxPriority))
 	size.fill(&r)
-	t.keep(r)
+	t.addRow(r)
 }
 
-// sacctSize takes each part of a job's size from the first column that has it: one that the step names,
-// the TRES, or an older column.
+// sacctSize returns the current job's size. It takes each part from the first column that has it: one that the options
+// name, the TRES, or a column of an older Slurm.
 func (t *table) sacctSize() tres {
 	column := allocated
 	if t.text(column) == "" {
@@ -115,10 +118,13 @@ func (t *table) sacctSize() tres {
 	}
 	size.nodes = cmp.Or(int64(t.sacctCount(pods, maxPods)), size.nodes, 1)
 	size.cores = cmp.Or(t.quantity(cpu), size.cores, t.sacctCount(cpuCount, 1e9))
-	size.gpus = cmp.Or(t.whole(gpus, 0, 0, maxGPUs), size.gpus, gres.gpus)
-	size.gpuType, size.hasOther = cmp.Or(t.text(gpuType), size.gpuType, gres.gpuType), size.hasOther || gres.hasOther
-	if size.bytes = cmp.Or(t.quantity(memory), size.bytes); size.bytes == 0 {
-		if size.bytes, err = parseReqMem(t.text(requestedMemory), size); err != nil {
+	size.gpus = cmp.Or(t.integer(gpus, 0, 0, maxGPUs), size.gpus, gres.gpus)
+	size.gpuType = cmp.Or(t.text(gpuType), size.gpuType, gres.gpuType)
+	size.hasOther = size.hasOther || gres.hasOther
+	size.bytes = cmp.Or(t.quantity(memory), size.bytes)
+	if size.bytes == 0 {
+		size.bytes, err = parseReqMem(t.text(requestedMemory), size)
+		if err != nil {
 			t.fail(requestedMemory, "%v", err)
 		}
 	}
@@ -126,10 +132,10 @@ func (t *table) sacctSize() tres {
 }
 
 // sacctCount reads a number of nodes or CPUs, which sacct shortens as in 1.25K. It is 0 for an empty cell.
-func (t *table) sacctCount(column string, most int64) float64 {
+func (t *table) sacctCount(column string, maxValue int64) float64 {
 	text := t.text(column)
-	if count, ok := parseAmount(text, 1, float64(most)); ok && strings.HasSuffix(text, "K") {
+	if count, ok := parseAmount(text, 1, float64(maxValue)); ok && strings.HasSuffix(text, "K") {
 		return math.Round(count)
 	}
-	return float64(t.whole(column, 0, 0, most))
+	return float64(t.integer(column, 0, 0, maxValue))
 }

@@ -57,7 +57,7 @@ func TestASlurmJobIsSubmittedWhenItIsEligible(t *testing.T) {
 	testcheck.Equal(t, "the second job's submission", 2*time.Hour, got.Jobs[1].Submit)
 }
 
-func TestWhatSlurmHasBeyondAJobsSizeIsUnplayed(t *testing.T) {
+func TestWhatSlurmHasBeyondAJobsSizeIsNotSimulated(t *testing.T) {
 	got := read(t, "JobID|Account|Submit|ElapsedRaw|AllocTRES\n1+0|a|0|9|cpu=1\n2|a|0|9|gres/shard=4", Options{})
 	testcheck.Equal(t, "unplayed", []string{"heterogeneous job", "job's request for another resource"}, unplayedIn(got))
 }

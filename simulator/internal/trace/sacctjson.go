@@ -20,7 +20,7 @@ type slurmNumber struct {
 	isSet bool
 }
 
-// UnmarshalJSON takes either form.
+// UnmarshalJSON accepts a number, null, or an object with the fields set, infinite and number.
 func (n *slurmNumber) UnmarshalJSON(data []byte) error {
 	if data[0] != '{' {
 		n.isSet = string(data) != "null"
@@ -31,19 +31,21 @@ func (n *slurmNumber) UnmarshalJSON(data []byte) error {
 		Number        float64
 	}
 	err := json.Unmarshal(data, &object)
-	n.value, n.isSet = object.Number, object.Set && !object.Infinite
+	n.value = object.Number
+	n.isSet = object.Set && !object.Infinite
 	return err
 }
 
-// instant is NaN for a time that the job has not reached, which Slurm writes as 0 or as one of the largest numbers.
-func (n slurmNumber) instant() float64 {
+// timestamp returns the number as a Unix time. It returns NaN for a time that the job has not reached, which Slurm
+// writes as 0 or as one of the largest 32-bit numbers.
+func (n slurmNumber) timestamp() float64 {
 	if !n.isSet || n.value <= 0 || n.value >= math.MaxUint32-1 {
 		return math.NaN()
 	}
 	return n.value
 }
 
-// slurmJob is what is read of an entry of jobs.
+// slurmJob holds the fields that are read of one job in the output of sacct --json.
 type slurmJob struct {
 	ID    slurmNumber `json:"job_id"`
 	Nodes slurmNumber `json:"allocation_nodes"`
@@ -60,13 +62,14 @@ type slurmJob struct {
 	TRES struct{ Allocated, Requested []slurmTRES }
 }
 
+// slurmTRES is one trackable resource of a job, such as 4 of the type gres and the name gpu.
 type slurmTRES struct {
 	Type, Name string
 	Count      slurmNumber
 }
 
 // readSacctJSON reads the output of sacct --json, one job at a time. Its errors name a job by its index.
-func readSacctJSON(into *rows, text io.Reader, options Options) error {
+func readSacctJSON(into *collector, text io.Reader, options Options) error {
 	decoder := json.NewDecoder(text)
 	fail := func(field string, err error) error {
 		return into.errorAt(0, field, "not valid as the output of sacct --json: %v", err)
@@ -108,18 +111,19 @@ func readSacctJSON(into *rows, text io.Reader, options Options) error {
 	return nil
 }
 
-func (j *slurmJob) addTo(into *rows, options Options) error {
+// addTo adds the job as a row, or skips it if it never ran. It counts as submitted when it became eligible.
+func (j *slurmJob) addTo(into *collector, options Options) error {
 	id := fmt.Sprintf("%.0f", j.ID.value)
 	if j.Array.ID.value > 0 && j.Array.Task.isSet {
 		id = fmt.Sprintf("%.0f_%.0f", j.Array.ID.value, j.Array.Task.value)
 	}
-	r := row{start: j.Time.Start.instant(), end: j.Time.End.instant(), duration: math.NaN()}
-	r.submit = orElse(j.Time.Eligible.instant(), j.Time.Submission.instant())
+	r := row{start: j.Time.Start.timestamp(), end: j.Time.End.timestamp(), duration: math.NaN()}
+	r.submit = orElse(j.Time.Eligible.timestamp(), j.Time.Submission.timestamp())
 	if j.Time.Elapsed.isSet {
 		r.duration = max(j.Time.Elapsed.value, 0)
 	}
 	if math.IsNaN(r.start) || (len(j.TRES.Allocated) == 0 && r.duration == 0) {
-		into.leaveOut(neverRan, id)
+		into.skip(neverRan, id)
 		return nil
 	}
 	size, err := j.size()
@@ -127,10 +131,10 @@ func (j *slurmJob) addTo(into *rows, options Options) error {
 		return into.errorAt(0, "tres", "%v", err)
 	}
 	if size.hasOther {
-		into.count(support.OtherResource, "job "+id)
+		into.addFinding(support.OtherResource, "job "+id)
 	}
 	if j.Het.ID.value > 0 {
-		into.count(support.HeterogeneousJob, "job "+id)
+		into.addFinding(support.HeterogeneousJob, "job "+id)
 	}
 	size.fill(&r)
 	tenantName, err := pickTenant(options, "account", map[string]string{
@@ -142,6 +146,7 @@ func (j *slurmJob) addTo(into *rows, options Options) error {
 	return into.add(r, tenantName, id)
 }
 
+// size returns the job's allocated resources or, if it has none, its requested ones.
 func (j *slurmJob) size() (tres, error) {
 	list := j.TRES.Allocated
 	if len(list) == 0 {

@@ -41,11 +41,13 @@ const (
 
 var swfStart = regexp.MustCompile(`^(\s|;[^\r\n]*[\r\n])*(-?[\d.]+[ \t]+){17}-?[\d.]+\s*([\r\n]|$)`)
 
+// isSWF reports whether a file is in the Standard Workload Format, by its extension or its first job line.
 func isSWF(path string, start []byte) bool {
 	return strings.EqualFold(filepath.Ext(path), ".swf") || swfStart.Match(start)
 }
 
-func readSWF(into *rows, text io.Reader, options Options) error {
+// readSWF reads a log in the Standard Workload Format: one job a line, and comments after a semicolon.
+func readSWF(into *collector, text io.Reader, options Options) error {
 	lines := bufio.NewScanner(text)
 	lines.Buffer(nil, maxLine)
 	for line := 1; lines.Scan(); line++ {
@@ -76,14 +78,22 @@ func readSWF(into *rows, text io.Reader, options Options) error {
 	return nil
 }
 
+// The values of swfStatus that matter here. Those from swfFirstPartial to swfLastPartial mark partial executions.
+const (
+	swfFirstPartial = 2
+	swfLastPartial  = 4
+	swfCancelled    = 5
+)
+
+// swfLine holds the fields of one job.
 type swfLine [swfFields]float64
 
-// positive returns the first of some fields that is above 0, or else 0.
+// positive returns the first of two fields that is above 0, or else 0.
 func (j *swfLine) positive(first, second int) float64 {
 	return cmp.Or(max(j[first], 0), max(j[second], 0))
 }
 
-// label names a user, a group or the like by its number.
+// label returns a name such as user-3 for a field's number, or "" if the field is missing.
 func (j *swfLine) label(noun string, field int) string {
 	if j[field] < 0 {
 		return ""
@@ -91,24 +101,29 @@ func (j *swfLine) label(noun string, field int) string {
 	return noun + "-" + strconv.FormatFloat(j[field], 'f', -1, 64)
 }
 
-func (j *swfLine) addTo(into *rows, line int, options Options) error {
-	id, cores := j.label("job", swfJob), j.positive(swfProcessors, swfRequestedProcessors)
-	switch status := j[swfStatus]; {
-	case status >= 2 && status <= 4:
+// addTo adds the job as a row, or skips it if it never ran or is part of another. The format counts only processors, so
+// the job is split into as few pods as fit the node size in the options.
+func (j *swfLine) addTo(into *collector, line int, options Options) error {
+	id := j.label("job", swfJob)
+	cores := j.positive(swfProcessors, swfRequestedProcessors)
+	status := j[swfStatus]
+	switch {
+	case status >= swfFirstPartial && status <= swfLastPartial:
 		// These lines are the parts of a job that was swapped out. Another line has the whole job.
-		into.leaveOut(areSteps, id)
+		into.skip(areSteps, id)
 		return nil
-	case j[swfRunTime] < 0 || cores == 0 || (status == 5 && j[swfRunTime] == 0):
-		into.leaveOut(neverRan, id)
+	case j[swfRunTime] < 0 || cores == 0 || (status == swfCancelled && j[swfRunTime] == 0):
+		into.skip(neverRan, id)
 		return nil
 	case j[swfSubmit] < 0:
 		return into.errorAt(line, "field 2", "the job has no submit time; give it one, or remove the line")
 	case j[swfPrecedingJob] > 0:
-		into.count(support.JobDependency, id)
+		into.addFinding(support.JobDependency, id)
 	}
 	memory := cores * j.positive(swfRequestedMemory, swfUsedMemory) * 1024
 	nodes := math.Ceil(max(cores/float64(max(options.NodeCores, 1)), memory/float64(max(options.NodeMemory, 1))))
-	if nodes = min(nodes, math.Ceil(cores)); nodes > maxPods || memory > 1e17 {
+	nodes = min(nodes, math.Ceil(cores))
+	if nodes > maxPods || memory > 1e17 {
 		const format = "the job needs %.0f nodes of the largest group, and the limit is %d"
 		return into.errorAt(line, "field 5", format, nodes, maxPods)
 	}

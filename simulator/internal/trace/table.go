@@ -15,18 +15,21 @@ import (
 	"github.com/quotamark/quotamark/internal/yamlfile"
 )
 
-// table reads the cells of one row at a time. It keeps the first error, so that a row reads as a list of its fields.
+// table reads a delimited file one row at a time. The methods that parse a cell record the first error in err, so that
+// their callers need not check each one.
 type table struct {
-	*rows
+	*collector
 	*header
 	options Options
-	numbers numbers
-	dates   dates
+	numbers numberParser
+	dates   dateParser
 
+	// cells and line are those of the current row.
 	cells []string
 	line  int
 	err   error
-	// totals is a row that sums up the others if it is the last, and totalsLine its line.
+	// totals holds back a row that looks like a sum of the others, and totalsLine is its line. It is skipped if it
+	// turns out to be the last row.
 	totals     []string
 	totalsLine int
 	// unstarted holds the lines of the rows whose start is empty.
@@ -35,9 +38,11 @@ type table struct {
 	hasPlainDuration bool
 }
 
-func readTable(into *rows, text *bufio.Reader, options Options) (err error) {
-	t := &table{rows: into, options: options}
-	if t.header, err = findHeader(t.path, text, options); err != nil {
+// readTable reads a delimited file with a header, such as a CSV file or the output of sacct -P.
+func readTable(into *collector, text *bufio.Reader, options Options) (err error) {
+	t := &table{collector: into, options: options}
+	t.header, err = findHeader(t.path, text, options)
+	if err != nil {
 		return err
 	}
 	// The last line may have no end.
@@ -45,12 +50,15 @@ func readTable(into *rows, text *bufio.Reader, options Options) (err error) {
 	reader := t.newReader(io.TeeReader(lines, &commentedRows{table: t, line: t.header.line}))
 	reader.ReuseRecord = true
 	for t.err == nil {
-		if t.cells, err = reader.Read(); errors.Is(err, io.EOF) {
+		t.cells, err = reader.Read()
+		if errors.Is(err, io.EOF) {
 			return t.finishTable()
-		} else if fault, ok := errors.AsType[*csv.ParseError](err); ok {
-			return t.errorAt(t.header.line+fault.StartLine, "",
-				"%v; put a cell that holds a quote in quotes, and write that quote twice", fault.Err)
-		} else if err != nil {
+		}
+		if parseErr, ok := errors.AsType[*csv.ParseError](err); ok {
+			return t.errorAt(t.header.line+parseErr.StartLine, "",
+				"%v; put a cell that holds a quote in quotes, and write that quote twice", parseErr.Err)
+		}
+		if err != nil {
 			return yamlfile.FileError(t.path, err)
 		}
 		line, _ := reader.FieldPos(0)
@@ -60,19 +68,22 @@ func readTable(into *rows, text *bufio.Reader, options Options) (err error) {
 	return t.err
 }
 
+// readRow adds the current row as a job, unless it is empty, a repeated header or a comment. A row that looks like
+// totals is held back.
 func (t *table) readRow() {
 	filled := 0
 	for i := range t.cells {
-		if t.cells[i] = strings.TrimSpace(t.cells[i]); t.cells[i] != "" {
+		t.cells[i] = strings.TrimSpace(t.cells[i])
+		if t.cells[i] != "" {
 			filled = i + 1
 		}
 	}
 	switch {
 	case filled == 0, slices.Equal(t.cells, t.headings):
 	case strings.HasPrefix(t.cells[0], "#"):
-		// It is in quotes, as a spreadsheet saves a comment.
+		// The CSV reader misses a comment in quotes, which is how a spreadsheet saves one.
 		if filled > 1 {
-			t.leaveOut(areComments, fmt.Sprint("line ", t.line))
+			t.skip(areComments, fmt.Sprint("line ", t.line))
 		}
 	case filled > len(t.headings):
 		t.fail("", "the row has %d cells, and the header %d; put a cell that holds %q in quotes",
@@ -81,7 +92,7 @@ func (t *table) readRow() {
 		t.readSacctRow()
 	default:
 		t.readHeldRow()
-		if wordsForTotals.Has(fold(t.cells[0])) && (t.places[tenant] == 0 || t.cell(tenant) == "") {
+		if wordsForTotals.Has(normalizeHeading(t.cells[0])) && (t.indexes[tenant] == 0 || t.cell(tenant) == "") {
 			t.totals, t.totalsLine = slices.Clone(t.cells), t.line
 		} else {
 			t.readPlainRow()
@@ -91,57 +102,63 @@ func (t *table) readRow() {
 
 var wordsForTotals = sets.New("total", "totals", "total:", "grandtotal", "sum")
 
-// readHeldRow reads the row that looked like totals, now that another has come after it.
+// readHeldRow adds the row that looked like totals as a job after all, because another row has come after it.
 func (t *table) readHeldRow() {
 	if t.totals != nil {
 		cells, line := t.cells, t.line
 		t.cells, t.line = t.totals, t.totalsLine
 		t.readPlainRow()
-		t.cells, t.line, t.totals = cells, line, nil
+		t.cells, t.line = cells, line
+		t.totals = nil
 	}
 }
 
+// readPlainRow adds the current row of a table with the standard columns as a job.
 func (t *table) readPlainRow() {
 	r := t.readTimes()
-	if r.duration = t.duration(duration); math.IsNaN(r.duration) && !t.has(end) {
+	r.duration = t.duration(duration)
+	if math.IsNaN(r.duration) && !t.has(end) {
 		t.fail(duration, "is empty; write how long the job ran, or give the table a column end")
 	}
 	if t.has(start) && math.IsNaN(r.start) && math.IsNaN(r.duration) && !math.IsNaN(r.submit) {
 		t.unstarted = append(t.unstarted, t.line)
 	}
-	r.Pods, r.GPUType = int(t.whole(pods, 1, 1, maxPods)), t.text(gpuType)
-	r.Priority = int32(t.whole(priority, 0, -maxPriority, maxPriority))
-	r.setSize(t.quantity(cpu), t.quantity(memory), t.whole(gpus, 0, 0, maxGPUs), t.options.Totals)
-	t.keep(r)
+	r.Pods = int(t.integer(pods, 1, 1, maxPods))
+	r.GPUType = t.text(gpuType)
+	r.Priority = int32(t.integer(priority, 0, -maxPriority, maxPriority))
+	r.setSize(t.quantity(cpu), t.quantity(memory), t.integer(gpus, 0, 0, maxGPUs), t.options.Totals)
+	t.addRow(r)
 }
 
-// maxPriority is the highest that a user's PriorityClass can have.
-const maxPriority, maxGPUs = 1_000_000_000, 1_000_000
-
+// readTimes returns a row with the current line's submit, start and end times.
 func (t *table) readTimes() row {
-	return row{line: t.line, submit: t.instant(submit), start: t.instant(start), end: t.instant(end)}
+	return row{line: t.line, submit: t.timestamp(submit), start: t.timestamp(start), end: t.timestamp(end)}
 }
 
-func (t *table) keep(r row) {
+// addRow adds a row with the current line's tenant and name, unless one of its cells was invalid.
+func (t *table) addRow(r row) {
 	if t.err == nil {
 		t.err = t.add(r, t.cell(tenant), t.cell(name))
 	}
 }
 
+// finishTable runs the checks that need the whole file. It fails if dates or numbers are ambiguous, warns of likely
+// mistakes in units and columns, and records the unread columns that could affect a run.
 func (t *table) finishTable() error {
 	if t.totals != nil {
-		t.leaveOut(areTotals, fmt.Sprint("line ", t.totalsLine))
+		t.skip(areTotals, fmt.Sprint("line ", t.totalsLine))
 	}
 	if cell := t.dates.likeDate; cell != nil && !t.dates.unlikeDate {
 		return t.errorAt(cell.line, t.heading(cell.column), "%q %s", cell.text, mayBeCompactDate)
 	}
 	// A spreadsheet counts days from 1900, which makes these the years from 2009 to 2036.
-	if first, last := t.span(); t.dates.form == asNumber && t.options.unitName(submit) == "" &&
-		first > 40_000 && last < 50_000 && (first != math.Trunc(first) || last != math.Trunc(last)) {
+	first, last := t.span()
+	unit := t.options.unitName(submit)
+	hasFraction := first != math.Trunc(first) || last != math.Trunc(last)
+	if t.dates.form == asNumber && unit == "" && first > 40_000 && last < 50_000 && hasFraction {
 		t.warn("the times are read as seconds; if they are a spreadsheet's days, write units: {submit: d} in the step")
 	}
-	if unit := t.options.unitName(submit); t.hasPlainDuration && t.options.Units[duration] == "" &&
-		unit != "" && unit != "s" && unit != dateUnit {
+	if t.hasPlainDuration && t.options.Units[duration] == "" && unit != "" && unit != "s" && unit != dateUnit {
 		t.warn(fmt.Sprintf("the times are in %s, but duration has no unit and is read as seconds; "+
 			"write units: {duration: %[1]s} or {duration: s} in the step", unit))
 	}
@@ -150,15 +167,15 @@ func (t *table) finishTable() error {
 			"remove them if those jobs never ran", len(t.unstarted), t.unstarted[0]))
 	}
 	for _, heading := range t.unread() {
-		t.unplayed = append(t.unplayed, runs.Column(t.path, heading, t.fieldsRead())...)
+		t.unplayed = append(t.unplayed, eitherEngine.Column(t.path, heading, t.fieldsRead())...)
 	}
 	if !t.isSacct && !slices.ContainsFunc([]string{cpu, memory, gpus}, t.has) {
 		t.warn("there is no column cpu, memory or gpus, so the jobs ask for nothing; name them under columns")
 	}
-	if doubt := t.numbers.firstInDoubt(t.delimiter); doubt != nil {
-		return t.errorAt(doubt.line, t.heading(doubt.column),
+	if cell := t.numbers.firstAmbiguous(t.delimiter); cell != nil {
+		return t.errorAt(cell.line, t.heading(cell.column),
 			"%q may have a decimal mark or a thousands mark; save the numbers with a decimal point alone, "+
-				"and with commas between the cells", doubt.text)
+				"and with commas between the cells", cell.text)
 	}
 	return nil
 }

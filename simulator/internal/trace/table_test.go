@@ -129,7 +129,7 @@ func TestABadTableNamesTheRowAndTheFix(t *testing.T) {
 	}
 }
 
-func TestADoubtfulTableIsWarnedOf(t *testing.T) {
+func TestALikelyMistakeInATableIsWarnedOf(t *testing.T) {
 	for text, want := range map[string]string{
 		"tenant,submit,start,end,cpu\na,0,,,1":      "run from their submit: 1, such as line 2",
 		"name,tenant,submit,end\nx,a,0,1\n#7,a,0,1": "start with # are left out: 1, such as line 3",
@@ -154,8 +154,8 @@ func TestAJobsTimesShareTheirUnit(t *testing.T) {
 }
 
 func TestTheLimitOnRows(t *testing.T) {
-	full := newRows("jobs.csv")
-	full.all = make([]row, MaxRows-1, MaxRows)
+	full := newCollector("jobs.csv")
+	full.rows = make([]row, MaxRows-1, MaxRows)
 	testcheck.NoError(t, full.add(row{}, "a", ""))
 	testfiles.WantError(t, full.add(row{line: 7}, "a", ""), "jobs.csv:7: more than 2000000 jobs")
 }
@@ -188,9 +188,11 @@ func unplayedIn(read *Trace) (names []string) {
 	return names
 }
 
-func TestAnUnreadColumnOfTimesOrSizesIsUnplayed(t *testing.T) {
+func TestAnUnreadColumnOfTimesOrSizesIsNotSimulated(t *testing.T) {
 	for headings, want := range map[string][]string{
-		"duration,cpu,gpu_num,ReqMem,numnodes":                       {"column gpu_num", "column ReqMem", "column numnodes"},
+		"duration,cpu,gpu_num,ReqMem,numnodes": {
+			"column gpu_num", "column ReqMem", "column numnodes",
+		},
 		"duration,eligible_time,start_time,state":                    {"column eligible_time"},
 		"end,scheduled_time,wait_time,backend":                       {"column scheduled_time", "column wait_time"},
 		"end,launched,queued_seconds":                                {"column launched", "column queued_seconds"},

@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// timeForm is how a time is written. Times of different forms cannot be set against each other.
+// timeForm is how a time is written. Times of different forms cannot be compared.
 type timeForm string
 
 const (
@@ -19,8 +19,9 @@ const (
 	withoutZone timeForm = "a date with no time zone"
 )
 
-// dates reads a file's times, and sees that they are all of one form.
-type dates struct {
+// dateParser parses a file's times, and checks that they all have the same form.
+type dateParser struct {
+	// form is that of the file's first time, and line is where that is.
 	form timeForm
 	line int
 	// likeDate is the first plain number that could be a compact date, and unlikeDate is set once one could not.
@@ -43,12 +44,15 @@ func expandCompactDate(text string) string {
 
 const mayBeCompactDate = "may be a date or a number of seconds; write units: {submit: date} or {submit: s} in the step"
 
-// checkSeconds refuses a time that has no unit, and is too large to be seconds since 1970. Reading it in the unit
-// that it seems to have would leave the unit of the durations a guess.
-func (d *dates) checkSeconds(cell numberCell, number float64) error {
+// checkSeconds rejects a time that has no unit and is too large to be seconds since 1970. Guessing its unit would leave
+// that of the durations unknown. It also tracks whether all such times look like compact dates.
+func (d *dateParser) checkSeconds(cell numberCell, number float64) error {
 	const year5000 = 1e11
 	// The first number that is no date settles it for the file.
-	if d.unlikeDate = d.unlikeDate || !compactDate.MatchString(cell.text); !d.unlikeDate && d.likeDate == nil {
+	if !d.unlikeDate && !compactDate.MatchString(cell.text) {
+		d.unlikeDate = true
+	}
+	if !d.unlikeDate && d.likeDate == nil {
 		d.likeDate = &cell
 	}
 	if number < year5000 {
@@ -62,7 +66,8 @@ func (d *dates) checkSeconds(cell numberCell, number float64) error {
 		"write units: {submit: %[1]s} in the step, and give duration its unit too", unit)
 }
 
-func (d *dates) note(form timeForm, line int) error {
+// checkForm records the form of the file's first time, and rejects a later time of another form.
+func (d *dateParser) checkForm(form timeForm, line int) error {
 	if d.form == "" {
 		d.form, d.line = form, line
 	}
@@ -78,20 +83,24 @@ var (
 	yearLast = regexp.MustCompile(`^\d\d?[-/.]\d\d?[-/.]\d\d`)
 )
 
-// parse returns the seconds since 1970. A date with no zone is taken as UTC, which moves all of them alike.
-func (d *dates) parse(text string, line int) (float64, error) {
+// parse converts a year-first date to seconds since 1970. A date with no zone is read as UTC, which shifts all of them
+// alike.
+func (d *dateParser) parse(text string, line int) (float64, error) {
 	const fix = "write it as 2026-04-03 09:30:00"
 	m := isoDate.FindStringSubmatch(text)
 	if m == nil && yearLast.MatchString(text) {
 		return 0, errors.New("is ambiguous, since the day or the month may come first; " + fix)
-	} else if m == nil {
+	}
+	if m == nil {
 		return 0, errors.New("is not a time; " + fix + ", or as a number")
 	}
-	form, offset := withZone, strings.ReplaceAll(m[8], ":", "")
-	if offset == "" {
+	form := withZone
+	offset := strings.ReplaceAll(m[8], ":", "")
+	switch offset {
+	case "":
 		form = withoutZone
-	}
-	if strings.Trim(offset, "ZUTCGM") == "" {
+		offset = "+00"
+	case "Z", "UTC", "GMT":
 		offset = "+00"
 	}
 	standard := fmt.Sprintf("%s-%02s-%02s %02s:%02s:%02s.%s0 %s",
@@ -100,7 +109,7 @@ func (d *dates) parse(text string, line int) (float64, error) {
 	if err != nil {
 		return 0, errors.New("is no date of the calendar; " + fix)
 	}
-	return secondsOf(at), d.note(form, line)
+	return secondsOf(at), d.checkForm(form, line)
 }
 
 func secondsOf(t time.Time) float64 { return float64(t.UnixMicro()) / 1e6 }
@@ -111,14 +120,17 @@ var (
 	stopwatch = regexp.MustCompile(`^(?:(\d+):)?(\d+):([0-5]\d(?:[.,]\d+)?)$`)
 )
 
-// parseDuration returns seconds. Only sacct is known to mean minutes and seconds by 1:30.
+// parseDuration converts a text such as 1h30m, 1:30:00 or 2-03:00:00 to seconds. It rejects 1:30 as ambiguous, except
+// from sacct, which means minutes and seconds by it.
 func parseDuration(text string, isSacct bool) (seconds float64, _ error) {
 	number := func(digits string) float64 {
 		value, _ := strconv.ParseFloat(strings.Replace(digits, ",", ".", 1), 64) // an empty part is 0
 		return value
 	}
 	if m := days.FindStringSubmatch(text); m != nil {
-		if seconds, text = number(m[1])*timeUnits["d"], text[len(m[0]):]; text == "" {
+		seconds = number(m[1]) * timeUnits["d"]
+		text = text[len(m[0]):]
+		if text == "" {
 			return seconds, nil
 		}
 	}

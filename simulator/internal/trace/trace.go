@@ -22,10 +22,13 @@ import (
 const (
 	MaxRows = 2_000_000
 	maxPods = 10_000
-	maxSpan = 10 * 365 * 24 * time.Hour
+	maxGPUs = 1_000_000
+	// maxPriority is the highest that a user's PriorityClass can have.
+	maxPriority = 1_000_000_000
+	maxSpan     = 10 * 365 * 24 * time.Hour
 )
 
-// Job is one row.
+// Job is one job of a trace.
 type Job struct {
 	Namespace, Name string
 	// Submit counts from the trace's earliest time.
@@ -35,24 +38,24 @@ type Job struct {
 	MilliCPU, Memory, GPUs int64
 	GPUType                string
 	Priority               int32
-	// GPUResource is empty unless the trace names it.
+	// GPUResource is the resource name of its GPUs. Only a dump of Kubernetes Jobs gives one.
 	GPUResource corev1.ResourceName
 }
 
-// Trace never changes once it is read.
+// Trace is the jobs of one file. It never changes once it is read, so runs may share it.
 type Trace struct {
 	// Jobs is in order of submission, and then of the file.
 	Jobs       []Job
 	Namespaces []string
-	// Warnings are about what seems to be a mistake, and Notes about the rows that are rightly left out.
+	// Warnings describe likely mistakes in the file. Notes describe rows that are skipped as expected.
 	Warnings, Notes []string
-	// Unplayed holds the columns and the traits of jobs that could change a run, and that Jobs does not have.
+	// Unplayed lists the columns and the features of jobs that could affect a run, and are not simulated.
 	Unplayed []support.Finding
 }
 
 // Options say how to read a trace.
 type Options struct {
-	// Columns and Units are by the columns' standard names.
+	// Columns maps a standard column's name to its heading in the file, and Units maps it to its unit.
 	Columns, Units map[string]string
 	// Totals is set if cpu, memory and gpus are the whole job's.
 	Totals bool
@@ -63,7 +66,7 @@ type Options struct {
 	NodeCores, NodeMemory int64
 }
 
-// Read reads a file in any of the forms. The options must have passed Check.
+// Read reads a trace, and detects its format from its name and first bytes. The options must have passed Check.
 func Read(path string, options Options) (*Trace, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -71,24 +74,25 @@ func Read(path string, options Options) (*Trace, error) {
 	}
 	defer func() { _ = file.Close() }()
 	text := bufio.NewReaderSize(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxLine)
-	rows := newRows(path)
-	switch start, _ := text.Peek(maxLine); { // an error comes again with the next read
+	jobs := newCollector(path)
+	start, _ := text.Peek(maxLine) // an error comes again with the next read
+	switch {
 	case sacctJSONStart.Match(start):
-		err = readSacctJSON(rows, text, options)
+		err = readSacctJSON(jobs, text, options)
 	case isSWF(path, start):
-		err = readSWF(rows, text, options)
+		err = readSWF(jobs, text, options)
 	case dumpStart.Match(start):
-		err = readDump(rows, options)
+		err = readDump(jobs, options)
 	case endsLinesWithCR(start[:min(len(start), 4096)]):
-		// Excel's "CSV (Macintosh)" ends its lines so.
-		err = readTable(rows, bufio.NewReaderSize(transform.NewReader(text, crToLF), maxLine), options)
+		// Excel's "CSV (Macintosh)" ends its lines with CR alone.
+		err = readTable(jobs, bufio.NewReaderSize(transform.NewReader(text, crToLF), maxLine), options)
 	default:
-		err = readTable(rows, text, options)
+		err = readTable(jobs, text, options)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return rows.finish()
+	return jobs.finish()
 }
 
 func endsLinesWithCR(start []byte) bool {
@@ -102,4 +106,5 @@ var crToLF = runes.Map(func(r rune) rune {
 	return r
 })
 
+// dumpStart matches the start of a Kubernetes object in YAML or JSON.
 var dumpStart = regexp.MustCompile(`^(\s|---|[#%][^\r\n]*[\r\n])*(\{|(apiVersion|kind|items|metadata):)`)

@@ -19,8 +19,10 @@ type tres struct {
 	hasOther bool
 }
 
+// fill sets a row's size, with one pod for each node.
 func (size tres) fill(r *row) {
-	r.Pods, r.GPUType = int(max(size.nodes, 1)), size.gpuType
+	r.Pods = int(max(size.nodes, 1))
+	r.GPUType = size.gpuType
 	r.setSize(size.cores, size.bytes, size.gpus, true)
 }
 
@@ -32,7 +34,8 @@ func parseTRES(text string) (size tres, _ error) {
 		key, value, _ := strings.Cut(entry, "=")
 		var amount float64
 		var ok bool
-		switch gpuType, isTyped := strings.CutPrefix(key, "gres/gpu:"); {
+		gpuType, isTyped := strings.CutPrefix(key, "gres/gpu:")
+		switch {
 		case key == "cpu":
 			size.cores, ok = parseAmount(value, 1, 1e9)
 		case key == "mem":
@@ -45,11 +48,15 @@ func parseTRES(text string) (size tres, _ error) {
 			size.gpus = int64(amount)
 		case isTyped:
 			amount, ok = parseAmount(value, 1, maxGPUs)
-			typedGPUs, size.gpuType = typedGPUs+int64(amount), strings.TrimPrefix(size.gpuType+"|"+gpuType, "|")
+			typedGPUs += int64(amount)
+			size.gpuType = strings.TrimPrefix(size.gpuType+"|"+gpuType, "|")
 		default:
 			// gpumem and gpuutil record what a job has used of its GPUs.
 			isUsage := key == "gres/gpumem" || key == "gres/gpuutil"
-			size.hasOther, ok = size.hasOther || (strings.HasPrefix(key, "gres/") && !isUsage && value != "0"), true
+			if strings.HasPrefix(key, "gres/") && !isUsage && value != "0" {
+				size.hasOther = true
+			}
+			ok = true
 		}
 		if !ok {
 			return size, fmt.Errorf("%.60q is not an amount such as cpu=16 or mem=208G, or is too large", entry)
@@ -59,20 +66,21 @@ func parseTRES(text string) (size tres, _ error) {
 	return size, nil
 }
 
-// parseAmount reads a number that may end in K, M, G, T or P, which are powers of 1024.
-func parseAmount(text string, bareUnit, most float64) (_ float64, ok bool) {
+// parseAmount parses a number that may end in K, M, G, T or P, which are powers of 1024. One with no suffix is
+// multiplied by bareUnit. ok is false unless the result is from 0 to maxValue.
+func parseAmount(text string, bareUnit, maxValue float64) (_ float64, ok bool) {
 	digits, unit := strings.TrimRight(text, "KMGTP"), bareUnit
 	if digits != text {
 		unit = math.Pow(1024, float64(strings.IndexByte("KMGTP", text[len(digits)])+1))
 	}
 	value, err := strconv.ParseFloat(digits, 64)
 	value *= unit
-	return value, err == nil && value >= 0 && value <= most
+	return value, err == nil && value >= 0 && value <= maxValue
 }
 
 var (
 	gresEntry = regexp.MustCompile(`^(?:gres[:/])?([^:]+(?::[^:]*[^\d:][^:]*)??)(?::(\d+[KMGTP]?))?$`)
-	// gresDetail is such as (IDX:0,1).
+	// gresDetail matches a remark such as (IDX:0,1).
 	gresDetail = regexp.MustCompile(`\([^)]*\)`)
 )
 
@@ -92,7 +100,8 @@ func parseGRES(text string) (tres, error) {
 	return parseTRES(strings.Join(entries, ","))
 }
 
-// parseReqMem returns a job's bytes. Before Slurm 21.08 the amount ends in c if it is per core, or n if per node.
+// parseReqMem converts sacct's ReqMem to the whole job's bytes. Before Slurm 21.08 the amount ends in c if it is per
+// core, or n if per node.
 func parseReqMem(text string, size tres) (float64, error) {
 	amount, times := strings.TrimSuffix(text, "?"), 1.0
 	if each, isPerCore := strings.CutSuffix(amount, "c"); isPerCore {

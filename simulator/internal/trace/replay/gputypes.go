@@ -19,8 +19,9 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/trace"
 )
 
-// gpuTypes finds the groups' GPUs by what a trace calls them.
+// gpuTypes matches the GPU types that a trace names with the GPUs that the node groups offer.
 type gpuTypes struct {
+	// label is the node label that holds the GPU model.
 	label  string
 	offers []offer
 }
@@ -36,8 +37,10 @@ type offer struct {
 
 func (o offer) isSlice() bool { return o.slice != resources.Slice{} }
 
-// suits reports whether a name asks for it. matches compares the words of its model with those of the name.
-func (o offer) suits(name string, matches func(model, name string) bool) bool {
+// satisfies reports whether a job that asks for the named type may use this offer. A name that asks for a slice is
+// satisfied only by slices that have all its words. Any other name is satisfied only by whole GPUs, and matches
+// compares the words of their model with its own.
+func (o offer) satisfies(name string, matches func(model, name string) bool) bool {
 	wantsSlice := resources.HasMIGProfile(name) || sharedWord.MatchString(words(name))
 	if !wantsSlice || !o.isSlice() {
 		return wantsSlice == o.isSlice() && words(name) != "-" && matches(words(o.model), words(name))
@@ -54,6 +57,7 @@ func (o offer) suits(name string, matches func(model, name string) bool) bool {
 	return !slices.ContainsFunc(strings.Split(words(name), "-"), lacks)
 }
 
+// newGPUTypes lists the GPU resources of every node group, in the order of the configuration.
 func newGPUTypes(config *builder.Config) *gpuTypes {
 	types := &gpuTypes{label: GPULabel(config)}
 	for i, spec := range config.Specs() {
@@ -71,14 +75,15 @@ func newGPUTypes(config *builder.Config) *gpuTypes {
 	return types
 }
 
-// GPULabel is the node label that holds the type of GPU.
+// GPULabel returns the node label that holds the type of GPU: the configured one, or the default.
 func GPULabel(config *builder.Config) string {
 	return cmp.Or(config.GPULabel, resources.DefaultGPULabel)
 }
 
 var notAWord = regexp.MustCompile(`[^a-z0-9]+`)
 
-// words has a dash on either side of each word.
+// words lowercases a text and puts one dash on either side of each word, so that "A100_80GB" becomes "-a100-80gb-". A
+// substring search then matches only whole words.
 func words(text string) string { return notAWord.ReplaceAllString("-"+strings.ToLower(text)+"-", "-") }
 
 var (
@@ -86,7 +91,7 @@ var (
 	alternatives = regexp.MustCompile(`[^|,;]+`)
 )
 
-// matching returns the offers that suit a job's type of GPU, which may list alternatives. An empty type is any
+// matching returns the offers that satisfy a job's type of GPU, which may list alternatives. An empty type matches any
 // whole GPU.
 func (t *gpuTypes) matching(gpuType string) (found []offer) {
 	if gpuType == "" {
@@ -98,11 +103,11 @@ func (t *gpuTypes) matching(gpuType string) (found []offer) {
 	return found
 }
 
-// matchingOne returns the offers of that very type or, with none, those whose type has its words, as
-// nvidia-tesla-a100 has A100. Slices suit only a name that asks for them, and such a name suits nothing else.
+// matchingOne returns the offers of exactly the named type or, if there are none, those whose type contains its words,
+// as nvidia-tesla-a100 contains A100.
 func (t *gpuTypes) matchingOne(name string) []offer {
 	for _, matches := range []func(string, string) bool{strings.EqualFold, strings.Contains} {
-		differs := func(o offer) bool { return !o.suits(name, matches) }
+		differs := func(o offer) bool { return !o.satisfies(name, matches) }
 		if found := slices.DeleteFunc(slices.Clone(t.offers), differs); len(found) > 0 {
 			return found
 		}
@@ -110,15 +115,15 @@ func (t *gpuTypes) matchingOne(name string) []offer {
 	return nil
 }
 
-// isExact reports whether a job of a dump names what it needs as the nodes do: a resource that they have, and their
-// model or none. On its own cluster it could then get slices too.
+// isExact reports whether some group offers exactly this resource, of this model if one is given. That holds for a
+// dumped Job that names its GPUs as the nodes do. It could get slices on its own cluster, and so may here too.
 func (t *gpuTypes) isExact(resource corev1.ResourceName, gpuType string) bool {
 	return slices.ContainsFunc(t.offers, func(o offer) bool {
 		return o.resource == resource && (gpuType == "" || gpuType == o.model)
 	})
 }
 
-// resourcesOf lists those of the GPUs that match a type. A pod can ask for only one, which is the first.
+// resourcesOf returns the distinct resource names of the offers that match a type.
 func (t *gpuTypes) resourcesOf(gpuType string) (all []corev1.ResourceName) {
 	for _, o := range t.matching(gpuType) {
 		if !slices.Contains(all, o.resource) {
@@ -128,12 +133,14 @@ func (t *gpuTypes) resourcesOf(gpuType string) (all []corev1.ResourceName) {
 	return all
 }
 
+// resourceOf returns the resource that a pod requests for a type: the first that matches, or else the default.
 func (t *gpuTypes) resourceOf(gpuType string) corev1.ResourceName {
 	return append(t.resourcesOf(gpuType), cloudprovider.DefaultGPUResource)[0]
 }
 
-// require keeps a pod to the nodes that have a type.
-func (t *gpuTypes) require(pod *corev1.PodSpec, gpuType string) {
+// requireType restricts a pod to the nodes that have a type of GPU, by a node selector or, for several models, by node
+// affinity. A type that no group has gets a selector that no node matches.
+func (t *gpuTypes) requireType(pod *corev1.PodSpec, gpuType string) {
 	models := sets.New[string]()
 	for _, o := range t.matching(gpuType) {
 		models.Insert(o.model)
@@ -156,10 +163,12 @@ func (t *gpuTypes) require(pod *corev1.PodSpec, gpuType string) {
 // separateSlices keeps a pod off the groups that offer its resource in another size than it asks for. Nodes may
 // offer time slices, and MIG instances of one profile, under the name of whole GPUs.
 func (t *gpuTypes) separateSlices(pod *corev1.PodSpec, gpuType string) {
-	suited, resource, others := t.matching(gpuType), t.resourceOf(gpuType), sets.New[string]()
-	wantsSlice := slices.ContainsFunc(suited, offer.isSlice)
+	matched := t.matching(gpuType)
+	resource := t.resourceOf(gpuType)
+	others := sets.New[string]()
+	wantsSlice := slices.ContainsFunc(matched, offer.isSlice)
 	for _, o := range t.offers {
-		if o.resource == resource && (o.isSlice() || wantsSlice) && !slices.Contains(suited, o) {
+		if o.resource == resource && (o.isSlice() || wantsSlice) && !slices.Contains(matched, o) {
 			others.Insert(o.group)
 		}
 	}
@@ -168,6 +177,7 @@ func (t *gpuTypes) separateSlices(pod *corev1.PodSpec, gpuType string) {
 	}
 }
 
+// requireLabel adds a requirement to every term of a pod's required node affinity, which it creates if need be.
 func requireLabel(pod *corev1.PodSpec, key string, operator corev1.NodeSelectorOperator, values sets.Set[string]) {
 	pod.Affinity = cmp.Or(pod.Affinity, &corev1.Affinity{})
 	pod.Affinity.NodeAffinity = cmp.Or(pod.Affinity.NodeAffinity, &corev1.NodeAffinity{})
@@ -195,7 +205,8 @@ func (r *Replay) UnknownGPUTypes() []string {
 	return unknown
 }
 
-// UnusedGPUResources lists those that jobs of any type could have asked for, in place of the first group's.
+// UnusedGPUResources lists the GPU resources that jobs with no type never request, because they all get the first
+// group's. It is empty if the trace has no such job.
 func (r *Replay) UnusedGPUResources() (unused []string) {
 	takesAny := func(job trace.Job) bool { return job.GPUs > 0 && job.GPUType == "" && job.GPUResource == "" }
 	for i, name := range r.gpus.resourcesOf("") {

@@ -16,7 +16,7 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/trace"
 )
 
-// Manifests returns the workloads of some jobs, for a real cluster.
+// Manifests returns a Job or JobSet for each of the jobs, to apply to a real cluster.
 func (r *Replay) Manifests(jobs []trace.Job) ([]*manifest.Object, error) {
 	workloads := make([]object, len(jobs))
 	for i := range jobs {
@@ -25,8 +25,8 @@ func (r *Replay) Manifests(jobs []trace.Job) ([]*manifest.Object, error) {
 	return asManifests(workloads)
 }
 
-// Examples returns a workload of each kind that the jobs are played as.
-func (r *Replay) Examples() ([]*manifest.Object, error) {
+// SampleWorkloads returns one workload of each kind that the replay submits.
+func (r *Replay) SampleWorkloads() ([]*manifest.Object, error) {
 	jobs := slices.Clone(r.Jobs[:1])
 	if i := slices.IndexFunc(r.Jobs, func(job trace.Job) bool { return Kind(&job) != Kind(&jobs[0]) }); i >= 0 {
 		jobs = append(jobs, r.Jobs[i])
@@ -34,7 +34,7 @@ func (r *Replay) Examples() ([]*manifest.Object, error) {
 	return r.Manifests(jobs)
 }
 
-// PriorityClasses returns those that the workloads name.
+// PriorityClasses returns the PriorityClasses that the workloads refer to, which must be applied before them.
 func (r *Replay) PriorityClasses() ([]*manifest.Object, error) {
 	var classes []*schedulingv1.PriorityClass
 	for _, priority := range sets.List(r.priorities) {
@@ -50,6 +50,7 @@ type object struct {
 	Spec              spec `json:"spec"`
 }
 
+// spec is a Job's spec if JobSpec is set, and otherwise a JobSet's.
 type spec struct {
 	*batchv1.JobSpec `json:",inline"`
 	ReplicatedJobs   []replicatedJob `json:"replicatedJobs,omitempty"`
@@ -60,11 +61,13 @@ type replicatedJob struct {
 	Template batchv1.JobTemplateSpec `json:"template"`
 }
 
+// workloadOf builds a job's Job or, if its pods differ in size, a JobSet with one replicated job for each size.
 func (r *Replay) workloadOf(job *trace.Job) object {
 	o := object{ObjectMeta: metav1.ObjectMeta{Namespace: job.Namespace, Name: job.Name, Labels: r.Labels()}}
 	o.SetGroupVersionKind(Kind(job).GroupVersionKind())
 	for i, set := range PodSets(job) {
-		template, count := r.Template(set.Shape), new(int32(set.Count))
+		template := r.Template(set.Shape)
+		count := new(int32(set.Count))
 		template.Annotations = Annotations(job, template.Annotations)
 		part := replicatedJob{Name: fmt.Sprint("part", i)}
 		part.Template.Spec = batchv1.JobSpec{Parallelism: count, Completions: count, Template: *template}
@@ -78,6 +81,7 @@ func (r *Replay) workloadOf(job *trace.Job) object {
 	return o
 }
 
+// asManifests encodes the items and reads them back, so that they are checked like a scenario's own manifests.
 func asManifests[T any](items []T) (objects []*manifest.Object, _ error) {
 	var text strings.Builder
 	for _, item := range items {

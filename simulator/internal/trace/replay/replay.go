@@ -1,4 +1,4 @@
-// Package replay turns the jobs of a trace into pods, in the same way for both engines.
+// Package replay turns the jobs of a trace into workloads and pod templates, in the same way for both engines.
 package replay
 
 import (
@@ -22,21 +22,21 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/trace"
 )
 
-// Replay is a trace as one step plays it.
+// Replay is a trace combined with one step's queue and pod template.
 type Replay struct {
-	// Jobs is in order of submission. Each has a name of its own.
+	// Jobs is in order of submission. Their names are unique within a namespace.
 	Jobs       []trace.Job
 	Namespaces []string
 
 	queue    string
 	template *corev1.PodTemplateSpec
 	gpus     *gpuTypes
-	// priorities is empty if all are 0.
+	// priorities holds the jobs' distinct priorities. It is empty if all are 0, and pods then get no PriorityClass.
 	priorities sets.Set[int32]
 }
 
-// New takes a template, which may be empty, and the LocalQueue's name, if any.
-// taken holds the names that Jobs have already. It adds those of this trace.
+// New prepares a trace for replay, with a pod template and a LocalQueue's name, either of which may be empty. It gives
+// each job a name that is not in taken, and adds that name to taken.
 func New(
 	t *trace.Trace, config *builder.Config, template *corev1.PodTemplateSpec, queue string,
 	taken sets.Set[types.NamespacedName],
@@ -61,7 +61,7 @@ func New(
 	return r
 }
 
-// Shape is all that tells one pod of a replay from another, besides its job.
+// Shape holds everything in which the pod specs of a replay differ. The amounts are for one pod.
 type Shape struct {
 	Namespace              string
 	MilliCPU, Memory, GPUs int64
@@ -76,7 +76,8 @@ type PodSet struct {
 	Count int
 }
 
-// PodSets has two sets if the job's GPUs do not divide evenly among its pods.
+// PodSets splits a job into sets of identical pods. There is one set, unless the GPUs do not divide evenly: then the
+// pods of the first set have one more GPU than those of the second.
 func PodSets(job *trace.Job) []PodSet {
 	each, rest := job.GPUs/int64(job.Pods), int(job.GPUs%int64(job.Pods))
 	shape := Shape{job.Namespace, job.MilliCPU, job.Memory, each, job.GPUType, job.Priority, job.GPUResource}
@@ -88,7 +89,7 @@ func PodSets(job *trace.Job) []PodSet {
 	return []PodSet{{larger, rest}, {shape, job.Pods - rest}}
 }
 
-// Kind is the kind of workload that a job is played as.
+// Kind returns the kind of workload that a job is submitted as: a Job, or a JobSet if it has two pod sets.
 func Kind(job *trace.Job) *workload.Kind {
 	if job.GPUs%int64(job.Pods) != 0 {
 		return workload.Named("JobSet")
@@ -96,7 +97,7 @@ func Kind(job *trace.Job) *workload.Kind {
 	return workload.Named("Job")
 }
 
-// Labels are those of each job.
+// Labels returns the labels of every replayed workload: the template's, the replay marker and the queue.
 func (r *Replay) Labels() labels.Set {
 	own := labels.Merge(r.template.Labels, labels.Set{workload.ReplayedLabel: "true"})
 	if r.queue != "" {
@@ -105,24 +106,29 @@ func (r *Replay) Labels() labels.Set {
 	return own
 }
 
-// Annotations adds a job's size and run time to those of its pods' Template.
+// Annotations returns a copy of the annotations that Template has set, with the job's run time and gang size added.
 func Annotations(job *trace.Job, ofTemplate map[string]string) map[string]string {
 	all := maps.Clone(ofTemplate)
-	all[workload.RunTimeAnnotation], all[workload.GangSizeAnnotation] = job.Duration.String(), strconv.Itoa(job.Pods)
+	all[workload.RunTimeAnnotation] = job.Duration.String()
+	all[workload.GangSizeAnnotation] = strconv.Itoa(job.Pods)
 	return all
 }
 
-// Template returns the pods of one shape, without their job's Annotations.
+// Template returns the pod template for a shape: the step's template with the shape's resources, GPU type and priority.
+// The pods never restart, and block scale-down. The caller adds their job's Annotations.
 func (r *Replay) Template(shape Shape) *corev1.PodTemplateSpec {
 	t := r.template.DeepCopy()
-	t.Name, t.Namespace, t.Spec.RestartPolicy = "", "", corev1.RestartPolicyNever
+	t.Name = ""
+	t.Namespace = ""
+	t.Spec.RestartPolicy = corev1.RestartPolicyNever
 	delete(t.Labels, queues.QueueLabel)
 	metav1.SetMetaDataAnnotation(&t.ObjectMeta, workload.SafeToEvictAnnotation, "false")
 	if len(t.Spec.Containers) == 0 {
 		t.Spec.Containers = []corev1.Container{{}}
 	}
 	main := &t.Spec.Containers[0]
-	main.Name, main.Image = cmp.Or(main.Name, "job"), cmp.Or(main.Image, "job")
+	main.Name = cmp.Or(main.Name, "job")
+	main.Image = cmp.Or(main.Image, "job")
 
 	size := corev1.ResourceList{}
 	for name, amount := range map[corev1.ResourceName]int64{
@@ -133,31 +139,34 @@ func (r *Replay) Template(shape Shape) *corev1.PodTemplateSpec {
 			size[name] = resources.Quantity(name, amount)
 		}
 	}
-	// With limits too, a quota on limits takes the pod, and no LimitRange gives it one below its request.
-	main.Resources.Requests = over(main.Resources.Requests, size)
-	main.Resources.Limits = over(main.Resources.Limits, size)
+	// Set limits too, so that a quota on limits admits the pod, and no LimitRange defaults one below its request.
+	main.Resources.Requests = withOverrides(main.Resources.Requests, size)
+	main.Resources.Limits = withOverrides(main.Resources.Limits, size)
 	if shape.GPUs > 0 && shape.GPUType != "" {
-		r.gpus.require(&t.Spec, shape.GPUType)
+		r.gpus.requireType(&t.Spec, shape.GPUType)
 	}
 	if shape.GPUs > 0 && !r.gpus.isExact(shape.GPUResource, shape.GPUType) {
 		r.gpus.separateSlices(&t.Spec, shape.GPUType)
 	}
 	if len(r.priorities) > 0 {
 		class := priorityClass(shape.Priority)
-		t.Spec.PriorityClassName, t.Spec.Priority = class.Name, &class.Value
+		t.Spec.PriorityClassName = class.Name
+		t.Spec.Priority = &class.Value
 		t.Spec.PreemptionPolicy = class.PreemptionPolicy
 	}
 	return t
 }
 
-func over(base, more corev1.ResourceList) corev1.ResourceList {
+// withOverrides returns a copy of base in which the entries of more replace its own.
+func withOverrides(base, more corev1.ResourceList) corev1.ResourceList {
 	all := corev1.ResourceList{}
 	maps.Copy(all, base)
 	maps.Copy(all, more)
 	return all
 }
 
-// priorityClass only orders the waiting jobs. A trace's jobs have run to their end, so none preempts another.
+// priorityClass returns the class for a priority. It orders pending jobs but never preempts, because the jobs of a
+// trace ran to their end.
 func priorityClass(priority int32) *schedulingv1.PriorityClass {
 	return &schedulingv1.PriorityClass{
 		TypeMeta:   metav1.TypeMeta{APIVersion: "scheduling.k8s.io/v1", Kind: "PriorityClass"},

@@ -97,7 +97,7 @@ func TestUnevenGPUsAddUp(t *testing.T) {
 		[]PodSet{{Shape{GPUs: 3}, 2}, {Shape{GPUs: 2}, 2}}, PodSets(&trace.Job{Pods: 4, GPUs: 10}))
 }
 
-func TestAJobIsItsRowOverTheTemplate(t *testing.T) {
+func TestARowOverridesTheTemplate(t *testing.T) {
 	template := &corev1.PodTemplateSpec{}
 	template.Labels, template.Spec.NodeSelector = map[string]string{"team": "${x}"}, map[string]string{"zone": "east"}
 	template.Spec.Containers = []corev1.Container{{Resources: corev1.ResourceRequirements{
