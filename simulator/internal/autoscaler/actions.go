@@ -6,7 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// Action is one of the types below.
+// Action is a decision of a scan, which the engine executes. Only the types in this file implement it.
 type Action interface{ isAction() }
 
 // ScaleUp asks the provider for more nodes.
@@ -15,23 +15,23 @@ type ScaleUp struct {
 	Nodes int
 }
 
-// ScaleDown has the provider delete nodes that are empty.
+// ScaleDown asks the provider to delete nodes that are empty.
 type ScaleDown struct {
 	Group string
 	Nodes []*corev1.Node
 }
 
-// GiveUp has the provider delete instances that failed, or took too long to register.
+// GiveUp asks the provider to delete instances that failed, or took too long to register.
 type GiveUp struct {
 	Group       string
 	ProviderIDs []string
 }
 
-// BackOff says that a group is left alone for a while. It is only to be reported.
+// BackOff reports that a group will not be scaled up for a while. It changes nothing in the cluster.
 type BackOff struct{ Group, Why string }
 
-// Postpone says that a group, or one of its nodes, needs another look at some time, even if nothing changes.
-// A caller that scans at every interval has nothing to do.
+// Postpone asks for a group, or one of its nodes, to be scanned again at Until, even if nothing changes. A caller that
+// scans at every interval can ignore it.
 type Postpone struct {
 	Group, Node string
 	Until       time.Time

@@ -1,5 +1,6 @@
-// Package autoscaler is a small autoscaler, for runs without a real one. It turns a view of the
-// cluster and a time into actions, and places pods as the guard does. Package driver carries them out.
+// Package autoscaler is the simulator's built-in autoscaler, a small model of cluster-autoscaler for runs without a
+// real one. It turns a View of the cluster into Actions, and places pods as the guard does. Each engine builds the
+// views and executes the actions.
 package autoscaler
 
 import (
@@ -14,6 +15,7 @@ import (
 // backoffReset is how long after a group's last failure its backoff starts short again.
 const backoffReset = 3 * time.Hour
 
+// backoff is a period in which a group is not scaled up, because it has failed.
 type backoff struct {
 	since time.Time
 	// length doubles with each failure.
@@ -27,23 +29,27 @@ func (b backoff) ends() time.Time { return b.since.Add(b.length) }
 type Loop struct {
 	settings Settings
 
-	examples map[string]*placement.NodeSample
+	// nodeSamples holds, by group, what its Ready nodes were last seen to run. It outlives those nodes.
+	nodeSamples map[string]*placement.NodeSample
 	// backedOff holds each group's last backoff.
 	backedOff map[string]backoff
-	lastAdd   time.Time
-	// unregistered and unneeded hold, by group, since when each node has been so.
-	unregistered, unneeded map[string]map[string]time.Time
-	// rechecks is by group and node too.
+	// lastAdd is the time of the last successful scale-up of any group.
+	lastAdd time.Time
+	// unregistered holds, by group and provider ID, since when an instance has had no Node.
+	unregistered map[string]map[string]time.Time
+	// unneeded holds, by group and node name, since when a node has been unneeded.
+	unneeded map[string]map[string]time.Time
+	// rechecks holds, by group and node name, when an unremovable node is next considered for scale-down.
 	rechecks map[string]map[string]recheck
 
 	reader cachingReader
 }
 
-// New returns a Loop.
+// New returns a Loop that has seen no cluster yet.
 func New(settings Settings) *Loop {
 	return &Loop{
 		settings:     settings,
-		examples:     map[string]*placement.NodeSample{},
+		nodeSamples:  map[string]*placement.NodeSample{},
 		backedOff:    map[string]backoff{},
 		unregistered: map[string]map[string]time.Time{},
 		rechecks:     map[string]map[string]recheck{},
@@ -51,12 +57,14 @@ func New(settings Settings) *Loop {
 	}
 }
 
-// Scan returns what to do now, in order. One group grows in a scan, since a grant changes the others' headroom.
+// Scan runs one iteration of the autoscaler, and returns the actions to execute, in order. It gives up on instances
+// that did not start, and then scales one group up or, if none needs to grow, scales down. Only one group grows in a
+// scan, since a grant changes the others' headroom.
 func (l *Loop) Scan(view *View, now time.Time) (actions []Action) {
 	s := l.newScan(view, now)
 	for _, g := range s.groups {
-		if len(g.lost) > 0 {
-			actions = append(actions, l.backOff(g.Name, "nodes did not start", now), GiveUp{g.Name, g.lost})
+		if len(g.failed) > 0 {
+			actions = append(actions, l.backOff(g.Name, "nodes did not start", now), GiveUp{g.Name, g.failed})
 		}
 	}
 	if best := s.chooseOption(); best.group != nil {
@@ -66,24 +74,27 @@ func (l *Loop) Scan(view *View, now time.Time) (actions []Action) {
 	return append(actions, s.postponed...)
 }
 
-// CarryOut takes a scan's actions, and those that follow from how they went. If a group has
-// grown, another may need to, so the caller should scan again at once.
+// CarryOut calls do for each action, and for the follow-up actions of those that fail. It reports whether a group has
+// grown. Another may then need to, so the caller should scan again at once.
 func (l *Loop) CarryOut(actions []Action, clock clock.PassiveClock, do func(Action) error) (grew bool, errs error) {
 	for len(actions) > 0 {
 		action := actions[0]
 		err := do(action)
-		_, isScaleUp := action.(ScaleUp)
-		grew, errs = grew || (isScaleUp && err == nil), errors.Join(errs, err)
-		actions = append(actions[1:], l.Done(action, err, clock.Now())...)
+		if _, isScaleUp := action.(ScaleUp); isScaleUp && err == nil {
+			grew = true
+		}
+		errs = errors.Join(errs, err)
+		actions = append(actions[1:], l.recordResult(action, err, clock.Now())...)
 	}
 	return grew, errs
 }
 
-// BackoffEnds is when a group may next be asked to grow.
+// BackoffEnds returns when a group may next be scaled up. It is zero for a group that has never failed.
 func (l *Loop) BackoffEnds(group string) time.Time { return l.backedOff[group].ends() }
 
-// Done tells the loop how an action went, and returns any that follow from it.
-func (l *Loop) Done(action Action, err error, now time.Time) (next []Action) {
+// recordResult notes how an action went, and returns the follow-up actions. A failed scale-up backs its group off, and
+// a failed drain or deletion removes the ToBeDeleted taint again.
+func (l *Loop) recordResult(action Action, err error, now time.Time) (next []Action) {
 	if _, grew := action.(ScaleUp); grew && err == nil {
 		l.lastAdd = now
 	}
@@ -94,17 +105,20 @@ func (l *Loop) Done(action Action, err error, now time.Time) (next []Action) {
 	case ScaleUp:
 		next = append(next, l.backOff(failed.Group, "a scale-up was refused", now))
 	case Drain:
-		next = append(next, untaint(failed.Node))
+		next = append(next, removeToBeDeletedTaint(failed.Node))
 	case ScaleDown:
 		for _, node := range failed.Nodes {
-			next = append(next, untaint(node))
+			next = append(next, removeToBeDeletedTaint(node))
 		}
 	}
 	return next
 }
 
+// backOff starts a group's backoff, and returns the action that reports it. The length doubles with each failure, up to
+// MaxBackoff. It stays the same for a failure during a backoff, and starts again after backoffReset.
 func (l *Loop) backOff(group, why string, now time.Time) Action {
-	last, length := l.backedOff[group], l.settings.InitialBackoff
+	last := l.backedOff[group]
+	length := l.settings.InitialBackoff
 	if now.Before(last.ends()) {
 		length = last.length
 	} else if now.Sub(last.since) < backoffReset {

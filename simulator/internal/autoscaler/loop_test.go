@@ -20,33 +20,34 @@ import (
 
 var began = time.Date(2026, 6, 1, 12, 0, 0, 0, time.UTC)
 
-// world is a View that the test changes by hand between scans.
-type world struct {
+// testCluster is a View that the test changes by hand between scans.
+type testCluster struct {
 	View
 	loop *Loop
 }
 
-func newWorld(t *testing.T, flags ...string) *world {
+func newTestCluster(t *testing.T, flags ...string) *testCluster {
 	settings, _, err := ParseFlags(false, flags)
 	testcheck.NoError(t, err)
-	return &world{loop: New(settings)}
+	return &testCluster{loop: New(settings)}
 }
 
-func (w *world) addGroup(name string, cores int64) *Group {
+func (w *testCluster) addGroup(name string, cores int64) *Group {
 	spec := nodegroup.Spec{Name: name, Resources: fake.Cores(cores)}
 	w.Groups = append(w.Groups, Group{Name: name, MaxSize: func() int { return 9 }, Template: spec.Template(name)})
 	return &w.Groups[len(w.Groups)-1]
 }
 
-func (w *world) addNode(g *Group, name string) *corev1.Node {
+func (w *testCluster) addNode(g *Group, name string) *corev1.Node {
 	node := g.Template.DeepCopy()
 	node.Name, node.Spec.ProviderID = name, name
-	g.Instances, w.Nodes = append(g.Instances, Instance{ProviderID: name}), append(w.Nodes, node)
+	g.Instances = append(g.Instances, Instance{ProviderID: name})
+	w.Nodes = append(w.Nodes, node)
 	return node
 }
 
 // addPod adds a ReplicaSet's pod, which is pending if it has no node.
-func (w *world) addPod(cores int64, node string) *corev1.Pod {
+func (w *testCluster) addPod(cores int64, node string) *corev1.Pod {
 	pod := fake.PendingPod("a", fmt.Sprint("pod-", len(w.Pods)), cores)
 	pod.Spec.NodeName = node
 	pod.OwnerReferences = []metav1.OwnerReference{{Kind: "ReplicaSet", Controller: new(true)}}
@@ -54,17 +55,18 @@ func (w *world) addPod(cores int64, node string) *corev1.Pod {
 	return pod
 }
 
-// scan describes the actions, and carries out those that set taints.
-func (w *world) scan(after time.Duration) []string {
+// scan runs a scan, applies the actions that set taints, and describes all of them.
+func (w *testCluster) scan(after time.Duration) []string {
 	return w.describe(w.loop.Scan(&w.View, began.Add(after)))
 }
 
-func (w *world) describe(actions []Action) (described []string) {
+func (w *testCluster) describe(actions []Action) (described []string) {
 	for _, action := range actions {
 		text := strings.TrimPrefix(fmt.Sprintf("%T %[1]v", action), "autoscaler.")
 		switch a := action.(type) {
 		case SetTaints:
-			text, a.Node.Spec.Taints = "SetTaints "+a.Node.Name, a.Taints
+			a.Node.Spec.Taints = a.Taints
+			text = "SetTaints " + a.Node.Name
 			for _, taint := range a.Taints {
 				text += " " + string(taint.Effect)
 			}
@@ -81,7 +83,7 @@ func (w *world) describe(actions []Action) (described []string) {
 }
 
 func TestTheLeastWasteWinsAndThenTheFirstGroup(t *testing.T) {
-	w := newWorld(t)
+	w := newTestCluster(t)
 	w.addGroup("wasteful", 64)
 	for _, name := range []string{"first", "second", "third"} {
 		w.addGroup(name, 3)
@@ -96,7 +98,7 @@ func TestTheLeastWasteWinsAndThenTheFirstGroup(t *testing.T) {
 }
 
 func TestItAsksOnlyForWhatIsMissingAndAllowed(t *testing.T) {
-	w := newWorld(t)
+	w := newTestCluster(t)
 	g := w.addGroup("g", 4)
 	g.MinSize = 1
 	testcheck.Equal(t, "with no pod", []string{"ScaleUp {g 1}"}, w.scan(0))
@@ -110,18 +112,18 @@ func TestItAsksOnlyForWhatIsMissingAndAllowed(t *testing.T) {
 }
 
 func TestARefusalBacksAGroupOffForAWhile(t *testing.T) {
-	w := newWorld(t)
+	w := newTestCluster(t)
 	w.addGroup("best", 4)
 	w.addGroup("next", 8)
 	w.addPod(4, "")
-	next := w.loop.Done(ScaleUp{"best", 1}, errors.New("refused"), began)
+	next := w.loop.recordResult(ScaleUp{"best", 1}, errors.New("refused"), began)
 	testcheck.Equal(t, "what follows", []string{"BackOff {best a scale-up was refused}"}, w.describe(next))
 	testcheck.Equal(t, "meanwhile", []string{"ScaleUp {next 1}"}, w.scan(4*time.Second))
 	testcheck.Equal(t, "afterwards", []string{"ScaleUp {best 1}"}, w.scan(5*time.Second))
 }
 
 func TestANodeThatDoesNotStartIsGivenUp(t *testing.T) {
-	w := newWorld(t, "--max-node-provision-time=1m")
+	w := newTestCluster(t, "--max-node-provision-time=1m")
 	g := w.addGroup("g", 4)
 	g.Instances = []Instance{{ProviderID: "failed", Failed: true}, {ProviderID: "slow"}}
 	const backOff = "BackOff {g nodes did not start}"
@@ -132,8 +134,8 @@ func TestANodeThatDoesNotStartIsGivenUp(t *testing.T) {
 }
 
 // underused has a pod of 1 core on n1 and one of 3 on n2, so that n1 is not needed.
-func underused(t *testing.T, flags ...string) (*world, *corev1.Pod) {
-	w := newWorld(t, flags...)
+func underused(t *testing.T, flags ...string) (*testCluster, *corev1.Pod) {
+	w := newTestCluster(t, flags...)
 	g := w.addGroup("g", 4)
 	w.addNode(g, "n1")
 	w.addNode(g, "n2")
@@ -152,7 +154,7 @@ func TestAnUnneededNodeIsTaintedDrainedAndDeleted(t *testing.T) {
 	w.Pods = w.Pods[:1]
 	testcheck.Equal(t, "once it is empty", []string{"ScaleDown n1 1"}, w.scan(12*time.Second))
 	for _, failed := range []Action{Drain{Node: w.Nodes[0]}, ScaleDown{Nodes: w.Nodes[:1]}} {
-		next := w.loop.Done(failed, errors.New("no"), began)
+		next := w.loop.recordResult(failed, errors.New("no"), began)
 		testcheck.Equal(t, "after a failure", []string{marked}, w.describe(next))
 	}
 }
@@ -165,7 +167,7 @@ func TestANodeThatIsNeededAgainLosesItsMark(t *testing.T) {
 }
 
 func TestANodeAtTheThresholdIsUnderused(t *testing.T) {
-	w := newWorld(t)
+	w := newTestCluster(t)
 	g := w.addGroup("g", 4)
 	for _, name := range []string{"n1", "n2"} {
 		w.addPod(2, w.addNode(g, name).Name)
@@ -173,7 +175,7 @@ func TestANodeAtTheThresholdIsUnderused(t *testing.T) {
 	testcheck.Equal(t, "actions", []string{marked}, w.scan(0))
 }
 
-func TestANodeThatAPodHasKeptIsLeftAloneUntilItsRecheck(t *testing.T) {
+func TestAnUnremovableNodeIsSkippedUntilItsRecheck(t *testing.T) {
 	// A view need not show it while nothing changes.
 	for _, gap := range []time.Duration{time.Second, time.Hour} {
 		w, pod := underused(t, "--unremovable-node-recheck-timeout=5m")
@@ -188,7 +190,7 @@ func TestANodeThatAPodHasKeptIsLeftAloneUntilItsRecheck(t *testing.T) {
 }
 
 func TestNewPodsWaitForMoreUnlessTheirSchedulerIsBypassed(t *testing.T) {
-	w := newWorld(t, "--bypassed-scheduler-names=")
+	w := newTestCluster(t, "--bypassed-scheduler-names=")
 	g := w.addGroup("g", 4)
 	w.addPod(1, "").CreationTimestamp.Time = began
 	testcheck.Equal(t, "at first", []string{"Postpone g 2s"}, w.scan(time.Second))
@@ -211,17 +213,17 @@ func TestNewPodsWaitForMoreUnlessTheirSchedulerIsBypassed(t *testing.T) {
 	}
 }
 
-func TestWhatKeepsANode(t *testing.T) {
-	for name, keep := range map[string]func(*world, *corev1.Pod){
-		"the minimum":              func(w *world, _ *corev1.Pod) { w.Groups[0].MinSize = 2 },
-		"a pod with no controller": func(_ *world, pod *corev1.Pod) { pod.OwnerReferences = nil },
-		"no room elsewhere":        func(w *world, _ *corev1.Pod) { w.addPod(1, "n2") },
-		"the flag":                 func(w *world, _ *corev1.Pod) { w.loop.settings.ScaleDown = false },
-		"a pod's annotation": func(_ *world, pod *corev1.Pod) {
+func TestWhatBlocksScaleDown(t *testing.T) {
+	for name, keep := range map[string]func(*testCluster, *corev1.Pod){
+		"the minimum":              func(w *testCluster, _ *corev1.Pod) { w.Groups[0].MinSize = 2 },
+		"a pod with no controller": func(_ *testCluster, pod *corev1.Pod) { pod.OwnerReferences = nil },
+		"no room elsewhere":        func(w *testCluster, _ *corev1.Pod) { w.addPod(1, "n2") },
+		"the flag":                 func(w *testCluster, _ *corev1.Pod) { w.loop.settings.ScaleDown = false },
+		"a pod's annotation": func(_ *testCluster, pod *corev1.Pod) {
 			pod.Annotations = map[string]string{workload.SafeToEvictAnnotation: "false"}
 		},
-		"a recent scale-up": func(w *world, _ *corev1.Pod) {
-			w.loop.Done(ScaleUp{}, nil, began.Add(5*time.Second))
+		"a recent scale-up": func(w *testCluster, _ *corev1.Pod) {
+			w.loop.recordResult(ScaleUp{}, nil, began.Add(5*time.Second))
 		},
 	} {
 		w, pod := underused(t)

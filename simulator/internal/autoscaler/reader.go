@@ -7,7 +7,7 @@ import (
 	"github.com/quotamark/quotamark/internal/placement"
 )
 
-// cachingReader reads only the pods that have changed since the last scan.
+// cachingReader is the default Reader. It converts only the pods that have changed since the last scan.
 type cachingReader struct {
 	placement.Reader
 	last, current map[podVersion]*placement.Pod
@@ -18,16 +18,20 @@ type podVersion struct {
 	resourceVersion string
 }
 
+// startScan starts a new generation of the cache, which drops the pods that the last scan did not read.
 func (r *cachingReader) startScan(pods int) {
 	r.last, r.current = r.current, make(map[podVersion]*placement.Pod, pods)
 }
 
+// Pod returns the converted pod, from the last scan if its resource version is unchanged.
 func (r *cachingReader) Pod(pod *corev1.Pod) *placement.Pod {
 	version := podVersion{pod.UID, pod.ResourceVersion}
-	if r.current[version] = r.last[version]; r.current[version] == nil {
-		r.current[version] = new(r.Read(pod))
+	converted := r.last[version]
+	if converted == nil {
+		converted = new(r.Read(pod))
 	}
-	return r.current[version]
+	r.current[version] = converted
+	return converted
 }
 
 func (r *cachingReader) Node(node *corev1.Node) placement.NodeFacts { return placement.FactsOf(node) }

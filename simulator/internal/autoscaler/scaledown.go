@@ -15,8 +15,9 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/pods"
 )
 
-// scaleDown taints unneeded nodes in one scan, and drains and deletes them in
-// later ones, by when the scheduler has seen the taint.
+// scaleDown returns the actions that remove unneeded nodes. A node whose timers have expired is tainted in one scan,
+// and drained and deleted in later ones, by when the scheduler has seen the taint. No node is chosen from a group that
+// is still growing.
 func (s *scan) scaleDown() (actions []Action) {
 	if !s.settings.ScaleDown {
 		return nil
@@ -31,7 +32,8 @@ func (s *scan) scaleDown() (actions []Action) {
 		for _, n := range s.findUnneeded(g, limit) {
 			if !s.now.Before(s.removalTime(s.unneeded[g.Name][n.Object.Name])) {
 				delete(s.unneeded[g.Name], n.Object.Name)
-				actions, n.isChosen = append(actions, taint(n.Object, s.now)), true
+				actions = append(actions, addToBeDeletedTaint(n.Object, s.now))
+				n.isChosen = true
 			}
 		}
 		actions = append(actions, s.markCandidates(g)...)
@@ -39,26 +41,31 @@ func (s *scan) scaleDown() (actions []Action) {
 	return actions
 }
 
-// markCandidates marks the nodes whose timers run, unless their group is at its minimum.
+// markCandidates puts the deletion candidate taint on a group's unneeded nodes, and removes it from the others. A group
+// at its minimum size has no candidates.
 func (s *scan) markCandidates(g *group) (actions []Action) {
 	for _, n := range g.ready {
 		_, isUnneeded := s.unneeded[g.Name][n.Object.Name]
-		switch wanted := isUnneeded && g.targetSize() > g.MinSize; {
+		wanted := isUnneeded && g.targetSize() > g.MinSize
+		switch {
 		case n.isChosen, n.isToBeDeleted(), wanted == IsCandidate(n.Object):
 		case wanted:
-			actions = append(actions, mark(n.Object, s.now))
+			actions = append(actions, addCandidateTaint(n.Object, s.now))
 		default:
-			actions = append(actions, unmark(n.Object))
+			actions = append(actions, removeCandidateTaint(n.Object))
 		}
 	}
 	return actions
 }
 
+// removalTime returns when an unneeded node may be removed: once both --scale-down-unneeded-time and
+// --scale-down-delay-after-add have passed.
 func (l *Loop) removalTime(unneededSince time.Time) time.Time {
 	return later(unneededSince.Add(l.settings.UnneededTime), l.lastAdd.Add(l.settings.DelayAfterAdd))
 }
 
-// NextRemoval is the earliest that a group's timers let one of its unneeded nodes go. It is zero if it has none.
+// NextRemoval returns the earliest time at which one of a group's unneeded nodes may be removed. It is zero if the
+// group has none.
 func (l *Loop) NextRemoval(group string) time.Time {
 	var earliest time.Time
 	for _, since := range l.unneeded[group] {
@@ -72,18 +79,21 @@ func (l *Loop) NextRemoval(group string) time.Time {
 	return l.removalTime(earliest)
 }
 
-// Forget is for a node that has gone, if the views that follow may leave some of its group's nodes unlisted.
+// Forget drops the timers of a deleted node. A caller whose views have unlisted nodes must call it, because the loop
+// cannot tell a deleted node from an unlisted one.
 func (l *Loop) Forget(group, node string) {
 	delete(l.unneeded[group], node)
 	delete(l.rechecks[group], node)
 }
 
-// findUnneeded returns at most limit nodes whose pods all fit elsewhere, and keeps their timers.
-// An empty node's timer runs even while its group cannot shrink.
+// findUnneeded returns at most limit underused nodes whose pods all fit elsewhere, and updates the group's unneeded and
+// recheck timers. An empty node's timer runs even while its group cannot shrink.
 func (s *scan) findUnneeded(g *group, limit int) (unneeded []*node) {
 	last, rechecks := s.unneeded[g.Name], s.rechecks[g.Name]
+	// If the view lists all nodes, start new maps, which drops the timers of deleted nodes.
 	if last == nil || g.Unlisted == 0 {
-		s.unneeded[g.Name], s.rechecks[g.Name] = map[string]time.Time{}, map[string]recheck{}
+		s.unneeded[g.Name] = map[string]time.Time{}
+		s.rechecks[g.Name] = map[string]recheck{}
 	}
 	since := func(n *node) time.Time { return cmp.Or(last[n.Object.Name], s.now) }
 	// Empty nodes first, so that no pod is moved onto one.
@@ -98,12 +108,16 @@ func (s *scan) findUnneeded(g *group, limit int) (unneeded []*node) {
 	})
 	for _, n := range g.ready {
 		isUnderused := !n.isToBeDeleted() && s.isUnderused(n)
-		mayGo := !s.isLeftAlone(g, n, rechecks[n.Object.Name], isUnderused) && isUnderused
-		isVacated := mayGo && len(unneeded) < limit && s.vacate(n)
+		skip := s.updateRecheck(g, n, rechecks[n.Object.Name], isUnderused)
+		isEligible := isUnderused && !skip
+		isVacated := false
+		if isEligible && len(unneeded) < limit {
+			isVacated = s.vacate(n)
+		}
 		if isVacated {
 			unneeded = append(unneeded, n)
 		}
-		if isVacated || (mayGo && n.isEmpty()) {
+		if isVacated || (isEligible && n.isEmpty()) {
 			s.unneeded[g.Name][n.Object.Name] = since(n)
 		} else {
 			delete(s.unneeded[g.Name], n.Object.Name)
@@ -114,11 +128,12 @@ func (s *scan) findUnneeded(g *group, limit int) (unneeded []*node) {
 
 func (n *node) isToBeDeleted() bool { return IsToBeDeleted(n.Object) }
 
-// needsAnotherNode reports whether a pod would have to move if its node went.
+// needsAnotherNode reports whether a pod would have to be rescheduled if its node were deleted.
 func needsAnotherNode(pod *corev1.Pod) bool {
 	return !pods.IsDaemon(pod) && pod.DeletionTimestamp == nil
 }
 
+// isEmpty reports whether a node has only DaemonSet pods and terminating pods.
 func (n *node) isEmpty() bool { return !slices.ContainsFunc(n.apiPods, needsAnotherNode) }
 
 func (n *node) podsToMove() []*corev1.Pod {
@@ -129,12 +144,16 @@ func (l *Loop) isUnderused(n *node) bool {
 	return n.isEmpty() || l.IsWithinThreshold(n.Node)
 }
 
-// IsWithinThreshold judges a GPU node by its GPUs alone, as cluster-autoscaler does.
+// IsWithinThreshold reports whether a node's utilization is at or below the scale-down threshold. As in
+// cluster-autoscaler, that is its GPUs' utilization if it has any, and otherwise the higher of CPU and memory. Of
+// several GPU resources, the first by name counts.
 func (l *Loop) IsWithinThreshold(n *placement.Node) bool {
-	size, requested, gpu := n.Object.Status.Allocatable, n.Pods.Requests(), corev1.ResourceName("")
+	size := n.Object.Status.Allocatable
+	requested := n.Pods.Requests()
 	used := func(name corev1.ResourceName) float64 {
 		return float64(requested.Get(name)) / float64(resources.RoundUp(name, size[name]))
 	}
+	var gpu corev1.ResourceName
 	for name := range size {
 		if resources.IsGPU(name) {
 			gpu = min(cmp.Or(gpu, name), name)
@@ -146,16 +165,23 @@ func (l *Loop) IsWithinThreshold(n *placement.Node) bool {
 	return max(used(corev1.ResourceCPU), used(corev1.ResourceMemory)) <= l.settings.Threshold
 }
 
-// vacate moves a node's pods to other nodes, within the scan, if all of them can go.
+// vacate simulates the removal of a node, and reports whether all its pods can be evicted and fit elsewhere. If so, the
+// rest of the scan sees them on their new nodes.
 func (s *scan) vacate(from *node) bool {
 	toMove := from.podsToMove()
-	if slices.ContainsFunc(toMove, BlocksScaleDown) || (len(toMove) > 0 && !s.move(from, toMove)) {
+	if slices.ContainsFunc(toMove, BlocksScaleDown) {
 		return false
 	}
-	from.closed, from.vacated = true, true
+	if len(toMove) > 0 && !s.move(from, toMove) {
+		return false
+	}
+	from.closed = true
+	from.vacated = true
 	return true
 }
 
+// move places copies of a node's pods on the scan's other nodes, and reports whether all of them fit. If not, it
+// changes nothing.
 func (s *scan) move(from *node, toMove []*corev1.Pod) bool {
 	objects := s.objects
 	var targets []*node
@@ -166,28 +192,33 @@ func (s *scan) move(from *node, toMove []*corev1.Pod) bool {
 		}
 		objects.Nodes = append(objects.Nodes, n.Node)
 		if n.takesPods() {
-			targets, open = append(targets, n), append(open, n.Node)
+			targets = append(targets, n)
+			open = append(open, n.Node)
 		}
 	}
-	moved, replacements := make([]*corev1.Pod, len(toMove)), make([]*placement.Pod, len(toMove))
+	moved := make([]*corev1.Pod, len(toMove))
+	replacements := make([]*placement.Pod, len(toMove))
 	for i, pod := range toMove {
 		moved[i] = new(*pod)
 		moved[i].Spec.NodeName = ""
 		replacements[i] = new(s.reader.Read(moved[i]))
 	}
 
-	cluster, destinations := placement.NewCluster(objects, replacements), make([]*node, len(toMove))
+	cluster := placement.NewCluster(objects, replacements)
+	destinations := make([]*node, len(toMove))
 	note := func(pod *placement.PendingPod, i int) { destinations[pod.Index] = targets[i] }
 	if left := cluster.Simulate().NewPacker(open...).PlaceAll(cluster.Pending, nil, note); len(left) > 0 {
 		return false
 	}
 	for i, to := range destinations {
-		to.apiPods, to.Pods = append(to.apiPods, moved[i]), to.Pods.With(replacements[i])
+		to.apiPods = append(to.apiPods, moved[i])
+		to.Pods = to.Pods.With(replacements[i])
 	}
 	return true
 }
 
-// BlocksScaleDown reports whether a pod keeps its node.
+// BlocksScaleDown reports whether a pod prevents the removal of its node. The safe-to-evict annotation decides. Without
+// it, a pod blocks scale-down if it has no controller.
 func BlocksScaleDown(pod *corev1.Pod) bool {
 	if safe, err := strconv.ParseBool(pod.Annotations[workload.SafeToEvictAnnotation]); err == nil {
 		return !safe
@@ -195,17 +226,19 @@ func BlocksScaleDown(pod *corev1.Pod) bool {
 	return metav1.GetControllerOfNoCopy(pod) == nil
 }
 
-// drainAndDelete takes the nodes that an earlier scan has tainted.
+// drainAndDelete returns the next action for the nodes that an earlier scan has tainted: delete the empty ones, untaint
+// those that now have a blocking pod, and drain the others.
 func drainAndDelete(g *group, tainted []*node) (actions []Action) {
 	var empty []*corev1.Node
 	for _, n := range tainted {
 		n.closed = true
+		// Pods with no node name are only nominated, or were moved here within this scan.
 		bound := slices.DeleteFunc(n.podsToMove(), func(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" })
 		switch {
 		case len(bound) == 0:
 			empty = append(empty, n.Object)
 		case slices.ContainsFunc(bound, BlocksScaleDown):
-			actions = append(actions, untaint(n.Object))
+			actions = append(actions, removeToBeDeletedTaint(n.Object))
 		default:
 			actions = append(actions, Drain{n.Object, bound})
 		}

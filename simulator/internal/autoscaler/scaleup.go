@@ -13,7 +13,7 @@ import (
 	"github.com/quotamark/quotamark/internal/resources"
 )
 
-// option is a way to grow.
+// option is a possible scale-up: a group, and how many nodes to add to it.
 type option struct {
 	group *group
 	nodes int
@@ -22,7 +22,9 @@ type option struct {
 	waste int
 }
 
-// chooseOption picks the group that wastes least. Of equals it picks the first in the configuration.
+// chooseOption returns the scale-up that helps pending pods with the least waste, and on a tie the first group in the
+// configuration. A group below its minimum size comes before that, and one in backoff is skipped. The option has no
+// group if none should grow.
 func (s *scan) chooseOption() (best option) {
 	simulation, pending, waiting := s.placeOnExistingNodes()
 	for _, g := range s.groups {
@@ -36,7 +38,7 @@ func (s *scan) chooseOption() (best option) {
 		if !slices.ContainsFunc(waiting, hasRoom) {
 			continue
 		}
-		if until := s.agedAt(pending, hasRoom); until.After(s.now) {
+		if until := s.newPodDelayEnds(pending, hasRoom); until.After(s.now) {
 			s.postponed = append(s.postponed, Postpone{Group: g.Name, Until: until})
 			continue
 		}
@@ -53,16 +55,19 @@ func (s *scan) chooseOption() (best option) {
 	return best
 }
 
-// While all the pods that need a node are younger than this, or all those with GPUs, cluster-autoscaler waits for more.
+// Cluster-autoscaler delays a scale-up while all the pods that need a node are younger than newPodAge, or all those
+// with GPUs are younger than newGPUPodAge, because more are likely to follow.
 const newPodAge, newGPUPodAge = 2 * time.Second, 30 * time.Second
 
-// agedAt is when the pods that a group has room for have waited for that long. It counts those that have a node
-// on its way too, since cluster-autoscaler packs in no fixed order, and may find any of them left over.
-func (s *scan) agedAt(pending []*placement.PendingPod, hasRoom func(*placement.PendingPod) bool) time.Time {
+// newPodDelayEnds returns when the pending pods that fit a group are old enough to trigger a scale-up. It also counts
+// the pods that fit an upcoming node, since cluster-autoscaler packs in no fixed order, and may find any of them left
+// over.
+func (s *scan) newPodDelayEnds(pending []*placement.PendingPod, hasRoom func(*placement.PendingPod) bool) time.Time {
 	if !s.settings.WaitsForMorePods {
 		return time.Time{}
 	}
-	oldest, oldestWithGPUs := s.now, time.Time{}
+	oldest := s.now
+	var oldestWithGPUs time.Time
 	for _, pod := range pending {
 		created := s.created[pod.Index]
 		if (!oldestWithGPUs.IsZero() && !created.Before(oldestWithGPUs)) || !hasRoom(pod) {
@@ -79,7 +84,8 @@ func (s *scan) agedAt(pending []*placement.PendingPod, hasRoom func(*placement.P
 func earlier(a, b time.Time) time.Time { return slices.MinFunc([]time.Time{a, b}, time.Time.Compare) }
 func later(a, b time.Time) time.Time   { return slices.MaxFunc([]time.Time{a, b}, time.Time.Compare) }
 
-// placeOnExistingNodes uses the starting ones too. waiting holds the pending pods that need yet another node.
+// placeOnExistingNodes simulates scheduling the pending pods on the Ready nodes, and then on the upcoming ones. It
+// returns all pending pods, and in waiting those that need a new node. All results are nil if no pod is pending.
 func (s *scan) placeOnExistingNodes() (_ *placement.Simulation, pending, waiting []*placement.PendingPod) {
 	if len(s.pending) == 0 {
 		return nil, nil, nil
@@ -92,7 +98,8 @@ func (s *scan) placeOnExistingNodes() (_ *placement.Simulation, pending, waiting
 		for _, id := range g.starting {
 			var bound *placement.PodSet
 			if n := s.byProviderID[id]; n != nil {
-				bound, starting[n] = n.Pods, true
+				bound = n.Pods
+				starting[n] = true
 			}
 			objects.Nodes = append(objects.Nodes, g.newNode.Starting(id, bound))
 		}
@@ -112,7 +119,8 @@ func (s *scan) placeOnExistingNodes() (_ *placement.Simulation, pending, waiting
 	return simulation, cluster.Pending, packer.PlaceAll(cluster.Pending, nil, nil)
 }
 
-// wasteOf counts every resource, so that idle GPUs count against a group.
+// wasteOf returns the unused share of the packed nodes, in thousandths summed over the resources. It counts extended
+// resources too, so that idle GPUs count against a group.
 func wasteOf(packed *placement.Packer, template *placement.Node) (waste int) {
 	allocatable := template.Object.Status.Allocatable
 	for _, name := range slices.Sorted(maps.Keys(allocatable)) {
@@ -122,6 +130,10 @@ func wasteOf(packed *placement.Packer, template *placement.Node) (waste int) {
 			waste += int(math.Round(1000 * packed.Unused(name, template)))
 		}
 	}
-	// A pod that needs devices fits no group without them, so this only keeps other pods away.
-	return waste + 1000*min(len(template.Slices), 1)
+	// DRA devices count as wholly unused. A pod that needs them fits no group without them, so this only keeps other
+	// pods away.
+	if len(template.Slices) > 0 {
+		waste += 1000
+	}
+	return waste
 }

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/quotamark/quotamark/internal/caoptions"
 	"github.com/quotamark/quotamark/internal/dra"
@@ -16,7 +17,7 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/pods"
 )
 
-// scan is a View, arranged for one round of decisions.
+// scan is the working state of one iteration: a View, indexed, with the decisions made so far.
 type scan struct {
 	*Loop
 	now time.Time
@@ -27,37 +28,43 @@ type scan struct {
 	byProviderID map[string]*node
 	// pending is sorted by priority, age and name.
 	pending []*placement.Pod
-	// created follows pending.
-	created   []time.Time
-	groups    []*group
+	// created holds the creation times of the pending pods, and is indexed like pending.
+	created []time.Time
+	groups  []*group
+	// postponed collects the Postpone actions.
 	postponed []Action
 }
 
 // node is a Node with its pods.
 type node struct {
 	*placement.Node
+	// apiPods holds the API objects of the pods that are bound, nominated or moved to it.
 	apiPods []*corev1.Pod
 	// ready is false while it starts, and closed is set once nothing more may be put on it.
 	ready, closed bool
 	// vacated is set once all its pods have been placed on other nodes.
 	vacated bool
-	// isChosen is set once this scan has decided to remove it.
+	// isChosen is set once this scan has decided to taint it for deletion.
 	isChosen bool
 }
 
 func (n *node) takesPods() bool { return n.ready && !n.closed }
 
+// group is a Group with its instances sorted by state.
 type group struct {
 	*Group
 	// newNode is its template with the DaemonSet pods. It is nil if no pod is pending.
 	newNode *placement.Node
 	ready   []*node
-	// starting and lost hold provider IDs. The lost have failed, or taken too long to register.
-	starting, lost []string
+	// starting holds the provider IDs of the instances that are not Ready yet.
+	starting []string
+	// failed holds the provider IDs of the instances that have failed, or taken too long to register.
+	failed []string
 }
 
 func (g *group) targetSize() int { return len(g.Instances) + g.Unlisted }
 
+// newScan indexes a view. It also updates the loop's node samples and its timers for unregistered instances.
 func (l *Loop) newScan(view *View, now time.Time) *scan {
 	s := &scan{Loop: l, now: now, objects: placement.Objects{
 		Namespaces:     view.Namespaces,
@@ -79,6 +86,8 @@ func (l *Loop) newScan(view *View, now time.Time) *scan {
 	return s
 }
 
+// addNodes adds the view's nodes to the scan. A node counts as ready once it is Ready, has no startup taint, and has
+// published any DRA devices that it should have.
 func (s *scan) addNodes(view *View, read Reader) {
 	csiNodes := map[string]*storagev1.CSINode{}
 	for _, csiNode := range view.CSINodes {
@@ -99,8 +108,10 @@ func (s *scan) addNodes(view *View, read Reader) {
 	slices.SortFunc(s.nodes, func(a, b *node) int { return strings.Compare(a.Object.Name, b.Object.Name) })
 }
 
+// addPods assigns each non-terminal pod to the node that it is bound or nominated to. The others are pending, unless
+// cluster-autoscaler would ignore them.
 func (s *scan) addPods(view *View, read Reader) {
-	live := slices.DeleteFunc(slices.Clone(view.Pods), pods.IsFinished)
+	live := slices.DeleteFunc(slices.Clone(view.Pods), podutil.IsPodTerminal)
 	slices.SortFunc(live, byPriorityAndAge)
 	apiPods, readPods := map[string][]*corev1.Pod{}, map[string][]*placement.Pod{}
 	for _, pod := range live {
@@ -108,11 +119,13 @@ func (s *scan) addPods(view *View, read Reader) {
 			apiPods[name] = append(apiPods[name], pod)
 			readPods[name] = append(readPods[name], read.Pod(pod))
 		} else if s.settings.Options.WhyIgnored(caoptions.FactsOf(pod), s.now) == "" {
-			s.pending, s.created = append(s.pending, read.Pod(pod)), append(s.created, pod.CreationTimestamp.Time)
+			s.pending = append(s.pending, read.Pod(pod))
+			s.created = append(s.created, pod.CreationTimestamp.Time)
 		}
 	}
 	for _, n := range s.nodes {
-		n.apiPods, n.Pods = apiPods[n.Object.Name], n.Pods.With(readPods[n.Object.Name]...)
+		n.apiPods = apiPods[n.Object.Name]
+		n.Pods = n.Pods.With(readPods[n.Object.Name]...)
 	}
 }
 
@@ -125,29 +138,35 @@ func byPriorityAndAge(a, b *corev1.Pod) int {
 	)
 }
 
+// addGroups sorts each group's instances into ready, starting and failed, and builds the template of a new node. It
+// must be called after addNodes and addPods.
 func (s *scan) addGroups(view *View) {
 	daemonSets := placement.NewDaemonSets(view.DaemonSets, s.settings.Options.ForceDaemonSets)
 	for i := range view.Groups {
-		g, unregistered := &group{Group: &view.Groups[i]}, map[string]time.Time{}
+		g := &group{Group: &view.Groups[i]}
+		unregistered := map[string]time.Time{}
 		var ready []*placement.Node
 		for _, instance := range g.Instances {
-			id, n := instance.ProviderID, s.byProviderID[instance.ProviderID]
+			id := instance.ProviderID
+			n := s.byProviderID[id]
 			if n == nil {
 				unregistered[id] = cmp.Or(s.unregistered[g.Name][id], s.now)
 			}
 			switch {
 			case n == nil && (instance.Failed || s.now.Sub(unregistered[id]) > s.settings.ProvisionTime):
-				g.lost = append(g.lost, id)
+				g.failed = append(g.failed, id)
 			case n == nil || !n.ready:
 				g.starting = append(g.starting, id)
 			default:
-				g.ready, ready = append(g.ready, n), append(ready, n.Node)
+				g.ready = append(g.ready, n)
+				ready = append(ready, n.Node)
 			}
 		}
-		s.examples[g.Name] = cmp.Or(daemonSets.SampleNodes(ready, s.now), s.examples[g.Name])
+		s.nodeSamples[g.Name] = cmp.Or(daemonSets.SampleNodes(ready, s.now), s.nodeSamples[g.Name])
 		if len(s.pending) > 0 {
-			g.newNode = daemonSets.Template(s.settings.Options.Sanitize(g.Template), s.examples[g.Name])
+			g.newNode = daemonSets.Template(s.settings.Options.Sanitize(g.Template), s.nodeSamples[g.Name])
 		}
-		s.groups, s.unregistered[g.Name] = append(s.groups, g), unregistered
+		s.groups = append(s.groups, g)
+		s.unregistered[g.Name] = unregistered
 	}
 }

@@ -11,21 +11,22 @@ import (
 	"github.com/quotamark/quotamark/internal/caoptions"
 )
 
-// Settings are the cluster-autoscaler flags that the loop follows.
+// Settings holds the values of the cluster-autoscaler flags that the loop implements. ParseFlags shows which flag sets
+// each field.
 type Settings struct {
 	ScanInterval, UnneededTime, DelayAfterAdd, ProvisionTime time.Duration
 	InitialBackoff, MaxBackoff, RecheckTime                  time.Duration
 	Threshold, GPUThreshold                                  float64
 	ScaleDown, EnforceMinSize                                bool
-	// WaitsForMorePods is set if new pods must age before they get a node.
+	// WaitsForMorePods is set if a scale-up is delayed while the pending pods are very new. See newPodAge.
 	WaitsForMorePods bool
-	// Options are those that the guard follows too.
+	// Options holds the flags that the guard reads too.
 	Options *caoptions.Options
-	// Flags is the timers' flags that were not overridden, and then the given ones.
+	// Flags holds the default flags that were not overridden, and then the given ones.
 	Flags []string
 }
 
-// timers holds the flags that a run gives either autoscaler, with their short values and cluster-autoscaler's own.
+// timers holds the flags that a run gives either autoscaler by default, with their short and their stock values.
 var timers = []struct{ name, short, stock string }{
 	{"scan-interval", "1s", "10s"},
 	{"scale-down-unneeded-time", "10s", "10m"},
@@ -38,10 +39,11 @@ var timers = []struct{ name, short, stock string }{
 	{"enforce-node-group-min-size", "true", "true"},
 }
 
-func overTimers(stock bool, flags []string) (all []string) {
+// withDefaultTimers returns the flags, preceded by the short or stock value of each timer that they do not set.
+func withDefaultTimers(stock bool, flags []string) (all []string) {
 	given := sets.New[string]()
 	for _, flag := range flags {
-		name, _ := split(flag)
+		name, _ := splitFlag(flag)
 		given.Insert(name)
 	}
 	for _, timer := range timers {
@@ -56,17 +58,18 @@ func overTimers(stock bool, flags []string) (all []string) {
 	return append(all, flags...)
 }
 
-func split(flag string) (name, value string) {
+// splitFlag splits --name=value. A flag with no value is true.
+func splitFlag(flag string) (name, value string) {
 	name, value, hasValue := strings.Cut(strings.TrimLeft(flag, "-"), "=")
 	if !hasValue {
 		value = "true"
 	}
-	// cluster-autoscaler takes _ for - in a flag's name.
+	// cluster-autoscaler accepts _ for - in a flag's name.
 	return strings.ReplaceAll(name, "_", "-"), value
 }
 
-// ParseFlags reads a scenario's flags over the defaults, and returns those that
-// mean nothing to the loop.
+// ParseFlags parses cluster-autoscaler flags, with the short or stock timers as defaults. It also returns the flags
+// that the loop does not implement.
 func ParseFlags(stockTimers bool, flags []string) (s Settings, ignored []string, err error) {
 	set := pflag.NewFlagSet("autoscaler", pflag.ContinueOnError)
 	set.DurationVar(&s.ScanInterval, "scan-interval", 0, "")
@@ -80,20 +83,23 @@ func ParseFlags(stockTimers bool, flags []string) (s Settings, ignored []string,
 	set.Float64Var(&s.GPUThreshold, "scale-down-gpu-utilization-threshold", 0.5, "")
 	set.BoolVar(&s.ScaleDown, "scale-down-enabled", true, "")
 	set.BoolVar(&s.EnforceMinSize, "enforce-node-group-min-size", false, "")
-	if s.Options, err = caoptions.Parse(flags); err != nil {
+	s.Options, err = caoptions.Parse(flags)
+	if err != nil {
 		return s, nil, err
 	}
-	followed := sets.New(
+	// The loop implements these through s.Options.
+	inOptions := sets.New(
 		"expendable-pods-priority-cutoff", "new-pod-scale-up-delay", "bypassed-scheduler-names", "force-ds",
 		"startup-taint", "startup-taint-prefix", "ignore-taint", "status-taint", "allowed-scheduler-names",
 	)
-	s.Flags, s.WaitsForMorePods = overTimers(stockTimers, flags), stockTimers
+	s.Flags = withDefaultTimers(stockTimers, flags)
+	s.WaitsForMorePods = stockTimers
 	for _, flag := range s.Flags {
-		name, value := split(flag)
+		name, value := splitFlag(flag)
 		if name == "bypassed-scheduler-names" {
 			s.WaitsForMorePods = value == ""
 		}
-		if followed.Has(name) {
+		if inOptions.Has(name) {
 			continue
 		}
 		if set.Lookup(name) == nil {

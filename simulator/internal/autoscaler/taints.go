@@ -11,35 +11,40 @@ import (
 	"github.com/quotamark/quotamark/internal/caoptions"
 )
 
-// IsToBeDeleted reports whether scale-down has tainted a Node.
+// IsToBeDeleted reports whether a Node has cluster-autoscaler's ToBeDeleted taint.
 func IsToBeDeleted(n *corev1.Node) bool {
 	return taints.TaintKeyExists(n.Spec.Taints, caoptions.ToBeDeletedTaint)
 }
 
-// IsCandidate reports whether scale-down has marked a Node as unneeded.
+// IsCandidate reports whether a Node has the deletion candidate taint, which marks it as unneeded.
 func IsCandidate(n *corev1.Node) bool {
 	return taints.TaintKeyExists(n.Spec.Taints, caoptions.CandidateTaint)
 }
 
-// AsCandidate returns a Node as it is once scale-down has marked it.
+// AsCandidate returns a shallow copy of a Node with the deletion candidate taint added.
 func AsCandidate(node *corev1.Node) *corev1.Node {
 	marked := *node
-	marked.Spec.Taints = mark(node, time.Time{}).Taints
+	marked.Spec.Taints = addCandidateTaint(node, time.Time{}).Taints
 	return &marked
 }
 
-func mark(node *corev1.Node, now time.Time) SetTaints {
+func addCandidateTaint(node *corev1.Node, now time.Time) SetTaints {
 	return withTaint(node, caoptions.CandidateTaint, corev1.TaintEffectPreferNoSchedule, now)
 }
 
-func unmark(node *corev1.Node) SetTaints { return withoutTaint(node, caoptions.CandidateTaint) }
+func removeCandidateTaint(node *corev1.Node) SetTaints {
+	return withoutTaint(node, caoptions.CandidateTaint)
+}
 
-func taint(node *corev1.Node, now time.Time) SetTaints {
+func addToBeDeletedTaint(node *corev1.Node, now time.Time) SetTaints {
 	return withTaint(node, caoptions.ToBeDeletedTaint, corev1.TaintEffectNoSchedule, now)
 }
 
-func untaint(node *corev1.Node) SetTaints { return withoutTaint(node, caoptions.ToBeDeletedTaint) }
+func removeToBeDeletedTaint(node *corev1.Node) SetTaints {
+	return withoutTaint(node, caoptions.ToBeDeletedTaint)
+}
 
+// withTaint returns the action that adds a taint. As in cluster-autoscaler, its value is the Unix time.
 func withTaint(node *corev1.Node, key string, effect corev1.TaintEffect, now time.Time) SetTaints {
 	added := corev1.Taint{Key: key, Value: strconv.FormatInt(now.Unix(), 10), Effect: effect}
 	return SetTaints{node, append(slices.Clone(node.Spec.Taints), added)}

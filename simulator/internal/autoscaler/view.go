@@ -23,13 +23,15 @@ type View struct {
 	StorageClasses []*storagev1.StorageClass
 	CSINodes       []*storagev1.CSINode
 	Devices        dra.Objects
-	// MissingClaimsAreBound is for a cluster that keeps no claims of its own making.
+	// MissingClaimsAreBound treats a claim that is not in Claims as bound. An engine that does not store the claims
+	// that controllers create sets it.
 	MissingClaimsAreBound bool
-	// Read may be nil. The loop then reads the objects itself.
+	// Read converts the pods and nodes for placement. If it is nil, the loop converts and caches them itself.
 	Read Reader
 }
 
-// Reader is for an engine that has its objects as placement wants them already.
+// Reader converts API objects for package placement. An engine that already holds them in that form implements it to
+// save the conversion.
 type Reader interface {
 	Pod(*corev1.Pod) *placement.Pod
 	Node(*corev1.Node) placement.NodeFacts
@@ -39,13 +41,14 @@ type Reader interface {
 type Group struct {
 	Name    string
 	MinSize int
-	// MaxSize is called only if the group might grow, since it may take the guard to say.
+	// MaxSize returns the group's maximum size. It is called only if the group might grow, since the guard may have to
+	// compute it.
 	MaxSize  func() int
 	Template *corev1.Node
 	// Instances leaves out those that are being deleted.
 	Instances []Instance
-	// Unlisted counts more nodes, which are Ready. No pending or movable pod has room on them, and
-	// whether they are needed has not changed since the loop last saw them.
+	// Unlisted counts Ready nodes that the view omits. No pending or movable pod fits on them, and whether they are
+	// needed has not changed since the loop last saw them.
 	Unlisted int
 }
 

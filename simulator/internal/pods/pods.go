@@ -1,12 +1,13 @@
-// Package pods holds plain facts about pods and nodes, for the simulator's own
-// parts. It shares nothing with quotaguard, so the auditor may use it.
+// Package pods holds predicates on pods and nodes that the simulator's packages share. It shares nothing with
+// quotaguard, so the auditor may use it.
 package pods
 
 import (
-	"slices"
-
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	nodeutil "k8s.io/component-helpers/node/util"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+	"k8s.io/kubernetes/pkg/util/taints"
 )
 
 // IsDaemon reports whether a DaemonSet owns a pod.
@@ -15,22 +16,22 @@ func IsDaemon(pod *corev1.Pod) bool {
 	return owner != nil && owner.Kind == "DaemonSet"
 }
 
-// IsFinished reports whether a pod has ended for good.
+// IsFinished reports whether a pod is in a terminal phase.
 func IsFinished(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+	return podutil.IsPodTerminal(pod)
 }
 
 // NodeIsUp reports whether a node is Ready and has lost its not-ready taint.
 func NodeIsUp(node *corev1.Node) bool {
-	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-	}) && !slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeNotReady })
+	_, ready := nodeutil.GetNodeCondition(&node.Status, corev1.NodeReady)
+	isReady := ready != nil && ready.Status == corev1.ConditionTrue
+	return isReady && !taints.TaintKeyExists(node.Spec.Taints, corev1.TaintNodeNotReady)
 }
 
-// CanEnd reports whether a pod with this restart policy may stop for good.
+// CanEnd reports whether a pod with this restart policy can reach a terminal phase. An empty policy means Always.
 func CanEnd(policy corev1.RestartPolicy) bool {
 	return policy != "" && policy != corev1.RestartPolicyAlways
 }
 
-// RunLabel holds a run's id on all that it makes in a cluster that is not its own.
+// RunLabel holds a run's ID on every object that the run creates in an existing cluster.
 const RunLabel = "quotamark/run"

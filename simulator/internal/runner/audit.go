@@ -12,7 +12,8 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/report"
 )
 
-// AuditorConfig sets the auditor up for a run on either engine. It reports what it finds to the recorder.
+// AuditorConfig returns the auditor's configuration for a run on either engine. It sends the auditor's warnings and
+// violations to the recorder.
 func AuditorConfig(
 	groups []*nodegroup.Spec, settings autoscaler.Settings, to *recorder.Recorder, clock clock.PassiveClock,
 ) auditor.Config {

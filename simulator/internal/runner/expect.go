@@ -12,15 +12,17 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/scenario"
 )
 
+// defaultWithin is how long an expect step waits if it does not set within.
 const defaultWithin = time.Minute
 
-// clause is one count of an expectation.
+// clause is one count of an expectation: the wanted range, the observed number, and what is counted.
 type clause struct {
 	want *scenario.Count
 	seen int
 	noun string
 }
 
+// clauses pairs each count that an expectation sets with its current value in the census.
 func clauses(e *scenario.Expect, c recorder.Census) []clause {
 	in := func(place string) string {
 		if place == "" {
@@ -36,7 +38,8 @@ func clauses(e *scenario.Expect, c recorder.Census) []clause {
 	}, func(c clause) bool { return c.want == nil })
 }
 
-func phrase(all []clause, count func(clause) string) string {
+// joinClauses returns a text such as "2 Ready nodes, 3 running pods", with each number formatted by count.
+func joinClauses(all []clause, count func(clause) string) string {
 	parts := make([]string, len(all))
 	for i, c := range all {
 		parts[i] = count(c) + " " + c.noun
@@ -44,13 +47,15 @@ func phrase(all []clause, count func(clause) string) string {
 	return strings.Join(parts, ", ")
 }
 
-func wanted(e *scenario.Expect) string {
-	return phrase(clauses(e, recorder.Census{}), func(c clause) string { return c.want.String() })
+func describeExpectation(e *scenario.Expect) string {
+	return joinClauses(clauses(e, recorder.Census{}), func(c clause) string { return c.want.String() })
 }
 
-// expect waits until an expectation comes true, and then until it has stayed so.
+// expect waits until an expectation comes true, and then for step.For. It fails if the expectation is not true within
+// step.Within, or turns false again before step.For has passed.
 func (r *Runner) expect(ctx context.Context, step *scenario.Step) error {
-	within, hold := defaultWithin, time.Duration(0)
+	within := defaultWithin
+	var hold time.Duration
 	if step.Within != nil {
 		within = step.Within.Duration
 	}
@@ -58,22 +63,25 @@ func (r *Runner) expect(ctx context.Context, step *scenario.Step) error {
 		hold = step.For.Duration
 	}
 	var cameTrue time.Time
-	for began := r.Cluster.Now(); ; {
-		now, all := r.Cluster.Now(), clauses(step.Expect, r.Recorder.Census())
+	began := r.Cluster.Now()
+	for {
+		now := r.Cluster.Now()
+		all := clauses(step.Expect, r.Recorder.Census())
 		holds := !slices.ContainsFunc(all, func(c clause) bool { return !c.want.Holds(c.seen) })
-		seen := phrase(all, func(c clause) string { return strconv.Itoa(c.seen) })
+		seen := joinClauses(all, func(c clause) string { return strconv.Itoa(c.seen) })
 		if holds && cameTrue.IsZero() {
 			cameTrue = now
 		}
 		switch {
 		case holds && now.Sub(cameTrue) >= hold:
-			r.say("  ok: %s", seen)
+			r.progressf("  ok: %s", seen)
 			return nil
 		case !holds && !cameTrue.IsZero():
 			held := now.Sub(cameTrue).Round(time.Second / 10)
-			return fmt.Errorf("wanted %s for %s, but after %s saw %s", wanted(step.Expect), hold, held, seen)
+			return fmt.Errorf("wanted %s for %s, but after %s saw %s",
+				describeExpectation(step.Expect), hold, held, seen)
 		case !holds && now.Sub(began) >= within:
-			return fmt.Errorf("wanted %s within %s, but saw %s", wanted(step.Expect), within, seen)
+			return fmt.Errorf("wanted %s within %s, but saw %s", describeExpectation(step.Expect), within, seen)
 		}
 		until := began.Add(within)
 		if holds {

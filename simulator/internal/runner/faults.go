@@ -13,18 +13,20 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/scenario"
 )
 
-// preemptTimeout bounds the wait for preempted nodes to go.
+// preemptTimeout bounds the wait for preempted nodes to be deleted.
 const preemptTimeout = 3 * time.Minute
 
+// stockOut makes a group's new nodes fail for a time, and records when the last stock-out ends.
 func (r *Runner) stockOut(ctx context.Context, s *scenario.StockOut) error {
 	until := r.Cluster.Now().Add(s.For.Duration)
-	if until.After(r.inStock) {
-		r.inStock = until
+	if until.After(r.stockOutEnd) {
+		r.stockOutEnd = until
 	}
 	return r.Cluster.StockOut(ctx, s.Group, until)
 }
 
-// preempt returns once the nodes have gone, so that the next step cannot see their pods as running.
+// preempt deletes a group's busiest registered nodes. It returns once they are gone, so that the next step cannot see
+// their pods as running. If the group has too few nodes, it deletes all of them and warns.
 func (r *Runner) preempt(ctx context.Context, p *scenario.Preempt) error {
 	group := r.Cluster.NodeGroup(p.Group)
 	isAbsent := func(node *corev1.Node) bool { return !r.Recorder.HasNode(node.Name) }
@@ -38,8 +40,10 @@ func (r *Runner) preempt(ctx context.Context, p *scenario.Preempt) error {
 		return err
 	}
 	r.record(recorder.Preempted{Group: p.Group, Nodes: len(nodes)})
-	for deadline := r.Cluster.Now().Add(preemptTimeout); ; {
-		if nodes = slices.DeleteFunc(nodes, isAbsent); len(nodes) == 0 {
+	deadline := r.Cluster.Now().Add(preemptTimeout)
+	for {
+		nodes = slices.DeleteFunc(nodes, isAbsent)
+		if len(nodes) == 0 {
 			return nil
 		}
 		if !r.Cluster.Now().Before(deadline) {

@@ -8,26 +8,30 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/scenario"
 )
 
-// Judge sets a run's figures against each bound of the goals.
-func Judge(goals []scenario.Goal, result *report.Report) []report.Goal {
-	judged := []report.Goal{}
+// EvaluateGoals compares a report with the goals, and returns one result for each bound that a goal sets. A bound on
+// waiting time is also missed if a job never started, or if none was submitted.
+func EvaluateGoals(goals []scenario.Goal, result *report.Report) []report.Goal {
+	results := []report.Goal{}
 	for _, goal := range goals {
-		jobs, cost, refusals := figuresOf(goal.Tenant, result)
+		jobs, cost, refusals := metricsOf(goal.Tenant, result)
 		add := func(name string, limit, actual float64) *report.Goal {
-			judged = append(judged, report.Goal{
+			results = append(results, report.Goal{
 				Tenant: goal.Tenant, Name: name, Limit: limit, Actual: actual, Met: actual <= limit,
 			})
-			return &judged[len(judged)-1]
+			return &results[len(results)-1]
 		}
 		addWait := func(name string, limit *metav1.Duration, actual float64) {
 			if limit == nil {
 				return
 			}
-			switch g := add(name, limit.Seconds(), actual); {
+			g := add(name, limit.Seconds(), actual)
+			switch {
 			case jobs.NeverStarted > 0:
-				g.Met, g.Why = false, display.Plural(jobs.NeverStarted, "job")+" never started"
+				g.Met = false
+				g.Why = display.Plural(jobs.NeverStarted, "job") + " never started"
 			case jobs.Submitted == 0:
-				g.Met, g.Why = false, "no job was submitted"
+				g.Met = false
+				g.Why = "no job was submitted"
 			}
 		}
 		addWait("p95Wait", goal.P95Wait, jobs.P95Wait)
@@ -40,11 +44,12 @@ func Judge(goals []scenario.Goal, result *report.Report) []report.Goal {
 			add("refusals", float64(*goal.Refusals), float64(refusals))
 		}
 	}
-	return judged
+	return results
 }
 
-// figuresOf prefers a namespace to another tenant of the same name. With no name it takes the whole run.
-func figuresOf(name string, result *report.Report) (jobs report.Jobs, cost float64, refusals int) {
+// metricsOf returns the named tenant's job statistics, cost and refused scale-ups, or the whole run's if name is empty.
+// Of several tenants with that name and with jobs or costs, it prefers the namespace.
+func metricsOf(name string, result *report.Report) (jobs report.Jobs, cost float64, refusals int) {
 	for _, group := range result.Groups {
 		if name == "" || group.Tenant == name {
 			refusals += group.Refusals

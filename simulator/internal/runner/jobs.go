@@ -15,33 +15,37 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
 )
 
-// waitForJobs returns once every awaited job has ended, or nothing can change those that are left.
+// waitForJobs waits until every awaited job has ended, or those that are left can never run. It fails if within passes
+// first or, with no within, if a job would run for ever.
 func (r *Runner) waitForJobs(ctx context.Context, awaited recorder.Awaited, within *metav1.Duration) error {
 	limit := ptr.Deref(within, metav1.Duration{Duration: never}).Duration
-	deadline, quiet := r.Cluster.Now().Add(limit), &standstill{}
+	deadline := r.Cluster.Now().Add(limit)
+	stall := &stallDetector{}
 	for {
-		now, until := r.Cluster.Now(), deadline
-		// A month of jobs must not be looked through at each of its events.
-		if r.isUnderWay(awaited) && now.Before(deadline) {
-			quiet = &standstill{}
+		now := r.Cluster.Now()
+		until := deadline
+		// Listing the open jobs at every event would be too slow for a long trace, so try the counters first.
+		if r.mustKeepWaiting(awaited) && now.Before(deadline) {
+			stall = &stallDetector{}
 		} else {
-			jobs, isBusy := r.Recorder.OpenJobs(awaited), r.hasMoreToSubmit()
+			jobs := r.Recorder.OpenJobs(awaited)
+			isBusy := r.hasMoreToSubmit()
 			giveUp := deadline.Add(never)
 			if isBusy || jobs.AnyRuns {
-				quiet = &standstill{}
+				stall = &stallDetector{}
 			} else {
-				quiet.observe(jobs, now)
-				giveUp = quiet.end(r.patience(jobs), r.inStock)
+				stall.observe(jobs, now)
+				giveUp = stall.deadline(r.stallTimeout(jobs), r.stockOutEnd)
 			}
 			switch {
 			case jobs.Endless != "" && within == nil:
 				return fmt.Errorf("%s never ends; give the scenario a runTime, or the pods the annotation %s",
 					jobs.Endless, workload.RunTimeAnnotation)
 			case !isBusy && jobs.Count == 0:
-				r.say("  ok: every job has ended")
+				r.progressf("  ok: every job has ended")
 				return nil
 			case !now.Before(giveUp):
-				r.say("  ok: every job has ended, but for %d that can never run", jobs.Count)
+				r.progressf("  ok: every job has ended, but for %d that can never run", jobs.Count)
 				return nil
 			case !now.Before(deadline):
 				return fmt.Errorf("wanted every job to end within %s, but saw %s open",
@@ -56,12 +60,14 @@ func (r *Runner) waitForJobs(ctx context.Context, awaited recorder.Awaited, with
 	}
 }
 
+// hasMoreToSubmit reports whether a repetition or a job of a trace is still to come.
 func (r *Runner) hasMoreToSubmit() bool {
-	return len(r.background) > 0 || r.Recorder.JobCounts().Replayed < r.toReplay
+	return len(r.repetitions) > 0 || r.Recorder.JobCounts().Replayed < r.traceJobs
 }
 
-// isUnderWay is a quick test that the wait must go on.
-func (r *Runner) isUnderWay(awaited recorder.Awaited) bool {
+// mustKeepWaiting reports, from the recorder's counters alone, that a job is still to be submitted or to end. If it
+// returns false, the caller must look at the open jobs to decide.
+func (r *Runner) mustKeepWaiting(awaited recorder.Awaited) bool {
 	counts := r.Recorder.JobCounts()
 	if awaited.OnlyReplayed {
 		return r.hasMoreToSubmit() || (counts.Ending > 0 && counts.OpenReplayed > 0)
@@ -72,20 +78,21 @@ func (r *Runner) isUnderWay(awaited recorder.Awaited) bool {
 // never is longer than any run.
 const never = 250 * 365 * 24 * time.Hour
 
-// finishReplays waits for the jobs of the traces, and then for their idle nodes to go, since those are paid for too.
+// finishReplays waits for the jobs of the traces to end, and then for scale-down to remove the idle nodes, since those
+// cost money too.
 func (r *Runner) finishReplays(ctx context.Context) error {
-	if r.toReplay == 0 {
+	if r.traceJobs == 0 {
 		return nil
 	}
 	if r.hasMoreToSubmit() || r.Recorder.JobCounts().OpenReplayed > 0 {
-		r.say("Waiting for the replayed jobs")
+		r.progressf("Waiting for the replayed jobs")
 		if err := r.waitForJobs(ctx, recorder.Awaited{OnlyReplayed: true}, nil); err != nil {
 			return err
 		}
 	}
 	s := r.Settings
 	deadline := r.Cluster.Now().Add(s.UnneededTime + s.DelayAfterAdd + r.grace())
-	for s.ScaleDown && r.Cluster.Now().Before(deadline) && r.hasNodesToSpare() {
+	for s.ScaleDown && r.Cluster.Now().Before(deadline) && r.hasRemovableNodes() {
 		if err := r.await(ctx, deadline); err != nil {
 			return err
 		}
@@ -93,12 +100,13 @@ func (r *Runner) finishReplays(ctx context.Context) error {
 	return nil
 }
 
-func (r *Runner) hasNodesToSpare() bool {
+// hasRemovableNodes reports whether any group has an idle node and is above its minimum size.
+func (r *Runner) hasRemovableNodes() bool {
 	idle, all := r.Recorder.IdleNodes()
 	return slices.ContainsFunc(r.Scenario.Config.NodeGroups, func(group builder.NodeGroup) bool {
 		return idle[group.Name] > 0 && all[group.Name] > group.MinSize
 	})
 }
 
-// grace is ample time for the autoscaler to act on what is due.
+// grace returns a margin of several scans, in which the autoscaler is sure to act on a timer that has expired.
 func (r *Runner) grace() time.Duration { return 5*r.Settings.ScanInterval + 5*time.Second }

@@ -1,4 +1,4 @@
-// Package runner takes a scenario's steps, on whichever engine plays the cluster.
+// Package runner executes a scenario's steps on either engine, and evaluates its goals.
 package runner
 
 import (
@@ -27,18 +27,18 @@ import (
 // Cluster is what the steps need of an engine. The engine feeds the Recorder with what happens in it.
 type Cluster interface {
 	Now() time.Time
-	// Sleep lets the cluster go on by itself for a time.
+	// Sleep lets the cluster run for d.
 	Sleep(ctx context.Context, d time.Duration) error
-	// Await is a Sleep that ends as soon as anything may have changed, and at the latest at the given time.
+	// Await lets the cluster run until anything may have changed, and at the latest until the given time.
 	Await(ctx context.Context, until time.Time) error
 	Apply(ctx context.Context, objects []*manifest.Object) error
 	Delete(ctx context.Context, objects []*manifest.Object) error
-	// Replay returns at once, and submits each job at its time from now.
+	// Replay schedules each job of a trace for its submit time, counted from now, and returns at once.
 	Replay(ctx context.Context, r *replay.Replay) error
 	// Refresh brings the groups' MinSize and MaxSize up to date.
 	Refresh(ctx context.Context) error
 	NodeGroup(name string) NodeGroup
-	// StockOut makes the nodes that a group is granted fail, until the given time.
+	// StockOut makes a group's new nodes fail as out of resources, until the given time.
 	StockOut(ctx context.Context, group string, until time.Time) error
 	// StartSampling is called when the first step starts, and TakeLastSample after the last has ended.
 	StartSampling(ctx context.Context)
@@ -57,7 +57,7 @@ type NodeGroup interface {
 	ForceDeleteNodes(ctx context.Context, nodes []*corev1.Node) error
 }
 
-// Runner plays one scenario.
+// Runner executes the steps of one scenario. Set its exported fields, and call Run once.
 type Runner struct {
 	Scenario *scenario.Scenario
 	// Settings are the autoscaler's.
@@ -66,17 +66,18 @@ type Runner struct {
 	Recorder *recorder.Recorder
 
 	began time.Time
-	// background holds the repetitions that are still to come, the next one first.
-	background []repetition
-	// inStock is when the last stock-out ends.
-	inStock time.Time
-	// toReplay counts the jobs of the traces that have been started.
-	toReplay int
+	// repetitions holds those that are still to come, sorted by due time.
+	repetitions []repetition
+	// stockOutEnd is when the last stock-out ends.
+	stockOutEnd time.Time
+	// traceJobs counts the jobs, submitted or not, of the traces that have been started.
+	traceJobs int
 }
 
-// Run takes the steps, up to the first that fails.
+// Run executes the steps, up to the first that fails. It also fails if the run was empty. The error lists why pods are
+// pending, if any are.
 func (r *Runner) Run(ctx context.Context) error {
-	err := r.takeSteps(ctx)
+	err := r.runSteps(ctx)
 	if ctx.Err() != nil {
 		return err
 	}
@@ -90,7 +91,8 @@ func (r *Runner) Run(ctx context.Context) error {
 	return err
 }
 
-func (r *Runner) takeSteps(ctx context.Context) error {
+// runSteps executes the steps in order, and then waits for the repetitions and replays that they have started.
+func (r *Runner) runSteps(ctx context.Context) error {
 	r.began = r.Cluster.Now()
 	r.record(recorder.RunStarted{})
 	r.Cluster.StartSampling(ctx)
@@ -100,27 +102,29 @@ func (r *Runner) takeSteps(ctx context.Context) error {
 			return err
 		}
 		r.record(recorder.StepStarted{Name: cmp.Or(step.Name, describe(step))})
-		err := r.take(ctx, i)
+		err := r.runStep(ctx, i)
 		r.record(recorder.StepEnded{Passed: err == nil})
 		if err != nil {
 			return fmt.Errorf("step %d: %w", i+1, err)
 		}
 	}
-	if n := len(r.background); n > 0 {
-		r.say("Waiting for %s", display.Plural(n, "more repetition"))
-		if err := r.sleepUntil(ctx, r.background[n-1].due); err != nil {
+	if n := len(r.repetitions); n > 0 {
+		r.progressf("Waiting for %s", display.Plural(n, "more repetition"))
+		if err := r.sleepUntil(ctx, r.repetitions[n-1].due); err != nil {
 			return err
 		}
 	}
 	return r.finishReplays(ctx)
 }
 
-func (r *Runner) take(ctx context.Context, i int) error {
-	switch step := &r.Scenario.Steps[i]; {
+// runStep executes the action of step i.
+func (r *Runner) runStep(ctx context.Context, i int) error {
+	step := &r.Scenario.Steps[i]
+	switch {
 	case step.Wait != nil:
 		return r.sleep(ctx, step.Wait.Duration)
 	case step.Replay != nil:
-		r.toReplay += len(r.Scenario.Replays[i].Jobs)
+		r.traceJobs += len(r.Scenario.Replays[i].Jobs)
 		return r.Cluster.Replay(ctx, r.Scenario.Replays[i])
 	case step.WaitFor != "":
 		return r.waitForJobs(ctx, recorder.Awaited{Since: r.Cluster.Now()}, step.Within)
@@ -136,11 +140,11 @@ func (r *Runner) take(ctx context.Context, i int) error {
 		r.schedule(i)
 		return r.sleep(ctx, 0)
 	}
-	return r.change(ctx, i, r.Scenario.Objects[i])
+	return r.applyOrDelete(ctx, i, r.Scenario.Objects[i])
 }
 
-// change applies or deletes some of a step's objects.
-func (r *Runner) change(ctx context.Context, step int, objects []*manifest.Object) error {
+// applyOrDelete applies or deletes the objects, whichever the step asks for.
+func (r *Runner) applyOrDelete(ctx context.Context, step int, objects []*manifest.Object) error {
 	if r.Scenario.Steps[step].Delete != nil {
 		return r.Cluster.Delete(ctx, objects)
 	}
@@ -149,12 +153,13 @@ func (r *Runner) change(ctx context.Context, step int, objects []*manifest.Objec
 
 func (r *Runner) record(event recorder.Event) { r.Recorder.Record(r.Cluster.Now(), event) }
 
-func (r *Runner) say(format string, args ...any) {
+// progressf records a progress line.
+func (r *Runner) progressf(format string, args ...any) {
 	r.record(recorder.Progress(fmt.Sprintf(format, args...)))
 }
 
-// checkNotEmpty fails a run that passed only because nothing happened. One that
-// has no workloads, and is about nodes alone, needs a node.
+// checkNotEmpty fails a run that passed only because nothing happened: no workload pod ever ran. A scenario with no
+// workloads is about nodes alone, and passes if any node came up.
 func (r *Runner) checkNotEmpty() error {
 	if r.Recorder.AnyPodRan() {
 		return nil
@@ -164,10 +169,11 @@ func (r *Runner) checkNotEmpty() error {
 		return err
 	}
 	const empty = "no workload pod ever ran: "
-	switch hasWorkload := slices.ContainsFunc(r.Scenario.AllObjects(), manifest.HoldsPods); {
+	hasWorkload := slices.ContainsFunc(r.Scenario.AllObjects(), manifest.HoldsPods)
+	switch {
 	case len(result.Skipped) > 0:
 		return fmt.Errorf("%sthese objects were skipped:\n%s", empty, report.Indent(result.Skipped))
-	case r.toReplay > 0:
+	case r.traceJobs > 0:
 		return errors.New(empty + "no job of the trace could start")
 	case hasWorkload:
 		return errors.New(empty + "the scenario ended first; " +
@@ -178,13 +184,14 @@ func (r *Runner) checkNotEmpty() error {
 	return nil
 }
 
+// describe returns the title of a step that has no name.
 func describe(step *scenario.Step) string {
 	var text string
 	switch {
 	case step.Wait != nil:
 		return "wait " + step.Wait.Duration.String()
 	case step.Expect != nil:
-		return "expect " + wanted(step.Expect)
+		return "expect " + describeExpectation(step.Expect)
 	case step.Scale != nil:
 		return fmt.Sprintf("scale %s to %d", step.Scale.Group, *step.Scale.To)
 	case step.Replay != nil:

@@ -28,7 +28,7 @@ import (
 
 const tick = 200 * time.Millisecond
 
-// cluster is an engine in which time passes only while a step sleeps. Its nodes come and go on a script.
+// cluster is a fake engine in which time passes only while a step sleeps. A script adds and removes its nodes.
 type cluster struct {
 	*fake.Cluster
 	began    time.Time
@@ -52,7 +52,7 @@ func (c *cluster) Sleep(_ context.Context, d time.Duration) error {
 	return nil
 }
 
-// Apply takes a Job as one that its quota refuses for ever.
+// Apply records each object, and reports every Job as rejected by its quota for ever.
 func (c *cluster) Apply(_ context.Context, objects []*manifest.Object) error {
 	for _, o := range objects {
 		c.applied = append(c.applied, fmt.Sprint(o.Name, " at ", c.Clock.Since(c.began)))
@@ -81,8 +81,9 @@ func (c *cluster) NodeGroup(name string) NodeGroup { return c.provider.NodeGroup
 func (c *cluster) StartSampling(context.Context)        {}
 func (c *cluster) TakeLastSample(context.Context) error { return nil }
 
-// play has the group g, of 4-core nodes under a quota of 20 cores. One Node is Ready from 90 s to 120 s.
-func play(t *testing.T, steps string) (*cluster, error) {
+// runScenario runs the steps with one group g, of 4-core nodes under a quota of 20 cores. One Node is Ready from 90 s
+// to 120 s.
+func runScenario(t *testing.T, steps string) (*cluster, error) {
 	t.Helper()
 	loaded, err := scenario.Load(testfiles.Write(t, map[string]string{
 		"scenario.yaml": "{apiVersion: quotamark/v1, kind: Scenario, config: config.yaml, steps: [" + steps + "]}",
@@ -121,7 +122,7 @@ func TestSteps(t *testing.T) {
 		"{wait: 1s}":                        "the scenario applies no workload, and no node came up",
 		"{apply: [pod.yaml]}, {wait: 100s}": "no workload pod ever ran: the scenario ended first",
 	} {
-		c, err := play(t, steps)
+		c, err := runScenario(t, steps)
 		got := fmt.Sprint("passed after ", c.Clock.Since(c.began))
 		if err != nil {
 			got = err.Error()
@@ -135,14 +136,14 @@ func TestScaleAsksOnlyForWhatTheGuardShows(t *testing.T) {
 		"{scale: {group: g, to: 9}}":                             5,
 		"{scale: {group: g, to: 4}}, {scale: {group: g, to: 1}}": 1,
 	} {
-		c, err := play(t, steps+", {wait: 100s}")
+		c, err := runScenario(t, steps+", {wait: 100s}")
 		testcheck.NoError(t, err)
 		testcheck.Equal(t, steps, want, c.provider.NodeGroup("g").TargetSize())
 	}
 }
 
 func TestRepetitionsGoOnInTheBackground(t *testing.T) {
-	c, _ := play(t, "{apply: [job.yaml], repeat: 3, every: 30s}, {at: 40s, apply: [pod.yaml]}")
+	c, _ := runScenario(t, "{apply: [job.yaml], repeat: 3, every: 30s}, {at: 40s, apply: [pod.yaml]}")
 	testcheck.Equal(t, "what is applied", []string{"j0 at 0s", "j1 at 30s", "p at 40s", "j2 at 1m0s"}, c.applied)
 }
 
@@ -153,7 +154,7 @@ func TestWaitForOutlastsRepetitionsAndStockOuts(t *testing.T) {
 		"{apply: [job.yaml], repeat: 2, every: 30s}":           40 * time.Second,
 		"{apply: [job.yaml]}, {stockOut: {group: g, for: 1m}}": 70 * time.Second,
 	} {
-		c, _ := play(t, steps+", {waitFor: jobs}")
+		c, _ := runScenario(t, steps+", {waitFor: jobs}")
 		testcheck.Equal(t, steps, want, c.Clock.Since(c.began).Round(time.Second))
 	}
 }
@@ -165,7 +166,7 @@ func TestGoals(t *testing.T) {
 	result.Tenants = []*report.Tenant{{Name: "a", Kind: "namespace", Cost: 5, Jobs: own}}
 	half := &metav1.Duration{Duration: 30 * time.Second}
 	var got []string
-	for _, goal := range Judge([]scenario.Goal{
+	for _, goal := range EvaluateGoals([]scenario.Goal{
 		{Tenant: "a", P95Wait: half, MeanWait: half, Cost: new(5.0), Refusals: new(1)},
 		{MeanWait: half, Cost: new(29.0), Refusals: new(2)},
 		{Tenant: "idle", MaxWait: half},

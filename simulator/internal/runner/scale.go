@@ -12,7 +12,8 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/scenario"
 )
 
-// scale asks as cluster-autoscaler would: for no more than MaxSize shows, and no less than MinSize.
+// scale resizes a group as cluster-autoscaler would: it does not grow it above MaxSize, or shrink it below MinSize. It
+// deletes the least used nodes first. A scale-up that the guard refuses is not an error.
 func (r *Runner) scale(ctx context.Context, scale *scenario.Scale) error {
 	group := r.Cluster.NodeGroup(scale.Group)
 	if err := r.awaitMinSize(ctx, group); err != nil {
@@ -21,7 +22,7 @@ func (r *Runner) scale(ctx context.Context, scale *scenario.Scale) error {
 	size := group.TargetSize()
 	to := min(max(*scale.To, min(group.MinSize(), size)), max(group.MaxSize(), size))
 	if to != *scale.To {
-		r.say("  asking for %d, not %d: %s", to, *scale.To, group.Debug())
+		r.progressf("  asking for %d, not %d: %s", to, *scale.To, group.Debug())
 	}
 	if to < size {
 		// The autoscaler may have removed some meanwhile.
@@ -39,7 +40,8 @@ func (r *Runner) scale(ctx context.Context, scale *scenario.Scale) error {
 	return nil
 }
 
-// awaitMinSize gives the autoscaler time to grow a group to its minimum, or both would ask for those nodes.
+// awaitMinSize refreshes the groups, and gives the autoscaler a grace period to grow this one to its minimum. Otherwise
+// both the autoscaler and the step would ask for those nodes.
 func (r *Runner) awaitMinSize(ctx context.Context, group NodeGroup) error {
 	for deadline := r.Cluster.Now().Add(r.grace()); r.Cluster.Now().Before(deadline); {
 		refreshed := r.Cluster.Refresh(ctx) == nil
@@ -53,7 +55,8 @@ func (r *Runner) awaitMinSize(ctx context.Context, group NodeGroup) error {
 	return nil
 }
 
-// LeastUsed lists a group's nodes for DeleteNodes, those with the fewest pods first.
+// LeastUsed returns a group's nodes, those with the fewest pods first, and omits those being deleted. Each Node has
+// only the name and provider ID that DeleteNodes needs.
 func LeastUsed(group NodeGroup, podsByNode map[string]int) (nodes []*corev1.Node) {
 	instances := group.Nodes()
 	slices.SortStableFunc(instances, func(a, b nodegroup.Instance) int {
@@ -62,7 +65,8 @@ func LeastUsed(group NodeGroup, podsByNode map[string]int) (nodes []*corev1.Node
 	for _, instance := range instances {
 		if instance.State != nodegroup.Deleting {
 			node := &corev1.Node{Spec: corev1.NodeSpec{ProviderID: instance.ProviderID()}}
-			node.Name, nodes = instance.NodeName, append(nodes, node)
+			node.Name = instance.NodeName
+			nodes = append(nodes, node)
 		}
 	}
 	return nodes

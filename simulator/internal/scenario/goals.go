@@ -12,6 +12,8 @@ import (
 	"github.com/quotamark/quotamark/internal/display"
 )
 
+// validateGoals rejects a goal with a negative bound, no bound or an unknown tenant. It warns of a cost goal if no
+// group has a price.
 func (s *Scenario) validateGoals() error {
 	tenants := s.tenants()
 	for i, goal := range s.Goals {
@@ -42,7 +44,8 @@ func (s *Scenario) validateGoals() error {
 	return nil
 }
 
-// tenants lists the names that a report may have a tenant of.
+// tenants returns the sorted names that a goal may use: the groups' tenants, the namespaces of objects and traces, and
+// the cluster-scoped objects that define a tenant.
 func (s *Scenario) tenants() []string {
 	names := sets.New[string]()
 	for _, spec := range s.Config.Specs() {
@@ -51,7 +54,8 @@ func (s *Scenario) tenants() []string {
 	owners := sets.New("Namespace", "Profile", "ClusterQueue")
 	owners.Insert("ResourceQuota", "ClusterResourceQuota", "Tenant", "GlobalResourceQuota")
 	for _, o := range slices.Concat(s.Objects...) {
-		if names.Insert(o.Namespace); o.Namespace == "" && owners.Has(o.Kind) {
+		names.Insert(o.Namespace)
+		if o.Namespace == "" && owners.Has(o.Kind) {
 			names.Insert(o.Name)
 		}
 	}

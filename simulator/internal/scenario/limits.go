@@ -11,20 +11,23 @@ const (
 	maxObjects = 200_000
 	// maxValues bounds the memory of large objects. It lets each of maxObjects have 75 keys and values.
 	maxValues = 15_000_000
-	// MaxPods is the most pods that one step may ask for, and that a run in virtual time holds at once.
+	// MaxPods is the limit on the pods that one step asks for, and that a run in virtual time holds at once.
 	MaxPods = 500_000
 )
 
-// checkFileSizes refuses files that hold too many objects together, before any is parsed.
+// checkFileSizes rejects files that together hold too many objects, before any of them is parsed.
 func (s *Scenario) checkFileSizes() error {
 	left := maxObjects
 	for i, step := range s.Steps {
 		for _, file := range step.Apply {
 			// A file that is missing, or whose name has the index, is left to readObjects.
-			if path, err := s.locate("", file); err == nil && ptr.Deref(step.Repeat, 1) > 0 {
-				if left -= manifest.CountAtLeast(path, left); left < 0 {
-					return s.tooManyObjects(i, "apply")
-				}
+			path, err := s.locate("", file)
+			if err != nil || ptr.Deref(step.Repeat, 1) <= 0 {
+				continue
+			}
+			left -= manifest.CountAtLeast(path, left)
+			if left < 0 {
+				return s.tooManyObjects(i, "apply")
 			}
 		}
 	}

@@ -1,6 +1,8 @@
 package scenario
 
 import (
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -9,13 +11,19 @@ import (
 	"github.com/quotamark/quotamark/internal/testing/testfiles"
 )
 
-func load(t *testing.T, body string, vars map[string]string) (*Scenario, error) {
+// writeScenario writes a scenario with the given body, and the files that it may name, into a new directory.
+func writeScenario(t *testing.T, body string) (dir string) {
 	t.Helper()
-	return Load(testfiles.Write(t, map[string]string{
+	return testfiles.Write(t, map[string]string{
 		"scenario.yaml": "apiVersion: quotamark/v1\nkind: Scenario\nconfig: config.yaml\n" + body,
 		"config.yaml":   "{apiVersion: quotamark/v1, kind: Config, nodeGroups: [{name: pool, maxSize: 5}]}",
 		"map.yaml":      "{apiVersion: v1, kind: ConfigMap, metadata: {name: m-${A}, namespace: own}}",
-	}), vars)
+	})
+}
+
+func load(t *testing.T, body string, vars map[string]string) (*Scenario, error) {
+	t.Helper()
+	return Load(writeScenario(t, body), vars)
 }
 
 func TestStepsExpand(t *testing.T) {
@@ -84,12 +92,23 @@ func TestEveryFormGivesTheCleanScenario(t *testing.T) {
 	}
 }
 
+// FuzzLoad checks that every error starts with the path of the file that is at fault.
 func FuzzLoad(f *testing.F) {
 	f.Add("steps: [{apply: [map.yaml], repeat: 2, in: ['a${INDEX}'], vars: {A: b}}, " +
 		"{expect: {nodes: {min: 1}}, for: 1s}, {scale: {group: pool, to: 1}}]")
+	f.Add("steps: [")
+	f.Add("steps: []")
+	f.Add("steps: [{apply: [map.yaml]}]")
+	f.Add("steps: [{apply: [missing.yaml]}]")
 	f.Fuzz(func(t *testing.T, body string) {
-		if _, err := load(t, body, nil); err != nil {
-			testfiles.WantError(t, err, ": ")
+		dir := writeScenario(t, body)
+		_, err := Load(dir, nil)
+		if err == nil {
+			return
+		}
+		namesFile := func(name string) bool { return strings.HasPrefix(err.Error(), filepath.Join(dir, name)+":") }
+		if !slices.ContainsFunc([]string{"scenario.yaml", "config.yaml", "map.yaml"}, namesFile) {
+			t.Errorf("got the error %q, want one that starts with a file in %s", err, dir)
 		}
 	})
 }

@@ -22,6 +22,8 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/trace/replay"
 )
 
+// readReplays reads the trace and the pod template of each replay step into s.Replays. The replayed jobs get names that
+// no applied Job or JobSet has.
 func (s *Scenario) readReplays(loader *Loader, vars map[string]string) error {
 	s.Replays = make([]*replay.Replay, len(s.Steps))
 	taken := sets.New[types.NamespacedName]()
@@ -48,12 +50,15 @@ func (s *Scenario) readReplays(loader *Loader, vars map[string]string) error {
 		if err := s.checkReplay(field, s.Replays[i], queue); err != nil {
 			return err
 		}
-		s.Warnings, s.Notes = append(s.Warnings, read.Warnings...), append(s.Notes, read.Notes...)
+		s.Warnings = append(s.Warnings, read.Warnings...)
+		s.Notes = append(s.Notes, read.Notes...)
 		s.Unplayed = append(s.Unplayed, read.Unplayed...)
 	}
 	return nil
 }
 
+// readTrace parses a replay step's trace, or takes it from the loader's cache. field is the prefix for errors, such as
+// "steps[1].replay.".
 func (s *Scenario) readTrace(loader *Loader, field string, step *Replay) (*trace.Trace, error) {
 	options := trace.Options{
 		Columns: step.Columns, Units: step.Units, Totals: step.Totals, GPULabel: replay.GPULabel(s.Config),
@@ -93,13 +98,15 @@ func nodeSizeForCPUJobs(config *builder.Config) (cores, memory int64) {
 		}
 		rank := []int64{suitability, size.Cpu().MilliValue() / 1000, size.Memory().Value()}
 		if slices.Compare(rank, best) > 0 {
-			best, cores, memory = rank, rank[1], rank[2]
+			best = rank
+			cores, memory = rank[1], rank[2]
 		}
 	}
 	return cores, memory
 }
 
-// readTemplate takes a Pod, which needs no name and no container, or an object that has a template of one.
+// readTemplate reads the pod template of a replay. The file holds a Pod, which needs no name and no container, or an
+// object with a pod template. The object's Kueue queue label is kept. An empty name gives an empty template.
 func (s *Scenario) readTemplate(field, name string, vars map[string]string) (*corev1.PodTemplateSpec, error) {
 	if name == "" {
 		return &corev1.PodTemplateSpec{}, nil
@@ -133,8 +140,13 @@ func (s *Scenario) readTemplate(field, name string, vars map[string]string) (*co
 	return &corev1.PodTemplateSpec{ObjectMeta: own, Spec: pod.Spec}, nil
 }
 
+// checkReplay checks a replay against the scenario's LocalQueues and GPU types, and records its sample workloads. It
+// fails if the queue exists in none of the trace's namespaces, and warns of jobs that can never start or that bypass a
+// queue.
 func (s *Scenario) checkReplay(field string, r *replay.Replay, queue string) error {
-	lacksQueue, hasOther := sets.New(r.Namespaces...), sets.New[string]()
+	// Of the trace's namespaces, lacksQueue will keep those without the replay's LocalQueue.
+	lacksQueue := sets.New(r.Namespaces...)
+	hasOther := sets.New[string]()
 	for _, o := range s.AllObjects() {
 		switch {
 		case !kueue.LocalQueueKind.Is(o.GroupVersionKind):
@@ -156,7 +168,7 @@ func (s *Scenario) checkReplay(field string, r *replay.Replay, queue string) err
 	case queue != "":
 		warn("queue", "these namespaces have no such LocalQueue, so their jobs never start: %s", sets.List(lacksQueue))
 	default:
-		warn("queue", "is not given, so the jobs pass by the LocalQueues and their limits in these namespaces: %s",
+		warn("queue", "is not given, so the jobs bypass the LocalQueues and their limits in these namespaces: %s",
 			sets.List(lacksQueue.Intersection(hasOther)))
 	}
 	warn("trace", "jobs with no gpuType ask for the first group's GPU resource, and never for: %s",
@@ -164,13 +176,13 @@ func (s *Scenario) checkReplay(field string, r *replay.Replay, queue string) err
 	warn("trace", "no group has these types of GPU, so their jobs never start: %s", r.UnknownGPUTypes())
 	for _, gpuType := range r.GPUTypesOfSeveralResources() {
 		subject := fmt.Sprintf("%s: gpuType %s", s.Path, gpuType)
-		runs := support.Target{Engine: support.Virtual} // both engines submit the same pods
-		s.Unplayed = append(s.Unplayed, runs.Occurred(support.SeveralGPUResources, subject)...)
+		target := support.Target{Engine: support.Virtual} // both engines submit the same pods
+		s.Unplayed = append(s.Unplayed, target.Occurred(support.SeveralGPUResources, subject)...)
 	}
-	examples, err := r.Examples()
+	samples, err := r.SampleWorkloads()
 	if err != nil {
 		return s.Errorf(field+"template", "%v", err)
 	}
-	s.Examples = append(s.Examples, examples...)
+	s.Examples = append(s.Examples, samples...)
 	return nil
 }

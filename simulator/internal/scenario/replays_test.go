@@ -58,7 +58,7 @@ func TestATemplateMayComeFromANewerCluster(t *testing.T) {
 		map[string]string{"zone": "${EAST}"}, s.Replays[1].Template(replay.Shape{}).Spec.NodeSelector)
 }
 
-func TestAReplayThatPassesByAQueueIsWarnedOf(t *testing.T) {
+func TestAReplayThatBypassesAQueueIsWarnedOf(t *testing.T) {
 	s, err := withReplay(t, "{replay: {trace: jobs.csv}}")
 	testcheck.NoError(t, err)
 	testcheck.Contains(t, "warnings", fmt.Sprint(s.Warnings), "replay.queue: is not given", "these namespaces: a")
@@ -83,7 +83,7 @@ func TestAJobOfProcessorsIsSplitForTheCPUGroup(t *testing.T) {
 	testcheck.Equal(t, "pods", 4, s.Replays[0].Jobs[0].Pods)
 }
 
-func TestAlternativesOfDifferentResourcesAreUnplayed(t *testing.T) {
+func TestAlternativesOfDifferentResourcesAreNotSimulated(t *testing.T) {
 	s := loadWithGroups(t, "jobs.csv", "tenant,submit,duration,gpus,gpuType\na,0,60,1,a100|mi300\na,0,60,1,a100",
 		"name: a, maxSize: 9, node: {gpu: {type: a100, count: 8}}",
 		"name: b, maxSize: 9, node: {gpu: {type: mi300, count: 8, resource: amd.com/gpu}}")

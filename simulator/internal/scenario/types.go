@@ -1,5 +1,4 @@
-// Package scenario reads a scenario, with every file that it names, before
-// anything is started.
+// Package scenario reads and validates a scenario, with every file that it names, before anything is started.
 package scenario
 
 import (
@@ -22,25 +21,27 @@ type File struct {
 	Description string `json:"description,omitempty"`
 	// Config is the configuration file. Like all paths, it is relative to the scenario.
 	Config string `json:"config"`
-	// AutoscalerFlags go to cluster-autoscaler. The built-in loop names those that it ignores.
+	// AutoscalerFlags are passed to the autoscaler. The built-in loop reports those that it ignores.
 	AutoscalerFlags []string `json:"autoscalerFlags,omitempty"`
 	// TolerateOwnTenant gives a tenant's pods the toleration for its nodes. The default is true.
 	TolerateOwnTenant *bool `json:"tolerateOwnTenant,omitempty"`
-	// ClusterQuotaAdmission set to false plays a platform whose quota webhook is down.
+	// ClusterQuotaAdmission set to false simulates a platform whose quota webhook is down.
 	ClusterQuotaAdmission *bool `json:"clusterQuotaAdmission,omitempty"`
 	// Vars holds the defaults for --var.
 	Vars map[string]string `json:"vars,omitempty"`
-	// RunTime is how long a Job's pod runs. Left out, it runs until it is deleted.
+	// RunTime is how long a Job's pod runs. If it is not set, the pod runs until it is deleted.
 	RunTime *metav1.Duration `json:"runTime,omitempty"`
-	// Timers set to stock gives the autoscaler cluster-autoscaler's own timers.
-	// The default is stock in a scenario with a replay, and short otherwise.
+	// Timers selects the autoscaler's timers: stock is cluster-autoscaler's defaults, and short is a few seconds. The
+	// default is stock in a scenario with a replay, and short otherwise.
 	Timers string `json:"timers,omitempty" jsonschema:"enum=short,enum=stock"`
-	Steps  []Step `json:"steps"`
-	// Goals are upper bounds, which are checked at the end.
+	// Steps are run in order, up to the first that fails.
+	Steps []Step `json:"steps"`
+	// Goals are upper bounds on the results, which are checked at the end of the run.
 	Goals []Goal `json:"goals,omitempty"`
 }
 
-// TimersInUse is Timers with its default. A trace stands for a real cluster, whose idle nodes linger.
+// TimersInUse returns Timers, or its default. That is stock with a replay, because a trace stands for a real cluster,
+// whose idle nodes linger.
 func (f *File) TimersInUse() string {
 	if slices.ContainsFunc(f.Steps, func(step Step) bool { return step.Replay != nil }) {
 		return cmp.Or(f.Timers, "stock")
@@ -48,29 +49,35 @@ func (f *File) TimersInUse() string {
 	return cmp.Or(f.Timers, "short")
 }
 
-// HasStockTimers reports whether the autoscaler keeps its own timers.
+// HasStockTimers reports whether the autoscaler runs with cluster-autoscaler's default timers.
 func (f *File) HasStockTimers() bool { return f.TimersInUse() == "stock" }
 
-// Goal is upper bounds on one tenant's figures, or on the whole run's.
+// Goal sets upper bounds on one tenant's results, or on the whole run's.
 type Goal struct {
-	// Tenant is a namespace, a cluster quota or a ClusterQueue.
+	// Tenant is a namespace, a cluster quota or a ClusterQueue. If it is not set, the goal is for the whole run.
 	Tenant string `json:"tenant,omitempty"`
-	// P95Wait, MeanWait and MaxWait are about jobs. One that never started misses them.
-	P95Wait  *metav1.Duration `json:"p95Wait,omitempty"`
+	// P95Wait bounds the 95th percentile of the jobs' waiting times. A job that never started fails it.
+	P95Wait *metav1.Duration `json:"p95Wait,omitempty"`
+	// MeanWait bounds the mean of the jobs' waiting times. A job that never started fails it.
 	MeanWait *metav1.Duration `json:"meanWait,omitempty"`
-	MaxWait  *metav1.Duration `json:"maxWait,omitempty"`
-	Cost     *float64         `json:"cost,omitempty" jsonschema:"minimum=0"`
-	// Refusals counts the scale-ups that the guard refused.
+	// MaxWait bounds the longest waiting time of a job. A job that never started fails it.
+	MaxWait *metav1.Duration `json:"maxWait,omitempty"`
+	// Cost bounds the cost, in the currency of the groups' prices.
+	Cost *float64 `json:"cost,omitempty" jsonschema:"minimum=0"`
+	// Refusals bounds the number of scale-ups that the guard refused.
 	Refusals *int `json:"refusals,omitempty" jsonschema:"minimum=0"`
 }
 
-// Step is one of apply, delete, replay, wait, waitFor, scale, stockOut, preempt and expect.
+// Step has exactly one action: apply, delete, replay, wait, waitFor, scale, stockOut, preempt or expect.
 type Step struct {
 	// Name is printed when the step starts.
-	Name   string           `json:"name,omitempty"`
-	Apply  []string         `json:"apply,omitempty"`
-	Delete []string         `json:"delete,omitempty"`
-	Replay *Replay          `json:"replay,omitempty"`
+	Name string `json:"name,omitempty"`
+	// Apply lists files or directories of manifests, whose objects are created or updated.
+	Apply []string `json:"apply,omitempty"`
+	// Delete lists files or directories of manifests, whose objects are deleted.
+	Delete []string `json:"delete,omitempty"`
+	Replay *Replay  `json:"replay,omitempty"`
+	// Wait is how long to let the cluster run.
 	Wait   *metav1.Duration `json:"wait,omitempty"`
 	Scale  *Scale           `json:"scale,omitempty"`
 	Expect *Expect          `json:"expect,omitempty"`
@@ -79,19 +86,19 @@ type Step struct {
 	StockOut *StockOut `json:"stockOut,omitempty"`
 	Preempt  *Preempt  `json:"preempt,omitempty"`
 
-	// At holds the step until this time since the first began.
+	// At delays the step until this long after the first step began.
 	At *metav1.Duration `json:"at,omitempty"`
 	// In applies or deletes the files once in each namespace, overriding theirs.
 	In []string `json:"in,omitempty"`
-	// Vars fills ${NAME} in this step's files, over all other variables.
+	// Vars gives values for ${NAME} in this step's files, and overrides all other variables.
 	Vars map[string]string `json:"vars,omitempty"`
 	// Repeat applies or deletes the files this many times, with ${INDEX} from 0.
 	Repeat *int `json:"repeat,omitempty" jsonschema:"minimum=0"`
-	// Every spaces the repetitions out. The next step starts after the first of them.
+	// Every is the interval between the repetitions. The next step starts after the first of them.
 	Every *metav1.Duration `json:"every,omitempty"`
 	// Within is how long an expectation or waitFor may take. An expectation's default is 60s.
 	Within *metav1.Duration `json:"within,omitempty"`
-	// For is how long it must then stay true.
+	// For is how long an expectation must stay true, once it has come true.
 	For *metav1.Duration `json:"for,omitempty"`
 }
 
@@ -99,42 +106,42 @@ type Step struct {
 type Replay struct {
 	// Trace is a table such as a CSV file, an SWF log, or the output of sacct or of kubectl get jobs -A -o yaml.
 	Trace string `json:"trace"`
-	// Columns holds the headings of the columns that the file names otherwise.
+	// Columns maps a standard column's name to the heading that it has in the file.
 	Columns map[string]string `json:"columns,omitempty"`
-	// Units holds what a column's plain numbers count. The defaults are s, cores and bytes.
+	// Units maps a column to the unit of its plain numbers. The defaults are s, cores and bytes.
 	Units map[string]string `json:"units,omitempty"`
-	// Totals says that cpu, memory and gpus are the job's, and not a pod's.
+	// Totals says that cpu, memory and gpus are the whole job's, and not each pod's.
 	Totals bool `json:"totals,omitempty"`
-	// Queue is a Kueue LocalQueue in each tenant's namespace. Without one, pods face ResourceQuotas one by one.
+	// Queue is a Kueue LocalQueue in each tenant's namespace. Without one, ResourceQuotas admit the pods one by one.
 	Queue string `json:"queue,omitempty"`
 	// Template is a file with a Pod, whose selectors, tolerations and labels the jobs' pods get.
 	Template string `json:"template,omitempty"`
 }
 
-// Scale asks for a group's size as cluster-autoscaler would, through the guard.
+// Scale resizes a group as cluster-autoscaler would, through the guard.
 type Scale struct {
 	Group string `json:"group"`
 	To    *int   `json:"to" jsonschema:"minimum=0"`
 }
 
-// StockOut makes the nodes that a group is granted fail as out of resources. The next step starts at once.
+// StockOut makes a group's new nodes fail as out of resources, for a time. The next step starts at once.
 type StockOut struct {
 	Group string          `json:"group"`
 	For   metav1.Duration `json:"for"`
 }
 
-// Preempt takes away a group's busiest nodes, with their pods.
+// Preempt deletes a group's busiest nodes, with their pods.
 type Preempt struct {
 	Group string `json:"group"`
 	Nodes int    `json:"nodes" jsonschema:"minimum=1"`
 }
 
-// Expect is a state of the cluster.
+// Expect is a state of the cluster to wait for.
 type Expect struct {
-	// Group says whose Ready nodes to count. Left out, all groups' are.
+	// Group is the group whose Ready nodes are counted. If it is not set, all groups' nodes are.
 	Group string `json:"group,omitempty"`
 	Nodes *Count `json:"nodes,omitempty"`
-	// Namespace says whose pods to count. Left out, all are.
+	// Namespace is the namespace whose pods are counted. If it is not set, all pods are.
 	Namespace string `json:"namespace,omitempty"`
 	Running   *Count `json:"running,omitempty"`
 	Pending   *Count `json:"pending,omitempty"`
@@ -160,16 +167,16 @@ func (c *Count) UnmarshalJSON(data []byte) error {
 		err = decoder.Decode(&bounds.Min)
 		bounds.Max = bounds.Min
 	}
-	least, minErr := strconv.ParseUint(cmp.Or(string(bounds.Min), "0"), 10, 31)
-	most, maxErr := strconv.ParseUint(cmp.Or(string(bounds.Max), "0"), 10, 31)
+	low, minErr := strconv.ParseUint(cmp.Or(string(bounds.Min), "0"), 10, 31)
+	high, maxErr := strconv.ParseUint(cmp.Or(string(bounds.Max), "0"), 10, 31)
 	if errors.Join(err, minErr, maxErr) != nil || bounds.Min+bounds.Max == "" {
 		return fmt.Errorf("want a whole number or {min: 1, max: 2}, got %s", data)
 	}
-	c.Min = int(least)
+	c.Min = int(low)
 	if bounds.Max != "" {
-		c.Max = new(int(most))
-		if most < least {
-			return fmt.Errorf("min %d is above max %d", least, most)
+		c.Max = new(int(high))
+		if high < low {
+			return fmt.Errorf("min %d is above max %d", low, high)
 		}
 	}
 	return nil

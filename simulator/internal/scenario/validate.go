@@ -14,10 +14,12 @@ const (
 	negative  = "must not be negative"
 )
 
+// stepField returns a path for errors, such as steps[2].apply, or steps[2] if name is empty.
 func stepField(i int, name string) string {
 	return strings.TrimSuffix(fmt.Sprintf("steps[%d].%s", i, name), ".")
 }
 
+// validate checks the scenario's own fields and its steps. s.Config must have been loaded.
 func (s *Scenario) validate() error {
 	if len(s.Steps) == 0 {
 		return s.Errorf("steps", "needs at least one step")
@@ -25,7 +27,7 @@ func (s *Scenario) validate() error {
 	if isNegative(s.RunTime) {
 		return s.Errorf("runTime", negative)
 	}
-	if s.Timers != "" && s.Timers != "short" && !s.HasStockTimers() {
+	if s.Timers != "" && s.Timers != "short" && s.Timers != "stock" {
 		return s.Errorf("timers", "want short or stock, got %q", s.Timers)
 	}
 	for i, flag := range s.AutoscalerFlags {
@@ -47,6 +49,8 @@ func (s *Scenario) validate() error {
 
 func isNegative(d *metav1.Duration) bool { return d != nil && d.Duration < 0 }
 
+// firstError returns the first field of a step that is invalid, and why. cause is empty if the step is valid. groups
+// holds the names of the configured node groups.
 func (step *Step) firstError(groups []string) (field, cause string) {
 	actions := 0
 	for _, given := range []bool{
@@ -63,8 +67,8 @@ func (step *Step) firstError(groups []string) (field, cause string) {
 		allActions = "apply, delete, replay, wait, waitFor, scale, stockOut, preempt and expect"
 		positive   = "needs a duration above 0, such as 30s"
 	)
-	stockOut, preempt := step.StockOut, step.Preempt
-	files, scale, expect := step.Apply != nil || step.Delete != nil, step.Scale, step.Expect
+	stockOut, preempt, scale, expect := step.StockOut, step.Preempt, step.Scale, step.Expect
+	files := step.Apply != nil || step.Delete != nil
 	noGroup := "names no group of the configuration, which has " + strings.Join(groups[:min(len(groups), 10)], ", ")
 	repeatOutOfRange := step.Repeat != nil && (*step.Repeat < 0 || *step.Repeat > maxRepeat)
 	countsNothing := expect != nil && expect.Nodes == nil && !expect.countsPods()
@@ -109,12 +113,13 @@ func (step *Step) firstError(groups []string) (field, cause string) {
 	return "", ""
 }
 
+// usesIndex reports whether any of a step's paths, namespaces or variables refers to ${INDEX}.
 func (step *Step) usesIndex() bool {
 	texts := slices.Concat(step.Apply, step.Delete, step.In, slices.Collect(maps.Values(step.Vars)))
 	if step.Expect != nil {
 		texts = append(texts, step.Expect.Namespace)
 	}
-	return strings.Contains(strings.Join(texts, " "), index)
+	return strings.Contains(strings.Join(texts, " "), indexVariable)
 }
 
 func (e *Expect) countsPods() bool { return e.Running != nil || e.Pending != nil || e.Succeeded != nil }
