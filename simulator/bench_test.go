@@ -22,7 +22,8 @@ type layout struct {
 	queued, dedicated bool
 }
 
-// files has 100 tenants, and is sized so that 100,000 jobs in a month reach its 5,000 nodes.
+// files returns the files of a scenario with 100 tenants. It is sized so that 100,000 jobs in a month reach its 5,000
+// nodes.
 func (l layout) files(jobs int, span time.Duration) map[string]string {
 	mix := testjobs.Mix{
 		Seed: 1, Jobs: jobs, Tenants: testjobs.Teams(100), Span: span, MeanRun: 24 * time.Hour,
@@ -56,19 +57,19 @@ func (l layout) files(jobs int, span time.Duration) map[string]string {
 	}
 }
 
-// timed plays a scenario from reading its files to writing its report.
+// timed runs a scenario, and measures the time from reading its files to writing its report.
 func timed(b *testing.B, dir string, vars map[string]string) (time.Duration, *report.Report) {
 	b.Helper()
 	runtime.GC()
 	began := time.Now()
-	out := playVirtual(b, dir, vars)
+	out := runVirtual(b, dir, vars)
 	took := time.Since(began)
 	result, err := report.Read(out)
 	testcheck.NoError(b, err)
 	return took, result
 }
 
-// BenchmarkVirtualMonth counts only the month in which jobs come, although the last of them run on for ten days.
+// BenchmarkVirtualMonth counts only the month in which jobs are submitted, although the last run ten days longer.
 func BenchmarkVirtualMonth(b *testing.B) {
 	for _, l := range []layout{
 		{name: "shared/quotas", timers: "stock"},

@@ -6,10 +6,10 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/report"
 )
 
-// Compare sets the reports in two runs' directories side by side, as a table.
+// Compare returns a table that shows the reports in two runs' output directories side by side.
 func Compare(first, second string) (string, error) { return CompareAll([]string{first, second}, false) }
 
-// CompareAll is Compare for two runs or more, as a table or as JSON.
+// CompareAll compares the reports in two or more output directories, and returns a table or JSON.
 func CompareAll(dirs []string, asJSON bool) (string, error) {
 	if len(dirs) < 2 {
 		return "", errors.New("it takes two runs or more to compare")

@@ -15,17 +15,20 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/virtual"
 )
 
-// engine plays a cluster for one run.
+// engine provides the cluster for one run: a real control plane, or a simulation in virtual time.
 type engine interface {
 	runner.Cluster
 	// Run starts the cluster, and then calls steps. Any logs go into the directory out.
 	Run(ctx context.Context, out string, to *recorder.Recorder, steps func(context.Context) error) error
+	// Describe adds what only the engine knows to the report.
 	Describe(*report.Report)
-	// Hold keeps the cluster up until ctx ends, and Stop leaves nothing of it behind.
+	// Hold keeps the cluster up until ctx ends.
 	Hold(ctx context.Context) error
+	// Stop shuts the cluster down, and leaves nothing of it behind.
 	Stop() error
 }
 
+// checkEngine rejects an unknown engine, and options that the chosen engine does not support.
 func (o *Options) checkEngine() error {
 	switch o.Engine {
 	case "", report.Live:
@@ -52,13 +55,15 @@ func (o *Options) checkEngine() error {
 	return nil
 }
 
+// newEngine creates the engine that the options select, without starting it.
 func (s *Simulation) newEngine() (_ engine, err error) {
 	o := s.options
 	if o.Engine == report.Virtual {
 		return virtual.New(virtual.Config{Scenario: s.scenario, Settings: s.settings, WallClock: clock.RealClock{}})
 	}
 	if o.Autoscaler != "" {
-		if o.Autoscaler, err = clusterautoscaler.Find(o.Autoscaler); err != nil {
+		o.Autoscaler, err = clusterautoscaler.Find(o.Autoscaler)
+		if err != nil {
 			return nil, fmt.Errorf("--autoscaler: %w", err)
 		}
 	}

@@ -24,11 +24,11 @@ type ImportOptions struct {
 	Kubeconfig string
 }
 
-// ErrCluster is wrapped by the error for a cluster that cannot be read.
+// ErrCluster is wrapped by the error that Import returns if it cannot read the cluster.
 var ErrCluster = errors.New("cannot read the cluster")
 
-// Import writes a scenario of a cluster into a directory, and returns what it has made and what it has left out.
-// It overwrites no file, and writes none if it fails.
+// Import converts a cluster's objects into a scenario in dir, and returns a summary of what it has copied and what it
+// has left out. It overwrites no file, and writes none if it fails.
 func Import(ctx context.Context, dir string, options ImportOptions) (summary string, _ error) {
 	if (len(options.Files) == 0) == (options.Kubeconfig == "") {
 		return "", errors.New("give either -f DUMP or --kubeconfig FILE")
@@ -47,12 +47,14 @@ func Import(ctx context.Context, dir string, options ImportOptions) (summary str
 	})
 	if ctx.Err() != nil {
 		return "", interrupt.ErrInterrupted
-	} else if err != nil {
+	}
+	if err != nil {
 		return "", err
 	}
 	return summary, newfiles.Write(dir, os.DirFS(draft))
 }
 
+// read loads the objects from the files or, if a kubeconfig is given, from its cluster.
 func (o ImportOptions) read(ctx context.Context) (*importer.Dump, error) {
 	dump := &importer.Dump{}
 	if o.Kubeconfig == "" {

@@ -30,7 +30,8 @@ func filesIn(t *testing.T, dir string) map[string]string {
 	return files
 }
 
-// wantRefusal gives a command a folder of files, and wants it to name one of them and to change none.
+// wantRefusal runs a command on a directory that holds the files. The command must fail with ErrForeignFile, name the
+// given file, and change nothing.
 func wantRefusal(t *testing.T, files map[string]string, name string, command func(out string) error) {
 	t.Helper()
 	out := testfiles.Write(t, files)
@@ -54,7 +55,7 @@ func TestARunReplacesOnlyItsOwnFiles(t *testing.T) {
 			return simulation.Run(t.Context())
 		}
 	}
-	own := filesIn(t, playVirtual(t, testfiles.InModule(t, "examples/demo"), nil))
+	own := filesIn(t, runVirtual(t, testfiles.InModule(t, "examples/demo"), nil))
 	for _, name := range []string{"report.json", "report.html", "junit.xml", "logs/provider.log"} {
 		wantRefusal(t, with(own, name, "mine"), name, run("virtual"))
 	}
@@ -68,7 +69,8 @@ func TestARunReplacesOnlyItsOwnFiles(t *testing.T) {
 	out := testfiles.Write(t, with(with(own, "kubeconfig", "mine"), "report.json.partial", "mine"))
 	testcheck.NoError(t, run("virtual")(out))
 	after := filesIn(t, out)
-	testcheck.Equal(t, "files out of the way", "mine mine", after["kubeconfig"]+" "+after["report.json.partial"])
+	testcheck.Equal(t, "files that a virtual run does not write", "mine mine",
+		after["kubeconfig"]+" "+after["report.json.partial"])
 }
 
 func TestAKubeconfigIsARunsOwnUntilSomethingIsAddedToIt(t *testing.T) {
@@ -77,14 +79,14 @@ func TestAKubeconfigIsARunsOwnUntilSomethingIsAddedToIt(t *testing.T) {
 	config.CAData = []byte("authority")
 	testcheck.NoError(t, controlplane.WriteKubeconfig(filepath.Join(out, "kubeconfig"), config))
 	written := filesIn(t, out)
-	testcheck.NoError(t, live.Ready(out))
+	testcheck.NoError(t, live.Prepare(out))
 	testcheck.Equal(t, "files that are left", nil, filesIn(t, out))
 	written["kubeconfig"] += "- name: production\n  user: {token: other}\n"
-	wantRefusal(t, written, "kubeconfig", live.Ready)
+	wantRefusal(t, written, "kubeconfig", live.Prepare)
 }
 
 func TestASweepReplacesOnlyAnEarlierSweep(t *testing.T) {
-	options := turns(t)
+	options := fourJobSweep(t)
 	sweepInto := func(out string) error {
 		options.Out = out
 		_, err := sweep(t, options, "GPUS=16")
@@ -92,7 +94,7 @@ func TestASweepReplacesOnlyAnEarlierSweep(t *testing.T) {
 	}
 	testcheck.NoError(t, sweepInto(options.Out))
 	own := filesIn(t, options.Out)
-	ofRun := filesIn(t, playVirtual(t, options.Scenario, map[string]string{"GPUS": "16"}))["report.json"]
+	ofRun := filesIn(t, runVirtual(t, options.Scenario, map[string]string{"GPUS": "16"}))["report.json"]
 	for name, content := range map[string]string{
 		"sweep.json": "mine", "sweep.html": "mine", "run-1/report.json": "mine", "run-2026/report.json": ofRun,
 	} {

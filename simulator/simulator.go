@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -29,26 +27,26 @@ type Options struct {
 	Scenario string
 	// Name is what the report calls the scenario. The default is its path.
 	Name string
-	// Vars fills ${NAME}, over the scenario's own vars.
+	// Vars gives values for ${NAME}, and overrides the scenario's own vars.
 	Vars map[string]string
-	// Out is the directory for the report, the logs and the kubeconfig. Left empty,
-	// a new one is made in the working directory.
+	// Out is the directory for the report, the logs and the kubeconfig. If it is empty, a new one is created in the
+	// working directory.
 	Out string
 	// Engine is live, which is the default, or virtual.
 	Engine string
 	// Autoscaler is the path of a cluster-autoscaler. Left empty, the built-in loop runs.
 	Autoscaler string
-	// CompiledIn runs it with --cloud-provider=quotamark, in place of externalgrpc.
+	// CompiledIn runs that cluster-autoscaler with --cloud-provider=quotamark, in place of externalgrpc.
 	CompiledIn bool
 	// Kubeconfig names an existing cluster, to use in place of the embedded one.
 	Kubeconfig string
 	// NoGuard turns the guard off. The auditor stays on.
 	NoGuard bool
-	// Keep holds the cluster up after the last step, until the context ends.
+	// Keep leaves the cluster running after the last step, until the context ends.
 	Keep bool
 	// Strict fails a run in which anything is not simulated, or a warning is about bad input.
 	Strict bool
-	// Progress takes the progress lines and the summary.
+	// Progress receives the progress lines and the summary. If it is nil, they are discarded.
 	Progress io.Writer
 }
 
@@ -56,17 +54,21 @@ type Options struct {
 type Simulation struct {
 	options  Options
 	scenario *scenario.Scenario
-	// warnings are about the configuration as it was written.
+	// warnings describe likely mistakes in the files, found before the autoscaler's flags were replaced.
 	warnings []string
-	// unplayed holds what is not simulated of the flags and the traces. The engine checks each object that it applies.
+	// unplayed lists the flags and the features of traces that are not simulated. The engine adds its own findings as
+	// it applies each object.
 	unplayed []support.Finding
 	settings autoscaler.Settings
 	cluster  engine
+	// interruptGrace is how long an interrupted run in virtual time may take to build its report.
+	interruptGrace time.Duration
 }
 
 // New reads the scenario and every file that it names, and starts nothing.
 func New(options Options) (*Simulation, error) { return load(&scenario.Loader{}, options) }
 
+// load implements New. The runs of a sweep share one loader, so that each trace is parsed only once.
 func load(loader *scenario.Loader, options Options) (*Simulation, error) {
 	if err := options.checkEngine(); err != nil {
 		return nil, err
@@ -74,16 +76,19 @@ func load(loader *scenario.Loader, options Options) (*Simulation, error) {
 	if options.Progress == nil {
 		options.Progress = io.Discard
 	}
-	s := &Simulation{options: options}
-	var err error
-	if s.scenario, err = loader.Load(options.Scenario, options.Vars); err != nil {
+	loaded, err := loader.Load(options.Scenario, options.Vars)
+	if err != nil {
 		return nil, err
 	}
-	// The autoscaler and the guard must agree. The configuration's other flags are for another cluster.
+	s := &Simulation{options: options, scenario: loaded, interruptGrace: time.Second}
 	config := s.scenario.Config
-	followed, _ := caoptions.Parse(config.AutoscalerFlags) // checked when it was loaded
-	s.warnings, s.unplayed = append(config.Warnings(), s.missingQueues()...), s.droppedFlags()
-	config.AutoscalerFlags = append(followed.Flags(), s.scenario.AutoscalerFlags...)
+	guardOptions, _ := caoptions.Parse(config.AutoscalerFlags) // checked when it was loaded
+	s.warnings = append(config.Warnings(), s.missingQueues()...)
+	s.unplayed = s.droppedFlags()
+
+	// The autoscaler and the guard must get the same flags: those of the configuration that the guard reads, and then
+	// the scenario's. The configuration's other flags are meant for a real cluster, and are dropped.
+	config.AutoscalerFlags = append(guardOptions.Flags(), s.scenario.AutoscalerFlags...)
 	settings, ignored, err := autoscaler.ParseFlags(s.scenario.HasStockTimers(), config.AutoscalerFlags)
 	if err != nil {
 		return nil, s.scenario.Errorf("autoscalerFlags", "%v", err)
@@ -95,58 +100,59 @@ func load(loader *scenario.Loader, options Options) (*Simulation, error) {
 				settings.ProvisionTime, group.Name, boot)
 		}
 	}
-	s.settings, config.Unguarded = settings, config.Unguarded || options.NoGuard
-	s.unplayed = slices.Concat(s.unplayed, s.ignoredFlags(ignored), s.unplayedInTraces())
-	if s.cluster, err = s.newEngine(); err != nil {
+	s.settings = settings
+	if options.NoGuard {
+		config.Unguarded = true
+	}
+	s.unplayed = slices.Concat(s.unplayed, s.ignoredFlags(ignored), s.traceFindings())
+	s.cluster, err = s.newEngine()
+	if err != nil {
 		return nil, err
 	}
 	return s, nil
 }
 
-// ErrForeignFile is wrapped by the error for an output directory that has a file in the way which Quotamark did not
-// write. Nothing has been changed then.
+// ErrForeignFile is wrapped by the error for an output directory in which a run would overwrite a file that Quotamark
+// did not write. The directory is then unchanged.
 var ErrForeignFile = outdir.ErrForeignFile
 
-// interruptGrace is how long an interrupted run in virtual time may take to make its report.
-const interruptGrace = time.Second
-
-// Run plays the scenario once and writes the report. It returns nil only if the
-// run passed, and leaves no process or temporary file behind. It sends the
-// process's klog output to a file in the report's directory.
+// Run simulates the scenario once and writes the report. It returns nil only if the run passed, and leaves no process
+// or temporary file behind. It sends the process's klog output to a file in the report's directory.
 func (s *Simulation) Run(ctx context.Context) error {
 	isLive := s.options.Engine != report.Virtual
 	writes := outdir.Run{Report: true, Kubeconfig: isLive && s.options.Kubeconfig == "", ComponentLogs: isLive}
-	out, closeLog, err := makeOut(s.options.Out, writes)
+	out, closeLog, err := prepareOutput(s.options.Out, writes)
 	if err != nil {
 		return err
 	}
 	defer closeLog()
 
-	// A live run watches its context throughout, and has processes that must be stopped in order.
+	// An interrupted virtual run is abandoned after a grace period. A live run never is: it watches its context
+	// throughout, and has processes that must be stopped in order.
 	abandon := ctx
 	if isLive {
 		abandon = context.WithoutCancel(ctx)
 	}
-	outcome, verdict := interrupt.Run(abandon, interruptGrace, func() (o outcome, verdict error) {
-		if o.report, verdict = s.play(ctx, out); o.report == nil {
-			return o, verdict
+	done, runErr := interrupt.Run(abandon, s.interruptGrace, func() (outcome, error) {
+		result, failure := s.simulate(ctx, out)
+		if result == nil {
+			return outcome{}, failure
 		}
-		var err error
-		o.files, err = o.report.Render()
-		return o, errors.Join(verdict, err)
+		files, err := result.Render()
+		return outcome{report: result, files: files}, errors.Join(failure, err)
 	})
-	if outcome.files != nil {
-		if err := outcome.files.Write(out); err != nil {
-			verdict = errors.Join(verdict, err)
+	if done.files != nil {
+		if err := done.files.Write(out); err != nil {
+			runErr = errors.Join(runErr, err)
 		} else {
 			const format = "\n%s%s\nThe report and the logs are in %s\n"
-			s.print(format, outcome.report.Summary(), outcome.report.Verdict(), out)
+			s.print(format, done.report.Summary(), done.report.Verdict(), out)
 		}
 	}
 	if s.options.Keep {
-		verdict = errors.Join(verdict, s.cluster.Hold(ctx))
+		runErr = errors.Join(runErr, s.cluster.Hold(ctx))
 	}
-	return errors.Join(verdict, s.cluster.Stop())
+	return errors.Join(runErr, s.cluster.Stop())
 }
 
 // outcome is a run's report, and the files that hold it.
@@ -155,8 +161,9 @@ type outcome struct {
 	files  report.Files
 }
 
-// play returns why the run failed, and its report unless none could be made.
-func (s *Simulation) play(ctx context.Context, out string) (*report.Report, error) {
+// simulate starts the cluster, runs the steps and builds the report, which it does not write. A run that fails returns
+// both its report and the reason. The report is nil only if none could be built.
+func (s *Simulation) simulate(ctx context.Context, out string) (*report.Report, error) {
 	events := recorder.New(s.options.Progress, s.scenario.Config, s.scenario.RunTime)
 	if description := strings.TrimSpace(s.scenario.Description); description != "" {
 		s.print("%s\n\n", description)
@@ -174,34 +181,23 @@ func (s *Simulation) play(ctx context.Context, out string) (*report.Report, erro
 	steps := &runner.Runner{Scenario: s.scenario, Settings: s.settings, Cluster: s.cluster, Recorder: events}
 	failure := s.cluster.Run(ctx, out, events, steps.Run)
 	events.Silence()
-	return s.conclude(events, failure)
+	return s.buildReport(events, failure)
 }
 
-// makeOut readies the output directory, or a new one if none is named, and sends the log there.
-func makeOut(out string, writes outdir.Run) (_ string, closeLog func(), err error) {
-	if out == "" {
-		if out, err = os.MkdirTemp(".", "quotamark-run-"); err != nil {
-			return "", nil, err
-		}
-	}
-	if err := writes.Ready(out); err != nil {
-		return "", nil, err
-	}
-	closeLog, err = logTo(filepath.Join(out, outdir.ProviderLog))
-	return out, closeLog, err
-}
-
-func (s *Simulation) conclude(events *recorder.Recorder, failure error) (*report.Report, error) {
+// buildReport completes the recorder's report with the goals, the settings and the verdict. failure is the error of the
+// steps, if any. The returned error is why the run failed.
+func (s *Simulation) buildReport(events *recorder.Recorder, failure error) (*report.Report, error) {
 	result, err := events.Report(s.cluster.Now())
 	if err != nil {
 		return nil, errors.Join(failure, err)
 	}
-	result.Goals = runner.Judge(s.scenario.Goals, result)
+	result.Goals = runner.EvaluateGoals(s.scenario.Goals, result)
 	if failure == nil {
-		failure = s.failureIn(result)
+		failure = s.checkResult(result)
 	}
 	s.cluster.Describe(result)
-	result.AutoscalerFlags, result.Timers = s.settings.Flags, s.scenario.TimersInUse()
+	result.AutoscalerFlags = s.settings.Flags
+	result.Timers = s.scenario.TimersInUse()
 	result.Scenario = cmp.Or(s.options.Name, s.options.Scenario)
 	result.Guard = !s.scenario.Config.Unguarded
 	result.Passed = failure == nil
@@ -211,8 +207,9 @@ func (s *Simulation) conclude(events *recorder.Recorder, failure error) (*report
 	return result, failure
 }
 
-// failureIn returns nil if a run whose steps have held has passed.
-func (s *Simulation) failureIn(result *report.Report) error {
+// checkResult returns why a run failed although all its steps passed: a violation, a missed goal or, under Strict,
+// anything not simulated or a warning about bad input. It returns nil if the run passed.
+func (s *Simulation) checkResult(result *report.Report) error {
 	if len(result.Violations) > 0 {
 		return fmt.Errorf("the auditor found a violation: %s", result.Violations[0].Message)
 	}

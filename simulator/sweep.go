@@ -24,17 +24,17 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/scenario"
 )
 
-// maxRuns is the most combinations that one sweep has.
+// maxRuns is the limit on the combinations of one sweep.
 const maxRuns = 10_000
 
 // SweepOptions say what to sweep.
 type SweepOptions struct {
-	// Options are each run's, but Out is the sweep's directory, and Progress takes a line for each run.
+	// Options apply to each run, except that Out is the sweep's directory, and Progress receives one line for each run.
 	// Engine must be empty or virtual.
 	Options
 	// Vary holds each variable with its values, as NAME=A,B,C.
 	Vary []string
-	// JSON makes the result that of sweep.json, in place of a table.
+	// JSON makes Run print the content of sweep.json, in place of a table.
 	JSON bool
 }
 
@@ -42,78 +42,88 @@ type SweepOptions struct {
 type Sweep struct {
 	options SweepOptions
 	loader  scenario.Loader
-	varied  []string
-	// settings holds the combinations. The last variable changes fastest.
-	settings []map[string]string
+	// varied holds the variables' names, in the order of Vary.
+	varied []string
+	// combinations holds the variables' values for each run. The last variable changes fastest.
+	combinations []map[string]string
 }
 
-// NewSweep starts nothing.
+// NewSweep loads and checks the scenario with every combination of values, and starts nothing. It returns as soon as
+// ctx ends.
 func NewSweep(ctx context.Context, options SweepOptions) (*Sweep, error) {
 	return interrupt.Run(ctx, 0, func() (*Sweep, error) { return newSweep(ctx, options) })
 }
 
 func newSweep(ctx context.Context, options SweepOptions) (*Sweep, error) {
-	if options.Engine = cmp.Or(options.Engine, report.Virtual); options.Engine != report.Virtual {
+	options.Engine = cmp.Or(options.Engine, report.Virtual)
+	if options.Engine != report.Virtual {
 		return nil, fmt.Errorf("a sweep runs on the virtual engine, and not on %q", options.Engine)
 	}
 	if options.Progress == nil {
 		options.Progress = io.Discard
 	}
 	s := &Sweep{options: options}
-	if err := s.combine(); err != nil {
+	if err := s.expandCombinations(); err != nil {
 		return nil, err
 	}
 	// The simulations are not kept, since thousands of them would not fit in memory.
 	var first *Simulation
-	for _, setting := range s.settings {
-		simulation, err := s.load(setting)
+	for _, combination := range s.combinations {
+		simulation, err := s.load(combination)
 		if err != nil {
-			return nil, fmt.Errorf("with %s: %w", report.Setting(s.varied, setting), err)
+			return nil, fmt.Errorf("with %s: %w", report.Setting(s.varied, combination), err)
 		}
-		if first = cmp.Or(first, simulation); ctx.Err() != nil {
+		if first == nil {
+			first = simulation
+		}
+		if ctx.Err() != nil {
 			return nil, interrupt.ErrInterrupted
 		}
 	}
 	return s, s.checkAllAreUsed(first.scenario)
 }
 
-func (s *Sweep) combine() error {
+// expandCombinations parses options.Vary, and sets s.combinations to the Cartesian product of the values.
+func (s *Sweep) expandCombinations() error {
 	if len(s.options.Vary) == 0 {
 		return errors.New("give at least one --vary NAME=A,B,C")
 	}
-	s.settings = []map[string]string{{}}
+	s.combinations = []map[string]string{{}}
 	for _, given := range s.options.Vary {
 		name, list, _ := strings.Cut(given, "=")
 		values := strings.Split(list, ",")
 		for i := range values {
 			values[i] = strings.TrimSpace(values[i])
 		}
-		switch _, isFixed := s.options.Vars[name]; {
+		_, isFixed := s.options.Vars[name]
+		switch {
 		case name == "" || slices.Contains(values, ""):
 			return fmt.Errorf("--vary %.60s: want NAME=A,B,C, with no value left empty", given)
 		case isFixed || slices.Contains(s.varied, name):
 			return fmt.Errorf("--vary %s: the variable is given twice; list all its values in one --vary", name)
-		case len(s.settings)*len(values) > maxRuns:
+		case len(s.combinations)*len(values) > maxRuns:
 			return fmt.Errorf("--vary %s takes the sweep to %d runs, and the limit is %d; give fewer values",
-				name, len(s.settings)*len(values), maxRuns)
+				name, len(s.combinations)*len(values), maxRuns)
 		case sets.New(values...).Len() < len(values):
 			return fmt.Errorf("--vary %s: a value is given twice", name)
 		}
 		var combined []map[string]string
-		for _, setting := range s.settings {
+		for _, combination := range s.combinations {
 			for _, value := range values {
-				combined = append(combined, labels.Merge(setting, labels.Set{name: value}))
+				combined = append(combined, labels.Merge(combination, labels.Set{name: value}))
 			}
 		}
-		s.varied, s.settings = append(s.varied, name), combined
+		s.varied = append(s.varied, name)
+		s.combinations = combined
 	}
 	return nil
 }
 
-// checkAllAreUsed finds a misspelt name, which would give the same run again and again.
+// checkAllAreUsed rejects a varied variable that no file refers to. It is probably misspelt, and would give the same
+// run again and again.
 func (s *Sweep) checkAllAreUsed(first *scenario.Scenario) error {
 	for _, name := range s.varied {
-		if !s.loader.Uses(s.options.Scenario, labels.Merge(s.options.Vars, s.settings[0]), name) {
+		if !s.loader.Uses(s.options.Scenario, labels.Merge(s.options.Vars, s.combinations[0]), name) {
 			return fmt.Errorf("--vary %s: %s and its files do not use ${%[1]s}; the scenario's vars are %[3]s",
 				name, first.Path, cmp.Or(strings.Join(slices.Sorted(maps.Keys(first.Vars)), ", "), "none"))
 		}
@@ -121,20 +131,22 @@ func (s *Sweep) checkAllAreUsed(first *scenario.Scenario) error {
 	return nil
 }
 
-func (s *Sweep) load(setting map[string]string) (*Simulation, error) {
+// load loads the scenario with one combination of values. The simulation prints no progress.
+func (s *Sweep) load(combination map[string]string) (*Simulation, error) {
 	options := s.options.Options
-	options.Vars, options.Progress = labels.Merge(options.Vars, setting), nil
+	options.Vars = labels.Merge(options.Vars, combination)
+	options.Progress = nil
 	return load(&s.loader, options)
 }
 
-// Run plays the combinations, as many at a time as there are cores, and writes the result to w.
-// It returns nil only if one of them has passed.
+// Run simulates the combinations, as many at a time as there are cores, and writes the result to w. It returns nil only
+// if at least one of them has passed.
 func (s *Sweep) Run(ctx context.Context, w io.Writer) error {
-	out, err := s.makeOut()
+	out, err := s.prepareOutput()
 	if err != nil {
 		return err
 	}
-	runs, err := s.playAll(ctx, out)
+	runs, err := s.runAll(ctx, out)
 	if err != nil {
 		return err
 	}
@@ -159,23 +171,29 @@ func (s *Sweep) Run(ctx context.Context, w io.Writer) error {
 	return err
 }
 
-func (s *Sweep) makeOut() (string, error) {
+// prepareOutput clears the output directory of an earlier sweep's files, or creates a new one if none is named.
+func (s *Sweep) prepareOutput() (string, error) {
 	if s.options.Out == "" {
 		return os.MkdirTemp(".", "quotamark-sweep-")
 	}
-	return s.options.Out, outdir.ReadyForSweep(s.options.Out)
+	return s.options.Out, outdir.PrepareForSweep(s.options.Out)
 }
 
-func (s *Sweep) playAll(parent context.Context, out string) ([]*report.SweepRun, error) {
-	runs, done := make([]*report.SweepRun, len(s.settings)), 0
+// runAll runs every combination in parallel, and returns the results in the order of s.combinations. It stops at the
+// first error, but a run that fails is not an error.
+func (s *Sweep) runAll(parent context.Context, out string) ([]*report.SweepRun, error) {
+	runs := make([]*report.SweepRun, len(s.combinations))
+	done := 0
 	var printing sync.Mutex
 	workers, ctx := errgroup.WithContext(parent)
 	workers.SetLimit(runtime.GOMAXPROCS(0))
 	for i := 0; i < len(runs) && ctx.Err() == nil; i++ {
-		workers.Go(func() (err error) {
-			if runs[i], err = s.playOne(ctx, i, out); err != nil {
+		workers.Go(func() error {
+			run, err := s.runOne(ctx, i, out)
+			if err != nil {
 				return err
 			}
+			runs[i] = run
 			printing.Lock()
 			defer printing.Unlock()
 			done++
@@ -192,19 +210,21 @@ func (s *Sweep) playAll(parent context.Context, out string) ([]*report.SweepRun,
 	return runs, err
 }
 
-func (s *Sweep) playOne(ctx context.Context, i int, out string) (*report.SweepRun, error) {
-	o, err := interrupt.Run(ctx, 0, func() (o outcome, _ error) {
-		simulation, err := s.load(s.settings[i])
+// runOne runs combination i, and writes its report.json into the directory run-N under out, where N is i+1.
+func (s *Sweep) runOne(ctx context.Context, i int, out string) (*report.SweepRun, error) {
+	o, err := interrupt.Run(ctx, 0, func() (outcome, error) {
+		simulation, err := s.load(s.combinations[i])
 		if err != nil {
-			return o, err
+			return outcome{}, err
 		}
 		// A run that has failed is a result like any other.
-		if o.report, err = simulation.play(ctx, out); o.report == nil || ctx.Err() != nil {
-			return o, cmp.Or(err, ctx.Err())
+		result, err := simulation.simulate(ctx, out)
+		if result == nil || ctx.Err() != nil {
+			return outcome{}, cmp.Or(err, ctx.Err())
 		}
-		o.report.SweepRun = i + 1
-		o.files, err = o.report.RenderJSON()
-		return o, err
+		result.SweepRun = i + 1
+		files, err := result.RenderJSON()
+		return outcome{report: result, files: files}, err
 	})
 	if err != nil {
 		return nil, err
@@ -213,5 +233,5 @@ func (s *Sweep) playOne(ctx context.Context, i int, out string) (*report.SweepRu
 	if err := os.MkdirAll(dir, 0o750); err != nil {
 		return nil, err
 	}
-	return report.SweepRunOf(i+1, s.settings[i], o.report), o.files.Write(dir)
+	return report.SweepRunOf(i+1, s.combinations[i], o.report), o.files.Write(dir)
 }

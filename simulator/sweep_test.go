@@ -17,8 +17,9 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/report"
 )
 
-// turns has four jobs of an hour, which each fill a node that costs 10 an hour and boots in a minute.
-func turns(t *testing.T) SweepOptions {
+// fourJobSweep returns a scenario with four jobs of an hour. Each fills a node that costs 10 an hour and boots in a
+// minute.
+func fourJobSweep(t *testing.T) SweepOptions {
 	dir := testfiles.Write(t, map[string]string{
 		"config.yaml": testjobs.Config(`name: gpu, maxSize: 9, price: "${PRICE}", bootTime: 1m, ` + testjobs.Node),
 		"quota.yaml":  strings.Replace(testjobs.Quota("a", 0), "gpu: 0", `gpu: "${GPUS}"`, 1),
@@ -44,7 +45,7 @@ func sweep(t *testing.T, options SweepOptions, vary ...string) (string, error) {
 }
 
 func TestASweepNamesTheCheapestRunThatMeetsTheGoals(t *testing.T) {
-	options := turns(t)
+	options := fourJobSweep(t)
 	table, err := sweep(t, options, "GPUS=32,8,16,4", "PRICE=20, 10")
 	testcheck.NoError(t, err)
 	testcheck.Contains(t, "the table", table, "GPUS=16 PRICE=10, at ", "is the cheapest that meets the goals")
@@ -61,7 +62,7 @@ func TestASweepNamesTheCheapestRunThatMeetsTheGoals(t *testing.T) {
 	testcheck.Equal(t, "runs", []string{"32 true 4 4", "8 false 1 4", "16 true 2 4", "4 false 0 0"}, runs)
 	testcheck.Equal(t, "the best", result.Runs[2], result.Best)
 
-	alone, err := report.Read(playVirtual(t, options.Scenario, result.Best.Vars))
+	alone, err := report.Read(runVirtual(t, options.Scenario, result.Best.Vars))
 	testcheck.NoError(t, err)
 	kept, err := report.Read(filepath.Join(options.Out, "run-3"))
 	testcheck.NoError(t, err)
@@ -75,7 +76,7 @@ func TestASweepNamesTheCheapestRunThatMeetsTheGoals(t *testing.T) {
 }
 
 func TestASweepInWhichNoRunPassesFails(t *testing.T) {
-	options := turns(t)
+	options := fourJobSweep(t)
 	options.JSON = true
 	text, err := sweep(t, options, "GPUS=8")
 	testfiles.WantError(t, err, "no run passed")
@@ -95,7 +96,7 @@ func TestABadSweepIsRefusedBeforeItsFirstRun(t *testing.T) {
 		"with GPUS=8 PRICE=-1: ":                {"GPUS=8", "PRICE=1,-1"},
 		"to 10201 runs, and the limit is 10000": {"GPUS=" + many, "PRICE=" + many},
 	} {
-		options := turns(t)
+		options := fourJobSweep(t)
 		_, err := sweep(t, options, vary...)
 		testfiles.WantError(t, err, want)
 		written, _ := os.ReadDir(options.Out)
@@ -104,7 +105,7 @@ func TestABadSweepIsRefusedBeforeItsFirstRun(t *testing.T) {
 }
 
 func TestAnInterruptedSweepNamesNoBestRun(t *testing.T) {
-	options := turns(t)
+	options := fourJobSweep(t)
 	options.Vary = []string{"GPUS=16,32"}
 	s, err := NewSweep(t.Context(), options)
 	testcheck.NoError(t, err)

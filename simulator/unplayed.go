@@ -9,6 +9,7 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/report"
 )
 
+// target describes this run's engine and autoscaler, which decide what is supported.
 func (s *Simulation) target() support.Target {
 	if s.options.Engine == report.Virtual {
 		return support.Target{Engine: support.Virtual}
@@ -16,7 +17,7 @@ func (s *Simulation) target() support.Target {
 	return support.Target{Engine: support.Live, RealAutoscaler: s.options.Autoscaler != ""}
 }
 
-// ignoredFlags checks the flags that the built-in loop is given and does not follow.
+// ignoredFlags returns findings for the given flags, which the built-in loop does not implement.
 func (s *Simulation) ignoredFlags(flags []string) (findings []support.Finding) {
 	for _, flag := range caoptions.Settings(flags) {
 		findings = append(findings, s.target().Flag(s.scenario.Path+": autoscalerFlags", flag.Name, flag.Value)...)
@@ -24,8 +25,8 @@ func (s *Simulation) ignoredFlags(flags []string) (findings []support.Finding) {
 	return findings
 }
 
-// droppedFlags checks the flags of the configuration that a run leaves out. It takes only those that the guard
-// follows, and a scenario may give any other again.
+// droppedFlags returns findings for the flags of the configuration that never reach the autoscaler. A flag reaches it
+// only if the guard reads that flag, or if the scenario sets it again.
 func (s *Simulation) droppedFlags() (findings []support.Finding) {
 	reaching := caoptions.Names()
 	for _, flag := range caoptions.Settings(s.scenario.AutoscalerFlags) {
@@ -40,16 +41,16 @@ func (s *Simulation) droppedFlags() (findings []support.Finding) {
 	return findings
 }
 
-// unplayedInTraces is what the traces' readers have found, and what the templates put into the jobs.
-func (s *Simulation) unplayedInTraces() []support.Finding {
+// traceFindings returns what is not simulated of the traces, and of the pod templates that their jobs use.
+func (s *Simulation) traceFindings() []support.Finding {
 	findings := slices.Clone(s.scenario.Unplayed)
-	for _, example := range s.scenario.Examples {
-		findings = append(findings, s.target().Object(example)...)
+	for _, sample := range s.scenario.Examples {
+		findings = append(findings, s.target().Object(sample)...)
 	}
 	return findings
 }
 
-// missingQueues warns of workloads that name a queue of a platform of which the scenario has none.
+// missingQueues returns warnings for workloads that name a queue, if the scenario has no queue of that platform.
 func (s *Simulation) missingQueues() []string {
 	if s.options.Kubeconfig != "" {
 		// An existing cluster may have the queues.

@@ -12,15 +12,15 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/scenario"
 )
 
-// Up holds an empty cluster until ctx ends. It can run hollow nodes and KWOK nodes, and has no provider and
-// no autoscaler. out is the directory for its kubeconfig and its logs, as in Options.
+// Up starts an empty cluster, and keeps it running until ctx ends. It can run hollow nodes and KWOK nodes, and has no
+// provider and no autoscaler. out is the directory for its kubeconfig and its logs, as in Options.
 func Up(ctx context.Context, out string, progress io.Writer) error {
 	empty := &scenario.Scenario{Config: &builder.Config{APIVersion: builder.APIVersion, Kind: "Config"}}
 	cluster, err := live.New(live.Config{Scenario: empty, Empty: true, Keep: true, Progress: progress})
 	if err != nil {
 		return err
 	}
-	out, closeLog, err := makeOut(out, outdir.Run{Kubeconfig: true, ComponentLogs: true})
+	out, closeLog, err := prepareOutput(out, outdir.Run{Kubeconfig: true, ComponentLogs: true})
 	if err != nil {
 		return err
 	}

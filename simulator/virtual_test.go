@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/quotamark/quotamark/internal/testing/testcheck"
 	"github.com/quotamark/quotamark/internal/testing/testfiles"
@@ -16,8 +17,8 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/report"
 )
 
-// playVirtual wants the scenario to pass, and returns the directory of its report.
-func playVirtual(t testing.TB, scenario string, vars map[string]string) string {
+// runVirtual runs a scenario that must pass on the virtual engine, and returns the directory of its report.
+func runVirtual(t testing.TB, scenario string, vars map[string]string) string {
 	t.Helper()
 	out := t.TempDir()
 	simulation, err := New(Options{Scenario: scenario, Engine: "virtual", Vars: vars, Out: out})
@@ -28,7 +29,7 @@ func playVirtual(t testing.TB, scenario string, vars map[string]string) string {
 
 func reportOf(t testing.TB, scenario string) *report.Report {
 	t.Helper()
-	result, err := report.Read(playVirtual(t, scenario, nil))
+	result, err := report.Read(runVirtual(t, scenario, nil))
 	testcheck.NoError(t, err)
 	return result
 }
@@ -44,7 +45,8 @@ func TestTheExamplesPassAndGiveTheSameReportTwice(t *testing.T) {
 	refused := map[string]string{
 		"addon": "a proportional autoscaler", "dra": "the kind ResourceClaimTemplate", "katib": "the kind Experiment",
 	}
-	started, played := regexp.MustCompile(`"started": "[^"]+"`), 0
+	started := regexp.MustCompile(`"started": "[^"]+"`)
+	simulated := 0
 	paths, _ := filepath.Glob(testfiles.InModule(t, "examples/*/*.yaml"))
 	for _, path := range paths {
 		if text, _ := os.ReadFile(path); !bytes.Contains(text, []byte("\nkind: Scenario\n")) {
@@ -52,12 +54,12 @@ func TestTheExamplesPassAndGiveTheSameReportTwice(t *testing.T) {
 		}
 		if why := refused[filepath.Base(filepath.Dir(path))]; why != "" {
 			_, err := New(Options{Scenario: path, Engine: "virtual"})
-			testfiles.WantError(t, err, "the virtual engine cannot play "+why, "--engine live")
+			testfiles.WantError(t, err, "the virtual engine cannot ", why, "--engine live")
 			continue
 		}
 		var reports [2]string
 		for i := range reports {
-			text, err := os.ReadFile(filepath.Join(playVirtual(t, path, nil), "report.json"))
+			text, err := os.ReadFile(filepath.Join(runVirtual(t, path, nil), "report.json"))
 			testcheck.NoError(t, err)
 			reports[i] = started.ReplaceAllString(string(text), "")
 		}
@@ -68,10 +70,10 @@ func TestTheExamplesPassAndGiveTheSameReportTwice(t *testing.T) {
 		needsOne := bytes.Contains(text, []byte("--autoscaler"))
 		testcheck.Equal(t, path+" is incomplete", needsOne, strings.Contains(reports[0], `"unplayed"`))
 		testcheck.Lacks(t, path, reports[0], `"badInput"`)
-		played++
+		simulated++
 	}
-	if played < 16 {
-		t.Errorf("got %d examples, want 16 or more", played)
+	if simulated < 16 {
+		t.Errorf("got %d examples, want 16 or more", simulated)
 	}
 }
 
@@ -92,6 +94,8 @@ func TestAnInterruptedRunWritesItsReport(t *testing.T) {
 	out := t.TempDir()
 	simulation, err := New(Options{Scenario: testfiles.InModule(t, "examples/demo"), Engine: "virtual", Out: out})
 	testcheck.NoError(t, err)
+	// The default of a second is too short on a busy machine, or under the race detector.
+	simulation.interruptGrace = time.Minute
 	ctx, interrupt := context.WithCancel(t.Context())
 	interrupt()
 	testfiles.WantError(t, simulation.Run(ctx), "interrupted")
@@ -100,7 +104,7 @@ func TestAnInterruptedRunWritesItsReport(t *testing.T) {
 	testcheck.Equal(t, "verdict", "FAILED: interrupted", result.Verdict())
 }
 
-// helios has the tenants' real quotas, on a fleet that is so large that only those bind.
+// helios writes a scenario with the tenants' real quotas, and so many nodes that only the quotas limit the jobs.
 func helios(t testing.TB, strategy string) string {
 	more := "queueingStrategy: " + strategy
 	return testfiles.Write(t, map[string]string{

@@ -1,7 +1,7 @@
-// Package outdir readies the folder that a command writes into. It removes what an earlier command has left there,
-// which must not pass for this one's, and refuses to touch a file that Quotamark did not write.
+// Package outdir prepares the directory that a command writes into. It removes an earlier command's files, so that they
+// cannot be mistaken for this one's, and refuses to touch a file that Quotamark did not write.
 //
-// A file is known by its content, so that a folder may be copied, moved or added to.
+// A file is recognized by its content, so a directory may be copied, moved or added to.
 package outdir
 
 import (
@@ -19,20 +19,20 @@ import (
 	"strings"
 )
 
-// ErrForeignFile is wrapped by the error for a file that is in the way.
+// ErrForeignFile is wrapped by the error for a file that a command would overwrite, and did not write.
 var ErrForeignFile = errors.New("was not written by this command; move it, or give another --out")
 
 // LogHeader is the first line of a run's own log.
 const LogHeader = "# The log of a run of quotamark-sim.\n"
 
-// The paths within a run's folder, besides those of its report.
+// The paths within a run's directory, besides those of its report.
 const (
 	Kubeconfig  = "kubeconfig"
 	Logs        = "logs"
 	ProviderLog = Logs + "/provider.log"
 )
 
-// signatures holds, by a file's name, what Quotamark's file of that name has in its first or its last bytes.
+// signatures maps a file name to a pattern that the first or last bytes match if Quotamark wrote the file.
 var signatures = map[string]*regexp.Regexp{
 	"report.json":  regexp.MustCompile(`\A\{\n  "apiVersion": "quotamark/v1",\n  "kind": "Report",`),
 	"sweep.json":   regexp.MustCompile(`\A\{\n  "apiVersion": "quotamark/v1",\n  "kind": "Sweep",`),
@@ -58,107 +58,118 @@ var unsignedLog = regexp.MustCompile(`\A([IWE]\d{4} \d\d:|\z)`)
 // Run says which files a run is going to write, besides its own log.
 type Run struct{ Report, Kubeconfig, ComponentLogs bool }
 
-// Ready removes the earlier files of the names that the run writes. It removes none if it refuses one.
-func (r Run) Ready(dir string) error {
-	f := folder{dir: dir}
+// Prepare creates dir, and removes an earlier run's versions of the files that this run will write. If any of them is
+// not Quotamark's, it removes nothing and returns ErrForeignFile.
+func (r Run) Prepare(dir string) error {
+	c := cleanup{dir: dir}
 	if r.Report {
-		f.add(f.isSigned, "report.json", "report.html", "junit.xml")
+		c.add(c.isSigned, "report.json", "report.html", "junit.xml")
 	}
 	if r.Kubeconfig {
-		f.add(f.isSigned, Kubeconfig)
+		c.add(c.isSigned, Kubeconfig)
 	}
-	// What another program logs has no signature, so the files beside it must show whose folder this is.
-	isOwnFolder := slices.ContainsFunc([]string{ProviderLog, "report.json", Kubeconfig}, f.isSigned)
-	isOwnLog := func(string) bool { return isOwnFolder }
-	f.add(func(name string) bool {
-		return f.isSigned(name) || (isOwnFolder && unsignedLog.Match(f.ends(name)))
+	// The logs of other programs have no signature. They count as Quotamark's if the directory has a signed file.
+	isOwnDir := slices.ContainsFunc([]string{ProviderLog, "report.json", Kubeconfig}, c.isSigned)
+	isOwnLog := func(string) bool { return isOwnDir }
+	c.add(func(name string) bool {
+		return c.isSigned(name) || (isOwnDir && unsignedLog.Match(c.headAndTail(name)))
 	}, ProviderLog)
-	for _, pattern := range componentLogs {
-		if r.ComponentLogs {
-			f.add(isOwnLog, f.glob(Logs+"/"+pattern)...)
+	if r.ComponentLogs {
+		for _, pattern := range componentLogs {
+			c.add(isOwnLog, c.glob(Logs+"/"+pattern)...)
 		}
 	}
-	return f.clear()
+	return c.apply()
 }
 
-// sweepMark is in the report of each run of a sweep.
+// sweepMark matches the field that only the report of a sweep's run has.
 var sweepMark = regexp.MustCompile(`\n  "sweepRun": \d+,`)
 
-// runFolder is the name of a run's folder. A user's copy, such as run-1-keep, is not one.
-var runFolder = regexp.MustCompile(`^run-\d+$`)
+// runDirName matches the directory of a sweep's run. It does not match a user's copy, such as run-1-keep.
+var runDirName = regexp.MustCompile(`^run-\d+$`)
 
-// ReadyForSweep removes an earlier sweep's files. It removes none if it refuses one.
-func ReadyForSweep(dir string) error {
-	f := folder{dir: dir}
-	f.add(f.isSigned, "sweep.json", "sweep.html")
-	isSweeps := func(name string) bool {
-		// A report that has no mark is a sweep's if it is stored as an older sweep left it: alone, under sweep.json.
-		isStoredAlone := len(f.glob(path.Dir(name)+"/*")) == 1 && f.listsRun(path.Dir(name))
-		return f.isSigned(name) && (sweepMark.Match(f.ends(name)) || isStoredAlone)
+// PrepareForSweep creates dir, and removes an earlier sweep's files. If any of them is not a sweep's, it removes
+// nothing and returns ErrForeignFile.
+func PrepareForSweep(dir string) error {
+	c := cleanup{dir: dir}
+	c.add(c.isSigned, "sweep.json", "sweep.html")
+	isSweepReport := func(name string) bool {
+		// Older releases wrote no sweepMark. Such a report is a sweep's if it is alone in its directory, and sweep.json
+		// lists its run.
+		isStoredAlone := len(c.glob(path.Dir(name)+"/*")) == 1 && c.listsRun(path.Dir(name))
+		return c.isSigned(name) && (sweepMark.Match(c.headAndTail(name)) || isStoredAlone)
 	}
-	isCopy := func(name string) bool { return !runFolder.MatchString(path.Dir(name)) }
-	f.add(isSweeps, slices.DeleteFunc(f.glob("run-*/report.json"), isCopy)...)
-	return f.clear()
+	isCopy := func(name string) bool { return !runDirName.MatchString(path.Dir(name)) }
+	c.add(isSweepReport, slices.DeleteFunc(c.glob("run-*/report.json"), isCopy)...)
+	return c.apply()
 }
 
-// folder gathers the files to remove.
-type folder struct {
-	dir   string
+// cleanup collects the files to remove from a directory, so that all are checked before any is removed.
+type cleanup struct {
+	dir string
+	// stale holds the paths to remove, and err the first reason to remove none.
 	stale []string
 	err   error
-	// sweep holds its sweep.json, once that has been read.
+	// sweep caches the content of sweep.json.
 	sweep []byte
 }
 
-func (f *folder) glob(pattern string) []string {
-	names, _ := fs.Glob(os.DirFS(f.dir), pattern) // the patterns are valid
+func (c *cleanup) glob(pattern string) []string {
+	names, _ := fs.Glob(os.DirFS(c.dir), pattern) // the patterns are valid
 	return names
 }
 
-// add takes the names of files that may exist.
-func (f *folder) add(isOwn func(name string) bool, names ...string) {
+// add marks those of the named files that exist for removal. It records an error for one that is not a regular file, or
+// that isOwn rejects.
+func (c *cleanup) add(isOwn func(name string) bool, names ...string) {
 	for _, name := range names {
-		file := filepath.Join(f.dir, name)
-		switch info, err := os.Lstat(file); {
+		file := filepath.Join(c.dir, name)
+		info, err := os.Lstat(file)
+		switch {
 		case errors.Is(err, fs.ErrNotExist):
 		case err != nil:
-			f.err = cmp.Or(f.err, err)
+			c.err = cmp.Or(c.err, err)
 		case info.Mode().IsRegular() && isOwn(name):
-			f.stale = append(f.stale, file)
+			c.stale = append(c.stale, file)
 		default:
-			f.err = cmp.Or(f.err, fmt.Errorf("%s %w", file, ErrForeignFile))
+			c.err = cmp.Or(c.err, fmt.Errorf("%s %w", file, ErrForeignFile))
 		}
 	}
 }
 
-func (f *folder) clear() error {
-	for i := 0; i < len(f.stale) && f.err == nil; i++ {
-		f.err = os.Remove(f.stale[i])
+// apply removes the stale files and creates the directory, unless an error has been recorded.
+func (c *cleanup) apply() error {
+	for i := 0; i < len(c.stale) && c.err == nil; i++ {
+		c.err = os.Remove(c.stale[i])
 	}
-	if f.err != nil {
-		return f.err
+	if c.err != nil {
+		return c.err
 	}
-	return os.MkdirAll(f.dir, 0o750)
+	return os.MkdirAll(c.dir, 0o750)
 }
 
-func (f *folder) isSigned(name string) bool { return signatures[path.Base(name)].Match(f.ends(name)) }
-
-// listsRun reports whether the folder's sweep.json has the run of a folder such as run-3.
-func (f *folder) listsRun(runDir string) bool {
-	if f.sweep == nil && f.isSigned("sweep.json") {
-		f.sweep, _ = os.ReadFile(filepath.Join(f.dir, "sweep.json")) // one that cannot be read lists no run
-	}
-	return bytes.Contains(f.sweep, []byte(`"number": `+strings.TrimPrefix(runDir, "run-")+","))
+// isSigned reports whether a file's content matches the signature for its name.
+func (c *cleanup) isSigned(name string) bool {
+	return signatures[path.Base(name)].Match(c.headAndTail(name))
 }
 
-// ends returns the start and the end of a regular file, or all of a small one. It is empty for anything else.
-func (f *folder) ends(name string) []byte {
+// listsRun reports whether sweep.json lists the run that a directory such as run-3 belongs to.
+func (c *cleanup) listsRun(runDir string) bool {
+	if c.sweep == nil && c.isSigned("sweep.json") {
+		c.sweep, _ = os.ReadFile(filepath.Join(c.dir, "sweep.json")) // one that cannot be read lists no run
+	}
+	return bytes.Contains(c.sweep, []byte(`"number": `+strings.TrimPrefix(runDir, "run-")+","))
+}
+
+// headAndTail returns the first and the last 256 KiB of a regular file, or all of a smaller one. It returns nil for
+// anything else.
+func (c *cleanup) headAndTail(name string) []byte {
 	const part = 256 << 10
-	info, err := os.Stat(filepath.Join(f.dir, name))
+	info, err := os.Stat(filepath.Join(c.dir, name))
 	if err != nil || !info.Mode().IsRegular() {
 		return nil
 	}
-	file, err := os.Open(filepath.Join(f.dir, name))
+	file, err := os.Open(filepath.Join(c.dir, name))
 	if err != nil {
 		return nil
 	}

@@ -11,7 +11,22 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/outdir"
 )
 
-// logTo sends klog's output to a new file, until the function that it returns is called.
+// prepareOutput clears the output directory of an earlier run's files, redirects the log into it, and returns its path.
+// If out is empty, it creates a new directory in the working directory.
+func prepareOutput(out string, writes outdir.Run) (_ string, closeLog func(), err error) {
+	if out == "" {
+		if out, err = os.MkdirTemp(".", "quotamark-run-"); err != nil {
+			return "", nil, err
+		}
+	}
+	if err := writes.Prepare(out); err != nil {
+		return "", nil, err
+	}
+	closeLog, err = logTo(filepath.Join(out, outdir.ProviderLog))
+	return out, closeLog, err
+}
+
+// logTo sends the whole process's klog output to a new file. Once closeFile has been called, the output is discarded.
 func logTo(path string) (closeFile func(), err error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o750); err != nil {
 		return nil, err
