@@ -6,23 +6,23 @@ import (
 	resourcehelper "k8s.io/component-helpers/resource"
 )
 
-// largest is where amounts saturate, so that an absurd quantity cannot wrap round.
-const largest = 1 << 60
+// maxAmount is where amounts saturate, so that an absurd quantity cannot overflow.
+const maxAmount = 1 << 60
 
 // amounts holds CPU in millicores and all else in whole units.
 type amounts map[corev1.ResourceName]int64
 
-// plus adds amounts of either sign, and saturates at largest.
-func plus(a, b int64) int64 { return min(max(a+b, -largest), largest) }
+// plus adds amounts of either sign, and saturates at plus or minus maxAmount.
+func plus(a, b int64) int64 { return min(max(a+b, -maxAmount), maxAmount) }
 
-// amountOf takes a resource's name or a quota's key.
+// amountOf converts a quantity to the unit of amounts. name is a resource's name or a quota's key.
 func amountOf(name corev1.ResourceName, quantity resource.Quantity) int64 {
-	scale, limit := resource.Scale(0), float64(largest)
+	scale, limit := resource.Scale(0), float64(maxAmount)
 	if resourceOf(name) == corev1.ResourceCPU {
 		scale, limit = resource.Milli, limit/1000
 	}
 	if quantity.AsApproximateFloat64() >= limit {
-		return largest
+		return maxAmount
 	}
 	return quantity.ScaledValue(scale)
 }
@@ -39,7 +39,7 @@ func quantityOf(name corev1.ResourceName, amount int64) *resource.Quantity {
 	}
 }
 
-// amountsOf leaves out what is zero.
+// amountsOf converts a resource list, and omits the resources that are zero.
 func amountsOf(list corev1.ResourceList) amounts {
 	a := amounts{}
 	for name, quantity := range list {
@@ -50,7 +50,7 @@ func amountsOf(list corev1.ResourceList) amounts {
 	return a
 }
 
-// requestsOf is what a pod takes of a node, its one pod slot included.
+// requestsOf returns what a pod requests of a node, including 1 of the resource "pods".
 func requestsOf(pod *corev1.Pod) amounts {
 	requests := amountsOf(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}))
 	requests[corev1.ResourcePods] = 1

@@ -1,8 +1,10 @@
-// Package auditor checks the guard's promise from outside. It watches the API server, or is told of
-// each change by the virtual engine. It does its own arithmetic, and shares no code with quotaguard.
+// Package auditor checks, independently of the guard, that every node had a grant and that every grant kept to the
+// ceiling and demand rules. It watches the API server, or the virtual engine reports each change to it. It does its
+// own arithmetic and shares no code with quotaguard, so that one bug cannot hide in both.
 //
-// Watches lag, so a grant is judged by the most favourable quotas and pods of the
-// scan interval before it. Earlier grants always count in full.
+// Watches lag, so a grant is judged by the most favourable quotas and pods of the scan interval before it. In this
+// package, "surely" means true at every moment at which the guard may have read the cluster, and "may" means true at
+// one of them. Earlier grants always count in full.
 package auditor
 
 import (
@@ -26,19 +28,32 @@ import (
 // Lag is how late a watch event may be and still count for a grant.
 const Lag = time.Second
 
+// judgeInterval is how often an auditor that watches a cluster runs the checks that are due.
+const judgeInterval = 100 * time.Millisecond
+
+// The values of Violation.Rule.
+const (
+	ruleCeiling   = "ceiling"
+	ruleDemand    = "demand"
+	ruleUngranted = "ungranted"
+)
+
 // Config is what an Auditor needs.
 type Config struct {
-	// Cluster has the nodes, pods and quotas, and in Namespace the ledger.
+	// Cluster reaches the cluster that has the nodes, pods and quotas. The ledger is in its Namespace.
 	Cluster   *rest.Config
 	Namespace string
-	// Host has the hollow nodes' controllers, in HostNamespace. It may be nil.
+	// Host reaches the cluster that has the hollow nodes' controllers, in HostNamespace. It may be nil.
 	Host          *rest.Config
 	HostNamespace string
-	Groups        []*nodegroup.Spec
-	ScanInterval  time.Duration
-	// Clock is the real one if it is nil.
+	// Groups are the node groups at the start. Reconfigure replaces them.
+	Groups []*nodegroup.Spec
+	// ScanInterval is the autoscaler's, and so how old the guard's view of the cluster may be at a grant.
+	ScanInterval time.Duration
+	// Clock timestamps what the auditor sees, and decides when a check is due. It defaults to the real clock.
 	Clock clock.PassiveClock
-	// Exact is for an engine that tells of each change as it happens. No grant then gets the benefit of a lag.
+	// Exact turns off the allowance for Lag and ScanInterval. An engine sets it if it reports each change at the
+	// moment that it happens.
 	Exact bool
 	// TemporaryTaints holds the prefixes that the autoscaler's flags name as startup or status taints.
 	TemporaryTaints []string
@@ -46,11 +61,11 @@ type Config struct {
 	AllowedSchedulers []string
 	// OnViolation, if set, is called for each violation as it is found. It must not call the Auditor.
 	OnViolation func(Violation)
-	// OnDoubt, if set, is called with what could not be checked.
+	// OnDoubt, if set, is called with a message when a check had to be skipped.
 	OnDoubt func(string)
 }
 
-// Violation is a broken promise.
+// Violation is a grant that broke a rule, or a node that had no grant of its size.
 type Violation struct {
 	Time time.Time
 	// Rule is ceiling, demand or ungranted.
@@ -59,26 +74,31 @@ type Violation struct {
 	Message                      string
 }
 
-// Auditor holds the history of a cluster.
+// Auditor records the history of a cluster, and checks grants and nodes against it. It is safe for concurrent use. Its
+// unexported methods expect the caller to hold mu, except for watch.
 type Auditor struct {
 	config Config
 
 	mu sync.Mutex
-	// configurations is in order of time.
+	// configurations holds every set of groups that has been configured, oldest first.
 	configurations []configuration
 	history
-	// undecided holds the checks that wait for late events, oldest first.
-	undecided  []check
+	// pendingChecks holds the checks that wait for late events, oldest first.
+	pendingChecks []check
+	// adopted names the controllers whose nodes need no grant.
 	adopted    sets.Set[string]
 	violations []Violation
-	lag        time.Duration
-	// latest is the last time that now has given, and forgot when old history was last dropped.
-	latest, forgot time.Time
+	// lag is Lag, or zero if Config.Exact is set.
+	lag time.Duration
+	// latest is the last time that now returned, and lastPruned is when old history was last dropped.
+	latest, lastPruned time.Time
 
-	// steady holds the limits as they have been since steadySince.
-	steady      []*limit
-	steadySince time.Time
-	templates   map[*nodegroup.Spec]*template
+	// cachedLimits holds the result of findLimits. It is valid while the last change to a quota or a namespace is the
+	// one at cachedLimitsAsOf.
+	cachedLimits     []*limit
+	cachedLimitsAsOf time.Time
+	// templates caches the results of templateOf.
+	templates map[*nodegroup.Spec]*template
 }
 
 // configuration is the groups that a provider has had since some time.
@@ -87,35 +107,39 @@ type configuration struct {
 	groups map[string]*nodegroup.Spec
 }
 
+// check is a check that is put off until due, so that late watch events can arrive first.
 type check struct {
 	due time.Time
 	run func() *Violation
 }
 
-// Start returns once the auditor has seen the cluster as it is. It watches until ctx ends.
+// Start returns an Auditor that watches the cluster until ctx ends. It returns after the first list of each kind.
 func Start(ctx context.Context, config Config) (*Auditor, error) {
 	a := New(config)
 	if err := a.watch(ctx); err != nil {
 		return nil, fmt.Errorf("auditor: %w", err)
 	}
-	go wait.UntilWithContext(ctx, func(context.Context) { a.Judge(time.Now()) }, 100*time.Millisecond)
+	go wait.UntilWithContext(ctx, func(context.Context) { a.Judge(a.config.Clock.Now()) }, judgeInterval)
 	return a, nil
 }
 
-// New returns an Auditor that watches nothing. Its caller must tell it of every change, and call Judge.
+// New returns an Auditor that watches nothing. The caller must report every change through Observe, Granted and
+// Removed, and call Judge.
 func New(config Config) *Auditor {
 	if config.Clock == nil {
 		config.Clock = clock.RealClock{}
 	}
-	a := &Auditor{config: config, history: newHistory(), adopted: sets.New[string]()}
-	if a.lag = Lag; config.Exact {
-		a.lag, a.config.ScanInterval = 0, 0
+	a := &Auditor{config: config, history: newHistory(), adopted: sets.New[string](), lag: Lag}
+	if config.Exact {
+		a.lag = 0
+		a.config.ScanInterval = 0
 	}
 	a.Reconfigure(config.Groups)
 	return a
 }
 
-// now needs the lock. It never gives a time twice, so that what happens at one instant keeps its order.
+// now returns a strictly increasing timestamp, so that simultaneous events keep their order. The caller must hold
+// a.mu.
 func (a *Auditor) now() time.Time {
 	a.latest = a.latest.Add(time.Nanosecond)
 	if now := a.config.Clock.Now(); now.After(a.latest) {
@@ -132,7 +156,8 @@ func (a *Auditor) Reconfigure(groups []*nodegroup.Spec) {
 	for _, group := range groups {
 		next.groups[group.Name] = group
 	}
-	a.configurations, a.templates = append(a.configurations, next), map[*nodegroup.Spec]*template{}
+	a.configurations = append(a.configurations, next)
+	a.templates = map[*nodegroup.Spec]*template{}
 	// The provider cancels the unregistered nodes of a group that has changed, so they no longer count.
 	for name, n := range a.nodes {
 		if n.registered.IsZero() && !reflect.DeepEqual(n.spec, next.groups[n.spec.Name]) {
@@ -141,7 +166,7 @@ func (a *Auditor) Reconfigure(groups []*nodegroup.Spec) {
 	}
 }
 
-// groupAt returns nil for a group that was not configured at that time.
+// groupAt returns a group as it was configured at a time, or nil if there was no such group then.
 func (a *Auditor) groupAt(name string, at time.Time) *nodegroup.Spec {
 	current := a.configurations[0]
 	for _, c := range a.configurations[1:] {
@@ -152,42 +177,43 @@ func (a *Auditor) groupAt(name string, at time.Time) *nodegroup.Spec {
 	return current.groups[name]
 }
 
-// Adopt excuses the nodes of a controller that the user made, which need no grant.
+// Adopt exempts the nodes of a controller that the user created from needing a grant.
 func (a *Auditor) Adopt(controller string) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.adopted.Insert(controller)
 }
 
-// Settle waits until everything that has happened so far is judged, and returns
-// all violations.
+// Settle waits until everything that has happened so far is judged, and returns all violations. It sleeps in real
+// time, so it suits only an auditor whose clock advances by itself.
 func (a *Auditor) Settle() []Violation {
 	// A grant that has just been made may not have arrived yet.
 	time.Sleep(Lag / 10)
 	a.mu.Lock()
 	var last time.Time
-	for _, c := range a.undecided {
+	for _, c := range a.pendingChecks {
 		if c.due.After(last) {
 			last = c.due
 		}
 	}
 	a.mu.Unlock()
-	time.Sleep(time.Until(last))
-	a.Judge(time.Now())
+	time.Sleep(last.Sub(a.config.Clock.Now()))
+	a.Judge(a.config.Clock.Now())
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return slices.Clone(a.violations)
 }
 
-// Judge runs the checks whose time has come by the given one.
+// Judge runs the checks that are due at the given time, and reports their violations to OnViolation.
 func (a *Auditor) Judge(now time.Time) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.judge(now)
 }
 
+// judge runs the checks that are due, and prunes the history from time to time.
 func (a *Auditor) judge(now time.Time) {
-	a.undecided = slices.DeleteFunc(a.undecided, func(c check) bool {
+	a.pendingChecks = slices.DeleteFunc(a.pendingChecks, func(c check) bool {
 		if c.due.After(now) {
 			return false
 		}
@@ -199,12 +225,13 @@ func (a *Auditor) judge(now time.Time) {
 		}
 		return true
 	})
-	if now.Sub(a.forgot) > maxBasisAge {
-		a.forgot = now
-		a.forget(now.Add(-a.config.ScanInterval - 2*maxBasisAge))
+	if now.Sub(a.lastPruned) > maxBasisAge {
+		a.lastPruned = now
+		a.prune(now.Add(-a.config.ScanInterval - 2*maxBasisAge))
 	}
 }
 
+// judgeGrant checks a grant against the ceiling and then against demand, and returns the first violation or nil.
 func (a *Auditor) judgeGrant(g *grant) *Violation {
 	e := a.evidenceFor(g)
 	violation := a.checkCeiling(g, g.spec, e)
@@ -219,7 +246,7 @@ func (a *Auditor) judgeGrant(g *grant) *Violation {
 
 // judgeNode checks that a node had a grant, and that the size it registered with is no larger than granted.
 func (a *Auditor) judgeNode(name string, n *node, size amounts) *Violation {
-	violation := &Violation{Time: n.registered, Rule: "ungranted", Group: n.spec.Name, Node: name}
+	violation := &Violation{Time: n.registered, Rule: ruleUngranted, Group: n.spec.Name, Node: name}
 	if !n.granted.IsZero() {
 		granted := a.templateOf(n.spec).size
 		for _, resource := range slices.Sorted(maps.Keys(n.spec.Resources)) {
@@ -232,6 +259,7 @@ func (a *Auditor) judgeNode(name string, n *node, size amounts) *Violation {
 		}
 		return nil
 	}
+	// An adopted controller's Node has the controller's name, or its pod's, which adds a suffix.
 	if a.adopted.Has(name) || a.adopted.Has(name[:max(strings.LastIndex(name, "-"), 0)]) {
 		return nil
 	}

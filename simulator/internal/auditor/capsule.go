@@ -13,6 +13,7 @@ import (
 	"github.com/quotamark/quotamark/internal/platforms"
 )
 
+// capsuleTenant is the label in which Capsule names a namespace's Tenant.
 const capsuleTenant = "capsule.clastix.io/tenant"
 
 var capsuleKinds = []platforms.Kind{
@@ -20,8 +21,9 @@ var capsuleKinds = []platforms.Kind{
 	{Group: "capsule.clastix.io", Plural: "globalresourcequotas", Versions: []string{"v1beta2"}},
 }
 
-// movesWithUse reports whether a ResourceQuota is Capsule's copy of a limit on several namespaces.
-func movesWithUse(q *corev1.ResourceQuota) bool {
+// isCapsuleCopy reports whether a ResourceQuota is Capsule's per-namespace copy of a limit on several namespaces.
+// Capsule keeps changing such a copy, so the auditor uses the original limit.
+func isCapsuleCopy(q *corev1.ResourceQuota) bool {
 	for key := range q.Annotations {
 		if strings.HasPrefix(key, "quota.capsule.clastix.io/") {
 			return true
@@ -30,7 +32,8 @@ func movesWithUse(q *corev1.ResourceQuota) bool {
 	return q.Labels["projectcapsule.dev/global-resource-quota"] != ""
 }
 
-// capsuleQuotas reads a Tenant or a GlobalResourceQuota. The first has its name, whether or not it has limits.
+// capsuleQuotas returns the quotas of a Capsule Tenant or GlobalResourceQuota. The first quota has the object's name,
+// and is there even if it sets no limit.
 func capsuleQuotas(object *unstructured.Unstructured) ([]quota, error) {
 	spec, err := fieldOf[struct {
 		Quota              corev1.ResourceQuotaSpec
@@ -52,12 +55,16 @@ func capsuleQuotas(object *unstructured.Unstructured) ([]quota, error) {
 	if object.GetKind() != "Tenant" {
 		for _, given := range spec.NamespaceSelectors {
 			selector, selectorErr := metav1.LabelSelectorAsSelector(given)
-			quotas[0].selectors, err = append(quotas[0].selectors, selector), errors.Join(err, selectorErr)
+			quotas[0].selectors = append(quotas[0].selectors, selector)
+			err = errors.Join(err, selectorErr)
 		}
 		return quotas, err
 	}
-	for i := 0; spec.ResourceQuotas.Scope != "Namespace" && i < len(spec.ResourceQuotas.Items); i++ {
-		quotas = append(quotas, newQuota("", name, spec.ResourceQuotas.Items[i]))
+	// With the scope Namespace, each namespace has a plain ResourceQuota, which is recorded as such.
+	if spec.ResourceQuotas.Scope != "Namespace" {
+		for _, item := range spec.ResourceQuotas.Items {
+			quotas = append(quotas, newQuota("", name, item))
+		}
 	}
 	for i := range quotas {
 		quotas[i].selectors = []labels.Selector{labels.SelectorFromSet(labels.Set{capsuleTenant: name})}
@@ -75,6 +82,8 @@ func capsuleQuotas(object *unstructured.Unstructured) ([]quota, error) {
 	return quotas, err
 }
 
+// onCapsule records each quota of a Capsule object under a numbered key, and marks as absent those that only an
+// earlier version had.
 func (a *Auditor) onCapsule(c change[*unstructured.Unstructured]) {
 	quotas, err := capsuleQuotas(c.object)
 	if c.gone || err != nil {

@@ -11,11 +11,13 @@ import (
 	"github.com/quotamark/quotamark/nodegroup"
 )
 
-// checkCeiling adds a grant's nodes, one at a time, to each owner's footprint.
+// checkCeiling adds a grant's nodes, one at a time, to the footprint of each quota that owns the group, and returns a
+// violation for the first node that exceeds a limit. A shared group has no ceiling.
 func (a *Auditor) checkCeiling(g *grant, group *nodegroup.Spec, e *evidence) *Violation {
 	if !group.Dedicated() {
 		return nil
 	}
+	// A node is charged for the resources that its group names, for its devices, and as one pod.
 	size := maps.Clone(a.templateOf(group).size)
 	maps.DeleteFunc(size, func(name corev1.ResourceName, _ int64) bool {
 		_, named := group.Resources[name]
@@ -29,7 +31,7 @@ func (a *Auditor) checkCeiling(g *grant, group *nodegroup.Spec, e *evidence) *Vi
 	if len(e.namespacesOf(group.Tenant)) == 0 {
 		message := fmt.Sprintf("node %s was granted to tenant %s, which has no namespace",
 			g.Names[0], group.Tenant.Name())
-		return &Violation{Rule: "ceiling", Node: g.Names[0], Message: message}
+		return &Violation{Rule: ruleCeiling, Node: g.Names[0], Message: message}
 	}
 	for _, l := range e.limits {
 		if !e.owns(l, group.Tenant) {
@@ -41,9 +43,10 @@ func (a *Auditor) checkCeiling(g *grant, group *nodegroup.Spec, e *evidence) *Vi
 				key, hard := l.tightest(name)
 				was := footprint[name]
 				footprint[name] = plus(was, size[name])
+				// A group that rounds up may exceed a limit with one node, if it was below the limit before.
 				if key != "" && footprint[name] > hard && (!group.RoundUp || was >= hard) {
 					return &Violation{
-						Rule: "ceiling", Node: node, Quota: l.String(), Resource: string(key),
+						Rule: ruleCeiling, Node: node, Quota: l.String(), Resource: string(key),
 						Message: fmt.Sprintf("node %s takes %s to %s of %s, past its limit of %s",
 							node, l, quantityOf(name, footprint[name]), key, quantityOf(name, hard)),
 					}
@@ -54,9 +57,11 @@ func (a *Auditor) checkCeiling(g *grant, group *nodegroup.Spec, e *evidence) *Vi
 	return nil
 }
 
-// footprint is what a quota was surely charged before a grant.
+// footprint returns what a quota was surely charged before a grant: the whole of each node that it owns, plus the
+// requests and claimed devices of its pods on other nodes.
 func (a *Auditor) footprint(l *limit, g *grant, e *evidence) amounts {
-	footprint, owned := amounts{}, map[nodegroup.Tenant]bool{}
+	footprint := amounts{}
+	owned := map[nodegroup.Tenant]bool{}
 	for tenant := range a.nodesOf {
 		if e.owns(l, tenant) {
 			owned[tenant] = true
@@ -65,36 +70,40 @@ func (a *Auditor) footprint(l *limit, g *grant, e *evidence) amounts {
 			}
 		}
 	}
-	nodes, claims := footprint[corev1.ResourcePods], sets.New[string]()
-	for namespace := range l.sure {
-		for p := range a.guests[nodegroup.Tenant{Namespace: namespace}] {
-			if n := a.nodes[p.Spec.NodeName]; e.held(p) && (n == nil || !owned[n.tenant]) {
+	// Only nodes count against a limit on pods, so this count is restored after the pods are added.
+	nodes := footprint[corev1.ResourcePods]
+	claims := sets.New[string]()
+	for namespace := range l.alwaysCovered {
+		for p := range a.externalPods[nodegroup.Tenant{Namespace: namespace}] {
+			if n := a.nodes[p.Spec.NodeName]; e.boundThroughout(p) && (n == nil || !owned[n.tenant]) {
 				footprint.add(l.requestsOf(p))
 				own, named := p.claimsOf()
 				claims.Insert(own...).Insert(named...)
 			}
 		}
 	}
-	footprint.add(e.claimed(claims.UnsortedList()...))
+	footprint.add(e.claimedDevices(claims.UnsortedList()...))
 	footprint[corev1.ResourcePods] = nodes
 	return footprint
 }
 
 // costsOfNodes adds up, by group, a tenant's nodes that surely counted before a grant.
 func (e *evidence) costsOfNodes(tenant nodegroup.Tenant, g *grant) map[*nodegroup.Spec]amounts {
-	costs, alike := map[*nodegroup.Spec]amounts{}, map[*nodegroup.Spec]int64{}
+	costs := map[*nodegroup.Spec]amounts{}
+	// Nodes of their template's size are only counted here, so that their cost is computed once per group.
+	alike := map[*nodegroup.Spec]int64{}
 	add := func(n *node, times int64) {
 		if costs[n.spec] == nil {
 			costs[n.spec] = amounts{}
 		}
 		for name, amount := range e.costOf(n) {
-			costs[n.spec][name] = plus(costs[n.spec][name], min(amount, largest/times)*times)
+			costs[n.spec][name] = plus(costs[n.spec][name], min(amount, maxAmount/times)*times)
 		}
 	}
 	for n := range e.nodesOf[tenant] {
 		switch {
-		case !e.before(n, g):
-		case n.spec != nil && (n.isAsTemplate || len(n.size) == 0):
+		case !e.countedBefore(n, g):
+		case n.spec != nil && (n.hasTemplateSize || len(n.size) == 0):
 			alike[n.spec]++
 		default:
 			add(n, 1)
@@ -106,10 +115,12 @@ func (e *evidence) costsOfNodes(tenant nodegroup.Tenant, g *grant) map[*nodegrou
 	return costs
 }
 
-// costOf is a node's size, with the devices of its group that it does not show.
+// costOf returns what a node is charged: its reported size, plus the devices of its group that it does not report yet.
+// A node that has reported no size is charged as its group's template.
 func (e *evidence) costOf(n *node) amounts {
 	cost := amounts{}
-	if cost.add(n.size); n.spec != nil {
+	cost.add(n.size)
+	if n.spec != nil {
 		expected := maps.Clone(e.templateOf(n.spec).size)
 		expected.raiseTo(e.devicesOf(n.spec))
 		for name, amount := range expected {

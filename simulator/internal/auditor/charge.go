@@ -16,6 +16,7 @@ func resourceOf(key corev1.ResourceName) corev1.ResourceName {
 	return corev1.ResourceName(strings.TrimPrefix(strings.TrimPrefix(string(key), "requests."), "limits."))
 }
 
+// limitsPods reports whether a quota key limits pods or their resources, as opposed to, say, a count of Services.
 func limitsPods(key corev1.ResourceName) bool {
 	name := resourceOf(key)
 	isNodeResource := slices.Contains([]corev1.ResourceName{"cpu", "memory", "ephemeral-storage", "pods"}, name) ||
@@ -23,7 +24,8 @@ func limitsPods(key corev1.ResourceName) bool {
 	return isNodeResource && slices.Contains(keysFor(name), key)
 }
 
-// charge is what a pod surely takes of one key of a quota.
+// charge returns what a pod is surely charged under one key of a quota. It is 0 if the pod is outside the quota's
+// scopes or queue.
 func (e *evidence) charge(l *limit, p *pod, key corev1.ResourceName) int64 {
 	if l.queue != "" && !slices.Contains(e.queuesOf(p), l.queue) {
 		return 0
@@ -38,16 +40,17 @@ func (e *evidence) charge(l *limit, p *pod, key corev1.ResourceName) int64 {
 	}
 	name := resourceOf(key)
 	if strings.HasPrefix(string(key), "limits.") {
-		return amountOf(name, resourcehelper.PodLimits(l.view(p), resourcehelper.PodResourcesOptions{})[name])
+		return amountOf(name, resourcehelper.PodLimits(l.podAsCounted(p), resourcehelper.PodResourcesOptions{})[name])
 	}
 	if own, _ := p.claimsOf(); len(own) > 0 && len(l.scopes) == 0 && l.queue == "" {
-		return plus(l.requestsOf(p)[name], e.claimed(own...)[name])
+		return plus(l.requestsOf(p)[name], e.claimedDevices(own...)[name])
 	}
 	return l.requestsOf(p)[name]
 }
 
-// view is a pod as a quota sees it.
-func (l *limit) view(p *pod) *corev1.Pod {
+// podAsCounted returns a pod as a quota counts it: the pod itself, or for a containersOnly quota a copy without
+// overhead and sidecars.
+func (l *limit) podAsCounted(p *pod) *corev1.Pod {
 	if !l.containersOnly || len(p.Spec.InitContainers)+len(p.Spec.Overhead) == 0 {
 		return p.Pod
 	}
@@ -59,13 +62,15 @@ func (l *limit) view(p *pod) *corev1.Pod {
 	return seen
 }
 
+// requestsOf returns a pod's requests as this quota counts them.
 func (l *limit) requestsOf(p *pod) amounts {
-	if seen := l.view(p); seen != p.Pod {
+	if seen := l.podAsCounted(p); seen != p.Pod {
 		return requestsOf(seen)
 	}
 	return p.requests
 }
 
+// inScope reports whether a pod surely matches a quota's scope. It matches no scope that the auditor does not know.
 func (p *pod) inScope(scope corev1.ScopedResourceSelectorRequirement) bool {
 	switch scope.ScopeName {
 	case corev1.ResourceQuotaScopeTerminating, corev1.ResourceQuotaScopeNotTerminating:
@@ -74,11 +79,16 @@ func (p *pod) inScope(scope corev1.ScopedResourceSelectorRequirement) bool {
 		isBestEffort := p.Status.QOSClass == corev1.PodQOSBestEffort
 		return isBestEffort == (scope.ScopeName == corev1.ResourceQuotaScopeBestEffort)
 	case corev1.ResourceQuotaScopePriorityClass:
-		named, listed := p.Spec.PriorityClassName != "", slices.Contains(scope.Values, p.Spec.PriorityClassName)
-		return map[corev1.ScopeSelectorOperator]bool{
-			corev1.ScopeSelectorOpExists: named, corev1.ScopeSelectorOpDoesNotExist: !named,
-			corev1.ScopeSelectorOpIn: listed, corev1.ScopeSelectorOpNotIn: !listed,
-		}[scope.Operator]
+		switch scope.Operator {
+		case corev1.ScopeSelectorOpExists:
+			return p.Spec.PriorityClassName != ""
+		case corev1.ScopeSelectorOpDoesNotExist:
+			return p.Spec.PriorityClassName == ""
+		case corev1.ScopeSelectorOpIn:
+			return slices.Contains(scope.Values, p.Spec.PriorityClassName)
+		case corev1.ScopeSelectorOpNotIn:
+			return !slices.Contains(scope.Values, p.Spec.PriorityClassName)
+		}
 	case corev1.ResourceQuotaScopeCrossNamespacePodAffinity:
 		return slices.ContainsFunc(p.requiredTerms(), func(t corev1.PodAffinityTerm) bool {
 			return len(t.Namespaces) > 0 || t.NamespaceSelector != nil
@@ -87,6 +97,7 @@ func (p *pod) inScope(scope corev1.ScopedResourceSelectorRequirement) bool {
 	return false
 }
 
+// requiredTerms returns a pod's required affinity and anti-affinity terms towards other pods.
 func (p *pod) requiredTerms() (terms []corev1.PodAffinityTerm) {
 	if affinity := p.Spec.Affinity; affinity != nil && affinity.PodAffinity != nil {
 		terms = append(terms, affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution...)

@@ -13,8 +13,9 @@ import (
 	"github.com/quotamark/quotamark/nodegroup"
 )
 
-// checkDemand bounds the nodes that pods within their quotas could need. The bound
-// is exact for pods of one size, and errs in the guard's favour for a mix.
+// checkDemand returns a violation if a grant has more nodes than the pending pods that are within quota could need,
+// and than the group's minimum size asks for. The bound is exact for pods of one size, and errs in the guard's favour
+// for a mix.
 func (a *Auditor) checkDemand(g *grant, group *nodegroup.Spec, e *evidence) *Violation {
 	if !e.needsDemand(group) {
 		return nil
@@ -23,25 +24,27 @@ func (a *Auditor) checkDemand(g *grant, group *nodegroup.Spec, e *evidence) *Vio
 	if tenant := e.namespacesOf(group.Tenant); group.Dedicated() {
 		waiting = slices.DeleteFunc(waiting, func(p *pod) bool { return !tenant.Has(p.Namespace) })
 	}
-	count, tightest := e.mostEligible(waiting)
-	if inQueues, queue := e.mostInQueues(waiting); inQueues < count {
+	count, tightest := e.maxEligible(waiting)
+	if inQueues, queue := e.maxInQueues(waiting); inQueues < count {
 		count, tightest = inQueues, queue
 	}
 	// The published MaxSize holds for a round, so a node that has left since may be replaced.
-	size, left := e.sizeUpToMinimum(group, g), 0
+	belowMinimum := group.MinSize - e.sizeUpToMinimum(group, g)
+	replaceable := 0
 	for _, n := range a.recent {
-		if n.isIn(group.Name) && e.hasJustLeft(n) {
-			left++
+		if n.isIn(group.Name) && e.wasJustRemoved(n) {
+			replaceable++
 		}
 	}
-	allowed := max(e.mostNodes(group, waiting, count, a.roomOnTheWay(group, g, waiting, e))+left, group.MinSize-size)
-	if len(g.Names) <= group.MinSize-size {
+	needed := e.maxNodes(group, waiting, count, a.roomOnUpcomingNodes(group, g, waiting, e))
+	allowed := max(needed+replaceable, belowMinimum)
+	if len(g.Names) <= belowMinimum {
 		return nil
 	}
 	if len(g.Names) <= allowed {
 		return e.checkRunaway(g, waiting)
 	}
-	violation := &Violation{Rule: "demand", Node: g.Names[allowed], Message: fmt.Sprintf(
+	violation := &Violation{Rule: ruleDemand, Node: g.Names[allowed], Message: fmt.Sprintf(
 		"node %s is one of %d granted to group %s, but the %d pending pods that are within quota justify %d",
 		g.Names[allowed], len(g.Names), group.Name, count, allowed)}
 	if tightest != nil {
@@ -51,21 +54,26 @@ func (a *Auditor) checkDemand(g *grant, group *nodegroup.Spec, e *evidence) *Vio
 	return violation
 }
 
-func (e *evidence) hasJustLeft(n *node) bool { return cmp.Or(n.left, n.freed).After(e.podTime.from) }
+// wasJustRemoved reports whether a node left its group so recently that the guard may still have counted it.
+func (e *evidence) wasJustRemoved(n *node) bool {
+	return cmp.Or(n.removed, n.freed).After(e.podTime.from)
+}
 
-// sizeUpToMinimum counts the nodes that a group surely had, as far as they bear on its minimum.
+// sizeUpToMinimum counts the nodes that a group surely had before a grant, and stops at its minimum size.
 func (e *evidence) sizeUpToMinimum(group *nodegroup.Spec, g *grant) (size int) {
 	for _, n := range e.nodes {
 		if size >= group.MinSize {
 			break
 		}
-		if n.isIn(group.Name) && n.left.IsZero() && !e.hasJustLeft(n) && e.before(n, g) {
+		if n.isIn(group.Name) && n.removed.IsZero() && !e.wasJustRemoved(n) && e.countedBefore(n, g) {
 			size++
 		}
 	}
 	return size
 }
 
+// needsDemand reports whether the demand rule surely applied to a group. It applies to a shared group if any quota or
+// queue limits pods, and to a dedicated group if its tenant has a quota that the ceiling does not enforce.
 func (e *evidence) needsDemand(group *nodegroup.Spec) bool {
 	if !group.Dedicated() && (e.hasKueueLimit() || e.hasClosedQueue()) {
 		return true
@@ -75,9 +83,9 @@ func (e *evidence) needsDemand(group *nodegroup.Spec) bool {
 		if !group.Dedicated() {
 			return slices.ContainsFunc(slices.Collect(maps.Keys(l.hard)), limitsPods)
 		}
-		// Only these surely cover some of the tenant and surely do not own the group.
+		// The ceiling does not enforce a quota that has scopes, or one on a single namespace of a larger tenant.
 		outside := len(l.scopes) > 0 || (l.namespace != "" && group.Tenant.ClusterQuota != "")
-		if !outside || !e.coversTenant(group, l) || !l.sure.HasAny(tenant.UnsortedList()...) {
+		if !outside || !e.coversTenant(group, l) || !l.alwaysCovered.HasAny(tenant.UnsortedList()...) {
 			return false
 		}
 		for name := range e.templateOf(group).size {
@@ -92,19 +100,22 @@ func (e *evidence) needsDemand(group *nodegroup.Spec) bool {
 // coversTenant reports whether a quota covered one of the tenant's namespaces throughout.
 func (e *evidence) coversTenant(group *nodegroup.Spec, l *limit) bool {
 	return group.Tenant.Namespace != "" || slices.ContainsFunc(e.limits, func(own *limit) bool {
-		return own.namespace == "" && own.name == group.Tenant.ClusterQuota && own.sure.HasAny(l.sure.UnsortedList()...)
+		return own.namespace == "" && own.name == group.Tenant.ClusterQuota &&
+			own.alwaysCovered.HasAny(l.alwaysCovered.UnsortedList()...)
 	})
 }
 
-// waitingFor lists the pods that may have been pending and fit a group's node, whosever it is.
+// waitingFor lists the pods, of any tenant, that may have been pending at a grant and fit a node of the group. It
+// includes injected pods.
 func (e *evidence) waitingFor(group *nodegroup.Spec, g *grant) (waiting []*pod) {
-	template, size := e.templateOf(group).Node, e.mayOffer(group)
+	template := e.templateOf(group).Node
+	size := e.maxOffered(group)
 	late := func(t time.Time) bool { return t.IsZero() || !t.Before(e.podTime.from) }
 	candidates := slices.DeleteFunc(slices.Collect(maps.Keys(e.unbound)), e.isHiddenFromAutoscaler)
-	for _, p := range append(e.schedulable(candidates), e.imagined...) {
+	for _, p := range append(e.schedulable(candidates), e.injected...) {
 		pending := late(p.bound) && late(p.ended) && !p.CreationTimestamp.After(g.Time.Add(e.lag)) &&
 			len(p.Spec.SchedulingGates) == 0
-		if pending && p.requests.within(size) && admits(template, p.Pod) {
+		if pending && p.requests.within(size) && nodeAccepts(template, p.Pod) {
 			waiting = append(waiting, p)
 		}
 	}
@@ -125,54 +136,59 @@ func groupByNamespace(all []*pod) map[string][]*pod {
 	return byNamespace
 }
 
-// mostEligible is the most pods that admission could have taken, in the most favourable
-// order, and the quota that excludes the most pods.
-func (e *evidence) mostEligible(waiting []*pod) (count int, tightest *limit) {
+// maxEligible returns an upper bound on how many of the pods the quotas could admit, in the most favourable order, and
+// the quota that excludes the most pods.
+func (e *evidence) maxEligible(waiting []*pod) (count int, tightest *limit) {
 	byNamespace := groupByNamespace(waiting)
-	// most holds a bound for each namespace, and then for sets of them.
-	most, mostExcluded := map[string]int{}, -1
+	// eligible holds the bound for each namespace, by its own quotas.
+	eligible := map[string]int{}
+	maxExcluded := -1
 	for namespace, own := range byNamespace {
-		most[namespace] = len(own)
+		eligible[namespace] = len(own)
 	}
 	capOf := func(l *limit) (fit int) {
 		var covered []*pod
-		for namespace := range l.sure {
+		for namespace := range l.alwaysCovered {
 			covered = append(covered, byNamespace[namespace]...)
 		}
-		if fit = e.mostAdmitted(l, covered); len(covered) > 0 && len(covered)-fit > mostExcluded {
-			tightest, mostExcluded = l, len(covered)-fit
+		fit = e.maxAdmitted(l, covered)
+		if len(covered) > 0 && len(covered)-fit > maxExcluded {
+			tightest, maxExcluded = l, len(covered)-fit
 		}
 		return fit
 	}
 	for _, l := range e.limits {
-		if most[l.namespace] > 0 {
-			most[l.namespace] = min(most[l.namespace], capOf(l))
+		if eligible[l.namespace] > 0 {
+			eligible[l.namespace] = min(eligible[l.namespace], capOf(l))
 		}
 	}
-	for _, n := range most {
+	for _, n := range eligible {
 		count += n
 	}
-	// Cluster quotas may overlap, so each takes off only what no other has.
+	// Cluster quotas may overlap. So that no pod is subtracted twice, skip one that shares a namespace with
+	// a quota that has already reduced the count.
 	cut := sets.New[string]()
 	for _, l := range e.limits {
-		if l.namespace != "" || l.queue != "" || cut.HasAny(l.sure.UnsortedList()...) {
+		if l.namespace != "" || l.queue != "" || cut.HasAny(l.alwaysCovered.UnsortedList()...) {
 			continue
 		}
 		inside := 0
-		for namespace := range l.sure {
-			inside += most[namespace]
+		for namespace := range l.alwaysCovered {
+			inside += eligible[namespace]
 		}
 		if excess := inside - capOf(l); excess > 0 {
-			count, cut = count-excess, cut.Union(l.sure)
+			count -= excess
+			cut = cut.Union(l.alwaysCovered)
 		}
 	}
 	return count, tightest
 }
 
-// mostAdmitted is the most of some pods that one quota could take: the smallest first, key by key.
-func (e *evidence) mostAdmitted(l *limit, waiting []*pod) int {
-	most := len(waiting)
-	if most == 0 {
+// maxAdmitted returns an upper bound on how many of the pods one quota could admit. For each key it admits the
+// smallest pods first, and the key that admits the fewest decides.
+func (e *evidence) maxAdmitted(l *limit, waiting []*pod) int {
+	admitted := len(waiting)
+	if admitted == 0 {
 		return 0
 	}
 	for key, free := range e.freeIn(l) {
@@ -182,16 +198,18 @@ func (e *evidence) mostAdmitted(l *limit, waiting []*pod) int {
 		}
 		slices.Sort(costs)
 		for i, cost := range costs {
-			if free = plus(free, -cost); cost > 0 && free < 0 {
-				most = min(most, i)
+			free = plus(free, -cost)
+			if cost > 0 && free < 0 {
+				admitted = min(admitted, i)
 				break
 			}
 		}
 	}
-	return most
+	return admitted
 }
 
-// freeIn is, for each key that limits pods, the most quota that can be left after the bound pods.
+// freeIn returns, for each key that limits pods, the most quota that can be left after the bound pods. The result is
+// cached, and must not be changed.
 func (e *evidence) freeIn(l *limit) amounts {
 	if known := e.free[l]; known != nil {
 		return known
@@ -204,9 +222,9 @@ func (e *evidence) freeIn(l *limit) amounts {
 		}
 	}
 	for key, left := range free {
-		for namespace := range l.sure {
+		for namespace := range l.alwaysCovered {
 			for p := range e.podsIn[namespace] {
-				if e.held(p) {
+				if e.boundThroughout(p) {
 					left = plus(left, -e.charge(l, p, key))
 				}
 			}
@@ -216,20 +234,22 @@ func (e *evidence) freeIn(l *limit) amounts {
 	return free
 }
 
-// mostNodes is an upper bound for first-fit bin packing, which adds a node only when each
-// earlier one holds at least as many pods as would fit if all were the largest.
-func (e *evidence) mostNodes(group *nodegroup.Spec, waiting []*pod, count, placed int) int {
-	perNode := e.leastPerNode(group, waiting)
+// maxNodes returns an upper bound on the new nodes that count of the waiting pods need, if placed of them have room
+// already. It holds for first-fit bin packing, which adds a node only when each earlier one has at least as many pods
+// as would fit if all were the largest.
+func (e *evidence) maxNodes(group *nodegroup.Spec, waiting []*pod, count, placed int) int {
+	perNode := e.minPodsPerNode(group, waiting)
 	return (max(count-placed, 0) + max(perNode, 1) - 1) / max(perNode, 1)
 }
 
-// roomOnTheWay is how many of the pods the nodes of earlier grants surely hold.
-func (a *Auditor) roomOnTheWay(group *nodegroup.Spec, g *grant, waiting []*pod, e *evidence) (room int) {
+// roomOnUpcomingNodes returns how many of the waiting pods surely fit on the nodes of earlier grants that are still
+// starting. It ignores a node that has failed, has had a pod, or was granted over a minute ago.
+func (a *Auditor) roomOnUpcomingNodes(group *nodegroup.Spec, g *grant, waiting []*pod, e *evidence) (room int) {
 	perNode := map[*nodegroup.Spec]int{}
 	for name, n := range a.recent {
 		starting := n.ready.IsZero() || n.ready.After(e.quotaTime.to)
-		if n.spec == nil || !starting || n.controllerFailed || !n.left.IsZero() || !e.before(n, g) ||
-			g.Time.Sub(n.granted) > time.Minute || a.taken.Has(name) {
+		if n.spec == nil || !starting || n.controllerFailed || !n.removed.IsZero() || !e.countedBefore(n, g) ||
+			g.Time.Sub(n.granted) > time.Minute || a.usedNodes.Has(name) {
 			continue
 		}
 		// Within a round, another group's node may have been granted for only some of the pods.
@@ -241,7 +261,7 @@ func (a *Auditor) roomOnTheWay(group *nodegroup.Spec, g *grant, waiting []*pod, 
 			perNode[n.spec] = 0
 			if n.spec == group ||
 				(!e.anyConstrained(waiting) && sets.New(e.waitingFor(n.spec, g)...).Equal(sets.New(waiting...))) {
-				perNode[n.spec] = e.leastPerNode(n.spec, waiting)
+				perNode[n.spec] = e.minPodsPerNode(n.spec, waiting)
 			}
 		}
 		room += perNode[n.spec]

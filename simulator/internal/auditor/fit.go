@@ -16,22 +16,24 @@ import (
 	"github.com/quotamark/quotamark/nodegroup"
 )
 
-// temporaryTaints are the prefixes of the taints that cluster-autoscaler may expect to go, without any flag.
+// temporaryTaints holds the prefixes of the taints that cluster-autoscaler treats as temporary without any flag.
 var temporaryTaints = []string{
 	"startup-taint.cluster-autoscaler.kubernetes.io/", "ignore-taint.cluster-autoscaler.kubernetes.io/",
 	"status-taint.cluster-autoscaler.kubernetes.io/", "node.kubernetes.io/", "node.cloudprovider.kubernetes.io/",
 }
 
+// startedNode returns a group's template Node without its temporary taints.
 func (a *Auditor) startedNode(group *nodegroup.Spec) *corev1.Node {
-	node, prefixes := group.Template(group.Name), slices.Concat(temporaryTaints, a.config.TemporaryTaints)
+	node := group.Template(group.Name)
+	prefixes := slices.Concat(temporaryTaints, a.config.TemporaryTaints)
 	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
 		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(taint.Key, prefix) })
 	})
 	return node
 }
 
-// admits reports whether a node's labels and taints let a pod on.
-func admits(node *corev1.Node, pod *corev1.Pod) bool {
+// nodeAccepts reports whether a pod tolerates a node's taints, and its node selector and required node affinity match.
+func nodeAccepts(node *corev1.Node, pod *corev1.Pod) bool {
 	forbids := func(taint *corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }
 	_, untolerated := schedulinghelper.FindMatchingUntoleratedTaint(
 		klog.Background(), node.Spec.Taints, pod.Spec.Tolerations, forbids, true)
@@ -39,20 +41,22 @@ func admits(node *corev1.Node, pod *corev1.Pod) bool {
 	return !untolerated && matches && err == nil
 }
 
-// podOf is the pod that a template stands for.
+// podOf returns the pod that a template would create, with the API server's defaults.
 func podOf(template *corev1.PodTemplateSpec) *corev1.Pod {
 	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: *template.Spec.DeepCopy()}
 	coredefaults.SetDefaults_Pod(pod)
 	return pod
 }
 
-// leastPerNode is how many of the pods a new node surely holds.
-func (e *evidence) leastPerNode(group *nodegroup.Spec, waiting []*pod) int {
-	node, free := e.templateOf(group).Node, e.mayOffer(group)
+// minPodsPerNode returns how many of the waiting pods surely fit on a new node of a group, after its DaemonSets. It is
+// at most 1 if a scheduling constraint or the group's devices may keep pods apart.
+func (e *evidence) minPodsPerNode(group *nodegroup.Spec, waiting []*pod) int {
+	node := e.templateOf(group).Node
+	free := e.maxOffered(group)
 	for key := range e.daemonSets {
 		load := amounts{}
 		for _, spec := range e.daemonSets.during(key, e.podTime) {
-			if spec != nil && admits(node, &corev1.Pod{Spec: *spec}) {
+			if spec != nil && nodeAccepts(node, &corev1.Pod{Spec: *spec}) {
 				load.raiseTo(requestsOf(&corev1.Pod{Spec: *spec}))
 				load.raiseTo(e.largestDaemons[key])
 			}
@@ -80,7 +84,7 @@ func (e *evidence) anyConstrained(waiting []*pod) bool {
 		return true
 	}
 	antiAffinity := map[string]labels.Selector{}
-	for p := range e.repelling {
+	for p := range e.withAntiAffinity {
 		if affinity := p.Spec.Affinity; affinity != nil && affinity.PodAntiAffinity != nil {
 			for _, term := range affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution {
 				if selector, err := metav1.LabelSelectorAsSelector(term.LabelSelector); err == nil {
@@ -97,6 +101,8 @@ func (e *evidence) anyConstrained(waiting []*pod) bool {
 	return false
 }
 
+// isConstrained reports whether more than its requests may keep a pod off a node: another scheduler, pod affinity,
+// topology spread, resource claims, host ports or volumes that attach.
 func (p *pod) isConstrained() bool {
 	spec := &p.Spec
 	hasHostPort := func(c corev1.Container) bool {

@@ -15,7 +15,7 @@ type history struct {
 	quotas     timelines[quota]
 	namespaces timelines[namespace]
 	daemonSets timelines[corev1.PodSpec]
-	// These are by kind and name, or by namespace and name.
+	// kueue and the other timelines below are keyed by kind and name, by namespace and name, or by UID.
 	kueue           timelines[kueueSpec]
 	schedulerQueues timelines[schedulerQueue]
 	podGroups       timelines[podGroup]
@@ -27,10 +27,11 @@ type history struct {
 	pods  map[types.UID]*pod
 	nodes map[string]*node
 	indexes
-	// largestDaemons holds the most that a pod of each DaemonSet has asked for.
+	// largestDaemons holds, by a DaemonSet's UID, the most that any of its pods has requested.
 	largestDaemons map[string]amounts
-	contests       []contest
-	// ledgerGap is when the ledger's watch last came back.
+	// contested holds the recent grants that checkRunaway remembers.
+	contested []contestedGrant
+	// ledgerGap is when the ledger's watch last resumed after it may have missed events.
 	ledgerGap time.Time
 }
 
@@ -46,33 +47,37 @@ func newHistory() history {
 	}
 }
 
+// namespace holds what a cluster quota can select a namespace by.
 type namespace struct{ labels, annotations map[string]string }
 
+// pod is the latest version of a pod, with what the auditor has derived from its events.
 type pod struct {
 	*corev1.Pod
 	requests amounts
 	// queue is the ClusterQueue that has admitted it, if any.
 	queue string
-	// bound and ended are zero until that happens.
+	// bound is when it was seen on a node, and ended when it finished or was deleted. Each is zero until then.
 	bound, ended time.Time
 }
 
 // node is one node of a group or of a tenant. A time is zero until that happens.
 type node struct {
-	// spec is its group as that was when the node was granted or first seen. It may be nil.
+	// spec is its group as configured when the node was granted or first seen. It is nil if the group is unknown.
 	spec   *nodegroup.Spec
 	tenant nodegroup.Tenant
-	// size is empty until it has reported one.
+	// size is what its Node reports. It is empty until the Node has reported any resources.
 	size amounts
-	// isAsTemplate is set if that is its group's.
-	isAsTemplate bool
+	// hasTemplateSize is set if size equals the size of its group's template.
+	hasTemplateSize bool
 
+	// granted, registered and ready are when it reached each state. freed is when it stopped being charged.
 	granted, registered, ready, freed time.Time
-	present, judged                   bool
+	// present is set while its Node exists, and judged once the check for its grant is scheduled or waived.
+	present, judged bool
 	// controllerFailed is set once its controller has reported a failure.
 	controllerFailed bool
-	// left is when it stopped counting towards its group's target size.
-	left time.Time
+	// removed is when it stopped counting towards its group's target size.
+	removed time.Time
 }
 
 func (n *node) isIn(group string) bool { return n.spec != nil && n.spec.Name == group }
@@ -90,8 +95,11 @@ type version[T any] struct {
 // since either may have been true.
 type timelines[T any] map[string][]version[T]
 
-var forever = time.Now().AddDate(100, 0, 0)
+// forever is the end of the period of a version that is still current.
+var forever = time.Date(9999, time.January, 1, 0, 0, 0, 0, time.UTC)
 
+// record adds a version of an object that changed at some time within a period. A nil value means that it is absent.
+// The previous version and the new one both cover that period.
 func (t timelines[T]) record(key string, value *T, changed period) {
 	versions := t[key]
 	if len(versions) == 0 && !changed.from.IsZero() {
@@ -106,7 +114,7 @@ func (t timelines[T]) record(key string, value *T, changed period) {
 	t[key] = append(versions, version[T]{period{changed.from, forever}, value})
 }
 
-// during returns all that an object may have been in a period, nil for absent.
+// during returns every value that an object may have had in a period. A nil entry means that it was absent.
 func (t timelines[T]) during(key string, p period) (values []*T) {
 	for _, v := range t[key] {
 		if !v.from.After(p.to) && !v.to.Before(p.from) {
@@ -116,7 +124,7 @@ func (t timelines[T]) during(key string, p period) (values []*T) {
 	return values
 }
 
-// constant returns nil unless an object was there, and the same, throughout a period.
+// constant returns an object's value if it existed unchanged throughout a period, and otherwise nil.
 func (t timelines[T]) constant(key string, p period) *T {
 	if values := t.during(key, p); len(values) == 1 {
 		return values[0]

@@ -16,7 +16,15 @@ import (
 	"github.com/quotamark/quotamark/nodegroup"
 )
 
+// clusterQueueLabel is the label in which Kueue names the ClusterQueue that has admitted a pod.
 const clusterQueueLabel = "kueue.x-k8s.io/cluster-queue-name"
+
+// The key of one of Kueue's objects is the prefix of its kind, followed by its name.
+const (
+	clusterQueuePrefix = "ClusterQueue "
+	cohortPrefix       = "Cohort "
+	flavorPrefix       = "ResourceFlavor "
+)
 
 func kueueKinds() (kinds []platforms.Kind) {
 	for _, plural := range []string{"clusterqueues", "cohorts", "resourceflavors"} {
@@ -41,6 +49,7 @@ type kueueSpec struct {
 	parent string
 }
 
+// kueueQuota is the quota of a ClusterQueue or a Cohort for one resource in one flavor.
 type kueueQuota struct {
 	Name                         corev1.ResourceName
 	NominalQuota                 resource.Quantity
@@ -50,7 +59,7 @@ type kueueQuota struct {
 func (a *Auditor) onKueue(c change[*unstructured.Unstructured]) {
 	spec, err := fieldOf[kueueSpec](c.object, "spec")
 	if name := cmp.Or(spec.CohortName, spec.Cohort, spec.ParentName); name != "" {
-		spec.parent = "Cohort " + name
+		spec.parent = cohortPrefix + name
 	}
 	key := c.object.GetKind() + " " + c.object.GetName()
 	a.kueue.record(key, unlessGone(c.gone || err != nil, spec), a.untilNow(c.since))
@@ -87,15 +96,15 @@ func (e *evidence) forests() (forests []forest) {
 func (e *evidence) hasKueueLimit() bool {
 	for key := range e.kueue {
 		spec := e.kueue.constant(key, e.quotaTime)
-		if spec != nil && len(spec.ResourceGroups) > 0 && strings.HasPrefix(key, "ClusterQueue ") {
+		if spec != nil && len(spec.ResourceGroups) > 0 && strings.HasPrefix(key, clusterQueuePrefix) {
 			return true
 		}
 	}
 	return false
 }
 
-// slot is a resource of one flavor.
-type slot struct {
+// flavorResource is a resource in one flavor, like Kueue's FlavorResource.
+type flavorResource struct {
 	flavor   string
 	resource corev1.ResourceName
 }
@@ -107,23 +116,24 @@ func (f forest) parentOf(key string) string {
 	return ""
 }
 
-// under keeps one tree, and the flavors.
+// under returns the part of the forest that has the tree below root, and all flavors.
 func (f forest) under(root string) forest {
 	tree := forest{}
 	for key, spec := range f {
 		above := key
-		// A cycle in another tree would never end.
+		// The steps are bounded, because another tree may have a cycle.
 		for i := 0; above != root && above != "" && i < len(f); i++ {
 			above = f.parentOf(above)
 		}
-		if above == root || strings.HasPrefix(key, "ResourceFlavor ") {
+		if above == root || strings.HasPrefix(key, flavorPrefix) {
 			tree[key] = spec
 		}
 	}
 	return tree
 }
 
-func (f forest) quotaOf(key string, s slot) kueueQuota {
+// quotaOf returns the quota that a queue or a cohort declares itself, or the zero value if it declares none.
+func (f forest) quotaOf(key string, s flavorResource) kueueQuota {
 	for _, group := range cmp.Or(f[key], &kueueSpec{}).ResourceGroups {
 		for _, flavor := range group.Flavors {
 			for _, quota := range flavor.Resources {
@@ -136,45 +146,54 @@ func (f forest) quotaOf(key string, s slot) kueueQuota {
 	return kueueQuota{}
 }
 
-// totals is the quota of a queue or a cohort with all that its members lend, the part of that
-// which it does not lend itself, and its use.
-func (f forest) totals(key string, s slot, footprints map[string]map[slot]int64) (subtree, kept, used int64) {
+// totals returns three figures of a queue or a cohort, as Kueue defines them. subtree is its own quota plus all that
+// its members lend. localQuota is the part of that which it does not lend. used is a queue's footprint or, for a
+// cohort, what its members use beyond their local quotas.
+func (f forest) totals(
+	key string, s flavorResource, footprints map[string]map[flavorResource]int64,
+) (subtree, localQuota, used int64) {
 	quota := f.quotaOf(key, s)
-	subtree, used = amountOf(s.resource, quota.NominalQuota), footprints[key][s]
-	if !strings.HasPrefix(key, "Cohort ") {
-		return subtree, quota.kept(subtree), used
+	subtree = amountOf(s.resource, quota.NominalQuota)
+	used = footprints[key][s]
+	if !strings.HasPrefix(key, cohortPrefix) {
+		return subtree, quota.localQuota(subtree), used
 	}
 	for member, spec := range f {
 		if spec.parent == key {
-			has, keeps, uses := f.totals(member, s, footprints)
-			subtree, used = plus(subtree, has-keeps), plus(used, max(uses-keeps, 0))
+			memberSubtree, memberLocal, memberUsed := f.totals(member, s, footprints)
+			subtree = plus(subtree, memberSubtree-memberLocal)
+			used = plus(used, max(memberUsed-memberLocal, 0))
 		}
 	}
-	return subtree, quota.kept(subtree), used
+	return subtree, quota.localQuota(subtree), used
 }
 
-func (q kueueQuota) kept(subtree int64) int64 {
+// localQuota returns the part of a subtree's quota that the lending limit keeps from the cohort.
+func (q kueueQuota) localQuota(subtree int64) int64 {
 	if q.LendingLimit == nil {
 		return 0
 	}
 	return max(subtree-amountOf(q.Name, *q.LendingLimit), 0)
 }
 
-// checkQueue passes a grant that any one state of the queues allows.
+// checkQueue checks the ceiling of a group that a ClusterQueue owns, for nodes of the given size. The grant passes if
+// any one state of the queues allows it.
 func (e *evidence) checkQueue(g *grant, size amounts) (violation *Violation) {
 	for _, f := range e.forests() {
-		if violation = e.checkQueueIn(f, g, size); violation == nil {
+		violation = e.checkQueueIn(f, g, size)
+		if violation == nil {
 			break
 		}
 	}
 	return violation
 }
 
+// checkQueueIn checks a grant against one state of the queues, and reports the first node that does not fit.
 func (e *evidence) checkQueueIn(f forest, g *grant, size amounts) *Violation {
-	queue := "ClusterQueue " + g.spec.Tenant.ClusterQueue
+	queue := clusterQueuePrefix + g.spec.Tenant.ClusterQueue
 	refuse := func(why string) *Violation {
 		message := fmt.Sprintf("node %s was granted to %s, which %s", g.Names[0], queue, why)
-		return &Violation{Rule: "ceiling", Node: g.Names[0], Quota: queue, Message: message}
+		return &Violation{Rule: ruleCeiling, Node: g.Names[0], Quota: queue, Message: message}
 	}
 	if f[queue] == nil {
 		return refuse("does not exist")
@@ -195,10 +214,10 @@ func (e *evidence) checkQueueIn(f forest, g *grant, size amounts) *Violation {
 			return refuse("has no flavor for it")
 		}
 		all := node
-		all.amount = min(node.amount, largest/int64(len(g.Names))) * int64(len(g.Names))
+		all.amount = min(node.amount, maxAmount/int64(len(g.Names))) * int64(len(g.Names))
 		room, limitedBy := f.roomFor(all, earlier)
 		nodes := int(room / node.amount)
-		// Rounding up may pass a limit once, if some of the node was still within it.
+		// A group that rounds up may exceed a limit with one node, if part of that node is within the limit.
 		if g.spec.RoundUp && room%node.amount > 0 {
 			nodes++
 		}
@@ -208,7 +227,7 @@ func (e *evidence) checkQueueIn(f forest, g *grant, size amounts) *Violation {
 				g.Names[fit], limitedBy, node.resource, strings.Join(node.flavors, " or "),
 				quantityOf(node.resource, room), quantityOf(node.resource, node.amount))
 			violation = &Violation{
-				Rule: "ceiling", Node: g.Names[fit], Quota: limitedBy, Resource: string(node.resource),
+				Rule: ruleCeiling, Node: g.Names[fit], Quota: limitedBy, Resource: string(node.resource),
 				Message: message,
 			}
 		}
@@ -219,7 +238,7 @@ func (e *evidence) checkQueueIn(f forest, g *grant, size amounts) *Violation {
 // queueCharges lists what the ClusterQueues were surely charged before a grant.
 func (e *evidence) queueCharges(f forest, g *grant) (charges []queueCharge) {
 	for key := range f {
-		name, isQueue := strings.CutPrefix(key, "ClusterQueue ")
+		name, isQueue := strings.CutPrefix(key, clusterQueuePrefix)
 		if !isQueue {
 			continue
 		}
@@ -230,12 +249,14 @@ func (e *evidence) queueCharges(f forest, g *grant) (charges []queueCharge) {
 			}
 		}
 		// Admission has added its flavor's labels to a pod's node selector. Pods with the same one are charged alike.
-		requests, selectors := map[string]amounts{}, map[string]labels.Set{}
-		for p := range e.guests[tenant] {
-			if n := e.nodes[p.Spec.NodeName]; e.held(p) && (n == nil || n.tenant.ClusterQueue != name) {
+		requests := map[string]amounts{}
+		selectors := map[string]labels.Set{}
+		for p := range e.externalPods[tenant] {
+			if n := e.nodes[p.Spec.NodeName]; e.boundThroughout(p) && (n == nil || n.tenant.ClusterQueue != name) {
 				selector := labels.Set(p.Spec.NodeSelector).String()
 				if requests[selector] == nil {
-					requests[selector], selectors[selector] = amounts{}, p.Spec.NodeSelector
+					requests[selector] = amounts{}
+					selectors[selector] = p.Spec.NodeSelector
 				}
 				requests[selector].add(p.requests)
 			}

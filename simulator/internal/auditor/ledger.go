@@ -14,24 +14,25 @@ import (
 
 // grant is an entry of the ledger, as the auditor reads it.
 type grant struct {
-	Group      string
-	Names      names
+	Group string
+	Names names
+	// Time is when the grant was made, and AsOf is when the guard read the cluster for it.
 	Time, AsOf time.Time
-	OutOfStock bool
 
-	// spec is its group as that was configured at the time.
+	// spec is the group as it was configured at Time.
 	spec *nodegroup.Spec
 }
 
-// names is a list in which NAME+N stands for that name and the N that follow it.
+// names is a list of node names. In the ledger's JSON, the run NAME+N stands for NAME and the N names after it.
 type names []string
 
-// A name ends in a number of nameDigits digits in base 36. A run is never longer than longestRun.
+// A node's name ends in a base-36 number of nameDigits digits. A run adds at most maxRunLength names to its first.
 const (
-	nameDigits = 8
-	longestRun = 1_000_000
+	nameDigits   = 8
+	maxRunLength = 1_000_000
 )
 
+// UnmarshalJSON decodes a list of names, and expands its runs.
 func (n *names) UnmarshalJSON(data []byte) error {
 	var entries []string
 	if err := json.Unmarshal(data, &entries); err != nil {
@@ -46,7 +47,7 @@ func (n *names) UnmarshalJSON(data []byte) error {
 		cut := max(len(first)-nameDigits, 0)
 		number, numberErr := strconv.ParseInt(first[cut:], 36, 64)
 		following, countErr := strconv.Atoi(count)
-		if numberErr != nil || countErr != nil || following > longestRun {
+		if numberErr != nil || countErr != nil || following > maxRunLength {
 			return fmt.Errorf("%q is not a run of names", entry)
 		}
 		for i := range int64(following) {
@@ -56,6 +57,7 @@ func (n *names) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
+// onLedger records the grants and removals in a version of the ledger.
 func (a *Auditor) onLedger(c change[*corev1.ConfigMap]) {
 	var ledger struct {
 		Grants   []*grant
@@ -64,7 +66,7 @@ func (a *Auditor) onLedger(c change[*corev1.ConfigMap]) {
 			Names names
 		}
 	}
-	// Nodes made under a ledger that cannot be read show up as ungranted.
+	// A ledger that cannot be parsed is ignored, so the nodes that it grants are reported as ungranted.
 	if c.gone || json.Unmarshal([]byte(c.object.Data["ledger.json"]), &ledger) != nil {
 		return
 	}
@@ -73,27 +75,32 @@ func (a *Auditor) onLedger(c change[*corev1.ConfigMap]) {
 	}
 	for _, removal := range ledger.Removals {
 		for _, name := range append(removal.Names, removal.Name) {
-			a.cancel(name, a.seen(c.since))
+			a.cancel(name, a.observedAt(c.since))
 		}
 	}
 }
 
+// onGrant records the nodes of a new grant, and schedules its check. If since is zero, the grant was made before the
+// auditor started: its nodes count, but it is not checked.
 func (a *Auditor) onGrant(g *grant, since time.Time) {
 	g.spec = a.groupAt(g.Group, g.Time)
 	if g.spec == nil || len(g.Names) == 0 {
 		return
 	}
+	// Each version of the ledger repeats the grants that are still open.
 	if n := a.nodes[g.Names[0]]; n != nil && !n.granted.IsZero() {
 		return
 	}
 	for _, name := range g.Names {
 		if a.nodes[name] == nil {
-			a.file(name, &node{}, g.spec.Tenant)
+			a.indexNode(name, &node{}, g.spec.Tenant)
 		}
-		a.nodes[name].spec, a.nodes[name].granted = g.spec, g.Time
+		n := a.nodes[name]
+		n.spec = g.spec
+		n.granted = g.Time
 	}
 	if since.IsZero() {
 		return
 	}
-	a.undecided = append(a.undecided, check{a.now().Add(a.lag), func() *Violation { return a.judgeGrant(g) }})
+	a.pendingChecks = append(a.pendingChecks, check{a.now().Add(a.lag), func() *Violation { return a.judgeGrant(g) }})
 }

@@ -11,22 +11,26 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 )
 
+// kubeSphere is the API group of KubeSphere's cluster quotas.
 const kubeSphere = "quota.kubesphere.io"
 
 // quota is one version of a quota of any kind.
 type quota struct {
+	// namespace is empty for a cluster quota.
 	namespace, name string
 	hard            amounts
 	scopes          []corev1.ScopedResourceSelectorRequirement
-	// Any of the selectors, with all of the annotations, picks a cluster quota's namespaces.
+	// selectors and annotations pick a cluster quota's namespaces. A namespace must match any one selector, and have
+	// all of the annotations.
 	selectors   []labels.Selector
 	annotations map[string]string
-	// containersOnly is set if it knows neither sidecars nor overhead.
+	// containersOnly is set for a quota that ignores pod overhead, and counts sidecars as plain init containers.
 	containersOnly bool
 	// queue is set, in place of the name, for the limits of a gang scheduler's queue. It is the queue's key.
 	queue string
 }
 
+// newQuota converts a quota's spec. It turns plain scopes into scope selectors, so that one form is left.
 func newQuota(namespace, name string, spec corev1.ResourceQuotaSpec) quota {
 	q := quota{namespace: namespace, name: name, hard: amounts{}}
 	for key, limit := range spec.Hard {
@@ -43,6 +47,7 @@ func newQuota(namespace, name string, spec corev1.ResourceQuotaSpec) quota {
 	return q
 }
 
+// newClusterQuota parses a KubeSphere ResourceQuota or an OpenShift ClusterResourceQuota.
 func newClusterQuota(object *unstructured.Unstructured) (quota, error) {
 	spec, err := fieldOf[struct {
 		Selector json.RawMessage
@@ -72,7 +77,8 @@ func newClusterQuota(object *unstructured.Unstructured) (quota, error) {
 		return quota{}, err
 	}
 	selector, err := metav1.LabelSelectorAsSelector(&both.Labels)
-	q.selectors, q.annotations = []labels.Selector{selector}, both.Annotations
+	q.selectors = []labels.Selector{selector}
+	q.annotations = both.Annotations
 	return q, err
 }
 
@@ -86,6 +92,7 @@ func (q quota) String() string {
 	return "quota " + q.namespace + "/" + q.name
 }
 
+// covers reports whether a quota applies to a namespace.
 func (q quota) covers(name string, ns *namespace) bool {
 	if q.namespace != "" {
 		return q.namespace == name

@@ -11,14 +11,15 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/pods"
 )
 
-// While pods over their quota take its nodes, a pod may justify nodesPerPod of them in runawayWindow.
+// While pods that are over quota keep taking the nodes that were added for a pod, that pod may justify at most
+// nodesPerPod nodes within runawayWindow.
 const (
 	nodesPerPod   = 3
 	runawayWindow = 15 * time.Minute
 )
 
-// contest is a grant that was made while pods which fit its nodes were over their quota.
-type contest struct {
+// contestedGrant is a grant that was made while some pending pods that fit its nodes were over quota.
+type contestedGrant struct {
 	*grant
 	// over holds those pods, and within the other pending pods, which may have justified it.
 	over, within sets.Set[types.UID]
@@ -27,7 +28,7 @@ type contest struct {
 // checkRunaway finds a series of grants that each pass checkDemand, because the
 // nodes of the earlier ones went to pods that had justified none.
 func (e *evidence) checkRunaway(g *grant, waiting []*pod) *Violation {
-	current := contest{g, sets.New[types.UID](), sets.New[types.UID]()}
+	current := contestedGrant{g, sets.New[types.UID](), sets.New[types.UID]()}
 	over, overLimit := e.surelyOver(waiting)
 	for _, p := range waiting {
 		if over.Has(p) {
@@ -39,22 +40,24 @@ func (e *evidence) checkRunaway(g *grant, waiting []*pod) *Violation {
 	if len(over) == 0 {
 		return nil
 	}
-	e.contests = slices.DeleteFunc(e.contests, func(c contest) bool { return g.Time.Sub(c.Time) >= runawayWindow })
+	isOld := func(c contestedGrant) bool { return g.Time.Sub(c.Time) >= runawayWindow }
+	e.contested = slices.DeleteFunc(e.contested, isOld)
 	lost, justifiers := e.lostNodes(g.Time)
-	e.contests = append(e.contests, current)
+	e.contested = append(e.contested, current)
 
 	justifiers = justifiers.Union(current.within)
 	allowed := max(nodesPerPod*len(justifiers)-lost, 0)
 	if lost == 0 || len(g.Names) <= allowed {
 		return nil
 	}
-	return &Violation{Rule: "demand", Node: g.Names[allowed], Quota: overLimit.String(), Message: fmt.Sprintf(
+	return &Violation{Rule: ruleDemand, Node: g.Names[allowed], Quota: overLimit.String(), Message: fmt.Sprintf(
 		"node %s was granted to group %s for %d pending pods, "+
 			"after pods over %s had taken %d nodes that were added for them",
 		g.Names[allowed], g.Group, len(justifiers), overLimit, lost)}
 }
 
-// lostNodes counts the contests' nodes that run only pods over their quota, and returns the pods that they were for.
+// lostNodes counts the nodes of contested grants that have run only pods that were over quota. It also returns the
+// pods that justified those grants.
 func (e *evidence) lostNodes(before time.Time) (lost int, justifiers sets.Set[types.UID]) {
 	podsByNode := map[string][]types.UID{}
 	for _, p := range e.pods {
@@ -63,11 +66,11 @@ func (e *evidence) lostNodes(before time.Time) (lost int, justifiers sets.Set[ty
 		}
 	}
 	justifiers = sets.New[types.UID]()
-	for _, c := range e.contests {
+	for _, c := range e.contested {
 		was := lost
 		for _, name := range c.Names {
 			n, bound := e.nodes[name], podsByNode[name]
-			if n != nil && n.present && n.left.IsZero() && len(bound) > 0 && c.over.HasAll(bound...) {
+			if n != nil && n.present && n.removed.IsZero() && len(bound) > 0 && c.over.HasAll(bound...) {
 				lost++
 			}
 		}
@@ -80,10 +83,11 @@ func (e *evidence) lostNodes(before time.Time) (lost int, justifiers sets.Set[ty
 
 // surelyOver returns the pods that a quota had no room for even on their own, and one such quota.
 func (e *evidence) surelyOver(waiting []*pod) (over sets.Set[*pod], by *limit) {
-	over, byNamespace := sets.New[*pod](), groupByNamespace(waiting)
+	over = sets.New[*pod]()
+	byNamespace := groupByNamespace(waiting)
 	for _, l := range e.limits {
 		var covered []*pod
-		for namespace := range l.sure {
+		for namespace := range l.alwaysCovered {
 			covered = append(covered, byNamespace[namespace]...)
 		}
 		if len(covered) == 0 {

@@ -14,15 +14,18 @@ import (
 	"github.com/quotamark/quotamark/internal/platforms"
 )
 
+// volcanoGroup is the API group of Volcano's queues and PodGroups.
+const volcanoGroup = "scheduling.volcano.sh"
+
 // The kinds of the gang schedulers, Volcano and KAI.
 var (
-	volcanoQueues    = platforms.Kind{Group: "scheduling.volcano.sh", Plural: "queues", Versions: []string{"v1beta1"}}
-	volcanoPodGroups = platforms.Kind{Group: "scheduling.volcano.sh", Plural: "podgroups", Versions: []string{"v1beta1"}}
+	volcanoQueues    = platforms.Kind{Group: volcanoGroup, Plural: "queues", Versions: []string{"v1beta1"}}
+	volcanoPodGroups = platforms.Kind{Group: volcanoGroup, Plural: "podgroups", Versions: []string{"v1beta1"}}
 	kaiQueues        = platforms.Kind{Group: "scheduling.run.ai", Plural: "queues", Versions: []string{"v2"}}
 	kaiPodGroups     = platforms.Kind{Group: "scheduling.run.ai", Plural: "podgroups", Versions: []string{"v2alpha2"}}
 )
 
-// A queue's key is one of these and its name. A PodGroup's is one of these, its namespace and its name.
+// A queue's key is its scheduler's prefix and its name. A PodGroup's key is that prefix and NAMESPACE/NAME.
 const (
 	volcanoPrefix = "Volcano queue "
 	kaiPrefix     = "KAI queue "
@@ -31,15 +34,16 @@ const (
 // kaiGPUKey is the quota key under which a KAI queue's GPUs are kept, in hundredths.
 const kaiGPUKey corev1.ResourceName = "requests.kai.scheduler/gpu"
 
-// schedulerQueue is what a queue has besides its limits, which are kept as a quota over all namespaces.
+// schedulerQueue is a Volcano or KAI queue, apart from its limits. Those are recorded as a quota over all namespaces.
 type schedulerQueue struct {
-	// parent is a key, or empty.
+	// parent is the key of its parent queue, or empty if it has none.
 	parent string
 	closed bool
 }
 
+// podGroup is a Volcano or KAI PodGroup.
 type podGroup struct {
-	// queue is a key.
+	// queue is the key of the queue that it is submitted to.
 	queue                string
 	minMember, succeeded int
 }
@@ -50,9 +54,10 @@ func (a *Auditor) onVolcanoQueue(c change[*unstructured.Unstructured]) {
 		Parent     string
 	}](c.object, "spec")
 	hard := amounts{}
-	for name, most := range spec.Capability {
-		if !most.IsZero() || (name != corev1.ResourceCPU && name != corev1.ResourceMemory) {
-			hard[keysFor(name)[0]] = amountOf(name, most)
+	for name, capability := range spec.Capability {
+		// To Volcano, zero CPU or memory means no limit.
+		if !capability.IsZero() || (name != corev1.ResourceCPU && name != corev1.ResourceMemory) {
+			hard[keysFor(name)[0]] = amountOf(name, capability)
 		}
 	}
 	state, _, _ := unstructured.NestedString(c.object.Object, "status", "state")
@@ -60,6 +65,8 @@ func (a *Auditor) onVolcanoQueue(c change[*unstructured.Unstructured]) {
 	a.recordQueue(c, volcanoPrefix, hard, schedulerQueue{spec.Parent, state != "" && state != "Open"})
 }
 
+// onKAIQueue records a KAI queue. KAI gives CPU in millicores and memory in megabytes, and a negative limit means
+// none.
 func (a *Auditor) onKAIQueue(c change[*unstructured.Unstructured]) {
 	spec, err := fieldOf[struct {
 		ParentQueue string
@@ -72,14 +79,15 @@ func (a *Auditor) onKAIQueue(c change[*unstructured.Unstructured]) {
 		corev1.ResourceRequestsMemory: spec.Resources.Memory.Limit * 1e6,
 	} {
 		if limit >= 0 {
-			hard[key] = int64(math.Round(min(limit, largest)))
+			hard[key] = int64(math.Round(min(limit, maxAmount)))
 		}
 	}
 	c.gone = c.gone || err != nil
 	a.recordQueue(c, kaiPrefix, hard, schedulerQueue{parent: spec.ParentQueue})
 }
 
-// recordQueue takes the queue's parent by its bare name.
+// recordQueue records a gang scheduler's queue and its limits. The caller gives queue.parent as a name, without the
+// prefix.
 func (a *Auditor) recordQueue(c change[*unstructured.Unstructured], prefix string, hard amounts, queue schedulerQueue) {
 	key := prefix + c.object.GetName()
 	if queue.parent != "" {
@@ -95,7 +103,7 @@ func (a *Auditor) onPodGroup(c change[*unstructured.Unstructured]) {
 	if c.object.GroupVersionKind().Group == kaiPodGroups.Group {
 		prefix, defaultQueue = kaiPrefix, "default-queue"
 	}
-	// One that cannot be read holds the guard to nothing.
+	// A PodGroup that cannot be parsed is recorded as absent, so the guard is not checked against it.
 	spec, err := fieldOf[struct {
 		Queue     string
 		MinMember int
@@ -106,7 +114,7 @@ func (a *Auditor) onPodGroup(c change[*unstructured.Unstructured]) {
 	a.podGroups.record(key, unlessGone(c.gone || err != nil, group), a.untilNow(c.since))
 }
 
-// podGroupKey is empty for a pod that names no PodGroup.
+// podGroupKey returns the key of the PodGroup that a pod's annotations name, or "" if they name none.
 func (p *pod) podGroupKey() string {
 	if name := p.Annotations["scheduling.k8s.io/group-name"]; name != "" {
 		return volcanoPrefix + p.Namespace + "/" + name
@@ -117,7 +125,7 @@ func (p *pod) podGroupKey() string {
 	return ""
 }
 
-// queueOf is empty unless a pod was surely in one queue of a gang scheduler throughout.
+// queueOf returns the key of the gang scheduler's queue that a pod was surely in, or "" if there is none.
 func (e *evidence) queueOf(p *pod) string {
 	if key := p.podGroupKey(); key != "" {
 		return cmp.Or(e.podGroups.constant(key, e.podTime), &podGroup{}).queue
@@ -141,6 +149,7 @@ func (e *evidence) queuesOf(p *pod) (path []string) {
 	return path
 }
 
+// isClosed reports whether a gang scheduler's queue was surely closed.
 func (e *evidence) isClosed(queue string) bool {
 	q := e.schedulerQueues.constant(queue, e.quotaTime)
 	return q != nil && q.closed
@@ -155,7 +164,7 @@ func (e *evidence) hasClosedQueue() bool {
 	return false
 }
 
-// kaiGPUs is the hundredths of a GPU that KAI surely counts for a pod.
+// kaiGPUs returns the hundredths of a GPU that KAI surely counts for a pod.
 func (p *pod) kaiGPUs() (hundredths int64) {
 	fraction, err := strconv.ParseFloat(p.Annotations["gpu-fraction"], 64)
 	if err == nil && fraction > 0 && fraction <= 1 {
@@ -173,11 +182,13 @@ func (p *pod) kaiGPUs() (hundredths int64) {
 		if name == "nvidia.com/gpu" || name == "amd.com/gpu" {
 			each = 1
 		} else if profile, isMIG := strings.CutPrefix(string(name), "nvidia.com/mig-"); isMIG {
-			if size, _, _ := strings.Cut(profile, "g."); len(size) == 1 && size >= "1" && size <= "7" {
+			// A MIG profile such as 3g.20gb counts as its number of slices, which is 1 to 7.
+			size, _, _ := strings.Cut(profile, "g.")
+			if len(size) == 1 && size[0] >= '1' && size[0] <= '7' {
 				each = int64(size[0] - '0')
 			}
 		}
-		hundredths = plus(hundredths, min(count, largest/1000)*100*each)
+		hundredths = plus(hundredths, min(count, maxAmount/1000)*100*each)
 	}
 	return hundredths
 }
@@ -198,6 +209,8 @@ func (e *evidence) schedulable(waiting []*pod) []*pod {
 	})
 }
 
+// gangCanStart reports whether a PodGroup may have had enough pods, within every limit, to reach its minMember. It is
+// true if the PodGroup is unknown or has just changed.
 func (e *evidence) gangCanStart(key, namespace string) bool {
 	group := e.podGroups.constant(key, e.podTime)
 	if group == nil {
@@ -208,37 +221,40 @@ func (e *evidence) gangCanStart(key, namespace string) bool {
 	for p := range e.podsIn[namespace] {
 		switch {
 		case p.podGroupKey() != key:
-		case e.held(p):
+		case e.boundThroughout(p):
 			missing--
 		case p.ended.IsZero() || !p.ended.Before(e.podTime.from):
 			others = append(others, p)
 		}
 	}
-	tooSmall := func(l *limit) bool { return l.sure.Has(namespace) && e.mostAdmitted(l, others) < missing }
+	tooSmall := func(l *limit) bool { return l.alwaysCovered.Has(namespace) && e.maxAdmitted(l, others) < missing }
 	return len(others) >= missing && !slices.ContainsFunc(e.limits, tooSmall)
 }
 
-// mostInQueues is the most of some pods that the gang schedulers' queues could take, and the queue that
-// excludes the most.
-func (e *evidence) mostInQueues(waiting []*pod) (count int, tightest *limit) {
+// maxInQueues returns an upper bound on how many of the pods the gang schedulers' queues could admit, and the queue
+// that excludes the most pods.
+func (e *evidence) maxInQueues(waiting []*pod) (count int, tightest *limit) {
 	if len(e.schedulerQueues) == 0 {
 		return len(waiting), nil
 	}
-	under, depth := map[string][]*pod{}, map[string]int{}
+	under := map[string][]*pod{}
+	depth := map[string]int{}
 	for _, p := range waiting {
 		path := e.queuesOf(p)
 		for i, key := range path {
-			under[key], depth[key] = append(under[key], p), len(path)-i
+			under[key] = append(under[key], p)
+			depth[key] = len(path) - i
 		}
 	}
 	limits := slices.DeleteFunc(slices.Clone(e.limits), func(l *limit) bool { return len(under[l.queue]) == 0 })
 	slices.SortStableFunc(limits, func(a, b *limit) int { return depth[b.queue] - depth[a.queue] })
 	// The deepest queues come first. What one excludes is already gone from all those above it.
 	count = len(waiting)
-	excluded, mostExcluded := map[string]int{}, 0
+	excluded := map[string]int{}
+	maxExcluded := 0
 	for _, l := range limits {
 		pods := under[l.queue]
-		more := len(pods) - excluded[l.queue] - e.mostAdmitted(l, pods)
+		more := len(pods) - excluded[l.queue] - e.maxAdmitted(l, pods)
 		if more <= 0 {
 			continue
 		}
@@ -247,8 +263,8 @@ func (e *evidence) mostInQueues(waiting []*pod) (count int, tightest *limit) {
 		for _, above := range path[slices.Index(path, l.queue):] {
 			excluded[above] += more
 		}
-		if more > mostExcluded {
-			tightest, mostExcluded = l, more
+		if more > maxExcluded {
+			tightest, maxExcluded = l, more
 		}
 	}
 	return count, tightest

@@ -16,7 +16,7 @@ import (
 )
 
 // with shows the auditor an object of one of the platforms.
-func (p past) with(kind, name, spec string) past {
+func (p fixture) with(kind, name, spec string) fixture {
 	object := &unstructured.Unstructured{}
 	text := fmt.Sprintf("{kind: %s, metadata: {name: %s, namespace: a, uid: %[2]s}, spec: {%s}}", kind, name, spec)
 	if err := yaml.Unmarshal([]byte(text), &object.Object); err != nil {
@@ -41,14 +41,14 @@ func (p past) with(kind, name, spec string) past {
 }
 
 func TestTheLargestGrantThatPassesEachSource(t *testing.T) {
-	owned := func(by nodegroup.Tenant) past {
-		return newPast("", "999").withGroup(func(g *nodegroup.Spec) { g.Tenant = by })
+	owned := func(by nodegroup.Tenant) fixture {
+		return newFixture("", "999").withGroup(func(g *nodegroup.Spec) { g.Tenant = by })
 	}
 	queue := func(terms string) string {
 		return "cohortName: lab, resourceGroups: [{coveredResources: [cpu], " +
 			"flavors: [{name: any, resources: [{name: cpu, " + terms + "}]}]}]"
 	}
-	cohort := func(own, other string) past {
+	cohort := func(own, other string) fixture {
 		return owned(nodegroup.Tenant{ClusterQueue: "own"}).with("ResourceFlavor", "any", "").
 			with("ClusterQueue", "own", queue(own)).with("ClusterQueue", "other", queue(other))
 	}
@@ -60,12 +60,12 @@ func TestTheLargestGrantThatPassesEachSource(t *testing.T) {
 	kaiCPU := func(millicores int) string {
 		return fmt.Sprintf("resources: {cpu: {limit: %d}, gpu: {limit: -1}, memory: {limit: -1}}", millicores)
 	}
-	gang := func(minMember int) past {
+	gang := func(minMember int) fixture {
 		member := func(pod *corev1.Pod) { pod.Annotations = labels.Set{"scheduling.k8s.io/group-name": "g"} }
-		return newPast("", "999").with("Queue", "v", "capability: {cpu: 12}").
+		return newFixture("", "999").with("Queue", "v", "capability: {cpu: 12}").
 			with("PodGroup", "g", fmt.Sprint("queue: v, minMember: ", minMember)).pods(9, "4", "", member)
 	}
-	twoFlavors := func(second string) past {
+	twoFlavors := func(second string) fixture {
 		const spec = "resourceGroups: [{coveredResources: [cpu], flavors: [" +
 			"{name: one, resources: [{name: cpu, nominalQuota: 6}]}, " +
 			"{name: two, resources: [{name: cpu, nominalQuota: 7}]}]}]"
@@ -78,15 +78,15 @@ func TestTheLargestGrantThatPassesEachSource(t *testing.T) {
 	member := metav1.ObjectMeta{Name: "b", Labels: labels.Set{capsuleTenant: "t"}}
 	capsule.onNamespace(change[*corev1.Namespace]{object: &corev1.Namespace{ObjectMeta: member}})
 
-	devices := newPast("a", "99").withGroup(func(g *nodegroup.Spec) {
+	devices := newFixture("a", "99").withGroup(func(g *nodegroup.Spec) {
 		g.Devices = nodegroup.Devices{Driver: "x.io", Count: 2}
 	})
 	devices.quotas = timelines[quota]{}
 	devices.limit(corev1.ResourceList{"x.io" + devicesSuffix: resource.MustParse("7")}, time.Time{})
-	devices.deviceClasses.record("x.io", &deviceClass{takesAll: true}, period{})
+	devices.deviceClasses.record("x.io", &deviceClass{selectsAll: true}, period{})
 
-	requested := func(kind, spec string) past {
-		p := newPast("", "20").with(kind, "r", spec)
+	requested := func(kind, spec string) fixture {
+		p := newFixture("", "20").with(kind, "r", spec)
 		container := corev1.Container{Resources: corev1.ResourceRequirements{Requests: cores("4")}}
 		template := corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{container}}}
 		p.podTemplates.record("a/t", &template, period{})
@@ -95,8 +95,8 @@ func TestTheLargestGrantThatPassesEachSource(t *testing.T) {
 	const template = "podTemplateRef: {name: t}"
 
 	for name, c := range map[string]struct {
-		past past
-		want int
+		fixture fixture
+		want    int
 	}{
 		"a queue borrows from its cohort":  {cohort(eight, eight), 4},
 		"up to its borrowing limit":        {cohort(eight+", borrowingLimit: 4", eight), 3},
@@ -105,17 +105,17 @@ func TestTheLargestGrantThatPassesEachSource(t *testing.T) {
 		"but not below a cycle of cohorts": {cohort(eight, eight).with("Cohort", "lab", "parentName: lab"), 0},
 		"a Capsule tenant":                 {capsule, 3},
 		"a Volcano queue": {
-			newPast("", "999").with("Queue", "v", "capability: {cpu: 8}").pods(9, "4", "", submitted), 2,
+			newFixture("", "999").with("Queue", "v", "capability: {cpu: 8}").pods(9, "4", "", submitted), 2,
 		},
 		"two flavors that suit the node": {twoFlavors(""), 3},
 		"and one that does not":          {twoFlavors("nodeLabels: {spot: 'true'}"), 1},
 		"a gang that fits its queue":     {gang(3), 3},
 		"and one that does not fit":      {gang(4), 0},
 		"a KAI queue": {
-			newPast("", "999").with("KAIQueue", "k", kaiCPU(8000)).pods(9, "4", "", inKAI), 2,
+			newFixture("", "999").with("KAIQueue", "k", kaiCPU(8000)).pods(9, "4", "", inKAI), 2,
 		},
 		"and its parent": {
-			newPast("", "999").with("KAIQueue", "top", kaiCPU(4000)).
+			newFixture("", "999").with("KAIQueue", "top", kaiCPU(4000)).
 				with("KAIQueue", "k", "parentQueue: top, "+kaiCPU(8000)).pods(9, "4", "", inKAI), 1,
 		},
 		"devices":                    {devices, 3},
@@ -123,6 +123,6 @@ func TestTheLargestGrantThatPassesEachSource(t *testing.T) {
 		"a request past it":          {requested("ProvisioningRequest", "podSets: [{count: 6, "+template+"}]"), 0},
 		"a buffer, up to its quota":  {requested("CapacityBuffer", "replicas: 9, "+template), 5},
 	} {
-		t.Run(name, func(t *testing.T) { c.past.wantLargestGrant(t, c.want) })
+		t.Run(name, func(t *testing.T) { c.fixture.wantLargestGrant(t, c.want) })
 	}
 }

@@ -12,28 +12,29 @@ import (
 	"github.com/quotamark/quotamark/nodegroup"
 )
 
-// maxBasisAge is how far back a grant may claim to have read its pods.
+// maxBasisAge is the most by which a grant's AsOf may precede it and still be believed.
 const maxBasisAge = 2 * time.Minute
 
 // evidence is what was certainly true around the time of one grant.
 type evidence struct {
 	*Auditor
-	// quotaTime and podTime are the periods that the guard may have read them in.
+	// quotaTime and podTime are the periods in which the guard may have read the quotas and the pods.
 	quotaTime, podTime period
 	limits             []*limit
-	// imagined holds the pods of the requests that are not pods.
-	imagined []*pod
-	// free remembers what freeIn has worked out.
+	// injected holds the pods that the autoscaler injects for ProvisioningRequests and CapacityBuffers.
+	injected []*pod
+	// free caches the results of freeIn.
 	free map[*limit]amounts
 }
 
 // limit is a quota that existed throughout, with the highest value that each key had.
 type limit struct {
 	quota
-	// sure holds the namespaces that it covered throughout.
-	sure sets.Set[string]
+	// alwaysCovered holds the namespaces that it covered throughout.
+	alwaysCovered sets.Set[string]
 }
 
+// evidenceFor gathers the limits and the injected pods by which a grant is judged.
 func (a *Auditor) evidenceFor(g *grant) *evidence {
 	e := &evidence{Auditor: a, free: map[*limit]amounts{}}
 	e.quotaTime = period{g.Time.Add(-a.config.ScanInterval), g.Time.Add(a.lag)}
@@ -42,28 +43,31 @@ func (a *Auditor) evidenceFor(g *grant) *evidence {
 		e.podTime.from = basis
 	}
 	e.limits = e.findLimits()
-	e.imagined = e.imaginePods()
+	e.injected = e.injectedPods()
 	return e
 }
 
-// findLimits works them out again only if a quota or a namespace has changed.
+// findLimits returns the quotas that existed throughout, each at its loosest. The result is cached until a quota or a
+// namespace changes.
 func (e *evidence) findLimits() (limits []*limit) {
 	changed := slices.MaxFunc([]time.Time{e.quotas.lastChange(), e.namespaces.lastChange()}, time.Time.Compare)
-	isSteady := !changed.IsZero() && changed.Before(e.quotaTime.from)
-	if isSteady && changed.Equal(e.steadySince) {
-		return e.steady
+	isUnchanged := !changed.IsZero() && changed.Before(e.quotaTime.from)
+	if isUnchanged && changed.Equal(e.cachedLimitsAsOf) {
+		return e.cachedLimits
 	}
 	for _, key := range slices.Sorted(maps.Keys(e.quotas)) {
 		if l := e.loosest(e.quotas.during(key, e.quotaTime)); l != nil {
 			limits = append(limits, l)
 		}
 	}
-	if isSteady {
-		e.steady, e.steadySince = limits, changed
+	if isUnchanged {
+		e.cachedLimits, e.cachedLimitsAsOf = limits, changed
 	}
 	return limits
 }
 
+// loosest merges the versions of a quota into the limit that all of them imply. It returns nil if the quota was absent
+// at some time, or its scopes changed.
 func (e *evidence) loosest(versions []*quota) *limit {
 	absentOrOtherScopes := func(q *quota) bool { return q == nil || !reflect.DeepEqual(q.scopes, versions[0].scopes) }
 	if len(versions) == 0 || slices.ContainsFunc(versions, absentOrOtherScopes) {
@@ -81,32 +85,32 @@ func (e *evidence) loosest(versions []*quota) *limit {
 		}
 	}
 	if l.namespace != "" {
-		l.sure = sets.New(l.namespace)
+		l.alwaysCovered = sets.New(l.namespace)
 	} else {
-		l.sure, _ = e.covered(versions)
+		l.alwaysCovered, _ = e.covered(versions)
 	}
 	return l
 }
 
 // covered returns the namespaces that a cluster quota covered throughout, and those that it did at any time.
-func (e *evidence) covered(versions []*quota) (sure, maybe sets.Set[string]) {
-	sure, maybe = sets.New[string](), sets.New[string]()
+func (e *evidence) covered(versions []*quota) (alwaysCovered, everCovered sets.Set[string]) {
+	alwaysCovered, everCovered = sets.New[string](), sets.New[string]()
 	for name := range e.namespaces {
 		always := true
 		for _, ns := range e.namespaces.during(name, e.quotaTime) {
 			for _, q := range versions {
 				if q != nil && ns != nil && q.covers(name, ns) {
-					maybe.Insert(name)
+					everCovered.Insert(name)
 				} else {
 					always = false
 				}
 			}
 		}
-		if always && maybe.Has(name) {
-			sure.Insert(name)
+		if always && everCovered.Has(name) {
+			alwaysCovered.Insert(name)
 		}
 	}
-	return sure, maybe
+	return alwaysCovered, everCovered
 }
 
 // namespacesOf returns the namespaces that may have been a tenant's.
@@ -122,8 +126,8 @@ func (e *evidence) namespacesOf(of nodegroup.Tenant) sets.Set[string] {
 	for key := range e.quotas {
 		versions := e.quotas.during(key, e.quotaTime)
 		if of.ClusterQuota != "" && slices.ContainsFunc(versions, isNamed) {
-			_, maybe := e.covered(versions)
-			tenant = tenant.Union(maybe)
+			_, everCovered := e.covered(versions)
+			tenant = tenant.Union(everCovered)
 		}
 	}
 	return tenant
@@ -132,20 +136,21 @@ func (e *evidence) namespacesOf(of nodegroup.Tenant) sets.Set[string] {
 // owns reports whether a quota surely owned a tenant's nodes.
 func (e *evidence) owns(l *limit, tenant nodegroup.Tenant) bool {
 	switch {
-	case len(l.scopes) > 0 || l.queue != "" || tenant.Namespace+tenant.ClusterQuota == "":
+	case len(l.scopes) > 0 || l.queue != "" || (tenant.Namespace == "" && tenant.ClusterQuota == ""):
 		return false
 	case tenant.Namespace != "":
-		return l.sure.Has(tenant.Namespace)
-	case l.namespace != "" || len(l.sure) == 0:
+		return l.alwaysCovered.Has(tenant.Namespace)
+	case l.namespace != "" || len(l.alwaysCovered) == 0:
 		return false
 	case l.name == tenant.ClusterQuota:
 		return true
 	}
 	namespaces := e.namespacesOf(tenant)
-	return len(namespaces) > 0 && l.sure.IsSuperset(namespaces)
+	return len(namespaces) > 0 && l.alwaysCovered.IsSuperset(namespaces)
 }
 
-// tightest returns a quota's least limit on a resource of a node.
+// tightest returns the key and the value of a quota's lowest limit on a resource of a node. The key is empty if there
+// is none.
 func (l *limit) tightest(name corev1.ResourceName) (key corev1.ResourceName, hard int64) {
 	for _, candidate := range keysFor(name) {
 		if value, limited := l.hard[candidate]; limited && (key == "" || value < hard) {
@@ -155,18 +160,18 @@ func (l *limit) tightest(name corev1.ResourceName) (key corev1.ResourceName, har
 	return key, hard
 }
 
-// before reports whether a node surely counted when a grant was made.
-func (e *evidence) before(n *node, g *grant) bool {
+// countedBefore reports whether a node was surely charged already when a grant was made.
+func (e *evidence) countedBefore(n *node, g *grant) bool {
 	start := n.granted
 	// No one can know of a node with no grant, or of one that was cancelled first, until it registers.
-	if start.IsZero() || (!n.left.IsZero() && n.registered.After(n.left)) {
+	if start.IsZero() || (!n.removed.IsZero() && n.registered.After(n.removed)) {
 		start = n.registered.Add(e.lag)
 	}
 	return start.Before(g.Time) && (n.freed.IsZero() || n.freed.After(e.quotaTime.to))
 }
 
-// held reports whether a pod was bound and charged throughout.
-func (e *evidence) held(p *pod) bool {
+// boundThroughout reports whether a pod was bound, and charged to its quotas, throughout podTime.
+func (e *evidence) boundThroughout(p *pod) bool {
 	if p.DeletionTimestamp != nil && p.DeletionGracePeriodSeconds != nil {
 		// Kubernetes adds the grace period to a timestamp that includes it already.
 		if p.DeletionTimestamp.Add(time.Duration(*p.DeletionGracePeriodSeconds) * time.Second).Before(e.podTime.to) {
@@ -182,6 +187,7 @@ type template struct {
 	size amounts
 }
 
+// templateOf returns a group's template, which is cached until the groups are reconfigured.
 func (a *Auditor) templateOf(group *nodegroup.Spec) *template {
 	if a.templates[group] == nil {
 		node := a.startedNode(group)

@@ -12,8 +12,8 @@ import (
 	"github.com/quotamark/quotamark/internal/platforms"
 )
 
-// Observe is how an engine with no API server tells an Auditor of an object, which is new, has changed or has gone.
-// Limits of a custom kind are unstructured.
+// Observe records that an object was created, changed or, if gone is set, deleted. An engine that has no API server
+// calls it in place of the watches. Objects of custom kinds must be unstructured, and other kinds are ignored.
 func (a *Auditor) Observe(object metav1.Object, gone bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -34,6 +34,7 @@ func (a *Auditor) Observe(object metav1.Object, gone bool) {
 	}
 }
 
+// onCustom passes an object of a custom kind to the handler of that kind.
 func (a *Auditor) onCustom(c change[*unstructured.Unstructured]) {
 	resource, _ := meta.UnsafeGuessKindToResource(c.object.GroupVersionKind())
 	isAmong := func(kinds ...platforms.Kind) bool {
@@ -57,16 +58,17 @@ func (a *Auditor) onCustom(c change[*unstructured.Unstructured]) {
 	}
 }
 
-// Granted tells it of a grant that is made now, in place of the ledger.
-func (a *Auditor) Granted(group string, nodes []string, outOfStock bool) {
+// Granted records a grant that is made now, and runs the checks that are due. An engine that has no ledger calls it.
+// The last argument, whether the nodes are out of stock, is ignored: such a grant is checked like any other.
+func (a *Auditor) Granted(group string, nodes []string, _ bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	now := a.now()
-	a.onGrant(&grant{Group: group, Names: nodes, Time: now, AsOf: now, OutOfStock: outOfStock}, now)
+	a.onGrant(&grant{Group: group, Names: nodes, Time: now, AsOf: now}, now)
 	a.judge(a.now())
 }
 
-// Removed tells it of a removal, in place of the ledger.
+// Removed records that a node has been removed from its group. An engine that has no ledger calls it.
 func (a *Auditor) Removed(node string) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
