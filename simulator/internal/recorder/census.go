@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/quotamark/quotamark/internal/display"
 	"github.com/quotamark/quotamark/nodegroup"
@@ -17,11 +18,11 @@ import (
 // maxSubjects is how many groups or namespaces get progress lines of their own.
 const maxSubjects = 8
 
-// Census counts what an expectation can ask about. The key "" holds the totals.
+// Census counts the nodes and pods that a scenario's expectations can ask about. The key "" holds the totals.
 type Census struct {
-	// Ready is by group.
+	// Ready counts the Ready nodes by group.
 	Ready map[string]int
-	// Running, Pending and Succeeded are by namespace.
+	// Running, Pending and Succeeded count pods by namespace. Succeeded includes pods that were deleted later.
 	Running, Pending, Succeeded map[string]int
 }
 
@@ -29,7 +30,7 @@ func newCensus() Census {
 	return Census{map[string]int{}, map[string]int{}, map[string]int{}, map[string]int{}}
 }
 
-// Census counts as of the latest event.
+// Census returns a copy of the counts as of the latest event.
 func (r *Recorder) Census() Census {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -37,12 +38,13 @@ func (r *Recorder) Census() Census {
 	return Census{maps.Clone(c.Ready), maps.Clone(c.Running), maps.Clone(c.Pending), maps.Clone(c.Succeeded)}
 }
 
+// count adds n to a key's count and to the total.
 func count(counts map[string]int, key string, n int) {
 	counts[key] += n
 	counts[""] += n
 }
 
-// countNode takes nil too.
+// countNode adds n to the count of a node's group if the node is Ready. It ignores a nil node.
 func (c Census) countNode(node *corev1.Node, n int) {
 	if node != nil && pods.NodeIsUp(node) {
 		count(c.Ready, node.Labels[nodegroup.GroupLabel], n)
@@ -54,7 +56,8 @@ func (c Census) recount(pod *podRecord, gone bool) {
 	if pod.countedIn != nil {
 		count(pod.countedIn, pod.Namespace, -1)
 	}
-	switch pod.countedIn = nil; {
+	pod.countedIn = nil
+	switch {
 	case gone || pod.DeletionTimestamp != nil || pod.lost:
 	case pod.Status.Phase == corev1.PodRunning:
 		pod.countedIn = c.Running
@@ -66,7 +69,7 @@ func (c Census) recount(pod *podRecord, gone bool) {
 	}
 }
 
-// IdleNodes counts, by group, the nodes that are paid for and run nothing but daemons.
+// IdleNodes counts, by group, the paid nodes that run only DaemonSet pods, and all paid nodes.
 func (r *Recorder) IdleNodes() (idle, all map[string]int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -76,20 +79,21 @@ func (r *Recorder) IdleNodes() (idle, all map[string]int) {
 		if n.group == nil {
 			continue
 		}
-		if all[n.group.Name]++; !slices.ContainsFunc(n.charges, isWork) {
+		all[n.group.Name]++
+		if !slices.ContainsFunc(n.charges, isWork) {
 			idle[n.group.Name]++
 		}
 	}
 	return idle, all
 }
 
-// PodsByNode counts the pods that have not finished, foreign ones too.
+// PodsByNode counts the unfinished pods on each node, including foreign pods. The key "" has the unbound ones.
 func (r *Recorder) PodsByNode() map[string]int {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	counts := map[string]int{}
 	for _, pod := range r.pods {
-		if !pods.IsFinished(pod.Pod) {
+		if !podutil.IsPodTerminal(pod.Pod) {
 			counts[pod.Spec.NodeName]++
 		}
 	}
@@ -113,10 +117,11 @@ func (r *Recorder) AnyPodRan() bool {
 // printChanges prints the counts that differ from those printed last.
 func (r *Recorder) printChanges(groups []quotaguard.GroupVerdict) {
 	c := r.census
+	// A quiet line reports nothing but zeros, and is printed only if its subject has had a line before.
 	line := func(subject, text string, isQuiet bool) {
 		if before, printed := r.printed[subject]; text != before && (printed || !isQuiet) {
 			r.printed[subject] = text
-			r.sayDetail("  %s", text)
+			r.printDetailf("  %s", text)
 		}
 	}
 	if len(groups) > maxSubjects {
@@ -144,7 +149,7 @@ func (r *Recorder) printChanges(groups []quotaguard.GroupVerdict) {
 	}
 }
 
-// tenantNamespaces holds the namespaces that have pods or have had any running.
+// tenantNamespaces returns a map whose keys are the namespaces that have pending pods or have had a pod start.
 func (r *Recorder) tenantNamespaces(c Census) map[string]int {
 	all := maps.Clone(c.Pending)
 	for namespace, waits := range r.waits {

@@ -19,48 +19,56 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/report"
 )
 
-// costs works out what each node costs, and who pays for it. Between two changes
-// to a node, its price is split in the same way, so each change settles the time before it.
+// costs computes what each node costs, and who pays for it. A node's price is split among its pods in the same way
+// until the node or its pods change, so each change first settles the time before it.
 type costs struct {
-	// now is in seconds since the start. Nothing is paid before that.
+	// now is the time of the latest event, in seconds since the run started. Nothing is paid before the start.
 	now    float64
 	groups map[string]*pricedGroup
 	// gpuLabel and gpuResources are those that the configuration names.
 	gpuLabel     string
 	gpuResources []corev1.ResourceName
 
-	nodes    map[string]*paidNode
+	// nodes holds the nodes that are paid for or have a pod, by name.
+	nodes map[string]*paidNode
+	// charges holds the bound pods, by UID.
 	charges  map[types.UID]*charge
 	accounts map[payer]*account
-	// devices holds each pod's part of the devices of its claims, and users each claim's pods.
+	// devices holds each pod's share of the devices of each of its claims, by pod and then by claim.
 	devices map[types.UID]map[types.UID]float64
-	users   map[types.UID][]types.UID
+	// consumers holds the pods that each claim is reserved for.
+	consumers map[types.UID][]types.UID
 
-	report          *report.Report
-	paidGPUs        level
-	gpusByNamespace map[string]*level
+	report *report.Report
+	// paidGPUs tracks the GPUs of all paid nodes, and gpusByNamespace those that bound pods request.
+	paidGPUs        gauge
+	gpusByNamespace map[string]*gauge
 }
 
+// pricedGroup is a group's entry in the report, with the hourly price, the GPUs and the size of one of its nodes.
 type pricedGroup struct {
 	*report.Group
 	price, gpus float64
 	size        resources.NodeSize
 }
 
-// payer is the pods of a namespace that are in one queue, or in none.
+// payer identifies an account: the pods of a namespace that are in one ClusterQueue, or in none.
 type payer struct{ namespace, queue string }
 
+// account is what one payer has accrued so far.
 type account struct{ cost, gpuHours float64 }
 
+// paidNode is a node's billing state.
 type paidNode struct {
-	// group is nil while the node is not paid for.
-	group   *pricedGroup
+	// group sets the node's price. It is nil while the node is not paid for.
+	group *pricedGroup
+	// settled is the time up to which its cost has been recorded.
 	settled float64
-	// charges is in the order in which the pods came, so that a sum is the same in every run.
+	// charges holds its pods in order of arrival, so that floating-point sums are the same in every run.
 	charges []*charge
 }
 
-// charge is a pod that is bound.
+// charge is what one bound pod takes of its node.
 type charge struct {
 	pod types.UID
 	payer
@@ -69,13 +77,13 @@ type charge struct {
 	gpus     float64
 }
 
-// level is a count over time.
-type level struct {
+// gauge is a value that goes up and down, with its history.
+type gauge struct {
 	value  float64
 	series report.Series
 }
 
-func (l *level) add(at, amount float64) {
+func (l *gauge) add(at, amount float64) {
 	l.value += amount
 	l.series.Set(at, report.Round(l.value))
 }
@@ -89,8 +97,8 @@ func newCosts(config *builder.Config, into *report.Report) *costs {
 		charges:         map[types.UID]*charge{},
 		accounts:        map[payer]*account{},
 		devices:         map[types.UID]map[types.UID]float64{},
-		users:           map[types.UID][]types.UID{},
-		gpusByNamespace: map[string]*level{},
+		consumers:       map[types.UID][]types.UID{},
+		gpusByNamespace: map[string]*gauge{},
 	}
 	for _, group := range config.NodeGroups {
 		if gpu := group.Node.GPU; gpu != nil {
@@ -113,7 +121,7 @@ func (c *costs) gpusOn(node string, requests resources.Amounts) float64 {
 	return float64(resources.GPUs(requests))
 }
 
-// open starts to pay for a node, unless that has started.
+// open starts paying for a node at its group's price. It changes nothing if the node is paid for already.
 func (c *costs) open(name, group string) {
 	if n := c.settle(name); n.group == nil {
 		n.group = c.groups[group]
@@ -121,12 +129,14 @@ func (c *costs) open(name, group string) {
 	}
 }
 
+// close stops paying for a node, and forgets the node if it has no pods.
 func (c *costs) close(name string) {
 	n := c.settle(name)
 	if n.group != nil {
 		c.paidGPUs.add(c.now, -n.group.gpus)
 	}
-	if n.group = nil; len(n.charges) == 0 {
+	n.group = nil
+	if len(n.charges) == 0 {
 		delete(c.nodes, name)
 	}
 }
@@ -149,7 +159,8 @@ func (c *costs) setPod(pod *corev1.Pod, isBound bool) {
 		for _, devices := range c.devices[pod.UID] {
 			next.gpus += devices
 		}
-		// The scheduler's own claim stands for what the pod requests.
+		// The scheduler creates a claim for an extended resource that DRA provides. The claim and the request
+		// are then the same GPUs, so they must not be added up.
 		next.gpus = max(next.gpus, c.gpusOn(next.node, next.requests))
 	}
 	last := c.charges[pod.UID]
@@ -160,57 +171,68 @@ func (c *costs) setPod(pod *corev1.Pod, isBound bool) {
 		n := c.settle(last.node)
 		n.charges = slices.DeleteFunc(n.charges, func(each *charge) bool { return each == last })
 		c.addGPUs(last.namespace, -last.gpus)
-		if delete(c.charges, pod.UID); n.group == nil {
+		delete(c.charges, pod.UID)
+		if n.group == nil {
 			c.close(last.node)
 		}
 	}
 	if next != nil {
 		n := c.settle(next.node)
-		n.charges, c.charges[pod.UID] = append(n.charges, next), next
+		n.charges = append(n.charges, next)
+		c.charges[pod.UID] = next
 		c.addGPUs(next.namespace, next.gpus)
 	}
 }
 
 func (c *costs) addGPUs(namespace string, gpus float64) {
 	if gpus != 0 {
-		c.gpusByNamespace[namespace] = cmp.Or(c.gpusByNamespace[namespace], &level{})
+		c.gpusByNamespace[namespace] = cmp.Or(c.gpusByNamespace[namespace], &gauge{})
 		c.gpusByNamespace[namespace].add(c.now, gpus)
 	}
 }
 
 // setClaim shares a claim's devices among its pods. It returns the pods whose part may have changed.
 func (c *costs) setClaim(claim *resourceapi.ResourceClaim, gone bool) []types.UID {
-	before := c.users[claim.UID]
+	before := c.consumers[claim.UID]
 	for _, pod := range before {
-		if delete(c.devices[pod], claim.UID); len(c.devices[pod]) == 0 {
+		delete(c.devices[pod], claim.UID)
+		if len(c.devices[pod]) == 0 {
 			delete(c.devices, pod)
 		}
 	}
-	delete(c.users, claim.UID)
+	delete(c.consumers, claim.UID)
 	if allocation := claim.Status.Allocation; allocation != nil && !gone {
 		for _, user := range claim.Status.ReservedFor {
 			if c.devices[user.UID] == nil {
 				c.devices[user.UID] = map[types.UID]float64{}
 			}
 			part := float64(len(allocation.Devices.Results)) / float64(len(claim.Status.ReservedFor))
-			c.devices[user.UID][claim.UID], c.users[claim.UID] = part, append(c.users[claim.UID], user.UID)
+			c.devices[user.UID][claim.UID] = part
+			c.consumers[claim.UID] = append(c.consumers[claim.UID], user.UID)
 		}
 	}
-	return slices.Concat(before, c.users[claim.UID])
+	return slices.Concat(before, c.consumers[claim.UID])
 }
 
-// settle books a node's time since it was last settled, and returns the node.
+// settle records a node's cost and GPU-hours since it was last settled, and returns the node, which it adds if it is
+// new. Each pod pays its dominant share of the node. Shares that add up to more than 1 are scaled down, and what no
+// pod pays is idle cost.
 func (c *costs) settle(name string) *paidNode {
 	n := cmp.Or(c.nodes[name], &paidNode{settled: c.now})
 	hours := (c.now - n.settled) / 3600
-	n.settled, c.nodes[name] = c.now, n
+	n.settled = c.now
+	c.nodes[name] = n
+	// On a node that is not paid for, pods still accrue GPU-hours. An empty group takes the rest.
 	group := cmp.Or(n.group, &pricedGroup{Group: &report.Group{}})
-	shares, total, gpus := make([]float64, len(n.charges)), 0.0, 0.0
+	shares := make([]float64, len(n.charges))
+	var total, gpus float64
 	for i, each := range n.charges {
-		if shares[i] = group.size.LargestShare(each.requests); group.gpus > 0 {
+		shares[i] = group.size.LargestShare(each.requests)
+		if group.gpus > 0 {
 			shares[i] = max(shares[i], each.gpus/group.gpus)
 		}
-		total, gpus = total+shares[i], gpus+each.gpus
+		total += shares[i]
+		gpus += each.gpus
 	}
 	cost := group.price * hours
 	for i, each := range n.charges {
@@ -232,21 +254,23 @@ func (c *costs) settleAll() {
 	for _, name := range slices.Sorted(maps.Keys(c.nodes)) {
 		c.settle(name)
 	}
-	c.report.Cost, c.report.IdleCost, c.report.GPUs = 0, 0, c.paidGPUs.series
+	c.report.GPUs = c.paidGPUs.series
+	c.report.Cost, c.report.IdleCost = 0, 0
 	for _, group := range c.report.Groups {
 		c.report.Cost += group.Cost
 		c.report.IdleCost += group.IdleCost
 	}
 }
 
-// sum adds up the accounts of some payers.
+// sum adds up the accounts of the payers for which has is true, in a fixed order so that the result is repeatable.
 func (c *costs) sum(has func(payer) bool) (cost, gpuHours float64) {
 	payers := slices.DeleteFunc(slices.Collect(maps.Keys(c.accounts)), func(p payer) bool { return !has(p) })
 	slices.SortFunc(payers, func(a, b payer) int {
 		return cmp.Or(cmp.Compare(a.namespace, b.namespace), cmp.Compare(a.queue, b.queue))
 	})
 	for _, p := range payers {
-		cost, gpuHours = cost+c.accounts[p].cost, gpuHours+c.accounts[p].gpuHours
+		cost += c.accounts[p].cost
+		gpuHours += c.accounts[p].gpuHours
 	}
 	return cost, gpuHours
 }

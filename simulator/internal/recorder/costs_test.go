@@ -109,15 +109,15 @@ func TestWhoPays(t *testing.T) {
 
 func TestTenantsAndIdleAddUpToTheCost(t *testing.T) {
 	for seed := range uint64(50) {
-		random, r := rand.New(rand.NewPCG(seed, 0)), newPricedRun(t, fourGPUs)
+		rng, r := rand.New(rand.NewPCG(seed, 0)), newPricedRun(t, fourGPUs)
 		for second := range 200 {
-			name := fmt.Sprint("n", random.IntN(3))
-			changed := bound(fmt.Sprint("ns", random.IntN(6)), gpus(random.Int64N(3)), corev1.PodRunning)
-			changed.Pod.Spec.NodeName, changed.Gone = name, random.IntN(3) == 0
+			name := fmt.Sprint("n", rng.IntN(3))
+			changed := bound(fmt.Sprint("ns", rng.IntN(6)), gpus(rng.Int64N(3)), corev1.PodRunning)
+			changed.Pod.Spec.NodeName, changed.Gone = name, rng.IntN(3) == 0
 			r.at(second, []Event{
 				changed, changed, Granted{Group: "g", Nodes: []string{name}}, Removed{name},
-				NodeChanged{Node: node("g", name), Gone: random.IntN(3) == 0},
-			}[random.IntN(5)])
+				NodeChanged{Node: node("g", name), Gone: rng.IntN(3) == 0},
+			}[rng.IntN(5)])
 		}
 		result := r.reportAt(200)
 		sum := result.IdleCost

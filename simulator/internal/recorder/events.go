@@ -18,13 +18,13 @@ type Event interface{ applyTo(*Recorder) }
 type (
 	// Progress is a line to print.
 	Progress string
-	// Warning is noted once for each text.
+	// Warning is a warning for the report. Repeats of the same text are dropped.
 	Warning string
 	// BadInput is a Warning about a mistake in the input.
 	BadInput string
-	// Skipped is an object that was not applied.
+	// Skipped names an object that was not applied.
 	Skipped string
-	// Created is an object that the files took for granted.
+	// Created names an object that the simulator created because the files assume that it exists.
 	Created string
 	// AutoscalerFailing says why the autoscaler's loop keeps failing, or with "" that it works again.
 	AutoscalerFailing string
@@ -32,13 +32,13 @@ type (
 	DetailLines int
 )
 
-// Violated is what the auditor found, some time after it happened.
+// Violated reports a violation that the auditor found. Happened is when it occurred, which is before it was found.
 type Violated struct {
 	report.Violation
 	Happened time.Time
 }
 
-// RunStarted is what the report's times count from.
+// RunStarted marks the time from which the report's times count.
 type RunStarted struct{}
 
 // StepStarted is the start of a step.
@@ -47,7 +47,7 @@ type StepStarted struct{ Name string }
 // StepEnded ends the step that started last.
 type StepEnded struct{ Passed bool }
 
-// Granted is a grant.
+// Granted reports that the provider has granted nodes to a group. They are paid for from now on.
 type Granted struct {
 	Group string
 	Nodes []string
@@ -55,16 +55,16 @@ type Granted struct {
 	OutOfStock bool
 }
 
-// Removed is a node that has been taken off its group, or off its grant.
+// Removed reports that a node has been removed from its group, or that its grant has been cancelled.
 type Removed struct{ Node string }
 
-// Preempted is nodes that a step has taken away.
+// Preempted reports that a step has preempted some nodes of a group.
 type Preempted struct {
 	Group string
 	Nodes int
 }
 
-// Unplayed is what could change the result, and is not simulated.
+// Unplayed lists features of the input that could change the result and are not simulated.
 type Unplayed []support.Finding
 
 // WorkloadApplied makes a namespace a tenant, even if it never gets a pod.
@@ -78,21 +78,27 @@ type BackedOff struct{ Group, Why string }
 
 func (e DetailLines) applyTo(r *Recorder) { r.detailLines = int(e) }
 
-func (e Progress) applyTo(r *Recorder) { r.say("%s", e) }
-func (e Warning) applyTo(r *Recorder)  { r.note(&r.report.Warnings, "warning", string(e)) }
-func (e Skipped) applyTo(r *Recorder)  { r.note(&r.report.Skipped, "skipped", string(e)) }
-func (e Created) applyTo(r *Recorder)  { r.note(&r.report.Created, "created", string(e)) }
+func (e Progress) applyTo(r *Recorder) { r.printf("%s", e) }
+func (e Warning) applyTo(r *Recorder)  { r.addNote(&r.report.Warnings, "warning", string(e)) }
+func (e Skipped) applyTo(r *Recorder)  { r.addNote(&r.report.Skipped, "skipped", string(e)) }
+func (e Created) applyTo(r *Recorder)  { r.addNote(&r.report.Created, "created", string(e)) }
 
-// mostKept bounds each of a report's lists, and each kind of its events.
-const mostPrinted, mostKept = 10, 1000
+const (
+	// maxPrinted is how many entries of each list are also printed as progress lines.
+	maxPrinted = 10
+	// maxKept bounds each of a report's lists, and each kind of its events.
+	maxKept = 1000
+)
 
-func (r *Recorder) note(list *[]string, label, text string) {
-	if len(*list) >= mostKept || slices.Contains(*list, text) {
+// addNote appends a text to one of the report's lists, and prints the first few under a label. It drops a duplicate,
+// and anything beyond maxKept.
+func (r *Recorder) addNote(list *[]string, label, text string) {
+	if len(*list) >= maxKept || slices.Contains(*list, text) {
 		return
 	}
 	*list = append(*list, text)
-	if len(*list) <= mostPrinted {
-		r.say("  %s: %s", label, text)
+	if len(*list) <= maxPrinted {
+		r.printf("  %s: %s", label, text)
 	}
 }
 
@@ -104,29 +110,29 @@ func (e AutoscalerFailing) applyTo(r *Recorder) {
 }
 
 func (e Violated) applyTo(r *Recorder) {
-	if len(r.report.Violations) == mostKept {
-		Warning(fmt.Sprintf("only the first %d violations are listed", mostKept)).applyTo(r)
+	if len(r.report.Violations) == maxKept {
+		Warning(fmt.Sprintf("only the first %d violations are listed", maxKept)).applyTo(r)
 		return
 	}
 	e.At = r.secondsAt(e.Happened)
 	r.report.Violations = append(r.report.Violations, e.Violation)
-	r.sayDetail("  VIOLATION: %s", e.Message)
+	r.printDetailf("  VIOLATION: %s", e.Message)
 }
 
 func (e BadInput) applyTo(r *Recorder) {
 	Warning(e).applyTo(r)
-	if list := &r.report.BadInput; len(*list) < mostKept && !slices.Contains(*list, string(e)) {
+	if list := &r.report.BadInput; len(*list) < maxKept && !slices.Contains(*list, string(e)) {
 		*list = append(*list, string(e))
 	}
 }
 
 func (e Unplayed) applyTo(r *Recorder) {
-	for _, warning := range r.unplayed.Add(e...) {
+	for _, warning := range r.unsimulated.Add(e...) {
 		Warning(warning).applyTo(r)
 	}
 }
 
-// Findings is what the guard warns of.
+// Findings reports the guard's warnings. Those about a mistake in the input are recorded as BadInput.
 type Findings struct {
 	All []quotaguard.Finding
 	// Last is set at the end of the run, when a tenant that is still missing is a mistake.
@@ -150,12 +156,13 @@ func (RunStarted) applyTo(r *Recorder) { r.report.Started = r.now }
 func (e StepStarted) applyTo(r *Recorder) {
 	r.stepStarted = r.now
 	r.report.Steps = append(r.report.Steps, report.Step{Name: e.Name, At: r.seconds()})
-	r.say("Step %d: %s", len(r.report.Steps), e.Name)
+	r.printf("Step %d: %s", len(r.report.Steps), e.Name)
 }
 
 func (e StepEnded) applyTo(r *Recorder) {
 	step := &r.report.Steps[len(r.report.Steps)-1]
-	step.Seconds, step.Passed = report.Round(r.now.Sub(r.stepStarted).Seconds()), e.Passed
+	step.Seconds = report.Round(r.now.Sub(r.stepStarted).Seconds())
+	step.Passed = e.Passed
 }
 
 func (e Granted) applyTo(r *Recorder) {
@@ -164,14 +171,18 @@ func (e Granted) applyTo(r *Recorder) {
 		r.nodeChanges++
 		delete(r.backedOff, e.Group)
 		r.noteGroupEvent(report.Grant, e.Group, "granted "+display.Plural(len(e.Nodes), "node"))
-		for i := 0; i < len(e.Nodes) && !e.OutOfStock; i++ {
-			r.costs.open(e.Nodes[i], e.Group)
+		if e.OutOfStock {
+			return
+		}
+		for _, name := range e.Nodes {
+			r.costs.open(name, e.Group)
 		}
 	}
 }
 
 func (e Removed) applyTo(r *Recorder) {
 	r.nodeChanges++
+	// A registered node is paid for until its Node is deleted.
 	if r.nodes[e.Node] == nil {
 		r.costs.close(e.Node)
 	}
@@ -196,14 +207,16 @@ func (e BackedOff) applyTo(r *Recorder) {
 	}
 }
 
+// noteGroupEvent adds an event to the report and prints it. Grants are not printed if there are many groups.
 func (r *Recorder) noteGroupEvent(kind, group, message string) {
-	if r.eventCounts[kind]++; r.eventCounts[kind] <= mostKept {
+	r.eventCounts[kind]++
+	if r.eventCounts[kind] <= maxKept {
 		event := report.Event{At: r.seconds(), Kind: kind, Group: group, Message: message}
 		r.report.Events = append(r.report.Events, event)
 	} else {
 		r.report.EventsLeftOut++
 	}
 	if kind != report.Grant || len(r.groups) <= maxSubjects {
-		r.sayDetail("  %s: %s", group, message)
+		r.printDetailf("  %s: %s", group, message)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/quotamark/quotamark/internal/queues"
 	"github.com/quotamark/quotamark/internal/workload"
@@ -21,64 +22,72 @@ import (
 type JobChanged struct {
 	UID                   types.UID
 	Kind, Namespace, Name string
-	// LocalQueue may be empty.
+	// LocalQueue is the Kueue queue that it is submitted to, if any.
 	LocalQueue string
 	// Finished is set once it has succeeded or failed, and Gone once it has been deleted.
 	Finished, Failed, Gone bool
-	// Recurring is set if a CronJob has made it.
+	// Recurring is set if a CronJob created it.
 	Recurring bool
 	// Replayed is set if it comes from a trace.
 	Replayed bool
-	// OnlySubmits is set for what is no job itself, but makes jobs until it ends.
+	// OnlySubmits is set for an object that is not a job itself, but creates jobs until it ends.
 	OnlySubmits bool
-	// Refusal is set for one that quota admission has not let exist.
+	// Refusal is the reason, if quota admission rejected the job's creation.
 	Refusal string
 }
 
-// jobs follows the jobs, and their pods.
+// jobs tracks the jobs and their pods.
 type jobs struct {
 	// byUID also holds the controllers of pods that have not been submitted as jobs, since a pod may be seen first.
 	byUID map[types.UID]*job
-	// submitted is in order, and open holds those that have not ended.
+	// submitted holds the jobs in order of submission, and open those that have not ended.
 	submitted []*job
 	open      sets.Set[*job]
-	// refused holds those that quota admission has not let exist, by name.
+	// refused holds the jobs that quota admission rejected, by kind, namespace and name.
 	refused map[string]*job
-	// changes counts what has happened to the jobs that no CronJob has made.
+	// changes counts the progress of jobs that no CronJob created: each end, and each change in the pods that are up.
 	changes int
-	// replayed counts those of traces that have been submitted, and openReplayed those that have not ended.
+	// replayed counts the submitted jobs that come from traces, and openReplayed those of them that have not ended.
 	replayed, openReplayed int
-	// ending and endless hold the open jobs that run, as their run time has an end or has none.
+	// ending and endless hold the running jobs that will and will not end. ending excludes CronJobs' Jobs.
 	ending, endless sets.Set[*job]
-	runTime         *metav1.Duration
+	// runTime is the scenario's default run time for pods. It may be nil.
+	runTime *metav1.Duration
 }
 
+// job is the state of one job. Its JobChanged is the latest, and is empty if only its pods have been seen.
 type job struct {
 	JobChanged
 	submitted, started, ended time.Time
 	// deadline is when it fails unless it has ended. It is zero if it has none.
 	deadline time.Time
-	// size is how many pods must be up. up holds those that run or have succeeded.
+	// size is how many pods must be up for the job to start.
 	size int
-	up   map[types.UID]*podRecord
-	// now is why it waits at present, if that is known, and since when.
-	now   quotaguard.Reason
+	// up holds its pods that are running or have succeeded. It is nil once a job that started has ended.
+	up map[types.UID]*podRecord
+	// reason is why it waits at present, or empty if that is not known.
+	reason quotaguard.Reason
+	// since is the time up to which its wait has been added to causes.
 	since time.Time
-	// causes holds what it has waited for before its start, or waits for at present.
+	// causes holds each reason for which it has waited, with the time spent on it before the job started.
 	causes []*cause
-	last   quotaguard.Reason
+	// lastReason is the most recent reason that was known.
+	lastReason quotaguard.Reason
 }
 
+// cause is the total time that a job has waited for one reason, with the latest detail.
 type cause struct {
 	reason quotaguard.Reason
 	lasted time.Duration
 	detail string
 }
 
+// cause returns the job's record for a reason, and creates it on first use.
 func (j *job) cause(reason quotaguard.Reason) *cause {
 	i := slices.IndexFunc(j.causes, func(c *cause) bool { return c.reason == reason })
 	if i < 0 {
-		i, j.causes = len(j.causes), append(j.causes, &cause{reason: reason})
+		i = len(j.causes)
+		j.causes = append(j.causes, &cause{reason: reason})
 	}
 	return j.causes[i]
 }
@@ -90,6 +99,7 @@ func newJobs(runTime *metav1.Duration) *jobs {
 	}
 }
 
+// get returns the job with a UID. If there is none, it creates one that counts as submitted now.
 func (all *jobs) get(uid types.UID, now time.Time) *job {
 	if all.byUID[uid] == nil {
 		all.byUID[uid] = &job{submitted: now, up: map[types.UID]*podRecord{}}
@@ -117,6 +127,7 @@ func (e JobDeadline) applyTo(r *Recorder) {
 	r.jobs.classify(j)
 }
 
+// update records a job's submission, a change to it, or its end.
 func (all *jobs) update(e JobChanged, now time.Time) {
 	j := all.get(e.UID, now)
 	if j.UID == "" {
@@ -126,18 +137,21 @@ func (all *jobs) update(e JobChanged, now time.Time) {
 			all.submitted = append(all.submitted, j)
 		}
 		if e.Replayed {
-			all.replayed, all.openReplayed = all.replayed+1, all.openReplayed+1
+			all.replayed++
+			all.openReplayed++
 		}
 	}
-	// What a step has applied may be told after what the watch has seen since.
+	// A step may report the job that it applied after the watch has reported its end, so Finished is never cleared.
 	e.Finished = e.Finished || j.Finished
-	if j.JobChanged = e; e.Refusal != "" {
-		j.last, j.cause(quotaguard.RejectedAtAdmission).detail = quotaguard.RejectedAtAdmission, e.Refusal
+	j.JobChanged = e
+	if e.Refusal != "" {
+		j.lastReason = quotaguard.RejectedAtAdmission
+		j.cause(quotaguard.RejectedAtAdmission).detail = e.Refusal
 	}
 	if (e.Finished || e.Gone || e.Refusal != "") && all.open.Has(j) {
 		j.ended = now
 		all.open.Delete(j)
-		all.note(j)
+		all.countChange(j)
 		if j.Replayed {
 			all.openReplayed--
 		}
@@ -145,7 +159,8 @@ func (all *jobs) update(e JobChanged, now time.Time) {
 	all.classify(j)
 }
 
-// classify files a job that runs by whether it will end. It lets go of the pods of one that is over.
+// classify puts a running job into ending or endless, and takes any other job out of both. It releases the pods of a
+// job that has started and ended.
 func (all *jobs) classify(j *job) {
 	all.ending.Delete(j)
 	all.endless.Delete(j)
@@ -164,14 +179,16 @@ func (all *jobs) classify(j *job) {
 	}
 }
 
-// resubmit lets a job take the place of an earlier try that was refused, and wait from then.
+// resubmit remembers a job that admission rejected. If a job of the same name is accepted later, it replaces the
+// rejected one, and its wait counts from that submission.
 func (all *jobs) resubmit(j *job, e JobChanged, now time.Time) {
 	name := e.String()
 	first := all.refused[name]
 	if e.Refusal != "" {
 		all.refused[name] = j
 	} else if first != nil {
-		j.submitted, j.causes = first.submitted, first.causes
+		j.submitted = first.submitted
+		j.causes = first.causes
 		j.cause(quotaguard.RejectedAtAdmission).lasted = now.Sub(first.submitted)
 		all.submitted = slices.DeleteFunc(all.submitted, func(other *job) bool { return other == first })
 		delete(all.refused, name)
@@ -179,19 +196,21 @@ func (all *jobs) resubmit(j *job, e JobChanged, now time.Time) {
 	}
 }
 
-func (all *jobs) note(j *job) {
+// countChange counts a job's progress in changes, unless a CronJob created the job.
+func (all *jobs) countChange(j *job) {
 	if !j.Recurring {
 		all.changes++
 	}
 }
 
-// observe takes a pod's event. A pod that has no controller, and can end, is a job itself.
+// observe updates a pod's job after the pod has changed, and starts the job once its whole gang is up. A pod that has
+// no controller, and can end, is a job itself.
 func (all *jobs) observe(pod *podRecord, gone bool, now time.Time) {
 	uid := workload.JobOf(pod.Pod)
 	if uid == pod.UID && pods.CanEnd(pod.Spec.RestartPolicy) {
 		all.update(JobChanged{
 			UID: uid, Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, LocalQueue: pod.Labels[queues.QueueLabel],
-			Finished: pods.IsFinished(pod.Pod), Gone: gone,
+			Finished: podutil.IsPodTerminal(pod.Pod), Gone: gone,
 		}, now)
 	}
 	j := all.get(uid, now)
@@ -199,13 +218,14 @@ func (all *jobs) observe(pod *podRecord, gone bool, now time.Time) {
 		return
 	}
 	before := len(j.up)
-	if j.size = workload.GangSize(pod.Pod); pod.Status.Phase == corev1.PodSucceeded || (pod.runs() && !gone) {
+	j.size = workload.GangSize(pod.Pod)
+	if pod.Status.Phase == corev1.PodSucceeded || (pod.runs() && !gone) {
 		j.up[pod.UID] = pod
 	} else {
 		delete(j.up, pod.UID)
 	}
 	if len(j.up) != before && all.open.Has(j) {
-		all.note(j)
+		all.countChange(j)
 	}
 	if len(j.up) >= j.size && j.started.IsZero() {
 		j.accrue(now)
@@ -214,30 +234,33 @@ func (all *jobs) observe(pod *podRecord, gone bool, now time.Time) {
 	all.classify(j)
 }
 
-// explain gives an open job the reason of its waiting pods. One that waits for a node comes last, as it will pass.
-func (all *jobs) explain(uid types.UID, waiting []report.Waiting, now time.Time) {
+// setWaitReason records why an open job is pending, given its waiting pods. NodeOnItsWay is used only if no pod has
+// another reason, because it is transient.
+func (all *jobs) setWaitReason(uid types.UID, waiting []report.Waiting, now time.Time) {
 	j := all.byUID[uid]
 	if !all.open.Has(j) {
 		return
 	}
 	j.accrue(now)
-	j.now = ""
+	j.reason = ""
 	for _, w := range waiting {
-		if j.now == "" || j.now == quotaguard.NodeOnItsWay {
-			j.now, j.last, j.cause(w.Reason).detail = w.Reason, w.Reason, w.Detail
+		if j.reason == "" || j.reason == quotaguard.NodeOnItsWay {
+			j.reason = w.Reason
+			j.lastReason = w.Reason
+			j.cause(w.Reason).detail = w.Detail
 		}
 	}
 }
 
-// accrue books the time up to now on the present reason.
+// accrue adds the time since its last call to the current wait reason, unless the job has started.
 func (j *job) accrue(now time.Time) {
-	if j.now != "" && j.started.IsZero() {
-		j.cause(j.now).lasted += now.Sub(j.since)
+	if j.reason != "" && j.started.IsZero() {
+		j.cause(j.reason).lasted += now.Sub(j.since)
 	}
 	j.since = now
 }
 
-// runningPod returns nil unless the job's run time is passing.
+// runningPod returns one of the job's running pods, or nil if there is none or its gang is incomplete.
 func (j *job) runningPod() *corev1.Pod {
 	if len(j.up) < j.size {
 		return nil

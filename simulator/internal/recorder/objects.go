@@ -8,19 +8,19 @@ import (
 	resourceapi "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/quotamark/quotamark/nodegroup"
-	"github.com/quotamark/quotamark/simulator/internal/pods"
 	"github.com/quotamark/quotamark/simulator/internal/report"
 )
 
-// NodeChanged is a Node that has come, changed or gone.
+// NodeChanged reports that a Node was created, updated or, if Gone is set, deleted.
 type NodeChanged struct {
 	Node *corev1.Node
 	Gone bool
 }
 
-// PodChanged is a pod that has come, changed or gone.
+// PodChanged reports that a pod was created, updated or, if Gone is set, deleted.
 type PodChanged struct {
 	Pod  *corev1.Pod
 	Gone bool
@@ -28,22 +28,23 @@ type PodChanged struct {
 	Foreign bool
 }
 
+// podRecord is the latest version of a pod, with what the recorder has noted about it.
 type podRecord struct {
 	*corev1.Pod
 	firstSeen                   time.Time
 	foreign, started, succeeded bool
-	// lost is set once its node has gone, although the pod may still be listed.
+	// lost is set once its node has been deleted, although the pod may still be listed.
 	lost bool
-	// countedIn is the Census's count that has it, if any.
+	// countedIn is the map of the Census that counts it at present, or nil.
 	countedIn map[string]int
 }
 
-// runs is false for a pod that is on its way out.
+// runs reports whether a pod is running, is not terminating, and still has its node.
 func (p *podRecord) runs() bool {
 	return p.Status.Phase == corev1.PodRunning && p.DeletionTimestamp == nil && !p.lost
 }
 
-// ClaimChanged is a ResourceClaim that has come, changed or gone.
+// ClaimChanged reports that a ResourceClaim was created, updated or, if Gone is set, deleted.
 type ClaimChanged struct {
 	Claim *resourceapi.ResourceClaim
 	Gone  bool
@@ -52,7 +53,7 @@ type ClaimChanged struct {
 func (e ClaimChanged) applyTo(r *Recorder) {
 	for _, uid := range r.costs.setClaim(e.Claim, e.Gone) {
 		if pod := r.pods[uid]; pod != nil {
-			r.account(pod, false)
+			r.syncPod(pod, false)
 		}
 	}
 }
@@ -81,17 +82,18 @@ func (e NodeChanged) applyTo(r *Recorder) {
 	if e.Gone {
 		for _, uid := range r.costs.podsOn(e.Node.Name) {
 			pod := r.pods[uid]
-			if pod.lost = true; metav1.GetControllerOfNoCopy(pod) == nil {
+			pod.lost = true
+			if metav1.GetControllerOfNoCopy(pod) == nil {
 				const format = "Pod %s has gone with its node, and has no controller to start it again"
 				Warning(fmt.Sprintf(format, klog.KObj(pod))).applyTo(r)
 			}
-			r.account(pod, false)
+			r.syncPod(pod, false)
 		}
 	}
 	r.report.PeakNodes = max(r.report.PeakNodes, len(r.nodes))
 }
 
-// groupOf is nil for no Node, and for one of no group.
+// groupOf returns the report's entry for a Node's group, or nil if node is nil or belongs to no group.
 func (r *Recorder) groupOf(node *corev1.Node) *report.Group {
 	if node == nil {
 		return nil
@@ -99,6 +101,7 @@ func (r *Recorder) groupOf(node *corev1.Node) *report.Group {
 	return r.groups[node.Labels[nodegroup.GroupLabel]]
 }
 
+// addNodes changes a group's node count, and updates its peak and its series. It ignores a nil group.
 func (r *Recorder) addNodes(group *report.Group, count int) {
 	if group != nil {
 		group.FinalNodes += count
@@ -107,12 +110,13 @@ func (r *Recorder) addNodes(group *report.Group, count int) {
 	}
 }
 
-// account brings a pod's count, its job and its charge up to date.
-func (r *Recorder) account(pod *podRecord, gone bool) {
+// syncPod brings the census, the pod's job and the pod's charge up to date with the pod.
+func (r *Recorder) syncPod(pod *podRecord, gone bool) {
 	r.tenant(nodegroup.Tenant{Namespace: pod.Namespace})
 	r.census.recount(pod, gone)
 	r.jobs.observe(pod, gone, r.now)
-	r.costs.setPod(pod.Pod, !gone && !pod.lost && pod.Spec.NodeName != "" && !pods.IsFinished(pod.Pod))
+	isBound := !gone && !pod.lost && pod.Spec.NodeName != "" && !podutil.IsPodTerminal(pod.Pod)
+	r.costs.setPod(pod.Pod, isBound)
 }
 
 func (e PodChanged) applyTo(r *Recorder) {
@@ -128,7 +132,7 @@ func (e PodChanged) applyTo(r *Recorder) {
 	if pod.foreign {
 		return
 	}
-	r.account(pod, e.Gone)
+	r.syncPod(pod, e.Gone)
 	succeeded := pod.Status.Phase == corev1.PodSucceeded && pod.DeletionTimestamp == nil
 	if !pod.started && (succeeded || pod.Status.Phase == corev1.PodRunning) {
 		pod.started = true

@@ -24,7 +24,8 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/report"
 )
 
-// Recorder is safe for concurrent use.
+// Recorder accumulates the events of one run. It is safe for concurrent use: its exported methods take mu, and all
+// other code in this package expects mu to be held.
 type Recorder struct {
 	mu  sync.Mutex
 	out io.Writer
@@ -33,28 +34,30 @@ type Recorder struct {
 	stepStarted time.Time
 	report      *report.Report
 	groups      map[string]*report.Group
-	// nodes holds the groups' Nodes.
+	// nodes holds the registered Nodes of the groups, by name.
 	nodes  map[string]*corev1.Node
 	pods   map[types.UID]*podRecord
 	census Census
-	// waits and tenantsOf are by namespace.
-	waits     map[string][]float64
+	// waits holds, by namespace, how many seconds each pod that has started waited.
+	waits map[string][]float64
+	// tenantsOf holds, by namespace, the tenants that include it.
 	tenantsOf map[string][]*tenant
 	tenants   map[nodegroup.Tenant]*tenant
 	jobs      *jobs
 	costs     *costs
-	unplayed  support.Tally
-	// backedOff holds why, for each group that has had no grant since.
+	// unsimulated counts what could have changed the result and was not simulated.
+	unsimulated support.Tally
+	// backedOff holds why the autoscaler backed off from a group, until the group's next grant.
 	backedOff map[string]string
-	// nodeChanges counts the grants, and the nodes that have come or gone.
+	// nodeChanges counts the grants, the removals, and the Nodes that have registered or been deleted.
 	nodeChanges int
-	// eventCounts is by kind.
+	// eventCounts counts the group events by kind, including those that the report omits.
 	eventCounts map[string]int
-	// queues is as of the last sample.
+	// queues holds the queues of the last LimitsChanged that had any. It may be nil.
 	queues *queues.Set
 
 	waiting waiting
-	// warnedSince holds since when each of the guard's warnings has stood.
+	// warnedSince holds when each of the guard's current warnings first appeared, by its text.
 	warnedSince map[string]time.Time
 	// printed holds the last progress line about each subject.
 	printed map[string]string
@@ -64,7 +67,8 @@ type Recorder struct {
 	autoscalerFailure string
 }
 
-// New returns a Recorder that prints to out. runTime is the scenario's, and may be nil.
+// New returns a Recorder that prints progress lines to out. runTime is the scenario's default run time for pods, and
+// may be nil.
 func New(out io.Writer, config *builder.Config, runTime *metav1.Duration) *Recorder {
 	r := &Recorder{
 		out:         out,
@@ -93,7 +97,7 @@ func New(out io.Writer, config *builder.Config, runTime *metav1.Duration) *Recor
 	return r
 }
 
-// Record takes one event. One that arrives out of order gets the time of the latest,
+// Record applies an event that happened at the given time. One that arrives out of order gets the time of the latest,
 // so that time never runs backwards.
 func (r *Recorder) Record(at time.Time, event Event) {
 	r.mu.Lock()
@@ -102,6 +106,7 @@ func (r *Recorder) Record(at time.Time, event Event) {
 	event.applyTo(r)
 }
 
+// advance moves the recorder's time forward. It ignores an earlier time.
 func (r *Recorder) advance(to time.Time) {
 	if to.After(r.now) {
 		r.now = to
@@ -109,11 +114,12 @@ func (r *Recorder) advance(to time.Time) {
 	}
 }
 
-// seconds is how far into the run the latest event was.
+// seconds returns how far into the run the latest event was, rounded as in a report.
 func (r *Recorder) seconds() float64 { return r.secondsAt(r.now) }
 
 func (r *Recorder) secondsAt(t time.Time) float64 { return report.Round(r.exactSecondsAt(t)) }
 
+// exactSecondsAt returns the seconds from the run's start to t, or 0 if the run had not started by then.
 func (r *Recorder) exactSecondsAt(t time.Time) float64 {
 	if r.report.Started.IsZero() {
 		return 0
@@ -121,7 +127,8 @@ func (r *Recorder) exactSecondsAt(t time.Time) float64 {
 	return max(t.Sub(r.report.Started).Seconds(), 0)
 }
 
-func (r *Recorder) say(format string, args ...any) {
+// printf prints a progress line, stamped with the time into the run.
+func (r *Recorder) printf(format string, args ...any) {
 	stamp := "      "
 	if !r.report.Started.IsZero() {
 		stamp = fmt.Sprintf("%5.0fs", r.seconds())
@@ -133,13 +140,15 @@ func (r *Recorder) say(format string, args ...any) {
 	_, _ = fmt.Fprintf(r.out, "%s  %s\n", stamp, text) // a closed terminal must not end the run
 }
 
-func (r *Recorder) sayDetail(format string, args ...any) {
-	if r.detailLines--; r.detailLines >= 0 {
-		r.say(format, args...)
+// printDetailf prints a progress line about groups or pods, unless the DetailLines limit is used up.
+func (r *Recorder) printDetailf(format string, args ...any) {
+	r.detailLines--
+	if r.detailLines >= 0 {
+		r.printf(format, args...)
 	}
 }
 
-// Report returns the report of a run that ends at the given time. Later events do not touch it.
+// Report returns the report of a run that ends at the given time. It is a deep copy, so later events do not change it.
 func (r *Recorder) Report(end time.Time) (*report.Report, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -148,7 +157,7 @@ func (r *Recorder) Report(end time.Time) (*report.Report, error) {
 	r.costs.settleAll()
 	r.reportJobs()
 	r.warnOfUnlimitedTenants()
-	r.report.Unplayed = r.unplayed.Counts
+	r.report.Unplayed = r.unsimulated.Counts
 	r.report.Waits = report.WaitsOf(slices.Concat(slices.Collect(maps.Values(r.waits))...))
 	r.report.Tenants = r.tenantReports()
 	data, err := json.Marshal(r.report.Thinned())
@@ -159,7 +168,7 @@ func (r *Recorder) Report(end time.Time) (*report.Report, error) {
 	return copied, json.Unmarshal(data, copied)
 }
 
-// Silence ends the progress lines.
+// Silence stops the printing of progress lines. Events are still recorded.
 func (r *Recorder) Silence() {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -112,7 +112,7 @@ func TestStepsAndGroupEvents(t *testing.T) {
 `, r.out.String())
 }
 
-func TestOnlyAWarningThatStandsIsReported(t *testing.T) {
+func TestOnlyAWarningThatPersistsIsReported(t *testing.T) {
 	r := newRun(t)
 	r.at(1, Sample{Findings: []quotaguard.Finding{{Text: "stands"}, {Text: "passes"}}})
 	r.at(5, Sample{Findings: []quotaguard.Finding{{Text: "stands"}, {Text: "young"}}})

@@ -16,26 +16,27 @@ import (
 // autoscalerFailing is the reason for a pod that the guard would grant a node, while the autoscaler fails to ask.
 const autoscalerFailing quotaguard.Reason = "autoscaler failing"
 
-// warningAge keeps out the warnings about a tenant that is still being set up.
+// warningAge is how long a warning, or a pod that the scheduler has not tried, must persist to be reported. It hides
+// what is true only while a tenant or a pod is being set up.
 const warningAge = 3 * time.Second
 
-// Sample is the state of the guard and the quotas at one moment.
+// Sample is a snapshot of the guard's verdict and the quotas. It replaces all that is known about waiting pods.
 type Sample struct {
 	LimitsChanged
 	Waits    []quotaguard.Wait
 	Findings []quotaguard.Finding
 	// Rejected and Queued hold the pods that do not exist, because admission has refused them or their job waits.
 	Rejected, Queued []report.Waiting
-	// Last is set at the end of the run, when no warning is too young to count.
+	// Last is set at the end of the run, when warnings are reported even if they are younger than warningAge.
 	Last bool
 }
 
-// LimitsChanged is the present use of some of the limits.
+// LimitsChanged reports the current use of some of the limits. Those that it omits keep their last values.
 type LimitsChanged struct {
 	Groups     []quotaguard.GroupVerdict
 	Footprints []quotaguard.Footprint
 	Quotas     []QuotaUse
-	// Queues is all of them, or nil if they have not changed.
+	// Queues holds all queues, or is nil if they have not changed.
 	Queues *queues.Set
 }
 
@@ -46,7 +47,7 @@ type QuotaUse struct {
 	Used       corev1.ResourceList
 }
 
-// SampleOf starts a Sample with what a verdict has.
+// SampleOf returns a Sample with a verdict's limits, waits and findings. The caller fills in the other fields.
 func SampleOf(verdict *quotaguard.Verdict) Sample {
 	return Sample{
 		LimitsChanged: LimitsOf(verdict),
@@ -55,7 +56,7 @@ func SampleOf(verdict *quotaguard.Verdict) Sample {
 	}
 }
 
-// LimitsOf is the limits that a verdict has.
+// LimitsOf returns a LimitsChanged with a verdict's groups and footprints.
 func LimitsOf(verdict *quotaguard.Verdict) LimitsChanged {
 	return LimitsChanged{Groups: verdict.Groups, Footprints: verdict.Footprints()}
 }
@@ -67,6 +68,7 @@ func (s Sample) applyTo(r *Recorder) {
 	r.printChanges(s.Groups)
 }
 
+// recordWarnings reports the findings that have persisted for warningAge, and remembers when each first appeared.
 func (r *Recorder) recordWarnings(s Sample) {
 	since := map[string]time.Time{}
 	lasting := Findings{Last: s.Last}
@@ -80,6 +82,8 @@ func (r *Recorder) recordWarnings(s Sample) {
 	r.warnedSince = since
 }
 
+// waitingPods converts the guard's waits into report rows. A request that is not a pod, such as a ProvisioningRequest,
+// gets a row under its kind and name.
 func (r *Recorder) waitingPods(waits []quotaguard.Wait) (waiting []report.Waiting) {
 	for _, wait := range waits {
 		if request := wait.Pod.Reference(); request.Kind != "Pod" {
@@ -89,7 +93,7 @@ func (r *Recorder) waitingPods(waits []quotaguard.Wait) (waiting []report.Waitin
 			})
 			continue
 		}
-		// Every pod spends a moment on its way out, and a moment before the scheduler has seen it.
+		// Skip the brief states that every pod passes through: terminating, and not yet seen by the scheduler.
 		pod := r.pods[wait.Pod.UID]
 		if pod == nil || pod.foreign || pod.DeletionTimestamp != nil {
 			continue
@@ -106,7 +110,8 @@ func (r *Recorder) waitingPods(waits []quotaguard.Wait) (waiting []report.Waitin
 	return waiting
 }
 
-// Qualify corrects the guard's reason for a wait by what is known of the autoscaler.
+// Qualify corrects the guard's reason for a wait with what the guard cannot see: that the autoscaler is failing, or
+// has backed off from the group.
 func (r *Recorder) Qualify(wait quotaguard.Wait) quotaguard.Wait {
 	r.mu.Lock()
 	defer r.mu.Unlock()

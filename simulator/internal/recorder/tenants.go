@@ -18,18 +18,19 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/report"
 )
 
+// limitKey identifies one limit of a tenant. flavor is empty unless the quota is a ClusterQueue's.
 type limitKey struct {
 	quota, flavor string
 	resource      corev1.ResourceName
 }
 
-// limit gathers a report.Limit.
+// limit accumulates a report.Limit. It keeps the exact quantities, which finish formats.
 type limit struct {
 	report.Limit
 	hard, peakUsed, peakFootprint *resource.Quantity
 }
 
-// tenant gathers a report.Tenant.
+// tenant accumulates a report.Tenant.
 type tenant struct {
 	namespaces  sets.Set[string]
 	limits      map[limitKey]*limit
@@ -37,6 +38,7 @@ type tenant struct {
 	peakWaiting map[string]int
 }
 
+// tenant returns a tenant's record, and creates it on first use. Every tenant that has a record is in the report.
 func (r *Recorder) tenant(key nodegroup.Tenant) *tenant {
 	if r.tenants[key] == nil {
 		r.tenants[key] = &tenant{
@@ -50,7 +52,7 @@ func (r *Recorder) tenant(key nodegroup.Tenant) *tenant {
 	return r.tenants[key]
 }
 
-// cover gives a tenant more namespaces.
+// cover adds namespaces to a tenant.
 func (r *Recorder) cover(t *tenant, namespaces ...string) {
 	for _, namespace := range namespaces {
 		if !t.namespaces.Has(namespace) {
@@ -60,6 +62,7 @@ func (r *Recorder) cover(t *tenant, namespaces ...string) {
 	}
 }
 
+// tenantOf returns the tenant under which a quota is reported.
 func tenantOf(quota *quotaguard.Quota) nodegroup.Tenant {
 	if quota.Object.Kind == queues.ClusterQueue {
 		return nodegroup.Tenant{ClusterQueue: quota.Object.Name}
@@ -70,9 +73,11 @@ func tenantOf(quota *quotaguard.Quota) nodegroup.Tenant {
 	return nodegroup.Tenant{ClusterQuota: quota.Object.Name}
 }
 
-// limit notes a limit's value. It names a queue's quota in one flavor QUEUE/FLAVOR.
+// limit returns the record of a limit, which it creates on first use, and updates its hard value. A queue's quota in
+// one flavor is named QUEUE/FLAVOR.
 func (r *Recorder) limit(of quotaguard.Footprint) *limit {
-	t, key := r.tenant(tenantOf(of.Quota)), limitKey{of.Quota.Object.Name, of.Flavor, of.Key}
+	t := r.tenant(tenantOf(of.Quota))
+	key := limitKey{of.Quota.Object.Name, of.Flavor, of.Key}
 	if t.limits[key] == nil {
 		t.limits[key] = &limit{Limit: report.Limit{Quota: path.Join(key.quota, key.flavor), Resource: string(of.Key)}}
 	}
@@ -92,6 +97,7 @@ func (r *Recorder) track(series *report.Series, peak **resource.Quantity, quanti
 	series.Set(r.seconds(), quantity.AsApproximateFloat64())
 }
 
+// finish returns the limit as the report shows it.
 func (l *limit) finish() *report.Limit {
 	text := func(quantity *resource.Quantity) string {
 		if quantity == nil {
@@ -100,7 +106,9 @@ func (l *limit) finish() *report.Limit {
 		return quantity.String()
 	}
 	finished := l.Limit
-	finished.Limit, finished.PeakUsed, finished.PeakFootprint = text(l.hard), text(l.peakUsed), text(l.peakFootprint)
+	finished.Limit = text(l.hard)
+	finished.PeakUsed = text(l.peakUsed)
+	finished.PeakFootprint = text(l.peakFootprint)
 	return &finished
 }
 
@@ -126,7 +134,8 @@ func (e LimitsChanged) applyTo(r *Recorder) {
 	r.recordStranded(e.Groups)
 }
 
-// recordStranded keeps the most that a tenant could not spend on a group at its ceiling.
+// recordStranded tracks each tenant's peak of stranded quota: what is left when a group is at its ceiling, and is too
+// little for another node.
 func (r *Recorder) recordStranded(groups []quotaguard.GroupVerdict) {
 	for _, g := range groups {
 		if g.Headroom > 0 || g.Limit.Rule != quotaguard.Ceiling || g.Limit.Quota == nil {
@@ -145,12 +154,14 @@ func (r *Recorder) recordStranded(groups []quotaguard.GroupVerdict) {
 	}
 }
 
+// tenantReports returns the report's tenants, sorted by kind and name.
 func (r *Recorder) tenantReports() []*report.Tenant {
 	jobsOf := map[payer][]*job{}
 	for _, j := range r.jobs.submitted {
 		jobsOf[r.payerOf(j)] = append(jobsOf[r.payerOf(j)], j)
 	}
-	reports, waiting := []*report.Tenant{}, r.waitingByNamespace()
+	reports := []*report.Tenant{}
+	waiting := r.waitingByNamespace()
 	for key, t := range r.tenants {
 		out := &report.Tenant{
 			Name:        key.Name(),
@@ -171,7 +182,8 @@ func (r *Recorder) tenantReports() []*report.Tenant {
 		}
 		var waits []float64
 		for _, namespace := range sets.List(t.namespaces) {
-			waits, out.Waiting = append(waits, r.waits[namespace]...), append(out.Waiting, waiting[namespace]...)
+			waits = append(waits, r.waits[namespace]...)
+			out.Waiting = append(out.Waiting, waiting[namespace]...)
 		}
 		out.Waits = report.WaitsOf(waits)
 		// A queue has only the pods that are submitted to it.
@@ -200,8 +212,8 @@ func (r *Recorder) tenantReports() []*report.Tenant {
 	return reports
 }
 
-// warnOfUnlimitedTenants names the tenants of traces that nothing limits, where others have a limit. That is often
-// a name that the trace and the manifests write differently.
+// warnOfUnlimitedTenants warns if some tenants of a trace have no quota while others have one. The cause is often a
+// name that the trace and the manifests spell differently.
 func (r *Recorder) warnOfUnlimitedTenants() {
 	limited, unlimited := sets.New[string](), sets.New[string]()
 	for key, t := range r.tenants {
@@ -214,8 +226,10 @@ func (r *Recorder) warnOfUnlimitedTenants() {
 			unlimited.Insert(j.Namespace)
 		}
 	}
-	if limited.Delete(""); len(limited) > 0 && len(unlimited) > 0 {
+	limited.Delete("")
+	if len(limited) > 0 && len(unlimited) > 0 {
 		const format = "these tenants of a trace have no quota, so nothing limits them: %s; these have one: %s"
-		BadInput(fmt.Sprintf(format, display.FirstFew(sets.List(unlimited)), display.FirstFew(sets.List(limited)))).applyTo(r)
+		text := fmt.Sprintf(format, display.FirstFew(sets.List(unlimited)), display.FirstFew(sets.List(limited)))
+		BadInput(text).applyTo(r)
 	}
 }

@@ -13,14 +13,16 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/report"
 )
 
-// mostWaitingRows is how many rows of waiting pods a report's tenants share.
-const mostWaitingRows = 10_000
+// maxWaitingRows is about how many rows of waiting pods a report lists, over all namespaces.
+const maxWaitingRows = 10_000
 
-// WaitsChanged says why the pods of some jobs or controllers now wait, by their UID. One with no rows does not.
+// WaitsChanged replaces the waiting pods of some jobs or controllers, by their UID. An entry with no rows means that
+// none of its pods waits any longer.
 type WaitsChanged map[types.UID][]report.Waiting
 
-// waiting is the pods that wait at present.
+// waiting holds the pods that wait at present.
 type waiting struct {
+	// rows holds them by the UID of their job or controller.
 	rows map[types.UID][]report.Waiting
 	// total and byNamespace count them by reason.
 	total       map[quotaguard.Reason]int
@@ -35,6 +37,7 @@ func newWaiting() waiting {
 	}
 }
 
+// count adds rows to the counts if sign is 1, and subtracts them if it is -1.
 func (w *waiting) count(rows []report.Waiting, sign int) {
 	for _, row := range rows {
 		if w.byNamespace[row.Namespace] == nil {
@@ -46,25 +49,26 @@ func (w *waiting) count(rows []report.Waiting, sign int) {
 }
 
 func (e WaitsChanged) applyTo(r *Recorder) {
-	var grown []string
+	var affected []string
 	for uid, rows := range e {
 		r.waiting.count(r.waiting.rows[uid], -1)
 		r.waiting.count(rows, 1)
-		if r.waiting.rows[uid] = rows; len(rows) == 0 {
+		r.waiting.rows[uid] = rows
+		if len(rows) == 0 {
 			delete(r.waiting.rows, uid)
 		}
 		for _, row := range rows {
-			grown = append(grown, row.Namespace)
+			affected = append(affected, row.Namespace)
 		}
-		r.jobs.explain(uid, rows, r.now)
+		r.jobs.setWaitReason(uid, rows, r.now)
 	}
 	for reason, count := range r.waiting.total {
 		series := r.report.Pending[string(reason)]
 		series.Set(r.seconds(), float64(count))
 		r.report.Pending[string(reason)] = series
 	}
-	slices.Sort(grown)
-	for _, namespace := range slices.Compact(grown) {
+	slices.Sort(affected)
+	for _, namespace := range slices.Compact(affected) {
 		r.tenant(nodegroup.Tenant{Namespace: namespace})
 		for _, t := range r.tenantsOf[namespace] {
 			r.notePeakWaiting(t)
@@ -72,6 +76,7 @@ func (e WaitsChanged) applyTo(r *Recorder) {
 	}
 }
 
+// notePeakWaiting raises a tenant's peak for each reason to the number of its pods that now wait for it.
 func (r *Recorder) notePeakWaiting(t *tenant) {
 	for reason := range r.waiting.total {
 		count := 0
@@ -84,7 +89,7 @@ func (r *Recorder) notePeakWaiting(t *tenant) {
 	}
 }
 
-// replaceWaiting takes all the rows that there are.
+// replaceWaiting replaces all waiting pods with the given rows, which it sorts in place.
 func (r *Recorder) replaceWaiting(rows []report.Waiting) {
 	changed := WaitsChanged{}
 	for uid := range r.waiting.rows {
@@ -97,6 +102,7 @@ func (r *Recorder) replaceWaiting(rows []report.Waiting) {
 	changed.applyTo(r)
 }
 
+// byName orders rows by namespace and pod, and breaks ties by the other fields so that the order is deterministic.
 func byName(a, b report.Waiting) int {
 	return cmp.Or(
 		strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Pod, b.Pod),
@@ -110,19 +116,21 @@ func (w *waiting) sorted() []report.Waiting {
 	return rows
 }
 
-// Waiting lists the pods that wait, as far as it has been told.
+// Waiting lists the pods that wait as of the latest event, sorted by namespace and name.
 func (r *Recorder) Waiting() []report.Waiting {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.waiting.sorted()
 }
 
-// waitingByNamespace folds the rows that a namespace has beyond its share into one for each reason.
+// waitingByNamespace groups the waiting pods by namespace for the report. Where a namespace has more than its share of
+// maxWaitingRows, the rest are merged into one row for each reason.
 func (r *Recorder) waitingByNamespace() map[string][]report.Waiting {
-	all, byNamespace := r.waiting.sorted(), map[string][]report.Waiting{}
+	all := r.waiting.sorted()
+	byNamespace := map[string][]report.Waiting{}
 	share := len(all)
-	if share > mostWaitingRows {
-		share = max(mostWaitingRows/len(r.waiting.byNamespace), 10)
+	if share > maxWaitingRows {
+		share = max(maxWaitingRows/len(r.waiting.byNamespace), 10)
 	}
 	for _, row := range all {
 		rows := byNamespace[row.Namespace]

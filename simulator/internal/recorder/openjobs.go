@@ -12,9 +12,9 @@ import (
 
 // Awaited says which jobs a step waits for.
 type Awaited struct {
-	// Since leaves out the Jobs that CronJobs have made after that time, or there might never be none.
+	// Since excludes the Jobs that CronJobs create after that time. Otherwise the wait might never end.
 	Since time.Time
-	// OnlyReplayed leaves out those that come from no trace.
+	// OnlyReplayed excludes the jobs that do not come from a trace.
 	OnlyReplayed bool
 }
 
@@ -22,19 +22,22 @@ func (a Awaited) has(j *job) bool {
 	return (j.Replayed || !a.OnlyReplayed) && (!j.Recurring || !j.submitted.After(a.Since))
 }
 
-// OpenJobs is the awaited jobs that have not ended, and all that may yet change one of them.
+// OpenJobs describes the awaited jobs that have not ended, and all that may still let one of them progress. If AnyRuns
+// is set, Reasons, Due and NodeIsStarting ignore pods and nodes.
 type OpenJobs struct {
+	// Count is how many awaited jobs have not ended.
 	Count int
-	// AnyRuns is set if a job runs that is awaited, or that will end and has no successor.
+	// AnyRuns is set if an awaited job is running, or any job is that will end and that no CronJob created.
 	AnyRuns bool
-	// Endless names one that runs and never ends, if there is any.
+	// Endless names one awaited job that is running and will never end, if there is any.
 	Endless string
 	// Reasons holds why any pod waits, since the pod may hold or free what a job needs. It has "" for an awaited
 	// job whose reason is not known.
 	Reasons sets.Set[quotaguard.Reason]
 	// Due is the last time at which a job's deadline, or a pending pod's scale-up delay, runs out.
 	Due time.Time
-	// RecurringRunTime is the longest of the running Jobs of CronJobs that are not awaited. Each may free something.
+	// RecurringRunTime is the longest run time among CronJobs' running Jobs that are not awaited. The end of such a
+	// Job may free what an awaited job needs.
 	RecurringRunTime time.Duration
 	// NodeIsStarting is set if a node has been granted, and has not registered.
 	NodeIsStarting bool
@@ -42,7 +45,7 @@ type OpenJobs struct {
 	JobChanges, NodeChanges int
 }
 
-// OpenJobs looks at every open job.
+// OpenJobs returns the state of the awaited jobs. It visits every open job, so JobCounts is cheaper.
 func (r *Recorder) OpenJobs(awaited Awaited) OpenJobs {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -58,10 +61,12 @@ func (r *Recorder) OpenJobs(awaited Awaited) OpenJobs {
 		switch {
 		case awaited.has(j) && pod == nil:
 			open.Count++
-			open.Reasons.Insert(j.now)
+			open.Reasons.Insert(j.reason)
 		case awaited.has(j):
-			open.Count, open.AnyRuns = open.Count+1, true
+			open.Count++
+			open.AnyRuns = true
 			if r.jobs.endless.Has(j) {
+				// Taking the greatest name makes the choice independent of the set's order.
 				open.Endless = max(open.Endless, j.String())
 			}
 		case j.Recurring && pod != nil:
@@ -75,12 +80,14 @@ func (r *Recorder) OpenJobs(awaited Awaited) OpenJobs {
 	return open
 }
 
+// postponeTo raises Due to the given time, if that is later.
 func (o *OpenJobs) postponeTo(due time.Time) {
 	if due.After(o.Due) {
 		o.Due = due
 	}
 }
 
+// addPodsAndNodes adds the reasons of all waiting pods, their scale-up delays, and whether a node is starting.
 func (r *Recorder) addPodsAndNodes(open *OpenJobs) {
 	for reason, count := range r.waiting.total {
 		if count > 0 {
@@ -100,15 +107,15 @@ func (r *Recorder) addPodsAndNodes(open *OpenJobs) {
 	}
 }
 
-// JobCounts is what can be told of the jobs without looking at each.
+// JobCounts holds the counts of jobs that are available in constant time.
 type JobCounts struct {
-	// Ending and Endless count those that run, as their run time has an end or has none. Ending leaves out CronJobs'.
+	// Ending and Endless count the running jobs that will and will not end. Ending excludes CronJobs' Jobs.
 	Ending, Endless int
-	// Replayed counts those of traces that have been submitted, and OpenReplayed those of them that have not ended.
+	// Replayed counts the submitted jobs that come from traces, and OpenReplayed those of them that have not ended.
 	Replayed, OpenReplayed int
 }
 
-// JobCounts counts as of the latest event.
+// JobCounts returns the counts as of the latest event.
 func (r *Recorder) JobCounts() JobCounts {
 	r.mu.Lock()
 	defer r.mu.Unlock()

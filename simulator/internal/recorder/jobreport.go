@@ -10,9 +10,13 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/report"
 )
 
-// The most jobs that a report names: those that never started, and the others.
-const mostNeverStarted, mostStarted = 1000, 20
+// These bound the jobs that a report lists by name.
+const (
+	maxNeverStartedListed = 1000
+	maxStartedListed      = 20
+)
 
+// payerOf returns the account that a job belongs to: its namespace, and the ClusterQueue behind its LocalQueue.
 func (r *Recorder) payerOf(j *job) payer {
 	p := payer{namespace: j.Namespace}
 	if q := r.queues.Get(queues.Name{Kind: queues.LocalQueue, Namespace: j.Namespace, Name: j.LocalQueue}); q != nil {
@@ -21,6 +25,7 @@ func (r *Recorder) payerOf(j *job) payer {
 	return p
 }
 
+// summarize counts jobs by outcome, and computes the wait statistics of those that started.
 func summarize(jobs []*job) report.Jobs {
 	var waits []float64
 	finished := 0
@@ -35,6 +40,7 @@ func summarize(jobs []*job) report.Jobs {
 	return report.JobsOf(len(jobs), finished, waits)
 }
 
+// reportJobs fills in the report's job totals, longest waits and incomplete gangs.
 func (r *Recorder) reportJobs() {
 	var never, started []report.JobWait
 	r.report.IncompleteGangs = []string{}
@@ -51,11 +57,12 @@ func (r *Recorder) reportJobs() {
 	}
 	slices.SortStableFunc(started, func(a, b report.JobWait) int { return cmp.Compare(b.Seconds, a.Seconds) })
 	r.report.Jobs = summarize(r.jobs.submitted)
-	r.report.LongestWaits = append([]report.JobWait{}, never[:min(len(never), mostNeverStarted)]...)
-	r.report.LongestWaits = append(r.report.LongestWaits, started[:min(len(started), mostStarted)]...)
+	r.report.LongestWaits = append([]report.JobWait{}, never[:min(len(never), maxNeverStartedListed)]...)
+	r.report.LongestWaits = append(r.report.LongestWaits, started[:min(len(started), maxStartedListed)]...)
 }
 
-// waitOf gives the reason that held a job the longest or, if it never started, the last.
+// waitOf returns how long a job waited, and why. The reason is the one that lasted longest or, if the job never
+// started, the last one.
 func (r *Recorder) waitOf(j *job) report.JobWait {
 	wait := report.JobWait{
 		Namespace: j.Namespace, Job: j.Kind + " " + j.Name, At: r.secondsAt(j.submitted), Started: !j.started.IsZero(),
@@ -63,8 +70,9 @@ func (r *Recorder) waitOf(j *job) report.JobWait {
 	}
 	longest := time.Duration(-1)
 	for _, c := range j.causes {
-		if (wait.Started && c.lasted > longest) || (!wait.Started && c.reason == j.last) {
-			wait.Reason, wait.Detail, longest = c.reason, c.detail, c.lasted
+		if (wait.Started && c.lasted > longest) || (!wait.Started && c.reason == j.lastReason) {
+			wait.Reason, wait.Detail = c.reason, c.detail
+			longest = c.lasted
 		}
 	}
 	return wait
