@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -18,12 +17,13 @@ type Run struct {
 	*Report
 }
 
-// comparison is a table with a column for each run. With two runs, a last one has the change.
+// comparison builds a table with a column for each run. With exactly two runs, a last column shows the change.
 type comparison struct {
 	runs []Run
 	rows []string
 }
 
+// text adds a row with the text that of returns for each run.
 func (c *comparison) text(label string, of func(*Report) string) {
 	for _, run := range c.runs {
 		label += "\t" + of(run.Report)
@@ -31,36 +31,49 @@ func (c *comparison) text(label string, of func(*Report) string) {
 	c.rows = append(c.rows, label+"\t")
 }
 
-// figure takes NaN from a run that does not have it, and leaves out a row that no run has.
+// figure adds a row of numbers, with the change if there are two runs. of returns NaN for a run that lacks the figure,
+// which is shown as "-". The row is omitted if all runs lack it.
 func (c *comparison) figure(label string, decimals int, of func(*Report) float64) {
 	if !slices.ContainsFunc(c.runs, func(run Run) bool { return !math.IsNaN(of(run.Report)) }) {
 		return
 	}
-	write := func(r *Report) string { return strings.Replace(fmt.Sprintf("%.*f", decimals, of(r)), "NaN", "-", 1) }
-	c.text(label, write)
-	a, b := c.runs[0].Report, c.runs[1].Report
-	change, least, last := of(b)-of(a), math.Pow10(-decimals)/2, &c.rows[len(c.rows)-1]
-	if len(c.runs) == 2 && math.Abs(change) >= least {
-		if *last += fmt.Sprintf("%+.*f", decimals, change); of(a) >= least {
-			*last += fmt.Sprintf(" (%+.0f%%)", 100*change/of(a))
+	c.text(label, func(r *Report) string {
+		value := of(r)
+		if math.IsNaN(value) {
+			return "-"
+		}
+		return fmt.Sprintf("%.*f", decimals, value)
+	})
+	before, after := of(c.runs[0].Report), of(c.runs[1].Report)
+	change := after - before
+	// A smaller value would print as zero.
+	minVisible := math.Pow10(-decimals) / 2
+	if len(c.runs) == 2 && math.Abs(change) >= minVisible {
+		row := &c.rows[len(c.rows)-1]
+		*row += fmt.Sprintf("%+.*f", decimals, change)
+		if before >= minVisible {
+			*row += fmt.Sprintf(" (%+.0f%%)", 100*change/before)
 		}
 	}
 }
 
+// count adds a row of whole numbers.
 func (c *comparison) count(label string, of func(*Report) int) {
 	c.figure(label, 0, func(r *Report) float64 { return float64(of(r)) })
 }
 
-func only(has bool, value float64) float64 {
+// valueIf returns value if has is true, and otherwise NaN, which marks a figure as missing.
+func valueIf(has bool, value float64) float64 {
 	if has {
 		return value
 	}
 	return math.NaN()
 }
 
-// byName adds a row for each name that any run gives a figure. A run that does not gets absent.
+// byName adds a row for each name in the maps that of returns. A run that lacks the name shows the value absent.
 func (c *comparison) byName(prefix string, decimals int, absent float64, of func(*Report) map[string]float64) {
-	figures, names := map[*Report]map[string]float64{}, sets.New[string]()
+	figures := map[*Report]map[string]float64{}
+	names := sets.New[string]()
 	for _, run := range c.runs {
 		figures[run.Report] = of(run.Report)
 		names = names.Union(sets.KeySet(figures[run.Report]))
@@ -75,6 +88,7 @@ func (c *comparison) byName(prefix string, decimals int, absent float64, of func
 	}
 }
 
+// byNamespace adds a row for each namespace of any run.
 func (c *comparison) byNamespace(decimals int, of func(*Tenant) float64) {
 	c.byName("  of ", decimals, math.NaN(), func(r *Report) map[string]float64 {
 		figures := map[string]float64{}
@@ -89,14 +103,14 @@ func (c *comparison) byNamespace(decimals int, of func(*Tenant) float64) {
 
 func (c *comparison) addJobs() {
 	jobs := func(label string, of func(Jobs) int) {
-		c.figure(label, 0, func(r *Report) float64 { return only(r.Jobs.Submitted > 0, float64(of(r.Jobs))) })
+		c.figure(label, 0, func(r *Report) float64 { return valueIf(r.Jobs.Submitted > 0, float64(of(r.Jobs))) })
 	}
 	wait := func(label string, of func(Jobs) float64) {
-		c.figure(label, 1, func(r *Report) float64 { return only(r.Jobs.Started() > 0, of(r.Jobs)) })
+		c.figure(label, 1, func(r *Report) float64 { return valueIf(r.Jobs.Started() > 0, of(r.Jobs)) })
 	}
 	wait("Mean job wait (s)", func(j Jobs) float64 { return j.MeanWait })
 	wait("95th percentile job wait (s)", func(j Jobs) float64 { return j.P95Wait })
-	c.byNamespace(1, func(t *Tenant) float64 { return only(t.Jobs.Started() > 0, t.Jobs.P95Wait) })
+	c.byNamespace(1, func(t *Tenant) float64 { return valueIf(t.Jobs.Started() > 0, t.Jobs.P95Wait) })
 	wait("Longest job wait (s)", func(j Jobs) float64 { return j.MaxWait })
 	jobs("Jobs submitted", func(j Jobs) int { return j.Submitted })
 	jobs("Jobs finished", func(j Jobs) int { return j.Finished })
@@ -108,30 +122,36 @@ func (c *comparison) addCosts() {
 	if slices.ContainsFunc(c.runs, func(run Run) bool { return run.Cost >= 10 }) {
 		decimals = 2
 	}
-	c.figure("Cost", decimals, func(r *Report) float64 { return only(r.Cost > 0, r.Cost) })
-	c.byNamespace(decimals, func(t *Tenant) float64 { return only(t.Cost > 0, t.Cost) })
-	c.figure("  idle", decimals, func(r *Report) float64 { return only(r.Cost > 0, r.IdleCost) })
+	c.figure("Cost", decimals, func(r *Report) float64 { return valueIf(r.Cost > 0, r.Cost) })
+	c.byNamespace(decimals, func(t *Tenant) float64 { return valueIf(t.Cost > 0, t.Cost) })
+	c.figure("  idle", decimals, func(r *Report) float64 { return valueIf(r.Cost > 0, r.IdleCost) })
 	c.figure("GPU-hours", 4, func(r *Report) float64 { return r.Totals().GPUHours })
-	c.byNamespace(4, func(t *Tenant) float64 { return only(t.GPUHours > 0, t.GPUHours) })
+	c.byNamespace(4, func(t *Tenant) float64 { return valueIf(t.GPUHours > 0, t.GPUHours) })
 	c.figure("  idle", 4, func(r *Report) float64 {
-		return only(r.Engine != "" && r.Totals().GPUHours > 0, r.Totals().IdleGPUHours)
+		return valueIf(r.Engine != "" && r.Totals().GPUHours > 0, r.Totals().IdleGPUHours)
 	})
 	c.figure("Node-hours", 4, func(r *Report) float64 { return r.Totals().NodeHours })
 }
 
-// Compare sets two runs or more side by side.
+// Compare returns a table that shows runs side by side. It needs at least two.
 func Compare(runs ...Run) string {
 	c := &comparison{runs: runs, rows: []string{""}}
 	for _, run := range runs {
 		c.rows[0] += "\t" + run.Name
 	}
-	if c.rows[0] += "\t"; len(runs) == 2 {
+	c.rows[0] += "\t"
+	if len(runs) == 2 {
 		c.rows[0] += "CHANGE"
 	}
 	c.text("Verdict", (*Report).Status)
 	c.addJobs()
 	c.addCosts()
-	c.text("Guard", func(r *Report) string { return map[bool]string{true: "on", false: "off"}[r.Guard] })
+	c.text("Guard", func(r *Report) string {
+		if r.Guard {
+			return "on"
+		}
+		return "off"
+	})
 	c.text("Autoscaler", func(r *Report) string { return r.Autoscaler })
 	c.text("Timers", func(r *Report) string { return cmp.Or(r.Timers, "-") })
 	c.figure("Length (s)", 0, func(r *Report) float64 { return r.Seconds })

@@ -2,7 +2,7 @@ package report
 
 import "encoding/json"
 
-// comparedRun is one entry of compare's JSON, whose fields are a promise to users.
+// comparedRun is one entry of compare's JSON, whose fields must stay compatible.
 type comparedRun struct {
 	Name       string         `json:"name"`
 	Scenario   string         `json:"scenario"`
@@ -23,6 +23,7 @@ type comparedRun struct {
 	Tenants    []comparedTenant `json:"tenants"`
 }
 
+// comparedGroup is the part of a Group that compare's JSON shows.
 type comparedGroup struct {
 	Name         string  `json:"name"`
 	PeakNodes    int     `json:"peakNodes"`
@@ -32,6 +33,7 @@ type comparedGroup struct {
 	IdleGPUHours float64 `json:"idleGpuHours"`
 }
 
+// comparedTenant is the part of a Tenant that compare's JSON shows.
 type comparedTenant struct {
 	Name     string  `json:"name"`
 	Kind     string  `json:"kind"`
@@ -40,7 +42,7 @@ type comparedTenant struct {
 	GPUHours float64 `json:"gpuHours"`
 }
 
-// CompareAsJSON has the figures of Compare, for programs.
+// CompareAsJSON returns the main figures of each run as JSON.
 func CompareAsJSON(runs ...Run) (string, error) {
 	var compared []comparedRun
 	for _, r := range runs {

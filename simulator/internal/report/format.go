@@ -12,7 +12,7 @@ const (
 	day    = 24 * hour
 )
 
-// Duration writes seconds in their two largest units, such as 2.5s, 4m5s or 3d4h.
+// Duration formats seconds in their two largest units, such as 2.5s, 4m5s or 3d4h.
 func Duration(seconds float64) string {
 	if tenths := math.Round(seconds*10) / 10; tenths < minute {
 		return fmt.Sprintf("%gs", tenths)
@@ -21,6 +21,7 @@ func Duration(seconds float64) string {
 		size float64
 		name string
 	}{{day, "d"}, {hour, "h"}, {minute, "m"}, {1, "s"}}
+	// Find the largest unit that the value reaches once it is rounded.
 	i := 0
 	for i < 2 && math.Round(seconds/units[i+2].size)*units[i+2].size < units[i].size {
 		i++
@@ -34,7 +35,7 @@ func Duration(seconds float64) string {
 	return text
 }
 
-// Amount writes a cost or a number of hours, with at least three digits that mean something.
+// Amount formats a cost or a number of hours with at least three significant digits.
 func Amount(value float64) string {
 	decimals := 2
 	switch size := math.Abs(value); {
@@ -48,7 +49,7 @@ func Amount(value float64) string {
 	return strconv.FormatFloat(value, 'f', decimals, 64)
 }
 
-// Percent writes a part of a whole, which may be 0.
+// Percent formats part as a percentage of whole, or returns "-" if whole is 0.
 func Percent(part, whole float64) string {
 	if whole == 0 {
 		return "-"

@@ -26,14 +26,14 @@ var pageTemplates = template.Must(template.New("").Funcs(template.FuncMap{
 
 // These keep the page readable, and small, with many groups and tenants.
 const (
-	mostLines        = 8
-	mostCharted      = 200
-	mostLimits       = 4
-	openTenants      = 2
-	mostTimelineRows = 200
+	maxLines        = 8
+	maxCharted      = 200
+	maxLimitCharts  = 4
+	openTenants     = 2
+	maxTimelineRows = 200
 )
 
-// page is what the template shows.
+// page is the data of report.html.tmpl. A chart is nil if there is nothing to draw.
 type page struct {
 	*Report
 	Totals                                             Totals
@@ -46,16 +46,19 @@ type page struct {
 	Incidents                                          []Event
 	MoreIncidents                                      int
 
+	// err collects the errors from drawing the charts.
 	err error
 }
 
+// tenantRow is one tenant in the section "Footprint against limit".
 type tenantRow struct {
 	*Tenant
-	// Tightest is the limit that came closest, and Share how close.
+	// Tightest is the limit that came closest to being reached, and Share the fraction of it that was used.
 	Tightest *Limit
 	Share    float64
-	Open     bool
-	Charts   []figure
+	// Open is set if the row is expanded when the page loads.
+	Open   bool
+	Charts []figure
 }
 
 func (r *Report) html() ([]byte, error) {
@@ -70,7 +73,7 @@ func (r *Report) html() ([]byte, error) {
 	return out.Bytes(), err
 }
 
-// draw returns nil if there is nothing to draw.
+// draw draws a chart, and adds any error to p.err. It returns nil if there are no lines.
 func (p *page) draw(c chart, title string, lines ...line) *figure {
 	if len(lines) == 0 {
 		return nil
@@ -80,25 +83,28 @@ func (p *page) draw(c chart, title string, lines ...line) *figure {
 	return &f
 }
 
+// overTime returns a chart of counts over the whole run.
 func (p *page) overTime(area size) chart {
-	return chart{size: area, x: durations, y: counts, end: max(p.Seconds, 1)}
+	return chart{size: area, x: durationTicks, y: countTicks, end: max(p.Seconds, 1)}
 }
 
-// largest keeps the first few lines, and adds up the rest.
-func largest(lines []line) []line {
-	if len(lines) <= mostLines {
+// mergeExcessLines keeps the first maxLines lines, and adds up the rest into one more.
+func mergeExcessLines(lines []line) []line {
+	if len(lines) <= maxLines {
 		return lines
 	}
 	var rest []Series
-	for _, l := range lines[mostLines:] {
+	for _, l := range lines[maxLines:] {
 		rest = append(rest, l.series)
 	}
 	name := fmt.Sprintf("the other %d together", len(rest))
-	return append(lines[:mostLines:mostLines], line{Name: name, series: Sum(rest...)})
+	return append(lines[:maxLines:maxLines], line{Name: name, series: Sum(rest...)})
 }
 
+// addCosts adds the tables of tenants' and groups' costs, and the stacked chart of GPU use.
 func (p *page) addCosts() {
-	p.Payers, p.ByIdleness = p.payers(), slices.Clone(p.Groups)
+	p.Payers = p.payers()
+	p.ByIdleness = slices.Clone(p.Groups)
 	slices.SortStableFunc(p.ByIdleness, func(a, b *Group) int {
 		return cmp.Or(cmp.Compare(b.IdleCost, a.IdleCost), cmp.Compare(b.IdleGPUHours, a.IdleGPUHours))
 	})
@@ -108,7 +114,8 @@ func (p *page) addCosts() {
 	for _, t := range users {
 		lines = append(lines, line{Name: t.Name, series: t.GPUs})
 	}
-	lines = largest(lines)
+	lines = mergeExcessLines(lines)
+	// Stack the lines: each becomes the sum of itself and those before it.
 	for i := 1; i < len(lines); i++ {
 		lines[i].series = Sum(lines[i-1].series, lines[i].series)
 	}
@@ -120,40 +127,44 @@ func (p *page) addCosts() {
 	p.GPUChart = p.draw(stacked, "GPUs in use, stacked by tenant", lines...)
 }
 
+// addGroups adds the chart of nodes per group. If that cannot show all groups, each gets a small chart too.
 func (p *page) addGroups() {
 	groups := slices.Clone(p.Groups)
 	slices.SortStableFunc(groups, func(a, b *Group) int { return b.PeakNodes - a.PeakNodes })
 	var lines []line
 	for i, g := range groups {
 		lines = append(lines, line{Name: g.Name, series: g.Nodes})
-		if len(groups) > mostLines && i < mostCharted {
+		if len(groups) > maxLines && i < maxCharted {
 			own := p.draw(p.overTime(small), g.Name, line{Name: "nodes", series: g.Nodes})
 			p.GroupCharts = append(p.GroupCharts, *own)
 		}
 	}
-	p.Nodes = p.draw(p.overTime(wide), "Nodes in each group", largest(lines)...)
+	p.Nodes = p.draw(p.overTime(wide), "Nodes in each group", mergeExcessLines(lines)...)
 }
 
-// share is how close a limit came to being reached, by the footprint if it has one.
-func (l *Limit) share() (most float64) {
+// share returns the highest fraction of the limit that was ever taken: by the footprint if there is one, and otherwise
+// by the pods' use.
+func (l *Limit) share() (peak float64) {
 	taken := l.Footprint
 	if len(taken) == 0 {
 		taken = l.Used
 	}
 	for _, point := range slices.Concat(taken, l.Hard) {
 		if hard := l.Hard.At(point[0]); hard > 0 {
-			most = max(most, taken.At(point[0])/hard)
+			peak = max(peak, taken.At(point[0])/hard)
 		}
 	}
-	return most
+	return peak
 }
 
+// addTenants adds a row for each tenant, the closest to a limit first, with charts of its tightest limits.
 func (p *page) addTenants() {
 	for _, t := range p.Tenants {
 		row := tenantRow{Tenant: t}
 		for _, l := range t.Limits {
 			if row.Tightest == nil || l.share() > row.Share {
-				row.Tightest, row.Share = l, l.share()
+				row.Tightest = l
+				row.Share = l.share()
 			}
 		}
 		p.TenantRows = append(p.TenantRows, row)
@@ -161,18 +172,19 @@ func (p *page) addTenants() {
 	slices.SortStableFunc(p.TenantRows, func(a, b tenantRow) int {
 		return cmp.Or(cmp.Compare(b.Share, a.Share), cmp.Compare(b.Waits.Max, a.Waits.Max))
 	})
-	for i := range p.TenantRows[:min(len(p.TenantRows), mostCharted)] {
+	for i := range p.TenantRows[:min(len(p.TenantRows), maxCharted)] {
 		row := &p.TenantRows[i]
 		isUnused := func(l *Limit) bool { return l.Used.Peak()+l.Footprint.Peak() == 0 }
 		limits := slices.DeleteFunc(slices.Clone(row.Limits), isUnused)
 		slices.SortStableFunc(limits, func(a, b *Limit) int { return cmp.Compare(b.share(), a.share()) })
-		for _, l := range limits[:min(len(limits), mostLimits)] {
+		for _, l := range limits[:min(len(limits), maxLimitCharts)] {
 			row.Charts = append(row.Charts, p.limitChart(l))
 		}
 		row.Open = i < openTenants
 	}
 }
 
+// limitChart draws a limit with its use and footprint over time. Bytes are shown as GiB.
 func (p *page) limitChart(l *Limit) figure {
 	title := l.Quota + ": " + l.Resource
 	lines := []line{{Name: "pods' use", series: l.Used}, {Name: "limit", series: l.Hard}}
@@ -193,6 +205,7 @@ func (p *page) limitChart(l *Limit) figure {
 	return *p.draw(p.overTime(small), title, lines...)
 }
 
+// addPods adds the charts of waiting pods by reason, and of the distribution of their waits.
 func (p *page) addPods() {
 	var lines []line
 	for _, reason := range slices.Sorted(maps.Keys(p.Pending)) {
@@ -202,13 +215,14 @@ func (p *page) addPods() {
 	if len(p.Waits.Percentiles) > 0 {
 		waits := line{Name: "wait"}
 		for i, seconds := range p.Waits.Percentiles[1:] {
-			waits.series = append(waits.series, [2]float64{float64(5 * i), seconds})
+			waits.series = append(waits.series, [2]float64{float64(percentileStep * i), seconds})
 		}
-		byShare := chart{size: wide, x: percents, y: durations, end: 100}
+		byShare := chart{size: wide, x: percentTicks, y: durationTicks, end: 100}
 		p.WaitChart = p.draw(byShare, "The time within which a share of the pods were running", waits)
 	}
 }
 
+// addTimeline adds the chart and the table of incidents, which are the violations and all events but grants.
 func (p *page) addTimeline() {
 	p.Incidents = slices.DeleteFunc(slices.Clone(p.Events), func(e Event) bool { return e.Kind == Grant })
 	for _, v := range p.Violations {
@@ -228,13 +242,15 @@ func (p *page) addTimeline() {
 	if len(p.Incidents) > 0 {
 		p.Timeline = p.draw(p.overTime(size{wide.width, small.height}), "So far", lines...)
 	}
-	p.MoreIncidents = max(len(p.Incidents)-mostTimelineRows, 0)
-	// Violations are the last to be cut.
-	slices.SortStableFunc(p.Incidents, func(a, b Event) int { return strings.Compare(b.Kind, a.Kind) })
+	p.MoreIncidents = max(len(p.Incidents)-maxTimelineRows, 0)
+	// Cut the least important kinds first, and then restore the order of time.
+	rank := func(e Event) int { return slices.Index([]string{violation, Refusal, Preemption, Backoff}, e.Kind) }
+	slices.SortStableFunc(p.Incidents, func(a, b Event) int { return cmp.Compare(rank(a), rank(b)) })
 	p.Incidents = p.Incidents[:len(p.Incidents)-p.MoreIncidents]
 	slices.SortStableFunc(p.Incidents, func(a, b Event) int { return cmp.Compare(a.At, b.At) })
 }
 
+// violation is the Event.Kind under which the timeline shows a violation.
 const violation = "violation"
 
 // Percent is Share as a percentage.

@@ -20,9 +20,11 @@ type Jobs struct {
 	MaxWait      float64 `json:"maxWaitSeconds"`
 }
 
-// JobsOf takes the wait of each job that started, in seconds.
+// JobsOf returns the statistics of some jobs. waits holds the wait of each job that started, in seconds.
 func JobsOf(submitted, finished int, waits []float64) Jobs {
-	ranks, sum := WaitsOf(waits), 0.0
+	ranks := WaitsOf(waits)
+	// Adding in sorted order makes the mean independent of the order of the jobs.
+	sum := 0.0
 	for _, wait := range slices.Sorted(slices.Values(waits)) {
 		sum += wait
 	}
@@ -33,7 +35,7 @@ func JobsOf(submitted, finished int, waits []float64) Jobs {
 	}
 }
 
-// Started counts the jobs that the waits are of.
+// Started returns how many jobs have started.
 func (j Jobs) Started() int { return j.Submitted - j.NeverStarted }
 
 // JobWait is how long one job waited, and why.
@@ -44,12 +46,12 @@ type JobWait struct {
 	At      float64 `json:"at"`
 	Seconds float64 `json:"waitSeconds"`
 	Started bool    `json:"started"`
-	// Reason is empty for a wait that fell between two samples.
+	// Reason is why it waited. It is empty for a wait that fell between two samples.
 	Reason quotaguard.Reason `json:"reason,omitempty"`
 	Detail string            `json:"detail,omitempty"`
 }
 
-// Why is the reason with its detail.
+// Why returns the reason, followed by its detail if it has one.
 func (w JobWait) Why() string { return strings.TrimSuffix(fmt.Sprint(w.Reason, ": ", w.Detail), ": ") }
 
 func (w JobWait) String() string {
@@ -68,11 +70,11 @@ type Goal struct {
 	Limit  float64 `json:"limit"`
 	Actual float64 `json:"actual"`
 	Met    bool    `json:"met"`
-	// Why is set if it is missed whatever the figure.
+	// Why explains a goal that is missed regardless of Actual. It is otherwise empty.
 	Why string `json:"why,omitempty"`
 }
 
-// Bound says what was wanted.
+// Bound describes the goal, such as "cost of team-a at most 100.00".
 func (g Goal) Bound() string {
 	if g.Tenant == "" {
 		return fmt.Sprintf("%s at most %s", g.Name, g.format(g.Limit))
@@ -88,6 +90,7 @@ func (g Goal) String() string {
 	return fmt.Sprintf("%s: %s (%s)", outcome, g.Bound(), cmp.Or(g.Why, g.format(g.Actual)))
 }
 
+// format formats a value in the goal's unit.
 func (g Goal) format(value float64) string {
 	switch g.Name {
 	case "cost":

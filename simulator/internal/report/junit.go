@@ -10,6 +10,7 @@ import (
 	"github.com/quotamark/quotamark/internal/display"
 )
 
+// junitSuite is the testsuite element of junit.xml.
 type junitSuite struct {
 	XMLName  xml.Name    `xml:"testsuite"`
 	Name     string      `xml:"name,attr"`
@@ -19,6 +20,7 @@ type junitSuite struct {
 	Cases    []junitCase `xml:"testcase"`
 }
 
+// junitCase is a testcase element. It has passed if it has neither Failure nor Skipped.
 type junitCase struct {
 	Class   string        `xml:"classname,attr"`
 	Name    string        `xml:"name,attr"`
@@ -27,15 +29,17 @@ type junitCase struct {
 	Skipped *junitFailure `xml:"skipped"`
 }
 
+// junitFailure is a failure or a skipped element.
 type junitFailure struct {
 	Message string `xml:"message,attr"`
 	Text    string `xml:",chardata"`
 }
 
-// add takes an empty failure for a case that passed.
+// add appends a test case, which has passed if failure is empty.
 func (s *junitSuite) add(class, name string, seconds float64, failure string) {
 	c := junitCase{Class: class, Name: name, Time: seconds}
-	if s.Tests++; failure != "" {
+	s.Tests++
+	if failure != "" {
 		first, _, _ := strings.Cut(failure, "\n")
 		c.Failure = &junitFailure{first, failure}
 		s.Failures++
@@ -43,8 +47,8 @@ func (s *junitSuite) add(class, name string, seconds float64, failure string) {
 	s.Cases = append(s.Cases, c)
 }
 
-// junit has a case for each step that was begun, for each goal, and for the auditor. What is unplayed adds a
-// skipped one.
+// junit returns junit.xml, with a case for each step that was begun, for each goal, and for the auditor. If something
+// was not simulated, it adds a skipped case.
 func (r *Report) junit() ([]byte, error) {
 	suite := junitSuite{Name: r.Scenario, Time: r.Seconds}
 	unless := func(passed bool, failure string) string {

@@ -35,23 +35,3 @@ func Read(path string) (*Report, error) {
 	}
 	return r, nil
 }
-
-// Totals is the sum over all groups.
-type Totals struct {
-	NodeHours    float64 `json:"nodeHours"`
-	GPUHours     float64 `json:"gpuHours"`
-	IdleGPUHours float64 `json:"idleGpuHours"`
-	Refusals     int     `json:"refusals"`
-	Backoffs     int     `json:"backoffs"`
-}
-
-// Totals adds the groups up.
-func (r *Report) Totals() (t Totals) {
-	for _, g := range r.Groups {
-		t = Totals{
-			t.NodeHours + g.NodeHours, t.GPUHours + g.GPUHours, t.IdleGPUHours + g.IdleGPUHours,
-			t.Refusals + g.Refusals, t.Backoffs + g.Backoffs,
-		}
-	}
-	return t
-}

@@ -1,16 +1,8 @@
-// Package report holds the outcome of a run, and writes it for programs and people.
+// Package report defines the outcome of a run or a sweep, and renders it as JSON, HTML, JUnit XML and text. It also
+// reads reports back, and compares them.
 package report
 
 import (
-	"crypto/rand"
-	"encoding/json"
-	"errors"
-	"io/fs"
-	"maps"
-	"os"
-	"path/filepath"
-	"regexp"
-	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -35,8 +27,8 @@ const (
 	CompiledIn   = "compiled-in"
 )
 
-// Report is report.json. Its fields are a promise to users. Times are seconds
-// since Started, which is when the first step began.
+// Report is the content of report.json, whose fields must stay compatible. Times are seconds since Started, which is
+// when the first step began.
 type Report struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
@@ -45,11 +37,11 @@ type Report struct {
 	Scenario string `json:"scenario"`
 	Passed   bool   `json:"passed"`
 	Failure  string `json:"failure,omitempty"`
-	// Engine is empty in an older report, which has no jobs and no costs.
+	// Engine is Live or Virtual. It is empty in an older report, which has no jobs and no costs.
 	Engine          string   `json:"engine"`
 	Autoscaler      string   `json:"autoscaler"`
 	AutoscalerFlags []string `json:"autoscalerFlags"`
-	// Timers is short or stock. It is empty in an older report.
+	// Timers names the autoscaler's set of timers: short or stock. It is empty in an older report.
 	Timers  string    `json:"timers,omitempty"`
 	Guard   bool      `json:"guard"`
 	Started time.Time `json:"started"`
@@ -62,24 +54,24 @@ type Report struct {
 	LongestWaits    []JobWait `json:"longestWaits"`
 	IncompleteGangs []string  `json:"incompleteGangs"`
 	Goals           []Goal    `json:"goals"`
-	// GPUs is how many are paid for.
+	// GPUs is the number of GPUs that are paid for, over time.
 	GPUs Series `json:"gpus,omitempty"`
 	// PeakNodes is the most nodes that all groups had at once.
 	PeakNodes  int         `json:"peakNodes"`
 	Violations []Violation `json:"violations"`
 	Groups     []*Group    `json:"groups"`
 	Tenants    []*Tenant   `json:"tenants"`
-	// Waits is over all tenants' pods.
+	// Waits summarizes the waits of all tenants' pods.
 	Waits Waits `json:"waits"`
 	// Pending counts the waiting pods over time, by reason.
 	Pending map[string]Series `json:"pending"`
 	Steps   []Step            `json:"steps"`
 	Events  []Event           `json:"events"`
-	// EventsLeftOut counts those that a long run does not list.
+	// EventsLeftOut counts the events that a long run omits from Events.
 	EventsLeftOut int      `json:"eventsLeftOut,omitempty"`
 	Warnings      []string `json:"warnings"`
-	// Skipped lists the objects that were not applied, and Created those that
-	// the files took for granted.
+	// Skipped lists the objects that were not applied, and Created those that the simulator created because the files
+	// assume that they exist.
 	Skipped []string `json:"skipped"`
 	Created []string `json:"created"`
 	// Unplayed counts, by name, what could have changed the result and was not simulated.
@@ -88,7 +80,7 @@ type Report struct {
 	BadInput []string `json:"badInput,omitempty"`
 }
 
-// Violation is a broken promise that the auditor found.
+// Violation is a grant or a node that broke one of the guard's rules, as found by the auditor.
 type Violation struct {
 	At       float64 `json:"at"`
 	Rule     string  `json:"rule"`
@@ -99,7 +91,7 @@ type Violation struct {
 	Message  string  `json:"message"`
 }
 
-// Group is what became of a node group.
+// Group holds the results of one node group.
 type Group struct {
 	Name         string  `json:"name"`
 	Tenant       string  `json:"tenant,omitempty"`
@@ -116,7 +108,28 @@ type Group struct {
 	Nodes        Series  `json:"nodes"`
 }
 
-// Tenant is what became of a namespace or a cluster quota.
+// Totals is the sum over all groups.
+type Totals struct {
+	NodeHours    float64 `json:"nodeHours"`
+	GPUHours     float64 `json:"gpuHours"`
+	IdleGPUHours float64 `json:"idleGpuHours"`
+	Refusals     int     `json:"refusals"`
+	Backoffs     int     `json:"backoffs"`
+}
+
+// Totals adds the groups up.
+func (r *Report) Totals() (t Totals) {
+	for _, g := range r.Groups {
+		t.NodeHours += g.NodeHours
+		t.GPUHours += g.GPUHours
+		t.IdleGPUHours += g.IdleGPUHours
+		t.Refusals += g.Refusals
+		t.Backoffs += g.Backoffs
+	}
+	return t
+}
+
+// Tenant holds the results of one namespace, cluster quota or ClusterQueue.
 type Tenant struct {
 	Name string `json:"name"`
 	// Kind is namespace, clusterQuota or clusterQueue.
@@ -137,12 +150,27 @@ type Tenant struct {
 	PeakWaiting map[string]int `json:"peakWaiting,omitempty"`
 }
 
-// IsNamespace is false for a tenant that repeats the figures of its namespaces.
-func (t *Tenant) IsNamespace() bool { return t.Kind == "namespace" }
+// The values of Tenant.Kind.
+const (
+	namespaceKind    = "namespace"
+	clusterQuotaKind = "clusterQuota"
+	clusterQueueKind = "clusterQueue"
+)
 
-// Label tells a tenant from a namespace of the same name.
+// IsNamespace reports whether the tenant is a namespace. Other tenants repeat the figures of their namespaces, so sums
+// must skip them.
+func (t *Tenant) IsNamespace() bool { return t.Kind == namespaceKind }
+
+// Label returns the name to display. A cluster quota or a queue gets a prefix, to tell it from a namespace of the same
+// name.
 func (t *Tenant) Label() string {
-	return map[string]string{"clusterQuota": "quota ", "clusterQueue": "queue "}[t.Kind] + t.Name
+	switch t.Kind {
+	case clusterQuotaKind:
+		return "quota " + t.Name
+	case clusterQueueKind:
+		return "queue " + t.Name
+	}
+	return t.Name
 }
 
 // Limit is one key of one quota.
@@ -187,7 +215,9 @@ type Waiting struct {
 func DescribeWaiting(waiting []Waiting) []string {
 	rows := make([]display.Waiting, len(waiting))
 	for i, w := range waiting {
-		rows[i] = display.Waiting{Namespace: w.Namespace, Pod: w.Pod, Count: w.Count, Reason: w.Reason, Detail: w.Detail}
+		rows[i] = display.Waiting{
+			Namespace: w.Namespace, Pod: w.Pod, Count: w.Count, Reason: w.Reason, Detail: w.Detail,
+		}
 	}
 	return display.DescribeWaiting(rows)
 }
@@ -235,69 +265,4 @@ func New() *Report {
 		Skipped:         []string{},
 		Created:         []string{},
 	}
-}
-
-// Files holds the content of some files, by name.
-type Files map[string][]byte
-
-// Render returns report.json, report.html and junit.xml.
-func (r *Report) Render() (Files, error) {
-	return render(map[string]renderer{"report.json": r.json, "report.html": r.html, "junit.xml": r.junit})
-}
-
-// RenderJSON returns only the first of them.
-func (r *Report) RenderJSON() (Files, error) {
-	return render(map[string]renderer{"report.json": r.json})
-}
-
-func (r *Report) json() ([]byte, error) { return indented(r) }
-
-func indented[T any](value T) ([]byte, error) {
-	data, err := json.MarshalIndent(value, "", "  ")
-	return append(point.ReplaceAll(data, []byte("[$1, $2]")), '\n'), err
-}
-
-// point is a pair of a Series, which would take four lines. No string can match, since it has no line break.
-var point = regexp.MustCompile(`\[\n +([-+.e\d]+),\n +([-+.e\d]+)\n +\]`)
-
-type renderer func() ([]byte, error)
-
-func render(renderers map[string]renderer) (_ Files, err error) {
-	files := Files{}
-	for name, render := range renderers {
-		if files[name], err = render(); err != nil {
-			return nil, err
-		}
-	}
-	return files, nil
-}
-
-// Write puts all of the files into a directory, or none. It never leaves half a file, and replaces none.
-func (f Files) Write(dir string) (err error) {
-	var written []string
-	for _, name := range slices.Sorted(maps.Keys(f)) {
-		path := filepath.Join(dir, name)
-		if err = writeNew(path, f[name]); err != nil {
-			for _, path := range written {
-				err = errors.Join(err, os.Remove(path))
-			}
-			return err
-		}
-		written = append(written, path)
-	}
-	return nil
-}
-
-func writeNew(path string, data []byte) error {
-	partial := path + "." + rand.Text() + ".partial"
-	err := os.WriteFile(partial, data, 0o644)
-	// A file may have been put there during the run.
-	if _, missing := os.Lstat(path); missing == nil {
-		err = &fs.PathError{Op: "write", Path: path, Err: fs.ErrExist}
-	}
-	if err != nil {
-		_ = os.Remove(partial) // it may not exist
-		return err
-	}
-	return os.Rename(partial, path)
 }

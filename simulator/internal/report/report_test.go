@@ -167,7 +167,7 @@ func TestAxesReadWellFromSecondsToWeeks(t *testing.T) {
 		3 * day: "0s 12h 1d 1d12h 2d 2d12h 3d", 31 * day: "0s 7d 14d 21d 28d",
 	} {
 		var labels []string
-		for _, tick := range durations(seconds) {
+		for _, tick := range durationTicks(seconds) {
 			labels = append(labels, tick.Label)
 		}
 		testcheck.Equal(t, fmt.Sprint("the ticks up to ", seconds), want, strings.Join(labels, " "))

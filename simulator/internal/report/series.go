@@ -11,9 +11,9 @@ import (
 // until the next pair.
 type Series [][2]float64
 
-// Set notes the value from the given time on.
+// Set records the value from the given time on. Times must not decrease from one call to the next.
 func (s *Series) Set(at, value float64) {
-	// A value that did not last is no part of the series.
+	// A value that is replaced at the same instant is dropped.
 	if n := len(*s); n > 0 && (*s)[n-1][0] == Round(at) {
 		*s = (*s)[:n-1]
 	}
@@ -45,33 +45,40 @@ func Sum(series ...Series) (sum Series) {
 	for _, s := range series {
 		last := 0.0
 		for _, point := range s {
-			changes, last = append(changes, [2]float64{point[0], point[1] - last}), point[1]
+			changes = append(changes, [2]float64{point[0], point[1] - last})
+			last = point[1]
 		}
 	}
 	slices.SortStableFunc(changes, func(a, b [2]float64) int { return cmp.Compare(a[0], b[0]) })
 	total := 0.0
 	for i, change := range changes {
-		if total += change[1]; i+1 == len(changes) || changes[i+1][0] > change[0] {
+		total += change[1]
+		if i+1 == len(changes) || changes[i+1][0] > change[0] {
 			sum.Set(change[0], Round(total))
 		}
 	}
 	return sum
 }
 
-// Round keeps hundredths of a second.
+// Round rounds to two decimals, the precision of a report's times and series.
 func Round(seconds float64) float64 { return math.Round(seconds*100) / 100 }
 
-// WaitsOf sums up waits that are given in seconds.
+// percentileStep is the distance between two entries of Waits.Percentiles.
+const percentileStep = 5
+
+// WaitsOf returns the nearest-rank percentiles of waits that are given in seconds.
 func WaitsOf(seconds []float64) Waits {
 	if len(seconds) == 0 {
 		return Waits{}
 	}
 	sorted := slices.Sorted(slices.Values(seconds))
 	w := Waits{Pods: len(sorted)}
-	for percent := 0; percent <= 100; percent += 5 {
+	for percent := 0; percent <= 100; percent += percentileStep {
 		rank := (percent*len(sorted) + 99) / 100
 		w.Percentiles = append(w.Percentiles, Round(sorted[max(rank-1, 0)]))
 	}
-	w.Median, w.P95, w.Max = w.Percentiles[10], w.Percentiles[19], w.Percentiles[20]
+	w.Median = w.Percentiles[50/percentileStep]
+	w.P95 = w.Percentiles[95/percentileStep]
+	w.Max = w.Percentiles[100/percentileStep]
 	return w
 }

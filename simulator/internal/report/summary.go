@@ -10,10 +10,10 @@ import (
 	"github.com/quotamark/quotamark/internal/display"
 )
 
-// maxRows keeps a hundred tenants from scrolling the verdict away.
+// maxRows bounds each table and list of the summary, so that a hundred tenants do not flood the terminal.
 const maxRows = 20
 
-// Summary is the report as text for a terminal.
+// Summary returns the report as text for a terminal.
 func (r *Report) Summary() string {
 	var out strings.Builder
 	out.WriteString(r.headline() + r.tenantTable())
@@ -37,13 +37,14 @@ func (r *Report) Summary() string {
 	}
 	out.WriteString(table(limits) + table(waits))
 	out.WriteString(list("Still waiting", DescribeWaiting(r.waiting())))
-	out.WriteString(list("Created, since the files take them for granted", r.Created))
+	out.WriteString(list("Created, since the files assume that they exist", r.Created))
 	out.WriteString(list("Skipped", r.Skipped))
 	out.WriteString(list("Warnings", r.Warnings))
 	out.WriteString(list("Violations", r.violations()) + list("Goals", texts(r.Goals)))
 	return out.String()
 }
 
+// headline returns the summary's first lines: jobs, waits, cost and GPU-hours. It omits those that are zero.
 func (r *Report) headline() string {
 	var lines []string
 	if j := r.Jobs; j.Submitted > 0 {
@@ -71,17 +72,23 @@ func (r *Report) headline() string {
 	return strings.Join(lines, "\n") + "\n\n"
 }
 
-// payers lists the tenants that have a job, a GPU or a cost, the namespaces first and then by what they took.
+// payers lists the tenants that have a job, a GPU or a cost. Namespaces come first, then cluster quotas, then queues,
+// each by descending cost and GPU-hours.
 func (r *Report) payers() []*Tenant {
 	isIdle := func(t *Tenant) bool { return t.Jobs.Submitted == 0 && t.Cost+t.GPUHours == 0 }
 	payers := slices.DeleteFunc(slices.Clone(r.Tenants), isIdle)
+	kindRank := func(t *Tenant) int {
+		return slices.Index([]string{namespaceKind, clusterQuotaKind, clusterQueueKind}, t.Kind)
+	}
 	slices.SortStableFunc(payers, func(a, b *Tenant) int {
-		return cmp.Or(cmp.Compare(b.Kind, a.Kind), cmp.Compare(b.Cost, a.Cost), cmp.Compare(b.GPUHours, a.GPUHours))
+		return cmp.Or(
+			cmp.Compare(kindRank(a), kindRank(b)), cmp.Compare(b.Cost, a.Cost), cmp.Compare(b.GPUHours, a.GPUHours),
+		)
 	})
 	return payers
 }
 
-// Wait writes one of its waits, of which it has none until a job has started.
+// Wait formats one of the wait statistics. It returns "-" if no job has started, since there are no waits then.
 func (j Jobs) Wait(seconds float64) string {
 	if j.Started() == 0 {
 		return "-"
@@ -124,6 +131,7 @@ func texts[T fmt.Stringer](values []T) (lines []string) {
 	return lines
 }
 
+// violations returns the message of each violation.
 func (r *Report) violations() (messages []string) {
 	for _, v := range r.Violations {
 		messages = append(messages, v.Message)
@@ -131,7 +139,8 @@ func (r *Report) violations() (messages []string) {
 	return messages
 }
 
-// waiting lists each pod once, though a cluster quota repeats its namespaces' pods.
+// waiting lists the pods that still waited at the end. It reads only namespaces, since other tenants repeat their
+// pods.
 func (r *Report) waiting() (waiting []Waiting) {
 	for _, t := range r.Tenants {
 		if t.IsNamespace() {
@@ -141,7 +150,8 @@ func (r *Report) waiting() (waiting []Waiting) {
 	return waiting
 }
 
-// Status is passed, incomplete or failed. A run is incomplete if it has passed with something unplayed.
+// Status returns passed, incomplete or failed. A run is incomplete if it passed, but something that could have changed
+// the result was not simulated.
 func (r *Report) Status() string {
 	switch {
 	case !r.Passed:
@@ -154,18 +164,22 @@ func (r *Report) Status() string {
 
 // Verdict says in one line how the run went.
 func (r *Report) Verdict() string {
+	// A failure under --strict already names what is not simulated.
 	if len(r.Unplayed) == 0 || strings.HasPrefix(r.Failure, "--strict") {
 		return r.outcome()
 	}
-	return fmt.Sprintf("%s. Not simulated: %s.", strings.TrimSuffix(r.outcome(), "."), someNames(r.Unplayed))
+	return fmt.Sprintf("%s. Not simulated: %s.", strings.TrimSuffix(r.outcome(), "."), firstFewNames(r.Unplayed))
 }
 
-func someNames(unplayed map[string]int) string {
-	return display.FirstFew(slices.Sorted(maps.Keys(unplayed)))
+// firstFewNames lists, in alphabetical order, the first few names of what was not simulated.
+func firstFewNames(unsimulated map[string]int) string {
+	return display.FirstFew(slices.Sorted(maps.Keys(unsimulated)))
 }
 
+// outcome returns the verdict without the note on what was not simulated.
 func (r *Report) outcome() string {
-	switch status := strings.ToUpper(r.Status()); {
+	status := strings.ToUpper(r.Status())
+	switch {
 	case r.Passed && len(r.Goals) > 0:
 		return status + ": every step held, every goal was met, and the auditor found no violation."
 	case r.Passed:
@@ -177,6 +191,7 @@ func (r *Report) outcome() string {
 	return "FAILED: " + first
 }
 
+// amounts formats a map as "2 cpu, 1 pods", sorted by name, or as "-" if it is empty.
 func amounts[V int | string](values map[string]V) string {
 	var parts []string
 	for _, name := range slices.Sorted(maps.Keys(values)) {
@@ -185,6 +200,7 @@ func amounts[V int | string](values map[string]V) string {
 	return cmp.Or(strings.Join(parts, ", "), "-")
 }
 
+// table aligns a header and at most maxRows tab-separated rows. It returns "" if there is only the header.
 func table(rows []string) string {
 	if len(rows) == 1 {
 		return ""
@@ -196,6 +212,7 @@ func table(rows []string) string {
 	return text + "\n"
 }
 
+// list returns a title with indented lines below it, or "" if there are no lines.
 func list(title string, lines []string) string {
 	if len(lines) == 0 {
 		return ""
@@ -203,7 +220,7 @@ func list(title string, lines []string) string {
 	return title + ":\n" + Indent(lines) + "\n\n"
 }
 
-// Indent lists the first few lines.
+// Indent returns the first few lines, indented, and says how many more there are.
 func Indent(lines []string) string {
 	text := "  " + strings.Join(lines[:min(len(lines), maxRows)], "\n  ")
 	if more := len(lines) - maxRows; more > 0 {

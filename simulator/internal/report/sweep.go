@@ -9,7 +9,7 @@ import (
 	"github.com/quotamark/quotamark/internal/display"
 )
 
-// Sweep is sweep.json. Its fields are a promise to users.
+// Sweep is the content of sweep.json, whose fields must stay compatible.
 type Sweep struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
@@ -21,7 +21,7 @@ type Sweep struct {
 	Best *SweepRun `json:"best"`
 }
 
-// SweepRun is one combination of values.
+// SweepRun is the result of the run for one combination of the variables' values.
 type SweepRun struct {
 	Number    int               `json:"number"`
 	Vars      map[string]string `json:"vars"`
@@ -36,15 +36,16 @@ type SweepRun struct {
 	Unplayed  map[string]int    `json:"unplayed,omitempty"`
 }
 
-// SweepRunOf keeps what a sweep shows of a report.
+// SweepRunOf returns the part of a run's report that a sweep shows.
 func SweepRunOf(number int, vars map[string]string, r *Report) *SweepRun {
 	failure, _, _ := strings.Cut(r.Failure, "\n")
 	return &SweepRun{
-		number, vars, r.Passed, failure, r.Cost, r.IdleCost, r.PeakNodes, r.Jobs, r.Goals, r.Warnings, r.Unplayed,
+		Number: number, Vars: vars, Passed: r.Passed, Failure: failure, Cost: r.Cost, IdleCost: r.IdleCost,
+		PeakNodes: r.PeakNodes, Jobs: r.Jobs, Goals: r.Goals, Warnings: r.Warnings, Unplayed: r.Unplayed,
 	}
 }
 
-// NewSweep picks the best run. Of two that cost the same, that is the earlier.
+// NewSweep returns the sweep of some runs, with the cheapest that passed as Best. The earlier run wins a tie.
 func NewSweep(scenario string, varied []string, runs []*SweepRun) *Sweep {
 	s := &Sweep{APIVersion: APIVersion, Kind: "Sweep", Scenario: scenario, Varied: varied, Runs: runs}
 	for _, run := range runs {
@@ -61,10 +62,10 @@ func (s *Sweep) Render() (Files, error) {
 	return render(map[string]renderer{"sweep.json": s.JSON, "sweep.html": s.html})
 }
 
-// JSON is sweep.json.
-func (s *Sweep) JSON() ([]byte, error) { return indented(s) }
+// JSON returns the content of sweep.json.
+func (s *Sweep) JSON() ([]byte, error) { return marshalIndented(s) }
 
-// Setting writes values as NAME=VALUE, in the given order.
+// Setting formats variables as NAME=VALUE, in the order of names.
 func Setting(names []string, vars map[string]string) string {
 	parts := make([]string, len(names))
 	for i, name := range names {
@@ -73,7 +74,7 @@ func Setting(names []string, vars map[string]string) string {
 	return strings.Join(parts, " ")
 }
 
-// Verdict names the best run.
+// Verdict names the best run in one line, or says that none passed.
 func (s *Sweep) Verdict() string {
 	best := s.Best
 	if best == nil {
@@ -88,12 +89,12 @@ func (s *Sweep) Verdict() string {
 		text += fmt.Sprintf(" In it, %s never started.", display.Plural(best.Jobs.NeverStarted, "job"))
 	}
 	if len(best.Unplayed) > 0 {
-		text = fmt.Sprintf("INCOMPLETE: %s Not simulated: %s.", text, someNames(best.Unplayed))
+		text = fmt.Sprintf("INCOMPLETE: %s Not simulated: %s.", text, firstFewNames(best.Unplayed))
 	}
 	return text
 }
 
-// Outcome says how a run went, with the figure of each goal that it has missed.
+// Outcome says how a run went. If it failed by missing goals, that is the first missed goal with its figure.
 func (r *SweepRun) Outcome() string {
 	missed := slices.DeleteFunc(slices.Clone(r.Goals), func(g Goal) bool { return g.Met })
 	switch {
@@ -116,7 +117,8 @@ func (s *Sweep) Summary() string {
 	const columns = "COST\tIDLE\tPEAK NODES\tNEVER STARTED\tMEAN WAIT\tP95\tLONGEST\tGOALS"
 	rows := []string{"RUN\t" + strings.Join(s.Varied, "\t") + "\t" + columns}
 	for _, r := range s.Runs {
-		row, j := []string{strconv.Itoa(r.Number)}, r.Jobs
+		j := r.Jobs
+		row := []string{strconv.Itoa(r.Number)}
 		for _, name := range s.Varied {
 			row = append(row, r.Vars[name])
 		}
@@ -128,7 +130,7 @@ func (s *Sweep) Summary() string {
 	return display.Table(rows) + "\n" + list("Warnings", s.Warnings()) + s.Verdict() + "\n"
 }
 
-// Warnings lists each once, with the first run that has it unless all do.
+// Warnings lists each of the runs' warnings once. One that only some runs have says how many, and which was the first.
 func (s *Sweep) Warnings() (warnings []string) {
 	counts := map[string]int{}
 	for _, run := range s.Runs {

@@ -14,8 +14,8 @@ import (
 	"gonum.org/v1/plot/vg/draw"
 )
 
-// mostNumbered is the most runs whose numbers a chart has room for.
-const mostNumbered = 60
+// maxNumbered is the most runs whose numbers a chart has room for. Beyond it, only the best run is labelled.
+const maxNumbered = 60
 
 func (s *Sweep) html() ([]byte, error) {
 	chart, err := s.chart()
@@ -27,50 +27,61 @@ func (s *Sweep) html() ([]byte, error) {
 	return out.Bytes(), err
 }
 
-// chartedWait is the figure of a run's first goal on a wait or, with none, the p95 wait of all its jobs.
+// chartedWait returns the wait to plot a run by: its first goal on a wait or, with none, its p95 job wait.
 func (r *SweepRun) chartedWait() (_ Goal, isGoal bool) {
-	if i := slices.IndexFunc(r.Goals, func(g Goal) bool { return strings.HasSuffix(g.Name, "Wait") }); i >= 0 {
+	isWait := func(g Goal) bool { return g.Name == "p95Wait" || g.Name == "meanWait" || g.Name == "maxWait" }
+	if i := slices.IndexFunc(r.Goals, isWait); i >= 0 {
 		return r.Goals[i], true
 	}
 	return Goal{Name: "p95Wait", Actual: r.Jobs.P95Wait}, false
 }
 
-// onWaitAxis is logarithmic, since one sweep has waits of seconds and of days.
+// onWaitAxis returns the position of a wait on the x axis. The scale is logarithmic, since one sweep has waits of
+// seconds and of days.
 func onWaitAxis(seconds float64) float64 { return math.Log10(1 + seconds) }
 
+// point returns the run's position in the chart of cost against wait.
 func (r *SweepRun) point() plotter.XY {
 	wait, _ := r.chartedWait()
 	return plotter.XY{X: onWaitAxis(wait.Actual), Y: r.Cost}
 }
 
-// numbers has one label for the runs that are within the given distance of each other.
-func (s *Sweep) numbers(near plotter.XY) (all plotter.XYLabels) {
+// runLabels returns the labels that show the runs' numbers. Runs that are closer together than near share a label.
+func (s *Sweep) runLabels(near plotter.XY) (all plotter.XYLabels) {
 	for _, run := range s.Runs {
-		if len(s.Runs) > mostNumbered && run != s.Best {
+		if len(s.Runs) > maxNumbered && run != s.Best {
 			continue
 		}
-		at, number := run.point(), strconv.Itoa(run.Number)
+		at := run.point()
+		number := strconv.Itoa(run.Number)
 		isNear := func(other plotter.XY) bool {
 			return math.Abs(other.X-at.X) < near.X && math.Abs(other.Y-at.Y) < near.Y
 		}
 		if i := slices.IndexFunc(all.XYs, isNear); i >= 0 {
 			all.Labels[i] += ", " + number
 		} else {
-			all.XYs, all.Labels = append(all.XYs, at), append(all.Labels, number)
+			all.XYs = append(all.XYs, at)
+			all.Labels = append(all.Labels, number)
 		}
 	}
 	return all
 }
 
+// chart draws each run as a dot, by cost against wait. A goal on the wait is a dashed line.
 func (s *Sweep) chart() (figure, error) {
-	keys := []line{{Name: "failed", rgb: 0x9aa3ad}, {Name: "passed", rgb: palette[0]}, {Name: "best", rgb: palette[1]}}
+	const failed, passed, best = 0, 1, 2
+	keys := []line{
+		failed: {Name: "failed", rgb: 0x9aa3ad},
+		passed: {Name: "passed", rgb: palette[0]},
+		best:   {Name: "best", rgb: palette[1]},
+	}
 	points := make([]plotter.XYs, len(keys))
 	for _, run := range s.Runs {
-		key := 0
+		key := failed
 		if run == s.Best {
-			key = 2
+			key = best
 		} else if run.Passed {
-			key = 1
+			key = passed
 		}
 		points[key] = append(points[key], run.point())
 	}
@@ -87,12 +98,13 @@ func (s *Sweep) chart() (figure, error) {
 	margin := max((p.Y.Max-p.Y.Min)/8, p.Y.Max/100, 0.01)
 	p.Y.Min, p.Y.Max = max(p.Y.Min-margin, 0), p.Y.Max+margin
 	near := plotter.XY{X: (p.X.Max - p.X.Min + 1) / 50, Y: (p.Y.Max - p.Y.Min) / 25}
-	labels, err := plotter.NewLabels(s.numbers(near))
+	labels, err := plotter.NewLabels(s.runLabels(near))
 	if err != nil {
 		return figure{}, err
 	}
 	for i := range labels.TextStyle {
-		labels.TextStyle[i].Font.Variant, labels.TextStyle[i].Font.Size = "Sans", 8
+		labels.TextStyle[i].Font.Variant = "Sans"
+		labels.TextStyle[i].Font.Size = 8
 	}
 	labels.Offset = vg.Point{X: 5, Y: 3}
 	p.Add(labels)
@@ -112,6 +124,7 @@ func (s *Sweep) chart() (figure, error) {
 	return figure{title, keys, svg}, err
 }
 
+// waitTicks returns the ticks of the logarithmic wait axis.
 func waitTicks() (ticks []plot.Tick) {
 	for _, seconds := range []float64{
 		0, 1, 3, 10, 30, minute, 2 * minute, 5 * minute, 15 * minute, 30 * minute, hour, 3 * hour, 8 * hour, day,
@@ -122,10 +135,11 @@ func waitTicks() (ticks []plot.Tick) {
 	return ticks
 }
 
-// costTicks need not start at 0, since the runs' costs may differ by a few in a hundred.
-func costTicks(least, most float64) []plot.Tick {
-	all := ticks(most-least, decimalSteps(0.001), Amount)
-	first := math.Ceil(least/all[1].Value) * all[1].Value
+// costTicks returns the ticks of the cost axis. It need not start at 0, since the runs' costs may differ by only a few
+// percent.
+func costTicks(minValue, maxValue float64) []plot.Tick {
+	all := ticks(maxValue-minValue, decimalSteps(0.001), Amount)
+	first := math.Ceil(minValue/all[1].Value) * all[1].Value
 	for i := range all {
 		all[i].Value += first
 		all[i].Label = Amount(all[i].Value)

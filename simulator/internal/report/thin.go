@@ -5,27 +5,34 @@ import (
 	"slices"
 )
 
-// All series of a report share mostPoints, but each may have leastPoints, and none more than finestPoints.
-const mostPoints, leastPoints, finestPoints = 60_000, 100, 2000
+// The long series of a report share pointBudget points equally, within the bounds for one series.
+const (
+	pointBudget     = 60_000
+	minSeriesPoints = 100
+	maxSeriesPoints = 2000
+)
 
-// Thinned returns the report of a long run in a small form, and shares memory with it.
-// A series that has too many points gets one for each of some equal
-// intervals. That is the mean for GPUs, so that their area stays their GPU-hours, and otherwise the peak.
+// Thinned returns a copy of the report in which long series are downsampled to equal intervals. A series of GPUs keeps
+// each interval's mean, so that its area stays its GPU-hours, and any other keeps the peak. The copy shares unchanged
+// data with the original.
 func (r *Report) Thinned() *Report {
 	r = new(*r)
-	r.Groups, r.Tenants, r.Pending = copies(r.Groups), copies(r.Tenants), maps.Clone(r.Pending)
+	r.Groups = copies(r.Groups)
+	r.Tenants = copies(r.Tenants)
+	r.Pending = maps.Clone(r.Pending)
 	means, peaks := []*Series{&r.GPUs}, []*Series{}
 	for _, g := range r.Groups {
 		peaks = append(peaks, &g.Nodes)
 	}
 	for _, t := range r.Tenants {
-		means, t.Limits = append(means, &t.GPUs), copies(t.Limits)
+		means = append(means, &t.GPUs)
+		t.Limits = copies(t.Limits)
 		for _, l := range t.Limits {
 			peaks = append(peaks, &l.Used, &l.Footprint)
 		}
 	}
-	long := slices.DeleteFunc(slices.Concat(means, peaks), func(s *Series) bool { return len(*s) <= leastPoints })
-	points := min(max(mostPoints/(len(long)+len(r.Pending)+1), leastPoints), finestPoints)
+	long := slices.DeleteFunc(slices.Concat(means, peaks), func(s *Series) bool { return len(*s) <= minSeriesPoints })
+	points := min(max(pointBudget/(len(long)+len(r.Pending)+1), minSeriesPoints), maxSeriesPoints)
 	for _, s := range means {
 		*s = s.thinned(r.Seconds, points, true)
 	}
@@ -38,6 +45,7 @@ func (r *Report) Thinned() *Report {
 	return r
 }
 
+// copies returns pointers to shallow copies of the values.
 func copies[T any](values []*T) []*T {
 	copied := make([]*T, len(values))
 	for i, value := range values {
@@ -46,15 +54,20 @@ func copies[T any](values []*T) []*T {
 	return copied
 }
 
-// thinned ends with the last value.
+// thinned downsamples a series to the mean or the peak of each of so many equal intervals, and adds its last value at
+// end. It returns a series that is short enough as it is.
 func (s Series) thinned(end float64, points int, byMean bool) (thin Series) {
 	if len(s) <= points {
 		return s
 	}
-	width, next, value := end/float64(points), 0, 0.0
+	width := end / float64(points)
+	next := 0    // the first point that no interval has consumed
+	value := 0.0 // the value just before that point
 	for i := range points {
 		from, to := float64(i)*width, float64(i+1)*width
-		peak, area, at := value, 0.0, from
+		peak := value
+		area := 0.0
+		at := from
 		for ; next < len(s) && (s[next][0] < to || i == points-1); next++ {
 			area += value * (s[next][0] - at)
 			at, value = s[next][0], s[next][1]

@@ -21,9 +21,9 @@ func area(s Series, end float64) (sum float64) {
 
 func TestALongRunKeepsItsPeaksAndItsGPUHoursInFewPoints(t *testing.T) {
 	var long Series
-	dice := rand.New(rand.NewPCG(1, 0))
+	rng := rand.New(rand.NewPCG(1, 0))
 	for at := range 100_000 {
-		long.Set(float64(at), float64(dice.IntN(100)))
+		long.Set(float64(at), float64(rng.IntN(100)))
 	}
 	long.Set(99_999.5, 777)
 	long.Set(99_999.6, 3)
@@ -33,8 +33,8 @@ func TestALongRunKeepsItsPeaksAndItsGPUHoursInFewPoints(t *testing.T) {
 	thin := r.Thinned()
 
 	nodes := thin.Groups[0].Nodes
-	if len(nodes) > finestPoints+1 || len(thin.GPUs) > finestPoints+1 {
-		t.Errorf("got %d and %d points, want at most %d", len(nodes), len(thin.GPUs), finestPoints+1)
+	if len(nodes) > maxSeriesPoints+1 || len(thin.GPUs) > maxSeriesPoints+1 {
+		t.Errorf("got %d and %d points, want at most %d", len(nodes), len(thin.GPUs), maxSeriesPoints+1)
 	}
 	testcheck.Equal(t, "the peak and the last value", [2]float64{777, 3}, [2]float64{nodes.Peak(), nodes.At(r.Seconds)})
 	if want, got := area(long, r.Seconds), area(thin.GPUs, r.Seconds); math.Abs(got/want-1) > 1e-4 {
