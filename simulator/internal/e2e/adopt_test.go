@@ -14,7 +14,7 @@ import (
 	"github.com/quotamark/quotamark/internal/testing/testfiles"
 )
 
-// stockController names its Node after its pod, as controllers made by pkg/kubemark do.
+// stockController is a hollow node's controller that names its Node after its pod, as those of pkg/kubemark do.
 const stockController = `
 apiVersion: v1
 kind: ReplicationController

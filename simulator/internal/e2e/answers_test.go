@@ -17,7 +17,7 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/report"
 )
 
-// gpuPod is the template of a pod that has some GPUs.
+// gpuPod returns the YAML template of a pod that requests some GPUs.
 func gpuPod(gpus int) string {
 	return fmt.Sprintf("{spec: {restartPolicy: Never, "+
 		"containers: [{name: main, image: none, resources: {limits: {nvidia.com/gpu: %d}}}]}}", gpus)
@@ -34,7 +34,7 @@ func pyTorchJob(workers, gpus int) string {
 		gpuPod(gpus), workers)
 }
 
-// gpuGroup has nodes of 8 GPUs.
+// gpuGroup returns the YAML of a group whose nodes have 8 GPUs. more holds further fields.
 func gpuGroup(name, more string) string {
 	return fmt.Sprintf("{name: %s, maxSize: 4, backend: kwok, %s, "+
 		"node: {resources: {cpu: 32}, gpu: {type: a100, count: 8}}}", name, more)

@@ -30,7 +30,7 @@ import (
 )
 
 // fleet is a testfleet.Fleet on a real API server, but for its pods. No API
-// server on two cores holds 150,000 of those, so a proxy in front of it makes them up.
+// server on two cores holds 150,000 of those, so a proxy in front of it generates them.
 type fleet struct {
 	*world
 	testfleet.Fleet
@@ -91,7 +91,7 @@ func (f *fleet) specOf(node int) *nodegroup.Spec { return f.specs[node/testfleet
 
 func (f *fleet) node(i int) *corev1.Node { return f.specOf(i).Template(testfleet.NodeName(i)) }
 
-// hostMeta is that of a hollow node's controller, and of its pod.
+// hostMeta returns the metadata of the i-th hollow node's controller, which its pod has too.
 func (f *fleet) hostMeta(i int) metav1.ObjectMeta {
 	name := testfleet.NodeName(i)
 	labels := map[string]string{nodegroup.GroupLabel: f.specOf(i).Name, "name": name}

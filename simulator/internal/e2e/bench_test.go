@@ -65,19 +65,20 @@ func (p provider) stop() {
 	p.finish(0)
 }
 
-// timeRefresh changes 1% of the pods first.
+// timeRefresh replaces 1% of the pods, and returns how long the next Refresh takes.
 func (p provider) timeRefresh() time.Duration {
 	p.proxy.churn()
 	began := time.Now()
 	must(p.Refresh(p.t.Context(), &pb.RefreshRequest{}))
 	took := time.Since(began)
-	// What it does after the call, such as its Events, is done in its own time and not in the other's.
+	// Let it finish its work after the call, such as Events, so that this does not slow the other provider.
 	time.Sleep(max(took, 100*time.Millisecond))
 	return took
 }
 
-// inTurn times each function so many times, in turn so that all meet the same load. It returns their means.
-func inTurn(times int, timed ...func() time.Duration) []time.Duration {
+// timeInterleaved runs each function so many times, and returns their mean durations. It alternates between them so
+// that all meet the same load.
+func timeInterleaved(times int, timed ...func() time.Duration) []time.Duration {
 	means := make([]time.Duration, len(timed))
 	for range times {
 		for i, took := range timed {
@@ -115,7 +116,7 @@ func BenchmarkProvider(b *testing.B) {
 	}
 }
 
-// refreshes is enough for several garbage collections to fall into the mean.
+// refreshes is how many Refresh calls are timed: enough for the mean to include several garbage collections.
 const refreshes = 50
 
 func (f *fleet) benchRefresh(b *testing.B, p provider) time.Duration {
@@ -127,8 +128,8 @@ func (f *fleet) benchRefresh(b *testing.B, p provider) time.Duration {
 		timed = append(timed, baseline.timeRefresh)
 	}
 	// The first verdicts bring an Event for each quota, which keeps the API server busy.
-	inTurn(10, timed...)
-	means := inTurn(refreshes, timed...)
+	timeInterleaved(10, timed...)
+	means := timeInterleaved(refreshes, timed...)
 	b.ReportMetric(100*ratio(means[0], scanInterval), "%-of-scan")
 	b.ReportMetric(peakMiB(p.Process.Pid), "peak-MiB")
 	if baseline.served != nil {
@@ -151,15 +152,15 @@ func (f *fleet) benchRefresh(b *testing.B, p provider) time.Duration {
 func (f *fleet) benchConstrained(b *testing.B, plain provider) time.Duration {
 	constrained := f.serve(b, ownProgram(), true)
 	defer constrained.stop()
-	inTurn(10, constrained.timeRefresh, plain.timeRefresh)
-	means := inTurn(refreshes, constrained.timeRefresh, plain.timeRefresh)
+	timeInterleaved(10, constrained.timeRefresh, plain.timeRefresh)
+	means := timeInterleaved(refreshes, constrained.timeRefresh, plain.timeRefresh)
 	b.ReportMetric(ratio(means[0], means[1]), "x-plain")
 	return means[0]
 }
 
 func (f *fleet) benchLoop(b *testing.B, p provider) time.Duration {
 	idle := serveNothing(b)
-	means := inTurn(5, func() time.Duration {
+	means := timeInterleaved(5, func() time.Duration {
 		p.proxy.churn()
 		return f.timeLoop(b, p)
 	}, func() time.Duration { return f.timeLoop(b, idle) })
@@ -191,7 +192,8 @@ func (f *fleet) timeLoop(b *testing.B, s pb.CloudProviderClient) time.Duration {
 	return time.Since(began)
 }
 
-// benchPlan also wants the other release to give the same headrooms.
+// benchPlan times quotamark plan. If BASELINE_BIN names another release, it times that too, and checks that both give
+// the same headrooms.
 func benchPlan(b *testing.B, times int, config, files string) time.Duration {
 	programs := []string{ownProgram()}
 	if baseline := os.Getenv("BASELINE_BIN"); baseline != "" {
@@ -209,7 +211,7 @@ func benchPlan(b *testing.B, times int, config, files string) time.Duration {
 			return took
 		})
 	}
-	means := inTurn(times, timed...)
+	means := timeInterleaved(times, timed...)
 	b.ReportMetric(float64(must(os.Stat(files)).Size())/(1<<20), "MiB-of-YAML")
 	if len(programs) > 1 {
 		b.ReportMetric(ratio(means[1], means[0]), "x-faster-than-baseline")
@@ -218,7 +220,7 @@ func benchPlan(b *testing.B, times int, config, files string) time.Duration {
 	return means[0]
 }
 
-// BenchmarkPlanManyGroups has 1,000 groups of 5 node sizes, and 5,000 pods that all differ.
+// BenchmarkPlanManyGroups times plan with 1,000 groups of 5 node sizes, and 5,000 pods that all differ.
 func BenchmarkPlanManyGroups(b *testing.B) {
 	config := "apiVersion: quotamark/v1\nkind: Config\nnodeGroups:\n"
 	for i := range 1000 {
@@ -242,8 +244,8 @@ func peakMiB(pid int) float64 {
 	return must(strconv.ParseFloat(string(kibibytes), 64)) / 1024
 }
 
-// benchIncrease uses a shared group, where the demand rule is worked out too.
-// All the while it asks for another group's size.
+// benchIncrease times a scale-up of a shared group, for which the demand rule is computed too. Meanwhile it keeps
+// asking for another group's size.
 func (f *fleet) benchIncrease(b *testing.B, s *served) time.Duration {
 	ctx, cancel := context.WithCancel(b.Context())
 	slowest := make(chan time.Duration)

@@ -53,7 +53,7 @@ func startCluster(t testing.TB, more ...platforms.Kind) *cluster {
 	return &cluster{plane, sandbox, kubernetes.NewForConfigOrDie(plane.Config), dynamic.NewForConfigOrDie(plane.Config)}
 }
 
-// bareCluster has no controllers, and ends with the test.
+// bareCluster starts a cluster that has no controllers, and stops it when the test ends.
 func bareCluster(t testing.TB, more ...platforms.Kind) *cluster {
 	t.Helper()
 	c := startCluster(t, more...)
@@ -61,7 +61,7 @@ func bareCluster(t testing.TB, more ...platforms.Kind) *cluster {
 	return c
 }
 
-// ownCluster is for a test that changes the whole cluster.
+// ownCluster starts a cluster with controllers for one test alone, which may then change the whole cluster.
 func ownCluster(t testing.TB, more ...platforms.Kind) *cluster {
 	t.Helper()
 	c := bareCluster(t, more...)
@@ -124,7 +124,7 @@ func quota(hard string) string {
   spec: {hard: {%s}}}`, hard)
 }
 
-// workspaceQuota covers the namespaces labelled workspace=NAME.
+// workspaceQuota returns the YAML of a KubeSphere quota that covers the namespaces labelled workspace=NAME.
 func workspaceQuota(name, hard string) string {
 	return fmt.Sprintf(`{apiVersion: quota.kubesphere.io/v1alpha2, kind: ResourceQuota, metadata: {name: %s},
   spec: {selector: {workspace: %[1]s}, quota: {hard: {%s}}}}`, name, hard)

@@ -47,7 +47,7 @@ steps:
 	})
 }
 
-// diskInAnEmptyZone has a pod for the east, and one whose disk is in the west.
+// diskInAnEmptyZone returns a scenario with one pod for the east zone, and one whose disk is in the west.
 func diskInAnEmptyZone(t testing.TB) string {
 	var groups []string
 	for _, zone := range []string{"east", "north", "west"} {

@@ -84,7 +84,7 @@ func newDifferential(t *testing.T, first, last uint64) *differential {
 			return c.Spec.VolumeName == "" || c.Status.Phase == corev1.ClaimBound
 		}))
 	})
-	// This plays the CSI driver, which reports a node's attach limit once it runs there.
+	// This stands in for the CSI driver, which reports a node's attach limit once it runs there.
 	must(d.informers.Storage().V1().CSINodes().Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{
 		AddFunc: func(object any) {
 			csiNode := object.(*storagev1.CSINode).DeepCopy()

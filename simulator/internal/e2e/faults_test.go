@@ -198,7 +198,7 @@ var faults = map[string]func(*soak){
 	},
 }
 
-// answering fails some of the requests with a status.
+// answering returns a fault that fails some of the API requests with the given status.
 func answering(code int) func(*soak) {
 	return func(s *soak) {
 		var requests atomic.Int32

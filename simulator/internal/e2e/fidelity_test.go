@@ -14,7 +14,7 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/report"
 )
 
-// fidelityCase is a scenario that both engines play.
+// fidelityCase is a scenario that both engines simulate.
 type fidelityCase struct {
 	groups []string
 	fields string
@@ -25,7 +25,7 @@ func bootingGroup(name, more string) string {
 	return "name: " + name + ", maxSize: 12, backend: kwok, price: 32, bootTime: 10s, " + testjobs.Node + ", " + more
 }
 
-// someJobs come within three minutes, and run for a minute or so.
+// someJobs returns a CSV trace of jobs that arrive within three minutes, and run for about a minute.
 func someJobs(seed uint64, count int, sizes []int, tenants ...string) string {
 	mix := testjobs.Mix{Seed: seed, Jobs: count, Tenants: tenants, Span: 3 * time.Minute, Sizes: sizes}
 	mix.MeanRun, mix.LongestRun = time.Minute, 2*time.Minute
@@ -103,7 +103,7 @@ steps:
 - {at: 40s, stockOut: {group: small, for: 100s}}`,
 			map[string]string{"limits.yaml": testjobs.Quota("a", 80), "jobs.csv": someJobs(7, 24, []int{4, 8, 8}, "a")},
 		},
-		// Each node idles for a quarter of an hour, so it takes many for chance in one not to decide the cost.
+		// Each node idles for a quarter of an hour, so many are needed to average out chance.
 		"stock timers": {
 			[]string{strings.NewReplacer("10s", "1m", "maxSize: 12", "maxSize: 60").Replace(bootingGroup("gpu", ""))},
 			"timers: stock\n" + plain,

@@ -148,7 +148,7 @@ func TestAdmissionAgreesWithTheRealKueue(t *testing.T) {
 		time.Sleep(1100 * time.Millisecond)
 	}
 	// One mix at a time is soon decided. A second after a change, Kueue offers the jobs
-	// that did not fit again, which would cost their queue a turn if others were still waiting.
+	// that did not fit again, which would change the order of admission if others were still waiting.
 	for _, m := range mixes {
 		flavor := kueueObject("ResourceFlavor", m.name+"-a100", "nodeLabels: {gpu: a100}")
 		w.apply(flavor)

@@ -62,7 +62,7 @@ func check(t testing.TB, err error) {
 	}
 }
 
-// must is for calls that fail only if the test's own set-up is broken.
+// must returns value, and panics on an error. Use it for calls that fail only if the test's own set-up is broken.
 func must[T any](value T, err error) T {
 	if err != nil {
 		panic(err)

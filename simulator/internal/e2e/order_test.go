@@ -21,7 +21,8 @@ import (
 
 const kwokFourCores = "{name: @, maxSize: 50, backend: kwok, tenant: {namespace: @}, node: {resources: {cpu: 4}}}"
 
-// register plays a kubelet, which may not set the group's label.
+// register creates a Node as a kubelet would. Unless labelled is set, it lacks the group's label, which a kubelet may
+// not set.
 func (w *world) register(spec *nodegroup.Spec, name string, labelled bool) {
 	node := spec.Template(name)
 	if !labelled {
@@ -30,13 +31,13 @@ func (w *world) register(spec *nodegroup.Spec, name string, labelled bool) {
 	must(w.client.CoreV1().Nodes().Create(w.t.Context(), node, metav1.CreateOptions{}))
 }
 
-// getNode returns nil if the Node exists.
+// getNode reads a Node and returns the error, which is nil if the Node exists.
 func (w *world) getNode(name string) error {
 	_, err := w.client.CoreV1().Nodes().Get(w.t.Context(), name, metav1.GetOptions{})
 	return err
 }
 
-func TestANodeGoesWithItsControllerThoughTidyNeverSawItRun(t *testing.T) {
+func TestANodeIsDeletedWithItsControllerThoughReconcileNeverSawItRun(t *testing.T) {
 	for _, labelled := range []bool{true, false} {
 		t.Run(fmt.Sprint("labelled=", labelled), func(t *testing.T) {
 			w := newWorld(t)

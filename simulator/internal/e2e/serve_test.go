@@ -123,7 +123,7 @@ func TestServeUnderTheShippedRBAC(t *testing.T) {
 	})
 }
 
-// testServeUnder wants one warning for each missing permission.
+// testServeUnder runs quotamark serve under the given RBAC rules, and expects one warning for each missing permission.
 func testServeUnder(t *testing.T, rbacFile string, missing ...string) {
 	w := ownCluster(t).world(t)
 	kustomizer := krusty.MakeKustomizer(krusty.MakeDefaultOptions())

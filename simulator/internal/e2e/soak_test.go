@@ -170,7 +170,8 @@ func (s *soak) kill() {
 	s.provider.awaitExit()
 }
 
-// round starts and ends with the budget spent, on one node or more in each group.
+// round injects the named fault and checks the recovery. It starts and ends with the budget spent, on one node or more
+// in each group.
 func (s *soak) round(name string) {
 	s.fault = name
 	began := time.Now()

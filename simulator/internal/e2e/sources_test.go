@@ -19,7 +19,8 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/live/controllers/framework"
 )
 
-// clusterQueue has only CPU, in the flavor @. terms may add to the nominal quota.
+// clusterQueue returns the YAML of a ClusterQueue that has only CPU, in the flavor @. terms is the nominal quota,
+// followed by any further fields.
 func clusterQueue(name, terms string) string {
 	return kueueObject("ClusterQueue", name, `cohortName: @, namespaceSelector: {}, resourceGroups: [
   {coveredResources: [cpu], flavors: [{name: @, resources: [{name: cpu, nominalQuota: `+terms+`}]}]}]`)

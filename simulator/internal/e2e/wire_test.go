@@ -19,7 +19,7 @@ import (
 	"github.com/quotamark/quotamark/nodegroup"
 )
 
-// rawCodec sends and takes bytes as they are, so that no generated code is on both ends.
+// rawCodec sends and receives bytes as they are, so that the test does not share generated code with the server.
 type rawCodec struct{}
 
 func (rawCodec) Name() string                  { return "proto" }
