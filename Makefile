@@ -55,7 +55,7 @@ lint: ## Needs golangci-lint
 	go vet -tags bench ./...
 	golangci-lint run
 
-schemas: ## Rewrite schemas/ from the Go types, and the table in docs/simulated.md
+schemas: ## Rewrite schemas/ from the Go types, and the table in docs/reference/simulated.md
 	go test ./simulator/internal/scenario -run Schemas -update
 	go test ./internal/support -run Manual -update
 

@@ -14,12 +14,12 @@ import (
 	"github.com/quotamark/quotamark/internal/testing/testfiles"
 )
 
-var update = flag.Bool("update", false, "rewrite the table in docs/simulated.md")
+var update = flag.Bool("update", false, "rewrite the table in docs/reference/simulated.md")
 
 const marker = "<!-- The rest is generated from internal/support by make schemas. -->\n"
 
 func TestTheManualHasTheTable(t *testing.T) {
-	path := testfiles.InModule(t, "docs/simulated.md")
+	path := testfiles.InModule(t, "docs/reference/simulated.md")
 	text, err := os.ReadFile(path)
 	testcheck.NoError(t, err)
 	introduction, _, _ := strings.Cut(string(text), marker)
@@ -27,7 +27,7 @@ func TestTheManualHasTheTable(t *testing.T) {
 	if *update {
 		testcheck.NoError(t, os.WriteFile(path, []byte(want), 0o600))
 	} else if string(text) != want {
-		t.Error("docs/simulated.md is out of date; run make schemas")
+		t.Error("docs/reference/simulated.md is out of date; run make schemas")
 	}
 }
 
