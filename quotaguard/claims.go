@@ -103,7 +103,7 @@ func newClaimAdmission(c *cluster) claimAdmission {
 	}
 	for _, class := range c.Devices.DeviceClasses {
 		for _, name := range dra.ExtendedResourcesOf(class) {
-			if c.devices.Classes.Behind(name) == class {
+			if c.devices.Classes.ForExtendedResource(name) == class {
 				a.implied[name] = class.Name
 			}
 		}

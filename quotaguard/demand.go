@@ -225,7 +225,7 @@ func (d *demand) useSettledNodes(
 
 // byEvidence keeps a pod that is not plain off the settled nodes that the scheduler
 // has turned it away from. The cause may be one that the guard cannot see.
-func (d *demand) byEvidence(settled []*node) placement.Accept {
+func (d *demand) byEvidence(settled []*node) placement.AllowedNodes {
 	var all, empty []int
 	var lastOrdered time.Time
 	for i, n := range settled {

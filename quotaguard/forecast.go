@@ -22,7 +22,7 @@ type forecast struct {
 type nodeList struct {
 	nodes  []*node
 	packer *placement.Packer
-	accept placement.Accept
+	accept placement.AllowedNodes
 }
 
 func (l nodeList) place(pod *candidate) *node {

@@ -18,10 +18,10 @@ import (
 	"github.com/quotamark/quotamark/nodegroup"
 )
 
-// A node is fresh while it starts, for up to startLimit past its boot time, and then for settleTime.
+// A node is fresh while it starts, for up to startLimit past its boot time, and then for SettleTime.
 const (
 	startLimit = 15 * time.Minute
-	settleTime = 30 * time.Second
+	SettleTime = 30 * time.Second
 )
 
 // node is an instance of a group, or a Node of none.
@@ -225,7 +225,7 @@ func (c *cluster) findExamples() {
 				started = append(started, n.placement)
 			}
 		}
-		g.example = cmp.Or(c.daemonSets.SampleNodes(started, c.Now), c.History.examples[g.Name])
+		g.example = cmp.Or(c.daemonSets.PickSample(started, c.Now), c.History.examples[g.Name])
 	}
 }
 
@@ -259,7 +259,7 @@ func (c *cluster) classify(n *node) *placement.Node {
 	}
 	if n.starting = registered == nil || c.isStarting(n); !n.starting {
 		n.empty = n.pods.HasOnlyDaemons()
-		if c.Now.Sub(registered.ReadySince) < settleTime {
+		if c.Now.Sub(registered.ReadySince) < SettleTime {
 			g.fresh = append(g.fresh, n)
 		} else {
 			g.settled = append(g.settled, n)
@@ -267,7 +267,7 @@ func (c *cluster) classify(n *node) *placement.Node {
 		return registered
 	}
 
-	n.placement = g.newNode.Starting(n.instance.NodeName, n.pods)
+	n.placement = g.newNode.StartingCopy(n.instance.NodeName, n.pods)
 	if n.failure = c.whyStuck(n); n.failure != "" {
 		g.stuck = append(g.stuck, n)
 		return registered

@@ -75,7 +75,7 @@ func (c *cluster) collectPending() {
 			c.pending = append(c.pending, &candidates[i])
 		case pod.status.ConsumesRequest && c.options.ProvisioningRequests:
 			// Its request's own pods stand for it.
-		case pod.status.AwaitsRoom() && !pod.Proposed, why == caoptions.Untried && len(pod.placement.Claims) > 0:
+		case pod.status.AwaitsRoom() && !pod.Proposed, why == caoptions.NotMarkedUnschedulable && len(pod.placement.Claims) > 0:
 			c.deferred = append(c.deferred, &candidates[i])
 		}
 	}

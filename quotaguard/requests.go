@@ -44,7 +44,7 @@ func (c *cluster) imaginePods() {
 				r.pods = append(r.pods, new(c.candidateOf(&pod)))
 			}
 		}
-		if r.Booked {
+		if r.Provisioned {
 			r.pods = r.pods[min(c.boundConsumers(r), len(r.pods)):]
 		}
 		c.imagined += len(r.pods)
@@ -71,7 +71,7 @@ func (d *demand) admitRequests() {
 		if len(r.pods) == 0 {
 			continue
 		}
-		if r.Atomic && !r.Booked && !d.couldServe(r) {
+		if r.Atomic && !r.Provisioned && !d.couldServe(r) {
 			for _, pod := range r.pods {
 				pod.obstacle = cmp.Or(pod.obstacle, "no group can add the nodes for all the pods of its request")
 			}
@@ -80,19 +80,19 @@ func (d *demand) admitRequests() {
 		undo := d.admission.checkpoint(r.pods[0].namespace)
 		var over *Footprint
 		for _, pod := range r.pods {
-			if r.Booked || (pod.obstacle == "" && (r.Atomic || len(d.groupsWithRoom(pod)) > 0)) {
+			if r.Provisioned || (pod.obstacle == "" && (r.Atomic || len(d.groupsWithRoom(pod)) > 0)) {
 				pod.over = d.admission.admit(pod)
 				pod.eligible = pod.over == nil && pod.obstacle == ""
 			}
 			over = cmp.Or(over, pod.over)
 		}
-		if over != nil && r.Atomic && !r.Booked {
+		if over != nil && r.Atomic && !r.Provisioned {
 			undo()
 			for _, pod := range r.pods {
 				pod.over, pod.eligible = over, false
 			}
 		}
-		if i := slices.IndexFunc(r.pods, func(pod *candidate) bool { return pod.over != nil }); i >= 0 && !r.Booked {
+		if i := slices.IndexFunc(r.pods, func(pod *candidate) bool { return pod.over != nil }); i >= 0 && !r.Provisioned {
 			d.overQuota = append(d.overQuota, r.pods[i])
 		}
 	}
@@ -137,7 +137,7 @@ func (d *demand) useRoomForRequests(booked bool) {
 	var pods []*placement.PendingPod
 	for _, r := range d.requests {
 		for _, pod := range r.pods {
-			if r.Booked == booked && pod.obstacle == "" && (booked || pod.over == nil) {
+			if r.Provisioned == booked && pod.obstacle == "" && (booked || pod.over == nil) {
 				pods, pod.served = append(pods, pod.pending), booked
 			}
 		}

@@ -22,9 +22,9 @@ func newRoomIndex(cluster *placement.Cluster, simulation *placement.Simulation, 
 		byShape:    map[*shape][]*group{},
 		byKinds:    map[string][]*group{},
 	}
-	seen := map[placement.Kind]int{}
+	seen := map[placement.TemplateClass]int{}
 	for _, g := range groups {
-		kind := cluster.KindOf(g.newNode)
+		kind := cluster.TemplateClassOf(g.newNode)
 		if _, known := seen[kind]; !known {
 			seen[kind] = len(x.templates)
 			x.templates = append(x.templates, g.newNode)

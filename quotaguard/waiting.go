@@ -79,7 +79,7 @@ func (v *Verdict) Waiting() (waits []Wait) {
 			waits = append(waits, stopped[pod])
 		case pod.status.queued:
 			waits = append(waits, Wait{Pod: pod, Reason: Queued, Detail: "Kueue has not admitted it"})
-		case why == caoptions.Untried:
+		case why == caoptions.NotMarkedUnschedulable:
 			waits = append(waits, Wait{Pod: pod, Reason: NotYetTried, Detail: why})
 		default:
 			waits = append(waits, Wait{Pod: pod, Reason: Ignored, Detail: why})

@@ -91,7 +91,7 @@ func (v *Verdict) problems() []string {
 	}
 	for namespace, charges := range c.usage.byNamespace {
 		for charge := range charges {
-			if by := charge.shape.submission; by != nil && by.Unnamed && len(c.queues) > 0 {
+			if by := charge.shape.submission; by != nil && by.HasUnknownQueue && len(c.queues) > 0 {
 				texts.Insert(fmt.Sprintf("pods in namespace %s do not name the queue that admitted them, "+
 					"so no queue is charged for them; Kueue adds that label from version 0.17", namespace))
 			}

@@ -20,7 +20,7 @@ func (s *Simulation) target() support.Target {
 // ignoredFlags returns findings for the given flags, which the built-in loop does not implement.
 func (s *Simulation) ignoredFlags(flags []string) (findings []support.Finding) {
 	for _, flag := range caoptions.Settings(flags) {
-		findings = append(findings, s.target().Flag(s.scenario.Path+": autoscalerFlags", flag.Name, flag.Value)...)
+		findings = append(findings, s.target().CheckFlag(s.scenario.Path+": autoscalerFlags", flag.Name, flag.Value)...)
 	}
 	return findings
 }
@@ -35,7 +35,7 @@ func (s *Simulation) droppedFlags() (findings []support.Finding) {
 	for _, flag := range caoptions.Settings(s.scenario.Config.AutoscalerFlags) {
 		if !slices.Contains(reaching, flag.Name) {
 			source := s.scenario.File.Config + ": autoscalerFlags"
-			findings = append(findings, s.target().DroppedFlag(source, flag.Name, flag.Value)...)
+			findings = append(findings, s.target().CheckDroppedFlag(source, flag.Name, flag.Value)...)
 		}
 	}
 	return findings
@@ -44,8 +44,8 @@ func (s *Simulation) droppedFlags() (findings []support.Finding) {
 // traceFindings returns what is not simulated of the traces, and of the pod templates that their jobs use.
 func (s *Simulation) traceFindings() []support.Finding {
 	findings := slices.Clone(s.scenario.Unplayed)
-	for _, sample := range s.scenario.Examples {
-		findings = append(findings, s.target().Object(sample)...)
+	for _, sample := range s.scenario.SampleWorkloads {
+		findings = append(findings, s.target().CheckObject(sample)...)
 	}
 	return findings
 }

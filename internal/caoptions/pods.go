@@ -21,8 +21,8 @@ func RequestOf(pod *corev1.Pod) string {
 	return cmp.Or(pod.Annotations[consumeAnnotation], pod.Annotations[oldConsumeAnnotation])
 }
 
-// Untried is the result of WhyIgnored for a pod that the scheduler has not yet marked unschedulable.
-const Untried = "it is not marked unschedulable"
+// NotMarkedUnschedulable is the result of WhyIgnored for a pod that the scheduler has not yet marked unschedulable.
+const NotMarkedUnschedulable = "it is not marked unschedulable"
 
 // PodFacts is what decides whether cluster-autoscaler acts on a pod that has no node.
 type PodFacts struct {
@@ -89,7 +89,7 @@ func (o *Options) WhyIgnored(pod *PodFacts, now time.Time) string {
 	case pod.HasPriority && int(pod.Priority) < o.ExpendablePodsPriorityCutoff:
 		return fmt.Sprint("its priority is below ", o.ExpendablePodsPriorityCutoff)
 	case !pod.Unschedulable && !bypassed:
-		return Untried
+		return NotMarkedUnschedulable
 	case delay > 0 && now.Sub(pod.Created) <= delay:
 		return fmt.Sprint("it is younger than its scale-up delay of ", delay)
 	}

@@ -133,7 +133,7 @@ func TestTheClassOfAnExtendedResource(t *testing.T) {
 		"no class provides it":               {"amd.com/gpu", ""},
 	} {
 		var got string
-		if class := classes.Behind(c.resource); class != nil {
+		if class := classes.ForExtendedResource(c.resource); class != nil {
 			got = class.Name
 		}
 		testcheck.Equal(t, name, c.want, got)

@@ -47,18 +47,18 @@ func (l *Ledger) Capacity() Capacity {
 	return c
 }
 
-// Nodes returns the size of the largest grant that can be recorded for a group, which is an eighth of the free names.
+// MaxGrantSize returns the size of the largest grant that can be recorded for a group, which is an eighth of the free names.
 // It returns 0 once the group's open entries take about an eighth as many bytes as are free.
-func (c Capacity) Nodes(group string) int {
+func (c Capacity) MaxGrantSize(group string) int {
 	if 8*c.used[group]+maxGrantBytes > c.freeBytes {
 		return 0
 	}
 	return max(c.freeNames/8, 0)
 }
 
-// Allows reports whether a group's new removals, which would leave the capacity next, may be recorded. They may if they
+// AllowsRemovals reports whether a group's new removals, which would leave the capacity next, may be recorded. They may if they
 // take no extra space, or if the group then uses no more bytes than remain free.
-func (c Capacity) Allows(group string, next Capacity) bool {
+func (c Capacity) AllowsRemovals(group string, next Capacity) bool {
 	return next.freeBytes >= c.freeBytes || next.used[group] <= next.freeBytes
 }
 

@@ -33,7 +33,7 @@ func TestVersion2OpensWhole(t *testing.T) {
 	want := Ledger{
 		Grants: []Grant{{
 			Group: "g", Count: 4, Names: []string{"g-000000az", "g-000000b0", "g-000000b1"}, Time: noon,
-			For: GroupDigest{nodegroup.Tenant{Namespace: "a"}, "00ff"}, Reserved: "g-000000ay",
+			Digest: GroupDigest{nodegroup.Tenant{Namespace: "a"}, "00ff"}, Reserved: "g-000000ay",
 		}},
 		Removals: []Removal{
 			{Group: "g", Name: "g-00000001", Done: noon}, {Group: "g", Name: "g-00000002", Done: noon},
@@ -79,13 +79,13 @@ func TestALargeGrantAndItsCancellationStaySmall(t *testing.T) {
 
 func TestOneGroupsBacklogLeavesRoomForOthers(t *testing.T) {
 	ledger := &Ledger{}
-	for ledger.Capacity().Nodes("busy") > 0 {
+	for ledger.Capacity().MaxGrantSize("busy") > 0 {
 		for range 50 {
 			grant := Grant{Group: "busy", Count: 1, Names: NewNames("busy", 1), Time: noon}
 			ledger.Grants = append(ledger.Grants, grant)
 		}
 	}
-	if got := ledger.Capacity().Nodes("other"); got < 30_000 {
+	if got := ledger.Capacity().MaxGrantSize("other"); got < 30_000 {
 		t.Errorf("another group has room for %d nodes, want 30000 or more", got)
 	}
 }

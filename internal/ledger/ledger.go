@@ -38,9 +38,9 @@ type Grant struct {
 	Time time.Time `json:"time"`
 	// AsOf is when the pods that justify the grant were read.
 	AsOf time.Time `json:"asOf,omitzero"`
-	// For identifies the group configuration that the grant was checked against. An earlier release did not store it;
+	// Digest identifies the group configuration that the grant was checked against. An earlier release did not store it;
 	// as a migration, the gate checks such a grant again and then fills it in.
-	For GroupDigest `json:"for,omitzero"`
+	Digest GroupDigest `json:"for,omitzero"`
 	// Reserved is the value of the reservation taint that the nodes start with, if any.
 	Reserved string `json:"reserved,omitempty"`
 	// OutOfStock marks a grant that was issued during a stock-out. Its nodes are never created.
@@ -107,8 +107,8 @@ func (l *Ledger) Clone() *Ledger {
 	return &clone
 }
 
-// StockOut records that the nodes granted to a group fail until the given time. It never shortens a stock-out.
-func (l *Ledger) StockOut(group string, until time.Time) {
+// AddStockOut records that the nodes granted to a group fail until the given time. It never shortens a stock-out.
+func (l *Ledger) AddStockOut(group string, until time.Time) {
 	if l.StockOuts == nil {
 		l.StockOuts = map[string]time.Time{}
 	}

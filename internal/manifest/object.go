@@ -23,9 +23,9 @@ type Object struct {
 	schema.GroupVersionKind
 	// Namespace and Name identify the object, after defaulting. Namespace is empty for a cluster-scoped kind.
 	Namespace, Name string
-	// Guessed is true if Namespace was defaulted for an object of an unknown kind, which may really be
+	// NamespaceGuessed is true if Namespace was defaulted for an object of an unknown kind, which may really be
 	// cluster-scoped.
-	Guessed bool
+	NamespaceGuessed bool
 	// Dumped is true if the object was exported from a cluster. See IsDumped.
 	Dumped bool
 	// JSON is the object with its variables substituted. It is nil if Reader.Wants rejected the kind.
@@ -43,8 +43,8 @@ func (o *Object) String() string {
 	return o.Kind + " " + o.Namespace + "/" + o.Name
 }
 
-// Place returns where the object starts, as "file:line".
-func (o *Object) Place() string { return fmt.Sprintf("%s:%d", o.document.File, o.Line()) }
+// Location returns where the object starts, as "file:line".
+func (o *Object) Location() string { return fmt.Sprintf("%s:%d", o.document.File, o.Line()) }
 
 // Line returns the number of the object's first line in its file.
 func (o *Object) Line() int { return o.document.Line() }
@@ -152,8 +152,8 @@ func (o *Object) Workload() (_ *workload.Workload, err error) {
 	return w, nil
 }
 
-// AsLimits decodes an object that a quota source reads, such as a ResourceQuota. kind comes from SourceKind.
-func (o *Object) AsLimits(kind source.Kind) (metav1.Object, error) {
+// AsQuotaObject decodes an object that a quota source reads, such as a ResourceQuota. kind comes from SourceKind.
+func (o *Object) AsQuotaObject(kind source.Kind) (metav1.Object, error) {
 	object, err := kind.Decode(o.JSON)
 	if err != nil {
 		return nil, o.Errorf("", "%v", err)

@@ -43,7 +43,7 @@ func (c *QueueCheck) Observe(o *Object) {
 			seen.hasQueues = true
 		}
 		if createsPods && seen.firstUser == "" && bytes.Contains(o.JSON, []byte(`"`+platform.key+`":`)) {
-			seen.firstUser = fmt.Sprintf("%s: %s %s", o.Place(), o.Kind, o.Name)
+			seen.firstUser = fmt.Sprintf("%s: %s %s", o.Location(), o.Kind, o.Name)
 		}
 	}
 }

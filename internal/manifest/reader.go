@@ -34,8 +34,8 @@ type Reader struct {
 	Vars map[string]string
 	// Namespace is the namespace of objects that name none. The default is "default".
 	Namespace string
-	// Override puts every namespaced object in Namespace, even if it names another.
-	Override bool
+	// ForceNamespace puts every namespaced object in Namespace, even if it names another.
+	ForceNamespace bool
 	// Stdin is read for the path "-". Errors refer to it as StdinName, or as "standard input" if that is empty.
 	Stdin     io.Reader
 	StdinName string
@@ -207,8 +207,8 @@ func (r *Reader) newObject(
 	switch {
 	case isClusterScoped(kind):
 		object.Namespace = ""
-	case r.Override || object.Namespace == "":
-		object.Guessed = object.Namespace == "" && t == nil
+	case r.ForceNamespace || object.Namespace == "":
+		object.NamespaceGuessed = object.Namespace == "" && t == nil
 		object.Namespace = cmp.Or(r.Namespace, "default")
 	}
 	if r.Wants != nil && !r.Wants(kind) {

@@ -32,7 +32,7 @@ func checkLimits(o *manifest.Object, object metav1.Object, report *Diagnostics) 
 		// A Capsule Tenant need not limit anything.
 		mustHaveLimits := o.Kind != capsule.TenantKind.Name && q.Unreadable == nil
 		if mustHaveLimits && len(q.Spec.Hard) == 0 {
-			report.warnf("%s: %s has no %s.hard, so it limits nothing", o.Place(), o, field)
+			report.warnf("%s: %s has no %s.hard, so it limits nothing", o.Location(), o, field)
 		}
 		if err := checkScopes(o, field, q.Spec, report); err != nil {
 			return err

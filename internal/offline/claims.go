@@ -13,7 +13,6 @@ import (
 	quotalib "k8s.io/apiserver/pkg/quota/v1"
 	volumehelper "k8s.io/component-helpers/storage/volume"
 	"k8s.io/klog/v2"
-	coredefaults "k8s.io/kubernetes/pkg/apis/core/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/quotamark/quotamark/internal/admission"
@@ -37,21 +36,14 @@ type claimAdmitter struct {
 // The result goes on to admit the claims of StatefulSets.
 func admitClaims(s *quotaguard.Snapshot, report *Diagnostics) *claimAdmitter {
 	a := &claimAdmitter{
-		snapshot:   s,
-		namespaces: make(map[string]*corev1.Namespace, len(s.Namespaces)),
-		given:      sets.New[types.NamespacedName](),
-		used:       make([]corev1.ResourceList, len(s.Quotas)),
+		snapshot:    s,
+		namespaces:  make(map[string]*corev1.Namespace, len(s.Namespaces)),
+		given:       sets.New[types.NamespacedName](),
+		used:        make([]corev1.ResourceList, len(s.Quotas)),
+		freeVolumes: slices.Clone(s.Volumes),
 	}
 	for _, ns := range s.Namespaces {
 		a.namespaces[ns.Name] = ns
-	}
-	for _, given := range s.Volumes {
-		volume := given.DeepCopy()
-		if volume.Status.Phase == "" {
-			coredefaults.SetDefaults_PersistentVolume(volume)
-			volume.Status.Phase = corev1.VolumeAvailable
-		}
-		a.freeVolumes = append(a.freeVolumes, volume)
 	}
 	var proposed []*corev1.PersistentVolumeClaim
 	for _, claim := range s.Claims {

@@ -8,6 +8,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	coredefaults "k8s.io/kubernetes/pkg/apis/core/v1"
 
 	"github.com/quotamark/quotamark/internal/manifest"
 	"github.com/quotamark/quotamark/internal/platforms/profile"
@@ -18,7 +19,7 @@ import (
 var policyDecoders = map[schema.GroupVersionKind]func(*manifest.Object) (metav1.Object, error){
 	corev1.SchemeGroupVersion.WithKind("Namespace"):             decodeAs[corev1.Namespace],
 	corev1.SchemeGroupVersion.WithKind("LimitRange"):            decodeAs[corev1.LimitRange],
-	corev1.SchemeGroupVersion.WithKind("PersistentVolume"):      decodeAs[corev1.PersistentVolume],
+	corev1.SchemeGroupVersion.WithKind("PersistentVolume"):      decodeVolume,
 	corev1.SchemeGroupVersion.WithKind("PersistentVolumeClaim"): decodeAs[corev1.PersistentVolumeClaim],
 	storagev1.SchemeGroupVersion.WithKind("StorageClass"):       decodeAs[storagev1.StorageClass],
 	schedulingv1.SchemeGroupVersion.WithKind("PriorityClass"):   decodeAs[schedulingv1.PriorityClass],
@@ -36,6 +37,19 @@ func decodeAs[T any, P interface {
 	return P(object), nil
 }
 
+// decodeVolume makes a new volume Available, as its controller would. Only such a volume can be bound.
+func decodeVolume(o *manifest.Object) (metav1.Object, error) {
+	volume, err := manifest.As[corev1.PersistentVolume](o)
+	if err != nil {
+		return nil, err
+	}
+	if volume.Status.Phase == "" {
+		coredefaults.SetDefaults_PersistentVolume(volume)
+		volume.Status.Phase = corev1.VolumeAvailable
+	}
+	return volume, nil
+}
+
 // isPolicyKind reports whether DecodePolicy reads a kind.
 func isPolicyKind(kind schema.GroupVersionKind) bool {
 	_, isLimit := manifest.SourceKind(kind)
@@ -46,7 +60,7 @@ func isPolicyKind(kind schema.GroupVersionKind) bool {
 // placement.
 func DecodePolicy(o *manifest.Object) (metav1.Object, error) {
 	if kind, isLimit := manifest.SourceKind(o.GroupVersionKind); isLimit {
-		return o.AsLimits(kind)
+		return o.AsQuotaObject(kind)
 	}
 	if profile.Kind.Is(o.GroupVersionKind) {
 		return decodeAs[profile.Profile](o)

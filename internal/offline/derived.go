@@ -50,7 +50,7 @@ func expandProfiles(settings *profile.Settings, objects []metav1.Object) (result
 // expandCapsule returns the ResourceQuotas with fixed limits that Capsule's controller would write.
 func expandCapsule(objects []metav1.Object, namespaces []*corev1.Namespace) ([]*corev1.ResourceQuota, []error) {
 	tenants := capsule.Collect(objects)
-	quotas, problems := tenants.Fixed(namespaces)
+	quotas, problems := tenants.FixedQuotas(namespaces)
 	if len(tenants.Claims) > 0 {
 		return quotas, problems
 	}

@@ -93,10 +93,10 @@ func readFiles(
 func (f *fileContents) add(o *manifest.Object) error {
 	f.objectCount++
 	f.queueCheck.Observe(o)
-	f.report.Unplayed.Add(target.Object(o)...)
+	f.report.Unplayed.Add(target.CheckObject(o)...)
 	handle := f.handlerFor(o.GroupVersionKind)
 	// An unknown kind that names no namespace may be cluster-scoped.
-	if o.Namespace != "" && (handle != nil || !o.Guessed) {
+	if o.Namespace != "" && (handle != nil || !o.NamespaceGuessed) {
 		f.mentionedNamespaces.Insert(o.Namespace)
 	}
 	if handle == nil {
@@ -228,7 +228,7 @@ func (f *fileContents) skip(o *manifest.Object) {
 	}
 	f.skippedKinds.Insert(o.GroupVersionKind)
 	if version := f.intendedVersion(o.GroupVersionKind); version != "" {
-		f.report.warnf("%s: apiVersion: %s is skipped under %s; write %s", o.Place(), o.Kind, o.GroupVersion(), version)
+		f.report.warnf("%s: apiVersion: %s is skipped under %s; write %s", o.Location(), o.Kind, o.GroupVersion(), version)
 	}
 }
 

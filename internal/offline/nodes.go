@@ -67,7 +67,7 @@ func groupOfPool(specs []*nodegroup.Spec, node *corev1.Node) (name string) {
 	}
 	best := math.MinInt
 	for _, spec := range specs {
-		isPartOfPool := nodepools.Named(spec.Labels) == pool ||
+		isPartOfPool := nodepools.FromLabels(spec.Labels) == pool ||
 			(strings.HasPrefix(spec.Name, pool+"-") && len(spec.Labels) > 0)
 		if spec.Name != pool && (!isPartOfPool || labels.Conflicts(spec.Labels, node.Labels)) {
 			continue

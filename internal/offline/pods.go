@@ -3,7 +3,6 @@ package offline
 import (
 	"cmp"
 	"fmt"
-	"strings"
 
 	coredefaults "k8s.io/kubernetes/pkg/apis/core/v1"
 
@@ -127,7 +126,7 @@ func (c *podCreator) noteQueued(queued queuedReplicas) {
 	}
 	isNewRow := c.noteNotCreated(queued.replicas, name, queued.count, quotaguard.Queued, queued.decision.Why)
 	// A queue or a class that the files lack is a mistake in them, and not just a wait.
-	if isNewRow && strings.HasPrefix(queued.decision.Why, "metadata.") {
+	if isNewRow && queued.decision.IsMisconfigured {
 		c.report.warnf("%s: %s %s: %s", queued.place, queued.kind, queued.owner, queued.decision.Why)
 	}
 }

@@ -73,8 +73,8 @@ func hasPodsInDump(o *manifest.Object, w *workload.Workload) bool {
 
 // noteRunningWorkload remembers the first workload whose pods the files should have, for a warning if they have none.
 func (p *podSources) noteRunningWorkload(o *manifest.Object, w *workload.Workload) {
-	if w.Pods() > 0 && p.firstRunning == "" {
-		p.firstRunning = o.Place() + ": " + o.String()
+	if w.PodCount() > 0 && p.firstRunning == "" {
+		p.firstRunning = o.Location() + ": " + o.String()
 	}
 }
 
@@ -83,7 +83,7 @@ func (p *podSources) addWorkload(o *manifest.Object, w *workload.Workload) error
 	if len(p.proposed)+len(w.PodSets) > maxPods {
 		return o.Errorf("spec", "takes the files past %d pods, which is the limit", maxPods)
 	}
-	if w.Kind.OneByOne {
+	if w.Kind.AdmittedPerPod {
 		set := w.PodSets[0]
 		meta := metav1.ObjectMeta{Namespace: o.Namespace, Labels: labels.Merge(set.Template.Labels, w.Labels)}
 		delete(meta.Labels, kueue.PodGroupLabel)
@@ -107,7 +107,7 @@ func replicasOf(o *manifest.Object, set workload.PodSet) replicas {
 	pod := &corev1.Pod{Spec: set.Template.Spec, ObjectMeta: metav1.ObjectMeta{
 		Namespace: o.Namespace, Name: set.Name, Labels: set.Template.Labels, Annotations: set.Template.Annotations,
 	}}
-	return replicas{kind: o.Kind, owner: o.Name, place: o.Place(), pod: pod, count: set.Count, claimTemplates: set.Claims}
+	return replicas{kind: o.Kind, owner: o.Name, place: o.Location(), pod: pod, count: set.Count, claimTemplates: set.Claims}
 }
 
 // addExperiment proposes the pods that a Katib Experiment has while all of its parallel trials run.
@@ -119,7 +119,7 @@ func (p *podSources) addExperiment(o *manifest.Object, e *katib.Experiment, repo
 	for i := range min(e.Parallel(), maxTrials) {
 		trial, err := trialWorkload(e, i)
 		if err != nil {
-			report.warnf("%s: %s would run no trial: %v", o.Place(), o, err)
+			report.warnf("%s: %s would run no trial: %v", o.Location(), o, err)
 			return nil
 		}
 		if i == 0 {
@@ -167,7 +167,7 @@ func (p *podSources) addPod(o *manifest.Object, pod *corev1.Pod) error {
 		p.existing = append(p.existing, read)
 		return nil
 	}
-	single := replicas{kind: o.Kind, owner: o.Name, place: o.Place(), pod: pod, count: 1}
+	single := replicas{kind: o.Kind, owner: o.Name, place: o.Location(), pod: pod, count: 1}
 	single.exists = isFromCluster || hasStatus
 	isPastKueue := single.exists || pod.Spec.NodeName != "" || pod.Labels[queues.ClusterQueueLabel] != ""
 	if awaitsKueue || !isPastKueue {

@@ -244,7 +244,7 @@ type packCase struct {
 	name    string
 	objects placement.Objects
 	pods    pods
-	accept  placement.Accept
+	accept  placement.AllowedNodes
 	want    assignment
 }
 

@@ -6,13 +6,13 @@ import (
 	"strconv"
 )
 
-// Kind identifies an equivalence class of templates: their new nodes accept the same pending pods in the same
+// TemplateClass identifies an equivalence class of templates: their new nodes accept the same pending pods in the same
 // way.
-type Kind int
+type TemplateClass int
 
-// KindOf returns a template's equivalence class, so that node groups with equivalent templates can share
+// TemplateClassOf returns a template's equivalence class, so that node groups with equivalent templates can share
 // results.
-func (c *Cluster) KindOf(template *Node) Kind {
+func (c *Cluster) TemplateClassOf(template *Node) TemplateClass {
 	if templateClass, known := c.templateClasses[template]; known {
 		return templateClass
 	}
@@ -25,7 +25,7 @@ func (c *Cluster) KindOf(template *Node) Kind {
 	}
 	templateClass, known := c.templateClassesByKey[string(key)]
 	if !known {
-		templateClass = Kind(len(c.templateClassesByKey))
+		templateClass = TemplateClass(len(c.templateClassesByKey))
 		c.templateClassesByKey[string(key)] = templateClass
 	}
 	c.templateClasses[template] = templateClass

@@ -40,8 +40,8 @@ type Cluster struct {
 	// rules holds the distinct node rules of the pending pods.
 	rules []*nodeRules
 	// templateClasses caches the equivalence class of each template, and templateClassesByKey numbers the classes.
-	templateClasses      map[*Node]Kind
-	templateClassesByKey map[string]Kind
+	templateClasses      map[*Node]TemplateClass
+	templateClassesByKey map[string]TemplateClass
 	// removals caches the results of without.
 	removals []removal
 	// cachedPods counts the pods in all the lists that were offered to a cache, for reserveCache.
@@ -88,8 +88,8 @@ type shape struct {
 func NewCluster(objects Objects, pending []*Pod) *Cluster {
 	c := &Cluster{
 		objects:              objects,
-		templateClasses:      map[*Node]Kind{},
-		templateClassesByKey: map[string]Kind{},
+		templateClasses:      map[*Node]TemplateClass{},
+		templateClassesByKey: map[string]TemplateClass{},
 	}
 	c.Pending = make([]*PendingPod, len(pending))
 	shapes := map[*Spec]*shape{}

@@ -95,9 +95,9 @@ func TestEquivalentTemplates(t *testing.T) {
 		t.Run("differing in "+name, func(t *testing.T) {
 			objects := placement.Objects{Templates: nodes{first, c.second}, Devices: deviceIndex()}
 			cluster := placement.NewCluster(objects, pods{c.pod})
-			class := cluster.KindOf(first)
-			testcheck.Equal(t, "equivalent", c.want, cluster.KindOf(c.second) == class)
-			testcheck.Equal(t, "class when asked again", class, cluster.KindOf(first))
+			class := cluster.TemplateClassOf(first)
+			testcheck.Equal(t, "equivalent", c.want, cluster.TemplateClassOf(c.second) == class)
+			testcheck.Equal(t, "class when asked again", class, cluster.TemplateClassOf(first))
 		})
 	}
 }

@@ -97,10 +97,10 @@ func ownerOf(pod *Pod) types.NamespacedName {
 	return types.NamespacedName{Namespace: pod.Namespace, Name: pod.DaemonSet}
 }
 
-// SampleNodes takes a sample of the most recently Ready of a group's nodes, among those that are in service
+// PickSample takes a sample of the most recently Ready of a group's nodes, among those that are in service
 // and have been Ready for more than stableTime. It returns nil if there is none. It overwrites the elements
 // of nodes.
-func (d *DaemonSets) SampleNodes(nodes []*Node, now time.Time) *NodeSample {
+func (d *DaemonSets) PickSample(nodes []*Node, now time.Time) *NodeSample {
 	var node *Node
 	nodes = slices.DeleteFunc(nodes, func(n *Node) bool { return !n.canBeSample(now) })
 	for _, n := range nodes {

@@ -85,7 +85,7 @@ func TestTemplateDaemons(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			d := placement.NewDaemonSets(c.sets, c.force)
-			template := d.Template(node("new", zone("a")).Object, d.SampleNodes(c.nodes, now))
+			template := d.Template(node("new", zone("a")).Object, d.PickSample(c.nodes, now))
 			testcheck.Equal(t, "daemons", c.want, ownersOn(template))
 		})
 	}
@@ -93,7 +93,7 @@ func TestTemplateDaemons(t *testing.T) {
 
 func TestTemplateDropsASampledDaemonWhoseDaemonSetChanged(t *testing.T) {
 	before := placement.NewDaemonSets([]*appsv1.DaemonSet{daemonSet("agent"), daemonSet("logs")}, false)
-	sample := before.SampleNodes(nodes{node("n0", running(daemon("agent"), daemon("logs")))}, now)
+	sample := before.PickSample(nodes{node("n0", running(daemon("agent"), daemon("logs")))}, now)
 
 	edited := daemonSet("logs")
 	edited.Generation = 2
@@ -104,7 +104,7 @@ func TestTemplateDropsASampledDaemonWhoseDaemonSetChanged(t *testing.T) {
 func TestTemplateAttachLimitsAndDevices(t *testing.T) {
 	d := placement.NewDaemonSets(nil, false)
 	sampled := node("n0", attaches(3), devices(1))
-	sample := d.SampleNodes(nodes{sampled}, now)
+	sample := d.PickSample(nodes{sampled}, now)
 
 	template := d.Template(node("new").Object, sample)
 	testcheck.Equal(t, "has the sample's CSINode", true, template.CSINode == sampled.CSINode)
@@ -133,7 +133,7 @@ func TestChoiceOfSample(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			got := ""
-			if sample := placement.NewDaemonSets(nil, false).SampleNodes(c.nodes, now); sample != nil {
+			if sample := placement.NewDaemonSets(nil, false).PickSample(c.nodes, now); sample != nil {
 				got = sample.Node.Name
 			}
 			testcheck.Equal(t, "sampled node", c.want, got)
@@ -143,7 +143,7 @@ func TestChoiceOfSample(t *testing.T) {
 
 func TestStartingNodeRunsTheTemplatesDaemons(t *testing.T) {
 	template := node("new", running(daemon("agent")))
-	starting := template.Starting("n0", node("n0", running(daemon("logs"), pod("web"))).Pods)
+	starting := template.StartingCopy("n0", node("n0", running(daemon("logs"), pod("web"))).Pods)
 
 	testcheck.Equal(t, "pods of the copy", []string{"agent", "workload"}, ownersOn(starting))
 	testcheck.Equal(t, "pods of the template", []string{"agent"}, ownersOn(template))

@@ -60,7 +60,7 @@ func newDevices(c *Cluster) *devices {
 		needsByKey:      map[string]*deviceNeeds{},
 	}
 	for _, name := range c.resourceNames {
-		class := d.Classes.Behind(name)
+		class := d.Classes.ForExtendedResource(name)
 		offers := func(n *Node) bool { return d.deviceCount(n, name, class) > 0 }
 		if class != nil && slices.ContainsFunc(slices.Concat(c.objects.Templates, c.objects.Nodes), offers) {
 			d.classByResource[name] = class

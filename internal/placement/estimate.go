@@ -36,7 +36,7 @@ func (s *Simulation) NodesNeeded(template *Node, pods []*PendingPod, limit int) 
 	if s.parent == nil || s.placedConstrained {
 		return s.Estimate(template, pods, limit, nil).Len()
 	}
-	templateClass := s.cluster.KindOf(template)
+	templateClass := s.cluster.TemplateClassOf(template)
 	before := s.placedPlain
 	for _, known := range s.parent.counts[templateClass] {
 		// A count that its own limit cut short says nothing about a higher limit.
@@ -47,7 +47,7 @@ func (s *Simulation) NodesNeeded(template *Node, pods []*PendingPod, limit int) 
 	}
 	e := s.estimate(template, pods, limit, nil)
 	if s.parent.counts == nil {
-		s.parent.counts = map[Kind][]nodeCount{}
+		s.parent.counts = map[TemplateClass][]nodeCount{}
 	}
 	if s.cluster.reserveCache(pods) {
 		count := nodeCount{pods, limit, e.Len(), e.retried, placementsKey(before, e.retried)}

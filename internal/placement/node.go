@@ -62,9 +62,9 @@ func (f NodeFacts) WithObject(object *corev1.Node) NodeFacts {
 	}
 }
 
-// Starting returns a named copy of a template, to stand for a node that has not finished starting. The copy
+// StartingCopy returns a named copy of a template, to stand for a node that has not finished starting. The copy
 // runs the template's daemons, and those of the given pods that are not daemons.
-func (n *Node) Starting(name string, pods *PodSet) *Node {
+func (n *Node) StartingCopy(name string, pods *PodSet) *Node {
 	workloads := slices.DeleteFunc(slices.Clone(pods.All()), (*Pod).IsDaemon)
 	starting := *n
 	starting.Pods = n.Pods.With(workloads...)

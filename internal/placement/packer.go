@@ -19,9 +19,9 @@ type Packer struct {
 // class's topologyState.
 type cursor struct{ next, relaxations int }
 
-// Accept restricts a pod that is not plain to some of a Packer's nodes. It returns their indexes, in the
+// AllowedNodes restricts a pod that is not plain to some of a Packer's nodes. It returns their indexes, in the
 // order to try.
-type Accept func(pod *PendingPod) []int
+type AllowedNodes func(pod *PendingPod) []int
 
 // NewPacker returns a Packer that tries the nodes in this order.
 func (s *Simulation) NewPacker(nodes ...*Node) *Packer {
@@ -40,7 +40,7 @@ func (p *Packer) Len() int { return len(p.nodes) }
 
 // Place puts a pod on the first node that can take it, and returns that node's index. If accept is nil, all nodes are
 // tried.
-func (p *Packer) Place(pod *PendingPod, accept Accept) (node int, ok bool) {
+func (p *Packer) Place(pod *PendingPod, accept AllowedNodes) (node int, ok bool) {
 	node, ok = p.find(pod, accept)
 	if ok {
 		p.simulation.assume(pod, p.nodes[node])
@@ -68,7 +68,7 @@ func (p *Packer) AddNode(template *Node) int {
 // Estimate, it places the pods that are not plain first, then the plain ones, and then retries. If placed is not nil,
 // it is called with each placed pod and the index of its node. accept is as for Place.
 func (p *Packer) PlaceAll(
-	pods []*PendingPod, accept Accept, placed func(pod *PendingPod, node int),
+	pods []*PendingPod, accept AllowedNodes, placed func(pod *PendingPod, node int),
 ) []*PendingPod {
 	if len(p.nodes) == 0 {
 		return pods
@@ -139,7 +139,7 @@ func Retry(failed []*PendingPod, place func(*PendingPod) bool) {
 
 // find returns the index of the first node that can take a pod, without placing it. It advances the cursors that let
 // later pods of the same shape or class skip nodes.
-func (p *Packer) find(pod *PendingPod, accept Accept) (node int, ok bool) {
+func (p *Packer) find(pod *PendingPod, accept AllowedNodes) (node int, ok bool) {
 	if p.nextWithRoom == nil {
 		p.nextWithRoom = make([]int, p.simulation.cluster.shapeCount)
 	}
@@ -207,10 +207,10 @@ func (p *Packer) cursorOf(c *class) *cursor {
 	return known
 }
 
-// Unused returns the share of a resource, from 0 to 1, that is still free on the Packer's nodes, which must
+// UnusedShare returns the share of a resource, from 0 to 1, that is still free on the Packer's nodes, which must
 // be one or more copies of template. What daemons take is not counted. It returns 1 if no pending pod
 // requests the resource, or if the template has none of it free.
-func (p *Packer) Unused(name corev1.ResourceName, template *Node) float64 {
+func (p *Packer) UnusedShare(name corev1.ResourceName, template *Node) float64 {
 	size := p.simulation.stateOf(template).free
 	for i, known := range p.simulation.cluster.resourceNames {
 		if known != name || size[i] <= 0 {

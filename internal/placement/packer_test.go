@@ -71,6 +71,6 @@ func TestUnusedShare(t *testing.T) {
 	cluster := placement.NewCluster(placement.Objects{Templates: nodes{template}}, replicas(5, "web"))
 	packer := cluster.Simulate().Estimate(template, cluster.Pending, 10, nil)
 
-	testcheck.Equal(t, "CPU, with 5 of 8 used", 0.375, packer.Unused(corev1.ResourceCPU, template))
-	testcheck.Equal(t, "memory, which no pod requests", 1.0, packer.Unused(corev1.ResourceMemory, template))
+	testcheck.Equal(t, "CPU, with 5 of 8 used", 0.375, packer.UnusedShare(corev1.ResourceCPU, template))
+	testcheck.Equal(t, "memory, which no pod requests", 1.0, packer.UnusedShare(corev1.ResourceMemory, template))
 }

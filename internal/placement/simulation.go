@@ -25,7 +25,7 @@ type Simulation struct {
 	placedPlain []plainPlacement
 	// packings and counts cache the work of Estimate and NodesNeeded for this simulation's forks.
 	packings []*packing
-	counts   map[Kind][]nodeCount
+	counts   map[TemplateClass][]nodeCount
 	// holders maps each shared resource claim that this simulation has allocated to its node.
 	holders map[*resourceapi.ResourceClaim]*Node
 }
@@ -98,7 +98,7 @@ func (s *Simulation) addNode(template *nodeState) *nodeState {
 	state := &nodeState{Node: template.Node, free: slices.Clone(template.free)}
 	// A copy needs an identity of its own only if the plugins will run.
 	if constraints := s.cluster.constraints; constraints != nil {
-		state.Node = template.Starting("new-node-"+strconv.Itoa(len(s.added)), nil)
+		state.Node = template.StartingCopy("new-node-"+strconv.Itoa(len(s.added)), nil)
 		s.added = append(s.added, state.Node)
 		for _, daemon := range constraints.daemonsOf[template.Node] {
 			s.recordTopology(daemon, state.Node)

@@ -60,6 +60,7 @@ func volumeInA(name string) *corev1.PersistentVolume {
 				CSI: &corev1.CSIPersistentVolumeSource{Driver: csiDriver, VolumeHandle: name},
 			},
 		},
+		Status: corev1.PersistentVolumeStatus{Phase: corev1.VolumeAvailable},
 	}
 }
 
@@ -188,7 +189,7 @@ func TestVolumesOnSeveralNodes(t *testing.T) {
 	selected := waitingForConsumer(csiDriver)
 	selected.Claims[0].Annotations = map[string]string{"volume.kubernetes.io/selected-node": "n1"}
 	selected.Templates = nodes{template}
-	selected.Nodes = nodes{template.Starting("n0", nil), template.Starting("n1", nil)}
+	selected.Nodes = nodes{template.StartingCopy("n0", nil), template.StartingCopy("n1", nil)}
 
 	inlineDisk := mounts(corev1.VolumeSource{GCEPersistentDisk: &corev1.GCEPersistentDiskVolumeSource{PDName: "pd"}})
 

@@ -54,7 +54,7 @@ func (u FlexibleUsage) moveAlong(last *hop, amount int64) {
 func (u Usage) spare(a queueResource) int64 {
 	limit := a.queue.Limit(a.FlavorResource)
 	if a.queue.Parent == nil {
-		return limit.PotentialAvailable - u[a]
+		return limit.MaxUsage - u[a]
 	}
 	return limit.LocalQuota - u[a]
 }
@@ -108,7 +108,7 @@ func (s *pathSearch) continueFrom(last *hop) {
 	// The queue borrows more from its cohort.
 	if q.Parent != nil {
 		limit := q.Limit(fr)
-		mayBorrow := limit.PotentialAvailable - max(s.usage.Used(q, fr), limit.LocalQuota)
+		mayBorrow := limit.MaxUsage - max(s.usage.Used(q, fr), limit.LocalQuota)
 		s.enqueue(hop{queueResource: queueResource{q.Parent, fr}, previous: last, capacity: mayBorrow})
 	}
 	// A member of the cohort takes less from it.

@@ -111,7 +111,7 @@ func (u FlexibleUsage) Add(c FlavorChoice, amount int64) {
 // moveExcess moves amounts to other flavors until a cohort is within its limit, or no more can move.
 func (u FlexibleUsage) moveExcess(cohort *Queue, fr FlavorResource) {
 	for {
-		excess := u.usage.Used(cohort, fr) - cohort.Limit(fr).PotentialAvailable
+		excess := u.usage.Used(cohort, fr) - cohort.Limit(fr).MaxUsage
 		if excess <= 0 {
 			return
 		}

@@ -34,8 +34,8 @@ func newTwoFlavorQueue() *Queue {
 // newTwoFlavorCohort returns two queues whose cohort has 8 in each flavor. b may use at most capOfB of each.
 func newTwoFlavorCohort(capOfB int64) (a, b *Queue) {
 	cohort := newCPUQueue(Cohort, "cohort", nil, fixedLimit(8), reserved, spot)
-	a = newCPUQueue(ClusterQueue, "a", cohort, Limit{SubtreeQuota: 6, PotentialAvailable: NoLimit}, reserved, spot)
-	b = newCPUQueue(ClusterQueue, "b", cohort, Limit{SubtreeQuota: 2, PotentialAvailable: capOfB}, reserved, spot)
+	a = newCPUQueue(ClusterQueue, "a", cohort, Limit{SubtreeQuota: 6, MaxUsage: NoLimit}, reserved, spot)
+	b = newCPUQueue(ClusterQueue, "b", cohort, Limit{SubtreeQuota: 2, MaxUsage: capOfB}, reserved, spot)
 	return a, b
 }
 

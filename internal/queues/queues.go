@@ -50,10 +50,10 @@ type Limit struct {
 	// LocalQuota is the part of SubtreeQuota that the queue does not lend. Only usage above it counts against the
 	// parent.
 	LocalQuota int64
-	// PotentialAvailable caps the queue's usage, however much its parent has: in Kueue, SubtreeQuota plus the
+	// MaxUsage caps the queue's usage, however much its parent has: in Kueue, SubtreeQuota plus the
 	// borrowingLimit. It is NoLimit if nothing caps it. The method Queue.PotentialAvailable also applies the limits of
 	// the ancestors.
-	PotentialAvailable int64
+	MaxUsage int64
 }
 
 // NoLimit stands for a limit that is not set, such as that of a queue which may borrow all there is.
@@ -112,7 +112,7 @@ func (q *Queue) Limit(fr FlavorResource) Limit {
 	if limit, found := q.Limits[fr]; found {
 		return limit
 	}
-	return Limit{PotentialAvailable: NoLimit}
+	return Limit{MaxUsage: NoLimit}
 }
 
 // Path yields the queue and then its ancestors.

@@ -41,7 +41,7 @@ func newCPUQueue(kind, name string, parent *Queue, limit Limit, flavors ...*Flav
 }
 
 // fixedLimit returns the limit of a queue that cannot borrow.
-func fixedLimit(quota int64) Limit { return Limit{SubtreeQuota: quota, PotentialAvailable: quota} }
+func fixedLimit(quota int64) Limit { return Limit{SubtreeQuota: quota, MaxUsage: quota} }
 
 func namesOf(list []*Queue) (names []string) {
 	for _, q := range list {

@@ -40,7 +40,7 @@ func (u FlexibleUsage) Shortage(c FlavorChoice) Shortage {
 			fr := c.flavorResource(flavor)
 			names = append(names, flavor.Name)
 			shortage.Used = resources.Sum(shortage.Used, u.usage.Used(shortage.Queue, fr))
-			shortage.Limit = resources.Sum(shortage.Limit, shortage.Queue.Limit(fr).PotentialAvailable)
+			shortage.Limit = resources.Sum(shortage.Limit, shortage.Queue.Limit(fr).MaxUsage)
 		}
 	}
 	shortage.FlavorResource = FlavorResource{strings.Join(names, " + "), c.Resource}

@@ -33,9 +33,9 @@ const DefaultQueue = "default"
 // Submission holds the names by which a pod is submitted to the queues of Kueue, Volcano and KAI.
 type Submission struct {
 	ClusterQueue, LocalQueue string
-	// Unnamed is set if Kueue has admitted the pod without labelling it with its queue, as before version 0.17.
-	Unnamed      bool
-	Volcano, KAI Membership
+	// HasUnknownQueue is set if Kueue has admitted the pod without labelling it with its queue, as before version 0.17.
+	HasUnknownQueue bool
+	Volcano, KAI    Membership
 
 	// kaiFraction is the part of a GPU that the pod's annotations ask KAI for, in thousandths.
 	kaiFraction int64
@@ -67,7 +67,7 @@ func SubmissionOf(pod *corev1.Pod) Submission {
 	if s.KAI != (Membership{}) {
 		s.kaiFraction = kaiFractionOf(pod.Annotations)
 	}
-	s.Unnamed = s.ClusterQueue == "" && s.LocalQueue == "" && pod.Labels[PodSetLabel] != ""
+	s.HasUnknownQueue = s.ClusterQueue == "" && s.LocalQueue == "" && pod.Labels[PodSetLabel] != ""
 	return s
 }
 

@@ -29,7 +29,7 @@ func TestSubmissionOf(t *testing.T) {
 			newPod("", pairs{QueueLabel: "old", LocalQueueLabel: "new", ClusterQueueLabel: "q", PodSetLabel: "x"}, nil),
 			Submission{ClusterQueue: "q", LocalQueue: "new"},
 		},
-		"admitted by an older Kueue": {newPod("", pairs{PodSetLabel: "x"}, nil), Submission{Unnamed: true}},
+		"admitted by an older Kueue": {newPod("", pairs{PodSetLabel: "x"}, nil), Submission{HasUnknownQueue: true}},
 		"Volcano's default queue": {
 			newPod(VolcanoScheduler, nil, nil), Submission{Volcano: Membership{Queue: "default"}},
 		},

@@ -53,7 +53,7 @@ func (u Usage) Admissible(q *Queue, fr FlavorResource) int64 {
 func (u Usage) available(q *Queue, fr FlavorResource, minInParent int64) (_ int64, limitedBy *Queue) {
 	limit := q.Limit(fr)
 	used := u.Used(q, fr)
-	belowCap := limit.PotentialAvailable - used
+	belowCap := limit.MaxUsage - used
 	if q.Parent == nil {
 		return belowCap, q
 	}

@@ -13,8 +13,8 @@ import (
 // cohort has 16.
 func newLendingCohort() (a, b *Queue) {
 	cohort := newCPUQueue(Cohort, "cohort", nil, fixedLimit(16), reserved)
-	a = newCPUQueue(ClusterQueue, "a", cohort, Limit{SubtreeQuota: 10, LocalQuota: 4, PotentialAvailable: 15}, reserved)
-	b = newCPUQueue(ClusterQueue, "b", cohort, Limit{SubtreeQuota: 10, PotentialAvailable: NoLimit}, reserved)
+	a = newCPUQueue(ClusterQueue, "a", cohort, Limit{SubtreeQuota: 10, LocalQuota: 4, MaxUsage: 15}, reserved)
+	b = newCPUQueue(ClusterQueue, "b", cohort, Limit{SubtreeQuota: 10, MaxUsage: NoLimit}, reserved)
 	return a, b
 }
 

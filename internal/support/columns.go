@@ -10,10 +10,10 @@ import (
 // TraceFields says which of a job's attributes are supplied by the trace columns that are read.
 type TraceFields struct{ RunTime, CPU, Memory, GPUs, GPUType bool }
 
-// Column returns a finding for an unread column of a trace, if its heading suggests that it could change the
+// CheckColumn returns a finding for an unread column of a trace, if its heading suggests that it could change the
 // result. A column is never harmless if it may hold an attribute that no other column supplies. For example, gpu_limit
 // is harmless beside a column gpus, and is a finding without one.
-func (t Target) Column(file, heading string, read TraceFields) []Finding {
+func (t Target) CheckColumn(file, heading string, read TraceFields) []Finding {
 	words := wordsOf(heading)
 	mayHoldMissingField := read.lacksFieldIn(words)
 	if words.hasAny(gpuWords+cpuWords) && words.hasAny(timeUnitWords) {

@@ -5,9 +5,9 @@ import (
 	"fmt"
 )
 
-// Flag returns a finding for a cluster-autoscaler flag that the built-in loop ignores, unless the flag is harmless
+// CheckFlag returns a finding for a cluster-autoscaler flag that the built-in loop ignores, unless the flag is harmless
 // or the run has a real autoscaler. source says where the flag was given, for the warning.
-func (t Target) Flag(source, name, value string) []Finding {
+func (t Target) CheckFlag(source, name, value string) []Finding {
 	row := rowOfFlag(name)
 	if t.RealAutoscaler || t.levelOf(row) != Unplayed || row.exempts(value) {
 		return nil
@@ -16,9 +16,9 @@ func (t Target) Flag(source, name, value string) []Finding {
 	return []Finding{{Name: "--" + name, Warning: fmt.Sprintf(format, source, name, cmp.Or(row.Note, unknownEffect))}}
 }
 
-// DroppedFlag returns a finding for a flag in the configuration that a run does not pass on to its autoscaler,
+// CheckDroppedFlag returns a finding for a flag in the configuration that a run does not pass on to its autoscaler,
 // unless the flag is harmless. source says where the flag was given, for the warning.
-func (t Target) DroppedFlag(source, name, value string) []Finding {
+func (t Target) CheckDroppedFlag(source, name, value string) []Finding {
 	row := rowOfFlag(name)
 	if row.Live == Harmless || row.exempts(value) {
 		return nil

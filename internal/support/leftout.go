@@ -28,7 +28,7 @@ func (o *object) checkLeftOut() {
 	}
 	for _, name := range slices.Sorted(maps.Keys(counts)) {
 		const format = "%s: %s was left out of the import, so %s; delete %s to accept that"
-		warning := fmt.Sprintf(format, o.Place(), name, unknownEffect, o)
+		warning := fmt.Sprintf(format, o.Location(), name, unknownEffect, o)
 		for i := range min(counts[name], maxLeftOut) {
 			o.findings = append(o.findings, Finding{Name: name, Subject: fmt.Sprint(o, i), Warning: warning})
 		}

@@ -31,7 +31,7 @@ func TestTheManualHasTheTable(t *testing.T) {
 	}
 }
 
-// markdown renders the table as it appears in docs/simulated.md.
+// markdown renders the table as it appears in docs/reference/simulated.md.
 func markdown() string {
 	var out strings.Builder
 	fmt.Fprintf(&out, "\nThe platforms' domains are %s, with their subdomains.\n", code(manifest.PlatformDomains()))

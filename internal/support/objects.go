@@ -25,9 +25,9 @@ type object struct {
 	findings []Finding
 }
 
-// Object returns a finding for everything in an object that the target does not simulate and that could change the
+// CheckObject returns a finding for everything in an object that the target does not simulate and that could change the
 // result: its kind, fields, labels, annotations and cases.
-func (t Target) Object(o *manifest.Object) []Finding {
+func (t Target) CheckObject(o *manifest.Object) []Finding {
 	checked := &object{Object: o, target: t}
 	rules := rulesOf(o.GroupVersionKind)
 	i := slices.IndexFunc(rules.kindRows, func(row *Row) bool { return !row.OnlyOwned || o.Controller() != nil })

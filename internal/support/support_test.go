@@ -23,7 +23,7 @@ func tallyOf(t *testing.T, target Target, path string) *Tally {
 	tally := &Tally{}
 	reader := manifest.Reader{Vars: map[string]string{"NEVER": "Never"}}
 	testcheck.NoError(t, reader.Read(path, func(o *manifest.Object) error {
-		tally.Add(target.Object(o)...)
+		tally.Add(target.CheckObject(o)...)
 		return nil
 	}))
 	return tally

@@ -10,7 +10,7 @@ import (
 )
 
 // table holds every row, by platform. If two rows match a kind, a key, a flag or a column, the first wins.
-// docs/simulated.md is generated from it.
+// docs/reference/simulated.md is generated from it.
 var table = []Section{
 	{"Kubernetes", kubernetesRows},
 	{"Cluster-autoscaler", autoscalerRows},

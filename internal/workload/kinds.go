@@ -20,13 +20,13 @@ import (
 // Kind describes a supported kind of workload.
 type Kind struct {
 	platforms.Kind
-	// Ends is true if a workload of this kind runs to completion, as a Job does.
-	Ends bool
+	// RunsToCompletion is true if a workload of this kind runs to completion, as a Job does.
+	RunsToCompletion bool
 	// IsGang is true if a workload's run time starts only once all its pods are running.
 	IsGang bool
-	// OneByOne is true if a queue admits each pod separately, as for a Deployment, and not the workload as a
+	// AdmittedPerPod is true if a queue admits each pod separately, as for a Deployment, and not the workload as a
 	// whole.
-	OneByOne bool
+	AdmittedPerPod bool
 	// Type is the Go type that objects are decoded into. For a custom kind it has only the fields that are read.
 	Type reflect.Type
 
@@ -87,13 +87,13 @@ func newKind[S spec](group, name string, versions ...string) *Kind {
 
 // withSeparatePods marks a kind whose pods a queue admits separately, and returns it.
 func (k *Kind) withSeparatePods() *Kind {
-	k.OneByOne = true
+	k.AdmittedPerPod = true
 	return k
 }
 
 // asJob marks a kind that runs to completion, and returns it.
 func (k *Kind) asJob() *Kind {
-	k.Ends = true
+	k.RunsToCompletion = true
 	return k
 }
 
@@ -114,19 +114,19 @@ func (k *Kind) IsTraining() bool { return k.Group == kubeflow }
 // Kinds returns all supported kinds.
 func Kinds() []*Kind { return slices.Clone(kinds) }
 
-// Custom returns the supported kinds that are custom resources.
-func Custom() []*Kind { return slices.DeleteFunc(Kinds(), (*Kind).IsBuiltIn) }
+// CustomKinds returns the supported kinds that are custom resources.
+func CustomKinds() []*Kind { return slices.DeleteFunc(Kinds(), (*Kind).IsBuiltIn) }
 
 // KindOf returns the supported kind with the given group, version and name, or nil if there is none.
 func KindOf(kind schema.GroupVersionKind) *Kind {
-	if k := Named(kind.Kind); k != nil && k.Is(kind) {
+	if k := KindNamed(kind.Kind); k != nil && k.Is(kind) {
 		return k
 	}
 	return nil
 }
 
-// Named returns the supported kind with the given name, such as "Job", or nil if there is none.
-func Named(name string) *Kind {
+// KindNamed returns the supported kind with the given name, such as "Job", or nil if there is none.
+func KindNamed(name string) *Kind {
 	if i := slices.IndexFunc(kinds, func(k *Kind) bool { return k.Name == name }); i >= 0 {
 		return kinds[i]
 	}

@@ -20,14 +20,14 @@ func StandIns(w *Workload) []*batchv1.Job {
 		runTime = cmp.Or(runTime, set.Template.Annotations[RunTimeAnnotation])
 	}
 	jobs := w.Jobs()
-	size := strconv.Itoa(w.Pods())
+	size := strconv.Itoa(w.PodCount())
 	for i, job := range jobs {
 		template := &job.Spec.Template
 		if w.Kind.IsGang {
 			metav1.SetMetaDataLabel(&template.ObjectMeta, GangLabel, string(w.UID))
 			metav1.SetMetaDataAnnotation(&template.ObjectMeta, GangSizeAnnotation, size)
 		}
-		if !w.Kind.Ends {
+		if !w.Kind.RunsToCompletion {
 			// The workload is a service, so its Jobs must never complete, and must replace every pod that they lose.
 			runTime = Forever
 			job.Spec.Completions = nil

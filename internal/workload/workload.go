@@ -72,7 +72,7 @@ func (k *Kind) Parse(data []byte, namespace, name string) (*Workload, error) {
 	}
 	w.PodSets = slices.DeleteFunc(w.PodSets, func(set PodSet) bool { return set.Count == 0 && !k.IsBuiltIn() })
 	// A job needs a pod, except for a RayJob, which may run on an existing cluster.
-	if len(w.PodSets) == 0 && k.Ends && k.Name != "RayJob" {
+	if len(w.PodSets) == 0 && k.RunsToCompletion && k.Name != "RayJob" {
 		return nil, &FieldError{"spec", "it has no pod"}
 	}
 	w.inheritQueue()
@@ -132,8 +132,8 @@ func (w *Workload) addSidecar() error {
 	return nil
 }
 
-// Pods returns how many pods the workload has at a time, in all its pod sets.
-func (w *Workload) Pods() (count int) {
+// PodCount returns how many pods the workload has at a time, in all its pod sets.
+func (w *Workload) PodCount() (count int) {
 	for _, set := range w.PodSets {
 		count += set.Count
 	}

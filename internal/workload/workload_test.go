@@ -24,7 +24,7 @@ func parse(kind, metadata, spec string) (*Workload, error) {
 	if err != nil {
 		return nil, err
 	}
-	return Named(kind).Parse(data, "a", "w")
+	return KindNamed(kind).Parse(data, "a", "w")
 }
 
 func mustParse(t *testing.T, kind, metadata, spec string) *Workload {

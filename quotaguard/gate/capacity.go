@@ -15,8 +15,8 @@ const maxInstances = 30_000
 func recordable(group string, instances []nodegroup.Instance, room ledger.Capacity) (int, quotaguard.Limit) {
 	nodes := maxInstances - len(instances)
 	detail := fmt.Sprintf("a provider's limit of %d nodes in a group", maxInstances)
-	if room.Nodes(group) < nodes {
-		nodes, detail = room.Nodes(group), "the work that is open in the ledger"
+	if room.MaxGrantSize(group) < nodes {
+		nodes, detail = room.MaxGrantSize(group), "the work that is open in the ledger"
 	}
 	return max(nodes, 0), quotaguard.Limit{Rule: quotaguard.MaxSize, Detail: detail}
 }

@@ -90,7 +90,7 @@ func (f *fleet) adopt(book *ledger.Ledger) bool {
 
 // isOutdated reports whether a grant's group has gone, or is no longer what the grant was for.
 func (f *fleet) isOutdated(grant ledger.Grant) bool {
-	return f.groups[grant.Group] == nil || (grant.For != ledger.GroupDigest{} && grant.For != f.purposes[grant.Group])
+	return f.groups[grant.Group] == nil || (grant.Digest != ledger.GroupDigest{} && grant.Digest != f.purposes[grant.Group])
 }
 
 // isDue reports whether it is time to make a grant's nodes. Waiting in the ledger is how they boot.

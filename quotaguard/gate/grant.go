@@ -42,7 +42,7 @@ func (g *Gate) Grant(ctx context.Context, group *nodegroup.Spec, count int) erro
 		approval.Reserve = approval.Reserve && g.reserver.mayPatchPods(ctx)
 		grant := ledger.Grant{
 			Group: group.Name, Count: count, Names: slices.Clone(approval.Nodes),
-			Time: g.clock.Now().UTC(), AsOf: approval.AsOf.UTC(), For: g.fleet.purposes[group.Name],
+			Time: g.clock.Now().UTC(), AsOf: approval.AsOf.UTC(), Digest: g.fleet.purposes[group.Name],
 		}
 		grant.OutOfStock = grant.Time.Before(book.StockOuts[group.Name])
 		if approval.Reserve {
@@ -76,7 +76,7 @@ func (g *Gate) Release(
 			names.Insert(instance.Name)
 		}
 		book.RemoveNames(names)
-		if !before.Allows(group.Name, book.Capacity()) {
+		if !before.AllowsRemovals(group.Name, book.Capacity()) {
 			return false, fmt.Errorf("the ledger has no room for %d more removals of group %s; "+
 				"ask for fewer, or wait for those it has", len(chosen), group.Name)
 		}

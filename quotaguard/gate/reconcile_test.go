@@ -173,7 +173,7 @@ func TestOnlyTheNodesThatAreGrantedInAStockOutFail(t *testing.T) {
 	f := tenant(t)
 	f.grant(1)
 	testcheck.NoError(t, f.update(t.Context(), func(book *ledger.Ledger) (bool, error) {
-		book.StockOut("g", f.clock.Now().Add(time.Minute))
+		book.AddStockOut("g", f.clock.Now().Add(time.Minute))
 		return true, nil
 	}, nil))
 	f.grant(2)

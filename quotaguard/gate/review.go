@@ -16,7 +16,7 @@ import (
 // isCurrent reports whether a grant was made for its group's present configuration, so that its nodes may be
 // created.
 func (f *fleet) isCurrent(grant ledger.Grant) bool {
-	return f.groups[grant.Group] != nil && grant.For == f.purposes[grant.Group]
+	return f.groups[grant.Group] != nil && grant.Digest == f.purposes[grant.Group]
 }
 
 // reviewGrants cancels the grants that were made under another configuration, and checks again those that do not
@@ -96,7 +96,7 @@ func (g *Gate) recheck(ctx context.Context, book *ledger.Ledger, i int) error {
 		return fmt.Errorf("cannot check a grant of group %s again: %s", group.Name, limit)
 	}
 
-	grant.For = g.fleet.purposes[group.Name]
+	grant.Digest = g.fleet.purposes[group.Name]
 	toCreate := slices.DeleteFunc(slices.Clone(grant.Names), func(name string) bool { return !unchecked.Has(name) })
 	if len(toCreate) > fit {
 		klog.FromContext(ctx).Info("Cancelling the part of a grant that no longer fits",

@@ -109,7 +109,7 @@ func (k *kaiQueue) queue() *queues.Queue {
 			// A limit such as 0.29 GPUs is not exact in binary, and must not be rounded down to 289 thousandths.
 			amount := math.Min(math.Floor(limit*unit+1e-6), resources.Max)
 			key := queues.FlavorResource{Resource: name}
-			q.Limits[key] = queues.Limit{PotentialAvailable: min(int64(amount), resources.Max)}
+			q.Limits[key] = queues.Limit{MaxUsage: min(int64(amount), resources.Max)}
 		}
 	}
 	add(resources.FractionalGPU, k.Spec.Resources.GPU.Limit, 1000)

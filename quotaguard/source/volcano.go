@@ -102,7 +102,7 @@ func (v *volcanoQueue) queue() *queues.Queue {
 		isUnlimited := limit.IsZero() && (name == corev1.ResourceCPU || name == corev1.ResourceMemory)
 		if !isUnlimited {
 			key := queues.FlavorResource{Resource: name}
-			q.Limits[key] = queues.Limit{PotentialAvailable: resources.RoundDown(name, limit)}
+			q.Limits[key] = queues.Limit{MaxUsage: resources.RoundDown(name, limit)}
 		}
 	}
 	return q

@@ -133,7 +133,7 @@ func TestParentOf(t *testing.T) {
 		"the scope Namespace":       {object("Tenant", "oil", "resourceQuotas: {scope: Namespace, "+item+"}"), "", ""},
 		"a global quota":            {object("GlobalResourceQuota", "all", ""), "GlobalResourceQuota", "all"},
 	} {
-		derived := decode(t, []string{c.manifest}).Quotas()[0].In("dev")
+		derived := decode(t, []string{c.manifest}).Quotas()[0].ResourceQuotaIn("dev")
 		derived.OwnerReferences = oilOwner
 		gotKind, gotName := ParentOf(&derived.ObjectMeta)
 		testcheck.Equal(t, name, []string{c.wantKind, c.wantName}, []string{gotKind, gotName})
@@ -206,7 +206,7 @@ func TestFixed(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			fixed, problems := decode(t, c.manifests).Fixed(testNamespaces)
+			fixed, problems := decode(t, c.manifests).FixedQuotas(testNamespaces)
 			var got []string
 			for _, q := range fixed {
 				got = append(got, q.Namespace+"/"+q.Name+" "+describeLimits(q.Spec.Hard))

@@ -19,7 +19,7 @@ type Run struct {
 
 // Workload parses the run into its pod sets. It fails unless the run is a Job or a training job, with a container.
 func (r *Run) Workload() (*workload.Workload, error) {
-	kind := workload.Named(r.Kind)
+	kind := workload.KindNamed(r.Kind)
 	if kind == nil || (r.Kind != "Job" && !kind.IsTraining()) {
 		return nil, fmt.Errorf("kind %q is not simulated; use a Job, or a training job such as PyTorchJob", r.Kind)
 	}

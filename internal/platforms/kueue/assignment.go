@@ -255,7 +255,7 @@ func (a *assignment) reserve(usage queues.Usage) (release func()) {
 	for fr, amount := range a.amounts {
 		maxUsage := q.Limit(fr).SubtreeQuota
 		if a.borrowing > 0 {
-			maxUsage = q.Limit(fr).PotentialAvailable
+			maxUsage = q.Limit(fr).MaxUsage
 		}
 		reserved[fr] = max(min(amount, maxUsage-usage.Used(q, fr)), 0)
 		usage.Add(q, fr, reserved[fr])

@@ -188,14 +188,14 @@ func (b *treeBuilder) computeSubtreeLimits(q *queues.Queue, children map[*queues
 		}
 	}
 	for fr, amount := range subtreeQuota {
-		limit := queues.Limit{SubtreeQuota: amount, PotentialAvailable: amount}
+		limit := queues.Limit{SubtreeQuota: amount, MaxUsage: amount}
 		if q.Parent != nil {
 			quota, listed := b.quotas[q][fr]
 			if !listed {
 				quota = noQuota
 			}
 			limit.LocalQuota = max(amount-quota.lendingLimit, 0)
-			limit.PotentialAvailable = resources.Sum(amount, quota.borrowingLimit)
+			limit.MaxUsage = resources.Sum(amount, quota.borrowingLimit)
 		}
 		q.Limits[fr] = limit
 	}

@@ -86,7 +86,7 @@ func clusterQueueIn(set *queues.Set, name string) *queues.Queue {
 
 func TestBuildComputesLimits(t *testing.T) {
 	limit := func(subtreeQuota, localQuota, maxUsage int64) queues.Limit {
-		return queues.Limit{SubtreeQuota: subtreeQuota, LocalQuota: localQuota, PotentialAvailable: maxUsage}
+		return queues.Limit{SubtreeQuota: subtreeQuota, LocalQuota: localQuota, MaxUsage: maxUsage}
 	}
 	for name, c := range map[string]struct {
 		manifest string

@@ -20,7 +20,7 @@ var poolLabels = []string{
 // Of returns the name of a node's pool, from its labels or else from the annotations of OpenShift or Cluster API. It
 // returns "" if none names one.
 func Of(node *corev1.Node) string {
-	if pool := Named(node.Labels); pool != "" {
+	if pool := FromLabels(node.Labels); pool != "" {
 		return pool
 	}
 	// OpenShift names a machine after its set.
@@ -33,8 +33,8 @@ func Of(node *corev1.Node) string {
 	return ""
 }
 
-// Named returns the pool that a node's labels name, or "" if they name none.
-func Named(nodeLabels map[string]string) string { return FirstOf(nodeLabels, poolLabels...) }
+// FromLabels returns the pool that a node's labels name, or "" if they name none.
+func FromLabels(nodeLabels map[string]string) string { return FirstOf(nodeLabels, poolLabels...) }
 
 // FirstOf returns the first value that is not empty among the labels with the given keys.
 func FirstOf(nodeLabels map[string]string, keys ...string) (value string) {

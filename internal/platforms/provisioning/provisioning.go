@@ -106,9 +106,9 @@ type Demand struct {
 	Object corev1.ObjectReference
 	// Atomic is set if they get nodes all together or not at all.
 	Atomic bool
-	// Booked is set once a request has the condition Provisioned. Its capacity is then held until the booking expires.
-	Booked  bool
-	PodSets []PodSet
+	// Provisioned is set once a request has the condition Provisioned. Its capacity is then held until the booking expires.
+	Provisioned bool
+	PodSets     []PodSet
 }
 
 // Pods returns the number of pods in all sets.
@@ -151,9 +151,9 @@ func (o *Objects) Demands(options *caoptions.Options) (demands []Demand, problem
 	}
 	slices.SortFunc(demands, func(a, b Demand) int {
 		switch {
-		case a.Booked && !b.Booked:
+		case a.Provisioned && !b.Provisioned:
 			return -1
-		case b.Booked && !a.Booked:
+		case b.Provisioned && !a.Provisioned:
 			return 1
 		}
 		return cmp.Or(a.PodSets[0].Pod.CreationTimestamp.Compare(b.PodSets[0].Pod.CreationTimestamp.Time),
@@ -190,9 +190,9 @@ func (r *Request) demand(templates templates) (Demand, error) {
 	conditions := statusOf(&r.Object).Conditions
 	class := r.Spec.ProvisioningClassName
 	is := func(condition string) bool { return meta.IsStatusConditionTrue(conditions, condition) }
-	d := Demand{Object: r.Reference(), Atomic: true, Booked: is("Provisioned")}
+	d := Demand{Object: r.Reference(), Atomic: true, Provisioned: is("Provisioned")}
 	// A check-capacity request adds no node, but once it is provisioned it holds the capacity that was found.
-	counts := class == atomicClass || (class == checkClass && d.Booked)
+	counts := class == atomicClass || (class == checkClass && d.Provisioned)
 	if meant := typo.Nearest(class, []string{atomicClass, checkClass}); meant != "" && meant != class {
 		return Demand{}, r.Errorf("spec.provisioningClassName: %q is no demand; did you mean %s?", class, meant)
 	}

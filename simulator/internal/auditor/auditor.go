@@ -61,8 +61,8 @@ type Config struct {
 	AllowedSchedulers []string
 	// OnViolation, if set, is called for each violation as it is found. It must not call the Auditor.
 	OnViolation func(Violation)
-	// OnDoubt, if set, is called with a message when a check had to be skipped.
-	OnDoubt func(string)
+	// OnSkippedCheck, if set, is called with a message when a check had to be skipped.
+	OnSkippedCheck func(string)
 }
 
 // Violation is a grant that broke a rule, or a node that had no grant of its size.
@@ -265,8 +265,8 @@ func (a *Auditor) judgeNode(name string, n *node, size amounts) *Violation {
 	}
 	// A grant can be added to the ledger and removed again while the watch is down.
 	if !a.ledgerGap.IsZero() && n.registered.Sub(a.ledgerGap) < time.Minute {
-		if a.config.OnDoubt != nil {
-			a.config.OnDoubt(fmt.Sprintf("the audit is incomplete: node %s joined just after the ledger "+
+		if a.config.OnSkippedCheck != nil {
+			a.config.OnSkippedCheck(fmt.Sprintf("the audit is incomplete: node %s joined just after the ledger "+
 				"could not be watched, and its grant was not seen", name))
 		}
 		return nil

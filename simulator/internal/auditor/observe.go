@@ -60,7 +60,7 @@ func (a *Auditor) onCustom(c change[*unstructured.Unstructured]) {
 
 // Granted records a grant that is made now, and runs the checks that are due. An engine that has no ledger calls it.
 // The last argument, whether the nodes are out of stock, is ignored: such a grant is checked like any other.
-func (a *Auditor) Granted(group string, nodes []string, _ bool) {
+func (a *Auditor) Granted(group string, nodes []string) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	now := a.now()

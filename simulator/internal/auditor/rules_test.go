@@ -68,7 +68,7 @@ func (e *fakeEngine) grantNodes(prefix string, count int) {
 	for i := range nodes {
 		nodes[i] = fmt.Sprint(prefix, "-", i)
 	}
-	e.Granted("g", nodes, false)
+	e.Granted("g", nodes)
 }
 
 func (e *fakeEngine) register(name string) { e.Observe(e.group.Template(name), false) }

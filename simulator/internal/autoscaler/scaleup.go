@@ -101,7 +101,7 @@ func (s *scan) placeOnExistingNodes() (_ *placement.Simulation, pending, waiting
 				bound = n.Pods
 				starting[n] = true
 			}
-			objects.Nodes = append(objects.Nodes, g.newNode.Starting(id, bound))
+			objects.Nodes = append(objects.Nodes, g.newNode.StartingCopy(id, bound))
 		}
 	}
 	upcoming := slices.Clone(objects.Nodes)
@@ -127,7 +127,7 @@ func wasteOf(packed *placement.Packer, template *placement.Node) (waste int) {
 		size := allocatable[name]
 		ignored := name == corev1.ResourcePods || name == corev1.ResourceEphemeralStorage
 		if packed.Len() > 0 && !size.IsZero() && !ignored {
-			waste += int(math.Round(1000 * packed.Unused(name, template)))
+			waste += int(math.Round(1000 * packed.UnusedShare(name, template)))
 		}
 	}
 	// DRA devices count as wholly unused. A pod that needs them fits no group without them, so this only keeps other

@@ -162,7 +162,7 @@ func (s *scan) addGroups(view *View) {
 				ready = append(ready, n.Node)
 			}
 		}
-		s.nodeSamples[g.Name] = cmp.Or(daemonSets.SampleNodes(ready, s.now), s.nodeSamples[g.Name])
+		s.nodeSamples[g.Name] = cmp.Or(daemonSets.PickSample(ready, s.now), s.nodeSamples[g.Name])
 		if len(s.pending) > 0 {
 			g.newNode = daemonSets.Template(s.settings.Options.Sanitize(g.Template), s.nodeSamples[g.Name])
 		}

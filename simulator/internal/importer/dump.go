@@ -135,7 +135,7 @@ func (d *Dump) add(o *manifest.Object) error {
 	switch {
 	case !isImported(o.GroupVersionKind):
 		d.skipped[o.Kind]++
-		d.unplayed.Add(support.Target{Engine: support.Live}.Object(o)...)
+		d.unplayed.Add(support.Target{Engine: support.Live}.CheckObject(o)...)
 		return nil
 	case nodeKind.Is(o.GroupVersionKind):
 		node, err := manifest.As[corev1.Node](o)
@@ -198,7 +198,7 @@ func itemOf(o *manifest.Object) (*item, error) {
 		return nil, err
 	}
 	if w != nil {
-		it.pods = int64(w.Pods())
+		it.pods = int64(w.PodCount())
 	}
 	s, err := manifest.As[state](o)
 	if err != nil {

@@ -125,7 +125,7 @@ func (s *draftScenario) countRunning(all []*copied, roots map[*item]*copied, gro
 		case root == nil:
 		case grouped.Has(it.node):
 			// During a rollout a workload has more pods than it wants. Do not count the surplus.
-			if root.running < root.pods || workload.Named(root.kind) == nil {
+			if root.running < root.pods || workload.KindNamed(root.kind) == nil {
 				root.running++
 				s.running++
 			}
@@ -187,9 +187,9 @@ func (s *draftScenario) splitWorkloads(all []*copied) {
 // sizeField returns the field of the spec by which a workload can start with some of its pods and grow later, or "" if
 // it has none.
 func (w *copied) sizeField() string {
-	kind := workload.Named(w.kind)
+	kind := workload.KindNamed(w.kind)
 	switch {
-	case kind != nil && kind.OneByOne:
+	case kind != nil && kind.AdmittedPerPod:
 		return "replicas"
 	case w.kind == "Job" && w.meta.Labels[queues.QueueLabel] == "":
 		return "parallelism"

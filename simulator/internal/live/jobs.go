@@ -93,6 +93,6 @@ func (c *Cluster) onApplied(o applier.Outcome) {
 	isInstalledByRun := slices.ContainsFunc(c.installedKinds, isItsKind)
 	hasRealController := c.scope != nil && o.Stored != nil && !isInstalledByRun
 	if createsPods || !hasRealController {
-		c.record(recorder.Unplayed(c.target().Object(o.Object)))
+		c.record(recorder.Unplayed(c.target().CheckObject(o.Object)))
 	}
 }

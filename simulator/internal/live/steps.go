@@ -53,7 +53,7 @@ func (c *Cluster) StockOut(ctx context.Context, group string, until time.Time) e
 		if err != nil {
 			return err
 		}
-		current.StockOut(group, until)
+		current.AddStockOut(group, until)
 		if err := store.Write(ctx, current); !errors.Is(err, ledger.ErrConflict) {
 			return err
 		}

@@ -25,7 +25,7 @@ func AuditorConfig(
 		ScanInterval:      settings.ScanInterval,
 		TemporaryTaints:   slices.Concat(options.StartupTaints, options.StartupTaintPrefixes, options.StatusTaints),
 		AllowedSchedulers: options.AllowedSchedulers,
-		OnDoubt:           func(text string) { record(recorder.Warning(text)) },
+		OnSkippedCheck:    func(text string) { record(recorder.Warning(text)) },
 		OnViolation: func(v auditor.Violation) {
 			record(recorder.Violated{Happened: v.Time, Violation: report.Violation{
 				Rule: v.Rule, Group: v.Group, Node: v.Node, Quota: v.Quota, Resource: v.Resource, Message: v.Message,

@@ -30,8 +30,8 @@ type Scenario struct {
 	Objects [][]*manifest.Object
 	// Replays holds, for each step, its trace or nil.
 	Replays []*replay.Replay
-	// Examples holds one workload of each kind that each trace submits, so that checks need not visit every job.
-	Examples []*manifest.Object
+	// SampleWorkloads holds one workload of each kind that each trace submits, so that checks need not visit every job.
+	SampleWorkloads []*manifest.Object
 	// Warnings describe likely mistakes in the files. Notes describe rows of traces that are skipped as expected.
 	Warnings, Notes []string
 	// Unplayed lists the features of the traces that are not simulated.
@@ -143,7 +143,7 @@ func (l *Loader) load(path string, given map[string]string, unset string) (*Scen
 
 // AllObjects lists what the steps apply or delete, and then the sample workloads of the traces.
 func (s *Scenario) AllObjects() []*manifest.Object {
-	return append(slices.Concat(s.Objects...), s.Examples...)
+	return append(slices.Concat(s.Objects...), s.SampleWorkloads...)
 }
 
 // Repetitions returns a step's objects, split into one slice for each repetition.

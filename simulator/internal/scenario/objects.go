@@ -29,7 +29,7 @@ func (s *Scenario) readObjects(i int, vars map[string]string) error {
 		namespaces = []string{""}
 	}
 	// One reader for the step, so that it sees an object that is given twice.
-	reader := manifest.Reader{Override: step.In != nil}
+	reader := manifest.Reader{ForceNamespace: step.In != nil}
 	if step.Apply != nil {
 		reader.Generated = s.generated
 	}
@@ -54,10 +54,10 @@ func (s *Scenario) readObjects(i int, vars map[string]string) error {
 			return err
 		}
 		// Jobs that wait in a queue, or are spaced out by every, need not run together, so they are not added up.
-		if !load.Kind.Ends || (step.Every == nil && load.Labels[queues.QueueLabel] == "") {
-			pods += load.Pods()
+		if !load.Kind.RunsToCompletion || (step.Every == nil && load.Labels[queues.QueueLabel] == "") {
+			pods += load.PodCount()
 		}
-		if max(pods, load.Pods()) > MaxPods {
+		if max(pods, load.PodCount()) > MaxPods {
 			return object.Errorf("spec", "takes step %d past %d pods, which is the limit", i+1, MaxPods)
 		}
 		return nil

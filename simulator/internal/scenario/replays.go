@@ -183,6 +183,6 @@ func (s *Scenario) checkReplay(field string, r *replay.Replay, queue string) err
 	if err != nil {
 		return s.Errorf(field+"template", "%v", err)
 	}
-	s.Examples = append(s.Examples, samples...)
+	s.SampleWorkloads = append(s.SampleWorkloads, samples...)
 	return nil
 }

@@ -167,7 +167,7 @@ func (t *table) finishTable() error {
 			"remove them if those jobs never ran", len(t.unstarted), t.unstarted[0]))
 	}
 	for _, heading := range t.unread() {
-		t.unplayed = append(t.unplayed, eitherEngine.Column(t.path, heading, t.fieldsRead())...)
+		t.unplayed = append(t.unplayed, eitherEngine.CheckColumn(t.path, heading, t.fieldsRead())...)
 	}
 	if !t.isSacct && !slices.ContainsFunc([]string{cpu, memory, gpus}, t.has) {
 		t.warn("there is no column cpu, memory or gpus, so the jobs ask for nothing; name them under columns")

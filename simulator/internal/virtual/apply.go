@@ -28,7 +28,7 @@ func (c *Cluster) Apply(_ context.Context, objects []*manifest.Object) error {
 		if err != nil {
 			return err
 		}
-		c.recordUnplayed(target.Object(o))
+		c.recordUnplayed(target.CheckObject(o))
 		if spec != nil {
 			c.workloads.Apply(o, spec)
 		} else if c.objects[controllers.KeyOf(o)] == nil {
@@ -54,7 +54,7 @@ func (c *Cluster) applyPolicyObjects(objects []*manifest.Object) error {
 		}
 	}
 	for _, o := range objects {
-		if o.Namespace != "" && !o.Guessed && c.ensureNamespace(o.Namespace) {
+		if o.Namespace != "" && !o.NamespaceGuessed && c.ensureNamespace(o.Namespace) {
 			changed = true
 		}
 	}

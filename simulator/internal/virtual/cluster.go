@@ -142,13 +142,13 @@ func (c *Cluster) startComponents() {
 		AutoscalerFlags: s.Config.AutoscalerFlags,
 	})
 	c.scanner = scanner.New(scanner.Config{
-		State:      c.state,
-		Timeline:   c.timeline,
-		Provider:   c.provider,
-		Settings:   c.config.Settings,
-		Record:     c.record,
-		Qualify:    c.recorder.Qualify,
-		Exhaustive: exhaustive,
+		State:       c.state,
+		Timeline:    c.timeline,
+		Provider:    c.provider,
+		Settings:    c.config.Settings,
+		Record:      c.record,
+		CorrectWait: c.recorder.CorrectWaitReason,
+		Exhaustive:  exhaustive,
 	})
 	c.scheduler = scheduler.New(scheduler.Config{
 		State:      c.state,

@@ -39,6 +39,7 @@ func (c *Cluster) TakeLastSample(ctx context.Context) error {
 	c.record(recorder.Findings{All: verdict.Findings(), Last: true})
 	c.record(recorder.LimitsOf(verdict))
 	c.scanner.ApplyWaits(verdict)
+	c.queues.OfferAll()
 	c.workloads.RefreshWaits()
 	c.publish()
 	return nil

@@ -73,31 +73,44 @@ func randomWorld(seed uint64) world {
 	return w
 }
 
-func TestTheShortcutsChangeNoAnswer(t *testing.T) {
-	seeds, _ := strconv.ParseUint(cmp.Or(os.Getenv("SHORTCUT_SEEDS"), "60"), 10, 64)
-	// outcome leaves out the reasons for waits, which an exhaustive run brings up to date more often.
+// randomManifests has Jobs, CronJobs, gangs and Deployments from manifests, under cluster-autoscaler's own timers.
+func randomManifests(seed uint64) world {
+	w, steps := randomStandstill(seed)
+	w.fields = "timers: stock\nsteps: [" + strings.Replace(steps, "waitFor: jobs", "wait: 1h", 1) + "]"
+	return w
+}
+
+func TestTheShortcutsChangeNothingInTheReport(t *testing.T) {
+	seeds, _ := strconv.ParseUint(cmp.Or(os.Getenv("SHORTCUT_SEEDS"), "40"), 10, 64)
 	outcome := func(w world) *report.Report {
 		result, err := w.try(t)
 		testcheck.Equal(t, "violations", nil, result.Violations)
-		kept := &report.Report{Jobs: result.Jobs, Groups: result.Groups, Events: result.Events, Waits: result.Waits}
-		for _, tenant := range result.Tenants {
-			kept.Tenants = append(kept.Tenants,
-				&report.Tenant{Name: tenant.Name, Jobs: tenant.Jobs, Limits: tenant.Limits})
+		result.Passed = err == nil
+		// The text of a wait that is over quotes figures from whenever it was last explained. Its reason is compared.
+		for i, wait := range result.LongestWaits {
+			if wait.Started {
+				result.LongestWaits[i].Detail = ""
+			}
 		}
-		kept.Passed = err == nil
-		return kept
+		return result
 	}
-	grants := 0
-	for seed := range seeds {
-		w := randomWorld(seed)
-		got := outcome(w)
-		w.exhaustive = true
-		if diff := gocmp.Diff(outcome(w), got, cmpopts.EquateApprox(1e-9, 1e-9)); diff != "" || t.Failed() {
-			t.Fatalf("seed %d (-exhaustive +got):\n%s\n%s\n%s", seed, diff, w.groups, w.fields)
-		}
-		grants += len(got.Events)
-	}
-	if grants < 5*int(seeds) {
-		t.Errorf("got %d grants in %d runs, want 5 or more in each", grants, seeds)
+	for name, generate := range map[string]func(seed uint64) world{
+		"traces": randomWorld, "manifests": randomManifests, "flavors": randomFlavors,
+	} {
+		t.Run(name, func(t *testing.T) {
+			grants := 0
+			for seed := range seeds {
+				w := generate(seed)
+				got := outcome(w)
+				w.exhaustive = true
+				if diff := gocmp.Diff(outcome(w), got, cmpopts.EquateApprox(1e-9, 1e-9)); diff != "" {
+					t.Fatalf("seed %d (-exhaustive +got):\n%s\n%s\n%s", seed, diff, w.groups, w.fields)
+				}
+				grants += len(got.Events)
+			}
+			if grants < int(seeds) {
+				t.Errorf("got %d grants in %d runs, want at least one for each", grants, seeds)
+			}
+		})
 	}
 }

@@ -41,7 +41,7 @@ func checkSupported(s *scenario.Scenario) error {
 				group.Name, useLive)
 		}
 	}
-	applied := slices.Clone(s.Examples)
+	applied := slices.Clone(s.SampleWorkloads)
 	for i, step := range s.Steps {
 		if step.Apply != nil {
 			applied = append(applied, s.Objects[i]...)

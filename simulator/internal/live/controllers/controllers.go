@@ -144,7 +144,7 @@ func (s *Set) setupFuncs(ctx context.Context) (setups []func() error) {
 		s.capsule, err = capsule.Setup(env)
 		return err
 	})
-	for _, kind := range workload.Custom() {
+	for _, kind := range workload.CustomKinds() {
 		add(s.simulates(kind.Kind), func() error { return workloads.Setup(env, kind) })
 	}
 	for _, kind := range crds.ClusterQuotas() {
@@ -169,8 +169,8 @@ func (s *Set) simulatesAll(kinds []platforms.Kind) bool {
 // JobKinds lists the simulated custom kinds whose objects run to completion.
 func (s *Set) JobKinds() []platforms.Kind {
 	kinds := []platforms.Kind{katib.Experiment}
-	for _, kind := range workload.Custom() {
-		if kind.Ends {
+	for _, kind := range workload.CustomKinds() {
+		if kind.RunsToCompletion {
 			kinds = append(kinds, kind.Kind)
 		}
 	}

@@ -26,7 +26,7 @@ func KindsFor(s *scenario.Scenario, all bool) []platforms.Kind {
 		clusterquota.Workspace, profile.Kind, katib.Experiment, katib.Suggestion, katib.Trial,
 		provisioning.RequestKind, provisioning.BufferKind,
 	})
-	for _, kind := range workload.Custom() {
+	for _, kind := range workload.CustomKinds() {
 		kinds = append(kinds, kind.Kind)
 	}
 	groups := sets.New[string]()

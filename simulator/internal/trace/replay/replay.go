@@ -92,9 +92,9 @@ func PodSets(job *trace.Job) []PodSet {
 // Kind returns the kind of workload that a job is submitted as: a Job, or a JobSet if it has two pod sets.
 func Kind(job *trace.Job) *workload.Kind {
 	if job.GPUs%int64(job.Pods) != 0 {
-		return workload.Named("JobSet")
+		return workload.KindNamed("JobSet")
 	}
-	return workload.Named("Job")
+	return workload.KindNamed("Job")
 }
 
 // Labels returns the labels of every replayed workload: the template's, the replay marker and the queue.

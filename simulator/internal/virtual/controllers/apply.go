@@ -47,7 +47,7 @@ func (m *Manager) Apply(o *manifest.Object, spec *workload.Workload) {
 	case isCronJob(o):
 		m.applyCronJob(w, o, spec)
 	default:
-		if isNew && spec.Kind.Ends {
+		if isNew && spec.Kind.RunsToCompletion {
 			m.recordSubmission(w, spec.Labels, recorder.JobChanged{})
 		}
 		m.replaceSets(w, m.podSetsOf(w, spec))
@@ -69,7 +69,7 @@ func controllerKindOf(kind *workload.Kind) string {
 	switch {
 	case kind == workload.Pod:
 		return ""
-	case kind == workload.DaemonSet, kind.OneByOne:
+	case kind == workload.DaemonSet, kind.AdmittedPerPod:
 		return kind.Name
 	}
 	return "Job"
@@ -77,7 +77,7 @@ func controllerKindOf(kind *workload.Kind) string {
 
 // podSetsOf returns the sets that a workload's spec asks for. For a job, it also sets the owner's limits.
 func (m *Manager) podSetsOf(w *owner, spec *workload.Workload) (sets []*podSet) {
-	if spec.Kind.OneByOne {
+	if spec.Kind.AdmittedPerPod {
 		return m.replicaSetsOf(w, spec)
 	}
 	spec.UID = w.uid

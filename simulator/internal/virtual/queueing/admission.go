@@ -85,25 +85,29 @@ func (m *Manager) HasWork() bool { return !m.toRetry.IsEmpty() }
 
 // Admit admits every waiting workload that fits, in Kueue's order.
 func (m *Manager) Admit() {
-	partitions := m.toRetry.Take()
-	if m.config.Exhaustive {
-		for _, key := range m.state.Policy.Partitions {
-			partitions = append(partitions, m.partitionOf(key))
-		}
+	for _, p := range m.toRetry.Take() {
+		m.admitIn(p, m.config.Exhaustive && !p.hasCohort)
 	}
-	for _, p := range partitions {
-		m.admitIn(p)
+	if m.config.Exhaustive {
+		m.OfferAll()
+	}
+}
+
+// OfferAll offers Kueue every waiting workload. After Admit none fits, but each gets its own, present answer.
+func (m *Manager) OfferAll() {
+	for _, key := range m.state.Policy.Partitions {
+		m.admitIn(m.partitionOf(key), true)
 	}
 }
 
 // admitIn offers Kueue only the head of each wait queue. If every workload that was offered from a queue is admitted
 // or moves to another, the ones behind might have been admitted before others. So it takes the trial back, offers
-// twice as many of that queue, and tries again.
-func (m *Manager) admitIn(p *partition) {
+// twice as many of that queue, and tries again. With offerAll, it offers every workload at once.
+func (m *Manager) admitIn(p *partition, offerAll bool) {
 	// extra is how many are offered from each queue besides its head.
 	extra := map[waitKey]int{}
 	for {
-		offered := m.selectOffered(p, extra)
+		offered := p.selectOffered(extra, offerAll)
 		admitted := m.decide(p, offered)
 		needsMore := p.deepen(offered, extra)
 		p.requeueRefused(offered)
@@ -122,9 +126,9 @@ func (m *Manager) admitIn(p *partition) {
 }
 
 // selectOffered returns the first workloads of each wait queue, oldest first.
-func (m *Manager) selectOffered(p *partition, extra map[waitKey]int) (offered []*queuedWorkload) {
+func (p *partition) selectOffered(extra map[waitKey]int, offerAll bool) (offered []*queuedWorkload) {
 	for key, waiting := range p.waiting {
-		if m.config.Exhaustive {
+		if offerAll {
 			extra[key] = len(waiting)
 		}
 		if !waiting[0].isInvalid {

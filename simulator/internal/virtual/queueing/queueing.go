@@ -24,6 +24,8 @@ type Config struct {
 	// Enabled is set if the scenario has any of Kueue's objects. Without them, its labels mean nothing.
 	Enabled bool
 	// Exhaustive offers Kueue every waiting workload in each pass. Tests hold the shortcuts to its answers.
+	// In a cohort it does so only after the usual pass, which must have left none that fits. A refusal takes one of
+	// Kueue's cycles, so the number of refusals decides which of two queues reaches contested quota first.
 	Exhaustive bool
 }
 
@@ -45,6 +47,8 @@ type Manager struct {
 type partition struct {
 	waiting worklist.Queues[waitKey, *queuedWorkload]
 	usage   queues.Usage
+	// hasCohort is set if some of its queues share quota.
+	hasCohort bool
 }
 
 // NewManager returns a Manager that follows the state's policy. After a change of that, the owner of each Request
@@ -63,6 +67,7 @@ func (m *Manager) partitionOf(key *state.Partition) *partition {
 	p := m.partitions[key]
 	if p == nil {
 		p = &partition{waiting: worklist.Queues[waitKey, *queuedWorkload]{}, usage: queues.Usage{}}
+		p.hasCohort = slices.ContainsFunc(key.Limits.Queues.All(), func(q *queues.Queue) bool { return q.Parent != nil })
 		m.partitions[key] = p
 	}
 	return p

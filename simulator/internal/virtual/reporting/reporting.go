@@ -18,7 +18,7 @@ import (
 type Auditor interface {
 	// Observe takes an object as it is now, or as it last was if it is gone.
 	Observe(object metav1.Object, gone bool)
-	Granted(group string, nodes []string, outOfStock bool)
+	Granted(group string, nodes []string)
 	Removed(node string)
 }
 
@@ -57,7 +57,7 @@ func (r *Reporter) reportNode(n *state.Node, gone bool) {
 func (r *Reporter) reportGrant(order state.NodeOrder) {
 	outOfStock := order.Failure != nil
 	r.record(recorder.Granted{Group: order.Group.Name, Nodes: order.Names, OutOfStock: outOfStock})
-	r.auditor.Granted(order.Group.Name, order.Names, outOfStock)
+	r.auditor.Granted(order.Group.Name, order.Names)
 }
 
 func (r *Reporter) reportRemoval(n *state.Node) {

@@ -38,16 +38,9 @@ func (c *scan) carryOut(action autoscaler.Action) error {
 }
 
 func (c *scan) scaleUp(g *state.Group, count int) error {
-	s := c.scanner
-	err := s.config.Provider.Grant(g, count, c.currentSnapshot())
+	err := c.scanner.config.Provider.Grant(g, count, c.currentSnapshot())
 	if err != nil {
-		// A loop that asks for nodes does not get to scale-down, so the next scan must see the same nodes.
-		for _, each := range c.groups {
-			s.MarkGroup(each)
-			for _, n := range c.selections[each].changed {
-				s.markNode(n)
-			}
-		}
+		c.markAgain()
 	}
 	return err
 }

@@ -13,14 +13,14 @@ import (
 
 func (s *Scanner) subscribe(events *state.Events) {
 	events.PodMarkedPending.Subscribe(s.onPodMarkedPending)
-	events.PodBound.Subscribe(func(p *state.Pod) { s.onLoadChanged(p, 1) })
+	events.PodBound.Subscribe(s.onPodBound)
 	events.PodDeleted.Subscribe(s.onPodDeleted)
 	events.ClassDrained.Subscribe(func(class *state.PodClass) { delete(s.waits, class) })
 	events.NodesOrdered.Subscribe(s.onNodesOrdered)
 	events.NodeUpdated.Subscribe(s.onNodeUpdated)
-	events.NodeRegistered.Subscribe(func(n *state.Node) { s.invalidateStuckWaits(n.Group) })
+	events.NodeRegistered.Subscribe(s.onNodeRegistered)
 	events.NodeDeleted.Subscribe(s.onNodeDeleted)
-	events.DaemonSetChanged.Subscribe(func(state.DaemonSetChange) { s.markAllGroups() })
+	events.DaemonSetChanged.Subscribe(func(state.DaemonSetChange) { s.markEverything() })
 	events.PolicyChanged.Subscribe(s.onPolicyChanged)
 }
 
@@ -63,6 +63,7 @@ func (s *Scanner) markFootprints(partition *state.Partition) {
 	}
 	s.staleFootprints.Insert(partition)
 	for i, g := range partition.Groups {
+		s.invalidateStuckWaits(g)
 		// A scan of any one group, such as the first, reports all of the partition's footprints.
 		if i == 0 || len(g.PendingClasses) > 0 || len(g.Nodes) < g.MinSize {
 			s.MarkGroup(g)
@@ -70,10 +71,26 @@ func (s *Scanner) markFootprints(partition *state.Partition) {
 	}
 }
 
+func (s *Scanner) onPodBound(p *state.Pod) {
+	s.onLoadChanged(p, 1)
+	s.markCompetitors(p.Class)
+}
+
 func (s *Scanner) onPodDeleted(p state.PodDeletion) {
 	s.anyPodChanged = true
 	if p.Node != nil {
 		s.onLoadChanged(p.Pod, -1)
+	} else {
+		s.markCompetitors(p.Class)
+	}
+}
+
+// markCompetitors follows a pod that is no longer pending. The new node that it was going to get may now be another's.
+func (s *Scanner) markCompetitors(class *state.PodClass) {
+	for _, g := range class.FeasibleGroups {
+		if len(g.PendingClasses) > 0 && (len(g.Starting) > 0 || len(g.Nodes) < g.MaxSize) {
+			s.MarkGroup(g.Group)
+		}
 	}
 }
 
@@ -110,9 +127,7 @@ func (s *Scanner) onNodesOrdered(order state.NodeOrder) {
 			s.invalidateWait(class)
 		}
 	}
-	if g.Partition != nil {
-		s.staleFootprints.Insert(g.Partition)
-	}
+	s.markFootprints(g.Partition)
 }
 
 func (s *Scanner) onNodeUpdated(n *state.Node) {
@@ -120,6 +135,16 @@ func (s *Scanner) onNodeUpdated(n *state.Node) {
 		s.nodes[n] = &nodeStatus{category: starting}
 	}
 	s.recategorize(n, s.nodes[n])
+}
+
+// onNodeRegistered has the guard asked again now, and when it stops counting the node as new.
+func (s *Scanner) onNodeRegistered(n *state.Node) {
+	s.invalidateStuckWaits(n.Group)
+	s.beforeTickAt(s.timeline.Now().Add(quotaguard.SettleTime), func() {
+		for class := range n.Group.PendingClasses {
+			s.invalidateWait(class)
+		}
+	})
 }
 
 func (s *Scanner) onNodeDeleted(n *state.Node) {
@@ -139,6 +164,11 @@ func (s *Scanner) onNodeDeleted(n *state.Node) {
 
 func (s *Scanner) onPolicyChanged(policy *state.Policy) {
 	s.staleFootprints = sets.New(policy.Partitions...)
+	s.markEverything()
+}
+
+// markEverything follows a change that may affect any group and any pending pod.
+func (s *Scanner) markEverything() {
 	s.invalidateAllWaits()
 	s.markAllGroups()
 }

@@ -15,14 +15,31 @@ type scan struct {
 	// snapshot and verdict are nil until they are needed. An action makes the snapshot stale.
 	snapshot *quotaguard.Snapshot
 	verdict  *quotaguard.Verdict
+	// waits is why the verdict's pods wait.
+	waits []quotaguard.Wait
 }
 
-func (s *Scanner) newScan() *scan { return &scan{scope: s.takeScope(), scanner: s} }
+// newScan returns a scan of all that has been marked, which replaces the one that was due.
+func (s *Scanner) newScan() *scan {
+	s.timeline.Cancel(s.nextScan)
+	s.nextScan = nil
+	return &scan{scope: s.takeScope(), scanner: s}
+}
+
+// markAgain gives the next scan this one's groups and nodes too. A loop that asks for nodes does not get to
+// scale-down, which must still see them.
+func (c *scan) markAgain() {
+	for _, g := range c.groups {
+		c.scanner.MarkGroup(g)
+		for _, n := range c.selections[g].changed {
+			c.scanner.markNode(n)
+		}
+	}
+}
 
 // runLoop runs the autoscaler's loop once, and reports whether it has added nodes.
 func (c *scan) runLoop() (grew bool) {
 	s := c.scanner
-	c.snapshot, c.verdict = nil, nil
 	actions := s.loop.Scan(c.view(), s.timeline.Now())
 	for _, action := range actions {
 		if postponed, ok := action.(autoscaler.Postpone); ok {
@@ -44,20 +61,21 @@ func (c *scan) maxSize(g *state.Group) int {
 	return c.scanner.config.Provider.MaxSize(g)
 }
 
-// askGuard refreshes the provider for the scope, once in each loop, and takes the pods' reasons from its verdict.
+// askGuard refreshes the provider for the scope, unless this scan has done so.
 func (c *scan) askGuard() {
 	if c.verdict != nil {
 		return
 	}
 	s, provider := c.scanner, c.scanner.config.Provider
 	c.verdict = provider.Refresh(c.currentSnapshot())
-	anyOverQuota := s.ApplyWaits(c.verdict)
-	if anyOverQuota && !provider.IsContested() {
+	c.waits = c.verdict.Waiting()
+	isOverQuota := func(wait quotaguard.Wait) bool { return wait.Reason == quotaguard.OverQuota }
+	if slices.ContainsFunc(c.waits, isOverQuota) && !provider.IsContested() {
 		// Pods over their quota bring in rules that need every node.
 		provider.MarkContested()
 		c.snapshot = nil
 		c.verdict = provider.Refresh(c.currentSnapshot())
-		s.ApplyWaits(c.verdict)
+		c.waits = c.verdict.Waiting()
 	}
 	for _, g := range c.groups {
 		s.staleFootprints.Delete(g.Partition)
@@ -99,29 +117,22 @@ func hasNodeWithStartupTaint(g *state.Group) bool {
 	return false
 }
 
-// explainWaits asks the guard if some pod has no reason for its wait yet, or if a footprint has changed.
+// explainWaits asks the guard if the scope has pods whose reason may have changed, or a footprint that has.
 func (c *scan) explainWaits() {
 	s := c.scanner
-	lacksReason := func(class *state.PodClass) bool { return s.waits[class] == nil && !s.explainAsTooNew(class) }
-	hasStaleFootprints := func(g *state.Group) bool { return s.staleFootprints.Has(g.Partition) }
-	if slices.ContainsFunc(c.classes, lacksReason) || slices.ContainsFunc(c.groups, hasStaleFootprints) {
-		c.askGuard()
-	}
-}
-
-var tooNew = &quotaguard.Wait{Reason: quotaguard.NodeOnItsWay, Detail: "the autoscaler waits for more pods"}
-
-// explainAsTooNew gives a class's pods their reason if the autoscaler has put their scale-up off, and reports whether
-// it has. The autoscaler will soon ask the guard about them itself.
-func (s *Scanner) explainAsTooNew(class *state.PodClass) bool {
-	isPostponed := func(g state.FeasibleGroup) bool { return s.statusOf(g.Group).postponedUntil.After(s.timeline.Now()) }
-	if !slices.ContainsFunc(class.FeasibleGroups, isPostponed) {
-		return false
-	}
-	for _, p := range s.state.Pending[class] {
-		if p.Wait == nil {
-			s.state.SetWait(p, tooNew)
+	needsGuard := s.config.Exhaustive
+	for _, class := range c.classes {
+		if s.isPostponed(class) {
+			s.explainAsTooNew(class)
+		} else {
+			needsGuard = true
 		}
 	}
-	return true
+	hasStaleFootprints := func(g *state.Group) bool { return s.staleFootprints.Has(g.Partition) }
+	if needsGuard || slices.ContainsFunc(c.groups, hasStaleFootprints) {
+		c.askGuard()
+	}
+	if c.verdict != nil {
+		s.applyWaits(c.waits, s.isPostponed)
+	}
 }

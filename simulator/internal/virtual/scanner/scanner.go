@@ -25,8 +25,8 @@ type Config struct {
 	Settings autoscaler.Settings
 	// Record takes each backoff, and the drains that are not simulated as cluster-autoscaler would do them.
 	Record func(recorder.Event)
-	// Qualify corrects the guard's reason for a wait by what is known of the autoscaler.
-	Qualify func(quotaguard.Wait) quotaguard.Wait
+	// CorrectWait corrects the guard's reason for a wait by what is known of the autoscaler.
+	CorrectWait func(quotaguard.Wait) quotaguard.Wait
 	// Exhaustive scans the whole cluster at every tick. Tests hold the shortcuts to its answers.
 	Exhaustive bool
 }
@@ -100,11 +100,10 @@ func (s *Scanner) statusOf(g *state.Group) *groupStatus { return &s.groups[g.Ind
 // Scan runs the autoscaler now, on what has changed since its last scan. Like cluster-autoscaler, it scans again at
 // once after a scale-up.
 func (s *Scanner) Scan() {
-	s.timeline.Cancel(s.nextScan)
-	s.nextScan = nil
 	current := s.newScan()
-	for grew := true; grew; {
-		grew = current.runLoop()
+	for current.runLoop() {
+		current.markAgain()
+		current = s.newScan()
 	}
 	for _, g := range current.groups {
 		selection := current.selections[g]

@@ -65,15 +65,39 @@ func (s *Scanner) EndInstant() {
 	s.anyPodChanged = false
 }
 
-// ApplyWaits gives a verdict's pending pods their reasons, and reports whether any of them is over its quota.
-func (s *Scanner) ApplyWaits(verdict *quotaguard.Verdict) (anyOverQuota bool) {
-	for _, found := range verdict.Waiting() {
-		qualified := s.config.Qualify(found)
-		wait := &quotaguard.Wait{Reason: qualified.Reason, Detail: qualified.Detail}
+// ApplyWaits gives each of a verdict's pending pods its reason.
+func (s *Scanner) ApplyWaits(verdict *quotaguard.Verdict) {
+	s.applyWaits(verdict.Waiting(), func(*state.PodClass) bool { return false })
+}
+
+func (s *Scanner) applyWaits(waits []quotaguard.Wait, skip func(*state.PodClass) bool) {
+	for _, found := range waits {
 		p := s.state.Pod(found.Pod.UID)
+		if skip(p.Class) {
+			continue
+		}
+		corrected := s.config.CorrectWait(found)
+		wait := &quotaguard.Wait{Reason: corrected.Reason, Detail: corrected.Detail}
 		s.state.SetWait(p, wait)
 		s.waits[p.Class] = wait
-		anyOverQuota = anyOverQuota || wait.Reason == quotaguard.OverQuota
 	}
-	return anyOverQuota
+}
+
+// isPostponed reports whether the autoscaler waits for more pods before it scales up for a class. It will ask the
+// guard about them when that wait is over.
+func (s *Scanner) isPostponed(class *state.PodClass) bool {
+	return slices.ContainsFunc(class.FeasibleGroups, func(g state.FeasibleGroup) bool {
+		return len(g.Nodes) < g.MaxSize && s.statusOf(g.Group).postponedUntil.After(s.timeline.Now())
+	})
+}
+
+var tooNew = &quotaguard.Wait{Reason: quotaguard.NodeOnItsWay, Detail: "the autoscaler waits for more pods"}
+
+// explainAsTooNew gives the postponement as the reason of those of a class's pods that have none yet.
+func (s *Scanner) explainAsTooNew(class *state.PodClass) {
+	for _, p := range s.state.Pending[class] {
+		if p.Wait == nil {
+			s.state.SetWait(p, tooNew)
+		}
+	}
 }

@@ -73,7 +73,7 @@ func (c *Controller) Sync(ctx context.Context, reader client.Reader) error {
 	}
 
 	objects := capsule.Collect(all)
-	wanted, problems := objects.Fixed(namespaces)
+	wanted, problems := objects.FixedQuotas(namespaces)
 	for _, problem := range problems {
 		c.env.BadInput(problem.Error())
 	}
@@ -100,7 +100,7 @@ func divide(
 	left := joint.Spec.Hard
 	for _, ns := range namespaces {
 		if joint.Selects(ns) {
-			derived = append(derived, joint.In(ns.Name))
+			derived = append(derived, joint.ResourceQuotaIn(ns.Name))
 			left = quotav1.SubtractWithNonNegativeResult(left, usedBy(derived[len(derived)-1]))
 		}
 	}

@@ -48,7 +48,7 @@ type controller struct {
 func Setup(env framework.Env, mutatePod MutatePod) error {
 	c := &controller{env: env, mutatePod: mutatePod}
 	trials := env.Controller("trials").For(Trial.New()).Owns(&batchv1.Job{})
-	for _, kind := range workload.Custom() {
+	for _, kind := range workload.CustomKinds() {
 		if kind.IsTraining() {
 			trials.Owns(kind.New())
 		}

@@ -82,7 +82,7 @@ func (c controller) run(ctx context.Context, owner *unstructured.Unstructured) (
 			outcome = own
 		}
 	}
-	if !c.kind.Ends {
+	if !c.kind.RunsToCompletion {
 		outcome = framework.Running
 	}
 	return outcome, c.update(ctx, owner, wanted)
@@ -108,7 +108,7 @@ func (c controller) update(ctx context.Context, owner *unstructured.Unstructured
 			errs = errors.Join(errs, client.IgnoreNotFound(c.Client.Delete(ctx, changed, background)))
 			continue
 		}
-		if !c.kind.Ends {
+		if !c.kind.RunsToCompletion {
 			changed.Spec.Parallelism = job.Spec.Parallelism
 		}
 		if isQueued := present.Labels[queues.QueueLabel] != ""; !isQueued {
