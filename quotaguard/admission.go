@@ -4,139 +4,82 @@ import (
 	"maps"
 	"slices"
 
-	"k8s.io/kubernetes/pkg/quota/v1/evaluator/core"
+	resourceapi "k8s.io/api/resource/v1"
+	core "k8s.io/kubernetes/pkg/quota/v1/evaluator/core"
 	"k8s.io/utils/clock"
 
+	"github.com/quotamark/quotamark/internal/dra"
 	"github.com/quotamark/quotamark/internal/queues"
 	"github.com/quotamark/quotamark/internal/resources"
 )
 
-// evaluator is Kubernetes' own judge of what a pod costs and which scopes it is in.
+// evaluator is Kubernetes' own quota evaluator, which says what a pod costs and which scopes it is in.
 var evaluator = core.NewPodEvaluator(nil, clock.RealClock{})
 
-// inScope takes a scope that cannot be evaluated as matching, which errs towards no growth.
-func (r *podRule) inScope(s *shape) bool {
-	matched, err := evaluator.MatchingScopes(s.Pod, r.scopes)
+// inScope reports whether pods of a class match all of the rule's scopes. A scope that cannot be evaluated counts as
+// matching, which errs towards adding no node.
+func (r *podRule) inScope(class *podClass) bool {
+	matched, err := evaluator.MatchingScopes(class.Pod, r.scopes)
 	return err != nil || len(matched) == len(r.scopes)
 }
 
-// admission replays quota admission for pending pods, on top of the pods that have a node.
+// admission replays the admission of quotas and queues for pending pods, on top of the pods that have a node.
 type admission struct {
-	// accounts is by a quota's index.
-	accounts []account
+	tenancy *tenancy
+	devices *dra.Index
+	// accounts is indexed like tenancy.quotas.
+	accounts []quotaAccount
 	// queued is what the queues' pods use.
 	queued queues.FlexibleUsage
-	claimAdmission
+	// chargedClaims holds the ResourceClaims that the accounts and the queues have been charged for.
+	chargedClaims claimSet
 }
 
-// costTable holds what each shape is charged, by key. That is nil outside the scopes.
-type costTable map[*shape][]int64
-
-// account is one quota within an admission.
-type account struct {
-	*parsedQuota
-	// used follows the quota's keys.
-	used  []int64
-	costs costTable
-	// refusal is the last, which holds until a pod is charged.
-	refusal *Footprint
-}
-
-func newAdmission(c *cluster) *admission {
-	a := &admission{make([]account, len(c.quotas)), c.queuedPods.Clone(), newClaimAdmission(c)}
-	if len(c.pods.unbound)+len(c.Requests.Requests)+len(c.Requests.Buffers) == 0 {
-		return a
+// newAdmission returns an admission that has charged the pods with a node, and the existing claims.
+func newAdmission(in *input, t *tenancy, charged *footprints) *admission {
+	a := &admission{
+		tenancy:       t,
+		devices:       in.devices,
+		accounts:      make([]quotaAccount, len(t.quotas)),
+		queued:        charged.queues.podUsage.Clone(),
+		chargedClaims: claimSet{},
 	}
-	claims := a.existing()
+	if len(in.pods.unbound)+len(in.Requests.Requests)+len(in.Requests.Buffers) == 0 {
+		return a // there is nothing to admit
+	}
+	claims := chargeExistingClaims(in, charged.claims, a.chargedClaims)
 	costs := map[*podRule]costTable{}
-	for i, q := range c.quotas {
+	for i, q := range t.quotas {
 		if costs[q.podRule] == nil {
 			costs[q.podRule] = costTable{}
 		}
-		a.accounts[i] = account{parsedQuota: q.parsedQuota, used: make([]int64, len(q.keys)), costs: costs[q.podRule]}
-		for name := range q.covers {
-			for charge, pods := range c.usage.byNamespace[name] {
-				a.accounts[i].charge(charge.shape, pods)
+		account := &a.accounts[i]
+		*account = quotaAccount{parsedQuota: q.parsedQuota, used: make([]int64, len(q.keys)), costs: costs[q.podRule]}
+		for namespace := range q.covers {
+			for key, pods := range charged.usage.byNamespace[namespace] {
+				account.chargePods(key.class, pods)
 			}
-			a.accounts[i].chargeClaims(claims[name])
+			account.chargeClaims(claims[namespace])
 		}
 	}
 	return a
 }
 
-func (acc *account) cost(s *shape) []int64 {
-	cost, known := acc.costs[s]
-	if known {
-		return cost
-	}
-	if acc.inScope(s) {
-		for _, key := range acc.keys {
-			cost = append(cost, s.chargedBy(acc.podRule).usage[key])
-		}
-	}
-	acc.costs[s] = cost
-	return cost
-}
-
-// refuse returns the limit on one of the keys, with what is used of it.
-func (acc *account) refuse(i int) *Footprint {
-	if key := acc.keys[i]; acc.refusal == nil || acc.refusal.Key != key {
-		used := resources.Quantity(key, acc.used[i])
-		acc.refusal = &Footprint{Quota: acc.Quota, Key: key, Hard: acc.Spec.Hard[key], Used: used}
-	}
-	return acc.refusal
-}
-
-func (acc *account) charge(s *shape, pods int) {
-	acc.refusal = nil
-	for i, cost := range acc.cost(s) {
-		acc.used[i] = resources.Sum(acc.used[i], resources.Times(cost, pods))
-	}
-}
-
-// claimCost is 0 for a quota with scopes, which match no claim.
-func (acc *account) claimCost(i int, claims resources.Amounts) int64 {
-	if len(acc.scopes) > 0 {
-		return 0
-	}
-	return claims[acc.keys[i]]
-}
-
-func (acc *account) chargeClaims(claims resources.Amounts) {
-	for i := 0; claims != nil && i < len(acc.keys); i++ {
-		acc.used[i], acc.refusal = resources.Sum(acc.used[i], acc.claimCost(i, claims)), nil
-	}
-}
-
-// check returns the limit that a pod would pass, together with some claims.
-func (acc *account) check(s *shape, claims resources.Amounts) *Footprint {
-	if acc.refusesAll() {
-		return &Footprint{Quota: acc.Quota}
-	}
-	for i, cost := range acc.cost(s) {
-		if claims != nil {
-			cost = resources.Sum(cost, acc.claimCost(i, claims))
-		}
-		if cost > 0 && acc.used[i]+cost > acc.hard[i] {
-			return acc.refuse(i)
-		}
-	}
-	return nil
-}
-
-// admit charges a pod and its claims to every quota and queue that covers it, or returns the limit that it would pass.
+// admit charges a pod and its claims to every quota and queue that covers it, and returns nil. If the pod would pass
+// a limit, it charges nothing and returns that limit.
 func (a *admission) admit(pod *candidate) *Footprint {
 	if pod.rejection != "" {
 		return pod.over
 	}
 	quotas := pod.namespace.allQuotas()
-	if over := a.checkQuotas(quotas, pod.shape, nil); over != nil {
+	if over := a.checkQuotas(quotas, pod.class, nil); over != nil {
 		return over
 	}
-	claims, claimed := a.uncharged(pod)
+	claims, claimed := a.unchargedClaims(pod)
 	claimCost := byQuotaKey(claimed)
 	if claimCost != nil {
-		if over := a.checkQuotas(quotas, pod.shape, claimCost); over != nil {
+		if over := a.checkQuotas(quotas, pod.class, claimCost); over != nil {
+			// The API server refuses a claim that has yet to be created, and the pod cannot be scheduled without it.
 			pod.heldBack = slices.Contains(claims, nil)
 			return over
 		}
@@ -145,58 +88,81 @@ func (a *admission) admit(pod *candidate) *Footprint {
 		return over
 	}
 	a.chargeQuotas(pod, claimCost)
-	a.charged.Insert(claims...)
+	a.chargedClaims.Insert(claims...)
 	return nil
+}
+
+// unchargedClaims returns those of a pod's claims that have not been charged yet, and their cost by resource. A claim
+// that has yet to be created is listed as nil.
+func (a *admission) unchargedClaims(pod *candidate) (claims []*resourceapi.ResourceClaim, cost resources.Amounts) {
+	for _, claim := range pod.claims {
+		if claim.Object != nil && a.chargedClaims.Has(claim.Object) {
+			continue
+		}
+		if cost == nil {
+			cost = resources.Amounts{}
+		}
+		cost.Add(queueChargeOf(a.devices, claim), 1)
+		claims = append(claims, claim.Object)
+	}
+	return claims, cost
 }
 
 func (a *admission) chargeQuotas(pod *candidate, claims resources.Amounts) {
 	for _, q := range pod.namespace.allQuotas() {
-		a.accounts[q.index].charge(pod.shape, 1)
+		a.accounts[q.index].chargePods(pod.class, 1)
 		a.accounts[q.index].chargeClaims(claims)
 	}
 }
 
-func (a *admission) checkQuotas(quotas []*quota, s *shape, claims resources.Amounts) *Footprint {
+// checkQuotas returns the first limit that a pod and its claims would pass, or nil.
+func (a *admission) checkQuotas(quotas []*quota, class *podClass, claims resources.Amounts) *Footprint {
 	for _, q := range quotas {
-		if over := a.accounts[q.index].check(s, claims); over != nil {
+		if over := a.accounts[q.index].check(class, claims); over != nil {
 			return over
 		}
 	}
 	return nil
 }
 
+// admitToQueues charges a pod and its claimed devices to all of its queues, or returns the first limit that it would
+// pass.
 func (a *admission) admitToQueues(pod *candidate, claimed resources.Amounts) *Footprint {
 	if len(pod.queues) == 0 {
 		return nil
 	}
-	admitted := pod.shape.asAdmitted(nil)
-	admitted.Requests = maps.Clone(admitted.Requests)
-	admitted.Requests.Add(claimed, 1)
+	usage := pod.class.queueUsage(nil)
+	usage.Requests = maps.Clone(usage.Requests)
+	usage.Requests.Add(claimed, 1)
 	for _, q := range pod.queues {
 		if q.Err != nil {
-			return &Footprint{Quota: a.queues[q].quota}
+			return &Footprint{Quota: a.tenancy.queues[q].quota}
 		}
-		if short := a.queued.Check(q, admitted); short != nil {
+		if short := a.queued.Check(q, usage); short != nil {
 			pod.heldBack = q.IsGangSchedulerQueue()
-			return new(a.queues[q].footprint(*short))
+			return new(a.tenancy.queues[q].describe(*short))
 		}
 	}
 	for _, q := range pod.queues {
-		a.queued.Charge(q, admitted, 1)
+		a.queued.Charge(q, usage, 1)
 	}
 	return nil
 }
 
 // checkpoint returns a function that takes back what a namespace's pods are charged from now on.
 func (a *admission) checkpoint(ns *namespace) (undo func()) {
-	queued, charged, used := a.queued.Clone(), a.charged.Clone(), map[*quota][]int64{}
+	queued := a.queued.Clone()
+	chargedClaims := a.chargedClaims.Clone()
+	used := map[*quota][]int64{}
 	for _, q := range ns.allQuotas() {
 		used[q] = slices.Clone(a.accounts[q.index].used)
 	}
 	return func() {
-		a.queued, a.charged = queued, charged
+		a.queued = queued
+		a.chargedClaims = chargedClaims
 		for q, before := range used {
-			a.accounts[q.index].used, a.accounts[q.index].refusal = before, nil
+			a.accounts[q.index].used = before
+			a.accounts[q.index].lastRefusal = nil
 		}
 	}
 }

@@ -3,10 +3,15 @@ package quotaguard
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"math"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/quotamark/quotamark/internal/dra"
+	"github.com/quotamark/quotamark/internal/queues"
 	"github.com/quotamark/quotamark/internal/resources"
 )
 
@@ -26,7 +31,132 @@ func (a allowance) least(b allowance) allowance {
 	return a
 }
 
-// nodesIn is how many nodes of the given cost the free part of a limit pays for.
+// ceilings holds the result of the ceiling rule for every group.
+type ceilings struct {
+	// groups is indexed like tenancy.groups.
+	groups []*groupCeiling
+	// balance is what is left of the limits before any group grows. Fork it before spending.
+	balance  balance
+	siblings *siblingIndex
+}
+
+// groupCeiling is the result of the ceiling rule for one group.
+type groupCeiling struct {
+	group    *group
+	size     int
+	template *corev1.Node
+	// nodeCost is what one more node is charged, and charges lists the limits that this counts against.
+	nodeCost resources.Amounts
+	charges  []nodeCharge
+	// allowed is how many more nodes those limits allow.
+	allowed allowance
+	// byDemand is set if the demand rule applies to the group too.
+	byDemand bool
+}
+
+func applyCeilings(in *input, t *tenancy, nodes *inventory, charged *footprints) *ceilings {
+	all := &ceilings{
+		groups:   make([]*groupCeiling, len(t.groups)),
+		balance:  balance{queued: charged.queues.charged},
+		siblings: newSiblingIndex(t, charged.queues),
+	}
+	for i, g := range t.groups {
+		template := nodes.groups[i].template
+		c := &groupCeiling{group: g, size: nodes.groups[i].size, template: template, allowed: unlimited}
+		c.nodeCost = costOfNewNode(g, template, in.devices)
+		c.charges = append(c.chargesOfQuotas(charged), c.chargesOfQueue()...)
+		if !in.Unguarded {
+			c.allowed = all.nodesAllowed(in, t, c)
+			c.byDemand = c.needsDemandRule(t, charged.queues)
+		}
+		all.groups[i] = c
+	}
+	return all
+}
+
+// costOfNewNode returns what one more node is charged. It has only the resources that the group's configuration
+// names, since a resource that is left at its default size does not cap the group.
+func costOfNewNode(g *group, template *corev1.Node, devices *dra.Index) resources.Amounts {
+	cost := resources.From(template.Status.Allocatable)
+	maps.DeleteFunc(cost, func(name corev1.ResourceName, _ int64) bool {
+		_, named := g.Resources[name]
+		return !named
+	})
+	cost[corev1.ResourcePods] = 1
+	if slice := dra.SliceOf(template, g.Devices.Product); slice != nil {
+		for name, count := range devices.Classes.Capacity(slice) {
+			cost[name] = max(cost[name], count)
+		}
+	}
+	return cost
+}
+
+// chargesOfQuotas lists what a new node costs the quotas that own the group.
+func (c *groupCeiling) chargesOfQuotas(charged *footprints) (charges []nodeCharge) {
+	for _, name := range slices.Sorted(maps.Keys(c.nodeCost)) {
+		for _, q := range c.group.tenant.owners {
+			if _, limited := q.bounds[name]; limited {
+				limit := quotaLimit{&charged.quotas[q.index], name}
+				charges = append(charges, nodeCharge{limit, name, c.nodeCost[name]})
+			}
+		}
+	}
+	return charges
+}
+
+// chargesOfQueue lists what a new node costs the ClusterQueue that owns the group, if one does.
+func (c *groupCeiling) chargesOfQueue() (charges []nodeCharge) {
+	q := c.group.tenant.queue
+	if q == nil {
+		return nil
+	}
+	for _, resourceGroup := range q.ResourceGroups {
+		flavors := resourceGroup.FlavorsOf(labels.Set(c.template.Labels))
+		for _, name := range slices.Sorted(slices.Values(resourceGroup.Resources)) {
+			if len(flavors) > 0 && c.nodeCost[name] > 0 {
+				limit := &queueLimit{q, queues.FlavorChoice{Queue: q.Queue, Resource: name, Flavors: flavors}}
+				charges = append(charges, nodeCharge{limit, name, c.nodeCost[name]})
+			}
+		}
+	}
+	return charges
+}
+
+// nodesAllowed applies the ceiling rule to a group. A group whose limits or tenant are unknown gets no node.
+func (all *ceilings) nodesAllowed(in *input, t *tenancy, c *groupCeiling) allowance {
+	err := cmp.Or(in.unreadable, c.group.Unreadable, whyLimitsAreUnknown(in.Snapshot, c.group))
+	for _, charge := range c.charges {
+		err = cmp.Or(err, charge.limit.unreadable())
+	}
+	if err != nil {
+		return allowance{limit: Limit{Rule: Unreadable, Detail: err.Error()}}
+	}
+	if why := t.whyNoTenant(c.group); why != "" {
+		return allowance{limit: Limit{Rule: NoTenant, Detail: why}}
+	}
+	if why := c.whyNoFlavor(); why != "" {
+		return allowance{limit: Limit{Rule: Ceiling, Detail: why}}
+	}
+	allowed := unlimited
+	for _, charge := range c.charges {
+		if nodes := c.group.nodesIn(all.balance.free(charge), charge.cost); nodes < allowed.nodes {
+			allowed = allowance{nodes, all.describe(all.balance, charge)}
+		}
+	}
+	return allowed
+}
+
+// describe returns the Limit for a charge that stops a group. If the limit is a cohort's, the Limit also names the
+// other queues whose nodes fill the cohort: Kueue counts only their pods, so it shows that quota as free.
+func (all *ceilings) describe(left balance, charge nodeCharge) Limit {
+	limit := Limit{Rule: Ceiling, Footprint: charge.limit.describe(left)}
+	if ofQueue, isQueue := charge.limit.(*queueLimit); isQueue && limit.Quota != ofQueue.queue.quota {
+		limit.Detail = all.siblings.describe(ofQueue, limit.Quota)
+	}
+	return limit
+}
+
+// nodesIn returns how many nodes of the given cost the free part of a limit pays for.
 func (g *group) nodesIn(free, cost int64) int {
 	if free <= 0 {
 		return 0
@@ -37,94 +167,115 @@ func (g *group) nodesIn(free, cost int64) int {
 	return int(min(free/cost, math.MaxInt32))
 }
 
-// applyCeiling works out the ceiling rule for a group.
-func (c *cluster) applyCeiling(g *group) allowance {
-	if c.Unguarded {
-		return unlimited
-	}
-	if err := c.whyUnreadable(g); err != nil {
-		return allowance{limit: Limit{Rule: Unreadable, Detail: err.Error()}}
-	}
-	if why := c.whyNoTenant(g); why != "" {
-		return allowance{limit: Limit{Rule: NoTenant, Detail: why}}
-	}
-	if why := g.whyNoFlavor(); why != "" {
-		return allowance{limit: Limit{Rule: Ceiling, Detail: why}}
-	}
-	allowed := unlimited
-	for _, b := range g.budgets {
-		if nodes := g.nodesIn(c.balance.free(b), b.cost); nodes < allowed.nodes {
-			allowed = allowance{nodes, c.ceilingLimit(c.balance, b)}
-		}
-	}
-	return allowed
-}
-
-// whyUnreadable returns nil if all that a group's ceiling rests on is known.
-func (c *cluster) whyUnreadable(g *group) error {
-	err := cmp.Or(c.unreadable, g.Unreadable, c.whyNoLimits(g))
-	for _, b := range g.budgets {
-		err = cmp.Or(err, b.unreadable())
-	}
-	return err
-}
-
-// whyNoLimits returns nil if the limits of a group's tenant are known.
-func (c *cluster) whyNoLimits(g *group) (err error) {
+// whyLimitsAreUnknown returns the error that hides the limits of a group's tenant, or nil if they are known.
+func whyLimitsAreUnknown(s *Snapshot, g *group) (err error) {
 	switch {
-	case g.queue != nil:
-		err = g.queue.Err
-	case g.Tenant.ClusterQueue != "" && c.Queues != nil:
-		err = c.Queues.Unreadable
+	case g.tenant.queue != nil:
+		err = g.tenant.queue.Err
+	case g.Tenant.ClusterQueue != "" && s.Queues != nil:
+		err = s.Queues.Unreadable
 	}
-	for _, q := range g.quotas {
+	for _, q := range g.tenant.quotas {
 		err = cmp.Or(err, q.Unreadable)
 	}
 	if g.Dedicated() && g.Devices.Count > 0 {
-		err = cmp.Or(err, c.Devices.Unreadable)
+		err = cmp.Or(err, s.Devices.Unreadable)
 	}
 	return err
 }
 
-// whyNoTenant is empty for a shared group, and for one whose tenant exists.
-func (c *cluster) whyNoTenant(g *group) string {
-	switch {
-	case !g.Dedicated() || len(g.namespaces) > 0:
+// whyNoFlavor names a resource group of the group's ClusterQueue in which the node matches no flavor, although it
+// has some of those resources. It returns "" if there is none.
+func (c *groupCeiling) whyNoFlavor() string {
+	q := c.group.tenant.queue
+	if q == nil {
 		return ""
-	case g.Tenant.ClusterQueue != "":
-		return c.whyNoQueue(g)
-	case c.namespaces[g.Tenant.Namespace] != nil:
-		return fmt.Sprintf("namespace %s is being deleted", g.Tenant.Namespace)
-	case g.Tenant.Namespace != "":
-		return fmt.Sprintf("namespace %s does not exist", g.Tenant.Namespace)
-	case len(c.clusterQuotas[g.Tenant.ClusterQuota]) > 0:
-		return fmt.Sprintf("cluster quota %s selects no namespace", g.Tenant.ClusterQuota)
 	}
-	return fmt.Sprintf("cluster quota %s does not exist", g.Tenant.ClusterQuota)
+	for i, resourceGroup := range q.ResourceGroups {
+		if resourceGroup.IsUsedBy(c.nodeCost) && len(resourceGroup.FlavorsOf(labels.Set(c.template.Labels))) == 0 {
+			return fmt.Sprintf("its node has the nodeLabels of no flavor in spec.resourceGroups[%d] of %s", i, q.quota)
+		}
+	}
+	return ""
 }
 
-// room is what the ceiling and maxSize allow together.
-func (g *group) room() allowance {
-	return g.ceiling.least(allowance{max(g.MaxSize-g.size, 0), g.maxSizeLimit()})
+// needsDemandRule reports whether the group's pods are under a limit that its ceiling does not enforce. That is any
+// limit for a shared group, and for a dedicated one a quota or a queue that does not pay for its nodes.
+func (c *groupCeiling) needsDemandRule(t *tenancy, charged *queueFootprints) bool {
+	if !c.group.Dedicated() {
+		return t.limitsPods
+	}
+	tenant := c.group.tenant
+	namespaces := charged.namespacesOf(tenant)
+	quotas := tenant.quotas
+	if tenant.queue != nil {
+		quotas = t.quotasCovering(namespaces)
+	}
+	if slices.ContainsFunc(quotas, c.isLimitedByForeignQuota) {
+		return true
+	}
+	for q := range t.queues {
+		// A pod is in at most one ClusterQueue, so no other can limit the pods of a ClusterQueue.
+		if tenant.queue != nil && q.Object.Kind == queues.ClusterQueue {
+			continue
+		}
+		if c.isLimitedByQueue(q) && charged.namespaces[q].HasAny(namespaces.UnsortedList()...) {
+			return true
+		}
+	}
+	return false
+}
+
+// isLimitedByForeignQuota reports whether a quota limits a resource of the group's nodes, and does not pay for them.
+func (c *groupCeiling) isLimitedByForeignQuota(q *quota) bool {
+	if q.refusesAll() {
+		return true
+	}
+	if slices.Contains(c.group.tenant.owners, q) {
+		return false
+	}
+	for name := range q.bounds {
+		if size := c.template.Status.Allocatable[name]; !size.IsZero() || c.nodeCost[name] > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// isLimitedByQueue reports whether a queue limits a resource of the group's nodes, or admits no pods at all.
+func (c *groupCeiling) isLimitedByQueue(q *queues.Queue) bool {
+	for name := range c.nodeCost {
+		if q.Covers(name) {
+			return true
+		}
+	}
+	return q.Err != nil || q.Closed != ""
+}
+
+// room returns what the ceiling and maxSize allow together.
+func (c *groupCeiling) room() allowance {
+	return c.allowed.least(allowance{max(c.group.MaxSize-c.size, 0), c.group.maxSizeLimit()})
 }
 
 func (g *group) maxSizeLimit() Limit {
 	return Limit{Rule: MaxSize, Detail: fmt.Sprintf("maxSize %d", g.MaxSize)}
 }
 
-// stranded is what will be left of the limits that stop a group, too little
-// for one more node.
-func (c *cluster) stranded(g *group) corev1.ResourceList {
-	if g.ceiling.limit.Quota == nil || g.size+g.ceiling.nodes > g.MaxSize {
+// stranded returns what will be left of the limits that stop a group, once it has all the nodes that they allow.
+// That is too little for another node. It is nil if something else stops the group first.
+func (all *ceilings) stranded(c *groupCeiling) corev1.ResourceList {
+	if c.allowed.limit.Quota == nil || c.size+c.allowed.nodes > c.group.MaxSize {
 		return nil
 	}
 	left := resources.Amounts{}
-	for _, b := range g.budgets {
-		if free := c.balance.free(b); g.nodesIn(free, b.cost) == g.ceiling.nodes {
-			rest := free - int64(g.ceiling.nodes)*b.cost
-			if old, ok := left[b.resource]; !ok || rest < old {
-				left[b.resource] = rest
-			}
+	for _, charge := range c.charges {
+		free := all.balance.free(charge)
+		if c.group.nodesIn(free, charge.cost) != c.allowed.nodes {
+			continue
+		}
+		rest := free - int64(c.allowed.nodes)*charge.cost
+		if old, ok := left[charge.resource]; !ok || rest < old {
+			left[charge.resource] = rest
 		}
 	}
 	stranded := corev1.ResourceList{}

@@ -15,70 +15,73 @@ import (
 // maxSiblingsNamed bounds the message about a full cohort.
 const maxSiblingsNamed = 3
 
-// ceilingLimit describes a budget that stops a group. If the limit is a cohort's, it also names the other queues
-// whose nodes fill the cohort: Kueue counts only their pods, so it shows quota as free that the guard does not.
-func (c *cluster) ceilingLimit(left balance, b budget) Limit {
-	limit := Limit{Rule: Ceiling, Footprint: left.footprint(b)}
-	if b.queue != nil && limit.Quota != b.queue.quota {
-		limit.Detail = c.describeSiblings(b, limit.Quota)
-	}
-	return limit
+// siblingIndex finds the ClusterQueues whose nodes fill a cohort. It caches its answers, so it is not safe for
+// concurrent use.
+type siblingIndex struct {
+	tenancy *tenancy
+	charged *queueFootprints
+	known   map[treeResource][]sibling
 }
 
-// sibling is another ClusterQueue of a cohort, with what its nodes cost and how much of that no pod of it requests.
+// treeResource is one resource in one tree of cohorts.
+type treeResource struct {
+	root     *queue
+	resource corev1.ResourceName
+}
+
+// sibling is a ClusterQueue, with what its nodes cost and how much of that none of its pods requests.
 type sibling struct {
 	*queue
 	nodes, idle int64
 }
 
-// describeSiblings names the queues under a cohort that have the most idle room on their nodes, or else the largest.
-func (c *cluster) describeSiblings(b budget, cohort *Quota) string {
-	siblings := slices.DeleteFunc(slices.Clone(c.siblingsIn(b.queue.root, b.resource)), func(s sibling) bool {
-		return s.queue == b.queue || !s.isUnder(cohort) || !s.usesAnyOf(c.balance.queued, b.choice())
-	})
-	quantity := func(amount int64) string { return new(resources.Quantity(b.resource, amount)).String() }
+func newSiblingIndex(t *tenancy, charged *queueFootprints) *siblingIndex {
+	return &siblingIndex{tenancy: t, charged: charged, known: map[treeResource][]sibling{}}
+}
+
+// describe names the other queues under a cohort that compete for a limit's flavors: those with the most idle room
+// on their nodes, or else the largest. It returns "" if no other queue has such nodes.
+func (x *siblingIndex) describe(limit *queueLimit, cohort *Quota) string {
+	name := limit.choice.Resource
+	quantity := func(amount int64) string { return new(resources.Quantity(name, amount)).String() }
 	var parts []string
-	for _, s := range siblings[:min(len(siblings), maxSiblingsNamed)] {
+	for _, s := range x.inTree(treeResource{limit.queue.root, name}) {
+		if s.queue == limit.queue || !s.isUnder(cohort) || !x.isChargedInAny(s.queue, limit.choice) {
+			continue
+		}
 		parts = append(parts, fmt.Sprintf("the nodes of %s, where %s of %s %s are idle",
-			s.quota, quantity(s.idle), quantity(s.nodes), b.resource))
-	}
-	if len(parts) == 0 {
-		return ""
+			s.quota, quantity(s.idle), quantity(s.nodes), name))
+		if len(parts) == maxSiblingsNamed {
+			break
+		}
 	}
 	return strings.Join(parts, ", and ")
 }
 
-// siblingsIn lists the queues of a tree that have nodes with a resource, the one with the most idle first.
-func (c *cluster) siblingsIn(root *queue, name corev1.ResourceName) []sibling {
-	if known, found := root.siblings[name]; found {
+// inTree lists the queues of a tree that have nodes with a resource, the one with the most idle first.
+func (x *siblingIndex) inTree(key treeResource) []sibling {
+	if known, found := x.known[key]; found {
 		return known
 	}
 	var siblings []sibling
-	for _, member := range c.Queues.All() {
-		q := c.queues[member]
-		if nodes := q.nodeCost[name]; q.root == root && nodes > 0 {
+	for _, member := range x.tenancy.queueSet.All() {
+		q := x.tenancy.queues[member]
+		if nodes := x.charged.nodeCosts[member][key.resource]; q.root == key.root && nodes > 0 {
 			// The pods on other nodes are in both totals, and so cancel out.
-			idle := c.balance.queued.Total(member, name) - c.queuedPods.Total(member, name)
+			idle := x.charged.charged.Total(member, key.resource) - x.charged.podUsage.Total(member, key.resource)
 			siblings = append(siblings, sibling{q, nodes, min(max(idle, 0), nodes)})
 		}
 	}
 	slices.SortStableFunc(siblings, func(a, b sibling) int {
 		return cmp.Or(cmp.Compare(b.idle, a.idle), cmp.Compare(b.nodes, a.nodes))
 	})
-	if root.siblings == nil {
-		root.siblings = map[corev1.ResourceName][]sibling{}
-	}
-	root.siblings[name] = siblings
+	x.known[key] = siblings
 	return siblings
 }
 
-func (q *queue) isUnder(cohort *Quota) bool {
-	return q != nil && (q.quota == cohort || q.parent.isUnder(cohort))
-}
-
-// usesAnyOf reports whether the queue is charged in any of the flavors that another queue needs.
-func (q *queue) usesAnyOf(division queues.FlexibleUsage, needed queues.FlavorChoice) bool {
+// isChargedInAny reports whether a queue is charged in any of the flavors that another queue needs.
+func (x *siblingIndex) isChargedInAny(q *queue, needed queues.FlavorChoice) bool {
 	return slices.ContainsFunc(needed.Flavors, func(flavor *queues.Flavor) bool {
-		return division.Used(q.Queue, queues.FlavorResource{Flavor: flavor.Name, Resource: needed.Resource}) > 0
+		return x.charged.charged.Used(q.Queue, queues.FlavorResource{Flavor: flavor.Name, Resource: needed.Resource}) > 0
 	})
 }

@@ -20,24 +20,24 @@ func (e Excess) String() string {
 		e.Limit.Quota, e.Limit.Key, e.Group, someOf(e.Pods))
 }
 
-// Excesses lists the quotas that have such pods.
+// Excesses returns an Excess for each quota or queue that has such pods.
 func (v *Verdict) Excesses() (excesses []Excess) {
 	d, unlock := v.lockDemand()
 	defer unlock()
 	// Pods that are only proposed cannot push those that exist over their quota.
 	isProposed := func(pod *Pod) bool { return pod.Proposed }
-	if slices.ContainsFunc(d.Pods, isProposed) {
-		existing := *d.Snapshot
-		existing.Pods = slices.DeleteFunc(slices.Clone(d.Pods), isProposed)
-		d = newDemand(measure(&existing, true))
+	if slices.ContainsFunc(d.input.Pods, isProposed) {
+		existing := *d.input.Snapshot
+		existing.Pods = slices.DeleteFunc(slices.Clone(existing.Pods), isProposed)
+		d = measure(&existing, true).demand()
 	}
 	index := map[*Quota]int{}
-	for _, pod := range slices.Concat(d.real(), d.deferred) {
+	for _, pod := range slices.Concat(d.pods.real(), d.pods.deferred) {
 		if pod.over == nil || pod.over.Key == "" || pod.heldBack || pod.obstacle != "" {
 			continue
 		}
-		groups := d.groupsWithRoom(pod)
-		shared := slices.IndexFunc(groups, func(g *group) bool { return !g.Dedicated() && d.couldFit(pod, g) })
+		groups := d.feasibleGroups(pod)
+		shared := slices.IndexFunc(groups, func(g *scalingGroup) bool { return !g.Dedicated() && d.couldFit(pod, g) })
 		if shared < 0 {
 			continue
 		}

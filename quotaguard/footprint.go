@@ -1,17 +1,13 @@
 package quotaguard
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
-	"unique"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	corehelper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
 
+	"github.com/quotamark/quotamark/internal/dra"
 	"github.com/quotamark/quotamark/internal/resources"
-	"github.com/quotamark/quotamark/nodegroup"
 )
 
 // Footprint is what a quota or a queue that owns groups is charged for one resource: its
@@ -33,188 +29,124 @@ func (f Footprint) limited() string {
 	return fmt.Sprintf("%s of flavor %s", f.Key, f.Flavor)
 }
 
-// stray is a group whose nodes carry the label of a tenant that it does not have.
-type stray struct{ group, tenant string }
-
-// payer is the tenant that a node is charged to. Namespace and ClusterQuota are both set
-// for an older node, whose labels do not say which kind of tenant it is for.
-type payer = unique.Handle[nodegroup.Tenant]
-
-var nobody = unique.Make(nodegroup.Tenant{})
-
-// chargeNodes adds every node to the footprint of its tenant's owners.
-func (c *cluster) chargeNodes() {
-	c.strays = map[stray]int{}
-	for _, q := range c.quotas {
-		if len(q.owns) > 0 {
-			q.nodes, q.elsewhere = resources.Amounts{}, resources.Amounts{}
-		}
-		for _, g := range q.owns {
-			q.unreadable = cmp.Or(q.unreadable, g.Unreadable)
-		}
-	}
-	for n := range c.allNodes {
-		n.payer = c.payerOf(n)
-		if n.payer != nobody {
-			n.devices = c.devicesOn(n)
-		}
-		c.chargeOwners(n, 1)
-	}
-	for _, g := range c.groups {
-		if g.Unlisted > 0 {
-			c.chargeOwners(&g.unlisted, g.Unlisted)
-		}
-	}
+// footprints holds what every quota and queue is charged.
+type footprints struct {
+	payers *payers
+	// usage counts the pods that have a node, and claims lists their ResourceClaims.
+	usage  *usage
+	claims heldClaims
+	// quotas is indexed like tenancy.quotas. It is empty for a quota that owns no group.
+	quotas []quotaFootprint
+	queues *queueFootprints
 }
 
-func (c *cluster) chargeOwners(n *node, times int) {
-	for _, q := range c.ownersOf(n.payer) {
+// quotaFootprint is what one quota is charged.
+type quotaFootprint struct {
+	quota *quota
+	// nodes is the cost of its groups' whole nodes, and elsewhere the requests of its pods on other nodes.
+	nodes, elsewhere resources.Amounts
+}
+
+func chargeFootprints(in *input, t *tenancy, nodes *inventory) *footprints {
+	p := findPayers(t, nodes)
+	f := &footprints{
+		payers: p,
+		usage:  in.state.countUsage(in.pods, p).withoutExpired(in, p).withTallies(t.groups),
+		claims: findHeldClaims(in),
+		quotas: make([]quotaFootprint, len(t.quotas)),
+	}
+	for _, q := range t.quotas {
+		if len(q.owns) > 0 {
+			f.quotas[q.index] = quotaFootprint{quota: q, nodes: resources.Amounts{}, elsewhere: f.requestsElsewhere(in, q)}
+		}
+	}
+	for n := range p.chargedNodes {
+		f.chargeOwners(in.devices, n)
+	}
+	f.queues = chargeQueues(in, t, p, f.claims)
+	return f
+}
+
+// chargeOwners adds the cost of some nodes to the footprint of each quota that pays for them.
+func (f *footprints) chargeOwners(devices *dra.Index, n chargedNode) {
+	if n.payer == nobody {
+		return
+	}
+	cost := n.costWith(devices)
+	for _, q := range f.payers.owners[n.payer] {
 		if len(q.owns) == 0 {
 			continue
 		}
+		charged := f.quotas[q.index].nodes
 		for name := range q.bounds {
-			q.nodes[name] = resources.Sum(q.nodes[name], resources.Times(n.costOf(name), times))
+			charged[name] = resources.Sum(charged[name], resources.Times(cost.of(name), n.count))
 		}
 	}
 }
 
-// payerOf goes by a node's own label, which outlasts any change of the configuration.
-func (c *cluster) payerOf(n *node) payer {
-	name, kind := n.tenant, n.tenantKind
-	matches := func(t nodegroup.Tenant) bool { return t.Name() == name && (kind == "" || kind == t.Kind()) }
-	switch {
-	case n.group != nil && (name == "" || matches(n.group.Tenant)):
-		return n.group.payer
-	case name == "":
-		return nobody
-	}
-	// A node of no instance may only be one that a cache is late to drop.
-	label := n.groupLabel
-	if g := cmp.Or(n.group, c.group(label)); label != "" && (g == nil || !matches(g.Tenant)) {
-		c.strays[stray{label, name}]++
-	}
-	if i := slices.IndexFunc(c.groups, func(g *group) bool { return matches(g.Tenant) }); i >= 0 {
-		return c.groups[i].payer
-	}
-	var either nodegroup.Tenant
-	if matches(nodegroup.Tenant{Namespace: name}) {
-		either.Namespace = name
-	}
-	if matches(nodegroup.Tenant{ClusterQuota: name}) {
-		either.ClusterQuota = name
-	}
-	if queue := (nodegroup.Tenant{ClusterQueue: name}); kind == queue.Kind() {
-		either = queue
-	}
-	return unique.Make(either)
-}
-
-// ownersOf lists the quotas that pay for a payer's nodes. It fills a table, so only measure may call it.
-func (c *cluster) ownersOf(p payer) []*quota {
-	owners, known := c.owners[p]
-	if known {
-		return owners
-	}
-	for _, t := range []nodegroup.Tenant{{Namespace: p.Value().Namespace}, {ClusterQuota: p.Value().ClusterQuota}} {
-		for _, q := range c.tenantNamed(t).owners {
-			if !slices.Contains(owners, q) {
-				owners = append(owners, q)
+// requestsElsewhere sums the requests and the claims of a quota's pods on the nodes that it does not pay for.
+func (f *footprints) requestsElsewhere(in *input, q *quota) resources.Amounts {
+	total := resources.Amounts{}
+	podsByClass := map[*podClass]int{}
+	chargedClaims := claimSet{}
+	for namespace := range q.covers {
+		for key, pods := range f.usage.byNamespace[namespace] {
+			if !key.nominated && !f.payers.quotaPaysFor(q, key.payer) {
+				podsByClass[key.class] += pods
+			}
+		}
+		for _, held := range f.claims[namespace] {
+			isElsewhere := held.pod.node != "" && !f.payers.quotaPaysFor(q, f.payers.ofNode(held.pod.node))
+			if isElsewhere && markCharged(chargedClaims, held.Claim) {
+				total.Add(in.devices.Classes.Charge(held.Claim), 1)
 			}
 		}
 	}
-	c.owners[p] = owners
-	return owners
+	for class, pods := range podsByClass {
+		total.Add(class.chargedBy(q.podRule).requests, pods)
+	}
+	return total
 }
 
-// nodeCost counts a node's devices even while it does not advertise them, or its
-// budget would look free whenever a device plugin is down.
-func nodeCost(object, expected *corev1.Node) corev1.ResourceList {
-	cost := corev1.ResourceList{}
-	raise := func(name corev1.ResourceName, size resource.Quantity) {
-		if size.Cmp(cost[name]) > 0 {
-			cost[name] = size
+// fullNodeCost is the cost of a node's resources and of its DRA devices.
+type fullNodeCost struct {
+	resources resources.Packed
+	devices   resources.Amounts
+}
+
+// costWith returns the node's cost with its DRA devices: those that it has published or, if they are more, those
+// that it was created with.
+func (n *node) costWith(index *dra.Index) fullNodeCost {
+	cost := fullNodeCost{resources: n.cost}
+	published := index.SlicesOf(n.name())
+	if n.slice == nil && len(published) == 0 {
+		return cost
+	}
+	cost.devices = index.Classes.Capacity(published...)
+	if n.slice != nil {
+		for name, count := range index.Classes.Capacity(n.slice) {
+			cost.devices[name] = max(cost.devices[name], count)
 		}
 	}
-	for name, size := range object.Status.Allocatable {
-		raise(name, size)
-	}
-	for name, size := range object.Status.Capacity {
-		if isDeviceResource(name) {
-			raise(name, size)
-		}
-	}
-	reported := len(object.Status.Allocatable) > 0 && isUp(object)
-	for name, size := range expected.Status.Allocatable {
-		if _, shown := cost[name]; !shown && (!reported || isDeviceResource(name)) {
-			raise(name, size)
-		}
-	}
-	cost[corev1.ResourcePods] = *resource.NewQuantity(1, resource.DecimalSI)
 	return cost
 }
 
-// devicesOn is what a node's devices count as: those that it has published, or else was made with.
-func (c *cluster) devicesOn(n *node) resources.Amounts {
-	published := c.devices.SlicesOf(n.name())
-	if n.slice == nil && len(published) == 0 {
-		return nil
-	}
-	devices := c.devices.Classes.Capacity(published...)
-	if n.slice != nil {
-		for name, count := range c.devices.Classes.Capacity(n.slice) {
-			devices[name] = max(devices[name], count)
-		}
-	}
-	return devices
+// of returns the cost in one resource. A GPU that the node offers both as a resource and as a device counts once.
+func (c fullNodeCost) of(name corev1.ResourceName) int64 {
+	return max(c.resources.Get(name), c.devices[name])
 }
 
-// costOf counts a GPU once, although a node may offer it both as a resource and as a device.
-func (n *node) costOf(name corev1.ResourceName) int64 { return max(n.cost.Get(name), n.devices[name]) }
-
-func isDeviceResource(name corev1.ResourceName) bool { return !corehelper.IsNativeResource(name) }
-
-// chargePods adds the pods on other nodes to their quotas' footprints.
-func (c *cluster) chargePods() {
-	c.usage = c.state.countUsage(c).lessExpired(c).withTallies(c)
-	c.findHeldClaims()
-	for _, q := range c.quotas {
-		if len(q.owns) > 0 {
-			c.chargeElsewhere(q)
-			c.chargeClaimsElsewhere(q)
-		}
-	}
-	c.chargeQueues()
-	c.chargeQueuesForClaims()
+func (f *quotaFootprint) used(name corev1.ResourceName) int64 {
+	return f.nodes[name] + f.elsewhere[name]
 }
 
-func (c *cluster) chargeElsewhere(q *quota) {
-	elsewhere := map[*shape]int{}
-	for name := range q.covers {
-		for charge, pods := range c.usage.byNamespace[name] {
-			if !charge.nominated && !c.pays(q, charge.payer) {
-				elsewhere[charge.shape] += pods
-			}
-		}
+// describe returns the quota's limit on a resource, with what is used of it.
+func (f *quotaFootprint) describe(name corev1.ResourceName) Footprint {
+	key := f.quota.bounds[name].key
+	return Footprint{
+		Quota: f.quota.Quota,
+		Key:   key,
+		Hard:  f.quota.Spec.Hard[key],
+		Used:  resources.Quantity(name, f.used(name)),
 	}
-	for s, pods := range elsewhere {
-		q.elsewhere.Add(s.chargedBy(q.podRule).requests, pods)
-	}
-}
-
-// pays reports whether a quota is charged for a payer's whole nodes, and so not for the pods on them.
-func (c *cluster) pays(q *quota, p payer) bool { return slices.Contains(c.owners[p], q) }
-
-// payerOn is nobody for a node that is not known.
-func (c *cluster) payerOn(nodeName string) payer {
-	if n := c.nodes[nodeName]; n != nil {
-		return n.payer
-	}
-	return nobody
-}
-
-func (q *quota) used(name corev1.ResourceName) int64 { return q.nodes[name] + q.elsewhere[name] }
-
-func (q *quota) footprint(name corev1.ResourceName) Footprint {
-	key, used := q.bounds[name].key, q.used(name)
-	return Footprint{Quota: q.Quota, Key: key, Hard: q.Spec.Hard[key], Used: resources.Quantity(name, used)}
 }

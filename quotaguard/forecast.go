@@ -8,89 +8,102 @@ import (
 	"github.com/quotamark/quotamark/internal/placement"
 )
 
-// forecast simulates where pending pods will go, across all groups at once. It continues from the placement that
-// gave the headrooms, so the two agree.
+// forecast simulates where the pending pods will go, across all groups at once, to say why each waits. It continues
+// from the placement that gave the headrooms, so the two agree.
 type forecast struct {
-	*allotment
+	demand  *demand
+	scaleUp *scaleUp
+	// headrooms is indexed like tenancy.groups.
+	headrooms             []int
 	fresh, settled, stuck nodeList
-	// found holds each pod's Wait, by the pod's index. A proposed pod that need not wait has no Reason.
-	found []*Wait
-	// grew is set once any group has added a node.
-	grew bool
+	// anyGrew is set once any group has added a node.
+	anyGrew bool
 }
 
+// nodeList is some nodes of all groups, with the pods that the forecast has put on them.
 type nodeList struct {
-	nodes  []*node
-	packer *placement.Packer
-	accept placement.AllowedNodes
+	nodes   []*nodeCapacity
+	packer  *placement.Packer
+	allowed placement.AllowedNodes
 }
 
-func (l nodeList) place(pod *candidate) *node {
-	if i, ok := l.packer.Place(pod.pending, l.accept); ok {
+// place puts a pod on one of the nodes, and returns that node, or nil if none has room.
+func (l nodeList) place(pod *candidate) *nodeCapacity {
+	if i, ok := l.packer.Place(pod.pending, l.allowed); ok {
 		return l.nodes[i]
 	}
 	return nil
 }
 
-func newForecast(d *demand) *forecast {
-	f := &forecast{allotment: newAllotment(d), found: make([]*Wait, len(d.pending))}
-	for _, g := range d.groups {
+func newForecast(d *demand, headrooms []int) *forecast {
+	f := &forecast{demand: d, scaleUp: newScaleUp(d), headrooms: headrooms}
+	for _, g := range d.capacity.groups {
 		f.fresh.nodes = append(f.fresh.nodes, g.fresh...)
 		f.settled.nodes = append(f.settled.nodes, g.settled...)
 		f.stuck.nodes = append(f.stuck.nodes, g.stuck...)
 	}
 	for _, list := range []*nodeList{&f.fresh, &f.settled, &f.stuck} {
-		list.packer = f.simulation.NewPacker(placementsOf(list.nodes)...)
+		list.packer = f.scaleUp.simulation.NewPacker(placementsOf(list.nodes)...)
 	}
-	f.settled.accept = d.byEvidence(f.settled.nodes)
+	f.settled.allowed = d.allowedSettledNodes(f.settled.nodes)
 	return f
 }
 
-func (f *forecast) waits() (waits []Wait) {
-	// Pods within their quota get the room first.
-	for _, isOver := range []bool{false, true} {
-		var pods []*candidate
-		var failed []*placement.PendingPod
-		for _, pod := range f.pending {
-			if (pod.over != nil) == isOver {
-				pods = append(pods, pod)
-				if !f.place(pod, false) {
-					failed = append(failed, pod.pending)
-				}
-			}
+// waits says why each active pod waits. The pods within their limits get the room first.
+func (f *forecast) waits() []Wait {
+	var within, over []*candidate
+	for _, pod := range f.demand.pods.active {
+		if pod.over == nil {
+			within = append(within, pod)
+		} else {
+			over = append(over, pod)
 		}
-		placement.Retry(failed, func(pod *placement.PendingPod) bool { return f.place(f.pending[pod.Index], f.grew) })
+	}
+	waits := f.waitsOf(within)
+	return append(waits, f.waitsOf(over)...)
+}
 
-		for _, pod := range pods {
-			wait := f.found[pod.pending.Index]
-			if wait == nil {
-				wait = new(f.whyNoNode(pod))
-			}
-			if wait.Reason != "" {
-				wait.Pod = pod.Pod
-				waits = append(waits, *wait)
-			}
+// waitsOf places some pods, and says why each waits. It leaves out those that need not wait.
+func (f *forecast) waitsOf(pods []*candidate) (waits []Wait) {
+	found := make([]*Wait, len(f.demand.pods.active))
+	var failed []*placement.PendingPod
+	for _, pod := range pods {
+		found[pod.pending.Index] = f.place(pod, false)
+		if found[pod.pending.Index] == nil {
+			failed = append(failed, pod.pending)
+		}
+	}
+	placement.Retry(failed, func(pod *placement.PendingPod) bool {
+		found[pod.Index] = f.place(f.demand.pods.of(pod), f.anyGrew)
+		return found[pod.Index] != nil
+	})
+	for _, pod := range pods {
+		wait := found[pod.pending.Index]
+		if wait == nil {
+			wait = new(f.whyNoNode(pod))
+		}
+		if wait.Reason != "" {
+			wait.Pod = pod.Pod
+			waits = append(waits, *wait)
 		}
 	}
 	return waits
 }
 
-// place looks for a pod's Wait, and reports whether it found one. If later is set, a group with no headroom may
-// take the pod too, since the nodes that other groups add can give it some.
-func (f *forecast) place(pod *candidate, later bool) bool {
-	f.found[pod.pending.Index] = f.findWait(pod, later)
-	return f.found[pod.pending.Index] != nil
-}
-
-func (f *forecast) findWait(pod *candidate, later bool) *Wait {
+// place finds a node for a pod, or a cause that no node would mend, and returns the pod's Wait. That has no Reason if
+// the pod need not wait, and is nil if no node can be had.
+//
+// If withoutHeadroom is set, a group with no headroom may take the pod too. The nodes that other groups add can give
+// it some, as when the pod spreads over zones.
+func (f *forecast) place(pod *candidate, withoutHeadroom bool) *Wait {
 	switch {
 	case pod.served:
 		return &Wait{}
 	case pod.rejection != "":
-		return new(pod.rejected())
+		return new(pod.rejectedWait())
 	case pod.over != nil && (pod.heldBack || !pod.exists()):
 		// Its claim, its queue or its request is refused, so no node would help.
-		return new(pod.overQuota())
+		return new(pod.overQuotaWait())
 	case pod.obstacle != "":
 		return &Wait{Reason: FitsNoGroup, Detail: pod.obstacle}
 	}
@@ -102,54 +115,62 @@ func (f *forecast) findWait(pod *candidate, later bool) *Wait {
 		return &Wait{}
 	}
 	if n != nil {
-		detail := "a new node of group " + n.group.Name + " has room for it"
+		detail := "a new node of group " + n.owner.group.Name + " has room for it"
 		return &Wait{Reason: NodeOnItsWay, Detail: detail, Granted: true}
 	}
 	if pod.Proposed && f.settled.place(pod) != nil {
 		return &Wait{}
 	}
 	if n := f.stuck.place(pod); n != nil {
-		return &Wait{Reason: StuckStarting, Detail: "a node of group " + n.group.Name + " does not start: " + n.failure}
+		detail := "a node of group " + n.owner.group.Name + " does not start: " + n.failure
+		return &Wait{Reason: StuckStarting, Detail: detail}
 	}
-	// The demand rule has already weighed the settled nodes, group by group.
-	if wait := f.grow(pod, later, true); wait != nil {
+	// The demand rule has already considered the settled nodes of the groups that are under it.
+	if wait := f.placeOnNewNode(pod, withoutHeadroom, true); wait != nil {
 		return wait
 	}
 	if n := f.settled.place(pod); n != nil {
-		return new(passedOver(n.group))
+		return new(leftUnscheduled(n.owner.group))
 	}
-	return f.grow(pod, later, false)
+	return f.placeOnNewNode(pod, withoutHeadroom, false)
 }
 
-func passedOver(g *group) Wait {
+// leftUnscheduled is the Wait of a pod that the scheduler does not bind although a node seems to have room.
+func leftUnscheduled(g *group) Wait {
 	const rest = " has room, yet the scheduler has not put it there, so another would not help"
 	return Wait{Reason: FitsNoGroup, Detail: "a node of group " + g.Name + rest}
 }
 
-// grow puts a pod on a new node. byDemand picks the groups to try: those under the demand rule, or the others.
-func (f *forecast) grow(pod *candidate, later, byDemand bool) *Wait {
-	for _, g := range f.groupsWithRoom(pod) {
-		if g.byDemand != byDemand || (g.headroom == 0 && !later) || !g.growsFor(pod) || !f.of(g).wants(pod) {
+// placeOnNewNode puts a pod on a node that a group adds, or returns nil. It tries the groups under the demand rule
+// if byDemand is set, and otherwise the others.
+func (f *forecast) placeOnNewNode(pod *candidate, withoutHeadroom, byDemand bool) *Wait {
+	for _, g := range f.demand.feasibleGroups(pod) {
+		hasHeadroom := f.headrooms[g.index] > 0
+		if g.ceiling.byDemand != byDemand || (!hasHeadroom && !withoutHeadroom) {
 			continue
 		}
-		if !f.placeOnAdded(pod, g) && !f.placeOnNew(pod, g) {
+		if !g.growsFor(pod) || !f.scaleUp.of(g).isJustifiedBy(pod) {
 			continue
 		}
-		f.grew = true
-		if g.headroom == 0 {
-			detail := "group " + g.Name + " may add a node for it, once other pods have theirs"
-			return &Wait{Reason: NodeOnItsWay, Detail: detail, Group: g.Name}
+		if !f.scaleUp.placeOnAdded(pod, g) && !f.scaleUp.placeOnNew(pod, g) {
+			continue
 		}
-		return &Wait{Reason: NodeOnItsWay, Detail: "group " + g.Name + " may add a node for it", Group: g.Name}
+		f.anyGrew = true
+		detail := "group " + g.Name + " may add a node for it"
+		if !hasHeadroom {
+			detail += ", once other pods have theirs"
+		}
+		return &Wait{Reason: NodeOnItsWay, Detail: detail, Group: g.Name}
 	}
 	return nil
 }
 
-// whyNoNode gives the first group's reason, unless a quota ceiling stops another.
+// whyNoNode says why no group adds a node for a pod. It gives the first feasible group's reason, unless a quota
+// ceiling stops another.
 func (f *forecast) whyNoNode(pod *candidate) Wait {
 	var best Wait
-	for _, g := range f.groupsWithRoom(pod) {
-		if !pod.pending.IsPlain() && !f.simulation.Fits(pod.pending, g.newNode) {
+	for _, g := range f.demand.feasibleGroups(pod) {
+		if !pod.pending.IsPlain() && !f.scaleUp.simulation.Fits(pod.pending, g.capacity.newNode) {
 			continue
 		}
 		if wait := f.whyNotIn(g, pod); best.Reason == "" || wait.Reason == QuotaCeiling {
@@ -166,30 +187,40 @@ func (f *forecast) whyNoNode(pod *candidate) Wait {
 }
 
 // whyNotIn says why a group adds no node for a pod, although its new node would fit the pod.
-func (f *forecast) whyNotIn(g *group, pod *candidate) Wait {
+func (f *forecast) whyNotIn(g *scalingGroup, pod *candidate) Wait {
 	switch {
 	case !g.growsFor(pod):
 		return Wait{Reason: FitsNoGroup, Detail: "group " + g.Name + " grows only for the pods of " + g.Tenant.Name()}
-	case g.byDemand && pod.over != nil:
-		return pod.overQuota()
-	case f.whatStops(g) != nil:
-		return *f.whatStops(g)
-	case f.hasHadItsNodes(pod.Pod):
+	case g.ceiling.byDemand && pod.over != nil:
+		return pod.overQuotaWait()
+	case f.scaleUp.whatStops(g) != nil:
+		return *f.scaleUp.whatStops(g)
+	case f.demand.hasUsedItsAttempts(pod.Pod):
 		detail := "pods over their quota fit group " + g.Name + ", and it has had its nodes for these 15 minutes"
 		return Wait{Reason: NodeTaken, Detail: detail}
-	case pod.eligible && !f.of(g).wants(pod):
-		return passedOver(g)
+	case pod.eligible && !f.scaleUp.of(g).isJustifiedBy(pod):
+		return leftUnscheduled(g.group)
 	}
 	return Wait{Reason: FitsNoGroup, Detail: "it fits group " + g.Name + " only once other pods have been placed"}
 }
 
-// whyNoFit describes the group that comes closest.
+// How close a group comes to fitting a pod, by the filter that rejects it. A later filter means a closer fit.
+const (
+	failsSelector    = 0
+	failsTaint       = 2
+	failsResources   = 3
+	failsOtherFilter = 6
+	// ownGroupBonus is added for a group that is dedicated to the pod's tenant.
+	ownGroupBonus = 2
+)
+
+// whyNoFit says why a pod does not fit the group that comes closest.
 func (f *forecast) whyNoFit(pod *candidate) string {
 	why, closest := "there is no group", -1
 	for _, g := range f.demand.groups {
-		text, closeness := describe(f.simulation.Explain(pod.pending, g.newNode), g, pod)
-		if g.has(pod) {
-			closeness += 2
+		text, closeness := describeMismatch(f.scaleUp.simulation.Explain(pod.pending, g.capacity.newNode), g.Name, pod)
+		if g.isTenantOf(pod) {
+			closeness += ownGroupBonus
 		}
 		if closeness > closest {
 			why, closest = text, closeness
@@ -198,20 +229,21 @@ func (f *forecast) whyNoFit(pod *candidate) string {
 	return why
 }
 
-func describe(mismatch *placement.Mismatch, g *group, pod *candidate) (text string, closeness int) {
+func describeMismatch(mismatch *placement.Mismatch, group string, pod *candidate) (text string, closeness int) {
 	switch {
 	case mismatch.Unselected:
-		return "its node selector or affinity does not match group " + g.Name, 0
+		return "its node selector or affinity does not match group " + group, failsSelector
 	case mismatch.Taint != nil:
-		text = fmt.Sprintf("it does not tolerate the taint %s of group %s", mismatch.Taint.ToString(), g.Name)
-		if name := corev1.ResourceName(mismatch.Taint.Key); isDevice(string(name)) && pod.shape.Requests[name] > 0 &&
-			mismatch.Taint.Effect == corev1.TaintEffectNoSchedule {
-			text += "; GKE, EKS and AKS would add that toleration, which extendedResourceToleration: true plays"
+		text = fmt.Sprintf("it does not tolerate the taint %s of group %s", mismatch.Taint.ToString(), group)
+		key := mismatch.Taint.Key
+		requestsIt := isDevice(key) && pod.class.Requests[corev1.ResourceName(key)] > 0
+		if requestsIt && mismatch.Taint.Effect == corev1.TaintEffectNoSchedule {
+			text += "; GKE, EKS and AKS would add that toleration, which extendedResourceToleration: true simulates"
 		}
-		return text, 2
+		return text, failsTaint
 	case mismatch.Resource != "":
 		return fmt.Sprintf("it needs %s %s, and a new node of group %s has %s free",
-			mismatch.Requested, mismatch.Resource, g.Name, mismatch.Free), 3
+			mismatch.Requested, mismatch.Resource, group, mismatch.Free), failsResources
 	}
-	return fmt.Sprintf("the scheduler would say that a new node of group %s %s", g.Name, mismatch.Filter), 6
+	return fmt.Sprintf("the scheduler would say that a new node of group %s %s", group, mismatch.Filter), failsOtherFilter
 }

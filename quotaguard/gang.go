@@ -17,36 +17,38 @@ type pendingGang struct {
 	*queues.Gang
 	// missing is how many more pods must get a node at once.
 	missing int
-	// members holds its pods that have no node, in their turn.
+	// members holds its pods that have no node, in queue order.
 	members []*candidate
 	// tried is set once admission has seen the gang.
 	tried bool
 }
 
 // findGangs links each pod to its pendingGang. A gang with too few pods gives each of them an obstacle.
-func (d *demand) findGangs() {
-	if !d.Queues.HasGangs() {
+// placedMembers counts each gang's pods that have a node already.
+func (d *demand) findGangs(t *tenancy, placedMembers map[*queues.Gang]int) {
+	if !t.queueSet.HasGangs() {
 		return
 	}
 	gangs := map[*queues.Gang]*pendingGang{}
-	fitsSomewhere := map[*shape]bool{}
-	for i := range d.unbound {
-		pod := &d.unbound[i]
-		gang := d.gangOf(pod.Namespace, pod.shape)
+	fitsSomewhere := map[*podClass]bool{}
+	for i := range d.pods.unbound {
+		pod := &d.pods.unbound[i]
+		gang := t.gangOf(pod.Namespace, pod.class)
 		canBeBound := pod.rejection == "" && pod.obstacle == "" && !pod.status.Terminating
-		if gang == nil || !canBeBound || pod.nodeWithRoomTaken() != "" {
+		if gang == nil || !canBeBound || pod.boundOrNominatedNode() != "" {
 			continue
 		}
-		fits, known := fitsSomewhere[pod.shape]
-		if !known && pod.pending != nil {
-			fits = d.fitsAnyNode(pod)
-			fitsSomewhere[pod.shape] = fits
-		}
-		if !fits && pod.pending != nil {
-			continue
+		// A pod that is not ready for the filters yet is assumed to fit.
+		if pod.pending != nil {
+			if _, known := fitsSomewhere[pod.class]; !known {
+				fitsSomewhere[pod.class] = d.fitsAnyNode(pod)
+			}
+			if !fitsSomewhere[pod.class] {
+				continue
+			}
 		}
 		if gangs[gang] == nil {
-			gangs[gang] = &pendingGang{Gang: gang, missing: gang.MinMember - gang.Succeeded - d.placedMembers[gang]}
+			gangs[gang] = &pendingGang{Gang: gang, missing: gang.MinMember - gang.Succeeded - placedMembers[gang]}
 		}
 		gangs[gang].members = append(gangs[gang].members, pod)
 	}
@@ -65,28 +67,14 @@ func (d *demand) findGangs() {
 
 // fitsAnyNode reports whether a new node of some group, or any node that exists, has room for a pod.
 func (d *demand) fitsAnyNode(pod *candidate) bool {
-	if len(d.groupsWithRoom(pod)) > 0 {
-		return true
-	}
-	for n := range d.allNodes {
-		if n.placement != nil && d.initial.HasRoom(pod.pending, n.placement) {
-			return true
-		}
-	}
-	return false
+	return len(d.feasibleGroups(pod)) > 0 || slices.ContainsFunc(d.capacity.nodes, func(n nodeCapacity) bool {
+		return n.placement != nil && d.pods.initial.HasRoom(pod.pending, n.placement)
+	})
 }
 
-// gangOf returns the gang of a namespace's pods of one shape, or nil.
-func (c *cluster) gangOf(namespace string, s *shape) *queues.Gang {
-	if s.submission == nil {
-		return nil
-	}
-	return c.Queues.GangOf(namespace, s.submission.Submission)
-}
-
-// admitInTurn sets pod.over to the limit that a pod would pass, or else charges it.
+// admitWithGang sets pod.over to the limit that a pod would pass, or else charges it.
 // The first pod of a gang decides for the whole gang.
-func (a *admission) admitInTurn(pod *candidate) {
+func (a *admission) admitWithGang(pod *candidate) {
 	if pod.gang != nil && !pod.gang.tried {
 		a.admitGang(pod.gang)
 	}
@@ -96,7 +84,7 @@ func (a *admission) admitInTurn(pod *candidate) {
 }
 
 // admitGang charges as many pods as the gang is missing, or refuses all of its pods.
-// The pods that it does not need keep their own turn.
+// The pods that it does not need are admitted later, one by one.
 func (a *admission) admitGang(gang *pendingGang) {
 	gang.tried = true
 	fit, refused := a.admitTogether(gang.members, gang.missing)
@@ -106,15 +94,19 @@ func (a *admission) admitGang(gang *pendingGang) {
 	}
 	if len(fit) == gang.missing {
 		for _, pod := range fit {
-			pod.over, pod.heldBack, pod.decidedWithGang = nil, false, true
+			pod.over = nil
+			pod.heldBack = false
+			pod.decidedWithGang = true
 		}
 		return
 	}
-	over, heldBack := refused.over, refused.heldBack
 	detail := fmt.Sprintf("PodGroup %s needs %d more pods at once, and only %d would fit",
 		gang.Name, gang.missing, len(fit))
 	for _, pod := range gang.members {
-		pod.over, pod.overDetail, pod.heldBack, pod.decidedWithGang = over, detail, heldBack, true
+		pod.over = refused.over
+		pod.overDetail = detail
+		pod.heldBack = refused.heldBack
+		pod.decidedWithGang = true
 	}
 }
 
@@ -140,7 +132,7 @@ func (a *admission) admitTogether(pods []*candidate, count int) (fit []*candidat
 
 // compareSize orders pods by their GPUs, then by CPU, and then by memory.
 func compareSize(a, b *candidate) int {
-	first, second := a.shape.Requests, b.shape.Requests
+	first, second := a.class.Requests, b.class.Requests
 	return cmp.Or(
 		cmp.Compare(resources.GPUs(first), resources.GPUs(second)),
 		cmp.Compare(first[corev1.ResourceCPU], second[corev1.ResourceCPU]),

@@ -9,16 +9,18 @@ import (
 // History is what earlier rounds have shown and a snapshot cannot. The zero value
 // knows nothing. It never changes, and a restart may lose it without harm to a limit.
 type History struct {
-	// examples and unused are by group.
-	examples map[string]*placement.NodeSample
-	unused   map[string]unusedShare
+	// samples holds each group's last node sample, which outlasts its nodes.
+	samples map[string]*placement.NodeSample
+	// unused holds, by group, the shares that cluster-autoscaler did not take.
+	unused map[string]unusedShare
+	// attempts holds the nodes that each pod has justified while pods over their quota could take them.
 	attempts map[podKey][]attempt
 }
 
 // History returns what the next Snapshot should carry.
 func (r *Round) History() History {
 	h := History{
-		examples: map[string]*placement.NodeSample{},
+		samples:  map[string]*placement.NodeSample{},
 		unused:   map[string]unusedShare{},
 		attempts: make(map[podKey][]attempt, len(r.attempts)),
 	}
@@ -28,14 +30,14 @@ func (r *Round) History() History {
 	if r.published == nil {
 		return h
 	}
-	for _, g := range r.published.cluster.groups {
-		h.examples[g.Name] = g.example
+	for i, g := range r.published.measured.tenancy.groups {
+		h.samples[g.Name] = r.published.measured.samples.byGroup[i]
 	}
 	for name, s := range r.published.shares {
 		switch {
 		case r.granted[name] > 0:
 		case s.nodes > 0:
-			h.unused[name] = unusedShare{passed: true, forPods: s.forPods, stalled: len(r.granted) == 0}
+			h.unused[name] = unusedShare{skipped: true, forPods: s.forPods, stalled: len(r.granted) == 0}
 		default:
 			h.unused[name] = s.unused
 		}

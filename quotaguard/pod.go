@@ -12,26 +12,29 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/quotamark/quotamark/internal/caoptions"
 	"github.com/quotamark/quotamark/internal/placement"
 	"github.com/quotamark/quotamark/internal/queues"
 )
 
-// Pod is what the rules keep of a live pod. A PodReader makes it.
+// Pod is what the rules keep of a live pod. A PodReader creates it.
 type Pod struct {
 	Namespace, Name string
 	UID             types.UID
 	// Proposed marks a pod that a manifest asks for and admission has yet to see.
 	Proposed bool
 
+	// node is the node that it is bound to, or empty.
 	node      string
-	shape     *shape
+	class     *podClass
 	placement placement.Pod
 	// status is nil for a pod that runs and is not being deleted, as most are.
 	status *podStatus
 }
 
+// podStatus is the state of a pod that is pending, starting or terminating.
 type podStatus struct {
 	// PodFacts is empty for a pod that has a node.
 	caoptions.PodFacts
@@ -41,25 +44,25 @@ type podStatus struct {
 	controller types.UID
 	// starting says what a pod that has its node is waiting for.
 	starting string
-	// chargedUntil is set for a pod that is being deleted.
+	// chargedUntil is the end of the grace period of a pod that is being deleted.
 	chargedUntil time.Time
 	// queued is set for a pod that Kueue holds back.
 	queued bool
-	// request is set for a pod that cluster-autoscaler only imagines.
+	// request is set for a pod that cluster-autoscaler injects for a request.
 	request *request
 }
 
 // Reference is the object that an Event about the pod belongs on. That is the
 // ProvisioningRequest or CapacityBuffer, for a pod that only stands for a part of one.
 func (p *Pod) Reference() corev1.ObjectReference {
-	if p.isImagined() {
+	if p.isInjected() {
 		return p.status.request.Object
 	}
 	return corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: p.Namespace, Name: p.Name, UID: p.UID}
 }
 
-// exists reports whether the scheduler can bind it.
-func (p *Pod) exists() bool { return !p.Proposed && !p.isImagined() }
+// exists reports whether the pod is in the API server, so that the scheduler can bind it.
+func (p *Pod) exists() bool { return !p.Proposed && !p.isInjected() }
 
 func (p *Pod) String() string { return p.Namespace + "/" + p.Name }
 
@@ -67,18 +70,18 @@ func (p *Pod) key() types.NamespacedName {
 	return types.NamespacedName{Namespace: p.Namespace, Name: p.Name}
 }
 
-// nodeWithRoomTaken names the node that it is bound to or nominated for, if any.
-func (p *Pod) nodeWithRoomTaken() string {
+// boundOrNominatedNode names the node on which the pod takes room, or returns "".
+func (p *Pod) boundOrNominatedNode() string {
 	if p.node == "" && !p.placement.Terminating {
 		return p.status.NominatedNode
 	}
 	return p.node
 }
 
-func (p *Pod) priority() int32 { return schedulinghelper.PodPriority(p.shape.Pod) }
+func (p *Pod) priority() int32 { return schedulinghelper.PodPriority(p.class.Pod) }
 
-// inTurn orders pods that have no node: by priority, age and name.
-func inTurn(a, b *Pod) int {
+// compareQueueOrder orders the pods that have no node as the scheduler does: by priority, age and name.
+func compareQueueOrder(a, b *Pod) int {
 	if order := cmp.Compare(b.priority(), a.priority()); order != 0 {
 		return order
 	}
@@ -88,7 +91,7 @@ func inTurn(a, b *Pod) int {
 	return cmp.Or(strings.Compare(a.Name, b.Name), strings.Compare(a.Namespace, b.Namespace))
 }
 
-// isCharged is false once a pod has outlived its deletion grace period, as in Kubernetes.
+// isCharged reports whether quotas count the pod. As in Kubernetes, they stop once its deletion grace period is over.
 func (p *Pod) isCharged(now time.Time) bool {
 	return p.status == nil || p.status.chargedUntil.IsZero() || !now.After(p.status.chargedUntil)
 }
@@ -97,12 +100,12 @@ func (p *Pod) isCharged(now time.Time) bool {
 // value is ready, and safe for concurrent use.
 type PodReader struct {
 	placement placement.Reader
-	shapes    shapes
+	classes   podClasses
 }
 
-// Read returns no Pod for one that has finished.
+// Read extracts what the rules need from a pod. For one that has finished, it returns nil and false.
 func (r *PodReader) Read(pod *corev1.Pod) (_ *Pod, live bool) {
-	if pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+	if podutil.IsPodTerminal(pod) {
 		return nil, false
 	}
 	p := &Pod{
@@ -112,7 +115,7 @@ func (r *PodReader) Read(pod *corev1.Pod) (_ *Pod, live bool) {
 		placement: r.placement.Read(pod),
 	}
 	p.Namespace = p.placement.Namespace
-	p.shape = r.shapes.of(pod, p.placement.Spec)
+	p.class = r.classes.of(pod, p.placement.Spec)
 	if p.node == "" || pod.Status.Phase == corev1.PodPending || pod.DeletionTimestamp != nil {
 		p.status = statusOf(pod)
 	}
@@ -142,6 +145,7 @@ func statusOf(pod *corev1.Pod) *podStatus {
 	return status
 }
 
+// whyStarting says what a bound pod that is still Pending waits for.
 func whyStarting(pod *corev1.Pod) string {
 	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		if waiting := status.State.Waiting; waiting != nil {
@@ -153,12 +157,12 @@ func whyStarting(pod *corev1.Pod) string {
 	return "it has a node, and has not started"
 }
 
-// whyIgnored says why cluster-autoscaler would not act on an unbound pod, if it would not.
-func (c *cluster) whyIgnored(pod *Pod) string {
-	now := c.Now
-	// The question about a proposed pod is what it will get, so it has outlived any delay.
+// whyIgnored says why cluster-autoscaler would not act on an unbound pod, or returns "" if it would.
+func (in *input) whyIgnored(pod *Pod) string {
+	now := in.Now
+	// For a proposed pod the question is what it will get in the end, so any scale-up delay counts as over.
 	if pod.Proposed {
 		now = pod.status.Created.Add(math.MaxInt64)
 	}
-	return c.options.WhyIgnored(&pod.status.PodFacts, now)
+	return in.options.WhyIgnored(&pod.status.PodFacts, now)
 }

@@ -14,7 +14,7 @@ import (
 type podIndex struct {
 	// byNode has the pods that are bound to each node or nominated for it.
 	byNode map[string]*nodePods
-	// unbound holds the pods that have no node, in their turn.
+	// unbound holds the pods that have no node, in queue order.
 	unbound []*Pod
 	// notRunning holds those, and the pods that are starting or terminating, in the order in which they came.
 	notRunning []*Pod
@@ -26,7 +26,7 @@ type nodePods struct {
 	placement *placement.PodSet
 }
 
-// podChanges is pods that come and go.
+// podChanges lists the pods that have come to one node, and those that have left it.
 type podChanges struct{ added, removed []*Pod }
 
 // with returns the index after some changes. Every removed pod must be in it.
@@ -56,14 +56,15 @@ func (x *podIndex) with(added []*Pod, removed sets.Set[*Pod]) *podIndex {
 			unbound = append(unbound, pod)
 		}
 	}
-	next.unbound = mergeInTurn(slices.DeleteFunc(slices.Clone(x.unbound), removed.Has), unbound)
+	next.unbound = mergeInQueueOrder(slices.DeleteFunc(slices.Clone(x.unbound), removed.Has), unbound)
 	return next
 }
 
+// changesByNode groups the changes by node, and leaves out the pods that take room on none.
 func changesByNode(added []*Pod, removed sets.Set[*Pod]) map[string]*podChanges {
 	byNode := map[string]*podChanges{}
 	changesFor := func(pod *Pod) *podChanges {
-		name := pod.nodeWithRoomTaken()
+		name := pod.boundOrNominatedNode()
 		if byNode[name] == nil {
 			byNode[name] = &podChanges{}
 		}
@@ -81,12 +82,12 @@ func changesByNode(added []*Pod, removed sets.Set[*Pod]) map[string]*podChanges 
 	return byNode
 }
 
-// mergeInTurn adds a few pods to many that are in their turn already.
-func mergeInTurn(sorted, more []*Pod) []*Pod {
-	slices.SortFunc(more, inTurn)
+// mergeInQueueOrder adds a few pods to many that are in queue order already.
+func mergeInQueueOrder(sorted, more []*Pod) []*Pod {
+	slices.SortFunc(more, compareQueueOrder)
 	merged := make([]*Pod, 0, len(sorted)+len(more))
 	for _, pod := range more {
-		before, _ := slices.BinarySearchFunc(sorted, pod, inTurn)
+		before, _ := slices.BinarySearchFunc(sorted, pod, compareQueueOrder)
 		merged = append(merged, sorted[:before]...)
 		merged = append(merged, pod)
 		sorted = sorted[before:]
@@ -108,6 +109,7 @@ func (n *nodePods) set() *placement.PodSet {
 	return n.placement
 }
 
+// with returns the pods after some changes. Those that stay keep their order, and come before the new ones.
 func (n *nodePods) with(changes *podChanges) *nodePods {
 	isRemoved := func(pod *Pod) bool { return slices.Contains(changes.removed, pod) }
 	return &nodePods{

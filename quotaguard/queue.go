@@ -1,287 +1,102 @@
 package quotaguard
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
-	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/quotamark/quotamark/internal/queues"
 	"github.com/quotamark/quotamark/internal/resources"
 )
 
-// queue is a queue or a cohort within one cluster.
+// queue is a queue or a cohort, linked to its ancestors and to the groups that it pays for.
 type queue struct {
 	*queues.Queue
-	// quota stands for it in a Footprint.
+	// quota represents the queue in a Footprint.
 	quota        *Quota
 	parent, root *queue
-	// owns holds the groups of a ClusterQueue and, for a root, those of its whole tree.
-	owns []*group
-	// unreadable is set on a root if the nodes of one of those cannot all be counted.
-	unreadable error
-	// namespaces holds those that have a LocalQueue which leads to it, or a pod in it.
-	namespaces sets.Set[string]
-	// nodeCost is the part of a ClusterQueue's footprint that is its whole nodes.
-	nodeCost resources.Amounts
-	// siblings caches siblingsIn, on a root.
-	siblings map[corev1.ResourceName][]sibling
+	// ownedInTree is set on a root. It holds the groups that are dedicated to any ClusterQueue in its tree.
+	ownedInTree []*group
+	// uncountable is the error of one of those groups whose nodes cannot all be listed.
+	uncountable error
 }
 
-// submission is how a pod is submitted to queues. Replicas share one.
-type submission struct {
-	queues.Submission
-	nodeSelector labels.Set
-	// requests includes the pod itself, as one of the resource pods.
-	requests resources.Amounts
-}
-
-func (c *cluster) relateQueues() {
-	c.queues = make(map[*queues.Queue]*queue, len(c.Queues.All()))
-	for _, q := range c.Queues.All() {
-		quota := &Quota{Object: q.Object, Unreadable: q.Err}
-		c.queues[q] = &queue{Queue: q, quota: quota, namespaces: sets.New[string]()}
-		c.limitsPods = c.limitsPods || q.LimitsPods()
+func linkQueues(set *queues.Set) map[*queues.Queue]*queue {
+	linked := make(map[*queues.Queue]*queue, len(set.All()))
+	for _, q := range set.All() {
+		linked[q] = &queue{Queue: q, quota: &Quota{Object: q.Object, Unreadable: q.Err}}
 	}
-	for _, q := range c.queues {
-		q.parent, q.root = c.queues[q.Parent], c.queues[q.Root()]
+	for _, q := range linked {
+		q.parent = linked[q.Parent]
+		q.root = linked[q.Root()]
 	}
-	for namespace, q := range c.Queues.LocalQueues {
-		c.queues[q].namespaces.Insert(namespace)
-	}
+	return linked
 }
 
-func (c *cluster) clusterQueue(name string) *queue {
-	return c.queues[c.Queues.Get(queues.Name{Kind: queues.ClusterQueue, Name: name})]
+// clusterQueue returns Kueue's ClusterQueue of that name, or nil.
+func (t *tenancy) clusterQueue(name string) *queue {
+	return t.queues[t.queueSet.Get(queues.Name{Kind: queues.ClusterQueue, Name: name})]
 }
 
-func (q *queue) own(g *group) {
-	q.owns = append(q.owns, g)
-	if q.root != q {
-		q.root.owns = append(q.root.owns, g)
-	}
-}
-
-// queuesOf lists those that cover a namespace's pods of one shape.
-func (c *cluster) queuesOf(namespace string, s *shape) []*queues.Queue {
-	if s.submission == nil {
+// queuesOf lists the queues that cover a namespace's pods of one class.
+func (t *tenancy) queuesOf(namespace string, class *podClass) []*queues.Queue {
+	if class.submission == nil {
 		return nil
 	}
-	return c.Queues.Covering(namespace, s.submission.Submission)
+	return t.queueSet.Covering(namespace, class.submission.Submission)
 }
 
-// whyUnqueued is empty unless a pod names a queue that is missing or closed. If that is fatal, the pod never runs.
-func (c *cluster) whyUnqueued(pod *Pod) (why string, isFatal bool) {
-	if pod.shape.submission == nil {
+// gangOf returns the gang of a namespace's pods of one class, or nil if they are in none.
+func (t *tenancy) gangOf(namespace string, class *podClass) *queues.Gang {
+	if class.submission == nil {
+		return nil
+	}
+	return t.queueSet.GangOf(namespace, class.submission.Submission)
+}
+
+// whyUnqueued describes the missing or closed queue that a pod names, or returns "". isFatal is set if the pod never
+// runs because of it.
+func (t *tenancy) whyUnqueued(pod *Pod) (why string, isFatal bool) {
+	if pod.class.submission == nil {
 		return "", false
 	}
-	return c.Queues.WhyUnqueued(pod.Namespace, pod.shape.submission.Submission)
+	return t.queueSet.WhyUnqueued(pod.Namespace, pod.class.submission.Submission)
 }
 
-// asAdmitted is how a queue is charged for a pod. Its Requests must not be changed.
-func (s *shape) asAdmitted(nodeLabels labels.Set) queues.PodUsage {
-	by := s.submission
-	return queues.PodUsage{Requests: by.requests, NodeSelector: by.nodeSelector, NodeLabels: nodeLabels}
-}
-
-// chargeQueues works out the queues' footprints, and what their pods use on any node.
-func (c *cluster) chargeQueues() {
-	c.balance.queued, c.queuedPods = queues.NewFlexibleUsage(), queues.NewFlexibleUsage()
-	if len(c.queues) == 0 && !c.Queues.HasGangs() {
-		return
+// whyQueueTakesNoPods says why the ClusterQueue that a group is dedicated to cannot admit any pod, or returns "".
+func (t *tenancy) whyQueueTakesNoPods(g *group) string {
+	q := g.tenant.queue
+	if q == nil {
+		return fmt.Sprintf("cluster queue %s does not exist", g.Tenant.ClusterQueue)
 	}
-	c.placedMembers = map[*queues.Gang]int{}
-	for _, g := range c.groups {
-		if g.queue != nil {
-			g.queue.root.unreadable = cmp.Or(g.queue.root.unreadable, g.Unreadable)
+	if selector := q.Namespaces; selector != nil {
+		if selector.Empty() {
+			return ""
 		}
-	}
-	for n := range c.allNodes {
-		if q := c.clusterQueue(n.payer.Value().ClusterQueue); q != nil {
-			c.chargeQueueForNodes(q, n, 1)
-		}
-	}
-	for _, g := range c.groups {
-		if g.queue != nil && g.Unlisted > 0 {
-			c.chargeQueueForNodes(g.queue, &g.unlisted, g.Unlisted)
-		}
-	}
-	anywhere, elsewhere := c.queuedPods.Batch(), c.balance.queued.Batch()
-	for _, pods := range c.countQueuedPods() {
-		if gang := c.gangOf(pods.namespace, pods.shape); gang != nil {
-			c.placedMembers[gang] += pods.count
-		}
-		admitted := pods.shape.asAdmitted(pods.nodeLabels)
-		for _, q := range c.queuesOf(pods.namespace, pods.shape) {
-			c.queues[q].namespaces.Insert(pods.namespace)
-			anywhere.Charge(q, admitted, pods.count)
-			if !pods.nominated && !paysFor(q, pods.payer) {
-				elsewhere.Charge(q, admitted, pods.count)
+		for _, ns := range t.namespaces {
+			if selector.Matches(labels.Set(ns.object.Labels)) {
+				return ""
 			}
 		}
 	}
-	anywhere.Flush()
-	elsewhere.Flush()
-	for _, pod := range c.pods.unbound {
-		for _, q := range c.queuesOf(pod.Namespace, pod.shape) {
-			c.queues[q].namespaces.Insert(pod.Namespace)
-		}
-	}
+	return fmt.Sprintf("spec.namespaceSelector of %s selects no namespace", q.quota)
 }
 
-// paysFor reports whether a queue is charged for a payer's whole nodes, and so not for the pods on them.
-func paysFor(q *queues.Queue, p payer) bool {
-	return q.Object.Kind == queues.ClusterQueue && q.Object.Name == p.Value().ClusterQueue
+// isUnder reports whether the queue is the given cohort, or has it as an ancestor.
+func (q *queue) isUnder(cohort *Quota) bool {
+	return q != nil && (q.quota == cohort || q.parent.isUnder(cohort))
 }
 
-func (c *cluster) chargeQueueForNodes(q *queue, n *node, times int) {
-	if q.nodeCost == nil {
-		q.nodeCost = resources.Amounts{}
-	}
-	nodeLabels := n.labels()
-	for _, group := range q.ResourceGroups {
-		flavors := group.FlavorsOf(nodeLabels)
-		if len(flavors) == 0 {
-			continue
-		}
-		for _, name := range group.Resources {
-			cost := resources.Times(n.costOf(name), times)
-			c.balance.queued.Add(queues.FlavorChoice{Queue: q.Queue, Resource: name, Flavors: flavors}, cost)
-			q.nodeCost[name] = resources.Sum(q.nodeCost[name], cost)
-		}
-	}
-}
-
-// queuedPods is pods with room on a node that every queue treats alike.
-type queuedPods struct {
-	namespace string
-	charge
-	nodeLabels labels.Set
-	count      int
-}
-
-// countQueuedPods groups the pods that are submitted to a queue. It goes in the order of the nodes, so that the
-// same cluster always gives the same division among flavors.
-func (c *cluster) countQueuedPods() (counted []*queuedPods) {
-	type key struct {
-		namespace string
-		charge
-		// A group's nodes have the same labels.
-		group *group
-		node  *node
-	}
-	known := map[key]*queuedPods{}
-	for _, name := range slices.Sorted(maps.Keys(c.pods.byNode)) {
-		n, k := c.nodes[name], key{}
-		if k.payer = c.payerOn(name); n != nil && n.group != nil {
-			k.group = n.group
-		} else {
-			k.node = n
-		}
-		for _, pod := range c.pods.byNode[name].pods {
-			if pod.shape.submission == nil || !pod.isCharged(c.Now) {
-				continue
-			}
-			k.namespace, k.shape, k.nominated = pod.Namespace, pod.shape, pod.node == ""
-			if known[k] == nil {
-				known[k] = &queuedPods{namespace: k.namespace, charge: k.charge, nodeLabels: n.labels()}
-				counted = append(counted, known[k])
-			}
-			known[k].count++
-		}
-	}
-	for _, g := range c.groups {
-		for _, tally := range g.Tallies {
-			if pod := tally.Pod; pod.shape.submission != nil {
-				alike := charge{shape: pod.shape, payer: g.payer}
-				counted = append(counted, &queuedPods{pod.Namespace, alike, g.template.Labels, tally.Count})
-			}
-		}
-	}
-	return counted
-}
-
-// footprint takes a limit of the queue or of one of its ancestors.
-func (q *queue) footprint(of queues.Shortage) Footprint {
-	for q.Queue != of.Queue {
+// describe turns a limit of the queue, or of one of its ancestors, into a Footprint.
+func (q *queue) describe(limit queues.Shortage) Footprint {
+	for q.Queue != limit.Queue {
 		q = q.parent
 	}
 	return Footprint{
 		Quota:  q.quota,
-		Key:    of.Resource,
-		Flavor: of.Flavor,
-		Hard:   resources.Quantity(of.Resource, of.Limit),
-		Used:   resources.Quantity(of.Resource, of.Used),
+		Key:    limit.Resource,
+		Flavor: limit.Flavor,
+		Hard:   resources.Quantity(limit.Resource, limit.Limit),
+		Used:   resources.Quantity(limit.Resource, limit.Used),
 	}
-}
-
-// queueFootprints lists the limits of each queue that owns a group, of the cohorts above it, and of the
-// queues of gang schedulers.
-func (c *cluster) queueFootprints() (footprints []Footprint) {
-	concerned := sets.New[*queues.Queue]()
-	for _, g := range c.groups {
-		if g.queue != nil {
-			concerned.Insert(slices.Collect(g.queue.Path)...)
-		}
-	}
-	for _, q := range c.Queues.All() {
-		if !concerned.Has(q) && !q.IsGangSchedulerQueue() {
-			continue
-		}
-		for _, slot := range q.FlavorResources() {
-			limit := queues.Shortage{Queue: q, FlavorResource: slot, Used: c.balance.queued.Used(q, slot), Limit: q.PotentialAvailable(slot)}
-			footprints = append(footprints, c.queues[q].footprint(limit))
-		}
-	}
-	return footprints
-}
-
-// whyNoQueue is empty if a group's ClusterQueue can take pods.
-func (c *cluster) whyNoQueue(g *group) string {
-	if g.queue == nil {
-		return fmt.Sprintf("cluster queue %s does not exist", g.Tenant.ClusterQueue)
-	}
-	selector := g.queue.Namespaces
-	selected := func(ns *corev1.Namespace) bool { return selector.Matches(labels.Set(ns.Labels)) }
-	if selector == nil || (!selector.Empty() && !slices.ContainsFunc(c.Namespaces, selected)) {
-		return fmt.Sprintf("spec.namespaceSelector of %s selects no namespace", g.queue.quota)
-	}
-	return ""
-}
-
-// whyNoFlavor is empty if a group's node has a flavor for each of its resources that its queue covers.
-func (g *group) whyNoFlavor() string {
-	for i := 0; g.queue != nil && i < len(g.queue.ResourceGroups); i++ {
-		group := g.queue.ResourceGroups[i]
-		if group.IsUsedBy(g.cost) && len(group.FlavorsOf(labels.Set(g.template.Labels))) == 0 {
-			return fmt.Sprintf("its node has the nodeLabels of no flavor in spec.resourceGroups[%d] of %s",
-				i, g.queue.quota)
-		}
-	}
-	return ""
-}
-
-// hasForeignQueue reports whether a queue that does not pay for a dedicated group's nodes limits its pods.
-func (c *cluster) hasForeignQueue(g *group) bool {
-	limitsNode := func(q *queue) bool {
-		for name := range g.cost {
-			if q.Covers(name) {
-				return true
-			}
-		}
-		return q.Err != nil || q.Closed != ""
-	}
-	namespaces := g.podNamespaces()
-	for _, q := range c.queues {
-		// A pod is in one ClusterQueue at most.
-		isRival := g.queue != nil && q.Object.Kind == queues.ClusterQueue
-		if !isRival && limitsNode(q) && q.namespaces.HasAny(namespaces.UnsortedList()...) {
-			return true
-		}
-	}
-	return false
 }

@@ -50,8 +50,8 @@ func (q *Quota) Tenant() nodegroup.Tenant {
 	return nodegroup.Tenant{Namespace: q.Object.Namespace}
 }
 
-// QueueKind is ClusterQueue, Cohort, Queue (Volcano's) or KAIQueue if the quota stands for a queue in a Footprint,
-// and otherwise empty.
+// QueueKind returns ClusterQueue, Cohort, Queue (Volcano's) or KAIQueue if the quota represents a queue in a
+// Footprint, and otherwise "".
 func (q *Quota) QueueKind() string { return queues.KindOf(q.Object) }
 
 // String names the quota for people.
@@ -120,10 +120,12 @@ func boundsOf(q *Quota) map[corev1.ResourceName]bound {
 // parsedQuota is what a Quota limits, and where. It never changes.
 type parsedQuota struct {
 	*Quota
+	// covers holds the names of the existing namespaces that it applies to.
 	covers sets.Set[string]
+	// bounds holds its limits by node resource.
 	bounds map[corev1.ResourceName]bound
 	*podRule
-	// hard follows keys.
+	// hard is indexed like keys.
 	hard []int64
 }
 
@@ -185,7 +187,7 @@ func (q *parsedQuota) cover(namespaces []*corev1.Namespace) {
 	}
 }
 
-// refusesAll reports whether nothing at all is known of its limits.
+// refusesAll reports whether no pod can be within the quota, because nothing at all is known of its limits.
 func (q *Quota) refusesAll() bool { return q.Unreadable != nil && len(q.Spec.Hard) == 0 }
 
 func podRuleOf(q *Quota) *podRule {

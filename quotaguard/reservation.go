@@ -28,7 +28,7 @@ type attempt struct {
 var anyReservation = nodegroup.ReservationTaint("any")
 
 // rivalsFor lists the pods that exist over their quota and could take a group's new node.
-func (d *demand) rivalsFor(g *group) (rivals []*candidate) {
+func (d *demand) rivalsFor(g *scalingGroup) (rivals []*candidate) {
 	for _, pod := range d.overQuota {
 		if pod.exists() && !pod.heldBack && d.couldFit(pod, g) {
 			rivals = append(rivals, pod)
@@ -36,8 +36,6 @@ func (d *demand) rivalsFor(g *group) (rivals []*candidate) {
 	}
 	return rivals
 }
-
-func (d *demand) isContested(g *group) bool { return len(d.rivalsFor(g)) > 0 }
 
 // canReserve reports whether a taint would keep the rivals off.
 func canReserve(rivals []*candidate) bool {
@@ -49,11 +47,11 @@ func canPreempt(rivals []*candidate, pod *Pod) bool {
 	return slices.ContainsFunc(rivals, func(rival *candidate) bool { return rival.priority() > pod.priority() })
 }
 
-// hasHadItsNodes reports whether a pod has used up its attempts, and so justifies no more nodes that rivals could
+// hasUsedItsAttempts reports whether a pod has used up its attempts, and so justifies no more nodes that rivals could
 // take.
-func (d *demand) hasHadItsNodes(pod *Pod) bool {
+func (d *demand) hasUsedItsAttempts(pod *Pod) bool {
 	// A pod that was refused its toleration has gained nothing from the taint.
-	tolerates := slices.ContainsFunc(pod.shape.Pod.Spec.Tolerations, func(t corev1.Toleration) bool {
+	tolerates := slices.ContainsFunc(pod.class.Pod.Spec.Tolerations, func(t corev1.Toleration) bool {
 		return t.Key == nodegroup.ReservedTaint || t.Key == ""
 	})
 	count := 0
@@ -65,25 +63,26 @@ func (d *demand) hasHadItsNodes(pod *Pod) bool {
 	}
 	// A pod that was preempted comes back under another name.
 	wasLost := func(a attempt) bool {
-		n := d.nodes[a.node]
-		inNamespace := func(guest *placement.Pod) bool { return !guest.IsDaemon() && guest.Namespace == pod.Namespace }
+		n := d.capacity.node(a.node)
+		inNamespace := func(other *placement.Pod) bool { return !other.IsDaemon() && other.Namespace == pod.Namespace }
 		return n != nil && !n.starting && !n.empty && !slices.ContainsFunc(n.pods.All(), inNamespace)
 	}
 	return count >= reservedAttempts || slices.ContainsFunc(d.attemptsOf(controllerKeyOf(pod)), wasLost)
 }
 
-// attemptsOf leaves out old attempts, and the nodes that failed to start or have gone, since no pod has taken those.
+// attemptsOf returns a pod's recent attempts. Nodes that failed to start or have been deleted do not count, since no
+// other pod has taken those.
 func (d *demand) attemptsOf(key podKey) []attempt {
-	return slices.DeleteFunc(slices.Clone(d.History.attempts[key]), func(a attempt) bool {
-		n := d.nodes[a.node]
-		return d.Now.Sub(a.granted) >= nodegroup.ReservationWindow || (a.node != "" && (n == nil || n.failure != ""))
+	return slices.DeleteFunc(slices.Clone(d.input.History.attempts[key]), func(a attempt) bool {
+		n := d.capacity.node(a.node)
+		return d.input.Now.Sub(a.granted) >= nodegroup.ReservationWindow || (a.node != "" && (n == nil || n.failure != ""))
 	})
 }
 
 // Reservation is what to do next about the nodes that one grant has reserved.
 type Reservation struct {
 	Taint corev1.Taint
-	// Pods need its toleration.
+	// Pods lists the pods that need a toleration of the taint.
 	Pods []*Pod
 	// Release names the Nodes that should lose the taint.
 	Release []string
@@ -94,8 +93,9 @@ type Reservation struct {
 // loses nothing.
 func (v *Verdict) Reservations() (reservations []Reservation) {
 	byGrant := map[string][]*node{}
-	for _, name := range slices.Sorted(maps.Keys(v.cluster.nodes)) {
-		if n := v.cluster.nodes[name]; n.object != nil {
+	byName := v.measured.inventory.byName
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		if n := byName[name]; n.object != nil {
 			if taint, reserved := reservationOf(n.object); reserved {
 				byGrant[taint.Value] = append(byGrant[taint.Value], n)
 			}
@@ -107,7 +107,7 @@ func (v *Verdict) Reservations() (reservations []Reservation) {
 	d, unlock := v.lockDemand()
 	defer unlock()
 	awaiting := map[string][]*candidate{}
-	for _, pod := range d.real() {
+	for _, pod := range d.pods.real() {
 		if taint, found := d.reservationFor(pod); found {
 			awaiting[taint.Value] = append(awaiting[taint.Value], pod)
 		}
@@ -123,8 +123,8 @@ func (v *Verdict) Reservations() (reservations []Reservation) {
 		}
 		for _, n := range nodes {
 			// The pods that another provider's node is reserved for are unknown, so only the timeout releases it.
-			served := len(awaiting[grant]) == 0 && n.group != nil && d.unreadable == nil
-			if isUp(n.object) && (served || d.Now.Sub(readySince(n.object)) >= nodegroup.ReservationTime) {
+			served := len(awaiting[grant]) == 0 && n.owner != nil && d.input.unreadable == nil
+			if isUp(n.object) && (served || d.input.Now.Sub(readySince(n.object)) >= nodegroup.ReservationTime) {
 				r.Release = append(r.Release, n.object.Name)
 			}
 		}
@@ -136,12 +136,12 @@ func (v *Verdict) Reservations() (reservations []Reservation) {
 // reservationFor returns the taint of the node that an eligible pod has justified or,
 // if that is not known, of the fresh node that has room for it.
 func (d *demand) reservationFor(pod *candidate) (_ corev1.Taint, found bool) {
-	if !pod.eligible || d.unreadable != nil {
+	if !pod.eligible || d.input.unreadable != nil {
 		return corev1.Taint{}, false
 	}
-	nodes := []*node{pod.freshNode}
+	nodes := []*nodeCapacity{pod.freshNode}
 	for _, a := range d.attemptsOf(keyOf(pod.Pod)) {
-		nodes = append(nodes, d.nodes[a.node])
+		nodes = append(nodes, d.capacity.node(a.node))
 	}
 	for _, n := range slices.Backward(nodes) {
 		if n != nil && n.object != nil {

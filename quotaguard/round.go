@@ -2,7 +2,6 @@ package quotaguard
 
 import (
 	"fmt"
-	"math"
 	"reflect"
 	"time"
 
@@ -18,8 +17,8 @@ import (
 // the round, even if pods bind meanwhile. A Round is not safe for concurrent use.
 type Round struct {
 	published *Verdict
-	// lapsed is set once what was published no longer holds.
-	lapsed bool
+	// invalid is set once the published demand no longer holds.
+	invalid bool
 	// granted counts the round's nodes by group, and served maps each pod to the group that got a node for it.
 	granted map[string]int
 	served  map[podKey]string
@@ -40,11 +39,11 @@ func controllerKeyOf(pod *Pod) podKey {
 	return podKey{namespace: pod.Namespace, uid: pod.status.controller}
 }
 
-// NewRound starts a round. With no verdict, every request is worked out anew.
+// NewRound starts a round. If published is nil, every request is decided from its own snapshot alone.
 func NewRound(published *Verdict) *Round {
 	r := &Round{
 		published: published,
-		lapsed:    published == nil || published.cluster.unreadable != nil,
+		invalid:   published == nil || published.measured.input.unreadable != nil,
 		granted:   map[string]int{},
 		served:    map[podKey]string{},
 		attempts:  map[podKey][]attempt{},
@@ -52,16 +51,17 @@ func NewRound(published *Verdict) *Round {
 	if published == nil {
 		return r
 	}
-	for pod, attempts := range published.cluster.History.attempts {
-		if published.cluster.Now.Sub(attempts[len(attempts)-1].granted) < nodegroup.ReservationWindow {
+	in := published.measured.input
+	for pod, attempts := range in.History.attempts {
+		if in.Now.Sub(attempts[len(attempts)-1].granted) < nodegroup.ReservationWindow {
 			r.attempts[pod] = attempts
 		}
 	}
 	return r
 }
 
-// Lapse ends the published demand early, for when another provider may have granted nodes for the same pods.
-func (r *Round) Lapse() { r.lapsed = true }
+// Invalidate ends the published demand early. Call it when another provider may have granted nodes for the same pods.
+func (r *Round) Invalidate() { r.invalid = true }
 
 // Approval is a request that fits.
 type Approval struct {
@@ -87,19 +87,22 @@ type Approval struct {
 // Check decides on count more nodes for a group, all or nothing. A request that
 // does not fit gives a *RefusalError.
 func (r *Round) Check(s *Snapshot, name string, count int) (Approval, error) {
-	c := measure(s, false)
-	g := c.group(name)
+	m := measure(s, false)
+	g := m.tenancy.group(name)
 	if g == nil {
 		return Approval{}, fmt.Errorf("no node group is named %q", name)
 	}
-	approval, allowed := Approval{AsOf: s.Now, group: name, count: count}, g.room()
-	if allowed.nodes > 0 && g.byDemand {
-		promised := r.promised(c, g, &approval)
+	approval := Approval{AsOf: s.Now, group: name, count: count}
+	ceiling := m.ceilings.groups[g.index]
+	allowed := ceiling.room()
+	if allowed.nodes > 0 && ceiling.byDemand {
+		promised := r.promised(m.tenancy, ceiling, &approval)
 		if count <= min(promised, allowed.nodes) {
 			return approval, nil
 		}
-		d := newDemand(c)
-		demanded := d.allowance(g, approval.justify(d, g, nil, 0))
+		d := m.demand()
+		needed := approval.justify(d, d.groups[g.index], func(*candidate) bool { return true }, 0)
+		demanded := d.allowance(d.groups[g.index], needed)
 		demanded.nodes = max(demanded.nodes, promised)
 		allowed = allowed.least(demanded)
 	}
@@ -109,40 +112,42 @@ func (r *Round) Check(s *Snapshot, name string, count int) (Approval, error) {
 	return approval, nil
 }
 
-// promised is how many more nodes the published demand allows a group, less what
-// other groups were granted for the same pods.
-func (r *Round) promised(c *cluster, g *group, approval *Approval) int {
-	if r.lapsed || c.isTighterThan(r.published.cluster) {
+// promised returns how many more nodes the published demand allows a group, less what other groups were granted for
+// the same pods. The promise ends if any limit has been tightened since. current describes the group as it is now.
+func (r *Round) promised(limits *tenancy, current *groupCeiling, approval *Approval) int {
+	if r.invalid || limits.isTighterThan(r.published.measured.tenancy) {
+		return 0
+	}
+	name := current.group.Name
+	published := r.published.measured.tenancy.group(name)
+	if published == nil {
 		return 0
 	}
 	d, unlock := r.published.lockDemand()
 	defer unlock()
-	publishedGroup := d.group(g.Name)
-	if publishedGroup == nil {
-		return 0
+	g := d.groups[published.index]
+	isNotServedElsewhere := func(pod *candidate) bool {
+		group, served := r.served[keyOf(pod.Pod)]
+		return !served || group == name
 	}
-	servedElsewhere := func(pod *Pod) bool {
-		group, served := r.served[keyOf(pod)]
-		return served && group != g.Name
-	}
-	nodes := approval.justify(d, publishedGroup, servedElsewhere, r.granted[g.Name])
-	// The shares were bin packed together, so each still holds whichever pods the other groups' grants were for.
+	nodes := approval.justify(d, g, isNotServedElsewhere, r.granted[name])
+	// The shares were bin-packed together, so each still holds, whichever pods the other groups' grants were for.
 	if !r.pastShare {
-		nodes = max(nodes, r.published.shares[g.Name].nodes)
+		nodes = max(nodes, r.published.shares[name].nodes)
 	}
-	return publishedGroup.size + nodes - g.size
+	return g.ceiling.size + nodes - current.size
 }
 
-// justify returns how many new nodes a group's pods need, and records which pods go on this approval's nodes.
-// before is the number of nodes that the round has already granted, which are filled first.
-func (a *Approval) justify(d *demand, g *group, skip func(*Pod) bool, before int) int {
+// justify returns how many new nodes the group needs for the pods that keep accepts, and records which pods go on
+// this approval's nodes. before is the number of nodes that the round has already granted, which are filled first.
+func (a *Approval) justify(d *demand, g *scalingGroup, keep func(*candidate) bool, before int) int {
 	rivals := d.rivalsFor(g)
-	a.AsOf = d.Now
+	a.AsOf = d.input.Now
 	a.pods = map[podKey]int{}
 	a.preemptible = map[podKey]sets.Set[int]{}
 	a.contested = len(rivals) > 0
 	a.Reserve = a.contested && canReserve(rivals)
-	return d.newNodes(g, math.MaxInt, skip, func(pod *Pod, node int) {
+	return d.assignNewNodes(g, keep, func(pod *Pod, node int) {
 		if node < before || node >= before+a.count {
 			return
 		}
@@ -176,24 +181,25 @@ func (r *Round) Granted(approval Approval) {
 	}
 }
 
+// attemptOn returns the attempt for one of the approval's nodes, by its number.
 func (a *Approval) attemptOn(node int) attempt {
-	made := attempt{granted: a.AsOf, reserved: a.Reserve}
+	result := attempt{granted: a.AsOf, reserved: a.Reserve}
 	if node < len(a.Nodes) {
-		made.node = a.Nodes[node]
+		result.node = a.Nodes[node]
 	}
-	return made
+	return result
 }
 
 // isTighterThan reports whether any quota or queue may now refuse a pod that it took before.
-func (c *cluster) isTighterThan(before *cluster) bool {
-	if c.Queues.IsTighterThan(before.Queues) {
+func (t *tenancy) isTighterThan(before *tenancy) bool {
+	if t.queueSet.IsTighterThan(before.queueSet) {
 		return true
 	}
 	old := make(map[corev1.ObjectReference]*quota, len(before.quotas))
 	for _, q := range before.quotas {
 		old[q.Object] = q
 	}
-	for _, q := range c.quotas {
+	for _, q := range t.quotas {
 		was := old[q.Object]
 		if q.refusesAll() && (was == nil || !was.refusesAll()) {
 			return true

@@ -30,7 +30,7 @@ type Snapshot struct {
 	// A volume or CSINode that is left out of these constrains nothing.
 	Volumes  []*corev1.PersistentVolume
 	CSINodes []*storagev1.CSINode
-	// Queues may be nil. These three are filled by this module's own readers.
+	// Queues, Devices and Requests are filled by this module's own readers. Queues may be nil.
 	Queues   *queues.Set
 	Devices  dra.Objects
 	Requests provisioning.Objects
@@ -43,9 +43,11 @@ type Snapshot struct {
 
 	// Unreadable says what could not be read. No group grows while it is set.
 	Unreadable error
-	// MissingClaimsAreBound is for a snapshot made from files, which may leave claims out.
+	// MissingClaimsAreBound assumes that a volume claim which is not in Claims is bound. Set it for a snapshot
+	// from files, which may leave claims out.
 	MissingClaimsAreBound bool
-	// FinishedPods counts by namespace. The key count/pods charges them, which matters only to a proposed pod.
+	// FinishedPods counts the finished pods of each namespace. The quota key count/pods charges them, which matters
+	// only to a proposed pod.
 	FinishedPods map[string]int
 	// Unguarded leaves maxSize as the only limit, to show what the rules prevent.
 	Unguarded bool
@@ -68,7 +70,7 @@ type Group struct {
 	Tallies  []Tally
 }
 
-// Tally is running pods that differ only in name.
+// Tally counts running pods that differ only in name.
 type Tally struct {
 	// Pod is one of them.
 	Pod   *Pod

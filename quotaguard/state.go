@@ -28,7 +28,7 @@ type State struct {
 	added   []*Pod
 	removed sets.Set[*Pod]
 
-	// These hold what the last evaluation worked out, for the next to go on from.
+	// These cache results of the last evaluation, for the next to reuse.
 	quotas  atomic.Pointer[parsedQuotas]
 	nodes   atomic.Pointer[nodeLists]
 	usage   atomic.Pointer[usage]
@@ -49,7 +49,7 @@ func (s *State) UpdatePod(pod *Pod) {
 	s.update(pod)
 }
 
-// DeletePod is for a pod that has gone or finished.
+// DeletePod removes a pod that has been deleted or has finished.
 func (s *State) DeletePod(namespace, name string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -65,7 +65,9 @@ func (s *State) ReplacePods(pods []*Pod) {
 		s.pods[pod.key()] = pod
 	}
 	isReplaced := func(pod *Pod) bool { return s.pods[pod.key()] != pod }
-	s.index, s.added, s.removed = nil, slices.DeleteFunc(slices.Clone(pods), isReplaced), nil
+	s.index = nil
+	s.added = slices.DeleteFunc(slices.Clone(pods), isReplaced)
+	s.removed = nil
 	s.applyChanges()
 }
 
@@ -93,7 +95,8 @@ func (s *State) update(pod *Pod) {
 		}
 	}
 	if s.pods == nil {
-		s.pods, s.removed = map[types.NamespacedName]*Pod{}, sets.New[*Pod]()
+		s.pods = map[types.NamespacedName]*Pod{}
+		s.removed = sets.New[*Pod]()
 	}
 	s.pods[key] = pod
 	s.added = append(s.added, pod)
@@ -106,6 +109,7 @@ func (s *State) delete(key types.NamespacedName) {
 	}
 }
 
+// applyChanges moves the added and removed pods into the index. The caller must hold s.mu.
 func (s *State) applyChanges() {
 	// The index has never seen a pod that came and went.
 	added := slices.DeleteFunc(s.added, func(pod *Pod) bool {
@@ -114,10 +118,12 @@ func (s *State) applyChanges() {
 		return cameAndWent
 	})
 	s.index = s.index.with(added, s.removed)
-	s.added, s.removed = nil, sets.New[*Pod]()
+	s.added = nil
+	s.removed = sets.New[*Pod]()
 }
 
-// parseQuotas works on a nil State too, which remembers nothing.
+// parseQuotas returns a snapshot's parsed quotas, cached until its Quotas or Namespaces are other slices.
+// Here and below, a nil State caches nothing.
 func (s *State) parseQuotas(snapshot *Snapshot) *parsedQuotas {
 	if s == nil {
 		return parseQuotas(snapshot)
@@ -132,7 +138,7 @@ func (s *State) parseQuotas(snapshot *Snapshot) *parsedQuotas {
 	return parsed
 }
 
-// parseFlags works on a nil State too.
+// parseFlags returns cluster-autoscaler's parsed flags, cached until they change.
 func (s *State) parseFlags(flags []string) (*caoptions.Options, error) {
 	if s == nil {
 		return caoptions.Parse(flags)
@@ -146,7 +152,7 @@ func (s *State) parseFlags(flags []string) (*caoptions.Options, error) {
 	return last.options, last.err
 }
 
-// indexDevices works on a nil State too.
+// indexDevices indexes a snapshot's DRA objects. It reuses the evaluated selectors until the DeviceClasses change.
 func (s *State) indexDevices(snapshot *Snapshot) *dra.Index {
 	if s == nil {
 		return dra.NewIndex(snapshot.Devices, nil)
@@ -160,8 +166,10 @@ func (s *State) indexDevices(snapshot *Snapshot) *dra.Index {
 	return index
 }
 
+// isSameSlice reports whether two slices are the same memory, and not merely equal.
 func isSameSlice[T any](a, b []T) bool { return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0]) }
 
+// lastNodes returns what the last evaluation passed to keepNodes.
 func (s *State) lastNodes() nodeLists {
 	if s == nil {
 		return nil
@@ -175,12 +183,12 @@ func (s *State) keepNodes(lists nodeLists) {
 	}
 }
 
-// countUsage works on a nil State too.
-func (s *State) countUsage(c *cluster) *usage {
+// countUsage counts the pods that take room on nodes. It counts again only the nodes that have changed.
+func (s *State) countUsage(pods *podIndex, p *payers) *usage {
 	if s == nil {
-		return noUsage.update(c.pods, c.payerOn)
+		return noUsage.update(pods, p.ofNode)
 	}
-	counted := cmp.Or(s.usage.Load(), noUsage).update(c.pods, c.payerOn)
+	counted := cmp.Or(s.usage.Load(), noUsage).update(pods, p.ofNode)
 	s.usage.Store(counted)
 	return counted
 }

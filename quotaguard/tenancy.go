@@ -1,67 +1,42 @@
 package quotaguard
 
 import (
+	"cmp"
+	"fmt"
+	"slices"
 	"unique"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/quotamark/quotamark/internal/caoptions"
-	"github.com/quotamark/quotamark/internal/dra"
-	"github.com/quotamark/quotamark/internal/placement"
 	"github.com/quotamark/quotamark/internal/queues"
-	"github.com/quotamark/quotamark/internal/resources"
 	"github.com/quotamark/quotamark/nodegroup"
 )
 
-// cluster is a Snapshot with its relations worked out: which quotas cover which
-// namespaces, and which own which groups.
-type cluster struct {
-	*Snapshot
+// tenancy relates a snapshot's namespaces, quotas, queues and groups: which quotas cover which namespaces, and which
+// quotas and queues own which groups. It knows nothing of nodes or pods.
+type tenancy struct {
 	namespaces map[string]*namespace
 	quotas     []*quota
-	// clusterQuotas is by name. Two kinds may have a quota of the same name.
+	// clusterQuotas holds the quotas over several namespaces, by name. Two kinds may have a quota of the same name.
 	clusterQuotas map[string][]*quota
-	queues        map[*queues.Queue]*queue
-	groups        []*group
-	tenants       map[nodegroup.Tenant]*tenant
-	owners        map[payer][]*quota
-	nodes         map[string]*node
-	// ungrouped holds the Nodes of no group, by name.
-	ungrouped []node
-	pods      *podIndex
-	usage     *usage
-	// balance has spent nothing. queuedPods is what the queues' pods use, on any node.
-	balance    balance
-	queuedPods queues.FlexibleUsage
-	// placedMembers counts each gang's pods that have a node, or are nominated for one.
-	placedMembers map[*queues.Gang]int
-
-	devices    *dra.Index
-	heldClaims map[string][]heldClaim
-	// admission and pendingPods are filled together, before the demand.
-	admission *admission
-	pendingPods
-	// strays counts the nodes that are charged to another tenant than their group's.
-	strays map[stray]int
-
-	options    *caoptions.Options
-	daemonSets *placement.DaemonSets
-	// unreadable is the snapshot's, or else why its flags do not parse.
-	unreadable error
+	// queueSet is the snapshot's queues, and queues relates each of them to the groups.
+	queueSet *queues.Set
+	queues   map[*queues.Queue]*queue
+	// groups is in the snapshot's order, and tenants holds their tenants.
+	groups  []*group
+	tenants map[nodegroup.Tenant]*tenant
 	// limitsPods is set if any quota or queue limits pods, their resources or their devices.
 	limitsPods bool
 }
 
+// namespace is a Namespace with the quotas that cover it.
 type namespace struct {
+	object *corev1.Namespace
 	quotas []*quota
-	// terminating is set while it is being deleted. Its quotas may be deleted first.
-	terminating bool
-	// unplaced is its part of demand.unplaced.
-	unplaced []*placement.PendingPod
 }
 
-// allQuotas is empty for a namespace that does not exist.
+// allQuotas returns the quotas that cover the namespace. A nil namespace, which does not exist, has none.
 func (ns *namespace) allQuotas() []*quota {
 	if ns == nil {
 		return nil
@@ -69,126 +44,110 @@ func (ns *namespace) allQuotas() []*quota {
 	return ns.quotas
 }
 
+// quota is a parsed Quota with the groups whose nodes it pays for.
 type quota struct {
 	*parsedQuota
-	// index is its place in cluster.quotas.
+	// index is its position in tenancy.quotas.
 	index int
 	owns  []*group
-
-	// nodes and elsewhere are the two parts of the footprint.
-	nodes, elsewhere resources.Amounts
-	// unreadable is set if the nodes of one of its groups cannot all be counted.
-	unreadable error
+	// uncountable is the error of one of those groups whose nodes cannot all be listed.
+	uncountable error
 }
 
-// tenant is whom nodes are charged to. That of a shared group has no namespaces and no owners.
+// tenant is the namespaces, or the ClusterQueue, that a group is dedicated to. The tenant of a shared group is empty.
 type tenant struct {
 	namespaces sets.Set[string]
-	// quotas cover any of its namespaces. Of those, owners pay for its nodes.
+	// quotas holds the quotas that cover any of its namespaces, and owners those of them that pay for its nodes.
 	quotas, owners []*quota
-	// queue is set for a ClusterQueue, which has none of the above: it is known by its pods.
+	// queue is set if the tenant is a ClusterQueue. The fields above are then empty.
 	queue *queue
 }
 
-// podNamespaces holds the namespaces that the tenant's pods can be in.
-func (t *tenant) podNamespaces() sets.Set[string] {
-	if t.queue != nil {
-		return t.queue.namespaces
-	}
-	return t.namespaces
-}
-
+// group is a node group with its tenant.
 type group struct {
 	*Group
-	*tenant
-	index    int
-	payer    payer
-	template *corev1.Node
-	size     int
-	// nodes follows Instances.
-	nodes []node
-
-	// unlisted stands for each of its Unlisted nodes.
-	unlisted node
-	// cost is what one more node is charged.
-	cost    resources.Amounts
-	budgets []budget
-	ceiling allowance
-	// byDemand is set if the demand rule applies.
-	byDemand bool
-	// headroom is set by Evaluate.
-	headroom int
-
-	// example is nil unless a node shows, or has shown, what a new one will run.
-	example *placement.NodeSample
-	// newNode is the template as placement sees it. It and the lists below are filled with the demand.
-	newNode *placement.Node
-	// fresh and settled hold its nodes that offer room, and stuck those that fail to start.
-	fresh, settled, stuck []*node
+	tenant *tenant
+	// index is its position in the snapshot. Later phases keep their results for it at that index.
+	index int
+	payer payer
 }
 
-func relate(s *Snapshot) *cluster {
-	c := &cluster{
-		Snapshot:      s,
+func newTenancy(s *Snapshot) *tenancy {
+	t := &tenancy{
 		namespaces:    make(map[string]*namespace, len(s.Namespaces)),
 		clusterQuotas: map[string][]*quota{},
+		queueSet:      s.Queues,
+		queues:        linkQueues(s.Queues),
 		tenants:       map[nodegroup.Tenant]*tenant{},
-		owners:        map[payer][]*quota{},
+		limitsPods:    slices.ContainsFunc(s.Queues.All(), (*queues.Queue).LimitsPods),
 	}
 	for _, ns := range s.Namespaces {
-		c.namespaces[ns.Name] = &namespace{terminating: ns.DeletionTimestamp != nil}
+		t.namespaces[ns.Name] = &namespace{object: ns}
 	}
-	for i, parsed := range s.state.parseQuotas(s).quotas {
-		q := &quota{parsedQuota: parsed, index: i}
-		c.quotas = append(c.quotas, q)
-		c.limitsPods = c.limitsPods || len(q.keys) > 0 || q.refusesAll()
-		if q.Selects != nil {
-			c.clusterQuotas[q.Object.Name] = append(c.clusterQuotas[q.Object.Name], q)
-		}
-		for name := range q.covers {
-			c.namespaces[name].quotas = append(c.namespaces[name].quotas, q)
-		}
+	for _, parsed := range s.state.parseQuotas(s).quotas {
+		t.addQuota(parsed)
 	}
-	c.relateQueues()
 	for i := range s.Groups {
-		g := &group{Group: &s.Groups[i], tenant: c.tenantNamed(s.Groups[i].Tenant), index: i}
-		g.payer = unique.Make(g.Tenant)
-		for _, q := range g.owners {
-			q.owns = append(q.owns, g)
-		}
-		if g.queue != nil {
-			g.queue.own(g)
-		}
-		c.groups = append(c.groups, g)
+		t.addGroup(&s.Groups[i])
 	}
-	return c
-}
-
-func (c *cluster) tenantNamed(name nodegroup.Tenant) *tenant {
-	if known := c.tenants[name]; known != nil {
-		return known
-	}
-	t := &tenant{namespaces: sets.New[string](), queue: c.clusterQueue(name.ClusterQueue)}
-	if ns := c.namespaces[name.Namespace]; ns != nil && !ns.terminating {
-		t.namespaces.Insert(name.Namespace)
-	}
-	for _, q := range c.clusterQuotas[name.ClusterQuota] {
-		t.namespaces = t.namespaces.Union(q.covers)
-	}
-	t.quotas = c.covering(t.namespaces)
-	for _, q := range t.quotas {
-		if q.wouldOwn(name, t.namespaces) {
-			t.owners = append(t.owners, q)
-		}
-	}
-	c.tenants[name] = t
 	return t
 }
 
-func (c *cluster) covering(namespaces sets.Set[string]) (quotas []*quota) {
+func (t *tenancy) addQuota(parsed *parsedQuota) {
+	q := &quota{parsedQuota: parsed, index: len(t.quotas)}
+	t.quotas = append(t.quotas, q)
+	if len(q.keys) > 0 || q.refusesAll() {
+		t.limitsPods = true
+	}
+	if q.Selects != nil {
+		t.clusterQuotas[q.Object.Name] = append(t.clusterQuotas[q.Object.Name], q)
+	}
+	for name := range q.covers {
+		t.namespaces[name].quotas = append(t.namespaces[name].quotas, q)
+	}
+}
+
+func (t *tenancy) addGroup(from *Group) {
+	g := &group{Group: from, tenant: t.tenantNamed(from.Tenant), index: len(t.groups), payer: unique.Make(from.Tenant)}
+	t.groups = append(t.groups, g)
+	t.tenants[from.Tenant] = g.tenant
+	for _, q := range g.tenant.owners {
+		q.owns = append(q.owns, g)
+		q.uncountable = cmp.Or(q.uncountable, g.Unreadable)
+	}
+	if q := g.tenant.queue; q != nil {
+		q.root.ownedInTree = append(q.root.ownedInTree, g)
+		q.root.uncountable = cmp.Or(q.root.uncountable, g.Unreadable)
+	}
+}
+
+// tenantNamed resolves a tenant's name to its namespaces and quotas. A namespace that is being deleted is not a
+// tenant, because its quotas may be deleted before it is.
+func (t *tenancy) tenantNamed(name nodegroup.Tenant) *tenant {
+	if known := t.tenants[name]; known != nil {
+		return known
+	}
+	found := &tenant{namespaces: sets.New[string](), queue: t.clusterQueue(name.ClusterQueue)}
+	if ns := t.namespaces[name.Namespace]; ns != nil && ns.object.DeletionTimestamp == nil {
+		found.namespaces.Insert(name.Namespace)
+	}
+	for _, q := range t.clusterQuotas[name.ClusterQuota] {
+		found.namespaces = found.namespaces.Union(q.covers)
+	}
+	found.quotas = t.quotasCovering(found.namespaces)
+	for _, q := range found.quotas {
+		if q.paysForNodesOf(name, found.namespaces) {
+			found.owners = append(found.owners, q)
+		}
+	}
+	return found
+}
+
+// quotasCovering lists, once each, the quotas that cover any of the namespaces.
+func (t *tenancy) quotasCovering(namespaces sets.Set[string]) (quotas []*quota) {
 	seen := sets.New[*quota]()
 	for _, name := range sets.List(namespaces) {
-		for _, q := range c.namespaces[name].allQuotas() {
+		for _, q := range t.namespaces[name].allQuotas() {
 			if !seen.Has(q) {
 				seen.Insert(q)
 				quotas = append(quotas, q)
@@ -198,8 +157,9 @@ func (c *cluster) covering(namespaces sets.Set[string]) (quotas []*quota) {
 	return quotas
 }
 
-// wouldOwn decides for a quota that covers some of a tenant's namespaces.
-func (q *quota) wouldOwn(name nodegroup.Tenant, namespaces sets.Set[string]) bool {
+// paysForNodesOf reports whether a quota that covers some of a tenant's namespaces is charged for the tenant's whole
+// nodes. It is if it covers every pod that can run there, so a quota with scopes never is.
+func (q *quota) paysForNodesOf(name nodegroup.Tenant, namespaces sets.Set[string]) bool {
 	switch {
 	case len(q.scopes) > 0:
 		return false
@@ -210,8 +170,9 @@ func (q *quota) wouldOwn(name nodegroup.Tenant, namespaces sets.Set[string]) boo
 	}
 }
 
-func (c *cluster) group(name string) *group {
-	for _, g := range c.groups {
+// group returns the group of that name, or nil.
+func (t *tenancy) group(name string) *group {
+	for _, g := range t.groups {
 		if g.Name == name {
 			return g
 		}
@@ -219,20 +180,37 @@ func (c *cluster) group(name string) *group {
 	return nil
 }
 
-// SharingBudget returns the given group and every other that one of its quotas owns, or that
-// has a queue in its cohort. Only the snapshot's namespaces, quotas, queues and group specs are read.
-func SharingBudget(s *Snapshot, name string) []string {
+// whyNoTenant says why a dedicated group's tenant cannot have pods. It returns "" if it can, and for a shared group.
+func (t *tenancy) whyNoTenant(g *group) string {
+	switch {
+	case !g.Dedicated() || len(g.tenant.namespaces) > 0:
+		return ""
+	case g.Tenant.ClusterQueue != "":
+		return t.whyQueueTakesNoPods(g)
+	case t.namespaces[g.Tenant.Namespace] != nil:
+		return fmt.Sprintf("namespace %s is being deleted", g.Tenant.Namespace)
+	case g.Tenant.Namespace != "":
+		return fmt.Sprintf("namespace %s does not exist", g.Tenant.Namespace)
+	case len(t.clusterQuotas[g.Tenant.ClusterQuota]) > 0:
+		return fmt.Sprintf("cluster quota %s selects no namespace", g.Tenant.ClusterQuota)
+	}
+	return fmt.Sprintf("cluster quota %s does not exist", g.Tenant.ClusterQuota)
+}
+
+// GroupsSharingLimits returns the names of the given group and of every other whose nodes count against the same
+// quota or the same cohort. It reads only the snapshot's namespaces, quotas, queues and group specs.
+func GroupsSharingLimits(s *Snapshot, name string) []string {
 	names := sets.New(name)
-	g := relate(s).group(name)
+	g := newTenancy(s).group(name)
 	if g == nil {
 		return sets.List(names)
 	}
 	var others []*group
-	for _, q := range g.owners {
+	for _, q := range g.tenant.owners {
 		others = append(others, q.owns...)
 	}
-	if g.queue != nil {
-		others = append(others, g.queue.root.owns...)
+	if q := g.tenant.queue; q != nil {
+		others = append(others, q.root.ownedInTree...)
 	}
 	for _, other := range others {
 		names.Insert(other.Name)

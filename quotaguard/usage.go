@@ -8,25 +8,26 @@ import (
 
 // usage counts the pods that have a node or are nominated for one. It never changes.
 type usage struct {
-	byNamespace map[string]map[charge]int
+	byNamespace map[string]map[usageKey]int
 	// counted is what the counts were made from, by node.
 	counted map[string]countedNode
 }
 
-// charge is pods that every quota treats alike.
-type charge struct {
-	shape *shape
+// usageKey is the same for the pods of a namespace that every quota charges alike.
+type usageKey struct {
+	class *podClass
 	// payer is that of their node.
 	payer     payer
 	nominated bool
 }
 
+// countedNode is the pods and the payer that a node had when it was counted.
 type countedNode struct {
 	pods  *nodePods
 	payer payer
 }
 
-var noUsage = &usage{byNamespace: map[string]map[charge]int{}, counted: map[string]countedNode{}}
+var noUsage = &usage{byNamespace: map[string]map[usageKey]int{}, counted: map[string]countedNode{}}
 
 // update returns the usage of some pods. It counts again only the nodes whose pods or payer have changed.
 func (u *usage) update(index *podIndex, payerOn func(node string) payer) *usage {
@@ -49,31 +50,31 @@ func (u *usage) update(index *podIndex, payerOn func(node string) payer) *usage 
 	return edit.usage
 }
 
-// payerOn is a node's payer as it was last counted.
+// payerOn returns the payer that a node had when it was last counted.
 func (u *usage) payerOn(node string) payer { return cmp.Or(u.counted[node].payer, nobody) }
 
-// lessExpired leaves out the pods that are past their deletion grace period.
-func (u *usage) lessExpired(c *cluster) *usage {
-	isExpired := func(pod *Pod) bool { return pod.node != "" && !pod.isCharged(c.Now) }
-	if !slices.ContainsFunc(c.pods.notRunning, isExpired) {
+// withoutExpired returns the usage without the pods that are past their deletion grace period.
+func (u *usage) withoutExpired(in *input, p *payers) *usage {
+	isExpired := func(pod *Pod) bool { return pod.node != "" && !pod.isCharged(in.Now) }
+	if !slices.ContainsFunc(in.pods.notRunning, isExpired) {
 		return u
 	}
 	edit := u.edit()
-	for _, pod := range c.pods.notRunning {
+	for _, pod := range in.pods.notRunning {
 		if isExpired(pod) {
-			edit.add(pod, c.payerOn(pod.node), -1)
+			edit.add(pod, p.ofNode(pod.node), -1)
 		}
 	}
 	return edit.usage
 }
 
-// withTallies adds the pods that are counted and not listed.
-func (u *usage) withTallies(c *cluster) *usage {
-	if !slices.ContainsFunc(c.groups, func(g *group) bool { return len(g.Tallies) > 0 }) {
+// withTallies returns the usage with the pods that the groups count and do not list.
+func (u *usage) withTallies(groups []*group) *usage {
+	if !slices.ContainsFunc(groups, func(g *group) bool { return len(g.Tallies) > 0 }) {
 		return u
 	}
 	edit := u.edit()
-	for _, g := range c.groups {
+	for _, g := range groups {
 		for _, tally := range g.Tallies {
 			edit.add(tally.Pod, g.payer, tally.Count)
 		}
@@ -84,13 +85,14 @@ func (u *usage) withTallies(c *cluster) *usage {
 // usageEdit builds a usage from another, and copies a namespace's counts only if they change.
 type usageEdit struct {
 	*usage
-	copied map[string]map[charge]int
+	copied map[string]map[usageKey]int
 }
 
 func (u *usage) edit() usageEdit {
-	return usageEdit{&usage{byNamespace: maps.Clone(u.byNamespace)}, map[string]map[charge]int{}}
+	return usageEdit{&usage{byNamespace: maps.Clone(u.byNamespace)}, map[string]map[usageKey]int{}}
 }
 
+// recount replaces what one node contributed before with what it contributes now.
 func (e usageEdit) recount(before, now countedNode) {
 	// The pods that stay on a node keep their order, and come before the new ones.
 	uncounted := now.pods.all()
@@ -106,15 +108,18 @@ func (e usageEdit) recount(before, now countedNode) {
 	}
 }
 
+// add counts a pod some more times, or fewer if count is negative.
 func (e usageEdit) add(pod *Pod, p payer, count int) {
 	counts := e.copied[pod.Namespace]
 	if len(counts) == 0 {
-		if counts = maps.Clone(e.byNamespace[pod.Namespace]); counts == nil {
-			counts = map[charge]int{}
+		counts = maps.Clone(e.byNamespace[pod.Namespace])
+		if counts == nil {
+			counts = map[usageKey]int{}
 		}
-		e.copied[pod.Namespace], e.byNamespace[pod.Namespace] = counts, counts
+		e.copied[pod.Namespace] = counts
+		e.byNamespace[pod.Namespace] = counts
 	}
-	key := charge{shape: pod.shape, payer: p, nominated: pod.node == ""}
+	key := usageKey{class: pod.class, payer: p, nominated: pod.node == ""}
 	counts[key] += count
 	if counts[key] == 0 {
 		delete(counts, key)

@@ -11,27 +11,32 @@ type Reason string
 
 // The reasons. Their values appear in JSON output.
 const (
-	// RejectedAtAdmission is for a pod that quota admission does not let exist.
+	// RejectedAtAdmission means a pod that quota admission does not let exist.
 	RejectedAtAdmission Reason = "rejected at admission"
-	// OverQuota is for a pod that exists although its quota has no room for it.
-	OverQuota     Reason = "over quota"
-	QuotaCeiling  Reason = "quota ceiling"
-	AtMaxSize     Reason = "maxSize"
-	FitsNoGroup   Reason = "fits no group"
-	NodeOnItsWay  Reason = "node on its way"
+	// OverQuota means a pod that exists although its quota has no room for it.
+	OverQuota Reason = "over quota"
+	// QuotaCeiling means that the pod's group has all the nodes that its tenant's limits pay for.
+	QuotaCeiling Reason = "quota ceiling"
+	// AtMaxSize means that the pod's group has reached its maxSize.
+	AtMaxSize Reason = "maxSize"
+	// FitsNoGroup means that no new node would help the pod.
+	FitsNoGroup Reason = "fits no group"
+	// NodeOnItsWay means that a node for the pod has been granted, or may be.
+	NodeOnItsWay Reason = "node on its way"
+	// StuckStarting means that the pod, or the node that is meant for it, fails to start.
 	StuckStarting Reason = "stuck starting"
-	// Queued is for a pod, or a job, that Kueue has yet to admit.
+	// Queued means a pod, or a job, that Kueue has yet to admit.
 	Queued Reason = "queued"
-	// NodeTaken is for a pod whose nodes have gone to pods that are over their quota.
+	// NodeTaken means a pod whose nodes have gone to pods that are over their quota.
 	NodeTaken Reason = "node taken by pods over quota"
-	// NotYetTried is for a pod that the scheduler has not turned away yet.
+	// NotYetTried means a pod that the scheduler has not marked unschedulable yet.
 	NotYetTried Reason = "not yet tried by the scheduler"
-	// Ignored is for a pod that cluster-autoscaler does not act on.
+	// Ignored means a pod that cluster-autoscaler does not act on.
 	Ignored Reason = "ignored by the autoscaler"
 )
 
-// startPatience is how long a pod may take to start on its node before it counts as stuck.
-const startPatience = 10 * time.Second
+// maxStartTime is how long a pod may take to start on its node before it counts as stuck.
+const maxStartTime = 10 * time.Second
 
 // Wait says why one pod is not running.
 type Wait struct {
@@ -46,9 +51,13 @@ type Wait struct {
 	Group string
 }
 
-func (pod *candidate) overQuota() Wait {
+func (pod *candidate) overQuotaWait() Wait {
 	detail := Limit{Footprint: *pod.over, Detail: pod.overDetail}.String()
 	return Wait{Pod: pod.Pod, Reason: OverQuota, Detail: detail, Limit: pod.over}
+}
+
+func (pod *candidate) rejectedWait() Wait {
+	return Wait{Pod: pod.Pod, Reason: RejectedAtAdmission, Detail: pod.rejection, Limit: pod.over}
 }
 
 // Waiting says why each pod that is not running waits. A proposed pod that a
@@ -56,25 +65,26 @@ func (pod *candidate) overQuota() Wait {
 func (v *Verdict) Waiting() (waits []Wait) {
 	d, unlock := v.lockDemand()
 	defer unlock()
-	waits = newForecast(d).waits()
+	waits = newForecast(d, v.headrooms).waits()
 	// The scheduler never tries a pod that has been refused, or whose claim has.
 	stopped := map[*Pod]Wait{}
-	for i := range d.unbound {
-		if pod := &d.unbound[i]; pod.rejection != "" {
-			stopped[pod.Pod] = pod.rejected()
+	for i := range d.pods.unbound {
+		if pod := &d.pods.unbound[i]; pod.rejection != "" {
+			stopped[pod.Pod] = pod.rejectedWait()
 		} else if pod.heldBack {
-			stopped[pod.Pod] = pod.overQuota()
+			stopped[pod.Pod] = pod.overQuotaWait()
 		}
 	}
-	for _, pod := range d.pods.notRunning {
+	for _, pod := range d.input.pods.notRunning {
 		if pod.node != "" {
-			if status := pod.status; status.starting != "" && d.Now.Sub(status.since) > startPatience {
+			if status := pod.status; status.starting != "" && d.input.Now.Sub(status.since) > maxStartTime {
 				waits = append(waits, Wait{Pod: pod, Reason: StuckStarting, Detail: status.starting})
 			}
 			continue
 		}
-		switch why := d.whyIgnored(pod); {
+		switch why := d.input.whyIgnored(pod); {
 		case why == "":
+			// The forecast has it.
 		case stopped[pod].Reason != "":
 			waits = append(waits, stopped[pod])
 		case pod.status.queued:

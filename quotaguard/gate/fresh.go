@@ -25,7 +25,7 @@ func (g *Gate) freshSnapshot(ctx context.Context, group *nodegroup.Spec) *quotag
 	quotas.Fill(s)
 	s.History = g.round.History()
 
-	sharing := quotaguard.SharingBudget(s, group.Name)
+	sharing := quotaguard.GroupsSharingLimits(s, group.Name)
 	concerned := sharing
 	if g.otherWriter {
 		concerned = slices.Collect(maps.Keys(g.fleet.groups))

@@ -123,7 +123,7 @@ func (g *Gate) readLedger(ctx context.Context) (*ledger.Ledger, error) {
 		return nil, err
 	}
 	if g.fleet.adopt(book) {
-		g.round.Lapse()
+		g.round.Invalidate()
 		g.otherWriter = true
 	}
 	return book, nil

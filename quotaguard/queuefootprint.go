@@ -1,0 +1,208 @@
+package quotaguard
+
+import (
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/quotamark/quotamark/internal/queues"
+	"github.com/quotamark/quotamark/internal/resources"
+)
+
+// queueFootprints holds what the queues are charged.
+type queueFootprints struct {
+	// charged is the footprints: a ClusterQueue's whole nodes, and every queue's pods on other nodes.
+	charged queues.FlexibleUsage
+	// podUsage is what the queues' pods request on any node, which is what their own scheduler counts.
+	podUsage queues.FlexibleUsage
+	// nodeCosts is the part of each ClusterQueue's footprint that is whole nodes.
+	nodeCosts map[*queues.Queue]resources.Amounts
+	// namespaces holds, for each queue, the namespaces that have a pod in it or a LocalQueue that leads to it.
+	namespaces map[*queues.Queue]sets.Set[string]
+	// placedMembers counts each gang's pods that have a node, or are nominated for one.
+	placedMembers map[*queues.Gang]int
+}
+
+func chargeQueues(in *input, t *tenancy, p *payers, claims heldClaims) *queueFootprints {
+	f := &queueFootprints{
+		charged:       queues.NewFlexibleUsage(),
+		podUsage:      queues.NewFlexibleUsage(),
+		nodeCosts:     map[*queues.Queue]resources.Amounts{},
+		namespaces:    make(map[*queues.Queue]sets.Set[string], len(t.queues)),
+		placedMembers: map[*queues.Gang]int{},
+	}
+	if len(t.queues) == 0 && !t.queueSet.HasGangs() {
+		return f
+	}
+	for q := range t.queues {
+		f.namespaces[q] = sets.New[string]()
+	}
+	for namespace, q := range t.queueSet.LocalQueues {
+		f.namespaces[q].Insert(namespace)
+	}
+	for _, pod := range in.pods.unbound {
+		for _, q := range t.queuesOf(pod.Namespace, pod.class) {
+			f.namespaces[q].Insert(pod.Namespace)
+		}
+	}
+	for n := range p.chargedNodes {
+		if q := t.clusterQueue(n.payer.Value().ClusterQueue); q != nil {
+			f.chargeNodes(q.Queue, n, n.costWith(in.devices))
+		}
+	}
+	f.chargePods(t, countQueuedPods(in, p))
+	f.chargeClaims(in, t, p, claims)
+	return f
+}
+
+// chargeNodes charges a ClusterQueue for some of its own nodes, in any of the flavors whose labels they have.
+func (f *queueFootprints) chargeNodes(q *queues.Queue, n chargedNode, cost fullNodeCost) {
+	if f.nodeCosts[q] == nil {
+		f.nodeCosts[q] = resources.Amounts{}
+	}
+	nodeCosts := f.nodeCosts[q]
+	nodeLabels := n.labels()
+	for _, resourceGroup := range q.ResourceGroups {
+		flavors := resourceGroup.FlavorsOf(nodeLabels)
+		if len(flavors) == 0 {
+			continue
+		}
+		for _, name := range resourceGroup.Resources {
+			amount := resources.Times(cost.of(name), n.count)
+			f.charged.Add(queues.FlavorChoice{Queue: q, Resource: name, Flavors: flavors}, amount)
+			nodeCosts[name] = resources.Sum(nodeCosts[name], amount)
+		}
+	}
+}
+
+func (f *queueFootprints) chargePods(t *tenancy, counted []*queuedPods) {
+	anywhere, elsewhere := f.podUsage.Batch(), f.charged.Batch()
+	for _, pods := range counted {
+		if gang := t.gangOf(pods.namespace, pods.class); gang != nil {
+			f.placedMembers[gang] += pods.count
+		}
+		usage := pods.class.queueUsage(pods.nodeLabels)
+		for _, q := range t.queuesOf(pods.namespace, pods.class) {
+			f.namespaces[q].Insert(pods.namespace)
+			anywhere.Charge(q, usage, pods.count)
+			if !pods.nominated && !queuePaysFor(q, pods.payer) {
+				elsewhere.Charge(q, usage, pods.count)
+			}
+		}
+	}
+	anywhere.Flush()
+	elsewhere.Flush()
+}
+
+// chargeClaims charges the queues for the ResourceClaims of their pods. A claim that several pods share counts once.
+func (f *queueFootprints) chargeClaims(in *input, t *tenancy, p *payers, claims heldClaims) {
+	charged := claimSet{}
+	for _, inNamespace := range claims {
+		for _, held := range inNamespace {
+			pod := held.pod
+			covering := t.queuesOf(pod.Namespace, pod.class)
+			if len(covering) == 0 || !markCharged(charged, held.Claim) {
+				continue
+			}
+			usage := pod.class.queueUsage(p.inventory.byName[pod.node].labels())
+			usage.Requests = queueChargeOf(in.devices, held.Claim)
+			for _, q := range covering {
+				f.podUsage.Charge(q, usage, 1)
+				if pod.node != "" && !queuePaysFor(q, p.ofNode(pod.node)) {
+					f.charged.Charge(q, usage, 1)
+				}
+			}
+		}
+	}
+}
+
+// queuedPods is a number of pods that have a node or are nominated for one, and that every queue charges alike.
+type queuedPods struct {
+	usageKey
+	namespace  string
+	nodeLabels labels.Set
+	count      int
+}
+
+// countQueuedPods groups the pods that are submitted to a queue. It visits the nodes in the order of their names, so
+// that the same cluster always gives the same division among flavors.
+func countQueuedPods(in *input, p *payers) (counted []*queuedPods) {
+	type key struct {
+		usageKey
+		namespace string
+		// Either group or node is set. The nodes of one group have the same labels, so their pods are counted together.
+		group *groupNodes
+		node  *node
+	}
+	known := map[key]*queuedPods{}
+	for _, name := range slices.Sorted(maps.Keys(in.pods.byNode)) {
+		n := p.inventory.byName[name]
+		k := key{usageKey: usageKey{payer: p.ofNode(name)}}
+		if n != nil && n.owner != nil {
+			k.group = n.owner
+		} else {
+			k.node = n
+		}
+		for _, pod := range in.pods.byNode[name].pods {
+			if pod.class.submission == nil || !pod.isCharged(in.Now) {
+				continue
+			}
+			k.namespace = pod.Namespace
+			k.class = pod.class
+			k.nominated = pod.node == ""
+			if known[k] == nil {
+				known[k] = &queuedPods{usageKey: k.usageKey, namespace: k.namespace, nodeLabels: n.labels()}
+				counted = append(counted, known[k])
+			}
+			known[k].count++
+		}
+	}
+	for _, nodes := range p.inventory.groups {
+		for _, tally := range nodes.group.Tallies {
+			if pod := tally.Pod; pod.class.submission != nil {
+				counted = append(counted, &queuedPods{
+					usageKey:   usageKey{class: pod.class, payer: nodes.group.payer},
+					namespace:  pod.Namespace,
+					nodeLabels: nodes.template.Labels,
+					count:      tally.Count,
+				})
+			}
+		}
+	}
+	return counted
+}
+
+// namespacesOf returns the namespaces that a tenant's pods can be in.
+func (f *queueFootprints) namespacesOf(t *tenant) sets.Set[string] {
+	if t.queue != nil {
+		return f.namespaces[t.queue.Queue]
+	}
+	return t.namespaces
+}
+
+// describe lists the limits of each queue that owns a group, of the cohorts above it, and of the queues of gang
+// schedulers.
+func (f *queueFootprints) describe(t *tenancy) (footprints []Footprint) {
+	owning := sets.New[*queues.Queue]()
+	for _, g := range t.groups {
+		if q := g.tenant.queue; q != nil {
+			owning.Insert(slices.Collect(q.Path)...)
+		}
+	}
+	for _, q := range t.queueSet.All() {
+		if !owning.Has(q) && !q.IsGangSchedulerQueue() {
+			continue
+		}
+		for _, limited := range q.FlavorResources() {
+			footprints = append(footprints, t.queues[q].describe(queues.Shortage{
+				Queue:          q,
+				FlavorResource: limited,
+				Used:           f.charged.Used(q, limited),
+				Limit:          q.PotentialAvailable(limited),
+			}))
+		}
+	}
+	return footprints
+}
