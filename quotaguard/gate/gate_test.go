@@ -15,12 +15,11 @@ import (
 	"github.com/quotamark/quotamark/quotaguard"
 )
 
-// fixture is a started Gate. Nothing runs in the background: a test calls carryOut for the leader's work.
+// fixture is a started Gate. Nothing runs in the background: a test calls reconcileAll for the leader's work.
 type fixture struct {
 	*Gate
 	t       *testing.T
 	cluster *fake.Cluster
-	retries map[string]retryState
 }
 
 func start(t *testing.T, cluster *fake.Cluster, groups ...*nodegroup.Spec) *fixture {
@@ -33,7 +32,7 @@ func startWith(t *testing.T, cluster *fake.Cluster, config Config) *fixture {
 	g, err := New(config)
 	testcheck.NoError(t, err)
 	testcheck.NoError(t, g.Start(t.Context()))
-	return &fixture{g, t, cluster, map[string]retryState{}}
+	return &fixture{g, t, cluster}
 }
 
 // tenant has a quota of 20 cores, and a group whose nodes have 4.
@@ -67,9 +66,9 @@ func (f *fixture) refresh() Reading {
 	return reading
 }
 
-func (f *fixture) carryOut() (err error) {
+func (f *fixture) reconcileAll() (err error) {
 	for progressed := true; progressed && err == nil; {
-		progressed, err = f.reconcile(f.t.Context(), f.retries)
+		progressed, err = f.reconciler.Reconcile(f.t.Context())
 	}
 	return err
 }
@@ -80,11 +79,11 @@ func (f *fixture) release(count int) {
 	testcheck.NoError(f.t, f.Release(f.t.Context(), f.group(), first))
 }
 
-func (f *fixture) book() *ledger.Ledger {
+func (f *fixture) ledger() *ledger.Ledger {
 	f.t.Helper()
-	book, err := f.Gate.cluster.Ledger.Read(f.t.Context())
+	l, err := f.Gate.cluster.Ledger.Read(f.t.Context())
 	testcheck.NoError(f.t, err)
-	return book
+	return l
 }
 
 type states = map[nodegroup.State]int
@@ -106,18 +105,18 @@ func TestANodeCountsFromItsGrant(t *testing.T) {
 	testcheck.Equal(t, "the group of a node that is only granted", "g", group)
 	f.wantFit(2, quotaguard.Ceiling)
 
-	testcheck.NoError(t, f.carryOut())
+	testcheck.NoError(t, f.reconcileAll())
 	testcheck.Equal(t, "instances after creation", states{nodegroup.Running: 3}, f.states())
-	testcheck.Equal(t, "open grants", nil, f.book().Grants)
+	testcheck.Equal(t, "open grants", nil, f.ledger().Grants)
 	f.wantFit(2, quotaguard.Ceiling)
 	testfiles.WantError(t, f.Grant(t.Context(), f.group(), 0), "must be positive")
 }
 
-func TestALaggingCacheFreesNoBudget(t *testing.T) {
+func TestALaggingCacheFreesNoQuota(t *testing.T) {
 	f := tenant(t)
 	f.cluster.Lag(true)
 	f.grant(3)
-	testcheck.NoError(t, f.carryOut())
+	testcheck.NoError(t, f.reconcileAll())
 	testcheck.Equal(t, "headroom", 2, f.refresh().Groups[0].Headroom)
 	f.wantFit(2, quotaguard.Ceiling)
 	// A restarted gate has no memory of the grant.
@@ -131,9 +130,9 @@ func TestAGrantReadsTheQuotaAnew(t *testing.T) {
 	testcheck.Equal(t, "headroom by the watch", 5, f.refresh().Groups[0].Headroom)
 	f.wantFit(2, quotaguard.Ceiling)
 	testcheck.Equal(t, "headroom after that refusal", 2, f.refresh().Groups[0].Headroom)
-	look, err := f.Peek(t.Context())
+	peeked, err := f.Peek(t.Context())
 	testcheck.NoError(t, err)
-	testcheck.Equal(t, "headroom at a look", 2, look.Groups[0].Headroom)
+	testcheck.Equal(t, "headroom at a peek", 2, peeked.Groups[0].Headroom)
 }
 
 func TestAGrantChargesANodeThatNoCacheShows(t *testing.T) {
@@ -167,7 +166,7 @@ func TestAGrantChargesTheKubeletsThatMayYetRegister(t *testing.T) {
 		wantFit(3, quotaguard.Ceiling)
 }
 
-func TestTwoGatesSpendOneBudgetOnce(t *testing.T) {
+func TestTwoGatesSpendOneQuotaOnce(t *testing.T) {
 	first := tenant(t)
 	gates := []*fixture{first, start(t, first.cluster, first.group())}
 	var granted atomic.Int32
@@ -216,7 +215,7 @@ func TestAStandbyNeitherGrantsNorCreates(t *testing.T) {
 	})
 	testcheck.Equal(t, "headroom", 0, standby.refresh().Groups[0].Headroom)
 	testcheck.Is(t, "a grant", ErrNotLeader, standby.Grant(t.Context(), leader.group(), 1))
-	testcheck.NoError(t, standby.carryOut())
+	testcheck.NoError(t, standby.reconcileAll())
 	testcheck.Equal(t, "Nodes", 0, len(leader.cluster.Nodes()))
 }
 

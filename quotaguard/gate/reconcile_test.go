@@ -16,20 +16,21 @@ import (
 	"github.com/quotamark/quotamark/internal/testing/testfiles"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/quotaguard"
+	"github.com/quotamark/quotamark/quotaguard/gate/internal/fleet"
 )
 
 func TestAReleasedNodeIsChargedUntilItHasGone(t *testing.T) {
 	f := tenant(t)
 	f.grant(5)
-	testcheck.NoError(t, f.carryOut())
+	testcheck.NoError(t, f.reconcileAll())
 	f.release(2)
 	f.cluster.Fail(fake.DeleteNode, errors.New("broken"))
-	testfiles.WantError(t, f.carryOut(), "broken")
+	testfiles.WantError(t, f.reconcileAll(), "broken")
 	testcheck.Equal(t, "instances", states{nodegroup.Running: 3, nodegroup.Deleting: 2}, f.states())
 	f.wantFit(0, quotaguard.Ceiling)
 
 	f.cluster.Fail(fake.DeleteNode, nil)
-	testcheck.NoError(t, f.carryOut())
+	testcheck.NoError(t, f.reconcileAll())
 	f.wantFit(2, quotaguard.Ceiling)
 }
 
@@ -38,29 +39,29 @@ func TestARemovalCatchesALateCreationForAMinute(t *testing.T) {
 	f.grant(1)
 	name := f.Instances(f.group())[0].Name
 	f.release(1)
-	testcheck.NoError(t, f.carryOut())
+	testcheck.NoError(t, f.reconcileAll())
 
-	f.cluster.Clock.Step(removalTTL - time.Second)
+	f.cluster.Clock.Step(fleet.RemovalTTL - time.Second)
 	f.cluster.SetNode(f.group().Template(name))
-	testcheck.NoError(t, f.carryOut())
+	testcheck.NoError(t, f.reconcileAll())
 	testcheck.Equal(t, "Nodes", 0, len(f.cluster.Nodes()))
-	testcheck.Equal(t, "removals", 1, len(f.book().Removals))
+	testcheck.Equal(t, "removals", 1, len(f.ledger().Removals))
 
-	f.cluster.Clock.Step(removalTTL + time.Second)
-	testcheck.NoError(t, f.carryOut())
-	testcheck.Equal(t, "removals after a quiet minute", nil, f.book().Removals)
+	f.cluster.Clock.Step(fleet.RemovalTTL + time.Second)
+	testcheck.NoError(t, f.reconcileAll())
+	testcheck.Equal(t, "removals after a quiet minute", nil, f.ledger().Removals)
 }
 
 func TestALargeCancellationNeedsNoCallForEachNode(t *testing.T) {
 	cluster, group := fake.New(), fake.Group("g", "")
 	group.MaxSize = 100_000
 	f := start(t, cluster, group)
-	testcheck.Equal(t, "headroom", maxInstances, f.refresh().Groups[0].Headroom)
-	f.wantFit(maxInstances, quotaguard.MaxSize)
-	f.grant(2 * manyRemovals)
-	f.release(2 * manyRemovals)
-	cluster.Fail(fake.DeleteNode, errors.New("called for a node that was never made"))
-	testcheck.NoError(t, f.carryOut())
+	testcheck.Equal(t, "headroom", 30_000, f.refresh().Groups[0].Headroom)
+	f.wantFit(30_000, quotaguard.MaxSize)
+	f.grant(2 * fleet.ManyRemovals)
+	f.release(2 * fleet.ManyRemovals)
+	cluster.Fail(fake.DeleteNode, errors.New("called for a node that was never created"))
+	testcheck.NoError(t, f.reconcileAll())
 	testcheck.Equal(t, "instances", nil, f.states())
 }
 
@@ -71,7 +72,7 @@ func TestOnlyALastingFailureShowsOnTheInstances(t *testing.T) {
 		tries          int
 		outOfResources bool
 	}{
-		"a timeout, when it repeats": {errors.New("timeout"), maxRetries, false},
+		"a timeout, when it repeats": {errors.New("timeout"), fleet.MaxRetries, false},
 		"a refusal, at once":         {forbidden, 1, true},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -81,16 +82,16 @@ func TestOnlyALastingFailureShowsOnTheInstances(t *testing.T) {
 			failure := func() *nodegroup.Failure { return f.Instances(f.group())[0].Failure }
 			for range c.tries {
 				testcheck.Equal(t, "the failure before its time", nil, failure())
-				testcheck.Is(t, "a try", c.err, f.carryOut())
+				testcheck.Is(t, "a try", c.err, f.reconcileAll())
 				// The group is backed off, so this makes no new attempt.
-				testcheck.NoError(t, f.carryOut())
-				f.cluster.Clock.Step(maxRetries * period)
+				testcheck.NoError(t, f.reconcileAll())
+				f.cluster.Clock.Step(fleet.MaxRetries * fleet.Period)
 			}
 			want := &nodegroup.Failure{Code: "CreateFailed", Message: c.err.Error(), OutOfResources: c.outOfResources}
 			testcheck.Equal(t, "the failure", want, failure())
 
 			f.cluster.Fail(fake.CreateNode, nil)
-			testcheck.NoError(t, f.carryOut())
+			testcheck.NoError(t, f.reconcileAll())
 			testcheck.Equal(t, "instances in the end", states{nodegroup.Running: 1}, f.states())
 		})
 	}
@@ -111,28 +112,28 @@ func TestAnOpenGrantIsCancelledIfItsGroupChanges(t *testing.T) {
 		}
 		t.Run(name+", by the leader", func(t *testing.T) {
 			f := restart(t)
-			testcheck.NoError(t, f.carryOut())
-			testcheck.Equal(t, "Nodes and open grants", [2]int{}, [2]int{len(f.cluster.Nodes()), len(f.book().Grants)})
+			testcheck.NoError(t, f.reconcileAll())
+			testcheck.Equal(t, "Nodes and open grants", [2]int{}, [2]int{len(f.cluster.Nodes()), len(f.ledger().Grants)})
 		})
-		t.Run(name+", by the grant that may spend its budget", func(t *testing.T) {
+		t.Run(name+", by the grant that may spend its quota", func(t *testing.T) {
 			f := restart(t)
 			f.grant(1)
-			testcheck.Equal(t, "open grants", 1, len(f.book().Grants))
+			testcheck.Equal(t, "open grants", 1, len(f.ledger().Grants))
 		})
 	}
 }
 
 func TestAGrantThatDoesNotSayWhatItWasForIsCheckedAgain(t *testing.T) {
 	f := tenant(t)
-	book := f.book()
-	book.Grants = []ledger.Grant{{Group: "g", Count: 8, Names: ledger.NewNames("g", 8), Time: f.clock.Now()}}
-	testcheck.NoError(t, f.Gate.cluster.Ledger.Write(t.Context(), book))
+	l := f.ledger()
+	l.Grants = []ledger.Grant{{Group: "g", Count: 8, Names: ledger.NewNames("g", 8), Time: f.cluster.Clock.Now()}}
+	testcheck.NoError(t, f.Gate.cluster.Ledger.Write(t.Context(), l))
 
 	f.cluster.Fail(fake.ReadQuotas, errors.New("broken"))
-	testfiles.WantError(t, f.carryOut(), "cannot check a grant of group g again")
+	testfiles.WantError(t, f.reconcileAll(), "cannot check a grant of group g again")
 	testcheck.Equal(t, "Nodes while it cannot be checked", 0, len(f.cluster.Nodes()))
 	f.cluster.Fail(fake.ReadQuotas, nil)
-	testcheck.NoError(t, f.carryOut())
+	testcheck.NoError(t, f.reconcileAll())
 	testcheck.Equal(t, "Nodes", 5, len(f.cluster.Nodes()))
 }
 
@@ -151,35 +152,35 @@ func TestRunWakesForAGrant(t *testing.T) {
 	testcheck.Equal(t, "registered Nodes", 2, len(registered))
 }
 
-func TestANodeIsMadeOnceItHasBootedEvenAcrossARestart(t *testing.T) {
+func TestANodeIsCreatedOnceItHasBootedEvenAcrossARestart(t *testing.T) {
 	cluster, group := fake.New(), fake.Group("g", "a")
 	cluster.SetQuota("a", 20)
 	group.BootTime = 20 * time.Minute
 	start(t, cluster, group).grant(2)
 
-	cluster.Clock.Step(group.BootTime - period/4)
+	cluster.Clock.Step(group.BootTime - fleet.Period/4)
 	f := start(t, cluster, group)
-	testcheck.NoError(t, f.carryOut())
+	testcheck.NoError(t, f.reconcileAll())
 	testcheck.Equal(t, "instances while they boot", states{nodegroup.Creating: 2}, f.states())
-	testcheck.Equal(t, "the time to the next pass", period/4, f.fleet.untilDue(period))
 	f.wantFit(3, quotaguard.Ceiling)
 
-	cluster.Clock.Step(period / 4)
-	testcheck.NoError(t, f.carryOut())
+	cluster.Clock.Step(fleet.Period / 4)
+	testcheck.NoError(t, f.reconcileAll())
 	testcheck.Equal(t, "instances", states{nodegroup.Running: 2}, f.states())
 }
 
 func TestOnlyTheNodesThatAreGrantedInAStockOutFail(t *testing.T) {
 	f := tenant(t)
 	f.grant(1)
-	testcheck.NoError(t, f.update(t.Context(), func(book *ledger.Ledger) (bool, error) {
-		book.AddStockOut("g", f.clock.Now().Add(time.Minute))
+	_, err := f.guard.Update(t.Context(), func(l *ledger.Ledger) (bool, error) {
+		l.AddStockOut("g", f.cluster.Clock.Now().Add(time.Minute))
 		return true, nil
-	}, nil))
+	})
+	testcheck.NoError(t, err)
 	f.grant(2)
 	f.cluster.Clock.Step(time.Minute)
 	f.grant(1)
-	testcheck.NoError(t, f.carryOut())
+	testcheck.NoError(t, f.reconcileAll())
 	failed := 0
 	for _, instance := range f.Instances(f.group()) {
 		if instance.Failure != nil && instance.Failure.OutOfResources {

@@ -11,8 +11,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/klog/v2"
-	"k8s.io/utils/clock"
 
 	"github.com/quotamark/quotamark/internal/kube/access"
 	"github.com/quotamark/quotamark/internal/kube/rbac"
@@ -20,13 +18,17 @@ import (
 	"github.com/quotamark/quotamark/quotaguard"
 )
 
-// permissionTTL is how long to cache whether RBAC allows patching pods.
-const permissionTTL = time.Minute
+const (
+	// permissionTTL is how long to cache whether RBAC allows patching pods.
+	permissionTTL = time.Minute
+	// maxPatchesInFlight bounds the concurrent calls to the API server.
+	maxPatchesInFlight = 8
+)
 
 // reserver gives pods the toleration for their reserved nodes, and takes the taint off again.
 type reserver struct {
-	patcher    access.Patcher
-	clock      clock.PassiveClock
+	cluster    *access.Cluster
+	guard      *Guard
 	permission *rbac.Optional
 
 	mu      sync.Mutex
@@ -41,81 +43,84 @@ type toleration struct {
 	grant string
 }
 
-func newReserver(patcher access.Patcher, clock clock.PassiveClock) *reserver {
-	return &reserver{patcher: patcher, clock: clock, permission: &rbac.Optional{
+func newReserver(cluster *access.Cluster, guard *Guard) *reserver {
+	return &reserver{cluster: cluster, guard: guard, permission: &rbac.Optional{
 		Permission: "patch pods",
 		Without:    "no node is reserved; beside pods over their quota, a pod justifies one node in 15 minutes",
 	}}
 }
 
-// mayPatchPods keeps its last answer if the API server gives none.
+// mayPatchPods reports whether RBAC lets the provider patch pods. If the API server does not answer, the last answer
+// stands.
 func (r *reserver) mayPatchPods(ctx context.Context) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.clock.Since(r.checked) < permissionTTL {
+	if r.cluster.Clock.Since(r.checked) < permissionTTL {
 		return r.allowed
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	allowed, err := r.patcher.MayPatchPods(ctx)
+	allowed, err := r.cluster.Patcher.MayPatchPods(ctx)
 	if err != nil {
 		return r.allowed
 	}
-	r.allowed, r.checked = allowed, r.clock.Now()
+	r.allowed = allowed
+	r.checked = r.cluster.Clock.Now()
 	if !allowed {
 		r.permission.Missing(ctx)
 	}
 	return allowed
 }
 
-// keepReservations reads the cluster only while a Node is reserved.
-func (g *Gate) keepReservations(ctx context.Context) {
+// reconcile adds the tolerations and removes the taints that are due. It evaluates the rules only while some Node is
+// reserved.
+func (r *reserver) reconcile(ctx context.Context) error {
 	isReservation := func(t corev1.Taint) bool { return t.Key == nodegroup.ReservedTaint }
 	reserved := map[string]*corev1.Node{}
-	for _, node := range g.cluster.Cache.Nodes() {
+	for _, node := range r.cluster.Cache.Nodes() {
 		if slices.ContainsFunc(node.Spec.Taints, isReservation) {
 			reserved[node.Name] = node
 		}
 	}
 	if len(reserved) == 0 {
-		g.reserver.patched.Clear()
-		return
+		r.patched.Clear()
+		return nil
 	}
-	work, cancel := context.WithTimeout(ctx, 6*bookTTL)
-	defer cancel()
-	reading, err := g.Peek(work)
+	reading, err := r.guard.Peek(ctx)
 	if err == nil {
-		err = g.reserver.carryOut(work, reading.Reservations(), reserved)
+		err = r.patch(ctx, reading.Reservations(), reserved)
 	}
-	if err != nil && ctx.Err() == nil {
-		klog.FromContext(ctx).Error(err, "Cannot look after the reserved nodes yet")
+	if err != nil {
+		return fmt.Errorf("cannot update the reserved nodes and their pods: %w", err)
 	}
+	return nil
 }
 
-func (r *reserver) carryOut(
+func (r *reserver) patch(
 	ctx context.Context, reservations []quotaguard.Reservation, nodes map[string]*corev1.Node,
 ) error {
 	var calls errgroup.Group
-	calls.SetLimit(workersPerQueue)
+	calls.SetLimit(maxPatchesInFlight)
 	for _, reservation := range reservations {
 		for _, pod := range reservation.Pods {
 			calls.Go(func() error { return r.tolerate(ctx, pod, reservation.Taint) })
 		}
 		for _, name := range reservation.Release {
 			if node := nodes[name]; node != nil {
-				calls.Go(func() error { return r.patcher.RemoveTaint(ctx, node, nodegroup.ReservedTaint) })
+				calls.Go(func() error { return r.cluster.Patcher.RemoveTaint(ctx, node, nodegroup.ReservedTaint) })
 			}
 		}
 	}
 	return calls.Wait()
 }
 
+// tolerate adds the toleration of a taint to a pod, once.
 func (r *reserver) tolerate(ctx context.Context, pod *quotaguard.Pod, taint corev1.Taint) error {
 	key := toleration{pod.UID, taint.Value}
 	if _, done := r.patched.Load(key); done || !r.mayPatchPods(ctx) {
 		return nil
 	}
-	err := r.patcher.Tolerate(ctx, pod, taint)
+	err := r.cluster.Patcher.Tolerate(ctx, pod, taint)
 	switch {
 	case err == nil, apierrors.IsNotFound(err):
 		r.patched.Store(key, true)

@@ -23,7 +23,7 @@ func contested(t *testing.T, patchErr error) *fixture {
 	f := start(t, cluster, fake.Group("shared", ""))
 	f.refresh()
 	f.grant(1)
-	testcheck.NoError(t, f.carryOut())
+	testcheck.NoError(t, f.reconcileAll())
 	return f
 }
 
@@ -31,7 +31,7 @@ func contested(t *testing.T, patchErr error) *fixture {
 type reserved struct{ Taints, Wanted, Rival int }
 
 func (f *fixture) reserved() reserved {
-	f.keepReservations(f.t.Context())
+	testcheck.NoError(f.t, f.reserver.reconcile(f.t.Context()))
 	return reserved{
 		Taints: len(f.cluster.Nodes()[0].Spec.Taints),
 		Wanted: len(f.cluster.Pod("a/wanted").Spec.Tolerations),

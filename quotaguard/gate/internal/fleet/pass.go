@@ -1,4 +1,4 @@
-package gate
+package fleet
 
 import (
 	"context"
@@ -21,14 +21,17 @@ const (
 	// At most workersPerQueue calls are in flight for one queue, and at most workers for all queues together.
 	workersPerQueue = 8
 	workers         = 24
-	// From manyRemovals on, it is cheaper to list which nodes exist than to delete each one.
-	manyRemovals = 100
+	// ManyRemovals is the number of removals from which it is cheaper to list which nodes exist than to delete each one.
+	ManyRemovals = 100
+	// MaxRetries is how many transient errors in a row count as a failure.
+	MaxRetries = 5
 )
 
-// pass is one round of work on one Book. Each group's creations and its removals
+// pass is one round of work on one version of the ledger. Each group's creations and its removals
 // have a queue of their own, and the queues take turns, so none waits for another's backlog.
 type pass struct {
-	*Gate
+	fleet   *Fleet
+	leading func() bool
 	// stop is when to start no more work and record what was done.
 	stop      time.Time
 	slots     *semaphore.Weighted
@@ -48,16 +51,17 @@ type creation struct {
 	name string
 }
 
-// retryState is a group's run of failed creations.
-type retryState struct {
+// backoff counts a group's failed creations in a row, and says until when it is not tried again.
+type backoff struct {
 	count int
-	retry time.Time
+	until time.Time
 }
 
-func newPass(g *Gate) *pass {
+func newPass(fleet *Fleet, leading func() bool) *pass {
 	return &pass{
-		Gate:       g,
-		stop:       g.clock.Now().Add(period),
+		fleet:      fleet,
+		leading:    leading,
+		stop:       fleet.clock.Now().Add(Period),
 		slots:      semaphore.NewWeighted(workers),
 		creations:  map[string][]creation{},
 		removals:   map[string][]ledger.Removal{},
@@ -69,14 +73,16 @@ func newPass(g *Gate) *pass {
 	}
 }
 
-func (p *pass) queueRemovals(book *ledger.Ledger) {
-	for _, removal := range book.Removals {
+// queueRemovals queues the open removals, and the finished ones whose node has appeared again. It marks those that
+// can be forgotten as expired.
+func (p *pass) queueRemovals(l *ledger.Ledger) {
+	for _, removal := range l.Removals {
 		if !removal.Done.IsZero() {
-			age, present := p.clock.Since(removal.Done), p.fleet.remains(removal)
-			if !present && age > removalTTL {
+			age, present := p.fleet.clock.Since(removal.Done), p.fleet.remains(removal)
+			if !present && age > RemovalTTL {
 				p.expired.Insert(removal.Name)
 			}
-			if !present || age < 2*period {
+			if !present || age < 2*Period {
 				continue
 			}
 		}
@@ -84,9 +90,10 @@ func (p *pass) queueRemovals(book *ledger.Ledger) {
 	}
 }
 
-func (p *pass) queueCreations(book *ledger.Ledger, retries map[string]retryState) {
-	for _, grant := range book.Grants {
-		if !p.fleet.isCurrent(grant) || !p.fleet.isDue(grant) || p.clock.Now().Before(retries[grant.Group].retry) {
+// queueCreations queues the nodes that have booted, unless their group is backed off.
+func (p *pass) queueCreations(l *ledger.Ledger, backoffs map[string]backoff) {
+	for _, grant := range l.Grants {
+		if !p.fleet.isCurrent(grant) || !p.fleet.isDue(grant) || p.fleet.clock.Now().Before(backoffs[grant.Group].until) {
 			continue
 		}
 		spec := p.fleet.groups[grant.Group]
@@ -100,6 +107,7 @@ func (p *pass) queueCreations(book *ledger.Ledger, retries map[string]retryState
 	}
 }
 
+// run works through all queues at once, and returns the errors of the groups.
 func (p *pass) run(ctx context.Context) error {
 	var queues sync.WaitGroup
 	for group, removals := range p.removals {
@@ -119,7 +127,7 @@ func (p *pass) run(ctx context.Context) error {
 func (p *pass) drain(ctx context.Context, length int, job func(i int)) {
 	var running errgroup.Group
 	running.SetLimit(workersPerQueue)
-	mayStart := func() bool { return p.clock.Now().Before(p.stop) && p.config.Leading() }
+	mayStart := func() bool { return p.fleet.clock.Now().Before(p.stop) && p.leading() }
 	for i := 0; i < length && mayStart(); i++ {
 		running.Go(func() error {
 			if p.slots.Acquire(ctx, 1) == nil {
@@ -137,7 +145,7 @@ func (p *pass) drain(ctx context.Context, length int, job func(i int)) {
 // finishAbsent uses one list call to finish the removals of nodes that were never created, as after a large grant
 // is cancelled. It returns the other removals.
 func (p *pass) finishAbsent(ctx context.Context, group string, removals []ledger.Removal) []ledger.Removal {
-	if len(removals) < manyRemovals {
+	if len(removals) < ManyRemovals {
 		return removals
 	}
 	live := map[string]string{}
@@ -167,13 +175,14 @@ func (p *pass) remove(ctx context.Context, removal ledger.Removal) {
 	p.withLock(func() { p.deleted.Insert(removal.Name) })
 }
 
+// create creates one node, unless another of its group has already failed in this pass.
 func (p *pass) create(ctx context.Context, c creation) {
 	var failing bool
 	p.withLock(func() { failing = p.createErrs[c.spec.Name] != nil })
 	if failing {
 		return
 	}
-	if err := p.config.Backends[c.spec.Backend].Create(ctx, c.spec, c.name); err != nil {
+	if err := p.fleet.backends[c.spec.Backend].Create(ctx, c.spec, c.name); err != nil {
 		p.withLock(func() { p.createErrs[c.spec.Name] = err })
 		return
 	}
@@ -186,14 +195,16 @@ func (p *pass) withLock(change func()) {
 	change()
 }
 
-// record writes what was done into the newest Book.
-func (p *pass) record(book *ledger.Ledger) (changed bool, _ error) {
-	book.RemoveNames(p.created)
-	book.Removals = slices.DeleteFunc(book.Removals, func(r ledger.Removal) bool { return p.expired.Has(r.Name) })
-	now := p.clock.Now().UTC()
-	for i, removal := range book.Removals {
+func (p *pass) hasProgress() bool { return len(p.created)+len(p.deleted)+len(p.expired) > 0 }
+
+// record enters what was done in the newest ledger.
+func (p *pass) record(l *ledger.Ledger) (changed bool, _ error) {
+	l.RemoveNames(p.created)
+	l.Removals = slices.DeleteFunc(l.Removals, func(r ledger.Removal) bool { return p.expired.Has(r.Name) })
+	now := p.fleet.clock.Now().UTC()
+	for i, removal := range l.Removals {
 		if p.deleted.Has(removal.Name) {
-			book.Removals[i].Done = now
+			l.Removals[i].Done = now
 		}
 	}
 	return true, nil
@@ -201,24 +212,24 @@ func (p *pass) record(book *ledger.Ledger) (changed bool, _ error) {
 
 // recordFailures backs off a group whose creations fail. It shows a lasting failure on the instances, so that
 // cluster-autoscaler gives them up and tries another group.
-func (p *pass) recordFailures(book *ledger.Ledger, retries map[string]retryState) {
+func (p *pass) recordFailures(l *ledger.Ledger, backoffs map[string]backoff) {
 	stuck := sets.New[string]()
-	for _, grant := range book.Grants {
+	for _, grant := range l.Grants {
 		if p.fleet.isDue(grant) && !p.created.HasAny(grant.Names...) {
 			stuck.Insert(grant.Group)
 		}
 	}
-	for group := range retries {
+	for group := range backoffs {
 		if !stuck.Has(group) {
-			delete(retries, group)
+			delete(backoffs, group)
 			p.fleet.setFailure(group, nil)
 		}
 	}
 	for group, err := range p.createErrs {
-		count := retries[group].count + 1
-		retries[group] = retryState{count, p.clock.Now().Add(time.Duration(min(count, maxRetries)) * period / 2)}
+		count := backoffs[group].count + 1
+		backoffs[group] = backoff{count, p.fleet.clock.Now().Add(time.Duration(min(count, MaxRetries)) * Period / 2)}
 		refused := apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsNotFound(err)
-		if refused || count >= maxRetries {
+		if refused || count >= MaxRetries {
 			failure := &nodegroup.Failure{
 				Code:           "CreateFailed",
 				Message:        err.Error(),
