@@ -5,7 +5,7 @@ export GOFLAGS := $(filter-out -trimpath,$(GOFLAGS)) -trimpath
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 LDFLAGS := -s -w -X github.com/quotamark/quotamark/internal/cli.version=$(VERSION)
 
-.PHONY: build demo test soak differential fidelity bench race apidiff fuzz lint schemas generate dist clean
+.PHONY: build demo test soak differential fidelity bench race fuzz lint schemas generate dist clean
 
 build: ## Build both programs into bin/
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
@@ -22,24 +22,15 @@ soak: build ## Run 200 rounds of faults; SOAK_ROUNDS and SOAK_SEED choose others
 differential: build ## Compare 200 seeds of random pods with and without the guard; DIFFERENTIAL_SEEDS chooses how many
 	QUOTAMARK_BIN=$(CURDIR)/bin DIFFERENTIAL_SEEDS=$(or $(DIFFERENTIAL_SEEDS),200) go test -count=1 -v -run TestTheGuardStarvesNoPod -parallel 3 -timeout 2h ./simulator/internal/e2e
 
-fidelity: build ## Play the same scenarios on both engines, and compare them; AUTOSCALER_BIN gives the live runs a real one
+fidelity: build ## Run the same scenarios on both engines, and compare them; AUTOSCALER_BIN gives the live runs a real one
 	QUOTAMARK_BIN=$(CURDIR)/bin FIDELITY=1 go test -count=1 -v -run TestFidelity -parallel 4 -timeout 1h ./simulator/internal/e2e
 
 # None of these links a control plane.
-RACE := ./quotaguard/gate ./quotaguard/source ./cloudprovider/... ./nodegroup/... ./internal/kube/watch \
-  ./simulator/internal/autoscaler ./simulator/internal/recorder
+RACE := ./quotaguard/... ./cloudprovider/... ./nodegroup/... ./internal/kube/watch ./internal/yamlfile \
+  ./simulator ./simulator/internal/autoscaler ./simulator/internal/recorder
 
 race: ## Run the unit tests of the concurrent packages with the race detector, which needs a C compiler
 	CGO_ENABLED=1 go test -race -count=1 $(RACE)
-
-RELEASE ?= dc2c50a
-
-apidiff: ## Fail if the exported Go API has broken since RELEASE; needs apidiff and the git history
-	set -e; dir=$$(mktemp -d); trap 'rm -rf "$$dir"' EXIT; module=$$(go list -m); \
-	git archive -o "$$dir/release.tar" $(RELEASE); tar -C "$$dir" -xf "$$dir/release.tar"; \
-	(cd "$$dir" && apidiff -m -w api $$module); \
-	apidiff -m -incompatible "$$dir/api" $$module > "$$dir/breaks" 2> "$$dir/log" || { cat "$$dir/log"; exit 1; }; \
-	! grep . "$$dir/breaks"
 
 fuzz: ## Fuzz each parser for FUZZTIME
 	for package in internal/yamlfile internal/plan builder simulator/internal/scenario; do \

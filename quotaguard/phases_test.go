@@ -175,11 +175,11 @@ func TestDemandPlacesAdmittedPodsOnFreshNodesFirst(t *testing.T) {
 }
 
 func TestSharesAndTheForecastKeepToTheGivenHeadrooms(t *testing.T) {
-	m := measure(snapshot(quotaIn("a", "cpu=99"), withFlags("--balance-similar-node-groups"),
+	m := measure(snapshot(quotaIn("a", "cpu=99"), balancing,
 		zones(sized(0, 100)), podsIn("a", 4, "cpu=4")), true)
-	shares := divideShares(m, []int{1, 4})
+	shares := divideShares(m, []int{1, 4, 0})
 	testcheck.Equal(t, "shares", []int{1, 3}, []int{shares["x"].nodes, shares["y"].nodes})
-	for _, wait := range newForecast(m.demand(), []int{0, 4}).waits() {
+	for _, wait := range newForecast(m.demand(), []int{0, 4, 0}).waits() {
 		testcheck.Equal(t, "the group that adds a node for "+wait.Pod.Name, "y", wait.Group)
 	}
 }

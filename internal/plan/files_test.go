@@ -224,7 +224,7 @@ func TestAnUnknownFieldDoesNotHideAnOwner(t *testing.T) {
 		"metadata: {name: w, uid: u, ownerReferences: [{kind: Job, name: j, controller: true, fromTheFuture: 1}]}, "+
 		"spec: {podSets: [{template: {spec: {containers: [{image: i}]}}}]}}")
 	testcheck.NoError(t, err)
-	testcheck.Equal(t, "kinds that are not played", 0, len(p.Unplayed))
+	testcheck.Equal(t, "kinds that are not simulated", 0, len(p.Unplayed))
 }
 
 func TestBadFiles(t *testing.T) {

@@ -17,16 +17,17 @@ import (
 
 // The cases that are not found in an object, but by the code that meets them.
 const (
-	StorageQuota        Case = "quota on storage"
-	WorkloadCountQuota  Case = "quota on a number of workloads"
-	PastBackoffLimit    Case = "Job evicted more often than its backoffLimit"
-	DrainOfLocalData    Case = "drain of a pod with local storage"
-	DrainOfSystemPod    Case = "drain of a pod in kube-system"
-	DrainOfCustomPod    Case = "drain of a custom workload's pod"
-	HeterogeneousJob    Case = "heterogeneous job"
-	JobDependency       Case = "job that waits for another"
-	OtherResource       Case = "job's request for another resource"
-	SeveralGPUResources Case = "gpuType whose alternatives have different resource names"
+	StorageQuota            Case = "quota on storage"
+	RestrictedClaimTemplate Case = "volume claim template beside a StorageClass that is limited to zones or volumes"
+	WorkloadCountQuota      Case = "quota on a number of workloads"
+	PastBackoffLimit        Case = "Job evicted more often than its backoffLimit"
+	DrainOfLocalData        Case = "drain of a pod with local storage"
+	DrainOfSystemPod        Case = "drain of a pod in kube-system"
+	DrainOfCustomPod        Case = "drain of a custom workload's pod"
+	HeterogeneousJob        Case = "heterogeneous job"
+	JobDependency           Case = "job that waits for another"
+	OtherResource           Case = "job's request for another resource"
+	SeveralGPUResources     Case = "gpuType whose alternatives have different resource names"
 )
 
 // Occurred returns the finding for a case that a subject is in, or none if the target simulates it.

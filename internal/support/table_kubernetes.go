@@ -64,6 +64,10 @@ var kubernetesRows = []Row{
 		Note: "nvidia.com/gpumem and gpucores count as ordinary resources, which no queue transforms",
 	},
 	{Levels: Levels{Simulated, Simulated, Unplayed}, Case: StorageQuota, Note: "that key limits nothing"},
+	{
+		Levels: Levels{Simulated, Simulated, Unplayed}, Case: RestrictedClaimTemplate,
+		Note: "its pods may run on any node",
+	},
 	{Levels: Levels{Unplayed, Simulated, Unplayed}, Case: WorkloadCountQuota, Note: "that key limits nothing"},
 	{Levels: onlyLive, Case: PastBackoffLimit, Note: "it goes on where Kubernetes would fail it"},
 	{

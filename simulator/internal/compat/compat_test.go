@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"os/exec"
+	"path/filepath"
 	"slices"
 	"testing"
 
@@ -16,6 +18,7 @@ import (
 	"github.com/quotamark/quotamark/builder"
 	"github.com/quotamark/quotamark/internal/ledger"
 	"github.com/quotamark/quotamark/internal/testing/testcheck"
+	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/simulator/internal/report"
 	"github.com/quotamark/quotamark/simulator/internal/scenario"
 )
@@ -55,11 +58,23 @@ func leaves(t *testing.T, data []byte) sets.Set[string] {
 	return found
 }
 
+// releases names the folder of each release's files: the first of the format quotamark/v1, and the last release.
+var releases = []string{"testdata/v1", "testdata/9b1cfc9"}
+
 func TestAStoredConfigurationOpensWhole(t *testing.T) {
-	const path = "testdata/v1/config.yaml"
-	config, err := builder.Load(path, nil)
+	for _, dir := range releases {
+		path := dir + "/config.yaml"
+		config, err := builder.Load(path, nil)
+		testcheck.NoError(t, err)
+		testcheck.Equal(t, "what is lost of "+path, nil, lost(t, path, config))
+	}
+}
+
+func TestAStoredScenarioWithAReplayOpensWhole(t *testing.T) {
+	const path = "testdata/9b1cfc9/scenario.yaml"
+	loaded, err := scenario.Load(path, nil)
 	testcheck.NoError(t, err)
-	testcheck.Equal(t, "what is lost", nil, lost(t, path, config))
+	testcheck.Equal(t, "what is lost", nil, lost(t, path, loaded.File))
 }
 
 func TestAStoredScenarioOpensWhole(t *testing.T) {
@@ -85,13 +100,16 @@ func TestAStoredScenarioOpensWhole(t *testing.T) {
 }
 
 func TestAStoredReportOpensWhole(t *testing.T) {
-	stored, err := report.Read("testdata/v1")
-	testcheck.NoError(t, err)
-	testcheck.Equal(t, "what is lost", nil, lost(t, "testdata/v1/report.json", stored))
+	for _, dir := range releases {
+		stored, err := report.Read(dir)
+		testcheck.NoError(t, err)
+		testcheck.Equal(t, "what is lost of "+dir, nil, lost(t, dir+"/report.json", stored))
+	}
 }
 
-func TestAStoredLedgerOpensWhole(t *testing.T) {
-	const path = "testdata/v1/ledger.json"
+// migrateLedger reads a stored ledger and writes it again. It returns what was read, and the JSON that was written.
+func migrateLedger(t *testing.T, path string) (*ledger.Ledger, json.RawMessage) {
+	t.Helper()
 	stored, err := os.ReadFile(path)
 	testcheck.NoError(t, err)
 	configMaps := fakeclient.NewSimpleClientset(&corev1.ConfigMap{
@@ -99,13 +117,50 @@ func TestAStoredLedgerOpensWhole(t *testing.T) {
 		Data:       map[string]string{"ledger.json": string(stored)},
 	}).CoreV1().ConfigMaps("kube-system")
 	store := ledger.Store{ConfigMaps: configMaps}
-	book, err := store.Read(t.Context())
+	read, err := store.Read(t.Context())
 	testcheck.NoError(t, err)
-	testcheck.NoError(t, store.Write(t.Context(), book))
+	testcheck.NoError(t, store.Write(t.Context(), read))
 	written, err := configMaps.Get(t.Context(), "quotamark-ledger", metav1.GetOptions{})
 	testcheck.NoError(t, err)
 	migrated, err := ledger.Parse(written)
 	testcheck.NoError(t, err)
-	testcheck.Equal(t, "grants after a write", book.Grants, migrated.Grants)
-	testcheck.Equal(t, "removals after a write", book.Removals, migrated.Removals)
+	testcheck.Equal(t, "grants after a write", read.Grants, migrated.Grants)
+	testcheck.Equal(t, "removals after a write", read.Removals, migrated.Removals)
+	return read, json.RawMessage(written.Data["ledger.json"])
+}
+
+func TestAV1LedgerIsMigratedWhole(t *testing.T) {
+	const path = "testdata/v1/ledger.json"
+	read, written := migrateLedger(t, path)
+	testcheck.Contains(t, "the written ledger", string(written), `"quotamark/v2"`)
+	asV1 := struct {
+		APIVersion string           `json:"apiVersion"`
+		Grants     []ledger.Grant   `json:"grants"`
+		Removals   []ledger.Removal `json:"removals"`
+	}{"quotamark/v1", read.Grants, read.Removals}
+	testcheck.Equal(t, "what is lost", nil, lost(t, path, asV1))
+}
+
+func TestAV2LedgerOpensWhole(t *testing.T) {
+	const path = "testdata/9b1cfc9/ledger.json"
+	read, written := migrateLedger(t, path)
+	testcheck.Equal(t, "what is lost", nil, lost(t, path, written))
+	testcheck.Equal(t, "granted names and removals", [2]int{24_900, 4}, [2]int{len(read.Grants[0].Names), len(read.Removals)})
+	group := &nodegroup.Spec{Name: "pool", Backend: "kwok", Tenant: nodegroup.Tenant{Namespace: "vision"}}
+	testcheck.Equal(t, "the digest of the grant's group", read.Grants[0].Digest, ledger.DigestOf(group))
+}
+
+// TestTheExamplesOfTheLastReleaseStillBuild holds the Go API to what that release has shown of it.
+func TestTheExamplesOfTheLastReleaseStillBuild(t *testing.T) {
+	dirs, err := filepath.Glob("testdata/9b1cfc9/examples/*")
+	testcheck.NoError(t, err)
+	testcheck.Equal(t, "packages with Examples", 12, len(dirs))
+	// go vet type-checks a package's tests. Only one of its analyzers is named, which turns the others off.
+	arguments := []string{"vet", "-printf"}
+	for _, dir := range dirs {
+		arguments = append(arguments, "./"+dir)
+	}
+	if output, err := exec.CommandContext(t.Context(), "go", arguments...).CombinedOutput(); err != nil {
+		t.Errorf("%v:\n%s", err, output)
+	}
 }

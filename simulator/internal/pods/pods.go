@@ -6,7 +6,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	nodeutil "k8s.io/component-helpers/node/util"
-	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/kubernetes/pkg/util/taints"
 )
 
@@ -14,11 +13,6 @@ import (
 func IsDaemon(pod *corev1.Pod) bool {
 	owner := metav1.GetControllerOfNoCopy(pod)
 	return owner != nil && owner.Kind == "DaemonSet"
-}
-
-// IsFinished reports whether a pod is in a terminal phase.
-func IsFinished(pod *corev1.Pod) bool {
-	return podutil.IsPodTerminal(pod)
 }
 
 // NodeIsUp reports whether a node is Ready and has lost its not-ready taint.

@@ -3,6 +3,7 @@ package virtual
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"k8s.io/client-go/kubernetes/scheme"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/quotamark/quotamark/internal/offline"
 	"github.com/quotamark/quotamark/internal/platforms/profile"
 	"github.com/quotamark/quotamark/internal/support"
+	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
 	"github.com/quotamark/quotamark/simulator/internal/virtual/controllers"
 )
@@ -30,8 +32,9 @@ func (c *Cluster) Apply(_ context.Context, objects []*manifest.Object) error {
 		}
 		c.recordUnplayed(target.CheckObject(o))
 		if spec != nil {
+			c.checkClaimTemplates(o, spec)
 			c.workloads.Apply(o, spec)
-		} else if c.objects[controllers.KeyOf(o)] == nil {
+		} else if c.objects[storeKeyOf(o)] == nil {
 			c.recordIfUnknownKind(o)
 		}
 	}
@@ -48,7 +51,7 @@ func (c *Cluster) applyPolicyObjects(objects []*manifest.Object) error {
 			return err
 		}
 		if object != nil {
-			c.objects[controllers.KeyOf(o)] = object
+			c.objects[storeKeyOf(o)] = object
 			c.reporter.ReportManifest(o, false)
 			changed = true
 		}
@@ -75,6 +78,15 @@ func (c *Cluster) ensureNamespace(name string) (isCreated bool) {
 	return true
 }
 
+// checkClaimTemplates counts a workload's volume claim templates as not simulated, if the scenario has a StorageClass
+// that could keep their pods off some nodes. This engine creates no claims, and assumes that each would be bound.
+func (c *Cluster) checkClaimTemplates(o *manifest.Object, spec *workload.Workload) {
+	hasTemplates := slices.ContainsFunc(spec.PodSets, func(set workload.PodSet) bool { return len(set.Claims) > 0 })
+	if hasTemplates && c.hasRestrictiveClass {
+		c.recordUnplayed(target.Occurred(support.RestrictedClaimTemplate, o.String()))
+	}
+}
+
 // recordIfUnknownKind lists an object that is not read as skipped, if a live run's cluster would not know its kind.
 func (c *Cluster) recordIfUnknownKind(o *manifest.Object) {
 	if !scheme.Scheme.Recognizes(o.GroupVersionKind) && o.Kind != "Workspace" && o.Kind != "CustomResourceDefinition" {
@@ -90,13 +102,14 @@ func (c *Cluster) Delete(_ context.Context, objects []*manifest.Object) error {
 	for _, o := range objects {
 		key := controllers.KeyOf(o)
 		c.workloads.Delete(key)
-		if c.objects[key] == nil {
+		isNamespace := key == namespaceKey(o.Name) && c.objects.hasNamespace(o.Name)
+		if c.objects[key] == nil && !isNamespace {
 			continue
 		}
 		delete(c.objects, key)
 		c.reporter.ReportManifest(o, true)
 		changed = true
-		if key == namespaceKey(o.Name) || profile.Kind.Is(o.GroupVersionKind) {
+		if isNamespace || profile.Kind.Is(o.GroupVersionKind) {
 			c.workloads.DeleteNamespace(o.Name)
 			c.objects.deleteNamespace(o.Name)
 		}

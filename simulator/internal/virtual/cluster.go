@@ -14,6 +14,7 @@ import (
 	"context"
 	"slices"
 
+	volumehelper "k8s.io/component-helpers/storage/volume"
 	"k8s.io/utils/clock"
 	"k8s.io/utils/ptr"
 
@@ -60,6 +61,8 @@ type Cluster struct {
 	objects objectStore
 	// hasClaims is set if the scenario has a volume claim, or a template of one.
 	hasClaims bool
+	// hasRestrictiveClass is set if it has a StorageClass that does not provision a volume for every node.
+	hasRestrictiveClass bool
 
 	// Run sets these.
 	recorder  *recorder.Recorder
@@ -93,8 +96,9 @@ func New(config Config) (*Cluster, error) {
 			Clock:             clock,
 			TolerateOwnTenant: ptr.Deref(config.Scenario.TolerateOwnTenant, true),
 		}),
-		objects:   newObjectStore(),
-		hasClaims: slices.ContainsFunc(config.Scenario.AllObjects(), createsClaims),
+		objects:             newObjectStore(),
+		hasClaims:           slices.ContainsFunc(config.Scenario.AllObjects(), createsClaims),
+		hasRestrictiveClass: slices.ContainsFunc(config.Scenario.AllObjects(), isRestrictiveClass),
 	}, nil
 }
 
@@ -175,6 +179,12 @@ func mentionsJobLabels(o *manifest.Object) bool { return workload.MentionsJobLab
 // createsClaims reports whether an object is a volume claim, or has a template of one.
 func createsClaims(o *manifest.Object) bool {
 	return o.Kind == "PersistentVolumeClaim" || bytes.Contains(o.JSON, []byte(`"volumeClaimTemplate`))
+}
+
+// isRestrictiveClass reports whether an object is a StorageClass that provisions volumes only in some zones, or none.
+func isRestrictiveClass(o *manifest.Object) bool {
+	return o.Kind == "StorageClass" &&
+		(o.Document().Field("allowedTopologies") != nil || o.Text("provisioner") == volumehelper.NotSupportedProvisioner)
 }
 
 // Describe notes in a report which engine has made it.

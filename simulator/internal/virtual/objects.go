@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/quotamark/quotamark/internal/manifest"
 	"github.com/quotamark/quotamark/internal/platforms/profile"
 	"github.com/quotamark/quotamark/simulator/internal/virtual/controllers"
 )
@@ -28,16 +29,29 @@ func (s objectStore) addNamespace(name string) {
 	s[namespaceKey(name)] = &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}
 }
 
-// hasNamespace reports whether there is a Namespace of a name, or a Profile that stands for one.
+// projectKey is the key of an OpenShift Project, which is read as a Namespace.
+func projectKey(name string) controllers.Key { return controllers.Key{Kind: "Project", Name: name} }
+
+// storeKeyOf returns an object's key in the store. A Project and its Namespace are stored apart, so that the policy
+// gets the labels and annotations of both.
+func storeKeyOf(o *manifest.Object) controllers.Key {
+	key := controllers.KeyOf(o)
+	if key == namespaceKey(o.Name) && o.Document().Text("kind") == "Project" {
+		return projectKey(o.Name)
+	}
+	return key
+}
+
+// hasNamespace reports whether there is a Namespace of a name, or a Project or a Profile that stands for one.
 func (s objectStore) hasNamespace(name string) bool {
 	profileKey := controllers.Key{Group: profile.Kind.Group, Kind: profile.Kind.Name, Name: name}
-	return s[namespaceKey(name)] != nil || s[profileKey] != nil
+	return s[namespaceKey(name)] != nil || s[projectKey(name)] != nil || s[profileKey] != nil
 }
 
 // deleteNamespace deletes a Namespace and the objects in it.
 func (s objectStore) deleteNamespace(name string) {
 	maps.DeleteFunc(s, func(key controllers.Key, _ metav1.Object) bool {
-		return key.Namespace == name || key == namespaceKey(name)
+		return key.Namespace == name || key == namespaceKey(name) || key == projectKey(name)
 	})
 }
 
