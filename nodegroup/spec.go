@@ -24,7 +24,7 @@ const (
 	TenantKindLabel = "quotamark/tenant-kind"
 	// ReservedTaint keeps a new node for the pods that justified it. Its value names the grant.
 	ReservedTaint = "startup-taint.cluster-autoscaler.kubernetes.io/quotamark-reserved"
-	// ProviderIDPrefix, followed by a node's name, is its provider ID.
+	// ProviderIDPrefix comes before a node's name in its provider ID.
 	ProviderIDPrefix = "kubemark://"
 )
 

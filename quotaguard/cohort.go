@@ -82,6 +82,7 @@ func (x *siblingIndex) inTree(key treeResource) []sibling {
 // isChargedInAny reports whether a queue is charged in any of the flavors that another queue needs.
 func (x *siblingIndex) isChargedInAny(q *queue, needed queues.FlavorChoice) bool {
 	return slices.ContainsFunc(needed.Flavors, func(flavor *queues.Flavor) bool {
-		return x.charged.charged.Used(q.Queue, queues.FlavorResource{Flavor: flavor.Name, Resource: needed.Resource}) > 0
+		return x.charged.charged.Used(q.Queue,
+			queues.FlavorResource{Flavor: flavor.Name, Resource: needed.Resource}) > 0
 	})
 }

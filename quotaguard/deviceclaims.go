@@ -149,7 +149,8 @@ func (d *demand) claimsOf(pod *candidate, classes map[corev1.ResourceName]string
 	}
 	for name, class := range classes {
 		hasPlugin := func(g *scalingGroup) bool {
-			return !g.ceiling.template.Status.Allocatable.Name(name, "").IsZero() && (!g.Dedicated() || g.isTenantOf(pod))
+			return !g.ceiling.template.Status.Allocatable.Name(name, "").IsZero() &&
+				(!g.Dedicated() || g.isTenantOf(pod))
 		}
 		if count := pod.class.Requests[name]; count > 0 && !slices.ContainsFunc(d.feasibleGroups(pod), hasPlugin) {
 			claims = append(claims, dra.Claim{Spec: dra.SpecFor(class, count), ForExtendedResource: true})

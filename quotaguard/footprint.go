@@ -57,7 +57,9 @@ func chargeFootprints(in *input, t *tenancy, nodes *inventory) *footprints {
 	}
 	for _, q := range t.quotas {
 		if len(q.owns) > 0 {
-			f.quotas[q.index] = quotaFootprint{quota: q, nodes: resources.Amounts{}, elsewhere: f.requestsElsewhere(in, q)}
+			f.quotas[q.index] = quotaFootprint{
+				quota: q, nodes: resources.Amounts{}, elsewhere: f.requestsElsewhere(in, q),
+			}
 		}
 	}
 	for n := range p.chargedNodes {

@@ -245,5 +245,6 @@ func describeMismatch(mismatch *placement.Mismatch, group string, pod *candidate
 		return fmt.Sprintf("it needs %s %s, and a new node of group %s has %s free",
 			mismatch.Requested, mismatch.Resource, group, mismatch.Free), failsResources
 	}
-	return fmt.Sprintf("the scheduler would say that a new node of group %s %s", group, mismatch.Filter), failsOtherFilter
+	return fmt.Sprintf("the scheduler would say that a new node of group %s %s", group, mismatch.Filter),
+		failsOtherFilter
 }

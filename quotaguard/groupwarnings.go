@@ -81,7 +81,8 @@ func (m *measurement) blockingPods(c *groupCeiling, podsElsewhere func() map[str
 	for _, limit := range blocking {
 		for namespace := range limit.quota.covers {
 			for _, pod := range podsElsewhere()[namespace] {
-				if pod.class.Requests[limit.resource] > 0 && !payers.quotaPaysFor(limit.quota, payers.ofNode(pod.node)) {
+				if pod.class.Requests[limit.resource] > 0 &&
+					!payers.quotaPaysFor(limit.quota, payers.ofNode(pod.node)) {
 					pods.Insert(pod)
 				}
 			}

@@ -53,7 +53,9 @@ func TestTenancySaysWhichQuotasOwnAGroup(t *testing.T) {
 			[]string{"cluster quota w", "quota a/q0"},
 		},
 		"not a quota with scopes": {
-			[]part{quotaIn("a", "cpu=4", corev1.ResourceQuotaScopeTerminating), groupOf("g", "cpu=1", forNamespace("a"))},
+			[]part{
+				quotaIn("a", "cpu=4", corev1.ResourceQuotaScopeTerminating), groupOf("g", "cpu=1", forNamespace("a")),
+			},
 			nil,
 		},
 		"not a quota over a part of the tenant": {
@@ -111,7 +113,9 @@ func TestCeilingsSayHowManyNodesFitAndWhetherDemandCounts(t *testing.T) {
 				groupOf("g", "cpu=4", forNamespace("a")),
 			}, result{2, true},
 		},
-		"a shared group":            {[]part{quotaIn("a", "cpu=8"), groupOf("g", "cpu=4")}, result{unlimited.nodes, true}},
+		"a shared group": {
+			[]part{quotaIn("a", "cpu=8"), groupOf("g", "cpu=4")}, result{unlimited.nodes, true},
+		},
 		"a cluster without a quota": {[]part{groupOf("g", "cpu=4")}, result{unlimited.nodes, false}},
 	} {
 		p := phasesOf(c.parts...)

@@ -75,7 +75,8 @@ func (d *demand) hasUsedItsAttempts(pod *Pod) bool {
 func (d *demand) attemptsOf(key podKey) []attempt {
 	return slices.DeleteFunc(slices.Clone(d.input.History.attempts[key]), func(a attempt) bool {
 		n := d.capacity.node(a.node)
-		return d.input.Now.Sub(a.granted) >= nodegroup.ReservationWindow || (a.node != "" && (n == nil || n.failure != ""))
+		return d.input.Now.Sub(a.granted) >= nodegroup.ReservationWindow ||
+			(a.node != "" && (n == nil || n.failure != ""))
 	})
 }
 

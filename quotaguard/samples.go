@@ -55,7 +55,9 @@ func registeredNodes(in *input, nodes *inventory) []*placement.Node {
 			continue
 		}
 		name := n.name()
-		storage[i] = placement.Node{NodeFacts: n.forPlacement, Pods: in.pods.byNode[name].set(), CSINode: csiNodes[name]}
+		storage[i] = placement.Node{
+			NodeFacts: n.forPlacement, Pods: in.pods.byNode[name].set(), CSINode: csiNodes[name],
+		}
 		storage[i].Slices = n.resourceSlices(in.devices)
 		registered[i] = &storage[i]
 	}

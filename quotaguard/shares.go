@@ -143,7 +143,9 @@ func (v *shareDivision) wouldOverdraw(g *scalingGroup) bool {
 			continue // the node needs no rounding up
 		}
 		for _, other := range v.members {
-			isRefused := func(c nodeCharge) bool { return c.limit.isJointWith(charge.limit) && !v.couldBeLast(other, c, g) }
+			isRefused := func(c nodeCharge) bool {
+				return c.limit.isJointWith(charge.limit) && !v.couldBeLast(other, c, g)
+			}
 			if v.scaleUp.of(other).added > 0 && slices.ContainsFunc(other.ceiling.charges, isRefused) {
 				return true
 			}

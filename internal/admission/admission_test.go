@@ -55,7 +55,9 @@ func TestWhatAdmissionAddsToAPod(t *testing.T) {
 		"its own limit comes before that":    {"limits: {cpu: 3}", "", request, "3"},
 		"the lowest default priority":        {"", "", priority, "3"},
 		"the priority of the class it names": {"", "priorityClassName: high", priority, "9"},
-		"a built-in priority":                {"", "priorityClassName: system-cluster-critical", priority, "2000000000"},
+		"a built-in priority": {
+			"", "priorityClassName: system-cluster-critical", priority, "2000000000",
+		},
 		"a RuntimeClass's overhead and nodes": {"", "runtimeClassName: kata", func(pod *corev1.Pod) string {
 			return pod.Spec.Overhead.Cpu().String() + " " + pod.Spec.NodeSelector["runtime"]
 		}, "250m kata"},
@@ -63,7 +65,8 @@ func TestWhatAdmissionAddsToAPod(t *testing.T) {
 			return pod.Spec.Tolerations[0].Key
 		}, "nvidia.com/gpu"},
 		"its own labels in an affinity term": {"", `affinity: {podAntiAffinity: {
-			requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: zone, labelSelector: {}, matchLabelKeys: [app]}]}}`,
+			requiredDuringSchedulingIgnoredDuringExecution: [
+				{topologyKey: zone, labelSelector: {}, matchLabelKeys: [app]}]}}`,
 			func(pod *corev1.Pod) string {
 				term := pod.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution[0]
 				return metav1.FormatLabelSelector(term.LabelSelector)
@@ -107,6 +110,7 @@ func TestATenantIsToleratedOnce(t *testing.T) {
 		TolerateTenant(&pod, nodegroup.Tenant{Namespace: "a"})
 	}
 	testcheck.Equal(t, "tolerations", []corev1.Toleration{{
-		Key: nodegroup.TenantLabel, Operator: corev1.TolerationOpEqual, Value: "a", Effect: corev1.TaintEffectNoSchedule,
+		Key: nodegroup.TenantLabel, Operator: corev1.TolerationOpEqual,
+		Value: "a", Effect: corev1.TaintEffectNoSchedule,
 	}}, pod.Tolerations)
 }

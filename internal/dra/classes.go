@@ -72,7 +72,8 @@ func (c *Classes) Get(name string) (*resourceapi.DeviceClass, error) {
 	return nil, fmt.Errorf("DeviceClass %s does not exist", name)
 }
 
-// ForExtendedResource returns the class that provides an extended resource, or nil if none does. Of several, the newest wins.
+// ForExtendedResource returns the class that provides an extended resource, or nil if none does. Of several, the newest
+// wins.
 func (c *Classes) ForExtendedResource(name corev1.ResourceName) (found *resourceapi.DeviceClass) {
 	if class, implicit := strings.CutPrefix(string(name), resourceapi.ResourceDeviceClassPrefix); implicit {
 		return c.byName[class]

@@ -47,8 +47,8 @@ func (l *Ledger) Capacity() Capacity {
 	return c
 }
 
-// MaxGrantSize returns the size of the largest grant that can be recorded for a group, which is an eighth of the free names.
-// It returns 0 once the group's open entries take about an eighth as many bytes as are free.
+// MaxGrantSize returns the size of the largest grant that can be recorded for a group, which is an eighth of the free
+// names. It returns 0 once the group's open entries take about an eighth as many bytes as are free.
 func (c Capacity) MaxGrantSize(group string) int {
 	if 8*c.used[group]+maxGrantBytes > c.freeBytes {
 		return 0
@@ -56,8 +56,8 @@ func (c Capacity) MaxGrantSize(group string) int {
 	return max(c.freeNames/8, 0)
 }
 
-// AllowsRemovals reports whether a group's new removals, which would leave the capacity next, may be recorded. They may if they
-// take no extra space, or if the group then uses no more bytes than remain free.
+// AllowsRemovals reports whether a group's new removals, which would leave the capacity next, may be recorded. They may
+// if they take no extra space, or if the group then uses no more bytes than remain free.
 func (c Capacity) AllowsRemovals(group string, next Capacity) bool {
 	return next.freeBytes >= c.freeBytes || next.used[group] <= next.freeBytes
 }

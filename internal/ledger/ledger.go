@@ -38,8 +38,8 @@ type Grant struct {
 	Time time.Time `json:"time"`
 	// AsOf is when the pods that justify the grant were read.
 	AsOf time.Time `json:"asOf,omitzero"`
-	// Digest identifies the group configuration that the grant was checked against. An earlier release did not store it;
-	// as a migration, the gate checks such a grant again and then fills it in.
+	// Digest identifies the group configuration that the grant was checked against. An earlier release did not store
+	// it; as a migration, the gate checks such a grant again and then fills it in.
 	Digest GroupDigest `json:"for,omitzero"`
 	// Reserved is the value of the reservation taint that the nodes start with, if any.
 	Reserved string `json:"reserved,omitempty"`

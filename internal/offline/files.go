@@ -228,7 +228,8 @@ func (f *fileContents) skip(o *manifest.Object) {
 	}
 	f.skippedKinds.Insert(o.GroupVersionKind)
 	if version := f.intendedVersion(o.GroupVersionKind); version != "" {
-		f.report.warnf("%s: apiVersion: %s is skipped under %s; write %s", o.Location(), o.Kind, o.GroupVersion(), version)
+		f.report.warnf("%s: apiVersion: %s is skipped under %s; write %s",
+			o.Location(), o.Kind, o.GroupVersion(), version)
 	}
 }
 

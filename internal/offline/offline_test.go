@@ -41,7 +41,8 @@ const podSpec = "{containers: [{name: c, resources: {limits: {nvidia.com/gpu: 1}
 func object(kind, name, fields string) string {
 	apiVersion, kind, _ := strings.Cut(kind, " ")
 	fields = strings.ReplaceAll(fields, "TEMPLATE", "template: {spec: "+podSpec+"}")
-	return fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {namespace: a, name: %s}, %s}", apiVersion, kind, name, fields)
+	return fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {namespace: a, name: %s}, %s}",
+		apiVersion, kind, name, fields)
 }
 
 const inQueue = ", labels: {kueue.x-k8s.io/queue-name: main}"
@@ -70,11 +71,13 @@ func TestWhichPodsTheFilesStandFor(t *testing.T) {
 			[]string{object("apps/v1 Deployment", "d", "spec: {replicas: 2, TEMPLATE}")}, []string{"d-0?", "d-1?"},
 		},
 		"a Pod of a manifest, and one of a dump": {
-			[]string{object("v1 Pod", "new", "spec: "+podSpec), object("v1 Pod", "old", running)}, []string{"old", "new?"},
+			[]string{object("v1 Pod", "new", "spec: "+podSpec), object("v1 Pod", "old", running)},
+			[]string{"old", "new?"},
 		},
 		"not a finished Pod": {[]string{object("v1 Pod", "p", "spec: "+podSpec+", status: {phase: Succeeded}")}, nil},
 		"not a workload whose pods are in the dump": {
-			[]string{object("apps/v1 Deployment", "d", "spec: {TEMPLATE}, status: {replicas: 1}"), object("v1 Pod", "p", running)},
+			[]string{object("apps/v1 Deployment", "d", "spec: {TEMPLATE}, status: {replicas: 1}"),
+				object("v1 Pod", "p", running)},
 			[]string{"p"},
 		},
 		"not a suspended Job": {[]string{object("batch/v1 Job", "j", "spec: {suspend: true, TEMPLATE}")}, nil},
@@ -100,7 +103,8 @@ func TestWhichPodsTheFilesStandFor(t *testing.T) {
 			[]string{
 				object("v1 ResourceQuota", "q", "spec: {hard: {persistentvolumeclaims: 2}}"),
 				object("v1 PersistentVolumeClaim", "old", "spec: {}, status: {phase: Bound}"),
-				object("apps/v1 StatefulSet", "s", "spec: {replicas: 3, TEMPLATE, volumeClaimTemplates: [{metadata: {name: v}}]}"),
+				object("apps/v1 StatefulSet", "s",
+					"spec: {replicas: 3, TEMPLATE, volumeClaimTemplates: [{metadata: {name: v}}]}"),
 			},
 			[]string{"s-0?", "StatefulSet s: 2 rejected at admission"},
 		},
@@ -158,18 +162,23 @@ func TestWhatBecomesOfANewClaim(t *testing.T) {
 		},
 		"nothing can bind it": {[]string{class("provisioner: kubernetes.io/no-provisioner")}, claim{}},
 		"a quota refuses it": {
-			[]string{class("provisioner: csi"), object("v1 ResourceQuota", "q", "spec: {hard: {requests.storage: 1}}")}, claim{},
+			[]string{class("provisioner: csi"), object("v1 ResourceQuota", "q", "spec: {hard: {requests.storage: 1}}")},
+			claim{},
 		},
 	} {
-		documents := append(slices.Clone(c.documents), object("v1 PersistentVolumeClaim", "c", "spec: {"+size+", volumeMode: Filesystem}"))
+		documents := append(slices.Clone(c.documents),
+			object("v1 PersistentVolumeClaim", "c", "spec: {"+size+", volumeMode: Filesystem}"))
 		got := mustLoad(t, documents...).Snapshot.Claims[0]
-		testcheck.Equal(t, name, c.want, claim{*got.Spec.StorageClassName, got.Spec.VolumeName, string(got.Status.Phase)})
+		testcheck.Equal(t, name, c.want, claim{
+			*got.Spec.StorageClassName, got.Spec.VolumeName, string(got.Status.Phase),
+		})
 	}
 }
 
 func TestControllersAddTheirQuotas(t *testing.T) {
 	c := mustLoad(t,
-		"{apiVersion: kubeflow.org/v1, kind: Profile, metadata: {name: a}, spec: {resourceQuotaSpec: {hard: {cpu: 4}}}}",
+		`{apiVersion: kubeflow.org/v1, kind: Profile, metadata: {name: a},
+			spec: {resourceQuotaSpec: {hard: {cpu: 4}}}}`,
 		object("v1 ResourceQuota", "kf-resource-quota", "spec: {hard: {cpu: 99}}"),
 		"{apiVersion: v1, kind: Namespace, metadata: {name: b, labels: {capsule.clastix.io/tenant: oil}}}",
 		`{apiVersion: capsule.clastix.io/v1beta2, kind: Tenant, metadata: {name: oil},
@@ -210,14 +219,18 @@ func TestWhatAUserIsTold(t *testing.T) {
 		"has a status, so it stands for no new pod": {
 			object("apps/v1 Deployment", "d", "spec: {TEMPLATE}, status: {replicas: 1}"),
 		},
-		"the files have no PriorityClass gone": {object("v1 Pod", "p", "spec: {priorityClassName: gone, containers: [{name: c}]}")},
+		"the files have no PriorityClass gone": {
+			object("v1 Pod", "p", "spec: {priorityClassName: gone, containers: [{name: c}]}"),
+		},
 		"would be rejected at admission, and is not counted": {
 			limitRange, object("v1 Pod", "p", "spec: {containers: [{name: c, resources: {limits: {cpu: 2}}}]}"),
 		},
 		"LocalQueue a/main does not exist": {
 			testjobs.Flavor + testjobs.Queue("b", 1, ""), object("batch/v1 Job", "j"+inQueue, "spec: {TEMPLATE}"),
 		},
-		"lacks --enable-provisioning-requests":              {object("autoscaling.x-k8s.io/v1 ProvisioningRequest", "r", "spec: {}")},
+		"lacks --enable-provisioning-requests": {
+			object("autoscaling.x-k8s.io/v1 ProvisioningRequest", "r", "spec: {}"),
+		},
 		"select no namespace in the files limit nothing: w": {clusterQuota},
 		"no cluster quota selects these namespaces":         {clusterQuota, object("v1 Pod", "p", "spec: "+podSpec)},
 	} {
@@ -228,7 +241,8 @@ func TestWhatAUserIsTold(t *testing.T) {
 
 func TestBadObjectsAreRefusedByTheirField(t *testing.T) {
 	for want, document := range map[string]string{
-		`spec.scopes[0]: "Terminal" is not a scope`: object("v1 ResourceQuota", "q", "spec: {hard: {pods: 1}, scopes: [Terminal]}"),
+		`spec.scopes[0]: "Terminal" is not a scope`: object("v1 ResourceQuota",
+			"q", "spec: {hard: {pods: 1}, scopes: [Terminal]}"),
 		"matchExpressions[0].operator: want In": object("v1 ResourceQuota", "q",
 			"spec: {hard: {pods: 1}, scopeSelector: {matchExpressions: [{scopeName: PriorityClass, operator: Is}]}}"),
 		"past 2000000 pods": object("apps/v1 Deployment", "d", "spec: {replicas: 2000001, TEMPLATE}"),

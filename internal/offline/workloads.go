@@ -107,7 +107,9 @@ func replicasOf(o *manifest.Object, set workload.PodSet) replicas {
 	pod := &corev1.Pod{Spec: set.Template.Spec, ObjectMeta: metav1.ObjectMeta{
 		Namespace: o.Namespace, Name: set.Name, Labels: set.Template.Labels, Annotations: set.Template.Annotations,
 	}}
-	return replicas{kind: o.Kind, owner: o.Name, place: o.Location(), pod: pod, count: set.Count, claimTemplates: set.Claims}
+	return replicas{
+		kind: o.Kind, owner: o.Name, place: o.Location(), pod: pod, count: set.Count, claimTemplates: set.Claims,
+	}
 }
 
 // addExperiment proposes the pods that a Katib Experiment has while all of its parallel trials run.

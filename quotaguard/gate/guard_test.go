@@ -66,7 +66,9 @@ func TestAGuardNeedsNoBackend(t *testing.T) {
 			var approved []bool
 			for _, count := range c.requests {
 				err := guard.Approve(t.Context(), group, count, func(l *ledger.Ledger, _ *quotaguard.Approval) {
-					l.Grants = append(l.Grants, ledger.Grant{Group: "g", Count: count, Names: ledger.NewNames("g", count)})
+					l.Grants = append(l.Grants, ledger.Grant{
+						Group: "g", Count: count, Names: ledger.NewNames("g", count),
+					})
 				})
 				approved = append(approved, err == nil)
 			}

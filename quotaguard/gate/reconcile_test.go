@@ -113,7 +113,9 @@ func TestAnOpenGrantIsCancelledIfItsGroupChanges(t *testing.T) {
 		t.Run(name+", by the leader", func(t *testing.T) {
 			f := restart(t)
 			testcheck.NoError(t, f.reconcileAll())
-			testcheck.Equal(t, "Nodes and open grants", [2]int{}, [2]int{len(f.cluster.Nodes()), len(f.ledger().Grants)})
+			testcheck.Equal(t, "Nodes and open grants", [2]int{}, [2]int{
+				len(f.cluster.Nodes()), len(f.ledger().Grants),
+			})
 		})
 		t.Run(name+", by the grant that may spend its quota", func(t *testing.T) {
 			f := restart(t)

@@ -116,7 +116,8 @@ func (t *Tenant) ruleQuotas() (quotas []Quota) {
 	return quotas
 }
 
-// ResourceQuotaIn returns the ResourceQuota that Capsule writes in one namespace, with the full limits, as if nothing were used.
+// ResourceQuotaIn returns the ResourceQuota that Capsule writes in one namespace, with the full limits, as if nothing
+// were used.
 func (q *Quota) ResourceQuotaIn(namespace string) *corev1.ResourceQuota {
 	derived := &corev1.ResourceQuota{ObjectMeta: *q.Derived.DeepCopy(), Spec: *q.Spec.DeepCopy()}
 	derived.Namespace = namespace
@@ -145,8 +146,8 @@ func ParentOf(derived *metav1.ObjectMeta) (kind, name string) {
 	return "Tenant", cmp.Or(derived.Labels[newTenantLabel], derived.Labels[TenantLabel])
 }
 
-// FixedQuotas returns the ResourceQuotas whose limits do not change with usage: those of tenants with the scope Namespace,
-// and those of pools. problems lists the pools that cannot be read and the claims that are not bound.
+// FixedQuotas returns the ResourceQuotas whose limits do not change with usage: those of tenants with the scope
+// Namespace, and those of pools. problems lists the pools that cannot be read and the claims that are not bound.
 func (o *Objects) FixedQuotas(namespaces []*corev1.Namespace) (fixed []*corev1.ResourceQuota, problems []error) {
 	for _, q := range o.Quotas() {
 		for _, ns := range namespaces {

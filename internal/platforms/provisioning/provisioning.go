@@ -106,7 +106,8 @@ type Demand struct {
 	Object corev1.ObjectReference
 	// Atomic is set if they get nodes all together or not at all.
 	Atomic bool
-	// Provisioned is set once a request has the condition Provisioned. Its capacity is then held until the booking expires.
+	// Provisioned is set once a request has the condition Provisioned. Its capacity is then held until the booking
+	// expires.
 	Provisioned bool
 	PodSets     []PodSet
 }

@@ -145,7 +145,9 @@ func TestAV2LedgerOpensWhole(t *testing.T) {
 	const path = "testdata/9b1cfc9/ledger.json"
 	read, written := migrateLedger(t, path)
 	testcheck.Equal(t, "what is lost", nil, lost(t, path, written))
-	testcheck.Equal(t, "granted names and removals", [2]int{24_900, 4}, [2]int{len(read.Grants[0].Names), len(read.Removals)})
+	testcheck.Equal(t, "granted names and removals", [2]int{24_900, 4}, [2]int{
+		len(read.Grants[0].Names), len(read.Removals),
+	})
 	group := &nodegroup.Spec{Name: "pool", Backend: "kwok", Tenant: nodegroup.Tenant{Namespace: "vision"}}
 	testcheck.Equal(t, "the digest of the grant's group", read.Grants[0].Digest, ledger.DigestOf(group))
 }

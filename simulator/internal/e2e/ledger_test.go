@@ -92,7 +92,8 @@ func TestARemovalTouchesOnlyTheProvidersOwnNodes(t *testing.T) {
 			`{"group":"@","name":"real-@"},{"group":"gone","name":"x","node":"real-@"}]}`)
 		w.provider(w.config(group), builder.Options{})
 		eventually(t, "finished removals", 2, func() int {
-			stored := must(ledger.Store{ConfigMaps: w.client.CoreV1().ConfigMaps(w.expand("@-system"))}.Read(t.Context()))
+			store := ledger.Store{ConfigMaps: w.client.CoreV1().ConfigMaps(w.expand("@-system"))}
+			stored := must(store.Read(t.Context()))
 			return len(slices.DeleteFunc(stored.Removals, func(r ledger.Removal) bool { return r.Done.IsZero() }))
 		})
 		equal(t, "reading the Node that is not the provider's", nil, w.getNode(w.expand("real-@")))

@@ -179,7 +179,8 @@ steps:
 		requests := run.world().dynamic.Resource(provisioning.RequestKind.Resource())
 		for namespace, want := range map[string]bool{"within": true, "past": false} {
 			request := must(requests.Namespace(namespace).Get(t.Context(), "room", metav1.GetOptions{}))
-			status := must(framework.As[framework.WithStatus[struct{ Conditions framework.Conditions }]](request)).Status
+			type withConditions = framework.WithStatus[struct{ Conditions framework.Conditions }]
+			status := must(framework.As[withConditions](request)).Status
 			equal(t, "the request "+namespace+" its quota is provisioned", want, status.Conditions.Has("Provisioned"))
 		}
 		check(t, run.Process.Signal(os.Interrupt))

@@ -110,8 +110,8 @@ func (r *Recorder) waitingPods(waits []quotaguard.Wait) (waiting []report.Waitin
 	return waiting
 }
 
-// CorrectWaitReason corrects the guard's reason for a wait with what the guard cannot see: that the autoscaler is failing, or
-// has backed off from the group.
+// CorrectWaitReason corrects the guard's reason for a wait with what the guard cannot see: that the autoscaler is
+// failing, or has backed off from the group.
 func (r *Recorder) CorrectWaitReason(wait quotaguard.Wait) quotaguard.Wait {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -184,7 +184,8 @@ func createsClaims(o *manifest.Object) bool {
 // isRestrictiveClass reports whether an object is a StorageClass that provisions volumes only in some zones, or none.
 func isRestrictiveClass(o *manifest.Object) bool {
 	return o.Kind == "StorageClass" &&
-		(o.Document().Field("allowedTopologies") != nil || o.Text("provisioner") == volumehelper.NotSupportedProvisioner)
+		(o.Document().Field("allowedTopologies") != nil ||
+			o.Text("provisioner") == volumehelper.NotSupportedProvisioner)
 }
 
 // Describe notes in a report which engine has made it.

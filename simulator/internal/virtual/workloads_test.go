@@ -167,8 +167,9 @@ func TestNodesAreReservedWhilePodsAreOverTheirQuota(t *testing.T) {
 
 func TestWhatCannotBeSimulatedIsRefusedBeforeTheRun(t *testing.T) {
 	for text, want := range map[string]string{
-		deployment("web", 1, podSpec(1, "nodeName: n")):                          "cannot simulate a pod's nodeName",
-		deployment("web", 1, podSpec(1, "resourceClaims: [{name: gpu}]")):        "cannot simulate a pod's resourceClaims",
+		deployment("web", 1, podSpec(1, "nodeName: n")): "cannot simulate a pod's nodeName",
+		deployment("web", 1, podSpec(1,
+			"resourceClaims: [{name: gpu}]")): "cannot simulate a pod's resourceClaims",
 		"{apiVersion: v1, kind: Node, metadata: {name: n}}":                      "cannot simulate the kind Node",
 		object("batch/v1", "CronJob", "c", "{schedule: often, jobTemplate: {}}"): "spec.schedule: expected exactly 5",
 	} {

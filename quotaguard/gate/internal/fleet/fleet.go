@@ -86,7 +86,9 @@ func (f *Fleet) Sync(l *ledger.Ledger) {
 			continue
 		}
 		for _, name := range grant.Names {
-			f.expected[name] = expectation{group: grant.Group, ordered: grant.Time, open: true, outOfStock: grant.OutOfStock}
+			f.expected[name] = expectation{
+				group: grant.Group, ordered: grant.Time, open: true, outOfStock: grant.OutOfStock,
+			}
 		}
 	}
 	f.removals = make(map[string]ledger.Removal, len(l.Removals))

@@ -35,7 +35,8 @@ func TestSyncAddsTheLedgersOpenWorkToTheInstances(t *testing.T) {
 			[]ledger.Ledger{{Grants: []ledger.Grant{current}}, {}}, states{"g-1": nodegroup.Creating},
 		},
 		"a grant without a digest counts": {
-			[]ledger.Ledger{{Grants: []ledger.Grant{{Group: "g", Names: []string{"g-1"}}}}}, states{"g-1": nodegroup.Creating},
+			[]ledger.Ledger{{Grants: []ledger.Grant{{Group: "g", Names: []string{"g-1"}}}}},
+			states{"g-1": nodegroup.Creating},
 		},
 		"a grant for another configuration does not": {
 			[]ledger.Ledger{{Grants: []ledger.Grant{

@@ -21,7 +21,8 @@ const (
 	// At most workersPerQueue calls are in flight for one queue, and at most workers for all queues together.
 	workersPerQueue = 8
 	workers         = 24
-	// ManyRemovals is the number of removals from which it is cheaper to list which nodes exist than to delete each one.
+	// ManyRemovals is the number of removals from which it is cheaper to list which nodes exist than to delete each
+	// one.
 	ManyRemovals = 100
 	// MaxRetries is how many transient errors in a row count as a failure.
 	MaxRetries = 5
@@ -93,7 +94,8 @@ func (p *pass) queueRemovals(l *ledger.Ledger) {
 // queueCreations queues the nodes that have booted, unless their group is backed off.
 func (p *pass) queueCreations(l *ledger.Ledger, backoffs map[string]backoff) {
 	for _, grant := range l.Grants {
-		if !p.fleet.isCurrent(grant) || !p.fleet.isDue(grant) || p.fleet.clock.Now().Before(backoffs[grant.Group].until) {
+		if !p.fleet.isCurrent(grant) || !p.fleet.isDue(grant) ||
+			p.fleet.clock.Now().Before(backoffs[grant.Group].until) {
 			continue
 		}
 		spec := p.fleet.groups[grant.Group]

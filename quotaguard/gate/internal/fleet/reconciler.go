@@ -70,12 +70,13 @@ func (r *Reconciler) Run(ctx context.Context) {
 	defer background.Wait()
 	for name, backend := range r.fleet.backends {
 		background.Go(func() {
-			r.RepeatWhileLeading(klog.NewContext(ctx, logger.WithValues("backend", name)), func(ctx context.Context) error {
-				if err := backend.Reconcile(ctx); err != nil {
-					return fmt.Errorf("cannot reconcile the backend's objects: %w", err)
-				}
-				return nil
-			})
+			r.RepeatWhileLeading(klog.NewContext(ctx, logger.WithValues("backend", name)),
+				func(ctx context.Context) error {
+					if err := backend.Reconcile(ctx); err != nil {
+						return fmt.Errorf("cannot reconcile the backend's objects: %w", err)
+					}
+					return nil
+				})
 		})
 	}
 	for ctx.Err() == nil {

@@ -88,7 +88,9 @@ func TestHowManyPodsAWorkloadCreates(t *testing.T) {
 		"none while it is suspended":     {"", "batch/v1", "Job", "suspend: true, TEMPLATE", 0},
 		"none if its queue is too small": {defaultQueue, "batch/v1", "Job", "parallelism: 3, TEMPLATE", 0},
 		"a DaemonSet's one on each node": {"", "apps/v1", "DaemonSet", "TEMPLATE", 1},
-		"none before a CronJob's time":   {"", "batch/v1", "CronJob", "schedule: '5 * * * *', jobTemplate: {spec: {TEMPLATE}}", 0},
+		"none before a CronJob's time": {
+			"", "batch/v1", "CronJob", "schedule: '5 * * * *', jobTemplate: {spec: {TEMPLATE}}", 0,
+		},
 	} {
 		f := newFixture(t, test.policy)
 		f.apply(test.apiVersion, test.kind, test.spec)
@@ -132,7 +134,8 @@ func TestAJobFailsAtItsDeadline(t *testing.T) {
 func TestACronJobFollowsItsConcurrencyPolicy(t *testing.T) {
 	for policy, want := range map[string]int{"Allow": 3, "Forbid": 1, "Replace": 1} {
 		f := newFixture(t, "")
-		f.apply("batch/v1", "CronJob", "schedule: '* * * * *', concurrencyPolicy: "+policy+", jobTemplate: {spec: {TEMPLATE}}")
+		f.apply("batch/v1", "CronJob",
+			"schedule: '* * * * *', concurrencyPolicy: "+policy+", jobTemplate: {spec: {TEMPLATE}}")
 		f.Sleep(3*time.Minute, f.settle)
 		testcheck.Equal(t, policy, want, f.PodCount())
 	}
@@ -142,7 +145,8 @@ func TestRefusedPodsAreReportedUntilTheirQuotaIsRaised(t *testing.T) {
 	f := newFixture(t, testjobs.Quota("a", 1))
 	f.apply("apps/v1", "Deployment", "replicas: 3, TEMPLATE")
 	rows := slices.Concat(slices.Collect(maps.Values(f.manager.TakeWaits()))...)
-	testcheck.Equal(t, "the row", "Deployment w 2 rejected at admission", fmt.Sprint(rows[0].Pod, " ", rows[0].Count, " ", rows[0].Reason))
+	testcheck.Equal(t, "the row", "Deployment w 2 rejected at admission",
+		fmt.Sprint(rows[0].Pod, " ", rows[0].Count, " ", rows[0].Reason))
 	f.Apply(testjobs.Quota("a", 3))
 	f.settle()
 	testcheck.Equal(t, "pods", 3, f.PodCount())

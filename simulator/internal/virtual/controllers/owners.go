@@ -75,7 +75,9 @@ func (m *Manager) newOwner(key Key, controllerKind string) *owner {
 		backoffLimit: defaultBackoffLimit,
 	}
 	if controllerKind != "" {
-		w.references = []metav1.OwnerReference{{Kind: controllerKind, Name: key.Name, UID: w.uid, Controller: new(true)}}
+		w.references = []metav1.OwnerReference{
+			{Kind: controllerKind, Name: key.Name, UID: w.uid, Controller: new(true)},
+		}
 	}
 	m.owners[key] = w
 	return w

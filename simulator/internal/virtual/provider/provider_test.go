@@ -52,7 +52,9 @@ func TestANodeThatIsGrantedInAStockOutNeverRegisters(t *testing.T) {
 	testcheck.NoError(t, p.Grant(g, 1, p.FullSnapshot()))
 	c.Sleep(time.Hour, nil)
 	instances := Instances(g.Nodes)
-	testcheck.Equal(t, "failures", []bool{true, false}, []bool{instances[0].Failure != nil, instances[1].Failure != nil})
+	testcheck.Equal(t, "failures", []bool{true, false}, []bool{
+		instances[0].Failure != nil, instances[1].Failure != nil,
+	})
 	testcheck.Equal(t, "Nodes", 1, len(c.RegisteredNodes()))
 }
 
@@ -78,7 +80,9 @@ func TestANodeIsReservedAgainstPodsOverTheirQuota(t *testing.T) {
 	c.Sleep(time.Minute, p.UpdateReservations)
 	n, pods := c.RegisteredNodes()[0], c.Pods()
 	testcheck.Equal(t, "which pods tolerate the node",
-		[]bool{true, false}, []bool{pods[0].Class.Matcher.Tolerates(n.Object), pods[1].Class.Matcher.Tolerates(n.Object)})
+		[]bool{true, false}, []bool{
+			pods[0].Class.Matcher.Tolerates(n.Object), pods[1].Class.Matcher.Tolerates(n.Object),
+		})
 	c.Sleep(nodegroup.ReservationTime, p.UpdateReservations)
 	testcheck.Equal(t, "taints once the reservation has ended", 0, len(n.Object.Spec.Taints))
 }

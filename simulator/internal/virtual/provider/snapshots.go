@@ -87,7 +87,9 @@ func (p *Provider) countedGroups(groups []*state.Group, partitions []*state.Part
 				if tallies[c.group] == nil {
 					groups = append(groups, c.group)
 				}
-				tallies[c.group] = append(tallies[c.group], quotaguard.Tally{Pod: p.cache.readRunning(c.class), Count: c.pods})
+				tallies[c.group] = append(tallies[c.group], quotaguard.Tally{
+					Pod: p.cache.readRunning(c.class), Count: c.pods,
+				})
 			}
 		}
 	}

@@ -67,7 +67,8 @@ func (m *Manager) partitionOf(key *state.Partition) *partition {
 	p := m.partitions[key]
 	if p == nil {
 		p = &partition{waiting: worklist.Queues[waitKey, *queuedWorkload]{}, usage: queues.Usage{}}
-		p.hasCohort = slices.ContainsFunc(key.Limits.Queues.All(), func(q *queues.Queue) bool { return q.Parent != nil })
+		p.hasCohort = slices.ContainsFunc(key.Limits.Queues.All(),
+			func(q *queues.Queue) bool { return q.Parent != nil })
 		m.partitions[key] = p
 	}
 	return p

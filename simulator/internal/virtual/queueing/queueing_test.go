@@ -78,7 +78,8 @@ func TestAWorkloadWaitsUntilEnoughPodsHaveEnded(t *testing.T) {
 	f := newFixture(t, testjobs.Queue("a", 8, ""))
 	running, waiting := f.submit("a", 8), f.submit("a", 4)
 	f.manager.Admit()
-	testcheck.Contains(t, "why it waits", f.manager.WhyWaiting(waiting.request), "it needs 4 nvidia.com/gpu", "has 0 free")
+	testcheck.Contains(t, "why it waits", f.manager.WhyWaiting(waiting.request),
+		"it needs 4 nvidia.com/gpu", "has 0 free")
 	testcheck.Equal(t, "work while nothing changes", false, f.manager.HasWork())
 	for _, left := range []int{5, 4} {
 		running.wanted = left

@@ -42,9 +42,11 @@ func TestPendingPodsGetNodesAtTheNextTickOrElseAReason(t *testing.T) {
 		gpus, wantNodes  int
 		wantReason       quotaguard.Reason
 	}{
-		"a node for each":    {"maxSize: 9", "", 8, 2, quotaguard.NodeOnItsWay},
-		"up to maxSize":      {"maxSize: 1", "", 8, 1, quotaguard.AtMaxSize},
-		"up to the quota":    {"maxSize: 9, tenant: {namespace: a}", testjobs.Quota("a", 12), 6, 1, quotaguard.QuotaCeiling},
+		"a node for each": {"maxSize: 9", "", 8, 2, quotaguard.NodeOnItsWay},
+		"up to maxSize":   {"maxSize: 1", "", 8, 1, quotaguard.AtMaxSize},
+		"up to the quota": {
+			"maxSize: 9, tenant: {namespace: a}", testjobs.Quota("a", 12), 6, 1, quotaguard.QuotaCeiling,
+		},
 		"none if none helps": {"maxSize: 9", "", 9, 0, quotaguard.FitsNoGroup},
 	} {
 		f := newFixture(t, "bootTime: 1h, "+test.group, test.manifests)

@@ -152,7 +152,9 @@ func (s *State) IsPlain(class *PodClass) bool {
 	class.isPlain = !class.Placement.HasConstraints()
 	if class.isPlain && count > 0 {
 		objects := s.Policy.PlacementObjects()
-		objects.Nodes = []*placement.Node{{NodeFacts: placement.FactsOf(&corev1.Node{}), Pods: s.classes.withAntiAffinity}}
+		objects.Nodes = []*placement.Node{
+			{NodeFacts: placement.FactsOf(&corev1.Node{}), Pods: s.classes.withAntiAffinity},
+		}
 		class.isPlain = placement.NewCluster(objects, []*placement.Pod{&class.Placement}).Pending[0].IsPlain()
 	}
 	return class.isPlain

@@ -73,7 +73,8 @@ type Node struct {
 // Instance returns the node as a provider lists it.
 func (n *Node) Instance() nodegroup.Instance {
 	instance := nodegroup.Instance{
-		Name: n.Name, NodeName: n.Name, State: nodegroup.Creating, Ordered: n.Ordered, Node: n.Object, Failure: n.Failure,
+		Name: n.Name, NodeName: n.Name, State: nodegroup.Creating,
+		Ordered: n.Ordered, Node: n.Object, Failure: n.Failure,
 	}
 	if n.Object != nil {
 		instance.State = nodegroup.Running

@@ -42,7 +42,8 @@ func TestEachChangeIsAnnouncedInOrder(t *testing.T) {
 }
 
 func TestAClassKnowsTheGroupsThatItCanRunIn(t *testing.T) {
-	c := statetest.New(t, statetest.Group("shared", "maxSize: 9"), statetest.Group("own", "maxSize: 9, tenant: {namespace: a}"))
+	c := statetest.New(t, statetest.Group("shared", "maxSize: 9"),
+		statetest.Group("own", "maxSize: 9, tenant: {namespace: a}"))
 	c.Apply("")
 	for name, test := range map[string]struct {
 		class *state.PodClass
@@ -65,8 +66,9 @@ func TestATemplateIsAdmittedAgainUnderANewPolicy(t *testing.T) {
 	c := statetest.New(t, statetest.Group("g", "maxSize: 9"))
 	c.Apply("")
 	template := c.Template("a", 1, "priorityClassName: high")
-	testfiles.WantError(t, c.ClassOf(template, nil).Invalid, "no PriorityClass with name high")
-	testcheck.Equal(t, "the class is shared", true, c.ClassOf(template, nil).Serial == c.ClassOf(template, nil).Serial)
+	first := c.ClassOf(template, nil)
+	testfiles.WantError(t, first.Invalid, "no PriorityClass with name high")
+	testcheck.Equal(t, "the class is shared", first.Serial, c.ClassOf(template, nil).Serial)
 	c.Apply("{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: high}, value: 7}")
 	testcheck.Equal(t, "priority", 7, c.ClassOf(template, nil).Priority)
 }
@@ -77,7 +79,9 @@ func TestACohortTiesNamespacesIntoOnePartition(t *testing.T) {
 		testjobs.Queue("c", 8, ""))
 	of := func(namespace string) int { return c.Namespace(namespace).Partition.Index }
 	testcheck.Equal(t, "a with b, b with the group, and b with c",
-		[]bool{true, true, false}, []bool{of("a") == of("b"), of("b") == c.Group("g").Partition.Index, of("b") == of("c")})
+		[]bool{true, true, false}, []bool{
+			of("a") == of("b"), of("b") == c.Group("g").Partition.Index, of("b") == of("c"),
+		})
 }
 
 func TestANodeIsStartingWhileItHasAStartupTaint(t *testing.T) {
