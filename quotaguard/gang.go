@@ -23,8 +23,8 @@ type pendingGang struct {
 	tried bool
 }
 
-// findGangs links each pod to its pendingGang. A gang with too few pods gives each of them an obstacle.
-// placedMembers counts each gang's pods that have a node already.
+// findGangs links each pod to its pendingGang. A gang with too few pods gives each of them an obstacle, and one
+// that lacks at most one pod needs no link. placedMembers counts each gang's pods that have a node already.
 func (d *demand) findGangs(t *tenancy, placedMembers map[*queues.Gang]int) {
 	if !t.queueSet.HasGangs() {
 		return
@@ -110,8 +110,9 @@ func (a *admission) admitGang(gang *pendingGang) {
 	}
 }
 
-// admitTogether charges the first count pods that fit, and returns them. If fewer fit, it charges none,
-// and also returns a pod that did not fit. There must be at least count pods, all of one namespace.
+// admitTogether charges the first count pods that fit, and returns them. If fewer fit, it charges none, and
+// returns those that would have fitted and a copy of one that did not. There must be at least count pods, all of one
+// namespace.
 func (a *admission) admitTogether(pods []*candidate, count int) (fit []*candidate, refused *candidate) {
 	undo := a.checkpoint(pods[0].namespace)
 	for _, pod := range pods {

@@ -115,6 +115,7 @@ func (inv *inventory) addUngrouped(objects []*corev1.Node, known knownNodes) {
 	inv.ungrouped = inv.all[first:]
 }
 
+// add appends a node. The capacity of inv.all is allocated beforehand, so pointers into it stay valid.
 func (inv *inventory) add(name string, n node) {
 	n.index = len(inv.all)
 	inv.all = append(inv.all, n)

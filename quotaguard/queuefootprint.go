@@ -77,8 +77,10 @@ func (f *queueFootprints) chargeNodes(q *queues.Queue, n chargedNode, cost fullN
 	}
 }
 
+// chargePods adds the placed pods to their queues' pod usage, and to the footprint of each queue that does not pay for
+// their nodes already. It also notes each queue's namespaces and each gang's placed members.
 func (f *queueFootprints) chargePods(t *tenancy, counted []*queuedPods) {
-	anywhere, elsewhere := f.podUsage.Batch(), f.charged.Batch()
+	podUsage, footprint := f.podUsage.Batch(), f.charged.Batch()
 	for _, pods := range counted {
 		if gang := t.gangOf(pods.namespace, pods.class); gang != nil {
 			f.placedMembers[gang] += pods.count
@@ -86,14 +88,14 @@ func (f *queueFootprints) chargePods(t *tenancy, counted []*queuedPods) {
 		usage := pods.class.queueUsage(pods.nodeLabels)
 		for _, q := range t.queuesOf(pods.namespace, pods.class) {
 			f.namespaces[q].Insert(pods.namespace)
-			anywhere.Charge(q, usage, pods.count)
+			podUsage.Charge(q, usage, pods.count)
 			if !pods.nominated && !queuePaysFor(q, pods.payer) {
-				elsewhere.Charge(q, usage, pods.count)
+				footprint.Charge(q, usage, pods.count)
 			}
 		}
 	}
-	anywhere.Flush()
-	elsewhere.Flush()
+	podUsage.Flush()
+	footprint.Flush()
 }
 
 // chargeClaims charges the queues for the ResourceClaims of their pods. A claim that several pods share counts once.

@@ -73,7 +73,8 @@ func countConsumers(in *input) map[types.NamespacedName]int {
 // isInjected reports whether a pod exists only in cluster-autoscaler's memory.
 func (p *Pod) isInjected() bool { return p.status != nil && p.status.request != nil }
 
-// admitRequest charges a request's pods to their quotas and queues. An atomic request is charged whole or not at all.
+// admitRequest charges a request's pods to their quotas and queues. A request is a ProvisioningRequest or a
+// CapacityBuffer. An atomic one is charged whole or not at all until it is provisioned, and from then on pod by pod.
 // Requests come after the real pods, and so get only the quota that those leave.
 func (d *demand) admitRequest(a *admission, r *request) {
 	if len(r.pods) == 0 {
@@ -89,7 +90,8 @@ func (d *demand) admitRequest(a *admission, r *request) {
 	undo := a.checkpoint(r.pods[0].namespace)
 	var over *Footprint
 	for _, pod := range r.pods {
-		if r.Provisioned || (pod.obstacle == "" && (r.Atomic || len(d.feasibleGroups(pod)) > 0)) {
+		shouldCharge := r.Provisioned || (pod.obstacle == "" && (r.Atomic || len(d.feasibleGroups(pod)) > 0))
+		if shouldCharge {
 			pod.over = a.admit(pod)
 			pod.eligible = pod.over == nil && pod.obstacle == ""
 		}

@@ -14,8 +14,8 @@ import (
 	"github.com/quotamark/quotamark/internal/workload"
 )
 
-// addonSources is the objects that may be a cluster-proportional-vertical-autoscaler, or may configure one.
-type addonSources struct {
+// proportionalCandidates is the objects that may be a cluster-proportional-vertical-autoscaler, or may configure one.
+type proportionalCandidates struct {
 	deployments []*appsv1.Deployment
 	configMaps  map[configMapKey]string
 }
@@ -25,14 +25,15 @@ type configMapKey struct{ namespace, name, key string }
 // maxAddonConfig is the size of the largest ConfigMap entry that is kept.
 const maxAddonConfig = 64 << 10
 
-func (a *addonSources) addDeployment(w *workload.Workload) {
+// noteDeployment keeps a Deployment, any of which may turn out to be the autoscaler once all ConfigMaps are read.
+func (a *proportionalCandidates) noteDeployment(w *workload.Workload) {
 	deployment := &appsv1.Deployment{ObjectMeta: w.ObjectMeta}
 	deployment.Spec.Template = w.PodSets[0].Template
 	a.deployments = append(a.deployments, deployment)
 }
 
 // addConfigMap keeps a ConfigMap's entries that look like JSON, as the add-on's configuration does.
-func (a *addonSources) addConfigMap(o *manifest.Object) {
+func (a *proportionalCandidates) addConfigMap(o *manifest.Object) {
 	for key, text := range o.Strings("data") {
 		if strings.HasPrefix(strings.TrimSpace(text), "{") && len(text) < maxAddonConfig {
 			a.configMaps[configMapKey{o.Namespace, o.Name, key}] = text
@@ -40,7 +41,7 @@ func (a *addonSources) addConfigMap(o *manifest.Object) {
 	}
 }
 
-func (a *addonSources) configMapsIn(namespace string) proportional.ConfigMaps {
+func (a *proportionalCandidates) configMapsIn(namespace string) proportional.ConfigMaps {
 	return func(name, key string) (string, error) {
 		if text, found := a.configMaps[configMapKey{namespace, name, key}]; found {
 			return text, nil

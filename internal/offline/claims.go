@@ -16,6 +16,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/quotamark/quotamark/internal/admission"
+	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/quotaguard"
 )
 
@@ -84,7 +85,7 @@ func (a *claimAdmitter) withClaimsFromTemplates(
 		}
 		volume := corev1.Volume{Name: template.Name}
 		volume.PersistentVolumeClaim = &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name}
-		replica.Spec.Volumes = append(slices.Clip(replica.Spec.Volumes), volume)
+		replica.Spec.Volumes = workload.WithVolume(replica.Spec.Volumes, volume)
 	}
 	return &replica, nil
 }

@@ -39,7 +39,7 @@ type fileContents struct {
 	daemonSets []*appsv1.DaemonSet
 	devices    dra.Objects
 	requests   provisioning.Objects
-	addons     addonSources
+	addons     proportionalCandidates
 
 	objectCount  int
 	skippedKinds sets.Set[schema.GroupVersionKind]
@@ -57,7 +57,7 @@ func readFiles(
 		declaredNamespaces:  sets.New[string](),
 		nodes:               newNodeSet(config.Specs()),
 		pods:                podSources{finished: map[string]int{}},
-		addons:              addonSources{configMaps: map[configMapKey]string{}},
+		addons:              proportionalCandidates{configMaps: map[configMapKey]string{}},
 		skippedKinds:        sets.New[schema.GroupVersionKind](),
 	}
 	reader.Wants = func(kind schema.GroupVersionKind) bool { return f.handlerFor(kind) != nil }
@@ -206,7 +206,7 @@ func (f *fileContents) addWorkload(o *manifest.Object) error {
 		return nil
 	}
 	if o.Kind == "Deployment" {
-		f.addons.addDeployment(w)
+		f.addons.noteDeployment(w)
 	}
 	return f.pods.addWorkload(o, w)
 }

@@ -68,7 +68,7 @@ func groupOfPool(specs []*nodegroup.Spec, node *corev1.Node) (name string) {
 	best := math.MinInt
 	for _, spec := range specs {
 		isPartOfPool := nodepools.FromLabels(spec.Labels) == pool ||
-			(strings.HasPrefix(spec.Name, pool+"-") && len(spec.Labels) > 0)
+			(strings.HasPrefix(spec.Name, pool+"-") && shareLabel(spec.Labels, node.Labels))
 		if spec.Name != pool && (!isPartOfPool || labels.Conflicts(spec.Labels, node.Labels)) {
 			continue
 		}
@@ -77,6 +77,16 @@ func groupOfPool(specs []*nodegroup.Spec, node *corev1.Node) (name string) {
 		}
 	}
 	return name
+}
+
+// shareLabel reports whether a node has at least one of a group's labels.
+func shareLabel(groupLabels, nodeLabels map[string]string) bool {
+	for key, value := range groupLabels {
+		if own, found := nodeLabels[key]; found && own == value {
+			return true
+		}
+	}
+	return false
 }
 
 // labelScore counts a group's labels that a node has. One that the node lacks outweighs all that it has.

@@ -126,7 +126,8 @@ func TestANodeJoinsTheGroupOfItsLabelOrOfItsPool(t *testing.T) {
 	}
 	c := mustLoad(t,
 		node("labelled", nodegroup.GroupLabel+": gpu"), node("pooled", "cloud.google.com/gke-nodepool: gpu"),
-		node("zonal", "cloud.google.com/gke-nodepool: pool, zone: x"), node("stray", ""))
+		node("zonal", "cloud.google.com/gke-nodepool: pool, zone: x"), node("stray", ""),
+		node("unrelated", "cloud.google.com/gke-nodepool: pool"))
 	got := map[string]string{}
 	for _, g := range c.Snapshot.Groups {
 		for _, instance := range g.Instances {

@@ -60,7 +60,8 @@ func (c *podCreator) create(sources *podSources) error {
 	return nil
 }
 
-// staysSuspended reports whether pods are of a suspended job that no queue could ever start.
+// staysSuspended reports whether pods are of a suspended job that no queue could ever start. Such pods are dropped
+// early, so that they count toward no limit and get no warnings. Kueue's admission drops the other suspended jobs.
 func (c *podCreator) staysSuspended(pods replicas) bool {
 	s := pods.submission
 	return s != nil && s.suspended && len(c.snapshot.Queues.All()) == 0 && s.meta.Labels[queues.QueueLabel] == ""

@@ -80,6 +80,7 @@ func (p *podSources) noteRunningWorkload(o *manifest.Object, w *workload.Workloa
 
 // addWorkload proposes the pods that a workload's controller would create.
 func (p *podSources) addWorkload(o *manifest.Object, w *workload.Workload) error {
+	// This only bounds the number of pod sets. The pods are counted when they are created.
 	if len(p.proposed)+len(w.PodSets) > maxPods {
 		return o.Errorf("spec", "takes the files past %d pods, which is the limit", maxPods)
 	}
@@ -120,8 +121,12 @@ func (p *podSources) addExperiment(o *manifest.Object, e *katib.Experiment, repo
 	}
 	for i := range min(e.Parallel(), maxTrials) {
 		trial, err := trialWorkload(e, i)
-		if err != nil {
+		if err != nil && i == 0 {
 			report.warnf("%s: %s would run no trial: %v", o.Location(), o, err)
+			return nil
+		}
+		if err != nil {
+			report.warnf("%s: %s would run only %d of its parallel trials: %v", o.Location(), o, i, err)
 			return nil
 		}
 		if i == 0 {

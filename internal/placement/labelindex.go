@@ -53,8 +53,8 @@ func (x *labelIndex[T]) add(item T, pod podLabels) {
 }
 
 // match returns the items in the named namespace whose labels a selector matches.
-func (x *labelIndex[T]) match(name string, selector labels.Selector) (matched []T) {
-	namespace := x.byNamespace[name]
+func (x *labelIndex[T]) match(namespaceName string, selector labels.Selector) (matched []T) {
+	namespace := x.byNamespace[namespaceName] // candidates accepts nil.
 	for _, set := range namespace.candidates(selector) {
 		if selector.Matches(*set) {
 			matched = append(matched, namespace.byLabels[set]...)

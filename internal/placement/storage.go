@@ -145,8 +145,9 @@ func (s *storage) awaitsUnknownVolume(claim *corev1.PersistentVolumeClaim) bool 
 		(class.Provisioner == "" || class.Provisioner == volumehelper.NotSupportedProvisioner)
 }
 
-// loadLimits reports whether a node has volume attach limits. If so, it stores the CSINode under the node's name.
-func (s *storage) loadLimits(node *Node) bool {
+// registerCSINodeIfLimited stores a node's CSINode under the node's name if it has volume attach limits, and reports
+// whether it has.
+func (s *storage) registerCSINodeIfLimited(node *Node) bool {
 	isLimited := func(driver storagev1.CSINodeDriver) bool { return driver.Allocatable != nil }
 	if node.CSINode == nil || !slices.ContainsFunc(node.CSINode.Spec.Drivers, isLimited) {
 		return false

@@ -55,7 +55,7 @@ func (s *Simulation) filterVolumes(pod *PendingPod, node *nodeState) *fwk.Status
 		return status
 	}
 	for _, plugin := range state.byPods {
-		if plugin == c.plugins.csiLimits && !c.storage.loadLimits(node.Node) {
+		if plugin == c.plugins.csiLimits && !c.storage.registerCSINodeIfLimited(node.Node) {
 			continue
 		}
 		status := rejection(plugin.Filter(background, state.cycle, c.storage.load(pod.Pod), s.infoOf(node)))

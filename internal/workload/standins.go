@@ -3,6 +3,7 @@ package workload
 import (
 	"cmp"
 	"math"
+	"slices"
 	"strconv"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -42,8 +43,15 @@ func StandIns(w *Workload) []*batchv1.Job {
 			volume.Ephemeral = &corev1.EphemeralVolumeSource{
 				VolumeClaimTemplate: &corev1.PersistentVolumeClaimTemplate{Spec: claim.Spec},
 			}
-			template.Spec.Volumes = append(template.Spec.Volumes, volume)
+			template.Spec.Volumes = WithVolume(template.Spec.Volumes, volume)
 		}
 	}
 	return jobs
+}
+
+// WithVolume returns a copy of volumes with the volume of a claim template added. It replaces a volume of the same
+// name, as the StatefulSet controller does.
+func WithVolume(volumes []corev1.Volume, volume corev1.Volume) []corev1.Volume {
+	hasSameName := func(other corev1.Volume) bool { return other.Name == volume.Name }
+	return append(slices.DeleteFunc(slices.Clone(volumes), hasSameName), volume)
 }

@@ -4,6 +4,8 @@ import (
 	"math"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/quotamark/quotamark/internal/testing/testcheck"
 )
 
@@ -80,4 +82,13 @@ func TestStandInsTurnClaimTemplatesIntoEphemeralVolumes(t *testing.T) {
 		}
 	}
 	testcheck.Equal(t, "Jobs, volumes and classes", []string{"w-0-leader:data:fast", "w-0:data:fast"}, got)
+}
+
+func TestAClaimTemplateReplacesTheVolumeOfItsName(t *testing.T) {
+	placeholder := corev1.Volume{Name: "data"}
+	claimed := corev1.Volume{Name: "data"}
+	claimed.PersistentVolumeClaim = &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data-db-0"}
+	given := []corev1.Volume{placeholder, {Name: "logs"}}
+	testcheck.Equal(t, "volumes", []corev1.Volume{{Name: "logs"}, claimed}, WithVolume(given, claimed))
+	testcheck.Equal(t, "the template's first volume", placeholder, given[0])
 }

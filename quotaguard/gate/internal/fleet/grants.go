@@ -65,6 +65,7 @@ func (f *Fleet) isOutdated(grant ledger.Grant) bool {
 }
 
 // isDue reports whether it is time to create a grant's nodes. They simulate their boot time by waiting in the ledger.
+// A grant that is out of stock is never due.
 func (f *Fleet) isDue(grant ledger.Grant) bool {
 	group := f.groups[grant.Group]
 	// Another replica's clock may be ahead, which must not delay a node that has no boot time.
@@ -85,7 +86,8 @@ func (f *Fleet) untilDue(maxWait time.Duration) time.Duration {
 	return wait
 }
 
-// CancelOutdated cancels the grants whose group has changed or is no longer configured.
+// CancelOutdated cancels the grants whose group is no longer configured, or whose digest (of the group's node and
+// tenant) is no longer the group's. Grants without a digest stay for migration, and nodes that exist already stay.
 func (f *Fleet) CancelOutdated(ctx context.Context, l *ledger.Ledger) {
 	for _, grant := range slices.Clone(l.Grants) {
 		if f.isOutdated(grant) {

@@ -21,15 +21,16 @@ func (f *Fleet) needsMigration(grant ledger.Grant) bool {
 	return f.groups[grant.Group] != nil && grant.Digest == ledger.GroupDigest{}
 }
 
-// migrateOneGrant migrates the first grant that can be checked, and reports whether there was one. It takes one at a
-// time so that each is checked against those before it. A group that cannot be checked does not hold up the others.
+// migrateOneGrant migrates the first grant without a digest that can be checked, and reports whether there was one. It
+// takes one at a time so that each is checked against those before it. A group that cannot be checked does not hold up
+// the others: its error is returned once no other grant is left.
 func (r *Reconciler) migrateOneGrant(ctx context.Context, l *ledger.Ledger) (migrated bool, err error) {
 	failed := sets.New[string]()
 	for i, grant := range l.Grants {
 		if !r.fleet.needsMigration(grant) || failed.Has(grant.Group) {
 			continue
 		}
-		err = r.migrateGrant(ctx, l, &l.Grants[i])
+		err = r.recheckGrant(ctx, l, &l.Grants[i])
 		if err == nil {
 			return true, nil
 		}
@@ -38,8 +39,9 @@ func (r *Reconciler) migrateOneGrant(ctx context.Context, l *ledger.Ledger) (mig
 	return false, err
 }
 
-// migrateGrant keeps as much of a grant as the ceiling allows under the group's present configuration.
-func (r *Reconciler) migrateGrant(ctx context.Context, l *ledger.Ledger, grant *ledger.Grant) error {
+// recheckGrant gives a grant without a digest that of its group's present configuration, and cancels those of its
+// nodes that the group's ceiling no longer allows.
+func (r *Reconciler) recheckGrant(ctx context.Context, l *ledger.Ledger, grant *ledger.Grant) error {
 	f := r.fleet
 	group := f.groups[grant.Group]
 	// The fleet already counts an open grant's nodes, so take the unchecked ones out of the snapshot.

@@ -137,7 +137,8 @@ func (s *Scanner) onNodeUpdated(n *state.Node) {
 	s.recategorize(n, s.nodes[n])
 }
 
-// onNodeRegistered has the guard asked again now, and when it stops counting the node as new.
+// onNodeRegistered invalidates the waits of the classes that cannot get nodes, and all of the group's waits once the
+// guard stops counting the node as new.
 func (s *Scanner) onNodeRegistered(n *state.Node) {
 	s.invalidateStuckWaits(n.Group)
 	s.beforeTickAt(s.timeline.Now().Add(quotaguard.SettleTime), func() {

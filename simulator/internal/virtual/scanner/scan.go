@@ -19,8 +19,8 @@ type scan struct {
 	waits []quotaguard.Wait
 }
 
-// newScan returns a scan of all that has been marked, which replaces the one that was due.
-func (s *Scanner) newScan() *scan {
+// takeScan returns a scan of all that has been marked. It clears the marks and cancels the scan that was due.
+func (s *Scanner) takeScan() *scan {
 	s.timeline.Cancel(s.nextScan)
 	s.nextScan = nil
 	return &scan{scope: s.takeScope(), scanner: s}
@@ -108,6 +108,7 @@ func (c *scan) needsFullSnapshot() bool {
 		slices.ContainsFunc(c.groups, hasNodeWithStartupTaint)
 }
 
+// hasNodeWithStartupTaint relies on the fact that a registered node stays in Starting only while it has such a taint.
 func hasNodeWithStartupTaint(g *state.Group) bool {
 	for n := range g.Starting {
 		if n.Object != nil {

@@ -100,14 +100,14 @@ func (s *Scanner) statusOf(g *state.Group) *groupStatus { return &s.groups[g.Ind
 // Scan runs the autoscaler now, on what has changed since its last scan. Like cluster-autoscaler, it scans again at
 // once after a scale-up.
 func (s *Scanner) Scan() {
-	current := s.newScan()
+	current := s.takeScan()
 	for current.runLoop() {
 		current.markAgain()
-		current = s.newScan()
+		current = s.takeScan()
 	}
 	for _, g := range current.groups {
 		selection := current.selections[g]
-		s.scheduleRemoval(g, selection.idle || selection.all)
+		s.scheduleScaleDownScan(g, selection.idle || selection.all)
 	}
 	if s.config.Exhaustive {
 		s.markAllGroups()
@@ -132,11 +132,11 @@ func (s *Scanner) mayShrink(g *state.Group) bool {
 	return len(g.Starting) == 0 && len(g.Nodes)-len(s.statusOf(g).byCategory[deleting]) > g.MinSize
 }
 
-// scheduleRemoval gets a group a scan when its next unneeded node may be removed. A time that is scheduled already
-// stands unless isOutdated is set, since a timer that starts now runs out later than that.
-func (s *Scanner) scheduleRemoval(g *state.Group, isOutdated bool) {
+// scheduleScaleDownScan schedules a scan of a group for when its next unneeded node may be removed. A time that is
+// scheduled already stands unless recompute is set, since a timer that starts now runs out later than that.
+func (s *Scanner) scheduleScaleDownScan(g *state.Group, recompute bool) {
 	status := s.statusOf(g)
-	if isOutdated || !s.mayShrink(g) {
+	if recompute || !s.mayShrink(g) {
 		s.timeline.Cancel(status.removalEvent)
 		status.removalEvent = nil
 		status.nextRemoval = time.Time{}
@@ -157,6 +157,6 @@ func (s *Scanner) isRemovalDue(g *state.Group) bool {
 		return false
 	}
 	// A scale-up of any group may have put the removal off.
-	s.scheduleRemoval(g, true)
+	s.scheduleScaleDownScan(g, true)
 	return !status.nextRemoval.IsZero() && !status.nextRemoval.After(now)
 }
