@@ -33,7 +33,8 @@ var traceRows = []Row{
 		Levels: unplayedInRuns, Case: SeveralGPUResources,
 		Note: "the job asks for the first of those resources, and never uses the other types",
 	},
-	{Levels: unplayedInRuns, Case: HeterogeneousJob, Note: "its parts start one by one, and not together"},
+	{Levels: unplayedInRuns, Case: PartsOfSeveralTenants, Note: "only the parts of one tenant start together"},
+	{Levels: unplayedInRuns, Case: PartsThatEndApart, Note: "all its parts run as long as the longest"},
 	{Levels: unplayedInRuns, Case: JobDependency, Note: "it starts without waiting"},
 	{
 		Levels: unplayedInRuns, Case: OtherResource,

@@ -49,7 +49,7 @@ func TestADumpOfJobs(t *testing.T) {
 		t.Run(form, func(t *testing.T) {
 			got := read(t, text, Options{GPULabel: "accelerator"})
 			testcheck.Equal(t, "jobs", []Job{
-				{"a", "done", 0, 2 * time.Hour, 2, 500, 1 << 30, 8, "a100", 0, "nvidia.com/gpu"},
+				{"a", "done", 0, 2 * time.Hour, 2, 500, 1 << 30, 8, "a100", 0, "nvidia.com/gpu", nil},
 				{Namespace: "b", Name: "failed", Submit: time.Minute, Duration: time.Minute, Pods: 1},
 				{Namespace: "b", Name: "running", Submit: time.Hour, Duration: time.Hour, Pods: 1},
 			}, got.Jobs)

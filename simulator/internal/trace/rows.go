@@ -58,11 +58,14 @@ type collector struct {
 	skipped  map[string][]string
 	warnings []string
 	unplayed []support.Finding
+
+	heterogeneous heterogeneousJobs
 }
 
 func newCollector(path string) *collector {
 	return &collector{
 		path: path, namespaces: map[string]string{}, tenants: map[string]string{}, skipped: map[string][]string{},
+		heterogeneous: newHeterogeneousJobs(),
 	}
 }
 
@@ -163,7 +166,9 @@ func (c *collector) finish() (*Trace, error) {
 		r.Submit = asDuration(submitted - first)
 		r.Duration = asDuration(runTime)
 		t.Jobs[i] = r.Job
-		maxMemory = max(maxMemory, r.Memory)
+		for _, part := range r.AllParts() {
+			maxMemory = max(maxMemory, part.Memory)
+		}
 	}
 	if maxMemory > 0 && maxMemory < 4<<20 {
 		const format = "no pod asks for more than %d bytes; write units such as {memory: Gi} in the step"

@@ -71,7 +71,8 @@ var (
 	sacctRow = regexp.MustCompile(`(^|[| ])\d{4}-\d\d-\d\dT[\d:]+[| ]|\|\d{10}\|`)
 )
 
-// readSacctRow adds the current row of sacct's output as a job. It skips job steps, and jobs that never ran.
+// readSacctRow adds the current row of sacct's output as a job, or as a part of one. It skips job steps, and jobs that
+// never ran.
 func (t *table) readSacctRow() {
 	id := t.cell(name)
 	if i := slices.Index(t.headings, "JobID"); i >= 0 && i < len(t.cells) {
@@ -93,12 +94,26 @@ func (t *table) readSacctRow() {
 	if size.hasOther {
 		t.addFinding(support.OtherResource, "job "+id)
 	}
-	if jobPart.MatchString(id) {
-		t.addFinding(support.HeterogeneousJob, "job "+id)
-	}
 	r.Priority = int32(t.integer(priority, 0, -maxPriority, maxPriority))
 	size.fill(&r)
-	t.addRow(r)
+	if jobPart.MatchString(id) {
+		t.addSacctPart(r, id)
+	} else {
+		t.addRow(r)
+	}
+}
+
+// addSacctPart adds a row with an id such as 12+1 to the heterogeneous job 12, unless one of its cells was invalid. The
+// job's name is 12, unless the names come from another column.
+func (t *table) addSacctPart(r row, id string) {
+	jobID, partID, _ := strings.Cut(id, "+")
+	tenantName, jobName := t.cell(tenant), t.cell(name)
+	if jobName == id {
+		jobName = jobID
+	}
+	if t.err == nil {
+		t.err = t.addPart(r, tenantName, jobName, jobID, partID)
+	}
 }
 
 // sacctSize returns the current job's size. It takes each part from the first column that has it: one that the options

@@ -20,8 +20,8 @@ func TestTheOutputOfSacct(t *testing.T) {
 14_2|d|speech|`+day+`09:02:00|`+day+`09:02:00|Unknown|01:30|1|cpu=1|cpu=2,gres/gpu:t4=1,mem=512,node=1|RUNNING
 `, Options{})
 	testcheck.Equal(t, "jobs", []Job{
-		{"vision", "12", 0, 26 * time.Hour, 2, 8000, 104 << 30, 4, "a100", 0, ""},
-		{"speech", "14-2", 2 * time.Minute, 90 * time.Second, 1, 2000, 512 << 20, 1, "t4", 0, ""},
+		{"vision", "12", 0, 26 * time.Hour, 2, 8000, 104 << 30, 4, "a100", 0, "", nil},
+		{"speech", "14-2", 2 * time.Minute, 90 * time.Second, 1, 2000, 512 << 20, 1, "t4", 0, "", nil},
 	}, got.Jobs)
 	testcheck.Contains(t, "warnings", fmt.Sprint(got.Notes),
 		"are steps of jobs, and not jobs are left out: 1, such as 12.batch", "no run time are left out: 1, such as 13")
@@ -59,7 +59,7 @@ func TestASlurmJobIsSubmittedWhenItIsEligible(t *testing.T) {
 
 func TestWhatSlurmHasBeyondAJobsSizeIsNotSimulated(t *testing.T) {
 	got := read(t, "JobID|Account|Submit|ElapsedRaw|AllocTRES\n1+0|a|0|9|cpu=1\n2|a|0|9|gres/shard=4", Options{})
-	testcheck.Equal(t, "unplayed", []string{"heterogeneous job", "job's request for another resource"}, unplayedIn(got))
+	testcheck.Equal(t, "unplayed", []string{"job's request for another resource"}, unplayedIn(got))
 }
 
 const sacctJSON = `{"meta": {"plugin": {"type": "openapi/slurmdbd"}}, "jobs": [
@@ -77,8 +77,8 @@ const sacctJSON = `{"meta": {"plugin": {"type": "openapi/slurmdbd"}}, "jobs": [
 func TestTheOutputOfSacctAsJSON(t *testing.T) {
 	got := read(t, sacctJSON, Options{})
 	testcheck.Equal(t, "jobs", []Job{
-		{"speech", "8", 0, time.Minute, 1, 1000, 0, 0, "", 0, ""},
-		{"vision", "5-2", 10 * time.Minute, time.Hour, 2, 8000, 1 << 30, 4, "a100", 0, ""},
+		{"speech", "8", 0, time.Minute, 1, 1000, 0, 0, "", 0, "", nil},
+		{"vision", "5-2", 10 * time.Minute, time.Hour, 2, 8000, 1 << 30, 4, "a100", 0, "", nil},
 	}, got.Jobs)
 	testcheck.Contains(t, "notes", fmt.Sprint(got.Notes), "no run time are left out: 1, such as 9")
 	byUser := read(t, sacctJSON, Options{Columns: map[string]string{"tenant": "User"}})

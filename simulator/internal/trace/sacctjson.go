@@ -111,7 +111,8 @@ func readSacctJSON(into *collector, text io.Reader, options Options) error {
 	return nil
 }
 
-// addTo adds the job as a row, or skips it if it never ran. It counts as submitted when it became eligible.
+// addTo adds the job as a row or as a part of a heterogeneous job, or skips it if it never ran. It counts as submitted
+// when it became eligible.
 func (j *slurmJob) addTo(into *collector, options Options) error {
 	id := fmt.Sprintf("%.0f", j.ID.value)
 	if j.Array.ID.value > 0 && j.Array.Task.isSet {
@@ -133,15 +134,17 @@ func (j *slurmJob) addTo(into *collector, options Options) error {
 	if size.hasOther {
 		into.addFinding(support.OtherResource, "job "+id)
 	}
-	if j.Het.ID.value > 0 {
-		into.addFinding(support.HeterogeneousJob, "job "+id)
-	}
 	size.fill(&r)
 	tenantName, err := pickTenant(options, "account", map[string]string{
 		"account": j.Account, "user": j.User, "group": j.Group, "partition": j.Partition, "qos": j.QOS,
 	})
 	if err != nil {
 		return into.errorAt(0, "", "%v", err)
+	}
+	if j.Het.ID.value > 0 {
+		// Each part has an id of its own, besides that of the whole job.
+		wholeID := fmt.Sprintf("%.0f", j.Het.ID.value)
+		return into.addPart(r, tenantName, wholeID, wholeID, id)
 	}
 	return into.add(r, tenantName, id)
 }

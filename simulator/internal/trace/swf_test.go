@@ -21,8 +21,8 @@ func TestTheStandardWorkloadFormat(t *testing.T) {
 	options := Options{NodeCores: 64, NodeMemory: 256 << 30}
 	got := read(t, swfLog, options)
 	testcheck.Equal(t, "jobs", []Job{
-		{"group-2", "job-1", 0, time.Hour, 2, 48_000, 48 << 30, 0, "", 0, ""},
-		{"user-4", "job-2", 10 * time.Minute, time.Minute, 1, 4000, 8 << 20, 0, "", 0, ""},
+		{"group-2", "job-1", 0, time.Hour, 2, 48_000, 48 << 30, 0, "", 0, "", nil},
+		{"user-4", "job-2", 10 * time.Minute, time.Minute, 1, 4000, 8 << 20, 0, "", 0, "", nil},
 	}, got.Jobs)
 	testcheck.Contains(t, "notes", fmt.Sprint(got.Notes), "not jobs are left out: 1", "no run time are left out: 1")
 	testcheck.Equal(t, "unplayed", []string{"job that waits for another"}, unplayedIn(got))

@@ -25,8 +25,8 @@ second,b,2026-04-03T09:30:00Z,90,1,0,0.25,1Gi,,7
 `
 
 var cleanJobs = []Job{
-	{"team-a", "first", 0, 90 * time.Minute, 2, 1500, 64 << 30, 16, "A100", 0, ""},
-	{"b", "second", 30 * time.Minute, 90 * time.Second, 1, 250, 1 << 30, 0, "", 7, ""},
+	{"team-a", "first", 0, 90 * time.Minute, 2, 1500, 64 << 30, 16, "A100", 0, "", nil},
+	{"b", "second", 30 * time.Minute, 90 * time.Second, 1, 250, 1 << 30, 0, "", 7, "", nil},
 }
 
 func TestATableAsPeopleSaveIt(t *testing.T) {
@@ -75,7 +75,7 @@ func TestColumnsUnitsAndTotals(t *testing.T) {
 	})
 	testcheck.Equal(t, "jobs", []Job{
 		{Namespace: "a", Duration: time.Hour, Pods: 1},
-		{"a", "", 2 * time.Second, 2 * time.Hour, 4, 1500, 2 << 30, 10, "", 0, ""},
+		{"a", "", 2 * time.Second, 2 * time.Hour, 4, 1500, 2 << 30, 10, "", 0, "", nil},
 	}, got.Jobs)
 }
 

@@ -40,6 +40,25 @@ type Job struct {
 	Priority               int32
 	// GPUResource is the resource name of its GPUs. Only a dump of Kubernetes Jobs gives one.
 	GPUResource corev1.ResourceName
+	// Parts is set only for a heterogeneous job, whose parts have sizes of their own and start together. Pods and GPUs
+	// are then their sums, and MilliCPU, Memory and GPUType are not set.
+	Parts []Part
+}
+
+// Part is some pods of a job that have one size, apart from GPUs that do not divide evenly among them.
+type Part struct {
+	Pods int
+	// MilliCPU and Memory are each pod's, and GPUs is the whole part's.
+	MilliCPU, Memory, GPUs int64
+	GPUType                string
+}
+
+// AllParts returns the parts of a heterogeneous job, or any other job as its only part.
+func (j *Job) AllParts() []Part {
+	if len(j.Parts) > 0 {
+		return j.Parts
+	}
+	return []Part{{Pods: j.Pods, MilliCPU: j.MilliCPU, Memory: j.Memory, GPUs: j.GPUs, GPUType: j.GPUType}}
 }
 
 // Trace is the jobs of one file. It never changes once it is read, so runs may share it.

@@ -16,7 +16,6 @@ import (
 	"github.com/quotamark/quotamark/cloudprovider"
 	"github.com/quotamark/quotamark/internal/resources"
 	"github.com/quotamark/quotamark/nodegroup"
-	"github.com/quotamark/quotamark/simulator/internal/trace"
 )
 
 // gpuTypes matches the GPU types that a trace names with the GPUs that the node groups offer.
@@ -190,12 +189,32 @@ func requireLabel(pod *corev1.PodSpec, key string, operator corev1.NodeSelectorO
 	}
 }
 
+// gpuRequest is the GPUs that a job asks for. Either field may be empty.
+type gpuRequest struct {
+	resource corev1.ResourceName
+	gpuType  string
+}
+
+// gpuRequests returns the distinct requests of all the jobs' parts that have GPUs.
+func (r *Replay) gpuRequests() sets.Set[gpuRequest] {
+	requests := sets.New[gpuRequest]()
+	for i := range r.Jobs {
+		job := &r.Jobs[i]
+		for _, part := range job.AllParts() {
+			if part.GPUs > 0 {
+				requests.Insert(gpuRequest{resource: job.GPUResource, gpuType: part.GPUType})
+			}
+		}
+	}
+	return requests
+}
+
 // UnknownGPUTypes lists the types that jobs ask for and no group has.
 func (r *Replay) UnknownGPUTypes() []string {
 	asked := sets.New[string]()
-	for i := range r.Jobs {
-		if job := &r.Jobs[i]; job.GPUs > 0 && !r.gpus.isExact(job.GPUResource, job.GPUType) {
-			asked.Insert(job.GPUType)
+	for request := range r.gpuRequests() {
+		if !r.gpus.isExact(request.resource, request.gpuType) {
+			asked.Insert(request.gpuType)
 		}
 	}
 	unknown := slices.DeleteFunc(sets.List(asked), func(name string) bool { return len(r.gpus.matching(name)) > 0 })
@@ -208,9 +227,9 @@ func (r *Replay) UnknownGPUTypes() []string {
 // UnusedGPUResources lists the GPU resources that jobs with no type never request, because they all get the first
 // group's. It is empty if the trace has no such job.
 func (r *Replay) UnusedGPUResources() (unused []string) {
-	takesAny := func(job trace.Job) bool { return job.GPUs > 0 && job.GPUType == "" && job.GPUResource == "" }
+	hasJobOfAnyType := r.gpuRequests().Has(gpuRequest{})
 	for i, name := range r.gpus.resourcesOf("") {
-		if i > 0 && slices.ContainsFunc(r.Jobs, takesAny) {
+		if i > 0 && hasJobOfAnyType {
 			unused = append(unused, string(name))
 		}
 	}
@@ -221,9 +240,9 @@ func (r *Replay) UnusedGPUResources() (unused []string) {
 // as a100|mi300. A pod can request only one of those resources.
 func (r *Replay) GPUTypesOfSeveralResources() []string {
 	asked := sets.New[string]()
-	for i := range r.Jobs {
-		if job := &r.Jobs[i]; job.GPUs > 0 && job.GPUType != "" && job.GPUResource == "" {
-			asked.Insert(job.GPUType)
+	for request := range r.gpuRequests() {
+		if request.gpuType != "" && request.resource == "" {
+			asked.Insert(request.gpuType)
 		}
 	}
 	return slices.DeleteFunc(sets.List(asked), func(name string) bool { return len(r.gpus.resourcesOf(name)) < 2 })

@@ -76,22 +76,33 @@ type PodSet struct {
 	Count int
 }
 
-// PodSets splits a job into sets of identical pods. There is one set, unless the GPUs do not divide evenly: then the
-// pods of the first set have one more GPU than those of the second.
-func PodSets(job *trace.Job) []PodSet {
-	each, rest := job.GPUs/int64(job.Pods), int(job.GPUs%int64(job.Pods))
-	shape := Shape{job.Namespace, job.MilliCPU, job.Memory, each, job.GPUType, job.Priority, job.GPUResource}
-	if rest == 0 {
-		return []PodSet{{shape, job.Pods}}
+// PodSets splits a job into sets of identical pods, no two of which have the same shape. Each part of the job gives one
+// shape, or two if its GPUs do not divide evenly: then the pods of the first have one more GPU than those of the
+// second.
+func PodSets(job *trace.Job) (podSets []PodSet) {
+	add := func(shape Shape, count int) {
+		if i := slices.IndexFunc(podSets, func(set PodSet) bool { return set.Shape == shape }); i >= 0 {
+			podSets[i].Count += count
+		} else {
+			podSets = append(podSets, PodSet{shape, count})
+		}
 	}
-	larger := shape
-	larger.GPUs++
-	return []PodSet{{larger, rest}, {shape, job.Pods - rest}}
+	for _, part := range job.AllParts() {
+		each, rest := part.GPUs/int64(part.Pods), int(part.GPUs%int64(part.Pods))
+		shape := Shape{job.Namespace, part.MilliCPU, part.Memory, each, part.GPUType, job.Priority, job.GPUResource}
+		if rest > 0 {
+			larger := shape
+			larger.GPUs++
+			add(larger, rest)
+		}
+		add(shape, part.Pods-rest)
+	}
+	return podSets
 }
 
-// Kind returns the kind of workload that a job is submitted as: a Job, or a JobSet if it has two pod sets.
+// Kind returns the kind of workload that a job is submitted as: a Job, or a JobSet if it has several pod sets.
 func Kind(job *trace.Job) *workload.Kind {
-	if job.GPUs%int64(job.Pods) != 0 {
+	if len(PodSets(job)) > 1 {
 		return workload.KindNamed("JobSet")
 	}
 	return workload.KindNamed("Job")

@@ -97,6 +97,35 @@ func TestUnevenGPUsAddUp(t *testing.T) {
 		[]PodSet{{Shape{GPUs: 3}, 2}, {Shape{GPUs: 2}, 2}}, PodSets(&trace.Job{Pods: 4, GPUs: 10}))
 }
 
+func TestThePartsOfAJobAreOneGang(t *testing.T) {
+	small, large := trace.Part{Pods: 1, MilliCPU: 2000}, trace.Part{Pods: 2, GPUs: 3, GPUType: "V100"}
+	for name, c := range map[string]struct {
+		parts       []trace.Part
+		wantKind    string
+		wantSets    []PodSet
+		wantUnknown []string
+	}{
+		"different parts": {
+			parts: []trace.Part{small, large}, wantKind: "JobSet", wantUnknown: []string{"V100"},
+			wantSets: []PodSet{
+				{Shape{MilliCPU: 2000}, 1}, {Shape{GPUs: 2, GPUType: "V100"}, 1}, {Shape{GPUs: 1, GPUType: "V100"}, 1},
+			},
+		},
+		"equal parts": {
+			parts: []trace.Part{small, small, small}, wantKind: "Job", wantSets: []PodSet{{Shape{MilliCPU: 2000}, 3}},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			job := trace.Job{Pods: 3, Parts: c.parts}
+			testcheck.Equal(t, "pod sets", c.wantSets, PodSets(&job))
+			testcheck.Equal(t, "kind", c.wantKind, Kind(&job).Name)
+			testcheck.Equal(t, "gang size", "3", Annotations(&job, map[string]string{})[workload.GangSizeAnnotation])
+			unknown := replayOf(&corev1.PodTemplateSpec{}, job).UnknownGPUTypes()
+			testcheck.Equal(t, "unknown types", c.wantUnknown, unknown)
+		})
+	}
+}
+
 func TestARowOverridesTheTemplate(t *testing.T) {
 	template := &corev1.PodTemplateSpec{}
 	template.Labels, template.Spec.NodeSelector = map[string]string{"team": "${x}"}, map[string]string{"zone": "east"}
