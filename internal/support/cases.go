@@ -153,11 +153,6 @@ func (o *object) podsMention(pattern *regexp.Regexp, fields ...string) bool {
 	return false
 }
 
-func hasWorkerWithoutReplicas(o *object) bool {
-	worker := o.Document().Field("spec", "mpiReplicaSpecs", "Worker")
-	return worker != nil && worker.Field("replicas") == nil
-}
-
 func isElastic(o *object) bool {
 	policy := o.Document().Field("spec", "elasticPolicy")
 	return policy != nil && o.text(policy, "minReplicas") != o.text(policy, "maxReplicas")

@@ -50,6 +50,9 @@ func TestWhatTheTableLacksIsCountedByName(t *testing.T) {
 	pyTorch := func(role string) string {
 		return objectOf("kubeflow.org/v1", "PyTorchJob", "", "pytorchReplicaSpecs: {Worker: {"+role+"}}")
 	}
+	jobSet := func(annotation string) string {
+		return objectOf("jobset.x-k8s.io/v1alpha2", "JobSet", "annotations: {"+annotation+"}", "")
+	}
 	plain := templateOf("", "")
 	for _, c := range []struct{ text, want string }{
 		{objectOf(kueue, "Gizmo", "", ""), "Gizmo"},
@@ -89,6 +92,11 @@ func TestWhatTheTableLacksIsCountedByName(t *testing.T) {
 		{pyTorch("gizmo: 1, " + plain), "PyTorchJob spec.pytorchReplicaSpecs.*.gizmo"},
 		{pyTorch(templateOf("", "activeDeadlineSeconds: 5")), "Pod spec.activeDeadlineSeconds"},
 		{pyTorch(templateOf("annotations: {volcano.sh/gizmo: a}", "")), "volcano.sh/gizmo"},
+		{objectOf("kubeflow.org/v2beta1", "MPIJob", "", "mpiReplicaSpecs: {Worker: {"+plain+"}}"), ""},
+		{objectOf("ray.io/v1", "RayJob", "", "submissionMode: SidecarMode"), ""},
+		{objectOf("ray.io/v1", "RayJob", "", "submissionMode: Gizmo"), "RayJob spec.submissionMode"},
+		{jobSet("alpha.jobset.sigs.k8s.io/exclusive-topology: rack"), ""},
+		{jobSet("alpha.jobset.sigs.k8s.io/node-selector: a"), "alpha.jobset.sigs.k8s.io/node-selector"},
 		{job(queued, plain), ""},
 		{job("", templateOf(queued, "")), "Job that names its queue only on its pods"},
 		{job("annotations: {kueue.x-k8s.io/queue-name: q}", plain), "kueue.x-k8s.io/queue-name"},

@@ -71,10 +71,6 @@ var workloadRows = []Row{
 		Levels: unplayed, Kinds: trainingJobs, Fields: "spec.elasticPolicy.minReplicas spec.elasticPolicy.maxReplicas",
 		When: isElastic, Note: keepsSize,
 	},
-	{
-		Levels: unplayed, Kinds: mpiJobs, When: hasWorkerWithoutReplicas,
-		Case: "MPIJob whose Worker has no replicas", Note: "it gets one worker, and not none",
-	},
 
 	{
 		Levels: simulated, Kinds: jobSets,
@@ -110,9 +106,16 @@ var workloadRows = []Row{
 		Note: startTogether,
 	},
 	{
-		Levels: unplayed, Note: "the pods may share a topology domain with others",
-		Annotations: "alpha.jobset.sigs.k8s.io/exclusive-topology" +
-			under("leaderworkerset.sigs.k8s.io/", "exclusive-topology subgroup-exclusive-topology"),
+		Levels:      simulated,
+		Annotations: "alpha.jobset.sigs.k8s.io/exclusive-topology leaderworkerset.sigs.k8s.io/exclusive-topology",
+	},
+	{
+		Levels: undetected, Case: "exclusive Jobs of JobSets with one priority under different class names",
+		Note: "they may share a topology domain",
+	},
+	{
+		Levels: unplayed, Annotations: "leaderworkerset.sigs.k8s.io/subgroup-exclusive-topology",
+		Note: "the pods may share a topology domain with others",
 	},
 
 	{
@@ -137,8 +140,8 @@ var workloadRows = []Row{
 		Unless: "false", Note: keepsSize,
 	},
 	{
-		Levels: unplayed, Kinds: rayJobs, Fields: "spec.submissionMode", Unless: "K8sJobMode HTTPMode InteractiveMode",
-		Note: "the head lacks the submitter's container",
+		Levels: unplayed, Kinds: rayJobs, Fields: "spec.submissionMode",
+		Unless: "K8sJobMode HTTPMode InteractiveMode SidecarMode", Note: "the job has no submitter",
 	},
 	{
 		Levels: unplayedInRuns, Kinds: rayJobs, Unless: "true 0", Note: "its cluster goes as soon as the job ends",
@@ -176,6 +179,6 @@ var workloadRows = []Row{
 
 const (
 	jobSetKeys = `jobset-name jobset-uid replicatedjob-* job-index job-key job-global-index job-group-index group-*
-		global-replicas restart-attempt coordinator`
+		global-replicas restart-attempt coordinator priority`
 	leaderWorkerSetKeys = `name group-index group-key worker-index template-revision-hash size replicas leader-name`
 )

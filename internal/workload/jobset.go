@@ -1,12 +1,22 @@
 package workload
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 
 	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
+)
+
+const (
+	// jobSetExclusiveAnnotation names the node label of which each Job gets a value to itself.
+	jobSetExclusiveAnnotation = "alpha.jobset.sigs.k8s.io/exclusive-topology"
+	jobKeyLabel               = "jobset.sigs.k8s.io/job-key"
+	jobPriorityLabel          = "jobset.sigs.k8s.io/priority"
 )
 
 // jobSetSpec holds the fields of a JobSet that determine its pods.
@@ -28,6 +38,12 @@ func (s jobSetSpec) fill(w *Workload) error {
 		if count < 0 {
 			return &FieldError{field + ".replicas", "must be 0 or more"}
 		}
+		topologyKey := cmp.Or(
+			replicated.Template.Annotations[jobSetExclusiveAnnotation],
+			w.Annotations[jobSetExclusiveAnnotation],
+			replicated.Template.Spec.Template.Annotations[jobSetExclusiveAnnotation],
+		)
+		priority := priorityLabelValue(&replicated.Template.Spec.Template.Spec)
 		for index := range count {
 			set := jobPodSet(fmt.Sprintf("%s-%s-%d", w.Name, replicated.Name, index), replicated.Template.Spec)
 			// Keep finished Jobs, since the JobSet's controller must see each of them end.
@@ -36,11 +52,24 @@ func (s jobSetSpec) fill(w *Workload) error {
 				"jobset.sigs.k8s.io/jobset-name":        w.Name,
 				"jobset.sigs.k8s.io/replicatedjob-name": replicated.Name,
 				"jobset.sigs.k8s.io/job-index":          strconv.Itoa(index),
+				jobPriorityLabel:                        priority,
 			})
+			// A Job avoids the Jobs of every namespace, but only those of its own priority.
+			placement := exclusivePlacement{
+				topologyKey: topologyKey, keyLabel: jobKeyLabel, key: groupKey(w.Namespace, set.Name),
+				namespaces: &metav1.LabelSelector{}, avoidsOnly: map[string]string{jobPriorityLabel: priority},
+			}
+			set.Template = placement.applyTo(set.Template)
 			if err := w.addPodSet(field, set); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
+}
+
+// priorityLabelValue returns the value of a pod's jobPriorityLabel. JobSet writes the priority's number there, which is
+// not known before admission, so the name of the pod's PriorityClass stands for it. A pod with no class has 0.
+func priorityLabelValue(pod *corev1.PodSpec) string {
+	return jobName(cmp.Or(pod.PriorityClassName, "0"))
 }

@@ -9,6 +9,12 @@ import (
 	"k8s.io/utils/ptr"
 )
 
+const (
+	// groupExclusiveAnnotation names the node label of which each group gets a value to itself.
+	groupExclusiveAnnotation = "leaderworkerset.sigs.k8s.io/exclusive-topology"
+	groupKeyLabel            = "leaderworkerset.sigs.k8s.io/group-key"
+)
+
 // leaderWorkerSetSpec holds the fields of a LeaderWorkerSet that determine its pods.
 type leaderWorkerSetSpec struct {
 	Replicas *int `json:"replicas"`
@@ -38,10 +44,16 @@ func (s leaderWorkerSetSpec) fill(w *Workload) error {
 		groupLabels := labels.Set{
 			"leaderworkerset.sigs.k8s.io/name": w.Name, "leaderworkerset.sigs.k8s.io/group-index": strconv.Itoa(index),
 		}
+		placement := exclusivePlacement{
+			topologyKey: w.Annotations[groupExclusiveAnnotation],
+			keyLabel:    groupKeyLabel,
+			key:         groupKey(w.Namespace, group),
+		}
 		for _, set := range []PodSet{
 			{Name: group + "-leader", Count: 1, Template: withLabels(leader, groupLabels)},
 			{Name: group, Count: size - 1, Template: withLabels(s.Group.Worker, groupLabels)},
 		} {
+			set.Template = placement.applyTo(set.Template)
 			set.Claims = s.Group.Claims
 			set.podGroup = group
 			if err := w.addPodSet(field, set); err != nil {

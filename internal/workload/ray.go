@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -83,8 +84,8 @@ type rayJobSpec struct {
 	Submitter      *corev1.PodTemplateSpec `json:"submitterPodTemplate"`
 }
 
-// fill adds the pods of the job's own cluster, if it has one. In K8sJobMode, which is the default, it also adds the pod
-// that submits the job to that cluster.
+// fill adds the pods of the job's own cluster, if it has one, and whatever submits the job to the cluster: a pod in
+// K8sJobMode, which is the default, or a container of the head in SidecarMode.
 func (s rayJobSpec) fill(w *Workload) error {
 	w.Suspended = s.Suspend
 	w.deadline = s.Deadline
@@ -93,13 +94,18 @@ func (s rayJobSpec) fill(w *Workload) error {
 			return err
 		}
 	}
-	if s.SubmissionMode != "" && s.SubmissionMode != "K8sJobMode" {
-		return nil
-	}
 	submitter := corev1.Container{Name: "ray-job-submitter", Image: "ray", Resources: corev1.ResourceRequirements{
 		Requests: resources.CPUAndMemory("500m", "200Mi"), Limits: resources.CPUAndMemory("1", "1Gi"),
 	}}
-	byDefault := corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{submitter}}}
-	set := PodSet{Name: w.Name + "-submitter", Count: 1, Template: ptr.Deref(s.Submitter, byDefault)}
-	return w.addPodSet("spec.submitterPodTemplate", set)
+	switch mode := cmp.Or(s.SubmissionMode, "K8sJobMode"); {
+	case mode == "K8sJobMode":
+		byDefault := corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{submitter}}}
+		set := PodSet{Name: w.Name + "-submitter", Count: 1, Template: ptr.Deref(s.Submitter, byDefault)}
+		return w.addPodSet("spec.submitterPodTemplate", set)
+	case mode == "SidecarMode" && s.Cluster != nil:
+		head := &w.PodSets[0].Template.Spec
+		head.Containers = append(slices.Clip(head.Containers), submitter)
+		head.RestartPolicy = corev1.RestartPolicyNever
+	}
+	return nil
 }

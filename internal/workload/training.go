@@ -55,6 +55,15 @@ func (s trainingSpec) rolesOf(kind string) (_ roles, field string) {
 	return nil, "spec"
 }
 
+// defaultReplicas returns the replicas of a role that gives none: 0 for an MPIJob's Worker, in both of its versions,
+// and otherwise 1.
+func defaultReplicas(kind, role string) int {
+	if kind == "MPIJob" && role == "Worker" {
+		return 0
+	}
+	return 1
+}
+
 // fill adds a pod set for each role.
 func (s trainingSpec) fill(w *Workload) error {
 	w.Suspended = s.RunPolicy.Suspend
@@ -69,7 +78,8 @@ func (s trainingSpec) fill(w *Workload) error {
 	slices.SortStableFunc(names, func(a, b string) int { return rank[a] - rank[b] })
 	for _, name := range names {
 		role := strings.ToLower(name)
-		set := PodSet{Name: w.Name + "-" + role, Count: ptr.Deref(replicaSpecs[name].Replicas, 1)}
+		byDefault := defaultReplicas(w.Kind.Name, name)
+		set := PodSet{Name: w.Name + "-" + role, Count: ptr.Deref(replicaSpecs[name].Replicas, byDefault)}
 		set.Template = withLabels(replicaSpecs[name].Template, labels.Set{
 			"training.kubeflow.org/job-name": w.Name, "training.kubeflow.org/replica-type": role,
 		})

@@ -98,6 +98,11 @@ func TestPodSetsInSpecialCases(t *testing.T) {
 		},
 		"a RayJob submitted over HTTP": {"RayJob", "submissionMode: HTTPMode, " + ray, "1 w-head"},
 		"a RayJob on another cluster":  {"RayJob", "submissionMode: HTTPMode", ""},
+		"a RayJob with a sidecar":      {"RayJob", "submissionMode: SidecarMode, " + ray, "1 w-head"},
+		"a sidecar with no head":       {"RayJob", "submissionMode: SidecarMode", ""},
+		"an MPIJob has no worker by default": {
+			"MPIJob", "mpiReplicaSpecs: {Launcher: {template: POD}, Worker: {template: POD}}", "1 w-launcher",
+		},
 		"a role with no replicas is dropped": {
 			"TFJob", "tfReplicaSpecs: {Chief: {replicas: 0, template: POD}, Worker: {template: POD}}", "1 w-worker",
 		},
@@ -191,6 +196,10 @@ func TestRaysOwnContainersHaveDefaultRequests(t *testing.T) {
 			"autoscaler 2 1Gi",
 		},
 		"the submitter": {"RayJob", "", "ray-job-submitter 500m 200Mi"},
+		"the submitter as the head's sidecar": {
+			"RayJob", "submissionMode: SidecarMode, rayClusterSpec: {headGroupSpec: {template: POD}}",
+			"ray-job-submitter 500m 200Mi",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			containers := mustParse(t, c.kind, "", c.spec).PodSets[0].Template.Spec.Containers

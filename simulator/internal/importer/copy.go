@@ -228,10 +228,13 @@ func startsWithAny(text string, prefixes []string) bool {
 }
 
 // cleanAnnotations returns the annotations that affect a run. If only the presence of a key matters, its value is
-// replaced.
+// replaced. It also records the node labels that they name as a topology key.
 func (c *copier) cleanAnnotations(all map[string]string) map[string]string {
 	kept := map[string]string{}
 	for key, value := range all {
+		if workload.NamesTopologyKey(key) {
+			c.selected.Insert(value)
+		}
 		needsKey, needsValue := support.AnnotationUse(key)
 		switch {
 		case key == manifest.RancherQuotaAnnotation:

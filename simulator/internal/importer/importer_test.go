@@ -94,6 +94,14 @@ func TestNodesWithNoPoolAreGroupedByShapeAndByWhatPodsSelect(t *testing.T) {
 	testcheck.Equal(t, "their label", "nvidia.com/gpu.product", s.Config.GPULabel)
 }
 
+func TestNodesAreGroupedByAnExclusiveTopology(t *testing.T) {
+	s, _ := imported(t, nodeOf("a", "rack: r1", ""), nodeOf("b", "rack: r2", ""),
+		`{apiVersion: leaderworkerset.x-k8s.io/v1, kind: LeaderWorkerSet,
+  metadata: {name: w, namespace: a, annotations: {leaderworkerset.sigs.k8s.io/exclusive-topology: rack}},
+  spec: {leaderWorkerTemplate: {workerTemplate: {spec: {containers: [{name: c, image: i}]}}}}}`)
+	testcheck.Equal(t, "groups", 2, len(s.Config.NodeGroups))
+}
+
 func TestWorkloadsComeWithoutWhatTheyOwnAndWithoutSecrets(t *testing.T) {
 	const spec = `{priorityClassName: high, priority: 7, containers: [{name: c, image: i, args: [hush],
   env: [{name: KEY, value: hush}]}], volumes: [{name: v, secret: {secretName: hush}}]}`
