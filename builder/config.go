@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/quotamark/quotamark/cloudprovider"
+	"github.com/quotamark/quotamark/internal/platforms/kueue"
 	"github.com/quotamark/quotamark/internal/resources"
 	"github.com/quotamark/quotamark/nodegroup"
 )
@@ -47,6 +48,10 @@ type Config struct {
 	Kubemark HollowNode `json:"kubemark,omitzero"`
 	// Profiles describes the quota that the platform gives every Kubeflow Profile.
 	Profiles *Profiles `json:"profiles,omitempty"`
+	// KueueConfig names a file with Kueue's Configuration, bare or in its ConfigMap, relative to this file.
+	KueueConfig string `json:"kueueConfig,omitempty"`
+	// Kueue is the content of that file, or nil. Load and Start read it, so a program need not set it.
+	Kueue *kueue.Configuration `json:"-"`
 	// AutoscalerFlags is cluster-autoscaler's command line. Flags that do not affect the guard are ignored.
 	AutoscalerFlags []string `json:"autoscalerFlags,omitempty"`
 	// ExtendedResourceToleration simulates the admission plugin of that name, in plan -f and in the simulator.

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/quotamark/quotamark/internal/platforms/kueue"
 	"github.com/quotamark/quotamark/internal/yamlfile"
 )
 
@@ -71,6 +72,16 @@ func loadFile(path string, vars map[string]string) (*Config, error) {
 	}
 	if len(errs) > 0 {
 		return nil, errors.Join(errs[:min(len(errs), 10)]...)
+	}
+	if config.KueueConfig == "" {
+		return config, nil
+	}
+	if !filepath.IsAbs(config.KueueConfig) {
+		config.KueueConfig = filepath.Join(filepath.Dir(path), config.KueueConfig)
+	}
+	config.Kueue, err = kueue.LoadConfiguration(config.KueueConfig, vars)
+	if err != nil {
+		return nil, document.Errorf("kueueConfig", "%v", err)
 	}
 	return config, nil
 }

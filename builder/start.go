@@ -11,6 +11,7 @@ import (
 
 	"github.com/quotamark/quotamark/builder/internal/events"
 	"github.com/quotamark/quotamark/cloudprovider"
+	"github.com/quotamark/quotamark/internal/platforms/kueue"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/nodegroup/kubemark"
 	"github.com/quotamark/quotamark/nodegroup/kwok"
@@ -33,6 +34,13 @@ func Start(ctx context.Context, config *Config, options Options) (_ *cloudprovid
 	if err := config.Validate(); err != nil {
 		return nil, err
 	}
+	kueueConfig := config.Kueue
+	if kueueConfig == nil && config.KueueConfig != "" {
+		kueueConfig, err = kueue.LoadConfiguration(config.KueueConfig, nil)
+		if err != nil {
+			return nil, err
+		}
+	}
 	cluster, host, err := config.Endpoints()
 	if err != nil {
 		return nil, err
@@ -45,6 +53,7 @@ func Start(ctx context.Context, config *Config, options Options) (_ *cloudprovid
 	guard, err := gate.New(gate.Config{
 		Cluster: cluster.Config, Namespace: cluster.Namespace, Groups: groups, Backends: backends,
 		Leading: options.Leading, Unguarded: config.Unguarded, AutoscalerFlags: config.AutoscalerFlags,
+		Kueue: kueueConfig,
 	})
 	if err != nil {
 		return nil, err

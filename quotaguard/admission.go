@@ -131,20 +131,26 @@ func (a *admission) admitToQueues(pod *candidate, claimed resources.Amounts) *Fo
 	if len(pod.queues) == 0 {
 		return nil
 	}
-	usage := pod.class.queueUsage(nil)
-	usage.Requests = maps.Clone(usage.Requests)
-	usage.Requests.Add(claimed, 1)
+	// Kueue adds a pod's devices after it has transformed the requests.
+	usageIn := func(q *queues.Queue) queues.PodUsage {
+		usage := pod.class.queueUsage(nil).ChargedTo(q)
+		if len(claimed) > 0 {
+			usage.Requests = maps.Clone(usage.Requests)
+			usage.Requests.Add(claimed, 1)
+		}
+		return usage
+	}
 	for _, q := range pod.queues {
 		if q.Err != nil {
 			return &Footprint{Quota: a.tenancy.queues[q].quota}
 		}
-		if short := a.queued.Check(q, usage); short != nil {
+		if short := a.queued.Check(q, usageIn(q)); short != nil {
 			pod.heldBack = q.IsGangSchedulerQueue()
 			return new(a.tenancy.queues[q].describe(*short))
 		}
 	}
 	for _, q := range pod.queues {
-		a.queued.Charge(q, usage, 1)
+		a.queued.Charge(q, usageIn(q), 1)
 	}
 	return nil
 }

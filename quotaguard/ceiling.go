@@ -110,12 +110,13 @@ func (c *groupCeiling) chargesOfQueue() (charges []nodeCharge) {
 	if q == nil {
 		return nil
 	}
+	cost := q.ResourceRules.Apply(c.nodeCost)
 	for _, resourceGroup := range q.ResourceGroups {
 		flavors := resourceGroup.FlavorsOf(labels.Set(c.template.Labels))
 		for _, name := range slices.Sorted(slices.Values(resourceGroup.Resources)) {
-			if len(flavors) > 0 && c.nodeCost[name] > 0 {
+			if len(flavors) > 0 && cost[name] > 0 {
 				limit := &queueLimit{q, queues.FlavorChoice{Queue: q.Queue, Resource: name, Flavors: flavors}}
-				charges = append(charges, nodeCharge{limit, name, c.nodeCost[name]})
+				charges = append(charges, nodeCharge{limit, name, cost[name]})
 			}
 		}
 	}
@@ -191,8 +192,9 @@ func (c *groupCeiling) whyNoFlavor() string {
 	if q == nil {
 		return ""
 	}
+	cost := q.ResourceRules.Apply(c.nodeCost)
 	for i, resourceGroup := range q.ResourceGroups {
-		if resourceGroup.IsUsedBy(c.nodeCost) && len(resourceGroup.FlavorsOf(labels.Set(c.template.Labels))) == 0 {
+		if resourceGroup.IsUsedBy(cost) && len(resourceGroup.FlavorsOf(labels.Set(c.template.Labels))) == 0 {
 			return fmt.Sprintf("its node has the nodeLabels of no flavor in spec.resourceGroups[%d] of %s", i, q.quota)
 		}
 	}
@@ -244,7 +246,7 @@ func (c *groupCeiling) isLimitedByForeignQuota(q *quota) bool {
 
 // isLimitedByQueue reports whether a queue limits a resource of the group's nodes, or admits no pods at all.
 func (c *groupCeiling) isLimitedByQueue(q *queues.Queue) bool {
-	for name := range c.nodeCost {
+	for name := range q.ResourceRules.Apply(c.nodeCost) {
 		if q.Covers(name) {
 			return true
 		}

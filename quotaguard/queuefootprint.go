@@ -64,17 +64,39 @@ func (f *queueFootprints) chargeNodes(q *queues.Queue, n chargedNode, cost fullN
 	}
 	nodeCosts := f.nodeCosts[q]
 	nodeLabels := n.labels()
+	transformed := cost.transformedBy(q)
 	for _, resourceGroup := range q.ResourceGroups {
 		flavors := resourceGroup.FlavorsOf(nodeLabels)
 		if len(flavors) == 0 {
 			continue
 		}
 		for _, name := range resourceGroup.Resources {
-			amount := resources.Times(cost.of(name), n.count)
+			perNode := cost.of(name)
+			if transformed != nil {
+				perNode = transformed[name]
+			}
+			amount := resources.Times(perNode, n.count)
 			f.charged.Add(queues.FlavorChoice{Queue: q, Resource: name, Flavors: flavors}, amount)
 			nodeCosts[name] = resources.Sum(nodeCosts[name], amount)
 		}
 	}
+}
+
+// transformedBy returns the cost under a queue's ResourceRules, which take the node as one pod that requests all of
+// it. It returns nil if the queue has no rules.
+func (c fullNodeCost) transformedBy(q *queues.Queue) resources.Amounts {
+	if q.ResourceRules == nil {
+		return nil
+	}
+	names := q.ResourceRules.Inputs()
+	for _, resourceGroup := range q.ResourceGroups {
+		names = append(names, resourceGroup.Resources...)
+	}
+	size := make(resources.Amounts, len(names))
+	for _, name := range names {
+		size[name] = c.of(name)
+	}
+	return q.ResourceRules.Apply(size)
 }
 
 // chargePods adds the placed pods to their queues' pod usage, and to the footprint of each queue that does not pay for
@@ -88,9 +110,10 @@ func (f *queueFootprints) chargePods(t *tenancy, counted []*queuedPods) {
 		usage := pods.class.queueUsage(pods.nodeLabels)
 		for _, q := range t.queuesOf(pods.namespace, pods.class) {
 			f.namespaces[q].Insert(pods.namespace)
-			podUsage.Charge(q, usage, pods.count)
+			charge := usage.ChargedTo(q)
+			podUsage.Charge(q, charge, pods.count)
 			if !pods.nominated && !queuePaysFor(q, pods.payer) {
-				footprint.Charge(q, usage, pods.count)
+				footprint.Charge(q, charge, pods.count)
 			}
 		}
 	}

@@ -85,6 +85,10 @@ func load(loader *scenario.Loader, options Options) (*Simulation, error) {
 	guardOptions, _ := caoptions.Parse(config.AutoscalerFlags) // checked when it was loaded
 	s.warnings = append(config.Warnings(), s.missingQueues()...)
 	s.unplayed = s.droppedFlags()
+	// A Configuration among the manifests is checked when a step applies it.
+	if config.KueueConfig != "" {
+		s.unplayed = append(s.unplayed, s.target().CheckKueueConfiguration(config.Kueue)...)
+	}
 
 	// The autoscaler and the guard must get the same flags: those of the configuration that the guard reads, and then
 	// the scenario's. The configuration's other flags are meant for a real cluster, and are dropped.

@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"github.com/quotamark/quotamark/builder"
+	"github.com/quotamark/quotamark/internal/platforms/kueue"
 	"github.com/quotamark/quotamark/simulator/internal/live"
 	"github.com/quotamark/quotamark/simulator/internal/outdir"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
@@ -15,7 +16,10 @@ import (
 // Up starts an empty cluster, and keeps it running until ctx ends. It can run hollow nodes and KWOK nodes, and has no
 // provider and no autoscaler. out is the directory for its kubeconfig and its logs, as in Options.
 func Up(ctx context.Context, out string, progress io.Writer) error {
-	empty := &scenario.Scenario{Config: &builder.Config{APIVersion: builder.APIVersion, Kind: "Config"}}
+	empty := &scenario.Scenario{
+		Config: &builder.Config{APIVersion: builder.APIVersion, Kind: "Config"},
+		Kueue:  kueue.DefaultConfiguration(),
+	}
 	cluster, err := live.New(live.Config{Scenario: empty, Empty: true, Keep: true, Progress: progress})
 	if err != nil {
 		return err

@@ -16,6 +16,7 @@ import (
 	"github.com/quotamark/quotamark/internal/dra"
 	"github.com/quotamark/quotamark/internal/manifest"
 	"github.com/quotamark/quotamark/internal/platforms/katib"
+	"github.com/quotamark/quotamark/internal/platforms/kueue"
 	"github.com/quotamark/quotamark/internal/platforms/profile"
 	"github.com/quotamark/quotamark/internal/platforms/provisioning"
 	"github.com/quotamark/quotamark/internal/workload"
@@ -29,6 +30,8 @@ type fileContents struct {
 	report *Diagnostics
 
 	policy []metav1.Object
+	// kueueConfig is the Configuration among the files, or nil.
+	kueueConfig *kueue.Configuration
 	// mentionedNamespaces holds every namespace that an object is in, and declaredNamespaces those for which the
 	// files have a Namespace or a Profile.
 	mentionedNamespaces, declaredNamespaces sets.Set[string]
@@ -86,6 +89,9 @@ func readFiles(
 	if f.objectCount == 0 {
 		report.warnf("the files hold no object; did an export fail?")
 	}
+	if f.kueueConfig == nil {
+		report.Unplayed.Add(target.CheckKueueConfiguration(config.Kueue)...)
+	}
 	f.nodes.checkUngrouped(report)
 	return f, nil
 }
@@ -99,6 +105,12 @@ func (f *fileContents) add(o *manifest.Object) error {
 	if o.Namespace != "" && (handle != nil || !o.NamespaceGuessed) {
 		f.mentionedNamespaces.Insert(o.Namespace)
 	}
+	if next, err := o.KueueConfiguration(); next != nil || err != nil {
+		if err == nil {
+			f.kueueConfig, err = kueue.OnlyConfiguration(f.kueueConfig, next)
+		}
+		return err
+	}
 	if handle == nil {
 		f.skip(o)
 		return nil
@@ -109,6 +121,9 @@ func (f *fileContents) add(o *manifest.Object) error {
 // policyObjects returns the objects for NewPolicy. Every namespace that an object is in is assumed to exist.
 func (f *fileContents) policyObjects() []metav1.Object {
 	objects := slices.Clip(f.policy)
+	if f.kueueConfig != nil {
+		objects = append(objects, f.kueueConfig)
+	}
 	for name := range f.mentionedNamespaces {
 		objects = append(objects, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}})
 	}

@@ -41,6 +41,10 @@ func NewPolicy(config *builder.Config, objects []metav1.Object) *Policy {
 	namespaces := mergeNamespaces(append(platforms.OfType[*corev1.Namespace](objects), profiles.namespaces...))
 	capsuleQuotas, capsuleProblems := expandCapsule(objects, namespaces)
 	objects = withDerivedQuotas(objects, slices.Concat(capsuleQuotas, profiles.quotas))
+	if config.Kueue != nil {
+		// It comes first, so that a Configuration among the objects overrides it.
+		objects = slices.Concat([]metav1.Object{config.Kueue}, objects)
+	}
 
 	p := &Policy{
 		Namespaces:     namespaces,

@@ -71,6 +71,9 @@ type Queue struct {
 	// ResourceGroups lists the resources that its pods are charged for, and their flavors. It is empty for a queue that
 	// takes no pods of its own, such as a cohort.
 	ResourceGroups []ResourceGroup
+	// ResourceRules is set on a ClusterQueue if Kueue excludes or transforms resources. The Charge methods do not apply
+	// it, because a pod's devices are added after it.
+	ResourceRules *ResourceRules
 	// Namespaces selects the namespaces that may submit to a ClusterQueue. It is nil if none may.
 	Namespaces labels.Selector
 	// Err says why its limits are not known, or cannot be used.

@@ -161,7 +161,11 @@ func isElastic(o *object) bool {
 var embeddedConfiguration = regexp.MustCompile(
 	`apiVersion"?:\s*["']?(config\.kueue\.x-k8s\.io|kubescheduler\.config\.k8s\.io|config\.kubeflow\.org)/`)
 
+// holdsConfiguration reports whether a ConfigMap has a platform's configuration that is not read.
 func holdsConfiguration(o *object) bool {
+	if kueueConfigurationIn(o.Object) != nil {
+		return false
+	}
 	for key, text := range o.Strings("data") {
 		if embeddedConfiguration.MatchString(text) || strings.HasPrefix(key, "volcano-scheduler") {
 			return true

@@ -41,7 +41,7 @@ func (t Target) CheckObject(o *manifest.Object) []Finding {
 	}
 	checked.checkCases(rules)
 	checked.checkLeftOut()
-	return checked.findings
+	return append(checked.findings, t.CheckKueueConfiguration(kueueConfigurationIn(o))...)
 }
 
 // add records a finding under name. Its warning gives the file and line of at, and reads "<what> is not simulated, so

@@ -81,7 +81,7 @@ func TestWhatTheTableLacksIsCountedByName(t *testing.T) {
 		{objectOf("v1", "Namespace", "annotations: {capsule.clastix.io/a: b}", ""), "capsule.clastix.io/a"},
 		{objectOf("v1", "ResourceQuota", "", "gizmo: 1"), "ResourceQuota spec.gizmo"},
 		{objectOf("v1", "Namespace", "labels: {notkueue.x-k8s.io/a: b, a: b}", ""), ""},
-		{"{apiVersion: config.kueue.x-k8s.io/v1beta2, kind: Configuration}", "Configuration"},
+		{"{apiVersion: config.kueue.x-k8s.io/v9, kind: Configuration}", "Configuration"},
 		{queue("gizmo: {}"), "ClusterQueue spec.gizmo"},
 		{queue("preemption: {gizmo: 1}"), "ClusterQueue spec.preemption.gizmo"},
 		{queue("resourceGroups: [{gizmo: 1}]"), "ClusterQueue spec.resourceGroups.gizmo"},
@@ -175,7 +175,7 @@ func TestTheFieldFilesAreReadAndTheirGapsNamed(t *testing.T) {
 	for file, want := range map[string]string{
 		"gke-mix":                           "ClusterQueue spec.preemption.withinClusterQueue",
 		"kai-limited-queue.yaml":            "Queue spec.resources.gpu.quota",
-		"kueue-configuration.yaml":          "Configuration",
+		"kueue-configuration.yaml":          "Configuration integrations.frameworks",
 		"sample-job-partial-admission.yaml": "kueue.x-k8s.io/job-min-parallelism",
 		"sample-hami.yaml":                  "request for a part of a GPU through HAMi",
 	} {

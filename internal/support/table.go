@@ -15,6 +15,7 @@ var table = []Section{
 	{"Kubernetes", kubernetesRows},
 	{"Cluster-autoscaler", autoscalerRows},
 	{"Kueue", kueueRows},
+	{"Kueue's Configuration", kueueConfigurationRows},
 	{"Volcano and the KAI Scheduler", gangSchedulerRows},
 	{"Tenancy platforms", tenancyRows},
 	{"Custom workloads", workloadRows},

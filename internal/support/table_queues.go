@@ -21,7 +21,6 @@ var kueueRows = []Row{
 		Levels: harmless, Kinds: kinds("kueue.x-k8s.io", "", "Workload"), OnlyOwned: true,
 		Note: "it only repeats its owner's pods",
 	},
-	{Levels: unplayed, Kinds: kinds("config.kueue.x-k8s.io", "", "Configuration"), Note: "Kueue's defaults are used"},
 	{
 		Levels: simulated, Kinds: kueueKinds("ClusterQueue"),
 		Fields: under("spec.", `cohortName cohort namespaceSelector resourceGroups queueingStrategy

@@ -11,6 +11,7 @@ import (
 
 	"github.com/quotamark/quotamark/internal/kube/access"
 	"github.com/quotamark/quotamark/internal/ledger"
+	"github.com/quotamark/quotamark/internal/platforms/kueue"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/quotaguard/gate/internal/fleet"
@@ -33,6 +34,8 @@ type Config struct {
 	Unguarded bool
 	// AutoscalerFlags is cluster-autoscaler's command line.
 	AutoscalerFlags []string
+	// Kueue is Kueue's Configuration, which package builder reads. Nil means Kueue's defaults.
+	Kueue *kueue.Configuration
 
 	// Access replaces Cluster and Namespace in this module's own tests and engines. Leave it nil.
 	Access *access.Cluster
@@ -61,7 +64,7 @@ func New(config Config) (*Gate, error) {
 	cluster := config.Access
 	if cluster == nil {
 		var err error
-		cluster, err = access.Connect(config.Cluster, config.Namespace, config.AutoscalerFlags)
+		cluster, err = access.Connect(config.Cluster, config.Namespace, config.AutoscalerFlags, config.Kueue)
 		if err != nil {
 			return nil, err
 		}

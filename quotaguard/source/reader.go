@@ -20,10 +20,14 @@ import (
 
 	"github.com/quotamark/quotamark/internal/kube/watch"
 	"github.com/quotamark/quotamark/internal/platforms"
+	"github.com/quotamark/quotamark/internal/platforms/kueue"
 )
 
 // Reader reads the limits of every source. It is safe for concurrent use.
 type Reader struct {
+	// Kueue is Kueue's Configuration, which no API serves. Set it before the first read. Nil means Kueue's defaults.
+	Kueue *kueue.Configuration
+
 	discovery  rest.Interface
 	namespaces *resource[*corev1.Namespace]
 	kinds      []*kindReader
@@ -242,6 +246,9 @@ func (k Kind) isAbsent(ctx context.Context, discovery rest.Interface, listErr er
 // not be listed.
 func (r *Reader) assemble(results []kindResult) Reading {
 	var objects []metav1.Object
+	if r.Kueue != nil {
+		objects = append(objects, r.Kueue)
+	}
 	denied := map[string]error{}
 	for i, kind := range r.kinds {
 		for _, p := range results[i].objects {

@@ -18,6 +18,7 @@ import (
 
 	"github.com/quotamark/quotamark/internal/caoptions"
 	"github.com/quotamark/quotamark/internal/ledger"
+	"github.com/quotamark/quotamark/internal/platforms/kueue"
 	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/quotaguard/source"
 )
@@ -75,8 +76,10 @@ type Patcher interface {
 	RemoveTaint(ctx context.Context, node *corev1.Node, key string) error
 }
 
-// Connect returns a Cluster whose ledger is in the given namespace. It sends no request.
-func Connect(config *rest.Config, namespace string, autoscalerFlags []string) (*Cluster, error) {
+// Connect returns a Cluster whose ledger is in the given namespace. It sends no request. kueueConfig may be nil.
+func Connect(
+	config *rest.Config, namespace string, autoscalerFlags []string, kueueConfig *kueue.Configuration,
+) (*Cluster, error) {
 	client, err := kubernetes.NewForConfig(config)
 	if err != nil {
 		return nil, err
@@ -85,6 +88,7 @@ func Connect(config *rest.Config, namespace string, autoscalerFlags []string) (*
 	if err != nil {
 		return nil, err
 	}
+	quotas.Kueue = kueueConfig
 	names, err := metadata.NewForConfig(config)
 	if err != nil {
 		return nil, err

@@ -37,6 +37,9 @@ func (o *Objects) Build(set *queues.Set) (problems []error) {
 	}
 	for _, queue := range o.ClusterQueues {
 		q := b.add(&queue.Object, queue.Spec.ResourceGroups)
+		if o.Configuration != nil {
+			q.ResourceRules = o.Configuration.Resources
+		}
 		b.joinCohort(q, cmp.Or(queue.Spec.CohortName, queue.Spec.Cohort))
 	}
 	queues.Link(b.parents, "spec.parentName")

@@ -132,6 +132,8 @@ type Objects struct {
 	LocalQueues     []*LocalQueue
 	Flavors         []*ResourceFlavor
 	PriorityClasses []*WorkloadPriorityClass
+	// Configuration is the last one among the objects, or else the default. Collect always sets it.
+	Configuration *Configuration
 }
 
 // Collect picks Kueue's objects out of a list of any kinds.
@@ -142,5 +144,6 @@ func Collect(objects []metav1.Object) *Objects {
 		LocalQueues:     platforms.OfType[*LocalQueue](objects),
 		Flavors:         platforms.OfType[*ResourceFlavor](objects),
 		PriorityClasses: platforms.OfType[*WorkloadPriorityClass](objects),
+		Configuration:   lastConfiguration(objects),
 	}
 }

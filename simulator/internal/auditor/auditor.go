@@ -59,6 +59,8 @@ type Config struct {
 	TemporaryTaints []string
 	// AllowedSchedulers, if not empty, names the only schedulers whose pods the autoscaler sees.
 	AllowedSchedulers []string
+	// KueueConfiguration is the JSON of Kueue's Configuration, for its excluded and transformed resources, or nil.
+	KueueConfiguration []byte
 	// OnViolation, if set, is called for each violation as it is found. It must not call the Auditor.
 	OnViolation func(Violation)
 	// OnSkippedCheck, if set, is called with a message when a check had to be skipped.
@@ -78,6 +80,8 @@ type Violation struct {
 // unexported methods expect the caller to hold mu, except for watch.
 type Auditor struct {
 	config Config
+	// kueueRules is nil if queues are charged the requests as they are.
+	kueueRules *kueueRules
 
 	mu sync.Mutex
 	// configurations holds every set of groups that has been configured, oldest first.
@@ -130,6 +134,7 @@ func New(config Config) *Auditor {
 		config.Clock = clock.RealClock{}
 	}
 	a := &Auditor{config: config, history: newHistory(), adopted: sets.New[string](), lag: Lag}
+	a.kueueRules = kueueRulesIn(config.KueueConfiguration)
 	if config.Exact {
 		a.lag = 0
 		a.config.ScanInterval = 0

@@ -65,7 +65,7 @@ func (a *Auditor) footprint(l *limit, g *grant, e *evidence) amounts {
 	for tenant := range a.nodesOf {
 		if e.owns(l, tenant) {
 			owned[tenant] = true
-			for _, cost := range e.costsOfNodes(tenant, g) {
+			for _, cost := range e.costsOfNodes(tenant, g, nil) {
 				footprint.add(cost)
 			}
 		}
@@ -87,8 +87,9 @@ func (a *Auditor) footprint(l *limit, g *grant, e *evidence) amounts {
 	return footprint
 }
 
-// costsOfNodes adds up, by group, a tenant's nodes that surely counted before a grant.
-func (e *evidence) costsOfNodes(tenant nodegroup.Tenant, g *grant) map[*nodegroup.Spec]amounts {
+// costsOfNodes adds up, by group, a tenant's nodes that surely counted before a grant. The rules, which may be
+// nil, apply to each node.
+func (e *evidence) costsOfNodes(tenant nodegroup.Tenant, g *grant, rules *kueueRules) map[*nodegroup.Spec]amounts {
 	costs := map[*nodegroup.Spec]amounts{}
 	// Nodes of their template's size are only counted here, so that their cost is computed once per group.
 	alike := map[*nodegroup.Spec]int64{}
@@ -96,7 +97,7 @@ func (e *evidence) costsOfNodes(tenant nodegroup.Tenant, g *grant) map[*nodegrou
 		if costs[n.spec] == nil {
 			costs[n.spec] = amounts{}
 		}
-		for name, amount := range e.costOf(n) {
+		for name, amount := range rules.charge(e.costOf(n)) {
 			costs[n.spec][name] = plus(costs[n.spec][name], min(amount, maxAmount/times)*times)
 		}
 	}

@@ -209,7 +209,7 @@ func (e *evidence) checkQueueIn(f forest, g *grant, size amounts) *Violation {
 	earlier := e.queueCharges(f, g)
 	var violation *Violation
 	fit := len(g.Names)
-	for _, node := range f.chargesFor(queue, size, e.templateOf(g.spec).Labels, false) {
+	for _, node := range f.chargesFor(queue, e.kueueRules.charge(size), e.templateOf(g.spec).Labels, false) {
 		if len(node.flavors) == 0 {
 			return refuse("has no flavor for it")
 		}
@@ -243,7 +243,7 @@ func (e *evidence) queueCharges(f forest, g *grant) (charges []queueCharge) {
 			continue
 		}
 		tenant := nodegroup.Tenant{ClusterQueue: name}
-		for spec, cost := range e.costsOfNodes(tenant, g) {
+		for spec, cost := range e.costsOfNodes(tenant, g, e.kueueRules) {
 			if spec != nil {
 				charges = append(charges, f.chargesFor(key, cost, e.templateOf(spec).Labels, false)...)
 			}
@@ -258,7 +258,7 @@ func (e *evidence) queueCharges(f forest, g *grant) (charges []queueCharge) {
 					requests[selector] = amounts{}
 					selectors[selector] = p.Spec.NodeSelector
 				}
-				requests[selector].add(p.requests)
+				requests[selector].add(e.kueueRules.charge(p.requests))
 			}
 		}
 		for selector, sum := range requests {

@@ -19,6 +19,7 @@ import (
 
 	"github.com/quotamark/quotamark/internal/manifest"
 	"github.com/quotamark/quotamark/internal/platforms"
+	"github.com/quotamark/quotamark/internal/platforms/kueue"
 	"github.com/quotamark/quotamark/internal/platforms/profile"
 	"github.com/quotamark/quotamark/internal/support"
 	"github.com/quotamark/quotamark/internal/workload"
@@ -41,6 +42,8 @@ type Dump struct {
 	unplayed support.Tally
 	// denied names the resources that could not be listed.
 	denied []string
+	// kueueConfiguration is nil unless the files have Kueue's Configuration.
+	kueueConfiguration *kueue.Configuration
 }
 
 type key struct{ kind, namespace, name string }
@@ -131,6 +134,9 @@ func (d *Dump) add(o *manifest.Object) error {
 	if d.byKey == nil {
 		d.byKey = map[key]*item{}
 		d.skipped = map[string]int{}
+	}
+	if isKept, err := d.addKueueConfiguration(o); isKept || err != nil {
+		return err
 	}
 	switch {
 	case !isImported(o.GroupVersionKind):

@@ -36,7 +36,12 @@ func (s *draftScenario) files() (map[string]string, error) {
 	expect := func(what string, count, minutes int) {
 		steps = append(steps, fmt.Sprintf("expect: {%s: {min: %d}}\n    within: %dm", what, count, minutes))
 	}
-	err := apply("tenants.yaml", "The tenants and their quotas", slices.Concat(s.tenants, s.leftOutMarker()))
+	kueueConfig, err := s.copyKueueConfiguration()
+	if err != nil {
+		return nil, err
+	}
+	tenants := slices.Concat(kueueConfig, s.tenants, s.leftOutMarker())
+	err = apply("tenants.yaml", "The tenants and their quotas", tenants)
 	// The timeout leaves room for the boot time that the user will fill in.
 	expect("nodes", s.nodeCount, 20)
 	err = errors.Join(err, apply("workloads.yaml", "What ran", s.workloads))

@@ -35,6 +35,7 @@ func (c *Cluster) startProvider(ctx context.Context) (err error) {
 // startAuditor starts the auditor, which independently checks the provider's decisions against the quotas.
 func (c *Cluster) startAuditor(ctx context.Context) (err error) {
 	config := runner.AuditorConfig(c.Scenario.Config.Specs(), c.Settings, c.recorder, c.clock)
+	config.KueueConfiguration = c.Scenario.Kueue.JSON
 	config.Cluster = c.endpoint.Config
 	config.Namespace = c.endpoint.Namespace
 	if c.usesBackend(builder.Kubemark) {

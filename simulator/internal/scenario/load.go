@@ -11,6 +11,7 @@ import (
 
 	"github.com/quotamark/quotamark/builder"
 	"github.com/quotamark/quotamark/internal/manifest"
+	"github.com/quotamark/quotamark/internal/platforms/kueue"
 	"github.com/quotamark/quotamark/internal/support"
 	"github.com/quotamark/quotamark/internal/yamlfile"
 	"github.com/quotamark/quotamark/simulator/internal/trace"
@@ -26,6 +27,8 @@ type Scenario struct {
 	// Path is the scenario's file.
 	Path   string
 	Config *builder.Config
+	// Kueue is Kueue's Configuration, which holds from the start of the run. It is never nil.
+	Kueue *kueue.Configuration
 	// Objects holds, for each step, what it applies or deletes.
 	Objects [][]*manifest.Object
 	// Replays holds, for each step, its trace or nil.
@@ -131,6 +134,9 @@ func (l *Loader) load(path string, given map[string]string, unset string) (*Scen
 		if err := s.readObjects(i, vars); err != nil {
 			return nil, err
 		}
+	}
+	if err := s.readKueueConfiguration(); err != nil {
+		return nil, err
 	}
 	if err := s.readReplays(l, vars); err != nil {
 		return nil, err

@@ -9,6 +9,7 @@ import (
 
 	"github.com/quotamark/quotamark/internal/manifest"
 	"github.com/quotamark/quotamark/internal/offline"
+	"github.com/quotamark/quotamark/internal/platforms/kueue"
 	"github.com/quotamark/quotamark/internal/platforms/profile"
 	"github.com/quotamark/quotamark/internal/support"
 	"github.com/quotamark/quotamark/internal/workload"
@@ -89,6 +90,9 @@ func (c *Cluster) checkClaimTemplates(o *manifest.Object, spec *workload.Workloa
 
 // recordIfUnknownKind lists an object that is not read as skipped, if a live run's cluster would not know its kind.
 func (c *Cluster) recordIfUnknownKind(o *manifest.Object) {
+	if kueue.ConfigurationKind.Is(o.GroupVersionKind) {
+		return
+	}
 	if !scheme.Scheme.Recognizes(o.GroupVersionKind) && o.Kind != "Workspace" && o.Kind != "CustomResourceDefinition" {
 		const format = "%s %s: the virtual engine does not know the kind %[1]s of %[3]s"
 		c.record(recorder.Skipped(fmt.Sprintf(format, o.Kind, o.Name, o.GroupVersion())))

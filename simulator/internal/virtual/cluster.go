@@ -128,6 +128,7 @@ func (c *Cluster) startComponents() {
 	}
 	auditorConfig := runner.AuditorConfig(specs, c.config.Settings, c.recorder, c.timeline)
 	auditorConfig.Exact = true
+	auditorConfig.KueueConfiguration = s.Kueue.JSON
 	c.auditor = auditor.New(auditorConfig)
 	c.reporter = reporting.New(c.state, c.record, c.auditor)
 

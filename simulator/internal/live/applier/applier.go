@@ -25,6 +25,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/quotamark/quotamark/internal/manifest"
+	"github.com/quotamark/quotamark/internal/platforms/kueue"
 )
 
 const fieldManager = "quotamark-sim"
@@ -229,6 +230,10 @@ func isQuotaRefusal(err error) bool {
 func (a *Applier) clientFor(
 	ctx context.Context, o *manifest.Object,
 ) (client dynamic.ResourceInterface, namespaced bool, err error) {
+	// Kueue's Configuration is a file that no cluster serves. The run has had it from the start.
+	if kueue.ConfigurationKind.Is(o.GroupVersionKind) {
+		return nil, false, nil
+	}
 	mapping, err := a.kinds.find(ctx, o.GroupVersionKind)
 	switch {
 	case err != nil:

@@ -23,6 +23,7 @@ import (
 
 	"github.com/quotamark/quotamark/builder"
 	"github.com/quotamark/quotamark/cloudprovider"
+	"github.com/quotamark/quotamark/internal/yamlfile"
 	"github.com/quotamark/quotamark/simulator/internal/live/process"
 )
 
@@ -67,6 +68,19 @@ var shortTimers = []string{
 	"--bypassed-scheduler-names=default-scheduler",
 }
 
+// providerSettings returns the configuration file of a compiled-in provider, which will be written to dir. It writes
+// Kueue's Configuration there too, since that may have come from a manifest.
+func providerSettings(config builder.Config, dir string) ([]byte, error) {
+	if config.Kueue != nil {
+		config.KueueConfig = "kueue-config.yaml"
+		text := yamlfile.Escape(string(config.Kueue.JSON))
+		if err := os.WriteFile(filepath.Join(dir, config.KueueConfig), []byte(text), 0o600); err != nil {
+			return nil, err
+		}
+	}
+	return json.Marshal(&config)
+}
+
 // Start runs cluster-autoscaler in the sandbox, and returns once its loop runs or 30 s have passed. If stop is not nil,
 // the caller must call it to end the process, even after an error.
 func Start(ctx context.Context, sandbox *process.Sandbox, config Config) (stop func(), err error) {
@@ -74,7 +88,7 @@ func Start(ctx context.Context, sandbox *process.Sandbox, config Config) (stop f
 	settings := fmt.Appendf(nil, "address: %q\n", config.Address)
 	if config.Provider != nil {
 		provider = cloudprovider.Name
-		settings, err = json.Marshal(config.Provider)
+		settings, err = providerSettings(*config.Provider, sandbox.Dir)
 		if err != nil {
 			return nil, err
 		}
