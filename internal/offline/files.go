@@ -19,6 +19,7 @@ import (
 	"github.com/quotamark/quotamark/internal/platforms/kueue"
 	"github.com/quotamark/quotamark/internal/platforms/profile"
 	"github.com/quotamark/quotamark/internal/platforms/provisioning"
+	"github.com/quotamark/quotamark/internal/platforms/scaling"
 	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/quotaguard/source"
 )
@@ -43,6 +44,7 @@ type fileContents struct {
 	devices    dra.Objects
 	requests   provisioning.Objects
 	addons     proportionalCandidates
+	scaled     scalerTargets
 
 	objectCount  int
 	skippedKinds sets.Set[schema.GroupVersionKind]
@@ -93,6 +95,7 @@ func readFiles(
 		report.Unplayed.Add(target.CheckKueueConfiguration(config.Kueue)...)
 	}
 	f.nodes.checkUngrouped(report)
+	f.scaled.resize(&f.pods, report)
 	return f, nil
 }
 
@@ -162,6 +165,8 @@ func (f *fileContents) handlerFor(kind schema.GroupVersionKind) handler {
 		return f.addPolicyObject
 	case workload.KindOf(kind) != nil:
 		return f.addWorkload
+	case scaling.IsScaler(kind):
+		return f.scaled.addScaler
 	case provisioning.RequestKind.Is(kind):
 		return appendTo(&f.requests.Requests, func(r *provisioning.Request) { r.SetGroupVersionKind(kind) })
 	case provisioning.BufferKind.Is(kind):
@@ -216,6 +221,7 @@ func (f *fileContents) addWorkload(o *manifest.Object) error {
 	if err != nil {
 		return err
 	}
+	f.scaled.noteWorkload(o, w, &f.pods)
 	if hasPodsInDump(o, w) {
 		f.pods.noteRunningWorkload(o, w)
 		return nil

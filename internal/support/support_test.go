@@ -71,7 +71,7 @@ func TestWhatTheTableLacksIsCountedByName(t *testing.T) {
 		{objectOf("batch.volcano.sh/v1alpha1", "Job", "", ""), "Job"},
 		{objectOf("kueue.x-k8s.io/v9", "ClusterQueue", "", ""), "ClusterQueue"},
 		{objectOf("batch/v1beta1", "CronJob", "", ""), "CronJob"},
-		{objectOf("autoscaling/v1", "HorizontalPodAutoscaler", "", ""), "HorizontalPodAutoscaler"},
+		{objectOf("autoscaling/v1", "HorizontalPodAutoscaler", "", ""), "scaler of another kind of workload"},
 		{objectOf("example.com/v1", "Flow", "", "steps: [{run: {image: i}}]"), "Flow"},
 		{objectOf("example.com/v1", "Budget", "", "hard: {cpu: 1}"), "Budget"},
 		{objectOf("example.com/v1", "Certificate", "", "dnsNames: [a]"), ""},

@@ -13,6 +13,7 @@ import (
 // docs/reference/simulated.md is generated from it.
 var table = []Section{
 	{"Kubernetes", kubernetesRows},
+	{"Workload autoscalers", scalerRows},
 	{"Cluster-autoscaler", autoscalerRows},
 	{"Kueue", kueueRows},
 	{"Kueue's Configuration", kueueConfigurationRows},
@@ -78,7 +79,7 @@ var (
 	}
 )
 
-// UnplayedKinds lists the common kinds that change an answer and are not simulated.
+// UnplayedKinds lists the common kinds that change an answer, and that import does not copy.
 func UnplayedKinds() []platforms.Kind { return slices.Concat(scalers, podMakers) }
 
 // under puts a prefix before each name of a list. The result starts with a space, so that lists can be concatenated.

@@ -21,7 +21,6 @@ var kubernetesRows = []Row{
 	{Levels: needsAPIServer, Kinds: slices.Concat(
 		kinds("", "v1", "Node"), kinds("resource.k8s.io", "v1", "ResourceClaim ResourceClaimTemplate ResourceSlice"),
 	)},
-	{Levels: unplayed, Kinds: anyVersion(scalers), Note: keepsSize},
 	{
 		Levels: onlyLive, Kinds: kinds("policy", "", "PodDisruptionBudget"),
 		Note: "nodes are drained whatever it says",

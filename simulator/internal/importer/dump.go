@@ -21,6 +21,7 @@ import (
 	"github.com/quotamark/quotamark/internal/platforms"
 	"github.com/quotamark/quotamark/internal/platforms/kueue"
 	"github.com/quotamark/quotamark/internal/platforms/profile"
+	"github.com/quotamark/quotamark/internal/platforms/scaling"
 	"github.com/quotamark/quotamark/internal/support"
 	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/quotaguard/source"
@@ -139,6 +140,12 @@ func (d *Dump) add(o *manifest.Object) error {
 		return err
 	}
 	switch {
+	case scaling.IsScaler(o.GroupVersionKind):
+		// A copy would undo the scenario's first step, in which a workload has only the pods that were running.
+		d.unplayed.Add(support.Finding{
+			Name: o.Kind, Subject: o.String(), Warning: o.Location() + ": " + o.String() + " is not copied",
+		})
+		return nil
 	case !isImported(o.GroupVersionKind):
 		d.skipped[o.Kind]++
 		d.unplayed.Add(support.Target{Engine: support.Live}.CheckObject(o)...)

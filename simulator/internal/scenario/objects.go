@@ -49,6 +49,13 @@ func (s *Scenario) readObjects(i int, vars map[string]string) error {
 		if step.Delete != nil {
 			return nil
 		}
+		scaler, err := object.Scaler()
+		if err != nil {
+			return err
+		}
+		if scaler != nil && scaler.Min > MaxPods {
+			return object.Errorf("spec", "takes step %d past %d pods, which is the limit", i+1, MaxPods)
+		}
 		load, err := object.Workload()
 		if load == nil {
 			return err

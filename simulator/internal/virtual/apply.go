@@ -11,6 +11,7 @@ import (
 	"github.com/quotamark/quotamark/internal/offline"
 	"github.com/quotamark/quotamark/internal/platforms/kueue"
 	"github.com/quotamark/quotamark/internal/platforms/profile"
+	"github.com/quotamark/quotamark/internal/platforms/scaling"
 	"github.com/quotamark/quotamark/internal/support"
 	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
@@ -26,6 +27,7 @@ func (c *Cluster) Apply(_ context.Context, objects []*manifest.Object) error {
 	if err := c.applyPolicyObjects(objects); err != nil {
 		return err
 	}
+	c.workloads.ApplyScalers(objects)
 	for _, o := range objects {
 		spec, err := offline.DecodeWorkload(o)
 		if err != nil {
@@ -90,7 +92,7 @@ func (c *Cluster) checkClaimTemplates(o *manifest.Object, spec *workload.Workloa
 
 // recordIfUnknownKind lists an object that is not read as skipped, if a live run's cluster would not know its kind.
 func (c *Cluster) recordIfUnknownKind(o *manifest.Object) {
-	if kueue.ConfigurationKind.Is(o.GroupVersionKind) {
+	if kueue.ConfigurationKind.Is(o.GroupVersionKind) || scaling.IsScaler(o.GroupVersionKind) {
 		return
 	}
 	if !scheme.Scheme.Recognizes(o.GroupVersionKind) && o.Kind != "Workspace" && o.Kind != "CustomResourceDefinition" {

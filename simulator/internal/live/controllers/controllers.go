@@ -19,6 +19,7 @@ import (
 	"github.com/quotamark/quotamark/internal/manifest"
 	"github.com/quotamark/quotamark/internal/platforms"
 	"github.com/quotamark/quotamark/internal/platforms/profile"
+	"github.com/quotamark/quotamark/internal/platforms/scaling"
 	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/quotaguard/source"
@@ -28,6 +29,7 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/live/controllers/crds"
 	"github.com/quotamark/quotamark/simulator/internal/live/controllers/framework"
 	"github.com/quotamark/quotamark/simulator/internal/live/controllers/katib"
+	"github.com/quotamark/quotamark/simulator/internal/live/controllers/keda"
 	"github.com/quotamark/quotamark/simulator/internal/live/controllers/kueue"
 	"github.com/quotamark/quotamark/simulator/internal/live/controllers/podgc"
 	"github.com/quotamark/quotamark/simulator/internal/live/controllers/podmutation"
@@ -135,6 +137,7 @@ func (s *Set) setupFuncs(ctx context.Context) (setups []func() error) {
 		s.profiles, err = profiles.Setup(env, s.config.Scenario.Config.Profiles)
 		return err
 	})
+	add(s.simulates(scaling.ScaledObjectKind), func() error { return keda.Setup(env) })
 	add(s.simulates(katib.Experiment), func() error { return katib.Setup(env, s.PodMutator.AddTolerations) })
 	add(s.simulatesAll(kueue.Kinds), func() (err error) {
 		s.Kueue, err = kueue.Setup(env, s.PodMutator.Tenants)

@@ -12,6 +12,7 @@ import (
 	"github.com/quotamark/quotamark/internal/platforms"
 	"github.com/quotamark/quotamark/internal/platforms/profile"
 	"github.com/quotamark/quotamark/internal/platforms/provisioning"
+	"github.com/quotamark/quotamark/internal/platforms/scaling"
 	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/simulator/internal/live/controllers/clusterquota"
 	"github.com/quotamark/quotamark/simulator/internal/live/controllers/crds"
@@ -24,7 +25,7 @@ import (
 func KindsFor(s *scenario.Scenario, all bool) []platforms.Kind {
 	kinds := slices.Concat(crds.Sources(), []platforms.Kind{
 		clusterquota.Workspace, profile.Kind, katib.Experiment, katib.Suggestion, katib.Trial,
-		provisioning.RequestKind, provisioning.BufferKind,
+		provisioning.RequestKind, provisioning.BufferKind, scaling.ScaledObjectKind,
 	})
 	for _, kind := range workload.CustomKinds() {
 		kinds = append(kinds, kind.Kind)

@@ -50,6 +50,7 @@ func (m *Manager) Apply(o *manifest.Object, spec *workload.Workload) {
 		if isNew && spec.Kind.RunsToCompletion {
 			m.recordSubmission(w, spec.Labels, recorder.JobChanged{})
 		}
+		m.scaleApplied(w, o, spec)
 		m.replaceSets(w, m.podSetsOf(w, spec))
 	}
 }

@@ -5,6 +5,7 @@ package controllers
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/quotamark/quotamark/internal/platforms/scaling"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
 	"github.com/quotamark/quotamark/simulator/internal/virtual/queueing"
 	"github.com/quotamark/quotamark/simulator/internal/virtual/quota"
@@ -42,6 +43,7 @@ type Manager struct {
 	owners    map[Key]*owner
 	pods      map[*state.Pod]*ownedPod
 	templates map[templateKey]*state.Template
+	scalers   scaling.Set
 
 	// blocked holds the pod sets that lack pods, and toRetry the partitions in which one may now get them.
 	blocked map[*state.Partition]blockedSets

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/quotamark/quotamark/internal/manifest"
+	"github.com/quotamark/quotamark/internal/platforms/scaling"
 	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
 	"github.com/quotamark/quotamark/simulator/internal/virtual/state"
@@ -36,6 +37,8 @@ type owner struct {
 	references []metav1.OwnerReference
 	// applied is the manifest as a step last applied it. It is nil for a job of a trace or of a CronJob.
 	applied []byte
+	// scalable is set for a kind that a scaler may resize.
+	scalable *scalable
 	// hasEnded is set once it has finished, failed or been deleted.
 	hasEnded bool
 
@@ -128,6 +131,7 @@ func (m *Manager) finish(w *owner, hasFailed bool) {
 
 // Delete deletes a workload with its pods. It does nothing if there is none of that key.
 func (m *Manager) Delete(key Key) {
+	m.scalers.Delete(scaling.Key(key))
 	if w := m.owners[key]; w != nil {
 		m.deleteOwner(w)
 	}
@@ -135,6 +139,7 @@ func (m *Manager) Delete(key Key) {
 
 // DeleteNamespace deletes every workload in a namespace.
 func (m *Manager) DeleteNamespace(name string) {
+	m.scalers.DeleteNamespace(name)
 	for _, w := range m.ownersOldestFirst() {
 		if w.key.Namespace == name {
 			m.deleteOwner(w)

@@ -147,6 +147,8 @@ func (c *ControlPlane) StartControllers() error {
 		// Under load on a laptop, a late heartbeat is no sign of a dead node.
 		"--node-monitor-grace-period=5m",
 		"--pvclaimbinder-sync-period=2s",
+		// An HPA first acts one period after its creation, which is 15 s by default.
+		"--horizontal-pod-autoscaler-sync-period=2s",
 	)...)
 	return err
 }
