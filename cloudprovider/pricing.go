@@ -33,16 +33,11 @@ func (p *Provider) NodePrice(node *corev1.Node, d time.Duration) (float64, error
 
 // PodPrice returns what a pod costs for the duration d: its largest share of a node times that node's price, in the
 // group where this is cheapest. It returns 0 if no group with a price has a node that is large enough.
-func (p *Provider) PodPrice(pod *corev1.Pod, d time.Duration) (cheapest float64) {
-	requests := resources.From(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}))
+func (p *Provider) PodPrice(pod *corev1.Pod, d time.Duration) float64 {
+	prices := make(resources.Prices, len(p.groups))
 	for _, g := range p.groups {
-		fits := true
-		for name, amount := range requests {
-			fits = fits && amount <= g.size.Allocatable[name]
-		}
-		if price := g.spec.Price * g.size.LargestShare(requests); fits && price > 0 {
-			cheapest = min(cmp.Or(cheapest, price), price)
-		}
+		prices[g.spec.Name] = resources.PricedNode{NodeSize: g.size, Price: g.spec.Price}
 	}
-	return cheapest * d.Hours()
+	requests := resources.From(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}))
+	return prices.OfPod(requests) * d.Hours()
 }

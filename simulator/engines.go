@@ -8,7 +8,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/quotamark/quotamark/simulator/internal/live"
-	"github.com/quotamark/quotamark/simulator/internal/live/process/clusterautoscaler"
+	"github.com/quotamark/quotamark/simulator/internal/live/process"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
 	"github.com/quotamark/quotamark/simulator/internal/report"
 	"github.com/quotamark/quotamark/simulator/internal/runner"
@@ -32,8 +32,13 @@ type engine interface {
 func (o *Options) checkEngine() error {
 	switch o.Engine {
 	case "", report.Live:
-		if o.CompiledIn && o.Autoscaler == "" {
+		switch {
+		case o.CompiledIn && o.Autoscaler == "":
 			return errors.New("--compiled-in needs --autoscaler")
+		case (o.Kueue == "") != (o.KueueCRDs == ""):
+			return errors.New("--kueue and --kueue-crds need each other")
+		case o.Kueue != "" && o.Kubeconfig != "":
+			return errors.New("--kueue needs the embedded cluster; with --kubeconfig, the cluster's own Kueue is used")
 		}
 		return nil
 	case report.Virtual:
@@ -45,7 +50,7 @@ func (o *Options) checkEngine() error {
 		isGiven bool
 	}{
 		{"autoscaler", o.Autoscaler != ""}, {"compiled-in", o.CompiledIn}, {"keep", o.Keep},
-		{"kubeconfig", o.Kubeconfig != ""},
+		{"kubeconfig", o.Kubeconfig != ""}, {"kueue", o.Kueue != ""}, {"kueue-crds", o.KueueCRDs != ""},
 	} {
 		if flag.isGiven {
 			return fmt.Errorf("--%s needs a real control plane, which the virtual engine does not have; "+
@@ -62,9 +67,15 @@ func (s *Simulation) newEngine() (_ engine, err error) {
 		return virtual.New(virtual.Config{Scenario: s.scenario, Settings: s.settings, WallClock: clock.RealClock{}})
 	}
 	if o.Autoscaler != "" {
-		o.Autoscaler, err = clusterautoscaler.Find(o.Autoscaler)
+		o.Autoscaler, err = process.Find(o.Autoscaler)
 		if err != nil {
 			return nil, fmt.Errorf("--autoscaler: %w", err)
+		}
+	}
+	if o.Kueue != "" {
+		o.Kueue, err = process.Find(o.Kueue)
+		if err != nil {
+			return nil, fmt.Errorf("--kueue: %w", err)
 		}
 	}
 	return live.New(live.Config{
@@ -72,6 +83,8 @@ func (s *Simulation) newEngine() (_ engine, err error) {
 		Settings:   s.settings,
 		Autoscaler: o.Autoscaler,
 		CompiledIn: o.CompiledIn,
+		Kueue:      o.Kueue,
+		KueueCRDs:  o.KueueCRDs,
 		Kubeconfig: o.Kubeconfig,
 		Keep:       o.Keep,
 		Progress:   o.Progress,

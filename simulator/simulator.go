@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/quotamark/quotamark/internal/caoptions"
 	"github.com/quotamark/quotamark/internal/cli/interrupt"
 	"github.com/quotamark/quotamark/internal/support"
 	"github.com/quotamark/quotamark/simulator/internal/autoscaler"
@@ -38,6 +37,8 @@ type Options struct {
 	Autoscaler string
 	// CompiledIn runs that cluster-autoscaler with --cloud-provider=quotamark, in place of externalgrpc.
 	CompiledIn bool
+	// Kueue is the path of Kueue's manager, and KueueCRDs the folder of its CRDs. Left empty, Kueue is simulated.
+	Kueue, KueueCRDs string
 	// Kubeconfig names an existing cluster, to use in place of the embedded one.
 	Kubeconfig string
 	// NoGuard turns the guard off. The auditor stays on.
@@ -82,7 +83,6 @@ func load(loader *scenario.Loader, options Options) (*Simulation, error) {
 	}
 	s := &Simulation{options: options, scenario: loaded, interruptGrace: time.Second}
 	config := s.scenario.Config
-	guardOptions, _ := caoptions.Parse(config.AutoscalerFlags) // checked when it was loaded
 	s.warnings = append(config.Warnings(), s.missingQueues()...)
 	s.unplayed = s.droppedFlags()
 	// A Configuration among the manifests is checked when a step applies it.
@@ -90,19 +90,9 @@ func load(loader *scenario.Loader, options Options) (*Simulation, error) {
 		s.unplayed = append(s.unplayed, s.target().CheckKueueConfiguration(config.Kueue)...)
 	}
 
-	// The autoscaler and the guard must get the same flags: those of the configuration that the guard reads, and then
-	// the scenario's. The configuration's other flags are meant for a real cluster, and are dropped.
-	config.AutoscalerFlags = append(guardOptions.Flags(), s.scenario.AutoscalerFlags...)
-	settings, ignored, err := autoscaler.ParseFlags(s.scenario.HasStockTimers(), config.AutoscalerFlags)
+	settings, ignored, err := runner.SettingsOf(s.scenario)
 	if err != nil {
-		return nil, s.scenario.Errorf("autoscalerFlags", "%v", err)
-	}
-	for _, group := range config.NodeGroups {
-		if boot := group.BootTime.Duration; boot > 0 && boot >= settings.ProvisionTime {
-			return nil, s.scenario.Errorf("autoscalerFlags", "the autoscaler gives a node up after %s, and group %s "+
-				"boots in %s; raise --max-node-provision-time in the scenario",
-				settings.ProvisionTime, group.Name, boot)
-		}
+		return nil, err
 	}
 	s.settings = settings
 	if options.NoGuard {

@@ -5,8 +5,11 @@ import (
 
 	"github.com/quotamark/quotamark/internal/caoptions"
 	"github.com/quotamark/quotamark/internal/manifest"
+	"github.com/quotamark/quotamark/internal/queues"
 	"github.com/quotamark/quotamark/internal/support"
+	"github.com/quotamark/quotamark/simulator/internal/autoscaler"
 	"github.com/quotamark/quotamark/simulator/internal/report"
+	"github.com/quotamark/quotamark/simulator/internal/trace"
 )
 
 // target describes this run's engine and autoscaler, which decide what is supported.
@@ -26,14 +29,14 @@ func (s *Simulation) ignoredFlags(flags []string) (findings []support.Finding) {
 }
 
 // droppedFlags returns findings for the flags of the configuration that never reach the autoscaler. A flag reaches it
-// only if the guard reads that flag, or if the scenario sets it again.
+// only if the guard or the built-in loop reads that flag, or if the scenario sets it again.
 func (s *Simulation) droppedFlags() (findings []support.Finding) {
 	reaching := caoptions.Names()
 	for _, flag := range caoptions.Settings(s.scenario.AutoscalerFlags) {
 		reaching = append(reaching, flag.Name)
 	}
 	for _, flag := range caoptions.Settings(s.scenario.Config.AutoscalerFlags) {
-		if !slices.Contains(reaching, flag.Name) {
+		if !slices.Contains(reaching, flag.Name) && !autoscaler.Implements(flag) {
 			source := s.scenario.File.Config + ": autoscalerFlags"
 			findings = append(findings, s.target().CheckDroppedFlag(source, flag.Name, flag.Value)...)
 		}
@@ -44,6 +47,12 @@ func (s *Simulation) droppedFlags() (findings []support.Finding) {
 // traceFindings returns what is not simulated of the traces, and of the pod templates that their jobs use.
 func (s *Simulation) traceFindings() []support.Finding {
 	findings := slices.Clone(s.scenario.Unplayed)
+	for _, r := range s.scenario.Replays {
+		hasGang := r != nil && r.Gang && slices.ContainsFunc(r.Jobs, func(job trace.Job) bool { return job.Pods > 1 })
+		if hasGang && s.options.Kueue != "" && r.Labels()[queues.QueueLabel] != "" {
+			findings = append(findings, s.target().Occurred(support.GangUnderRealKueue, s.scenario.Path)...)
+		}
+	}
 	for _, sample := range s.scenario.SampleWorkloads {
 		findings = append(findings, s.target().CheckObject(sample)...)
 	}

@@ -69,6 +69,8 @@ func addRunFlags(cmd *cobra.Command, options *simulator.Options) {
 		"run the cluster-autoscaler at `PATH` over externalgrpc, in place of the built-in loop")
 	flags.BoolVar(&options.CompiledIn, "compiled-in", false,
 		"run that cluster-autoscaler with --cloud-provider=quotamark")
+	flags.StringVar(&options.Kueue, "kueue", "", "run the Kueue manager at `PATH`, in place of the simulated one")
+	flags.StringVar(&options.KueueCRDs, "kueue-crds", "", "the `DIR` with that Kueue's CRDs")
 	flags.StringVar(&options.Kubeconfig, "kubeconfig", "",
 		"use the cluster in this `FILE` in place of the embedded one, and remove only what the run created")
 	flags.BoolVar(&options.Keep, "keep", false, "keep the cluster running after the last step, until interrupted")

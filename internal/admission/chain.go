@@ -22,6 +22,7 @@ type Chain struct {
 	limitRanges map[string][]*corev1.LimitRange
 	// priorities holds the value of each PriorityClass, and defaultPriorityClass names the global default.
 	priorities           map[string]int32
+	preemptionPolicies   map[string]*corev1.PreemptionPolicy
 	defaultPriorityClass string
 	runtimeClasses       map[string]*nodev1.RuntimeClass
 }
@@ -30,8 +31,9 @@ type Chain struct {
 // It ignores the other objects, and changes none.
 func NewChain(objects []metav1.Object) *Chain {
 	c := &Chain{
-		limitRanges:    map[string][]*corev1.LimitRange{},
-		runtimeClasses: map[string]*nodev1.RuntimeClass{},
+		limitRanges:        map[string][]*corev1.LimitRange{},
+		runtimeClasses:     map[string]*nodev1.RuntimeClass{},
+		preemptionPolicies: map[string]*corev1.PreemptionPolicy{},
 		priorities: map[string]int32{
 			scheduling.SystemClusterCritical: scheduling.SystemCriticalPriority,
 			scheduling.SystemNodeCritical:    scheduling.SystemCriticalPriority + 1000,

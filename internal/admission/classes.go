@@ -1,6 +1,7 @@
 package admission
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -30,13 +31,14 @@ func (m MissingClass) Error() string {
 // addPriorityClass records a class. Of several global defaults, the one with the lowest value counts.
 func (c *Chain) addPriorityClass(class *schedulingv1.PriorityClass) {
 	c.priorities[class.Name] = class.Value
+	c.preemptionPolicies[class.Name] = class.PreemptionPolicy
 	if class.GlobalDefault && (c.defaultPriorityClass == "" || class.Value < c.priorities[c.defaultPriorityClass]) {
 		c.defaultPriorityClass = class.Name
 	}
 }
 
-// SetPriority fills in a pod's priority from its class or the default one, unless the pod has a priority already.
-// It reports whether the class exists. If not, the priority is 0.
+// SetPriority fills in a pod's priority and preemption policy from its class or the default one, unless the pod has a
+// priority already. It reports whether the class exists. If not, the priority is 0.
 func (c *Chain) SetPriority(pod *corev1.PodSpec) (classExists bool) {
 	if pod.Priority != nil {
 		return true
@@ -46,6 +48,7 @@ func (c *Chain) SetPriority(pod *corev1.PodSpec) (classExists bool) {
 	}
 	priority, known := c.priorities[pod.PriorityClassName]
 	pod.Priority = &priority
+	pod.PreemptionPolicy = cmp.Or(c.preemptionPolicies[pod.PriorityClassName], pod.PreemptionPolicy)
 	return known || pod.PriorityClassName == ""
 }
 

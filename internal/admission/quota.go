@@ -96,3 +96,13 @@ func (e *QuotaExceededError) Error() string {
 	return fmt.Sprintf("exceeded quota: %s, requested: %s=%s, used: %[2]s=%[4]s, limited: %[2]s=%[5]s",
 		e.Quota.Object.Name, e.Key, &e.Requested, &e.Used, &hard)
 }
+
+// TimesUsage returns the quota usage of so many objects that each have the given one.
+func TimesUsage(usage corev1.ResourceList, count int) corev1.ResourceList {
+	total := usage.DeepCopy()
+	for name, quantity := range total {
+		quantity.Mul(int64(count))
+		total[name] = quantity
+	}
+	return total
+}

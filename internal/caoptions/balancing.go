@@ -63,6 +63,11 @@ func (o *Options) SimilarSets(views ...[]*corev1.Node) [][]int {
 	return all
 }
 
+// AreSimilar reports whether cluster-autoscaler would balance two groups that have these nodes.
+func (o *Options) AreSimilar(a, b *corev1.Node) bool {
+	return len(o.SimilarSets([]*corev1.Node{a, b})) > 0
+}
+
 // comparedLabels returns the labels that must be equal on similar nodes: the --balancing-label ones if there are any,
 // or else all that are not ignored. ok is false if the node lacks a --balancing-label, which makes it similar to no
 // other.

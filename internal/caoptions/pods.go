@@ -67,6 +67,12 @@ func (p *PodFacts) AwaitsRoom() bool {
 	return p.Unschedulable && !p.Terminating && !p.Gated && !p.OfDaemonSet && p.NominatedNode == ""
 }
 
+// IsExpendable reports whether a pod's priority is below the cutoff. Cluster-autoscaler then does not see the pod, even
+// while it runs.
+func (o *Options) IsExpendable(pod *corev1.Pod) bool {
+	return pod.Spec.Priority != nil && int(*pod.Spec.Priority) < o.ExpendablePodsPriorityCutoff
+}
+
 // WhyIgnored returns the reason why cluster-autoscaler would not add a node for a pending pod, or "" if it would.
 func (o *Options) WhyIgnored(pod *PodFacts, now time.Time) string {
 	delay := max(pod.ScaleUpDelay, o.NewPodScaleUpDelay)

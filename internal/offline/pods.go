@@ -50,7 +50,7 @@ func (c *podCreator) create(sources *podSources) error {
 			inQueues = appendIfAdmitted(inQueues, pods.pod)
 		}
 	}
-	started, queued := admitToQueues(c.snapshot, c.policy.Kueue, inQueues, admitted)
+	started, queued := c.admitToQueues(sources, inQueues, admitted)
 	for _, waiting := range queued {
 		c.noteQueued(waiting)
 	}
@@ -123,12 +123,12 @@ func (c *podCreator) addReplicas(pods replicas, reader *quotaguard.PodReader) {
 func (c *podCreator) noteQueued(queued queuedReplicas) {
 	name := queued.pod.Name
 	if queued.kind != workload.Pod.Name {
-		name = cmp.Or(queued.submission.meta.Labels[kueue.PodGroupLabel], name)
+		name = cmp.Or(kueue.PodGroupOf(&queued.submission.meta).Name, name)
 	}
-	isNewRow := c.noteNotCreated(queued.replicas, name, queued.count, quotaguard.Queued, queued.decision.Why)
+	isNewRow := c.noteNotCreated(queued.replicas, name, queued.count, quotaguard.Queued, queued.why)
 	// A queue or a class that the files lack is a mistake in them, and not just a wait.
-	if isNewRow && queued.decision.IsMisconfigured {
-		c.report.warnf("%s: %s %s: %s", queued.place, queued.kind, queued.owner, queued.decision.Why)
+	if isNewRow && queued.isMisconfigured {
+		c.report.warnf("%s: %s %s: %s", queued.place, queued.kind, queued.owner, queued.why)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	coredefaults "k8s.io/kubernetes/pkg/apis/core/v1"
 
@@ -30,6 +31,8 @@ type podSources struct {
 	// admitted.
 	existing         []*quotaguard.Pod
 	existingInQueues []admittedPod
+	// priorityClasses holds the WorkloadPriorityClass that each workload of a dump names, by its UID.
+	priorityClasses map[types.UID]string
 	// finished counts, by namespace, the pods that have succeeded or failed.
 	finished map[string]int
 	// proposed holds the pods that admission or Kueue has yet to see.
@@ -59,6 +62,8 @@ type replicas struct {
 // submission is how pods would be submitted to Kueue, if their labels or a default LocalQueue say so.
 type submission struct {
 	meta metav1.ObjectMeta
+	// template is that of a workload which Kueue judges before its pods exist. It is nil if Kueue judges the pods.
+	template *corev1.PodTemplateSpec
 	// oneByOne is set if Kueue admits each pod by itself.
 	oneByOne bool
 	// suspended is set for a job that only Kueue would start.
@@ -71,8 +76,15 @@ func hasPodsInDump(o *manifest.Object, w *workload.Workload) bool {
 	return workload.IsStandIn(w) || (o.HasStatus() && (!w.Suspended || o.Kind == "CronJob"))
 }
 
-// noteRunningWorkload remembers the first workload whose pods the files should have, for a warning if they have none.
+// noteRunningWorkload remembers a workload's priority, which its pods do not show. It also remembers the first workload
+// whose pods the files should have, for a warning if they have none.
 func (p *podSources) noteRunningWorkload(o *manifest.Object, w *workload.Workload) {
+	if class := w.Labels[kueue.PriorityClassLabel]; class != "" && w.UID != "" {
+		if p.priorityClasses == nil {
+			p.priorityClasses = map[types.UID]string{}
+		}
+		p.priorityClasses[w.UID] = class
+	}
 	if w.PodCount() > 0 && p.firstRunning == "" {
 		p.firstRunning = o.Location() + ": " + o.String()
 	}
@@ -84,12 +96,15 @@ func (p *podSources) addWorkload(o *manifest.Object, w *workload.Workload) error
 	if len(p.proposed)+len(w.PodSets) > maxPods {
 		return o.Errorf("spec", "takes the files past %d pods, which is the limit", maxPods)
 	}
-	if w.Kind.AdmittedPerPod {
+	if w.Kind.HasReplicas {
 		set := w.PodSets[0]
 		meta := metav1.ObjectMeta{Namespace: o.Namespace, Labels: labels.Merge(set.Template.Labels, w.Labels)}
 		delete(meta.Labels, kueue.PodGroupLabel)
 		pods := replicasOf(o, set)
-		pods.submission = &submission{meta: meta, oneByOne: true}
+		pods.submission = &submission{meta: meta, oneByOne: w.Kind.AdmittedPerPod}
+		if !w.Kind.AdmittedPerPod {
+			pods.submission.template = set.Template.DeepCopy()
+		}
 		p.proposed = append(p.proposed, pods)
 		return nil
 	}
@@ -98,7 +113,7 @@ func (p *podSources) addWorkload(o *manifest.Object, w *workload.Workload) error
 		set.Template = workload.WithJobLabels(job.Spec.Template, job.Name)
 		pods := replicasOf(o, set)
 		pods.pod.CreationTimestamp = job.CreationTimestamp
-		pods.submission = &submission{meta: job.ObjectMeta, suspended: w.Suspended}
+		pods.submission = &submission{meta: job.ObjectMeta, template: &job.Spec.Template, suspended: w.Suspended}
 		p.proposed = append(p.proposed, pods)
 	}
 	return nil

@@ -50,6 +50,12 @@ func (m *Matcher) Admits(node *corev1.Node) bool { return m.Tolerates(node) && m
 // Tolerates reports whether the pod tolerates all of a node's NoSchedule and NoExecute taints.
 func (m *Matcher) Tolerates(node *corev1.Node) bool { return m.rules.untolerated(node) == nil }
 
+// RoomFor returns how many such pods a node has free resources for.
+func (m *Matcher) RoomFor(node *Node) int {
+	slots := node.allocatable.Get(corev1.ResourcePods) - int64(len(node.Pods.All()))
+	return int(m.requests.CountBeside(node.Pods.Requests(), &node.allocatable, slots))
+}
+
 // HasRoom reports whether a node has enough free resources for the pod, and is below its pod limit.
 func (m *Matcher) HasRoom(node *Node) bool {
 	return int64(len(node.Pods.All())) < node.allocatable.Get(corev1.ResourcePods) &&

@@ -1,9 +1,5 @@
 package placement
 
-import (
-	corev1 "k8s.io/api/core/v1"
-)
-
 // Packer does first-fit bin packing on a list of nodes.
 type Packer struct {
 	simulation *Simulation
@@ -205,22 +201,4 @@ func (p *Packer) cursorOf(c *class) *cursor {
 		p.nextAllowed[c] = known
 	}
 	return known
-}
-
-// UnusedShare returns the share of a resource, from 0 to 1, that is still free on the Packer's nodes, which must
-// be one or more copies of template. What daemons take is not counted. It returns 1 if no pending pod
-// requests the resource, or if the template has none of it free.
-func (p *Packer) UnusedShare(name corev1.ResourceName, template *Node) float64 {
-	size := p.simulation.stateOf(template).free
-	for i, known := range p.simulation.cluster.resourceNames {
-		if known != name || size[i] <= 0 {
-			continue
-		}
-		free := 0.0
-		for _, node := range p.nodes {
-			free += float64(node.free[i])
-		}
-		return free / float64(size[i]) / float64(len(p.nodes))
-	}
-	return 1
 }

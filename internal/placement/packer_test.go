@@ -6,7 +6,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/quotamark/quotamark/internal/placement"
-	"github.com/quotamark/quotamark/internal/testing/testcheck"
 )
 
 func TestPlaceAll(t *testing.T) {
@@ -64,13 +63,4 @@ func TestPlaceAll(t *testing.T) {
 			want:   assignment{1, unplaced, 0},
 		},
 	})
-}
-
-func TestUnusedShare(t *testing.T) {
-	template := node("new")
-	cluster := placement.NewCluster(placement.Objects{Templates: nodes{template}}, replicas(5, "web"))
-	packer := cluster.Simulate().Estimate(template, cluster.Pending, 10, nil)
-
-	testcheck.Equal(t, "CPU, with 5 of 8 used", 0.375, packer.UnusedShare(corev1.ResourceCPU, template))
-	testcheck.Equal(t, "memory, which no pod requests", 1.0, packer.UnusedShare(corev1.ResourceMemory, template))
 }

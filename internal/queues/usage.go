@@ -82,8 +82,8 @@ type PodUsage struct {
 }
 
 // Charge adds a pod that Kueue has already admitted, whether or not there is room for it. Of the flavors that the pod
-// may have been assigned, it charges the first with room, or else the first.
-func (u Usage) Charge(q *Queue, pod PodUsage) {
+// may have been assigned, it charges the first with room, or else the first. It calls charged with each amount.
+func (u Usage) Charge(q *Queue, pod PodUsage, charged func(FlavorResource, int64)) {
 	for _, group := range q.ResourceGroups {
 		hasRoom := func(flavor *Flavor) bool {
 			return !slices.ContainsFunc(group.Resources, func(name corev1.ResourceName) bool {
@@ -95,6 +95,7 @@ func (u Usage) Charge(q *Queue, pod PodUsage) {
 		flavor := flavors[max(slices.IndexFunc(flavors, hasRoom), 0)]
 		for _, name := range group.Resources {
 			u.Add(q, FlavorResource{flavor.Name, name}, pod.Requests[name])
+			charged(FlavorResource{flavor.Name, name}, pod.Requests[name])
 		}
 	}
 }

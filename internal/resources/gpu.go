@@ -46,3 +46,15 @@ func GPUs(amounts Amounts) (gpus int64) {
 	}
 	return gpus
 }
+
+// VarietyRank orders resources by how many distinct amounts of them jobs usually request: GPUs, CPU and others, memory.
+// Grouping the jobs that are short of several resources by the one of lowest rank keeps the number of groups small.
+func VarietyRank(name corev1.ResourceName) int {
+	switch {
+	case IsGPU(name):
+		return 0
+	case strings.HasSuffix(string(name), string(corev1.ResourceMemory)):
+		return 2
+	}
+	return 1
+}

@@ -67,6 +67,22 @@ func (p *Packed) FitsBeside(used, size *Packed) bool {
 	return true
 }
 
+// CountBeside returns how many times the requests p fit in what is left of size after used, up to limit.
+func (p *Packed) CountBeside(used, size *Packed, limit int64) int64 {
+	bound := func(wanted, free int64) {
+		if wanted > 0 {
+			limit = min(limit, free/wanted)
+		}
+	}
+	bound(p.cpu, size.cpu-used.cpu)
+	bound(p.memory, size.memory-used.memory)
+	bound(p.storage, size.storage-used.storage)
+	for name, wanted := range p.others {
+		bound(wanted, size.others[name]-used.others[name])
+	}
+	return max(limit, 0)
+}
+
 // Plus returns the sum of p and more, saturating at Max.
 func (p Packed) Plus(more Amounts) Packed {
 	return p.combine(more, Sum)

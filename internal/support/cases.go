@@ -6,7 +6,6 @@ import (
 	"maps"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -20,10 +19,8 @@ const (
 	StorageQuota            Case = "quota on storage"
 	RestrictedClaimTemplate Case = "volume claim template beside a StorageClass that is limited to zones or volumes"
 	WorkloadCountQuota      Case = "quota on a number of workloads"
-	PastBackoffLimit        Case = "Job evicted more often than its backoffLimit"
-	DrainOfLocalData        Case = "drain of a pod with local storage"
-	DrainOfSystemPod        Case = "drain of a pod in kube-system"
-	DrainOfCustomPod        Case = "drain of a custom workload's pod"
+	FailedIndex             Case = "Job whose index fails by its backoffLimitPerIndex"
+	GangUnderRealKueue      Case = "gang of a trace in a queue of a real Kueue"
 	PartsOfSeveralTenants   Case = "heterogeneous job of several tenants"
 	PartsThatEndApart       Case = "heterogeneous job whose parts end at different times"
 	JobDependency           Case = "job that waits for another"
@@ -61,28 +58,6 @@ func (t Target) Quota(name string, hard corev1.ResourceList, hasClaims bool) (fi
 	return findings
 }
 
-// Drained checks a pod that the built-in loop has evicted to remove its node, for the reasons that
-// cluster-autoscaler would have had to keep the node. ofCustomWorkload is set if such a workload has made the pod.
-func (t Target) Drained(pod *corev1.Pod, ofCustomWorkload bool) (findings []Finding) {
-	if pod.Annotations[safeToEvict] == "true" {
-		return nil
-	}
-	subject := "Pod " + pod.Namespace + "/" + pod.Name
-	isLocal := func(v corev1.Volume) bool {
-		return v.HostPath != nil || (v.EmptyDir != nil && v.EmptyDir.Medium != corev1.StorageMediumMemory)
-	}
-	if slices.ContainsFunc(pod.Spec.Volumes, isLocal) {
-		findings = append(findings, t.Occurred(DrainOfLocalData, subject)...)
-	}
-	if pod.Namespace == "kube-system" {
-		findings = append(findings, t.Occurred(DrainOfSystemPod, subject)...)
-	}
-	if ofCustomWorkload {
-		findings = append(findings, t.Occurred(DrainOfCustomPod, subject)...)
-	}
-	return findings
-}
-
 // The functions below are the table's values of Row.When.
 
 // text returns a field of a document, with variables filled.
@@ -91,34 +66,6 @@ func (o *object) text(document *yamlfile.Document, keys ...string) string {
 		return o.Filled(field)
 	}
 	return ""
-}
-
-func (o *object) hasQueueLabel(document *yamlfile.Document) bool {
-	return document.Text("metadata", "labels", queues.QueueLabel) != ""
-}
-
-func (o *object) isQueued() bool {
-	return o.hasQueueLabel(o.Document()) || slices.ContainsFunc(o.pods, o.hasQueueLabel)
-}
-
-func (o *object) hasSeveralReplicas() bool {
-	replicas, _ := strconv.Atoi(o.text(o.Document(), "spec", "replicas")) // the default is 1
-	return replicas > 1
-}
-
-func isQueuedStatefulSet(o *object) bool { return o.hasSeveralReplicas() && o.isQueued() }
-
-func isOrderedStatefulSet(o *object) bool {
-	return o.hasSeveralReplicas() && o.text(o.Document(), "spec", "podManagementPolicy") != "Parallel"
-}
-
-func isQueuedByPodTemplate(o *object) bool {
-	job := cmp.Or(o.Document().Field("spec", "jobTemplate"), o.Document())
-	return !o.hasQueueLabel(job) && slices.ContainsFunc(o.pods, o.hasQueueLabel)
-}
-
-func isQueuedWithNamedClaim(o *object) bool {
-	return o.isQueued() && o.podsMention(namedClaim, "resourceClaims")
 }
 
 func asksForHAMiShare(o *object) bool {
@@ -133,25 +80,7 @@ func asksForHAMiShare(o *object) bool {
 	})
 }
 
-var (
-	hamiResources = []string{"nvidia.com/gpumem", "nvidia.com/gpumem-percentage", "nvidia.com/gpucores"}
-	namedClaim    = regexp.MustCompile(`"resourceClaimName":"[^"]`)
-)
-
-// podsMention reports whether the JSON of some fields of any pod's spec matches a pattern.
-func (o *object) podsMention(pattern *regexp.Regexp, fields ...string) bool {
-	for _, pod := range o.pods {
-		for _, name := range fields {
-			if field := pod.Field("spec", name); field != nil {
-				data, _ := field.JSON(nil, yamlfile.Options{Literal: true}) // the reader has checked it
-				if pattern.Match(data) {
-					return true
-				}
-			}
-		}
-	}
-	return false
-}
+var hamiResources = []string{"nvidia.com/gpumem", "nvidia.com/gpumem-percentage", "nvidia.com/gpucores"}
 
 func isElastic(o *object) bool {
 	policy := o.Document().Field("spec", "elasticPolicy")

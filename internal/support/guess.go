@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
 
+	"github.com/quotamark/quotamark/internal/queues"
 	"github.com/quotamark/quotamark/internal/yamlfile"
 )
 
@@ -19,7 +20,7 @@ func (o *object) guessLoss() (loss string) {
 		return "the object is left out"
 	case scheme.Scheme.Recognizes(o.GroupVersionKind), o.Kind == "CustomResourceDefinition":
 		return ""
-	case o.hasQueueLabel(o.Document()):
+	case o.Text("metadata", "labels", queues.QueueLabel) != "":
 		return noPods
 	}
 	inspect := func(fields *yamlfile.Document) bool {

@@ -3,8 +3,6 @@ package support
 const (
 	autoscalerPrefix = "cluster-autoscaler.kubernetes.io/"
 	requestsGroup    = "autoscaling.x-k8s.io"
-	safeToEvict      = autoscalerPrefix + "safe-to-evict"
-	removesKeptNode  = "a node goes that cluster-autoscaler would keep"
 )
 
 var (
@@ -23,10 +21,9 @@ var autoscalerRows = []Row{
 		Fields: under("spec.", "podTemplateRef scalableRef replicas percentage limits provisioningStrategy"),
 	},
 	{
-		Levels: unplayedInRuns, ByAutoscaler: true, Annotations: safeToEvict, Unless: "true false",
-		Note: removesKeptNode,
+		Levels:      simulatedInRuns,
+		Annotations: under(autoscalerPrefix, "safe-to-evict safe-to-evict-local-volumes daemonset-pod"),
 	},
-	{Levels: simulatedInRuns, Annotations: safeToEvict},
 	{
 		Levels: simulated,
 		Annotations: autoscalerPrefix + "pod-scale-up-delay" +
@@ -34,9 +31,8 @@ var autoscalerRows = []Row{
 			under(requestsGroup+"/", "consume-provisioning-request provisioning-class-name"),
 	},
 	{
-		Levels: unplayedInRuns, ByAutoscaler: true, Note: "scale-down treats the pod or the node like any other",
-		Annotations: under(autoscalerPrefix, "scale-down-disabled safe-to-evict-local-volumes daemonset-pod") +
-			" delay-deletion." + autoscalerPrefix + "*",
+		Levels: unplayedInRuns, ByAutoscaler: true, Note: "scale-down treats the node like any other",
+		Annotations: autoscalerPrefix + "scale-down-disabled delay-deletion." + autoscalerPrefix + "*",
 	},
 	{
 		Levels: harmless, Annotations: under(autoscalerPrefix, "enable-ds-eviction last-updated"),
@@ -48,18 +44,16 @@ var autoscalerRows = []Row{
 		Flags: `scan-interval scale-down-enabled scale-down-unneeded-time scale-down-delay-after-add
 			scale-down-utilization-threshold scale-down-gpu-utilization-threshold unremovable-node-recheck-timeout
 			max-node-provision-time initial-node-group-backoff-duration max-node-group-backoff-duration
-			enforce-node-group-min-size`,
+			enforce-node-group-min-size skip-nodes-with-custom-controller-pods skip-nodes-with-local-storage
+			skip-nodes-with-system-pods blocking-system-pod-distruption-timeout ignore-daemonsets-utilization
+			max-scale-down-parallelism max-drain-parallelism node-delete-delay-after-taint max-nodes-per-scaleup`,
 	},
 	{
 		Levels: simulated,
 		Flags: `expendable-pods-priority-cutoff new-pod-scale-up-delay bypassed-scheduler-names
-			allowed-scheduler-names force-ds startup-taint startup-taint-prefix ignore-taint status-taint`,
-	},
-	{
-		Levels: Levels{Simulated, Unplayed, Unplayed}, ByAutoscaler: true, Unless: "false",
-		Flags: `balance-similar-node-groups balancing-label balancing-ignore-label memory-difference-ratio
+			allowed-scheduler-names force-ds startup-taint startup-taint-prefix ignore-taint status-taint
+			balance-similar-node-groups balancing-label balancing-ignore-label memory-difference-ratio
 			max-allocatable-difference-ratio`,
-		Note: "one group gets all of a scale-up",
 	},
 	{
 		Levels: Levels{Simulated, Unplayed, Unplayed}, ByAutoscaler: true, Unless: "false",
@@ -71,7 +65,8 @@ var autoscalerRows = []Row{
 	},
 	{
 		Levels: unplayedInRuns, ByAutoscaler: true, Flags: "expander",
-		Note: "the loop picks the group by its own measure of waste",
+		Unless: "least-waste least-nodes most-pods price priority random",
+		Note:   "a chain with grpc is taken as least-waste; all other chains are simulated",
 	},
 	{
 		Levels: harmless, Note: "it is about logs, metrics, or how the process finds its cluster and provider",
@@ -80,25 +75,5 @@ var autoscalerRows = []Row{
 			write-status-configmap status-config-map-name max-inactivity max-failing-time max-startup-time
 			leader-elect* kubeconfig kubernetes kube-api-content-type kube-client-* user-agent namespace cluster-name
 			cloud-provider cloud-config nodes node-group-auto-discovery`,
-	},
-
-	{Levels: unplayedInRuns, ByAutoscaler: true, Case: DrainOfLocalData, Note: removesKeptNode},
-	{Levels: unplayedInRuns, ByAutoscaler: true, Case: DrainOfSystemPod, Note: removesKeptNode},
-	{Levels: unplayedInRuns, Case: DrainOfCustomPod, Note: removesKeptNode},
-	{
-		Levels: undetectedInRuns, ByAutoscaler: true,
-		Case: "running pod below the priority cutoff", Note: "it keeps a node that cluster-autoscaler would remove",
-	},
-	{
-		Levels: undetectedInRuns, ByAutoscaler: true,
-		Case: "node that only DaemonSet pods fill", Note: "it counts as empty, however much they request",
-	},
-	{
-		Levels: undetectedInRuns, ByAutoscaler: true,
-		Case: "many nodes to remove at once", Note: "all go together, and not ten empty ones and one drain at a time",
-	},
-	{
-		Levels: undetectedInRuns, ByAutoscaler: true,
-		Case: "choice between groups", Note: "wasted GPUs count, whereas least-waste scores only CPU and memory",
 	},
 }

@@ -3,9 +3,8 @@ package support
 import "slices"
 
 var (
-	pods         = kinds("", "v1", "Pod")
-	statefulSets = kinds("apps", "v1", "StatefulSet")
-	jobs         = kinds("batch", "v1", "Job CronJob")
+	pods = kinds("", "v1", "Pod")
+	jobs = kinds("batch", "v1", "Job CronJob")
 )
 
 const keepsSize = "the workload keeps the size that the files give it"
@@ -38,24 +37,8 @@ var kubernetesRows = []Row{
 		Unless: "default-scheduler", Note: "no scheduler binds the pod",
 	},
 	{
-		Levels: unplayedInRuns, Kinds: pods, Fields: "spec.activeDeadlineSeconds",
-		Note: "the pod outlasts its deadline",
-	},
-	{
 		Levels: unplayed, Kinds: pods, Fields: "spec.schedulingGroup",
 		Note: "the pods are scheduled one by one",
-	},
-	{
-		Levels: onlyLive, Kinds: kinds("scheduling.k8s.io", "v1", "PriorityClass"), Fields: "preemptionPolicy",
-		Unless: "PreemptLowerPriority", Note: "its pods preempt others",
-	},
-	{
-		Levels: onlyLive, Kinds: kinds("batch", "v1", "CronJob"), Fields: "spec.startingDeadlineSeconds",
-		Note: "a start that is overdue is not skipped",
-	},
-	{
-		Levels: onlyLive, Kinds: statefulSets, When: isOrderedStatefulSet,
-		Case: "StatefulSet that starts its pods in order", Note: "all its pods start together",
 	},
 	{
 		Levels: unplayed, Kinds: pods, When: asksForHAMiShare,
@@ -68,13 +51,5 @@ var kubernetesRows = []Row{
 		Note: "its pods may run on any node",
 	},
 	{Levels: Levels{Unplayed, Simulated, Unplayed}, Case: WorkloadCountQuota, Note: "that key limits nothing"},
-	{Levels: onlyLive, Case: PastBackoffLimit, Note: "it goes on where Kubernetes would fail it"},
-	{
-		Levels: Levels{Harmless, Simulated, Undetected},
-		Case:   "Job that is suspended after its start", Note: "its deadline runs on",
-	},
-	{
-		Levels: Levels{Simulated, Simulated, Undetected},
-		Case:   "finished pod of a Job with a TTL", Note: "it leaves count/pods at once",
-	},
+	{Levels: onlyLive, Case: FailedIndex, Note: "the index runs again"},
 }

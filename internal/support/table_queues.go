@@ -23,10 +23,12 @@ var kueueRows = []Row{
 	},
 	{
 		Levels: simulated, Kinds: kueueKinds("ClusterQueue"),
-		Fields: under("spec.", `cohortName cohort namespaceSelector resourceGroups queueingStrategy
-			flavorFungibility.whenCanBorrow`),
+		Fields: under("spec.", `cohortName cohort namespaceSelector resourceGroups queueingStrategy fairSharing.weight
+			flavorFungibility.whenCanBorrow flavorFungibility.whenCanPreempt flavorFungibility.preference
+			preemption.withinClusterQueue preemption.reclaimWithinCohort preemption.borrowWithinCohort.policy
+			preemption.borrowWithinCohort.maxPriorityThreshold`),
 	},
-	{Levels: simulated, Kinds: kueueKinds("Cohort"), Fields: "spec.parentName spec.resourceGroups"},
+	{Levels: simulated, Kinds: kueueKinds("Cohort"), Fields: under("spec.", "parentName resourceGroups fairSharing.weight")},
 	{Levels: simulated, Kinds: kueueKinds("LocalQueue"), Fields: "spec.clusterQueue"},
 	{
 		Levels: simulated, Kinds: kueueKinds("ResourceFlavor"),
@@ -37,68 +39,31 @@ var kueueRows = []Row{
 		Note: "the queue admits nothing, but is not drained",
 	},
 	{
-		Levels: unplayed, Kinds: kueueKinds("ClusterQueue"), Unless: "Never",
-		Fields: under("spec.preemption.", `withinClusterQueue reclaimWithinCohort borrowWithinCohort.policy
-			borrowWithinCohort.maxPriorityThreshold`),
-		Note: "no workload is preempted, and one may wait for its own quota",
-	},
-	{
-		Levels: harmless, Kinds: kueueKinds("ClusterQueue"), Fields: "spec.flavorFungibility.whenCanPreempt",
-		Note: "it acts only with a preemption policy, which is counted",
-	},
-	{
-		Levels: unplayed, Kinds: kueueKinds("ClusterQueue Cohort LocalQueue"), Fields: "spec.fairSharing",
-		Note: admitsOthers,
+		Levels: harmless, Kinds: kueueKinds("LocalQueue"), Fields: "spec.fairSharing",
+		Note: "it acts only with a ClusterQueue's admissionScope, which is counted",
 	},
 	{
 		Levels: unplayed, Kinds: kueueKinds("ClusterQueue"), Note: admitsOthers,
-		Fields: under("spec.", `flavorFungibility.preference admissionScope admissionChecks admissionChecksStrategy
-			concurrentAdmissionPolicy`),
+		Fields: under("spec.", "admissionScope admissionChecks admissionChecksStrategy concurrentAdmissionPolicy"),
 	},
 	{Levels: unplayed, Kinds: kueueKinds("ResourceFlavor"), Fields: "spec.topologyName", Note: admitsOthers},
 	{
-		Levels: simulated, Annotations: kueuePrefix + "pod-group-total-count",
+		Levels: simulated,
+		Annotations: under(kueuePrefix, `pod-group-name pod-group-total-count role-hash job-min-parallelism
+			job-completions-equal-parallelism`),
 		Labels: under(kueuePrefix, `queue-name priority-class pod-group-name cluster-queue-name local-queue-name
 			podset`),
 	},
 	{
 		Levels: harmless, Note: "Kueue writes it for its own records",
 		Labels: under(kueuePrefix, "managed job-uid pod-group-pod-index"),
-		Annotations: under(kueuePrefix, `workload role-hash pod-suspending-parent pod-group-pod-index-label
+		Annotations: under(kueuePrefix, `workload pod-suspending-parent pod-group-pod-index-label
 			is-group-workload job-owner-*`),
 	},
+	{Levels: simulatedInRuns, Labels: kueuePrefix + "max-exec-time-seconds"},
 	{
-		Levels: unplayed, Annotations: under(kueuePrefix, "job-min-parallelism job-completions-equal-parallelism"),
-		Note: "the Job is admitted whole or not at all",
-	},
-	{Levels: unplayedInRuns, Labels: kueuePrefix + "max-exec-time-seconds", Note: "the workload runs on"},
-	{
-		Levels: unplayed, Kinds: statefulSets, When: isQueuedStatefulSet,
-		Case: "StatefulSet in a Kueue queue", Note: "its pods are admitted one by one, and not together",
-	},
-	{
-		Levels: unplayed, Kinds: jobs, When: isQueuedByPodTemplate,
-		Case: "Job that names its queue only on its pods", Note: admitsOthers,
-	},
-	{
-		Levels: unplayed, Kinds: pods, When: isQueuedWithNamedClaim,
-		Case: "named ResourceClaim in a Kueue queue", Note: "a workload is admitted that Kueue would refuse",
-	},
-	{
-		Levels: undetected, Case: "roles of one workload",
-		Note: "those that are alike get one flavor, and the priority is always the first role's",
-	},
-	{
-		Levels: undetected, Case: "queued pod that has only limits, under a LimitRange",
-		Note: "its limits become its requests, where Kueue applies the default request",
-	},
-	{
-		Levels: undetected, Case: "flavor's taint that a pod tolerates only after admission",
-		Note: "the pod may get that flavor, although Kueue judges it without the toleration",
-	},
-	{
-		Levels: undetectedInRuns, Case: "admitted workload whose pods are not ready within 30 minutes",
-		Note: "it keeps its quota, where Kueue's waitForPodsReady would requeue it",
+		Levels: undetected, Case: "more than 24 shapes of workload that wait in one cohort",
+		Note: "those that lack the same quota are refused together, so another queue may be first to borrow",
 	},
 }
 

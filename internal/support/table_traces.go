@@ -35,6 +35,10 @@ var traceRows = []Row{
 	},
 	{Levels: unplayedInRuns, Case: PartsOfSeveralTenants, Note: "only the parts of one tenant start together"},
 	{Levels: unplayedInRuns, Case: PartsThatEndApart, Note: "all its parts run as long as the longest"},
+	{
+		Levels: Levels{Harmless, Unplayed, Harmless}, Case: GangUnderRealKueue,
+		Note: "its pods get nodes one by one",
+	},
 	{Levels: unplayedInRuns, Case: JobDependency, Note: "it starts without waiting"},
 	{
 		Levels: unplayedInRuns, Case: OtherResource,

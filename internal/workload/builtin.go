@@ -4,6 +4,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 )
 
@@ -37,6 +38,7 @@ func (s controllerSpec) fill(w *Workload) error {
 func (s statefulSetSpec) fill(w *Workload) error {
 	set := w.replicaPodSet(s.Replicas, s.Template)
 	set.Claims = s.VolumeClaimTemplates
+	set.IsOrdered = s.PodManagementPolicy != appsv1.ParallelPodManagement
 	return w.addPodSet("spec", set)
 }
 
@@ -51,6 +53,7 @@ func (s cronJobSpec) fill(w *Workload) error {
 		return nil
 	}
 	w.Labels = s.JobTemplate.Labels
+	w.Annotations = labels.Merge(w.Annotations, s.JobTemplate.Annotations)
 	w.Suspended = ptr.Deref(s.JobTemplate.Spec.Suspend, false)
 	return w.addPodSet("spec.jobTemplate.spec", jobPodSet(w.Name, s.JobTemplate.Spec))
 }

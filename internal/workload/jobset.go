@@ -46,6 +46,7 @@ func (s jobSetSpec) fill(w *Workload) error {
 		priority := priorityLabelValue(&replicated.Template.Spec.Template.Spec)
 		for index := range count {
 			set := jobPodSet(fmt.Sprintf("%s-%s-%d", w.Name, replicated.Name, index), replicated.Template.Spec)
+			set.role = replicated.Name
 			// Keep finished Jobs, since the JobSet's controller must see each of them end.
 			set.job.TTLSecondsAfterFinished = nil
 			set.Template = withLabels(set.Template, labels.Set{

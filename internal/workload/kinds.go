@@ -24,8 +24,9 @@ type Kind struct {
 	RunsToCompletion bool
 	// IsGang is true if a workload's run time starts only once all its pods are running.
 	IsGang bool
-	// AdmittedPerPod is true if a queue admits each pod separately, as for a Deployment, and not the workload as a
-	// whole.
+	// HasReplicas is true if its controller creates its pods itself, as a Deployment's does, and not through Jobs.
+	HasReplicas bool
+	// AdmittedPerPod is true if a queue admits each pod separately, and not the workload as a whole.
 	AdmittedPerPod bool
 	// Type is the Go type that objects are decoded into. For a custom kind it has only the fields that are read.
 	Type reflect.Type
@@ -40,7 +41,7 @@ const kubeflow = "kubeflow.org"
 var kinds = []*Kind{
 	newKind[deploymentSpec]("apps", "Deployment", "v1").withSeparatePods(),
 	newKind[replicaSetSpec]("apps", "ReplicaSet", "v1").withSeparatePods(),
-	newKind[statefulSetSpec]("apps", "StatefulSet", "v1").withSeparatePods(),
+	newKind[statefulSetSpec]("apps", "StatefulSet", "v1").withReplicas(),
 	newKind[controllerSpec]("", "ReplicationController", "v1").withSeparatePods(),
 	newKind[jobSpec]("batch", "Job", "v1").asJob(),
 	newKind[cronJobSpec]("batch", "CronJob", "v1"),
@@ -85,10 +86,16 @@ func newKind[S spec](group, name string, versions ...string) *Kind {
 	return k
 }
 
-// withSeparatePods marks a kind whose pods a queue admits separately, and returns it.
+// withReplicas marks a kind whose controller creates its pods itself, and returns it.
+func (k *Kind) withReplicas() *Kind {
+	k.HasReplicas = true
+	return k
+}
+
+// withSeparatePods marks a kind with replicas that a queue admits separately, and returns it.
 func (k *Kind) withSeparatePods() *Kind {
 	k.AdmittedPerPod = true
-	return k
+	return k.withReplicas()
 }
 
 // asJob marks a kind that runs to completion, and returns it.

@@ -46,7 +46,7 @@ func (s rayClusterSpec) addTo(w *Workload, field string) error {
 	rayLabels := func(nodeType, group string) labels.Set {
 		return labels.Set{"ray.io/cluster": w.Name, "ray.io/node-type": nodeType, "ray.io/group": group}
 	}
-	head := PodSet{Name: w.Name + "-head", Count: 1}
+	head := PodSet{Name: w.Name + "-head", Count: 1, hasCustomController: true}
 	head.Template = withLabels(s.Head.Template, rayLabels("head", "headgroup"))
 	if s.Autoscaling {
 		// KubeRay runs Ray's autoscaler as a sidecar of the head, with these resources by default.
@@ -67,6 +67,8 @@ func (s rayClusterSpec) addTo(w *Workload, field string) error {
 			Name:     strings.ToLower(fmt.Sprintf("%s-%s-worker", w.Name, cmp.Or(group.GroupName, strconv.Itoa(i)))),
 			Count:    replicas * min(max(group.NumOfHosts, 1), math.MaxInt32),
 			Template: withLabels(group.Template, rayLabels("worker", group.GroupName)),
+
+			hasCustomController: true,
 		})
 		if err != nil {
 			return err

@@ -23,6 +23,13 @@ const (
 	GangSizeAnnotation = "quotamark/gang-size"
 	// SafeToEvictAnnotation tells cluster-autoscaler whether it may evict a pod to scale down.
 	SafeToEvictAnnotation = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+	// OnCompletion is the value of SafeToEvictAnnotation for a pod whose node may go once the pod has ended.
+	OnCompletion = "on-completion"
+	// CheckpointAnnotation holds the interval at which a job of a trace saves its work.
+	CheckpointAnnotation = "quotamark/checkpoint"
+	// GangScheduledAnnotation marks the pods of a job that takes its quota and its nodes all at once. Its value orders
+	// the jobs of a trace that are submitted within one second.
+	GangScheduledAnnotation = "quotamark/gang-scheduled"
 	// ReplayedLabel marks a job that comes from a trace.
 	ReplayedLabel = "quotamark/replayed"
 )
@@ -43,6 +50,15 @@ func JobOf(pod *corev1.Pod) types.UID {
 func GangSize(pod *corev1.Pod) int {
 	size, _ := strconv.Atoi(pod.Annotations[GangSizeAnnotation]) // 0 if the annotation is missing
 	return max(size, 1)
+}
+
+// SavedWork returns how much of a pod's run survives an eviction: all up to its last checkpoint, if it has any.
+func SavedWork(pod *corev1.Pod, ran time.Duration) time.Duration {
+	interval, _ := time.ParseDuration(pod.Annotations[CheckpointAnnotation]) // 0 if the annotation is missing
+	if interval <= 0 {
+		return 0
+	}
+	return ran.Truncate(interval)
 }
 
 // RunTime returns how long a pod runs, and whether it ends at all. The pod's RunTimeAnnotation decides if it has one.

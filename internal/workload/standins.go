@@ -14,7 +14,10 @@ import (
 // StandIns returns the Jobs that the simulator runs in place of a custom workload's operator, one for each pod set.
 // They are those of Workload.Jobs, with what a simulation needs added to their pods: the gang's label and size, the run
 // time, and an ephemeral volume for each claim template.
-func StandIns(w *Workload) []*batchv1.Job {
+//
+// Cluster-autoscaler would move any Job's pods. If it leaves the pods of custom controllers alone, pass keepsNodes, and
+// those that stand in for such pods are marked as not safe to evict.
+func StandIns(w *Workload, keepsNodes bool) []*batchv1.Job {
 	// Pods with no run time of their own inherit it from the first pod set that has one.
 	runTime := ""
 	for _, set := range w.PodSets {
@@ -28,11 +31,17 @@ func StandIns(w *Workload) []*batchv1.Job {
 			metav1.SetMetaDataLabel(&template.ObjectMeta, GangLabel, string(w.UID))
 			metav1.SetMetaDataAnnotation(&template.ObjectMeta, GangSizeAnnotation, size)
 		}
+		if set := w.PodSets[i]; keepsNodes && set.hasCustomController && !mayBeEvicted(template) {
+			metav1.SetMetaDataAnnotation(&template.ObjectMeta, SafeToEvictAnnotation, "false")
+		}
+		if !w.PodSets[i].IsJob() {
+			// An operator replaces a pod that has been deleted, however often that happens.
+			job.Spec.BackoffLimit = new(int32(math.MaxInt32))
+		}
 		if !w.Kind.RunsToCompletion {
-			// The workload is a service, so its Jobs must never complete, and must replace every pod that they lose.
+			// The workload is a service, so its Jobs must never complete.
 			runTime = Forever
 			job.Spec.Completions = nil
-			job.Spec.BackoffLimit = new(int32(math.MaxInt32))
 			delete(template.Annotations, RunTimeAnnotation)
 		}
 		if runTime != "" && template.Annotations[RunTimeAnnotation] == "" {
@@ -47,6 +56,12 @@ func StandIns(w *Workload) []*batchv1.Job {
 		}
 	}
 	return jobs
+}
+
+// mayBeEvicted reports whether a pod's annotation overrides cluster-autoscaler's rule for its controller.
+func mayBeEvicted(template *corev1.PodTemplateSpec) bool {
+	value := template.Annotations[SafeToEvictAnnotation]
+	return value == "true" || value == OnCompletion
 }
 
 // WithVolume returns a copy of volumes with the volume of a claim template added. It replaces a volume of the same

@@ -26,7 +26,7 @@ func TestStandInsMarkThePodsOfAGang(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := mustParse(t, c.kind, "uid: u", c.spec)
 			var got []string
-			for _, job := range StandIns(w) {
+			for _, job := range StandIns(w, true) {
 				pod := job.Spec.Template
 				got = append(got, pod.Labels[GangLabel]+":"+pod.Annotations[GangSizeAnnotation])
 			}
@@ -49,7 +49,7 @@ func TestStandInsInheritTheFirstRunTime(t *testing.T) {
 			spec := "tfReplicaSpecs: {Chief: {template: " + c.chief + "}, Worker: {template: " + c.worker + "}, " +
 				"PS: {template: " + c.ps + "}}"
 			var got []string
-			for _, job := range StandIns(mustParse(t, "TFJob", "", spec)) {
+			for _, job := range StandIns(mustParse(t, "TFJob", "", spec), true) {
 				got = append(got, job.Spec.Template.Annotations[RunTimeAnnotation])
 			}
 			testcheck.Equal(t, "run times of the chief, the worker and the PS", c.want, got)
@@ -63,7 +63,7 @@ func TestStandInsOfAServiceNeverEnd(t *testing.T) {
 		"LeaderWorkerSet": "leaderWorkerTemplate: {workerTemplate: POD}",
 	} {
 		t.Run(kind, func(t *testing.T) {
-			job := StandIns(mustParse(t, kind, "", spec))[0].Spec
+			job := StandIns(mustParse(t, kind, "", spec), true)[0].Spec
 			testcheck.Equal(t, "run time", Forever, job.Template.Annotations[RunTimeAnnotation])
 			testcheck.Equal(t, "parallelism", new(int32(1)), job.Parallelism)
 			testcheck.Equal(t, "completions", (*int32)(nil), job.Completions)
@@ -76,7 +76,7 @@ func TestStandInsTurnClaimTemplatesIntoEphemeralVolumes(t *testing.T) {
 	const spec = "leaderWorkerTemplate: {size: 2, workerTemplate: POD, " +
 		"volumeClaimTemplates: [{metadata: {name: data}, spec: {storageClassName: fast}}]}"
 	var got []string
-	for _, job := range StandIns(mustParse(t, "LeaderWorkerSet", "", spec)) {
+	for _, job := range StandIns(mustParse(t, "LeaderWorkerSet", "", spec), true) {
 		for _, volume := range job.Spec.Template.Spec.Volumes {
 			got = append(got, job.Name+":"+volume.Name+":"+*volume.Ephemeral.VolumeClaimTemplate.Spec.StorageClassName)
 		}

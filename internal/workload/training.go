@@ -84,6 +84,8 @@ func (s trainingSpec) fill(w *Workload) error {
 			"training.kubeflow.org/job-name": w.Name, "training.kubeflow.org/replica-type": role,
 		})
 		set.Template.Spec.RestartPolicy = replicaSpecs[name].RestartPolicy
+		// The MPI operator runs the launcher as a Job.
+		set.hasCustomController = name != "Launcher"
 		if err := w.addPodSet(field+"."+name, set); err != nil {
 			return err
 		}

@@ -47,12 +47,21 @@ type PodSet struct {
 	Template corev1.PodTemplateSpec
 	// Claims holds the templates of the volume claims that each pod gets.
 	Claims []corev1.PersistentVolumeClaim
+	// IsOrdered is set if each pod is created only once those before it are ready.
+	IsOrdered bool
 
+	// role is equal for the sets that Kueue takes as one, and gives one flavor. If it is empty, that is the set's Name.
+	role string
+	// hasCustomController is set if the pods are controlled by an object of a custom kind.
+	hasCustomController bool
 	// job is the Job's spec if the set comes from a Job, a CronJob or a JobSet, and nil otherwise.
 	job *batchv1.JobSpec
 	// podGroup names the group of sets that a queue admits together. If it is empty, that is the whole workload.
 	podGroup string
 }
+
+// IsJob reports whether Kubernetes' Job controller runs the set's pods.
+func (s *PodSet) IsJob() bool { return s.job != nil }
 
 // FieldError says which field of a workload is invalid, and why.
 type FieldError struct{ Field, Cause string }
@@ -122,6 +131,7 @@ func (w *Workload) addSidecar() error {
 		return &FieldError{"metadata.annotations[" + SidecarAnnotation + "]", err.Error()}
 	}
 	if rest := w.PodSets[0]; rest.Count > 1 && rest.job == nil {
+		rest.role = cmp.Or(rest.role, rest.Name)
 		rest.Name += "-rest"
 		rest.Count--
 		w.PodSets = slices.Insert(w.PodSets, 1, rest)
@@ -169,7 +179,8 @@ func (w *Workload) Jobs() []*batchv1.Job {
 			pod.RestartPolicy = corev1.RestartPolicyOnFailure
 		}
 		groupName := jobName(cmp.Or(set.podGroup, w.Name))
-		kueue.JoinPodGroup(&job.ObjectMeta, w.Labels, groupName, groupSizes[set.podGroup])
+		kueue.JoinPodGroup(&job.ObjectMeta, w.Labels, groupName, jobName(cmp.Or(set.role, set.Name)),
+			groupSizes[set.podGroup])
 	}
 	return jobs
 }

@@ -3,7 +3,6 @@ package kueue
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,8 +14,10 @@ import (
 	"github.com/quotamark/quotamark/internal/queues"
 )
 
-// Admission simulates Kueue's scheduler, without preemption, fair sharing, topology or admission checks.
+// Admission is what Kueue knows of a cluster apart from its workloads. It turns jobs and pods into workloads, and
+// routes them to their queues. A Scheduler decides on them.
 type Admission struct {
+	objects       *Objects
 	set           *queues.Set
 	clusterQueues map[string]*ClusterQueue
 	localQueues   map[types.NamespacedName]*LocalQueue
@@ -25,9 +26,10 @@ type Admission struct {
 	devices       *dra.Index
 }
 
-// NewAdmission returns the scheduler for a cluster's objects. set must be the one that objects.Build has filled.
+// NewAdmission returns the Admission for a cluster's objects. set must be the one that objects.Build has filled.
 func NewAdmission(objects *Objects, set *queues.Set, namespaces []*corev1.Namespace, devices dra.Objects) *Admission {
 	a := &Admission{
+		objects:       objects,
 		set:           set,
 		devices:       dra.NewIndex(devices, nil),
 		clusterQueues: map[string]*ClusterQueue{},
@@ -51,13 +53,30 @@ func NewAdmission(objects *Objects, set *queues.Set, namespaces []*corev1.Namesp
 }
 
 // LocalQueueOf returns the LocalQueue that an object with these labels is submitted to: the one that they name, or else
-// the namespace's default queue. It returns "" if there is neither, so that Kueue ignores the object.
+// the namespace's default queue. It returns "" if there is neither, or if Kueue leaves the namespace alone.
 func (a *Admission) LocalQueueOf(namespace string, objectLabels map[string]string) string {
+	if !a.managesNamespace(namespace) {
+		return ""
+	}
 	hasDefault := a.localQueues[types.NamespacedName{Namespace: namespace, Name: queues.DefaultQueue}] != nil
 	if objectLabels[queues.QueueLabel] == "" && hasDefault {
 		return queues.DefaultQueue
 	}
 	return objectLabels[queues.QueueLabel]
+}
+
+// Manages reports whether Kueue holds back an object with these labels until it has admitted it.
+func (a *Admission) Manages(namespace string, objectLabels map[string]string) bool {
+	return a.LocalQueueOf(namespace, objectLabels) != "" ||
+		(a.objects.Configuration.ManageJobsWithoutQueueName && a.managesNamespace(namespace))
+}
+
+func (a *Admission) managesNamespace(name string) bool {
+	namespaceLabels := a.namespaces[name]
+	if !namespaceLabels.Has(corev1.LabelMetadataName) {
+		namespaceLabels = labels.Merge(namespaceLabels, labels.Set{corev1.LabelMetadataName: name})
+	}
+	return a.objects.Configuration.ManagesNamespace(namespaceLabels)
 }
 
 // PriorityOf returns the value of the WorkloadPriorityClass that an object's labels name, or else the priority of its
@@ -75,32 +94,14 @@ func (a *Admission) PriorityOf(objectLabels map[string]string, pod *corev1.PodSp
 	return priority, nil
 }
 
-// Admit runs scheduling cycles until nothing changes, and adds the workloads that it admits to the usage. The decisions
-// are indexed like waiting. Of two workloads with the same priority and age, the earlier in the list goes first.
-func (a *Admission) Admit(usage queues.Usage, waiting []*Workload) []Decision {
-	decisions := make([]Decision, len(waiting))
-	pending := a.enqueue(waiting, decisions)
-	for changed := true; changed; {
-		changed = runCycle(usage, pending)
-		pending = slices.DeleteFunc(pending, func(p *pendingQueue) bool { return len(p.entries) == 0 })
-	}
-	// A queue that still has entries is blocked by its head.
-	for _, p := range pending {
-		blocked := []MissingQuota{{Queue: p.Queue}}
-		p.entries[0].decision.MissingQuotas = blocked
-		for _, behind := range p.entries[1:] {
-			behind.decision.MissingQuotas = blocked
-			behind.decision.Why = fmt.Sprintf("it is behind a workload that does not fit cluster queue %s, "+
-				"which is StrictFIFO", p.Object.Name)
-		}
-	}
-	return decisions
-}
-
 // QueueOf returns the ClusterQueue that a workload's LocalQueue routes to. It fails if either does not exist, or if the
 // LocalQueue cannot be read.
 func (a *Admission) QueueOf(w *Workload) (*queues.Queue, error) {
 	local := a.localQueues[types.NamespacedName{Namespace: w.Namespace, Name: w.LocalQueue}]
+	if w.LocalQueue == "" {
+		const format = "metadata.labels[%s]: is missing, and Kueue manages jobs without a queue name"
+		return nil, misconfiguredError{fmt.Errorf(format, queues.QueueLabel)}
+	}
 	if local == nil {
 		err := fmt.Errorf("metadata.labels[%s]: LocalQueue %s/%s does not exist",
 			queues.QueueLabel, w.Namespace, w.LocalQueue)
@@ -135,3 +136,6 @@ func (a *Admission) checkAccepts(w *Workload, q *queues.Queue) error {
 // isStopped reports whether a stop policy, Hold or HoldAndDrain, keeps a queue from admitting. A LocalQueue's policy is
 // not validated, so any other value that starts with Hold stops it too.
 func isStopped(stopPolicy string) bool { return strings.HasPrefix(stopPolicy, stopPolicyHold) }
+
+// misconfiguredError marks an error in a workload's own labels or annotations.
+type misconfiguredError struct{ error }

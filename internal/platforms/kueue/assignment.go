@@ -3,75 +3,119 @@ package kueue
 import (
 	"cmp"
 	"fmt"
-	"slices"
+	"math"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
-	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
-	"k8s.io/klog/v2"
 
 	"github.com/quotamark/quotamark/internal/queues"
 	"github.com/quotamark/quotamark/internal/resources"
 )
 
-// assignmentMode says whether a workload can have its quota, as Kueue's FlavorAssignmentMode does. Lower is better.
-type assignmentMode int
+// mode says how a workload can have its quota. Lower is better.
+type mode int
 
 const (
 	// modeFit means that the quota is available now.
-	modeFit assignmentMode = iota
-	// modePreempt means that the queue is entitled to the quota, but other workloads are using it. Kueue might preempt
-	// them. Preemption is not simulated, so the workload waits.
+	modeFit mode = iota
+	// modeReclaim means that preempting the workloads of other queues would free it, and modePreempt that one of the
+	// queue's own would have to go too.
+	modeReclaim
 	modePreempt
-	// modeNoFit means that the quota is not available, and that preemption would not free it.
+	// modeNoVictims means that the queue is entitled to the quota, but may not preempt the workloads that use it.
+	modeNoVictims
+	// modeNoFit means that the quota is not available, and that preemption is not considered.
 	modeNoFit
 )
 
-// score says how well a flavor, or a whole assignment, fits. Lower is better.
+// score says how well a flavor, or a whole assignment, fits.
 type score struct {
-	mode assignmentMode
+	mode mode
 	// borrowing is the height of the cohort that the quota is borrowed from, or 0 if it is not borrowed.
 	borrowing int
 }
 
-func (s score) compare(other score) int {
-	return cmp.Or(cmp.Compare(s.mode, other.mode), s.borrowing-other.borrowing)
+// prefers reports whether a queue would rather have a flavor with the score a than one with b.
+func (p *policies) prefers(a, b score) bool {
+	switch {
+	case a.mode == modeNoFit:
+		return false
+	case a.mode != b.mode && max(a.mode, b.mode) >= modeNoVictims:
+		return a.mode < b.mode
+	case p.prefersPreemption:
+		return cmp.Or(a.borrowing-b.borrowing, int(a.mode-b.mode)) < 0
+	}
+	return cmp.Or(int(a.mode-b.mode), a.borrowing-b.borrowing) < 0
 }
 
-// worstWith returns the worse mode and the higher borrowing of two scores.
-func (s score) worstWith(other score) score {
-	return score{mode: max(s.mode, other.mode), borrowing: max(s.borrowing, other.borrowing)}
+// endsSearch reports whether a queue takes a flavor with this score without looking at the later ones.
+func (p *policies) endsSearch(s score) bool {
+	return s.mode < modeNoVictims && (s.mode == modeFit || p.stopsAtPreemption) &&
+		(s.borrowing == 0 || p.stopsAtBorrowing)
 }
 
-// assignment is the choice of flavors for the head of a pending queue, in one cycle.
+// flavorProgress holds, for each pod set and resource group, the index of the flavor to start a search with. A missing
+// entry is 0.
+type flavorProgress map[podSetGroup]int
+
+type podSetGroup struct{ podSet, group int }
+
+// assignment is the choice of flavors for a pending workload, in one cycle.
 type assignment struct {
-	pending *pendingQueue
-	// score is the worst over all pod sets and resource groups.
+	workload *Workload
+	node     *node
+	// score has the worst mode and the highest borrowing of all its resources.
 	score
-	// flavors holds the flavor of each resource. It is indexed like the workload's PodSets.
-	flavors []map[corev1.ResourceName]*queues.Flavor
-	// amounts is what the queue is charged if the workload is admitted.
-	amounts map[queues.FlavorResource]int64
-	// why and missingQuotas explain a mode other than modeFit.
+	// reduction is the share, from 0 to 1, of its spare pods that it does without.
+	reduction float64
+	flavors   []chosenFlavor
+	// charges is what the queue is charged if the workload is admitted, and contested lists those that do not fit now.
+	charges   charges
+	contested []queues.FlavorResource
+	// victims holds the workloads whose quota would make it fit.
+	victims []victim
+	// progress is set if a search has stopped before the last flavor of a group.
+	progress flavorProgress
+	// missing lists quota that its first pod set lacks. It need not list every cause.
+	missing []missingQuota
+
+	// isExplanation is set if the assignment is only made to fill in why, the reason for a mode other than modeFit.
+	isExplanation bool
 	why           string
-	missingQuotas []MissingQuota
 }
 
-// assignFlavors chooses a flavor for each pod set of the head workload, in each resource group that the set uses.
-// It does not change the usage.
-func (p *pendingQueue) assignFlavors(usage queues.Usage) assignment {
-	a := assignment{pending: p, amounts: map[queues.FlavorResource]int64{}}
-	for _, set := range p.entries[0].PodSets {
-		if name := p.firstUncovered(set.requests); name != "" && set.Count > 0 {
-			why := fmt.Sprintf("it requests %s, which cluster queue %s does not cover", name, p.Object.Name)
-			return assignment{pending: p, score: score{mode: modeNoFit}, why: why}
+type chosenFlavor struct {
+	podSetGroup
+	*queues.Flavor
+}
+
+// isViable reports whether the workload fits, now or once its victims have gone.
+func (a *assignment) isViable() bool { return a.mode == modeFit || len(a.victims) > 0 }
+
+// sparePods returns how many of its pods a set can be admitted without.
+func (s *PodSet) sparePods() int {
+	if s.MinCount == 0 {
+		return 0
+	}
+	return max(s.Count-s.MinCount, 0)
+}
+
+// countOf returns how many pods of a set the assignment is for.
+func (a *assignment) countOf(set *PodSet) int {
+	return set.Count - int(math.Round(a.reduction*float64(set.sparePods())))
+}
+
+// assignFlavors chooses a flavor for each pod set of a workload, in each resource group that the set uses. It leaves the
+// usage as it was.
+func (s *Scheduler) assignFlavors(w *Workload, reduction float64, isExplanation bool) *assignment {
+	a := &assignment{workload: w, node: w.node, reduction: reduction, isExplanation: isExplanation}
+	for i := 0; i < len(w.PodSets) && a.mode != modeNoFit; i++ {
+		set := &w.PodSets[i]
+		if name := a.node.firstUncovered(set.requests); name != "" && set.Count > 0 {
+			a.mode = modeNoFit
+			a.why = fmt.Sprintf("it requests %s, which cluster queue %s does not cover", name, a.node.Object.Name)
 		}
-		a.flavors = append(a.flavors, map[corev1.ResourceName]*queues.Flavor{})
-		for _, group := range p.ResourceGroups {
-			if group.IsUsedBy(set.total) && a.mode != modeNoFit {
-				a.assignGroup(usage, group, set.Spec, set.total)
-			}
+		for j := 0; j < len(a.node.ResourceGroups) && a.mode != modeNoFit; j++ {
+			s.assignGroup(a, podSetGroup{i, j})
 		}
 	}
 	return a
@@ -79,190 +123,114 @@ func (p *pendingQueue) assignFlavors(usage queues.Usage) assignment {
 
 // firstUncovered returns the alphabetically first requested resource that the queue does not cover, or "" if it
 // covers them all.
-func (p *pendingQueue) firstUncovered(requests resources.Amounts) (first corev1.ResourceName) {
-	for name := range requests {
-		if !p.Covers(name) && (first == "" || name < first) {
+func (n *node) firstUncovered(requests resources.Amounts) (first corev1.ResourceName) {
+	for name, amount := range requests {
+		if amount > 0 && !n.Covers(name) && (first == "" || name < first) {
 			first = name
 		}
 	}
 	return first
 }
 
-// assignGroup assigns a flavor of one resource group to the pod set that was added to a.flavors last. It takes the
-// first matching flavor that fits, or else the one with the best score. If the queue avoids borrowing, a flavor that
-// fits only by borrowing does not end the search.
-func (a *assignment) assignGroup(
-	usage queues.Usage, group queues.ResourceGroup, pod *corev1.PodSpec, requests resources.Amounts,
-) {
-	var best *queues.Flavor
-	var bestWhy string
-	bestScore := score{mode: modeNoFit}
-	for _, flavor := range group.Flavors {
-		if !flavorMatches(flavor, pod) {
+// assignGroup assigns a flavor of one resource group to one pod set. It takes the first flavor whose score ends the
+// search, or else the one that the queue prefers.
+func (s *Scheduler) assignGroup(a *assignment, at podSetGroup) {
+	n, set := a.node, &a.workload.PodSets[at.podSet]
+	group := &n.ResourceGroups[at.group]
+	var requests []request
+	for _, name := range group.Resources {
+		if amount := set.amountOf(name, a.countOf(set)); amount > 0 {
+			requests = append(requests, request{resource: name, amount: amount})
+		}
+	}
+	if len(requests) == 0 {
+		return
+	}
+	var best *flavorScore
+	var suitable uint64
+	first := a.workload.progress[at]
+	for i := first; i < len(group.Flavors); i++ {
+		if !s.admission.suits(group.Flavors[i], set) {
 			continue
 		}
-		s, why := a.scoreFlavor(usage, group, flavor, requests)
-		if best == nil || s.compare(bestScore) < 0 {
-			best = flavor
-			bestScore = s
-			bestWhy = why
+		suitable |= 1 << i
+		scored := s.scoreFlavor(a, group.Flavors[i], requests)
+		endsSearch := n.endsSearch(scored.score)
+		if best == nil || endsSearch || n.prefers(scored.score, best.score) {
+			best = scored
 		}
-		if s.mode == modeFit && (s.borrowing == 0 || !a.pending.avoidsBorrowing) {
+		if endsSearch {
+			a.noteProgress(at, i+1, len(group.Flavors))
 			break
 		}
 	}
-	if best != nil && bestScore.mode != modeFit {
-		a.recordMissingQuotas(usage, group, pod, requests)
-	}
 	if best == nil {
-		bestWhy = fmt.Sprintf("no flavor of %s in cluster queue %s suits its node selector, affinity and tolerations",
-			group.Resources[0], a.pending.Object.Name)
+		a.mode = modeNoFit
+		a.why = fmt.Sprintf("no flavor of %s in cluster queue %s suits its node selector, affinity and tolerations",
+			group.Resources[0], n.Object.Name)
+		return
 	}
-	a.score = a.worstWith(bestScore)
-	a.why = cmp.Or(a.why, bestWhy)
-	for _, name := range group.Resources {
-		if best != nil && requests[name] > 0 {
-			fr := queues.FlavorResource{Flavor: best.Name, Resource: name}
-			a.amounts[fr] = resources.Sum(a.amounts[fr], requests[name])
-			a.flavors[len(a.flavors)-1][name] = best
-		}
+	if at.podSet == 0 && first == 0 && best.mode >= modeNoVictims {
+		a.noteMissing(requests, suitable)
 	}
+	a.take(at, best, requests)
 }
 
-// recordMissingQuotas records each resource of a group of which no matching flavor has enough for a pod set. It ignores
-// the workload's other pod sets, so that the result holds for any workload that has such a set.
-func (a *assignment) recordMissingQuotas(
-	usage queues.Usage, group queues.ResourceGroup, pod *corev1.PodSpec, requests resources.Amounts,
-) {
-	for _, name := range group.Resources {
-		missing := MissingQuota{Queue: a.pending.Queue, Resource: name, Amount: requests[name]}
-		fitsAny := requests[name] == 0
-		for _, flavor := range group.Flavors {
-			if !fitsAny && flavorMatches(flavor, pod) {
-				fr := queues.FlavorResource{Flavor: flavor.Name, Resource: name}
-				missing.Flavors += flavor.Name + " "
-				fitsAny = missing.Amount <= usage.Admissible(missing.Queue, fr)
-			}
-		}
-		if !fitsAny {
-			a.missingQuotas = append(a.missingQuotas, missing)
-		}
+func (a *assignment) noteProgress(at podSetGroup, next, flavors int) {
+	if next == flavors {
+		return
 	}
+	if a.progress == nil {
+		a.progress = flavorProgress{}
+	}
+	a.progress[at] = next
 }
 
-// scoreFlavor scores a flavor for a pod set by the worst of the group's resources, counting what the workload's earlier
-// pod sets take of that flavor. why describes the shortage of that resource, and is empty if all fit.
-func (a *assignment) scoreFlavor(
-	usage queues.Usage, group queues.ResourceGroup, flavor *queues.Flavor, requests resources.Amounts,
-) (worst score, why string) {
-	q := a.pending.Queue
-	for _, name := range group.Resources {
-		if requests[name] == 0 {
+// noteMissing records the requests that none of the suitable flavors can meet.
+func (a *assignment) noteMissing(requests []request, suitable uint64) {
+	for _, r := range requests {
+		if r.mayBeMet {
 			continue
 		}
-		fr := queues.FlavorResource{Flavor: flavor.Name, Resource: name}
-		amount := resources.Sum(a.amounts[fr], requests[name])
-		borrowing, mayReclaim := borrowingHeight(usage, q, fr, amount)
-		s := score{mode: modeNoFit, borrowing: borrowing}
-		if amount <= usage.Admissible(q, fr) {
-			s.mode = modeFit
-		} else if amount <= q.PotentialAvailable(fr) && (amount <= q.Limit(fr).SubtreeQuota || mayReclaim) {
-			s.mode = modePreempt
+		missing := missingQuota{resource: r.resource, amount: r.amount, flavors: suitable}
+		if a.node.mayPreempt() {
+			missing.priority = a.workload.Priority
 		}
-		if s.mode > worst.mode {
-			why = describeShortage(usage, q, fr, amount)
-		}
-		worst = worst.worstWith(s)
+		a.missing = append(a.missing, missing)
 	}
-	return worst, why
 }
 
-// describeShortage tells a user why a queue cannot admit an amount: it never can, or too little is free now.
-func describeShortage(usage queues.Usage, q *queues.Queue, fr queues.FlavorResource, amount int64) string {
-	text := func(amount int64) string { return new(resources.Quantity(fr.Resource, max(amount, 0))).String() }
-	needs := fmt.Sprintf("it needs %s %s of flavor %s, and cluster queue %s",
-		text(amount), fr.Resource, fr.Flavor, q.Object.Name)
-	if potentialAvailable := q.PotentialAvailable(fr); amount > potentialAvailable {
-		return fmt.Sprintf("%s can never have more than %s", needs, text(potentialAvailable))
+// take adds a flavor to the assignment.
+func (a *assignment) take(at podSetGroup, flavor *flavorScore, requests []request) {
+	a.mode = max(a.mode, flavor.mode)
+	a.why = cmp.Or(a.why, flavor.why)
+	if flavor.mode == modeNoFit {
+		return
 	}
-	return fmt.Sprintf("%s has %s free", needs, text(usage.Admissible(q, fr)))
-}
-
-// borrowingHeight returns the height of the lowest subtree around a queue whose SubtreeQuota has room for an amount, or
-// that of the root if none has. mayReclaim is set if that subtree is not the whole tree, so that it could take back
-// quota which it has lent to the rest.
-func borrowingHeight(
-	usage queues.Usage, q *queues.Queue, fr queues.FlavorResource, amount int64,
-) (height int, mayReclaim bool) {
-	for subtree := range q.Path {
-		limit := subtree.Limit(fr)
-		used := usage.Used(subtree, fr)
-		if used+amount <= limit.SubtreeQuota {
-			return subtree.Height, subtree.Parent != nil
-		}
-		amount -= max(limit.LocalQuota-used, 0)
-	}
-	return q.Root().Height, false
-}
-
-// flavorMatches reports whether a pod tolerates a flavor's taints, and its node selector and required node affinity
-// accept the flavor's labels. As in Kueue, requirements on labels that the flavor does not have are ignored.
-func flavorMatches(flavor *queues.Flavor, pod *corev1.PodSpec) bool {
-	forbids := func(taint *corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }
-	_, untolerated := schedulinghelper.FindMatchingUntoleratedTaint(
-		klog.Background(), flavor.NodeTaints, slices.Concat(pod.Tolerations, flavor.Tolerations), forbids, true,
-	)
-	if untolerated {
-		return false
-	}
-	for key, wanted := range pod.NodeSelector {
-		if value, found := flavor.NodeLabels[key]; found && value != wanted {
-			return false
+	a.flavors = append(a.flavors, chosenFlavor{at, flavor.Flavor})
+	for i, r := range requests {
+		fr := queues.FlavorResource{Flavor: flavor.Name, Resource: r.resource}
+		a.charges = a.charges.plus(fr, r.amount)
+		a.borrowing = max(a.borrowing, flavor.byRequest[i].borrowing)
+		if flavor.byRequest[i].mode != modeFit {
+			a.contested = append(a.contested, fr)
 		}
 	}
-	if pod.Affinity == nil || pod.Affinity.NodeAffinity == nil {
-		return true
-	}
-	required := pod.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
-	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: flavor.NodeLabels}}
-	// One term must match, by those of its requirements that are on the flavor's labels.
-	return required == nil || slices.ContainsFunc(required.NodeSelectorTerms, func(term corev1.NodeSelectorTerm) bool {
-		known := slices.DeleteFunc(slices.Clone(term.MatchExpressions), func(r corev1.NodeSelectorRequirement) bool {
-			return !labels.Set(flavor.NodeLabels).Has(r.Key)
-		})
-		selector := &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: known}}}
-		matches, _ := schedulinghelper.MatchNodeSelectorTerms(node, selector) // a bad term matches nothing
-		return len(known) == 0 || matches
-	})
 }
 
-// stillFits reports whether the assigned quota is still available, after what the cycle has admitted or reserved.
-func (a *assignment) stillFits(usage queues.Usage) bool {
-	for fr, amount := range a.amounts {
-		if amount > usage.Admissible(a.pending.Queue, fr) {
-			return false
-		}
+// applyToPodSets gives the workload's pod sets their flavors and their number of pods.
+func (a *assignment) applyToPodSets() {
+	sets := a.workload.PodSets
+	for i := range sets {
+		sets[i].admittedCount = a.countOf(&sets[i])
+		sets[i].flavors = map[corev1.ResourceName]*queues.Flavor{}
 	}
-	return true
-}
-
-// reserve charges the queue for the quota that a workload in modePreempt waits for, so that the rest of the cycle
-// cannot borrow it. It reserves only up to the queue's SubtreeQuota or, if the workload borrows, up to the queue's cap.
-// release undoes the charge.
-func (a *assignment) reserve(usage queues.Usage) (release func()) {
-	q := a.pending.Queue
-	reserved := map[queues.FlavorResource]int64{}
-	for fr, amount := range a.amounts {
-		maxUsage := q.Limit(fr).SubtreeQuota
-		if a.borrowing > 0 {
-			maxUsage = q.Limit(fr).MaxUsage
-		}
-		reserved[fr] = max(min(amount, maxUsage-usage.Used(q, fr)), 0)
-		usage.Add(q, fr, reserved[fr])
-	}
-	return func() {
-		for fr, amount := range reserved {
-			usage.Add(q, fr, -amount)
+	for _, chosen := range a.flavors {
+		set := &sets[chosen.podSet]
+		for _, name := range a.node.ResourceGroups[chosen.group].Resources {
+			if set.amountOf(name, 1) > 0 {
+				set.flavors[name] = chosen.Flavor
+			}
 		}
 	}
 }

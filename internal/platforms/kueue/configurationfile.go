@@ -93,11 +93,13 @@ var fieldsOfOtherVersion = map[string][]string{
 	"v1beta2": {"waitForPodsReady.enable", "fairSharing.enable", "integrations.podOptions", "queueVisibility"},
 }
 
-// knownFrameworks holds the values that Kueue 0.19 accepts in integrations.frameworks.
+// knownFrameworks holds the values that Kueue 0.19 accepts in integrations.frameworks, and mxjob, which
+// older versions did.
 var knownFrameworks = strings.Fields(`batch/job pod deployment statefulset jobset.x-k8s.io/jobset
 	leaderworkerset.x-k8s.io/leaderworkerset ray.io/rayjob ray.io/raycluster ray.io/rayservice kubeflow.org/mpijob
 	kubeflow.org/pytorchjob kubeflow.org/tfjob kubeflow.org/xgboostjob kubeflow.org/paddlejob kubeflow.org/jaxjob
-	trainer.kubeflow.org/trainjob sparkoperator.k8s.io/sparkapplication workload.codeflare.dev/appwrapper`)
+	trainer.kubeflow.org/trainjob sparkoperator.k8s.io/sparkapplication workload.codeflare.dev/appwrapper
+	kubeflow.org/mxjob`)
 
 // invalidFields collects the fields whose values Kueue refuses.
 type invalidFields []invalidField

@@ -30,7 +30,8 @@ func (o *Objects) Build(set *queues.Set) (problems []error) {
 		}
 	}
 	for _, cohort := range o.Cohorts {
-		b.add(&cohort.Object, cohort.Spec.ResourceGroups)
+		q := b.add(&cohort.Object, cohort.Spec.ResourceGroups)
+		q.Err = cmp.Or(q.Err, checkWeight(&cohort.Object, cohort.Spec.FairSharing))
 	}
 	for _, cohort := range o.Cohorts {
 		b.joinCohort(b.get(queues.Cohort, cohort.Name), cohort.Spec.ParentName)
@@ -236,18 +237,6 @@ func addNamespaces(q *queues.Queue, object *ClusterQueue) error {
 		return object.Errorf("spec.namespaceSelector: %w", err)
 	}
 	q.Namespaces = selector
-	return nil
-}
-
-// checkPolicies rejects the policy values that Kueue's CRD rejects. They would otherwise be simulated as the default.
-func checkPolicies(object *ClusterQueue) error {
-	spec := &object.Spec
-	switch {
-	case !slices.Contains([]string{"", bestEffortFIFO, strictFIFO}, spec.QueueingStrategy):
-		return object.Errorf("spec.queueingStrategy: want BestEffortFIFO or StrictFIFO, got %q", spec.QueueingStrategy)
-	case !slices.Contains([]string{"", stopPolicyNone, stopPolicyHold, stopPolicyHoldAndDrain}, spec.StopPolicy):
-		return object.Errorf("spec.stopPolicy: want None, Hold or HoldAndDrain, got %q", spec.StopPolicy)
-	}
 	return nil
 }
 

@@ -21,18 +21,8 @@ var (
 	FlavorKind        = kind("ResourceFlavor", "resourceflavors", false)
 	LocalQueueKind    = kind("LocalQueue", "localqueues", true)
 	PriorityClassKind = kind("WorkloadPriorityClass", "workloadpriorityclasses", false)
-)
-
-// The values of spec.queueingStrategy, spec.stopPolicy and spec.flavorFungibility.whenCanBorrow that are acted on.
-const (
-	bestEffortFIFO = "BestEffortFIFO"
-	strictFIFO     = "StrictFIFO"
-
-	stopPolicyNone         = "None"
-	stopPolicyHold         = "Hold"
-	stopPolicyHoldAndDrain = "HoldAndDrain"
-
-	tryNextFlavor = "TryNextFlavor"
+	// WorkloadKind is read only from a real Kueue.
+	WorkloadKind = kind("Workload", "workloads", true)
 )
 
 func kind(name, plural string, namespaced bool) platforms.Kind {
@@ -56,12 +46,15 @@ type ClusterQueue struct {
 			Preference     string `json:"preference"`
 		} `json:"flavorFungibility"`
 		Preemption struct {
-			WithinClusterQueue  string          `json:"withinClusterQueue"`
-			ReclaimWithinCohort string          `json:"reclaimWithinCohort"`
-			BorrowWithinCohort  json.RawMessage `json:"borrowWithinCohort"`
+			WithinClusterQueue  string `json:"withinClusterQueue"`
+			ReclaimWithinCohort string `json:"reclaimWithinCohort"`
+			BorrowWithinCohort  struct {
+				Policy               string `json:"policy"`
+				MaxPriorityThreshold *int32 `json:"maxPriorityThreshold"`
+			} `json:"borrowWithinCohort"`
 		} `json:"preemption"`
+		FairSharing FairSharing `json:"fairSharing"`
 
-		FairSharing               *json.RawMessage `json:"fairSharing"`
 		AdmissionScope            *json.RawMessage `json:"admissionScope"`
 		AdmissionChecks           []string         `json:"admissionChecks"`
 		AdmissionChecksStrategy   *json.RawMessage `json:"admissionChecksStrategy"`
@@ -91,10 +84,15 @@ type ResourceQuota struct {
 type Cohort struct {
 	platforms.Object
 	Spec struct {
-		ParentName     string           `json:"parentName"`
-		ResourceGroups []ResourceGroup  `json:"resourceGroups"`
-		FairSharing    *json.RawMessage `json:"fairSharing"`
+		ParentName     string          `json:"parentName"`
+		ResourceGroups []ResourceGroup `json:"resourceGroups"`
+		FairSharing    FairSharing     `json:"fairSharing"`
 	} `json:"spec"`
+}
+
+// FairSharing holds a queue's or a cohort's weight. One of twice the weight may borrow twice as much.
+type FairSharing struct {
+	Weight *resources.Text `json:"weight"`
 }
 
 // LocalQueue routes a namespace's workloads to a ClusterQueue.

@@ -1,9 +1,10 @@
 package kueue
 
 import (
-	"maps"
-	"reflect"
+	"errors"
+	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,60 +17,148 @@ import (
 // The labels and annotations of a workload, besides its queue.
 const (
 	PriorityClassLabel = "kueue.x-k8s.io/priority-class"
-	// The pods that share PodGroupLabel are one workload, which is whole once it has PodGroupSize of them.
+	// MaxExecTimeLabel holds the seconds for which a workload may be admitted, in all.
+	MaxExecTimeLabel = "kueue.x-k8s.io/max-exec-time-seconds"
+	// The pods that share PodGroupLabel, as a label or an annotation, are one workload. It is whole once it has
+	// PodGroupSize of them.
 	PodGroupLabel = "kueue.x-k8s.io/pod-group-name"
 	PodGroupSize  = "kueue.x-k8s.io/pod-group-total-count"
+	// WorkloadAnnotation is on each admitted pod, and names its workload.
+	WorkloadAnnotation = "kueue.x-k8s.io/workload"
+	// RoleAnnotation is equal for the members of a pod group that form one pod set.
+	RoleAnnotation = "kueue.x-k8s.io/role-hash"
+	// MinParallelismAnnotation lets a Job start with fewer pods. With SyncCompletionsAnnotation, it then also has
+	// fewer completions.
+	MinParallelismAnnotation  = "kueue.x-k8s.io/job-min-parallelism"
+	SyncCompletionsAnnotation = "kueue.x-k8s.io/job-completions-equal-parallelism"
 )
 
-// Workload is a set of pods that are admitted together, or not at all.
+// Workload is a set of pods that are admitted together, or not at all. Admission.Prepare fills it in. It keeps its
+// admission and its history if it moves to another Scheduler.
 type Workload struct {
+	// Serial must be unique. Of two workloads with the same priority and timestamp, the lower goes first.
+	Serial                uint64
 	Namespace, LocalQueue string
 	Priority              int32
-	Created               time.Time
 	PodSets               []PodSet
+	// Queue is the ClusterQueue that has admitted the workload. It is nil while the workload waits.
+	Queue *queues.Queue
+
+	// err is why it cannot be queued as it is.
+	err error
+	// created is when it was submitted. timestamp orders it in its queue, and may be a later eviction's.
+	created, timestamp time.Time
+	maxExecTime        time.Duration
+
+	// admitted is when it was last admitted, and charges is what it takes of its Queue.
+	admitted time.Time
+	charges  charges
+	timeouts
+
+	// These hold for the Scheduler that has it. node is its ClusterQueue, and bucket is nil unless it is pending.
+	node   *node
+	bucket *bucket
+	// progress is where its next search for flavors starts.
+	progress flavorProgress
 }
 
-// PodSet is the pods of a workload that have the same needs. They are assigned the same flavors.
+// IsMisconfigured reports whether the workload's own labels or annotations are wrong, so that waiting will not help.
+// That is not so for a fault in a queue, such as a LocalQueue whose ClusterQueue does not exist.
+func (w *Workload) IsMisconfigured() bool { return errors.As(w.err, &misconfiguredError{}) }
+
+// PodSet is the pods of a workload that have one role. They are assigned the same flavors.
 type PodSet struct {
-	// Spec is the pods' spec, with all defaults applied, including those of LimitRanges.
+	// Spec is the pods' spec, as Kueue judges it.
 	Spec  *corev1.PodSpec
 	Count int
-	// Claimed is what each pod's resource claims are charged.
-	Claimed resources.Amounts
+	// MinCount is the fewest pods that it may be admitted with. It is 0 if it needs them all.
+	MinCount int
 
-	// requests holds one pod's requests. total holds all that the set asks of a queue: the requests and claims of every
-	// pod, and the number of pods.
-	requests, total resources.Amounts
+	role string
+	// requests is what one pod asks of a queue. claimed is what its resource claims do: a claim counts under several
+	// names, of which a queue covers one at most.
+	requests, claimed resources.Amounts
+	// needsTopology is set if it may use only a flavor that has a topology.
+	needsTopology bool
+	// needs is equal for sets that are alike in all that affects flavor assignment, except for their number of pods.
+	needs string
+
+	// flavors holds the flavor of each resource that is charged, and admittedCount the number of pods that were
+	// admitted. Both hold only while the workload is admitted.
+	flavors       map[corev1.ResourceName]*queues.Flavor
+	admittedCount int
 }
 
-// addPods raises the set's Count, and recomputes its total.
-func (s *PodSet) addPods(count int) {
-	s.Count += count
-	s.total = resources.Amounts{}
-	s.total.Add(s.requests, s.Count)
-	// A claim counts under several names, of which a queue covers one at most.
-	s.total.Add(s.Claimed, s.Count)
-	s.total[corev1.ResourcePods] = int64(s.Count)
-}
-
-// AddPods adds to the pod set that has the same needs, or else adds a new one. It returns that set's index.
-func (w *Workload) AddPods(spec *corev1.PodSpec, claimed resources.Amounts, count int) int {
-	added := PodSet{Spec: spec, Claimed: claimed, requests: requestsOf(spec)}
-	i := slices.IndexFunc(w.PodSets, added.hasSameNeeds)
-	if i < 0 {
-		i = len(w.PodSets)
-		w.PodSets = append(w.PodSets, added)
+// amountOf returns what count of the set's pods ask for of a resource.
+func (s *PodSet) amountOf(name corev1.ResourceName, count int) int64 {
+	if name == corev1.ResourcePods {
+		return int64(count)
 	}
-	w.PodSets[i].addPods(count)
+	return resources.Times(resources.Sum(s.requests[name], s.claimed[name]), count)
+}
+
+// addPods adds to the pod set that has the same role and needs, or else adds a new one. It returns that set's index.
+func (w *Workload) addPods(added PodSet) int {
+	spec := added.Spec
+	added.needs = fmt.Sprint(added.requests, added.claimed, added.needsTopology, spec.NodeSelector, spec.Tolerations,
+		spec.Affinity)
+	i := slices.IndexFunc(w.PodSets, func(s PodSet) bool { return s.role == added.role && s.needs == added.needs })
+	if i < 0 {
+		w.PodSets = append(w.PodSets, added)
+		return len(w.PodSets) - 1
+	}
+	w.PodSets[i].Count += added.Count
 	return i
 }
 
-// hasSameNeeds reports whether two sets are equal in all that affects flavor assignment.
-func (s *PodSet) hasSameNeeds(other PodSet) bool {
-	a, b := s.Spec, other.Spec
-	return maps.Equal(s.requests, other.requests) && maps.Equal(s.Claimed, other.Claimed) &&
-		maps.Equal(a.NodeSelector, b.NodeSelector) &&
-		reflect.DeepEqual(a.Affinity, b.Affinity) && reflect.DeepEqual(a.Tolerations, b.Tolerations)
+// shape returns a text that is equal for workloads which would get the same answer from one queue.
+func (w *Workload) shape() string {
+	text := strconv.AppendInt(nil, int64(w.Priority), 10)
+	for i := range w.PodSets {
+		set := &w.PodSets[i]
+		text = fmt.Append(text, "/", set.Count, set.MinCount, set.needs)
+	}
+	return string(text)
+}
+
+// heldCharges returns what an admitted workload takes of its queue now. A pod that is no longer needed takes nothing.
+func (w *Workload) heldCharges() (held charges) {
+	for i := range w.PodSets {
+		set := &w.PodSets[i]
+		for name, flavor := range set.flavors {
+			amount := set.amountOf(name, min(set.Count, set.admittedCount))
+			held = held.plus(queues.FlavorResource{Flavor: flavor.Name, Resource: name}, amount)
+		}
+	}
+	return held
+}
+
+// charges is an amount of each of a few FlavorResources.
+type charges []charge
+
+type charge struct {
+	queues.FlavorResource
+	amount int64
+}
+
+func (c charges) of(fr queues.FlavorResource) int64 {
+	for _, each := range c {
+		if each.FlavorResource == fr {
+			return each.amount
+		}
+	}
+	return 0
+}
+
+// plus adds an amount, and may change c as append does.
+func (c charges) plus(fr queues.FlavorResource, amount int64) charges {
+	for i := range c {
+		if c[i].FlavorResource == fr {
+			c[i].amount = resources.Sum(c[i].amount, amount)
+			return c
+		}
+	}
+	return append(c, charge{fr, amount})
 }
 
 func requestsOf(spec *corev1.PodSpec) resources.Amounts {

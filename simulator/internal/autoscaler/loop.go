@@ -38,9 +38,11 @@ type Loop struct {
 	// unregistered holds, by group and provider ID, since when an instance has had no Node.
 	unregistered map[string]map[string]time.Time
 	// unneeded holds, by group and node name, since when a node has been unneeded.
-	unneeded map[string]map[string]time.Time
+	unneeded map[string]map[string]unneeded
 	// rechecks holds, by group and node name, when an unremovable node is next considered for scale-down.
 	rechecks map[string]map[string]recheck
+	// deletions holds, by group, the deletions that are in progress.
+	deletions map[string]deletions
 
 	reader cachingReader
 }
@@ -53,13 +55,14 @@ func New(settings Settings) *Loop {
 		backedOff:    map[string]backoff{},
 		unregistered: map[string]map[string]time.Time{},
 		rechecks:     map[string]map[string]recheck{},
-		unneeded:     map[string]map[string]time.Time{},
+		unneeded:     map[string]map[string]unneeded{},
+		deletions:    map[string]deletions{},
 	}
 }
 
 // Scan runs one iteration of the autoscaler, and returns the actions to execute, in order. It gives up on instances
-// that did not start, and then scales one group up or, if none needs to grow, scales down. Only one group grows in a
-// scan, since a grant changes the others' headroom.
+// that did not start, and then scales up or, if no group needs to grow, scales down. Only one group, with those similar
+// to it, grows in a scan, since a grant changes the others' headroom.
 func (l *Loop) Scan(view *View, now time.Time) (actions []Action) {
 	s := l.newScan(view, now)
 	for _, g := range s.groups {
@@ -67,8 +70,8 @@ func (l *Loop) Scan(view *View, now time.Time) (actions []Action) {
 			actions = append(actions, l.backOff(g.Name, "nodes did not start", now), GiveUp{g.Name, g.failed})
 		}
 	}
-	if best := s.chooseOption(); best.group != nil {
-		return append(actions, ScaleUp{best.group.Name, best.nodes})
+	if scaleUps := s.scaleUp(); len(scaleUps) > 0 {
+		return append(actions, scaleUps...)
 	}
 	actions = append(actions, s.scaleDown()...)
 	return append(actions, s.postponed...)

@@ -5,39 +5,49 @@ import (
 	"time"
 )
 
-// recheck is the timer of an underused node that cannot be removed, because one of its pods blocks scale-down.
-// Cluster-autoscaler skips such a node for --unremovable-node-recheck-timeout, and so notices late that the pod is
-// gone.
+// recheck is the timer of an underused node that cannot be removed, because one of its pods may not be evicted or fits
+// nowhere else. Cluster-autoscaler skips such a node for --unremovable-node-recheck-timeout, and so notices late that
+// it could go.
 type recheck struct {
 	// at is when the node is next considered.
 	at time.Time
-	// isBlocked says whether a pod blocked the node in the last scan that listed it.
-	isBlocked bool
+	// staysUnremovable is set if each recheck would find the same for as long as the cluster does not change.
+	staysUnremovable bool
 }
 
-// updateRecheck starts, extends or clears a node's recheck timer, and reports whether scale-down must skip the node in
-// this scan. If only the timer still protects the node, it asks for a scan at the timer's end.
-func (s *scan) updateRecheck(g *group, n *node, last recheck, isUnderused bool) (skip bool) {
-	// A recheck happens in a scan, so the period is a whole number of scan intervals.
-	period := roundUp(s.settings.RecheckTime, s.settings.ScanInterval)
-	// Views omit a node while nothing changes. It would have been found blocked at each recheck since it was last
-	// listed, so advance the timer past those.
-	if last.isBlocked && last.at.Before(s.now) && period > 0 {
-		last.at = last.at.Add(roundUp(s.now.Sub(last.at), period))
+// recheckPeriod is a whole number of scan intervals, since a recheck happens in a scan.
+func (s *scan) recheckPeriod() time.Duration {
+	return roundUp(s.settings.RecheckTime, s.settings.ScanInterval)
+}
+
+// awaitsRecheck reports whether scale-down must skip a node in this scan, and otherwise clears its timer.
+func (s *scan) awaitsRecheck(c candidate) bool {
+	at, period := c.recheck.at, s.recheckPeriod()
+	// Views omit a node while nothing changes, so advance the timer past the rechecks since it was last listed.
+	if c.recheck.staysUnremovable && at.Before(s.now) && period > 0 {
+		at = at.Add(roundUp(s.now.Sub(at), period))
 	}
-	next := recheck{at: last.at, isBlocked: isUnderused && slices.ContainsFunc(n.podsToMove(), BlocksScaleDown)}
-	if next.isBlocked && !next.at.After(s.now) {
-		next.at = s.now.Add(period)
-	}
-	if !next.at.After(s.now) {
-		delete(s.rechecks[g.Name], n.Object.Name)
+	if !at.After(s.now) {
+		delete(s.rechecks[c.group.Name], c.Object.Name)
 		return false
 	}
-	s.rechecks[g.Name][n.Object.Name] = next
-	if isUnderused && !next.isBlocked {
-		s.postponed = append(s.postponed, Postpone{g.Name, n.Object.Name, next.at})
-	}
+	s.setRecheck(c, recheck{at, c.isEligible && slices.ContainsFunc(c.apiPods, s.settings.KeepsNode)})
 	return true
+}
+
+// markUnremovable starts the timer of a node whose removal has failed in the simulation.
+func (s *scan) markUnremovable(c candidate) {
+	staysUnremovable := slices.ContainsFunc(c.apiPods, s.settings.KeepsNode) ||
+		!slices.ContainsFunc(c.apiPods, s.isNewSystemPod)
+	s.setRecheck(c, recheck{s.now.Add(s.recheckPeriod()), staysUnremovable})
+}
+
+// setRecheck stores a node's timer. If the node may be removable at its end, it asks for a scan then.
+func (s *scan) setRecheck(c candidate, next recheck) {
+	s.rechecks[c.group.Name][c.Object.Name] = next
+	if c.isEligible && !next.staysUnremovable && next != c.recheck {
+		s.postponed = append(s.postponed, Postpone{c.group.Name, c.Object.Name, next.at})
+	}
 }
 
 func roundUp(d, unit time.Duration) time.Duration { return (d + unit - 1) / unit * unit }

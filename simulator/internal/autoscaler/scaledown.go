@@ -3,50 +3,41 @@ package autoscaler
 import (
 	"cmp"
 	"slices"
-	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/quotamark/quotamark/internal/placement"
 	"github.com/quotamark/quotamark/internal/resources"
-	"github.com/quotamark/quotamark/internal/workload"
-	"github.com/quotamark/quotamark/simulator/internal/pods"
 )
 
+// unneeded is the timer of a node that could be removed.
+type unneeded struct {
+	since time.Time
+	// awaitsCompletion is set while it has a pod that must be left to end.
+	awaitsCompletion bool
+}
+
 // scaleDown returns the actions that remove unneeded nodes. A node whose timers have expired is tainted in one scan,
-// and drained and deleted in later ones, by when the scheduler has seen the taint. No node is chosen from a group that
-// is still growing.
+// and drained and deleted in later ones, by when the scheduler has seen the taint.
 func (s *scan) scaleDown() (actions []Action) {
 	if !s.settings.ScaleDown {
 		return nil
 	}
 	for _, g := range s.groups {
-		tainted := slices.DeleteFunc(slices.Clone(g.ready), func(n *node) bool { return !n.isToBeDeleted() })
-		actions = append(actions, drainAndDelete(g, tainted)...)
-		limit := g.targetSize() - len(tainted) - g.MinSize
-		if isGrowing := len(g.ready) < len(g.Instances); isGrowing {
-			limit = 0
-		}
-		for _, n := range s.findUnneeded(g, limit) {
-			if !s.now.Before(s.removalTime(s.unneeded[g.Name][n.Object.Name])) {
-				delete(s.unneeded[g.Name], n.Object.Name)
-				actions = append(actions, addToBeDeletedTaint(n.Object, s.now))
-				n.isChosen = true
-			}
-		}
+		actions = append(actions, s.continueDeletions(g)...)
+	}
+	actions = append(actions, s.startDeletions(s.findUnneeded())...)
+	for _, g := range s.groups {
 		actions = append(actions, s.markCandidates(g)...)
 	}
 	return actions
 }
 
-// markCandidates puts the deletion candidate taint on a group's unneeded nodes, and removes it from the others. A group
-// at its minimum size has no candidates.
+// markCandidates puts the deletion candidate taint on a group's unneeded nodes, and removes it from the others.
 func (s *scan) markCandidates(g *group) (actions []Action) {
 	for _, n := range g.ready {
-		_, isUnneeded := s.unneeded[g.Name][n.Object.Name]
-		wanted := isUnneeded && g.targetSize() > g.MinSize
+		_, wanted := s.unneeded[g.Name][n.Object.Name]
 		switch {
 		case n.isChosen, n.isToBeDeleted(), wanted == IsCandidate(n.Object):
 		case wanted:
@@ -68,9 +59,9 @@ func (l *Loop) removalTime(unneededSince time.Time) time.Time {
 // group has none.
 func (l *Loop) NextRemoval(group string) time.Time {
 	var earliest time.Time
-	for _, since := range l.unneeded[group] {
-		if earliest.IsZero() || since.Before(earliest) {
-			earliest = since
+	for _, timer := range l.unneeded[group] {
+		if !timer.awaitsCompletion && (earliest.IsZero() || timer.since.Before(earliest)) {
+			earliest = timer.since
 		}
 	}
 	if earliest.IsZero() {
@@ -86,72 +77,92 @@ func (l *Loop) Forget(group, node string) {
 	delete(l.rechecks[group], node)
 }
 
-// findUnneeded returns at most limit underused nodes whose pods all fit elsewhere, and updates the group's unneeded and
-// recheck timers. An empty node's timer runs even while its group cannot shrink.
-func (s *scan) findUnneeded(g *group, limit int) (unneeded []*node) {
-	last, rechecks := s.unneeded[g.Name], s.rechecks[g.Name]
-	// If the view lists all nodes, start new maps, which drops the timers of deleted nodes.
-	if last == nil || g.Unlisted == 0 {
-		s.unneeded[g.Name] = map[string]time.Time{}
-		s.rechecks[g.Name] = map[string]recheck{}
+// candidate is a Ready node, with the timers that the last scan has left it.
+type candidate struct {
+	*node
+	group *group
+	// since is when it became unneeded, or now if it was needed.
+	since   time.Time
+	recheck recheck
+	// isEligible is set if it is underused, and its group may shrink.
+	isEligible bool
+}
+
+// findUnneeded returns the underused nodes whose pods all fit elsewhere, and updates the unneeded and recheck timers.
+func (s *scan) findUnneeded() (found []candidate) {
+	for _, c := range s.listCandidates() {
+		timers, name := s.unneeded[c.group.Name], c.Object.Name
+		delete(timers, name)
+		if s.awaitsRecheck(c) || !c.isEligible {
+			continue
+		}
+		if !s.vacate(c.node) {
+			s.markUnremovable(c)
+			continue
+		}
+		timers[name] = unneeded{c.since, slices.ContainsFunc(c.apiPods, s.settings.awaitsCompletion)}
+		found = append(found, c)
 	}
-	since := func(n *node) time.Time { return cmp.Or(last[n.Object.Name], s.now) }
-	// Empty nodes first, so that no pod is moved onto one.
-	slices.SortStableFunc(g.ready, func(a, b *node) int {
-		switch {
-		case a.isEmpty() == b.isEmpty():
-			return since(a).Compare(since(b))
-		case a.isEmpty():
+	return found
+}
+
+// listCandidates returns the Ready nodes in the order in which their removal is simulated: first the empty ones, so
+// that no pod is moved onto one, and then those that have been unneeded longest.
+func (s *scan) listCandidates() (candidates []candidate) {
+	for _, g := range s.groups {
+		for _, n := range g.ready {
+			name := n.Object.Name
+			candidates = append(candidates, candidate{
+				node: n, group: g, since: cmp.Or(s.unneeded[g.Name][name].since, s.now), recheck: s.rechecks[g.Name][name],
+				isEligible: !n.isToBeDeleted() && g.targetSize() > g.MinSize && s.IsWithinThreshold(n.Node),
+			})
+		}
+		// If the view lists all nodes, start new maps, which drops the timers of deleted nodes.
+		if s.unneeded[g.Name] == nil || g.Unlisted == 0 {
+			s.unneeded[g.Name] = map[string]unneeded{}
+			s.rechecks[g.Name] = map[string]recheck{}
+		}
+	}
+	slices.SortStableFunc(candidates, func(a, b candidate) int {
+		switch aIsEmpty := s.isEmpty(a.node); {
+		case aIsEmpty == s.isEmpty(b.node):
+			return cmp.Or(a.since.Compare(b.since), s.settings.breakTie(a.Object.Name, b.Object.Name))
+		case aIsEmpty:
 			return -1
 		}
 		return 1
 	})
-	for _, n := range g.ready {
-		isUnderused := !n.isToBeDeleted() && s.isUnderused(n)
-		skip := s.updateRecheck(g, n, rechecks[n.Object.Name], isUnderused)
-		isEligible := isUnderused && !skip
-		isVacated := false
-		if isEligible && len(unneeded) < limit {
-			isVacated = s.vacate(n)
-		}
-		if isVacated {
-			unneeded = append(unneeded, n)
-		}
-		if isVacated || (isEligible && n.isEmpty()) {
-			s.unneeded[g.Name][n.Object.Name] = since(n)
-		} else {
-			delete(s.unneeded[g.Name], n.Object.Name)
-		}
-	}
-	return unneeded
+	return candidates
 }
 
 func (n *node) isToBeDeleted() bool { return IsToBeDeleted(n.Object) }
 
-// needsAnotherNode reports whether a pod would have to be rescheduled if its node were deleted.
-func needsAnotherNode(pod *corev1.Pod) bool {
-	return !pods.IsDaemon(pod) && pod.DeletionTimestamp == nil
+// isEmpty reports whether a node has no pod that would have to move.
+func (s *scan) isEmpty(n *node) bool {
+	return !slices.ContainsFunc(n.apiPods, s.settings.needsAnotherNode)
 }
 
-// isEmpty reports whether a node has only DaemonSet pods and terminating pods.
-func (n *node) isEmpty() bool { return !slices.ContainsFunc(n.apiPods, needsAnotherNode) }
-
-func (n *node) podsToMove() []*corev1.Pod {
-	return slices.DeleteFunc(slices.Clone(n.apiPods), func(pod *corev1.Pod) bool { return !needsAnotherNode(pod) })
-}
-
-func (l *Loop) isUnderused(n *node) bool {
-	return n.isEmpty() || l.IsWithinThreshold(n.Node)
+func (s *scan) podsToMove(n *node) []*corev1.Pod {
+	return slices.DeleteFunc(slices.Clone(n.apiPods), func(pod *corev1.Pod) bool { return !s.settings.needsAnotherNode(pod) })
 }
 
 // IsWithinThreshold reports whether a node's utilization is at or below the scale-down threshold. As in
 // cluster-autoscaler, that is its GPUs' utilization if it has any, and otherwise the higher of CPU and memory. Of
-// several GPU resources, the first by name counts.
+// several GPU resources, the first by name counts. The node must be without its expendable pods.
 func (l *Loop) IsWithinThreshold(n *placement.Node) bool {
+	if len(n.Pods.All()) == 0 {
+		return true
+	}
 	size := n.Object.Status.Allocatable
 	requested := n.Pods.Requests()
 	used := func(name corev1.ResourceName) float64 {
-		return float64(requested.Get(name)) / float64(resources.RoundUp(name, size[name]))
+		var ignored int64
+		for _, pod := range n.Pods.All() {
+			if l.settings.IgnoresDaemonSetUse && pod.DaemonSet != "" {
+				ignored += pod.Spec.Requests[name]
+			}
+		}
+		return float64(requested.Get(name)-ignored) / float64(max(resources.RoundUp(name, size[name])-ignored, 1))
 	}
 	var gpu corev1.ResourceName
 	for name := range size {
@@ -168,11 +179,8 @@ func (l *Loop) IsWithinThreshold(n *placement.Node) bool {
 // vacate simulates the removal of a node, and reports whether all its pods can be evicted and fit elsewhere. If so, the
 // rest of the scan sees them on their new nodes.
 func (s *scan) vacate(from *node) bool {
-	toMove := from.podsToMove()
-	if slices.ContainsFunc(toMove, BlocksScaleDown) {
-		return false
-	}
-	if len(toMove) > 0 && !s.move(from, toMove) {
+	toMove := s.podsToMove(from)
+	if slices.ContainsFunc(toMove, s.blocksNow) || (len(toMove) > 0 && !s.move(from, toMove)) {
 		return false
 	}
 	from.closed = true
@@ -215,36 +223,4 @@ func (s *scan) move(from *node, toMove []*corev1.Pod) bool {
 		to.Pods = to.Pods.With(replacements[i])
 	}
 	return true
-}
-
-// BlocksScaleDown reports whether a pod prevents the removal of its node. The safe-to-evict annotation decides. Without
-// it, a pod blocks scale-down if it has no controller.
-func BlocksScaleDown(pod *corev1.Pod) bool {
-	if safe, err := strconv.ParseBool(pod.Annotations[workload.SafeToEvictAnnotation]); err == nil {
-		return !safe
-	}
-	return metav1.GetControllerOfNoCopy(pod) == nil
-}
-
-// drainAndDelete returns the next action for the nodes that an earlier scan has tainted: delete the empty ones, untaint
-// those that now have a blocking pod, and drain the others.
-func drainAndDelete(g *group, tainted []*node) (actions []Action) {
-	var empty []*corev1.Node
-	for _, n := range tainted {
-		n.closed = true
-		// Pods with no node name are only nominated, or were moved here within this scan.
-		bound := slices.DeleteFunc(n.podsToMove(), func(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" })
-		switch {
-		case len(bound) == 0:
-			empty = append(empty, n.Object)
-		case slices.ContainsFunc(bound, BlocksScaleDown):
-			actions = append(actions, removeToBeDeletedTaint(n.Object))
-		default:
-			actions = append(actions, Drain{n.Object, bound})
-		}
-	}
-	if len(empty) > 0 {
-		actions = append(actions, ScaleDown{g.Name, empty})
-	}
-	return actions
 }

@@ -2,8 +2,6 @@ package autoscaler
 
 import (
 	"cmp"
-	"maps"
-	"math"
 	"slices"
 	"time"
 
@@ -13,26 +11,32 @@ import (
 	"github.com/quotamark/quotamark/internal/resources"
 )
 
-// option is a possible scale-up: a group, and how many nodes to add to it.
-type option struct {
-	group *group
-	nodes int
-	// waste is how much of the new nodes would stay unused, in thousandths summed
-	// over the resources. It is an integer, so that rounding cannot break a tie.
-	waste int
+// growable is a group that may grow, with the waiting pods that fit a new node of it.
+type growable struct {
+	*group
+	fitting []*placement.PendingPod
 }
 
-// chooseOption returns the scale-up that helps pending pods with the least waste, and on a tie the first group in the
-// configuration. A group below its minimum size comes before that, and one in backoff is skipped. The option has no
-// group if none should grow.
-func (s *scan) chooseOption() (best option) {
+// option is a possible scale-up: a group, how many nodes to add, and the pods that those would take.
+type option struct {
+	group *group
+	// similar holds the groups that the nodes would be shared with.
+	similar []*group
+	nodes   int
+	pods    []*placement.PendingPod
+}
+
+// scaleUp returns the actions of one scale-up, or none if no group should grow. A group below its minimum size comes
+// first, and one in backoff is skipped. Otherwise the expanders choose among the groups that would help a pending pod.
+func (s *scan) scaleUp() []Action {
 	simulation, pending, waiting := s.placeOnExistingNodes()
+	var groups []*growable
 	for _, g := range s.groups {
 		if s.now.Before(s.BackoffEnds(g.Name)) {
 			continue
 		}
 		if size := g.targetSize(); size < g.MinSize && s.settings.EnforceMinSize && size < g.MaxSize() {
-			return option{group: g, nodes: min(g.MinSize, g.MaxSize()) - size}
+			return []Action{ScaleUp{g.Name, min(g.MinSize, g.MaxSize()) - size}}
 		}
 		hasRoom := func(pod *placement.PendingPod) bool { return simulation.HasRoom(pod, g.newNode) }
 		if !slices.ContainsFunc(waiting, hasRoom) {
@@ -40,19 +44,50 @@ func (s *scan) chooseOption() (best option) {
 		}
 		if until := s.newPodDelayEnds(pending, hasRoom); until.After(s.now) {
 			s.postponed = append(s.postponed, Postpone{Group: g.Name, Until: until})
-			continue
-		}
-		if g.MaxSize() <= g.targetSize() {
-			continue
-		}
-		headroom := g.MaxSize() - g.targetSize()
-		packed := simulation.Fork().Estimate(g.newNode, waiting, headroom, nil)
-		o := option{group: g, nodes: packed.Len(), waste: wasteOf(packed, g.newNode)}
-		if o.nodes > 0 && (best.group == nil || o.waste < best.waste) {
-			best = o
+		} else if g.headroom() > 0 {
+			lacksRoom := func(pod *placement.PendingPod) bool { return !hasRoom(pod) }
+			groups = append(groups, &growable{g, slices.DeleteFunc(slices.Clone(waiting), lacksRoom)})
 		}
 	}
-	return best
+	var options []*option
+	for _, g := range groups {
+		if o := s.estimate(simulation.Fork(), g, s.similarTo(g, groups)); o.nodes > 0 {
+			options = append(options, o)
+		}
+	}
+	if len(options) == 0 {
+		return nil
+	}
+	best := s.expand(options)
+	return divide(best.nodes, append([]*group{best.group}, best.similar...))
+}
+
+// estimate packs a group's pods onto new nodes, the largest pod first, as far as the group and the similar ones may grow.
+func (s *scan) estimate(simulation *placement.Simulation, g *growable, similar []*group) *option {
+	limit := g.headroom()
+	for _, other := range similar {
+		limit += other.headroom()
+	}
+	allocatable := g.Template.Status.Allocatable
+	cpu, memory := float64(max(allocatable.Cpu().MilliValue(), 1)), float64(max(allocatable.Memory().Value(), 1))
+	size := func(pod *placement.PendingPod) float64 {
+		return float64(pod.Spec.Requests[corev1.ResourceCPU])/cpu + float64(pod.Spec.Requests[corev1.ResourceMemory])/memory
+	}
+	slices.SortStableFunc(g.fitting, func(a, b *placement.PendingPod) int {
+		return cmp.Compare(size(b), size(a))
+	})
+	o := &option{group: g.group, similar: similar}
+	isPlaced := make([]bool, len(s.pending))
+	take := func(pod *placement.PendingPod, _ int) {
+		isPlaced[pod.Index] = true
+		o.pods = append(o.pods, pod)
+	}
+	packed := simulation.Estimate(g.newNode, g.fitting, min(limit, s.settings.MaxNodesPerScaleUp), take)
+	// At the limit, smaller pods may still fit on the nodes that have been added.
+	left := slices.DeleteFunc(slices.Clone(g.fitting), func(pod *placement.PendingPod) bool { return isPlaced[pod.Index] })
+	packed.PlaceAll(left, nil, take)
+	o.nodes = packed.Len()
+	return o
 }
 
 // Cluster-autoscaler delays a scale-up while all the pods that need a node are younger than newPodAge, or all those
@@ -117,23 +152,4 @@ func (s *scan) placeOnExistingNodes() (_ *placement.Simulation, pending, waiting
 	simulation := cluster.Simulate()
 	packer := simulation.NewPacker(append(open, upcoming...)...)
 	return simulation, cluster.Pending, packer.PlaceAll(cluster.Pending, nil, nil)
-}
-
-// wasteOf returns the unused share of the packed nodes, in thousandths summed over the resources. It counts extended
-// resources too, so that idle GPUs count against a group.
-func wasteOf(packed *placement.Packer, template *placement.Node) (waste int) {
-	allocatable := template.Object.Status.Allocatable
-	for _, name := range slices.Sorted(maps.Keys(allocatable)) {
-		size := allocatable[name]
-		ignored := name == corev1.ResourcePods || name == corev1.ResourceEphemeralStorage
-		if packed.Len() > 0 && !size.IsZero() && !ignored {
-			waste += int(math.Round(1000 * packed.UnusedShare(name, template)))
-		}
-	}
-	// DRA devices count as wholly unused. A pod that needs them fits no group without them, so this only keeps other
-	// pods away.
-	if len(template.Slices) > 0 {
-		waste += 1000
-	}
-	return waste
 }

@@ -23,7 +23,7 @@ type scan struct {
 	now time.Time
 	// objects has no nodes or templates. Each placement adds its own.
 	objects placement.Objects
-	// nodes is sorted by name.
+	// nodes is sorted by name, unless there is a seed.
 	nodes        []*node
 	byProviderID map[string]*node
 	// pending is sorted by priority, age and name.
@@ -31,6 +31,8 @@ type scan struct {
 	// created holds the creation times of the pending pods, and is indexed like pending.
 	created []time.Time
 	groups  []*group
+	// nodeCount is the number of nodes in the cluster, listed or not.
+	nodeCount int
 	// postponed collects the Postpone actions.
 	postponed []Action
 }
@@ -60,13 +62,17 @@ type group struct {
 	starting []string
 	// failed holds the provider IDs of the instances that have failed, or taken too long to register.
 	failed []string
+	// tainted counts the Ready nodes that are being deleted.
+	tainted int
 }
 
 func (g *group) targetSize() int { return len(g.Instances) + g.Unlisted }
 
+func (g *group) headroom() int { return g.MaxSize() - g.targetSize() }
+
 // newScan indexes a view. It also updates the loop's node samples and its timers for unregistered instances.
 func (l *Loop) newScan(view *View, now time.Time) *scan {
-	s := &scan{Loop: l, now: now, objects: placement.Objects{
+	s := &scan{Loop: l, now: now, nodeCount: len(view.Nodes) + view.UnlistedNodes, objects: placement.Objects{
 		Namespaces:     view.Namespaces,
 		Claims:         view.Claims,
 		Volumes:        view.Volumes,
@@ -105,13 +111,17 @@ func (s *scan) addNodes(view *View, read Reader) {
 		s.nodes = append(s.nodes, n)
 		s.byProviderID[object.Spec.ProviderID] = n
 	}
-	slices.SortFunc(s.nodes, func(a, b *node) int { return strings.Compare(a.Object.Name, b.Object.Name) })
+	slices.SortFunc(s.nodes, func(a, b *node) int {
+		return cmp.Or(s.settings.breakTie(a.Object.Name, b.Object.Name), strings.Compare(a.Object.Name, b.Object.Name))
+	})
 }
 
 // addPods assigns each non-terminal pod to the node that it is bound or nominated to. The others are pending, unless
-// cluster-autoscaler would ignore them.
+// cluster-autoscaler would ignore them. It sees no expendable pod at all.
 func (s *scan) addPods(view *View, read Reader) {
-	live := slices.DeleteFunc(slices.Clone(view.Pods), podutil.IsPodTerminal)
+	live := slices.DeleteFunc(slices.Clone(view.Pods), func(pod *corev1.Pod) bool {
+		return podutil.IsPodTerminal(pod) || s.settings.Options.IsExpendable(pod)
+	})
 	slices.SortFunc(live, byPriorityAndAge)
 	apiPods, readPods := map[string][]*corev1.Pod{}, map[string][]*placement.Pod{}
 	for _, pod := range live {

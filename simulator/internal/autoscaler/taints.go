@@ -54,3 +54,14 @@ func withoutTaint(node *corev1.Node, key string) SetTaints {
 	rest, _ := taints.DeleteTaintsByKey(node.Spec.Taints, key)
 	return SetTaints{node, rest}
 }
+
+// taintedAt returns when a node got the ToBeDeleted taint, or the Unix epoch if the taint does not say.
+func taintedAt(node *corev1.Node) time.Time {
+	var seconds int64
+	for _, taint := range node.Spec.Taints {
+		if taint.Key == caoptions.ToBeDeletedTaint {
+			seconds, _ = strconv.ParseInt(taint.Value, 10, 64)
+		}
+	}
+	return time.Unix(seconds, 0)
+}

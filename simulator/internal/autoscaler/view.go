@@ -13,6 +13,8 @@ import (
 // It may leave out the groups for which nothing can have changed, with their nodes and pods.
 type View struct {
 	Groups []Group
+	// UnlistedNodes counts the registered nodes that Nodes omits.
+	UnlistedNodes int
 
 	Nodes          []*corev1.Node
 	Pods           []*corev1.Pod

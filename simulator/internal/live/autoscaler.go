@@ -11,6 +11,7 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/live/process/clusterautoscaler"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
 	"github.com/quotamark/quotamark/simulator/internal/report"
+	"github.com/quotamark/quotamark/simulator/internal/runner"
 )
 
 // startAutoscaler starts the user's cluster-autoscaler or, if there is none, the built-in loop.
@@ -24,6 +25,9 @@ func (c *Cluster) startAutoscaler(ctx context.Context) error {
 		Kubeconfig: c.kubeconfig, Namespace: c.endpoint.Namespace, Client: c.client, Address: c.server.Address,
 		OnRefusal: c.recordRefusal, OnBackoff: c.recordBackoff,
 		OnFailing: func(why string) { c.record(recorder.AutoscalerFailing(why)) },
+	}
+	if o := runner.PrioritiesObject(c.Scenario); o != nil {
+		config.Priorities = o.Strings("data")
 	}
 	if c.CompiledIn {
 		config.Provider = c.Scenario.Config
@@ -66,7 +70,6 @@ func (c *Cluster) startLoop(ctx context.Context) error {
 		Client:    c.manager.GetClient(),
 		Clock:     c.clock,
 		OnBackoff: c.recordBackoff,
-		OnDrain:   c.recordDrain,
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	go builtin.Run(ctx)

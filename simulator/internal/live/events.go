@@ -4,10 +4,7 @@ import (
 	"fmt"
 	"io"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/quotamark/quotamark/internal/support"
-	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
 )
 
@@ -43,10 +40,4 @@ func (c *Cluster) recordRefusal(group, why string) {
 // recordBackoff records that the autoscaler has backed off from a group.
 func (c *Cluster) recordBackoff(group, why string) {
 	c.record(recorder.BackedOff{Group: group, Why: why})
-}
-
-// recordDrain records the reasons, which the built-in loop does not simulate, for which cluster-autoscaler would have
-// kept the node of an evicted pod.
-func (c *Cluster) recordDrain(pod *corev1.Pod) {
-	c.record(recorder.Unplayed(c.target().Drained(pod, pod.Labels[workload.GangLabel] != "")))
 }

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/quotamark/quotamark/internal/platforms"
+	"github.com/quotamark/quotamark/internal/platforms/kueue"
 	"github.com/quotamark/quotamark/internal/queues"
 	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/simulator/internal/live/applier"
@@ -30,9 +31,13 @@ func (c *Cluster) watchJobs(ctx context.Context) error {
 	cached := c.manager.GetCache()
 	errs := onChange(ctx, cached, &batchv1.Job{}, func(job *batchv1.Job, gone bool) {
 		c.recordJob("Job", job, workloads.OutcomeOf(job), gone)
-		if seconds := job.Spec.ActiveDeadlineSeconds; seconds != nil && job.Status.StartTime != nil {
+		if seconds := job.Spec.ActiveDeadlineSeconds; seconds != nil {
 			_, uid := workloads.Describe(job)
-			deadline := job.Status.StartTime.Add(time.Duration(min(*seconds, math.MaxInt32)) * time.Second)
+			// A suspended Job has no start time, and so no deadline.
+			var deadline time.Time
+			if start := job.Status.StartTime; start != nil {
+				deadline = start.Add(time.Duration(min(*seconds, math.MaxInt32)) * time.Second)
+			}
 			c.record(recorder.JobDeadline{UID: uid, At: deadline})
 		}
 	})
@@ -56,8 +61,9 @@ func (c *Cluster) recordJob(kind string, job metav1.Object, outcome string, gone
 	c.record(recorder.JobChanged{
 		UID: job.GetUID(), Kind: kind, Namespace: job.GetNamespace(), Name: job.GetName(),
 		LocalQueue: job.GetLabels()[queues.QueueLabel], Gone: gone,
-		Replayed: job.GetLabels()[workload.ReplayedLabel] != "",
-		Finished: outcome != framework.Running, Failed: outcome == framework.Failed,
+		Replayed:       workloads.IsReplayed(job),
+		HasMaxExecTime: job.GetLabels()[queues.QueueLabel] != "" && job.GetLabels()[kueue.MaxExecTimeLabel] != "",
+		Finished:       outcome != framework.Running, Failed: outcome == framework.Failed,
 		Recurring: owner != nil && owner.Name == "CronJob", OnlySubmits: kind == katib.Experiment.Name,
 	})
 }

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/utils/clock"
 
 	"github.com/quotamark/quotamark/internal/cli/interrupt"
@@ -41,6 +42,8 @@ type Config struct {
 	Autoscaler string
 	// CompiledIn is set if that cluster-autoscaler has the provider linked in, and so does not call it over gRPC.
 	CompiledIn bool
+	// Kueue is the path of Kueue's manager, or empty for the simulated one. KueueCRDs is the folder of its CRDs.
+	Kueue, KueueCRDs string
 	// Kubeconfig names an existing cluster, to use in place of the embedded one.
 	Kubeconfig string
 	// Keep is set if the cluster stays up after the last step.
@@ -76,6 +79,8 @@ type Cluster struct {
 	// server is the provider and its gRPC server.
 	server  *server.Server
 	applier *applier.Applier
+	// kueueDefinitions holds the CRDs of a real Kueue.
+	kueueDefinitions []*apiextensionsv1.CustomResourceDefinition
 	// installedKinds holds the custom kinds whose CRDs the run has installed, because the cluster lacked them.
 	installedKinds []platforms.Kind
 
@@ -87,6 +92,9 @@ type Cluster struct {
 // New checks that the scenario can run here, and starts nothing.
 func New(config Config) (*Cluster, error) {
 	c := &Cluster{Config: config, clock: clock.RealClock{}, capacity: hollowhost.Measure()}
+	if err := c.checkKueue(); err != nil {
+		return nil, err
+	}
 	if config.Kubeconfig != "" {
 		return c, c.useExisting()
 	}

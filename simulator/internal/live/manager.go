@@ -25,6 +25,9 @@ import (
 // setupControllers installs the missing CRDs, sets up the simulated controllers and the applier, and starts the
 // manager.
 func (c *Cluster) setupControllers(ctx context.Context) error {
+	if err := c.startKueue(ctx); err != nil {
+		return err
+	}
 	installed, err := crds.Install(ctx, c.endpoint.Config, c.scope.Labels(), c.kindsToInstall()...)
 	if err != nil {
 		return err
@@ -33,7 +36,7 @@ func (c *Cluster) setupControllers(ctx context.Context) error {
 	c.controllers, err = controllers.Setup(ctx, controllers.Config{
 		Env: framework.Env{
 			Manager: c.manager, Client: c.manager.GetClient(), Clock: c.clock,
-			Warn: c.warn, BadInput: c.badInput, BelongsToRun: c.belongsToRun, RunLabels: c.scope.Labels(),
+			Record: c.record, Warn: c.warn, BadInput: c.badInput, BelongsToRun: c.belongsToRun, RunLabels: c.scope.Labels(),
 		},
 		Cluster:     c.endpoint.Config,
 		Scenario:    c.Scenario,
@@ -41,6 +44,10 @@ func (c *Cluster) setupControllers(ctx context.Context) error {
 		Embedded:    c.scope == nil,
 		HollowNodes: c.usesBackend(builder.Kubemark),
 		StartAll:    c.Keep,
+
+		CustomPodsKeepNodes: c.Settings.KeepsCustomControllerPods,
+		Options:             c.Settings.Options,
+		Peek:                c.peek,
 	})
 	if err != nil {
 		return err
@@ -108,7 +115,7 @@ func (c *Cluster) syncCaches(ctx context.Context) error {
 		})
 	}
 	syncs.Go(func() error { return c.controllers.Blocked.WatchEvents(ctx) })
-	if err := cmp.Or(syncs.Wait(), c.watchObjects(ctx), c.watchJobs(ctx)); err != nil {
+	if err := cmp.Or(syncs.Wait(), c.watchObjects(ctx), c.watchJobs(ctx), c.watchKueueWorkloads(ctx)); err != nil {
 		return fmt.Errorf("cannot watch the cluster; provider.log has the cause: %w", err)
 	}
 	return nil

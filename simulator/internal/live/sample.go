@@ -69,7 +69,7 @@ func (c *Cluster) sample(ctx context.Context, isLast bool) error {
 		sample.Quotas = append(sample.Quotas, use)
 	}
 	sample.Queues = listing.Queues
-	sample.Queued = c.controllers.Kueue.Waiting()
+	sample.Queued = slices.Concat(c.controllers.Kueue.Waiting(), c.controllers.Gangs.Waiting(), c.waitingForKueue(ctx))
 	// Drop the sample if ctx has ended, because the reads above may then be incomplete.
 	sample.Rejected, err = c.rejectedPods(ctx)
 	if err != nil || ctx.Err() != nil {

@@ -8,6 +8,7 @@ import (
 	"github.com/quotamark/quotamark/cloudprovider"
 	"github.com/quotamark/quotamark/internal/ledger"
 	"github.com/quotamark/quotamark/internal/manifest"
+	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/simulator/internal/auditor"
 	"github.com/quotamark/quotamark/simulator/internal/runner"
 )
@@ -37,6 +38,12 @@ func (c *Cluster) Await(ctx context.Context, until time.Time) error {
 // Provider returns the provider that the autoscaler calls over gRPC. If the autoscaler has its own compiled in, it
 // returns a passive one that reads the same cluster.
 func (c *Cluster) Provider() *cloudprovider.Provider { return c.server.Provider }
+
+// peek returns the guard's verdict on the cluster as it is now. It must not be called before the provider has started.
+func (c *Cluster) peek(ctx context.Context) (*quotaguard.Verdict, error) {
+	reading, err := c.Provider().Peek(ctx)
+	return reading.Verdict, err
+}
 
 // Refresh makes the provider read the cluster again.
 func (c *Cluster) Refresh(ctx context.Context) error { return c.Provider().Refresh(ctx) }

@@ -207,16 +207,23 @@ func (e BackedOff) applyTo(r *Recorder) {
 	}
 }
 
-// noteGroupEvent adds an event to the report and prints it. Grants are not printed if there are many groups.
 func (r *Recorder) noteGroupEvent(kind, group, message string) {
-	r.eventCounts[kind]++
-	if r.eventCounts[kind] <= maxKept {
-		event := report.Event{At: r.seconds(), Kind: kind, Group: group, Message: message}
+	r.noteEvent(report.Event{Kind: kind, Group: group, Message: message})
+}
+
+// noteEvent adds an event to the report and prints it. Grants are not printed if there are many groups.
+func (r *Recorder) noteEvent(event report.Event) {
+	event.At = r.seconds()
+	r.eventCounts[event.Kind]++
+	if r.eventCounts[event.Kind] <= maxKept {
 		r.report.Events = append(r.report.Events, event)
 	} else {
 		r.report.EventsLeftOut++
 	}
-	if kind != report.Grant || len(r.groups) <= maxSubjects {
-		r.printDetailf("  %s: %s", group, message)
+	switch {
+	case event.Kind == report.Eviction:
+		r.printDetailf("  %s", event.Message)
+	case event.Kind != report.Grant || len(r.groups) <= maxSubjects:
+		r.printDetailf("  %s: %s", event.Group, event.Message)
 	}
 }

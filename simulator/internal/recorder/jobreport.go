@@ -26,18 +26,26 @@ func (r *Recorder) payerOf(j *job) payer {
 }
 
 // summarize counts jobs by outcome, and computes the wait statistics of those that started.
-func summarize(jobs []*job) report.Jobs {
-	var waits []float64
-	finished := 0
+func (r *Recorder) summarize(jobs []*job) report.Jobs {
+	var waits, lost []float64
+	finished, restarts := 0, 0
 	for _, j := range jobs {
-		if !j.started.IsZero() {
-			waits = append(waits, j.started.Sub(j.submitted).Seconds())
+		if j.started.IsZero() {
+			continue
 		}
-		if j.Finished && !j.started.IsZero() {
+		waits = append(waits, j.waited(r.now).Seconds())
+		if j.Finished {
 			finished++
 		}
+		restarts += j.restarts.count
+		if j.restarts.lostGPUHours > 0 {
+			lost = append(lost, j.restarts.lostGPUHours)
+		}
 	}
-	return report.JobsOf(len(jobs), finished, waits)
+	summary := report.JobsOf(len(jobs), finished, waits)
+	summary.Restarts = restarts
+	summary.LostGPUHours = report.Round(report.Total(lost))
+	return summary
 }
 
 // reportJobs fills in the report's job totals, longest waits and incomplete gangs.
@@ -56,7 +64,7 @@ func (r *Recorder) reportJobs() {
 		}
 	}
 	slices.SortStableFunc(started, func(a, b report.JobWait) int { return cmp.Compare(b.Seconds, a.Seconds) })
-	r.report.Jobs = summarize(r.jobs.submitted)
+	r.report.Jobs = r.summarize(r.jobs.submitted)
 	r.report.LongestWaits = append([]report.JobWait{}, never[:min(len(never), maxNeverStartedListed)]...)
 	r.report.LongestWaits = append(r.report.LongestWaits, started[:min(len(started), maxStartedListed)]...)
 }
@@ -66,7 +74,10 @@ func (r *Recorder) reportJobs() {
 func (r *Recorder) waitOf(j *job) report.JobWait {
 	wait := report.JobWait{
 		Namespace: j.Namespace, Job: j.Kind + " " + j.Name, At: r.secondsAt(j.submitted), Started: !j.started.IsZero(),
-		Seconds: report.Round(cmp.Or(j.started, j.ended, r.now).Sub(j.submitted).Seconds()),
+		Seconds: report.Round(j.waited(r.now).Seconds()), Restarts: j.restarts.count,
+	}
+	if j.ended.IsZero() {
+		j.accrue(r.now)
 	}
 	longest := time.Duration(-1)
 	for _, c := range j.causes {

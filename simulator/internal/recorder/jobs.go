@@ -1,6 +1,7 @@
 package recorder
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -26,6 +27,8 @@ type JobChanged struct {
 	LocalQueue string
 	// Finished is set once it has succeeded or failed, and Gone once it has been deleted.
 	Finished, Failed, Gone bool
+	// HasMaxExecTime is set if Kueue ends it after some time.
+	HasMaxExecTime bool
 	// Recurring is set if a CronJob created it.
 	Recurring bool
 	// Replayed is set if it comes from a trace.
@@ -61,6 +64,11 @@ type job struct {
 	submitted, started, ended time.Time
 	// deadline is when it fails unless it has ended. It is zero if it has none.
 	deadline time.Time
+	// runningSince is when it last began to run, and stalledSince when it stopped, unless it runs again.
+	runningSince, stalledSince time.Time
+	// stalled is the time since its start in which it has not run, up to stalledSince.
+	stalled  time.Duration
+	restarts restarts
 	// size is how many pods must be up for the job to start.
 	size int
 	// up holds its pods that are running or have succeeded. It is nil once a job that started has ended.
@@ -69,7 +77,7 @@ type job struct {
 	reason quotaguard.Reason
 	// since is the time up to which its wait has been added to causes.
 	since time.Time
-	// causes holds each reason for which it has waited, with the time spent on it before the job started.
+	// causes holds each reason for which it has waited, with the time spent on it.
 	causes []*cause
 	// lastReason is the most recent reason that was known.
 	lastReason quotaguard.Reason
@@ -149,7 +157,7 @@ func (all *jobs) update(e JobChanged, now time.Time) {
 		j.cause(quotaguard.RejectedAtAdmission).detail = e.Refusal
 	}
 	if (e.Finished || e.Gone || e.Refusal != "") && all.open.Has(j) {
-		j.ended = now
+		j.end(now)
 		all.open.Delete(j)
 		all.countChange(j)
 		if j.Replayed {
@@ -159,8 +167,8 @@ func (all *jobs) update(e JobChanged, now time.Time) {
 	all.classify(j)
 }
 
-// classify puts a running job into ending or endless, and takes any other job out of both. It releases the pods of a
-// job that has started and ended.
+// classify puts a running job into ending or endless, and takes any other job out of both. A job that has timed out
+// is in neither, since it may do so for ever. It releases the pods of a job that has started and ended.
 func (all *jobs) classify(j *job) {
 	all.ending.Delete(j)
 	all.endless.Delete(j)
@@ -170,13 +178,19 @@ func (all *jobs) classify(j *job) {
 	if !all.open.Has(j) {
 		return
 	}
-	if pod := j.runningPod(); pod != nil {
-		if _, ends, _ := workload.RunTime(pod, all.runTime); !ends && j.deadline.IsZero() {
+	if pod := j.runningPod(); pod != nil && j.restarts.timeouts == 0 {
+		if all.isEndless(j, pod) {
 			all.endless.Insert(j)
 		} else if !j.Recurring {
 			all.ending.Insert(j)
 		}
 	}
+}
+
+// isEndless reports whether nothing will end a job of which a pod runs.
+func (all *jobs) isEndless(j *job, pod *corev1.Pod) bool {
+	_, ends, _ := workload.RunTime(pod, all.runTime)
+	return !ends && j.deadline.IsZero() && pod.Spec.ActiveDeadlineSeconds == nil && !j.HasMaxExecTime
 }
 
 // resubmit remembers a job that admission rejected. If a job of the same name is accepted later, it replaces the
@@ -196,9 +210,9 @@ func (all *jobs) resubmit(j *job, e JobChanged, now time.Time) {
 	}
 }
 
-// countChange counts a job's progress in changes, unless a CronJob created the job.
+// countChange counts a job's progress in changes, unless a CronJob created the job, or it may be timing out for ever.
 func (all *jobs) countChange(j *job) {
-	if !j.Recurring {
+	if !j.Recurring && j.restarts.timeouts == 0 {
 		all.changes++
 	}
 }
@@ -219,6 +233,13 @@ func (all *jobs) observe(pod *podRecord, gone bool, now time.Time) {
 	}
 	before := len(j.up)
 	j.size = workload.GangSize(pod.Pod)
+	if pod.runs() && pod.runningSince.IsZero() {
+		pod.runningSince = now
+		j.restarts.isInterrupted = false
+	}
+	if pod.Status.Phase == corev1.PodSucceeded {
+		j.restarts.timeouts = 0
+	}
 	if pod.Status.Phase == corev1.PodSucceeded || (pod.runs() && !gone) {
 		j.up[pod.UID] = pod
 	} else {
@@ -229,9 +250,46 @@ func (all *jobs) observe(pod *podRecord, gone bool, now time.Time) {
 	}
 	if len(j.up) >= j.size && j.started.IsZero() {
 		j.accrue(now)
-		j.started = now
+		j.started, j.runningSince = now, now
+	}
+	if j.ended.IsZero() {
+		j.trackStall(now)
 	}
 	all.classify(j)
+}
+
+// runs reports whether a job has started, and has not stalled or ended.
+func (j *job) runs() bool { return !j.started.IsZero() && j.stalledSince.IsZero() && j.ended.IsZero() }
+
+// trackStall notes when a job that has started stops running, and when it runs again.
+func (j *job) trackStall(now time.Time) {
+	switch hasPod := j.runningPod() != nil; {
+	case j.runs() && !hasPod:
+		j.accrue(now)
+		j.stalledSince = now
+	case hasPod && !j.stalledSince.IsZero():
+		j.accrue(now)
+		j.stalled += now.Sub(j.stalledSince)
+		j.runningSince, j.stalledSince = now, time.Time{}
+	}
+}
+
+// end notes the end of a job. The time from its last pod's success is no stall, and an eviction that ends it is no
+// restart.
+func (j *job) end(now time.Time) {
+	j.ended = now
+	if j.Finished && !j.Failed {
+		j.stalledSince = time.Time{}
+		j.restarts.timeouts = 0
+	} else if j.restarts.isInterrupted {
+		j.restarts.count--
+	}
+}
+
+// waited returns all the time between a job's submission and its end, or else now, in which it has not run.
+func (j *job) waited(now time.Time) time.Duration {
+	end := cmp.Or(j.ended, now)
+	return cmp.Or(j.started, end).Sub(j.submitted) + j.stalled + end.Sub(cmp.Or(j.stalledSince, end))
 }
 
 // setWaitReason records why an open job is pending, given its waiting pods. NodeOnItsWay is used only if no pod has
@@ -252,9 +310,9 @@ func (all *jobs) setWaitReason(uid types.UID, waiting []report.Waiting, now time
 	}
 }
 
-// accrue adds the time since its last call to the current wait reason, unless the job has started.
+// accrue adds the time since its last call to the current wait reason, unless the job runs.
 func (j *job) accrue(now time.Time) {
-	if j.reason != "" && j.started.IsZero() {
+	if j.reason != "" && !j.runs() {
 		j.cause(j.reason).lasted += now.Sub(j.since)
 	}
 	j.since = now

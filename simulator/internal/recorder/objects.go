@@ -33,15 +33,17 @@ type podRecord struct {
 	*corev1.Pod
 	firstSeen                   time.Time
 	foreign, started, succeeded bool
-	// lost is set once its node has been deleted, although the pod may still be listed.
-	lost bool
+	// runningSince is when it was first seen to run, or zero.
+	runningSince time.Time
+	// lost is set once its node has been deleted, and isEvicted once it is bound to go. It may still be listed.
+	lost, isEvicted bool
 	// countedIn is the map of the Census that counts it at present, or nil.
 	countedIn map[string]int
 }
 
-// runs reports whether a pod is running, is not terminating, and still has its node.
+// runs reports whether a pod is running, is neither terminating nor evicted, and still has its node.
 func (p *podRecord) runs() bool {
-	return p.Status.Phase == corev1.PodRunning && p.DeletionTimestamp == nil && !p.lost
+	return p.Status.Phase == corev1.PodRunning && p.DeletionTimestamp == nil && !p.lost && !p.isEvicted
 }
 
 // ClaimChanged reports that a ResourceClaim was created, updated or, if Gone is set, deleted.
@@ -59,6 +61,11 @@ func (e ClaimChanged) applyTo(r *Recorder) {
 }
 
 func (e NodeChanged) applyTo(r *Recorder) {
+	if e.Gone {
+		for _, uid := range r.costs.podsOn(e.Node.Name) {
+			r.evictPod(r.pods[uid], nodeLost)
+		}
+	}
 	before, after := r.groupOf(r.nodes[e.Node.Name]), r.groupOf(e.Node)
 	r.census.countNode(r.nodes[e.Node.Name], -1)
 	if e.Gone || after == nil {
@@ -126,6 +133,9 @@ func (e PodChanged) applyTo(r *Recorder) {
 		r.pods[e.Pod.UID] = pod
 	}
 	pod.Pod = e.Pod
+	if cause := disruptionOf(e.Pod); cause != "" {
+		r.evictPod(pod, cause)
+	}
 	if e.Gone {
 		delete(r.pods, pod.UID)
 	}

@@ -16,6 +16,9 @@ type Awaited struct {
 	Since time.Time
 	// OnlyReplayed excludes the jobs that do not come from a trace.
 	OnlyReplayed bool
+	// ReadyTimeout is how long Kueue waits for an admitted job's pods. One that has timed out before counts as running
+	// only once it has outlasted that.
+	ReadyTimeout time.Duration
 }
 
 func (a Awaited) has(j *job) bool {
@@ -39,6 +42,13 @@ type OpenJobs struct {
 	// RecurringRunTime is the longest run time among CronJobs' running Jobs that are not awaited. The end of such a
 	// Job may free what an awaited job needs.
 	RecurringRunTime time.Duration
+	// AnyHasTimedOut is set if a job has been evicted because its pods did not come up, and may be again.
+	AnyHasTimedOut bool
+	// AnyAwaitsNodes is set if a job that Kueue has admitted does not run, and so may time out.
+	AnyAwaitsNodes bool
+	// AnyHasController and AnyWasInterrupted are set if an awaited job of a manifest does not run, and if it has run
+	// before. Its controller may be backing off.
+	AnyHasController, AnyWasInterrupted bool
 	// NodeIsStarting is set if a node has been granted, and has not registered.
 	NodeIsStarting bool
 	// JobChanges goes up whenever a job does anything, and NodeChanges whenever a node does.
@@ -46,15 +56,21 @@ type OpenJobs struct {
 }
 
 // OpenJobs returns the state of the awaited jobs. It visits every open job, so JobCounts is cheaper.
-func (r *Recorder) OpenJobs(awaited Awaited) OpenJobs {
+func (r *Recorder) OpenJobs(awaited Awaited, now time.Time) OpenJobs {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.advance(now)
 	open := OpenJobs{
 		AnyRuns: len(r.jobs.ending) > 0, Reasons: sets.New[quotaguard.Reason](),
 		JobChanges: r.jobs.changes, NodeChanges: r.nodeChanges,
 	}
 	for j := range r.jobs.open {
 		pod := j.runningPod()
+		if j.restarts.timeouts > 0 && (pod == nil || r.now.Sub(j.runningSince) <= awaited.ReadyTimeout) {
+			open.AnyHasTimedOut = true
+			pod = nil
+		}
+		open.AnyAwaitsNodes = open.AnyAwaitsNodes || (pod == nil && j.LocalQueue != "" && j.reason != quotaguard.Queued)
 		if !j.Recurring || awaited.has(j) {
 			open.postponeTo(j.deadline)
 		}
@@ -62,10 +78,12 @@ func (r *Recorder) OpenJobs(awaited Awaited) OpenJobs {
 		case awaited.has(j) && pod == nil:
 			open.Count++
 			open.Reasons.Insert(j.reason)
+			open.AnyHasController = open.AnyHasController || !j.Replayed
+			open.AnyWasInterrupted = open.AnyWasInterrupted || (!j.Replayed && !j.started.IsZero())
 		case awaited.has(j):
 			open.Count++
 			open.AnyRuns = true
-			if r.jobs.endless.Has(j) {
+			if r.jobs.isEndless(j, pod) {
 				// Taking the greatest name makes the choice independent of the set's order.
 				open.Endless = max(open.Endless, j.String())
 			}

@@ -199,7 +199,7 @@ func (r *Recorder) tenantReports() []*report.Tenant {
 				jobs = append(jobs, some...)
 			}
 		}
-		out.Jobs = summarize(jobs)
+		out.Jobs = r.summarize(jobs)
 		out.Cost, out.GPUHours = r.costs.sum(has)
 		if use := r.costs.gpusByNamespace[key.Namespace]; use != nil {
 			out.GPUs = use.series

@@ -112,6 +112,10 @@ func (c *comparison) addJobs() {
 	wait("95th percentile job wait (s)", func(j Jobs) float64 { return j.P95Wait })
 	c.byNamespace(1, func(t *Tenant) float64 { return valueIf(t.Jobs.Started() > 0, t.Jobs.P95Wait) })
 	wait("Longest job wait (s)", func(j Jobs) float64 { return j.MaxWait })
+	jobs("Job restarts", func(j Jobs) int { return j.Restarts })
+	c.figure("GPU-hours lost to evictions", 1, func(r *Report) float64 {
+		return valueIf(r.Jobs.Submitted > 0, r.Jobs.LostGPUHours)
+	})
 	jobs("Jobs submitted", func(j Jobs) int { return j.Submitted })
 	jobs("Jobs finished", func(j Jobs) int { return j.Finished })
 	jobs("Jobs never started", func(j Jobs) int { return j.NeverStarted })

@@ -230,7 +230,7 @@ func (p *page) addTimeline() {
 	}
 	slices.SortStableFunc(p.Incidents, func(a, b Event) int { return cmp.Compare(a.At, b.At) })
 	var lines []line
-	for _, kind := range []string{Refusal, violation, Backoff, Preemption} {
+	for _, kind := range []string{Refusal, violation, Backoff, Preemption, Eviction} {
 		var total Series
 		for _, e := range p.Incidents {
 			if e.Kind == kind {
@@ -244,7 +244,9 @@ func (p *page) addTimeline() {
 	}
 	p.MoreIncidents = max(len(p.Incidents)-maxTimelineRows, 0)
 	// Cut the least important kinds first, and then restore the order of time.
-	rank := func(e Event) int { return slices.Index([]string{violation, Refusal, Preemption, Backoff}, e.Kind) }
+	rank := func(e Event) int {
+		return slices.Index([]string{violation, Refusal, Preemption, Backoff, Eviction}, e.Kind)
+	}
 	slices.SortStableFunc(p.Incidents, func(a, b Event) int { return cmp.Compare(rank(a), rank(b)) })
 	p.Incidents = p.Incidents[:len(p.Incidents)-p.MoreIncidents]
 	slices.SortStableFunc(p.Incidents, func(a, b Event) int { return cmp.Compare(a.At, b.At) })

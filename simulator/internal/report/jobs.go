@@ -6,10 +6,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/quotamark/quotamark/internal/display"
 	"github.com/quotamark/quotamark/quotaguard"
 )
 
-// Jobs sums up workloads that end. The waits are those of the jobs that started.
+// Jobs sums up workloads that end. The waits are those of the jobs that started. A job's wait is all the time
+// between its submission and its end in which it does not run.
 type Jobs struct {
 	Submitted    int     `json:"submitted"`
 	Finished     int     `json:"finished"`
@@ -18,22 +20,31 @@ type Jobs struct {
 	MedianWait   float64 `json:"medianWaitSeconds"`
 	P95Wait      float64 `json:"p95WaitSeconds"`
 	MaxWait      float64 `json:"maxWaitSeconds"`
+	// Restarts counts the evictions after which a job had to start again, and LostGPUHours the work that evictions undid.
+	Restarts     int     `json:"restarts"`
+	LostGPUHours float64 `json:"lostGpuHours"`
 }
 
 // JobsOf returns the statistics of some jobs. waits holds the wait of each job that started, in seconds.
 func JobsOf(submitted, finished int, waits []float64) Jobs {
 	ranks := WaitsOf(waits)
-	// Adding in sorted order makes the mean independent of the order of the jobs.
-	sum := 0.0
-	for _, wait := range slices.Sorted(slices.Values(waits)) {
-		sum += wait
-	}
 	return Jobs{
 		Submitted: submitted, Finished: finished, NeverStarted: submitted - len(waits),
-		MeanWait: Round(sum / float64(max(len(waits), 1))), MedianWait: ranks.Median, P95Wait: ranks.P95,
+		MeanWait: Round(Total(waits) / float64(max(len(waits), 1))), MedianWait: ranks.Median, P95Wait: ranks.P95,
 		MaxWait: ranks.Max,
 	}
 }
+
+// Total adds numbers up in sorted order, so that the result does not depend on their order.
+func Total(values []float64) (sum float64) {
+	for _, value := range slices.Sorted(slices.Values(values)) {
+		sum += value
+	}
+	return sum
+}
+
+// WasInterrupted reports whether an eviction has restarted any job, or has undone any work.
+func (j Jobs) WasInterrupted() bool { return j.Restarts > 0 || j.LostGPUHours > 0 }
 
 // Started returns how many jobs have started.
 func (j Jobs) Started() int { return j.Submitted - j.NeverStarted }
@@ -46,6 +57,8 @@ type JobWait struct {
 	At      float64 `json:"at"`
 	Seconds float64 `json:"waitSeconds"`
 	Started bool    `json:"started"`
+	// Restarts counts the evictions after which it had to start again.
+	Restarts int `json:"restarts,omitempty"`
 	// Reason is why it waited. It is empty for a wait that fell between two samples.
 	Reason quotaguard.Reason `json:"reason,omitempty"`
 	Detail string            `json:"detail,omitempty"`
@@ -58,6 +71,9 @@ func (w JobWait) String() string {
 	outcome := "never started"
 	if w.Started {
 		outcome = "waited " + Duration(w.Seconds)
+	}
+	if w.Restarts > 0 {
+		outcome += ", with " + display.Plural(w.Restarts, "restart")
 	}
 	return strings.TrimSuffix(fmt.Sprintf("%s in %s %s: %s", w.Job, w.Namespace, outcome, w.Why()), ": ")
 }

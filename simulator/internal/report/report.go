@@ -236,9 +236,10 @@ const (
 	Refusal    = "refusal"
 	Backoff    = "backoff"
 	Preemption = "preemption"
+	Eviction   = "eviction"
 )
 
-// Event is a decision about a group.
+// Event is a decision about a group, or an eviction. That has a Group only if a node is its cause.
 type Event struct {
 	At      float64 `json:"at"`
 	Kind    string  `json:"kind"`

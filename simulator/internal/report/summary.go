@@ -55,6 +55,10 @@ func (r *Report) headline() string {
 		lines = append(lines, fmt.Sprintf("Their waits: mean %s, median %s, p95 %s, longest %s",
 			Duration(j.MeanWait), Duration(j.MedianWait), Duration(j.P95Wait), Duration(j.MaxWait)))
 	}
+	if j := r.Jobs; j.WasInterrupted() {
+		lines = append(lines, fmt.Sprintf("Evictions: %s, %s GPU-hours of work lost",
+			display.Plural(j.Restarts, "restart"), Amount(j.LostGPUHours)))
+	}
 	ofWhich := func(what string, total, idle float64) {
 		if total > 0 {
 			const format = "%s: %s, of which %s (%s) idle"
@@ -98,10 +102,16 @@ func (j Jobs) Wait(seconds float64) string {
 
 func (r *Report) tenantTable() string {
 	rows := []string{"TENANT\tJOBS\tNEVER STARTED\tMEAN WAIT\tP95\tLONGEST\tGPU-HOURS\tCOST"}
+	if r.Jobs.WasInterrupted() {
+		rows[0] += "\tRESTARTS\tLOST GPU-HOURS"
+	}
 	for _, t := range r.payers() {
 		j := t.Jobs
 		rows = append(rows, fmt.Sprintf("%s\t%d\t%d\t%s\t%s\t%s\t%s\t%s", t.Label(), j.Submitted, j.NeverStarted,
 			j.Wait(j.MeanWait), j.Wait(j.P95Wait), j.Wait(j.MaxWait), Amount(t.GPUHours), Amount(t.Cost)))
+		if r.Jobs.WasInterrupted() {
+			rows[len(rows)-1] += fmt.Sprintf("\t%d\t%s", j.Restarts, Amount(j.LostGPUHours))
+		}
 	}
 	return table(rows)
 }

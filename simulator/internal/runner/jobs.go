@@ -20,6 +20,7 @@ import (
 func (r *Runner) waitForJobs(ctx context.Context, awaited recorder.Awaited, within *metav1.Duration) error {
 	limit := ptr.Deref(within, metav1.Duration{Duration: never}).Duration
 	deadline := r.Cluster.Now().Add(limit)
+	awaited.ReadyTimeout = r.readyTimeout()
 	stall := &stallDetector{}
 	for {
 		now := r.Cluster.Now()
@@ -28,7 +29,7 @@ func (r *Runner) waitForJobs(ctx context.Context, awaited recorder.Awaited, with
 		if r.mustKeepWaiting(awaited) && now.Before(deadline) {
 			stall = &stallDetector{}
 		} else {
-			jobs := r.Recorder.OpenJobs(awaited)
+			jobs := r.Recorder.OpenJobs(awaited, now)
 			isBusy := r.hasMoreToSubmit()
 			giveUp := deadline.Add(never)
 			if isBusy || jobs.AnyRuns {
@@ -91,7 +92,14 @@ func (r *Runner) finishReplays(ctx context.Context) error {
 		}
 	}
 	s := r.Settings
-	deadline := r.Cluster.Now().Add(s.UnneededTime + s.DelayAfterAdd + r.grace())
+	// The nodes go a few at a time.
+	_, nodes := r.Recorder.IdleNodes()
+	rounds := 0
+	for _, count := range nodes {
+		rounds += count/max(s.MaxDeletions, 1) + 1
+	}
+	deletionTime := time.Duration(rounds) * (s.ScanInterval + s.DelayAfterTaint)
+	deadline := r.Cluster.Now().Add(s.UnneededTime + s.DelayAfterAdd + deletionTime + r.grace())
 	for s.ScaleDown && r.Cluster.Now().Before(deadline) && r.hasRemovableNodes() {
 		if err := r.await(ctx, deadline); err != nil {
 			return err

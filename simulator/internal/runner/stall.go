@@ -73,6 +73,17 @@ func (r *Runner) stallTimeout(jobs recorder.OpenJobs) time.Duration {
 			timeout = max(timeout, s.ProvisionTime+s.MaxBackoff)
 		}
 	}
+	// A job that times out frees its quota for another, and is itself admitted again after a backoff.
+	if jobs.AnyHasTimedOut || (jobs.AnyAwaitsNodes && jobs.Reasons.Has(quotaguard.Queued)) {
+		timeout = max(timeout, 2*r.readyTimeout()+r.Scenario.Kueue.WaitForPodsReady.BackoffMax)
+	}
+	// These are the Job controller's longest delays after a pod was refused, and after one has failed.
+	if jobs.AnyHasController && r.Scenario.HasStockTimers() {
+		timeout = max(timeout, time.Minute)
+	}
+	if jobs.AnyWasInterrupted {
+		timeout = max(timeout, 10*time.Minute)
+	}
 	if jobs.NodeIsStarting {
 		timeout = max(timeout, s.ProvisionTime)
 	}
@@ -81,6 +92,12 @@ func (r *Runner) stallTimeout(jobs recorder.OpenJobs) time.Duration {
 		timeout = max(timeout, s.RecheckTime+max(s.UnneededTime, s.DelayAfterAdd))
 	}
 	return timeout + r.grace()
+}
+
+// readyTimeout returns the longest time for which Kueue waits for the pods of a job that it has admitted.
+func (r *Runner) readyTimeout() time.Duration {
+	config := &r.Scenario.Kueue.WaitForPodsReady
+	return max(config.Timeout, config.RecoveryTimeout)
 }
 
 func (r *Runner) hasNodesAboveMinSize() bool {

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
 
 	"github.com/quotamark/quotamark/builder"
 	"github.com/quotamark/quotamark/internal/display"
@@ -47,6 +48,8 @@ func (s *Scenario) readReplays(loader *Loader, vars map[string]string) error {
 		}
 		queue := cmp.Or(step.Replay.Queue, template.Labels[queues.QueueLabel])
 		s.Replays[i] = replay.New(read, s.Config, template, queue, taken)
+		s.Replays[i].Gang = ptr.Deref(step.Replay.Gang, true)
+		s.Replays[i].Checkpoint = ptr.Deref(step.Replay.Checkpoint, metav1.Duration{}).Duration
 		if err := s.checkReplay(field, s.Replays[i], queue); err != nil {
 			return err
 		}

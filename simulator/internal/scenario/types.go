@@ -112,10 +112,15 @@ type Replay struct {
 	Units map[string]string `json:"units,omitempty"`
 	// Totals says that cpu, memory and gpus are the whole job's, and not each pod's.
 	Totals bool `json:"totals,omitempty"`
-	// Queue is a Kueue LocalQueue in each tenant's namespace. Without one, ResourceQuotas admit the pods one by one.
+	// Queue is a Kueue LocalQueue in each tenant's namespace. Without one, only ResourceQuotas hold the jobs back.
 	Queue string `json:"queue,omitempty"`
 	// Template is a file with a Pod, whose selectors, tolerations and labels the jobs' pods get.
 	Template string `json:"template,omitempty"`
+	// Gang makes each job take its quota and its nodes all at once or not at all. The default is true. With false, its
+	// pods are admitted and scheduled one by one.
+	Gang *bool `json:"gang,omitempty"`
+	// Checkpoint is the interval at which a job saves its work. Without it, a job that is evicted starts from zero.
+	Checkpoint *metav1.Duration `json:"checkpoint,omitempty"`
 }
 
 // Scale resizes a group as cluster-autoscaler would, through the guard.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 )
 
 const (
@@ -68,6 +69,7 @@ func (step *Step) firstError(groups []string) (field, cause string) {
 		positive   = "needs a duration above 0, such as 30s"
 	)
 	stockOut, preempt, scale, expect := step.StockOut, step.Preempt, step.Scale, step.Expect
+	checkpoint := ptr.Deref(step.Replay, Replay{}).Checkpoint
 	files := step.Apply != nil || step.Delete != nil
 	noGroup := "names no group of the configuration, which has " + strings.Join(groups[:min(len(groups), 10)], ", ")
 	repeatOutOfRange := step.Repeat != nil && (*step.Repeat < 0 || *step.Repeat > maxRepeat)
@@ -88,6 +90,7 @@ func (step *Step) firstError(groups []string) (field, cause string) {
 		{step.Every != nil && step.Repeat == nil, "every", "goes only with repeat"},
 		{step.Every != nil && step.Every.Duration <= 0, "every", positive},
 		{step.Replay != nil && step.Replay.Trace == "", "replay.trace", "is required"},
+		{checkpoint != nil && checkpoint.Duration <= 0, "replay.checkpoint", positive},
 		{isNegative(step.At), "at", negative},
 		{step.WaitFor != "" && step.WaitFor != "jobs", "waitFor", fmt.Sprintf("want jobs, got %q", step.WaitFor)},
 		{stockOut != nil && !slices.Contains(groups, stockOut.Group), "stockOut.group", noGroup},

@@ -1,8 +1,8 @@
 // Package virtual is the engine that simulates a scenario on a cluster in memory, in virtual time.
 //
 // The cluster is a state.State. Components follow its events and change it, each as one part of a real cluster does:
-// quota is the API server's quota admission, queueing is Kueue, controllers is the workload controllers, scheduler is
-// kube-scheduler, scanner is cluster-autoscaler, and provider is Quotamark. This package wires them together, takes a
+// quota is the API server's quota admission, kueuemanager is Kueue, controllers is the workload controllers, scheduler is
+// kube-scheduler, gangs is a gang scheduler, scanner is cluster-autoscaler, and provider is Quotamark. This package wires them together, takes a
 // scenario's steps, and moves the clock from one event of the timeline to the next.
 //
 // The guard, the autoscaler's loop, Kueue's admission and placement are the same code as in a live run.
@@ -29,8 +29,9 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/runner"
 	"github.com/quotamark/quotamark/simulator/internal/scenario"
 	"github.com/quotamark/quotamark/simulator/internal/virtual/controllers"
+	"github.com/quotamark/quotamark/simulator/internal/virtual/gangs"
+	"github.com/quotamark/quotamark/simulator/internal/virtual/kueuemanager"
 	"github.com/quotamark/quotamark/simulator/internal/virtual/provider"
-	"github.com/quotamark/quotamark/simulator/internal/virtual/queueing"
 	"github.com/quotamark/quotamark/simulator/internal/virtual/quota"
 	"github.com/quotamark/quotamark/simulator/internal/virtual/reporting"
 	"github.com/quotamark/quotamark/simulator/internal/virtual/scanner"
@@ -68,7 +69,7 @@ type Cluster struct {
 	recorder  *recorder.Recorder
 	auditor   *auditor.Auditor
 	quotas    *quota.Tracker
-	queues    *queueing.Manager
+	queues    *kueuemanager.Manager
 	workloads *controllers.Manager
 	scheduler *scheduler.Scheduler
 	scanner   *scanner.Scanner
@@ -133,11 +134,11 @@ func (c *Cluster) startComponents() {
 	c.reporter = reporting.New(c.state, c.record, c.auditor)
 
 	c.quotas = quota.NewTracker(c.state, ptr.Deref(s.ClusterQuotaAdmission, true))
-	c.queues = queueing.NewManager(queueing.Config{
-		State:      c.state,
-		Clock:      c.timeline,
-		Enabled:    slices.ContainsFunc(objects, isKueueObject),
-		Exhaustive: exhaustive,
+	c.queues = kueuemanager.NewManager(kueuemanager.Config{
+		State:    c.state,
+		Timeline: c.timeline,
+		Enabled:  slices.ContainsFunc(objects, isKueueObject),
+		Seed:     c.config.Settings.Seed,
 	})
 	c.provider = provider.New(provider.Config{
 		State:           c.state,
@@ -158,18 +159,24 @@ func (c *Cluster) startComponents() {
 	c.scheduler = scheduler.New(scheduler.Config{
 		State:      c.state,
 		OnRetry:    c.scanner.MarkFeasibleGroups,
+		Seed:       c.config.Settings.Seed,
 		Exhaustive: exhaustive,
 	})
 	c.workloads = controllers.NewManager(controllers.Config{
-		State:        c.state,
-		Timeline:     c.timeline,
-		Quotas:       c.quotas,
-		Queues:       c.queues,
-		Record:       c.record,
-		RunTime:      s.RunTime,
-		LabelJobPods: slices.ContainsFunc(objects, mentionsJobLabels),
-		MaxPods:      cmp.Or(c.config.maxPods, scenario.MaxPods),
-		Exhaustive:   exhaustive,
+		State:    c.state,
+		Timeline: c.timeline,
+		Quotas:   c.quotas,
+		Queues:   c.queues,
+		Gangs: gangs.New(gangs.Config{
+			State: c.state, Scheduler: c.scheduler, Provider: c.provider, Options: c.config.Settings.Options,
+		}),
+		Record:              c.record,
+		RunTime:             s.RunTime,
+		BackOff:             s.HasStockTimers(),
+		CustomPodsKeepNodes: c.config.Settings.KeepsCustomControllerPods,
+		LabelJobPods:        slices.ContainsFunc(objects, mentionsJobLabels),
+		MaxPods:             cmp.Or(c.config.maxPods, scenario.MaxPods),
+		Exhaustive:          exhaustive,
 	})
 }
 

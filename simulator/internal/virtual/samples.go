@@ -39,7 +39,6 @@ func (c *Cluster) TakeLastSample(ctx context.Context) error {
 	c.record(recorder.Findings{All: verdict.Findings(), Last: true})
 	c.record(recorder.LimitsOf(verdict))
 	c.scanner.ApplyWaits(verdict)
-	c.queues.OfferAll()
 	c.workloads.RefreshWaits()
 	c.publish()
 	return nil

@@ -74,6 +74,7 @@ func (c *Cluster) hasWork() bool {
 func (c *Cluster) publish() {
 	c.scheduler.MarkPending()
 	c.scanner.EndInstant()
+	c.queues.EndInstant()
 	if waits := c.workloads.TakeWaits(); len(waits) > 0 {
 		c.record(waits)
 	}

@@ -15,6 +15,7 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/quotamark/quotamark/internal/caoptions"
 	"github.com/quotamark/quotamark/internal/dra"
 	"github.com/quotamark/quotamark/internal/manifest"
 	"github.com/quotamark/quotamark/internal/platforms"
@@ -28,6 +29,7 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/live/controllers/clusterquota"
 	"github.com/quotamark/quotamark/simulator/internal/live/controllers/crds"
 	"github.com/quotamark/quotamark/simulator/internal/live/controllers/framework"
+	"github.com/quotamark/quotamark/simulator/internal/live/controllers/gangs"
 	"github.com/quotamark/quotamark/simulator/internal/live/controllers/katib"
 	"github.com/quotamark/quotamark/simulator/internal/live/controllers/keda"
 	"github.com/quotamark/quotamark/simulator/internal/live/controllers/kueue"
@@ -59,6 +61,11 @@ type Config struct {
 	HollowNodes bool
 	// StartAll also starts the controllers that the scenario does not need, for a user who will apply more objects.
 	StartAll bool
+	// CustomPodsKeepNodes is set if the autoscaler does not evict the pods of custom controllers.
+	CustomPodsKeepNodes bool
+	// Options and Peek are as in gangs.Config.
+	Options *caoptions.Options
+	Peek    func(context.Context) (*quotaguard.Verdict, error)
 }
 
 // Set is the simulated controllers of one run. They run as long as the manager does.
@@ -71,6 +78,8 @@ type Set struct {
 	PodMutator *podmutation.Mutator
 	// Kueue admits queued Jobs and pods. It is nil unless Kueue is simulated.
 	Kueue *kueue.Controller
+	// Gangs starts the jobs of traces. It is nil unless a trace is replayed with gangs.
+	Gangs *gangs.Controller
 
 	config        Config
 	uses          usage
@@ -126,10 +135,18 @@ func (s *Set) setupFuncs(ctx context.Context) (setups []func() error) {
 			setups = append(setups, setup)
 		}
 	}
-	add(s.uses.quotas(), func() error { return quotaretry.Setup(env, s.QuotaLister, s.Blocked) })
+	add(s.uses.quotas(), func() error {
+		return quotaretry.Setup(env, s.QuotaLister, s.Blocked, s.config.Scenario.HasStockTimers())
+	})
 	add(s.uses.kind("Deployment"), func() error { return proportional.Setup(env) })
-	add(runTime != nil || s.uses.mentions(workload.RunTimeAnnotation), func() error {
-		return podruntime.Setup(ctx, env, runTime)
+	podsEnd := runTime != nil || s.uses.mentions(workload.RunTimeAnnotation) || s.uses.mentions("activeDeadlineSeconds")
+	add(podsEnd, func() error { return podruntime.Setup(ctx, env, runTime) })
+	add(s.uses.mentions(workload.GangScheduledAnnotation) && len(s.config.Scenario.SampleWorkloads) > 0, func() (err error) {
+		s.Gangs, err = gangs.Setup(gangs.Config{
+			Env: env, Scenario: s.config.Scenario, Quotas: s.QuotaLister, Mutator: s.PodMutator,
+			Options: s.config.Options, Peek: s.config.Peek,
+		})
+		return err
 	})
 	add(true, func() error { return podgc.Setup(ctx, env) })
 	add(s.config.Embedded && s.uses.claims(), func() error { return provisioner.Setup(env) })
@@ -140,7 +157,7 @@ func (s *Set) setupFuncs(ctx context.Context) (setups []func() error) {
 	add(s.simulates(scaling.ScaledObjectKind), func() error { return keda.Setup(env) })
 	add(s.simulates(katib.Experiment), func() error { return katib.Setup(env, s.PodMutator.AddTolerations) })
 	add(s.simulatesAll(kueue.Kinds), func() (err error) {
-		s.Kueue, err = kueue.Setup(env, s.PodMutator.Tenants)
+		s.Kueue, err = kueue.Setup(env, s.config.Scenario.Kueue, s.PodMutator.Tenants)
 		return err
 	})
 	add(s.simulatesAll(capsule.Kinds), func() (err error) {
@@ -148,7 +165,7 @@ func (s *Set) setupFuncs(ctx context.Context) (setups []func() error) {
 		return err
 	})
 	for _, kind := range workload.CustomKinds() {
-		add(s.simulates(kind.Kind), func() error { return workloads.Setup(env, kind) })
+		add(s.simulates(kind.Kind), func() error { return workloads.Setup(env, kind, s.config.CustomPodsKeepNodes) })
 	}
 	for _, kind := range crds.ClusterQuotas() {
 		add(s.simulates(kind), func() error { return s.clusterQuotas.Setup(kind) })

@@ -26,8 +26,6 @@ type Driver struct {
 	Clock  clock.Clock
 	// OnBackoff is called when a group is backed off, with the reason.
 	OnBackoff func(group, why string)
-	// OnDrain is called with each pod that is about to be evicted from a node that is being scaled down.
-	OnDrain func(*corev1.Pod)
 
 	// templates caches each group's template node, by group name.
 	templates map[string]*corev1.Node
@@ -91,9 +89,6 @@ func (d *Driver) execute(ctx context.Context, action autoscaler.Action) (err err
 		node.Spec.Taints = slices.Clone(a.Taints)
 		err = d.Client.Update(ctx, node)
 	case autoscaler.Drain:
-		for _, pod := range a.Pods {
-			d.OnDrain(pod)
-		}
 		err = d.evict(ctx, a.Pods)
 	}
 	return err

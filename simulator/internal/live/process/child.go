@@ -141,3 +141,15 @@ func FreePort() (int, error) {
 	}
 	return listener.Addr().(*net.TCPAddr).Port, listener.Close()
 }
+
+// Find returns the absolute path of a program, which it looks for in the working directory and then in PATH.
+func Find(path string) (string, error) {
+	if _, err := os.Stat(path); err == nil && !filepath.IsAbs(path) {
+		path = "./" + path
+	}
+	found, err := exec.LookPath(path)
+	if err != nil {
+		return "", err
+	}
+	return filepath.Abs(found)
+}

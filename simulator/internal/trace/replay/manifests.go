@@ -3,6 +3,7 @@ package replay
 import (
 	"encoding/json"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -68,9 +69,17 @@ func (r *Replay) workloadOf(job *trace.Job) object {
 	for i, set := range PodSets(job) {
 		template := r.Template(set.Shape)
 		count := new(int32(set.Count))
-		template.Annotations = Annotations(job, template.Annotations)
+		template.Annotations = r.Annotations(job, template.Annotations)
 		part := replicatedJob{Name: fmt.Sprint("part", i)}
-		part.Template.Spec = batchv1.JobSpec{Parallelism: count, Completions: count, Template: *template}
+		part.Template.Spec = batchv1.JobSpec{
+			Parallelism: count, Completions: count, Template: *template,
+			// The job came from a scheduler that requeues it without limit.
+			BackoffLimit: new(int32(math.MaxInt32)),
+		}
+		if r.Gang {
+			// The gang scheduler resumes it.
+			part.Template.Spec.Suspend = new(true)
+		}
 		o.Spec.ReplicatedJobs = append(o.Spec.ReplicatedJobs, part)
 	}
 	if Kind(job).IsBuiltIn() {

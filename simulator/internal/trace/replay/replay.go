@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
@@ -27,6 +28,10 @@ type Replay struct {
 	// Jobs is in order of submission. Their names are unique within a namespace.
 	Jobs       []trace.Job
 	Namespaces []string
+	// Gang is set if each job takes its quota and its nodes all at once.
+	Gang bool
+	// Checkpoint is the interval at which a job saves its work, or 0.
+	Checkpoint time.Duration
 
 	queue    string
 	template *corev1.PodTemplateSpec
@@ -78,7 +83,7 @@ type PodSet struct {
 
 // PodSets splits a job into sets of identical pods, no two of which have the same shape. Each part of the job gives one
 // shape, or two if its GPUs do not divide evenly: then the pods of the first have one more GPU than those of the
-// second.
+// second. The sets with the most GPUs come first, since they are the hardest to place.
 func PodSets(job *trace.Job) (podSets []PodSet) {
 	add := func(shape Shape, count int) {
 		if i := slices.IndexFunc(podSets, func(set PodSet) bool { return set.Shape == shape }); i >= 0 {
@@ -97,6 +102,7 @@ func PodSets(job *trace.Job) (podSets []PodSet) {
 		}
 		add(shape, part.Pods-rest)
 	}
+	slices.SortStableFunc(podSets, func(a, b PodSet) int { return cmp.Compare(b.GPUs, a.GPUs) })
 	return podSets
 }
 
@@ -117,11 +123,17 @@ func (r *Replay) Labels() labels.Set {
 	return own
 }
 
-// Annotations returns a copy of the annotations that Template has set, with the job's run time and gang size added.
-func Annotations(job *trace.Job, ofTemplate map[string]string) map[string]string {
+// Annotations returns a copy of the annotations that Template has set, with those added that say how the job runs.
+func (r *Replay) Annotations(job *trace.Job, ofTemplate map[string]string) map[string]string {
 	all := maps.Clone(ofTemplate)
 	all[workload.RunTimeAnnotation] = job.Duration.String()
 	all[workload.GangSizeAnnotation] = strconv.Itoa(job.Pods)
+	if r.Gang {
+		all[workload.GangScheduledAnnotation] = job.Submit.String()
+	}
+	if r.Checkpoint > 0 {
+		all[workload.CheckpointAnnotation] = r.Checkpoint.String()
+	}
 	return all
 }
 

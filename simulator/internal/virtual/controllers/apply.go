@@ -6,6 +6,7 @@ import (
 	"math"
 	"time"
 
+	batchv1 "k8s.io/api/batch/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -15,6 +16,7 @@ import (
 	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/simulator/internal/pods"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
+	"github.com/quotamark/quotamark/simulator/internal/virtual/state"
 )
 
 // Apply does what a workload's controller would when the workload is created or changed. Its namespace must exist,
@@ -70,7 +72,7 @@ func controllerKindOf(kind *workload.Kind) string {
 	switch {
 	case kind == workload.Pod:
 		return ""
-	case kind == workload.DaemonSet, kind.AdmittedPerPod:
+	case kind == workload.DaemonSet, kind.HasReplicas:
 		return kind.Name
 	}
 	return "Job"
@@ -78,45 +80,86 @@ func controllerKindOf(kind *workload.Kind) string {
 
 // podSetsOf returns the sets that a workload's spec asks for. For a job, it also sets the owner's limits.
 func (m *Manager) podSetsOf(w *owner, spec *workload.Workload) (sets []*podSet) {
-	if spec.Kind.AdmittedPerPod {
+	if spec.Kind.HasReplicas {
 		return m.replicaSetsOf(w, spec)
 	}
 	spec.UID = w.uid
 	jobs := spec.Jobs()
 	if !spec.Kind.IsBuiltIn() {
-		jobs = workload.StandIns(spec)
+		jobs = workload.StandIns(spec, m.config.CustomPodsKeepNodes)
 	}
-	for _, job := range jobs {
+	for i, job := range jobs {
 		if m.config.LabelJobPods {
 			job.Spec.Template = workload.WithJobLabels(job.Spec.Template, job.Name)
 		}
-		s := m.newSet(w, job.Name, m.templateOf(w.namespace, &job.Spec.Template), &job.ObjectMeta)
-		s.parallelism = int(ptr.Deref(job.Spec.Parallelism, 1))
-		s.completions = int(ptr.Deref(job.Spec.Completions, noCompletions))
-		s.isSuspended = ptr.Deref(job.Spec.Suspend, false)
+		var failures *jobFailures
+		if spec.PodSets[i].IsJob() {
+			failures = &jobFailures{spec: &job.Spec}
+		}
+		for _, s := range m.setsOfJob(w, job) {
+			s.failures = failures
+			if m.config.BackOff {
+				s.backoff = jobBackoff
+			}
+			sets = append(sets, s)
+		}
 		if w.job != nil {
 			w.deadline = time.Duration(min(ptr.Deref(job.Spec.ActiveDeadlineSeconds, 0), math.MaxInt32)) * time.Second
-			w.backoffLimit = int(ptr.Deref(job.Spec.BackoffLimit, defaultBackoffLimit))
-			w.keepsFinishedPods = job.Spec.TTLSecondsAfterFinished == nil && w.parent == nil
 		}
-		sets = append(sets, s)
+		if seconds := job.Spec.TTLSecondsAfterFinished; seconds != nil {
+			w.ttl = new(time.Duration(*seconds) * time.Second)
+		}
 	}
 	return sets
 }
 
-// replicaSetsOf returns one set for all replicas of a Deployment or the like. If the workload is in a queue, it
-// returns a set for each replica, since Kueue admits them one by one.
+// setsOfJob returns one set for a Job. If only its pods name a queue, Kueue admits them one by one, and the Job gets a
+// set for each pod that it runs at a time.
+func (m *Manager) setsOfJob(w *owner, job *batchv1.Job) (sets []*podSet) {
+	template := m.templateOf(w.namespace, &job.Spec.Template)
+	s := m.newSet(w, job.Name, template, &job.ObjectMeta)
+	s.parallelism = int(ptr.Deref(job.Spec.Parallelism, 1))
+	s.completions = int(ptr.Deref(job.Spec.Completions, noCompletions))
+	s.isSuspended = ptr.Deref(job.Spec.Suspend, false)
+	if s.request != nil || s.isSuspended || !m.config.Queues.Manages(w.namespace, template.Labels) {
+		return []*podSet{s}
+	}
+	sets = m.setsOfOnePod(w, job.Name, template, &template.ObjectMeta, s.Wanted())
+	for i, each := range sets {
+		each.completions = max((s.completions+len(sets)-1-i)/len(sets), 1)
+	}
+	return sets
+}
+
+// replicaSetsOf returns one set for all replicas of a Deployment or the like, or one for each if Kueue admits them one
+// by one.
 func (m *Manager) replicaSetsOf(w *owner, spec *workload.Workload) (sets []*podSet) {
 	replicas := spec.PodSets[0]
 	template := m.templateOf(w.namespace, &replicas.Template)
 	meta := &metav1.ObjectMeta{Labels: labels.Merge(template.Labels, spec.Labels), Annotations: template.Annotations}
-	if m.config.Queues.LocalQueueOf(w.namespace, meta.Labels) == "" {
+	if spec.Kind.AdmittedPerPod && m.config.Queues.Manages(w.namespace, meta.Labels) {
+		sets = m.setsOfOnePod(w, replicas.Name, template, meta, replicas.Count)
+	} else {
 		s := m.newSet(w, replicas.Name, template, meta)
-		s.parallelism = replicas.Count
-		return []*podSet{s}
+		s.parallelism, s.isOrdered = replicas.Count, replicas.IsOrdered
+		sets = []*podSet{s}
 	}
-	for i := range replicas.Count {
-		sets = append(sets, m.newSet(w, fmt.Sprint(replicas.Name, "-", i), template, meta))
+	for _, s := range sets {
+		if m.config.BackOff {
+			s.backoff = replicasBackoff
+		}
+	}
+	return sets
+}
+
+// setsOfOnePod returns so many sets of one pod, each of which is a workload of Kueue's.
+func (m *Manager) setsOfOnePod(
+	w *owner, name string, template *state.Template, meta *metav1.ObjectMeta, count int,
+) (sets []*podSet) {
+	for i := range count {
+		s := m.newSet(w, fmt.Sprint(name, "-", i), template, meta)
+		s.isAdmittedPerPod = true
+		sets = append(sets, s)
 	}
 	return sets
 }
@@ -139,6 +182,7 @@ func (m *Manager) replaceSets(w *owner, wanted []*podSet) {
 		present.parallelism = s.parallelism
 		present.completions = s.completions
 		present.isSuspended = s.isSuspended
+		present.backoff.isAwake = true
 		wanted[i] = present
 		m.deleteSurplusPods(present)
 	}
@@ -163,7 +207,6 @@ func (s *podSet) canBecome(other *podSet) bool {
 // applyPod creates a Pod that has no controller. Unless it is in a queue, it gets one try at admission.
 func (m *Manager) applyPod(w *owner, spec *workload.Workload) {
 	w.sets = m.replicaSetsOf(w, spec)
-	w.keepsFinishedPods = true
 	s := w.sets[0]
 	s.completions = 1
 	class := m.state.ClassOf(s.template, nil)

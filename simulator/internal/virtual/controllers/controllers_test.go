@@ -14,7 +14,7 @@ import (
 	"github.com/quotamark/quotamark/internal/testing/testcheck"
 	"github.com/quotamark/quotamark/internal/testing/testjobs"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
-	"github.com/quotamark/quotamark/simulator/internal/virtual/queueing"
+	"github.com/quotamark/quotamark/simulator/internal/virtual/kueuemanager"
 	"github.com/quotamark/quotamark/simulator/internal/virtual/quota"
 	"github.com/quotamark/quotamark/simulator/internal/virtual/state"
 	"github.com/quotamark/quotamark/simulator/internal/virtual/state/statetest"
@@ -25,13 +25,13 @@ type fixture struct {
 	*statetest.Cluster
 	t       *testing.T
 	manager *Manager
-	queues  *queueing.Manager
+	queues  *kueuemanager.Manager
 }
 
 func newFixture(t *testing.T, policy string) fixture {
 	c := statetest.New(t, statetest.Group("g", "maxSize: 9"))
 	quotas := quota.NewTracker(c.State, true)
-	queues := queueing.NewManager(queueing.Config{State: c.State, Clock: c.Timeline, Enabled: true})
+	queues := kueuemanager.NewManager(kueuemanager.Config{State: c.State, Timeline: c.Timeline, Enabled: true})
 	m := NewManager(Config{
 		State: c.State, Timeline: c.Timeline, Quotas: quotas, Queues: queues, Record: c.Record,
 		RunTime: &metav1.Duration{Duration: time.Minute}, MaxPods: 100,
@@ -102,7 +102,7 @@ func TestADeploymentReplacesEvictedPodsAndDropsPendingOnesFirst(t *testing.T) {
 	f := newFixture(t, "")
 	f.apply("apps/v1", "Deployment", "replicas: 3, TEMPLATE")
 	f.bind(3)
-	f.DeletePod(f.Pods()[0], state.Evicted)
+	f.DeletePod(f.Pods()[0], state.Drained)
 	f.settle()
 	testcheck.Equal(t, "pods and pending pods", [2]int{3, 1}, [2]int{f.PodCount(), len(f.Pending.All())})
 	f.apply("apps/v1", "Deployment", "replicas: 2, TEMPLATE")

@@ -2,62 +2,54 @@ package controllers
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
+	"github.com/quotamark/quotamark/internal/resources"
 	"github.com/quotamark/quotamark/simulator/internal/virtual/quota"
 	"github.com/quotamark/quotamark/simulator/internal/virtual/state"
-	"github.com/quotamark/quotamark/simulator/internal/virtual/worklist"
 )
-
-// blockedSets holds the pod sets of one partition that lack pods.
-type blockedSets = worklist.Queues[blockedKey, *podSet]
-
-// blockedKey groups pod sets that quota admission would give the same answer: by the class of their pods before the
-// first attempt, and by what they are short of after it.
-type blockedKey struct {
-	class    *state.PodClass
-	shortage quota.Shortage
-}
 
 // block queues a set for the pods that it lacks, which are of the given class.
 func (m *Manager) block(s *podSet, class *state.PodClass) {
-	partition := s.owner.namespace.Partition
-	if m.blocked[partition] == nil {
-		m.blocked[partition] = blockedSets{}
-	}
 	s.blockedClass = class
-	s.blockedKey = blockedKey{class: class}
-	m.blocked[partition].Add(s.blockedKey, s)
-	m.toRetry.Add(partition)
+	m.blocked.add(s, s.initialKey())
+	m.blocked.notePartition(s.owner.namespace.Partition)
 }
 
 func (m *Manager) unblock(s *podSet) {
-	m.blocked[s.owner.namespace.Partition].Remove(s.blockedKey, s)
+	m.blocked.remove(s)
 	s.blockedClass = nil
 }
 
-// retryLater notes that some quota of a partition has been freed.
-func (m *Manager) retryLater(partition *state.Partition) {
-	if len(m.blocked[partition]) > 0 {
-		m.toRetry.Add(partition)
+// neededAtOnce returns the pods that a blocked set must be able to create together: one, or those of its whole gang.
+func (s *podSet) neededAtOnce() []quota.Pods {
+	if s.owner.gang != nil {
+		return s.owner.gang.members
 	}
+	return []quota.Pods{{Class: s.blockedClass, Count: 1}}
+}
+
+func (s *podSet) initialKey() blockedKey {
+	needed := s.neededAtOnce()
+	key := blockedKey{class: s.blockedClass, pods: needed[0].Count}
+	if len(needed) > 1 {
+		key.mixedGang = s.owner
+	}
+	return key
 }
 
 // createMissingPods gives the blocked sets their pods as far as the quotas allow, the oldest set first.
 func (m *Manager) createMissingPods() {
-	partitions := m.toRetry.Take()
-	if m.config.Exhaustive {
-		for _, partition := range append(partitions, m.state.Policy.Partitions...) {
-			for _, s := range m.blocked[partition].All() {
-				m.fill(s)
-			}
-		}
+	keys := m.blocked.takeKeysToRetry()
+	m.passBegan = m.state.LastSerial()
+	if !m.config.Exhaustive {
+		m.blocked.queues.Serve(keys, m.fill)
 		return
 	}
-	for _, partition := range partitions {
-		blocked := m.blocked[partition]
-		blocked.Serve(slices.Collect(maps.Keys(blocked)), m.fill)
+	for _, s := range m.blocked.queues.All() {
+		if s.blockedClass != nil {
+			m.fill(s)
+		}
 	}
 }
 
@@ -65,32 +57,38 @@ func (m *Manager) createMissingPods() {
 // wait queue, for good or for another.
 func (m *Manager) fill(s *podSet) (hasLeft bool) {
 	for s.missingPods() > 0 {
-		if m.state.PodCount() >= m.config.MaxPods {
+		needed := s.neededAtOnce()
+		switch {
+		case m.state.PodCount()+needed[0].Count > m.config.MaxPods:
 			const format = "the cluster needs more than %d pods at once, which is the virtual engine's limit"
 			m.err = fmt.Errorf(format, m.config.MaxPods)
 			return false
-		}
-		if m.config.Quotas.Check(s.blockedClass) != nil {
+		case m.config.Quotas.CheckAll(needed) != nil:
+			s.backoff.onRefused(m.timeline.Now())
 			return m.requeueRefused(s)
+		case m.awaitRetry(s):
+			return true
+		case s.owner.gang != nil:
+			return m.startGang(s)
 		}
 		m.state.AddPod(m.newPod(s, s.blockedClass))
 		m.waitsChanged.Add(s.owner)
 	}
+	s.backoff.reset()
 	m.unblock(s)
 	return true
 }
 
 // requeueRefused moves a set behind the others that are short of the same, and reports whether it has moved.
 func (m *Manager) requeueRefused(s *podSet) (hasMoved bool) {
-	shortages := m.config.Quotas.Shortages(s.blockedClass)
+	shortages := m.config.Quotas.Shortages(s.neededAtOnce())
 	if len(shortages) == 0 || slices.Contains(shortages, s.blockedKey.shortage) {
 		return false
 	}
-	blocked := m.blocked[s.owner.namespace.Partition]
-	blocked.Remove(s.blockedKey, s)
-	s.blockedKey = blockedKey{shortage: slices.MinFunc(shortages, func(a, b quota.Shortage) int {
-		return worklist.KeyRank(a.Key) - worklist.KeyRank(b.Key)
-	})}
-	blocked.Add(s.blockedKey, s)
-	return true
+	if s.blockedKey.lacksNodes {
+		m.waitsChanged.Add(s.owner)
+	}
+	return m.blocked.move(s, blockedKey{shortage: slices.MinFunc(shortages, func(a, b quota.Shortage) int {
+		return resources.VarietyRank(a.Key) - resources.VarietyRank(b.Key)
+	})})
 }

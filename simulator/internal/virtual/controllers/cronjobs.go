@@ -2,7 +2,9 @@ package controllers
 
 import (
 	"fmt"
+	"math"
 	"slices"
+	"time"
 
 	"github.com/robfig/cron/v3"
 	batchv1 "k8s.io/api/batch/v1"
@@ -17,14 +19,16 @@ import (
 // cronJob is the schedule of a CronJob, and its Jobs that have not ended.
 type cronJob struct {
 	schedule cron.Schedule
-	policy   batchv1.ConcurrencyPolicy
+	spec     *batchv1.CronJobSpec
 	// jobSpec is that of each of its Jobs.
 	jobSpec *workload.Workload
 
 	nextRun *timeline.Event
 	active  []*owner
-	// isOverdue is set if the policy Forbid has put a Job off until the active one ends.
-	isOverdue bool
+	// missed is the last start that the policy Forbid has put off until the active Job ends, or zero.
+	missed time.Time
+	// succeeded and failed hold its Jobs that have ended and still exist, oldest first.
+	succeeded, failed []*owner
 }
 
 func isCronJob(o *manifest.Object) bool {
@@ -40,7 +44,7 @@ func parseCronJob(o *manifest.Object) (*cronJob, error) {
 	if err != nil {
 		return nil, o.Errorf("spec.schedule", "%v", err)
 	}
-	return &cronJob{schedule: schedule, policy: object.Spec.ConcurrencyPolicy}, nil
+	return &cronJob{schedule: schedule, spec: &object.Spec}, nil
 }
 
 // applyCronJob replaces a CronJob's schedule. Its active Jobs go on.
@@ -49,7 +53,7 @@ func (m *Manager) applyCronJob(w *owner, o *manifest.Object, jobSpec *workload.W
 	c.jobSpec = jobSpec
 	if old := w.cronJob; old != nil {
 		m.timeline.Cancel(old.nextRun)
-		c.active = old.active
+		c.active, c.succeeded, c.failed = old.active, old.succeeded, old.failed
 	}
 	w.cronJob = c
 	// A suspended CronJob has no pod set.
@@ -73,11 +77,12 @@ func (m *Manager) scheduleNextRun(w *owner) {
 // createScheduledJob creates a CronJob's next Job, as far as its concurrency policy allows.
 func (m *Manager) createScheduledJob(parent *owner) {
 	c := parent.cronJob
-	c.isOverdue = len(c.active) > 0 && c.policy == batchv1.ForbidConcurrent
-	if c.isOverdue {
+	c.missed = time.Time{}
+	if len(c.active) > 0 && c.spec.ConcurrencyPolicy == batchv1.ForbidConcurrent {
+		c.missed = m.timeline.Now()
 		return
 	}
-	if c.policy == batchv1.ReplaceConcurrent {
+	if c.spec.ConcurrencyPolicy == batchv1.ReplaceConcurrent {
 		m.deleteActiveJobs(c)
 	}
 	spec := *c.jobSpec
@@ -92,15 +97,31 @@ func (m *Manager) createScheduledJob(parent *owner) {
 func (m *Manager) onScheduledJobEnded(job *owner) {
 	c := job.parent.cronJob
 	c.active = slices.DeleteFunc(c.active, func(each *owner) bool { return each == job })
-	if c.isOverdue {
+	switch {
+	case job.job.Failed:
+		c.failed = m.trimHistory(append(c.failed, job), ptr.Deref(c.spec.FailedJobsHistoryLimit, 1))
+	case job.job.Finished:
+		c.succeeded = m.trimHistory(append(c.succeeded, job), ptr.Deref(c.spec.SuccessfulJobsHistoryLimit, 3))
+	}
+	deadline := float64(ptr.Deref(c.spec.StartingDeadlineSeconds, math.MaxInt64))
+	if !c.missed.IsZero() && m.timeline.Since(c.missed).Seconds() <= deadline {
 		m.createScheduledJob(job.parent)
 	}
 }
 
+// trimHistory deletes the oldest of some Jobs that have ended, and returns those that are left.
+func (m *Manager) trimHistory(jobs []*owner, limit int32) []*owner {
+	for ; len(jobs) > int(max(limit, 0)); jobs = jobs[1:] {
+		m.deleteFinishedPods(jobs[0])
+	}
+	return jobs
+}
+
 func (m *Manager) stopCronJob(c *cronJob) {
 	m.timeline.Cancel(c.nextRun)
-	c.isOverdue = false
+	c.missed = time.Time{}
 	m.deleteActiveJobs(c)
+	m.trimHistory(slices.Concat(c.succeeded, c.failed), 0)
 }
 
 func (m *Manager) deleteActiveJobs(c *cronJob) {

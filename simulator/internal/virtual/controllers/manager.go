@@ -7,7 +7,7 @@ import (
 
 	"github.com/quotamark/quotamark/internal/platforms/scaling"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
-	"github.com/quotamark/quotamark/simulator/internal/virtual/queueing"
+	"github.com/quotamark/quotamark/simulator/internal/virtual/kueuemanager"
 	"github.com/quotamark/quotamark/simulator/internal/virtual/quota"
 	"github.com/quotamark/quotamark/simulator/internal/virtual/state"
 	"github.com/quotamark/quotamark/simulator/internal/virtual/timeline"
@@ -19,11 +19,16 @@ type Config struct {
 	State    *state.State
 	Timeline *timeline.Timeline
 	Quotas   *quota.Tracker
-	Queues   *queueing.Manager
+	Queues   *kueuemanager.Manager
+	Gangs    GangScheduler
 	// Record takes the events about jobs, and warnings.
 	Record func(recorder.Event)
 	// RunTime is how long a Job's pod runs if it does not say. With nil, such a pod never ends.
 	RunTime *metav1.Duration
+	// BackOff makes a workload of a manifest retry a refused pod on its controller's backoff, and not at once.
+	BackOff bool
+	// CustomPodsKeepNodes is set if the autoscaler does not evict the pods of custom controllers.
+	CustomPodsKeepNodes bool
 	// LabelJobPods gives a Job's pods the labels that name it. No two Jobs then share a template, so this is
 	// worth turning off if nothing selects on those labels.
 	LabelJobPods bool
@@ -45,9 +50,9 @@ type Manager struct {
 	templates map[templateKey]*state.Template
 	scalers   scaling.Set
 
-	// blocked holds the pod sets that lack pods, and toRetry the partitions in which one may now get them.
-	blocked map[*state.Partition]blockedSets
-	toRetry worklist.Set[*state.Partition]
+	blocked blockedSets
+	// passBegan is a serial number below those of the pods that the present CreatePods has created.
+	passBegan uint64
 
 	// daemonSets is in the order of creation. nodesToCheck holds the nodes that may now take a pod of one.
 	daemonSets   []*daemonSet
@@ -73,8 +78,9 @@ func NewManager(config Config) *Manager {
 	events := &m.state.Events
 	events.PodBound.Subscribe(m.onPodBound)
 	events.PodDeleted.Subscribe(m.onPodDeleted)
-	events.PodWaitChanged.Subscribe(func(p *state.Pod) { m.waitsChanged.Add(m.pods[p].set.owner) })
+	events.PodWaitChanged.Subscribe(m.onPodWaitChanged)
 	events.NodeUpdated.Subscribe(m.checkDaemonsLater)
+	m.blocked.follow(events)
 	events.PolicyChanged.Subscribe(m.onPolicyChanged)
 	return m
 }
@@ -83,7 +89,7 @@ func NewManager(config Config) *Manager {
 func (m *Manager) Err() error { return m.err }
 
 // HasWork reports whether CreatePods might create a pod.
-func (m *Manager) HasWork() bool { return !m.toRetry.IsEmpty() || !m.nodesToCheck.IsEmpty() }
+func (m *Manager) HasWork() bool { return m.blocked.hasWork() || !m.nodesToCheck.IsEmpty() }
 
 // CreatePods creates the pods that workloads lack, as far as the quotas allow.
 func (m *Manager) CreatePods() {
@@ -93,14 +99,10 @@ func (m *Manager) CreatePods() {
 
 // onPolicyChanged gives every pod set another try, since its quotas, its queue and its partition may be others now.
 func (m *Manager) onPolicyChanged(*state.Policy) {
-	m.blocked = map[*state.Partition]blockedSets{}
-	m.toRetry.Take()
+	m.blocked.reset()
 	for _, w := range m.ownersOldestFirst() {
 		for _, s := range w.sets {
 			s.blockedClass = nil
-			if s.request != nil {
-				m.config.Queues.Restore(s.request)
-			}
 			m.sync(s)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/quotamark/quotamark/internal/manifest"
+	"github.com/quotamark/quotamark/internal/platforms/kueue"
 	"github.com/quotamark/quotamark/internal/platforms/scaling"
 	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
@@ -22,9 +23,6 @@ type Key struct{ Group, Kind, Namespace, Name string }
 
 // KeyOf returns the key of a manifest's object.
 func KeyOf(o *manifest.Object) Key { return Key{o.Group, o.Kind, o.Namespace, o.Name} }
-
-// defaultBackoffLimit is that of a Job which sets none.
-const defaultBackoffLimit = 6
 
 // owner is a workload, as its controller keeps it. A Pod that has no controller is its own.
 type owner struct {
@@ -49,11 +47,14 @@ type owner struct {
 	// deadline is how long it may be active, or 0. deadlineEvent is set once that time has begun.
 	deadline      time.Duration
 	deadlineEvent *timeline.Event
-	// evictions counts the pods that it has lost, and backoffLimit is how many Kubernetes would let a Job lose.
-	evictions, backoffLimit int
-	// keepsFinishedPods is set if its pods still exist after they have succeeded. finishedPods counts those.
-	keepsFinishedPods bool
-	finishedPods      int
+	// savedWork is how much of its run time its checkpoints have saved.
+	savedWork time.Duration
+	// gang is set if it takes its quota and its nodes all at once.
+	gang *gangState
+	// finishedPods counts its pods that have ended and still exist. ttl is how long it exists once it has ended, or
+	// nil if it stays.
+	finishedPods int
+	ttl          *time.Duration
 
 	// refusal says why admission has not let a Pod with no controller exist.
 	refusal string
@@ -70,12 +71,11 @@ type owner struct {
 func (m *Manager) newOwner(key Key, controllerKind string) *owner {
 	serial := m.state.NextSerial()
 	w := &owner{
-		key:          key,
-		serial:       serial,
-		uid:          state.UIDOf(serial),
-		namespace:    m.state.Namespace(key.Namespace),
-		gangSize:     1,
-		backoffLimit: defaultBackoffLimit,
+		key:       key,
+		serial:    serial,
+		uid:       state.UIDOf(serial),
+		namespace: m.state.Namespace(key.Namespace),
+		gangSize:  1,
 	}
 	if controllerKind != "" {
 		w.references = []metav1.OwnerReference{
@@ -106,6 +106,7 @@ func (m *Manager) recordSubmission(w *owner, objectLabels map[string]string, job
 	job.UID = w.uid
 	job.Kind, job.Namespace, job.Name = w.key.Kind, w.key.Namespace, w.key.Name
 	job.LocalQueue = m.config.Queues.LocalQueueOf(w.namespace, objectLabels)
+	job.HasMaxExecTime = job.LocalQueue != "" && objectLabels[kueue.MaxExecTimeLabel] != ""
 	w.job = &job
 	m.config.Record(job)
 }
@@ -127,6 +128,29 @@ func (m *Manager) finish(w *owner, hasFailed bool) {
 	if w.applied == nil {
 		delete(m.owners, w.key)
 	}
+	if w.ttl != nil {
+		m.timeline.After(*w.ttl, timeline.Completion, func() {
+			m.deleteFinishedPods(w)
+			if m.owners[w.key] == w {
+				delete(m.owners, w.key)
+			}
+		})
+	}
+}
+
+// keepFinishedPod counts a pod that has ended. It exists as long as its workload does, which for a job of a trace is
+// no longer than it runs.
+func (m *Manager) keepFinishedPod(w *owner) {
+	if w.job == nil || !w.job.Replayed {
+		w.finishedPods++
+		m.config.Quotas.AddFinishedPods(w.namespace, 1)
+	}
+}
+
+func (m *Manager) deleteFinishedPods(w *owner) {
+	m.config.Quotas.AddFinishedPods(w.namespace, -w.finishedPods)
+	w.finishedPods = 0
+	m.blocked.notePartition(w.namespace.Partition)
 }
 
 // Delete deletes a workload with its pods. It does nothing if there is none of that key.
@@ -155,8 +179,7 @@ func (m *Manager) deleteOwner(w *owner) {
 	if w.key.Kind == workload.DaemonSet.Name {
 		m.deleteDaemonSet(w)
 	}
-	m.config.Quotas.AddFinishedPods(w.namespace, -w.finishedPods)
-	m.retryLater(w.namespace.Partition)
+	m.deleteFinishedPods(w)
 	w.refusal = ""
 	if w.job != nil {
 		w.job.Gone = true

@@ -1,10 +1,10 @@
 package controllers
 
 import (
+	"math"
 	"strconv"
-	"strings"
+	"time"
 
-	"github.com/quotamark/quotamark/internal/support"
 	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
 	"github.com/quotamark/quotamark/simulator/internal/virtual/state"
@@ -18,8 +18,11 @@ type ownedPod struct {
 	// The pod is at set.pods[position].
 	set      *podSet
 	position int
-	// completion is set once its run time has started.
+	// completion is set once its run time has started, which was at startedAt.
 	completion *timeline.Event
+	startedAt  time.Time
+	// deadline is set if it runs and has activeDeadlineSeconds.
+	deadline *timeline.Event
 }
 
 // newPod returns a set's next pod, which the caller adds to the state.
@@ -27,7 +30,6 @@ func (m *Manager) newPod(s *podSet, class *state.PodClass) *state.Pod {
 	w := s.owner
 	p := m.state.NewPod(class, s.name+"-"+strconv.Itoa(s.created))
 	p.OwnerReferences = w.references
-	p.IsOfCustomWorkload = strings.Contains(w.key.Group, ".")
 	if w.references == nil {
 		p.Name, p.UID = w.key.Name, w.uid
 	}
@@ -46,7 +48,8 @@ func (m *Manager) newPod(s *podSet, class *state.PodClass) *state.Pod {
 // onPodBound starts a pod's run time. In a gang, that of all pods starts with the last one.
 func (m *Manager) onPodBound(bound *state.Pod) {
 	p := m.pods[bound]
-	w := p.set.owner
+	s, w := p.set, p.set.owner
+	s.running++
 	w.startedPods++
 	switch {
 	case w.startedPods > w.gangSize:
@@ -55,6 +58,15 @@ func (m *Manager) onPodBound(bound *state.Pod) {
 		for member := range w.allPods {
 			m.startRunTime(member)
 		}
+	}
+	if seconds := p.Spec.ActiveDeadlineSeconds; seconds != nil {
+		limit := time.Duration(min(*seconds, math.MaxInt32)) * time.Second
+		p.deadline = m.timeline.After(limit, timeline.Completion, func() { m.state.DeletePod(bound, state.DeadlineExceeded) })
+	}
+	if s.isOrdered {
+		m.sync(s)
+	} else if s.request != nil {
+		m.config.Queues.Update(s.request)
 	}
 }
 
@@ -65,7 +77,8 @@ func (m *Manager) startRunTime(p *ownedPod) {
 		m.config.Record(recorder.BadInput(err.Error()))
 	}
 	if ends && p.Node != nil && p.completion == nil {
-		p.completion = m.timeline.After(runTime, timeline.Completion, func() {
+		p.startedAt = m.timeline.Now()
+		p.completion = m.timeline.After(runTime-p.set.owner.savedWork, timeline.Completion, func() {
 			p.completion = nil
 			m.state.DeletePod(p.Pod, state.Succeeded)
 		})
@@ -78,24 +91,27 @@ func (m *Manager) onPodDeleted(deletion state.PodDeletion) {
 	s := p.set
 	s.pods[len(s.pods)-1].position = p.position
 	s.pods = worklist.SwapDelete(s.pods, p.position)
-	m.retryLater(s.owner.namespace.Partition)
+	m.timeline.Cancel(p.deadline)
+	m.blocked.notePartition(s.owner.namespace.Partition)
+	s.backoff.isAwake = true
 	if p.Node != nil {
+		s.running--
 		m.checkDaemonsLater(p.Node)
 	}
 
 	switch deletion.Cause {
 	case state.Succeeded:
 		m.onPodSucceeded(s)
-	case state.Evicted:
-		m.stopRunTime(p)
-		m.onPodEvicted(s)
 	case state.Unwanted:
 		m.stopRunTime(p)
+	default:
+		m.stopRunTime(p)
+		m.onPodFailed(s, deletion.Cause != state.DeadlineExceeded)
 	}
 }
 
 // stopRunTime cancels the completion of a pod that was deleted early. A gang that is no longer whole loses its
-// progress: the run time of all its pods starts again with the last one.
+// progress since its last checkpoint: the run time of all its pods starts again with the last one.
 func (m *Manager) stopRunTime(p *ownedPod) {
 	m.timeline.Cancel(p.completion)
 	if p.Node == nil {
@@ -103,6 +119,9 @@ func (m *Manager) stopRunTime(p *ownedPod) {
 	}
 	w := p.set.owner
 	w.startedPods--
+	if p.completion != nil {
+		w.savedWork += workload.SavedWork(&p.Pod.Pod, m.timeline.Since(p.startedAt))
+	}
 	if w.gangSize > 1 && w.startedPods == w.gangSize-1 {
 		for member := range w.allPods {
 			m.timeline.Cancel(member.completion)
@@ -114,26 +133,11 @@ func (m *Manager) stopRunTime(p *ownedPod) {
 func (m *Manager) onPodSucceeded(s *podSet) {
 	w := s.owner
 	s.succeeded++
-	if w.keepsFinishedPods {
-		w.finishedPods++
-		m.config.Quotas.AddFinishedPods(w.namespace, 1)
+	if s.failures != nil {
+		s.failures.inARow = 0
 	}
+	m.keepFinishedPod(w)
+	m.resubmitIfPerPod(s)
 	m.sync(s)
 	m.finishIfComplete(w)
-}
-
-// onPodEvicted has a set replace its pod. A Pod that has no controller is lost.
-func (m *Manager) onPodEvicted(s *podSet) {
-	w := s.owner
-	if w.references == nil {
-		m.deleteOwner(w)
-		return
-	}
-	w.evictions++
-	// A job of a trace comes from a scheduler that requeues it without limit.
-	if w.job != nil && !w.job.Replayed && w.evictions > w.backoffLimit {
-		target := support.Target{Engine: support.Virtual}
-		m.config.Record(recorder.Unplayed(target.Occurred(support.PastBackoffLimit, w.job.String())))
-	}
-	m.sync(s)
 }

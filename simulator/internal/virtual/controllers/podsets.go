@@ -6,10 +6,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/quotamark/quotamark/internal/platforms/kueue"
-	"github.com/quotamark/quotamark/simulator/internal/recorder"
-	"github.com/quotamark/quotamark/simulator/internal/virtual/queueing"
+	"github.com/quotamark/quotamark/simulator/internal/queueing"
 	"github.com/quotamark/quotamark/simulator/internal/virtual/state"
-	"github.com/quotamark/quotamark/simulator/internal/virtual/timeline"
 	"github.com/quotamark/quotamark/simulator/internal/virtual/worklist"
 )
 
@@ -26,12 +24,19 @@ type podSet struct {
 	// annotations, if set, replace the template's, so that the jobs of a trace can share one.
 	annotations              map[string]string
 	parallelism, completions int
-	isSuspended              bool
-	// request is nil unless Kueue manages the set.
-	request *queueing.Request
+	// isOrdered is set if each pod is created only once those before it run.
+	isSuspended, isOrdered bool
+	// request is nil unless Kueue manages the set. With syncsCompletions, partial admission lowers its completions too.
+	request          *queueing.Request
+	syncsCompletions bool
+	// isAdmittedPerPod is set if Kueue manages the set's one pod, and not its controller.
+	isAdmittedPerPod bool
 
-	pods               []*ownedPod
-	created, succeeded int
+	pods                        []*ownedPod
+	created, running, succeeded int
+	// failures is nil unless the Job controller runs the set.
+	failures *jobFailures
+	backoff  backoff
 	// blockedClass is set while the set lacks pods. It is their class, and blockedKey the set's wait queue.
 	blockedClass *state.PodClass
 	blockedKey   blockedKey
@@ -47,38 +52,32 @@ func (m *Manager) newSet(w *owner, name string, template *state.Template, meta *
 		template:    template,
 		parallelism: 1,
 		completions: noCompletions,
+
+		syncsCompletions: kueue.SyncsCompletions(meta),
 	}
-	s.request = m.config.Queues.NewRequest(s, template, meta)
+	if m.config.Queues.Manages(w.namespace, meta.Labels) {
+		s.request = queueing.NewRequest(s, w.namespace.Name, meta)
+	}
 	return s
 }
 
 // Wanted returns how many pods the set should have, once it may have any.
-func (s *podSet) Wanted() int {
+func (s *podSet) Wanted() int { return s.wantedWith(s.size()) }
+
+func (s *podSet) wantedWith(parallelism, completions int) int {
 	switch {
-	case s.completions != noCompletions:
-		return max(min(s.parallelism, s.completions-s.succeeded), 0)
+	case completions != noCompletions:
+		return max(min(parallelism, completions-s.succeeded), 0)
 	case s.succeeded > 0 && s.owner.job != nil:
 		// Without completions, a Job creates no more pods once one has succeeded.
 		return len(s.pods)
 	}
-	return s.parallelism
+	return parallelism
 }
 
-// OnQueued notes that the set waits for Kueue.
-func (s *podSet) OnQueued() { s.manager.waitsChanged.Add(s.owner) }
-
-// OnAdmitted lets the set create its pods.
-func (s *podSet) OnAdmitted() {
-	s.manager.waitsChanged.Add(s.owner)
-	s.manager.sync(s)
-}
-
-// assignment returns the set's queue and flavors, or nil unless Kueue has admitted it.
-func (s *podSet) assignment() *kueue.Outcome {
-	if s.request == nil {
-		return nil
-	}
-	return s.request.Assignment()
+// isActive reports whether the set's controller is at work. It is while Kueue holds back only the pods.
+func (s *podSet) isActive() bool {
+	return s.mayHavePods() || (s.isAdmittedPerPod && !s.owner.hasEnded)
 }
 
 // mayHavePods is false for a set that has ended, waits for Kueue or is suspended. Kueue resumes a suspended one.
@@ -94,10 +93,19 @@ func (s *podSet) mayHavePods() bool {
 
 // missingPods returns how many more pods the set should have now.
 func (s *podSet) missingPods() int {
-	if !s.mayHavePods() {
+	w := s.owner
+	switch missing := s.Wanted() - len(s.pods); {
+	case !s.mayHavePods(), s.failures != nil && s.failures.replacement != nil:
 		return 0
+	case w.gang != nil && (s != w.sets[0] || w.gang.retry != nil):
+		return 0
+	case s.isOrdered && s.running < len(s.pods):
+		return 0
+	case s.isOrdered:
+		return min(missing, 1)
+	default:
+		return missing
 	}
-	return s.Wanted() - len(s.pods)
 }
 
 // startSets submits new sets to their queues, and lets the others create their pods.
@@ -114,25 +122,25 @@ func (m *Manager) startSets(sets []*podSet) {
 	}
 }
 
-// sync acts on a change of a set. It resizes the quota that the set holds in its queue, queues it for the pods that
-// it lacks, and starts its workload's deadline once it is active.
+// sync acts on a change of a set. It tells Kueue, queues the set for the pods that it lacks, and starts or stops its
+// workload's deadline.
 func (m *Manager) sync(s *podSet) {
 	w := s.owner
 	if s.request != nil {
-		m.config.Queues.Resize(s.request)
+		m.config.Queues.Update(s.request)
 	}
 	if s.blockedClass != nil {
 		m.unblock(s)
 		m.waitsChanged.Add(w)
 	}
 	if s.missingPods() > 0 {
+		if w.gang != nil {
+			m.updateMembers(w)
+		}
 		m.block(s, m.state.ClassOf(s.template, s.assignment()))
 		m.waitsChanged.Add(w)
 	}
-	if w.deadline > 0 && w.deadlineEvent == nil && s.mayHavePods() {
-		w.deadlineEvent = m.timeline.After(w.deadline, timeline.Completion, func() { m.finish(w, true) })
-		m.config.Record(recorder.JobDeadline{UID: w.uid, At: m.timeline.Now().Add(w.deadline)})
-	}
+	m.syncDeadline(s)
 }
 
 // deleteSurplusPods deletes the pods that a set has too many of: first the pending ones, and then the newest.

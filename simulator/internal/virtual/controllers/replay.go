@@ -2,6 +2,7 @@ package controllers
 
 import (
 	"fmt"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,11 +20,14 @@ func (m *Manager) SubmitReplayed(r *replay.Replay, job *trace.Job, meta *metav1.
 	kind, podSets := replay.Kind(job), replay.PodSets(job)
 	w := m.newOwner(Key{kind.Group, kind.Name, job.Namespace, job.Name}, "Job")
 	m.recordSubmission(w, meta.Labels, recorder.JobChanged{Replayed: true})
-	if len(podSets) > 1 {
-		meta = meta.DeepCopy()
-		kueue.JoinPodGroup(meta, meta.Labels, job.Name, len(podSets))
+	if r.Gang && job.Pods > 1 {
+		w.gang = &gangState{}
 	}
 	for i, podSet := range podSets {
+		if len(podSets) > 1 {
+			meta = meta.DeepCopy()
+			kueue.JoinPodGroup(meta, meta.Labels, job.Name, strconv.Itoa(i), len(podSets))
+		}
 		var template *state.Template
 		if m.config.LabelJobPods {
 			// Each pod set is a Job of its own.
@@ -35,7 +39,10 @@ func (m *Manager) SubmitReplayed(r *replay.Replay, job *trace.Job, meta *metav1.
 		}
 		s := m.newSet(w, job.Name, template, meta)
 		s.parallelism, s.completions = podSet.Count, podSet.Count
-		s.annotations = replay.Annotations(job, template.Annotations)
+		if r.Gang {
+			s.Priority = job.Priority
+		}
+		s.annotations = r.Annotations(job, template.Annotations)
 		w.sets = append(w.sets, s)
 	}
 	m.startSets(w.sets)

@@ -2,6 +2,7 @@ package controllers
 
 import (
 	"github.com/quotamark/quotamark/quotaguard"
+	"github.com/quotamark/quotamark/simulator/internal/gang"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
 	"github.com/quotamark/quotamark/simulator/internal/report"
 )
@@ -41,13 +42,20 @@ func (m *Manager) waitingRows(w *owner) (rows []report.Waiting) {
 	if w.refusal != "" {
 		add(w.key.Name, 1, quotaguard.RejectedAtAdmission, w.refusal)
 	}
+	name := w.key.Kind + " " + w.key.Name
 	for _, s := range w.sets {
-		if s.request != nil && s.request.IsWaiting() {
-			add(w.key.Kind+" "+w.key.Name, s.Wanted(), quotaguard.Queued, m.config.Queues.WhyWaiting(s.request))
-		} else if s.blockedClass != nil {
-			if err := m.config.Quotas.Check(s.blockedClass); err != nil {
-				add(w.key.Kind+" "+w.key.Name, s.missingPods(), quotaguard.RejectedAtAdmission, err.Error())
+		switch {
+		case s.request != nil && s.request.IsWaiting():
+			add(name, s.Wanted(), quotaguard.Queued, m.config.Queues.WhyWaiting(s.request))
+		case s.blockedClass != nil:
+			count := s.missingPods()
+			if w.gang != nil {
+				count = gangSize(w)
 			}
+			wait := m.whyBlocked(s)
+			add(name, count, wait.Reason, wait.Detail)
+		case w.gang != nil && w.gang.retry != nil && len(s.pods) == 0:
+			add(name, s.Wanted(), quotaguard.NodeTaken, gang.GaveUp)
 		}
 	}
 	for p := range w.allPods {
@@ -56,4 +64,23 @@ func (m *Manager) waitingRows(w *owner) (rows []report.Waiting) {
 		}
 	}
 	return rows
+}
+
+// whyBlocked explains why a set has not created the pods that it lacks.
+func (m *Manager) whyBlocked(s *podSet) quotaguard.Wait {
+	err := m.config.Quotas.CheckAll(s.neededAtOnce())
+	switch {
+	case err != nil:
+		return quotaguard.Wait{Reason: quotaguard.RejectedAtAdmission, Detail: err.Error()}
+	case s.owner.gang != nil:
+		return m.config.Gangs.WhyWaiting(s.owner.gang.members)
+	}
+	return quotaguard.Wait{Reason: quotaguard.RejectedAtAdmission, Detail: "its controller has yet to try again"}
+}
+
+func gangSize(w *owner) (size int) {
+	for _, members := range w.gang.members {
+		size += members.Count
+	}
+	return size
 }

@@ -5,6 +5,7 @@ package provider
 import (
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/quotamark/quotamark/internal/ledger"
@@ -130,4 +131,27 @@ func (p *Provider) Grant(g *state.Group, count int, s *quotaguard.Snapshot) erro
 		})
 	}
 	return nil
+}
+
+// Ceiling returns how many more nodes a group could get if pods needed them, and the limit that allows no more.
+func (p *Provider) Ceiling(g *state.Group) (int, quotaguard.Limit) {
+	if room := g.MaxSize - len(g.Nodes); room <= 0 || !g.Dedicated() {
+		return max(room, 0), quotaguard.Limit{Rule: quotaguard.MaxSize}
+	}
+	return quotaguard.Evaluate(p.PartialSnapshot([]*state.Group{g}, nil)).Ceiling(g.Name)
+}
+
+// WhyFitsNoGroup returns the guard's explanation for a class that has no feasible group.
+func (p *Provider) WhyFitsNoGroup(class *state.PodClass) string {
+	object := *class.Pod
+	object.Status.Conditions = []corev1.PodCondition{
+		{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable},
+	}
+	pod, _ := p.cache.reader.Read(&object) // it has not finished
+	s := p.PartialSnapshot(p.state.Groups, nil)
+	s.Pods = []*quotaguard.Pod{pod}
+	for _, wait := range quotaguard.Evaluate(s).Waiting() {
+		return wait.Detail
+	}
+	return ""
 }

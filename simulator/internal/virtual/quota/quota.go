@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	quotalib "k8s.io/apiserver/pkg/quota/v1"
 
 	"github.com/quotamark/quotamark/internal/admission"
 	"github.com/quotamark/quotamark/internal/platforms/capsule"
@@ -48,8 +49,8 @@ type account struct {
 // classCharges is what each pod of a class takes of the quotas that cover it.
 type classCharges struct {
 	charges []charge
-	// incomplete is set if the pod does not state a request or a limit that one of them requires.
-	incomplete error
+	// invalid is set if the pod is refused whatever is used, as when it lacks a request that a quota requires.
+	invalid error
 }
 
 type charge struct {
@@ -100,14 +101,15 @@ func (t *Tracker) chargesOf(class *state.PodClass) classCharges {
 }
 
 func (t *Tracker) computeCharges(class *state.PodClass) (result classCharges) {
+	result.invalid = class.Invalid
 	for _, q := range class.Namespace.Quotas {
 		a := t.accounts[q]
 		if a == nil || !admission.PodQuota.Covers(q.Spec, class.Pod) {
 			continue
 		}
 		result.charges = append(result.charges, charge{a, admission.QuotaUsage(admission.PodQuota, q, class.Pod)})
-		if a.isEnforced && result.incomplete == nil {
-			result.incomplete = admission.PodQuota.CheckComplete(q, class.Pod)
+		if a.isEnforced && result.invalid == nil {
+			result.invalid = admission.PodQuota.CheckComplete(q, class.Pod)
 		}
 	}
 	return result
@@ -146,11 +148,40 @@ func (t *Tracker) chargeFinishedPods(ns *state.Namespace, count int) {
 	}
 }
 
+// Pods is a number of pods of one class.
+type Pods struct {
+	Class *state.PodClass
+	Count int
+}
+
+// chargesOfAll returns what some pods of one namespace take of their quotas together.
+func (t *Tracker) chargesOfAll(all []Pods) (sum classCharges) {
+	if len(all) == 1 && all[0].Count == 1 {
+		return t.chargesOf(all[0].Class)
+	}
+	for _, pods := range all {
+		each := t.chargesOf(pods.Class)
+		sum.invalid = cmp.Or(sum.invalid, each.invalid)
+		for _, c := range each.charges {
+			i := slices.IndexFunc(sum.charges, func(other charge) bool { return other.account == c.account })
+			if i < 0 {
+				i = len(sum.charges)
+				sum.charges = append(sum.charges, charge{account: c.account})
+			}
+			sum.charges[i].amounts = quotalib.Add(sum.charges[i].amounts, admission.TimesUsage(c.amounts, pods.Count))
+		}
+	}
+	return sum
+}
+
 // Check returns why the API server would refuse one more pod of a class, or nil if it would create it.
-func (t *Tracker) Check(class *state.PodClass) error {
-	all := t.chargesOf(class)
-	if err := cmp.Or(class.Invalid, all.incomplete); err != nil {
-		return err
+func (t *Tracker) Check(class *state.PodClass) error { return t.CheckAll([]Pods{{class, 1}}) }
+
+// CheckAll returns why the API server would refuse any of some pods of one namespace, or nil if it would create all.
+func (t *Tracker) CheckAll(pods []Pods) error {
+	all := t.chargesOfAll(pods)
+	if all.invalid != nil {
+		return all.invalid
 	}
 	for _, c := range all.charges {
 		if !c.isEnforced {
@@ -171,9 +202,9 @@ type Shortage struct {
 	Amount float64
 }
 
-// Shortages returns every key that has no room for one more pod of a class.
-func (t *Tracker) Shortages(class *state.PodClass) (shortages []Shortage) {
-	for _, c := range t.chargesOf(class).charges {
+// Shortages returns every key that has no room for all of some pods of one namespace.
+func (t *Tracker) Shortages(pods []Pods) (shortages []Shortage) {
+	for _, c := range t.chargesOfAll(pods).charges {
 		for i, key := range c.keys {
 			if c.isEnforced && admission.CheckQuota(c.quota, c.keys[i:i+1], c.amounts, c.used) != nil {
 				amount := c.amounts[key]

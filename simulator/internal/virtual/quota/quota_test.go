@@ -51,7 +51,7 @@ func TestUsageFollowsPodsAndOutlastsAChangeOfThePolicy(t *testing.T) {
 	first := c.AddPodOf(class)
 	c.Apply(testjobs.Quota("a", 6))
 	testfiles.WantError(t, tracker.Check(class), "used: requests.nvidia.com/gpu=4, limited: requests.nvidia.com/gpu=6")
-	testcheck.Equal(t, "the short key", "requests.nvidia.com/gpu", tracker.Shortages(class)[0].Key)
+	testcheck.Equal(t, "the short key", "requests.nvidia.com/gpu", tracker.Shortages([]Pods{{class, 1}})[0].Key)
 	testcheck.Equal(t, "the namespaces of the new quota", []string{"a"}, tracker.TakeChanges()[0].Namespaces)
 	testcheck.Equal(t, "changes when nothing has changed", 0, len(tracker.TakeChanges()))
 	c.DeletePod(first, state.Succeeded)

@@ -35,7 +35,7 @@ func New(s *state.State, record func(recorder.Event), auditor Auditor) *Reporter
 	r := &Reporter{record: record, auditor: auditor}
 	s.Events.PodMarkedPending.Subscribe(func(p *state.Pod) { r.reportPod(p, false) })
 	s.Events.PodBound.Subscribe(func(p *state.Pod) { r.reportPod(p, false) })
-	s.Events.PodDeleted.Subscribe(func(p state.PodDeletion) { r.reportPod(p.Pod, true) })
+	s.Events.PodDeleted.Subscribe(r.reportDeletion)
 	s.Events.NodesOrdered.Subscribe(r.reportGrant)
 	s.Events.NodeUpdated.Subscribe(func(n *state.Node) { r.reportNode(n, false) })
 	s.Events.NodeDeleted.Subscribe(r.reportRemoval)
@@ -47,6 +47,17 @@ func New(s *state.State, record func(recorder.Event), auditor Auditor) *Reporter
 func (r *Reporter) reportPod(p *state.Pod, gone bool) {
 	r.record(recorder.PodChanged{Pod: &p.Pod, Gone: gone})
 	r.auditor.Observe(&p.Pod, gone)
+}
+
+// evictionCauses holds the causes that a live run reads from a pod's DisruptionTarget condition. The recorder sees by
+// itself that a pod has lost its node.
+var evictionCauses = map[state.Cause]string{state.Preempted: recorder.PreemptedByScheduler, state.Drained: recorder.Drained}
+
+func (r *Reporter) reportDeletion(p state.PodDeletion) {
+	if cause := evictionCauses[p.Cause]; cause != "" {
+		r.record(recorder.PodEvicted{UID: p.UID, Cause: cause})
+	}
+	r.reportPod(p.Pod, true)
 }
 
 func (r *Reporter) reportNode(n *state.Node, gone bool) {

@@ -3,9 +3,6 @@ package scanner
 import (
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-
-	"github.com/quotamark/quotamark/internal/support"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/simulator/internal/autoscaler"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
@@ -27,7 +24,9 @@ func (c *scan) carryOut(action autoscaler.Action) error {
 	case autoscaler.SetTaints:
 		s.state.SetTaints(s.state.Node(a.Node.Name), a.Taints)
 	case autoscaler.Drain:
-		s.drain(a.Pods)
+		for _, object := range a.Pods {
+			s.state.DeletePod(s.state.Pod(object.UID), state.Drained)
+		}
 	case autoscaler.ScaleDown:
 		for _, object := range a.Nodes {
 			s.state.DeleteNode(s.state.Node(object.Name))
@@ -51,17 +50,6 @@ func (s *Scanner) backOff(g *state.Group, why string) {
 	s.beforeTickAt(s.loop.BackoffEnds(g.Name), func() { s.MarkGroup(g) })
 	for class := range g.PendingClasses {
 		s.invalidateWait(class)
-	}
-}
-
-func (s *Scanner) drain(objects []*corev1.Pod) {
-	target := support.Target{Engine: support.Virtual}
-	for _, object := range objects {
-		p := s.state.Pod(object.UID)
-		if findings := target.Drained(object, p.IsOfCustomWorkload); len(findings) > 0 {
-			s.config.Record(recorder.Unplayed(findings))
-		}
-		s.state.DeletePod(p, state.Evicted)
 	}
 }
 

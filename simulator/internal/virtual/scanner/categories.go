@@ -11,9 +11,9 @@ type category int
 const (
 	// starting is for a node that still has a startup taint. state.Group.Starting holds those.
 	starting category = iota
-	// idle is for a node that has only DaemonSet pods.
+	// idle is for a node below the utilization threshold that has only DaemonSet pods and expendable ones.
 	idle
-	// drainable is for a node below the utilization threshold whose pods may all be evicted.
+	// drainable is for a node below that threshold whose pods may all be evicted, now or in time.
 	drainable
 	// blocked is for a node below that threshold with a pod that may not be evicted.
 	blocked
@@ -27,18 +27,36 @@ const (
 // nodeStatus is what the Scanner keeps about a registered node.
 type nodeStatus struct {
 	category category
-	// workloadPods counts its pods that are not a DaemonSet's, and blockingPods those that block its scale-down.
+	// workloadPods counts its pods that are neither a DaemonSet's nor expendable, and blockingPods those that keep it.
 	workloadPods, blockingPods int
+	expendablePods             int
 }
 
-func (n *nodeStatus) countPod(p *state.Pod, delta int) {
-	if p.IsDaemon() {
-		return
+func (s *Scanner) countPod(n *nodeStatus, p *state.Pod, delta int) {
+	settings := &s.config.Settings
+	switch {
+	case settings.Options.IsExpendable(&p.Pod):
+		n.expendablePods += delta
+	case !p.IsDaemon():
+		n.workloadPods += delta
+		if settings.KeepsNode(&p.Pod) {
+			n.blockingPods += delta
+		}
 	}
-	n.workloadPods += delta
-	if autoscaler.BlocksScaleDown(&p.Pod) {
-		n.blockingPods += delta
+}
+
+// isWithinThreshold judges a node's utilization as the autoscaler does, which sees no expendable pod.
+func (s *Scanner) isWithinThreshold(n *state.Node, status *nodeStatus) bool {
+	if status.expendablePods == 0 {
+		return s.loop.IsWithinThreshold(&n.Node)
 	}
+	seen := n.Node
+	for _, p := range n.BoundPods {
+		if s.config.Settings.Options.IsExpendable(&p.Pod) {
+			seen.Pods = seen.Pods.Without(&p.Placement)
+		}
+	}
+	return s.loop.IsWithinThreshold(&seen)
 }
 
 func (s *Scanner) categoryOf(n *state.Node, status *nodeStatus) category {
@@ -47,10 +65,10 @@ func (s *Scanner) categoryOf(n *state.Node, status *nodeStatus) category {
 		return starting
 	case autoscaler.IsToBeDeleted(n.Object):
 		return deleting
+	case !s.config.Settings.ScaleDown || !s.isWithinThreshold(n, status):
+		return busy
 	case status.workloadPods == 0:
 		return idle
-	case !s.config.Settings.ScaleDown || !s.loop.IsWithinThreshold(&n.Node):
-		return busy
 	case status.blockingPods == 0:
 		return drainable
 	}

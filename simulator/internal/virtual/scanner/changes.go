@@ -48,11 +48,13 @@ func (s *Scanner) markNode(n *state.Node) {
 	s.MarkGroup(n.Group)
 }
 
-// markIdleNodes marks the idle nodes of a group that has reached or left its minimum size, since whether they count
-// as unneeded depends on that.
-func (s *Scanner) markIdleNodes(g *state.Group) {
-	for n := range s.statusOf(g).byCategory[idle] {
-		s.markNode(n)
+// markUnderusedNodes follows a group that has reached or left its minimum size, since only above it are its nodes
+// considered for scale-down.
+func (s *Scanner) markUnderusedNodes(g *state.Group) {
+	for _, underused := range []category{idle, drainable, blocked} {
+		for n := range s.statusOf(g).byCategory[underused] {
+			s.markNode(n)
+		}
 	}
 }
 
@@ -88,7 +90,7 @@ func (s *Scanner) onPodDeleted(p state.PodDeletion) {
 // markCompetitors follows a pod that is no longer pending. The new node that it was going to get may now be another's.
 func (s *Scanner) markCompetitors(class *state.PodClass) {
 	for _, g := range class.FeasibleGroups {
-		if len(g.PendingClasses) > 0 && (len(g.Starting) > 0 || len(g.Nodes) < g.MaxSize) {
+		if len(g.PendingClasses) > 0 && g.MayGetNodes() {
 			s.MarkGroup(g.Group)
 		}
 	}
@@ -99,7 +101,7 @@ func (s *Scanner) onLoadChanged(p *state.Pod, delta int) {
 	s.anyPodChanged = true
 	// The node may just have been deleted.
 	if status := s.nodes[p.Node]; status != nil {
-		status.countPod(p, delta)
+		s.countPod(status, p, delta)
 		s.recategorize(p.Node, status)
 	}
 	if !isPaidForByNode(p.Class, p.Node.Group.Tenant) {
@@ -120,7 +122,7 @@ func isPaidForByNode(class *state.PodClass, tenant nodegroup.Tenant) bool {
 func (s *Scanner) onNodesOrdered(order state.NodeOrder) {
 	g := order.Group
 	if size := len(g.Nodes); size > g.MinSize && size-len(order.Names) <= g.MinSize {
-		s.markIdleNodes(g)
+		s.markUnderusedNodes(g)
 	}
 	for class := range g.PendingClasses {
 		if wait := s.waits[class]; wait != nil && wait.Reason == quotaguard.StuckStarting {
@@ -157,7 +159,7 @@ func (s *Scanner) onNodeDeleted(n *state.Node) {
 	s.loop.Forget(g.Name, n.Name)
 	s.MarkGroup(g)
 	if len(g.Nodes) == g.MinSize {
-		s.markIdleNodes(g)
+		s.markUnderusedNodes(g)
 	}
 	s.markFootprints(g.Partition)
 	s.invalidateStuckWaits(g)

@@ -23,7 +23,7 @@ type Config struct {
 	Timeline *timeline.Timeline
 	Provider *provider.Provider
 	Settings autoscaler.Settings
-	// Record takes each backoff, and the drains that are not simulated as cluster-autoscaler would do them.
+	// Record takes each backoff.
 	Record func(recorder.Event)
 	// CorrectWait corrects the guard's reason for a wait by what is known of the autoscaler.
 	CorrectWait func(quotaguard.Wait) quotaguard.Wait
@@ -129,7 +129,7 @@ func (s *Scanner) beforeTickAt(at time.Time, mark func()) *timeline.Event {
 
 // mayShrink reports whether the autoscaler could remove any of a group's nodes once their timers have run out.
 func (s *Scanner) mayShrink(g *state.Group) bool {
-	return len(g.Starting) == 0 && len(g.Nodes)-len(s.statusOf(g).byCategory[deleting]) > g.MinSize
+	return len(g.Nodes)-len(s.statusOf(g).byCategory[deleting]) > g.MinSize
 }
 
 // scheduleScaleDownScan schedules a scan of a group for when its next unneeded node may be removed. A time that is

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
 
 	"github.com/quotamark/quotamark/simulator/internal/virtual/state"
 	"github.com/quotamark/quotamark/simulator/internal/virtual/worklist"
@@ -17,7 +19,7 @@ type scope struct {
 	groups     []*state.Group
 	selections map[*state.Group]*nodeSelection
 	classes    []*state.PodClass
-	// needsAllNodes is set if a pod's topology constraints may concern the nodes of any group.
+	// needsAllNodes is set if a pod may concern the nodes of any group, as through its topology constraints.
 	needsAllNodes bool
 }
 
@@ -71,7 +73,10 @@ func (b *scopeBuilder) addClass(class *state.PodClass) {
 	}
 	b.seenClasses.Insert(class)
 	b.classes = append(b.classes, class)
-	b.needsAllNodes = b.needsAllNodes || !s.state.IsPlain(class)
+	// The autoscaler takes the room of an expendable pod to be free, even for a pod that cannot preempt it.
+	cannotPreemptExpendable := ptr.Deref(class.Pod.Spec.PreemptionPolicy, "") == corev1.PreemptNever &&
+		int(s.state.LowestPriority()) < s.config.Settings.Options.ExpendablePodsPriorityCutoff
+	b.needsAllNodes = b.needsAllNodes || !s.state.IsPlain(class) || cannotPreemptExpendable
 	for _, g := range class.FeasibleGroups {
 		b.addGroup(g.Group)
 	}

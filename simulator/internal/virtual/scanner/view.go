@@ -49,6 +49,7 @@ func (c *scan) view() *autoscaler.View {
 			}
 		}
 	}
+	view.UnlistedNodes = len(s.nodes) - len(view.Nodes)
 	for _, class := range c.classes {
 		for _, p := range s.state.Pending[class] {
 			view.Pods = append(view.Pods, &p.Pod)

@@ -28,9 +28,7 @@ func (s *Scanner) onPodMarkedPending(p *state.Pod) {
 
 // mayGetNodes reports whether some group that a class can run in is below its maxSize, or has a node on its way.
 func mayGetNodes(class *state.PodClass) bool {
-	return slices.ContainsFunc(class.FeasibleGroups, func(g state.FeasibleGroup) bool {
-		return len(g.Nodes) < g.MaxSize || len(g.Starting) > 0
-	})
+	return slices.ContainsFunc(class.FeasibleGroups, state.FeasibleGroup.MayGetNodes)
 }
 
 // invalidateWait has the next scan look at a class's pending pods, and ask the guard why they wait.

@@ -36,7 +36,7 @@ func (s *Scheduler) preemptFor(class *state.PodClass) *state.Node {
 		}
 	}
 	for _, p := range bestVictims {
-		s.state.DeletePod(p, state.Evicted)
+		s.state.DeletePod(p, state.Preempted)
 	}
 	return best
 }

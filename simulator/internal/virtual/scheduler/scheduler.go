@@ -2,6 +2,8 @@
 package scheduler
 
 import (
+	"iter"
+	"maps"
 	"math/rand/v2"
 	"slices"
 
@@ -17,6 +19,8 @@ type Config struct {
 	// OnRetry, if set, is called for each class with topology constraints that a change of some node makes the
 	// scheduler try again. The same change may let the autoscaler help it.
 	OnRetry func(*state.PodClass)
+	// Seed picks one of the outcomes where kube-scheduler breaks a tie at random.
+	Seed uint64
 	// Exhaustive tries every pending pod on every node in each pass. Tests hold the shortcuts to its answers.
 	Exhaustive bool
 }
@@ -109,11 +113,11 @@ func (s *Scheduler) HasWork() bool {
 func (s *Scheduler) Schedule() {
 	classes := s.takeClassesToTry()
 	if !s.config.Exhaustive {
-		s.state.Pending.Serve(classes, s.tryToBind)
+		s.state.Pending.Serve(classes, s.TryToBind)
 		return
 	}
 	for _, p := range s.state.Pending.All() {
-		s.tryToBind(p)
+		s.TryToBind(p)
 	}
 }
 
@@ -142,8 +146,38 @@ func (s *Scheduler) takeClassesToTry() []*state.PodClass {
 	return classes
 }
 
-func (s *Scheduler) tryToBind(p *state.Pod) (isBound bool) {
-	s.source.Seed(p.Serial, 0)
+// ScheduleFirst binds those of the pending pods that isAhead accepts, and leaves the others to the next pass.
+func (s *Scheduler) ScheduleFirst(isAhead func(*state.Pod) bool) {
+	classes := s.takeClassesToTry()
+	if s.config.Exhaustive {
+		classes = slices.Collect(maps.Keys(s.state.Pending))
+	}
+	s.state.Pending.Serve(classes, func(p *state.Pod) bool {
+		if !isAhead(p) {
+			s.untried.Add(p.Class)
+			return false
+		}
+		return s.TryToBind(p)
+	})
+}
+
+// NodesWithFreeGPUs yields one of each set of a group's nodes that the scheduler cannot tell apart, with the size of
+// that set. It may leave out the nodes that do not have so many GPUs free.
+func (s *Scheduler) NodesWithFreeGPUs(g *state.Group, gpus int64) iter.Seq2[*state.Node, int] {
+	return func(yield func(*state.Node, int) bool) {
+		for _, buckets := range s.index.bucketsWithFreeGPUs(g, gpus) {
+			for _, b := range buckets {
+				if !yield(b.nodes[0].Node, len(b.nodes)) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// TryToBind binds a pending pod out of turn, if it has a node.
+func (s *Scheduler) TryToBind(p *state.Pod) (isBound bool) {
+	s.source.Seed(p.Serial, s.config.Seed)
 	n := s.selectNode(p.Class)
 	if n == nil {
 		return false

@@ -20,8 +20,9 @@ type Template struct {
 	ID        uint64
 	Namespace *Namespace
 
-	// classes caches ClassOf by Kueue's assignment, for the policy of policyVersion.
+	// classes caches ClassOf by Kueue's assignment, and forKueue caches ForKueue. Both are for one policyVersion.
 	classes       map[string]*PodClass
+	forKueue      *corev1.PodTemplateSpec
 	policyVersion int
 }
 
@@ -74,10 +75,7 @@ func (s *State) LowestPriority() int32 { return s.classes.lowestPriority }
 // ClassOf returns the class that a template's next pod has after admission, under the present policy.
 // assignment is nil unless Kueue has admitted the pod.
 func (s *State) ClassOf(t *Template, assignment *kueue.Outcome) *PodClass {
-	if t.policyVersion != s.Policy.Version {
-		t.policyVersion = s.Policy.Version
-		t.classes = map[string]*PodClass{}
-	}
+	s.expireCaches(t)
 	key := ""
 	if assignment != nil {
 		key = assignment.Key()
@@ -90,6 +88,22 @@ func (s *State) ClassOf(t *Template, assignment *kueue.Outcome) *PodClass {
 		t.classes[key] = class
 	}
 	return class
+}
+
+// ForKueue returns a template as Kueue judges it before its pods exist, under the present policy.
+func (s *State) ForKueue(t *Template) *corev1.PodTemplateSpec {
+	s.expireCaches(t)
+	if t.forKueue == nil {
+		t.forKueue = s.Policy.Admission.ForKueue(t.Namespace.Name, t.PodTemplateSpec)
+	}
+	return t.forKueue
+}
+
+func (s *State) expireCaches(t *Template) {
+	if t.policyVersion != s.Policy.Version {
+		t.policyVersion = s.Policy.Version
+		t.classes, t.forKueue = map[string]*PodClass{}, nil
+	}
 }
 
 // admit returns a template's pod as Kueue, the tenants' webhook and the API server would change it.

@@ -56,6 +56,9 @@ func newGroup(spec *nodegroup.Spec, index int, options *caoptions.Options) *Grou
 	}
 }
 
+// MayGetNodes reports whether the group is below its maxSize, or has a node on its way.
+func (g *Group) MayGetNodes() bool { return len(g.Nodes) < g.MaxSize || len(g.Starting) > 0 }
+
 // Node is a node, from its grant until it is deleted.
 type Node struct {
 	// Node is how placement sees it. Its Object is nil until the node has registered.
@@ -170,6 +173,6 @@ func (s *State) DeleteNode(n *Node) {
 	n.Group.Starting.Delete(n)
 	s.Events.NodeDeleted.emit(n)
 	for _, p := range slices.Clone(n.BoundPods) {
-		s.DeletePod(p, Evicted)
+		s.DeletePod(p, NodeLost)
 	}
 }

@@ -25,8 +25,6 @@ type Pod struct {
 	Placement placement.Pod
 	// Wait is why the pod is pending. It is nil until that is known.
 	Wait *quotaguard.Wait
-	// IsOfCustomWorkload is set if the pod's workload is of a custom kind, such as a PyTorchJob.
-	IsOfCustomWorkload bool
 }
 
 // IsDaemon reports whether the pod is a DaemonSet's.
@@ -125,8 +123,13 @@ type Cause int
 const (
 	// Succeeded is for a pod whose run time is over.
 	Succeeded Cause = iota
-	// Evicted is for a pod that is preempted or drained, or that loses its node.
-	Evicted
+	// DeadlineExceeded is for a pod that has run for its activeDeadlineSeconds.
+	DeadlineExceeded
+	// Preempted is for a pod that the scheduler evicts, Drained for one that the autoscaler does, and NodeLost for one
+	// whose node is deleted.
+	Preempted
+	Drained
+	NodeLost
 	// Unwanted is for a pod that its own controller deletes.
 	Unwanted
 )
@@ -137,10 +140,17 @@ type PodDeletion struct {
 	Cause Cause
 }
 
-// DeletePod removes a pod, pending or bound.
+// DeletePod removes a pod, pending or bound. It ignores a pod that has gone, since the loss of one pod may take the
+// rest of its job with it.
 func (s *State) DeletePod(p *Pod, cause Cause) {
-	if cause == Succeeded {
+	if p == nil || s.pods[p.UID] != p {
+		return
+	}
+	switch cause {
+	case Succeeded:
 		p.Status.Phase = corev1.PodSucceeded
+	case DeadlineExceeded:
+		p.Status.Phase = corev1.PodFailed
 	}
 	delete(s.pods, p.UID)
 	if n := p.Node; n != nil {

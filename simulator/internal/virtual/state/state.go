@@ -80,6 +80,9 @@ func (s *State) NextSerial() uint64 {
 	return s.serial
 }
 
+// LastSerial returns the highest serial number so far.
+func (s *State) LastSerial() uint64 { return s.serial }
+
 // UIDOf returns the UID of the object that has a serial number.
 func UIDOf(serial uint64) types.UID { return types.UID(strconv.FormatUint(serial, 10)) }
 

@@ -27,7 +27,7 @@ func TestEachChangeIsAnnouncedInOrder(t *testing.T) {
 	c.Events.PodBound.Subscribe(func(*state.Pod) { note("bound") })
 	c.Events.NodeRegistered.Subscribe(func(*state.Node) { note("registered") })
 	c.Events.NodeDeleted.Subscribe(func(*state.Node) { note("node deleted") })
-	c.Events.PodDeleted.Subscribe(func(p state.PodDeletion) { note(fmt.Sprint("evicted: ", p.Cause == state.Evicted)) })
+	c.Events.PodDeleted.Subscribe(func(p state.PodDeletion) { note(fmt.Sprint("evicted: ", p.Cause == state.Drained)) })
 
 	p := c.AddPodOf(c.Class("a", 1, ""))
 	testcheck.Equal(t, "pending classes of the group", 1, len(c.Group("g").PendingClasses))

@@ -4,11 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
-
-	corev1 "k8s.io/api/core/v1"
-
-	"github.com/quotamark/quotamark/internal/resources"
 )
 
 // Order is an item's place in a queue: the higher priority first, and then the older.
@@ -100,16 +95,4 @@ func (q Queues[K, T]) All() []T {
 	all := slices.Concat(slices.Collect(maps.Values(q))...)
 	slices.SortFunc(all, func(a, b T) int { return a.QueueOrder().Compare(b.QueueOrder()) })
 	return all
-}
-
-// KeyRank orders resources by how many distinct amounts of them jobs usually request: GPUs, CPU and others, memory.
-// An item that is short of several resources waits under the lowest rank, which keeps the number of queues small.
-func KeyRank(name corev1.ResourceName) int {
-	switch {
-	case resources.IsGPU(name):
-		return 0
-	case strings.HasSuffix(string(name), string(corev1.ResourceMemory)):
-		return 2
-	}
-	return 1
 }

@@ -24,6 +24,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/quotamark/quotamark/internal/platforms"
+	"github.com/quotamark/quotamark/simulator/internal/recorder"
 )
 
 // Env holds the dependencies that every simulated controller has.
@@ -34,6 +35,8 @@ type Env struct {
 	Clock  clock.PassiveClock
 	// BadInput tells the user of an error in an object, and Warn of anything else. Both drop repeats.
 	BadInput, Warn func(string)
+	// Record takes an event for the report.
+	Record func(recorder.Event)
 	// BelongsToRun reports whether a controller may touch an object, from its namespace and labels.
 	BelongsToRun func(namespace string, labels map[string]string) bool
 	// RunLabels are the labels that mark an object as the run's. There are none in an embedded cluster.

@@ -35,16 +35,29 @@ func (c *Controller) Handle(ctx context.Context, request admission.Request) admi
 	if err != nil {
 		return admission.Errored(http.StatusInternalServerError, err)
 	}
-	if queue == "" || !hold(object, queue) {
+	isManaged := (queue != "" || c.config.ManageJobsWithoutQueueName) && c.managesNamespace(ctx, request.Namespace)
+	if !isManaged || !hold(object, queue) {
 		return admission.Allowed("")
 	}
-	metav1.SetMetaDataLabel(meta, queues.QueueLabel, queue)
+	if queue != "" {
+		metav1.SetMetaDataLabel(meta, queues.QueueLabel, queue)
+	}
 	metav1.SetMetaDataAnnotation(meta, submittedAnnotation, fmt.Sprint(c.env.Clock.Now().UnixNano()))
 	changed, err := json.Marshal(object)
 	if err != nil {
 		return admission.Errored(http.StatusInternalServerError, err)
 	}
 	return admission.PatchResponseFromRaw(request.Object.Raw, changed)
+}
+
+// managesNamespace reports whether Kueue's configuration selects a namespace. One that the cache lacks so far is judged
+// by its name.
+func (c *Controller) managesNamespace(ctx context.Context, name string) bool {
+	var namespace corev1.Namespace
+	if c.env.Client.Get(ctx, client.ObjectKey{Name: name}, &namespace) != nil {
+		namespace.Labels = map[string]string{corev1.LabelMetadataName: name}
+	}
+	return c.config.ManagesNamespace(namespace.Labels)
 }
 
 // queueOf returns the LocalQueue that an object's label names, or else the namespace's default one. It returns "" if
@@ -61,8 +74,8 @@ func (c *Controller) queueOf(ctx context.Context, namespace string, labels map[s
 }
 
 // hold keeps a new object from running until it is admitted: it suspends a Job, gates a pod, or passes the queue's name
-// on to a workload's pods. It returns false for the pods that Kueue does not manage: those of Jobs and DaemonSets, and
-// those that already have a node.
+// on to a workload's pods. It returns false for the pods that Kueue does not manage: those of DaemonSets and of Jobs that
+// it has admitted, and those that already have a node.
 func hold(object runtime.Object, queue string) bool {
 	switch object := object.(type) {
 	case *batchv1.Job:
@@ -73,7 +86,8 @@ func hold(object runtime.Object, queue string) bool {
 		metav1.SetMetaDataLabel(&object.Spec.Template.ObjectMeta, queues.QueueLabel, queue)
 	case *corev1.Pod:
 		owner := metav1.GetControllerOfNoCopy(object)
-		if (owner != nil && owner.Kind == "Job") || pods.IsDaemon(object) || object.Spec.NodeName != "" {
+		isOfAdmittedJob := owner != nil && owner.Kind == "Job" && object.Labels[queues.LocalQueueLabel] != ""
+		if isOfAdmittedJob || pods.IsDaemon(object) || object.Spec.NodeName != "" {
 			return false
 		}
 		if !queues.AwaitsKueue(&object.Spec) {

@@ -1,5 +1,5 @@
-// Package podruntime completes the pods of Jobs once their run time is over. On a simulated node they never end by
-// themselves.
+// Package podruntime completes the pods of Jobs once their run time is over, and fails a pod at its
+// activeDeadlineSeconds. On a simulated node they never end by themselves.
 package podruntime
 
 import (
@@ -43,7 +43,7 @@ func Setup(ctx context.Context, env framework.Env, runTime *metav1.Duration) err
 		if err != nil && env.Manages(pod) {
 			env.BadInput(err.Error())
 		}
-		if !ends && workload.GangSize(pod) == 1 {
+		if !ends && workload.GangSize(pod) == 1 && pod.Spec.ActiveDeadlineSeconds == nil {
 			return nil
 		}
 		return []reconcile.Request{framework.RequestFor(jobOf(pod))}
@@ -63,23 +63,22 @@ func (c *controller) Reconcile(ctx context.Context, request reconcile.Request) (
 	members = slices.DeleteFunc(members, func(pod *corev1.Pod) bool { return !c.env.Manages(pod) })
 	t := cmp.Or(c.timers[job], &timer{})
 	t.observe(members, now)
-	if len(t.started) > 0 {
+	if len(t.started) > 0 || t.savedWork > 0 {
 		c.timers[job] = t
 	} else {
 		delete(c.timers, job)
 	}
 	for _, pod := range members {
-		runTime, ends, _ := workload.RunTime(pod, c.runTime) // the event handler has reported any error
-		start, hasStarted := t.startOf(pod)
-		if !ends || !hasStarted {
+		end, phase := t.endOf(pod, c.runTime)
+		if end.IsZero() {
 			continue
 		}
-		if left := runTime - now.Sub(start); left > 0 {
+		if left := end.Sub(now); left > 0 {
 			result.RequeueAfter = min(cmp.Or(result.RequeueAfter, left), left)
 			continue
 		}
 		ended := pod.DeepCopy()
-		markSucceeded(ended, metav1.NewTime(now))
+		markEnded(ended, phase, metav1.NewTime(now))
 		// A conflict is harmless: either the pod has already ended, or it has changed and an event follows.
 		if err := c.env.Client.Status().Update(ctx, ended); err != nil && !framework.IsRace(err) {
 			return reconcile.Result{}, err
@@ -88,10 +87,13 @@ func (c *controller) Reconcile(ctx context.Context, request reconcile.Request) (
 	return result, nil
 }
 
-// markSucceeded gives a pod the status of one that has completed. A kubelet that sees it stops the containers, so this
-// works on any backend.
-func markSucceeded(pod *corev1.Pod, now metav1.Time) {
-	pod.Status.Phase = corev1.PodSucceeded
+// markEnded gives a pod the status of one that has completed, or has failed at its deadline. A kubelet that sees it stops
+// the containers, so this works on any backend.
+func markEnded(pod *corev1.Pod, phase corev1.PodPhase, now metav1.Time) {
+	pod.Status.Phase = phase
+	if phase == corev1.PodFailed {
+		pod.Status.Reason = "DeadlineExceeded"
+	}
 	for i, condition := range pod.Status.Conditions {
 		if condition.Type == corev1.PodReady || condition.Type == corev1.ContainersReady {
 			pod.Status.Conditions[i] = corev1.PodCondition{

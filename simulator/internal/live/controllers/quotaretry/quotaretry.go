@@ -26,6 +26,7 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/live/controllers/blocked"
 	"github.com/quotamark/quotamark/simulator/internal/live/controllers/framework"
 	"github.com/quotamark/quotamark/simulator/internal/live/controllers/quotalister"
+	"github.com/quotamark/quotamark/simulator/internal/live/controllers/workloads"
 )
 
 // After a quota changes, the namespace's workloads are touched at once, after firstDelay, and then at doubling
@@ -39,15 +40,17 @@ const (
 type controller struct {
 	env       framework.Env
 	workloads *blocked.Finder
+	// onlyReplayed leaves the workloads of manifests to their own backoff.
+	onlyReplayed bool
 
 	mu sync.Mutex
 	// changed holds when each namespace's quotas last changed.
 	changed map[string]time.Time
 }
 
-// Setup adds the controller, which is keyed by namespace.
-func Setup(env framework.Env, quotas *quotalister.Lister, workloads *blocked.Finder) error {
-	c := &controller{env: env, workloads: workloads, changed: map[string]time.Time{}}
+// Setup adds the controller, which is keyed by namespace. With onlyReplayed, it touches only the jobs of traces.
+func Setup(env framework.Env, quotas *quotalister.Lister, workloads *blocked.Finder, onlyReplayed bool) error {
+	c := &controller{env: env, workloads: workloads, onlyReplayed: onlyReplayed, changed: map[string]time.Time{}}
 	onQuotaUpdate := handler.Funcs{UpdateFunc: func(_ context.Context, e event.UpdateEvent, queue framework.Queue) {
 		if hasMoreRoom(e.ObjectOld.(*corev1.ResourceQuota), e.ObjectNew.(*corev1.ResourceQuota)) {
 			retry(queue, e.ObjectNew.GetNamespace())
@@ -148,7 +151,7 @@ func (c *controller) touch(ctx context.Context, namespace string) error {
 			strings.Compare(a.Object.GetName(), b.Object.GetName()))
 	})
 	for _, workload := range lacking {
-		if c.env.Manages(workload.Object) {
+		if c.env.Manages(workload.Object) && (!c.onlyReplayed || workloads.IsReplayed(workload.Object)) {
 			err := c.env.Client.Patch(ctx, workload.Object.DeepCopyObject().(client.Object), patch)
 			errs = errors.Join(errs, client.IgnoreNotFound(err))
 		}

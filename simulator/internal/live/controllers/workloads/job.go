@@ -2,6 +2,7 @@ package workloads
 
 import (
 	"context"
+	"strings"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -12,7 +13,24 @@ import (
 
 	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/simulator/internal/live/controllers/framework"
+	"github.com/quotamark/quotamark/simulator/internal/recorder"
 )
+
+// The annotations by which the simulated Kueue marks a Job.
+const (
+	// AdmittedAnnotation is on a Job while it holds quota.
+	AdmittedAnnotation = "quotamark/admitted"
+	// DeactivatedAnnotation is on a Job that stays suspended for good, which counts as its end.
+	DeactivatedAnnotation = "quotamark/deactivated"
+)
+
+// IsReplayed reports whether a workload, or a Job that stands in for a part of one, comes from a trace.
+func IsReplayed(object metav1.Object) bool { return object.GetLabels()[workload.ReplayedLabel] != "" }
+
+// IsGangScheduled reports whether only the gang scheduler may resume a Job.
+func IsGangScheduled(job *batchv1.Job) bool {
+	return job.Spec.Template.Annotations[workload.GangScheduledAnnotation] != ""
+}
 
 // RunJob creates a Job unless it exists, and returns its outcome: Running, Succeeded or Failed. The wanted Job must
 // have its owner set.
@@ -42,6 +60,9 @@ func RunJob(ctx context.Context, env framework.Env, wanted *batchv1.Job) (string
 
 // OutcomeOf returns Succeeded or Failed for a Job that has ended, and otherwise Running.
 func OutcomeOf(job *batchv1.Job) string {
+	if job.Annotations[DeactivatedAnnotation] != "" {
+		return framework.Failed
+	}
 	for _, condition := range job.Status.Conditions {
 		switch {
 		case condition.Status != corev1.ConditionTrue:
@@ -61,4 +82,21 @@ func Describe(job metav1.Object) (name string, uid types.UID) {
 		return owner.Kind + " " + owner.Name, owner.UID
 	}
 	return "Job " + job.GetName(), job.GetUID()
+}
+
+// RecordEviction tells the recorder that a Job, a StatefulSet or a pod has been evicted, with the pods that it has now.
+func RecordEviction(ctx context.Context, env framework.Env, kind string, object metav1.Object, event recorder.JobEvicted) {
+	name, uid := kind+" "+object.GetName(), object.GetUID()
+	if kind == "Job" {
+		name, uid = Describe(object)
+	}
+	event.UID, event.Name = uid, strings.Replace(name, " ", " "+object.GetNamespace()+"/", 1)
+	inNamespace := client.InNamespace(object.GetNamespace())
+	all, _ := framework.List[*corev1.Pod](ctx, env.Client, &corev1.PodList{}, inNamespace) // the cache has synced
+	for _, pod := range all {
+		if pod.UID == object.GetUID() || metav1.IsControlledBy(pod, object) {
+			event.Pods = append(event.Pods, pod.UID)
+		}
+	}
+	env.Record(event)
 }

@@ -29,12 +29,14 @@ type Status struct {
 type controller struct {
 	framework.Env
 	kind *workload.Kind
+	// podsKeepNodes is passed on to workload.StandIns.
+	podsKeepNodes bool
 }
 
 // Setup adds the controller of one kind.
-func Setup(env framework.Env, kind *workload.Kind) error {
+func Setup(env framework.Env, kind *workload.Kind, podsKeepNodes bool) error {
 	return env.Controller(kind.DefinitionName()).For(kind.New()).Owns(&batchv1.Job{}).
-		Complete(framework.CustomReconciler(env, kind.Kind, controller{env, kind}.sync))
+		Complete(framework.CustomReconciler(env, kind.Kind, controller{env, kind, podsKeepNodes}.sync))
 }
 
 // Parse decodes an object of a workload kind into its pod sets.
@@ -70,10 +72,13 @@ func (c controller) run(ctx context.Context, owner *unstructured.Unstructured) (
 	if err != nil {
 		return framework.Failed, err
 	}
-	wanted := workload.StandIns(w)
+	wanted := workload.StandIns(w, c.podsKeepNodes)
 	outcome := framework.Succeeded
 	for _, job := range wanted {
 		job.OwnerReferences = framework.OwnedBy(owner)
+		if IsReplayed(owner) {
+			metav1.SetMetaDataLabel(&job.ObjectMeta, workload.ReplayedLabel, "true")
+		}
 		own, err := RunJob(ctx, c.Env, job)
 		if err != nil || own == framework.Failed {
 			return own, err
@@ -89,7 +94,7 @@ func (c controller) run(ctx context.Context, owner *unstructured.Unstructured) (
 }
 
 // update adapts the existing Jobs to a workload that has been resized, suspended or resumed, and deletes those that are
-// no longer wanted. Whether a queued Job is suspended is left to Kueue.
+// no longer wanted. Whether a queued Job is suspended is left to Kueue, and whether a gang is to its scheduler.
 func (c controller) update(ctx context.Context, owner *unstructured.Unstructured, wanted []*batchv1.Job) error {
 	byName := map[string]*batchv1.Job{}
 	for _, job := range wanted {
@@ -111,7 +116,7 @@ func (c controller) update(ctx context.Context, owner *unstructured.Unstructured
 		if !c.kind.RunsToCompletion {
 			changed.Spec.Parallelism = job.Spec.Parallelism
 		}
-		if isQueued := present.Labels[queues.QueueLabel] != ""; !isQueued {
+		if isQueued := present.Labels[queues.QueueLabel] != ""; !isQueued && !IsGangScheduled(present) {
 			changed.Spec.Suspend = new(ptr.Deref(job.Spec.Suspend, false))
 		}
 		if !equality.Semantic.DeepEqual(present.Spec, changed.Spec) {

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -17,6 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
@@ -24,6 +24,7 @@ import (
 	"github.com/quotamark/quotamark/builder"
 	"github.com/quotamark/quotamark/cloudprovider"
 	"github.com/quotamark/quotamark/internal/yamlfile"
+	"github.com/quotamark/quotamark/simulator/internal/autoscaler"
 	"github.com/quotamark/quotamark/simulator/internal/live/process"
 )
 
@@ -41,28 +42,17 @@ type Config struct {
 	Address string
 	// Provider, if set, is the configuration of the compiled-in provider, which is then used instead of Address.
 	Provider *builder.Config
+	// Priorities, if set, is the data of the priority expander's ConfigMap, which it reads from its own namespace.
+	Priorities map[string]string
 	// OnRefusal is called when the compiled-in provider refuses, and OnBackoff when a group is backed off.
 	OnRefusal, OnBackoff func(group, why string)
 	// OnFailing is called with the reason when its loop keeps failing, and with "" when it has recovered.
 	OnFailing func(why string)
 }
 
-// Find returns the absolute path of a program, which it looks for in the working directory and then in PATH.
-func Find(path string) (string, error) {
-	if _, err := os.Stat(path); err == nil && !filepath.IsAbs(path) {
-		path = "./" + path
-	}
-	found, err := exec.LookPath(path)
-	if err != nil {
-		return "", err
-	}
-	return filepath.Abs(found)
-}
-
 // shortTimers cuts the waits that make sense only for real machines. A scenario's flags override these.
 var shortTimers = []string{
 	"--scale-down-delay-after-failure=5s", "--scale-down-unready-time=1m",
-	"--node-delete-delay-after-taint=1s", "--max-scale-down-parallelism=100", "--max-drain-parallelism=10",
 	// With this flag, it waits neither for new pods to age (30 s for GPU pods) nor for the scheduler to mark each pod
 	// of a burst unschedulable.
 	"--bypassed-scheduler-names=default-scheduler",
@@ -96,6 +86,14 @@ func Start(ctx context.Context, sandbox *process.Sandbox, config Config) (stop f
 	settingsFile := filepath.Join(sandbox.Dir, "cloud-config.yaml")
 	if err := os.WriteFile(settingsFile, settings, 0o600); err != nil {
 		return nil, err
+	}
+	if config.Priorities != nil {
+		priorities := &corev1.ConfigMap{Data: config.Priorities}
+		priorities.Name = autoscaler.PrioritiesConfigMap
+		_, err := config.Client.CoreV1().ConfigMaps(config.Namespace).Create(ctx, priorities, metav1.CreateOptions{})
+		if err != nil {
+			return nil, err
+		}
 	}
 	port, err := process.FreePort()
 	if err != nil {

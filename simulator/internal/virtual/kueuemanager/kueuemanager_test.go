@@ -1,27 +1,37 @@
-package queueing
+package kueuemanager
 
 import (
 	"fmt"
 	"testing"
+	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/quotamark/quotamark/internal/platforms/kueue"
 	"github.com/quotamark/quotamark/internal/queues"
 	"github.com/quotamark/quotamark/internal/testing/testcheck"
 	"github.com/quotamark/quotamark/internal/testing/testjobs"
+	"github.com/quotamark/quotamark/simulator/internal/queueing"
 	"github.com/quotamark/quotamark/simulator/internal/virtual/state/statetest"
+	"github.com/quotamark/quotamark/simulator/internal/virtual/timeline"
 )
 
 // fakeSet is a pod set that only counts.
 type fakeSet struct {
 	wanted   int
 	admitted bool
-	request  *Request
+	request  *queueing.Request
+	template *corev1.PodTemplateSpec
+	isReady  bool
 }
 
-func (s *fakeSet) Wanted() int { return s.wanted }
-func (s *fakeSet) OnQueued()   { s.admitted = false }
-func (s *fakeSet) OnAdmitted() { s.admitted = true }
+func (s *fakeSet) Requested() int                    { return s.wanted }
+func (s *fakeSet) Template() *corev1.PodTemplateSpec { return s.template }
+func (s *fakeSet) IsReady() bool                     { return s.isReady }
+func (s *fakeSet) OnEvicted(kueue.Eviction)          { s.admitted = false }
+func (s *fakeSet) OnQueued()                         { s.admitted = false }
+func (s *fakeSet) OnAdmitted()                       { s.admitted = true }
 
 type fixture struct {
 	*statetest.Cluster
@@ -30,17 +40,17 @@ type fixture struct {
 
 func newFixture(t *testing.T, queues string) fixture {
 	c := statetest.New(t, statetest.Group("g", "maxSize: 9"))
-	m := NewManager(Config{State: c.State, Clock: c.Timeline, Enabled: true})
+	m := NewManager(Config{State: c.State, Timeline: c.Timeline, Enabled: true})
 	c.Apply(testjobs.Flavor + queues)
 	return fixture{c, m}
 }
 
 // submit queues pods of one GPU each in a namespace's queue.
 func (f fixture) submit(namespace string, pods int) *fakeSet {
-	set := &fakeSet{wanted: pods}
+	set := &fakeSet{wanted: pods, template: f.ForKueue(f.Template(namespace, 1, ""))}
 	meta := &metav1.ObjectMeta{Labels: map[string]string{queues.QueueLabel: "main"}}
-	set.request = f.manager.NewRequest(set, f.Template(namespace, 1, ""), meta)
-	f.manager.Submit([]*Request{set.request})
+	set.request = queueing.NewRequest(set, namespace, meta)
+	f.manager.Submit([]*queueing.Request{set.request})
 	return set
 }
 
@@ -83,14 +93,24 @@ func TestAWorkloadWaitsUntilEnoughPodsHaveEnded(t *testing.T) {
 	testcheck.Equal(t, "work while nothing changes", false, f.manager.HasWork())
 	for _, left := range []int{5, 4} {
 		running.wanted = left
-		f.manager.Resize(running.request)
+		f.manager.Update(running.request)
 		f.manager.Admit()
 		testcheck.Equal(t, fmt.Sprint("admitted beside ", left, " pods"), left == 4, waiting.admitted)
 	}
 }
 
-func TestAnObjectWithoutAQueueNeedsNoRequest(t *testing.T) {
+func TestTheEngineStopsWhenAWorkloadTimesOut(t *testing.T) {
 	f := newFixture(t, testjobs.Queue("a", 8, ""))
-	request := f.manager.NewRequest(&fakeSet{}, f.Template("a", 1, ""), &metav1.ObjectMeta{})
-	testcheck.Equal(t, "no request", true, request == nil)
+	stuck, next := f.submit("a", 8), f.submit("a", 8)
+	f.manager.Admit()
+	f.manager.EndInstant()
+	f.Timeline.Advance(timeline.Epoch.Add(time.Hour))
+	testcheck.Equal(t, "time of the next event", 30*time.Minute, f.Timeline.Elapsed())
+	f.manager.Admit()
+	testcheck.Equal(t, "admitted", [2]bool{false, true}, [2]bool{stuck.admitted, next.admitted})
+}
+
+func TestAnObjectWithoutAQueueIsNotManaged(t *testing.T) {
+	f := newFixture(t, testjobs.Queue("a", 8, ""))
+	testcheck.Equal(t, "is managed", false, f.manager.Manages(f.Namespace("a"), nil))
 }

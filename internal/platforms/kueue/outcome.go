@@ -1,0 +1,71 @@
+package kueue
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/validate/content"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/quotamark/quotamark/internal/queues"
+)
+
+// Outcome is one Member's part of a workload. Its methods hold while the workload is admitted.
+type Outcome struct {
+	*Workload
+	// podSet is the index of the member's pod set in the workload.
+	podSet int
+}
+
+// Parallelism returns how many pods a Job has been admitted with, if it allows partial admission.
+func (o Outcome) Parallelism() (pods int, allowsPartial bool) {
+	set := &o.PodSets[o.podSet]
+	return set.admittedCount, set.MinCount > 0
+}
+
+// SyncsCompletions reports whether a Job that is admitted in part gets as many completions as it gets pods.
+func SyncsCompletions(job *metav1.ObjectMeta) bool {
+	syncs, _ := strconv.ParseBool(job.Annotations[SyncCompletionsAnnotation]) // Kueue too takes a bad value as false
+	return syncs
+}
+
+// ApplyTo changes the member's pod as Kueue does: it adds the queues' labels and the flavors' node labels and
+// tolerations, and removes Kueue's scheduling gate. It replaces maps and slices, and does not write into them.
+func (o Outcome) ApplyTo(meta *metav1.ObjectMeta, spec *corev1.PodSpec) {
+	meta.Labels = labels.Merge(meta.Labels, labels.Set{queues.LocalQueueLabel: o.LocalQueue})
+	if name := o.Queue.Object.Name; len(content.IsLabelValue(name)) == 0 {
+		meta.Labels[queues.ClusterQueueLabel] = name
+	}
+	flavors := o.PodSets[o.podSet].flavors
+	for _, name := range slices.Sorted(maps.Keys(flavors)) {
+		flavor := flavors[name]
+		if len(flavor.NodeLabels) > 0 {
+			spec.NodeSelector = labels.Merge(spec.NodeSelector, flavor.NodeLabels)
+		}
+		for _, toleration := range flavor.Tolerations {
+			if !slices.Contains(spec.Tolerations, toleration) {
+				spec.Tolerations = append(slices.Clip(spec.Tolerations), toleration)
+			}
+		}
+	}
+	isKueueGate := func(gate corev1.PodSchedulingGate) bool { return gate.Name == queues.KueueGate }
+	spec.SchedulingGates = slices.DeleteFunc(slices.Clone(spec.SchedulingGates), isKueueGate)
+}
+
+// Key returns a string that is equal for outcomes whose ApplyTo changes a pod in the same way, as long as the queues do
+// not change.
+func (o Outcome) Key() string {
+	parts := []string{o.Queue.Object.Name, o.LocalQueue}
+	for _, group := range o.Queue.ResourceGroups {
+		for _, name := range group.Resources {
+			if flavor := o.PodSets[o.podSet].flavors[name]; flavor != nil {
+				parts = append(parts, flavor.Name)
+			}
+		}
+	}
+	return strings.Join(parts, "/")
+}
