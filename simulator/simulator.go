@@ -99,6 +99,7 @@ func load(loader *scenario.Loader, options Options) (*Simulation, error) {
 		config.Unguarded = true
 	}
 	s.unplayed = slices.Concat(s.unplayed, s.ignoredFlags(ignored), s.traceFindings())
+	s.unplayed = append(s.unplayed, s.scenario.Scheduler.Findings(s.target())...)
 	s.cluster, err = s.newEngine()
 	if err != nil {
 		return nil, err

@@ -54,7 +54,7 @@ func (s *Simulation) traceFindings() []support.Finding {
 		}
 	}
 	for _, sample := range s.scenario.SampleWorkloads {
-		findings = append(findings, s.target().CheckObject(sample)...)
+		findings = append(findings, s.target().WithProfiles(s.scenario.Scheduler.Names).CheckObject(sample)...)
 	}
 	return findings
 }

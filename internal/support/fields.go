@@ -93,7 +93,7 @@ func (o *object) checkFields(rules *kindRules, document *yamlfile.Document) {
 // If they are not, each is a finding.
 func (o *object) checkField(rules *kindRules, path string, value *yamlfile.Document, isCovered bool) {
 	if row := rules.fieldRows[path]; row != nil {
-		applies := !value.IsEmpty() && !row.exempts(o.Filled(value)) && (row.When == nil || row.When(o))
+		applies := !value.IsEmpty() && !o.target.exempts(row, o.Filled(value)) && (row.When == nil || row.When(o))
 		if applies && o.target.levelOf(row) == Unplayed {
 			o.addField(rules, path, value, row.Note)
 			return

@@ -49,6 +49,9 @@ type Target struct {
 	Engine Engine
 	// RealAutoscaler is set if a live run has a real cluster-autoscaler in place of the built-in loop.
 	RealAutoscaler bool
+
+	// profiles holds the scheduler names of a scenario's schedulerConfig.
+	profiles []string
 }
 
 // Section groups the table's rows about one platform.

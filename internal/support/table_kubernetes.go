@@ -30,11 +30,16 @@ var kubernetesRows = []Row{
 	},
 	{
 		Levels: unplayed, Kinds: kinds("kubescheduler.config.k8s.io", "", "KubeSchedulerConfiguration"),
-		Note: "the default profile places the pods",
+		Note: "it has no effect among the manifests; name its file in a scenario's schedulerConfig",
 	},
+	{Levels: onlyLive, Case: SchedulerPlugins, Note: "that plugin acts as it does in the default profile"},
+	{Levels: onlyLive, Case: SchedulerArgs, Note: "the plugin's default arguments are used"},
+	{Levels: Levels{Harmless, Refused, Unplayed}, Case: SchedulerExtender, Note: "pods are placed without it"},
+	{Levels: onlyLive, Case: SchedulerSampling, Note: "every feasible node is scored"},
+	{Levels: onlyLive, Case: SchedulerBackoff, Note: "a pod is tried again as soon as it may fit"},
 	{
-		Levels: unplayedInRuns, Kinds: pods, Fields: "spec.schedulerName",
-		Unless: "default-scheduler", Note: "no scheduler binds the pod",
+		Levels: unplayedInRuns, Kinds: pods, Fields: schedulerNameField,
+		Unless: "default-scheduler", Note: "no scheduler binds the pod, unless schedulerConfig has that profile",
 	},
 	{
 		Levels: unplayed, Kinds: pods, Fields: "spec.schedulingGroup",

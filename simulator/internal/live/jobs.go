@@ -99,6 +99,6 @@ func (c *Cluster) onApplied(o applier.Outcome) {
 	isInstalledByRun := slices.ContainsFunc(c.installedKinds, isItsKind)
 	hasRealController := c.scope != nil && o.Stored != nil && !isInstalledByRun
 	if createsPods || !hasRealController {
-		c.record(recorder.Unplayed(c.target().CheckObject(o.Object)))
+		c.record(recorder.Unplayed(c.target().WithProfiles(c.Scenario.Scheduler.Names).CheckObject(o.Object)))
 	}
 }

@@ -95,6 +95,9 @@ func New(config Config) (*Cluster, error) {
 	if err := c.checkKueue(); err != nil {
 		return nil, err
 	}
+	if err := checkSchedulerConfig(config); err != nil {
+		return nil, err
+	}
 	if config.Kubeconfig != "" {
 		return c, c.useExisting()
 	}

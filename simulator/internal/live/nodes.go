@@ -23,6 +23,7 @@ func (c *Cluster) startNodeHosts(ctx context.Context) error {
 	if c.scope != nil {
 		return c.startScopedKwok()
 	}
+	c.controlPlane.Scheduler = c.Scenario.Scheduler.Live
 	if err := c.controlPlane.StartControllers(); err != nil {
 		return err
 	}

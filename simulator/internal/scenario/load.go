@@ -14,6 +14,7 @@ import (
 	"github.com/quotamark/quotamark/internal/platforms/kueue"
 	"github.com/quotamark/quotamark/internal/support"
 	"github.com/quotamark/quotamark/internal/yamlfile"
+	"github.com/quotamark/quotamark/simulator/internal/scenario/schedulerconfig"
 	"github.com/quotamark/quotamark/simulator/internal/trace"
 	"github.com/quotamark/quotamark/simulator/internal/trace/replay"
 )
@@ -29,13 +30,15 @@ type Scenario struct {
 	Config *builder.Config
 	// Kueue is Kueue's Configuration, which holds from the start of the run. It is never nil.
 	Kueue *kueue.Configuration
+	// Scheduler is what SchedulerConfig names, or the zero value.
+	Scheduler schedulerconfig.Config
 	// Objects holds, for each step, what it applies or deletes.
 	Objects [][]*manifest.Object
 	// Replays holds, for each step, its trace or nil.
 	Replays []*replay.Replay
 	// SampleWorkloads holds one workload of each kind that each trace submits, so that checks need not visit every job.
 	SampleWorkloads []*manifest.Object
-	// Warnings describe likely mistakes in the files. Notes describe rows of traces that are skipped as expected.
+	// Warnings describe likely mistakes in the files. Notes describe what may be meant, such as skipped rows.
 	Warnings, Notes []string
 	// Unplayed lists the features of the traces that are not simulated.
 	Unplayed []support.Finding
@@ -125,6 +128,9 @@ func (l *Loader) load(path string, given map[string]string, unset string) (*Scen
 		return nil, err
 	}
 	if err := s.validate(); err != nil {
+		return nil, err
+	}
+	if err := s.readSchedulerConfig(vars); err != nil {
 		return nil, err
 	}
 	if err := s.checkFileSizes(); err != nil {

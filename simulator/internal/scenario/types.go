@@ -23,6 +23,8 @@ type File struct {
 	Config string `json:"config"`
 	// AutoscalerFlags are passed to the autoscaler. The built-in loop reports those that it ignores.
 	AutoscalerFlags []string `json:"autoscalerFlags,omitempty"`
+	// SchedulerConfig is a file with a KubeSchedulerConfiguration, bare or in a ConfigMap.
+	SchedulerConfig string `json:"schedulerConfig,omitempty"`
 	// TolerateOwnTenant gives a tenant's pods the toleration for its nodes. The default is true.
 	TolerateOwnTenant *bool `json:"tolerateOwnTenant,omitempty"`
 	// ClusterQuotaAdmission set to false simulates a platform whose quota webhook is down.

@@ -33,7 +33,7 @@ func (c *Cluster) Apply(_ context.Context, objects []*manifest.Object) error {
 		if err != nil {
 			return err
 		}
-		c.recordUnplayed(target.CheckObject(o))
+		c.recordUnplayed(target.WithProfiles(c.config.Scenario.Scheduler.Names).CheckObject(o))
 		if spec != nil {
 			c.checkClaimTemplates(o, spec)
 			c.workloads.Apply(o, spec)

@@ -96,6 +96,7 @@ func New(config Config) (*Cluster, error) {
 			Options:           config.Settings.Options,
 			Clock:             clock,
 			TolerateOwnTenant: ptr.Deref(config.Scenario.TolerateOwnTenant, true),
+			Profiles:          config.Scenario.Scheduler.Profiles,
 		}),
 		objects:             newObjectStore(),
 		hasClaims:           slices.ContainsFunc(config.Scenario.AllObjects(), createsClaims),

@@ -12,7 +12,7 @@ import (
 
 // mayPreempt reports whether a class is allowed to preempt, and some class has a lower priority.
 func (s *Scheduler) mayPreempt(class *state.PodClass) bool {
-	return class.Priority > s.state.LowestPriority() &&
+	return class.Priority > s.state.LowestPriority() && class.Profile != nil && class.Profile.Preempts &&
 		ptr.Deref(class.Pod.Spec.PreemptionPolicy, "") != corev1.PreemptNever
 }
 

@@ -25,6 +25,8 @@ func (s *Scheduler) selectNode(class *state.PodClass) *state.Node {
 	candidates := s.findCandidates(class)
 	if !s.state.IsPlain(class) {
 		s.constrained.Insert(class)
+	}
+	if !s.state.IsPlainInProfile(class) {
 		return s.selectWithPlugins(class, candidates)
 	}
 	if len(candidates) == 0 {
@@ -50,7 +52,7 @@ func (s *Scheduler) findCandidates(class *state.PodClass) []candidate {
 		highest = highest.Max(*c.preference)
 	}
 	for i, c := range s.candidates {
-		s.candidates[i].score += c.preference.Score(highest)
+		s.candidates[i].score += class.Profile.Scoring.PreferenceScore(*c.preference, highest)
 	}
 	return s.candidates
 }
@@ -85,7 +87,8 @@ func (s *Scheduler) addEachNode(class *state.PodClass, g *state.FeasibleGroup) {
 func (s *Scheduler) addCandidate(
 	class *state.PodClass, g *state.FeasibleGroup, nodes []*indexedNode, isScaleDownCandidate bool,
 ) {
-	c := candidate{nodes: nodes, preference: &g.Preference, score: class.Matcher.ResourceScore(&nodes[0].Node.Node)}
+	score := class.Profile.Scoring.ResourceScore(class.Matcher, &nodes[0].Node.Node)
+	c := candidate{nodes: nodes, preference: &g.Preference, score: score}
 	if isScaleDownCandidate {
 		c.preference = &g.CandidatePreference
 	}

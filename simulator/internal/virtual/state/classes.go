@@ -41,6 +41,8 @@ type PodClass struct {
 	GPUs      int64
 	Placement placement.Pod
 	Matcher   *placement.Matcher
+	// Profile is the scheduler profile that the pods name, or nil if there is no such profile.
+	Profile *placement.Profile
 	// Fingerprint is equal for classes that take the same of a node, and are scored alike.
 	Fingerprint uint64
 	// FeasibleGroups holds the groups whose empty node would take such a pod.
@@ -51,6 +53,8 @@ type PodClass struct {
 	// isPlain caches IsPlain, for as long as antiAffinityCount classes have anti-affinity.
 	isPlain           bool
 	antiAffinityCount int
+	// withDefaultScheduler is set if the pods name a profile other than the default. It serves only IsPlainInProfile.
+	withDefaultScheduler *PodClass
 }
 
 // FeasibleGroup is a group that a class's pods can run in.
@@ -137,6 +141,7 @@ func (s *State) NewClass(ns *Namespace, pod *corev1.Pod) *PodClass {
 	}
 	matcher := placement.NewMatcher(&class.Placement)
 	class.Matcher = matcher
+	s.setProfile(class)
 	class.Fingerprint = matcher.Fingerprint()
 	class.GPUs = resources.GPUs(class.Placement.Spec.Requests)
 	for _, g := range s.Groups {
@@ -174,9 +179,9 @@ func (s *State) IsPlain(class *PodClass) bool {
 	return class.isPlain
 }
 
-// IsSchedulable reports whether kube-scheduler tries to bind such a pod: it names no other scheduler, and has no gate.
+// IsSchedulable reports whether kube-scheduler tries to bind such a pod: it names one of its profiles, and has no gate.
 func (c *PodClass) IsSchedulable() bool {
-	return c.Pod.Spec.SchedulerName == corev1.DefaultSchedulerName && len(c.Pod.Spec.SchedulingGates) == 0
+	return c.Profile != nil && len(c.Pod.Spec.SchedulingGates) == 0
 }
 
 // maxCachedClasses bounds a ClassCache. A trace can have a class for each of a million jobs.

@@ -14,6 +14,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/quotamark/quotamark/internal/caoptions"
+	"github.com/quotamark/quotamark/internal/placement"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/simulator/internal/virtual/worklist"
 )
@@ -26,6 +27,8 @@ type Config struct {
 	Clock   clock.PassiveClock
 	// TolerateOwnTenant gives pods the toleration for their own tenant's dedicated groups.
 	TolerateOwnTenant bool
+	// Profiles holds kube-scheduler's profiles by scheduler name. If it is nil, there is only the default profile.
+	Profiles map[string]*placement.Profile
 }
 
 // State is a cluster in memory. Other packages read its fields, and change them only through its methods.

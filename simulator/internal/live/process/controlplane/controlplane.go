@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+	configv1 "k8s.io/kube-scheduler/config/v1"
 
 	"github.com/quotamark/quotamark/simulator/internal/live/process"
 )
@@ -24,14 +25,6 @@ const (
 	startTimeout  = 3 * time.Minute
 )
 
-// schedulerConfig shortens the scheduler's backoff. In a cluster with no node, which a real one never is, the scheduler
-// treats each attempt as an error, so a pod would wait up to 10 s after the first node arrives.
-const schedulerConfig = `apiVersion: kubescheduler.config.k8s.io/v1
-kind: KubeSchedulerConfiguration
-clientConnection: {kubeconfig: %q, qps: 1000, burst: 2000}
-podMaxBackoffSeconds: 1
-`
-
 // lessGC is the components' environment. It spends memory to save the CPU time of garbage collection, because CPU is
 // the scarcer of the two on a laptop.
 var lessGC = []string{"GOGC=200"}
@@ -41,6 +34,8 @@ type ControlPlane struct {
 	// Config and the file at the path Kubeconfig give an administrator's access.
 	Config     *rest.Config
 	Kubeconfig string
+	// Scheduler may be set before StartControllers. Only its profiles, percentageOfNodesToScore and backoff are used.
+	Scheduler configv1.KubeSchedulerConfiguration
 
 	sandbox   *process.Sandbox
 	port      int
@@ -129,7 +124,10 @@ func (c *ControlPlane) startComponent(name string, args ...string) (*process.Chi
 // StartControllers starts the controller manager and the scheduler. Install CRDs
 // first: the garbage collector looks for new ones only every 30 seconds.
 func (c *ControlPlane) StartControllers() error {
-	config := fmt.Appendf(nil, schedulerConfig, c.Kubeconfig)
+	config, err := c.schedulerConfig()
+	if err != nil {
+		return err
+	}
 	if err := os.WriteFile(filepath.Join(c.sandbox.Dir, schedulerFile), config, 0o600); err != nil {
 		return err
 	}
@@ -137,7 +135,7 @@ func (c *ControlPlane) StartControllers() error {
 	if _, err := c.startComponent("kube-scheduler", append(common, "--config="+schedulerFile)...); err != nil {
 		return err
 	}
-	_, err := c.startComponent("kube-controller-manager", append(common,
+	_, err = c.startComponent("kube-controller-manager", append(common,
 		"--kubeconfig="+c.Kubeconfig, "--kube-api-qps=1000", "--kube-api-burst=2000",
 		"--root-ca-file="+certFile, "--service-account-private-key-file="+signingKeyFile,
 		"--flex-volume-plugin-dir=flexvolume",

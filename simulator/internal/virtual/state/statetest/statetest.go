@@ -15,6 +15,7 @@ import (
 	"github.com/quotamark/quotamark/internal/caoptions"
 	"github.com/quotamark/quotamark/internal/manifest"
 	"github.com/quotamark/quotamark/internal/offline"
+	"github.com/quotamark/quotamark/internal/placement"
 	"github.com/quotamark/quotamark/internal/testing/testcheck"
 	"github.com/quotamark/quotamark/internal/testing/testfiles"
 	"github.com/quotamark/quotamark/internal/testing/testjobs"
@@ -41,11 +42,17 @@ func Group(name, more string) string { return "name: " + name + ", " + testjobs.
 // and then call Apply.
 func New(t testing.TB, groups ...string) *Cluster {
 	t.Helper()
+	return NewWithProfiles(t, nil, groups...)
+}
+
+// NewWithProfiles is New for a cluster whose scheduler has the given profiles.
+func NewWithProfiles(t testing.TB, profiles map[string]*placement.Profile, groups ...string) *Cluster {
+	t.Helper()
 	config, err := builder.Load(testfiles.One(t, "config.yaml", testjobs.Config(groups...)), nil)
 	testcheck.NoError(t, err)
 	clock := timeline.New()
 	s := state.New(state.Config{
-		Groups: config.Specs(), Options: caoptions.Default(), Clock: clock, TolerateOwnTenant: true,
+		Groups: config.Specs(), Options: caoptions.Default(), Clock: clock, TolerateOwnTenant: true, Profiles: profiles,
 	})
 	return &Cluster{State: s, Timeline: clock, Config: config, t: t}
 }
