@@ -5,7 +5,7 @@ export GOFLAGS := $(filter-out -trimpath,$(GOFLAGS)) -trimpath
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 LDFLAGS := -s -w -X github.com/quotamark/quotamark/internal/cli.version=$(VERSION)
 
-.PHONY: build demo test soak differential fidelity bench race fuzz lint schemas generate dist clean
+.PHONY: build demo test soak differential conformance fidelity bench race fuzz lint schemas generate dist clean
 
 build: ## Build both programs into bin/
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
@@ -21,6 +21,9 @@ soak: build ## Run 200 rounds of faults; SOAK_ROUNDS and SOAK_SEED choose others
 
 differential: build ## Compare 200 seeds of random pods with and without the guard; DIFFERENTIAL_SEEDS chooses how many
 	QUOTAMARK_BIN=$(CURDIR)/bin DIFFERENTIAL_SEEDS=$(or $(DIFFERENTIAL_SEEDS),200) go test -count=1 -v -run TestTheGuardStarvesNoPod -parallel 3 -timeout 2h ./simulator/internal/e2e
+
+conformance: build ## Compare the virtual engine with AUTOSCALER_BIN, and with KUEUE_BIN and KUEUE_CRDS; UPDATE=1 records their outcomes
+	CONFORMANCE_SIMULATOR=$(CURDIR)/bin/quotamark-sim go test -count=1 -v -run TestReal -parallel 3 -timeout 3h ./simulator/internal/conformance $(if $(UPDATE),-update)
 
 fidelity: build ## Run the same scenarios on both engines, and compare them; AUTOSCALER_BIN gives the live runs a real one
 	QUOTAMARK_BIN=$(CURDIR)/bin FIDELITY=1 go test -count=1 -v -run TestFidelity -parallel 4 -timeout 1h ./simulator/internal/e2e

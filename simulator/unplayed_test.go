@@ -44,8 +44,8 @@ func TestWhatIsNotSimulatedMakesARunIncomplete(t *testing.T) {
 		"ResourceFlavor spec.gizmo": {objects: kueueObject("ResourceFlavor", "", "gizmo: 1")},
 		"kueue.x-k8s.io/gizmo":      {objects: kueueObject("Cohort", "annotations: {kueue.x-k8s.io/gizmo: a}", "")},
 		"--gizmo":                   {scenario: "autoscalerFlags: [--gizmo=1]"},
-		"--expander":                {scenario: "autoscalerFlags: [--expander=price]"},
-		"--scan-interval":           {config: "autoscalerFlags: [--scan-interval 1m]"},
+		"--expander":                {scenario: "autoscalerFlags: [--expander=grpc]"},
+		"--max-nodes-total":         {config: "autoscalerFlags: [--max-nodes-total 5]"},
 		"column gpu_memory":         {columns: ",gpu_memory", cells: ",16"},
 	} {
 		verdict, strictErr := c.run(t)
@@ -85,7 +85,7 @@ func TestStrictFailsForBadInput(t *testing.T) {
 }
 
 func TestASweepsRowSaysIncomplete(t *testing.T) {
-	dir := change{scenario: "autoscalerFlags: ['--balance-similar-node-groups=${B}']"}.write(t)
+	dir := change{scenario: "autoscalerFlags: ['--enable-provisioning-requests=${B}']"}.write(t)
 	out := t.TempDir()
 	options := SweepOptions{Options: Options{Scenario: dir, Out: out}, Vary: []string{"B=false,true"}}
 	sweep, err := NewSweep(t.Context(), options)
@@ -97,5 +97,5 @@ func TestASweepsRowSaysIncomplete(t *testing.T) {
 	testcheck.Contains(t, "the second row", rows[2], "INCOMPLETE")
 	second, err := report.Read(filepath.Join(out, "run-2"))
 	testcheck.NoError(t, err)
-	testcheck.Equal(t, "its report", map[string]int{"--balance-similar-node-groups": 1}, second.Unplayed)
+	testcheck.Equal(t, "its report", map[string]int{"--enable-provisioning-requests": 1}, second.Unplayed)
 }

@@ -22,6 +22,8 @@ type Profile struct {
 // ScoreWeights holds the weights of the simulated score plugins. A disabled plugin has 0.
 type ScoreWeights struct {
 	NodeResourcesFit, BalancedAllocation, NodeAffinity, TaintToleration int64
+	// PodTopologySpread is for the default constraints alone.
+	PodTopologySpread int64
 }
 
 // Scoring scores nodes as a profile's score plugins do. A nil Scoring gives the default profile's scores.
@@ -71,6 +73,15 @@ func (s *Scoring) PreferenceScore(p, highest Preference) int64 {
 		return p.Score(highest)
 	}
 	return p.weighted(highest, s.weights.NodeAffinity, s.weights.TaintToleration)
+}
+
+// SpreadWeight returns the weight of PodTopologySpread's score.
+func (s *Scoring) SpreadWeight() int64 {
+	const defaultWeight = 2
+	if s == nil {
+		return defaultWeight
+	}
+	return s.weights.PodTopologySpread
 }
 
 // fitScore returns NodeResourcesFit's score: the weighted mean of the strategy's score for each resource.

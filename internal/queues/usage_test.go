@@ -80,7 +80,7 @@ func TestUsageChargeInfersTheFlavor(t *testing.T) {
 			pod := PodUsage{Requests: resources.Amounts{cpu: 5}, NodeSelector: c.selector, NodeLabels: c.nodeLabels}
 			usage := Usage{}
 			for range c.pods {
-				usage.Charge(q, pod)
+				usage.Charge(q, pod, func(FlavorResource, int64) {})
 			}
 			testcheck.Equal(t, "reserved", c.wantReserved, usage.Used(q, reservedCPU))
 			testcheck.Equal(t, "spot", c.wantSpot, usage.Used(q, spotCPU))

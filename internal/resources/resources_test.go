@@ -135,3 +135,8 @@ func TestContainersOnly(t *testing.T) {
 	testcheck.Equal(t, "the original's spec", before.Spec, pod.Spec)
 	testcheck.Equal(t, "a plain pod is not copied", true, ContainersOnly(stripped) == stripped)
 }
+
+func TestVarietyRankPutsGPUsFirstAndMemoryLast(t *testing.T) {
+	got := []int{VarietyRank("nvidia.com/gpu"), VarietyRank("requests.cpu"), VarietyRank("limits.memory")}
+	testcheck.Equal(t, "ranks", []int{0, 1, 2}, got)
+}

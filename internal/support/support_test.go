@@ -7,8 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/quotamark/quotamark/internal/manifest"
 	"github.com/quotamark/quotamark/internal/platforms"
 	"github.com/quotamark/quotamark/internal/platforms/provisioning"
@@ -90,7 +88,7 @@ func TestWhatTheTableLacksIsCountedByName(t *testing.T) {
 		{queue("fairSharing: null, admissionChecks: [], cohortName: c"), ""},
 		{pyTorch(plain), ""},
 		{pyTorch("gizmo: 1, " + plain), "PyTorchJob spec.pytorchReplicaSpecs.*.gizmo"},
-		{pyTorch(templateOf("", "activeDeadlineSeconds: 5")), "Pod spec.activeDeadlineSeconds"},
+		{pyTorch(templateOf("", "schedulerName: other")), "Pod spec.schedulerName"},
 		{pyTorch(templateOf("annotations: {volcano.sh/gizmo: a}", "")), "volcano.sh/gizmo"},
 		{objectOf("kubeflow.org/v2beta1", "MPIJob", "", "mpiReplicaSpecs: {Worker: {"+plain+"}}"), ""},
 		{objectOf("ray.io/v1", "RayJob", "", "submissionMode: SidecarMode"), ""},
@@ -98,12 +96,12 @@ func TestWhatTheTableLacksIsCountedByName(t *testing.T) {
 		{jobSet("alpha.jobset.sigs.k8s.io/exclusive-topology: rack"), ""},
 		{jobSet("alpha.jobset.sigs.k8s.io/node-selector: a"), "alpha.jobset.sigs.k8s.io/node-selector"},
 		{job(queued, plain), ""},
-		{job("", templateOf(queued, "")), "Job that names its queue only on its pods"},
+		{job("", templateOf(queued, "")), ""},
 		{job("annotations: {kueue.x-k8s.io/queue-name: q}", plain), "kueue.x-k8s.io/queue-name"},
 		{job("", templateOf("annotations: {"+safeToEvict+": 'false'}", "")), ""},
-		{job("", templateOf("annotations: {"+safeToEvict+": on-completion}", "")), safeToEvict},
+		{job("", templateOf("annotations: {"+safeToEvict+": on-completion}", "")), ""},
 		{job("", templateOf("annotations: {"+autoscalerPrefix+"gizmo: 'on'}", "")), autoscalerPrefix + "gizmo"},
-		{objectOf("apps/v1", "StatefulSet", "", "replicas: 2, "+plain), "StatefulSet that starts its pods in order"},
+		{objectOf("apps/v1", "StatefulSet", "", "replicas: 2, "+plain), ""},
 		{objectOf("apps/v1", "StatefulSet", "", "podManagementPolicy: Parallel"), ""},
 		{objectOf("v1", "Pod", "", "containers: [{name: c}], schedulerName: other"), "Pod spec.schedulerName"},
 		{
@@ -115,28 +113,31 @@ func TestWhatTheTableLacksIsCountedByName(t *testing.T) {
 	}
 }
 
+const safeToEvict = autoscalerPrefix + "safe-to-evict"
+
 func TestALevelDependsOnTheTarget(t *testing.T) {
+	const keepsNode = autoscalerPrefix + "scale-down-disabled"
 	text := objectOf("policy/v1", "PodDisruptionBudget", "", "") + "\n---\n" +
-		objectOf("v1", "Pod", "annotations: {"+safeToEvict+": on-completion}", "")
-	for target, want := range map[Target]string{
+		objectOf("v1", "Pod", "annotations: {"+keepsNode+": 'true'}", "")
+	for target, want := range map[*Target]string{
 		{Engine: Plan}:                       "",
 		{Engine: Live, RealAutoscaler: true}: "",
-		{Engine: Live}:                       safeToEvict,
-		{Engine: Virtual}:                    "PodDisruptionBudget, " + safeToEvict,
+		{Engine: Live}:                       keepsNode,
+		{Engine: Virtual}:                    "PodDisruptionBudget, " + keepsNode,
 	} {
-		testcheck.Equal(t, "unplayed", want, namesIn(t, target, text))
+		testcheck.Equal(t, "unplayed", want, namesIn(t, *target, text))
 	}
 }
 
 func TestATallyCountsObjectsAndWarnsOnce(t *testing.T) {
 	queue := func(name string) string {
 		return "apiVersion: kueue.x-k8s.io/v1beta2\nkind: Cohort\nmetadata: {name: " + name + "}\n" +
-			"spec:\n  fairSharing: {weight: 2}\n---\n"
+			"spec:\n  gizmo: {weight: 2}\n---\n"
 	}
 	tally := tallyOf(t, Target{Engine: Plan}, testfiles.One(t, "f.yaml", queue("a")+queue("b")))
-	testcheck.Equal(t, "counts", map[string]int{"Cohort spec.fairSharing": 2}, tally.Counts)
+	testcheck.Equal(t, "counts", map[string]int{"Cohort spec.gizmo": 2}, tally.Counts)
 	testcheck.Equal(t, "warnings", 1, len(tally.Warnings))
-	testcheck.Contains(t, "the warning", tally.Warnings[0], "f.yaml:5: spec.fairSharing is not simulated", "Cohort a")
+	testcheck.Contains(t, "the warning", tally.Warnings[0], "f.yaml:5: spec.gizmo is not simulated", "Cohort a")
 }
 
 func TestTheTableHasEveryKindThatIsRead(t *testing.T) {
@@ -157,27 +158,12 @@ func TestTheTableHasEveryKindThatIsRead(t *testing.T) {
 	}
 }
 
-func TestADrainThatTheAutoscalerWouldRefuseIsCounted(t *testing.T) {
-	pod := &corev1.Pod{Spec: corev1.PodSpec{Volumes: []corev1.Volume{{}}}}
-	emptyDir := &corev1.EmptyDirVolumeSource{Medium: corev1.StorageMediumMemory}
-	pod.Spec.Volumes[0].EmptyDir = emptyDir
-	target := Target{Engine: Virtual}
-	testcheck.Equal(t, "with a volume in memory", 0, len(target.Drained(pod, false)))
-	emptyDir.Medium = corev1.StorageMediumDefault
-	pod.Namespace = "kube-system"
-	testcheck.Equal(t, "with all three reasons", 3, len(target.Drained(pod, true)))
-	pod.Annotations = map[string]string{safeToEvict: "true"}
-	testcheck.Equal(t, "if it is safe to evict", 0, len(target.Drained(pod, true)))
-}
-
 func TestTheFieldFilesAreReadAndTheirGapsNamed(t *testing.T) {
 	dir := testfiles.Shared(t, "field-files")
 	for file, want := range map[string]string{
-		"gke-mix":                           "ClusterQueue spec.preemption.withinClusterQueue",
-		"kai-limited-queue.yaml":            "Queue spec.resources.gpu.quota",
-		"kueue-configuration.yaml":          "Configuration integrations.frameworks",
-		"sample-job-partial-admission.yaml": "kueue.x-k8s.io/job-min-parallelism",
-		"sample-hami.yaml":                  "request for a part of a GPU through HAMi",
+		"kai-limited-queue.yaml":   "Queue spec.resources.gpu.quota",
+		"kueue-configuration.yaml": "Configuration integrations.frameworks",
+		"sample-hami.yaml":         "request for a part of a GPU through HAMi",
 	} {
 		if counts := tallyOf(t, Target{Engine: Plan}, filepath.Join(dir, file)).Counts; counts[want] != 1 {
 			t.Errorf("%s: got %v, want %q among them", file, counts, want)

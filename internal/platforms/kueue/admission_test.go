@@ -3,6 +3,7 @@ package kueue
 import (
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -13,12 +14,18 @@ import (
 	"github.com/quotamark/quotamark/internal/testing/testcheck"
 )
 
-// newAdmission returns the scheduler for a manifest, whose problems show in the decisions.
-func newAdmission(t *testing.T, manifest string) (*Admission, *queues.Set) {
+var start = time.Unix(1_000_000, 0)
+
+// newScheduler returns the scheduler for a manifest, whose problems show in the decisions. configure may be nil.
+func newScheduler(t *testing.T, manifest string, configure func(*Configuration)) *Scheduler {
 	t.Helper()
 	objects, set, _ := build(t, manifest)
+	objects.Configuration = DefaultConfiguration()
+	if configure != nil {
+		configure(objects.Configuration)
+	}
 	team := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "team", Labels: map[string]string{"tier": "gold"}}}
-	return NewAdmission(objects, set, []*corev1.Namespace{team}, dra.Objects{}), set
+	return NewScheduler(NewAdmission(objects, set, []*corev1.Namespace{team}, dra.Objects{}), SchedulerOptions{})
 }
 
 // job returns a member with one pod, submitted to a LocalQueue of the namespace team.
@@ -26,9 +33,9 @@ func job(queue, cpu string, changes ...func(*Member)) Member {
 	requests := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu)}
 	container := corev1.Container{Resources: corev1.ResourceRequirements{Requests: requests}}
 	m := Member{
-		Meta:  &metav1.ObjectMeta{Namespace: "team", Labels: map[string]string{queues.QueueLabel: queue}},
-		Spec:  &corev1.PodSpec{Containers: []corev1.Container{container}},
-		Count: 1,
+		Meta:     &metav1.ObjectMeta{Namespace: "team", Labels: map[string]string{queues.QueueLabel: queue}},
+		Template: &corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{container}}},
+		Count:    1,
 	}
 	for _, change := range changes {
 		change(&m)
@@ -41,26 +48,36 @@ func withClass(name string) func(*Member) {
 }
 
 func onPool(pool string) func(*Member) {
-	return func(m *Member) { m.Spec.NodeSelector = map[string]string{"pool": pool} }
+	return func(m *Member) { m.Template.Spec.NodeSelector = map[string]string{"pool": pool} }
 }
 
 func inPodGroup(size int) func(*Member) {
-	return func(m *Member) { JoinPodGroup(m.Meta, nil, "group", size) }
+	return func(m *Member) { JoinPodGroup(m.Meta, nil, "group", "", size) }
 }
 
+// submit gives members to a scheduler, and lets it decide at the given time.
+func submit(s *Scheduler, now time.Time, members ...Member) ([]Outcome, Changes) {
+	lastSerial += uint64(len(members))
+	outcomes := s.Submit(members, lastSerial-uint64(len(members)))
+	return outcomes, s.Schedule(now)
+}
+
+// lastSerial keeps the serial numbers of all tests apart.
+var lastSerial uint64
+
 // describe returns "QUEUE: FLAVOR" for each admitted outcome, and the reason for each other.
-func describe(outcomes []Outcome) (texts []string) {
+func describe(s *Scheduler, outcomes []Outcome) (texts []string) {
 	for _, o := range outcomes {
 		if o.Queue == nil {
-			texts = append(texts, o.Why)
+			texts = append(texts, s.WhyWaiting(o.Workload))
 			continue
 		}
-		texts = append(texts, o.Queue.Object.Name+": "+o.Flavors[o.podSet][corev1.ResourceCPU].Name)
+		texts = append(texts, o.Queue.Object.Name+": "+o.PodSets[o.podSet].flavors[corev1.ResourceCPU].Name)
 	}
 	return texts
 }
 
-func TestDecide(t *testing.T) {
+func TestAdmission(t *testing.T) {
 	const (
 		inCohort = "cohortName: all"
 		strict   = "queueingStrategy: StrictFIFO"
@@ -73,22 +90,22 @@ func TestDecide(t *testing.T) {
 	twoFlavors := cpuGroup(cpuQuota("reserved", "4"), cpuQuota("spot", "8"))
 	lender := openQueue("b", inCohort, four)
 	newer := func(m *Member) { m.Meta.CreationTimestamp = metav1.Unix(1000, 0) }
-	podPriority := func(m *Member) { m.Spec.Priority = new(int32(5)) }
+	podPriority := func(m *Member) { m.Template.Spec.Priority = new(int32(5)) }
 	withMemory := func(m *Member) {
-		m.Spec.Containers[0].Resources.Requests[corev1.ResourceMemory] = resource.MustParse("1Gi")
+		m.Template.Spec.Containers[0].Resources.Requests[corev1.ResourceMemory] = resource.MustParse("1Gi")
 	}
 
 	for name, c := range map[string]struct {
 		manifest string
-		// usedByB is the reserved CPU that queue b uses beforehand, in millicores.
-		usedByB int64
+		// usedByB is the reserved CPU that queue b uses beforehand.
+		usedByB string
 		members []Member
 		want    []string
 	}{
 		"BestEffortFIFO lets a small workload pass": {
 			manifest: openQueue("a", four),
 			members:  []Member{job("a", "3"), job("a", "2"), job("a", "1")},
-			want:     []string{admitted, needs("2", "has 1 free"), admitted},
+			want:     []string{admitted, needs("2", "has 0 free"), admitted},
 		},
 		"StrictFIFO does not": {
 			manifest: openQueue("a", strict, four),
@@ -153,15 +170,15 @@ func TestDecide(t *testing.T) {
 		},
 		"a StrictFIFO head that waits for its own quota stops borrowing": {
 			manifest: openQueue("a", inCohort, strict, four) + lender,
-			usedByB:  6000,
+			usedByB:  "6",
 			members:  []Member{job("a", "4"), job("b", "1")},
 			want:     []string{needs("4", "has 2 free"), "a workload of another queue in its cohort is ahead of it"},
 		},
 		"a reservation ends with its cycle": {
 			manifest: openQueue("a", inCohort, four) + lender,
-			usedByB:  6000,
+			usedByB:  "6",
 			members:  []Member{job("a", "4"), job("b", "1")},
-			want:     []string{needs("4", "has 2 free"), "b: reserved"},
+			want:     []string{needs("4", "has 1 free"), "b: reserved"},
 		},
 		"a pod group is admitted whole or not at all": {
 			manifest: openQueue("a", four),
@@ -177,10 +194,12 @@ func TestDecide(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			admission, set := newAdmission(t, c.manifest)
-			usage := queues.Usage{}
-			usage.Add(clusterQueueIn(set, "b"), reservedCPU, c.usedByB)
-			testcheck.Equal(t, "outcomes", c.want, describe(admission.Decide(usage, c.members)))
+			s := newScheduler(t, c.manifest, nil)
+			if c.usedByB != "" {
+				submit(s, start, job("b", c.usedByB))
+			}
+			outcomes, _ := submit(s, start, c.members...)
+			testcheck.Equal(t, "outcomes", c.want, describe(s, outcomes))
 		})
 	}
 }
@@ -213,33 +232,19 @@ func TestOnlyAWorkloadsOwnMistakesAreMisconfigured(t *testing.T) {
 		"too little quota":       {job("a", "5"), "can never have more than 4", false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			admission, _ := newAdmission(t, manifest)
-			outcome := admission.Decide(queues.Usage{}, []Member{c.member})[0]
+			s := newScheduler(t, manifest, nil)
+			outcomes, _ := submit(s, start, c.member)
+			outcome, why := outcomes[0], s.WhyWaiting(outcomes[0].Workload)
 			testcheck.Equal(t, "is admitted", false, outcome.Queue != nil)
-			testcheck.Contains(t, "why", outcome.Why, c.wantWhy)
-			testcheck.Equal(t, "is misconfigured", c.wantMisconfigured, outcome.IsMisconfigured)
-			testcheck.Equal(t, "why names metadata", c.wantMisconfigured, strings.HasPrefix(outcome.Why, "metadata."))
+			testcheck.Contains(t, "why", why, c.wantWhy)
+			testcheck.Equal(t, "is misconfigured", c.wantMisconfigured, outcome.IsMisconfigured())
+			testcheck.Equal(t, "why names metadata", c.wantMisconfigured, strings.HasPrefix(why, "metadata."))
 		})
 	}
 }
 
-func TestMissingQuotas(t *testing.T) {
-	for strategy, want := range map[string]MissingQuota{
-		"BestEffortFIFO": {Flavors: "reserved spot ", Resource: corev1.ResourceCPU, Amount: 5000},
-		"StrictFIFO":     {},
-	} {
-		group := cpuGroup(cpuQuota("reserved", "4"), cpuQuota("spot", "4"))
-		admission, set := newAdmission(t, openQueue("a", "queueingStrategy: "+strategy, group))
-		want.Queue = clusterQueueIn(set, "a")
-		got := admission.Decide(queues.Usage{}, []Member{job("a", "5")})[0].MissingQuotas
-		if len(got) != 1 || got[0] != want {
-			t.Errorf("%s: got %+v, want only %+v", strategy, got, want)
-		}
-	}
-}
-
 func TestLocalQueueOf(t *testing.T) {
-	admission, _ := newAdmission(t, openQueue("default", reservedQuota("4")))
+	admission := newScheduler(t, openQueue("default", reservedQuota("4")), nil).admission
 	for name, c := range map[string]struct{ namespace, label, want string }{
 		"the label names the queue":         {"team", "main", "main"},
 		"the namespace has a default queue": {"team", "", "default"},
@@ -248,4 +253,13 @@ func TestLocalQueueOf(t *testing.T) {
 		got := admission.LocalQueueOf(c.namespace, map[string]string{queues.QueueLabel: c.label})
 		testcheck.Equal(t, name, c.want, got)
 	}
+}
+
+func TestPartialAdmissionTakesTheMostPodsThatFit(t *testing.T) {
+	m := job("a", "1")
+	m.Count = 10
+	m.Meta.Annotations = map[string]string{MinParallelismAnnotation: "3"}
+	outcomes, _ := submit(newScheduler(t, openQueue("a", reservedQuota("7")), nil), start, m)
+	pods, _ := outcomes[0].Parallelism()
+	testcheck.Equal(t, "pods", 7, pods)
 }

@@ -14,27 +14,28 @@ import (
 )
 
 func TestApplyTo(t *testing.T) {
-	admission, _ := newAdmission(t, openQueue("a", cpuGroup(cpuQuota("spot", "4"))))
+	s := newScheduler(t, openQueue("a", cpuGroup(cpuQuota("spot", "4"))), nil)
 	m := job("a", "1")
-	m.Spec.NodeSelector = map[string]string{"disk": "ssd"}
-	m.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: queues.KueueGate}, {Name: "other"}}
-	admission.Decide(queues.Usage{}, []Member{m})[0].ApplyTo(m.Meta, m.Spec)
+	m.Template.Spec.NodeSelector = map[string]string{"disk": "ssd"}
+	m.Template.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: queues.KueueGate}, {Name: "other"}}
+	outcomes, _ := submit(s, start, m)
+	outcomes[0].ApplyTo(m.Meta, &m.Template.Spec)
 
 	wantLabels := map[string]string{queues.QueueLabel: "a", queues.LocalQueueLabel: "a", queues.ClusterQueueLabel: "a"}
 	testcheck.Equal(t, "labels", wantLabels, m.Meta.Labels)
-	testcheck.Equal(t, "node selector", map[string]string{"disk": "ssd", "pool": "spot"}, m.Spec.NodeSelector)
-	testcheck.Equal(t, "tolerations", []corev1.Toleration{{Key: "spot"}}, m.Spec.Tolerations)
-	testcheck.Equal(t, "gates", []corev1.PodSchedulingGate{{Name: "other"}}, m.Spec.SchedulingGates)
+	testcheck.Equal(t, "node selector", map[string]string{"disk": "ssd", "pool": "spot"}, m.Template.Spec.NodeSelector)
+	testcheck.Equal(t, "tolerations", []corev1.Toleration{{Key: "spot"}}, m.Template.Spec.Tolerations)
+	testcheck.Equal(t, "gates", []corev1.PodSchedulingGate{{Name: "other"}}, m.Template.Spec.SchedulingGates)
 }
 
 func TestKeyTellsFlavorsApart(t *testing.T) {
-	admission, _ := newAdmission(t, openQueue("a", cpuGroup(cpuQuota("reserved", "4"), cpuQuota("spot", "4"))))
-	outcomes := admission.Decide(queues.Usage{}, []Member{job("a", "1"), job("a", "2"), job("a", "3")})
+	s := newScheduler(t, openQueue("a", cpuGroup(cpuQuota("reserved", "4"), cpuQuota("spot", "4"))), nil)
+	outcomes, _ := submit(s, start, job("a", "1"), job("a", "2"), job("a", "3"))
 	testcheck.Equal(t, "equal for the same flavor", true, outcomes[0].Key() == outcomes[1].Key())
 	testcheck.Equal(t, "equal for another flavor", false, outcomes[0].Key() == outcomes[2].Key())
 }
 
-func TestOutcomeCharge(t *testing.T) {
+func TestReclaimedPodsFreeTheirQuota(t *testing.T) {
 	const group = "resourceGroups: [{coveredResources: [cpu, pods], flavors: [{name: reserved, " +
 		"resources: [{name: cpu, nominalQuota: 8}, {name: pods, nominalQuota: 10}]}]}]"
 	reservedPods := queues.FlavorResource{Flavor: "reserved", Resource: corev1.ResourcePods}
@@ -43,17 +44,16 @@ func TestOutcomeCharge(t *testing.T) {
 		wantCPU, wantPods int64
 	}{
 		"admission charges all three pods": {0, 6000, 3},
-		"one more pod":                     {1, 8000, 4},
-		"two pods are released":            {-2, 2000, 1},
+		"two pods are released":            {2, 2000, 1},
 	} {
 		t.Run(name, func(t *testing.T) {
-			admission, set := newAdmission(t, openQueue("a", group))
+			s := newScheduler(t, openQueue("a", group), nil)
 			m := job("a", "2")
 			m.Count = 3
-			usage := queues.Usage{}
-			admission.Decide(usage, []Member{m})[0].Charge(usage, set, c.count)
-			testcheck.Equal(t, "millicores", c.wantCPU, usage.Used(clusterQueueIn(set, "a"), reservedCPU))
-			testcheck.Equal(t, "pods", c.wantPods, usage.Used(clusterQueueIn(set, "a"), reservedPods))
+			outcomes, _ := submit(s, start, m)
+			s.Reclaim(outcomes[0], c.count)
+			testcheck.Equal(t, "millicores", c.wantCPU, s.usage.Used(outcomes[0].Queue, reservedCPU))
+			testcheck.Equal(t, "pods", c.wantPods, s.usage.Used(outcomes[0].Queue, reservedPods))
 		})
 	}
 }
@@ -83,10 +83,10 @@ func TestClaimed(t *testing.T) {
 
 func TestJoinPodGroupCopiesOnlyKueuesLabels(t *testing.T) {
 	var meta metav1.ObjectMeta
-	JoinPodGroup(&meta, map[string]string{queues.QueueLabel: "a", PriorityClassLabel: "high", "app": "x"}, "group", 3)
+	JoinPodGroup(&meta, map[string]string{queues.QueueLabel: "a", PriorityClassLabel: "high", "app": "x"}, "group", "w", 3)
 	wantLabels := map[string]string{queues.QueueLabel: "a", PriorityClassLabel: "high", PodGroupLabel: "group"}
 	testcheck.Equal(t, "labels", wantLabels, meta.Labels)
-	testcheck.Equal(t, "annotations", map[string]string{PodGroupSize: "3"}, meta.Annotations)
+	testcheck.Equal(t, "annotations", map[string]string{PodGroupSize: "3", RoleAnnotation: "w"}, meta.Annotations)
 }
 
 func TestUsageOf(t *testing.T) {
@@ -94,5 +94,5 @@ func TestUsageOf(t *testing.T) {
 		Requests:     resources.Amounts{corev1.ResourceCPU: 1500, corev1.ResourcePods: 1},
 		NodeSelector: map[string]string{"pool": "spot"},
 	}
-	testcheck.Equal(t, "usage", want, UsageOf(job("a", "1500m", onPool("spot")).Spec))
+	testcheck.Equal(t, "usage", want, UsageOf(&job("a", "1500m", onPool("spot")).Template.Spec))
 }

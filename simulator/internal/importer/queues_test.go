@@ -71,7 +71,7 @@ func TestAPlanOfTheImportedFilesAgreesWithOneOfTheDump(t *testing.T) {
 func TestACopyHasWhatAffectsARunAndNoFreeText(t *testing.T) {
 	_, text := imported(t, nodeOf("n", "x: y", ""),
 		`{apiVersion: kubeflow.org/v1, kind: PyTorchJob, metadata: {name: t, annotations: {
-    kueue.x-k8s.io/job-min-parallelism: '2', kueue.x-k8s.io/role-hash: hush, kubeflow.org/headers: hush}},
+    kueue.x-k8s.io/job-min-parallelism: '2', kueue.x-k8s.io/role-hash: w, kubeflow.org/headers: hush}},
   spec: {gizmo: {token: hush}, elasticPolicy: {minReplicas: 1, maxReplicas: 3, rdzvConf: [{key: hush}]},
     pytorchReplicaSpecs: {Worker: {template: {spec: {containers: [{name: c}],
       volumes: [{name: scratch, emptyDir: {}}, {name: host, hostPath: {path: /hush}}]}}}}}}`,

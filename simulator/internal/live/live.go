@@ -44,6 +44,8 @@ type Config struct {
 	CompiledIn bool
 	// Kueue is the path of Kueue's manager, or empty for the simulated one. KueueCRDs is the folder of its CRDs.
 	Kueue, KueueCRDs string
+	// Executable is the program that is started as etcd, the kubelet and so on. The default is this process's own.
+	Executable string
 	// Kubeconfig names an existing cluster, to use in place of the embedded one.
 	Kubeconfig string
 	// Keep is set if the cluster stays up after the last step.
@@ -116,7 +118,7 @@ func (c *Cluster) Run(
 	if err != nil {
 		return err
 	}
-	c.sandbox, err = process.NewSandbox(executable, filepath.Join(out, outdir.Logs))
+	c.sandbox, err = process.NewSandbox(cmp.Or(c.Executable, executable), filepath.Join(out, outdir.Logs))
 	if err != nil {
 		return err
 	}

@@ -100,6 +100,18 @@ func (r *Recorder) PodsByNode() map[string]int {
 	return counts
 }
 
+// Pods returns the pods that are pending or running, in no order. The caller must not change them.
+func (r *Recorder) Pods() (all []*corev1.Pod) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, pod := range r.pods {
+		if pod.countedIn != nil {
+			all = append(all, pod.Pod)
+		}
+	}
+	return all
+}
+
 // HasNode reports whether a node of a group is registered.
 func (r *Recorder) HasNode(name string) bool {
 	r.mu.Lock()

@@ -2,6 +2,7 @@ package recorder
 
 import (
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -34,7 +35,7 @@ func TestAJobWaitsFromItsSubmissionUntilItsGangRuns(t *testing.T) {
 	r.at(100, held("whole", quotaguard.NodeOnItsWay), member("whole", "a", corev1.PodRunning))
 	r.at(110, held("half", quotaguard.Queued), member("half", "c", corev1.PodRunning))
 	r.at(135, member("whole", "b", corev1.PodRunning))
-	testcheck.Equal(t, "a job runs", true, r.OpenJobs(Awaited{}).AnyRuns)
+	testcheck.Equal(t, "a job runs", true, r.OpenJobs(Awaited{}, time.Time{}).AnyRuns)
 	finished := submitted("whole")
 	finished.Finished = true
 	r.at(200, finished, submitted("whole"))
@@ -57,7 +58,7 @@ func TestPodsOnANodeThatHasGoneDoNotRun(t *testing.T) {
 	testcheck.Equal(t, "running pods", 2, r.Census().Running[""])
 	r.at(5, NodeChanged{Node: node("g", "n"), Gone: true})
 	testcheck.Equal(t, "running pods", 0, r.Census().Running[""])
-	testcheck.Equal(t, "a job runs", false, r.OpenJobs(Awaited{}).AnyRuns)
+	testcheck.Equal(t, "a job runs", false, r.OpenJobs(Awaited{}, time.Time{}).AnyRuns)
 }
 
 func TestAJobThatWasRefusedOnceWaitsFromItsFirstSubmission(t *testing.T) {

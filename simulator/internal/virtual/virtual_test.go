@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"math"
 	"strings"
 	"testing"
 	"time"
@@ -152,9 +153,9 @@ func TestWhoStartsWhen(t *testing.T) {
 		"a queue borrows, and its lender waits": {
 			queued, traceOf(cohort, "x,a,0,100,2,8,", "y,b,10,5,1,1,"), map[string]float64{"x": 0, "y": 90},
 		},
-		"a gang starts with its last pod, and holds the quota meanwhile": {
+		"a gang holds no quota until it can have all": {
 			replayed, traceOf(testjobs.Quota("a", 16), "x,a,0,100,1,8,", "gang,a,1,50,2,8,", "late,a,2,5,1,1,"),
-			map[string]float64{"x": 0, "gang": 99, "late": 148},
+			map[string]float64{"x": 0, "gang": 99, "late": 0},
 		},
 		"a trace's priority preempts nobody": {
 			replayed, traceOf(testjobs.Quota("a", 99), "low,a,0,100,4,8,-1", "high,a,1,5,1,8,0"),
@@ -239,6 +240,7 @@ func TestTheAuditorChecksVirtualGrants(t *testing.T) {
 		"namespace":    {fields: replayed, files: traceOf(testjobs.Quota("a", 12), "x,a,5,60,3,4,")},
 		"clusterQueue": {fields: queued, files: traceOf(queue, "x,a,5,60,3,4,")},
 	} {
+		w.fields = strings.Replace(w.fields, "jobs.csv", "jobs.csv, gang: false", 1)
 		w.groups = []string{"name: gpu, maxSize: 9, tenant: {" + tenant + ": a}, " + testjobs.Node}
 		guarded := w.run(t)
 		testcheck.Equal(t, tenant+": peak nodes", 1, guarded.PeakNodes)
@@ -314,7 +316,7 @@ func (w onText) Write(line []byte) (int, error) {
 
 func TestARunFailsAtTheLimitOnPods(t *testing.T) {
 	c, err := world{
-		groups: []string{fixed(1)}, fields: "steps: [{replay: {trace: jobs.csv}}]",
+		groups: []string{fixed(1)}, fields: "steps: [{replay: {trace: jobs.csv, gang: false}}]",
 		files: traceOf("", "first,a,0,1h,6,0,", "second,a,60,1h,6,0,"),
 	}.load(t)
 	testcheck.NoError(t, err)
@@ -323,4 +325,27 @@ func TestARunFailsAtTheLimitOnPods(t *testing.T) {
 	steps := &runner.Runner{Scenario: c.config.Scenario, Settings: c.config.Settings, Cluster: c, Recorder: events}
 	testfiles.WantError(t, c.Run(t.Context(), "", events, steps.Run), "more than 10 pods at once")
 	testcheck.Equal(t, "pods", 10, c.state.PodCount())
+}
+
+func TestNoNodeIsBoughtForAGangThatCannotBeWhole(t *testing.T) {
+	result, _ := world{
+		groups: []string{"name: gpu, maxSize: 9, tenant: {namespace: a}, " + testjobs.Node},
+		fields: replayed, files: traceOf(testjobs.Quota("a", 12), "x,a,5,60,3,4,"),
+	}.try(t)
+	testcheck.Equal(t, "peak nodes", 0, result.PeakNodes)
+	testcheck.Contains(t, "the summary", result.Summary(), "Job x in a never started: quota ceiling", "start together")
+}
+
+func TestAnEvictionCostsTheWorkSinceTheLastCheckpoint(t *testing.T) {
+	for checkpoint, wantLost := range map[string]float64{"": 12, ", checkpoint: 1h": 4} {
+		result := world{
+			groups: []string{"name: gpu, maxSize: 1, bootTime: 5m, " + testjobs.Node},
+			fields: "timers: short\nsteps: [{replay: {trace: jobs.csv" + checkpoint + "}}, {expect: {running: 1}, within: 1h}, " +
+				"{wait: 90m}, {preempt: {group: gpu, nodes: 1}}]",
+			files: traceOf("", "x,a,0,2h,1,8,"),
+		}.run(t)
+		testcheck.Equal(t, "restarts", 1, result.Jobs.Restarts)
+		testcheck.Equal(t, "lost GPU-hours", wantLost, math.Round(result.Jobs.LostGPUHours))
+		testcheck.Equal(t, "minutes of waiting for two nodes", 10, math.Round(result.Jobs.MaxWait/60))
+	}
 }

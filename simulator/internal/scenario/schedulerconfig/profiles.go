@@ -100,6 +100,10 @@ func (p *profile) simulated() *placement.Profile {
 		NodeAffinity:       scores[names.NodeAffinity],
 		TaintToleration:    scores[names.TaintToleration],
 	}
+	if args, ok := p.args[names.PodTopologySpread].(*config.PodTopologySpreadArgs); ok &&
+		args.DefaultingType == config.SystemDefaulting {
+		weights.PodTopologySpread = scores[names.PodTopologySpread]
+	}
 	var strategy config.ScoringStrategy
 	if args, ok := p.args[names.NodeResourcesFit].(*config.NodeResourcesFitArgs); ok {
 		strategy = *args.ScoringStrategy
@@ -135,7 +139,7 @@ func (p *profile) isUnsimulatedChange(point, plugin string, from, to int64) bool
 	switch point {
 	case "score":
 		// The virtual engine has no other scores than these, so it is exact for a profile that disables the others.
-		isSimulated := scoresWithoutPreScore || plugin == names.TaintToleration
+		isSimulated := scoresWithoutPreScore || plugin == names.TaintToleration || plugin == names.PodTopologySpread
 		return !isSimulated && to != from && to != 0
 	case "preScore":
 		// The other plugins' Score fails without their PreScore.

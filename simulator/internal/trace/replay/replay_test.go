@@ -108,7 +108,7 @@ func TestThePartsOfAJobAreOneGang(t *testing.T) {
 		"different parts": {
 			parts: []trace.Part{small, large}, wantKind: "JobSet", wantUnknown: []string{"V100"},
 			wantSets: []PodSet{
-				{Shape{MilliCPU: 2000}, 1}, {Shape{GPUs: 2, GPUType: "V100"}, 1}, {Shape{GPUs: 1, GPUType: "V100"}, 1},
+				{Shape{GPUs: 2, GPUType: "V100"}, 1}, {Shape{GPUs: 1, GPUType: "V100"}, 1}, {Shape{MilliCPU: 2000}, 1},
 			},
 		},
 		"equal parts": {

@@ -72,6 +72,8 @@ func controllerKindOf(kind *workload.Kind) string {
 	switch {
 	case kind == workload.Pod:
 		return ""
+	case kind.Name == "Deployment":
+		return "ReplicaSet"
 	case kind == workload.DaemonSet, kind.HasReplicas:
 		return kind.Name
 	}

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/quotamark/quotamark/simulator/internal/virtual/state"
@@ -42,6 +43,8 @@ type Scheduler struct {
 	anyNodeChanged bool
 	// unmarked holds the pods that have been queued since the last MarkPending.
 	unmarked []*state.Pod
+	// siblings holds the bound pods of each controller whose pods are spread.
+	siblings map[types.UID]*siblings
 
 	// rng breaks ties, as kube-scheduler does. Each pod seeds it, so that every run is the same.
 	rng    *rand.Rand
@@ -58,6 +61,7 @@ func New(config Config) *Scheduler {
 		state:       config.State,
 		index:       newNodeIndex(len(config.State.Groups)),
 		constrained: sets.New[*state.PodClass](),
+		siblings:    map[types.UID]*siblings{},
 		rng:         rand.New(source),
 		source:      source,
 	}
@@ -76,12 +80,14 @@ func New(config Config) *Scheduler {
 
 func (s *Scheduler) onPodBound(p *state.Pod) {
 	s.index.countPod(p, 1)
+	s.countSibling(p, 1)
 	s.anyNodeChanged = true
 }
 
 func (s *Scheduler) onPodDeleted(p state.PodDeletion) {
 	if p.Node != nil {
 		s.index.countPod(p.Pod, -1)
+		s.countSibling(p.Pod, -1)
 		s.freed.Add(p.Node)
 		s.anyNodeChanged = true
 	}
@@ -178,7 +184,7 @@ func (s *Scheduler) NodesWithFreeGPUs(g *state.Group, gpus int64) iter.Seq2[*sta
 // TryToBind binds a pending pod out of turn, if it has a node.
 func (s *Scheduler) TryToBind(p *state.Pod) (isBound bool) {
 	s.source.Seed(p.Serial, s.config.Seed)
-	n := s.selectNode(p.Class)
+	n := s.selectNode(p)
 	if n == nil {
 		return false
 	}

@@ -17,12 +17,30 @@ type candidate struct {
 	score      int64
 }
 
-// selectNode returns the node for a pod of a class, or nil if there is none. It may preempt pods to make room.
-func (s *Scheduler) selectNode(class *state.PodClass) *state.Node {
+func countNodes(candidates []candidate) (count int) {
+	for _, c := range candidates {
+		count += len(c.nodes)
+	}
+	return count
+}
+
+// splitCandidates returns a candidate for each node.
+func splitCandidates(candidates []candidate) (singles []candidate) {
+	for _, c := range candidates {
+		for i := range c.nodes {
+			singles = append(singles, candidate{nodes: c.nodes[i : i+1], score: c.score})
+		}
+	}
+	return singles
+}
+
+// selectNode returns the node for a pod, or nil if there is none. It may preempt pods to make room.
+func (s *Scheduler) selectNode(p *state.Pod) *state.Node {
+	class := p.Class
 	if !class.IsSchedulable() {
 		return nil
 	}
-	candidates := s.findCandidates(class)
+	candidates := s.withSpreadScores(p, s.findCandidates(class))
 	if !s.state.IsPlain(class) {
 		s.constrained.Insert(class)
 	}
@@ -99,11 +117,7 @@ func (s *Scheduler) addCandidate(
 func (s *Scheduler) pickBest(candidates []candidate) *state.Node {
 	bestScore := slices.MaxFunc(candidates, func(a, b candidate) int { return cmp.Compare(a.score, b.score) }).score
 	best := slices.DeleteFunc(candidates, func(c candidate) bool { return c.score < bestScore })
-	count := 0
-	for _, c := range best {
-		count += len(c.nodes)
-	}
-	pick := s.rng.IntN(count)
+	pick := s.rng.IntN(countNodes(best))
 	for pick >= len(best[0].nodes) {
 		pick -= len(best[0].nodes)
 		best = best[1:]
@@ -117,12 +131,7 @@ func (s *Scheduler) selectWithPlugins(class *state.PodClass, candidates []candid
 	if len(candidates) == 0 {
 		return nil
 	}
-	var singles []candidate
-	for _, c := range candidates {
-		for i := range c.nodes {
-			singles = append(singles, candidate{nodes: c.nodes[i : i+1], score: c.score})
-		}
-	}
+	singles := splitCandidates(candidates)
 	s.rng.Shuffle(len(singles), reflect.Swapper(singles))
 	slices.SortStableFunc(singles, func(a, b candidate) int { return cmp.Compare(b.score, a.score) })
 

@@ -27,7 +27,7 @@ func TestEachChangeIsAnnouncedInOrder(t *testing.T) {
 	c.Events.PodBound.Subscribe(func(*state.Pod) { note("bound") })
 	c.Events.NodeRegistered.Subscribe(func(*state.Node) { note("registered") })
 	c.Events.NodeDeleted.Subscribe(func(*state.Node) { note("node deleted") })
-	c.Events.PodDeleted.Subscribe(func(p state.PodDeletion) { note(fmt.Sprint("evicted: ", p.Cause == state.Drained)) })
+	c.Events.PodDeleted.Subscribe(func(p state.PodDeletion) { note(fmt.Sprint("lost: ", p.Cause == state.NodeLost)) })
 
 	p := c.AddPodOf(c.Class("a", 1, ""))
 	testcheck.Equal(t, "pending classes of the group", 1, len(c.Group("g").PendingClasses))
@@ -36,7 +36,7 @@ func TestEachChangeIsAnnouncedInOrder(t *testing.T) {
 	testcheck.Equal(t, "GPUs in use", 1, n.Pods.Requests().Get("nvidia.com/gpu"))
 	c.DeleteNode(n)
 	testcheck.Equal(t, "events", []string{
-		"created", "class queued", "queued", "registered", "class drained", "bound", "node deleted", "evicted: true",
+		"created", "class queued", "queued", "registered", "class drained", "bound", "node deleted", "lost: true",
 	}, events)
 	testcheck.Equal(t, "nodes and pods", [2]int{}, [2]int{c.NodeCount(), c.PodCount()})
 }

@@ -44,8 +44,3 @@ func TestServeMergesTheQueuesAndSkipsTheRestOfOneThatIsRefused(t *testing.T) {
 	testcheck.Equal(t, "what is left", []Order{{Serial: 2}, {Serial: 4}}, q.All())
 	testcheck.Equal(t, "queues, since none is empty", 1, len(q))
 }
-
-func TestKeyRankPutsGPUsFirstAndMemoryLast(t *testing.T) {
-	got := []int{KeyRank("nvidia.com/gpu"), KeyRank("requests.cpu"), KeyRank("limits.memory")}
-	testcheck.Equal(t, "ranks", []int{0, 1, 2}, got)
-}

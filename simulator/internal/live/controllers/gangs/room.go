@@ -35,6 +35,8 @@ type room struct {
 	running, future []gang.Nodes
 	// stuck holds the jobs that have a pod for which no node is coming.
 	stuck sets.Set[types.UID]
+	// err is set if a pod's tolerations could not be read. Nothing may then be decided in this pass.
+	err error
 }
 
 // readRoom reads the cluster, and sets aside what the pending pods and the resumed jobs will take.
@@ -86,7 +88,7 @@ func (c *Controller) readRoom(ctx context.Context, started []*job) (*room, error
 	}
 	r.addNodes(nodes, bound)
 	r.setAside(pending)
-	return r, nil
+	return r, r.err
 }
 
 func (r *room) addNodes(nodes []*corev1.Node, bound map[string][]*placement.Pod) {
@@ -126,7 +128,7 @@ func (r *room) podOf(ctx context.Context, part *batchv1.Job) *corev1.Pod {
 	pod.Namespace = part.Namespace
 	// The API server refuses a bad pod once the Job tries to create it, and the report then says why.
 	r.chain.Admit(pod)
-	r.Mutator.AddTolerations(ctx, pod.Namespace, &pod.Spec)
+	r.err = errors.Join(r.err, r.Mutator.AddTolerations(ctx, pod.Namespace, &pod.Spec))
 	return pod
 }
 
@@ -145,6 +147,9 @@ func (r *room) take(ctx context.Context, j *job) *quotaguard.Wait {
 		members = append(members, r.podsLike(pod, count))
 	}
 	namespace := objects[0].Namespace
+	if r.err != nil {
+		return &quotaguard.Wait{Reason: quotaguard.RejectedAtAdmission, Detail: r.err.Error()}
+	}
 	if err := r.checkQuotas(namespace, objects); err != nil {
 		return &quotaguard.Wait{Reason: quotaguard.RejectedAtAdmission, Detail: err.Error()}
 	}

@@ -10,7 +10,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
-	"github.com/quotamark/quotamark/internal/platforms/kueue"
 	"github.com/quotamark/quotamark/internal/queues"
 	"github.com/quotamark/quotamark/internal/testing/testcheck"
 	"github.com/quotamark/quotamark/simulator/internal/live/controllers/framework"
@@ -39,13 +38,12 @@ func TestPodsLeft(t *testing.T) {
 }
 
 func TestMembersAreOrderedByTimeThenNameThenNamespace(t *testing.T) {
-	submitted := func(namespace, name, at string) member {
-		job := &batchv1.Job{ObjectMeta: metav1.ObjectMeta{
+	submitted := func(namespace, name, at string) client.Object {
+		return &batchv1.Job{ObjectMeta: metav1.ObjectMeta{
 			Namespace: namespace, Name: name, Annotations: map[string]string{submittedAnnotation: at},
 		}}
-		return member{Object: job, Member: kueue.Member{Meta: &job.ObjectMeta}}
 	}
-	members := []member{
+	members := []client.Object{
 		submitted("x", "b", "2"), submitted("z", "a", "2"), submitted("y", "a", "2"), submitted("z", "c", "1"),
 	}
 	slices.SortFunc(members, compareSubmission)
@@ -56,7 +54,7 @@ func TestMembersAreOrderedByTimeThenNameThenNamespace(t *testing.T) {
 	testcheck.Equal(t, "order", []string{"z/c", "y/a", "z/a", "x/b"}, got)
 }
 
-func TestListMembers(t *testing.T) {
+func TestListCandidates(t *testing.T) {
 	queued := metav1.ObjectMeta{Namespace: "team", Name: "m", Labels: map[string]string{queues.QueueLabel: "main"}}
 	foreign := metav1.ObjectMeta{Namespace: "other", Name: "m", Labels: queued.Labels}
 	gated := corev1.PodSpec{SchedulingGates: []corev1.PodSchedulingGate{{Name: queues.KueueGate}}}
@@ -75,18 +73,17 @@ func TestListMembers(t *testing.T) {
 		"a gated pod":     {&corev1.Pod{ObjectMeta: queued, Spec: gated}, []bool{true}},
 		"a released pod":  {&corev1.Pod{ObjectMeta: queued}, []bool{false}},
 		"a failed pod":    {&corev1.Pod{ObjectMeta: queued, Status: corev1.PodStatus{Phase: corev1.PodFailed}}, nil},
-		"an unqueued pod": {&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "m"}}, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := &Controller{env: framework.Env{
 				Client:       fake.NewClientBuilder().WithObjects(tc.object).Build(),
 				BelongsToRun: func(namespace string, _ map[string]string) bool { return namespace == "team" },
 			}}
-			members, err := c.listMembers(t.Context())
+			members, _, err := c.listCandidates(t.Context())
 			testcheck.NoError(t, err)
 			var held []bool
 			for _, m := range members {
-				held = append(held, m.isHeld)
+				held = append(held, isHeld(m))
 			}
 			testcheck.Equal(t, "isHeld of the members", tc.wantHeld, held)
 		})

@@ -11,8 +11,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	clocktesting "k8s.io/utils/clock/testing"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
+	"github.com/quotamark/quotamark/internal/platforms/kueue"
 	"github.com/quotamark/quotamark/internal/queues"
 	"github.com/quotamark/quotamark/internal/testing/testcheck"
 	"github.com/quotamark/quotamark/simulator/internal/live/controllers/framework"
@@ -24,7 +26,8 @@ func TestHold(t *testing.T) {
 	}
 	podOf := func(kind string) *corev1.Pod {
 		owners := []metav1.OwnerReference{{Kind: kind, Controller: new(true)}}
-		return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{OwnerReferences: owners}}
+		admitted := map[string]string{queues.LocalQueueLabel: "main"}
+		return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{OwnerReferences: owners, Labels: admitted}}
 	}
 	bound := func() *corev1.Pod { return &corev1.Pod{Spec: corev1.PodSpec{NodeName: "node"}} }
 	template := corev1.PodTemplateSpec{
@@ -41,11 +44,11 @@ func TestHold(t *testing.T) {
 		"a StatefulSet's pods get the queue": {
 			&appsv1.StatefulSet{}, &appsv1.StatefulSet{Spec: appsv1.StatefulSetSpec{Template: template}}, true,
 		},
-		"a pod is gated":               {&corev1.Pod{}, gated(), true},
-		"a pod is gated only once":     {gated(), gated(), true},
-		"a Job's pod is ignored":       {podOf("Job"), podOf("Job"), false},
-		"a DaemonSet's pod is ignored": {podOf("DaemonSet"), podOf("DaemonSet"), false},
-		"a bound pod is ignored":       {bound(), bound(), false},
+		"a pod is gated":                   {&corev1.Pod{}, gated(), true},
+		"a pod is gated only once":         {gated(), gated(), true},
+		"an admitted Job's pod is ignored": {podOf("Job"), podOf("Job"), false},
+		"a DaemonSet's pod is ignored":     {podOf("DaemonSet"), podOf("DaemonSet"), false},
+		"a bound pod is ignored":           {bound(), bound(), false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			testcheck.Equal(t, "is managed", tc.wantManaged, hold(tc.object, "main"))
@@ -56,7 +59,8 @@ func TestHold(t *testing.T) {
 
 func handle(t *testing.T, object string) admission.Response {
 	t.Helper()
-	c := &Controller{env: framework.Env{Clock: clocktesting.NewFakeClock(time.Unix(0, 42))}}
+	c := &Controller{env: framework.Env{Clock: clocktesting.NewFakeClock(time.Unix(0, 42)), Client: fake.NewFakeClient()}}
+	c.config = kueue.DefaultConfiguration()
 	var request admission.Request
 	request.Object.Raw = []byte(object)
 	return c.Handle(t.Context(), request)

@@ -6,11 +6,9 @@ import (
 	"context"
 	"errors"
 
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -43,14 +41,15 @@ func Setup(ctx context.Context, env framework.Env) error {
 	return env.Controller("podgc").Watches(&corev1.Node{}, onDelete).Complete(reconcile.Func(sync))
 }
 
-// remove force-deletes a pod. It first removes the Job's finalizer, so that the Job replaces the pod at once and does
-// not count a failure.
+// remove marks a pod as failed by a disruption and force-deletes it, as Kubernetes does. Its Job counts the failure.
 func remove(ctx context.Context, env framework.Env, pod *corev1.Pod) error {
 	before := pod.DeepCopy()
-	if controllerutil.RemoveFinalizer(pod, batchv1.JobTrackingFinalizer) {
-		if err := env.Client.Patch(ctx, pod, client.MergeFrom(before)); err != nil {
-			return err
-		}
+	pod.Status.Phase = corev1.PodFailed
+	podutil.UpdatePodCondition(&pod.Status, &corev1.PodCondition{
+		Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: "DeletionByPodGC",
+	})
+	if err := env.Client.Status().Patch(ctx, pod, client.StrategicMergeFrom(before)); err != nil {
+		return err
 	}
 	return env.Client.Delete(ctx, pod, client.GracePeriodSeconds(0), client.Preconditions{UID: &pod.UID})
 }

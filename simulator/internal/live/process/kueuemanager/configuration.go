@@ -32,14 +32,13 @@ func writeConfiguration(given *kueue.Configuration, server *webhookServer) (stri
 	maps.DeleteFunc(fields, func(name string, _ json.RawMessage) bool { return !slices.Contains(policyFields, name) })
 	certDir, _ := json.Marshal(server.dir) // a string always has a JSON form
 	for name, value := range map[string]string{
-		"namespace":              `"` + Namespace + `"`,
-		"health":                 `{"healthProbeBindAddress": "0"}`,
-		"metrics":                `{"bindAddress": "0"}`,
-		"webhook":                fmt.Sprintf(`{"host": "127.0.0.1", "port": %d, "certDir": %s}`, server.port, certDir),
-		"internalCertManagement": `{"enable": false}`,
-		"leaderElection":         `{"leaderElect": false}`,
-		"clientConnection":       `{"qps": 500, "burst": 1000}`,
-		"integrations":           `{"frameworks": ["batch/job", "pod", "deployment", "statefulset"]}`,
+		"namespace":        `"` + Namespace + `"`,
+		"health":           `{"healthProbeBindAddress": "0"}`,
+		"metrics":          `{"bindAddress": "0"}`,
+		"webhook":          fmt.Sprintf(`{"host": "127.0.0.1", "port": %d, "certDir": %s}`, server.port, certDir),
+		"leaderElection":   `{"leaderElect": false}`,
+		"clientConnection": `{"qps": 500, "burst": 1000}`,
+		"integrations":     `{"frameworks": ["batch/job", "pod", "deployment", "statefulset"]}`,
 		"featureGates": fmt.Sprintf(`{"VisibilityOnDemand": false, "MultiKueue": false, "DisableWaitForPodsReady": %t}`,
 			given.WaitForPodsReady.Timeout == 0),
 	} {

@@ -106,11 +106,12 @@ func Start(ctx context.Context, sandbox *process.Sandbox, config Config) (stop f
 	return child.Kill, awaitWebhooks(ctx, cluster)
 }
 
-// install creates Kueue's namespace and its CRDs, whose versions Kueue converts.
+// install creates Kueue's namespace, its certificate and its CRDs, whose versions Kueue converts.
 func install(
 	ctx context.Context, cluster client.Client, definitions []*apiextensionsv1.CustomResourceDefinition, server *webhookServer,
 ) error {
-	if err := cluster.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: Namespace}}); err != nil {
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: Namespace}}
+	if err := errors.Join(cluster.Create(ctx, namespace), cluster.Create(ctx, server.secret())); err != nil {
 		return err
 	}
 	for _, given := range definitions {

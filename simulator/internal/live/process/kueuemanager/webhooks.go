@@ -14,7 +14,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/util/cert"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/quotamark/quotamark/internal/platforms/kueue"
@@ -23,18 +22,18 @@ import (
 
 // webhookServer is where Kueue serves its webhooks: a loopback port, and a folder with a self-signed certificate.
 type webhookServer struct {
-	dir  string
-	port int
-	ca   []byte
+	dir     string
+	port    int
+	ca, key []byte
 }
 
 func newWebhookServer(dir string) (*webhookServer, error) {
-	certificate, key, err := cert.GenerateSelfSignedCertKey("127.0.0.1", nil, nil)
+	certificate, key, err := newCertificate()
 	port, portErr := process.FreePort()
 	if err := errors.Join(err, portErr, os.Mkdir(dir, 0o700)); err != nil {
 		return nil, err
 	}
-	return &webhookServer{dir: dir, port: port, ca: certificate}, errors.Join(
+	return &webhookServer{dir: dir, port: port, ca: certificate, key: key}, errors.Join(
 		os.WriteFile(filepath.Join(dir, "tls.crt"), certificate, 0o600),
 		os.WriteFile(filepath.Join(dir, "tls.key"), key, 0o600))
 }
