@@ -3,7 +3,7 @@ kind: Scenario
 description: |
   Two groups share a quota of 24 cores, which pays for 6 nodes. When it balances them,
   cluster-autoscaler adds up their room, so each shows a share of 3 and nothing is refused.
-  Run it with --autoscaler PATH, since the built-in loop does not balance.
+  Run it with --autoscaler PATH, since the built-in loop has no proactive scale-up.
 config: config.yaml
 autoscalerFlags:
   - --balance-similar-node-groups
