@@ -13,6 +13,8 @@ type recheck struct {
 	at time.Time
 	// staysUnremovable is set if each recheck would find the same for as long as the cluster does not change.
 	staysUnremovable bool
+	// needsScan is set if the node may be removable at that time, and so a scan has been asked for.
+	needsScan bool
 }
 
 // recheckPeriod is a whole number of scan intervals, since a recheck happens in a scan.
@@ -31,7 +33,7 @@ func (s *scan) awaitsRecheck(c candidate) bool {
 		delete(s.rechecks[c.group.Name], c.Object.Name)
 		return false
 	}
-	s.setRecheck(c, recheck{at, c.isEligible && slices.ContainsFunc(c.apiPods, s.settings.KeepsNode)})
+	s.setRecheck(c, at, c.isEligible && slices.ContainsFunc(c.apiPods, s.settings.KeepsNode))
 	return true
 }
 
@@ -39,13 +41,14 @@ func (s *scan) awaitsRecheck(c candidate) bool {
 func (s *scan) markUnremovable(c candidate) {
 	staysUnremovable := slices.ContainsFunc(c.apiPods, s.settings.KeepsNode) ||
 		!slices.ContainsFunc(c.apiPods, s.isNewSystemPod)
-	s.setRecheck(c, recheck{s.now.Add(s.recheckPeriod()), staysUnremovable})
+	s.setRecheck(c, s.now.Add(s.recheckPeriod()), staysUnremovable)
 }
 
 // setRecheck stores a node's timer. If the node may be removable at its end, it asks for a scan then.
-func (s *scan) setRecheck(c candidate, next recheck) {
+func (s *scan) setRecheck(c candidate, at time.Time, staysUnremovable bool) {
+	next := recheck{at, staysUnremovable, c.isEligible && !staysUnremovable}
 	s.rechecks[c.group.Name][c.Object.Name] = next
-	if c.isEligible && !next.staysUnremovable && next != c.recheck {
+	if next.needsScan && next != c.recheck {
 		s.postponed = append(s.postponed, Postpone{c.group.Name, c.Object.Name, next.at})
 	}
 }

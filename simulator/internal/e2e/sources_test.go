@@ -19,6 +19,11 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/live/controllers/framework"
 )
 
+func kueueObject(kind, name, spec string) string {
+	return fmt.Sprintf("{apiVersion: kueue.x-k8s.io/v1beta2, kind: %s, metadata: {name: %s}, spec: {%s}}",
+		kind, name, spec)
+}
+
 // clusterQueue returns the YAML of a ClusterQueue that has only CPU, in the flavor @. terms is the nominal quota,
 // followed by any further fields.
 func clusterQueue(name, terms string) string {
