@@ -11,7 +11,7 @@ import (
 )
 
 // Footprint is what a quota or a queue that owns groups is charged for one resource: its
-// groups' whole nodes, and its pods on any other node.
+// groups' whole nodes, and its pods on any other node. It also describes a limit that refuses a pod or a claim.
 type Footprint struct {
 	Quota *Quota
 	// Key is the quota's tightest key for the resource.

@@ -95,6 +95,7 @@ func (table *podClasses) of(pod *corev1.Pod, spec *placement.Spec) *podClass {
 	return class
 }
 
+// newSubmission adds what only queues count: the pod itself and, for KAI, all its GPUs, whole or not, in thousandths.
 func newSubmission(to queues.Submission, nodeSelector labels.Set, requests resources.Amounts) *submission {
 	s := &submission{Submission: to, nodeSelector: maps.Clone(nodeSelector), requests: resources.Amounts{}}
 	s.requests.Add(requests, 1)

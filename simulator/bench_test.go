@@ -20,6 +20,8 @@ const month = 30 * 24 * time.Hour
 type layout struct {
 	name, timers      string
 	queued, dedicated bool
+	// preempts turns on reclaim and fair sharing in each cohort.
+	preempts bool
 }
 
 // files returns the files of a scenario with 100 tenants. It is sized so that 100,000 jobs in a month reach its 5,000
@@ -39,10 +41,15 @@ func (l layout) files(jobs int, span time.Duration) map[string]string {
 	if l.queued {
 		limits, queue = testjobs.Flavor, "queue: main"
 	}
+	policy := ""
+	if l.preempts {
+		policy = ", preemption: {reclaimWithinCohort: Any}"
+		limits += testjobs.FairSharing
+	}
 	for i, team := range mix.Tenants {
 		kind := "namespace"
 		if l.queued {
-			kind, limits = "clusterQueue", limits+testjobs.Queue(team, gpus, fmt.Sprint("cohortName: c", i/10))
+			kind, limits = "clusterQueue", limits+testjobs.Queue(team, gpus, fmt.Sprint("cohortName: c", i/10, policy))
 		} else {
 			limits += testjobs.Quota(team, gpus)
 		}
@@ -98,6 +105,18 @@ func BenchmarkVirtualMonth(b *testing.B) {
 			b.ReportMetric(float64(grants), "grants")
 		})
 	}
+}
+
+// BenchmarkVirtualPreemption compares the month with reclaim and fair sharing to the same month without them.
+func BenchmarkVirtualPreemption(b *testing.B) {
+	l := layout{timers: "stock", queued: true}
+	without, _ := timed(b, testfiles.Write(b, l.files(100_000, month)), nil)
+	l.preempts = true
+	with, result := timed(b, testfiles.Write(b, l.files(100_000, month)), nil)
+	testcheck.Equal(b, "finished jobs", 100_000, result.Jobs.Finished)
+	b.ReportMetric(float64(with), "ns/op")
+	b.ReportMetric(float64(with)/float64(without), "x-without")
+	b.ReportMetric(float64(result.Jobs.Restarts), "restarts")
 }
 
 func BenchmarkVirtualHelios(b *testing.B) {

@@ -68,7 +68,7 @@ func groupOfPool(specs []*nodegroup.Spec, node *corev1.Node) (name string) {
 	best := math.MinInt
 	for _, spec := range specs {
 		isPartOfPool := nodepools.FromLabels(spec.Labels) == pool ||
-			(strings.HasPrefix(spec.Name, pool+"-") && shareLabel(spec.Labels, node.Labels))
+			(strings.HasPrefix(spec.Name, pool+"-") && hasCommonLabel(spec.Labels, node.Labels))
 		if spec.Name != pool && (!isPartOfPool || labels.Conflicts(spec.Labels, node.Labels)) {
 			continue
 		}
@@ -79,8 +79,8 @@ func groupOfPool(specs []*nodegroup.Spec, node *corev1.Node) (name string) {
 	return name
 }
 
-// shareLabel reports whether a node has at least one of a group's labels.
-func shareLabel(groupLabels, nodeLabels map[string]string) bool {
+// hasCommonLabel reports whether a node has at least one of a group's labels.
+func hasCommonLabel(groupLabels, nodeLabels map[string]string) bool {
 	for key, value := range groupLabels {
 		if own, found := nodeLabels[key]; found && own == value {
 			return true

@@ -19,7 +19,8 @@ import (
 	"github.com/quotamark/quotamark/quotaguard/source"
 )
 
-// Policy is the part of a cluster that decides whether a pod may exist and where it may run. It never changes.
+// Policy is the part of a cluster that decides whether a pod may exist and where it may run. It never changes,
+// but a Snapshot shares its objects.
 type Policy struct {
 	// Namespaces is sorted by name.
 	Namespaces []*corev1.Namespace

@@ -40,14 +40,14 @@ func (t *scalerTargets) noteWorkload(o *manifest.Object, w *workload.Workload, p
 // resize holds each workload within the range of its scaler, once all files have been read.
 func (t *scalerTargets) resize(pods *podSources, report *Diagnostics) {
 	for _, w := range t.workloads {
-		held := t.scalers.Hold(w.key, w.replicas)
+		clamped := t.scalers.Clamp(w.key, w.replicas)
 		switch {
-		case held == w.replicas:
+		case clamped == w.replicas:
 		case w.isDumped:
 			subject := w.key.Kind + " " + w.key.Namespace + "/" + w.key.Name
 			report.Unplayed.Add(target.Occurred(support.ScalerOfDumpedWorkload, subject)...)
 		default:
-			pods.proposed[w.proposedAt].count = held
+			pods.proposed[w.proposedAt].count = clamped
 		}
 	}
 }

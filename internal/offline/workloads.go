@@ -71,9 +71,10 @@ type submission struct {
 }
 
 // hasPodsInDump reports whether a workload comes from a cluster where its pods exist, so that it stands for no new
-// ones. A suspended job has none, even if it has a status.
+// ones. A suspended job has none, even if it has a status; for a CronJob, Suspended is only its job template's.
+// A Job that a custom workload controls is counted with its owner.
 func hasPodsInDump(o *manifest.Object, w *workload.Workload) bool {
-	return workload.IsStandIn(w) || (o.HasStatus() && (!w.Suspended || o.Kind == "CronJob"))
+	return workload.IsPartOfCustomWorkload(w) || (o.HasStatus() && (!w.Suspended || o.Kind == "CronJob"))
 }
 
 // noteRunningWorkload remembers a workload's priority, which its pods do not show. It also remembers the first workload

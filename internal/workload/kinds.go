@@ -150,9 +150,9 @@ func ControllerOf(object metav1.Object) *Kind {
 	return KindOf(schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind))
 }
 
-// IsStandIn reports whether a Job is controlled by a custom workload, and so is a part of that workload and not one in
+// IsPartOfCustomWorkload reports whether a Job is controlled by a custom workload, and so is a part of that workload and not one in
 // its own right. See StandIns.
-func IsStandIn(job metav1.Object) bool {
+func IsPartOfCustomWorkload(job metav1.Object) bool {
 	kind := ControllerOf(job)
 	return kind != nil && !kind.IsBuiltIn()
 }

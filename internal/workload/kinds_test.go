@@ -8,11 +8,11 @@ import (
 	"github.com/quotamark/quotamark/internal/testing/testcheck"
 )
 
-func TestControllerOfAndIsStandIn(t *testing.T) {
+func TestControllerOfAndIsPartOfCustomWorkload(t *testing.T) {
 	for name, c := range map[string]struct {
 		owners      []metav1.OwnerReference
 		wantKind    string
-		wantStandIn bool
+		wantPart bool
 	}{
 		"no controller":           {nil, "", false},
 		"a kind in core":          {controlledBy("v1", "ReplicationController"), "ReplicationController", false},
@@ -30,7 +30,7 @@ func TestControllerOfAndIsStandIn(t *testing.T) {
 				got = kind.Name
 			}
 			testcheck.Equal(t, "ControllerOf", c.wantKind, got)
-			testcheck.Equal(t, "IsStandIn", c.wantStandIn, IsStandIn(object))
+			testcheck.Equal(t, "IsPartOfCustomWorkload", c.wantPart, IsPartOfCustomWorkload(object))
 		})
 	}
 }

@@ -77,11 +77,30 @@ func runKwok(ctx context.Context, kubeconfig string, config controllers.Config) 
 	return nil
 }
 
+// failDeletedPod is a KWOK stage that ends a deleted pod as a kubelet would, if a finalizer keeps it. A Job with a
+// podFailurePolicy removes its finalizer and replaces the pod only then. The weight puts it before the deletion's stage.
+const failDeletedPod = `
+apiVersion: kwok.x-k8s.io/v1alpha1
+kind: Stage
+metadata: {name: pod-fail-deleted}
+spec:
+  resourceRef: {apiGroup: v1, kind: Pod}
+  weight: 1
+  selector:
+    matchExpressions:
+    - {key: .metadata.deletionTimestamp, operator: Exists}
+    - {key: .metadata.finalizers, operator: Exists}
+    - {key: .status.phase, operator: In, values: [Pending, Running]}
+  next:
+    statusTemplate: "phase: Failed"
+`
+
 // kwokStages returns the stages that make nodes and pods ready, and that finish the deletion of pods.
 // KWOK's stage that completes the pods of Jobs is left out, because the scenario says when they end.
 func kwokStages() (map[internalversion.StageResourceRef][]*internalversion.Stage, error) {
 	stages := map[internalversion.StageResourceRef][]*internalversion.Stage{}
-	for _, text := range []string{nodestages.DefaultNodeInit, podstages.DefaultPodReady, podstages.DefaultPodDelete} {
+	texts := []string{nodestages.DefaultNodeInit, podstages.DefaultPodReady, failDeletedPod, podstages.DefaultPodDelete}
+	for _, text := range texts {
 		stage, err := kwokconfig.UnmarshalWithType[*internalversion.Stage](text)
 		if err != nil {
 			return nil, err

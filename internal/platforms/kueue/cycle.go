@@ -121,6 +121,12 @@ func (s *Scheduler) assignWithVictims(w *Workload, reduction float64) *assignmen
 	return a
 }
 
+// reservesQuota reports whether a head that has to wait keeps others from borrowing the quota that it needs. A queue
+// that can always reclaim its quota need not.
+func (a *assignment) reservesQuota() bool {
+	return a.mode != modeNoFit && a.node.reclaimWithinCohort != anyPriority
+}
+
 // process admits a head, has it preempt, or refuses it.
 func (c *cycle) process(a *assignment) {
 	w, n := a.workload, a.node
@@ -129,8 +135,7 @@ func (c *cycle) process(a *assignment) {
 	}
 	switch {
 	case !a.isViable():
-		// A queue that can always take its quota back need not keep others from borrowing it.
-		if a.mode != modeNoFit && n.reclaimWithinCohort != anyPriority && n.parent != nil {
+		if a.reservesQuota() && n.parent != nil {
 			c.reserve(n, c.chargesToReserve(a))
 		}
 		if !c.retryWithOtherFlavors(a) {

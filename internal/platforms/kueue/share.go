@@ -57,7 +57,7 @@ func (s *Scheduler) shareOf(n *node) share {
 func (s *Scheduler) nextByShare(heads []*assignment) *assignment {
 	// The turn of a head that can neither fit nor reserve quota makes no difference to the others.
 	for _, a := range heads {
-		if !a.isViable() && (a.mode == modeNoFit || a.node.reclaimWithinCohort == anyPriority) {
+		if !a.isViable() && !a.reservesQuota() {
 			return a
 		}
 	}

@@ -26,7 +26,7 @@ func (s *Scheduler) AddAdmittedPods(w *Workload, q *queues.Queue, admitted time.
 
 // Submit groups members into workloads, and adds those. Members with the same namespace and pod group are one workload,
 // and any other member is a workload by itself. The workloads get serial numbers from firstSerial on, and the outcomes
-// are indexed like members.
+// are indexed like members. Nothing is admitted until Schedule is called, so read the outcomes after that.
 func (s *Scheduler) Submit(members []Member, firstSerial uint64) []Outcome {
 	var indexes [][]int
 	groups := map[types.NamespacedName]int{}

@@ -32,6 +32,7 @@ type timeouts struct {
 // IsDeactivated reports whether Kueue will never admit the workload again.
 func (t *timeouts) IsDeactivated() bool { return t.deactivation != "" }
 
+// startAdmission restarts the clock of waitForPodsReady.
 func (t *timeouts) startAdmission(now time.Time, isReady bool) {
 	t.isReady, t.wasReady, t.notReadySince = isReady, isReady, now
 }

@@ -79,9 +79,9 @@ func (o *Object) Scaler(key Key) *Scaler {
 // HasValidRange reports whether a cluster would accept the minimum and the maximum.
 func (s *Scaler) HasValidRange() bool { return s.Min >= 0 && s.Max >= max(s.Min, 1) }
 
-// Hold returns how many replicas the scaler gives a target that has some. An HPA leaves a target of 0 alone, since
+// Clamp returns how many replicas the scaler gives a target that has some. An HPA leaves a target of 0 alone, since
 // that is how a user turns it off.
-func (s *Scaler) Hold(replicas int) int {
+func (s *Scaler) Clamp(replicas int) int {
 	if replicas == 0 && s.Key.Kind == HPAKind.Name {
 		return 0
 	}
@@ -124,13 +124,13 @@ func (s *Set) DeleteNamespace(name string) {
 	}
 }
 
-// Hold returns how many replicas the scalers give a target that has some. Of two that disagree, the later one wins.
-func (s *Set) Hold(target Key, replicas int) int {
+// Clamp returns how many replicas the scalers give a target that has some. Of two that disagree, the later one wins.
+func (s *Set) Clamp(target Key, replicas int) int {
 	if !target.IsScalable() {
 		return replicas
 	}
 	for _, scaler := range s.byTarget[target] {
-		replicas = scaler.Hold(replicas)
+		replicas = scaler.Clamp(replicas)
 	}
 	return replicas
 }

@@ -29,9 +29,9 @@ func TestHold(t *testing.T) {
 			testcheck.NoError(t, json.Unmarshal([]byte(`{"spec": {`+c.spec+`}}`), &object))
 			var set Set
 			set.Put(object.Scaler(Key{Kind: c.kind, Namespace: "shop", Name: "s"}))
-			testcheck.Equal(t, "replicas", c.want, set.Hold(target, c.replicas))
+			testcheck.Equal(t, "replicas", c.want, set.Clamp(target, c.replicas))
 			set.DeleteNamespace("shop")
-			testcheck.Equal(t, "replicas without the scaler", c.replicas, set.Hold(target, c.replicas))
+			testcheck.Equal(t, "replicas without the scaler", c.replicas, set.Clamp(target, c.replicas))
 		})
 	}
 }

@@ -29,6 +29,12 @@ func Quota(namespace string, gpus int) string {
 // Flavor is a YAML document with the ResourceFlavor that every Queue refers to.
 const Flavor = "---\n{apiVersion: kueue.x-k8s.io/v1beta2, kind: ResourceFlavor, metadata: {name: any}}\n"
 
+// FairSharing is a YAML document with a Kueue Configuration that turns fair sharing on.
+const FairSharing = `---
+{apiVersion: config.kueue.x-k8s.io/v1beta2, kind: Configuration,
+  fairSharing: {preemptionStrategies: [LessThanOrEqualToFinalShare, LessThanInitialShare]}}
+`
+
 // Queue returns YAML documents with a ClusterQueue named after the namespace, and a LocalQueue named main that points
 // to it. more holds further fields of the ClusterQueue's spec.
 func Queue(namespace string, gpus int, more string) string {

@@ -9,8 +9,8 @@ import (
 // deletions counts nodes that have been tainted for deletion and are not gone yet, and those of them that have pods.
 type deletions struct{ all, drains int }
 
-// continueDeletions returns the next action for the nodes that an earlier scan has tainted: it deletes the empty ones,
-// untaints those that now have a blocking pod, and drains the others.
+// continueDeletions returns the next action for the nodes that were tainted DelayAfterTaint ago. It deletes the empty
+// ones, untaints those that now have a blocking pod, and drains the others.
 func (s *scan) continueDeletions(g *group) (actions []Action) {
 	var empty []*corev1.Node
 	var going deletions

@@ -15,7 +15,8 @@ import (
 	"github.com/quotamark/quotamark/internal/resources"
 )
 
-// An expander gives each option a score, of which the lowest is best. A score of +Inf rules the option out.
+// An expander gives each option a score, of which the lowest is best. A score of +Inf rules the option out, unless all
+// have it.
 type expander func(*scan, *option) float64
 
 const (
@@ -89,7 +90,8 @@ func (s *scan) waste(o *option) (waste float64) {
 	return waste
 }
 
-// lottery returns a number that depends only on the seed, the group and its size, so that every run is the same.
+// lottery returns a number that depends only on the seed, the group, its size and the time of the scan. So every run in
+// virtual time is the same, and live runs differ, as they do with cluster-autoscaler.
 func (s *scan) lottery(o *option) float64 {
 	return float64(s.settings.hash(fmt.Sprint(o.group.Name, " ", o.group.targetSize(), " ", s.now.Unix())))
 }

@@ -107,7 +107,8 @@ func (s *scan) findUnneeded() (found []candidate) {
 }
 
 // listCandidates returns the Ready nodes in the order in which their removal is simulated: first the empty ones, so
-// that no pod is moved onto one, and then those that have been unneeded longest.
+// that no pod is moved onto one, and then those that have been unneeded longest. It moves the timers into the
+// candidates, and findUnneeded stores them again.
 func (s *scan) listCandidates() (candidates []candidate) {
 	for _, g := range s.groups {
 		for _, n := range g.ready {

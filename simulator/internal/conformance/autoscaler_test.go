@@ -10,7 +10,7 @@ import (
 
 // autoscalerSuite makes cluster-autoscaler choose among groups, and then among nodes to drain.
 var autoscalerSuite = &suite{
-	name: "autoscaler", seeds: 100, perCluster: 10, quiet: 12 * time.Second, expectsNodes: true,
+	name: "autoscaler", seeds: 110, perCluster: 10, quiet: 12 * time.Second, expectsNodes: true,
 	generate: randomLoad, settingsOf: autoscalerSettings, observe: nodesByGroup,
 }
 
@@ -40,10 +40,12 @@ var clusterFlags = []string{
 	"--expander=least-waste, --scale-down-utilization-threshold=0.7",
 	"--expander=least-waste, --scale-down-gpu-utilization-threshold=0.25",
 	"'--expander=most-pods,least-nodes', --expendable-pods-priority-cutoff=-200",
+	"--expander=price",
 }
 
-// The scheduler packs pods in one cluster, and another has GPUs.
-const binPackingCluster, gpuCluster = 7, 8
+// The scheduler packs pods in one cluster, and another has GPUs. So does the one with prices, because the choice among
+// other nodes depends on the size of the whole cluster.
+const binPackingCluster, gpuCluster, priceCluster = 7, 8, 10
 
 // autoscalerSettings starts from the stock timers, with which a scale-up waits until all of a step's pods exist.
 func autoscalerSettings(n int) settings {
@@ -70,15 +72,19 @@ func autoscalerSettings(n int) settings {
 // drained. In neither part does it matter which of the new nodes is Ready first.
 func randomLoad(seed int) (e example) {
 	d := newDice(seed)
-	hasGPUs := seed/10 == gpuCluster
+	hasPrices := seed/10 == priceCluster
+	hasGPUs := seed/10 == gpuCluster || hasPrices
 	group := func(name string, cpu, memory, maxSize int, zone string) string {
-		gpus := ""
+		gpus, price := "", ""
+		if hasPrices {
+			price = fmt.Sprint(", price: ", cpu*d.between(2, 5))
+		}
 		if hasGPUs {
 			gpus = fmt.Sprintf(", gpu: {type: a100, count: %d}", cpu)
 		}
 		return fmt.Sprintf("name: NAME-%s, maxSize: %d, backend: kwok, node: {resources: {cpu: %d, memory: %dGi}, "+
-			"labels: {example: NAME, cores: c%[3]d, topology.kubernetes.io/zone: %[5]s}%s}",
-			name, maxSize, cpu, memory, zone, gpus)
+			"labels: {example: NAME, cores: c%[3]d, topology.kubernetes.io/zone: %[5]s}%s}%s",
+			name, maxSize, cpu, memory, zone, gpus, price)
 	}
 	// The groups a and b are similar, and a never runs out.
 	e.groups = []string{

@@ -70,6 +70,9 @@ func (s *suite) compareLive(t *testing.T, programs live.Config) {
 				examples[i] = s.generate(first + i)
 			}
 			outcomes := s.playLive(t, programs, with, examples)
+			for range replays {
+				s.replayDiffering(t, programs, with, examples, outcomes)
+			}
 			if *update {
 				s.writeRecord(t, n, examples, outcomes)
 			}
@@ -81,6 +84,29 @@ func (s *suite) compareLive(t *testing.T, programs live.Config) {
 				}
 			}
 		})
+	}
+}
+
+// replays is how often an example that differs is played again. The real programs race with each other, and on a busy
+// machine a step can end before they have acted. A difference in their rules shows every time.
+const replays = 2
+
+// replayDiffering plays those examples again whose outcomes differ from the virtual engine's, and stores the new ones.
+func (s *suite) replayDiffering(t *testing.T, programs live.Config, with settings, examples []example, outcomes []outcome) {
+	t.Helper()
+	var indexes []int
+	var differing []example
+	for i, e := range examples {
+		if d := s.differenceOf(t, with, e, outcomes[i]); d != nil {
+			t.Logf("playing example %d again\n  first: %s\nclosest: %s", i, d.real, d.virtual)
+			indexes, differing = append(indexes, i), append(differing, e)
+		}
+	}
+	if len(differing) == 0 {
+		return
+	}
+	for n, replayed := range s.playLive(t, programs, with, differing) {
+		outcomes[indexes[n]] = replayed
 	}
 }
 

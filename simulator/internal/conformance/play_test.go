@@ -93,7 +93,9 @@ func (s *suite) playLive(t *testing.T, programs live.Config, with settings, exam
 	config.Executable, config.Progress = os.Getenv("CONFORMANCE_SIMULATOR"), io.Discard
 	cluster, err := live.New(config)
 	testcheck.NoError(t, err)
-	return s.play(t, cluster, t.ArtifactDir(), config.Scenario, examples)
+	out, err := os.MkdirTemp(t.ArtifactDir(), "run")
+	testcheck.NoError(t, err)
+	return s.play(t, cluster, out, config.Scenario, examples)
 }
 
 // closestVirtual plays an example on the virtual engine, and breaks ties in one way after another until it has the

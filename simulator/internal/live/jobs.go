@@ -54,7 +54,7 @@ func (c *Cluster) watchJobs(ctx context.Context) error {
 // recordJob reports a job's state to the recorder. It skips jobs that do not belong to the run, and Jobs that only
 // stand in for a part of a custom workload.
 func (c *Cluster) recordJob(kind string, job metav1.Object, outcome string, gone bool) {
-	if workload.IsStandIn(job) || !c.belongsToRun(job.GetNamespace(), job.GetLabels()) {
+	if workload.IsPartOfCustomWorkload(job) || !c.belongsToRun(job.GetNamespace(), job.GetLabels()) {
 		return
 	}
 	owner := workload.ControllerOf(job)

@@ -9,8 +9,8 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/virtual/state"
 )
 
-// block queues a set for the pods that it lacks, which are of the given class.
-func (m *Manager) block(s *podSet, class *state.PodClass) {
+// awaitPods lists a set as blocked until it has the pods that it lacks, which are of the given class.
+func (m *Manager) awaitPods(s *podSet, class *state.PodClass) {
 	s.blockedClass = class
 	m.blocked.add(s, s.initialKey())
 	m.blocked.notePartition(s.owner.namespace.Partition)

@@ -49,9 +49,9 @@ func (m *Manager) onPodFailed(s *podSet, isDisruption bool) {
 		m.keepFinishedPod(w)
 	}
 	switch {
-	case w.references == nil && isDisruption:
+	case w.isBarePod() && isDisruption:
 		m.deleteOwner(w)
-	case w.references == nil, s.failures != nil && !m.countFailure(s, isDisruption):
+	case w.isBarePod(), s.failures != nil && !m.countFailure(s, isDisruption):
 		m.fail(w)
 	case w.gang != nil:
 		m.requeueGang(w)

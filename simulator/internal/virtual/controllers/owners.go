@@ -49,7 +49,8 @@ type owner struct {
 	deadlineEvent *timeline.Event
 	// savedWork is how much of its run time its checkpoints have saved.
 	savedWork time.Duration
-	// gang is set if it takes its quota and its nodes all at once.
+	// gang is set only for a trace's job that takes its quota and its nodes all at once. A manifest's gang has only a
+	// gangSize.
 	gang *gangState
 	// finishedPods counts its pods that have ended and still exist. ttl is how long it exists once it has ended, or
 	// nil if it stays.
@@ -65,6 +66,9 @@ type owner struct {
 	cronJob *cronJob
 	parent  *owner
 }
+
+// isBarePod reports whether the workload is a Pod that has no controller.
+func (w *owner) isBarePod() bool { return w.references == nil }
 
 // newOwner adds a workload with no pod sets. controllerKind is the kind that its pods name as their controller's,
 // or "" if they have none.

@@ -30,7 +30,7 @@ func (m *Manager) newPod(s *podSet, class *state.PodClass) *state.Pod {
 	w := s.owner
 	p := m.state.NewPod(class, s.name+"-"+strconv.Itoa(s.created))
 	p.OwnerReferences = w.references
-	if w.references == nil {
+	if w.isBarePod() {
 		p.Name, p.UID = w.key.Name, w.uid
 	}
 	if s.annotations != nil {

@@ -108,7 +108,7 @@ func (s *podSet) missingPods() int {
 	}
 }
 
-// startSets submits new sets to their queues, and lets the others create their pods.
+// startSets submits those new sets that Kueue manages, and lists the others for createMissingPods.
 func (m *Manager) startSets(sets []*podSet) {
 	var requests []*queueing.Request
 	for _, s := range sets {
@@ -137,7 +137,7 @@ func (m *Manager) sync(s *podSet) {
 		if w.gang != nil {
 			m.updateMembers(w)
 		}
-		m.block(s, m.state.ClassOf(s.template, s.assignment()))
+		m.awaitPods(s, m.state.ClassOf(s.template, s.assignment()))
 		m.waitsChanged.Add(w)
 	}
 	m.syncDeadline(s)

@@ -24,7 +24,7 @@ func (m *Manager) ApplyScalers(objects []*manifest.Object) {
 			continue
 		}
 		m.scalers.Put(scaler)
-		if w := m.owners[Key(scaler.Target)]; w != nil && w.scalable != nil && m.holdWithinRange(w) {
+		if w := m.owners[Key(scaler.Target)]; w != nil && w.scalable != nil && m.clampReplicas(w) {
 			m.replaceSets(w, m.podSetsOf(w, w.scalable.spec))
 		}
 	}
@@ -41,20 +41,21 @@ func (m *Manager) scaleApplied(w *owner, o *manifest.Object, spec *workload.Work
 		spec.PodSets[0].Count = w.scalable.spec.PodSets[0].Count
 	}
 	w.scalable = &scalable{spec: spec, isResized: staysResized}
-	m.holdWithinRange(w)
+	m.clampReplicas(w)
 }
 
-// holdWithinRange brings the replicas in a workload's spec within its scalers' range, and reports whether that has
+// clampReplicas brings the replicas in a workload's spec within its scalers' range, and reports whether that has
 // changed them.
-func (m *Manager) holdWithinRange(w *owner) (isChanged bool) {
+func (m *Manager) clampReplicas(w *owner) (isChanged bool) {
 	replicas := &w.scalable.spec.PodSets[0].Count
-	held := m.scalers.Hold(scaling.Key(w.key), *replicas)
-	if held == *replicas {
+	clamped := m.scalers.Clamp(scaling.Key(w.key), *replicas)
+	if clamped == *replicas {
 		return false
 	}
-	*replicas = held
+	*replicas = clamped
 	w.scalable.isResized = true
 	// The workload now differs from its manifest, so applying the same one again must take effect.
+	// It is not nil, which would mark a job of a trace or of a CronJob.
 	w.applied = []byte{}
 	return true
 }

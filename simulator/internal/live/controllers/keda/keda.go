@@ -58,11 +58,11 @@ func (c controller) resize(ctx context.Context, scaler *scaling.Scaler) error {
 		return err
 	}
 	replicas, _, _ := unstructured.NestedInt64(target.Object, "spec", "replicas") // the API server has defaulted it
-	held := int64(scaler.Hold(int(replicas)))
-	if held == replicas || !c.Manages(target) {
+	clamped := int64(scaler.Clamp(int(replicas)))
+	if clamped == replicas || !c.Manages(target) {
 		return nil
 	}
-	if err := unstructured.SetNestedField(target.Object, held, "spec", "replicas"); err != nil {
+	if err := unstructured.SetNestedField(target.Object, clamped, "spec", "replicas"); err != nil {
 		return err
 	}
 	return c.Client.Update(ctx, target)

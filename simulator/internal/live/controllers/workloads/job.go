@@ -78,7 +78,7 @@ func OutcomeOf(job *batchv1.Job) string {
 // Describe returns the name and the UID under which the report lists a Job. For a Job that stands in for a part of a
 // custom workload, they are the workload's.
 func Describe(job metav1.Object) (name string, uid types.UID) {
-	if owner := metav1.GetControllerOfNoCopy(job); workload.IsStandIn(job) {
+	if owner := metav1.GetControllerOfNoCopy(job); workload.IsPartOfCustomWorkload(job) {
 		return owner.Kind + " " + owner.Name, owner.UID
 	}
 	return "Job " + job.GetName(), job.GetUID()

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -106,7 +107,7 @@ func Start(ctx context.Context, sandbox *process.Sandbox, config Config) (stop f
 	return child.Kill, awaitWebhooks(ctx, cluster)
 }
 
-// install creates Kueue's namespace, its certificate and its CRDs, whose versions Kueue converts.
+// install creates Kueue's namespace, its certificate and its CRDs.
 func install(
 	ctx context.Context, cluster client.Client, definitions []*apiextensionsv1.CustomResourceDefinition, server *webhookServer,
 ) error {
@@ -116,12 +117,8 @@ func install(
 	}
 	for _, given := range definitions {
 		definition := given.DeepCopy()
-		definition.Spec.Conversion = &apiextensionsv1.CustomResourceConversion{
-			Strategy: apiextensionsv1.WebhookConverter,
-			Webhook: &apiextensionsv1.WebhookConversion{
-				ClientConfig:             &apiextensionsv1.WebhookClientConfig{URL: server.url("/convert"), CABundle: server.ca},
-				ConversionReviewVersions: []string{"v1"},
-			},
+		if slices.Contains(convertedKinds, definition.Spec.Names.Kind) {
+			definition.Spec.Conversion = server.conversion()
 		}
 		if err := cluster.Create(ctx, definition); err != nil {
 			return fmt.Errorf("cannot define %s: %w", definition.Name, err)

@@ -12,6 +12,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -40,6 +41,19 @@ func newWebhookServer(dir string) (*webhookServer, error) {
 
 func (s *webhookServer) url(path string) *string {
 	return new(fmt.Sprint("https://127.0.0.1:", s.port, path))
+}
+
+// convertedKinds are those whose versions Kueue's webhook converts. It refuses the others, whose versions are alike.
+var convertedKinds = []string{"ClusterQueue", "Cohort", "LocalQueue", "MultiKueueCluster", "Workload"}
+
+func (s *webhookServer) conversion() *apiextensionsv1.CustomResourceConversion {
+	return &apiextensionsv1.CustomResourceConversion{
+		Strategy: apiextensionsv1.WebhookConverter,
+		Webhook: &apiextensionsv1.WebhookConversion{
+			ClientConfig:             &apiextensionsv1.WebhookClientConfig{URL: s.url("/convert"), CABundle: s.ca},
+			ConversionReviewVersions: []string{"v1"},
+		},
+	}
 }
 
 // hooked lists the kinds that Kueue has both a mutating and a validating webhook for. It changes a Deployment's or a
