@@ -26,7 +26,7 @@ conformance: build ## Compare the virtual engine with AUTOSCALER_BIN, and with K
 	CONFORMANCE_SIMULATOR=$(CURDIR)/bin/quotamark-sim go test -count=1 -v -run TestReal -parallel 3 -timeout 3h ./simulator/internal/conformance $(if $(UPDATE),-update)
 
 fidelity: build ## Run the same scenarios on both engines, and compare them; AUTOSCALER_BIN gives the live runs a real one
-	QUOTAMARK_BIN=$(CURDIR)/bin FIDELITY=1 go test -count=1 -v -run TestFidelity -parallel 4 -timeout 1h ./simulator/internal/e2e
+	QUOTAMARK_BIN=$(CURDIR)/bin FIDELITY=1 go test -count=1 -v -run TestFidelity -parallel 8 -timeout 1h ./simulator/internal/e2e
 
 # None of these links a control plane.
 RACE := ./quotaguard/... ./cloudprovider/... ./nodegroup/... ./internal/kube/watch ./internal/yamlfile \

@@ -83,8 +83,9 @@ func load(loader *scenario.Loader, options Options) (*Simulation, error) {
 	}
 	s := &Simulation{options: options, scenario: loaded, interruptGrace: time.Second}
 	config := s.scenario.Config
-	s.warnings = append(config.Warnings(), s.missingQueues()...)
-	s.unplayed = s.droppedFlags()
+	s.warnings = config.Warnings()
+	s.unplayed = append(s.droppedFlags(), s.changedPriorities()...)
+	s.checkQueues()
 	// A Configuration among the manifests is checked when a step applies it.
 	if config.KueueConfig != "" {
 		s.unplayed = append(s.unplayed, s.target().CheckKueueConfiguration(config.Kueue)...)

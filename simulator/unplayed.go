@@ -1,6 +1,7 @@
 package simulator
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/quotamark/quotamark/internal/caoptions"
@@ -9,6 +10,7 @@ import (
 	"github.com/quotamark/quotamark/internal/support"
 	"github.com/quotamark/quotamark/simulator/internal/autoscaler"
 	"github.com/quotamark/quotamark/simulator/internal/report"
+	"github.com/quotamark/quotamark/simulator/internal/runner"
 	"github.com/quotamark/quotamark/simulator/internal/trace"
 )
 
@@ -59,15 +61,29 @@ func (s *Simulation) traceFindings() []support.Finding {
 	return findings
 }
 
-// missingQueues returns warnings for workloads that name a queue, if the scenario has no queue of that platform.
-func (s *Simulation) missingQueues() []string {
-	if s.options.Kubeconfig != "" {
-		// An existing cluster may have the queues.
-		return nil
-	}
+// checkQueues warns of workloads that name a queue, if the scenario has no queue of that platform. It also notes those
+// that Kueue's Configuration does not cover.
+func (s *Simulation) checkQueues() {
 	var check manifest.QueueCheck
 	for _, o := range s.scenario.AllObjects() {
 		check.Observe(o)
 	}
-	return check.Warnings()
+	if subject := check.NotIntegrated(s.scenario.Config.Kueue); subject != "" {
+		s.unplayed = append(s.unplayed, s.target().Occurred(support.DefaultIntegrations, subject)...)
+	}
+	// An existing cluster may have the queues.
+	if s.options.Kubeconfig == "" {
+		s.warnings = append(s.warnings, check.Warnings()...)
+	}
+}
+
+// changedPriorities returns a finding for each later version of the priority expander's ConfigMap.
+func (s *Simulation) changedPriorities() (findings []support.Finding) {
+	all := runner.PrioritiesObjects(s.scenario)
+	for _, o := range all {
+		if !maps.Equal(o.Strings("data"), all[0].Strings("data")) {
+			findings = append(findings, s.target().Occurred(support.ChangedPriorities, o.Location())...)
+		}
+	}
+	return findings
 }

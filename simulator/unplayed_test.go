@@ -2,10 +2,12 @@ package simulator
 
 import (
 	"bytes"
+	"fmt"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/quotamark/quotamark/internal/support"
 	"github.com/quotamark/quotamark/internal/testing/testcheck"
 	"github.com/quotamark/quotamark/internal/testing/testfiles"
 	"github.com/quotamark/quotamark/internal/testing/testjobs"
@@ -52,6 +54,32 @@ func TestWhatIsNotSimulatedMakesARunIncomplete(t *testing.T) {
 		testcheck.Equal(t, name, "INCOMPLETE: every step held, and the auditor found no violation. "+
 			"Not simulated: "+name+".", verdict)
 		testfiles.WantError(t, strictErr, "--strict: these are not simulated: "+name+" (1)")
+	}
+}
+
+func TestWhatOnlySeveralObjectsShowMakesARunIncomplete(t *testing.T) {
+	const priorities = "---\n{apiVersion: v1, kind: ConfigMap, " +
+		"metadata: {name: cluster-autoscaler-priority-expander, namespace: %s}, data: {priorities: '%d: [gpu]'}}\n"
+	const queuedPod = "---\n{apiVersion: v1, kind: Pod, metadata: {name: p, namespace: a, " +
+		"labels: {kueue.x-k8s.io/queue-name: main}}, spec: {containers: [{name: c}]}}\n"
+	for want, objects := range map[support.Case]string{
+		support.ChangedPriorities:   fmt.Sprintf(priorities+priorities, "a", 1, "b", 2),
+		support.DefaultIntegrations: testjobs.Flavor + testjobs.Queue("a", 8, "") + testjobs.FairSharing + queuedPod,
+	} {
+		verdict, _ := change{objects: objects}.run(t)
+		testcheck.Contains(t, "verdict", verdict, "INCOMPLETE", string(want))
+	}
+}
+
+func TestAJobThatKueueWouldRefuseIsBadInput(t *testing.T) {
+	for annotation, want := range map[string]string{
+		`job-min-parallelism: "2"`:                  "want a number above 0 and below the Job's 2 pods",
+		`job-completions-equal-parallelism: "true"`: "needs completionMode: Indexed",
+		`job-completions-equal-parallelism: "sure"`: "want true or false",
+	} {
+		job := strings.Replace(queuedJob(2), "name: j,", "name: j, annotations: {kueue.x-k8s.io/"+annotation+"},", 1)
+		_, err := New(Options{Scenario: change{objects: job}.write(t), Engine: "virtual"})
+		testfiles.WantError(t, err, "a.yaml", "metadata.annotations[kueue.x-k8s.io/job-", want)
 	}
 }
 

@@ -9,10 +9,13 @@ import (
 	"regexp"
 
 	json "github.com/goccy/go-json"
+	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/quotamark/quotamark/internal/platforms/kueue"
 	"github.com/quotamark/quotamark/internal/platforms/profile"
+	"github.com/quotamark/quotamark/internal/queues"
 	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/internal/yamlfile"
 	"github.com/quotamark/quotamark/quotaguard/source"
@@ -149,7 +152,24 @@ func (o *Object) Workload() (_ *workload.Workload, err error) {
 	if err != nil {
 		return nil, o.Errorf("", "%v", err)
 	}
+	if err := o.checkQueuedJob(w); err != nil {
+		return nil, err
+	}
 	return w, nil
+}
+
+// checkQueuedJob refuses a new Job, or a CronJob's, that Kueue's webhook would refuse. A Job from a cluster has passed
+// that check, and Kueue may have lowered its parallelism since.
+func (o *Object) checkQueuedJob(w *workload.Workload) error {
+	if o.Dumped || o.HasStatus() || o.Group != batchv1.GroupName ||
+		len(w.PodSets) == 0 || w.Labels[queues.QueueLabel] == "" {
+		return nil
+	}
+	annotation, cause := kueue.CheckNewJob(w.Jobs()[0], w.PodSets[0].Count)
+	if cause == "" {
+		return nil
+	}
+	return o.Errorf("metadata.annotations["+annotation+"]", "%s", cause)
 }
 
 // AsQuotaObject decodes an object that a quota source reads, such as a ResourceQuota. kind comes from SourceKind.

@@ -2,9 +2,13 @@ package manifest
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"strings"
 
+	batchv1 "k8s.io/api/batch/v1"
+
+	"github.com/quotamark/quotamark/internal/platforms/kueue"
 	"github.com/quotamark/quotamark/internal/queues"
 	"github.com/quotamark/quotamark/internal/workload"
 )
@@ -32,6 +36,10 @@ type QueueCheck struct {
 		firstUser string
 		hasQueues bool
 	}
+	// firstNonJob describes the first workload that names a Kueue queue and is neither a Job nor a CronJob.
+	firstNonJob string
+	// kueueConfig is Kueue's Configuration, if one has been observed.
+	kueueConfig *kueue.Configuration
 }
 
 // Observe records whether an object is a queue or names one. Call it for every object before calling Warnings.
@@ -42,10 +50,29 @@ func (c *QueueCheck) Observe(o *Object) {
 		if o.Group == platform.apiGroup && strings.HasSuffix(o.Kind, "Queue") {
 			seen.hasQueues = true
 		}
-		if createsPods && seen.firstUser == "" && bytes.Contains(o.JSON, []byte(`"`+platform.key+`":`)) {
+		if createsPods && seen.firstUser == "" && o.mentions(platform.key) {
 			seen.firstUser = fmt.Sprintf("%s: %s %s", o.Location(), o.Kind, o.Name)
 		}
 	}
+	if createsPods && o.Group != batchv1.GroupName && c.firstNonJob == "" && o.mentions(queues.QueueLabel) {
+		c.firstNonJob = fmt.Sprintf("%s: %s %s", o.Location(), o.Kind, o.Name)
+	}
+	found, _ := o.KueueConfiguration() // whoever uses an invalid one reports it
+	c.kueueConfig = cmp.Or(found, c.kueueConfig)
+}
+
+// mentions reports whether a label or an annotation is set anywhere in the object.
+func (o *Object) mentions(key string) bool { return bytes.Contains(o.JSON, []byte(`"`+key+`":`)) }
+
+// NotIntegrated describes a queued workload that Kueue would not manage, because a Configuration without integrations
+// covers only Jobs. It returns "" if there is none. fallback holds if no Configuration has been observed, and may be
+// nil.
+func (c *QueueCheck) NotIntegrated(fallback *kueue.Configuration) string {
+	config := cmp.Or(c.kueueConfig, fallback)
+	if config == nil || config.Document == nil || config.Document.Field("integrations", "frameworks") != nil {
+		return ""
+	}
+	return c.firstNonJob
 }
 
 // Warnings returns one warning for each platform whose queues are missing.

@@ -20,6 +20,7 @@ import (
 	"github.com/quotamark/quotamark/internal/platforms/profile"
 	"github.com/quotamark/quotamark/internal/platforms/provisioning"
 	"github.com/quotamark/quotamark/internal/platforms/scaling"
+	"github.com/quotamark/quotamark/internal/support"
 	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/quotaguard/source"
 )
@@ -93,6 +94,9 @@ func readFiles(
 	}
 	if f.kueueConfig == nil {
 		report.Unplayed.Add(target.CheckKueueConfiguration(config.Kueue)...)
+	}
+	if subject := f.queueCheck.NotIntegrated(config.Kueue); subject != "" {
+		report.Unplayed.Add(target.Occurred(support.DefaultIntegrations, subject)...)
 	}
 	f.nodes.checkUngrouped(report)
 	f.scaled.resize(&f.pods, report)

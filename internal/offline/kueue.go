@@ -101,7 +101,9 @@ func (c *podCreator) admitToQueues(
 	for i, outcome := range outcomes {
 		pods := submitted[i]
 		if outcome.Queue == nil {
-			queued = append(queued, queuedReplicas{pods, scheduler.WhyWaiting(outcome.Workload), outcome.IsMisconfigured()})
+			queued = append(queued, queuedReplicas{
+				pods, scheduler.WhyWaiting(outcome.Workload), outcome.IsMisconfigured(),
+			})
 			continue
 		}
 		if count, allowsPartial := outcome.Parallelism(); allowsPartial {

@@ -114,7 +114,9 @@ func (p *podSources) addWorkload(o *manifest.Object, w *workload.Workload) error
 		set.Template = workload.WithJobLabels(job.Spec.Template, job.Name)
 		pods := replicasOf(o, set)
 		pods.pod.CreationTimestamp = job.CreationTimestamp
-		pods.submission = &submission{meta: job.ObjectMeta, template: job.Spec.Template.DeepCopy(), suspended: w.Suspended}
+		pods.submission = &submission{
+			meta: job.ObjectMeta, template: job.Spec.Template.DeepCopy(), suspended: w.Suspended,
+		}
 		p.proposed = append(p.proposed, pods)
 	}
 	return nil

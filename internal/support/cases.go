@@ -21,6 +21,8 @@ const (
 	WorkloadCountQuota      Case = "quota on a number of workloads"
 	FailedIndex             Case = "Job whose index fails by its backoffLimitPerIndex"
 	GangUnderRealKueue      Case = "gang of a trace in a queue of a real Kueue"
+	ChangedPriorities       Case = "priority expander's ConfigMap that a later step changes"
+	DefaultIntegrations     Case = "queued kind other than Job, if Kueue's Configuration lists no integration"
 	PartsOfSeveralTenants   Case = "heterogeneous job of several tenants"
 	PartsThatEndApart       Case = "heterogeneous job whose parts end at different times"
 	JobDependency           Case = "job that waits for another"

@@ -34,6 +34,7 @@ var autoscalerRows = []Row{
 		Levels: unplayedInRuns, ByAutoscaler: true, Note: "scale-down treats the node like any other",
 		Annotations: autoscalerPrefix + "scale-down-disabled delay-deletion." + autoscalerPrefix + "*",
 	},
+	{Levels: unplayedInRuns, Case: ChangedPriorities, Note: "the first one holds for the whole run"},
 	{
 		Levels: harmless, Annotations: under(autoscalerPrefix, "enable-ds-eviction last-updated"),
 		Note: "it changes neither which nodes exist nor when",

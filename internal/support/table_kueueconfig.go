@@ -41,10 +41,7 @@ var kueueConfigurationRows = []Row{
 		Levels: unplayed, Kinds: kueueConfigurations, Fields: "integrations.frameworks", When: omitsAnIntegration,
 		Note: "Kueue also manages the kinds that the list leaves out",
 	},
-	{
-		Levels: undetected, Case: "Kueue Configuration that lists no integration",
-		Note: "Kueue manages every simulated kind, and not only Jobs",
-	},
+	{Levels: unplayed, Case: DefaultIntegrations, Note: "it is queued although Kueue would manage only Jobs"},
 }
 
 const admitsOtherWorkloads = "Kueue itself may admit other workloads"

@@ -28,7 +28,8 @@ var kueueRows = []Row{
 			preemption.withinClusterQueue preemption.reclaimWithinCohort preemption.borrowWithinCohort.policy
 			preemption.borrowWithinCohort.maxPriorityThreshold`),
 	},
-	{Levels: simulated, Kinds: kueueKinds("Cohort"), Fields: under("spec.", "parentName resourceGroups fairSharing.weight")},
+	{Levels: simulated, Kinds: kueueKinds("Cohort"),
+		Fields: under("spec.", "parentName resourceGroups fairSharing.weight")},
 	{Levels: simulated, Kinds: kueueKinds("LocalQueue"), Fields: "spec.clusterQueue"},
 	{
 		Levels: simulated, Kinds: kueueKinds("ResourceFlavor"),

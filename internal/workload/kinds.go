@@ -150,8 +150,8 @@ func ControllerOf(object metav1.Object) *Kind {
 	return KindOf(schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind))
 }
 
-// IsPartOfCustomWorkload reports whether a Job is controlled by a custom workload, and so is a part of that workload and not one in
-// its own right. See StandIns.
+// IsPartOfCustomWorkload reports whether a Job is controlled by a custom workload, and so is a part of that workload
+// and not one in its own right. See StandIns.
 func IsPartOfCustomWorkload(job metav1.Object) bool {
 	kind := ControllerOf(job)
 	return kind != nil && !kind.IsBuiltIn()

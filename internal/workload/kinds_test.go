@@ -10,8 +10,8 @@ import (
 
 func TestControllerOfAndIsPartOfCustomWorkload(t *testing.T) {
 	for name, c := range map[string]struct {
-		owners      []metav1.OwnerReference
-		wantKind    string
+		owners   []metav1.OwnerReference
+		wantKind string
 		wantPart bool
 	}{
 		"no controller":           {nil, "", false},

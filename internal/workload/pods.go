@@ -11,7 +11,9 @@ import (
 // Pod and DaemonSet make pods too, but are not in the table: a Pod has no controller, and the number of a
 // DaemonSet's pods depends on the nodes. KindOf does not return them.
 var (
-	Pod       = &Kind{Kind: platforms.Kind{Name: "Pod", Versions: []string{"v1"}}, HasReplicas: true, AdmittedPerPod: true}
+	Pod = &Kind{
+		Kind: platforms.Kind{Name: "Pod", Versions: []string{"v1"}}, HasReplicas: true, AdmittedPerPod: true,
+	}
 	DaemonSet = &Kind{Kind: platforms.Kind{Group: "apps", Name: "DaemonSet", Versions: []string{"v1"}}}
 )
 

@@ -78,7 +78,8 @@ func runKwok(ctx context.Context, kubeconfig string, config controllers.Config) 
 }
 
 // failDeletedPod is a KWOK stage that ends a deleted pod as a kubelet would, if a finalizer keeps it. A Job with a
-// podFailurePolicy removes its finalizer and replaces the pod only then. The weight puts it before the deletion's stage.
+// podFailurePolicy removes its finalizer and replaces the pod only then. The weight puts it before the deletion's
+// stage.
 const failDeletedPod = `
 apiVersion: kwok.x-k8s.io/v1alpha1
 kind: Stage

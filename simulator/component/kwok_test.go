@@ -15,6 +15,6 @@ func TestNoKwokStageCompletesAPod(t *testing.T) {
 			got[ref.Kind] = append(got[ref.Kind], stage.Name)
 		}
 	}
-	want := map[string][]string{"Node": {"node-initialize"}, "Pod": {"pod-ready", "pod-delete"}}
+	want := map[string][]string{"Node": {"node-initialize"}, "Pod": {"pod-ready", "pod-fail-deleted", "pod-delete"}}
 	testcheck.Equal(t, "stages", want, got)
 }

@@ -104,8 +104,8 @@ func (a *assignment) countOf(set *PodSet) int {
 	return set.Count - int(math.Round(a.reduction*float64(set.sparePods())))
 }
 
-// assignFlavors chooses a flavor for each pod set of a workload, in each resource group that the set uses. It leaves the
-// usage as it was.
+// assignFlavors chooses a flavor for each pod set of a workload, in each resource group that the set uses. It leaves
+// the usage as it was.
 func (s *Scheduler) assignFlavors(w *Workload, reduction float64, isExplanation bool) *assignment {
 	a := &assignment{workload: w, node: w.node, reduction: reduction, isExplanation: isExplanation}
 	for i := 0; i < len(w.PodSets) && a.mode != modeNoFit; i++ {

@@ -8,7 +8,7 @@ import (
 
 // Some policies keep Kueue's scheduler busy for ever, which would take no time here. These limits end such a loop.
 const (
-	// maxPreemptions is how often one workload may preempt in one round.
+	// maxPreemptions is how often one workload may preempt at one instant.
 	maxPreemptions = 10
 	// maxIdleCycles is how many cycles in a row may do nothing but move on to other flavors.
 	maxIdleCycles = 20
@@ -173,7 +173,7 @@ func (c *cycle) retryWithOtherFlavors(a *assignment) bool {
 	return a.progress != nil
 }
 
-// countPreemption reports whether a workload may preempt once more in this round.
+// countPreemption reports whether a workload may preempt once more at this instant.
 func (c *cycle) countPreemption(w *Workload) bool {
 	if c.round.preemptions == nil {
 		c.round.preemptions = map[*Workload]int{}

@@ -65,11 +65,13 @@ func (s *Scheduler) scoreFlavor(a *assignment, flavor *queues.Flavor, requests [
 func (s *Scheduler) scoreWithoutPreemption(n *node, wanted charge) score {
 	fr := wanted.FlavorResource
 	borrowing, mayReclaim := borrowingHeight(s.usage, n.Queue, fr, wanted.amount)
-	preemptsToBorrow := n.borrowsWithinCohort || (s.config.FairSharingStrategies != nil && n.reclaimWithinCohort != never)
+	preemptsToBorrow := n.borrowsWithinCohort ||
+		(s.config.FairSharingStrategies != nil && n.reclaimWithinCohort != never)
 	switch {
 	case wanted.amount <= s.usage.Admissible(n.Queue, fr):
 		return score{modeFit, borrowing}
-	case (wanted.amount <= n.quotas.of(fr) || mayReclaim || preemptsToBorrow) && wanted.amount <= n.PotentialAvailable(fr):
+	case (wanted.amount <= n.quotas.of(fr) || mayReclaim || preemptsToBorrow) &&
+		wanted.amount <= n.PotentialAvailable(fr):
 		return score{modeNoVictims, borrowing}
 	}
 	return score{modeNoFit, borrowing}
@@ -110,7 +112,8 @@ func borrowingHeight(
 // suits reports whether a pod set may have a flavor, whatever the quota.
 func (a *Admission) suits(flavor *queues.Flavor, set *PodSet) bool {
 	hasTopology := func(f *ResourceFlavor) bool { return f.Name == flavor.Name && f.Spec.TopologyName != "" }
-	return flavorMatches(flavor, set.Spec) && (!set.needsTopology || slices.ContainsFunc(a.objects.Flavors, hasTopology))
+	return flavorMatches(flavor, set.Spec) &&
+		(!set.needsTopology || slices.ContainsFunc(a.objects.Flavors, hasTopology))
 }
 
 // flavorMatches reports whether a pod tolerates a flavor's taints, and its node selector and required node affinity

@@ -83,7 +83,8 @@ func TestClaimed(t *testing.T) {
 
 func TestJoinPodGroupCopiesOnlyKueuesLabels(t *testing.T) {
 	var meta metav1.ObjectMeta
-	JoinPodGroup(&meta, map[string]string{queues.QueueLabel: "a", PriorityClassLabel: "high", "app": "x"}, "group", "w", 3)
+	JoinPodGroup(&meta, map[string]string{queues.QueueLabel: "a", PriorityClassLabel: "high", "app": "x"},
+		"group", "w", 3)
 	wantLabels := map[string]string{queues.QueueLabel: "a", PriorityClassLabel: "high", PodGroupLabel: "group"}
 	testcheck.Equal(t, "labels", wantLabels, meta.Labels)
 	testcheck.Equal(t, "annotations", map[string]string{PodGroupSize: "3", RoleAnnotation: "w"}, meta.Annotations)

@@ -3,7 +3,6 @@ package kueue
 import (
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -25,12 +24,6 @@ type Outcome struct {
 func (o Outcome) Parallelism() (pods int, allowsPartial bool) {
 	set := &o.PodSets[o.podSet]
 	return set.admittedCount, set.MinCount > 0
-}
-
-// SyncsCompletions reports whether a Job that is admitted in part gets as many completions as it gets pods.
-func SyncsCompletions(job *metav1.ObjectMeta) bool {
-	syncs, _ := strconv.ParseBool(job.Annotations[SyncCompletionsAnnotation]) // Kueue too takes a bad value as false
-	return syncs
 }
 
 // ApplyTo changes the member's pod as Kueue does: it adds the queues' labels and the flavors' node labels and

@@ -11,7 +11,8 @@ import (
 
 // maxExactBuckets is the number of buckets in a tree up to which each shape of workload is tried by itself, as in
 // Kueue. Beyond it, workloads that lack the same quota share a bucket, which keeps a long backlog cheap. The same
-// workloads are refused, but in fewer cycles, so that another queue of the cohort may be first to reach contested quota.
+// workloads are refused, but in fewer cycles, so that another queue of the cohort may be first to reach contested
+// quota.
 const maxExactBuckets = 24
 
 // pendingQueue holds the workloads that wait for one ClusterQueue.
@@ -108,7 +109,8 @@ func (n *node) refuse(head *Workload, missing []missingQuota) {
 	from := head.bucket
 	isShape := from.key.shape != ""
 	switch {
-	case slices.Contains(missing, from.key.missing), isShape && (len(missing) == 0 || n.tree.buckets <= n.tree.maxExactBuckets):
+	case slices.Contains(missing, from.key.missing), isShape &&
+		(len(missing) == 0 || n.tree.buckets <= n.tree.maxExactBuckets):
 		from.isInadmissible = true
 	case len(missing) == 0:
 		// The others of its bucket lack something else, so only the head leaves.

@@ -4,8 +4,8 @@ import (
 	"cmp"
 )
 
-// fairSearch is the search with fair sharing. While it runs, the preemptor is on the usage, so that the shares are those
-// that would follow its admission.
+// fairSearch is the search with fair sharing. While it runs, the preemptor is on the usage, so that the shares are
+// those that would follow its admission.
 type fairSearch struct {
 	*victimSearch
 	// remaining holds the queues that still have a candidate.
@@ -72,7 +72,9 @@ func (f *fairSearch) takeByStrategy(target *candidates, strategy string) bool {
 			return true
 		}
 		if f.spared[w.node] == nil {
-			f.spared[w.node] = &candidates{search: f.victimSearch, node: w.node, policy: target.policy, rest: []*Workload{w}}
+			f.spared[w.node] = &candidates{
+				search: f.victimSearch, node: w.node, policy: target.policy, rest: []*Workload{w},
+			}
 		}
 		if own.compare(initial) > 0 {
 			// Neither strategy allows any of the others then.
@@ -104,8 +106,8 @@ func (f *fairSearch) areEnough() bool {
 	return f.preemptorFits(true)
 }
 
-// sidesOf returns the two nodes whose shares are compared for a target: the children of the lowest cohort that it shares
-// with the preemptor.
+// sidesOf returns the two nodes whose shares are compared for a target: the children of the lowest cohort that it
+// shares with the preemptor.
 func (f *fairSearch) sidesOf(target *node) (ownSide, targetSide *node) {
 	targetSide = target
 	for !targetSide.parent.contains(f.queue) {
@@ -125,8 +127,8 @@ func (f *fairSearch) nextTarget() *candidates {
 	return nil
 }
 
-// targetIn descends from a cohort to the child with the highest share that has a target, and prefers a cohort to a queue
-// of the same share. It passes over what does not borrow, unless that holds the preemptor.
+// targetIn descends from a cohort to the child with the highest share that has a target, and prefers a cohort to a
+// queue of the same share. It passes over what does not borrow, unless that holds the preemptor.
 func (f *fairSearch) targetIn(cohort *node) (target *candidates) {
 	var highest share
 	for _, child := range cohort.clusterQueues {

@@ -106,7 +106,8 @@ func (v *victimSearch) takeFromBorrowers(borrowers []borrower, owesQuota, mayBor
 
 // mayPreemptToBorrow reports whether borrowWithinCohort lets the preemptor take a workload's quota as a loan.
 func (v *victimSearch) mayPreemptToBorrow(w *Workload) bool {
-	return v.queue.borrowsWithinCohort && w.Priority < v.preemptor.Priority && w.Priority <= v.queue.maxPriorityThreshold
+	return v.queue.borrowsWithinCohort && w.Priority < v.preemptor.Priority &&
+		w.Priority <= v.queue.maxPriorityThreshold
 }
 
 // stillBorrows reports whether a borrower and each cohort between it and the preemptor is still over its own quota.

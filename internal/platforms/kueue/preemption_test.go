@@ -97,8 +97,10 @@ func TestPreemption(t *testing.T) {
 		"fair sharing evens out what two queues borrow": {
 			manifest:  preempting("reclaimWithinCohort: Any") + lender + object("Cohort", "all", four),
 			configure: withFairSharing,
-			members:   []Member{job("b", "4"), job("b", "2"), job("b", "2"), job("a", "4"), job("a", "2"), job("a", "2")},
-			want:      "++-++-", wantReasons: []string{"InCohortFairSharing"},
+			members: []Member{
+				job("b", "4"), job("b", "2"), job("b", "2"), job("a", "4"), job("a", "2"), job("a", "2"),
+			},
+			want: "++-++-", wantReasons: []string{"InCohortFairSharing"},
 		},
 		"a greater weight keeps a greater share": {
 			manifest: preempting("reclaimWithinCohort: Any") + object("Cohort", "all", four) +

@@ -13,8 +13,8 @@ import (
 // Scheduler simulates Kueue's scheduler and its workload controller, without topology or admission checks. It keeps the
 // workloads that wait and those that hold quota. plan and both engines use it.
 //
-// It reads no clock, and a preempted workload frees its quota at once. It holds for one Admission: after a change of the
-// queues, add the workloads to a new Scheduler. It is not safe for concurrent use.
+// It reads no clock, and a preempted workload frees its quota at once. It holds for one Admission: after a change of
+// the queues, add the workloads to a new Scheduler. It is not safe for concurrent use.
 type Scheduler struct {
 	admission *Admission
 	options   SchedulerOptions
@@ -37,7 +37,8 @@ type Scheduler struct {
 
 // SchedulerOptions are optional.
 type SchedulerOptions struct {
-	// Seed picks one of the outcomes where Kueue breaks a tie at random. With 0, the newest workload is preempted first.
+	// Seed picks one of the outcomes where Kueue breaks a tie at random. With 0, the newest workload is preempted
+	// first.
 	Seed uint64
 	// AssumeReady takes the pods of an admitted workload to be ready at once, for a caller that looks at one moment.
 	AssumeReady bool
@@ -173,13 +174,18 @@ type Eviction struct {
 type round struct {
 	Changes
 	now time.Time
-	// preemptions counts, for each workload, the cycles in which it has preempted.
+	// preemptions counts, for each workload, the cycles in which it has preempted at that time.
 	preemptions map[*Workload]int
 }
 
 // Schedule acts on the deadlines that have passed, and then runs scheduling cycles until nothing changes.
 func (s *Scheduler) Schedule(now time.Time) Changes {
-	s.round = round{now: now}
+	next := round{now: now}
+	// In virtual time, an admission that blockAdmission has held back goes on in another call at the same instant.
+	if now.Equal(s.round.now) {
+		next.preemptions = s.round.preemptions
+	}
+	s.round = next
 	s.expireTimers()
 	for i := 0; i < len(s.dirty); i++ {
 		s.scheduleTree(s.dirty[i])

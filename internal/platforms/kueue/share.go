@@ -81,7 +81,8 @@ func (s *Scheduler) winnerOf(cohort *node, heads []*assignment) (winner *assignm
 		}
 		s.charge(a.node, a.charges, -1)
 		if winner == nil ||
-			cmp.Or(borrows-winnerBorrows, own.compare(winnerShare), compareQueueOrder(a.workload, winner.workload)) < 0 {
+			cmp.Or(borrows-winnerBorrows, own.compare(winnerShare),
+				compareQueueOrder(a.workload, winner.workload)) < 0 {
 			winner, winnerShare, winnerBorrows = a, own, borrows
 		}
 	}

@@ -33,7 +33,8 @@ func TestBlockAdmissionWaitsForThePodsOfTheLastWorkload(t *testing.T) {
 
 func TestTheMaximumExecutionTimeEndsAWorkload(t *testing.T) {
 	s := newScheduler(t, openQueue("a", reservedQuota("4")), nil)
-	outcomes, _ := submit(s, start, job("a", "4", func(m *Member) { m.Meta.Labels[MaxExecTimeLabel] = "90" }), job("a", "4"))
+	outcomes, _ := submit(s, start,
+		job("a", "4", func(m *Member) { m.Meta.Labels[MaxExecTimeLabel] = "90" }), job("a", "4"))
 	s.SetReady(outcomes[0].Workload, true, start)
 	testcheck.Equal(t, "the deadline", 90*time.Second, s.NextDeadline().Sub(start))
 	changes := s.Schedule(s.NextDeadline())

@@ -27,7 +27,8 @@ func divide(nodes int, groups []*group) (actions []Action) {
 	for range nodes {
 		smallest := -1
 		for i, g := range groups {
-			if added[i] < g.headroom() && (smallest < 0 || g.targetSize()+added[i] < groups[smallest].targetSize()+added[smallest]) {
+			if added[i] < g.headroom() &&
+				(smallest < 0 || g.targetSize()+added[i] < groups[smallest].targetSize()+added[smallest]) {
 				smallest = i
 			}
 		}

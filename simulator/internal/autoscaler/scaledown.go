@@ -114,7 +114,8 @@ func (s *scan) listCandidates() (candidates []candidate) {
 		for _, n := range g.ready {
 			name := n.Object.Name
 			candidates = append(candidates, candidate{
-				node: n, group: g, since: cmp.Or(s.unneeded[g.Name][name].since, s.now), recheck: s.rechecks[g.Name][name],
+				node: n, group: g, since: cmp.Or(s.unneeded[g.Name][name].since, s.now),
+				recheck:    s.rechecks[g.Name][name],
 				isEligible: !n.isToBeDeleted() && g.targetSize() > g.MinSize && s.IsWithinThreshold(n.Node),
 			})
 		}
@@ -144,7 +145,9 @@ func (s *scan) isEmpty(n *node) bool {
 }
 
 func (s *scan) podsToMove(n *node) []*corev1.Pod {
-	return slices.DeleteFunc(slices.Clone(n.apiPods), func(pod *corev1.Pod) bool { return !s.settings.needsAnotherNode(pod) })
+	return slices.DeleteFunc(slices.Clone(n.apiPods), func(pod *corev1.Pod) bool {
+		return !s.settings.needsAnotherNode(pod)
+	})
 }
 
 // IsWithinThreshold reports whether a node's utilization is at or below the scale-down threshold. As in

@@ -62,7 +62,8 @@ func (s *scan) scaleUp() []Action {
 	return divide(best.nodes, append([]*group{best.group}, best.similar...))
 }
 
-// estimate packs a group's pods onto new nodes, the largest pod first, as far as the group and the similar ones may grow.
+// estimate packs a group's pods onto new nodes, the largest pod first, as far as the group and the similar ones may
+// grow.
 func (s *scan) estimate(simulation *placement.Simulation, g *growable, similar []*group) *option {
 	limit := g.headroom()
 	for _, other := range similar {
@@ -71,7 +72,8 @@ func (s *scan) estimate(simulation *placement.Simulation, g *growable, similar [
 	allocatable := g.Template.Status.Allocatable
 	cpu, memory := float64(max(allocatable.Cpu().MilliValue(), 1)), float64(max(allocatable.Memory().Value(), 1))
 	size := func(pod *placement.PendingPod) float64 {
-		return float64(pod.Spec.Requests[corev1.ResourceCPU])/cpu + float64(pod.Spec.Requests[corev1.ResourceMemory])/memory
+		return float64(pod.Spec.Requests[corev1.ResourceCPU])/cpu +
+			float64(pod.Spec.Requests[corev1.ResourceMemory])/memory
 	}
 	slices.SortStableFunc(g.fitting, func(a, b *placement.PendingPod) int {
 		return cmp.Compare(size(b), size(a))
@@ -84,7 +86,9 @@ func (s *scan) estimate(simulation *placement.Simulation, g *growable, similar [
 	}
 	packed := simulation.Estimate(g.newNode, g.fitting, min(limit, s.settings.MaxNodesPerScaleUp), take)
 	// At the limit, smaller pods may still fit on the nodes that have been added.
-	left := slices.DeleteFunc(slices.Clone(g.fitting), func(pod *placement.PendingPod) bool { return isPlaced[pod.Index] })
+	left := slices.DeleteFunc(slices.Clone(g.fitting), func(pod *placement.PendingPod) bool {
+		return isPlaced[pod.Index]
+	})
 	packed.PlaceAll(left, nil, take)
 	o.nodes = packed.Len()
 	return o

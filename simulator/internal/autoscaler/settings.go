@@ -27,7 +27,8 @@ type Settings struct {
 	KeepsCustomControllerPods, KeepsLocalStorage, KeepsSystemPods bool
 	SystemPodTime                                                 time.Duration
 	IgnoresDaemonSetUse                                           bool
-	// MaxDeletions nodes are removed at a time, of which MaxDrains may have pods. Each is tainted DelayAfterTaint before.
+	// MaxDeletions nodes are removed at a time, of which MaxDrains may have pods. Each is tainted DelayAfterTaint
+	// before.
 	MaxDeletions, MaxDrains int
 	DelayAfterTaint         time.Duration
 	MaxNodesPerScaleUp      int
@@ -43,7 +44,8 @@ type Settings struct {
 	// No flag sets the rest. Prices and Priorities are for the expanders of those names.
 	Prices     resources.Prices
 	Priorities Priorities
-	// Seed picks one of the outcomes where the real programs break a tie at random. With 0, the first node or group wins.
+	// Seed picks one of the outcomes where the real programs break a tie at random. With 0, the first node or group
+	// wins.
 	Seed uint64
 }
 
@@ -123,7 +125,8 @@ func (s *Settings) flagSet() *pflag.FlagSet {
 	set.BoolVar(&s.KeepsCustomControllerPods, "skip-nodes-with-custom-controller-pods", true, "")
 	set.BoolVar(&s.KeepsLocalStorage, "skip-nodes-with-local-storage", true, "")
 	set.BoolVar(&s.KeepsSystemPods, "skip-nodes-with-system-pods", true, "")
-	set.DurationVar(&s.SystemPodTime, "blocking-system-pod-distruption-timeout", time.Hour, "") //nolint:misspell // Upstream's name.
+	set.DurationVar(&s.SystemPodTime, "blocking-system-pod-distruption-timeout",
+		time.Hour, "") //nolint:misspell // Upstream's name.
 	set.BoolVar(&s.IgnoresDaemonSetUse, "ignore-daemonsets-utilization", false, "")
 	set.IntVar(&s.MaxDeletions, "max-scale-down-parallelism", 0, "")
 	set.IntVar(&s.MaxDrains, "max-drain-parallelism", 0, "")

@@ -51,8 +51,8 @@ const binPackingCluster, gpuCluster, priceCluster = 7, 8, 10
 func autoscalerSettings(n int) settings {
 	s := settings{
 		fields: "timers: stock\nautoscalerFlags: [--scan-interval=1s, --scale-down-unneeded-time=3s, " +
-			"--scale-down-delay-after-add=3s, --unremovable-node-recheck-timeout=1s, --node-delete-delay-after-taint=0s, " +
-			"--max-scale-down-parallelism=100, --max-drain-parallelism=50, " +
+			"--scale-down-delay-after-add=3s, --unremovable-node-recheck-timeout=1s, " +
+			"--node-delete-delay-after-taint=0s, --max-scale-down-parallelism=100, --max-drain-parallelism=50, " +
 			clusterFlags[n] + "]",
 		objects: []string{
 			"{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: expendable}, value: -100}",
@@ -130,7 +130,8 @@ func (d dice) smallWorkload(name string, size func(cpu, memory int) string) stri
 	}
 	p := traits[d.IntN(len(traits))]
 	p.size, p.selector = size(1, d.between(1, 9)), ", cores: c8"
-	return workloadOf(d.pick("Deployment", "Deployment", "Job", "StatefulSet", "Pod", "PyTorchJob"), name, d.between(2, 3), p)
+	return workloadOf(d.pick("Deployment", "Deployment", "Job", "StatefulSet", "Pod", "PyTorchJob"),
+		name, d.between(2, 3), p)
 }
 
 // pods holds the parts of a pod template that vary.

@@ -92,7 +92,9 @@ func (s *suite) compareLive(t *testing.T, programs live.Config) {
 const replays = 2
 
 // replayDiffering plays those examples again whose outcomes differ from the virtual engine's, and stores the new ones.
-func (s *suite) replayDiffering(t *testing.T, programs live.Config, with settings, examples []example, outcomes []outcome) {
+func (s *suite) replayDiffering(
+	t *testing.T, programs live.Config, with settings, examples []example, outcomes []outcome,
+) {
 	t.Helper()
 	var indexes []int
 	var differing []example
@@ -151,7 +153,8 @@ func (s *suite) shrink(t *testing.T, programs live.Config, with settings, d *dif
 	return d
 }
 
-// shorterOnes returns the example without each of its steps but the last, and without any that deletes the same objects.
+// shorterOnes returns the example without each of its steps but the last, and without any that deletes the same
+// objects.
 func (e example) shorterOnes() (all []example) {
 	for i, dropped := range e.steps[:len(e.steps)-1] {
 		shorter := e

@@ -9,7 +9,8 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
 )
 
-// kueueSuite submits and deletes Jobs one at a time. No pod gets a node, so a Job has pods exactly while it is admitted.
+// kueueSuite submits and deletes Jobs one at a time. No pod gets a node, so a Job has pods exactly while it is
+// admitted.
 var kueueSuite = &suite{
 	name: "kueue", seeds: 200, perCluster: 25, quiet: 3 * time.Second,
 	generate: randomMix, settingsOf: kueueSettings, observe: podsByJobAndFlavor,
@@ -35,7 +36,8 @@ func kueueSettings(n int) settings {
 	}
 	for i := range 3 {
 		s.objects = append(s.objects, fmt.Sprintf(
-			"{apiVersion: kueue.x-k8s.io/v1beta2, kind: WorkloadPriorityClass, metadata: {name: p%d}, value: %[1]d}", i+1))
+			"{apiVersion: kueue.x-k8s.io/v1beta2, kind: WorkloadPriorityClass, metadata: {name: p%d}, value: %[1]d}",
+			i+1))
 	}
 	if n%2 == 1 {
 		strategies := []string{
@@ -134,5 +136,6 @@ func (d dice) job(n, queue int, flavors []string) string {
   labels: {kueue.x-k8s.io/queue-name: NAME-q%d%s}, annotations: {%s}},
   spec: {suspend: true, parallelism: %d, template: {metadata: {labels: {job: j%[1]d}}, spec: {restartPolicy: Never,
     nodeSelector: {%[6]s}, containers: [{name: c, image: c, resources: {limits: {cpu: %d, nvidia.com/gpu: %d}}}]}}}}`,
-		n, queue, class, annotations, pods, d.sometimes(5, "gpu: "+d.pick(flavors...)), d.between(1, 2), d.between(1, 2))
+		n, queue, class, annotations, pods, d.sometimes(5, "gpu: "+d.pick(flavors...)),
+		d.between(1, 2), d.between(1, 2))
 }

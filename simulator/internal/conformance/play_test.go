@@ -43,7 +43,9 @@ func load(t *testing.T, s settings, examples []example) (*scenario.Scenario, aut
 }
 
 // play takes a scenario's steps on a cluster, and returns the outcome of each example.
-func (s *suite) play(t *testing.T, cluster engine, out string, loaded *scenario.Scenario, examples []example) []outcome {
+func (s *suite) play(
+	t *testing.T, cluster engine, out string, loaded *scenario.Scenario, examples []example,
+) []outcome {
 	t.Helper()
 	outcomes := make([]outcome, len(examples))
 	events := recorder.New(io.Discard, loaded.Config, loaded.RunTime)
@@ -53,7 +55,8 @@ func (s *suite) play(t *testing.T, cluster engine, out string, loaded *scenario.
 		}
 		before, err := s.settle(ctx, cluster, events)
 		for n := 0; 2*n+1 < len(loaded.Objects) && err == nil; n++ {
-			applyErr := errors.Join(cluster.Apply(ctx, loaded.Objects[2*n+1]), cluster.Delete(ctx, loaded.Objects[2*n+2]))
+			applyErr := errors.Join(cluster.Apply(ctx, loaded.Objects[2*n+1]),
+				cluster.Delete(ctx, loaded.Objects[2*n+2]))
 			after, settleErr := s.settle(ctx, cluster, events)
 			for i, e := range examples {
 				if n < len(e.steps) {

@@ -1,5 +1,6 @@
 // Package gang decides whether a job that needs all its pods at once can have its nodes, for both engines. Such a job
-// creates no pod before that, so it holds no quota and no node, and neither the guard nor an autoscaler buys one for it.
+// creates no pod before that, so it holds no quota and no node, and neither the guard nor an autoscaler buys one for
+// it.
 package gang
 
 import (
@@ -75,10 +76,20 @@ const Retry = time.Minute
 // GaveUp is the cause of such a gang's eviction.
 const GaveUp = "not all its pods can get a node, so it gives back those that it has"
 
-// IsStuck reports whether a pod that waits for this reason has no node coming, so that its gang must give up.
-func IsStuck(reason quotaguard.Reason) bool {
+// IsStuck reports whether a pod that waits for this reason has no node coming, so that its gang must give up. If
+// its node has failed to start, mayGetAnother says whether any group can still give it one.
+func IsStuck(reason quotaguard.Reason, mayGetAnother func() bool) bool {
+	if reason == quotaguard.StuckStarting {
+		return !mayGetAnother()
+	}
 	return reason == quotaguard.AtMaxSize || reason == quotaguard.QuotaCeiling || reason == quotaguard.FitsNoGroup ||
 		reason == quotaguard.OverQuota
+}
+
+// WaitForStock returns why a gang of some size waits if a group that it could use is out of stock.
+func WaitForStock(size int, group string) quotaguard.Wait {
+	detail := fmt.Sprintf("its %d pods start together, and group %s is out of stock", size, group)
+	return quotaguard.Wait{Reason: quotaguard.StuckStarting, Detail: detail}
 }
 
 // WaitFor returns why a gang of some size waits if a group that it could use is stopped by a limit.

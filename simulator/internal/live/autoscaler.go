@@ -26,7 +26,8 @@ func (c *Cluster) startAutoscaler(ctx context.Context) error {
 		OnRefusal: c.recordRefusal, OnBackoff: c.recordBackoff,
 		OnFailing: func(why string) { c.record(recorder.AutoscalerFailing(why)) },
 	}
-	if o := runner.PrioritiesObject(c.Scenario); o != nil {
+	if all := runner.PrioritiesObjects(c.Scenario); len(all) > 0 {
+		o := all[0]
 		config.Priorities = o.Strings("data")
 	}
 	if c.CompiledIn {

@@ -32,7 +32,8 @@ func (c *Cluster) checkKueue() (err error) {
 	for _, o := range c.Scenario.AllObjects() {
 		kind := workload.KindOf(o.GroupVersionKind)
 		if kind != nil && !kind.IsBuiltIn() && o.Text("metadata", "labels", queues.QueueLabel) != "" {
-			return o.Errorf("kind", "--kueue cannot queue a %s, whose operator is only simulated; leave out either", o.Kind)
+			return o.Errorf("kind",
+				"--kueue cannot queue a %s, whose operator is only simulated; leave out either", o.Kind)
 		}
 	}
 	c.kueueDefinitions, err = kueuemanager.ReadDefinitions(c.KueueCRDs)
@@ -81,7 +82,8 @@ func (c *Cluster) watchKueueWorkloads(ctx context.Context) error {
 	evicted := sets.New[types.UID]()
 	return onChange(ctx, c.manager.GetCache(), kueue.WorkloadKind.New(), func(o *unstructured.Unstructured, gone bool) {
 		w, err := framework.As[kueueWorkload](o)
-		if err != nil || len(w.OwnerReferences) == 0 || gone || !meta.IsStatusConditionTrue(w.Status.Conditions, "Evicted") {
+		if err != nil || len(w.OwnerReferences) == 0 || gone ||
+			!meta.IsStatusConditionTrue(w.Status.Conditions, "Evicted") {
 			evicted.Delete(o.GetUID())
 			return
 		}

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -85,6 +86,8 @@ type Cluster struct {
 	kueueDefinitions []*apiextensionsv1.CustomResourceDefinition
 	// installedKinds holds the custom kinds whose CRDs the run has installed, because the cluster lacked them.
 	installedKinds []platforms.Kind
+	// stockOuts holds when the stock-out of each group ends. Each step replaces the map.
+	stockOuts atomic.Pointer[map[string]time.Time]
 
 	// sampling waits for the goroutine that StartSampling starts, and stopSampling ends it.
 	sampling     sync.WaitGroup

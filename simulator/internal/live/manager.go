@@ -36,7 +36,8 @@ func (c *Cluster) setupControllers(ctx context.Context) error {
 	c.controllers, err = controllers.Setup(ctx, controllers.Config{
 		Env: framework.Env{
 			Manager: c.manager, Client: c.manager.GetClient(), Clock: c.clock,
-			Record: c.record, Warn: c.warn, BadInput: c.badInput, BelongsToRun: c.belongsToRun, RunLabels: c.scope.Labels(),
+			Record: c.record, Warn: c.warn, BadInput: c.badInput,
+			BelongsToRun: c.belongsToRun, RunLabels: c.scope.Labels(),
 		},
 		Cluster:     c.endpoint.Config,
 		Scenario:    c.Scenario,
@@ -48,6 +49,7 @@ func (c *Cluster) setupControllers(ctx context.Context) error {
 		CustomPodsKeepNodes: c.Settings.KeepsCustomControllerPods,
 		Options:             c.Settings.Options,
 		Peek:                c.peek,
+		IsOutOfStock:        c.isOutOfStock,
 	})
 	if err != nil {
 		return err

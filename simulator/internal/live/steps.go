@@ -3,7 +3,10 @@ package live
 import (
 	"context"
 	"errors"
+	"maps"
 	"time"
+
+	"k8s.io/utils/ptr"
 
 	"github.com/quotamark/quotamark/cloudprovider"
 	"github.com/quotamark/quotamark/internal/ledger"
@@ -61,10 +64,15 @@ func (c *Cluster) StockOut(ctx context.Context, group string, until time.Time) e
 			return err
 		}
 		current.AddStockOut(group, until)
+		c.stockOuts.Store(new(maps.Clone(current.StockOuts)))
 		if err := store.Write(ctx, current); !errors.Is(err, ledger.ErrConflict) {
 			return err
 		}
 	}
+}
+
+func (c *Cluster) isOutOfStock(group string) bool {
+	return c.clock.Now().Before(ptr.Deref(c.stockOuts.Load(), nil)[group])
 }
 
 // Apply creates or updates objects.

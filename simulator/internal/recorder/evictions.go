@@ -89,8 +89,8 @@ func (r *Recorder) noteEviction(j *job, name, group, cause string) (isNew bool) 
 	return true
 }
 
-// evictPod notes the eviction of a pod, and the work that is lost with it. It ignores a pod that is nil, does not run or
-// has been noted.
+// evictPod notes the eviction of a pod, and the work that is lost with it. It ignores a pod that is nil, does not run
+// or has been noted.
 func (r *Recorder) evictPod(pod *podRecord, cause string) {
 	if pod == nil || pod.foreign || pod.runningSince.IsZero() || pod.isEvicted || pods.IsDaemon(pod.Pod) {
 		return

@@ -28,7 +28,7 @@ func (r *Recorder) payerOf(j *job) payer {
 // summarize counts jobs by outcome, and computes the wait statistics of those that started.
 func (r *Recorder) summarize(jobs []*job) report.Jobs {
 	var waits, lost []float64
-	finished, restarts := 0, 0
+	finished, restarts, stalled := 0, 0, 0
 	for _, j := range jobs {
 		if j.started.IsZero() {
 			continue
@@ -37,13 +37,16 @@ func (r *Recorder) summarize(jobs []*job) report.Jobs {
 		if j.Finished {
 			finished++
 		}
+		if j.isStalled() {
+			stalled++
+		}
 		restarts += j.restarts.count
 		if j.restarts.lostGPUHours > 0 {
 			lost = append(lost, j.restarts.lostGPUHours)
 		}
 	}
 	summary := report.JobsOf(len(jobs), finished, waits)
-	summary.Restarts = restarts
+	summary.Restarts, summary.Stalled = restarts, stalled
 	summary.LostGPUHours = report.Round(report.Total(lost))
 	return summary
 }

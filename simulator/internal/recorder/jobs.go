@@ -261,6 +261,12 @@ func (all *jobs) observe(pod *podRecord, gone bool, now time.Time) {
 // runs reports whether a job has started, and has not stalled or ended.
 func (j *job) runs() bool { return !j.started.IsZero() && j.stalledSince.IsZero() && j.ended.IsZero() }
 
+// isStalled reports whether a job has been evicted, and waits to run again. After a timeout, it is not enough that some
+// of its pods run, since it would time out again.
+func (j *job) isStalled() bool {
+	return j.ended.IsZero() && j.restarts.count > 0 && (!j.runs() || (j.restarts.timeouts > 0 && j.reason != ""))
+}
+
 // trackStall notes when a job that has started stops running, and when it runs again.
 func (j *job) trackStall(now time.Time) {
 	switch hasPod := j.runningPod() != nil; {

@@ -20,9 +20,12 @@ type Jobs struct {
 	MedianWait   float64 `json:"medianWaitSeconds"`
 	P95Wait      float64 `json:"p95WaitSeconds"`
 	MaxWait      float64 `json:"maxWaitSeconds"`
-	// Restarts counts the evictions after which a job had to start again, and LostGPUHours the work that evictions undid.
+	// Restarts counts the evictions after which a job had to start again, and LostGPUHours the work that evictions
+	// undid.
 	Restarts     int     `json:"restarts"`
 	LostGPUHours float64 `json:"lostGpuHours"`
+	// Stalled counts the jobs that were evicted, and still waited to run again when the run ended.
+	Stalled int `json:"stalled,omitempty"`
 }
 
 // JobsOf returns the statistics of some jobs. waits holds the wait of each job that started, in seconds.

@@ -48,8 +48,12 @@ func (r *Report) Summary() string {
 func (r *Report) headline() string {
 	var lines []string
 	if j := r.Jobs; j.Submitted > 0 {
-		lines = append(lines,
-			fmt.Sprintf("Jobs: %d submitted, %d finished, %d never started", j.Submitted, j.Finished, j.NeverStarted))
+		line := fmt.Sprintf("Jobs: %d submitted, %d finished, %d never started",
+			j.Submitted, j.Finished, j.NeverStarted)
+		if j.Stalled > 0 {
+			line += fmt.Sprintf(", %d stalled after an eviction", j.Stalled)
+		}
+		lines = append(lines, line)
 	}
 	if j := r.Jobs; j.Started() > 0 {
 		lines = append(lines, fmt.Sprintf("Their waits: mean %s, median %s, p95 %s, longest %s",

@@ -88,6 +88,9 @@ func (s *Sweep) Verdict() string {
 	if best.Jobs.NeverStarted > 0 {
 		text += fmt.Sprintf(" In it, %s never started.", display.Plural(best.Jobs.NeverStarted, "job"))
 	}
+	if best.Jobs.Stalled > 0 {
+		text += fmt.Sprintf(" In it, %s stalled after an eviction.", display.Plural(best.Jobs.Stalled, "job"))
+	}
 	if len(best.Unplayed) > 0 {
 		text = fmt.Sprintf("INCOMPLETE: %s Not simulated: %s.", text, firstFewNames(best.Unplayed))
 	}

@@ -9,7 +9,7 @@ import (
 )
 
 // EvaluateGoals compares a report with the goals, and returns one result for each bound that a goal sets. A bound on
-// waiting time is also missed if a job never started, or if none was submitted.
+// waiting time is also missed if a job never started or never ran again after an eviction, or if none was submitted.
 func EvaluateGoals(goals []scenario.Goal, result *report.Report) []report.Goal {
 	results := []report.Goal{}
 	for _, goal := range goals {
@@ -29,6 +29,9 @@ func EvaluateGoals(goals []scenario.Goal, result *report.Report) []report.Goal {
 			case jobs.NeverStarted > 0:
 				g.Met = false
 				g.Why = display.Plural(jobs.NeverStarted, "job") + " never started"
+			case jobs.Stalled > 0:
+				g.Met = false
+				g.Why = display.Plural(jobs.Stalled, "job") + " stalled after an eviction"
 			case jobs.Submitted == 0:
 				g.Met = false
 				g.Why = "no job was submitted"

@@ -51,25 +51,27 @@ func SettingsOf(s *scenario.Scenario) (settings autoscaler.Settings, ignored []s
 		s.Warnings = append(s.Warnings,
 			s.Errorf("autoscalerFlags", "the price expander needs prices, and no group has one").Error())
 	}
-	if o := PrioritiesObject(s); o != nil {
+	if all := PrioritiesObjects(s); len(all) > 0 {
+		o := all[0]
 		settings.Priorities, err = autoscaler.ParsePriorities(o.Strings("data")[autoscaler.PrioritiesKey])
 		if err != nil {
 			return settings, nil, o.Errorf("data."+autoscaler.PrioritiesKey, "%v", err)
 		}
-	} else if slices.Contains(settings.Expanders, "priority") {
+	}
+	if len(settings.Priorities) == 0 && slices.Contains(settings.Expanders, "priority") {
 		s.Warnings = append(s.Warnings, s.Errorf("autoscalerFlags", "the priority expander takes all groups to be "+
-			"alike, since no step applies the ConfigMap %s", autoscaler.PrioritiesConfigMap).Error())
+			"alike, since no step applies a ConfigMap %s that has priorities", autoscaler.PrioritiesConfigMap).Error())
 	}
 	return settings, ignored, nil
 }
 
-// PrioritiesObject returns the first ConfigMap of the priority expander among a scenario's objects, or nil. It holds for
-// the whole run, whatever its namespace.
-func PrioritiesObject(s *scenario.Scenario) *manifest.Object {
+// PrioritiesObjects returns the ConfigMaps of the priority expander among a scenario's objects. The first holds for the
+// whole run, whatever its namespace.
+func PrioritiesObjects(s *scenario.Scenario) (found []*manifest.Object) {
 	for _, o := range s.AllObjects() {
 		if o.Kind == "ConfigMap" && o.Name == autoscaler.PrioritiesConfigMap {
-			return o
+			found = append(found, o)
 		}
 	}
-	return nil
+	return found
 }

@@ -1,9 +1,9 @@
 // Package virtual is the engine that simulates a scenario on a cluster in memory, in virtual time.
 //
 // The cluster is a state.State. Components follow its events and change it, each as one part of a real cluster does:
-// quota is the API server's quota admission, kueuemanager is Kueue, controllers is the workload controllers, scheduler is
-// kube-scheduler, gangs is a gang scheduler, scanner is cluster-autoscaler, and provider is Quotamark. This package wires them together, takes a
-// scenario's steps, and moves the clock from one event of the timeline to the next.
+// quota is the API server's quota admission, kueuemanager is Kueue, controllers is the workload controllers, scheduler
+// is kube-scheduler, gangs is a gang scheduler, scanner is cluster-autoscaler, and provider is Quotamark. This package
+// wires them together, takes a scenario's steps, and moves the clock from one event of the timeline to the next.
 //
 // The guard, the autoscaler's loop, Kueue's admission and placement are the same code as in a live run.
 package virtual

@@ -10,6 +10,7 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/runner"
 	"github.com/quotamark/quotamark/simulator/internal/virtual/provider"
 	"github.com/quotamark/quotamark/simulator/internal/virtual/state"
+	"github.com/quotamark/quotamark/simulator/internal/virtual/timeline"
 )
 
 // Refresh asks the guard about every group.
@@ -20,7 +21,9 @@ func (c *Cluster) Refresh(context.Context) error {
 
 // StockOut makes the nodes that a group is granted from now on fail, until the given time.
 func (c *Cluster) StockOut(_ context.Context, name string, until time.Time) error {
-	c.provider.StockOut(c.state.Group(name), until)
+	g := c.state.Group(name)
+	c.provider.StockOut(g, until)
+	c.timeline.After(until.Sub(c.Now()), timeline.Arrival, func() { c.workloads.RetryGangs(g) })
 	return nil
 }
 

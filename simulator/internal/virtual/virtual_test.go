@@ -340,7 +340,8 @@ func TestAnEvictionCostsTheWorkSinceTheLastCheckpoint(t *testing.T) {
 	for checkpoint, wantLost := range map[string]float64{"": 12, ", checkpoint: 1h": 4} {
 		result := world{
 			groups: []string{"name: gpu, maxSize: 1, bootTime: 5m, " + testjobs.Node},
-			fields: "timers: short\nsteps: [{replay: {trace: jobs.csv" + checkpoint + "}}, {expect: {running: 1}, within: 1h}, " +
+			fields: "timers: short\nsteps: [{replay: {trace: jobs.csv" +
+				checkpoint + "}}, {expect: {running: 1}, within: 1h}, " +
 				"{wait: 90m}, {preempt: {group: gpu, nodes: 1}}]",
 			files: traceOf("", "x,a,0,2h,1,8,"),
 		}.run(t)

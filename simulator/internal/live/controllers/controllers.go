@@ -63,9 +63,10 @@ type Config struct {
 	StartAll bool
 	// CustomPodsKeepNodes is set if the autoscaler does not evict the pods of custom controllers.
 	CustomPodsKeepNodes bool
-	// Options and Peek are as in gangs.Config.
-	Options *caoptions.Options
-	Peek    func(context.Context) (*quotaguard.Verdict, error)
+	// Options, Peek and IsOutOfStock are as in gangs.Config.
+	Options      *caoptions.Options
+	Peek         func(context.Context) (*quotaguard.Verdict, error)
+	IsOutOfStock func(group string) bool
 }
 
 // Set is the simulated controllers of one run. They run as long as the manager does.
@@ -141,10 +142,11 @@ func (s *Set) setupFuncs(ctx context.Context) (setups []func() error) {
 	add(s.uses.kind("Deployment"), func() error { return proportional.Setup(env) })
 	podsEnd := runTime != nil || s.uses.mentions(workload.RunTimeAnnotation) || s.uses.mentions("activeDeadlineSeconds")
 	add(podsEnd, func() error { return podruntime.Setup(ctx, env, runTime) })
-	add(s.uses.mentions(workload.GangScheduledAnnotation) && len(s.config.Scenario.SampleWorkloads) > 0, func() (err error) {
+	add(s.uses.mentions(workload.GangScheduledAnnotation) &&
+		len(s.config.Scenario.SampleWorkloads) > 0, func() (err error) {
 		s.Gangs, err = gangs.Setup(gangs.Config{
 			Env: env, Scenario: s.config.Scenario, Quotas: s.QuotaLister, Mutator: s.PodMutator,
-			Options: s.config.Options, Peek: s.config.Peek,
+			Options: s.config.Options, Peek: s.config.Peek, IsOutOfStock: s.config.IsOutOfStock,
 		})
 		return err
 	})

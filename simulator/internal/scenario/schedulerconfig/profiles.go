@@ -1,16 +1,19 @@
 package schedulerconfig
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/runtime"
+	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	configv1 "k8s.io/kube-scheduler/config/v1"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
+	"k8s.io/kubernetes/pkg/scheduler/apis/config/validation"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 	"k8s.io/utils/ptr"
 
@@ -81,7 +84,12 @@ func newProfile(path *field.Path, given *config.KubeSchedulerProfile) (*profile,
 		return nil, err
 	}
 	p := &profile{plugins: plugins, args: map[string]runtime.Object{}}
-	for _, plugin := range given.PluginConfig {
+	for i, plugin := range given.PluginConfig {
+		if args, isFit := plugin.Args.(*config.NodeResourcesFitArgs); isFit {
+			if err := checkFitArgs(path.Child("pluginConfig").Index(i).Child("args"), args); err != nil {
+				return nil, err
+			}
+		}
 		for _, weights := range plugins {
 			if weights[plugin.Name] != 0 {
 				p.args[plugin.Name] = plugin.Args
@@ -89,6 +97,20 @@ func newProfile(path *field.Path, given *config.KubeSchedulerProfile) (*profile,
 		}
 	}
 	return p, nil
+}
+
+// checkFitArgs refuses what NodeResourcesFit refuses when it starts. The validation of the whole file skips this
+// plugin.
+func checkFitArgs(path *field.Path, args *config.NodeResourcesFitArgs) error {
+	if errs, isInvalid := errors.AsType[utilerrors.Aggregate](validation.ValidateNodeResourcesFitArgs(path,
+		args)); isInvalid {
+		return errs.Errors()[0]
+	}
+	if strategy := args.ScoringStrategy; strategy.Type == config.RequestedToCapacityRatio &&
+		strategy.RequestedToCapacityRatio == nil {
+		return field.Required(path.Child("scoringStrategy", "requestedToCapacityRatio"), "this type needs a shape")
+	}
+	return nil
 }
 
 // simulated returns the part of the profile that the virtual engine follows.

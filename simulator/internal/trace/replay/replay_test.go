@@ -119,7 +119,8 @@ func TestThePartsOfAJobAreOneGang(t *testing.T) {
 			job := trace.Job{Pods: 3, Parts: c.parts}
 			testcheck.Equal(t, "pod sets", c.wantSets, PodSets(&job))
 			testcheck.Equal(t, "kind", c.wantKind, Kind(&job).Name)
-			testcheck.Equal(t, "gang size", "3", (&Replay{}).Annotations(&job, map[string]string{})[workload.GangSizeAnnotation])
+			testcheck.Equal(t, "gang size", "3",
+				(&Replay{}).Annotations(&job, map[string]string{})[workload.GangSizeAnnotation])
 			unknown := replayOf(&corev1.PodTemplateSpec{}, job).UnknownGPUTypes()
 			testcheck.Equal(t, "unknown types", c.wantUnknown, unknown)
 		})

@@ -16,6 +16,8 @@ type GangScheduler interface {
 	MakeWay(members []quota.Pods, isAhead func(*state.Pod) bool) bool
 	// Bind binds a new pod at once, if a node has room for it.
 	Bind(*state.Pod)
+	// MayGetNode reports whether any group is starting a node for a class, or may still add one.
+	MayGetNode(*state.PodClass) bool
 	// WhyWaiting explains why MakeWay has refused a gang.
 	WhyWaiting(members []quota.Pods) quotaguard.Wait
 }
@@ -26,7 +28,12 @@ type gangState struct {
 	members []quota.Pods
 	// retry is set while it waits before it asks again for nodes that it has given back.
 	retry *timeline.Event
+	// stuck is why one of its pods got no node, when it last gave them back.
+	stuck quotaguard.Reason
 }
+
+// RetryGangs lets the gangs that lack nodes of a group ask again.
+func (m *Manager) RetryGangs(g *state.Group) { m.blocked.noteGroup(g) }
 
 // updateMembers notes the classes that a gang's pods would have now.
 func (m *Manager) updateMembers(w *owner) {
@@ -74,9 +81,13 @@ func (m *Manager) requeueGang(w *owner) {
 func (m *Manager) onPodWaitChanged(p *state.Pod) {
 	w := m.pods[p].set.owner
 	m.waitsChanged.Add(w)
-	if w.gang == nil || w.gang.retry != nil || p.Wait == nil || !gang.IsStuck(p.Wait.Reason) {
+	if w.gang == nil || w.gang.retry != nil || p.Wait == nil {
 		return
 	}
+	if !gang.IsStuck(p.Wait.Reason, func() bool { return m.config.Gangs.MayGetNode(p.Class) }) {
+		return
+	}
+	w.gang.stuck = p.Wait.Reason
 	// Others are still looking at the pods, so they are deleted only afterwards.
 	w.gang.retry = m.timeline.After(0, timeline.Completion, func() {
 		w.gang.retry = nil

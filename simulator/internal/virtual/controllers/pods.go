@@ -61,7 +61,9 @@ func (m *Manager) onPodBound(bound *state.Pod) {
 	}
 	if seconds := p.Spec.ActiveDeadlineSeconds; seconds != nil {
 		limit := time.Duration(min(*seconds, math.MaxInt32)) * time.Second
-		p.deadline = m.timeline.After(limit, timeline.Completion, func() { m.state.DeletePod(bound, state.DeadlineExceeded) })
+		p.deadline = m.timeline.After(limit, timeline.Completion, func() {
+			m.state.DeletePod(bound, state.DeadlineExceeded)
+		})
 	}
 	if s.isOrdered {
 		m.sync(s)

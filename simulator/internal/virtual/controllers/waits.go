@@ -55,7 +55,7 @@ func (m *Manager) waitingRows(w *owner) (rows []report.Waiting) {
 			wait := m.whyBlocked(s)
 			add(name, count, wait.Reason, wait.Detail)
 		case w.gang != nil && w.gang.retry != nil && len(s.pods) == 0:
-			add(name, s.Wanted(), quotaguard.NodeTaken, gang.GaveUp)
+			add(name, s.Wanted(), w.gang.stuck, gang.GaveUp)
 		}
 	}
 	for p := range w.allPods {

@@ -75,12 +75,7 @@ func (s *Scheduler) fits(members []quota.Pods) bool {
 func (s *Scheduler) futureNodes(groups []*state.Group, class *state.PodClass) (nodes []gang.Nodes) {
 	pending := sets.New[*state.PodClass]()
 	for _, g := range groups {
-		count := len(g.Starting)
-		if s.triggersScaleUp(class) {
-			more, _ := s.config.Provider.Ceiling(g)
-			count += more
-		}
-		if count > 0 {
+		if count := s.nodesToCome(g, class); count > 0 {
 			nodes = append(nodes, gang.Nodes{Node: s.newNodeOf(g), Count: count})
 			maps.Copy(pending, g.PendingClasses)
 		}
@@ -92,6 +87,30 @@ func (s *Scheduler) futureNodes(groups []*state.Group, class *state.PodClass) (n
 		}
 	}
 	return nodes
+}
+
+// nodesToCome returns how many nodes a group is starting, or may still get for a class.
+func (s *Scheduler) nodesToCome(g *state.Group, class *state.PodClass) (count int) {
+	for n := range g.Starting {
+		if n.Failure == nil {
+			count++
+		}
+	}
+	if s.triggersScaleUp(class) && !s.config.Provider.IsOutOfStock(g) {
+		more, _ := s.config.Provider.Ceiling(g)
+		count += more
+	}
+	return count
+}
+
+// MayGetNode reports whether any group is starting a node for a class, or may still add one.
+func (s *Scheduler) MayGetNode(class *state.PodClass) bool {
+	for _, g := range class.FeasibleGroups {
+		if s.nodesToCome(g.Group, class) > 0 {
+			return true
+		}
+	}
+	return false
 }
 
 func (s *Scheduler) triggersScaleUp(class *state.PodClass) bool {
@@ -116,6 +135,9 @@ func (s *Scheduler) WhyWaiting(members []quota.Pods) (wait quotaguard.Wait) {
 		}
 	}
 	for _, g := range feasibleGroups(members) {
+		if s.config.Provider.IsOutOfStock(g) {
+			return gang.WaitForStock(size, g.Name)
+		}
 		_, limit := s.config.Provider.Ceiling(g)
 		if wait = gang.WaitFor(size, g.Name, limit); wait.Reason == quotaguard.QuotaCeiling {
 			break

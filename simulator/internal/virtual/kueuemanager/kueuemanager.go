@@ -1,5 +1,5 @@
-// Package kueuemanager runs Kueue in the virtual engine: it gives package queueing the state's policy, and the timeline its
-// deadlines.
+// Package kueuemanager runs Kueue in the virtual engine: it gives package queueing the state's policy, and the timeline
+// its deadlines.
 package kueuemanager
 
 import (

@@ -98,6 +98,11 @@ func (p *Provider) StockOut(g *state.Group, until time.Time) {
 	}
 }
 
+// IsOutOfStock reports whether the nodes that a group is granted now would fail.
+func (p *Provider) IsOutOfStock(g *state.Group) bool {
+	return p.timeline.Now().Before(p.groups[g.Index].stockOutEnds)
+}
+
 // Grant adds nodes to a group if the guard allows them all in the given snapshot. They register after the group's
 // boot time.
 func (p *Provider) Grant(g *state.Group, count int, s *quotaguard.Snapshot) error {
@@ -115,7 +120,7 @@ func (p *Provider) Grant(g *state.Group, count int, s *quotaguard.Snapshot) erro
 	}
 
 	order := state.NodeOrder{Group: g, Names: approval.Nodes}
-	if p.timeline.Now().Before(status.stockOutEnds) {
+	if p.IsOutOfStock(g) {
 		order.Failure = ledger.OutOfStock()
 		p.state.OrderNodes(order)
 		return nil

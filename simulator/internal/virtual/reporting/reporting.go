@@ -51,7 +51,9 @@ func (r *Reporter) reportPod(p *state.Pod, gone bool) {
 
 // evictionCauses holds the causes that a live run reads from a pod's DisruptionTarget condition. The recorder sees by
 // itself that a pod has lost its node.
-var evictionCauses = map[state.Cause]string{state.Preempted: recorder.PreemptedByScheduler, state.Drained: recorder.Drained}
+var evictionCauses = map[state.Cause]string{
+	state.Preempted: recorder.PreemptedByScheduler, state.Drained: recorder.Drained,
+}
 
 func (r *Reporter) reportDeletion(p state.PodDeletion) {
 	if cause := evictionCauses[p.Cause]; cause != "" {

@@ -1,5 +1,5 @@
-// Package gangs is the live engine's gang scheduler. The jobs of a trace are created suspended, and it resumes each once
-// it can have all its quota and all its nodes. Package gang decides on the nodes, as in the virtual engine.
+// Package gangs is the live engine's gang scheduler. The jobs of a trace are created suspended, and it resumes each
+// once it can have all its quota and all its nodes. Package gang decides on the nodes, as in the virtual engine.
 package gangs
 
 import (
@@ -50,6 +50,8 @@ type Config struct {
 	Options *caoptions.Options
 	// Peek returns the guard's present verdict.
 	Peek func(context.Context) (*quotaguard.Verdict, error)
+	// IsOutOfStock reports whether the new nodes of a group would fail.
+	IsOutOfStock func(group string) bool
 }
 
 // Controller resumes and suspends the Jobs of traces. Waiting may be called concurrently with Reconcile.
@@ -59,17 +61,24 @@ type Controller struct {
 
 	// resumed holds the resource version that each Job had before it was resumed, for as long as the cache shows that.
 	resumed map[types.UID]string
-	// retryAt holds when each job that has given its nodes back may ask again.
-	retryAt map[types.UID]time.Time
+	// retries holds the jobs that have given their nodes back.
+	retries map[types.UID]retry
+}
+
+// retry is when a job may ask for its nodes again, and why one of its pods got none.
+type retry struct {
+	at     time.Time
+	reason quotaguard.Reason
 }
 
 // Setup adds the controller.
 func Setup(config Config) (*Controller, error) {
-	c := &Controller{Config: config, resumed: map[types.UID]string{}, retryAt: map[types.UID]time.Time{}}
+	c := &Controller{Config: config, resumed: map[types.UID]string{}, retries: map[types.UID]retry{}}
 	anyChange := framework.Batched(batchDelay, func(client.Object) []reconcile.Request {
 		return []reconcile.Request{framework.RequestFor("gangs")}
 	})
-	return c, config.Controller("gangs").Watches(&batchv1.Job{}, anyChange).Watches(&corev1.Pod{}, anyChange).Complete(c)
+	return c, config.Controller("gangs").Watches(&batchv1.Job{},
+		anyChange).Watches(&corev1.Pod{}, anyChange).Complete(c)
 }
 
 // Waiting lists the jobs that the last pass has left suspended. A nil Controller has none.
@@ -126,7 +135,8 @@ func (c *Controller) listJobs(ctx context.Context) (started, waiting []*job, _ e
 				resumed[part.UID] = part.ResourceVersion
 			}
 			isStarted = isStarted || !ptr.Deref(part.Spec.Suspend, false) || resumed[part.UID] != ""
-			isAdmitted = isAdmitted && (part.Labels[queues.QueueLabel] == "" || part.Annotations[workloads.AdmittedAnnotation] != "")
+			isAdmitted = isAdmitted &&
+				(part.Labels[queues.QueueLabel] == "" || part.Annotations[workloads.AdmittedAnnotation] != "")
 			pods += int(workload.PodsAtOnce(&part.Spec))
 		}
 		if isStarted {
@@ -153,14 +163,14 @@ func (c *Controller) Reconcile(ctx context.Context, _ reconcile.Request) (result
 	}
 	var errs []error
 	for _, j := range started {
-		if j.size() > 1 && room.stuck.Has(j.uid) {
-			errs = append(errs, c.giveUp(ctx, j))
+		if reason := room.stuck[j.uid]; j.size() > 1 && reason != "" {
+			errs = append(errs, c.giveUp(ctx, j, reason))
 		}
 	}
 	for _, j := range waiting {
-		wait := &quotaguard.Wait{Reason: quotaguard.NodeTaken, Detail: gang.GaveUp}
-		if !c.Clock.Now().Before(c.retryAt[j.uid]) {
-			delete(c.retryAt, j.uid)
+		wait := &quotaguard.Wait{Reason: c.retries[j.uid].reason, Detail: gang.GaveUp}
+		if !c.Clock.Now().Before(c.retries[j.uid].at) {
+			delete(c.retries, j.uid)
 			wait = room.take(ctx, j)
 		}
 		if wait == nil {
@@ -168,7 +178,8 @@ func (c *Controller) Reconcile(ctx context.Context, _ reconcile.Request) (result
 			continue
 		}
 		rows = append(rows, report.Waiting{
-			Namespace: j.parts[0].Namespace, Pod: j.name, Job: j.uid, Count: j.size(), Reason: wait.Reason, Detail: wait.Detail,
+			Namespace: j.parts[0].Namespace, Pod: j.name, Job: j.uid,
+			Count: j.size(), Reason: wait.Reason, Detail: wait.Detail,
 		})
 	}
 	if err := errors.Join(errs...); err != nil {
@@ -178,8 +189,8 @@ func (c *Controller) Reconcile(ctx context.Context, _ reconcile.Request) (result
 }
 
 // giveUp suspends a job of which a pod can get no node, so that it holds none.
-func (c *Controller) giveUp(ctx context.Context, j *job) error {
-	if c.Clock.Now().Before(c.retryAt[j.uid]) {
+func (c *Controller) giveUp(ctx context.Context, j *job, reason quotaguard.Reason) error {
+	if c.Clock.Now().Before(c.retries[j.uid].at) {
 		return nil
 	}
 	for _, part := range j.parts {
@@ -187,7 +198,7 @@ func (c *Controller) giveUp(ctx context.Context, j *job) error {
 	}
 	err := c.setSuspended(ctx, j, true)
 	if err == nil {
-		c.retryAt[j.uid] = c.Clock.Now().Add(gang.Retry)
+		c.retries[j.uid] = retry{c.Clock.Now().Add(gang.Retry), reason}
 	}
 	return err
 }

@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/utils/ptr"
 
@@ -33,15 +32,15 @@ type room struct {
 	pods map[string][]*corev1.Pod
 	// running holds the registered nodes, and future those that the groups are starting or may still get.
 	running, future []gang.Nodes
-	// stuck holds the jobs that have a pod for which no node is coming.
-	stuck sets.Set[types.UID]
+	// stuck holds the jobs that have a pod for which no node is coming, with the reason.
+	stuck map[types.UID]quotaguard.Reason
 	// err is set if a pod's tolerations could not be read. Nothing may then be decided in this pass.
 	err error
 }
 
 // readRoom reads the cluster, and sets aside what the pending pods and the resumed jobs will take.
 func (c *Controller) readRoom(ctx context.Context, started []*job) (*room, error) {
-	r := &room{Controller: c, pods: map[string][]*corev1.Pod{}, stuck: sets.New[types.UID]()}
+	r := &room{Controller: c, pods: map[string][]*corev1.Pod{}, stuck: map[types.UID]quotaguard.Reason{}}
 	all, podsErr := framework.List[*corev1.Pod](ctx, c.Client, &corev1.PodList{})
 	nodes, nodesErr := framework.List[*corev1.Node](ctx, c.Client, &corev1.NodeList{})
 	var chainErr, peekErr error
@@ -49,12 +48,6 @@ func (c *Controller) readRoom(ctx context.Context, started []*job) (*room, error
 	r.verdict, peekErr = c.Peek(ctx)
 	if err := errors.Join(podsErr, nodesErr, chainErr, peekErr); err != nil {
 		return nil, err
-	}
-	stuckPods := sets.New[types.UID]()
-	for _, wait := range r.verdict.Waiting() {
-		if gang.IsStuck(wait.Reason) {
-			stuckPods.Insert(wait.Pod.UID)
-		}
 	}
 
 	bound := map[string][]*placement.Pod{}
@@ -68,9 +61,6 @@ func (c *Controller) readRoom(ctx context.Context, started []*job) (*room, error
 			continue
 		}
 		r.pods[pod.Namespace] = append(r.pods[pod.Namespace], pod)
-		if stuckPods.Has(pod.UID) {
-			r.stuck.Insert(workload.JobOf(pod))
-		}
 		if pod.Spec.NodeName != "" {
 			bound[pod.Spec.NodeName] = append(bound[pod.Spec.NodeName], new(r.reader.Read(pod)))
 		} else if len(pod.Spec.SchedulingGates) == 0 && !c.Options.IsExpendable(pod) {
@@ -79,7 +69,8 @@ func (c *Controller) readRoom(ctx context.Context, started []*job) (*room, error
 	}
 	for _, j := range started {
 		for _, part := range j.parts {
-			if missing := int(workload.PodsAtOnce(&part.Spec) - max(created[part.UID], part.Status.Succeeded)); missing > 0 {
+			if missing := int(workload.PodsAtOnce(&part.Spec) - max(created[part.UID],
+				part.Status.Succeeded)); missing > 0 {
 				pod := r.podOf(ctx, part)
 				r.pods[pod.Namespace] = append(r.pods[pod.Namespace], slices.Repeat([]*corev1.Pod{pod}, missing)...)
 				pending = append(pending, r.podsLike(pod, missing))
@@ -87,8 +78,23 @@ func (c *Controller) readRoom(ctx context.Context, started []*job) (*room, error
 		}
 	}
 	r.addNodes(nodes, bound)
+	r.findStuck(all)
 	r.setAside(pending)
 	return r, r.err
+}
+
+// findStuck notes the jobs that have a pod for which no node is coming.
+func (r *room) findStuck(all []*corev1.Pod) {
+	reasons := map[types.UID]quotaguard.Reason{}
+	for _, wait := range r.verdict.Waiting() {
+		reasons[wait.Pod.UID] = wait.Reason
+	}
+	for _, pod := range all {
+		mayGetAnother := func() bool { return gang.Fits([]gang.Pods{r.podsLike(pod, 1)}, r.future) }
+		if reason := reasons[pod.UID]; pod.Spec.NodeName == "" && gang.IsStuck(reason, mayGetAnother) {
+			r.stuck[workload.JobOf(pod)] = reason
+		}
+	}
 }
 
 func (r *room) addNodes(nodes []*corev1.Node, bound map[string][]*placement.Pod) {
@@ -103,7 +109,7 @@ func (r *room) addNodes(nodes []*corev1.Node, bound map[string][]*placement.Pod)
 	}
 	for i, spec := range r.Scenario.Config.Specs() {
 		more, _ := r.verdict.Ceiling(spec.Name)
-		if count := max(r.verdict.Groups[i].Size-up[spec.Name], 0) + more; count > 0 {
+		if count := max(r.verdict.Groups[i].Size-up[spec.Name], 0) + more; count > 0 && !r.IsOutOfStock(spec.Name) {
 			r.future = append(r.future, gang.Nodes{Node: r.emptyNodeOf(spec), Count: count})
 		}
 	}
@@ -179,7 +185,8 @@ func (r *room) checkQuotas(namespace string, objects []*corev1.Pod) error {
 		for _, each := range covered {
 			present = append(present, r.pods[each]...)
 		}
-		requested, used := admission.QuotaUsage(admission.PodQuota, q, objects...), admission.QuotaUsage(admission.PodQuota, q, present...)
+		requested, used := admission.QuotaUsage(admission.PodQuota, q, objects...),
+			admission.QuotaUsage(admission.PodQuota, q, present...)
 		if err := admission.CheckQuota(q, admission.PodQuota.Keys(q.Spec), requested, used); err != nil {
 			return err
 		}
@@ -193,6 +200,9 @@ func (r *room) whyNoNodes(size int, members []gang.Pods) quotaguard.Wait {
 		node := r.emptyNodeOf(spec)
 		fits := func(each gang.Pods) bool { return each.Matcher.Admits(node.Object) && each.Matcher.HasRoom(node) }
 		if slices.ContainsFunc(members, fits) && wait.Reason != quotaguard.QuotaCeiling {
+			if r.IsOutOfStock(spec.Name) {
+				return gang.WaitForStock(size, spec.Name)
+			}
 			_, limit := r.verdict.Ceiling(spec.Name)
 			wait = gang.WaitFor(size, spec.Name, limit)
 		}

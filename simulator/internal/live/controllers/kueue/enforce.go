@@ -41,7 +41,8 @@ func (m *member) enforce(ctx context.Context) error {
 		if queues.AwaitsKueue(&pod.Spec) {
 			released := pod.DeepCopy()
 			m.controller.applyOutcome(outcome, &released.ObjectMeta, &released.Spec)
-			errs = append(errs, client.IgnoreNotFound(m.controller.env.Client.Patch(ctx, released, client.MergeFrom(pod))))
+			errs = append(errs, client.IgnoreNotFound(m.controller.env.Client.Patch(ctx,
+				released, client.MergeFrom(pod))))
 		}
 	}
 	return errors.Join(errs...)
@@ -81,7 +82,8 @@ func (m *member) startJob(ctx context.Context, job *batchv1.Job, outcome *kueue.
 		}
 	}
 	// The patch fails if the cache is behind, since it would then undo too little of the last admission.
-	err := m.controller.env.Client.Patch(ctx, started, client.MergeFromWithOptions(job, client.MergeFromWithOptimisticLock{}))
+	err := m.controller.env.Client.Patch(ctx, started,
+		client.MergeFromWithOptions(job, client.MergeFromWithOptimisticLock{}))
 	m.isStarted = err == nil
 	return err
 }
@@ -94,7 +96,8 @@ func (m *member) stop(ctx context.Context) error {
 		return err
 	}
 	workloads.RecordEviction(ctx, env, kind.Kind, m.object, recorder.JobEvicted{
-		Cause: recorder.ByKueue(eviction.Reason, eviction.Message), IsTimeout: eviction.Reason == kueue.PodsReadyTimeout,
+		Cause:     recorder.ByKueue(eviction.Reason, eviction.Message),
+		IsTimeout: eviction.Reason == kueue.PodsReadyTimeout,
 	})
 	job, isJob := m.object.(*batchv1.Job)
 	if !isJob {

@@ -104,7 +104,8 @@ func (c *Controller) Reconcile(ctx context.Context, _ reconcile.Request) (result
 		errs = append(errs, client.IgnoreNotFound(m.enforce(ctx)))
 		if job, isJob := m.object.(*batchv1.Job); isJob && m.request.IsWaiting() {
 			row := report.Waiting{
-				Namespace: job.Namespace, Count: m.Requested(), Reason: quotaguard.Queued, Detail: c.queues.WhyWaiting(m.request),
+				Namespace: job.Namespace, Count: m.Requested(), Reason: quotaguard.Queued,
+				Detail: c.queues.WhyWaiting(m.request),
 			}
 			row.Pod, row.Job = workloads.Describe(job)
 			queued = append(queued, row)

@@ -89,7 +89,9 @@ func (c *Controller) readMembers(ctx context.Context) error {
 }
 
 // listCandidates returns the run's objects that can be members, and the pods of each StatefulSet by its UID.
-func (c *Controller) listCandidates(ctx context.Context) (objects []client.Object, podsBySet map[types.UID][]*corev1.Pod, _ error) {
+func (c *Controller) listCandidates(
+	ctx context.Context,
+) (objects []client.Object, podsBySet map[types.UID][]*corev1.Pod, _ error) {
 	jobs, jobsErr := framework.List[*batchv1.Job](ctx, c.env.Client, &batchv1.JobList{})
 	for _, job := range jobs {
 		if c.env.Manages(job) && workloads.OutcomeOf(job) == framework.Running {

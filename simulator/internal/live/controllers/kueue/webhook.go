@@ -74,8 +74,8 @@ func (c *Controller) queueOf(ctx context.Context, namespace string, labels map[s
 }
 
 // hold keeps a new object from running until it is admitted: it suspends a Job, gates a pod, or passes the queue's name
-// on to a workload's pods. It returns false for the pods that Kueue does not manage: those of DaemonSets and of Jobs that
-// it has admitted, and those that already have a node.
+// on to a workload's pods. It returns false for the pods that Kueue does not manage: those of DaemonSets and of Jobs
+// that it has admitted, and those that already have a node.
 func hold(object runtime.Object, queue string) bool {
 	switch object := object.(type) {
 	case *batchv1.Job:

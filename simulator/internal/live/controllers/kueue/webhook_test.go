@@ -59,7 +59,9 @@ func TestHold(t *testing.T) {
 
 func handle(t *testing.T, object string) admission.Response {
 	t.Helper()
-	c := &Controller{env: framework.Env{Clock: clocktesting.NewFakeClock(time.Unix(0, 42)), Client: fake.NewFakeClient()}}
+	c := &Controller{
+		env: framework.Env{Clock: clocktesting.NewFakeClock(time.Unix(0, 42)), Client: fake.NewFakeClient()},
+	}
 	c.config = kueue.DefaultConfiguration()
 	var request admission.Request
 	request.Object.Raw = []byte(object)

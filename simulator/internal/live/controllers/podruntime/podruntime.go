@@ -87,8 +87,8 @@ func (c *controller) Reconcile(ctx context.Context, request reconcile.Request) (
 	return result, nil
 }
 
-// markEnded gives a pod the status of one that has completed, or has failed at its deadline. A kubelet that sees it stops
-// the containers, so this works on any backend.
+// markEnded gives a pod the status of one that has completed, or has failed at its deadline. A kubelet that sees it
+// stops the containers, so this works on any backend.
 func markEnded(pod *corev1.Pod, phase corev1.PodPhase, now metav1.Time) {
 	pod.Status.Phase = phase
 	if phase == corev1.PodFailed {

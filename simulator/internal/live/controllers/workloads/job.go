@@ -85,7 +85,9 @@ func Describe(job metav1.Object) (name string, uid types.UID) {
 }
 
 // RecordEviction tells the recorder that a Job, a StatefulSet or a pod has been evicted, with the pods that it has now.
-func RecordEviction(ctx context.Context, env framework.Env, kind string, object metav1.Object, event recorder.JobEvicted) {
+func RecordEviction(
+	ctx context.Context, env framework.Env, kind string, object metav1.Object, event recorder.JobEvicted,
+) {
 	name, uid := kind+" "+object.GetName(), object.GetUID()
 	if kind == "Job" {
 		name, uid = Describe(object)

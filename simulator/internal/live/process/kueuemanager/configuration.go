@@ -15,7 +15,8 @@ import (
 // policyFields are the fields of a Configuration that say what Kueue decides. No other is passed on, since those could
 // open a port or lead to another cluster.
 var policyFields = []string{
-	"apiVersion", "kind", "manageJobsWithoutQueueName", "managedJobsNamespaceSelector", "waitForPodsReady", "fairSharing",
+	"apiVersion", "kind", "manageJobsWithoutQueueName",
+	"managedJobsNamespaceSelector", "waitForPodsReady", "fairSharing",
 	"admissionFairSharing", "resources",
 }
 

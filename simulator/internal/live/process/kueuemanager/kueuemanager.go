@@ -70,8 +70,8 @@ func ReadDefinitions(dir string) (definitions []*apiextensionsv1.CustomResourceD
 	return definitions, nil
 }
 
-// Start installs the CRDs and runs Kueue in the sandbox. It returns once Kueue's webhooks answer. If stop is not nil, the
-// caller must call it to end the process, even after an error.
+// Start installs the CRDs and runs Kueue in the sandbox. It returns once Kueue's webhooks answer. If stop is not nil,
+// the caller must call it to end the process, even after an error.
 func Start(ctx context.Context, sandbox *process.Sandbox, config Config) (stop func(), err error) {
 	types := runtime.NewScheme()
 	if err := errors.Join(clientgoscheme.AddToScheme(types), apiextensionsv1.AddToScheme(types)); err != nil {
@@ -109,7 +109,8 @@ func Start(ctx context.Context, sandbox *process.Sandbox, config Config) (stop f
 
 // install creates Kueue's namespace, its certificate and its CRDs.
 func install(
-	ctx context.Context, cluster client.Client, definitions []*apiextensionsv1.CustomResourceDefinition, server *webhookServer,
+	ctx context.Context, cluster client.Client,
+	definitions []*apiextensionsv1.CustomResourceDefinition, server *webhookServer,
 ) error {
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: Namespace}}
 	if err := errors.Join(cluster.Create(ctx, namespace), cluster.Create(ctx, server.secret())); err != nil {
@@ -124,9 +125,10 @@ func install(
 			return fmt.Errorf("cannot define %s: %w", definition.Name, err)
 		}
 	}
-	return wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
-		return cluster.List(ctx, kueue.WorkloadKind.NewList()) == nil, nil
-	})
+	return wait.PollUntilContextTimeout(ctx, 100*time.Millisecond,
+		time.Minute, true, func(ctx context.Context) (bool, error) {
+			return cluster.List(ctx, kueue.WorkloadKind.NewList()) == nil, nil
+		})
 }
 
 // awaitWebhooks waits until Kueue lets a Job be created, which it tries in a dry run.

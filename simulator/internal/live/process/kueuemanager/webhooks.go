@@ -84,8 +84,10 @@ func (s *webhookServer) register(ctx context.Context, cluster client.Client) err
 			APIGroups: []string{kind.Group}, APIVersions: []string{kind.Version}, Resources: []string{name + "s"},
 		}
 		hook := registrationv1.ValidatingWebhook{
-			Name:                    name + "." + kueue.Group,
-			ClientConfig:            registrationv1.WebhookClientConfig{URL: s.url("/validate-" + path), CABundle: s.ca},
+			Name: name + "." + kueue.Group,
+			ClientConfig: registrationv1.WebhookClientConfig{
+				URL: s.url("/validate-" + path), CABundle: s.ca,
+			},
 			Rules:                   []registrationv1.RuleWithOperations{{Operations: operations, Rule: rule}},
 			SideEffects:             new(registrationv1.SideEffectClassNone),
 			AdmissionReviewVersions: []string{"v1"},
