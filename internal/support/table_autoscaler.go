@@ -34,6 +34,14 @@ var autoscalerRows = []Row{
 		Levels: unplayedInRuns, ByAutoscaler: true, Note: "scale-down treats the node like any other",
 		Annotations: autoscalerPrefix + "scale-down-disabled delay-deletion." + autoscalerPrefix + "*",
 	},
+	{
+		Levels: undetectedInRuns, ByAutoscaler: true, Case: "more than 10 nodes that become unneeded in one scan",
+		Note: "all get the PreferNoSchedule taint at once",
+	},
+	{
+		Levels: undetectedInRuns, ByAutoscaler: true, Case: "unneeded node beside pods that are too new for a scale-up",
+		Note: "scale-down does not pause",
+	},
 	{Levels: unplayedInRuns, Case: ChangedPriorities, Note: "the first one holds for the whole run"},
 	{
 		Levels: harmless, Annotations: under(autoscalerPrefix, "enable-ds-eviction last-updated"),

@@ -63,6 +63,10 @@ var kueueRows = []Row{
 	},
 	{Levels: simulatedInRuns, Labels: kueuePrefix + "max-exec-time-seconds"},
 	{
+		Levels: undetectedInRuns, Case: "workload that Kueue preempts, whose pods take time to stop",
+		Note: "its quota is free at once",
+	},
+	{
 		Levels: undetected, Case: "more than 24 shapes of workload that wait in one cohort",
 		Note: "those that lack the same quota are refused together, so another queue may be first to borrow",
 	},

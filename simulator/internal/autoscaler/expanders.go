@@ -20,9 +20,10 @@ import (
 type expander func(*scan, *option) float64
 
 const (
-	// RandomExpander must be the last of a chain. PriceExpander needs Settings.Prices.
+	// RandomExpander must be the last of a chain.
 	RandomExpander = "random"
-	PriceExpander  = "price"
+	// PriceExpander needs Settings.Prices.
+	PriceExpander = "price"
 )
 
 // expanders holds the values of --expander. To add one, add it here.

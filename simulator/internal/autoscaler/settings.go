@@ -126,7 +126,7 @@ func (s *Settings) flagSet() *pflag.FlagSet {
 	set.BoolVar(&s.KeepsLocalStorage, "skip-nodes-with-local-storage", true, "")
 	set.BoolVar(&s.KeepsSystemPods, "skip-nodes-with-system-pods", true, "")
 	set.DurationVar(&s.SystemPodTime, "blocking-system-pod-distruption-timeout",
-		time.Hour, "") //nolint:misspell // Upstream's name.
+		time.Hour, "") // The misspelling is cluster-autoscaler's.
 	set.BoolVar(&s.IgnoresDaemonSetUse, "ignore-daemonsets-utilization", false, "")
 	set.IntVar(&s.MaxDeletions, "max-scale-down-parallelism", 0, "")
 	set.IntVar(&s.MaxDrains, "max-drain-parallelism", 0, "")

@@ -8,9 +8,10 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
 )
 
-// autoscalerSuite makes cluster-autoscaler choose among groups, and then among nodes to drain.
+// autoscalerSuite makes cluster-autoscaler choose among groups, and then among nodes to drain. Its quiet time is
+// above the 20 s for which a Job puts off replacing two evicted pods.
 var autoscalerSuite = &suite{
-	name: "autoscaler", seeds: 110, perCluster: 10, quiet: 12 * time.Second, expectsNodes: true,
+	name: "autoscaler", seeds: 110, perCluster: 10, quiet: 25 * time.Second, expectsNodes: true,
 	generate: randomLoad, settingsOf: autoscalerSettings, observe: nodesByGroup,
 }
 

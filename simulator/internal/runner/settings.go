@@ -29,7 +29,7 @@ func SettingsOf(s *scenario.Scenario) (settings autoscaler.Settings, ignored []s
 	if _, _, err := autoscaler.ParseFlags(true, flags); err != nil {
 		return settings, nil, fmt.Errorf("%s: autoscalerFlags: %w", s.File.Config, err)
 	}
-	config.AutoscalerFlags = append(flags, s.AutoscalerFlags...)
+	config.AutoscalerFlags = slices.Concat(flags, s.AutoscalerFlags)
 	settings, ignored, err = autoscaler.ParseFlags(s.HasStockTimers(), config.AutoscalerFlags)
 	if err != nil {
 		return settings, nil, s.Errorf("autoscalerFlags", "%v", err)

@@ -106,10 +106,6 @@ func checkFitArgs(path *field.Path, args *config.NodeResourcesFitArgs) error {
 		args)); isInvalid {
 		return errs.Errors()[0]
 	}
-	if strategy := args.ScoringStrategy; strategy.Type == config.RequestedToCapacityRatio &&
-		strategy.RequestedToCapacityRatio == nil {
-		return field.Required(path.Child("scoringStrategy", "requestedToCapacityRatio"), "this type needs a shape")
-	}
 	return nil
 }
 
