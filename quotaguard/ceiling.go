@@ -138,11 +138,14 @@ func (all *ceilings) nodesAllowed(in *input, t *tenancy, c *groupCeiling) allowa
 	if why := c.whyNoFlavor(); why != "" {
 		return allowance{limit: Limit{Rule: Ceiling, Detail: why}}
 	}
-	allowed := unlimited
-	for _, charge := range c.charges {
+	allowed, tightest := unlimited, -1
+	for i, charge := range c.charges {
 		if nodes := c.group.nodesIn(all.balance.free(charge), charge.cost); nodes < allowed.nodes {
-			allowed = allowance{nodes, all.describe(all.balance, charge)}
+			allowed.nodes, tightest = nodes, i
 		}
+	}
+	if tightest >= 0 {
+		allowed.limit = all.describe(all.balance, c.charges[tightest])
 	}
 	return allowed
 }

@@ -20,7 +20,7 @@ const maxSiblingsNamed = 3
 type siblingIndex struct {
 	tenancy *tenancy
 	charged *queueFootprints
-	known   map[treeResource][]sibling
+	known   map[treeResource][]*sibling
 }
 
 // treeResource is one resource in one tree of cohorts.
@@ -33,24 +33,32 @@ type treeResource struct {
 type sibling struct {
 	*queue
 	nodes, idle int64
+	// text is empty until it is described. Each of the cohort's groups names the same few siblings.
+	text string
+}
+
+func (s *sibling) describe(name corev1.ResourceName) string {
+	if s.text == "" {
+		idle, nodes := resources.Quantity(name, s.idle), resources.Quantity(name, s.nodes)
+		s.text = fmt.Sprintf("the nodes of %s, where %s of %s %s are idle", s.quota, &idle, &nodes, name)
+	}
+	return s.text
 }
 
 func newSiblingIndex(t *tenancy, charged *queueFootprints) *siblingIndex {
-	return &siblingIndex{tenancy: t, charged: charged, known: map[treeResource][]sibling{}}
+	return &siblingIndex{tenancy: t, charged: charged, known: map[treeResource][]*sibling{}}
 }
 
 // describe names the other queues under a cohort that compete for a limit's flavors: those with the most idle room
 // on their nodes, or else the largest. It returns "" if no other queue has such nodes.
 func (x *siblingIndex) describe(limit *queueLimit, cohort *Quota) string {
 	name := limit.choice.Resource
-	quantity := func(amount int64) string { return new(resources.Quantity(name, amount)).String() }
 	var parts []string
 	for _, s := range x.inTree(treeResource{limit.queue.root, name}) {
 		if s.queue == limit.queue || !s.isUnder(cohort) || !x.isChargedInAny(s.queue, limit.choice) {
 			continue
 		}
-		parts = append(parts, fmt.Sprintf("the nodes of %s, where %s of %s %s are idle",
-			s.quota, quantity(s.idle), quantity(s.nodes), name))
+		parts = append(parts, s.describe(name))
 		if len(parts) == maxSiblingsNamed {
 			break
 		}
@@ -59,20 +67,20 @@ func (x *siblingIndex) describe(limit *queueLimit, cohort *Quota) string {
 }
 
 // inTree lists the queues of a tree that have nodes with a resource, the one with the most idle first.
-func (x *siblingIndex) inTree(key treeResource) []sibling {
+func (x *siblingIndex) inTree(key treeResource) []*sibling {
 	if known, found := x.known[key]; found {
 		return known
 	}
-	var siblings []sibling
+	var siblings []*sibling
 	for _, member := range x.tenancy.queueSet.All() {
 		q := x.tenancy.queues[member]
 		if nodes := x.charged.nodeCosts[member][key.resource]; q.root == key.root && nodes > 0 {
 			// The pods on other nodes are in both totals, and so cancel out.
 			idle := x.charged.charged.Total(member, key.resource) - x.charged.podUsage.Total(member, key.resource)
-			siblings = append(siblings, sibling{q, nodes, min(max(idle, 0), nodes)})
+			siblings = append(siblings, &sibling{queue: q, nodes: nodes, idle: min(max(idle, 0), nodes)})
 		}
 	}
-	slices.SortStableFunc(siblings, func(a, b sibling) int {
+	slices.SortStableFunc(siblings, func(a, b *sibling) int {
 		return cmp.Or(cmp.Compare(b.idle, a.idle), cmp.Compare(b.nodes, a.nodes))
 	})
 	x.known[key] = siblings

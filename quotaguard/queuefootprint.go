@@ -13,7 +13,8 @@ import (
 
 // queueFootprints holds what the queues are charged.
 type queueFootprints struct {
-	// charged is the footprints: a ClusterQueue's whole nodes, and every queue's pods on other nodes.
+	// charged is the footprints: a ClusterQueue's whole nodes, and every queue's pods on other nodes. It is left
+	// empty if no queue has a footprint that is read.
 	charged queues.FlexibleUsage
 	// podUsage is what the queues' pods request on any node, which is what their own scheduler counts.
 	podUsage queues.FlexibleUsage
@@ -103,6 +104,7 @@ func (c fullNodeCost) transformedBy(q *queues.Queue) resources.Amounts {
 // their nodes already. It also notes each queue's namespaces and each gang's placed members.
 func (f *queueFootprints) chargePods(t *tenancy, counted []*queuedPods) {
 	podUsage, footprint := f.podUsage.Batch(), f.charged.Batch()
+	hasFootprints := t.hasQueueFootprints()
 	for _, pods := range counted {
 		if gang := t.gangOf(pods.namespace, pods.class); gang != nil {
 			f.placedMembers[gang] += pods.count
@@ -112,13 +114,20 @@ func (f *queueFootprints) chargePods(t *tenancy, counted []*queuedPods) {
 			f.namespaces[q].Insert(pods.namespace)
 			charge := usage.ChargedTo(q)
 			podUsage.Charge(q, charge, pods.count)
-			if !pods.nominated && !queuePaysFor(q, pods.payer) {
+			if hasFootprints && !pods.nominated && !queuePaysFor(q, pods.payer) {
 				footprint.Charge(q, charge, pods.count)
 			}
 		}
 	}
 	podUsage.Flush()
 	footprint.Flush()
+}
+
+// hasQueueFootprints reports whether any queue owns a group or belongs to a gang scheduler. No other queue's footprint
+// limits a group or is described.
+func (t *tenancy) hasQueueFootprints() bool {
+	return slices.ContainsFunc(t.groups, func(g *group) bool { return g.tenant.queue != nil }) ||
+		slices.ContainsFunc(t.queueSet.All(), (*queues.Queue).IsGangSchedulerQueue)
 }
 
 // chargeClaims charges the queues for the ResourceClaims of their pods. A claim that several pods share counts once.

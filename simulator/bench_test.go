@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/quotamark/quotamark/internal/cli"
 	"github.com/quotamark/quotamark/internal/testing/testcheck"
 	"github.com/quotamark/quotamark/internal/testing/testfiles"
 	"github.com/quotamark/quotamark/internal/testing/testjobs"
@@ -22,6 +23,8 @@ type layout struct {
 	queued, dedicated bool
 	// preempts turns on reclaim and fair sharing in each cohort.
 	preempts bool
+	// isTight lowers each quota to its tenant's mean use, so that the cohorts are often full.
+	isTight bool
 }
 
 // files returns the files of a scenario with 100 tenants. It is sized so that 100,000 jobs in a month reach its 5,000
@@ -34,6 +37,9 @@ func (l layout) files(jobs int, span time.Duration) map[string]string {
 	const group = "backend: kwok, price: 32, bootTime: 4m, " + testjobs.Node
 	// A tenant's quota is a third above its mean use, but has room for its largest job.
 	gpus := max(int(480*float64(jobs)/100_000*float64(month)/float64(span)), 128)
+	if l.isTight {
+		gpus = gpus * 3 / 4
+	}
 	groups, limits, queue := []string{"name: shared, maxSize: 5000, " + group}, "", ""
 	if l.dedicated {
 		groups = nil
@@ -67,6 +73,7 @@ func (l layout) files(jobs int, span time.Duration) map[string]string {
 // timed runs a scenario, and measures the time from reading its files to writing its report.
 func timed(b *testing.B, dir string, vars map[string]string) (time.Duration, *report.Report) {
 	b.Helper()
+	cli.UseMemory(4) // as quotamark-sim run does
 	runtime.GC()
 	began := time.Now()
 	out := runVirtual(b, dir, vars)
@@ -109,14 +116,18 @@ func BenchmarkVirtualMonth(b *testing.B) {
 
 // BenchmarkVirtualPreemption compares the month with reclaim and fair sharing to the same month without them.
 func BenchmarkVirtualPreemption(b *testing.B) {
-	l := layout{timers: "stock", queued: true}
-	without, _ := timed(b, testfiles.Write(b, l.files(100_000, month)), nil)
-	l.preempts = true
-	with, result := timed(b, testfiles.Write(b, l.files(100_000, month)), nil)
-	testcheck.Equal(b, "finished jobs", 100_000, result.Jobs.Finished)
-	b.ReportMetric(float64(with), "ns/op")
-	b.ReportMetric(float64(with)/float64(without), "x-without")
-	b.ReportMetric(float64(result.Jobs.Restarts), "restarts")
+	for name, isTight := range map[string]bool{"usual-quotas": false, "tight-quotas": true} {
+		b.Run(name, func(b *testing.B) {
+			l := layout{timers: "stock", queued: true, isTight: isTight}
+			without, _ := timed(b, testfiles.Write(b, l.files(100_000, month)), nil)
+			l.preempts = true
+			with, result := timed(b, testfiles.Write(b, l.files(100_000, month)), nil)
+			testcheck.Equal(b, "finished jobs", 100_000, result.Jobs.Finished)
+			b.ReportMetric(float64(with), "ns/op")
+			b.ReportMetric(float64(with)/float64(without), "x-without")
+			b.ReportMetric(float64(result.Jobs.Restarts), "restarts")
+		})
+	}
 }
 
 func BenchmarkVirtualHelios(b *testing.B) {

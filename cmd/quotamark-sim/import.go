@@ -30,7 +30,7 @@ and overwrites no file.`,
   quotamark-sim import mine --kubeconfig ~/.kube/config`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			cli.LimitMemory(4)
+			cli.UseMemory(4)
 			options.Stdin = cmd.InOrStdin()
 			summary, err := simulator.Import(cmd.Context(), args[0], options)
 			if errors.Is(err, simulator.ErrCluster) {

@@ -30,7 +30,7 @@ func newRun() *cobra.Command {
   quotamark-sim run examples/proactive/dedicated.yaml --autoscaler ./cluster-autoscaler`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			cli.LimitMemory(4)
+			cli.UseMemory(4)
 			options.Scenario = args[0]
 			options.Progress = cmd.OutOrStdout()
 			simulation, err := interrupt.Run(cmd.Context(), 0, func() (*simulator.Simulation, error) {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"io"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -81,9 +80,7 @@ func (f *planFlags) plan(cmd *cobra.Command) (*plan.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Parsing allocates much and retains little, so collecting garbage less often is much faster.
-	debug.SetGCPercent(400)
-	cli.LimitMemory(3)
+	cli.UseMemory(3)
 	return plan.Files(config, manifest.Reader{Vars: f.vars, Namespace: f.namespace, Stdin: cmd.InOrStdin()}, f.files)
 }
 

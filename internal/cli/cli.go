@@ -83,9 +83,12 @@ func Main(root *cobra.Command) int {
 // has nothing to clean up and does not watch its context.
 func DieOnInterrupt() { signal.Reset() }
 
-// LimitMemory sets the Go runtime's soft memory limit, so that even the largest input stays well within 6 GiB. It does
-// nothing if the user has set GOMEMLIMIT.
-func LimitMemory(gibibytes int64) {
+// UseMemory trades memory for speed, for work that allocates much and retains little. Garbage is collected less often,
+// under a soft limit that keeps even the largest input well within 6 GiB. The user's GOGC and GOMEMLIMIT override that.
+func UseMemory(gibibytes int64) {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(400)
+	}
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(gibibytes << 30)
 	}

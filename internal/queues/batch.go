@@ -10,15 +10,21 @@ import (
 // tree is walked once for the queue and not once for each pod.
 type Batch struct {
 	usage FlexibleUsage
-	// sums holds the requests that Flush will charge to each queue.
-	sums map[*Queue]resources.Amounts
-	// order lists the keys of sums, so that the same pods always give the same division.
-	order []*Queue
+	// sums holds what Flush will charge, in the order of the queues' first pods, so that the same pods always give the
+	// same division. byQueue holds the bounds of each queue's part of it.
+	sums    []sum
+	byQueue map[*Queue][2]int
+}
+
+// sum is the total request of a queue's pods for one of its resources.
+type sum struct {
+	choice FlavorChoice
+	amount int64
 }
 
 // Batch starts a batch of charges. The caller must call Flush before it reads the usage.
 func (u FlexibleUsage) Batch() *Batch {
-	return &Batch{usage: u, sums: map[*Queue]resources.Amounts{}}
+	return &Batch{usage: u, byQueue: map[*Queue][2]int{}}
 }
 
 // Charge adds count identical pods, as FlexibleUsage.Charge does, but may take effect only at Flush.
@@ -27,16 +33,28 @@ func (b *Batch) Charge(q *Queue, pod PodUsage, count int) {
 		b.usage.Charge(q, pod, count)
 		return
 	}
-	if b.sums[q] == nil {
-		b.sums[q] = resources.Amounts{}
-		b.order = append(b.order, q)
+	bounds, isKnown := b.byQueue[q]
+	if !isKnown {
+		bounds[0] = len(b.sums)
+		for _, group := range q.ResourceGroups {
+			for _, name := range group.Resources {
+				b.sums = append(b.sums, sum{choice: FlavorChoice{Queue: q, Resource: name, Flavors: group.Flavors}})
+			}
+		}
+		bounds[1] = len(b.sums)
+		b.byQueue[q] = bounds
 	}
-	b.sums[q].Add(pod.Requests, count)
+	for i := bounds[0]; i < bounds[1]; i++ {
+		s := &b.sums[i]
+		s.amount = resources.Sum(s.amount, resources.Times(pod.Requests[s.choice.Resource], count))
+	}
 }
 
 // Flush charges the summed pods. The batch must not be used afterwards.
 func (b *Batch) Flush() {
-	for _, q := range b.order {
-		b.usage.Charge(q, PodUsage{Requests: b.sums[q]}, 1)
+	for _, s := range b.sums {
+		if s.amount != 0 {
+			b.usage.Add(s.choice, s.amount)
+		}
 	}
 }

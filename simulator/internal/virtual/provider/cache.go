@@ -22,6 +22,9 @@ type snapshotCache struct {
 	// guardStates holds the guard's own cache for each partition. jointState is for several at once.
 	guardStates map[*state.Partition]*quotaguard.State
 	jointState  quotaguard.State
+	// joint holds the limits of jointOf, the last partitions that were asked for together.
+	joint   quotaguard.Snapshot
+	jointOf []*state.Partition
 }
 
 // podCount is the number of a class's pods in one group.
@@ -96,12 +99,20 @@ func (c *snapshotCache) limitsOf(partitions []*state.Partition) quotaguard.Snaps
 		c.guardStates[only].Fill(&limits)
 		return limits
 	}
+	if c.joint.Queues == nil || !slices.Equal(partitions, c.jointOf) {
+		c.joint, c.jointOf = joinLimits(partitions), partitions
+	}
+	limits := c.joint
+	c.jointState.Fill(&limits)
+	return limits
+}
+
+func joinLimits(partitions []*state.Partition) quotaguard.Snapshot {
 	joint := quotaguard.Snapshot{Queues: &queues.Set{}}
 	for _, p := range partitions {
 		joint.Namespaces = append(joint.Namespaces, p.Limits.Namespaces...)
 		joint.Quotas = append(joint.Quotas, p.Limits.Quotas...)
 		p.Limits.Queues.Split(func(*queues.Queue) *queues.Set { return joint.Queues })
 	}
-	c.jointState.Fill(&joint)
 	return joint
 }

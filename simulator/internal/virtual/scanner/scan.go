@@ -125,7 +125,7 @@ func (c *scan) explainWaits() {
 	for _, class := range c.classes {
 		if s.isPostponed(class) {
 			s.explainAsTooNew(class)
-		} else {
+		} else if !s.keepsWaitingForNode(class) || c.needsFullSnapshot() {
 			needsGuard = true
 		}
 	}

@@ -31,6 +31,33 @@ func mayGetNodes(class *state.PodClass) bool {
 	return slices.ContainsFunc(class.FeasibleGroups, state.FeasibleGroup.MayGetNodes)
 }
 
+// keepsWaitingForNode reports whether a class's pods are known to wait for a node on its way, and nothing can have
+// changed that: each of its groups is shared, starts its nodes, and has room for one more for each pending pod.
+func (s *Scanner) keepsWaitingForNode(class *state.PodClass) bool {
+	if wait := s.waits[class]; wait == nil || wait.Reason != quotaguard.NodeOnItsWay {
+		return false
+	}
+	for _, g := range class.FeasibleGroups {
+		size := len(g.Nodes)
+		for pending := range g.PendingClasses {
+			size += len(s.state.Pending[pending])
+		}
+		if g.Dedicated() || size > g.MaxSize || hasFailedNode(g.Group) {
+			return false
+		}
+	}
+	return true
+}
+
+func hasFailedNode(g *state.Group) bool {
+	for n := range g.Starting {
+		if n.Failure != nil {
+			return true
+		}
+	}
+	return false
+}
+
 // invalidateWait has the next scan look at a class's pending pods, and ask the guard why they wait.
 func (s *Scanner) invalidateWait(class *state.PodClass) {
 	delete(s.waits, class)
