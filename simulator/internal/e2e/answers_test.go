@@ -118,6 +118,24 @@ steps:
 	})
 }
 
+// Such a Job keeps a deleted pod until it has failed, which on a real node is the kubelet's doing.
+func TestAJobThatReplacesOnlyFailedPodsGoesOnAfterAPreemption(t *testing.T) {
+	t.Parallel()
+	const class = "{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: high}, value: 9}\n---\n"
+	r := simulate(t, scenario(t, strings.Replace(gpuGroup("gpu", "minSize: 1"), "maxSize: 4", "maxSize: 1", 1), `
+runTime: 8s
+steps:
+- {apply: [low.yaml], in: [team]}
+- {expect: {running: 1}, within: 3m}
+- {apply: [high.yaml], in: [team]}
+- waitFor: jobs`, map[string]string{
+		"low.yaml": strings.Replace(gpuJob("low", 8), "spec: {", "spec: {podReplacementPolicy: Failed, ", 1),
+		"high.yaml": class + strings.Replace(gpuJob("high", 8), "restartPolicy:",
+			"priorityClassName: high, restartPolicy:", 1),
+	})).report(0)
+	equal(t, "jobs that finished", 2, r.Jobs.Finished)
+}
+
 func TestAPreemptedGangStartsAgain(t *testing.T) {
 	withEachAutoscaler(t, func(t *testing.T, flags []string) {
 		r := simulate(t, scenario(t, gpuGroup("spot", "bootTime: 3s"), `
