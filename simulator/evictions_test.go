@@ -2,6 +2,7 @@ package simulator
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -86,5 +87,23 @@ func TestQueuesThatPreemptEachOtherLetTimeGoOn(t *testing.T) {
 			"limits.yaml":   limits, "jobs.csv": mix.CSV(),
 		}))
 		testcheck.Equal(t, fmt.Sprint("finished jobs of seed ", seed), 30, result.Jobs.Finished)
+	}
+}
+
+func TestAJobSetOutlastsAsManyEvictionsAsItMayRestart(t *testing.T) {
+	const jobSet = `{apiVersion: jobset.x-k8s.io/v1alpha2, kind: JobSet, metadata: {name: j, namespace: a}, spec: {
+  failurePolicy: {maxRestarts: %d}, replicatedJobs: [{name: w, template: {spec: {backoffLimit: 0, template: {
+    spec: {restartPolicy: Never, containers: [{name: c, image: c}]}}}}}]}}`
+	const evict = "{wait: 10m}, {preempt: {group: gpu, nodes: 1}}, "
+	for maxRestarts := range 4 {
+		result := reportOf(t, testfiles.Write(t, map[string]string{
+			"config.yaml": testjobs.Config("name: gpu, maxSize: 1, " + testjobs.Node),
+			"scenario.yaml": testjobs.Scenario("runTime: 1h\nsteps: [{apply: [j.yaml]}, " +
+				evict + evict + "{waitFor: jobs}]"),
+			"j.yaml": fmt.Sprintf(jobSet, maxRestarts),
+		}))
+		what := fmt.Sprint("with maxRestarts ", maxRestarts)
+		testcheck.Equal(t, what+", restarts", min(maxRestarts, 2), result.Jobs.Restarts)
+		testcheck.Equal(t, what+", failed", maxRestarts < 2, slices.Contains(result.Warnings, "JobSet a/j has failed"))
 	}
 }

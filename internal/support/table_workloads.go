@@ -78,7 +78,8 @@ var workloadRows = []Row{
 	},
 	{
 		Levels: harmless, Kinds: jobSets, Note: insideContainers,
-		Fields: under("spec.", `network coordinator failurePolicy ttlSecondsAfterFinished replicatedJobs.groupName
+		Fields: under("spec.",
+			`network coordinator failurePolicy.restartStrategy ttlSecondsAfterFinished replicatedJobs.groupName
 			replicatedJobs.dependsOn.name successPolicy.targetReplicatedJobs`),
 	},
 	{
@@ -88,6 +89,11 @@ var workloadRows = []Row{
 	{
 		Levels: unplayedInRuns, Kinds: jobSets, Fields: "spec.startupPolicy.startupPolicyOrder", Unless: "AnyOrder",
 		Note: startTogether,
+	},
+	{Levels: simulatedInRuns, Kinds: jobSets, Fields: "spec.failurePolicy.maxRestarts"},
+	{
+		Levels: unplayedInRuns, Kinds: jobSets, Fields: "spec.failurePolicy.rules",
+		Note: "each failure of a Job counts towards maxRestarts",
 	},
 	{Levels: unplayedInRuns, Kinds: jobSets, Fields: "spec.successPolicy.operator", Unless: "All", Note: endTogether},
 

@@ -3,6 +3,7 @@ package workload
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"strconv"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -27,6 +28,21 @@ type jobSetSpec struct {
 		Replicas *int                    `json:"replicas"`
 		Template batchv1.JobTemplateSpec `json:"template"`
 	} `json:"replicatedJobs"`
+	FailurePolicy struct {
+		MaxRestarts int32 `json:"maxRestarts"`
+	} `json:"failurePolicy"`
+}
+
+// backoffLimitOf returns how many of a Job's pods may fail before the JobSet does. Each restart of the JobSet creates
+// the Job again, with its whole backoffLimit.
+func (s jobSetSpec) backoffLimitOf(job *batchv1.JobSpec) *int32 {
+	if s.FailurePolicy.MaxRestarts <= 0 || job.BackoffLimitPerIndex != nil {
+		return job.BackoffLimit
+	}
+	const defaultLimit = 6
+	perAttempt := int64(ptr.Deref(job.BackoffLimit, defaultLimit)) + 1
+	attempts := int64(s.FailurePolicy.MaxRestarts) + 1
+	return new(int32(min(perAttempt*attempts-1, math.MaxInt32))) //nolint:gosec // min bounds it.
 }
 
 // fill adds a pod set for each replica of each replicated Job.
@@ -49,6 +65,7 @@ func (s jobSetSpec) fill(w *Workload) error {
 			set.role = replicated.Name
 			// Keep finished Jobs, since the JobSet's controller must see each of them end.
 			set.job.TTLSecondsAfterFinished = nil
+			set.job.BackoffLimit = s.backoffLimitOf(set.job)
 			set.Template = withLabels(set.Template, labels.Set{
 				"jobset.sigs.k8s.io/jobset-name":        w.Name,
 				"jobset.sigs.k8s.io/replicatedjob-name": replicated.Name,

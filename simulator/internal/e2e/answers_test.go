@@ -147,7 +147,7 @@ steps:
 - {expect: {running: 1}, within: 0s}
 - {expect: {running: 2, succeeded: 0}, within: 3m}
 - waitFor: jobs`, map[string]string{"work.yaml": `{apiVersion: jobset.x-k8s.io/v1alpha2, kind: JobSet,
-  metadata: {name: train}, spec: {replicatedJobs: [{name: workers, template: {spec:
+  metadata: {name: train}, spec: {failurePolicy: {maxRestarts: 1}, replicatedJobs: [{name: workers, template: {spec:
     {parallelism: 2, completions: 2, backoffLimit: 0, template: ` + gpuPod(8) + `}}}]}}`}), flags...).report(0)
 		equal(t, "jobs that finished, and pods", [2]int{1, 3}, [2]int{r.Jobs.Finished, r.Waits.Pods})
 		if got := r.Steps[5].Seconds; got < 14 {

@@ -92,10 +92,12 @@ func TestAnImportedClusterRunsToTheSameNodesAndPods(t *testing.T) {
 steps:
 - {apply: [web.yaml], in: [web]}
 - {apply: [train.yaml], in: [train]}
-- {expect: {nodes: 5, running: 13}, within: 3m}`, map[string]string{
+- {expect: {nodes: 5, running: 14}, within: 3m}`, map[string]string{
 		"web.yaml": quotaIn("web", "requests.cpu: 12") + "\n---\n" + deployment("shop", 9, "cpu: 2"),
 		"train.yaml": strings.Join([]string{
-			quotaIn("train", "requests.nvidia.com/gpu: 16"), pyTorchJob(1, 4), gpuJob("tune", 8), agentAndDatabase,
+			quotaIn("train", "requests.nvidia.com/gpu: 16"), agentAndDatabase,
+			// These pods are of one size, so that they all fit in whichever order they are scheduled.
+			pyTorchJob(1, 4), gpuJob("tune", 4), gpuJob("test", 4),
 		}, "\n---\n"),
 	}))
 	want, sources := original.state(), map[string][]string{"live": {"--kubeconfig", original.Kubeconfig}}
