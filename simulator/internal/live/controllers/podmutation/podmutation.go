@@ -13,6 +13,7 @@ import (
 	webhook "sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/quotamark/quotamark/internal/admission"
+	"github.com/quotamark/quotamark/internal/queues"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/simulator/internal/live/controllers/quotalister"
 	"github.com/quotamark/quotamark/simulator/internal/live/process/hollowhost"
@@ -52,6 +53,24 @@ func (m *Mutator) AddTolerations(ctx context.Context, namespace string, pod *cor
 	return nil
 }
 
+// tolerateQueue lets a pod onto the nodes of its ClusterQueue, which a real Kueue does not do. Kueue names that queue
+// on a Job's pods. A pod that it admits by itself names only its LocalQueue when it is created.
+func (m *Mutator) tolerateQueue(namespace string, pod *corev1.Pod) {
+	if len(m.Tenants) == 0 {
+		return
+	}
+	tenant := nodegroup.Tenant{ClusterQueue: pod.Labels[queues.ClusterQueueLabel]}
+	local := queues.Name{Kind: queues.LocalQueue, Namespace: namespace, Name: pod.Labels[queues.QueueLabel]}
+	if tenant.ClusterQueue == "" && local.Name != "" {
+		if q := m.QuotaLister.Latest().Queues.Get(local); q != nil {
+			tenant.ClusterQueue = q.Object.Name
+		}
+	}
+	if slices.Contains(m.Tenants, tenant) {
+		admission.TolerateTenant(&pod.Spec, tenant)
+	}
+}
+
 // Handle is the mutating webhook for pods.
 func (m *Mutator) Handle(ctx context.Context, request webhook.Request) webhook.Response {
 	var pod corev1.Pod
@@ -61,6 +80,7 @@ func (m *Mutator) Handle(ctx context.Context, request webhook.Request) webhook.R
 	if err := m.AddTolerations(ctx, request.Namespace, &pod.Spec); err != nil {
 		return webhook.Denied(err.Error())
 	}
+	m.tolerateQueue(request.Namespace, &pod)
 	if hollowhost.IsHollow(&pod) && len(pod.Spec.SchedulingGates) == 0 && pod.Spec.NodeName == "" {
 		pod.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: hollowhost.Gate}}
 	}
