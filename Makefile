@@ -5,7 +5,7 @@ export GOFLAGS := $(filter-out -trimpath,$(GOFLAGS)) -trimpath
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 LDFLAGS := -s -w -X github.com/quotamark/quotamark/internal/cli.version=$(VERSION)
 
-.PHONY: build demo test soak differential conformance fidelity bench race fuzz lint schemas generate dist clean
+.PHONY: build demo test test-next soak differential conformance fidelity bench race fuzz lint schemas generate dist clean
 
 build: ## Build both programs into bin/
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
@@ -15,6 +15,16 @@ demo: build ## Watch a GPU quota cap real hollow nodes
 
 test: build ## Run all tests, those on a real control plane too
 	QUOTAMARK_BIN=$(CURDIR)/bin go test -count=1 -parallel 4 -timeout 40m ./...
+
+# The provider is also compiled into autoscalers that use the next Kubernetes. This tests it with a copy of go.mod, in
+# which every module of Kubernetes has that version.
+NEXT_KUBERNETES ?= 37.2
+
+test-next: ## Test all that the compiled-in adapters import, and the guard's golden cases, with Kubernetes 1.37
+	set -e; dir=$$(mktemp -d); trap 'rm -r "$$dir"' EXIT; cp go.sum "$$dir"; \
+	sed -E 's#^(.k8s\.io/[a-z-]+ v[01])\.[0-9]{2}\.[0-9]+#\1.$(NEXT_KUBERNETES)#' go.mod > "$$dir/go.mod"; \
+	go list -mod=mod -modfile "$$dir/go.mod" -m k8s.io/kubernetes | grep 'v1.$(NEXT_KUBERNETES)$$'; \
+	go test -mod=mod -modfile "$$dir/go.mod" -count=1 ./builder/... ./cloudprovider/... ./quotaguard/... ./internal/plan
 
 soak: build ## Run 200 rounds of faults; SOAK_ROUNDS and SOAK_SEED choose others
 	QUOTAMARK_BIN=$(CURDIR)/bin SOAK_ROUNDS=$(or $(SOAK_ROUNDS),200) go test -count=1 -v -run TestFaults -parallel 5 -timeout 2h ./simulator/internal/e2e

@@ -7,6 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
 
 	"github.com/quotamark/quotamark/internal/dra"
@@ -59,8 +61,10 @@ func (g *NodeGroup) Debug() string {
 
 // TemplateNodeInfo returns the Node that the group would add, which lets it grow from zero.
 func (g *NodeGroup) TemplateNodeInfo() *corev1.Node {
-	return g.spec.Template(g.spec.Name + "-template")
+	return g.spec.Template(g.templateName())
 }
+
+func (g *NodeGroup) templateName() string { return g.spec.Name + "-template" }
 
 // TemplateResourceSlices returns the ResourceSlice that the template node would publish, if the group has devices.
 func (g *NodeGroup) TemplateResourceSlices() []*resourceapi.ResourceSlice {
@@ -68,6 +72,12 @@ func (g *NodeGroup) TemplateResourceSlices() []*resourceapi.ResourceSlice {
 		return []*resourceapi.ResourceSlice{slice}
 	}
 	return nil
+}
+
+// TemplateCSINode returns the CSINode that the template node would have. Like that of every simulated node, it lists no
+// driver.
+func (g *NodeGroup) TemplateCSINode() *storagev1.CSINode {
+	return &storagev1.CSINode{ObjectMeta: metav1.ObjectMeta{Name: g.templateName()}}
 }
 
 // IncreaseSize asks the gate for delta more nodes, all or none, and does not wait for them to start. If they do not

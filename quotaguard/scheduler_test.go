@@ -305,6 +305,9 @@ func (s *scheduler) scores(pod *corev1.Pod) []fwk.NodePluginScores {
 		nodes = append(nodes, must(s.snapshot.Get(node.Name)))
 	}
 	state := framework.NewCycleState()
+	// As in the scheduler, a score plugin may read what its filter has left in the state.
+	_, status, _ := s.framework.RunPreFilterPlugins(s.t.Context(), state, pod)
+	testcheck.NoError(s.t, status.AsError())
 	testcheck.NoError(s.t, s.framework.RunPreScorePlugins(s.t.Context(), state, pod, nodes).AsError())
 	scores, status := s.framework.RunScorePlugins(s.t.Context(), state, pod, nodes)
 	testcheck.NoError(s.t, status.AsError())

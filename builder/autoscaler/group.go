@@ -8,6 +8,7 @@ import (
 	"k8s.io/autoscaler/cluster-autoscaler/config"
 	"k8s.io/autoscaler/cluster-autoscaler/simulator/framework"
 
+	"github.com/quotamark/quotamark/builder/internal/compiledin"
 	"github.com/quotamark/quotamark/cloudprovider"
 )
 
@@ -19,23 +20,23 @@ type group struct{ *cloudprovider.NodeGroup }
 func (g group) TargetSize() (int, error) { return g.NodeGroup.TargetSize(), nil }
 
 func (g group) IncreaseSize(delta int) error {
-	return withTimeout(func(ctx context.Context) error { return g.NodeGroup.IncreaseSize(ctx, delta) })
+	return compiledin.CallWith(context.Background(), g.NodeGroup.IncreaseSize, delta)
 }
 
 func (g group) AtomicIncreaseSize(delta int) error {
-	return withTimeout(func(ctx context.Context) error { return g.NodeGroup.AtomicIncreaseSize(ctx, delta) })
+	return compiledin.CallWith(context.Background(), g.NodeGroup.AtomicIncreaseSize, delta)
 }
 
 func (g group) DecreaseTargetSize(delta int) error {
-	return withTimeout(func(ctx context.Context) error { return g.NodeGroup.DecreaseTargetSize(ctx, delta) })
+	return compiledin.CallWith(context.Background(), g.NodeGroup.DecreaseTargetSize, delta)
 }
 
 func (g group) DeleteNodes(nodes []*corev1.Node) error {
-	return withTimeout(func(ctx context.Context) error { return g.NodeGroup.DeleteNodes(ctx, nodes) })
+	return compiledin.CallWith(context.Background(), g.NodeGroup.DeleteNodes, nodes)
 }
 
 func (g group) ForceDeleteNodes(nodes []*corev1.Node) error {
-	return withTimeout(func(ctx context.Context) error { return g.NodeGroup.ForceDeleteNodes(ctx, nodes) })
+	return compiledin.CallWith(context.Background(), g.NodeGroup.ForceDeleteNodes, nodes)
 }
 
 // Nodes converts the group's instances, whose state and error class already use cluster-autoscaler's numbers.
@@ -55,7 +56,8 @@ func (g group) Nodes() (instances []ca.Instance, _ error) {
 }
 
 func (g group) TemplateNodeInfo() (*framework.NodeInfo, error) {
-	return framework.NewNodeInfo(g.NodeGroup.TemplateNodeInfo(), g.TemplateResourceSlices()), nil
+	info := framework.NewNodeInfo(g.NodeGroup.TemplateNodeInfo(), g.TemplateResourceSlices())
+	return info.SetCSINode(g.TemplateCSINode()), nil
 }
 
 func (g group) Create() (ca.NodeGroup, error) { return nil, ca.ErrNotImplemented }

@@ -10,6 +10,7 @@ import (
 	ca "k8s.io/autoscaler/cluster-autoscaler/cloudprovider"
 	caerrors "k8s.io/autoscaler/cluster-autoscaler/utils/errors"
 
+	"github.com/quotamark/quotamark/builder/internal/compiledin"
 	"github.com/quotamark/quotamark/cloudprovider"
 )
 
@@ -20,14 +21,7 @@ type provider struct {
 	limiter *ca.ResourceLimiter
 }
 
-// withTimeout gives a call the deadline that cluster-autoscaler's interfaces lack.
-func withTimeout(call func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
-	defer cancel()
-	return call(ctx)
-}
-
-func (p *provider) Refresh() error { return withTimeout(p.Provider.Refresh) }
+func (p *provider) Refresh() error { return compiledin.Call(context.Background(), p.Provider.Refresh) }
 
 func (p *provider) NodeGroups() (groups []ca.NodeGroup) {
 	for _, inner := range p.Provider.NodeGroups() {

@@ -1,4 +1,4 @@
-// Package autoscaler registers --cloud-provider=quotamark inside cluster-autoscaler.
+// Package autoscaler registers --cloud-provider=quotamark inside cluster-autoscaler 1.36.
 // Add a blank import of it to cluster-autoscaler's main package.
 //
 // It only translates types. This project's CI cannot build it, so all logic
@@ -6,7 +6,6 @@
 package autoscaler
 
 import (
-	"context"
 	"maps"
 	"slices"
 
@@ -17,7 +16,7 @@ import (
 	"k8s.io/client-go/informers"
 	"k8s.io/klog/v2"
 
-	"github.com/quotamark/quotamark/builder"
+	"github.com/quotamark/quotamark/builder/internal/compiledin"
 	"github.com/quotamark/quotamark/cloudprovider"
 	"github.com/quotamark/quotamark/internal/caoptions"
 )
@@ -26,17 +25,28 @@ func init() {
 	registry.RegisterCloudProvider(cloudprovider.Name, build)
 }
 
-// build loads the --cloud-config file, copies the autoscaler's options that affect the guard, and starts the provider.
-// It exits on an error. The shared informers are not used, because they start only after build returns.
+// build starts the provider, and exits on an error. The shared informers are not used, because they start only after
+// build returns.
 func build(
 	opts *options.AutoscalerOptions, discovery ca.NodeGroupDiscoveryOptions, limiter *ca.ResourceLimiter,
 	_ informers.SharedInformerFactory,
 ) ca.CloudProvider {
-	config, err := builder.Load(opts.CloudConfig, nil, discovery.NodeGroupSpecs...)
+	autoscaler := compiledin.Autoscaler{
+		CloudConfig: opts.CloudConfig,
+		Nodes:       discovery.NodeGroupSpecs,
+		Options:     guardOptions(opts),
+		Cluster:     kubeutil.GetKubeConfig(opts.KubeClientOpts),
+	}
+	inner, err := autoscaler.Start()
 	if err != nil {
 		klog.Exitf("quotamark: %v", err)
 	}
-	config.AutoscalerFlags = (&caoptions.Options{
+	return &provider{inner, limiter}
+}
+
+// guardOptions returns the autoscaler's options that affect the guard.
+func guardOptions(opts *options.AutoscalerOptions) caoptions.Options {
+	return caoptions.Options{
 		ExpendablePodsPriorityCutoff: opts.ExpendablePodsPriorityCutoff,
 		NewPodScaleUpDelay:           opts.NewPodScaleUpDelay,
 		BypassedSchedulers:           slices.Sorted(maps.Keys(opts.BypassedSchedulers)),
@@ -52,11 +62,5 @@ func build(
 		BalancingIgnoredLabels:       opts.BalancingExtraIgnoredLabels,
 		MemoryDifferenceRatio:        opts.NodeGroupSetRatios.MaxCapacityMemoryDifferenceRatio,
 		AllocatableDifferenceRatio:   opts.NodeGroupSetRatios.MaxAllocatableDifferenceRatio,
-	}).Flags()
-	config.Cluster.UseDefault(kubeutil.GetKubeConfig(opts.KubeClientOpts))
-	inner, err := builder.Start(context.Background(), config, builder.Options{})
-	if err != nil {
-		klog.Exitf("quotamark: %v", err)
 	}
-	return &provider{inner, limiter}
 }
