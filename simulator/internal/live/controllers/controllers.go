@@ -33,6 +33,7 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/live/controllers/katib"
 	"github.com/quotamark/quotamark/simulator/internal/live/controllers/keda"
 	"github.com/quotamark/quotamark/simulator/internal/live/controllers/kueue"
+	"github.com/quotamark/quotamark/simulator/internal/live/controllers/kwokretry"
 	"github.com/quotamark/quotamark/simulator/internal/live/controllers/podgc"
 	"github.com/quotamark/quotamark/simulator/internal/live/controllers/podmutation"
 	"github.com/quotamark/quotamark/simulator/internal/live/controllers/podruntime"
@@ -40,6 +41,7 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/live/controllers/proportional"
 	"github.com/quotamark/quotamark/simulator/internal/live/controllers/provisioner"
 	"github.com/quotamark/quotamark/simulator/internal/live/controllers/quotalister"
+	"github.com/quotamark/quotamark/simulator/internal/live/controllers/quotarecount"
 	"github.com/quotamark/quotamark/simulator/internal/live/controllers/quotaretry"
 	"github.com/quotamark/quotamark/simulator/internal/live/controllers/webhook"
 	"github.com/quotamark/quotamark/simulator/internal/live/controllers/workloads"
@@ -139,17 +141,21 @@ func (s *Set) setupFuncs(ctx context.Context) (setups []func() error) {
 	add(s.uses.quotas(), func() error {
 		return quotaretry.Setup(env, s.QuotaLister, s.Blocked, s.config.Scenario.HasStockTimers())
 	})
+	add(s.uses.quotas() && s.config.Embedded && !s.config.Scenario.HasStockTimers(), func() error {
+		return quotarecount.Setup(env, s.clusterQuotas.UsedIn)
+	})
 	add(s.uses.kind("Deployment"), func() error { return proportional.Setup(env) })
 	podsEnd := runTime != nil || s.uses.mentions(workload.RunTimeAnnotation) || s.uses.mentions("activeDeadlineSeconds")
 	add(podsEnd, func() error { return podruntime.Setup(ctx, env, runTime) })
-	add(s.uses.mentions(workload.GangScheduledAnnotation) &&
-		len(s.config.Scenario.SampleWorkloads) > 0, func() (err error) {
+	hasGangs := s.uses.mentions(workload.GangScheduledAnnotation) && len(s.config.Scenario.SampleWorkloads) > 0
+	add(hasGangs, func() (err error) {
 		s.Gangs, err = gangs.Setup(gangs.Config{
 			Env: env, Scenario: s.config.Scenario, Quotas: s.QuotaLister, Mutator: s.PodMutator,
 			Options: s.config.Options, Peek: s.config.Peek, IsOutOfStock: s.config.IsOutOfStock,
 		})
 		return err
 	})
+	add(true, func() error { return kwokretry.Setup(env) })
 	add(true, func() error { return podgc.Setup(ctx, env) })
 	add(s.config.Embedded && s.uses.claims(), func() error { return provisioner.Setup(env) })
 	add(s.simulates(profile.Kind), func() (err error) {

@@ -100,20 +100,35 @@ func (c *Controller) Used(ctx context.Context, q *quotaguard.Quota) corev1.Resou
 	return s.Total.Used
 }
 
+// UsedIn computes what the pods, Services and volume claims of one namespace use of a quota.
+func (c *Controller) UsedIn(
+	ctx context.Context, from client.Reader, q *quotaguard.Quota, namespace string,
+) (corev1.ResourceList, error) {
+	used := corev1.ResourceList{}
+	for _, counted := range c.kinds {
+		if len(counted.Keys(q.Spec)) == 0 {
+			continue
+		}
+		objects, err := counted.list(ctx, from, namespace)
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(used, admission.QuotaUsage(counted.QuotaEvaluator, q, objects...))
+	}
+	return used, nil
+}
+
 // computeStatus adds up what the given namespaces use of a quota, in the status format of the quota's platform.
 func (c *Controller) computeStatus(
 	ctx context.Context, q *quotaguard.Quota, namespaces []string,
 ) (quotaStatus, error) {
 	s := quotaStatus{Total: corev1.ResourceQuotaStatus{Hard: q.Spec.Hard}, Namespaces: []namespaceStatus{}}
 	for _, namespace := range namespaces {
-		own := corev1.ResourceQuotaStatus{Hard: q.Spec.Hard, Used: corev1.ResourceList{}}
-		for _, counted := range c.kinds {
-			objects, err := counted.list(ctx, c.env.Client, namespace)
-			if err != nil {
-				return s, err
-			}
-			maps.Copy(own.Used, admission.QuotaUsage(counted.QuotaEvaluator, q, objects...))
+		used, err := c.UsedIn(ctx, c.env.Client, q, namespace)
+		if err != nil {
+			return s, err
 		}
+		own := corev1.ResourceQuotaStatus{Hard: q.Spec.Hard, Used: used}
 		s.Total.Used = quota.Add(s.Total.Used, own.Used)
 		if q.Object.GroupVersionKind().Group == kubeSphere {
 			s.Namespaces = append(s.Namespaces, namespaceStatus{Namespace: namespace, ResourceQuotaStatus: own})

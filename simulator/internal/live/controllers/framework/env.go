@@ -2,6 +2,8 @@
 package framework
 
 import (
+	"context"
+	"fmt"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -9,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/klog/v2"
@@ -81,6 +84,13 @@ func (e Env) Manages(object client.Object) bool {
 // AddRunLabels labels an object as the run's.
 func (e Env) AddRunLabels(meta metav1.Object) {
 	meta.SetLabels(labels.Merge(meta.GetLabels(), e.RunLabels))
+}
+
+// Touch annotates an object with the current time, so that the controllers which watch it sync it again.
+func (e Env) Touch(ctx context.Context, object client.Object) error {
+	now := e.Clock.Now().Format(time.RFC3339Nano)
+	body := fmt.Appendf(nil, `{"metadata":{"annotations":{"quotamark/nudged":%q}}}`, now)
+	return e.Client.Patch(ctx, object.DeepCopyObject().(client.Object), client.RawPatch(types.MergePatchType, body))
 }
 
 // IsRace reports whether an error comes from acting on a stale read. The user need not be warned of it.

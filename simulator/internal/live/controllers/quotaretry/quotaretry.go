@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -14,7 +13,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/apimachinery/pkg/types"
 	quotav1 "k8s.io/apiserver/pkg/quota/v1"
 	"k8s.io/klog/v2"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
@@ -142,9 +140,6 @@ func limitsByNamespace(listing *quotalister.Listing) map[string]quotaSpecs {
 // touch annotates a namespace's blocked workloads with the current time, so that their controllers sync them.
 func (c *controller) touch(ctx context.Context, namespace string) error {
 	lacking, errs := c.workloads.List(ctx, namespace)
-	now := c.env.Clock.Now().Format(time.RFC3339Nano)
-	body := fmt.Appendf(nil, `{"metadata":{"annotations":{"quotamark/nudged":%q}}}`, now)
-	patch := client.RawPatch(types.MergePatchType, body)
 	// The oldest workload gets the first chance at the freed quota.
 	slices.SortStableFunc(lacking, func(a, b blocked.Workload) int {
 		return cmp.Or(a.Object.GetCreationTimestamp().Compare(b.Object.GetCreationTimestamp().Time),
@@ -152,8 +147,7 @@ func (c *controller) touch(ctx context.Context, namespace string) error {
 	})
 	for _, workload := range lacking {
 		if c.env.Manages(workload.Object) && (!c.onlyReplayed || workloads.IsReplayed(workload.Object)) {
-			err := c.env.Client.Patch(ctx, workload.Object.DeepCopyObject().(client.Object), patch)
-			errs = errors.Join(errs, client.IgnoreNotFound(err))
+			errs = errors.Join(errs, client.IgnoreNotFound(c.env.Touch(ctx, workload.Object)))
 		}
 	}
 	return errs
