@@ -35,6 +35,8 @@ type Options struct {
 	Engine string
 	// Autoscaler is the path of a cluster-autoscaler. Left empty, the built-in loop runs.
 	Autoscaler string
+	// AutoscalerFlags are added to the scenario's, and override them.
+	AutoscalerFlags []string
 	// CompiledIn runs that cluster-autoscaler with --cloud-provider=quotamark, in place of externalgrpc.
 	CompiledIn bool
 	// Kueue is the path of Kueue's manager, and KueueCRDs the folder of its CRDs. Left empty, Kueue is simulated.
@@ -82,6 +84,9 @@ func load(loader *scenario.Loader, options Options) (*Simulation, error) {
 		return nil, err
 	}
 	s := &Simulation{options: options, scenario: loaded, interruptGrace: time.Second}
+	if err := s.addAutoscalerFlags(); err != nil {
+		return nil, err
+	}
 	config := s.scenario.Config
 	s.warnings = config.Warnings()
 	s.unplayed = append(s.droppedFlags(), s.changedPriorities()...)
@@ -106,6 +111,21 @@ func load(loader *scenario.Loader, options Options) (*Simulation, error) {
 		return nil, err
 	}
 	return s, nil
+}
+
+// addAutoscalerFlags checks the flags of the options, and appends them to the scenario's.
+func (s *Simulation) addAutoscalerFlags() error {
+	flags := s.options.AutoscalerFlags
+	for _, flag := range flags {
+		if !strings.HasPrefix(flag, "-") {
+			return fmt.Errorf("--autoscaler-flag: want a flag such as --scan-interval=5s, got %q", flag)
+		}
+	}
+	if _, _, err := autoscaler.ParseFlags(true, flags); err != nil {
+		return fmt.Errorf("--autoscaler-flag: %w", err)
+	}
+	s.scenario.AutoscalerFlags = slices.Concat(s.scenario.AutoscalerFlags, flags)
+	return nil
 }
 
 // ErrForeignFile is wrapped by the error for an output directory in which a run would overwrite a file that Quotamark
@@ -187,11 +207,11 @@ func (s *Simulation) buildReport(events *recorder.Recorder, failure error) (*rep
 	if err != nil {
 		return nil, errors.Join(failure, err)
 	}
+	s.cluster.Describe(result)
 	result.Goals = runner.EvaluateGoals(s.scenario.Goals, result)
 	if failure == nil {
 		failure = s.checkResult(result)
 	}
-	s.cluster.Describe(result)
 	result.AutoscalerFlags = s.settings.Flags
 	result.Timers = s.scenario.TimersInUse()
 	result.Scenario = cmp.Or(s.options.Name, s.options.Scenario)

@@ -1,7 +1,10 @@
 package main
 
 import (
-	"io"
+	"errors"
+	"math"
+	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -10,22 +13,43 @@ import (
 )
 
 func newCompare() *cobra.Command {
-	var output cli.Output
+	var options simulator.CompareOptions
 	cmd := &cobra.Command{
-		Use:     "compare DIR DIR...",
-		Short:   "Compare two or more runs side by side",
-		Example: "  quotamark-sim compare out/guarded out/unguarded\n  quotamark-sim compare out/* -o json",
-		Args:    cobra.MinimumNArgs(2),
+		Use:   "compare DIR DIR...",
+		Short: "Compare two or more runs side by side",
+		Example: `  quotamark-sim compare out/guarded out/unguarded
+  quotamark-sim compare out/* -o json
+
+  # Exit 1 if the second run is worse
+  quotamark-sim compare out/base out/new --tolerance 10%`,
+		Args: cobra.MinimumNArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			cli.DieOnInterrupt()
-			text, err := simulator.CompareAll(args, output.IsJSON)
-			if err != nil {
-				return err
+			options.Runs = args
+			err := simulator.Compare(cmd.OutOrStdout(), options)
+			if errors.Is(err, simulator.ErrRegression) {
+				return cli.Failed(err)
 			}
-			_, err = io.WriteString(cmd.OutOrStdout(), text)
-			return cli.Failed(err)
+			return err
 		},
 	}
-	output.AddTo(cmd)
+	cmd.Flags().StringVarP(&options.Format, "output", "o", "table", "the `FORMAT`: table, json, html or junit")
+	formats := cobra.FixedCompletions([]string{"table", "json", "html", "junit"}, cobra.ShellCompDirectiveNoFileComp)
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("output", formats))
+	cmd.Flags().Func("tolerance", "exit 1 if a figure of the second run is worse by more than this `PERCENTAGE`",
+		func(text string) (err error) {
+			options.Tolerance, err = parsePercentage(text)
+			return err
+		})
 	return cmd
+}
+
+// parsePercentage converts a text such as 10% to a fraction. The sign is required, since 1 could mean 1% or 100%.
+func parsePercentage(text string) (*float64, error) {
+	number, hasSign := strings.CutSuffix(text, "%")
+	percent, err := strconv.ParseFloat(number, 64)
+	if !hasSign || err != nil || math.IsNaN(percent) || percent < 0 || percent > 1e6 {
+		return nil, errors.New("want a percentage, such as 10%")
+	}
+	return new(percent / 100), nil
 }

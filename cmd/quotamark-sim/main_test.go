@@ -70,6 +70,11 @@ func TestBadInputExits2AndWritesNothing(t *testing.T) {
 		"sweep in another format":   {"sweep SCENARIO --vary GPUS=8 -o xml", `want table or json, got "xml"`},
 		"compare one run":           {"compare first", "requires at least 2 arg(s)"},
 		"compare missing runs":      {"compare first second", "quotamark-sim: first: "},
+		"tolerance with no unit":    {"compare first second --tolerance 10", "want a percentage, such as 10%"},
+		"negative tolerance":        {"compare first second --tolerance -1%", "want a percentage"},
+		"tolerance for three runs":  {"compare a b c --tolerance 10%", "it takes two runs, not 3"},
+		"a flag that is no flag":    {"run SCENARIO --autoscaler-flag fast", "--autoscaler-flag: want a flag"},
+		"a flag with a bad value":   {"run SCENARIO --autoscaler-flag --scan-interval=x", "--autoscaler-flag: "},
 		"import with no source":     {"import mine", "give either -f DUMP or --kubeconfig FILE"},
 		"import of a missing dump":  {"import mine -f missing.yaml", "missing.yaml"},
 	} {
@@ -147,4 +152,32 @@ func TestInitWritesARunnableScenarioOnce(t *testing.T) {
 	execute(t, exitPassed, "run", dir, "--engine", "virtual", "--out", t.TempDir())
 	_, stderr := execute(t, exitBadInput, "init", dir)
 	testcheck.Contains(t, "stderr", stderr, "file already exists")
+}
+
+func TestAToleranceDecidesTheExitCodeOfCompare(t *testing.T) {
+	run := func(scenario string, flags ...string) string {
+		out := t.TempDir()
+		execute(t, exitPassed, append([]string{"run", scenario, "--engine", "virtual", "--out", out}, flags...)...)
+		return out
+	}
+	burst := testfiles.InModule(t, "examples/scale/1-burst.yaml")
+	base, same := run(burst), run(burst)
+	slow := run(burst, "--autoscaler-flag", "--new-pod-scale-up-delay=20s")
+
+	stdout, _ := execute(t, exitPassed, "compare", base, same, "--tolerance", "10%")
+	testcheck.Contains(t, "two equal runs", stdout, "95th percentile scale-up", "PASSED")
+	execute(t, exitPassed, "compare", slow, base, "--tolerance", "10%")
+	execute(t, exitPassed, "compare", base, slow)
+	for format, want := range map[string]string{
+		"table": "Regressions:\n  p95PodWait went from",
+		"json":  `"passed": false`,
+		"html":  "<p>p95ScaleUp went from",
+		"junit": `<failure message="p95ScaleUp went from`,
+	} {
+		stdout, stderr := execute(t, exitFailed, "compare", base, slow, "--tolerance", "10%", "-o", format)
+		testcheck.Contains(t, format, stdout, want)
+		testcheck.Contains(t, "stderr", stderr, "p95ScaleUp")
+	}
+	_, stderr := execute(t, exitBadInput, "compare", base, run(burst, "--var", "SIZE=5"), "--tolerance", "10%")
+	testcheck.Contains(t, "a run of another size", stderr, "different scenarios: step 2")
 }

@@ -51,6 +51,8 @@ func addScenarioFlags(cmd *cobra.Command, options *simulator.Options) {
 	options.Vars = map[string]string{}
 	flags := cmd.Flags()
 	flags.Var(cli.Vars(options.Vars), "var", "set the variable ${NAME} in the scenario and its files (repeatable)")
+	flags.StringArrayVar(&options.AutoscalerFlags, "autoscaler-flag", nil,
+		"give the autoscaler this `FLAG`, after those of the scenario (repeatable)")
 	flags.BoolVar(&options.NoGuard, "no-guard", false,
 		"turn the guard off, to show what it prevents; the auditor stays on")
 	flags.BoolVar(&options.Strict, "strict", false,

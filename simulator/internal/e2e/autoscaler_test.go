@@ -11,19 +11,28 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/report"
 )
 
+// links reports whether a program contains a package whose import path has the given part.
+func links(program, part string) bool {
+	return bytes.Contains(must(os.ReadFile(program)), []byte(part))
+}
+
 // withAutoscaler runs a test with the real cluster-autoscaler, each way that it can be reached.
 func withAutoscaler(t *testing.T, test func(t *testing.T, flags []string)) {
 	path := os.Getenv("AUTOSCALER_BIN")
 	if path == "" {
 		t.Skip("set AUTOSCALER_BIN to a cluster-autoscaler to run this test")
 	}
+	t.Parallel()
 	t.Run(report.ExternalGRPC, func(t *testing.T) {
 		t.Parallel()
+		if !links(path, "/cloudprovider/externalgrpc") {
+			t.Skip("AUTOSCALER_BIN was built without the externalgrpc provider")
+		}
 		test(t, []string{"--autoscaler", path})
 	})
 	t.Run(report.CompiledIn, func(t *testing.T) {
 		t.Parallel()
-		if !bytes.Contains(must(os.ReadFile(path)), []byte("quotamark/builder/autoscaler")) {
+		if !links(path, "quotamark/builder/internal/compiledin") {
 			t.Skip("AUTOSCALER_BIN was built without the blank import")
 		}
 		test(t, []string{"--autoscaler", path, "--compiled-in"})
@@ -31,6 +40,7 @@ func withAutoscaler(t *testing.T, test func(t *testing.T, flags []string)) {
 }
 
 func TestTheGuardHoldsBackProactiveScaleUp(t *testing.T) {
+	t.Parallel()
 	for kind, rule := range map[string]string{"dedicated": "ceiling", "shared": "demand"} {
 		t.Run(kind, func(t *testing.T) {
 			withAutoscaler(t, func(t *testing.T, flags []string) {
@@ -77,6 +87,7 @@ func TestBalancedGroupsShareOneQuota(t *testing.T) {
 }
 
 func TestTheRealAutoscalerNeitherRunsAwayNorStarves(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		scenario func(testing.TB) string
 		nodes    int
@@ -89,6 +100,15 @@ func TestTheRealAutoscalerNeitherRunsAwayNorStarves(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestGroupsGrowWithCSINodeAwareScheduling(t *testing.T) {
+	withAutoscaler(t, func(t *testing.T, flags []string) {
+		flags = append(flags, "--autoscaler-flag=--enable-csi-node-aware-scheduling=true")
+		r := simulate(t, diskInAnEmptyZone(t), flags...).report(0)
+		equal(t, "peak nodes", 2, r.PeakNodes)
+		wantNoRefusalOrBackoff(t, r)
+	})
 }
 
 // This shows that the tests which want no backoff would see one.

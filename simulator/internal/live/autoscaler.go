@@ -2,6 +2,7 @@ package live
 
 import (
 	"context"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
@@ -33,17 +34,27 @@ func (c *Cluster) startAutoscaler(ctx context.Context) error {
 	if c.CompiledIn {
 		config.Provider = c.Scenario.Config
 	}
-	stop, err := clusterautoscaler.Start(ctx, c.sandbox, config)
-	if stop != nil {
-		c.onStop(stop)
+	var err error
+	c.realAutoscaler, err = clusterautoscaler.Start(ctx, c.sandbox, config)
+	if c.realAutoscaler != nil {
+		c.onStop(c.realAutoscaler.Stop)
+		c.progressf("Its metrics: %s", c.realAutoscaler.MetricsURL)
 	}
 	return err
 }
 
-// Describe writes the names of the engine and the autoscaler into a report.
+// Describe writes the names of the engine and the autoscaler into a report, with the figures of a real autoscaler.
 func (c *Cluster) Describe(r *report.Report) {
 	r.Engine = report.Live
 	r.Autoscaler = c.autoscalerName()
+	if c.realAutoscaler != nil {
+		// After an interrupt the scrape must not hold up the exit.
+		ctx, cancel := context.WithTimeout(c.lifetime, time.Second)
+		defer cancel()
+		stats := c.realAutoscaler.Stats(ctx)
+		stats.P95ScaleUpSeconds = r.AutoscalerStats.P95ScaleUpSeconds
+		r.AutoscalerStats = &stats
+	}
 }
 
 // autoscalerName returns the report's name for the kind of autoscaler in use.

@@ -25,6 +25,7 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/live/applier"
 	"github.com/quotamark/quotamark/simulator/internal/live/controllers"
 	"github.com/quotamark/quotamark/simulator/internal/live/process"
+	"github.com/quotamark/quotamark/simulator/internal/live/process/clusterautoscaler"
 	"github.com/quotamark/quotamark/simulator/internal/live/process/hollowhost"
 	"github.com/quotamark/quotamark/simulator/internal/outdir"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
@@ -82,6 +83,8 @@ type Cluster struct {
 	// server is the provider and its gRPC server.
 	server  *server.Server
 	applier *applier.Applier
+	// realAutoscaler is nil with the built-in loop.
+	realAutoscaler *clusterautoscaler.Autoscaler
 	// kueueDefinitions holds the CRDs of a real Kueue.
 	kueueDefinitions []*apiextensionsv1.CustomResourceDefinition
 	// installedKinds holds the custom kinds whose CRDs the run has installed, because the cluster lacked them.

@@ -176,6 +176,7 @@ func (e Granted) applyTo(r *Recorder) {
 		}
 		for _, name := range e.Nodes {
 			r.costs.open(name, e.Group)
+			r.scaleUps.nodes[name] = grantedNode{granted: r.now}
 		}
 	}
 }
@@ -185,6 +186,7 @@ func (e Removed) applyTo(r *Recorder) {
 	// A registered node is paid for until its Node is deleted.
 	if r.nodes[e.Node] == nil {
 		r.costs.close(e.Node)
+		delete(r.scaleUps.nodes, e.Node)
 	}
 }
 

@@ -35,6 +35,8 @@ type podRecord struct {
 	foreign, started, succeeded bool
 	// runningSince is when it was first seen to run, or zero.
 	runningSince time.Time
+	// unschedulableSince is when it was first seen to be Unschedulable. It is zero again once the pod is bound.
+	unschedulableSince time.Time
 	// lost is set once its node has been deleted, and isEvicted once it is bound to go. It may still be listed.
 	lost, isEvicted bool
 	// countedIn is the map of the Census that counts it at present, or nil.
@@ -65,6 +67,7 @@ func (e NodeChanged) applyTo(r *Recorder) {
 		for _, uid := range r.costs.podsOn(e.Node.Name) {
 			r.evictPod(r.pods[uid], nodeLost)
 		}
+		delete(r.scaleUps.nodes, e.Node.Name)
 	}
 	before, after := r.groupOf(r.nodes[e.Node.Name]), r.groupOf(e.Node)
 	r.census.countNode(r.nodes[e.Node.Name], -1)
@@ -143,6 +146,7 @@ func (e PodChanged) applyTo(r *Recorder) {
 		return
 	}
 	r.syncPod(pod, e.Gone)
+	r.scaleUps.observe(pod, r.now)
 	succeeded := pod.Status.Phase == corev1.PodSucceeded && pod.DeletionTimestamp == nil
 	if !pod.started && (succeeded || pod.Status.Phase == corev1.PodRunning) {
 		pod.started = true
@@ -152,4 +156,15 @@ func (e PodChanged) applyTo(r *Recorder) {
 		pod.succeeded = true
 		count(r.census.Succeeded, pod.Namespace, 1)
 	}
+}
+
+// podsNeverStarted counts, by namespace, the scenario's pods that still wait to start.
+func (r *Recorder) podsNeverStarted() map[string]int {
+	counts := map[string]int{}
+	for _, pod := range r.pods {
+		if !pod.foreign && !pod.started && pod.DeletionTimestamp == nil && !podutil.IsPodTerminal(pod.Pod) {
+			counts[pod.Namespace]++
+		}
+	}
+	return counts
 }

@@ -39,7 +39,8 @@ type Recorder struct {
 	pods   map[types.UID]*podRecord
 	census Census
 	// waits holds, by namespace, how many seconds each pod that has started waited.
-	waits map[string][]float64
+	waits    map[string][]float64
+	scaleUps scaleUps
 	// tenantsOf holds, by namespace, the tenants that include it.
 	tenantsOf map[string][]*tenant
 	tenants   map[nodegroup.Tenant]*tenant
@@ -77,6 +78,7 @@ func New(out io.Writer, config *builder.Config, runTime *metav1.Duration) *Recor
 		nodes:       map[string]*corev1.Node{},
 		pods:        map[types.UID]*podRecord{},
 		waits:       map[string][]float64{},
+		scaleUps:    newScaleUps(),
 		tenantsOf:   map[string][]*tenant{},
 		census:      newCensus(),
 		backedOff:   map[string]string{},
@@ -159,7 +161,12 @@ func (r *Recorder) Report(end time.Time) (*report.Report, error) {
 	r.warnOfUnlimitedTenants()
 	r.report.Unplayed = r.unsimulated.Counts
 	r.report.Waits = report.WaitsOf(slices.Concat(slices.Collect(maps.Values(r.waits))...))
-	r.report.Tenants = r.tenantReports()
+	neverStarted := r.podsNeverStarted()
+	for _, count := range neverStarted {
+		r.report.Waits.NeverStarted += count
+	}
+	r.report.AutoscalerStats.P95ScaleUpSeconds = r.scaleUps.p95(slices.Collect(maps.Keys(r.scaleUps.seconds)))
+	r.report.Tenants = r.tenantReports(neverStarted)
 	data, err := json.Marshal(r.report.Thinned())
 	if err != nil {
 		return nil, err

@@ -81,7 +81,9 @@ func TestAPodWaitsFromItsFirstEventUntilItRuns(t *testing.T) {
 	one := map[string]int{"a": 1, "": 1}
 	none := map[string]int{"a": 0, "": 0}
 	testcheck.Equal(t, "the census", Census{Running: none, Pending: one, Succeeded: one}, r.Census())
-	testcheck.Equal(t, "waits", report.WaitsOf([]float64{15}), r.reportAt(50).Waits)
+	want := report.WaitsOf([]float64{15})
+	want.NeverStarted = 1
+	testcheck.Equal(t, "waits", want, r.reportAt(50).Waits)
 }
 
 func TestStepsAndGroupEvents(t *testing.T) {

@@ -154,8 +154,8 @@ func (r *Recorder) recordStranded(groups []quotaguard.GroupVerdict) {
 	}
 }
 
-// tenantReports returns the report's tenants, sorted by kind and name.
-func (r *Recorder) tenantReports() []*report.Tenant {
+// tenantReports returns the report's tenants, sorted by kind and name. neverStarted counts pods by namespace.
+func (r *Recorder) tenantReports(neverStarted map[string]int) []*report.Tenant {
 	jobsOf := map[payer][]*job{}
 	for _, j := range r.jobs.submitted {
 		jobsOf[r.payerOf(j)] = append(jobsOf[r.payerOf(j)], j)
@@ -186,6 +186,10 @@ func (r *Recorder) tenantReports() []*report.Tenant {
 			out.Waiting = append(out.Waiting, waiting[namespace]...)
 		}
 		out.Waits = report.WaitsOf(waits)
+		for namespace := range t.namespaces {
+			out.Waits.NeverStarted += neverStarted[namespace]
+		}
+		out.P95ScaleUpSeconds = r.scaleUps.p95(t.namespaces.UnsortedList())
 		// A queue has only the pods that are submitted to it.
 		has := func(p payer) bool {
 			if key.ClusterQueue != "" {

@@ -1,12 +1,15 @@
 package report
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
 
 	"github.com/quotamark/quotamark/internal/display"
 )
@@ -17,14 +20,14 @@ type Run struct {
 	*Report
 }
 
-// comparison builds a table with a column for each run. With exactly two runs, a last column shows the change.
-type comparison struct {
+// comparisonTable has a column for each run. With exactly two runs, a last column shows the change.
+type comparisonTable struct {
 	runs []Run
 	rows []string
 }
 
 // text adds a row with the text that of returns for each run.
-func (c *comparison) text(label string, of func(*Report) string) {
+func (c *comparisonTable) text(label string, of func(*Report) string) {
 	for _, run := range c.runs {
 		label += "\t" + of(run.Report)
 	}
@@ -33,7 +36,7 @@ func (c *comparison) text(label string, of func(*Report) string) {
 
 // figure adds a row of numbers, with the change if there are two runs. of returns NaN for a run that lacks the figure,
 // which is shown as "-". The row is omitted if all runs lack it.
-func (c *comparison) figure(label string, decimals int, of func(*Report) float64) {
+func (c *comparisonTable) figure(label string, decimals int, of func(*Report) float64) {
 	if !slices.ContainsFunc(c.runs, func(run Run) bool { return !math.IsNaN(of(run.Report)) }) {
 		return
 	}
@@ -58,7 +61,7 @@ func (c *comparison) figure(label string, decimals int, of func(*Report) float64
 }
 
 // count adds a row of whole numbers.
-func (c *comparison) count(label string, of func(*Report) int) {
+func (c *comparisonTable) count(label string, of func(*Report) int) {
 	c.figure(label, 0, func(r *Report) float64 { return float64(of(r)) })
 }
 
@@ -71,7 +74,7 @@ func valueIf(has bool, value float64) float64 {
 }
 
 // byName adds a row for each name in the maps that of returns. A run that lacks the name shows the value absent.
-func (c *comparison) byName(prefix string, decimals int, absent float64, of func(*Report) map[string]float64) {
+func (c *comparisonTable) byName(prefix string, decimals int, absent float64, of func(*Report) map[string]float64) {
 	figures := map[*Report]map[string]float64{}
 	names := sets.New[string]()
 	for _, run := range c.runs {
@@ -89,7 +92,7 @@ func (c *comparison) byName(prefix string, decimals int, absent float64, of func
 }
 
 // byNamespace adds a row for each namespace of any run.
-func (c *comparison) byNamespace(decimals int, of func(*Tenant) float64) {
+func (c *comparisonTable) byNamespace(decimals int, of func(*Tenant) float64) {
 	c.byName("  of ", decimals, math.NaN(), func(r *Report) map[string]float64 {
 		figures := map[string]float64{}
 		for _, t := range r.Tenants {
@@ -101,7 +104,7 @@ func (c *comparison) byNamespace(decimals int, of func(*Tenant) float64) {
 	})
 }
 
-func (c *comparison) addJobs() {
+func (c *comparisonTable) addJobs() {
 	jobs := func(label string, of func(Jobs) int) {
 		c.figure(label, 0, func(r *Report) float64 { return valueIf(r.Jobs.Submitted > 0, float64(of(r.Jobs))) })
 	}
@@ -121,7 +124,7 @@ func (c *comparison) addJobs() {
 	jobs("Jobs never started", func(j Jobs) int { return j.NeverStarted })
 }
 
-func (c *comparison) addCosts() {
+func (c *comparisonTable) addCosts() {
 	decimals := 4
 	if slices.ContainsFunc(c.runs, func(run Run) bool { return run.Cost >= 10 }) {
 		decimals = 2
@@ -137,9 +140,57 @@ func (c *comparison) addCosts() {
 	c.figure("Node-hours", 4, func(r *Report) float64 { return r.Totals().NodeHours })
 }
 
-// Compare returns a table that shows runs side by side. It needs at least two.
-func Compare(runs ...Run) string {
-	c := &comparison{runs: runs, rows: []string{""}}
+func (c *comparisonTable) addAutoscaler() {
+	if slices.ContainsFunc(c.runs, func(run Run) bool { return run.stats().Version != "" }) {
+		c.text("  version", func(r *Report) string { return cmp.Or(r.stats().Version, "-") })
+	}
+	// figure adds a row for a figure that may be unset, in the given unit.
+	figure := func(label string, decimals int, unit float64, of func(AutoscalerStats) *float64) {
+		c.figure(label, decimals, func(r *Report) float64 { return ptr.Deref(of(r.stats()), math.NaN()) / unit })
+	}
+	figure("  95th percentile scale-up (s)", 1, 1, func(s AutoscalerStats) *float64 { return s.P95ScaleUpSeconds })
+	figure("  loops", 0, 1, func(s AutoscalerStats) *float64 { return AsFloat(s.Loops) })
+	figure("  mean loop (s)", 3, 1, func(s AutoscalerStats) *float64 { return s.MeanLoopSeconds })
+	figure("  99th percentile loop (s)", 3, 1, func(s AutoscalerStats) *float64 { return s.P99LoopSeconds })
+	figure("  CPU time (s)", 1, 1, func(s AutoscalerStats) *float64 { return s.CPUSeconds })
+	figure("  peak memory (MiB)", 0, mebibyte, func(s AutoscalerStats) *float64 { return AsFloat(s.PeakMemoryBytes) })
+	figure("  API requests", 0, 1, func(s AutoscalerStats) *float64 { return AsFloat(s.APIRequests) })
+}
+
+// Comparison is two or more runs, to be shown side by side.
+type Comparison struct {
+	Runs []Run
+	// Judgement is set if a tolerance has been applied to the runs.
+	Judgement *Judgement
+}
+
+// Text returns a table of the runs, followed by any judgement.
+func (c *Comparison) Text() string {
+	text := display.Table(tableOf(c.Runs))
+	if c.Judgement != nil {
+		text += "\n" + list("Regressions", c.Judgement.Regressions()) + c.Judgement.Verdict() + "\n"
+	}
+	return text
+}
+
+// HTML returns a page with the same content as Text.
+func (c *Comparison) HTML() ([]byte, error) {
+	var rows [][]string
+	for _, row := range tableOf(c.Runs) {
+		rows = append(rows, strings.Split(row, "\t"))
+	}
+	var out bytes.Buffer
+	err := pageTemplates.ExecuteTemplate(&out, "compare.html.tmpl", struct {
+		*Comparison
+		Header []string
+		Rows   [][]string
+	}{c, rows[0], rows[1:]})
+	return out.Bytes(), err
+}
+
+// tableOf returns the rows of the table, with tabs between their cells.
+func tableOf(runs []Run) []string {
+	c := &comparisonTable{runs: runs, rows: []string{""}}
 	for _, run := range runs {
 		c.rows[0] += "\t" + run.Name
 	}
@@ -157,6 +208,7 @@ func Compare(runs ...Run) string {
 		return "off"
 	})
 	c.text("Autoscaler", func(r *Report) string { return r.Autoscaler })
+	c.addAutoscaler()
 	c.text("Timers", func(r *Report) string { return cmp.Or(r.Timers, "-") })
 	c.figure("Length (s)", 0, func(r *Report) float64 { return r.Seconds })
 	c.count("Peak nodes", func(r *Report) int { return r.PeakNodes })
@@ -168,11 +220,14 @@ func Compare(runs ...Run) string {
 		return peaks
 	})
 	c.count("Pods started", func(r *Report) int { return r.Waits.Pods })
+	if slices.ContainsFunc(runs, func(run Run) bool { return run.Waits.NeverStarted > 0 }) {
+		c.count("Pods never started", func(r *Report) int { return r.Waits.NeverStarted })
+	}
 	c.figure("Median pod wait (s)", 1, func(r *Report) float64 { return r.Waits.Median })
 	c.figure("95th percentile pod wait (s)", 1, func(r *Report) float64 { return r.Waits.P95 })
 	c.figure("Longest pod wait (s)", 1, func(r *Report) float64 { return r.Waits.Max })
 	c.count("Refusals", func(r *Report) int { return r.Totals().Refusals })
 	c.count("Backoffs", func(r *Report) int { return r.Totals().Backoffs })
 	c.count("Violations", func(r *Report) int { return len(r.Violations) })
-	return display.Table(c.rows)
+	return c.rows
 }

@@ -17,10 +17,12 @@ type comparedRun struct {
 	IdleCost   float64        `json:"idleCost"`
 	PeakNodes  int            `json:"peakNodes"`
 	Totals
-	Violations int              `json:"violations"`
-	Goals      []Goal           `json:"goals"`
-	Groups     []comparedGroup  `json:"groups"`
-	Tenants    []comparedTenant `json:"tenants"`
+	Waits           Waits            `json:"waits"`
+	AutoscalerStats *AutoscalerStats `json:"autoscalerStats,omitempty"`
+	Violations      int              `json:"violations"`
+	Goals           []Goal           `json:"goals"`
+	Groups          []comparedGroup  `json:"groups"`
+	Tenants         []comparedTenant `json:"tenants"`
 }
 
 // comparedGroup is the part of a Group that compare's JSON shows.
@@ -42,14 +44,15 @@ type comparedTenant struct {
 	GPUHours float64 `json:"gpuHours"`
 }
 
-// CompareAsJSON returns the main figures of each run as JSON.
-func CompareAsJSON(runs ...Run) (string, error) {
+// JSON returns the main figures of each run, and any judgement.
+func (c *Comparison) JSON() ([]byte, error) {
 	var compared []comparedRun
-	for _, r := range runs {
+	for _, r := range c.Runs {
 		run := comparedRun{
 			Name: r.Name, Scenario: r.Scenario, Passed: r.Passed, Engine: r.Engine, Autoscaler: r.Autoscaler,
 			Guard: r.Guard, Seconds: r.Seconds, Jobs: r.Jobs, Cost: r.Cost, IdleCost: r.IdleCost,
 			PeakNodes: r.PeakNodes, Totals: r.Totals(), Violations: len(r.Violations), Unplayed: r.Unplayed,
+			Waits: r.Waits, AutoscalerStats: r.AutoscalerStats,
 			Goals: append([]Goal{}, r.Goals...), Groups: []comparedGroup{}, Tenants: []comparedTenant{},
 		}
 		for _, g := range r.Groups {
@@ -61,6 +64,9 @@ func CompareAsJSON(runs ...Run) (string, error) {
 		}
 		compared = append(compared, run)
 	}
-	data, err := json.MarshalIndent(map[string][]comparedRun{"runs": compared}, "", "  ")
-	return string(data) + "\n", err
+	data, err := json.MarshalIndent(struct {
+		Runs []comparedRun `json:"runs"`
+		*Judgement
+	}{compared, c.Judgement}, "", "  ")
+	return append(data, '\n'), err
 }

@@ -56,3 +56,21 @@ func Percent(part, whole float64) string {
 	}
 	return fmt.Sprintf("%.0f%%", 100*part/whole)
 }
+
+// ShortDuration is like Duration, but formats less than a second in milliseconds.
+func ShortDuration(seconds float64) string {
+	switch {
+	case seconds < 0.00995:
+		return fmt.Sprintf("%.1fms", 1000*seconds)
+	case seconds < 0.9995:
+		return fmt.Sprintf("%.0fms", 1000*seconds)
+	}
+	return Duration(seconds)
+}
+
+const mebibyte = 1 << 20
+
+// Bytes formats an amount of memory in MiB.
+func Bytes(bytes float64) string { return wholeNumber(bytes/mebibyte) + "Mi" }
+
+func wholeNumber(value float64) string { return strconv.FormatFloat(value, 'f', 0, 64) }

@@ -18,6 +18,7 @@ var pageSources embed.FS
 
 var pageTemplates = template.Must(template.New("").Funcs(template.FuncMap{
 	"duration": Duration,
+	"short":    ShortDuration,
 	"amount":   Amount,
 	"percent":  Percent,
 	"counts":   amounts[int],

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/quotamark/quotamark/internal/display"
 	"github.com/quotamark/quotamark/quotaguard"
 )
@@ -84,11 +86,12 @@ func (w JobWait) String() string {
 // Goal is one bound of a scenario's goals, and whether the run kept to it.
 type Goal struct {
 	Tenant string `json:"tenant,omitempty"`
-	// Name is p95Wait, meanWait, maxWait, cost or refusals. The waits are in seconds.
-	Name   string  `json:"name"`
-	Limit  float64 `json:"limit"`
-	Actual float64 `json:"actual"`
-	Met    bool    `json:"met"`
+	// Name is the bound's field in the scenario. Times are in seconds, and memory is in bytes.
+	Name  string  `json:"name"`
+	Limit float64 `json:"limit"`
+	// Actual is nil if the figure was not measured.
+	Actual *float64 `json:"actual,omitempty"`
+	Met    bool     `json:"met"`
 	// Why explains a goal that is missed regardless of Actual. It is otherwise empty.
 	Why string `json:"why,omitempty"`
 }
@@ -106,7 +109,7 @@ func (g Goal) String() string {
 	if g.Met {
 		outcome = "met"
 	}
-	return fmt.Sprintf("%s: %s (%s)", outcome, g.Bound(), cmp.Or(g.Why, g.format(g.Actual)))
+	return fmt.Sprintf("%s: %s (%s)", outcome, g.Bound(), cmp.Or(g.Why, g.format(ptr.Deref(g.Actual, 0))))
 }
 
 // format formats a value in the goal's unit.
@@ -116,6 +119,10 @@ func (g Goal) format(value float64) string {
 		return Amount(value)
 	case "refusals":
 		return fmt.Sprint(value)
+	case "p99Loop":
+		return ShortDuration(value)
+	case "autoscalerMemory":
+		return Bytes(value)
 	}
 	return Duration(value)
 }

@@ -41,6 +41,8 @@ type Report struct {
 	Engine          string   `json:"engine"`
 	Autoscaler      string   `json:"autoscaler"`
 	AutoscalerFlags []string `json:"autoscalerFlags"`
+	// AutoscalerStats is nil in an older report.
+	AutoscalerStats *AutoscalerStats `json:"autoscalerStats,omitempty"`
 	// Timers names the autoscaler's set of timers: short or stock. It is empty in an older report.
 	Timers  string    `json:"timers,omitempty"`
 	Guard   bool      `json:"guard"`
@@ -144,6 +146,8 @@ type Tenant struct {
 	// Stranded is the most quota that a group at its ceiling left unused.
 	Stranded map[string]string `json:"stranded,omitempty"`
 	Waits    Waits             `json:"waits"`
+	// P95ScaleUpSeconds is as in AutoscalerStats, for its pods.
+	P95ScaleUpSeconds *float64 `json:"p95ScaleUpSeconds,omitempty"`
 	// Waiting is the pods that still waited at the end.
 	Waiting []Waiting `json:"waiting"`
 	// PeakWaiting is the most pods that waited at once, by reason.
@@ -195,6 +199,8 @@ type Waits struct {
 	Median float64 `json:"medianSeconds"`
 	P95    float64 `json:"p95Seconds"`
 	Max    float64 `json:"maxSeconds"`
+	// NeverStarted counts the pods that still waited at the end, which the other fields leave out.
+	NeverStarted int `json:"neverStarted,omitempty"`
 	// Percentiles has the 0th, 5th and so on to the 100th.
 	Percentiles []float64 `json:"percentiles,omitempty"`
 }
@@ -253,6 +259,7 @@ func New() *Report {
 		APIVersion:      APIVersion,
 		Kind:            "Report",
 		AutoscalerFlags: []string{},
+		AutoscalerStats: &AutoscalerStats{},
 		LongestWaits:    []JobWait{},
 		IncompleteGangs: []string{},
 		Goals:           []Goal{},

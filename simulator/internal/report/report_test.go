@@ -27,8 +27,9 @@ func crowded() *Report {
 	r.Scenario, r.Seconds, r.PeakNodes, r.Waits = hostile, 60, 300, WaitsOf([]float64{1, 2, 30})
 	r.Cost, r.IdleCost, r.Jobs, r.GPUs = 5000, 50, JobsOf(3, 2, []float64{30, 900}), Series{{0, 300}}
 	r.LongestWaits = []JobWait{{Namespace: hostile, Job: hostile, Reason: "queued", Detail: hostile}}
-	r.Goals = []Goal{{Tenant: hostile, Name: "cost", Limit: 1, Actual: 2}}
+	r.Goals = []Goal{{Tenant: hostile, Name: "cost", Limit: 1, Actual: new(2.0)}}
 	r.Steps = []Step{{Name: "\x00<", Passed: true}}
+	r.AutoscalerStats = &AutoscalerStats{Version: hostile, Loops: new(int64(9)), Functions: []Function{{Name: hostile}}}
 	r.Pending[hostile] = Series{{1, 40}, {30, 0}}
 	r.Violations = []Violation{{At: 20, Group: hostile, Message: hostile}}
 	r.Events = []Event{{At: 10, Kind: Refusal, Message: hostile}}
@@ -138,14 +139,17 @@ func TestAnEmptyReportCanBeWritten(t *testing.T) {
 func TestCompare(t *testing.T) {
 	before, after := crowded(), crowded()
 	after.PeakNodes, after.Violations, after.Groups = 150, nil, after.Groups[:50]
-	got := regexp.MustCompile(` +`).ReplaceAllString(Compare(Run{"a", before}, Run{"b", after}), " ")
+	two := Comparison{Runs: []Run{{"a", before}, {"b", after}}}
+	three := Comparison{Runs: []Run{{"a", before}, {"b", after}, {"c", before}}}
+	got := regexp.MustCompile(` +`).ReplaceAllString(two.Text(), " ")
 	testcheck.Contains(t, "the table", got,
 		"Peak nodes 300 150 -150 (-50%)", "Node-hours 1.0000 0.5000 -0.5000", "in tenant-60 60 0", "Violations 1 0 -1")
 	after.Cost, after.Tenants[0].Cost = 0, 0
-	got = regexp.MustCompile(` +`).ReplaceAllString(Compare(Run{"a", before}, Run{"b", after}, Run{"c", before}), " ")
+	got = regexp.MustCompile(` +`).ReplaceAllString(three.Text(), " ")
 	testcheck.Contains(t, "three runs", got, "Cost 5000.00 - 5000.00", "Peak nodes 300 150 300")
 	testcheck.Lacks(t, "three runs", got, "CHANGE", "%)")
-	asJSON, err := CompareAsJSON(Run{"a", before}, Run{"b", after})
+	encoded, err := two.JSON()
+	asJSON := string(encoded)
 	testcheck.NoError(t, err)
 	testcheck.Contains(t, "the JSON", asJSON, `"name": "b"`, `"cost": 5000`, `"p95WaitSeconds": 900`)
 	_, err = Read(testfiles.One(t, "report.json", `{"apiVersion": "quotamark/v9"}`))

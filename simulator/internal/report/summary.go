@@ -44,7 +44,8 @@ func (r *Report) Summary() string {
 	return out.String()
 }
 
-// headline returns the summary's first lines: jobs, waits, cost and GPU-hours. It omits those that are zero.
+// headline returns the summary's first lines: jobs, waits, cost, GPU-hours and the autoscaler. It omits those that
+// are zero.
 func (r *Report) headline() string {
 	var lines []string
 	if j := r.Jobs; j.Submitted > 0 {
@@ -74,6 +75,9 @@ func (r *Report) headline() string {
 		lines[len(lines)-1] += ", with " + r.Timers + " timers"
 	}
 	ofWhich("GPU-hours", r.Totals().GPUHours, r.Totals().IdleGPUHours)
+	if line := r.stats().summary(); line != "" {
+		lines = append(lines, line)
+	}
 	if len(lines) == 0 {
 		return ""
 	}

@@ -12,6 +12,7 @@ import (
 	"gonum.org/v1/plot/plotter"
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
+	"k8s.io/utils/ptr"
 )
 
 // maxNumbered is the most runs whose numbers a chart has room for. Beyond it, only the best run is labelled.
@@ -33,7 +34,7 @@ func (r *SweepRun) chartedWait() (_ Goal, isGoal bool) {
 	if i := slices.IndexFunc(r.Goals, isWait); i >= 0 {
 		return r.Goals[i], true
 	}
-	return Goal{Name: "p95Wait", Actual: r.Jobs.P95Wait}, false
+	return Goal{Name: "p95Wait", Actual: &r.Jobs.P95Wait}, false
 }
 
 // onWaitAxis returns the position of a wait on the x axis. The scale is logarithmic, since one sweep has waits of
@@ -43,7 +44,7 @@ func onWaitAxis(seconds float64) float64 { return math.Log10(1 + seconds) }
 // point returns the run's position in the chart of cost against wait.
 func (r *SweepRun) point() plotter.XY {
 	wait, _ := r.chartedWait()
-	return plotter.XY{X: onWaitAxis(wait.Actual), Y: r.Cost}
+	return plotter.XY{X: onWaitAxis(ptr.Deref(wait.Actual, 0)), Y: r.Cost}
 }
 
 // runLabels returns the labels that show the runs' numbers. Runs that are closer together than near share a label.

@@ -2,70 +2,118 @@ package runner
 
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/quotamark/quotamark/internal/display"
 	"github.com/quotamark/quotamark/simulator/internal/report"
 	"github.com/quotamark/quotamark/simulator/internal/scenario"
 )
 
-// EvaluateGoals compares a report with the goals, and returns one result for each bound that a goal sets. A bound on
-// waiting time is also missed if a job never started or never ran again after an eviction, or if none was submitted.
+// EvaluateGoals compares a report with the goals, and returns one result for each bound that a goal sets.
 func EvaluateGoals(goals []scenario.Goal, result *report.Report) []report.Goal {
 	results := []report.Goal{}
+	stats := ptr.Deref(result.AutoscalerStats, report.AutoscalerStats{})
 	for _, goal := range goals {
-		jobs, cost, refusals := metricsOf(goal.Tenant, result)
-		add := func(name string, limit, actual float64) *report.Goal {
-			results = append(results, report.Goal{
-				Tenant: goal.Tenant, Name: name, Limit: limit, Actual: actual, Met: actual <= limit,
-			})
-			return &results[len(results)-1]
-		}
-		addWait := func(name string, limit *metav1.Duration, actual float64) {
-			if limit == nil {
-				return
-			}
-			g := add(name, limit.Seconds(), actual)
-			switch {
-			case jobs.NeverStarted > 0:
-				g.Met = false
-				g.Why = display.Plural(jobs.NeverStarted, "job") + " never started"
-			case jobs.Stalled > 0:
-				g.Met = false
-				g.Why = display.Plural(jobs.Stalled, "job") + " stalled after an eviction"
-			case jobs.Submitted == 0:
-				g.Met = false
-				g.Why = "no job was submitted"
+		// add appends the result for a bound that is set. A reason in whyMissed misses it, whatever the figure.
+		add := func(name string, limit, actual *float64, whyMissed string) {
+			if limit != nil {
+				results = append(results, report.Goal{
+					Tenant: goal.Tenant, Name: name, Limit: *limit, Actual: actual,
+					Met: whyMissed == "" && *actual <= *limit, Why: whyMissed,
+				})
 			}
 		}
-		addWait("p95Wait", goal.P95Wait, jobs.P95Wait)
-		addWait("meanWait", goal.MeanWait, jobs.MeanWait)
-		addWait("maxWait", goal.MaxWait, jobs.MaxWait)
-		if goal.Cost != nil {
-			add("cost", *goal.Cost, cost)
-		}
+		of := figuresOf(goal.Tenant, result)
+		whyJobs := whyJobWaitsMiss(of.Jobs)
+		add("p95Wait", seconds(goal.P95Wait), &of.Jobs.P95Wait, whyJobs)
+		add("meanWait", seconds(goal.MeanWait), &of.Jobs.MeanWait, whyJobs)
+		add("maxWait", seconds(goal.MaxWait), &of.Jobs.MaxWait, whyJobs)
+		add("cost", goal.Cost, &of.Cost, "")
 		if goal.Refusals != nil {
-			add("refusals", float64(*goal.Refusals), float64(refusals))
+			add("refusals", new(float64(*goal.Refusals)), new(float64(refusalsOf(goal.Tenant, result))), "")
+		}
+
+		podWait, whyPods := p95PodWait(of.Waits)
+		add("p95PodWait", seconds(goal.P95PodWait), podWait, whyPods)
+		add("p95ScaleUp", seconds(goal.P95ScaleUp), of.P95ScaleUpSeconds,
+			ifUnset(of.P95ScaleUpSeconds, "no pod waited for a scale-up"))
+		add("p99Loop", seconds(goal.P99Loop), stats.P99LoopSeconds,
+			ifUnset(stats.P99LoopSeconds, "not measured: it needs an --autoscaler that times its loop"))
+		if goal.AutoscalerMemory != nil {
+			memory := report.AsFloat(stats.PeakMemoryBytes)
+			add("autoscalerMemory", new(goal.AutoscalerMemory.AsApproximateFloat64()), memory,
+				ifUnset(memory, "not measured: it needs an --autoscaler that runs to the end"))
 		}
 	}
 	return results
 }
 
-// metricsOf returns the named tenant's job statistics, cost and refused scale-ups, or the whole run's if name is empty.
-// Of several tenants with that name and with jobs or costs, it prefers the namespace.
-func metricsOf(name string, result *report.Report) (jobs report.Jobs, cost float64, refusals int) {
+// seconds converts a bound that may be unset.
+func seconds(bound *metav1.Duration) *float64 {
+	if bound == nil {
+		return nil
+	}
+	return new(bound.Seconds())
+}
+
+// ifUnset returns why if the figure is nil, and otherwise "".
+func ifUnset(figure *float64, why string) string {
+	if figure == nil {
+		return why
+	}
+	return ""
+}
+
+// whyJobWaitsMiss returns why the jobs' waits cannot meet any bound, or "" if they can.
+func whyJobWaitsMiss(jobs report.Jobs) string {
+	switch {
+	case jobs.NeverStarted > 0:
+		return display.Plural(jobs.NeverStarted, "job") + " never started"
+	case jobs.Stalled > 0:
+		return display.Plural(jobs.Stalled, "job") + " stalled after an eviction"
+	case jobs.Submitted == 0:
+		return "no job was submitted"
+	}
+	return ""
+}
+
+// p95PodWait returns the 95th percentile of the pods' waits, and why it cannot meet any bound. It cannot if more than
+// one pod in 20 never started, because the true percentile is then the wait of such a pod.
+func p95PodWait(waits report.Waits) (_ *float64, whyMissed string) {
+	if 20*waits.NeverStarted > waits.Pods+waits.NeverStarted {
+		return nil, display.Plural(waits.NeverStarted, "pod") + " never started"
+	}
+	if waits.Pods == 0 {
+		return nil, "no pod started"
+	}
+	return &waits.P95, ""
+}
+
+// figuresOf returns the named tenant's figures, or the whole run's if name is empty. Of several tenants with that name
+// and with jobs, pods or costs, it prefers the namespace.
+func figuresOf(name string, result *report.Report) report.Tenant {
+	if name == "" {
+		return report.Tenant{
+			Jobs: result.Jobs, Cost: result.Cost, Waits: result.Waits,
+			P95ScaleUpSeconds: ptr.Deref(result.AutoscalerStats, report.AutoscalerStats{}).P95ScaleUpSeconds,
+		}
+	}
+	var found *report.Tenant
+	for _, tenant := range result.Tenants {
+		hasWork := tenant.Jobs.Submitted > 0 || tenant.Cost > 0 || tenant.Waits.Pods+tenant.Waits.NeverStarted > 0
+		if tenant.Name == name && hasWork && (tenant.IsNamespace() || found == nil) {
+			found = tenant
+		}
+	}
+	return ptr.Deref(found, report.Tenant{})
+}
+
+// refusalsOf counts the refused scale-ups of a tenant's dedicated groups, or of all groups if name is empty.
+func refusalsOf(name string, result *report.Report) (refusals int) {
 	for _, group := range result.Groups {
 		if name == "" || group.Tenant == name {
 			refusals += group.Refusals
 		}
 	}
-	if name == "" {
-		return result.Jobs, result.Cost, refusals
-	}
-	for _, tenant := range result.Tenants {
-		hasWork := tenant.Jobs.Submitted > 0 || tenant.Cost > 0
-		if tenant.Name == name && hasWork && (tenant.IsNamespace() || (jobs.Submitted == 0 && cost == 0)) {
-			jobs, cost = tenant.Jobs, tenant.Cost
-		}
-	}
-	return jobs, cost, refusals
+	return refusals
 }

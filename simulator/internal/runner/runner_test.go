@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -179,4 +180,40 @@ func TestGoals(t *testing.T) {
 		"missed: meanWait at most 30s (1 job never started)", "missed: cost at most 29.00 (30.00)",
 		"missed: refusals at most 2 (3)", "missed: maxWait of idle at most 30s (no job was submitted)",
 	}, got)
+}
+
+func TestGoalsForPodsAndTheAutoscaler(t *testing.T) {
+	second := &metav1.Duration{Duration: time.Second}
+	memory := new(resource.MustParse("100Mi"))
+	all := scenario.Goal{P95PodWait: second, P95ScaleUp: second, P99Loop: second, AutoscalerMemory: memory}
+	evaluate := func(result *report.Report, goal scenario.Goal) (got []string) {
+		for _, goal := range EvaluateGoals([]scenario.Goal{goal}, result) {
+			got = append(got, goal.String())
+			testcheck.Equal(t, "whether "+goal.String()+" has a figure", goal.Why == "", goal.Actual != nil)
+		}
+		return got
+	}
+	testcheck.Equal(t, "with no figures", []string{
+		"missed: p95PodWait at most 1s (no pod started)",
+		"missed: p95ScaleUp at most 1s (no pod waited for a scale-up)",
+		"missed: p99Loop at most 1s (not measured: it needs an --autoscaler that times its loop)",
+		"missed: autoscalerMemory at most 100Mi (not measured: it needs an --autoscaler that runs to the end)",
+	}, evaluate(report.New(), all))
+
+	result := &report.Report{
+		Waits: report.Waits{Pods: 19, NeverStarted: 1, P95: 1},
+		AutoscalerStats: &report.AutoscalerStats{
+			P95ScaleUpSeconds: new(2.0), P99LoopSeconds: new(0.25), PeakMemoryBytes: new(int64(101 << 20)),
+		},
+		Tenants: []*report.Tenant{
+			{Name: "a", Kind: "namespace", Waits: report.Waits{Pods: 18, NeverStarted: 1}, P95ScaleUpSeconds: new(0.0)},
+		},
+	}
+	testcheck.Equal(t, "for the run", []string{
+		"met: p95PodWait at most 1s (1s)", "missed: p95ScaleUp at most 1s (2s)", "met: p99Loop at most 1s (250ms)",
+		"missed: autoscalerMemory at most 100Mi (101Mi)",
+	}, evaluate(result, all))
+	testcheck.Equal(t, "for a tenant", []string{
+		"missed: p95PodWait of a at most 1s (1 pod never started)", "met: p95ScaleUp of a at most 1s (0s)",
+	}, evaluate(result, scenario.Goal{Tenant: "a", P95PodWait: second, P95ScaleUp: second}))
 }

@@ -23,7 +23,9 @@ func (s *Scenario) validateGoals() error {
 			isNegative bool
 		}{
 			{"p95Wait", isNegative(goal.P95Wait)}, {"meanWait", isNegative(goal.MeanWait)},
-			{"maxWait", isNegative(goal.MaxWait)},
+			{"maxWait", isNegative(goal.MaxWait)}, {"p95PodWait", isNegative(goal.P95PodWait)},
+			{"p95ScaleUp", isNegative(goal.P95ScaleUp)}, {"p99Loop", isNegative(goal.P99Loop)},
+			{"autoscalerMemory", goal.AutoscalerMemory != nil && goal.AutoscalerMemory.Sign() < 0},
 			{"cost", ptr.Deref(goal.Cost, 0) < 0}, {"refusals", ptr.Deref(goal.Refusals, 0) < 0},
 		} {
 			if bound.isNegative {
@@ -33,7 +35,10 @@ func (s *Scenario) validateGoals() error {
 		hasPrice := func(group builder.NodeGroup) bool { return ptr.Deref(group.Price, 0) > 0 }
 		switch {
 		case goal == Goal{Tenant: goal.Tenant}:
-			return s.Errorf(field, "needs p95Wait, meanWait, maxWait, cost or refusals")
+			return s.Errorf(field, "needs p95Wait, meanWait, maxWait, cost, refusals, "+
+				"p95PodWait, p95ScaleUp, p99Loop or autoscalerMemory")
+		case goal.Tenant != "" && (goal.P99Loop != nil || goal.AutoscalerMemory != nil):
+			return s.Errorf(field+".tenant", "p99Loop and autoscalerMemory are of the whole run; give them their own goal")
 		case goal.Tenant != "" && !slices.Contains(tenants, goal.Tenant):
 			return s.Errorf(field+".tenant", "%q is no namespace, cluster quota or queue of the scenario, which has %s",
 				goal.Tenant, cmp.Or(display.FirstFew(tenants), "none"))

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -68,6 +69,14 @@ type Goal struct {
 	Cost *float64 `json:"cost,omitempty" jsonschema:"minimum=0"`
 	// Refusals bounds the number of scale-ups that the guard refused.
 	Refusals *int `json:"refusals,omitempty" jsonschema:"minimum=0"`
+	// P95PodWait bounds the 95th percentile of the time from a pod's creation until it runs.
+	P95PodWait *metav1.Duration `json:"p95PodWait,omitempty"`
+	// P95ScaleUp bounds the 95th percentile of the time from a pod's Unschedulable condition to the grant of its node.
+	P95ScaleUp *metav1.Duration `json:"p95ScaleUp,omitempty"`
+	// P99Loop bounds the 99th percentile of the duration of a real autoscaler's loop. It takes no tenant.
+	P99Loop *metav1.Duration `json:"p99Loop,omitempty"`
+	// AutoscalerMemory bounds the peak resident memory of a real autoscaler. It takes no tenant.
+	AutoscalerMemory *resource.Quantity `json:"autoscalerMemory,omitempty"`
 }
 
 // Step has exactly one action: apply, delete, replay, wait, waitFor, scale, stockOut, preempt or expect.

@@ -2,16 +2,13 @@
 package clusterautoscaler
 
 import (
-	"bufio"
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
+	"net/http"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -71,9 +68,25 @@ func providerSettings(config builder.Config, dir string) ([]byte, error) {
 	return json.Marshal(&config)
 }
 
-// Start runs cluster-autoscaler in the sandbox, and returns once its loop runs or 30 s have passed. If stop is not nil,
-// the caller must call it to end the process, even after an error.
-func Start(ctx context.Context, sandbox *process.Sandbox, config Config) (stop func(), err error) {
+// Autoscaler is a running cluster-autoscaler.
+type Autoscaler struct {
+	// MetricsURL is where it serves its metrics.
+	MetricsURL string
+
+	config Config
+	child  *process.Child
+	client *http.Client
+	// version and lastError come from its log. They and lastScrape are nil until they are known.
+	version, lastError atomic.Pointer[string]
+	lastScrape         atomic.Pointer[metrics]
+}
+
+// Stop ends the process.
+func (a *Autoscaler) Stop() { a.child.Kill() }
+
+// Start runs cluster-autoscaler in the sandbox, and returns once its loop runs or 30 s have passed. If the Autoscaler
+// is not nil, the caller must stop it, even after an error.
+func Start(ctx context.Context, sandbox *process.Sandbox, config Config) (_ *Autoscaler, err error) {
 	provider := "externalgrpc"
 	settings := fmt.Appendf(nil, "address: %q\n", config.Address)
 	if config.Provider != nil {
@@ -100,11 +113,12 @@ func Start(ctx context.Context, sandbox *process.Sandbox, config Config) (stop f
 		return nil, err
 	}
 	address := fmt.Sprint("127.0.0.1:", port)
-	// These come last, so that no scenario can point it elsewhere or open its port to the network.
+	// These come last, so that no scenario can point it elsewhere, open its port to the network or hide a backoff.
 	fixed := []string{
 		"--cloud-provider=" + provider, "--cloud-config=" + settingsFile,
 		"--kubeconfig=" + config.Kubeconfig, "--kubernetes=",
 		"--namespace=" + config.Namespace, "--address=" + address, "--leader-elect=false",
+		"--logging-format=text",
 	}
 	args := []string{"--kube-client-qps=200", "--kube-client-burst=400", "--v=1"}
 	if !config.StockTimers {
@@ -115,18 +129,17 @@ func Start(ctx context.Context, sandbox *process.Sandbox, config Config) (stop f
 	if err != nil {
 		return nil, err
 	}
+	a := &Autoscaler{
+		MetricsURL: "http://" + address + "/metrics", config: config, child: child,
+		// An empty Transport ignores any proxy that the environment sets.
+		client: &http.Client{Transport: &http.Transport{}, Timeout: 5 * time.Second},
+	}
 	log, err := os.Open(child.Log())
 	if err != nil {
-		return child.Kill, err
+		return a, err
 	}
-	var lastError atomic.Pointer[string]
-	go config.followLog(ctx, log, &lastError)
-	go config.followHealth(ctx, address, func() string {
-		if text := lastError.Load(); text != nil {
-			return "; the last error in its log is: " + *text
-		}
-		return ", and its log has no error"
-	})
+	go a.followLog(ctx, log)
+	go a.followHealth(ctx)
 
 	isRunning := func(ctx context.Context) (bool, error) {
 		configMaps := config.Client.CoreV1().ConfigMaps(config.Namespace)
@@ -135,38 +148,5 @@ func Start(ctx context.Context, sandbox *process.Sandbox, config Config) (stop f
 	}
 	// A scenario may have turned the status ConfigMap off, so a timeout is not an error.
 	_ = wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, 30*time.Second, true, isRunning)
-	return child.Kill, context.Cause(ctx)
-}
-
-// These match the log lines that followLog reports. Only the log has every backoff: the status shows just those that
-// outlast a scan.
-var (
-	backoffLine = regexp.MustCompile(`Disabling scale-up for node group (\S+) until [^;]*; (.*)`)
-	refusalLine = regexp.MustCompile(`"Refused a scale-up" group="([^"]+)" nodes=\d+ reason=(".*")`)
-	errorLine   = regexp.MustCompile(`^E\d{4} [^\]]*\] (.{1,400})`)
-)
-
-// followLog tails cluster-autoscaler's log until ctx ends. It reports backoffs and refusals to the callbacks, and
-// stores the latest error line in lastError.
-func (c *Config) followLog(ctx context.Context, log io.ReadCloser, lastError *atomic.Pointer[string]) {
-	defer func() { _ = log.Close() }()
-	reader := bufio.NewReader(log)
-	line := ""
-	for ctx.Err() == nil {
-		part, err := reader.ReadString('\n')
-		line += part
-		if err != nil {
-			time.Sleep(50 * time.Millisecond)
-			continue
-		}
-		if m := backoffLine.FindStringSubmatch(line); m != nil {
-			c.OnBackoff(m[1], m[2])
-		} else if m := refusalLine.FindStringSubmatch(line); m != nil {
-			why, _ := strconv.Unquote(m[2]) // klog has quoted it
-			c.OnRefusal(m[1], why)
-		} else if m := errorLine.FindStringSubmatch(line); m != nil {
-			lastError.Store(&m[1])
-		}
-		line = ""
-	}
+	return a, context.Cause(ctx)
 }

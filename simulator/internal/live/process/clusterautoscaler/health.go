@@ -2,12 +2,8 @@ package clusterautoscaler
 
 import (
 	"context"
-	"fmt"
-	"net/http"
 	"time"
 
-	"github.com/prometheus/common/expfmt"
-	"github.com/prometheus/common/model"
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
@@ -55,55 +51,41 @@ func (h *health) observe(now counters) bool {
 
 // followHealth scrapes the metrics every second until ctx ends. It calls OnFailing when the loop starts to fail, and
 // when it recovers.
-func (c *Config) followHealth(ctx context.Context, address string, lastError func() string) {
-	// An empty Transport ignores any proxy that the environment sets.
-	client := &http.Client{Transport: &http.Transport{}, Timeout: 5 * time.Second}
-	defer client.CloseIdleConnections()
+func (a *Autoscaler) followHealth(ctx context.Context) {
+	defer a.client.CloseIdleConnections()
 	var h health
 	wasFailing := false
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		now, err := scrape(ctx, client, address)
+		scraped, err := a.scrape(ctx)
 		// A failed scrape is ignored: the process is starting, or it has died, which the sandbox reports.
-		if err != nil || h.observe(now) == wasFailing {
+		if err != nil || h.observe(scraped.counters()) == wasFailing {
 			return
 		}
 		why := ""
 		wasFailing = !wasFailing
 		if wasFailing {
-			why = "cluster-autoscaler's loop keeps failing with " + h.kind + lastError()
+			why = "cluster-autoscaler's loop keeps failing with " + h.kind + a.describeLastError()
 		}
-		c.OnFailing(why)
+		a.config.OnFailing(why)
 	}, time.Second)
 }
 
-// scrape reads the counters from cluster-autoscaler's metrics endpoint.
-func scrape(ctx context.Context, client *http.Client, address string) (counters, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+address+"/metrics", nil)
-	if err != nil {
-		return counters{}, err
+// describeLastError returns the end of the sentence that says why the loop fails.
+func (a *Autoscaler) describeLastError() string {
+	if text := a.lastError.Load(); text != nil {
+		return "; the last error in its log is: " + *text
 	}
-	response, err := client.Do(request)
-	if err != nil {
-		return counters{}, err
+	return ", and its log has no error"
+}
+
+// counters returns the counts of loops and errors.
+func (m metrics) counters() counters {
+	c := counters{
+		loops:  m.byLabel(durationsMetric, "function")[mainFunction].GetHistogram().GetSampleCount(),
+		errors: map[string]float64{},
 	}
-	defer func() { _ = response.Body.Close() }()
-	parser := expfmt.NewTextParser(model.UTF8Validation)
-	families, err := parser.TextToMetricFamilies(response.Body)
-	if err != nil {
-		return counters{}, fmt.Errorf("cluster-autoscaler's metrics: %w", err)
+	for kind, series := range m.byLabel(errorsMetric, "type") {
+		c.errors[kind] = series.GetCounter().GetValue()
 	}
-	c := counters{errors: map[string]float64{}}
-	for _, metric := range families["cluster_autoscaler_errors_total"].GetMetric() {
-		for _, label := range metric.GetLabel() {
-			c.errors[label.GetValue()] = metric.GetCounter().GetValue()
-		}
-	}
-	for _, metric := range families["cluster_autoscaler_function_duration_seconds"].GetMetric() {
-		for _, label := range metric.GetLabel() {
-			if label.GetValue() == "main" {
-				c.loops = metric.GetHistogram().GetSampleCount()
-			}
-		}
-	}
-	return c, nil
+	return c
 }
