@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -51,6 +52,15 @@ type Options struct {
 	Strict bool
 	// Progress receives the progress lines and the summary. If it is nil, they are discarded.
 	Progress io.Writer
+}
+
+// scenarioName returns what reports call the scenario. A path such as "." names nothing, so it is made absolute.
+func (o *Options) scenarioName() string {
+	folder := filepath.Base(strings.TrimSuffix(o.Scenario, "scenario.yaml"))
+	if absolute, err := filepath.Abs(o.Scenario); err == nil && (folder == "." || folder == "..") {
+		return cmp.Or(o.Name, absolute)
+	}
+	return cmp.Or(o.Name, o.Scenario)
 }
 
 // Simulation is a scenario that has been read and checked.
@@ -214,7 +224,7 @@ func (s *Simulation) buildReport(events *recorder.Recorder, failure error) (*rep
 	}
 	result.AutoscalerFlags = s.settings.Flags
 	result.Timers = s.scenario.TimersInUse()
-	result.Scenario = cmp.Or(s.options.Name, s.options.Scenario)
+	result.Scenario = s.options.scenarioName()
 	result.Guard = !s.scenario.Config.Unguarded
 	result.Passed = failure == nil
 	if failure != nil {

@@ -25,7 +25,11 @@ func (s *Simulation) target() support.Target {
 // ignoredFlags returns findings for the given flags, which the built-in loop does not implement.
 func (s *Simulation) ignoredFlags(flags []string) (findings []support.Finding) {
 	for _, flag := range caoptions.Settings(flags) {
-		findings = append(findings, s.target().CheckFlag(s.scenario.Path+": autoscalerFlags", flag.Name, flag.Value)...)
+		source := s.scenario.Path + ": autoscalerFlags"
+		if slices.Contains(caoptions.Settings(s.options.AutoscalerFlags), flag) {
+			source = "--autoscaler-flag"
+		}
+		findings = append(findings, s.target().CheckFlag(source, flag.Name, flag.Value)...)
 	}
 	return findings
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"errors"
 	"math"
 	"strconv"
@@ -26,11 +27,13 @@ func newCompare() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			cli.DieOnInterrupt()
 			options.Runs = args
-			err := simulator.Compare(cmd.OutOrStdout(), options)
-			if errors.Is(err, simulator.ErrRegression) {
-				return cli.Failed(err)
+			var out bytes.Buffer
+			err := simulator.Compare(&out, options)
+			if err != nil && !errors.Is(err, simulator.ErrRegression) {
+				return err
 			}
-			return err
+			_, writeErr := out.WriteTo(cmd.OutOrStdout())
+			return cli.Failed(errors.Join(err, writeErr))
 		},
 	}
 	cmd.Flags().StringVarP(&options.Format, "output", "o", "table", "the `FORMAT`: table, json, html or junit")

@@ -2,6 +2,7 @@ package recorder
 
 import (
 	"fmt"
+	"maps"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -152,17 +153,20 @@ func (e PodChanged) applyTo(r *Recorder) {
 		pod.started = true
 		r.waits[pod.Namespace] = append(r.waits[pod.Namespace], r.now.Sub(pod.firstSeen).Seconds())
 	}
+	if e.Gone && !pod.started {
+		r.deletedUnstarted[pod.Namespace]++
+	}
 	if !pod.succeeded && succeeded {
 		pod.succeeded = true
 		count(r.census.Succeeded, pod.Namespace, 1)
 	}
 }
 
-// podsNeverStarted counts, by namespace, the scenario's pods that still wait to start.
+// podsNeverStarted counts, by namespace, the scenario's pods that have not started, or were deleted first.
 func (r *Recorder) podsNeverStarted() map[string]int {
-	counts := map[string]int{}
+	counts := maps.Clone(r.deletedUnstarted)
 	for _, pod := range r.pods {
-		if !pod.foreign && !pod.started && pod.DeletionTimestamp == nil && !podutil.IsPodTerminal(pod.Pod) {
+		if !pod.foreign && !pod.started {
 			counts[pod.Namespace]++
 		}
 	}

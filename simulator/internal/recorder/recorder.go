@@ -39,8 +39,10 @@ type Recorder struct {
 	pods   map[types.UID]*podRecord
 	census Census
 	// waits holds, by namespace, how many seconds each pod that has started waited.
-	waits    map[string][]float64
-	scaleUps scaleUps
+	waits map[string][]float64
+	// deletedUnstarted counts, by namespace, the pods that were deleted before they started.
+	deletedUnstarted map[string]int
+	scaleUps         scaleUps
 	// tenantsOf holds, by namespace, the tenants that include it.
 	tenantsOf map[string][]*tenant
 	tenants   map[nodegroup.Tenant]*tenant
@@ -72,22 +74,23 @@ type Recorder struct {
 // may be nil.
 func New(out io.Writer, config *builder.Config, runTime *metav1.Duration) *Recorder {
 	r := &Recorder{
-		out:         out,
-		report:      report.New(),
-		groups:      map[string]*report.Group{},
-		nodes:       map[string]*corev1.Node{},
-		pods:        map[types.UID]*podRecord{},
-		waits:       map[string][]float64{},
-		scaleUps:    newScaleUps(),
-		tenantsOf:   map[string][]*tenant{},
-		census:      newCensus(),
-		backedOff:   map[string]string{},
-		eventCounts: map[string]int{},
-		waiting:     newWaiting(),
-		detailLines: math.MaxInt,
-		tenants:     map[nodegroup.Tenant]*tenant{},
-		printed:     map[string]string{},
-		jobs:        newJobs(runTime),
+		out:              out,
+		report:           report.New(),
+		groups:           map[string]*report.Group{},
+		nodes:            map[string]*corev1.Node{},
+		pods:             map[types.UID]*podRecord{},
+		waits:            map[string][]float64{},
+		deletedUnstarted: map[string]int{},
+		scaleUps:         newScaleUps(),
+		tenantsOf:        map[string][]*tenant{},
+		census:           newCensus(),
+		backedOff:        map[string]string{},
+		eventCounts:      map[string]int{},
+		waiting:          newWaiting(),
+		detailLines:      math.MaxInt,
+		tenants:          map[nodegroup.Tenant]*tenant{},
+		printed:          map[string]string{},
+		jobs:             newJobs(runTime),
 	}
 	r.costs = newCosts(config, r.report)
 	for _, spec := range config.Specs() {

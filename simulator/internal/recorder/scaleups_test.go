@@ -42,12 +42,13 @@ func TestAScaleUpLastsFromTheUnschedulableConditionToTheGrant(t *testing.T) {
 	}
 }
 
-func TestPodsThatStillWaitAreCounted(t *testing.T) {
+func TestPodsThatNeverStartAreCounted(t *testing.T) {
 	r := newRun(t)
 	r.at(1, PodChanged{Pod: pod("waits", corev1.PodPending)}, PodChanged{Pod: pod("runs", corev1.PodRunning)})
 	r.at(1, PodChanged{Pod: pod("hollow", corev1.PodPending), Foreign: true})
+	r.at(2, PodChanged{Pod: pod("deleted", corev1.PodPending), Gone: true})
 	r.reportAt(2)
 	result := r.reportAt(3)
-	testcheck.Equal(t, "in the run", 1, result.Waits.NeverStarted)
-	testcheck.Equal(t, "in the namespace", 1, result.Tenants[0].Waits.NeverStarted)
+	testcheck.Equal(t, "in the run", 2, result.Waits.NeverStarted)
+	testcheck.Equal(t, "in the namespace", 2, result.Tenants[0].Waits.NeverStarted)
 }

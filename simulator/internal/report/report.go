@@ -199,7 +199,8 @@ type Waits struct {
 	Median float64 `json:"medianSeconds"`
 	P95    float64 `json:"p95Seconds"`
 	Max    float64 `json:"maxSeconds"`
-	// NeverStarted counts the pods that still waited at the end, which the other fields leave out.
+	// NeverStarted counts the pods that still waited at the end or were deleted first, which the other fields
+	// leave out.
 	NeverStarted int `json:"neverStarted,omitempty"`
 	// Percentiles has the 0th, 5th and so on to the 100th.
 	Percentiles []float64 `json:"percentiles,omitempty"`

@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"math"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -55,9 +56,9 @@ func (j *Judgement) Regressions() (lines []string) {
 // Verdict says in one line how the comparison went.
 func (j *Judgement) Verdict() string {
 	if j.Passed {
-		return fmt.Sprintf("PASSED: no figure is more than %g%% worse.", Round(100*j.Tolerance))
+		return fmt.Sprintf("PASSED: each figure is within %g%% of the base, or its margin.", Round(100*j.Tolerance))
 	}
-	return fmt.Sprintf("FAILED: the new run is more than %g%% worse.", Round(100*j.Tolerance))
+	return fmt.Sprintf("FAILED: the new run has %s.", display.Plural(len(j.Regressions()), "regression"))
 }
 
 // waitMargin is the rise of a wait, in seconds, that passes whatever the tolerance. The waits of a live run vary by a
@@ -75,7 +76,7 @@ type checkedFigure struct {
 }
 
 // checkedFigures returns the figures to compare with those of base. They are named as in goals.
-func checkedFigures(base *Report) []checkedFigure {
+func checkedFigures(base *Report, tolerance float64) []checkedFigure {
 	jobWait := func(of func(Jobs) float64) func(*Report) *float64 {
 		return func(r *Report) *float64 { return measuredIf(r.Jobs.Started() > 0, of(r.Jobs)) }
 	}
@@ -84,6 +85,8 @@ func checkedFigures(base *Report) []checkedFigure {
 	}
 	podWait := func(r *Report) *float64 { return measuredIf(r.Waits.Pods > 0, r.Waits.P95) }
 	waitingPods := func(r *Report) *float64 { return new(float64(r.Waits.NeverStarted)) }
+	// A pod that admission rejects is in no other figure.
+	fewerPods := func(r *Report) *float64 { return new(float64(max(base.Waits.Pods-r.Waits.Pods, 0))) }
 	memory := func(r *Report) *float64 { return AsFloat(r.stats().PeakMemoryBytes) }
 	cost := func(r *Report) *float64 { return measuredIf(r.Cost > 0, r.Cost) }
 	// The margin of the cost is what the base's nodes cost during the margin of a wait.
@@ -91,6 +94,7 @@ func checkedFigures(base *Report) []checkedFigure {
 	return []checkedFigure{
 		{"p95PodWait", podWait, waitMargin, Duration},
 		{"podsNeverStarted", waitingPods, 0, wholeNumber},
+		{"fewerPodsStarted", fewerPods, math.Floor(tolerance * float64(base.Waits.Pods)), wholeNumber},
 		{"p95ScaleUp", func(r *Report) *float64 { return r.stats().P95ScaleUpSeconds }, waitMargin, Duration},
 		{"meanLoop", func(r *Report) *float64 { return r.stats().MeanLoopSeconds }, 0.5, ShortDuration},
 		{"p99Loop", func(r *Report) *float64 { return r.stats().P99LoopSeconds }, 1, ShortDuration},
@@ -120,28 +124,41 @@ func Judge(base, next Run, tolerance float64) (*Judgement, error) {
 		return nil, err
 	}
 	j := &Judgement{Tolerance: tolerance, Checks: []Check{}}
-	if !next.Passed && (base.Passed || next.isCutShort()) {
-		j.Failure = strings.TrimPrefix(next.outcome(), "FAILED: ")
-	}
+	j.Failure = newFailure(base.Report, next.Report)
 	var missing []string
-	for _, figure := range checkedFigures(base.Report) {
+	for _, figure := range checkedFigures(base.Report, tolerance) {
 		before, after := figure.of(base.Report), figure.of(next.Report)
 		switch {
 		case before != nil && after != nil:
 			limit := *before + max(tolerance**before, figure.margin)
 			j.Checks = append(j.Checks, Check{figure.name, *before, *after, limit, *after <= limit, figure.format})
 		case before != nil:
-			missing = append(missing, fmt.Sprintf("%s has no %s", next.Name, figure.name))
+			missing = append(missing, figure.name)
 		case after != nil:
-			missing = append(missing, fmt.Sprintf("%s has no %s", base.Name, figure.name))
+			return nil, fmt.Errorf("both runs need the same figures, but %s has no %s", base.Name, figure.name)
 		}
 	}
 	j.Passed = len(j.Regressions()) == 0
 	// A run that failed, or started no job, lacks figures because it is worse.
 	if len(missing) > 0 && j.Passed {
-		return nil, fmt.Errorf("both runs need the same figures, but %s", strings.Join(missing, ", and "))
+		const format = "both runs need the same figures, but %s has no %s"
+		return nil, fmt.Errorf(format, next.Name, strings.Join(missing, ", "))
 	}
 	return j, nil
+}
+
+// newFailure says how the new run failed where the base did not, or returns "".
+func newFailure(base, next *Report) string {
+	if !next.Passed && (base.Passed || next.isCutShort() || len(next.Violations) > len(base.Violations)) {
+		return strings.TrimPrefix(next.outcome(), "FAILED: ")
+	}
+	for _, goal := range next.Goals {
+		wasMet := func(before Goal) bool { return before.Met && before.Bound() == goal.Bound() }
+		if !goal.Met && slices.ContainsFunc(base.Goals, wasMet) {
+			return "a goal was " + goal.String()
+		}
+	}
+	return ""
 }
 
 // checkComparable returns why a tolerance cannot be applied to two runs, or nil.
@@ -149,6 +166,10 @@ func checkComparable(base, next Run) error {
 	for _, run := range []Run{base, next} {
 		if run.AutoscalerStats == nil {
 			return fmt.Errorf("%s has no autoscalerStats; run the scenario again with this release", run.Name)
+		}
+		hasRealAutoscaler := run.Autoscaler == ExternalGRPC || run.Autoscaler == CompiledIn
+		if hasRealAutoscaler && run.stats().P99LoopSeconds == nil && !run.isCutShort() {
+			return fmt.Errorf("%s has no p99Loop, because its autoscaler did not export its loop's duration", run.Name)
 		}
 	}
 	if scenarioName(base.Scenario) != scenarioName(next.Scenario) {

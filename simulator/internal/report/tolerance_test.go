@@ -1,6 +1,7 @@
 package report
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/quotamark/quotamark/internal/testing/testcheck"
@@ -13,6 +14,7 @@ func measured() *Report {
 	r.Scenario, r.Passed, r.Seconds, r.Cost = "perf/burst.yaml", true, 1000, 200
 	r.Steps = []Step{{Name: "apply", Passed: true}, {Name: "expect 5 nodes", Passed: true}}
 	r.Waits, r.Jobs = WaitsOf([]float64{100}), JobsOf(1, 1, []float64{100})
+	r.Waits.Pods = 100
 	r.AutoscalerStats = &AutoscalerStats{
 		Version: "1.2.3", Loops: new(int64(50)), MeanLoopSeconds: new(0.01), P99LoopSeconds: new(20.0),
 		CPUSeconds: new(60.0), PeakMemoryBytes: new(int64(1 << 30)), APIRequests: new(int64(5000)),
@@ -44,6 +46,7 @@ func TestAFigureMayRiseByTheToleranceOrItsMargin(t *testing.T) {
 		"cost":             {func(r *Report) { r.Cost = 221 }, "cost went"},
 		"a pod left":       {func(r *Report) { r.Waits.NeverStarted = 1 }, "podsNeverStarted went from 0 to 1"},
 		"no job starts":    {func(r *Report) { r.Jobs = JobsOf(1, 0, nil) }, "jobsNeverStarted went from 0 to 1"},
+		"fewer pods":       {func(r *Report) { r.Waits.Pods = 89 }, "fewerPodsStarted went from 0 to 11"},
 		"the run is short": {cutShort, "the new run failed: step 1: too slow"},
 	} {
 		next := measured()
@@ -52,8 +55,7 @@ func TestAFigureMayRiseByTheToleranceOrItsMargin(t *testing.T) {
 		testcheck.NoError(t, err)
 		testcheck.Equal(t, name+": passed", tc.want == "", judgement.Passed)
 		if regressions := judgement.Regressions(); tc.want != "" {
-			testcheck.Equal(t, name+": regressions", 1, len(regressions))
-			testcheck.Contains(t, name, regressions[0], tc.want)
+			testcheck.Contains(t, name, strings.Join(regressions, "\n"), tc.want)
 		}
 	}
 }
@@ -64,13 +66,34 @@ func cutShort(r *Report) {
 	r.Steps, r.Waits = []Step{{Name: "apply"}}, Waits{}
 }
 
+func TestABaseThatMissedAGoalHidesNoNewFailure(t *testing.T) {
+	failed := func(secondMet bool, violations ...Violation) Run {
+		r := measured()
+		r.Passed, r.Violations = false, violations
+		r.Goals = []Goal{{Name: "cost", Limit: 1}, {Name: "refusals", Met: secondMet, Actual: new(2.0)}}
+		return Run{"run", r}
+	}
+	for want, next := range map[string]Run{
+		"":                               failed(true),
+		"the auditor found 1 violation.": failed(true, Violation{}),
+		"a goal was missed: refusals at most 0 (2)": failed(false),
+	} {
+		judgement, err := Judge(failed(true), next, 0.1)
+		testcheck.NoError(t, err)
+		testcheck.Equal(t, "the failure", want, judgement.Failure)
+	}
+}
+
 func TestRunsThatCannotBeJudged(t *testing.T) {
 	for want, change := range map[string]func(*Report){
-		"different scenarios: a ran other.yaml":       func(r *Report) { r.Scenario = "other.yaml" },
-		`step 2 is "expect 9 nodes" in a`:             func(r *Report) { r.Steps[1].Name = "expect 9 nodes" },
-		"a has 1 step, and b has 2":                   func(r *Report) { r.Steps = r.Steps[:1] },
-		"a has no autoscalerStats":                    func(r *Report) { r.AutoscalerStats = nil },
-		"the same figures, but a has no p99Loop":      func(r *Report) { r.AutoscalerStats.P99LoopSeconds = nil },
+		"different scenarios: a ran other.yaml":  func(r *Report) { r.Scenario = "other.yaml" },
+		`step 2 is "expect 9 nodes" in a`:        func(r *Report) { r.Steps[1].Name = "expect 9 nodes" },
+		"a has 1 step, and b has 2":              func(r *Report) { r.Steps = r.Steps[:1] },
+		"a has no autoscalerStats":               func(r *Report) { r.AutoscalerStats = nil },
+		"the same figures, but a has no p99Loop": func(r *Report) { r.AutoscalerStats.P99LoopSeconds = nil },
+		"its autoscaler did not export": func(r *Report) {
+			r.Autoscaler, r.AutoscalerStats = CompiledIn, &AutoscalerStats{}
+		},
 		"a did not finish its steps, so it cannot be": cutShort,
 	} {
 		base := measured()
