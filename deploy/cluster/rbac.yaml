@@ -4,6 +4,27 @@ kind: ClusterRole
 metadata:
   name: quotamark
 rules:
+  # The first five rules are for simulated nodes. deploy/guard/cluster removes them by position.
+  # The provider labels its Nodes, removes their reservation taints, and deletes them.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [patch, delete]
+  # Optional: gives pods the toleration for the nodes that are reserved for them.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [patch]
+  # Only the kwok backend needs these two.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [create]
+  - apiGroups: [storage.k8s.io]
+    resources: [csinodes]
+    verbs: [create]
+  # Only a group with node.gpu.driver needs this.
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceslices]
+    verbs: [create]
+
   # Each grant lists the quotas. watch is optional; without it, each Refresh lists them too.
   - apiGroups: [""]
     resources: [namespaces, resourcequotas]
@@ -24,13 +45,10 @@ rules:
   - apiGroups: [scheduling.volcano.sh, scheduling.run.ai]
     resources: [queues, podgroups]
     verbs: [list, watch]
-  # Optional: devices, and the claims on them. Only a group with node.gpu.driver needs create.
+  # Optional: devices, and the claims on them.
   - apiGroups: [resource.k8s.io]
     resources: [deviceclasses, resourceclaims, resourceclaimtemplates, resourceslices]
     verbs: [list, watch]
-  - apiGroups: [resource.k8s.io]
-    resources: [resourceslices]
-    verbs: [create]
   # Optional: demand that is not a pod, read only if autoscalerFlags asks for it.
   - apiGroups: [autoscaling.x-k8s.io]
     resources: [provisioningrequests, capacitybuffers]
@@ -39,6 +57,9 @@ rules:
     resources: [podtemplates]
     verbs: [list, watch]
   # The objects from which usage and demand are computed.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [pods, persistentvolumeclaims]
     verbs: [list, watch]
@@ -55,21 +76,6 @@ rules:
   - apiGroups: [storage.k8s.io]
     resources: [csinodes]
     verbs: [list, watch]
-  # Optional: gives pods the toleration for the nodes that are reserved for them.
-  - apiGroups: [""]
-    resources: [pods]
-    verbs: [patch]
-  # The provider labels its Nodes, removes their reservation taints, and deletes them.
-  - apiGroups: [""]
-    resources: [nodes]
-    verbs: [get, list, watch, patch, delete]
-  # Only the kwok backend needs these.
-  - apiGroups: [""]
-    resources: [nodes]
-    verbs: [create]
-  - apiGroups: [storage.k8s.io]
-    resources: [csinodes]
-    verbs: [create]
   # Events tell tenants why their pods wait.
   - apiGroups: [""]
     resources: [events]
