@@ -2,6 +2,7 @@ package builder
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -13,7 +14,9 @@ import (
 	"github.com/quotamark/quotamark/cloudprovider"
 	"github.com/quotamark/quotamark/internal/platforms/kueue"
 	"github.com/quotamark/quotamark/internal/resources"
+	"github.com/quotamark/quotamark/internal/yamlfile"
 	"github.com/quotamark/quotamark/nodegroup"
+	"github.com/quotamark/quotamark/quotaguard"
 )
 
 // APIVersion is the version of the configuration's format.
@@ -31,6 +34,18 @@ const (
 	roundUp   = "up"
 )
 
+// The values of Config.Mode.
+const (
+	Enforce = "enforce"
+	Observe = "observe"
+)
+
+// The values of Config.FailurePolicy.
+const (
+	Fail   = "Fail"
+	Ignore = "Ignore"
+)
+
 // Config is the content of the provider's configuration file.
 type Config struct {
 	APIVersion string `json:"apiVersion" jsonschema:"enum=quotamark/v1"`
@@ -39,6 +54,14 @@ type Config struct {
 	GPULabel string `json:"gpuLabel,omitempty"`
 	// NodeGroups lists the groups that cluster-autoscaler may scale.
 	NodeGroups []NodeGroup `json:"nodeGroups,omitempty"`
+	// Upstream takes the place of NodeGroups, to guard the real nodes of another provider.
+	Upstream *Upstream `json:"upstream,omitempty"`
+	// Budgets cap the whole nodes of some groups together.
+	Budgets []nodegroup.Budget `json:"budgets,omitempty"`
+	// Mode is enforce, the default, or observe, which only counts the nodes that the guard would have withheld.
+	Mode string `json:"mode,omitempty" jsonschema:"enum=enforce,enum=observe"`
+	// FailurePolicy is Fail, the default, which adds no node while a source cannot be read, or Ignore.
+	FailurePolicy string `json:"failurePolicy,omitempty" jsonschema:"enum=Fail,enum=Ignore"`
 	// Cluster is the cluster under test, which the nodes join. The ledger is stored in its namespace.
 	Cluster Connection `json:"cluster,omitzero"`
 	// Host is the cluster that runs the hollow nodes' pods, in its namespace. Without a kubeconfig, context or
@@ -58,6 +81,31 @@ type Config struct {
 	ExtendedResourceToleration bool `json:"extendedResourceToleration,omitempty"`
 	// Unguarded turns the guard off, to show what it prevents. Only maxSize then limits a group.
 	Unguarded bool `json:"unguarded,omitempty"`
+
+	// document is the file that the configuration was read from, or nil.
+	document *yamlfile.Document
+}
+
+// Errorf returns an error about a field, with the file's name and the field's line if the configuration has a file.
+func (c *Config) Errorf(field, format string, args ...any) error {
+	if c.document == nil {
+		return fmt.Errorf("%s: %s", field, fmt.Sprintf(format, args...))
+	}
+	return c.document.Errorf(field, format, args...)
+}
+
+// RequireSimulated returns an error if the configuration has an upstream provider. user names what needs nodeGroups.
+func (c *Config) RequireSimulated(user string) error {
+	if c.Upstream == nil {
+		return nil
+	}
+	return c.Errorf("upstream", "%s needs nodeGroups, since only a running provider knows its groups; "+
+		"quotamark-sim import writes them from a cluster's Nodes", user)
+}
+
+// Enforcement returns how strictly Mode and FailurePolicy apply the rules.
+func (c *Config) Enforcement() quotaguard.Enforcement {
+	return quotaguard.Enforcement{Observe: c.Mode == Observe, IgnoreFailures: c.FailurePolicy == Ignore}
 }
 
 // NodeGroup is one group of identical nodes.
@@ -125,6 +173,7 @@ func (c *Config) Specs() []*nodegroup.Spec {
 			Reserved:  maps.Clone(group.Node.Reserved),
 			BootTime:  group.BootTime.Duration,
 			Price:     ptr.Deref(group.Price, 0),
+			Budgets:   nodegroup.BudgetsOf(group.Name, c.Budgets),
 		}
 		maps.Copy(spec.Resources, group.Node.Resources)
 		maps.Copy(spec.Labels, group.Node.Labels)

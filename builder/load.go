@@ -12,8 +12,8 @@ import (
 )
 
 // Load reads and validates a configuration file, substituting vars for ${NAME}. Each of nodes, in the form
-// MIN:MAX:NAME, adds a shared group of default hollow nodes; path may then be empty. An error names the file, the line,
-// the field and the cause.
+// MIN:MAX:NAME, adds a shared group of default hollow nodes; path may then be empty. With upstream.provider, nodes are
+// that provider's, and are ignored here. An error names the file, the line, the field and the cause.
 func Load(path string, vars map[string]string, nodes ...string) (config *Config, err error) {
 	config = &Config{APIVersion: APIVersion, Kind: "Config"}
 	if path != "" {
@@ -22,14 +22,17 @@ func Load(path string, vars map[string]string, nodes ...string) (config *Config,
 			return nil, err
 		}
 	}
+	if config.Upstream != nil && config.Upstream.Provider != "" {
+		return config, nil
+	}
 	if err := config.addNodes(nodes); err != nil {
 		return nil, err
 	}
 	switch {
-	case len(config.NodeGroups) > 0:
+	case len(config.NodeGroups) > 0 || config.Upstream != nil:
 		return config, nil
 	case path != "":
-		return nil, &yamlfile.Error{File: path, Field: "nodeGroups", Cause: "needs at least one group"}
+		return nil, &yamlfile.Error{File: path, Field: "nodeGroups", Cause: "needs at least one group, or upstream"}
 	default:
 		return nil, errors.New("no node groups: give a configuration file, or --nodes=MIN:MAX:NAME")
 	}
@@ -48,6 +51,10 @@ func loadFile(path string, vars map[string]string) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
+	config.document = document
+	if config.Upstream != nil {
+		config.Upstream.resolvePaths(filepath.Dir(path))
+	}
 	config.Cluster.resolveKubeconfig(filepath.Dir(path))
 	config.Host.resolveKubeconfig(filepath.Dir(path))
 	config.Cluster.locateError = func(cause error) error { return document.Errorf("cluster.kubeconfig", "%v", cause) }
@@ -57,19 +64,7 @@ func loadFile(path string, vars map[string]string) (*Config, error) {
 	for _, e := range config.fieldErrors() {
 		errs = append(errs, document.Errorf(e.field, "%s", e.cause))
 	}
-	// After decoding, a missing maxSize looks like maxSize: 0, so look in the document.
-	if groups := document.Field("nodeGroups"); groups != nil {
-		items, _ := groups.Items()
-		for i, item := range items {
-			if item.Text("maxSize") == "" {
-				errs = append(errs, document.Errorf(groupField(i, "maxSize"), "is required"))
-			}
-			// A blank tenant must not silently make a group shared.
-			if item.Field("tenant") != nil && config.NodeGroups[i].Tenant == nil {
-				errs = append(errs, document.Errorf(groupField(i, "tenant"), oneTenantMessage))
-			}
-		}
-	}
+	errs = append(errs, config.blankFields()...)
 	if len(errs) > 0 {
 		return nil, errors.Join(errs[:min(len(errs), 10)]...)
 	}
@@ -84,6 +79,36 @@ func loadFile(path string, vars map[string]string) (*Config, error) {
 		return nil, document.Errorf("kueueConfig", "%v", err)
 	}
 	return config, nil
+}
+
+// blankFields finds the mistakes that decoding hides: a missing maxSize looks like maxSize: 0, and a blank tenant would
+// silently make a group shared.
+func (c *Config) blankFields() (errs []error) {
+	for i, item := range itemsOf(c.document.Field("nodeGroups")) {
+		if item.Text("maxSize") == "" {
+			errs = append(errs, c.Errorf(groupField(i, "maxSize"), "is required"))
+		}
+		if item.Field("tenant") != nil && c.NodeGroups[i].Tenant == nil {
+			errs = append(errs, c.Errorf(groupField(i, "tenant"), oneTenantMessage))
+		}
+	}
+	if c.Upstream != nil {
+		for i, item := range itemsOf(c.document.Field("upstream").Field("groups")) {
+			if item.Field("tenant") != nil && c.Upstream.Groups[i].Tenant == nil {
+				errs = append(errs, c.Errorf(ruleField(i, "tenant"), oneTenantMessage))
+			}
+		}
+	}
+	return errs
+}
+
+// itemsOf returns the items of a list that has been decoded, or none if list is nil.
+func itemsOf(list *yamlfile.Document) []*yamlfile.Document {
+	if list == nil {
+		return nil
+	}
+	items, _ := list.Items()
+	return items
 }
 
 // addNodes adds a shared group for each --nodes value, and validates the configuration after each.

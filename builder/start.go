@@ -3,15 +3,13 @@ package builder
 import (
 	"context"
 	"slices"
-	"sync"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/kubernetes"
-	"k8s.io/klog/v2"
 
-	"github.com/quotamark/quotamark/builder/internal/events"
 	"github.com/quotamark/quotamark/cloudprovider"
-	"github.com/quotamark/quotamark/internal/platforms/kueue"
+	"github.com/quotamark/quotamark/cloudprovider/guarded"
+	"github.com/quotamark/quotamark/internal/caoptions"
+	"github.com/quotamark/quotamark/internal/kube/access"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/nodegroup/kubemark"
 	"github.com/quotamark/quotamark/nodegroup/kwok"
@@ -28,76 +26,76 @@ type Options struct {
 	Observers []cloudprovider.Observer
 }
 
-// Start starts a provider, and returns once its caches have synced and its first Refresh is done. The provider runs
-// until ctx ends or its Cleanup is called.
+// Start starts a provider of simulated nodes, and returns once its caches have synced and its first Refresh is done.
+// The provider runs until ctx ends or its Cleanup is called.
 func Start(ctx context.Context, config *Config, options Options) (_ *cloudprovider.Provider, err error) {
-	if err := config.Validate(); err != nil {
+	if err := config.RequireSimulated("a provider of simulated nodes"); err != nil {
 		return nil, err
 	}
-	kueueConfig := config.Kueue
-	if kueueConfig == nil && config.KueueConfig != "" {
-		kueueConfig, err = kueue.LoadConfiguration(config.KueueConfig, nil)
-		if err != nil {
-			return nil, err
-		}
-	}
-	cluster, host, err := config.Endpoints()
+	b, err := newBackground(ctx, config, options)
 	if err != nil {
 		return nil, err
 	}
+	defer b.stopOnError(&err)
 	groups := config.Specs()
-	backends, err := config.backends(groups, cluster, host)
+	backends, err := config.backends(groups, b.cluster, b.host)
 	if err != nil {
 		return nil, err
 	}
 	guard, err := gate.New(gate.Config{
-		Cluster: cluster.Config, Namespace: cluster.Namespace, Groups: groups, Backends: backends,
-		Leading: options.Leading, Unguarded: config.Unguarded, AutoscalerFlags: config.AutoscalerFlags,
-		Kueue: kueueConfig,
+		Cluster: b.cluster.Config, Namespace: b.cluster.Namespace, Groups: groups, Backends: backends,
+		Leading: options.Leading, Unguarded: config.Unguarded, Enforcement: config.Enforcement(),
+		Withheld: b.observers.Withheld, AutoscalerFlags: config.AutoscalerFlags, Kueue: b.kueue,
 	})
 	if err != nil {
 		return nil, err
 	}
-
-	ctx, cancel := context.WithCancel(ctx)
-	var running sync.WaitGroup
-	stop := func() {
-		cancel()
-		running.Wait()
-	}
-	defer func() {
-		if err != nil {
-			stop()
-		}
-	}()
-	if err := guard.Start(ctx); err != nil {
+	if err := guard.Start(b.ctx); err != nil {
 		return nil, err
 	}
 	if !options.Passive {
-		for _, warning := range config.Warnings() {
-			klog.FromContext(ctx).Info("The configuration has a warning", "warning", warning)
-		}
-		client, err := kubernetes.NewForConfig(cluster.Config)
-		if err != nil {
-			return nil, err
-		}
-		announcer := events.New(client)
-		observer := cloudprovider.Observer{Refreshed: announcer.Refreshed, Decided: announcer.Decided}
-		options.Observers = append(slices.Clone(options.Observers), observer)
-		running.Go(func() { guard.Run(ctx) })
-		running.Go(func() { announcer.Run(ctx) })
+		b.running.Go(func() { guard.Run(b.ctx) })
 	}
 	provider := cloudprovider.New(cloudprovider.Config{
 		Gate:         guard,
 		GPULabel:     config.gpuLabel(),
 		GPUResources: config.gpuResources(),
-		Observers:    options.Observers,
-		Stop:         stop,
+		Observers:    b.observers,
+		Stop:         b.stop,
 	})
-	if err := provider.Refresh(ctx); err != nil {
+	if err := provider.Refresh(b.ctx); err != nil {
 		return nil, err
 	}
 	return provider, nil
+}
+
+// StartGuard starts the guard for a configuration with an Upstream, which the caller has connected to. parallelism is
+// how many of its groups may be read at once. The guard runs until ctx ends or stop is called.
+func StartGuard(
+	ctx context.Context, config *Config, upstream guarded.Upstream, parallelism int, options Options,
+) (_ *guarded.Guard, stop func(), err error) {
+	b, err := newBackground(ctx, config, options)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer b.stopOnError(&err)
+	flags := slices.Concat(config.AutoscalerFlags, caoptions.FlagsImpliedBy(config.Upstream.Provider))
+	cluster, err := access.Connect(b.cluster.Config, b.cluster.Namespace, flags, b.kueue)
+	if err != nil {
+		return nil, nil, err
+	}
+	guard := guarded.New(guarded.Config{
+		Upstream: upstream, Parallelism: parallelism, Rules: config.Upstream.rules(), Budgets: config.Budgets,
+		HoldTimeout: config.Upstream.holdTimeout(), Cluster: cluster, Observers: b.observers,
+		Options: gate.GuardOptions{
+			Leading: options.Leading, Unguarded: config.Unguarded, Enforcement: config.Enforcement(),
+			AutoscalerFlags: flags,
+		},
+	})
+	if err := guard.Start(b.ctx); err != nil {
+		return nil, nil, err
+	}
+	return guard, b.stop, nil
 }
 
 // backends builds the backends that the groups use, keyed by name. Unused ones are not built, so they need no RBAC

@@ -128,6 +128,15 @@ func (c *Config) fieldErrors() (errs fieldErrors) {
 	if _, err := caoptions.Parse(c.AutoscalerFlags); err != nil {
 		errs.add("autoscalerFlags", "%v", err)
 	}
+	if c.Upstream != nil {
+		if len(c.NodeGroups) > 0 {
+			errs.add("upstream", "give upstream or nodeGroups, not both: an upstream provider has its own groups")
+		}
+		c.Upstream.check(&errs)
+	}
+	c.checkBudgets(&errs)
+	errs.oneOf("mode", c.Mode, Enforce, Observe)
+	errs.oneOf("failurePolicy", c.FailurePolicy, Fail, Ignore)
 	if c.Profiles != nil {
 		checkProfiles(c.Profiles, &errs)
 	}
@@ -162,7 +171,17 @@ func (g *NodeGroup) fieldErrors() (errs fieldErrors) {
 	case g.MinSize > g.MaxSize:
 		errs.add("minSize", "minSize %d is above maxSize %d", g.MinSize, g.MaxSize)
 	}
-	if t := g.Tenant; t != nil {
+	errs = append(errs, checkOwnership(g.Tenant, g.Rounding, g.Price)...)
+	if boot := g.BootTime.Duration; boot < 0 || boot > maxBootTime {
+		errs.add("bootTime", "%s is not between 0s and %s", boot, maxBootTime)
+	}
+	errs.oneOf("backend", g.Backend, Kubemark, Kwok)
+	return errs
+}
+
+// checkOwnership validates the fields that a group and a rule for upstream groups have in common.
+func checkOwnership(t *nodegroup.Tenant, rounding string, hourlyPrice *float64) (errs fieldErrors) {
+	if t != nil {
 		if !hasExactlyOneName(*t) {
 			errs.add("tenant", oneTenantMessage)
 		}
@@ -170,14 +189,10 @@ func (g *NodeGroup) fieldErrors() (errs fieldErrors) {
 		errs.check("tenant.clusterQuota", t.ClusterQuota, content.IsLabelValue(t.ClusterQuota))
 		errs.check("tenant.clusterQueue", t.ClusterQueue, content.IsLabelValue(t.ClusterQueue))
 	}
-	if price := ptr.Deref(g.Price, 0); price < 0 || price > maxPrice || math.IsNaN(price) {
+	if price := ptr.Deref(hourlyPrice, 0); price < 0 || price > maxPrice || math.IsNaN(price) {
 		errs.add("price", "%g is not between 0 and %g; give what a node costs for an hour", price, maxPrice)
 	}
-	if boot := g.BootTime.Duration; boot < 0 || boot > maxBootTime {
-		errs.add("bootTime", "%s is not between 0s and %s", boot, maxBootTime)
-	}
-	errs.oneOf("rounding", g.Rounding, roundDown, roundUp)
-	errs.oneOf("backend", g.Backend, Kubemark, Kwok)
+	errs.oneOf("rounding", rounding, roundDown, roundUp)
 	return errs
 }
 

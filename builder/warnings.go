@@ -27,6 +27,10 @@ func (c *Config) Warnings() []string {
 		}
 	}
 	warnings = append(warnings, priceWarnings(c.NodeGroups)...)
+	// An upstream provider's groups are known only at run time, and the guard then warns of these.
+	if c.Upstream == nil {
+		warnings = append(warnings, nodegroup.UnusedBudgets(c.Budgets, specs)...)
+	}
 	return slices.Concat(warnings, flagTypos(c.AutoscalerFlags), balancingWarnings(c.AutoscalerFlags, specs))
 }
 

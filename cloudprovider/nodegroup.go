@@ -9,7 +9,6 @@ import (
 	resourceapi "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/klog/v2"
 
 	"github.com/quotamark/quotamark/internal/dra"
 	"github.com/quotamark/quotamark/internal/resources"
@@ -87,16 +86,7 @@ func (g *NodeGroup) IncreaseSize(ctx context.Context, delta int) error {
 		return fmt.Errorf("%w: group %s cannot grow by %d; the number must be positive", ErrInvalid, g.spec.Name, delta)
 	}
 	err := g.provider.config.Gate.Grant(ctx, g.spec, delta)
-	if err != nil {
-		klog.FromContext(ctx).Info("Refused a scale-up", "group", g.spec.Name, "nodes", delta, "reason", err)
-	} else {
-		klog.FromContext(ctx).Info("Granted a scale-up", "group", g.spec.Name, "nodes", delta)
-	}
-	for _, observer := range g.provider.config.Observers {
-		if observer.Decided != nil {
-			observer.Decided(g.spec.Name, delta, err)
-		}
-	}
+	g.provider.config.Observers.Decided(ctx, g.spec.Name, delta, err)
 	return err
 }
 

@@ -25,14 +25,6 @@ var (
 	ErrTooFew = errors.New("too few nodes")
 )
 
-// Observer is notified of what the provider does. Each function may be nil, and must not block.
-type Observer struct {
-	// Refreshed is called after each Refresh, with its result.
-	Refreshed func(gate.Reading)
-	// Decided is called after each scale-up request. err is nil if it was granted.
-	Decided func(group string, count int, err error)
-}
-
 // Config holds the arguments of New.
 type Config struct {
 	// Gate decides on scale-ups and tracks the nodes. It must have been started.
@@ -41,7 +33,7 @@ type Config struct {
 	GPULabel string
 	// GPUResources are the resources that the groups' GPUs appear as.
 	GPUResources []corev1.ResourceName
-	Observers    []Observer
+	Observers    Observers
 	// Stop, if set, is called by Cleanup.
 	Stop func()
 }
@@ -114,14 +106,10 @@ func (p *Provider) Refresh(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for i, verdict := range reading.Groups {
+	for i, verdict := range reading.InEffect().Groups {
 		p.groups[i].publish(verdict)
 	}
-	for _, observer := range p.config.Observers {
-		if observer.Refreshed != nil {
-			observer.Refreshed(reading)
-		}
-	}
+	p.config.Observers.Refreshed(reading)
 	return nil
 }
 

@@ -1,6 +1,7 @@
 package nodegroup
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strconv"
@@ -81,6 +82,21 @@ type Spec struct {
 	BootTime time.Duration
 	// Price is the cost of one node for one hour.
 	Price float64
+	// Budgets are those that cover the group.
+	Budgets []*Budget
+	// Upstream is set for a group of real nodes, which another provider creates.
+	Upstream *Upstream
+}
+
+// Upstream is what is known of a group of real nodes. Its Spec's Resources are what a new node is charged, which may be
+// more than Node offers to pods.
+type Upstream struct {
+	// Node is what a new node will look like, or nil if the provider has no template and the group no node.
+	Node *corev1.Node
+	// HasPrice is set if the configuration gives the group a Price.
+	HasPrice bool
+	// ZeroOrMax is set if cluster-autoscaler only ever grows the group to its MaxSize.
+	ZeroOrMax bool
 }
 
 // Dedicated reports whether the group belongs to one tenant.
@@ -88,23 +104,39 @@ func (s *Spec) Dedicated() bool { return s.Tenant != Tenant{} }
 
 // Template returns the Node that the group would register under the given name.
 func (s *Spec) Template(name string) *corev1.Node {
+	var node *corev1.Node
+	if s.Upstream != nil {
+		node = cmp.Or(s.Upstream.Node, &corev1.Node{}).DeepCopy()
+		node.Status.Conditions = readyConditions()
+	} else {
+		node = s.simulatedNode()
+		node.Spec.ProviderID = ProviderIDPrefix + name
+	}
+	node.Name = name
+	metav1.SetMetaDataLabel(&node.ObjectMeta, corev1.LabelHostname, name)
+	if devices := s.Devices; devices.Count > 0 {
+		node.Labels[dra.DriverLabel] = devices.Driver
+		node.Labels[dra.CountLabel] = strconv.Itoa(devices.Count)
+		node.Annotations = map[string]string{dra.ProductAnnotation: devices.Product}
+	}
+	return node
+}
+
+func readyConditions() []corev1.NodeCondition {
+	return []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
+}
+
+// simulatedNode returns the part of a simulated node that does not depend on its name.
+func (s *Spec) simulatedNode() *corev1.Node {
 	labels := map[string]string{corev1.LabelOSStable: "linux", corev1.LabelArchStable: "amd64"}
 	maps.Copy(labels, s.Labels)
 	// The kubelet sets the beta labels too, and old manifests still select on them.
 	labels["beta.kubernetes.io/os"] = labels[corev1.LabelOSStable]
 	labels["beta.kubernetes.io/arch"] = labels[corev1.LabelArchStable]
-	labels[corev1.LabelHostname] = name
 	labels[GroupLabel] = s.Name
 	if s.Dedicated() {
 		labels[TenantLabel] = s.Tenant.Name()
 		labels[TenantKindLabel] = s.Tenant.Kind()
-	}
-
-	var annotations map[string]string
-	if devices := s.Devices; devices.Count > 0 {
-		labels[dra.DriverLabel] = devices.Driver
-		labels[dra.CountLabel] = strconv.Itoa(devices.Count)
-		annotations = map[string]string{dra.ProductAnnotation: devices.Product}
 	}
 
 	// CPU and memory default to those of a stock hollow node.
@@ -117,12 +149,12 @@ func (s *Spec) Template(name string) *corev1.Node {
 	maps.Copy(capacity, s.Resources.DeepCopy())
 
 	return &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels, Annotations: annotations},
-		Spec:       corev1.NodeSpec{ProviderID: ProviderIDPrefix + name, Taints: slices.Clone(s.Taints)},
+		ObjectMeta: metav1.ObjectMeta{Labels: labels},
+		Spec:       corev1.NodeSpec{Taints: slices.Clone(s.Taints)},
 		Status: corev1.NodeStatus{
 			Capacity:    capacity,
 			Allocatable: allocatableOf(capacity, s.Reserved),
-			Conditions:  []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
+			Conditions:  readyConditions(),
 		},
 	}
 }

@@ -37,19 +37,29 @@ type admission struct {
 
 // newAdmission returns an admission that has charged the pods with a node, and the existing claims.
 func newAdmission(in *input, t *tenancy, charged *footprints) *admission {
-	a := &admission{
+	a := emptyAdmission(in, t, charged)
+	if hasPodsToAdmit := len(in.pods.unbound)+len(in.Requests.Requests)+len(in.Requests.Buffers) > 0; hasPodsToAdmit {
+		a.chargeExisting(in, charged)
+	}
+	return a
+}
+
+// emptyAdmission returns an admission whose quota accounts are not yet opened.
+func emptyAdmission(in *input, t *tenancy, charged *footprints) *admission {
+	return &admission{
 		tenancy:       t,
 		devices:       in.devices,
 		accounts:      make([]quotaAccount, len(t.quotas)),
 		queued:        charged.queues.podUsage.Clone(),
 		chargedClaims: claimSet{},
 	}
-	if len(in.pods.unbound)+len(in.Requests.Requests)+len(in.Requests.Buffers) == 0 {
-		return a // there is nothing to admit
-	}
+}
+
+// chargeExisting opens each quota's account, and charges it for the pods with a node and for the existing claims.
+func (a *admission) chargeExisting(in *input, charged *footprints) {
 	claims := chargeExistingClaims(in, charged.claims, a.chargedClaims)
 	costs := map[*podRule]costTable{}
-	for i, q := range t.quotas {
+	for i, q := range a.tenancy.quotas {
 		if costs[q.podRule] == nil {
 			costs[q.podRule] = costTable{}
 		}
@@ -62,7 +72,6 @@ func newAdmission(in *input, t *tenancy, charged *footprints) *admission {
 			account.chargeClaims(claims[namespace])
 		}
 	}
-	return a
 }
 
 // admit charges a pod and its claims to every quota and queue that covers it, and returns nil. If the pod would pass

@@ -52,6 +52,8 @@ type groupCeiling struct {
 	allowed allowance
 	// byDemand is set if the demand rule applies to the group too.
 	byDemand bool
+	// isLimited is set if anything but maxSize could limit the group.
+	isLimited bool
 }
 
 func applyCeilings(in *input, t *tenancy, nodes *inventory, charged *footprints) *ceilings {
@@ -64,10 +66,12 @@ func applyCeilings(in *input, t *tenancy, nodes *inventory, charged *footprints)
 		template := nodes.groups[i].template
 		c := &groupCeiling{group: g, size: nodes.groups[i].size, template: template, allowed: unlimited}
 		c.nodeCost = costOfNewNode(g, template, in.devices)
-		c.charges = append(c.chargesOfQuotas(charged), c.chargesOfQueue()...)
+		c.charges = slices.Concat(c.chargesOfQuotas(charged), c.chargesOfQueue(), c.chargesOfBudgets(charged))
+		c.isLimited = !in.Unguarded && (g.Dedicated() || len(g.budgets) > 0 || t.limitsPods || in.unreadable != nil)
 		if !in.Unguarded {
-			c.allowed = all.nodesAllowed(in, t, c)
-			c.byDemand = c.needsDemandRule(t, charged.queues)
+			unreadable := c.whyUnreadable(in)
+			c.allowed = all.nodesAllowed(in, t, c, unreadable)
+			c.byDemand = c.needsDemandRule(t, charged.queues) && (unreadable == nil || !in.IgnoreFailures)
 		}
 		all.groups[i] = c
 	}
@@ -75,13 +79,17 @@ func applyCeilings(in *input, t *tenancy, nodes *inventory, charged *footprints)
 }
 
 // costOfNewNode returns what one more node is charged. It has only the resources that the group's configuration
-// names, since a resource that is left at its default size does not cap the group.
+// names, since a resource that is left at its default size does not cap the group. A group of real nodes names
+// them all.
 func costOfNewNode(g *group, template *corev1.Node, devices *dra.Index) resources.Amounts {
 	cost := resources.From(template.Status.Allocatable)
 	maps.DeleteFunc(cost, func(name corev1.ResourceName, _ int64) bool {
 		_, named := g.Resources[name]
 		return !named
 	})
+	if g.Upstream != nil {
+		cost = resources.From(g.Resources)
+	}
 	cost[corev1.ResourcePods] = 1
 	if slice := dra.SliceOf(template, g.Devices.Product); slice != nil {
 		for name, count := range devices.Classes.Capacity(slice) {
@@ -97,7 +105,7 @@ func (c *groupCeiling) chargesOfQuotas(charged *footprints) (charges []nodeCharg
 		for _, q := range c.group.tenant.owners {
 			if _, limited := q.bounds[name]; limited {
 				limit := quotaLimit{&charged.quotas[q.index], name}
-				charges = append(charges, nodeCharge{limit, name, c.nodeCost[name]})
+				charges = append(charges, nodeCharge{limit, name, c.nodeCost[name], c.group.RoundUp})
 			}
 		}
 	}
@@ -116,59 +124,83 @@ func (c *groupCeiling) chargesOfQueue() (charges []nodeCharge) {
 		for _, name := range slices.Sorted(slices.Values(resourceGroup.Resources)) {
 			if len(flavors) > 0 && cost[name] > 0 {
 				limit := &queueLimit{q, queues.FlavorChoice{Queue: q.Queue, Resource: name, Flavors: flavors}}
-				charges = append(charges, nodeCharge{limit, name, cost[name]})
+				charges = append(charges, nodeCharge{limit, name, cost[name], c.group.RoundUp})
 			}
 		}
 	}
 	return charges
 }
 
-// nodesAllowed applies the ceiling rule to a group. A group whose limits or tenant are unknown gets no node.
-func (all *ceilings) nodesAllowed(in *input, t *tenancy, c *groupCeiling) allowance {
+// whyUnreadable returns the error that hides any of a group's limits, or any of the nodes that count against them.
+func (c *groupCeiling) whyUnreadable(in *input) error {
 	err := cmp.Or(in.unreadable, c.group.Unreadable, whyLimitsAreUnknown(in.Snapshot, c.group))
 	for _, charge := range c.charges {
 		err = cmp.Or(err, charge.limit.unreadable())
 	}
-	if err != nil {
-		return allowance{limit: Limit{Rule: Unreadable, Detail: err.Error()}}
+	return err
+}
+
+// nodesAllowed applies the ceiling rule to a group. A group whose limits, tenant or node are unknown gets no node. If
+// failures are ignored, only the limits that are known apply, since a missing tenant may just be unreadable.
+func (all *ceilings) nodesAllowed(in *input, t *tenancy, c *groupCeiling, unreadable error) allowance {
+	stopped := func(rule Rule, why string) allowance { return allowance{limit: Limit{Rule: rule, Detail: why}} }
+	if unreadable != nil && !in.IgnoreFailures {
+		return stopped(Unreadable, unreadable.Error())
 	}
-	if why := t.whyNoTenant(c.group); why != "" {
-		return allowance{limit: Limit{Rule: NoTenant, Detail: why}}
+	if why := t.whyNoTenant(c.group); why != "" && unreadable == nil {
+		return stopped(NoTenant, why)
 	}
-	if why := c.whyNoFlavor(); why != "" {
-		return allowance{limit: Limit{Rule: Ceiling, Detail: why}}
+	if why := c.whyNodeIsUnknown(); why != "" {
+		return stopped(Unreadable, why)
+	}
+	if why := c.whyNoFlavor(); why != "" && unreadable == nil {
+		return stopped(Ceiling, why)
+	}
+	if why := c.group.whyPriceIsNeeded(); why != "" {
+		return stopped(Budget, why)
 	}
 	allowed, tightest := unlimited, -1
 	for i, charge := range c.charges {
-		if nodes := c.group.nodesIn(all.balance.free(charge), charge.cost); nodes < allowed.nodes {
+		if nodes := charge.nodesIn(all.balance.free(charge)); nodes < allowed.nodes {
 			allowed.nodes, tightest = nodes, i
 		}
 	}
 	if tightest >= 0 {
 		allowed.limit = all.describe(all.balance, c.charges[tightest])
 	}
+	if allowed.nodes < c.smallestScaleUp() {
+		allowed.nodes = 0
+	}
 	return allowed
+}
+
+// whyNodeIsUnknown says why a new node of a group that is under a limit cannot be charged, or returns "".
+func (c *groupCeiling) whyNodeIsUnknown() string {
+	if upstream := c.group.Upstream; upstream != nil && upstream.Node == nil && c.isLimited {
+		return "the size of its node is not known, since the provider has no template and the group no Ready node"
+	}
+	return ""
+}
+
+// smallestScaleUp returns the fewest nodes that cluster-autoscaler would add to the group.
+func (c *groupCeiling) smallestScaleUp() int {
+	if upstream := c.group.Upstream; upstream != nil && upstream.ZeroOrMax {
+		return c.group.MaxSize - c.size
+	}
+	return 1
 }
 
 // describe returns the Limit for a charge that stops a group. If the limit is a cohort's, the Limit also names the
 // other queues whose nodes fill the cohort: Kueue counts only their pods, so it shows that quota as free.
 func (all *ceilings) describe(left balance, charge nodeCharge) Limit {
 	limit := Limit{Rule: Ceiling, Footprint: charge.limit.describe(left)}
+	if charge.isOfBudget() {
+		limit.Rule = Budget
+	}
 	if ofQueue, isQueue := charge.limit.(*queueLimit); isQueue && limit.Quota != ofQueue.queue.quota {
 		limit.Detail = all.siblings.describe(ofQueue, limit.Quota)
 	}
 	return limit
-}
-
-// nodesIn returns how many nodes of the given cost the free part of a limit pays for.
-func (g *group) nodesIn(free, cost int64) int {
-	if free <= 0 {
-		return 0
-	}
-	if g.RoundUp {
-		free += cost - 1
-	}
-	return int(min(free/cost, math.MaxInt32))
 }
 
 // whyLimitsAreUnknown returns the error that hides the limits of a group's tenant, or nil if they are known.
@@ -267,7 +299,8 @@ func (g *group) maxSizeLimit() Limit {
 }
 
 // stranded returns what will be left of the limits that stop a group, once it has all the nodes that they allow.
-// That is too little for another node. It is nil if something else stops the group first.
+// That is too little for another node. A budget strands no quota. It is nil if something else stops the group
+// first.
 func (all *ceilings) stranded(c *groupCeiling) corev1.ResourceList {
 	if c.allowed.limit.Quota == nil || c.size+c.allowed.nodes > c.group.MaxSize {
 		return nil
@@ -275,7 +308,7 @@ func (all *ceilings) stranded(c *groupCeiling) corev1.ResourceList {
 	left := resources.Amounts{}
 	for _, charge := range c.charges {
 		free := all.balance.free(charge)
-		if c.group.nodesIn(free, charge.cost) != c.allowed.nodes {
+		if charge.isOfBudget() || charge.nodesIn(free) != c.allowed.nodes {
 			continue
 		}
 		rest := free - int64(c.allowed.nodes)*charge.cost

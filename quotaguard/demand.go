@@ -289,6 +289,9 @@ func (d *demand) assignNewNodes(g *scalingGroup, keep func(*candidate) bool, pla
 // allowance returns what the demand rule allows a group whose pods need so many new nodes. A group may always grow to
 // its minSize.
 func (d *demand) allowance(g *scalingGroup, needed int) allowance {
+	if needed > 0 {
+		needed = max(needed, g.ceiling.smallestScaleUp())
+	}
 	if short := g.MinSize - g.ceiling.size; short > needed {
 		detail := fmt.Sprintf("demand: only growth to minSize %d", g.MinSize)
 		return allowance{short, Limit{Rule: Demand, Detail: detail}}

@@ -2,12 +2,14 @@ package quotaguard
 
 import (
 	"fmt"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/quotamark/quotamark/internal/dra"
 	"github.com/quotamark/quotamark/internal/resources"
+	"github.com/quotamark/quotamark/nodegroup"
 )
 
 // Footprint is what a quota or a queue that owns groups is charged for one resource: its
@@ -29,7 +31,15 @@ func (f Footprint) limited() string {
 	return fmt.Sprintf("%s of flavor %s", f.Key, f.Flavor)
 }
 
-// footprints holds what every quota and queue is charged.
+// Format formats a quantity of the limit's key. A price is a plain decimal, such as 32.77 and not 32770m.
+func (f Footprint) Format(quantity resource.Quantity) string {
+	if f.Key == nodegroup.PricePerHour {
+		return strconv.FormatFloat(float64(priceAmount(quantity.AsApproximateFloat64()))/1e6, 'f', -1, 64)
+	}
+	return quantity.String()
+}
+
+// footprints holds what every quota, queue and budget is charged.
 type footprints struct {
 	payers *payers
 	// usage counts the pods that have a node, and claims lists their ResourceClaims.
@@ -38,6 +48,8 @@ type footprints struct {
 	// quotas is indexed like tenancy.quotas. It is empty for a quota that owns no group.
 	quotas []quotaFootprint
 	queues *queueFootprints
+	// budgets is indexed like tenancy.budgets.
+	budgets []budgetFootprint
 }
 
 // quotaFootprint is what one quota is charged.
@@ -66,6 +78,7 @@ func chargeFootprints(in *input, t *tenancy, nodes *inventory) *footprints {
 		f.chargeOwners(in.devices, n)
 	}
 	f.queues = chargeQueues(in, t, p, f.claims)
+	f.budgets = chargeBudgets(in.devices, t, p)
 	return f
 }
 

@@ -165,18 +165,18 @@ func (f *forecast) placeOnNewNode(pod *candidate, withoutHeadroom, byDemand bool
 	return nil
 }
 
-// whyNoNode says why no group adds a node for a pod. It gives the first feasible group's reason, unless a quota
-// ceiling stops another.
+// whyNoNode says why no group adds a node for a pod. It gives the first feasible group's reason, unless a ceiling
+// stops another.
 func (f *forecast) whyNoNode(pod *candidate) Wait {
 	var best Wait
 	for _, g := range f.demand.feasibleGroups(pod) {
 		if !pod.pending.IsPlain() && !f.scaleUp.simulation.Fits(pod.pending, g.capacity.newNode) {
 			continue
 		}
-		if wait := f.whyNotIn(g, pod); best.Reason == "" || wait.Reason == QuotaCeiling {
+		if wait := f.whyNotIn(g, pod); best.Reason == "" || wait.Reason.IsCeiling() {
 			best = wait
 		}
-		if best.Reason == QuotaCeiling {
+		if best.Reason.IsCeiling() {
 			break
 		}
 	}

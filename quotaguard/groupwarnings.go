@@ -12,7 +12,6 @@ import (
 	corehelper "k8s.io/kubernetes/pkg/apis/core/helper"
 
 	"github.com/quotamark/quotamark/internal/dra"
-	"github.com/quotamark/quotamark/internal/resources"
 )
 
 // groupFindings lists what an operator should know about one group. podsElsewhere returns podsOnUnpaidNodes.
@@ -21,8 +20,12 @@ func (m *measurement) groupFindings(c *groupCeiling, podsElsewhere func() map[st
 	switch {
 	case g.Unreadable != nil:
 		return findingsOf(ClusterState, g.Unreadable.Error())
+	case c.whyNodeIsUnknown() != "":
+		return findingsOf(ClusterState, c.whyNodeIsUnknown()+", so the group cannot grow")
+	case g.whyPriceIsNeeded() != "":
+		return findingsOf(BadInput, g.whyPriceIsNeeded()+", so the group cannot grow")
 	case !g.Dedicated():
-		return nil
+		return findingsOf(ClusterState, c.neverFits()...)
 	}
 	if err := whyLimitsAreUnknown(m.input.Snapshot, g); err != nil {
 		return findingsOf(BadInput, "it cannot grow: "+err.Error())
@@ -34,7 +37,7 @@ func (m *measurement) groupFindings(c *groupCeiling, podsElsewhere func() map[st
 		return findingsOf(BadInput, why+", so the group cannot grow")
 	}
 	switch {
-	case tenant.queue != nil && len(c.charges) == 0:
+	case tenant.queue != nil && len(c.chargesOfQueue()) == 0:
 		const format = "%s covers none of its node.resources, so it sets no ceiling"
 		return findingsOf(BadInput, fmt.Sprintf(format, tenant.queue.quota))
 	case tenant.queue != nil:
@@ -43,8 +46,11 @@ func (m *measurement) groupFindings(c *groupCeiling, podsElsewhere func() map[st
 			findingsOf(BadInput, c.unlimitedDevices()...),
 			findingsOf(ClusterState, c.neverFits()...))
 	case len(tenant.quotas) == 0:
-		const format = "namespace %s has no quota, so only maxSize limits the group"
-		return findingsOf(ClusterState, fmt.Sprintf(format, g.Tenant.Name()))
+		warning := fmt.Sprintf("namespace %s has no quota", g.Tenant.Name())
+		if len(g.budgets) == 0 {
+			warning += ", so only maxSize limits the group"
+		}
+		return findingsOf(ClusterState, append(c.neverFits(), warning)...)
 	case len(tenant.owners) == 0:
 		return findingsOf(ClusterState, g.onlyScopedQuotas())
 	case !slices.ContainsFunc(tenant.owners, func(q *quota) bool { return len(q.Spec.Hard) > 0 }):
@@ -65,10 +71,10 @@ func (m *measurement) blockingPods(c *groupCeiling, podsElsewhere func() map[str
 	var blocking []quotaLimit
 	for _, charge := range c.charges {
 		limit, isQuota := charge.limit.(quotaLimit)
-		if !isQuota || m.ceilings.balance.allowsNode(c.group, charge) {
+		if !isQuota || m.ceilings.balance.allowsNode(charge) {
 			continue
 		}
-		if c.group.nodesIn(limit.hard()-limit.nodes[limit.resource], charge.cost) == 0 {
+		if charge.nodesIn(limit.hard()-limit.nodes[limit.resource]) == 0 {
 			return nil // its own nodes fill the quota
 		}
 		blocking = append(blocking, limit)
@@ -122,11 +128,11 @@ func (g *group) onlyScopedQuotas() string {
 // neverFits warns of the first limit that is less than one node.
 func (c *groupCeiling) neverFits() []string {
 	for _, charge := range c.charges {
-		if c.group.nodesIn(charge.limit.hard(), charge.cost) == 0 {
+		if charge.nodesIn(charge.limit.hard()) == 0 {
 			limit := charge.limit.describe(balance{})
-			cost := resources.Quantity(charge.resource, charge.cost)
+			cost := limit.Format(budgetQuantity(charge.resource, charge.cost))
 			return []string{fmt.Sprintf("no node can ever fit: one takes %s %s, and %s sets %s to %s",
-				cost.String(), charge.resource, limit.Quota, limit.limited(), limit.Hard.String())}
+				cost, charge.resource, limit.Quota, limit.limited(), limit.Format(limit.Hard))}
 		}
 	}
 	return nil
@@ -164,7 +170,9 @@ func (g *group) deviceTypos() (warnings []string) {
 func (c *groupCeiling) unlimitedDevices() []string {
 	countsDevices := func(name corev1.ResourceName) bool { return isDevice(string(name)) || dra.IsResource(name) }
 	hasDevices := slices.ContainsFunc(slices.Collect(maps.Keys(c.nodeCost)), countsDevices)
-	areLimited := slices.ContainsFunc(c.charges, func(charge nodeCharge) bool { return countsDevices(charge.resource) })
+	areLimited := slices.ContainsFunc(c.charges, func(charge nodeCharge) bool {
+		return countsDevices(charge.resource) && !charge.isOfBudget()
+	})
 	if !hasDevices || areLimited {
 		return nil
 	}
@@ -189,6 +197,9 @@ func (c *groupCeiling) unlimitedDevices() []string {
 // unnamedResources warns of a quota on a resource that the group leaves at its default size, since such a resource
 // does not cap the group.
 func (g *group) unnamedResources() (warnings []string) {
+	if g.Upstream != nil {
+		return nil
+	}
 	defaulted := []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage}
 	for _, name := range defaulted {
 		if _, named := g.Resources[name]; named {

@@ -1,6 +1,8 @@
 package quotaguard
 
 import (
+	"math"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/quotamark/quotamark/internal/queues"
@@ -30,28 +32,44 @@ type nodeCharge struct {
 	limit    hardLimit
 	resource corev1.ResourceName
 	cost     int64
+	// roundUp lets the last node pass the limit.
+	roundUp bool
+}
+
+// nodesIn returns how many nodes the free part of the limit pays for.
+func (c nodeCharge) nodesIn(free int64) int {
+	if free <= 0 {
+		return 0
+	}
+	if c.roundUp {
+		free += c.cost - 1
+	}
+	return int(min(free/c.cost, math.MaxInt32))
+}
+
+func (c nodeCharge) isOfBudget() bool {
+	_, isBudget := c.limit.(budgetLimit)
+	return isBudget
 }
 
 // balance holds what is left of all hard limits, perhaps after some more nodes.
 type balance struct {
-	// spent is what those nodes cost the quotas, on top of their footprints.
-	spent map[*quota]resources.Amounts
+	// spent is what those nodes cost the quotas and the budgets, on top of their footprints.
+	spent map[hardLimit]int64
 	// queued is the queues' footprints, with those nodes.
 	queued queues.FlexibleUsage
 }
 
 // fork returns a copy that can be spent from. Nothing may have been spent from b itself.
 func (b balance) fork() balance {
-	return balance{spent: map[*quota]resources.Amounts{}, queued: b.queued.Clone()}
+	return balance{spent: map[hardLimit]int64{}, queued: b.queued.Clone()}
 }
 
 // free returns what is left of a charge's limit.
 func (b balance) free(c nodeCharge) int64 { return c.limit.free(b, resources.Max) }
 
-// allowsNode reports whether a charge's limit has room for another node of the group.
-func (b balance) allowsNode(g *group, c nodeCharge) bool {
-	return g.nodesIn(c.limit.free(b, c.cost), c.cost) > 0
-}
+// allowsNode reports whether a charge's limit has room for another node.
+func (b balance) allowsNode(c nodeCharge) bool { return c.nodesIn(c.limit.free(b, c.cost)) > 0 }
 
 // spend takes the cost of some nodes from a charge's limit.
 func (b balance) spend(c nodeCharge, nodes int) { c.limit.spend(b, resources.Times(c.cost, nodes)) }
@@ -69,19 +87,14 @@ func (l quotaLimit) unreadable() error { return l.quota.uncountable }
 func (l quotaLimit) isJointWith(other hardLimit) bool { return other == hardLimit(l) }
 
 func (l quotaLimit) free(b balance, enough int64) int64 {
-	return min(l.hard()-l.used(l.resource)-b.spent[l.quota][l.resource], enough)
+	return min(l.hard()-l.used(l.resource)-b.spent[l], enough)
 }
 
-func (l quotaLimit) spend(b balance, amount int64) {
-	if b.spent[l.quota] == nil {
-		b.spent[l.quota] = resources.Amounts{}
-	}
-	b.spent[l.quota][l.resource] = resources.Sum(b.spent[l.quota][l.resource], amount)
-}
+func (l quotaLimit) spend(b balance, amount int64) { b.spent[l] = resources.Sum(b.spent[l], amount) }
 
 func (l quotaLimit) describe(b balance) Footprint {
 	footprint := l.quotaFootprint.describe(l.resource)
-	if spent := b.spent[l.quota][l.resource]; spent > 0 {
+	if spent := b.spent[l]; spent > 0 {
 		footprint.Used.Add(resources.Quantity(l.resource, spent))
 	}
 	return footprint

@@ -48,14 +48,14 @@ func findPayers(t *tenancy, nodes *inventory) *payers {
 }
 
 // findPayerOf returns the tenant on a node's label, or else that of its group. The label comes first because it
-// outlasts any change of the configuration.
+// outlasts any change of the configuration. On a real node it is not Quotamark's own, and is ignored.
 func (p *payers) findPayerOf(t *tenancy, n *node) payer {
 	name, kind := n.tenant, n.tenantKind
 	matches := func(tenant nodegroup.Tenant) bool {
 		return tenant.Name() == name && (kind == "" || kind == tenant.Kind())
 	}
 	switch {
-	case n.owner != nil && (name == "" || matches(n.owner.group.Tenant)):
+	case n.owner != nil && (name == "" || n.owner.group.Upstream != nil || matches(n.owner.group.Tenant)):
 		return n.owner.group.payer
 	case name == "":
 		return nobody

@@ -226,16 +226,8 @@ func (f *queueFootprints) describe(t *tenancy) (footprints []Footprint) {
 		}
 	}
 	for _, q := range t.queueSet.All() {
-		if !owning.Has(q) && !q.IsGangSchedulerQueue() {
-			continue
-		}
-		for _, limited := range q.FlavorResources() {
-			footprints = append(footprints, t.queues[q].describe(queues.Shortage{
-				Queue:          q,
-				FlavorResource: limited,
-				Used:           f.charged.Used(q, limited),
-				Limit:          q.PotentialAvailable(limited),
-			}))
+		if owning.Has(q) || q.IsGangSchedulerQueue() {
+			footprints = append(footprints, t.queues[q].describeLimits(f.charged)...)
 		}
 	}
 	return footprints

@@ -57,6 +57,8 @@ func (q *Quota) QueueKind() string { return queues.KindOf(q.Object) }
 // String names the quota for people.
 func (q *Quota) String() string {
 	switch kind := q.QueueKind(); {
+	case q.IsBudget():
+		return "budget " + q.Object.Name
 	case kind == queues.ClusterQueue:
 		return "cluster queue " + q.Object.Name
 	case kind == queues.Cohort:

@@ -9,6 +9,7 @@ type Rule string
 const (
 	MaxSize    Rule = "maxSize"
 	Ceiling    Rule = "ceiling"
+	Budget     Rule = "budget"
 	Demand     Rule = "demand"
 	NoTenant   Rule = "noTenant"
 	Unreadable Rule = "unreadable"
@@ -17,7 +18,7 @@ const (
 // Limit is what stops a group from growing further.
 type Limit struct {
 	Rule Rule
-	// Footprint is set if a quota is what stops it.
+	// Footprint is set if a quota, a queue or a budget is what stops it.
 	Footprint
 	Detail string
 }
@@ -26,7 +27,7 @@ func (l Limit) String() string {
 	if l.Quota == nil {
 		return l.Detail
 	}
-	figures := fmt.Sprintf("%s, %s: %s of %s taken", l.Quota, l.limited(), l.Used.String(), l.Hard.String())
+	figures := fmt.Sprintf("%s, %s: %s of %s taken", l.Quota, l.limited(), l.Format(l.Used), l.Format(l.Hard))
 	if l.Key == "" && l.Quota.Unreadable != nil {
 		figures = fmt.Sprintf("%s cannot be used: %v", l.Quota, l.Quota.Unreadable)
 	}
@@ -47,3 +48,6 @@ type RefusalError struct {
 func (e *RefusalError) Error() string {
 	return fmt.Sprintf("group %s cannot grow by %d, %d would fit: %s", e.Group, e.Requested, e.Fit, e.Limit)
 }
+
+// Withheld returns how many of the requested nodes do not fit.
+func (e *RefusalError) Withheld() int { return e.Requested - e.Fit }

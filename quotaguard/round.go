@@ -73,6 +73,8 @@ type Approval struct {
 	// Nodes may be given the new nodes' names before Granted is called. A node
 	// that then fails to start is not held against the pods that justified it.
 	Nodes []string
+	// Withheld is set if the rules are only observed, and would have refused the request.
+	Withheld *RefusalError
 
 	group string
 	count int
@@ -87,6 +89,14 @@ type Approval struct {
 // Check decides on count more nodes for a group, all or nothing. A request that
 // does not fit gives a *RefusalError.
 func (r *Round) Check(s *Snapshot, name string, count int) (Approval, error) {
+	if s.Observe {
+		return r.observe(s, name, count)
+	}
+	return r.enforce(s, name, count)
+}
+
+// enforce is Check for rules that are in force.
+func (r *Round) enforce(s *Snapshot, name string, count int) (Approval, error) {
 	m := measure(s, false)
 	g := m.tenancy.group(name)
 	if g == nil {
@@ -94,6 +104,10 @@ func (r *Round) Check(s *Snapshot, name string, count int) (Approval, error) {
 	}
 	approval := Approval{AsOf: s.Now, group: name, count: count}
 	ceiling := m.ceilings.groups[g.index]
+	// The provider of real nodes checks its own maximum.
+	if g.Upstream != nil && !ceiling.isLimited {
+		return approval, nil
+	}
 	allowed := ceiling.room()
 	if allowed.nodes > 0 && ceiling.byDemand {
 		promised := r.promised(m.tenancy, ceiling, &approval)

@@ -77,23 +77,23 @@ func (s *scaleUp) whatStops(g *scalingGroup) *Wait {
 	if state.stopped != nil {
 		return state.stopped
 	}
-	stop := func(reason Reason, limit Limit) *Wait {
-		state.stopped = &Wait{Reason: reason, Detail: "group " + g.Name + " is held by " + limit.String()}
+	stop := func(limit Limit) *Wait {
+		state.stopped = &Wait{Reason: limit.Reason(), Detail: "group " + g.Name + " is held by " + limit.String()}
 		if limit.Quota != nil {
 			state.stopped.Limit = &limit.Footprint
 		}
 		return state.stopped
 	}
 	if g.ceiling.allowed.nodes == 0 {
-		return stop(QuotaCeiling, g.ceiling.allowed.limit)
+		return stop(g.ceiling.allowed.limit)
 	}
 	for _, charge := range g.ceiling.charges {
-		if !s.demand.input.Unguarded && !s.left.allowsNode(g.group, charge) {
-			return stop(QuotaCeiling, s.demand.ceilings.describe(s.left, charge))
+		if !s.demand.input.Unguarded && !s.left.allowsNode(charge) {
+			return stop(s.demand.ceilings.describe(s.left, charge))
 		}
 	}
 	if s.size(g) >= g.MaxSize {
-		return stop(AtMaxSize, g.maxSizeLimit())
+		return stop(g.maxSizeLimit())
 	}
 	return nil
 }

@@ -172,7 +172,7 @@ func (v *shareDivision) couldBeLast(g *scalingGroup, charge nodeCharge, next *sc
 			}
 		}
 	}
-	return left.allowsNode(g.group, charge)
+	return left.allowsNode(charge)
 }
 
 // servePods finds nodes for the waiting pods that usePod accepts, in the groups that useGroup accepts.

@@ -41,7 +41,7 @@ type Snapshot struct {
 	// History comes from the last Round, if there was one.
 	History History
 
-	// Unreadable says what could not be read. No group grows while it is set.
+	// Unreadable says what could not be read. No group grows while it is set, unless failures are ignored.
 	Unreadable error
 	// MissingClaimsAreBound assumes that a volume claim which is not in Claims is bound. Set it for a snapshot
 	// from files, which may leave claims out.
@@ -51,6 +51,7 @@ type Snapshot struct {
 	FinishedPods map[string]int
 	// Unguarded leaves maxSize as the only limit, to show what the rules prevent.
 	Unguarded bool
+	Enforcement
 
 	// state and statePods are set by State.Fill.
 	state     *State

@@ -26,6 +26,8 @@ type tenancy struct {
 	// groups is in the snapshot's order, and tenants holds their tenants.
 	groups  []*group
 	tenants map[nodegroup.Tenant]*tenant
+	// budgets holds those that cover any of the groups.
+	budgets []*budget
 	// limitsPods is set if any quota or queue limits pods, their resources or their devices.
 	limitsPods bool
 }
@@ -68,8 +70,9 @@ type group struct {
 	*Group
 	tenant *tenant
 	// index is its position in the snapshot. Later phases keep their results for it at that index.
-	index int
-	payer payer
+	index   int
+	payer   payer
+	budgets []*budget
 }
 
 func newTenancy(s *Snapshot) *tenancy {
@@ -111,6 +114,7 @@ func (t *tenancy) addGroup(from *Group) {
 	g := &group{Group: from, tenant: t.tenantNamed(from.Tenant), index: len(t.groups), payer: unique.Make(from.Tenant)}
 	t.groups = append(t.groups, g)
 	t.tenants[from.Tenant] = g.tenant
+	t.linkBudgets(g)
 	for _, q := range g.tenant.owners {
 		q.owns = append(q.owns, g)
 		q.uncountable = cmp.Or(q.uncountable, g.Unreadable)
@@ -198,7 +202,7 @@ func (t *tenancy) whyNoTenant(g *group) string {
 }
 
 // GroupsSharingLimits returns the names of the given group and of every other whose nodes count against the same
-// quota or the same cohort. It reads only the snapshot's namespaces, quotas, queues and group specs.
+// quota, cohort or budget. It reads only the snapshot's namespaces, quotas, queues and group specs.
 func GroupsSharingLimits(s *Snapshot, name string) []string {
 	names := sets.New(name)
 	g := newTenancy(s).group(name)
@@ -211,6 +215,9 @@ func GroupsSharingLimits(s *Snapshot, name string) []string {
 	}
 	if q := g.tenant.queue; q != nil {
 		others = append(others, q.root.ownedInTree...)
+	}
+	for _, b := range g.budgets {
+		others = append(others, b.groups...)
 	}
 	for _, other := range others {
 		names.Insert(other.Name)

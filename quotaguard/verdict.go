@@ -6,6 +6,8 @@ import (
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/quotamark/quotamark/nodegroup"
 )
 
 // Verdict is the result of applying the rules to one Snapshot. It is safe for concurrent use.
@@ -34,6 +36,8 @@ type GroupVerdict struct {
 	Share int
 	// Limit is what stops the group from adding more than Headroom.
 	Limit Limit
+	// IsLimited is set if a quota, a queue or a budget could limit the group, whether or not one does now.
+	IsLimited bool
 	// Stranded is the quota that whole nodes of this group cannot use.
 	Stranded corev1.ResourceList
 }
@@ -51,12 +55,13 @@ func Evaluate(s *Snapshot) *Verdict {
 		}
 		v.headrooms = append(v.headrooms, allowed.nodes)
 		v.Groups = append(v.Groups, GroupVerdict{
-			Name:     ceiling.group.Name,
-			Size:     ceiling.size,
-			Headroom: allowed.nodes,
-			Share:    allowed.nodes,
-			Limit:    allowed.limit,
-			Stranded: m.ceilings.stranded(ceiling),
+			Name:      ceiling.group.Name,
+			Size:      ceiling.size,
+			Headroom:  allowed.nodes,
+			Share:     allowed.nodes,
+			Limit:     allowed.limit,
+			IsLimited: ceiling.isLimited,
+			Stranded:  m.ceilings.stranded(ceiling),
 		})
 	}
 	v.shares = divideShares(m, v.headrooms)
@@ -66,6 +71,14 @@ func Evaluate(s *Snapshot) *Verdict {
 		}
 	}
 	return v
+}
+
+// Specs lists the groups' specs, in the order of Groups.
+func (v *Verdict) Specs() (specs []*nodegroup.Spec) {
+	for _, g := range v.measured.tenancy.groups {
+		specs = append(specs, g.Spec)
+	}
+	return specs
 }
 
 // lockDemand returns the demand, which the caller may use until it calls unlock.

@@ -17,6 +17,8 @@ const (
 	OverQuota Reason = "over quota"
 	// QuotaCeiling means that the pod's group has all the nodes that its tenant's limits pay for.
 	QuotaCeiling Reason = "quota ceiling"
+	// AtBudget means that the pod's group has all the nodes that a budget pays for.
+	AtBudget Reason = "budget"
 	// AtMaxSize means that the pod's group has reached its maxSize.
 	AtMaxSize Reason = "maxSize"
 	// FitsNoGroup means that no new node would help the pod.
@@ -34,6 +36,20 @@ const (
 	// Ignored means a pod that cluster-autoscaler does not act on.
 	Ignored Reason = "ignored by the autoscaler"
 )
+
+// Reason returns why a pod waits if the limit stops its group.
+func (l Limit) Reason() Reason {
+	switch l.Rule {
+	case MaxSize:
+		return AtMaxSize
+	case Budget:
+		return AtBudget
+	}
+	return QuotaCeiling
+}
+
+// IsCeiling reports whether a quota, a queue or a budget stops the pod's group.
+func (r Reason) IsCeiling() bool { return r == QuotaCeiling || r == AtBudget }
 
 // maxStartTime is how long a pod may take to start on its node before it counts as stuck.
 const maxStartTime = 10 * time.Second

@@ -50,6 +50,9 @@ func (v *Verdict) Warnings() (warnings []string) {
 // Findings lists what an operator should know about the quotas and groups.
 func (v *Verdict) Findings() []Finding {
 	m := v.measured
+	if err := m.input.unreadable; err != nil && (m.input.IgnoreFailures || m.input.Observe) {
+		return findingsOf(ClusterState, fmt.Sprintf("groups may pass the limits that cannot be read: %v", err))
+	}
 	if m.input.unreadable != nil {
 		return findingsOf(ClusterState, fmt.Sprintf("no group can grow: %v", m.input.unreadable))
 	}
@@ -66,6 +69,9 @@ func (v *Verdict) Findings() []Finding {
 	findings = append(findings, findingsOf(ClusterState, m.reassignedNodes()...)...)
 	if m.input.Unguarded {
 		return append(findings, Finding{ClusterState, "the guard is off, so only maxSize limits the groups"})
+	}
+	if m.input.Observe {
+		findings = append(findings, Finding{ClusterState, "mode is observe, so no group is held to its headroom"})
 	}
 	for _, excess := range v.Excesses() {
 		findings = append(findings, Finding{ClusterState, excess.String()})

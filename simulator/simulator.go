@@ -225,7 +225,7 @@ func (s *Simulation) buildReport(events *recorder.Recorder, failure error) (*rep
 	result.AutoscalerFlags = s.settings.Flags
 	result.Timers = s.scenario.TimersInUse()
 	result.Scenario = s.options.scenarioName()
-	result.Guard = !s.scenario.Config.Unguarded
+	result.Guard = !s.scenario.Config.Unguarded && !s.scenario.Config.Enforcement().Observe
 	result.Passed = failure == nil
 	if failure != nil {
 		result.Failure = failure.Error()

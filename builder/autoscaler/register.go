@@ -14,7 +14,6 @@ import (
 	"k8s.io/autoscaler/cluster-autoscaler/core/options"
 	kubeutil "k8s.io/autoscaler/cluster-autoscaler/utils/kubernetes"
 	"k8s.io/client-go/informers"
-	"k8s.io/klog/v2"
 
 	"github.com/quotamark/quotamark/builder/internal/compiledin"
 	"github.com/quotamark/quotamark/cloudprovider"
@@ -25,23 +24,28 @@ func init() {
 	registry.RegisterCloudProvider(cloudprovider.Name, build)
 }
 
-// build starts the provider, and exits on an error. The shared informers are not used, because they start only after
-// build returns.
+// build starts the provider, and exits on an error. Only an upstream provider uses the shared informers, which start
+// after build returns.
 func build(
 	opts *options.AutoscalerOptions, discovery ca.NodeGroupDiscoveryOptions, limiter *ca.ResourceLimiter,
-	_ informers.SharedInformerFactory,
+	informerFactory informers.SharedInformerFactory,
 ) ca.CloudProvider {
 	autoscaler := compiledin.Autoscaler{
 		CloudConfig: opts.CloudConfig,
 		Nodes:       discovery.NodeGroupSpecs,
 		Options:     guardOptions(opts),
 		Cluster:     kubeutil.GetKubeConfig(opts.KubeClientOpts),
+		Providers:   registry.AvailableCloudProviders(),
 	}
-	inner, err := autoscaler.Start()
-	if err != nil {
-		klog.Exitf("quotamark: %v", err)
+	config := autoscaler.MustLoad()
+	if upstream := config.Upstream; upstream != nil {
+		// The upstream provider must see the options that it would see without Quotamark.
+		opts.CloudProviderName, opts.CloudConfig = upstream.Provider, upstream.CloudConfig
+		restoreProcessors(opts)
+		buildUpstream, _ := registry.GetCloudProviderBuilder(upstream.Provider)
+		return newGuardedProvider(config, buildUpstream(opts, discovery, limiter, informerFactory))
 	}
-	return &provider{inner, limiter}
+	return &provider{compiledin.Start(config), limiter}
 }
 
 // guardOptions returns the autoscaler's options that affect the guard.

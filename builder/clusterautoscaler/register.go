@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"k8s.io/client-go/informers"
-	"k8s.io/klog/v2"
 	ca "sigs.k8s.io/cluster-autoscaler/pkg/cloudprovider"
 	registry "sigs.k8s.io/cluster-autoscaler/pkg/cloudprovider/builder"
 	"sigs.k8s.io/cluster-autoscaler/pkg/core/options"
@@ -25,26 +24,30 @@ func init() {
 	registry.RegisterCloudProvider(cloudprovider.Name, build)
 }
 
-// build starts the provider, and exits on an error. The shared informers are not used, because they start only after
-// build returns.
+// build starts the provider, and exits on an error. Only an upstream provider uses the shared informers, which start
+// after build returns.
 func build(
 	opts *options.AutoscalerOptions, discovery ca.NodeGroupDiscoveryOptions, limiter *ca.ResourceLimiter,
-	_ informers.SharedInformerFactory,
+	informerFactory informers.SharedInformerFactory,
 ) ca.CloudProvider {
-	// The core's default comparator ignores --balancing-ignore-label and the ratios: each provider must apply them.
-	opts.Processors.NodeGroupSetProcessor = nodegroupset.NewDefaultNodeGroupSetProcessor(
-		opts.BalancingExtraIgnoredLabels, opts.NodeGroupSetRatios)
 	autoscaler := compiledin.Autoscaler{
 		CloudConfig: opts.CloudConfig,
 		Nodes:       discovery.NodeGroupSpecs,
 		Options:     guardOptions(opts),
 		Cluster:     kubeutil.GetKubeConfig(opts.KubeClientOpts),
+		Providers:   registry.AvailableCloudProviders(),
 	}
-	inner, err := autoscaler.Start()
-	if err != nil {
-		klog.Exitf("quotamark: %v", err)
+	config := autoscaler.MustLoad()
+	if upstream := config.Upstream; upstream != nil {
+		// The upstream provider must see the options that it would see without Quotamark.
+		opts.CloudProviderName, opts.CloudConfig = upstream.Provider, upstream.CloudConfig
+		buildUpstream, _ := registry.GetCloudProviderBuilder(upstream.Provider)
+		return newGuardedProvider(config, buildUpstream(opts, discovery, limiter, informerFactory))
 	}
-	return &provider{inner, limiter}
+	// The core's default comparator ignores --balancing-ignore-label and the ratios: each provider must apply them.
+	opts.Processors.NodeGroupSetProcessor = nodegroupset.NewDefaultNodeGroupSetProcessor(
+		opts.BalancingExtraIgnoredLabels, opts.NodeGroupSetRatios)
+	return &provider{compiledin.Start(config), limiter}
 }
 
 // guardOptions returns the autoscaler's options that affect the guard.

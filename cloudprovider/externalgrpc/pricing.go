@@ -16,15 +16,15 @@ func (s *server) PricingNodePrice(
 	_ context.Context, r *pb.PricingNodePriceRequest,
 ) (*pb.PricingNodePriceResponse, error) {
 	if err := s.provider.Pricing(); err != nil {
-		return nil, statusOf(err)
+		return nil, StatusOf(err)
 	}
 	price, err := s.provider.NodePrice(nodeOf(r.GetNode()), pricingPeriod(r.GetStartTimestamp(), r.GetEndTimestamp()))
-	return &pb.PricingNodePriceResponse{Price: price}, statusOf(err)
+	return &pb.PricingNodePriceResponse{Price: price}, StatusOf(err)
 }
 
 func (s *server) PricingPodPrice(_ context.Context, r *pb.PricingPodPriceRequest) (*pb.PricingPodPriceResponse, error) {
 	if err := s.provider.Pricing(); err != nil {
-		return nil, statusOf(err)
+		return nil, StatusOf(err)
 	}
 	var pod corev1.Pod
 	if err := pod.Unmarshal(r.GetPodBytes()); err != nil {

@@ -84,7 +84,7 @@ func (s *server) Cleanup(context.Context, *pb.CleanupRequest) (*pb.CleanupRespon
 }
 
 func (s *server) Refresh(ctx context.Context, _ *pb.RefreshRequest) (*pb.RefreshResponse, error) {
-	return &pb.RefreshResponse{}, statusOf(s.provider.Refresh(ctx))
+	return &pb.RefreshResponse{}, StatusOf(s.provider.Refresh(ctx))
 }
 
 func (s *server) NodeGroupTargetSize(
@@ -104,7 +104,7 @@ func (s *server) NodeGroupIncreaseSize(
 	if err != nil {
 		return nil, err
 	}
-	return &pb.NodeGroupIncreaseSizeResponse{}, statusOf(group.IncreaseSize(ctx, int(r.GetDelta())))
+	return &pb.NodeGroupIncreaseSizeResponse{}, StatusOf(group.IncreaseSize(ctx, int(r.GetDelta())))
 }
 
 func (s *server) NodeGroupDeleteNodes(
@@ -118,7 +118,7 @@ func (s *server) NodeGroupDeleteNodes(
 	for _, node := range r.GetNodes() {
 		nodes = append(nodes, nodeOf(node))
 	}
-	return &pb.NodeGroupDeleteNodesResponse{}, statusOf(group.DeleteNodes(ctx, nodes))
+	return &pb.NodeGroupDeleteNodesResponse{}, StatusOf(group.DeleteNodes(ctx, nodes))
 }
 
 func (s *server) NodeGroupDecreaseTargetSize(
@@ -128,7 +128,7 @@ func (s *server) NodeGroupDecreaseTargetSize(
 	if err != nil {
 		return nil, err
 	}
-	return &pb.NodeGroupDecreaseTargetSizeResponse{}, statusOf(group.DecreaseTargetSize(ctx, int(r.GetDelta())))
+	return &pb.NodeGroupDecreaseTargetSizeResponse{}, StatusOf(group.DecreaseTargetSize(ctx, int(r.GetDelta())))
 }
 
 // NodeGroupNodes lists a group's instances. To bound the response's size, error messages are omitted once their total
@@ -212,9 +212,9 @@ func instanceMessage(instance nodegroup.Instance) *pb.Instance {
 	return &pb.Instance{Id: instance.ProviderID(), Status: state}
 }
 
-// statusOf converts a provider's error to a gRPC status, and nil to nil. A refusal is ResourceExhausted, unless the
+// StatusOf converts a provider's error to a gRPC status, and nil to nil. A refusal is ResourceExhausted, unless the
 // limits could not be read. That case, like any unknown error, is Unavailable.
-func statusOf(err error) error {
+func StatusOf(err error) error {
 	code := codes.Unavailable
 	refusal, refused := errors.AsType[*quotaguard.RefusalError](err)
 	switch {

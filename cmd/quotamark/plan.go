@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/quotamark/quotamark/cloudprovider/externalgrpc/proxy"
 	"github.com/quotamark/quotamark/internal/cli"
 	"github.com/quotamark/quotamark/internal/manifest"
 	"github.com/quotamark/quotamark/internal/plan"
@@ -72,6 +73,11 @@ func (f *planFlags) plan(cmd *cobra.Command) (*plan.Plan, error) {
 		config, err := f.loadLive()
 		if err != nil {
 			return nil, err
+		}
+		if config.Upstream != nil {
+			if err := proxy.Check(config); err != nil {
+				return nil, err
+			}
 		}
 		result, err := plan.Live(cmd.Context(), config)
 		return result, cli.Failed(err)

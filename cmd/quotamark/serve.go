@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -25,6 +26,9 @@ func newServe() *cobra.Command {
   # Serve one shared group of stock hollow nodes, with no file
   quotamark serve --nodes=0:10:pool --kubeconfig kubemark.kubeconfig --host-kubeconfig host.kubeconfig
 
+  # Guard the real nodes of the server at upstream.address
+  quotamark serve --config guard.yaml
+
   # Serve other machines, with mutual TLS and metrics
   quotamark serve --config config.yaml --address :8086 --metrics-address :8087 \
     --tls-cert tls.crt --tls-key tls.key --tls-client-ca ca.crt`,
@@ -34,7 +38,7 @@ func newServe() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := options.Validate(); err != nil {
+			if err := cmp.Or(options.Validate(), options.CheckUpstream(config)); err != nil {
 				return err
 			}
 			s, err := server.Start(cmd.Context(), config, options)
@@ -58,7 +62,7 @@ func newServe() *cobra.Command {
 	flags.StringVar(&options.TLS.ClientCA, "tls-client-ca", "",
 		"the `FILE` of the authorities that sign clients' certificates")
 	flags.BoolVar(&options.AllowPlaintext, "allow-plaintext", false,
-		"serve gRPC without TLS on an address other than loopback")
+		"serve gRPC, or call upstream.address, without TLS on an address other than loopback")
 	flags.BoolVar(&options.LeaderElect, "leader-elect", true,
 		"grant scale-ups and create nodes only while holding the leader lease")
 	flags.DurationVar(&options.LeaseDuration, "leader-elect-lease-duration", 15*time.Second,

@@ -110,3 +110,25 @@ func within(ratio float64, a, b resource.Quantity) bool {
 	x, y := a.AsApproximateFloat64(), b.AsApproximateFloat64()
 	return a.Equal(b) || math.Abs(x-y) <= ratio*max(x, y)
 }
+
+// ignoredByProvider holds the further labels that cluster-autoscaler's comparator for a provider ignores.
+var ignoredByProvider = map[string][]string{
+	"aws": {
+		"alpha.eksctl.io/instance-id", "alpha.eksctl.io/nodegroup-name", "eks.amazonaws.com/nodegroup",
+		"k8s.amazonaws.com/eniConfig", "lifecycle", "topology.ebs.csi.aws.com/zone", "topology.k8s.aws/zone-id",
+	},
+	"azure": {
+		"agentpool", "aksEngineVersion", "creationSource", "kubernetes.azure.com/agentpool",
+		"kubernetes.azure.com/consolidated-additional-properties", "kubernetes.azure.com/node-image-version",
+		"poolName", "resourceNameSuffix", "topology.disk.csi.azure.com/zone",
+	},
+	"gce": {"topology.gke.io/zone"},
+}
+
+// FlagsImpliedBy returns the flags that have the same effect on balancing as the choice of a provider.
+func FlagsImpliedBy(provider string) (flags []string) {
+	for _, label := range ignoredByProvider[provider] {
+		flags = append(flags, "--balancing-ignore-label="+label)
+	}
+	return flags
+}

@@ -38,6 +38,10 @@ func (l *Ledger) Capacity() Capacity {
 		entry, _ := json.Marshal(grant) // these types always marshal
 		add(grant.Group, entry)
 	}
+	for _, hold := range d.Holds {
+		entry, _ := json.Marshal(hold)
+		add(hold.Group, entry)
+	}
 	for _, removal := range d.Removals {
 		if removal.Done.IsZero() {
 			entry, _ := json.Marshal(removal)

@@ -21,6 +21,7 @@ type document struct {
 	APIVersion string               `json:"apiVersion"`
 	Grants     []Grant              `json:"grants,omitempty"`
 	Removals   []storedRemoval      `json:"removals,omitempty"`
+	Holds      []Hold               `json:"holds,omitempty"`
 	StockOuts  map[string]time.Time `json:"stockOuts,omitempty"`
 }
 
@@ -45,7 +46,7 @@ func (l *Ledger) encode() ([]byte, error) { return json.Marshal(l.compact()) }
 // compact converts the ledger to its stored form. It merges the removals that share a group and a completion time,
 // except those that name a Node, and compresses consecutive names into runs.
 func (l *Ledger) compact() document {
-	d := document{APIVersion: currentVersion, Grants: slices.Clone(l.Grants), StockOuts: l.StockOuts}
+	d := document{APIVersion: currentVersion, Grants: slices.Clone(l.Grants), Holds: l.Holds, StockOuts: l.StockOuts}
 	for i := range d.Grants {
 		d.Grants[i].Names = compress(d.Grants[i].Names)
 	}
@@ -83,6 +84,12 @@ func (l *Ledger) decode(data []byte) error {
 			d.APIVersion, firstVersion, currentVersion)
 	}
 	l.StockOuts = d.StockOuts
+	l.Holds = d.Holds
+	for i, hold := range d.Holds {
+		if hold.Size < 0 || hold.Size > maxHeldSize {
+			return fmt.Errorf("holds[%d].size: %d is not between 0 and %d", i, hold.Size, maxHeldSize)
+		}
+	}
 	// The budget keeps a corrupt run from exhausting memory.
 	nameBudget := 2 * maxNames
 	for i, grant := range d.Grants {

@@ -20,6 +20,7 @@ import (
 type Ledger struct {
 	Grants   []Grant
 	Removals []Removal
+	Holds    []Hold
 	// StockOuts maps a group to the time until which its new nodes fail. Only the simulator writes it.
 	StockOuts map[string]time.Time
 
@@ -100,6 +101,7 @@ func (l *Ledger) Clone() *Ledger {
 	clone := *l
 	clone.Grants = slices.Clone(l.Grants)
 	clone.Removals = slices.Clone(l.Removals)
+	clone.Holds = slices.Clone(l.Holds)
 	clone.StockOuts = maps.Clone(l.StockOuts)
 	for i := range clone.Grants {
 		clone.Grants[i].Names = slices.Clone(clone.Grants[i].Names)

@@ -50,6 +50,9 @@ var target = support.Target{Engine: support.Plan}
 // Load reads files and does to their objects what a cluster would: controllers expand them, admission changes or
 // refuses the pods, and Kueue admits what fits. No pod is scheduled. now dates the pods that have no creation time.
 func Load(config *builder.Config, reader manifest.Reader, paths []string, now time.Time) (*Cluster, error) {
+	if err := config.RequireSimulated("plan -f"); err != nil {
+		return nil, err
+	}
 	c := &Cluster{Diagnostics: Diagnostics{Skipped: map[string]int{}}}
 	files, err := readFiles(config, reader, paths, &c.Diagnostics)
 	if err != nil {

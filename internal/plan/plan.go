@@ -9,16 +9,22 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/quotamark/quotamark/builder"
+	"github.com/quotamark/quotamark/cloudprovider/externalgrpc/proxy"
 	"github.com/quotamark/quotamark/internal/display"
 	"github.com/quotamark/quotamark/internal/manifest"
 	"github.com/quotamark/quotamark/internal/offline"
 	"github.com/quotamark/quotamark/quotaguard"
+	"github.com/quotamark/quotamark/quotaguard/gate"
 )
 
 // Plan is the output of the plan command. Users rely on its JSON, so keep that compatible.
 type Plan struct {
 	Groups   []Group  `json:"groups"`
 	Warnings []string `json:"warnings"`
+	// Budgets has each limit of each budget.
+	Budgets []Quota `json:"budgets,omitempty"`
+	// IsObserving is set if the mode is observe, so that the headroom is not enforced.
+	IsObserving bool `json:"observing,omitempty"`
 	// Waiting says why each pod that is not running waits.
 	Waiting []display.Waiting `json:"waiting"`
 	// Skipped counts the objects of each kind that the plan does not read.
@@ -41,7 +47,7 @@ type Group struct {
 	Rule      quotaguard.Rule `json:"rule"`
 	// Share is set if the group publishes less than its headroom, since the autoscaler balances it with others.
 	Share *int `json:"share,omitempty"`
-	// Quota is set if a quota is what limits the group.
+	// Quota is set if a quota, a queue or a budget is what limits the group.
 	Quota    *Quota              `json:"quota,omitempty"`
 	Stranded corev1.ResourceList `json:"stranded,omitempty"`
 }
@@ -57,16 +63,36 @@ type Quota struct {
 
 // Live plans for the cluster that the configuration names. It writes nothing there.
 func Live(ctx context.Context, config *builder.Config) (*Plan, error) {
+	read := readSimulated
+	if config.Upstream != nil {
+		read = readUpstream
+	}
+	reading, err := read(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	p := newPlan(config, reading.Verdict)
+	p.addBadInput(reading.Unmatched...)
+	return p, nil
+}
+
+func readSimulated(ctx context.Context, config *builder.Config) (gate.Reading, error) {
 	provider, err := builder.Start(ctx, config, builder.Options{Passive: true})
 	if err != nil {
-		return nil, err
+		return gate.Reading{}, err
 	}
 	defer func() { _ = provider.Cleanup() }()
-	reading, err := provider.Peek(ctx)
+	return provider.Peek(ctx)
+}
+
+// readUpstream reads the groups of the server at upstream.address, without refreshing it.
+func readUpstream(ctx context.Context, config *builder.Config) (gate.Reading, error) {
+	p, err := proxy.Start(ctx, config, builder.Options{Passive: true})
 	if err != nil {
-		return nil, err
+		return gate.Reading{}, err
 	}
-	return newPlan(config, reading.Verdict), nil
+	defer p.Stop()
+	return p.Guard.Inspect(ctx)
 }
 
 // Files plans for the cluster that manifests or a dump describe.
@@ -93,9 +119,9 @@ func (p *Plan) addBadInput(warnings ...string) {
 
 // newPlan lays a verdict out for output.
 func newPlan(config *builder.Config, verdict *quotaguard.Verdict) *Plan {
-	specs := config.Specs()
+	specs := verdict.Specs()
 	// The lists are never nil, so that the JSON has [] and not null.
-	p := &Plan{Warnings: []string{}, Waiting: []display.Waiting{}}
+	p := &Plan{Groups: []Group{}, Warnings: []string{}, Waiting: []display.Waiting{}}
 	p.addBadInput(config.Warnings()...)
 	for _, finding := range verdict.Findings() {
 		if finding.Cause == quotaguard.ClusterState {
@@ -124,16 +150,24 @@ func newPlan(config *builder.Config, verdict *quotaguard.Verdict) *Plan {
 		if v.Share < v.Headroom {
 			group.Share = &v.Share
 		}
-		if l := v.Limit; l.Quota != nil {
-			group.Quota = &Quota{
-				Namespace: l.Quota.Object.Namespace,
-				Name:      l.Quota.Object.Name,
-				Resource:  string(l.Key),
-				Limit:     l.Hard.String(),
-				Used:      l.Used.String(),
-			}
+		if v.Limit.Quota != nil {
+			group.Quota = new(newQuota(v.Limit.Footprint))
 		}
 		p.Groups = append(p.Groups, group)
 	}
+	for _, budget := range verdict.Budgets() {
+		p.Budgets = append(p.Budgets, newQuota(budget))
+	}
+	p.IsObserving = config.Enforcement().Observe
 	return p
+}
+
+func newQuota(f quotaguard.Footprint) Quota {
+	return Quota{
+		Namespace: f.Quota.Object.Namespace,
+		Name:      f.Quota.Object.Name,
+		Resource:  string(f.Key),
+		Limit:     f.Format(f.Hard),
+		Used:      f.Format(f.Used),
+	}
 }

@@ -26,6 +26,16 @@ func (p *Plan) Text() string {
 			g.Name, cmp.Or(g.Tenant, "(shared)"), g.Size, headroom, describeResources(g.Stranded), g.LimitedBy))
 	}
 	out.WriteString(display.Table(rows))
+	if len(p.Budgets) > 0 {
+		rows = []string{"BUDGET\tRESOURCE\tUSED\tLIMIT"}
+		for _, b := range p.Budgets {
+			rows = append(rows, strings.Join([]string{b.Name, b.Resource, b.Used, b.Limit}, "\t"))
+		}
+		out.WriteString("\n" + display.Table(rows))
+	}
+	if p.IsObserving {
+		out.WriteString("\nThe mode is observe: this is what the guard would allow, and nothing is withheld.\n")
+	}
 	if lines := display.DescribeWaiting(p.Waiting); len(lines) > 0 {
 		const maxLines = 20
 		out.WriteString("\nWaiting:\n  " + strings.Join(lines[:min(len(lines), maxLines)], "\n  ") + "\n")

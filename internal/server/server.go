@@ -18,11 +18,12 @@ import (
 
 	"github.com/quotamark/quotamark/builder"
 	"github.com/quotamark/quotamark/cloudprovider"
-	"github.com/quotamark/quotamark/cloudprovider/externalgrpc"
+	"github.com/quotamark/quotamark/internal/metrics"
 )
 
 // Server is a provider that is being served.
 type Server struct {
+	// Provider is nil if the server is a proxy for an upstream provider.
 	Provider *cloudprovider.Provider
 	// Address is the gRPC listener's address, with the port that was actually bound.
 	Address string
@@ -55,9 +56,9 @@ func Start(ctx context.Context, config *builder.Config, options Options) (_ *Ser
 		return nil, err
 	}
 	s.Address = listener.Addr().String()
-	metrics := newMetrics(config)
+	registry := newRegistry()
 	if options.MetricsAddress != "" {
-		if err := s.serveHTTP(ctx, options.MetricsAddress, metrics); err != nil {
+		if err := s.serveHTTP(ctx, options.MetricsAddress, registry); err != nil {
 			return nil, err
 		}
 	}
@@ -70,27 +71,24 @@ func Start(ctx context.Context, config *builder.Config, options Options) (_ *Ser
 		s.stops = append(s.stops, e.resign)
 	}
 	options.Provider.Leading = s.leading
-	observer := cloudprovider.Observer{Decided: metrics.decided}
-	options.Provider.Observers = append(slices.Clone(options.Provider.Observers), observer)
-	s.Provider, err = builder.Start(serverCtx, config, options.Provider)
+	options.Provider.Observers = append(slices.Clone(options.Provider.Observers), metrics.RegisterCounters(registry))
+	start := s.startProvider
+	if config.Upstream != nil {
+		start = s.startProxy
+	}
+	service, err := start(serverCtx, config, options.Provider)
 	if err != nil {
 		return nil, err
 	}
-	s.stops = append(s.stops, func() { _ = s.Provider.Cleanup() })
-	for _, group := range config.Specs() {
-		if group.Devices.Count > 0 && group.MinSize == 0 && !options.Provider.Passive {
-			klog.FromContext(ctx).Info("Warning: gRPC cannot carry a template's devices, so cluster-autoscaler "+
-				"does not grow this group from zero for a resource claim; set minSize to 1", "group", group.Name)
-		}
-	}
-	metrics.registerProvider(s.Provider, s.leading)
-
-	if err := s.serveGRPC(listener, options.TLS, metrics); err != nil {
+	registry.MustRegister(metrics.Collector{
+		Peek: service.peek, Leading: s.leading, IsObserving: config.Enforcement().Observe,
+	})
+	if err := s.serveGRPC(listener, service, options.TLS, registry); err != nil {
 		return nil, err
 	}
 	s.serving.Store(true)
-	klog.FromContext(ctx).Info("Serving externalgrpc",
-		"address", s.Address, "tls", options.TLS != TLS{}, "groups", len(config.NodeGroups))
+	klog.FromContext(ctx).Info("Serving externalgrpc", "address", s.Address, "tls", options.TLS != TLS{},
+		"groups", len(config.NodeGroups), "proxy", config.Upstream != nil)
 	return s, nil
 }
 
@@ -103,11 +101,11 @@ func (s *Server) listen(ctx context.Context, address string) (net.Listener, erro
 	return listener, err
 }
 
-// serveGRPC serves the provider in the background, with mutual TLS if files names any. Stop gives calls in progress ten
+// serveGRPC serves a service in the background, with mutual TLS if files names any. Stop gives calls in progress ten
 // seconds to finish.
-func (s *Server) serveGRPC(listener net.Listener, files TLS, metrics *metrics) error {
+func (s *Server) serveGRPC(listener net.Listener, service service, files TLS, registry *registry) error {
 	options := []grpc.ServerOption{
-		grpc.UnaryInterceptor(metrics.timeCall),
+		grpc.UnaryInterceptor(registry.timeCall),
 		// Otherwise a client keeps its connection for ever, even to a replica that no longer leads.
 		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionAge: time.Minute}),
 	}
@@ -118,8 +116,7 @@ func (s *Server) serveGRPC(listener net.Listener, files TLS, metrics *metrics) e
 		}
 		options = append(options, grpc.Creds(credentials))
 	}
-	server := grpc.NewServer(options...)
-	externalgrpc.Register(server, s.Provider)
+	server := service.newServer(options...)
 	reflection.Register(server)
 	go func() { s.failed <- server.Serve(listener) }()
 	s.stops = append(s.stops, func() {
@@ -131,13 +128,13 @@ func (s *Server) serveGRPC(listener net.Listener, files TLS, metrics *metrics) e
 }
 
 // serveHTTP serves /metrics, /healthz and /readyz in the background.
-func (s *Server) serveHTTP(ctx context.Context, address string, metrics *metrics) error {
+func (s *Server) serveHTTP(ctx context.Context, address string, registry *registry) error {
 	listener, err := s.listen(ctx, address)
 	if err != nil {
 		return err
 	}
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", metrics.handler())
+	mux.Handle("GET /metrics", registry.handler())
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", s.handleReadyz)
 	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"sync"
-	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
@@ -16,9 +15,6 @@ import (
 	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/quotaguard/gate/internal/fleet"
 )
-
-// startTimeout bounds the first read of the ledger.
-const startTimeout = 30 * time.Second
 
 // Config is what a Gate needs.
 type Config struct {
@@ -32,6 +28,9 @@ type Config struct {
 	Leading func() bool
 	// Unguarded leaves maxSize as the only limit.
 	Unguarded bool
+	quotaguard.Enforcement
+	// Withheld is as in GuardOptions.
+	Withheld func(*quotaguard.RefusalError)
 	// AutoscalerFlags is cluster-autoscaler's command line.
 	AutoscalerFlags []string
 	// Kueue is Kueue's Configuration, which package builder reads. Nil means Kueue's defaults.
@@ -44,7 +43,6 @@ type Config struct {
 // Gate guards groups of simulated nodes, and creates and deletes those nodes. It is safe for concurrent use.
 type Gate struct {
 	config     Config
-	cluster    *access.Cluster
 	guard      *Guard
 	fleet      *fleet.Fleet
 	reconciler *fleet.Reconciler
@@ -74,10 +72,11 @@ func New(config Config) (*Gate, error) {
 		Leading:         config.Leading,
 		Unguarded:       config.Unguarded,
 		AutoscalerFlags: config.AutoscalerFlags,
+		Enforcement:     config.Enforcement,
+		Withheld:        config.Withheld,
 	})
 	return &Gate{
 		config:     config,
-		cluster:    cluster,
 		guard:      guard,
 		fleet:      nodes,
 		reconciler: fleet.NewReconciler(nodes, guard, config.Leading),
@@ -87,10 +86,8 @@ func New(config Config) (*Gate, error) {
 
 // Start reads the ledger and fills the caches, which then run until ctx ends.
 func (g *Gate) Start(ctx context.Context) error {
-	// Read the ledger first, so that a node which has left it is sure to be in the caches.
-	first, cancel := context.WithTimeout(ctx, startTimeout)
-	defer cancel()
-	if err := g.guard.View(first, func(*ledger.Ledger) {}); err != nil {
+	// The guard reads the ledger first, so that a node which has left it is sure to be in the backends' caches.
+	if err := g.guard.Start(ctx); err != nil {
 		return err
 	}
 	for _, backend := range g.config.Backends {
@@ -98,8 +95,7 @@ func (g *Gate) Start(ctx context.Context) error {
 			return err
 		}
 	}
-	go g.cluster.Quotas.Watch(ctx)
-	return g.cluster.Cache.Start(ctx)
+	return nil
 }
 
 // Run carries out the ledger's grants and removals while this replica leads, until ctx ends.
@@ -162,5 +158,5 @@ func (g *Gate) GroupOf(nodeName string) (string, bool) { return g.fleet.GroupOf(
 
 // Registered asks the API server for the names of all Nodes, which a cache may be late to show.
 func (g *Gate) Registered(ctx context.Context) (sets.Set[string], error) {
-	return g.cluster.Nodes.Names(ctx, "")
+	return g.guard.cluster.Nodes.Names(ctx, "")
 }

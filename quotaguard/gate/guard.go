@@ -16,8 +16,12 @@ import (
 	"github.com/quotamark/quotamark/quotaguard/source"
 )
 
-// readTimeout leaves time to answer within cluster-autoscaler's 5 seconds.
-const readTimeout = 3 * time.Second
+const (
+	// readTimeout leaves time to answer within cluster-autoscaler's 5 seconds.
+	readTimeout = 3 * time.Second
+	// startTimeout bounds the first read of the ledger.
+	startTimeout = 30 * time.Second
+)
 
 // ErrNotLeader is why a replica that is standing by grants nothing.
 var ErrNotLeader = errors.New("this replica is not the leader")
@@ -50,6 +54,9 @@ type GuardOptions struct {
 	Unguarded bool
 	// AutoscalerFlags is cluster-autoscaler's command line.
 	AutoscalerFlags []string
+	quotaguard.Enforcement
+	// Withheld, if set, is called for each recorded request that the rules would have refused, were they enforced.
+	Withheld func(*quotaguard.RefusalError)
 }
 
 // Guard applies the rules to a live cluster, and records its grants in the ledger. It is safe for concurrent use.
@@ -70,7 +77,7 @@ type Guard struct {
 	refused bool
 }
 
-// NewGuard returns a Guard. The caller starts the cluster's watches.
+// NewGuard returns a Guard that is not yet started.
 func NewGuard(cluster *access.Cluster, inventory Inventory, options GuardOptions) *Guard {
 	return &Guard{
 		cluster:   cluster,
@@ -81,11 +88,26 @@ func NewGuard(cluster *access.Cluster, inventory Inventory, options GuardOptions
 	}
 }
 
+// Start reads the ledger and then fills the cluster's caches, which run until ctx ends.
+func (g *Guard) Start(ctx context.Context) error {
+	first, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	if err := g.View(first, func(*ledger.Ledger) {}); err != nil {
+		return err
+	}
+	go g.cluster.Quotas.Watch(ctx)
+	return g.cluster.Cache.Start(ctx)
+}
+
 // Reading is a verdict, with the health of what it was read from.
 type Reading struct {
 	*quotaguard.Verdict
 	// Health has an entry for each source, which is nil if that could be read.
 	Health map[string]error
+	// Held counts, by group of real nodes, those that a hold charges and the provider does not show.
+	Held map[string]int
+	// Unmatched warns of the rules and budgets that apply to no group of real nodes.
+	Unmatched []string
 }
 
 // Refresh applies the rules and starts a new round: until the next Refresh, a
@@ -112,12 +134,13 @@ func (g *Guard) Refresh(ctx context.Context) (Reading, error) {
 	if !g.options.Leading() {
 		s.Unreadable = ErrNotLeader
 		s.Unguarded = false
+		s.Enforcement = quotaguard.Enforcement{}
 	}
 	verdict := g.evaluate(s, l)
 	g.round = quotaguard.NewRound(verdict)
 	g.otherWriter = false
 	g.refused = false
-	return Reading{verdict, health}, nil
+	return Reading{Verdict: verdict, Health: health}, nil
 }
 
 // Peek applies the rules to freshly listed quotas, and does not start a new round. It holds the lock only to read
@@ -134,7 +157,7 @@ func (g *Guard) Peek(ctx context.Context) (Reading, error) {
 
 	s, health := g.cachedSnapshot(ctx, ledgerErr, g.cluster.Quotas.Read)
 	s.History = history
-	return Reading{g.evaluate(s, l), health}, nil
+	return Reading{Verdict: g.evaluate(s, l), Health: health}, nil
 }
 
 // evaluate applies the rules, and caps each headroom at what can be recorded. l is nil if the ledger could not be

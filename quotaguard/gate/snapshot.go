@@ -70,7 +70,9 @@ func (g *Guard) FreshSnapshot(ctx context.Context, group *nodegroup.Spec) *quota
 }
 
 func (g *Guard) newSnapshot() *quotaguard.Snapshot {
-	return &quotaguard.Snapshot{Unguarded: g.options.Unguarded, AutoscalerFlags: g.options.AutoscalerFlags}
+	return &quotaguard.Snapshot{
+		Unguarded: g.options.Unguarded, Enforcement: g.options.Enforcement, AutoscalerFlags: g.options.AutoscalerFlags,
+	}
 }
 
 // fillFromCache gives a snapshot the time, the pods, the Nodes and the other watched objects.

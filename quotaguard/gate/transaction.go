@@ -36,10 +36,14 @@ func (g *Guard) Approve(
 		record(l, &approval)
 		return true, nil
 	})
-	if err == nil {
-		g.round.Granted(approval)
+	if err != nil {
+		return err
 	}
-	return err
+	g.round.Granted(approval)
+	if approval.Withheld != nil && g.options.Withheld != nil {
+		g.options.Withheld(approval.Withheld)
+	}
+	return nil
 }
 
 // check decides on a request from a fresh snapshot. The caller must hold the lock.

@@ -21,7 +21,7 @@ func TestTheAutoscalersOptionsOverrideTheFile(t *testing.T) {
 		Options: *options,
 		Cluster: &rest.Config{Host: "https://127.0.0.1:1", QPS: 7},
 	}
-	config, err := autoscaler.load()
+	config, err := autoscaler.Load()
 	testcheck.NoError(t, err)
 	testcheck.Equal(t, "flags", options.Flags(), config.AutoscalerFlags)
 	testcheck.Equal(t, "the group", "pool", config.NodeGroups[0].Name)

@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/tools/record"
 	"k8s.io/klog/v2"
 
+	"github.com/quotamark/quotamark/internal/ledger"
 	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/quotaguard/gate"
 )
@@ -27,6 +28,7 @@ const (
 	waitingForQuota  = "WaitingForQuota"
 	podsOverQuota    = "PodsOverQuota"
 	scaleUpRefused   = "ScaleUpRefused"
+	wouldWithhold    = "WouldWithholdNodes"
 )
 
 const (
@@ -46,8 +48,12 @@ type Announcer struct {
 	broadcaster record.EventBroadcaster
 	recorder    record.EventRecorder
 	client      kubernetes.Interface
-	// latest holds the newest verdict that Run has not taken yet.
-	latest chan *quotaguard.Verdict
+	// ledger is the object that gets the Events of a budget, which has no object of its own.
+	ledger corev1.ObjectReference
+	// isObserving is set in observe mode, in which no pod waits because of the guard.
+	isObserving bool
+	// latest holds the newest reading that Run has not taken yet.
+	latest chan gate.Reading
 	// sent records when each recent Event was emitted.
 	sent map[eventKey]time.Time
 	// warned holds the previous verdict's warnings, which have been logged.
@@ -60,14 +66,16 @@ type eventKey struct {
 	reason string
 }
 
-// New returns an Announcer. It emits Events only while Run is running.
-func New(client kubernetes.Interface) *Announcer {
+// New returns an Announcer for a provider whose ledger is in the namespace. It emits Events only while Run is running.
+func New(client kubernetes.Interface, namespace string, isObserving bool) *Announcer {
 	broadcaster := record.NewBroadcaster()
 	return &Announcer{
 		broadcaster: broadcaster,
 		recorder:    broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "quotamark"}),
 		client:      client,
-		latest:      make(chan *quotaguard.Verdict, 1),
+		ledger:      corev1.ObjectReference{APIVersion: "v1", Kind: "ConfigMap", Namespace: namespace, Name: ledger.Name},
+		isObserving: isObserving,
+		latest:      make(chan gate.Reading, 1),
 		sent:        map[eventKey]time.Time{},
 	}
 }
@@ -79,7 +87,7 @@ func (a *Announcer) Refreshed(reading gate.Reading) {
 	default:
 	}
 	select {
-	case a.latest <- reading.Verdict:
+	case a.latest <- reading:
 	default:
 	}
 }
@@ -87,8 +95,28 @@ func (a *Announcer) Refreshed(reading gate.Reading) {
 // Decided records a refused scale-up as an Event on the quota. The broadcaster limits repeats.
 func (a *Announcer) Decided(_ string, _ int, err error) {
 	if refusal, ok := errors.AsType[*quotaguard.RefusalError](err); ok && refusal.Limit.Quota != nil {
-		a.recorder.Event(&refusal.Limit.Quota.Object, corev1.EventTypeWarning, scaleUpRefused, refusal.Error())
+		a.recorder.Event(new(a.objectOf(refusal.Limit.Quota)), corev1.EventTypeWarning, scaleUpRefused, refusal.Error())
 	}
+}
+
+// Withheld records a scale-up that observe mode has let through as an Event on the quota.
+func (a *Announcer) Withheld(refusal *quotaguard.RefusalError) {
+	a.recorder.Eventf(new(a.objectOf(refusal.Limit.Quota)), corev1.EventTypeWarning, wouldWithhold,
+		"Would have withheld %d of the %d new nodes of group %s: %s",
+		refusal.Withheld(), refusal.Requested, refusal.Group, refusal.Limit)
+}
+
+// objectOf returns the object for the Events about a quota, which may be a budget or nil.
+func (a *Announcer) objectOf(quota *quotaguard.Quota) corev1.ObjectReference {
+	if quota == nil {
+		return a.ledger
+	}
+	if quota.IsBudget() {
+		object := a.ledger
+		object.FieldPath = "budgets{" + quota.Object.Name + "}"
+		return object
+	}
+	return quota.Object
 }
 
 // Run emits Events until ctx ends.
@@ -99,9 +127,9 @@ func (a *Announcer) Run(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case verdict := <-a.latest:
-			a.warn(klog.FromContext(ctx), verdict)
-			a.announce(verdict)
+		case reading := <-a.latest:
+			a.warn(klog.FromContext(ctx), append(reading.Warnings(), reading.Unmatched...))
+			a.announce(reading.Verdict)
 		}
 		select {
 		case <-ctx.Done():
@@ -111,8 +139,7 @@ func (a *Announcer) Run(ctx context.Context) {
 }
 
 // warn logs each warning when it appears, and not again while it lasts.
-func (a *Announcer) warn(logger klog.Logger, verdict *quotaguard.Verdict) {
-	warnings := verdict.Warnings()
+func (a *Announcer) warn(logger klog.Logger, warnings []string) {
 	for _, warning := range warnings {
 		if !a.warned.Has(warning) {
 			logger.Info("The guard has a warning", "warning", warning)
@@ -121,12 +148,22 @@ func (a *Announcer) warn(logger klog.Logger, verdict *quotaguard.Verdict) {
 	a.warned = sets.New(warnings...)
 }
 
-// announce emits Events on the pods that a limit keeps waiting, on the quotas that set those limits, and on the quotas
-// that pods exceed. It first forgets the Events that are old enough to be repeated.
+// announce emits the Events about waiting pods, and those on the quotas that pods exceed.
+// It first forgets the Events that are old enough to be repeated.
 func (a *Announcer) announce(verdict *quotaguard.Verdict) {
 	maps.DeleteFunc(a.sent, func(s eventKey, at time.Time) bool {
 		return time.Since(at) > podRepeatInterval || (s.reason != waitingForQuota && time.Since(at) > repeatInterval)
 	})
+	if !a.isObserving {
+		a.announceWaits(verdict)
+	}
+	for _, excess := range verdict.Excesses() {
+		a.emit(excess.Limit.Quota.Object, podsOverQuota, excess.String())
+	}
+}
+
+// announceWaits emits Events on the pods that a limit keeps waiting, and on the quotas that set those limits.
+func (a *Announcer) announceWaits(verdict *quotaguard.Verdict) {
 	waitsByQuota := map[*quotaguard.Quota][]quotaguard.Wait{}
 	podEvents := 0
 	for _, wait := range verdict.Waiting() {
@@ -144,10 +181,7 @@ func (a *Announcer) announce(verdict *quotaguard.Verdict) {
 	}
 	for quota, waits := range waitsByQuota {
 		message := fmt.Sprintf("Pods that get no node: %d; %s", len(waits), waits[0].Detail)
-		a.emit(quota.Object, quotaLimitsNodes, message)
-	}
-	for _, excess := range verdict.Excesses() {
-		a.emit(excess.Limit.Quota.Object, podsOverQuota, excess.String())
+		a.emit(a.objectOf(quota), quotaLimitsNodes, message)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
+	resourceapi "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/dynamic"
@@ -56,6 +57,8 @@ type Cache interface {
 	Fill(*quotaguard.Snapshot) error
 	// Nodes returns the cached Nodes, which the caller must not modify.
 	Nodes() []*corev1.Node
+	// ResourceSlices does the same for the ResourceSlices. It returns none if they cannot be watched.
+	ResourceSlices() []*resourceapi.ResourceSlice
 }
 
 // NodeReader reads Nodes straight from the API server.

@@ -6,6 +6,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	resourceapi "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -78,11 +79,13 @@ func (c *watchCache) addMayBeAbsent(resource string, source *watch.Feed, without
 	return f
 }
 
-// trimNode keeps a Node's name, labels, taints, resources and Ready condition.
+// trimNode keeps a Node's name, age, labels, provider ID, taints, cordon, resources and Ready condition.
 func trimNode(node *corev1.Node) *corev1.Node {
 	return &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: node.Labels},
-		Spec:       corev1.NodeSpec{Taints: node.Spec.Taints},
+		ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: node.Labels, CreationTimestamp: node.CreationTimestamp},
+		Spec: corev1.NodeSpec{
+			ProviderID: node.Spec.ProviderID, Taints: node.Spec.Taints, Unschedulable: node.Spec.Unschedulable,
+		},
 		Status: corev1.NodeStatus{
 			Capacity:    node.Status.Capacity,
 			Allocatable: node.Status.Allocatable,
@@ -112,6 +115,10 @@ func (c *watchCache) Start(ctx context.Context) error {
 }
 
 func (c *watchCache) Nodes() []*corev1.Node { return c.nodes.List() }
+
+func (c *watchCache) ResourceSlices() []*resourceapi.ResourceSlice {
+	return listOf(c.devices.sliceFeed, &c.devices.slices)
+}
 
 // Fill puts the cached objects into s, even if it then returns the error of a feed that is down.
 func (c *watchCache) Fill(s *quotaguard.Snapshot) error {

@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
+	resourceapi "k8s.io/api/resource/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -90,6 +91,8 @@ func (c cache) Nodes() []*corev1.Node {
 	defer c.lock()()
 	return c.Cluster.cache().sortedNodes()
 }
+
+func (c cache) ResourceSlices() []*resourceapi.ResourceSlice { return nil }
 
 func (c cache) Fill(s *quotaguard.Snapshot) error {
 	s.Nodes = c.Nodes()

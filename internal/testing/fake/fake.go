@@ -171,6 +171,12 @@ func (c *Cluster) SetNode(node *corev1.Node) {
 	c.live.nodes[node.Name] = node
 }
 
+// DeleteNode removes a Node.
+func (c *Cluster) DeleteNode(name string) {
+	defer c.lock()()
+	delete(c.live.nodes, name)
+}
+
 // Nodes returns the live Nodes sorted by name, even while the caches lag.
 func (c *Cluster) Nodes() []*corev1.Node {
 	defer c.lock()()

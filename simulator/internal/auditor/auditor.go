@@ -1,6 +1,6 @@
 // Package auditor checks, independently of the guard, that every node had a grant and that every grant kept to the
-// ceiling and demand rules. It watches the API server, or the virtual engine reports each change to it. It does its
-// own arithmetic and shares no code with quotaguard, so that one bug cannot hide in both.
+// ceilings, the budgets and the demand rule. It watches the API server, or the virtual engine reports each change to
+// it. It does its own arithmetic and shares no code with quotaguard, so that one bug cannot hide in both.
 //
 // Watches lag, so a grant is judged by the most favourable quotas and pods of the scan interval before it. In this
 // package, "surely" means true at every moment at which the guard may have read the cluster, and "may" means true at
@@ -34,6 +34,7 @@ const judgeInterval = 100 * time.Millisecond
 // The values of Violation.Rule.
 const (
 	ruleCeiling   = "ceiling"
+	ruleBudget    = "budget"
 	ruleDemand    = "demand"
 	ruleUngranted = "ungranted"
 )
@@ -70,7 +71,7 @@ type Config struct {
 // Violation is a grant that broke a rule, or a node that had no grant of its size.
 type Violation struct {
 	Time time.Time
-	// Rule is ceiling, demand or ungranted.
+	// Rule is ceiling, budget, demand or ungranted.
 	Rule                         string
 	Group, Node, Quota, Resource string
 	Message                      string
@@ -236,10 +237,13 @@ func (a *Auditor) judge(now time.Time) {
 	}
 }
 
-// judgeGrant checks a grant against the ceiling and then against demand, and returns the first violation or nil.
+// judgeGrant checks a grant against the ceilings, the budgets and demand, and returns the first violation or nil.
 func (a *Auditor) judgeGrant(g *grant) *Violation {
 	e := a.evidenceFor(g)
 	violation := a.checkCeiling(g, g.spec, e)
+	if violation == nil {
+		violation = a.checkBudgets(g, g.spec, e)
+	}
 	if violation == nil {
 		violation = a.checkDemand(g, g.spec, e)
 	}

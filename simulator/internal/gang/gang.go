@@ -82,7 +82,7 @@ func IsStuck(reason quotaguard.Reason, mayGetAnother func() bool) bool {
 	if reason == quotaguard.StuckStarting {
 		return !mayGetAnother()
 	}
-	return reason == quotaguard.AtMaxSize || reason == quotaguard.QuotaCeiling || reason == quotaguard.FitsNoGroup ||
+	return reason == quotaguard.AtMaxSize || reason.IsCeiling() || reason == quotaguard.FitsNoGroup ||
 		reason == quotaguard.OverQuota
 }
 
@@ -98,5 +98,5 @@ func WaitFor(size int, group string, limit quotaguard.Limit) quotaguard.Wait {
 	if limit.Rule == quotaguard.MaxSize {
 		return quotaguard.Wait{Reason: quotaguard.AtMaxSize, Detail: detail + " within its maxSize"}
 	}
-	return quotaguard.Wait{Reason: quotaguard.QuotaCeiling, Detail: detail + ", by " + limit.String()}
+	return quotaguard.Wait{Reason: limit.Reason(), Detail: detail + ", by " + limit.String()}
 }

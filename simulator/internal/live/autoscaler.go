@@ -24,7 +24,7 @@ func (c *Cluster) startAutoscaler(ctx context.Context) error {
 	config := clusterautoscaler.Config{
 		Path: c.Autoscaler, Flags: c.Settings.Flags, StockTimers: c.Scenario.HasStockTimers(),
 		Kubeconfig: c.kubeconfig, Namespace: c.endpoint.Namespace, Client: c.client, Address: c.server.Address,
-		OnRefusal: c.recordRefusal, OnBackoff: c.recordBackoff,
+		OnRefusal: c.recordRefusal, OnBackoff: c.recordBackoff, OnWithheld: c.recordWithheld,
 		OnFailing: func(why string) { c.record(recorder.AutoscalerFailing(why)) },
 	}
 	if all := runner.PrioritiesObjects(c.Scenario); len(all) > 0 {

@@ -37,6 +37,11 @@ func (c *Cluster) recordRefusal(group, why string) {
 	c.record(recorder.Refused{Group: group, Why: why})
 }
 
+// recordWithheld records that the provider has granted some nodes only because it is observing.
+func (c *Cluster) recordWithheld(group string, nodes int, why string) {
+	c.record(recorder.Withheld{Group: group, Nodes: nodes, Why: why})
+}
+
 // recordBackoff records that the autoscaler has backed off from a group.
 func (c *Cluster) recordBackoff(group, why string) {
 	c.record(recorder.BackedOff{Group: group, Why: why})

@@ -7,6 +7,7 @@ import (
 	"github.com/quotamark/quotamark/builder"
 	"github.com/quotamark/quotamark/cloudprovider"
 	"github.com/quotamark/quotamark/internal/server"
+	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/simulator/internal/auditor"
 	"github.com/quotamark/quotamark/simulator/internal/runner"
 )
@@ -16,11 +17,16 @@ import (
 func (c *Cluster) startProvider(ctx context.Context) (err error) {
 	// Only refusals are observed here. watchGrants reads grants from the ledger, which also has those of a compiled-in
 	// provider.
-	refusals := cloudprovider.Observer{Decided: func(group string, _ int, err error) {
-		if err != nil {
-			c.recordRefusal(group, err.Error())
-		}
-	}}
+	refusals := cloudprovider.Observer{
+		Decided: func(group string, _ int, err error) {
+			if err != nil {
+				c.recordRefusal(group, err.Error())
+			}
+		},
+		Withheld: func(refusal *quotaguard.RefusalError) {
+			c.recordWithheld(refusal.Group, refusal.Withheld(), refusal.Error())
+		},
+	}
 	c.server, err = server.Start(ctx, c.Scenario.Config, server.Options{
 		Address:  "127.0.0.1:0",
 		Provider: builder.Options{Passive: c.CompiledIn, Observers: []cloudprovider.Observer{refusals}},

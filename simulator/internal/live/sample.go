@@ -39,9 +39,9 @@ func (c *Cluster) StartSampling(ctx context.Context) {
 func (c *Cluster) TakeLastSample(ctx context.Context) error {
 	// The report should say why the newest pods wait. A timeout is not an error: a pod may name another scheduler.
 	_ = wait.PollUntilContextTimeout(ctx, pollPeriod, 10*time.Second, true, func(ctx context.Context) (bool, error) {
-		reading, err := c.Provider().Peek(ctx)
+		verdict, err := c.peek(ctx)
 		isUntried := func(w quotaguard.Wait) bool { return w.Reason == quotaguard.NotYetTried }
-		return err == nil && !slices.ContainsFunc(reading.Waiting(), isUntried), err
+		return err == nil && !slices.ContainsFunc(verdict.Waiting(), isUntried), err
 	})
 	c.auditor.Settle()
 	c.stopSampling()
@@ -52,11 +52,11 @@ func (c *Cluster) TakeLastSample(ctx context.Context) error {
 // sample records the cluster's current state: the guard's verdict, the usage of each quota, the queues, and the pods
 // that admission has rejected.
 func (c *Cluster) sample(ctx context.Context, isLast bool) error {
-	reading, err := c.Provider().Peek(ctx)
+	verdict, err := c.peek(ctx)
 	if err != nil {
 		return err
 	}
-	sample := recorder.SampleOf(reading.Verdict)
+	sample := recorder.SampleOf(verdict)
 	sample.Last = isLast
 	listing := c.controllers.QuotaLister.Latest()
 	used := c.quotaUsage(ctx)

@@ -42,10 +42,13 @@ func (c *Cluster) Await(ctx context.Context, until time.Time) error {
 // returns a passive one that reads the same cluster.
 func (c *Cluster) Provider() *cloudprovider.Provider { return c.server.Provider }
 
-// peek returns the guard's verdict on the cluster as it is now. It must not be called before the provider has started.
+// peek returns the verdict that is in effect now. It must not be called before the provider has started.
 func (c *Cluster) peek(ctx context.Context) (*quotaguard.Verdict, error) {
 	reading, err := c.Provider().Peek(ctx)
-	return reading.Verdict, err
+	if err != nil {
+		return nil, err
+	}
+	return reading.InEffect(), nil
 }
 
 // Refresh makes the provider read the cluster again.

@@ -73,6 +73,12 @@ type WorkloadApplied struct{ Namespace string }
 // Refused is a scale-up that the provider refused.
 type Refused struct{ Group, Why string }
 
+// Withheld is the part of a scale-up that the provider granted only because its mode is observe.
+type Withheld struct {
+	Group, Why string
+	Nodes      int
+}
+
 // BackedOff says that the autoscaler has stopped asking for a group.
 type BackedOff struct{ Group, Why string }
 
@@ -198,6 +204,13 @@ func (e Refused) applyTo(r *Recorder) {
 	if group := r.groups[e.Group]; group != nil {
 		group.Refusals++
 		r.noteGroupEvent(report.Refusal, e.Group, "refused: "+e.Why)
+	}
+}
+
+func (e Withheld) applyTo(r *Recorder) {
+	if group := r.groups[e.Group]; group != nil {
+		group.WithheldNodes += e.Nodes
+		r.noteGroupEvent(report.Observation, e.Group, "would have been refused: "+e.Why)
 	}
 }
 

@@ -231,7 +231,7 @@ func (p *page) addTimeline() {
 	}
 	slices.SortStableFunc(p.Incidents, func(a, b Event) int { return cmp.Compare(a.At, b.At) })
 	var lines []line
-	for _, kind := range []string{Refusal, violation, Backoff, Preemption, Eviction} {
+	for _, kind := range []string{Refusal, violation, Backoff, Preemption, Eviction, Observation} {
 		var total Series
 		for _, e := range p.Incidents {
 			if e.Kind == kind {
@@ -246,7 +246,7 @@ func (p *page) addTimeline() {
 	p.MoreIncidents = max(len(p.Incidents)-maxTimelineRows, 0)
 	// Cut the least important kinds first, and then restore the order of time.
 	rank := func(e Event) int {
-		return slices.Index([]string{violation, Refusal, Preemption, Backoff, Eviction}, e.Kind)
+		return slices.Index([]string{violation, Refusal, Preemption, Backoff, Eviction, Observation}, e.Kind)
 	}
 	slices.SortStableFunc(p.Incidents, func(a, b Event) int { return cmp.Compare(rank(a), rank(b)) })
 	p.Incidents = p.Incidents[:len(p.Incidents)-p.MoreIncidents]

@@ -108,6 +108,8 @@ type Group struct {
 	Cost         float64 `json:"cost"`
 	IdleCost     float64 `json:"idleCost"`
 	Nodes        Series  `json:"nodes"`
+	// WithheldNodes counts the nodes that were granted only because the mode is observe.
+	WithheldNodes int `json:"withheldNodes,omitempty"`
 }
 
 // Totals is the sum over all groups.
@@ -239,11 +241,12 @@ type Step struct {
 
 // The values of Event.Kind.
 const (
-	Grant      = "grant"
-	Refusal    = "refusal"
-	Backoff    = "backoff"
-	Preemption = "preemption"
-	Eviction   = "eviction"
+	Grant       = "grant"
+	Refusal     = "refusal"
+	Observation = "observation"
+	Backoff     = "backoff"
+	Preemption  = "preemption"
+	Eviction    = "eviction"
 )
 
 // Event is a decision about a group, or an eviction. That has a Group only if a node is its cause.

@@ -19,6 +19,7 @@ func (r *Report) Summary() string {
 	out.WriteString(r.headline() + r.tenantTable())
 	out.WriteString(list("Longest waits", texts(r.LongestWaits[:min(len(r.LongestWaits), r.Jobs.NeverStarted+3)])))
 	out.WriteString(list("Incomplete gangs", r.IncompleteGangs) + r.groupTable())
+	out.WriteString(list("The guard only observes. It would have withheld", r.withheld()))
 
 	limits := []string{"TENANT\tQUOTA\tRESOURCE\tLIMIT\tPEAK USE\tPEAK FOOTPRINT"}
 	waits := []string{"TENANT\tPODS STARTED\tMEDIAN WAIT\tLONGEST\tSTRANDED\tMOST WAITING AT ONCE"}
@@ -140,6 +141,16 @@ func (r *Report) groupTable() string {
 			withIdle(g.GPUHours, g.IdleGPUHours), withIdle(g.Cost, g.IdleCost)))
 	}
 	return table(rows)
+}
+
+// withheld describes each group's withheld nodes.
+func (r *Report) withheld() (lines []string) {
+	for _, g := range r.Groups {
+		if g.WithheldNodes > 0 {
+			lines = append(lines, display.Plural(g.WithheldNodes, "node")+" of group "+g.Name)
+		}
+	}
+	return lines
 }
 
 func texts[T fmt.Stringer](values []T) (lines []string) {

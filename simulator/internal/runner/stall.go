@@ -62,7 +62,7 @@ func (r *Runner) stallTimeout(jobs recorder.OpenJobs) time.Duration {
 	for reason := range jobs.Reasons {
 		switch reason {
 		case quotaguard.RejectedAtAdmission, quotaguard.Queued, quotaguard.OverQuota, quotaguard.FitsNoGroup,
-			quotaguard.AtMaxSize, quotaguard.QuotaCeiling:
+			quotaguard.AtMaxSize, quotaguard.QuotaCeiling, quotaguard.AtBudget:
 			// No timer ends these waits.
 		case "", quotaguard.NotYetTried, quotaguard.Ignored:
 			// A controller or the scheduler may be backing off.

@@ -127,6 +127,9 @@ func (l *Loader) load(path string, given map[string]string, unset string) (*Scen
 	if err != nil {
 		return nil, err
 	}
+	if err := s.Config.RequireSimulated("a scenario"); err != nil {
+		return nil, err
+	}
 	if err := s.validate(); err != nil {
 		return nil, err
 	}

@@ -146,6 +146,7 @@ func (c *Cluster) startComponents() {
 		Timeline:        c.timeline,
 		Record:          c.record,
 		Unguarded:       s.Config.Unguarded,
+		Enforcement:     s.Config.Enforcement(),
 		AutoscalerFlags: s.Config.AutoscalerFlags,
 	})
 	c.scanner = scanner.New(scanner.Config{

@@ -24,7 +24,7 @@ func (c *Cluster) StartSampling(context.Context) {}
 func (c *Cluster) checkWarningsAfter(delay time.Duration) {
 	c.timeline.Cancel(c.nextWarningCheck)
 	c.nextWarningCheck = c.timeline.After(delay, timeline.Scan, func() {
-		c.record(recorder.Findings{All: quotaguard.Evaluate(c.provider.FullSnapshot()).Findings()})
+		c.record(recorder.Findings{All: quotaguard.Evaluate(c.provider.FullSnapshot()).InEffect().Findings()})
 		c.checkWarningsAfter(min(2*delay, maxWarningCheckInterval))
 	})
 }
@@ -35,7 +35,7 @@ func (c *Cluster) TakeLastSample(ctx context.Context) error {
 		return err
 	}
 	c.auditor.Judge(c.Now().Add(time.Second))
-	verdict := quotaguard.Evaluate(c.provider.FullSnapshot())
+	verdict := quotaguard.Evaluate(c.provider.FullSnapshot()).InEffect()
 	c.record(recorder.Findings{All: verdict.Findings(), Last: true})
 	c.record(recorder.LimitsOf(verdict))
 	c.scanner.ApplyWaits(verdict)

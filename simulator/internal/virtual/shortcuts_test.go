@@ -73,6 +73,14 @@ func randomWorld(seed uint64) world {
 	return w
 }
 
+// randomBudgets is a randomWorld whose groups share budgets.
+func randomBudgets(seed uint64) world {
+	w := randomWorld(seed)
+	w.settings = fmt.Sprintf("budgets: [{name: gpus, groups: ['g[01]'], limits: {nvidia.com/gpu: %d}}, "+
+		"{name: spend, groups: ['g[12]'], limits: {pricePerHour: %d}}]\n", 16+4*(seed%5), 2+seed%3)
+	return w
+}
+
 // randomManifests has Jobs, CronJobs, gangs and Deployments from manifests, under cluster-autoscaler's own timers.
 func randomManifests(seed uint64) world {
 	w, steps := randomStandstill(seed)
@@ -95,7 +103,7 @@ func TestTheShortcutsChangeNothingInTheReport(t *testing.T) {
 		return result
 	}
 	for name, generate := range map[string]func(seed uint64) world{
-		"traces": randomWorld, "manifests": randomManifests, "flavors": randomFlavors,
+		"traces": randomWorld, "manifests": randomManifests, "flavors": randomFlavors, "budgets": randomBudgets,
 	} {
 		t.Run(name, func(t *testing.T) {
 			grants := 0

@@ -29,7 +29,9 @@ type world struct {
 	groups []string
 	// fields are the scenario's, with its steps.
 	fields string
-	files  map[string]string
+	// settings are the configuration's fields other than its groups.
+	settings string
+	files    map[string]string
 
 	unguarded, exhaustive bool
 }
@@ -37,7 +39,7 @@ type world struct {
 func (w world) load(t testing.TB) (*Cluster, error) {
 	t.Helper()
 	files := map[string]string{
-		"config.yaml": testjobs.Config(w.groups...), "scenario.yaml": testjobs.Scenario(w.fields),
+		"config.yaml": testjobs.Config(w.groups...) + w.settings, "scenario.yaml": testjobs.Scenario(w.fields),
 	}
 	maps.Copy(files, w.files)
 	loaded, err := scenario.Load(testfiles.Write(t, files), nil)

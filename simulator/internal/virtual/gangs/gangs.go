@@ -139,7 +139,7 @@ func (s *Scheduler) WhyWaiting(members []quota.Pods) (wait quotaguard.Wait) {
 			return gang.WaitForStock(size, g.Name)
 		}
 		_, limit := s.config.Provider.Ceiling(g)
-		if wait = gang.WaitFor(size, g.Name, limit); wait.Reason == quotaguard.QuotaCeiling {
+		if wait = gang.WaitFor(size, g.Name, limit); wait.Reason.IsCeiling() {
 			break
 		}
 	}

@@ -21,8 +21,9 @@ type Config struct {
 	Timeline *timeline.Timeline
 	// Record takes the limits after each Refresh, and each refusal.
 	Record func(recorder.Event)
-	// Unguarded and AutoscalerFlags are as in a quotaguard.Snapshot.
+	// Unguarded, Enforcement and AutoscalerFlags are as in a quotaguard.Snapshot.
 	Unguarded       bool
+	Enforcement     quotaguard.Enforcement
 	AutoscalerFlags []string
 }
 
@@ -75,6 +76,7 @@ func New(config Config) *Provider {
 func (p *Provider) Refresh(s *quotaguard.Snapshot) *quotaguard.Verdict {
 	verdict := quotaguard.Evaluate(s)
 	p.round = quotaguard.NewRound(verdict)
+	verdict = verdict.InEffect()
 	for _, v := range verdict.Groups {
 		p.groups[p.state.Group(v.Name).Index].published = v
 	}
@@ -106,10 +108,17 @@ func (p *Provider) IsOutOfStock(g *state.Group) bool {
 // Grant adds nodes to a group if the guard allows them all in the given snapshot. They register after the group's
 // boot time.
 func (p *Provider) Grant(g *state.Group, count int, s *quotaguard.Snapshot) error {
+	// With the guard not in effect, pods over their quota go unnoticed, and a partial snapshot is not exact for those.
+	if p.config.Enforcement.Observe {
+		s = p.FullSnapshot()
+	}
 	approval, err := p.round.Check(s, g.Name, count)
 	if err != nil {
 		p.config.Record(recorder.Refused{Group: g.Name, Why: err.Error()})
 		return err
+	}
+	if w := approval.Withheld; w != nil {
+		p.config.Record(recorder.Withheld{Group: g.Name, Nodes: w.Withheld(), Why: w.Error()})
 	}
 	status := &p.groups[g.Index]
 	approval.Nodes = ledger.NamesFrom(g.Name, status.granted, count)
@@ -140,10 +149,10 @@ func (p *Provider) Grant(g *state.Group, count int, s *quotaguard.Snapshot) erro
 
 // Ceiling returns how many more nodes a group could get if pods needed them, and the limit that allows no more.
 func (p *Provider) Ceiling(g *state.Group) (int, quotaguard.Limit) {
-	if room := g.MaxSize - len(g.Nodes); room <= 0 || !g.Dedicated() {
+	if room := g.MaxSize - len(g.Nodes); room <= 0 || g.Partition == nil {
 		return max(room, 0), quotaguard.Limit{Rule: quotaguard.MaxSize}
 	}
-	return quotaguard.Evaluate(p.PartialSnapshot([]*state.Group{g}, nil)).Ceiling(g.Name)
+	return quotaguard.Evaluate(p.PartialSnapshot([]*state.Group{g}, nil)).InEffect().Ceiling(g.Name)
 }
 
 // WhyFitsNoGroup returns the guard's explanation for a class that has no feasible group.

@@ -48,6 +48,7 @@ func (p *Provider) newSnapshot(s quotaguard.Snapshot) *quotaguard.Snapshot {
 	s.History = p.round.History()
 	s.DaemonSets = p.state.DaemonSets
 	s.Unguarded = p.config.Unguarded
+	s.Enforcement = p.config.Enforcement
 	s.AutoscalerFlags = p.config.AutoscalerFlags
 	s.MissingClaimsAreBound = true
 	return &s

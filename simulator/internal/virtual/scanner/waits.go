@@ -42,7 +42,7 @@ func (s *Scanner) keepsWaitingForNode(class *state.PodClass) bool {
 		for pending := range g.PendingClasses {
 			size += len(s.state.Pending[pending])
 		}
-		if g.Dedicated() || size > g.MaxSize || hasFailedNode(g.Group) {
+		if g.Partition != nil || size > g.MaxSize || hasFailedNode(g.Group) {
 			return false
 		}
 	}

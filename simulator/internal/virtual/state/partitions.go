@@ -6,7 +6,7 @@ import (
 	"github.com/quotamark/quotamark/quotaguard"
 )
 
-// Partition is namespaces and dedicated groups that quotas or queues tie together. Nothing that happens in one
+// Partition is namespaces and groups that quotas, queues or budgets tie together. Nothing that happens in one
 // partition can change what a limit allows another, so the components look only at those that have changed.
 type Partition struct {
 	// Index is its place in Policy.Partitions.
@@ -41,7 +41,21 @@ func tenantOfQueue(q *queues.Queue) nodegroup.Tenant {
 	return nodegroup.Tenant{ClusterQueue: q.Object.Name}
 }
 
-// tiedTenants joins each namespace with its quotas and queues, and each queue with its cohort.
+// tenantOfBudget names a budget as a tenant, with a name that no namespace can have.
+func tenantOfBudget(b *nodegroup.Budget) nodegroup.Tenant {
+	return nodegroup.Tenant{Namespace: "budget/" + b.Name}
+}
+
+// ownerOf returns a tenant that limits a group. ok is false for a shared group with no budget.
+func ownerOf(g *Group) (_ nodegroup.Tenant, ok bool) {
+	if len(g.Budgets) > 0 && !g.Dedicated() {
+		return tenantOfBudget(g.Budgets[0]), true
+	}
+	return g.Tenant, g.Dedicated()
+}
+
+// tiedTenants joins each namespace with its quotas and queues, each queue with its cohort, and each group's owner with
+// its budgets.
 func (s *State) tiedTenants(limits *quotaguard.Snapshot) unionFind {
 	tied := unionFind{}
 	for _, ns := range limits.Namespaces {
@@ -62,10 +76,16 @@ func (s *State) tiedTenants(limits *quotaguard.Snapshot) unionFind {
 			tied.union(nodegroup.Tenant{Namespace: ns.Name}, tenantOfQueue(q))
 		}
 	}
+	for _, g := range s.Groups {
+		owner, _ := ownerOf(g)
+		for _, b := range g.Budgets {
+			tied.union(owner, tenantOfBudget(b))
+		}
+	}
 	return tied
 }
 
-// partition divides the limits, and points each namespace and each dedicated group to its part.
+// partition divides the limits, and points each namespace and each group with an owner to its part.
 func (s *State) partition(limits *quotaguard.Snapshot) (partitions []*Partition) {
 	tied := s.tiedTenants(limits)
 	byRoot := map[nodegroup.Tenant]*Partition{}
@@ -90,8 +110,8 @@ func (s *State) partition(limits *quotaguard.Snapshot) (partitions []*Partition)
 	}
 	limits.Queues.Split(func(q *queues.Queue) *queues.Set { return partitionOf(tenantOfQueue(q)).Limits.Queues })
 	for _, g := range s.Groups {
-		if g.Dedicated() {
-			g.Partition = partitionOf(g.Tenant)
+		if owner, hasOwner := ownerOf(g); hasOwner {
+			g.Partition = partitionOf(owner)
 			g.Partition.Groups = append(g.Partition.Groups, g)
 		}
 	}

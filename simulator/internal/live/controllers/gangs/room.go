@@ -199,7 +199,7 @@ func (r *room) whyNoNodes(size int, members []gang.Pods) quotaguard.Wait {
 	for _, spec := range r.Scenario.Config.Specs() {
 		node := r.emptyNodeOf(spec)
 		fits := func(each gang.Pods) bool { return each.Matcher.Admits(node.Object) && each.Matcher.HasRoom(node) }
-		if slices.ContainsFunc(members, fits) && wait.Reason != quotaguard.QuotaCeiling {
+		if slices.ContainsFunc(members, fits) && !wait.Reason.IsCeiling() {
 			if r.IsOutOfStock(spec.Name) {
 				return gang.WaitForStock(size, spec.Name)
 			}

@@ -43,6 +43,8 @@ type Config struct {
 	Priorities map[string]string
 	// OnRefusal is called when the compiled-in provider refuses, and OnBackoff when a group is backed off.
 	OnRefusal, OnBackoff func(group, why string)
+	// OnWithheld is called when the compiled-in provider grants nodes only because it is observing.
+	OnWithheld func(group string, nodes int, why string)
 	// OnFailing is called with the reason when its loop keeps failing, and with "" when it has recovered.
 	OnFailing func(why string)
 }

@@ -16,8 +16,9 @@ var (
 	backoffLine           = regexp.MustCompile(`Disabling scale-up for node group (\S+) until [^;]*; (.*)`)
 	structuredBackoffLine = regexp.MustCompile(
 		`"Disabling scale-up for node group" .*nodeGroupId="([^"]+)" .*(errorClass=.*)`)
-	refusalLine = regexp.MustCompile(`"Refused a scale-up" .*?group="([^"]+)" nodes=\d+ reason=(".*")`)
-	errorLine   = regexp.MustCompile(`^E\d{4} [^\]]*\] (.{1,400})`)
+	refusalLine  = regexp.MustCompile(`"Refused a scale-up" .*?group="([^"]+)" nodes=\d+ reason=(".*")`)
+	withheldLine = regexp.MustCompile(`"Would have withheld nodes" .*?group="([^"]+)" nodes=(\d+) reason=(".*")`)
+	errorLine    = regexp.MustCompile(`^E\d{4} [^\]]*\] (.{1,400})`)
 )
 
 // followLog tails cluster-autoscaler's log until ctx ends.
@@ -37,7 +38,7 @@ func (a *Autoscaler) followLog(ctx context.Context, log io.ReadCloser) {
 	}
 }
 
-// readLine reports a backoff or a refusal to the callbacks, and keeps the version and the latest error.
+// readLine reports backoffs, refusals and withheld nodes to the callbacks, and keeps the version and the last error.
 func (a *Autoscaler) readLine(line string) {
 	if m := backoffLine.FindStringSubmatch(line); m != nil {
 		a.config.OnBackoff(m[1], m[2])
@@ -46,6 +47,10 @@ func (a *Autoscaler) readLine(line string) {
 	} else if m := refusalLine.FindStringSubmatch(line); m != nil {
 		why, _ := strconv.Unquote(m[2]) // klog has quoted it
 		a.config.OnRefusal(m[1], why)
+	} else if m := withheldLine.FindStringSubmatch(line); m != nil {
+		nodes, _ := strconv.Atoi(m[2])
+		why, _ := strconv.Unquote(m[3])
+		a.config.OnWithheld(m[1], nodes, why)
 	} else if m := errorLine.FindStringSubmatch(line); m != nil {
 		a.lastError.Store(&m[1])
 	} else if m := versionLine.FindStringSubmatch(line); m != nil {

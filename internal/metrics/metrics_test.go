@@ -1,4 +1,4 @@
-package server
+package metrics
 
 import (
 	"errors"
@@ -8,11 +8,10 @@ import (
 	"testing"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/quotamark/quotamark/builder"
-	"github.com/quotamark/quotamark/cloudprovider"
 	"github.com/quotamark/quotamark/internal/testing/fake"
 	"github.com/quotamark/quotamark/internal/testing/testcheck"
 	"github.com/quotamark/quotamark/nodegroup"
@@ -21,9 +20,10 @@ import (
 )
 
 // scrape returns the text that Prometheus would read.
-func scrape(t *testing.T, m *metrics) string {
+func scrape(t *testing.T, m *prometheus.Registry) string {
 	response := httptest.NewRecorder()
-	m.handler().ServeHTTP(response, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/metrics", nil))
+	handler := promhttp.HandlerFor(m, promhttp.HandlerOpts{})
+	handler.ServeHTTP(response, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/metrics", nil))
 	return response.Body.String()
 }
 
@@ -35,9 +35,9 @@ func TestAQueueOfAnyPlatformIsExportedAsAQueue(t *testing.T) {
 			Key: "cpu", Hard: resource.MustParse("8"), Used: resource.MustParse("500m"),
 		}
 	}
-	m := newMetrics(&builder.Config{})
-	m.registry.MustRegister(prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
-		collectFootprints(out, []quotaguard.Footprint{
+	m := prometheus.NewRegistry()
+	m.MustRegister(prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
+		gauges(out).setLimits(nil, []quotaguard.Footprint{
 			footprint("v1", "ResourceQuota", "team", ""),
 			footprint("kueue.x-k8s.io/v1beta2", "ClusterQueue", "", "a100"),
 			footprint("scheduling.volcano.sh/v1beta1", "Queue", "", ""),
@@ -77,8 +77,11 @@ func TestDecisionsAreCountedByOutcome(t *testing.T) {
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			m := newMetrics(&builder.Config{NodeGroups: []builder.NodeGroup{{Name: "g"}}})
-			m.decided("g", 3, c.err)
+			m := prometheus.NewRegistry()
+			observer := RegisterCounters(m)
+			groups := []quotaguard.GroupVerdict{{Name: "g"}}
+			observer.Refreshed(gate.Reading{Verdict: &quotaguard.Verdict{Groups: groups}})
+			observer.Decided("g", 3, c.err)
 			testcheck.Contains(t, "the metrics", scrape(t, m), c.want...)
 		})
 	}
@@ -98,6 +101,11 @@ func TestGaugesShowTheClusterAtTheScrape(t *testing.T) {
 			`quotamark_group_headroom{group="g"} 4`,
 			`quotamark_quota_footprint{kind="ResourceQuota",namespace="a",quota="quota",resource="cpu"} 4`,
 			`quotamark_quota_limit{kind="ResourceQuota",namespace="a",quota="quota",resource="cpu"} 20`,
+			`quotamark_quota_used{kind="ResourceQuota",namespace="a",quota="quota",resource="cpu"} 0`,
+			`quotamark_quota_limit{kind="ResourceQuota",namespace="b",quota="quota",resource="cpu"} 8`,
+			`quotamark_budget_used{budget="spend",resource="pricePerHour"} 2.5`,
+			`quotamark_budget_limit{budget="spend",resource="pricePerHour"} 32.77`,
+			`quotamark_observing 0`,
 		}},
 		"on a standby": {false, nil, []string{`quotamark_leader 0`, `quotamark_group_size{group="g"} 1`}},
 		"while the quotas cannot be read": {true, errors.New("broken"), []string{
@@ -108,7 +116,11 @@ func TestGaugesShowTheClusterAtTheScrape(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			cluster := fake.New()
 			group := fake.Group("g", "a")
+			group.Price = 2.5
+			limits := corev1.ResourceList{nodegroup.PricePerHour: resource.MustParse("32.77")}
+			group.Budgets = []*nodegroup.Budget{{Name: "spend", Limits: limits}}
 			cluster.SetQuota("a", 20)
+			cluster.SetQuota("b", 8)
 			cluster.SetNode(group.Template("g-1"))
 			guard, err := gate.New(gate.Config{
 				Access: cluster.Access(), Groups: []*nodegroup.Spec{group}, Backends: cluster.Backends(),
@@ -117,8 +129,8 @@ func TestGaugesShowTheClusterAtTheScrape(t *testing.T) {
 			testcheck.NoError(t, guard.Start(t.Context()))
 			cluster.Fail(fake.ReadQuotas, c.quotasErr)
 
-			m := newMetrics(&builder.Config{})
-			m.registerProvider(cloudprovider.New(cloudprovider.Config{Gate: guard}), func() bool { return c.leading })
+			m := prometheus.NewRegistry()
+			m.MustRegister(Collector{Peek: guard.Peek, Leading: func() bool { return c.leading }})
 			// The newlines keep a value from matching a longer one, or a line of help.
 			text := scrape(t, m)
 			for _, line := range c.want {
