@@ -19,7 +19,11 @@ import (
 
 // Plan is the output of the plan command. Users rely on its JSON, so keep that compatible.
 type Plan struct {
-	Groups   []Group  `json:"groups"`
+	// Namespace is set in a tenant's own view, which has no groups.
+	Namespace string  `json:"namespace,omitempty"`
+	Groups    []Group `json:"groups"`
+	// Limits has each limit of each quota.
+	Limits   []Limit  `json:"limits,omitempty"`
 	Warnings []string `json:"warnings"`
 	// Budgets has each limit of each budget.
 	Budgets []Quota `json:"budgets,omitempty"`
@@ -59,6 +63,12 @@ type Quota struct {
 	Resource  string `json:"resource"`
 	Limit     string `json:"limit"`
 	Used      string `json:"used"`
+}
+
+// Limit is one limit of a quota.
+type Limit struct {
+	Kind string `json:"kind"`
+	Quota
 }
 
 // Live plans for the cluster that the configuration names. It writes nothing there.

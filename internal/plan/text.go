@@ -16,22 +16,10 @@ import (
 // Text returns the plan as a table for people, with the waiting pods and the warnings below it.
 func (p *Plan) Text() string {
 	var out strings.Builder
-	rows := []string{"GROUP\tTENANT\tSIZE\tHEADROOM\tSTRANDED\tLIMITED BY"}
-	for _, g := range p.Groups {
-		headroom := strconv.Itoa(g.Headroom)
-		if g.Share != nil {
-			headroom += fmt.Sprintf(" (share %d)", *g.Share)
-		}
-		rows = append(rows, fmt.Sprintf("%s\t%s\t%d\t%s\t%s\t%s",
-			g.Name, cmp.Or(g.Tenant, "(shared)"), g.Size, headroom, describeResources(g.Stranded), g.LimitedBy))
-	}
-	out.WriteString(display.Table(rows))
-	if len(p.Budgets) > 0 {
-		rows = []string{"BUDGET\tRESOURCE\tUSED\tLIMIT"}
-		for _, b := range p.Budgets {
-			rows = append(rows, strings.Join([]string{b.Name, b.Resource, b.Used, b.Limit}, "\t"))
-		}
-		out.WriteString("\n" + display.Table(rows))
+	if p.Namespace == "" {
+		out.WriteString(p.groupTable() + quotaTable("\n", "BUDGET", p.Budgets))
+	} else {
+		out.WriteString(p.describeNamespace())
 	}
 	if p.IsObserving {
 		out.WriteString("\nThe mode is observe: this is what the guard would allow, and nothing is withheld.\n")
@@ -53,6 +41,44 @@ func (p *Plan) Text() string {
 		out.WriteString("\nINCOMPLETE: these are not simulated: " + display.ByKind(p.Unplayed) + "\n")
 	}
 	return out.String()
+}
+
+func (p *Plan) groupTable() string {
+	rows := []string{"GROUP\tTENANT\tSIZE\tHEADROOM\tSTRANDED\tLIMITED BY"}
+	for _, g := range p.Groups {
+		headroom := strconv.Itoa(g.Headroom)
+		if g.Share != nil {
+			headroom += fmt.Sprintf(" (share %d)", *g.Share)
+		}
+		rows = append(rows, fmt.Sprintf("%s\t%s\t%d\t%s\t%s\t%s",
+			g.Name, cmp.Or(g.Tenant, "(shared)"), g.Size, headroom, describeResources(g.Stranded), g.LimitedBy))
+	}
+	return display.Table(rows)
+}
+
+// quotaTable returns a table of limits after a prefix, or "" if there are none.
+func quotaTable(prefix, heading string, limits []Quota) string {
+	if len(limits) == 0 {
+		return ""
+	}
+	rows := []string{heading + "\tRESOURCE\tUSED\tLIMIT"}
+	for _, l := range limits {
+		rows = append(rows, strings.Join([]string{l.Name, l.Resource, l.Used, l.Limit}, "\t"))
+	}
+	return prefix + display.Table(rows)
+}
+
+// describeNamespace returns the start of a tenant's own view.
+func (p *Plan) describeNamespace() string {
+	var quotas []Quota
+	for _, l := range p.Limits {
+		quotas = append(quotas, l.Quota)
+	}
+	text := cmp.Or(quotaTable("", "QUOTA", quotas), "Namespace "+p.Namespace+" has no ResourceQuota.\n")
+	if len(p.Waiting) == 0 {
+		text += "\nNothing waits.\n"
+	}
+	return text
 }
 
 func describeResources(list corev1.ResourceList) string {

@@ -14,16 +14,18 @@ import (
 type Client struct {
 	Kind    Kind
 	Dynamic dynamic.Interface
+	// Namespace is empty for all namespaces.
+	Namespace string
 }
 
-// List lists the kind's objects in all namespaces. It fails with NotFound if the kind is not installed.
+// List lists the kind's objects. It fails with NotFound if the kind is not installed.
 func (c Client) List(ctx context.Context, options metav1.ListOptions) (*unstructured.UnstructuredList, error) {
 	return firstServed(c, func(client dynamic.ResourceInterface) (*unstructured.UnstructuredList, error) {
 		return client.List(ctx, options)
 	})
 }
 
-// Watch watches the kind's objects in all namespaces. It fails with NotFound if the kind is not installed.
+// Watch watches the kind's objects. It fails with NotFound if the kind is not installed.
 func (c Client) Watch(ctx context.Context, options metav1.ListOptions) (apiwatch.Interface, error) {
 	return firstServed(c, func(client dynamic.ResourceInterface) (apiwatch.Interface, error) {
 		return client.Watch(ctx, options)
@@ -35,7 +37,7 @@ func (c Client) Watch(ctx context.Context, options metav1.ListOptions) (apiwatch
 func firstServed[T any](c Client, call func(dynamic.ResourceInterface) (T, error)) (answer T, err error) {
 	for _, version := range c.Kind.Versions {
 		resource := c.Kind.Resource().GroupResource().WithVersion(version)
-		answer, err = call(c.Dynamic.Resource(resource))
+		answer, err = call(c.Dynamic.Resource(resource).Namespace(c.Namespace))
 		if !apierrors.IsNotFound(err) {
 			break
 		}

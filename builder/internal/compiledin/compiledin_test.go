@@ -42,3 +42,15 @@ func TestACallHasADeadlineAndEndsWithTheAutoscalersContext(t *testing.T) {
 	}, 3)
 	testcheck.Is(t, "the call", context.Canceled, err)
 }
+
+func TestAnUpstreamMustBeCompiledIn(t *testing.T) {
+	for upstream, want := range map[string]string{
+		"{provider: awz}":    `config.yaml:1: upstream.provider: unknown provider "awz"; this cluster-autoscaler has aws`,
+		"{address: cloud:1}": "config.yaml:1: upstream.address: is for quotamark serve",
+	} {
+		path := testfiles.One(t, "config.yaml", "{apiVersion: quotamark/v1, kind: Config, upstream: "+upstream+"}")
+		autoscaler := Autoscaler{CloudConfig: path, Providers: []string{"aws", "quotamark"}}
+		_, err := autoscaler.Load()
+		testfiles.WantError(t, err, want)
+	}
+}

@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/tools/record"
 	"k8s.io/klog/v2"
 
+	"github.com/quotamark/quotamark/internal/kube/podevents"
 	"github.com/quotamark/quotamark/internal/ledger"
 	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/quotaguard/gate"
@@ -25,7 +26,6 @@ import (
 // The reasons of the Events.
 const (
 	quotaLimitsNodes = "QuotaLimitsNodes"
-	waitingForQuota  = "WaitingForQuota"
 	podsOverQuota    = "PodsOverQuota"
 	scaleUpRefused   = "ScaleUpRefused"
 	wouldWithhold    = "WouldWithholdNodes"
@@ -152,7 +152,8 @@ func (a *Announcer) warn(logger klog.Logger, warnings []string) {
 // It first forgets the Events that are old enough to be repeated.
 func (a *Announcer) announce(verdict *quotaguard.Verdict) {
 	maps.DeleteFunc(a.sent, func(s eventKey, at time.Time) bool {
-		return time.Since(at) > podRepeatInterval || (s.reason != waitingForQuota && time.Since(at) > repeatInterval)
+		isOnPod := s.reason == podevents.WaitingForQuota
+		return time.Since(at) > podRepeatInterval || (!isOnPod && time.Since(at) > repeatInterval)
 	})
 	if !a.isObserving {
 		a.announceWaits(verdict)
@@ -174,8 +175,7 @@ func (a *Announcer) announceWaits(verdict *quotaguard.Verdict) {
 		if podEvents >= podsPerPass {
 			continue
 		}
-		message := fmt.Sprintf("No node is added for this pod (%s): %s", wait.Reason, wait.Detail)
-		if a.emit(wait.Pod.Reference(), waitingForQuota, message) {
+		if a.emit(wait.Pod.Reference(), podevents.WaitingForQuota, podevents.Message(wait)) {
 			podEvents++
 		}
 	}

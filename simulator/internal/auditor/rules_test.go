@@ -338,3 +338,13 @@ func TestARunInTheLedgerGrantsExactlyItsNames(t *testing.T) {
 		})
 	}
 }
+
+func TestBudgets(t *testing.T) {
+	for key, limit := range map[corev1.ResourceName]string{"cpu": "11", "nodes": "2", "pricePerHour": "0.2"} {
+		group := dedicatedTo("a")
+		group.Price, group.RoundUp = 0.1, true
+		group.Budgets = []*nodegroup.Budget{{Name: "b", Limits: corev1.ResourceList{key: resource.MustParse(limit)}}}
+		grantOne := func(e *fakeEngine) { e.grantNodes("old", 1) }
+		grantCase{group: group, setUp: grantOne, allowed: 1, quota: "Budget b", resource: string(key)}.run(t, ruleBudget)
+	}
+}

@@ -108,6 +108,7 @@ func BenchmarkProvider(b *testing.B) {
 			run("Refresh", func(b *testing.B) time.Duration { return f.benchRefresh(b, p) })
 			run("Constrained", func(b *testing.B) time.Duration { return f.benchConstrained(b, p) })
 			run("Loop", func(b *testing.B) time.Duration { return f.benchLoop(b, p) })
+			run("ProxiedLoop", f.benchProxiedLoop)
 			run("IncreaseSize1000", func(b *testing.B) time.Duration { return f.benchIncrease(b, p.served) })
 			p.stop()
 			run("LookUpEveryNode", f.benchLookUps)
@@ -166,6 +167,37 @@ func (f *fleet) benchLoop(b *testing.B, p provider) time.Duration {
 	}, func() time.Duration { return f.timeLoop(b, idle) })
 	b.ReportMetric(100*ratio(means[0], scanInterval), "%-of-scan")
 	b.ReportMetric(ratio(means[0], means[1]), "x-idle-server")
+	return means[0]
+}
+
+// benchProxiedLoop times the loop through a guard that stands in front of an unguarded provider, against that provider
+// alone. The guard has the fleet's quotas, pods and tenants.
+func (f *fleet) benchProxiedLoop(b *testing.B) time.Duration {
+	unguarded := testfiles.One(b, "cloud.yaml", string(must(os.ReadFile(f.configPath)))+"unguarded: true\n")
+	cloud := serve(b, "--config", unguarded, "--leader-elect=false")
+	upstream := builder.Upstream{Address: cloud.address}
+	for _, spec := range f.specs {
+		if spec.Dedicated() {
+			upstream.Groups = append(upstream.Groups, builder.GroupRule{Match: spec.Name, Tenant: &spec.Tenant})
+		}
+	}
+	config := f.guardFile("default", "upstream: "+string(must(json.Marshal(upstream))))
+	pods := f.newPodProxy(b, false)
+	guard := provider{serve(b, "--config", config, "--kubeconfig", pods.kubeconfig, "--leader-elect=false"), pods}
+	defer guard.stop()
+	defer provider{served: cloud}.stop()
+	timed := []func() time.Duration{
+		func() time.Duration {
+			pods.churn()
+			return f.timeLoop(b, guard)
+		},
+		func() time.Duration { return f.timeLoop(b, cloud) },
+	}
+	// In the first loop the guard passes every node's call on.
+	first := timeInterleaved(1, timed...)
+	means := timeInterleaved(5, timed...)
+	b.ReportMetric(ratio(first[0], first[1]), "x-straight-at-first")
+	b.ReportMetric(ratio(means[0], means[1]), "x-straight")
 	return means[0]
 }
 

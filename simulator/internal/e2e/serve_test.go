@@ -101,6 +101,23 @@ func deployment(name string, replicas int, requests string) string {
     spec: {containers: [{name: main, image: none, resources: {requests: {%[3]s}}}]}}}}`, name, replicas, requests)
 }
 
+// kustomize returns the objects of a folder of the module.
+func kustomize(t *testing.T, folder string) string {
+	kustomizer := krusty.MakeKustomizer(krusty.MakeDefaultOptions())
+	return string(must(must(kustomizer.Run(filesys.MakeFsOnDisk(), testfiles.InModule(t, folder))).AsYaml()))
+}
+
+// kubeconfigOf writes a kubeconfig with the token of a service account.
+func (w *world) kubeconfigOf(namespace, name string) string {
+	account := rest.CopyConfig(w.Config)
+	token := must(w.client.CoreV1().ServiceAccounts(namespace).CreateToken(
+		w.t.Context(), name, &authenticationv1.TokenRequest{}, metav1.CreateOptions{}))
+	account.BearerToken = token.Status.Token
+	path := filepath.Join(w.t.TempDir(), "kubeconfig")
+	check(w.t, controlplane.WriteKubeconfig(path, account))
+	return path
+}
+
 func TestServeUnderTheShippedRBAC(t *testing.T) {
 	t.Run("of this release", func(t *testing.T) {
 		testServeUnder(t, testfiles.InModule(t, "deploy/cluster/rbac.yaml"))
@@ -126,17 +143,10 @@ func TestServeUnderTheShippedRBAC(t *testing.T) {
 // testServeUnder runs quotamark serve under the given RBAC rules, and expects one warning for each missing permission.
 func testServeUnder(t *testing.T, rbacFile string, missing ...string) {
 	w := ownCluster(t).world(t)
-	kustomizer := krusty.MakeKustomizer(krusty.MakeDefaultOptions())
-	base := must(kustomizer.Run(filesys.MakeFsOnDisk(), testfiles.InModule(t, "deploy")))
 	role, _, _ := strings.Cut(string(must(os.ReadFile(rbacFile))), "\n---")
-	w.apply(string(must(base.AsYaml())))
+	w.apply(kustomize(t, "deploy"))
 	w.apply(role)
-	account := rest.CopyConfig(w.Config)
-	token := must(w.client.CoreV1().ServiceAccounts("quotamark").CreateToken(
-		t.Context(), "quotamark", &authenticationv1.TokenRequest{}, metav1.CreateOptions{}))
-	account.BearerToken = token.Status.Token
-	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
-	check(t, controlplane.WriteKubeconfig(kubeconfig, account))
+	kubeconfig := w.kubeconfigOf("quotamark", "quotamark")
 	host := &hollowhost.Host{
 		Sandbox:    w.sandbox,
 		Client:     w.client,

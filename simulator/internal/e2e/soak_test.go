@@ -37,9 +37,13 @@ const (
 	poolDemand = 2
 )
 
-// TestFaults spreads the injected faults over a few seeded runs, each on a control plane
-// of its own. By default every fault comes once; SOAK_ROUNDS asks for more.
 func TestFaults(t *testing.T) {
+	soakRounds(t, faults, func(t *testing.T, seed uint64) func(string) { return newSoak(t, seed).round })
+}
+
+// soakRounds spreads the injected faults over a few seeded runs, each on a control plane of its own, which start sets
+// up. By default every fault comes once; SOAK_ROUNDS asks for more.
+func soakRounds[Fault any](t *testing.T, faults map[string]Fault, start func(*testing.T, uint64) (round func(string))) {
 	t.Parallel()
 	rounds := must(strconv.Atoi(cmp.Or(os.Getenv("SOAK_ROUNDS"), fmt.Sprint(len(faults)))))
 	first := must(strconv.ParseUint(cmp.Or(os.Getenv("SOAK_SEED"), "1"), 10, 64))
@@ -59,9 +63,9 @@ func TestFaults(t *testing.T) {
 		seed := first + uint64(i)
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			t.Parallel()
-			s := newSoak(t, seed)
+			round := start(t, seed)
 			for _, name := range batch {
-				s.round(name)
+				round(name)
 				if t.Failed() {
 					return
 				}

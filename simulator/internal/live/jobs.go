@@ -81,7 +81,7 @@ func (c *Cluster) recordAppliedJob(o applier.Outcome) {
 	case isJob && o.Refusal != "":
 		c.record(recorder.JobChanged{
 			UID: types.UID(o.String()), Kind: o.Kind, Namespace: o.Namespace, Name: o.Name,
-			Refusal:  refusalCause(o.Refusal),
+			Refusal:  workload.RefusalCause(o.Refusal),
 			Replayed: o.Text("metadata", "labels", workload.ReplayedLabel) != "",
 		})
 	}

@@ -59,20 +59,6 @@ func (c *Cluster) startKueue(ctx context.Context) error {
 	return err
 }
 
-// kueueWorkload holds the fields of a real Kueue's Workload that say what has become of its job.
-type kueueWorkload struct {
-	metav1.ObjectMeta `json:"metadata"`
-	Spec              struct {
-		Active  *bool `json:"active"`
-		PodSets []struct {
-			Count int `json:"count"`
-		} `json:"podSets"`
-	} `json:"spec"`
-	Status struct {
-		Conditions []metav1.Condition `json:"conditions"`
-	} `json:"status"`
-}
-
 // watchKueueWorkloads reports a real Kueue's evictions to the recorder, and the jobs that it has deactivated as failed.
 func (c *Cluster) watchKueueWorkloads(ctx context.Context) error {
 	if c.Kueue == "" {
@@ -81,7 +67,7 @@ func (c *Cluster) watchKueueWorkloads(ctx context.Context) error {
 	env := framework.Env{Client: c.manager.GetClient(), Record: c.record}
 	evicted := sets.New[types.UID]()
 	return onChange(ctx, c.manager.GetCache(), kueue.WorkloadKind.New(), func(o *unstructured.Unstructured, gone bool) {
-		w, err := framework.As[kueueWorkload](o)
+		w, err := framework.As[kueue.LiveWorkload](o)
 		if err != nil || len(w.OwnerReferences) == 0 || gone ||
 			!meta.IsStatusConditionTrue(w.Status.Conditions, "Evicted") {
 			evicted.Delete(o.GetUID())
@@ -117,16 +103,15 @@ func (c *Cluster) waitingForKueue(ctx context.Context) (waiting []report.Waiting
 	// The next sample tries again after an error.
 	all, _ := framework.List[*unstructured.Unstructured](ctx, c.manager.GetCache(), kueue.WorkloadKind.NewList())
 	for _, o := range all {
-		w, err := framework.As[kueueWorkload](o)
+		w, err := framework.As[kueue.LiveWorkload](o)
 		owner := metav1.GetControllerOfNoCopy(o)
-		if err != nil || owner == nil || owner.Kind != "Job" || !ptr.Deref(w.Spec.Active, true) {
+		if err != nil || owner == nil || owner.Kind != "Job" {
 			continue
 		}
-		reserved := ptr.Deref(meta.FindStatusCondition(w.Status.Conditions, "QuotaReserved"), metav1.Condition{})
-		if reserved.Status != metav1.ConditionTrue && !meta.IsStatusConditionTrue(w.Status.Conditions, "Finished") {
+		if message, isQueued := w.WhyQueued(); isQueued {
 			waiting = append(waiting, report.Waiting{
-				Namespace: w.Namespace, Pod: "Job " + owner.Name, Job: owner.UID, Count: w.Spec.PodSets[0].Count,
-				Reason: quotaguard.Queued, Detail: reserved.Message,
+				Namespace: w.Namespace, Pod: "Job " + owner.Name, Job: owner.UID, Count: w.Pods(),
+				Reason: quotaguard.Queued, Detail: message,
 			})
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/quotamark/quotamark/internal/platforms/capsule"
+	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/simulator/internal/live/controllers/crds"
 	"github.com/quotamark/quotamark/simulator/internal/live/controllers/framework"
@@ -113,7 +113,7 @@ func (c *Cluster) rejectedPods(ctx context.Context) (waiting []report.Waiting, _
 	add := func(namespace, name string, job types.UID, count int, message string) {
 		waiting = append(waiting, report.Waiting{
 			Namespace: namespace, Pod: name, Job: job, Count: count,
-			Reason: quotaguard.RejectedAtAdmission, Detail: refusalCause(message),
+			Reason: quotaguard.RejectedAtAdmission, Detail: workload.RefusalCause(message),
 		})
 	}
 	blocked, err := c.controllers.Blocked.List(ctx, metav1.NamespaceAll)
@@ -133,15 +133,4 @@ func (c *Cluster) rejectedPods(ctx context.Context) (waiting []report.Waiting, _
 		}
 	}
 	return waiting, err
-}
-
-// refusalCause returns the reason in an admission error, without the prefix that names one pod, because a row of the
-// report may stand for many pods.
-func refusalCause(message string) string {
-	for _, marker := range []string{"is forbidden: ", "denied the request: "} {
-		if _, cause, found := strings.Cut(message, marker); found {
-			message = cause
-		}
-	}
-	return message
 }

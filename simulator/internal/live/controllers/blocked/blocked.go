@@ -5,12 +5,9 @@ import (
 	"context"
 	"sync"
 
-	appsv1 "k8s.io/api/apps/v1"
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
-	"k8s.io/utils/ptr"
 	ctrlcache "sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -58,66 +55,27 @@ func (f *Finder) WatchEvents(ctx context.Context) error {
 
 // List returns the workloads that lack pods, in one namespace or, with "", in all.
 func (f *Finder) List(ctx context.Context, namespace string) (lacking []Workload, _ error) {
-	var (
-		replicaSets  appsv1.ReplicaSetList
-		controllers  corev1.ReplicationControllerList
-		statefulSets appsv1.StatefulSetList
-		jobs         batchv1.JobList
-	)
-	for _, list := range []client.ObjectList{&replicaSets, &controllers, &statefulSets, &jobs} {
+	var all workload.Controllers
+	for _, list := range []client.ObjectList{
+		&all.ReplicaSets, &all.ReplicationControllers, &all.StatefulSets, &all.Jobs,
+	} {
 		if err := f.cache.List(ctx, list, client.InNamespace(namespace), client.UnsafeDisableDeepCopy); err != nil {
 			return nil, err
 		}
 	}
-	add := func(kind string, object client.Object, missing int32) {
-		if missing > 0 && object.GetDeletionTimestamp() == nil {
-			refusal := f.refusal(object.GetUID())
-			lacking = append(lacking, Workload{Object: object, Kind: kind, Missing: int(missing), Refusal: refusal})
-		} else {
-			f.refusals.Delete(object.GetUID())
+	for _, short := range all.Shortfalls() {
+		uid := short.Object.GetUID()
+		if short.Missing <= 0 {
+			f.refusals.Delete(uid)
+			continue
 		}
-	}
-	for _, set := range replicaSets.Items {
-		// A ReplicaSet also has the refusal in a condition, which under load arrives before the Event.
-		for _, condition := range set.Status.Conditions {
-			if condition.Type == appsv1.ReplicaSetReplicaFailure {
-				f.refusals.Store(set.UID, condition.Message)
-			}
+		// Under load, a refusal in the status arrives before its Event.
+		if short.Refusal != "" {
+			f.refusals.Store(uid, short.Refusal)
 		}
-		add("ReplicaSet", &set, ptr.Deref(set.Spec.Replicas, 1)-set.Status.Replicas)
-	}
-	for _, set := range controllers.Items {
-		add("ReplicationController", &set, ptr.Deref(set.Spec.Replicas, 1)-set.Status.Replicas)
-	}
-	for _, set := range statefulSets.Items {
-		add("StatefulSet", &set, ptr.Deref(set.Spec.Replicas, 1)-set.Status.Replicas)
-	}
-	for _, job := range jobs.Items {
-		add("Job", &job, missingPods(&job))
+		lacking = append(lacking, Workload{short.Object.(client.Object), short.Kind, short.Missing, f.refusal(uid)})
 	}
 	return lacking, nil
-}
-
-// missingPods returns how many more pods a Job should have active. It is not positive if the Job lacks none.
-func missingPods(job *batchv1.Job) int32 {
-	for _, condition := range job.Status.Conditions {
-		if condition.Status == corev1.ConditionTrue {
-			return 0 // ended, ending or suspended
-		}
-	}
-	succeeded := job.Status.Succeeded
-	if uncounted := job.Status.UncountedTerminatedPods; uncounted != nil {
-		succeeded += int32(len(uncounted.Succeeded))
-	}
-	// Without completions, a Job creates no more pods once one has succeeded.
-	if ptr.Deref(job.Spec.Suspend, false) || (job.Spec.Completions == nil && succeeded > 0) {
-		return 0
-	}
-	wanted := workload.PodsAtOnce(&job.Spec)
-	if job.Spec.Completions != nil {
-		wanted = min(wanted, *job.Spec.Completions-succeeded)
-	}
-	return wanted - job.Status.Active
 }
 
 // refusal returns the latest refusal of a workload's pod, or "".
