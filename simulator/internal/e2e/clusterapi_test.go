@@ -25,7 +25,7 @@ func objectOf(text string) *unstructured.Unstructured {
 }
 
 // startClusterAPI stands in for Cluster API, with a MachineSet whose nodes have 4 cores. Each of its replicas first
-// gets a Machine, and a second later a Node.
+// gets a Machine, and a second later a Node. The template has 0.1 more, for the kube-proxy that the provider assumes.
 func (w *world) startClusterAPI() {
 	definitions := w.dynamic.Resource(
 		schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"})
@@ -50,7 +50,7 @@ func (w *world) startClusterAPI() {
   metadata: {name: pool, annotations: {
     cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size: "0",
     cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size: "100",
-    capacity.cluster-autoscaler.kubernetes.io/cpu: "4", capacity.cluster-autoscaler.kubernetes.io/memory: 16Gi}}}`,
+    capacity.cluster-autoscaler.kubernetes.io/cpu: 4100m, capacity.cluster-autoscaler.kubernetes.io/memory: 16Gi}}}`,
 		clusterAPI)), metav1.CreateOptions{}))
 
 	// A request fails only when the test is over, or else the test misses its nodes.

@@ -36,6 +36,7 @@ func (a *realAutoscaler) compileIn(provider, mode string) {
 	a.flags = append(a.flags, "--cloud-provider=quotamark", "--cloud-config="+config)
 }
 
+// useKwok has a template of 4.1 cores, since the provider assumes a kube-proxy of 0.1 on it.
 func (a *realAutoscaler) useKwok(mode string) {
 	a.apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: kwok-provider-config, namespace: kube-system},
   data: {config: "{apiVersion: v1alpha1, readNodesFrom: configmap, nodegroups: {fromNodeLabelKey: pool},
@@ -44,7 +45,7 @@ func (a *realAutoscaler) useKwok(mode string) {
 		`{apiVersion: v1, kind: ConfigMap, metadata: {name: kwok-provider-templates, namespace: kube-system},
   data: {templates: "apiVersion: v1\nkind: List\nitems: [{apiVersion: v1, kind: Node,
     metadata: {name: pool, labels: {pool: pool}, annotations: {cluster-autoscaler.kwok.nodegroup/max-count: '100'}},
-    status: {capacity: {cpu: 4, memory: 16Gi, pods: 110}, allocatable: {cpu: 4, memory: 16Gi, pods: 110}}}]"}}`)
+    status: {capacity: {cpu: 4.1, memory: 16Gi, pods: 110}, allocatable: {cpu: 4.1, memory: 16Gi, pods: 110}}}]"}}`)
 	a.compileIn("kwok", mode)
 }
 
