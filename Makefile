@@ -39,7 +39,7 @@ fidelity: build ## Run the same scenarios on both engines, and compare them; AUT
 	QUOTAMARK_BIN=$(CURDIR)/bin FIDELITY=1 go test -count=1 -v -run TestFidelity -parallel 8 -timeout 1h ./simulator/internal/e2e
 
 # None of these links a control plane.
-RACE := ./quotaguard/... ./cloudprovider/... ./nodegroup/... ./internal/kube/watch ./internal/yamlfile \
+RACE := ./quotaguard/... ./cloudprovider/... ./internal/proxy ./nodegroup/... ./internal/kube/watch ./internal/yamlfile \
   ./simulator ./simulator/internal/autoscaler ./simulator/internal/recorder
 
 race: ## Run the unit tests of the concurrent packages with the race detector, which needs a C compiler

@@ -9,10 +9,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/quotamark/quotamark/builder"
-	"github.com/quotamark/quotamark/cloudprovider/externalgrpc/proxy"
 	"github.com/quotamark/quotamark/internal/cli"
 	"github.com/quotamark/quotamark/internal/manifest"
 	"github.com/quotamark/quotamark/internal/plan"
+	"github.com/quotamark/quotamark/internal/proxy"
 	"github.com/quotamark/quotamark/internal/support"
 )
 

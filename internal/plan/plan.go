@@ -9,10 +9,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/quotamark/quotamark/builder"
-	"github.com/quotamark/quotamark/cloudprovider/externalgrpc/proxy"
 	"github.com/quotamark/quotamark/internal/display"
 	"github.com/quotamark/quotamark/internal/manifest"
 	"github.com/quotamark/quotamark/internal/offline"
+	"github.com/quotamark/quotamark/internal/proxy"
 	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/quotaguard/gate"
 )

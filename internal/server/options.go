@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/quotamark/quotamark/builder"
-	"github.com/quotamark/quotamark/cloudprovider/externalgrpc/proxy"
+	"github.com/quotamark/quotamark/internal/proxy"
 )
 
 // Options configure a Server. Most of them are flags of the serve command.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/quotamark/quotamark/builder"
 	"github.com/quotamark/quotamark/cloudprovider/externalgrpc"
-	"github.com/quotamark/quotamark/cloudprovider/externalgrpc/proxy"
+	"github.com/quotamark/quotamark/internal/proxy"
 	"github.com/quotamark/quotamark/quotaguard/gate"
 )
 
