@@ -80,7 +80,7 @@ func UnusedBudgets(budgets []Budget, groups []*Spec) (warnings []string) {
 func (s *Spec) mayHave(key corev1.ResourceName) bool {
 	size := s.Template(s.Name).Status.Allocatable[key]
 	isUnknown := s.Upstream != nil && s.Upstream.Node == nil
-	return key == Nodes || key == PricePerHour || !size.IsZero() || s.Devices.Count > 0 || isUnknown
+	return key == Nodes || key == PricePerHour || !size.IsZero() || s.HasDevices() || isUnknown
 }
 
 // DescribeNames lists the first few of the groups' names, for a warning about a pattern.

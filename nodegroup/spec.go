@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corehelper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
@@ -93,6 +94,8 @@ type Spec struct {
 type Upstream struct {
 	// Node is what a new node will look like, or nil if the provider has no template and the group no node.
 	Node *corev1.Node
+	// Slices holds the devices that it will publish.
+	Slices []*resourceapi.ResourceSlice
 	// HasPrice is set if the configuration gives the group a Price.
 	HasPrice bool
 	// ZeroOrMax is set if cluster-autoscaler only ever grows the group to its MaxSize.
@@ -121,6 +124,17 @@ func (s *Spec) Template(name string) *corev1.Node {
 	}
 	return node
 }
+
+// UpstreamSlices returns the ResourceSlices of a new real node. A simulated node's follow from its labels instead.
+func (s *Spec) UpstreamSlices() []*resourceapi.ResourceSlice {
+	if s.Upstream == nil {
+		return nil
+	}
+	return s.Upstream.Slices
+}
+
+// HasDevices reports whether its nodes offer devices through dynamic resource allocation.
+func (s *Spec) HasDevices() bool { return s.Devices.Count > 0 || len(s.UpstreamSlices()) > 0 }
 
 func readyConditions() []corev1.NodeCondition {
 	return []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}

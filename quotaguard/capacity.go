@@ -74,6 +74,9 @@ func findCapacity(in *input, nodes *inventory, s *samples) *capacity {
 	for i, members := range nodes.groups {
 		g := &c.groups[i]
 		g.newNode = s.daemonSets.Template(in.options.Sanitize(members.template), s.byGroup[i])
+		if len(g.newNode.Slices) == 0 {
+			g.newNode.Slices = members.group.UpstreamSlices()
+		}
 		c.objects.Templates = append(c.objects.Templates, g.newNode)
 		for _, n := range members.nodes {
 			if inTopology := g.add(in, &c.nodes[n.index]); inTopology != nil {
@@ -118,7 +121,7 @@ func (g *groupCapacity) add(in *input, n *nodeCapacity) *placement.Node {
 // isStarting reports whether a registered node cannot take its pods yet.
 func (n *nodeCapacity) isStarting(in *input) bool {
 	// A kubelet reports its devices after it is Ready. One that was set up without them never does.
-	lacksDevices := n.lacksDevices || (n.slice != nil && len(n.placement.Slices) == 0)
+	lacksDevices := n.lacksDevices || (len(n.placement.Slices) == 0 && len(n.expectedSlices()) > 0)
 	awaitsDevices := lacksDevices && n.mayStillStart(in.Now)
 	return !n.up || awaitsDevices || in.options.HasStartupTaint(n.taints)
 }

@@ -91,8 +91,8 @@ func costOfNewNode(g *group, template *corev1.Node, devices *dra.Index) resource
 		cost = resources.From(g.Resources)
 	}
 	cost[corev1.ResourcePods] = 1
-	if slice := dra.SliceOf(template, g.Devices.Product); slice != nil {
-		for name, count := range devices.Classes.Capacity(slice) {
+	if expected := expectedSlices(g, dra.SliceOf(template, g.Devices.Product)); len(expected) > 0 {
+		for name, count := range devices.Classes.Capacity(expected...) {
 			cost[name] = max(cost[name], count)
 		}
 	}
@@ -214,7 +214,7 @@ func whyLimitsAreUnknown(s *Snapshot, g *group) (err error) {
 	for _, q := range g.tenant.quotas {
 		err = cmp.Or(err, q.Unreadable)
 	}
-	if g.Dedicated() && g.Devices.Count > 0 {
+	if (g.Dedicated() || len(g.budgets) > 0) && g.HasDevices() {
 		err = cmp.Or(err, s.Devices.Unreadable)
 	}
 	return err

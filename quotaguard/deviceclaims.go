@@ -126,7 +126,7 @@ func (d *demand) resolveClaims() {
 // group offers DRA devices.
 func (d *demand) extendedResourceClasses() map[corev1.ResourceName]string {
 	classes := map[corev1.ResourceName]string{}
-	if !slices.ContainsFunc(d.groups, func(g *scalingGroup) bool { return g.Devices.Count > 0 }) {
+	if !slices.ContainsFunc(d.groups, func(g *scalingGroup) bool { return g.HasDevices() }) {
 		return classes
 	}
 	for _, class := range d.input.Devices.DeviceClasses {

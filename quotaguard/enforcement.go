@@ -11,13 +11,15 @@ type Enforcement struct {
 }
 
 // InEffect returns the verdict by which the groups really grow. That is v, unless the rules are only observed: it is
-// then the verdict with the guard off.
+// then the verdict with the guard off, which still has v's findings.
 func (v *Verdict) InEffect() *Verdict {
 	s := v.measured.input.Snapshot
 	if !s.Observe || s.Unguarded {
 		return v
 	}
-	return Evaluate(s.withoutGuard())
+	inEffect := Evaluate(s.withoutGuard())
+	inEffect.observed = v
+	return inEffect
 }
 
 // withoutGuard returns a copy of the snapshot in which only maxSize limits the groups.

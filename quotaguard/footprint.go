@@ -134,14 +134,13 @@ type fullNodeCost struct {
 func (n *node) costWith(index *dra.Index) fullNodeCost {
 	cost := fullNodeCost{resources: n.cost}
 	published := index.SlicesOf(n.name())
-	if n.slice == nil && len(published) == 0 {
+	expected := n.expectedSlices()
+	if len(expected)+len(published) == 0 {
 		return cost
 	}
 	cost.devices = index.Classes.Capacity(published...)
-	if n.slice != nil {
-		for name, count := range index.Classes.Capacity(n.slice) {
-			cost.devices[name] = max(cost.devices[name], count)
-		}
+	for name, count := range index.Classes.Capacity(expected...) {
+		cost.devices[name] = max(cost.devices[name], count)
 	}
 	return cost
 }

@@ -68,8 +68,28 @@ func registeredNodes(in *input, nodes *inventory) []*placement.Node {
 // assumed to have the devices that it was created with.
 func (n *node) resourceSlices(devices *dra.Index) []*resourceapi.ResourceSlice {
 	published := devices.SlicesOf(n.name())
-	if len(published) == 0 && n.slice != nil && !devices.AllSlices {
-		return []*resourceapi.ResourceSlice{n.slice}
+	if len(published) == 0 && !devices.AllSlices {
+		return n.expectedSlices()
 	}
 	return published
+}
+
+// expectedSlices returns the devices that a node was created with.
+func (n *node) expectedSlices() []*resourceapi.ResourceSlice {
+	if n.owner == nil {
+		return expectedSlices(nil, n.slice)
+	}
+	return expectedSlices(n.owner.group, n.slice)
+}
+
+// expectedSlices returns the slice that a simulated node's labels declare or, with none, those of a group of real
+// nodes. Either argument may be nil.
+func expectedSlices(g *group, declared *resourceapi.ResourceSlice) []*resourceapi.ResourceSlice {
+	switch {
+	case declared != nil:
+		return []*resourceapi.ResourceSlice{declared}
+	case g != nil:
+		return g.UpstreamSlices()
+	}
+	return nil
 }

@@ -16,6 +16,8 @@ type Verdict struct {
 	Groups []GroupVerdict
 
 	measured *measurement
+	// observed is the rules' own verdict, if this one is in effect in its place.
+	observed *Verdict
 	// headrooms holds each group's Headroom as the rules gave it, by the group's index. A caller may lower Groups.
 	headrooms []int
 	// shares holds, by name, the share of each group that cluster-autoscaler may balance.

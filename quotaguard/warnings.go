@@ -49,6 +49,9 @@ func (v *Verdict) Warnings() (warnings []string) {
 
 // Findings lists what an operator should know about the quotas and groups.
 func (v *Verdict) Findings() []Finding {
+	if v.observed != nil {
+		return v.observed.Findings()
+	}
 	m := v.measured
 	if err := m.input.unreadable; err != nil && (m.input.IgnoreFailures || m.input.Observe) {
 		return findingsOf(ClusterState, fmt.Sprintf("groups may pass the limits that cannot be read: %v", err))

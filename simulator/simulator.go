@@ -48,6 +48,8 @@ type Options struct {
 	NoGuard bool
 	// Keep leaves the cluster running after the last step, until the context ends.
 	Keep bool
+	// Seed decides the order of ties, and all else that is random in the simulator itself.
+	Seed uint64
 	// Strict fails a run in which anything is not simulated, or a warning is about bad input.
 	Strict bool
 	// Progress receives the progress lines and the summary. If it is nil, they are discarded.
@@ -76,6 +78,8 @@ type Simulation struct {
 	cluster  engine
 	// interruptGrace is how long an interrupted run in virtual time may take to build its report.
 	interruptGrace time.Duration
+	// stopWhenGoalIsLost ends the run, with no report, as soon as it is sure to miss a goal.
+	stopWhenGoalIsLost bool
 }
 
 // New reads the scenario and every file that it names, and starts nothing.
@@ -89,7 +93,7 @@ func load(loader *scenario.Loader, options Options) (*Simulation, error) {
 	if options.Progress == nil {
 		options.Progress = io.Discard
 	}
-	loaded, err := loader.Load(options.Scenario, options.Vars)
+	loaded, err := loader.Load(options.Scenario, options.Vars, options.Seed)
 	if err != nil {
 		return nil, err
 	}
@@ -111,6 +115,7 @@ func load(loader *scenario.Loader, options Options) (*Simulation, error) {
 		return nil, err
 	}
 	s.settings = settings
+	s.settings.Seed = options.Seed
 	if options.NoGuard {
 		config.Unguarded = true
 	}
@@ -141,6 +146,9 @@ func (s *Simulation) addAutoscalerFlags() error {
 // ErrForeignFile is wrapped by the error for an output directory in which a run would overwrite a file that Quotamark
 // did not write. The directory is then unchanged.
 var ErrForeignFile = outdir.ErrForeignFile
+
+// ErrEmptyWindow is wrapped by the error of a run that has ended before its window. It has no report.
+var ErrEmptyWindow = errors.New("the window is outside the run")
 
 // Run simulates the scenario once and writes the report. It returns nil only if the run passed, and leaves no process
 // or temporary file behind. It sends the process's klog output to a file in the report's directory.
@@ -204,9 +212,15 @@ func (s *Simulation) simulate(ctx context.Context, out string) (*report.Report, 
 	for _, file := range s.scenario.SkippedFiles {
 		events.Record(s.cluster.Now(), recorder.Skipped(file+": it holds no Kubernetes object"))
 	}
-	steps := &runner.Runner{Scenario: s.scenario, Settings: s.settings, Cluster: s.cluster, Recorder: events}
+	steps := &runner.Runner{
+		Scenario: s.scenario, Settings: s.settings, Cluster: s.cluster, Recorder: events,
+		StopWhenGoalIsLost: s.stopWhenGoalIsLost,
+	}
 	failure := s.cluster.Run(ctx, out, events, steps.Run)
 	events.Silence()
+	if errors.Is(failure, runner.ErrGoalLost) {
+		return nil, failure
+	}
 	return s.buildReport(events, failure)
 }
 
@@ -217,7 +231,14 @@ func (s *Simulation) buildReport(events *recorder.Recorder, failure error) (*rep
 	if err != nil {
 		return nil, errors.Join(failure, err)
 	}
+	if w := result.Window; w != nil && failure == nil && w.From >= result.Seconds {
+		return nil, fmt.Errorf("%w; %w", s.scenario.Errorf("window.from", "the run has ended after %s",
+			report.Duration(result.Seconds)), ErrEmptyWindow)
+	} else if w != nil && failure == nil && w.To > result.Seconds {
+		result.Warnings = append(result.Warnings, "the run has ended before window.to, so less time is counted")
+	}
 	s.cluster.Describe(result)
+	result.Seed = s.options.Seed
 	result.Goals = runner.EvaluateGoals(s.scenario.Goals, result)
 	if failure == nil {
 		failure = s.checkResult(result)

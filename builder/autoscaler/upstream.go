@@ -3,6 +3,7 @@ package autoscaler
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	ca "k8s.io/autoscaler/cluster-autoscaler/cloudprovider"
 	"k8s.io/autoscaler/cluster-autoscaler/config"
@@ -55,7 +56,10 @@ func (g upstreamGroup) Template(context.Context) (guarded.Template, error) {
 	return guarded.Template{Node: info.Node(), Slices: info.LocalResourceSlices}, nil
 }
 
-func (g upstreamGroup) IsZeroOrMax(context.Context) bool {
-	options, _ := g.inner.GetOptions(config.NodeGroupAutoscalingOptions{})
-	return options != nil && options.ZeroOrMaxNodeScaling
+func (g upstreamGroup) IsZeroOrMax(context.Context) (bool, error) {
+	options, err := g.inner.GetOptions(config.NodeGroupAutoscalingOptions{})
+	if errors.Is(err, ca.ErrNotImplemented) {
+		return false, nil
+	}
+	return options != nil && options.ZeroOrMaxNodeScaling, err
 }

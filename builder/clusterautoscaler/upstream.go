@@ -3,6 +3,7 @@ package clusterautoscaler
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	ca "sigs.k8s.io/cluster-autoscaler/pkg/cloudprovider"
 	"sigs.k8s.io/cluster-autoscaler/pkg/config"
@@ -55,7 +56,10 @@ func (g upstreamGroup) Template(ctx context.Context) (guarded.Template, error) {
 	return guarded.Template{Node: info.Node(), Slices: info.LocalResourceSlices}, nil
 }
 
-func (g upstreamGroup) IsZeroOrMax(ctx context.Context) bool {
-	options, _ := g.inner.GetOptions(ctx, config.NodeGroupAutoscalingOptions{})
-	return options != nil && options.ZeroOrMaxNodeScaling
+func (g upstreamGroup) IsZeroOrMax(ctx context.Context) (bool, error) {
+	options, err := g.inner.GetOptions(ctx, config.NodeGroupAutoscalingOptions{})
+	if errors.Is(err, ca.ErrNotImplemented) {
+		return false, nil
+	}
+	return options != nil && options.ZeroOrMaxNodeScaling, err
 }

@@ -36,7 +36,7 @@ type Config struct {
 
 	// Cluster has the quotas, the pods and the ledger.
 	Cluster *access.Cluster
-	// Options' Leading may be nil, which means always. Its Withheld is replaced.
+	// Options' Leading may be nil, which means always. Its Withheld and StartsWithoutLedger are replaced.
 	Options   gate.GuardOptions
 	Observers cloudprovider.Observers
 }
@@ -62,6 +62,8 @@ type published struct {
 type publishedGroup struct {
 	isLimited bool
 	maxSize   int
+	// isRead is set if its target size, which maxSize is counted from, is known.
+	isRead bool
 }
 
 // New returns a Guard that is not yet started.
@@ -71,6 +73,7 @@ func New(config Config) *Guard {
 		config.Options.Leading = func() bool { return true }
 	}
 	config.Options.Withheld = config.Observers.Withheld
+	config.Options.StartsWithoutLedger = config.Options.Observe || config.Options.IgnoreFailures
 	g := &Guard{config: config}
 	g.inventory = newInventory(&g.config)
 	g.gate = gate.NewGuard(config.Cluster, g.inventory, config.Options)
@@ -106,6 +109,8 @@ func (g *Guard) mayLimit(ctx context.Context, readQuotas func(context.Context) s
 	if len(g.config.Budgets)+len(g.config.Rules) > 0 {
 		return true
 	}
+	ctx, cancel := withShare(ctx, 0.5)
+	defer cancel()
 	quotas := readQuotas(ctx)
 	var limits quotaguard.Snapshot
 	quotas.Fill(&limits)
@@ -125,15 +130,17 @@ func (g *Guard) Refresh(ctx context.Context, call Call) error {
 }
 
 func (g *Guard) refresh(ctx context.Context) {
-	ctx, cancel := withShare(ctx, 0.9)
-	defer cancel()
 	holds := g.inventory.openHolds()
 	if len(holds) == 0 && !g.mayLimit(ctx, g.config.Cluster.Quotas.Cached) {
 		g.published.Store(nil)
 		return
 	}
 	readAt := g.config.Cluster.Clock.Now()
-	if g.readEverything(ctx) == nil {
+	readErr := g.readEverything(ctx)
+	// A provider may take longer than it was given, so the guard's own time starts only now.
+	ctx, cancel := withShare(ctx, 0.8)
+	defer cancel()
+	if readErr == nil {
 		g.endHolds(ctx, holds, readAt)
 	}
 	targets := g.inventory.targets()
@@ -157,6 +164,7 @@ func (g *Guard) readEverything(ctx context.Context) error {
 // endHolds removes from the ledger those of the holds that the read at readAt has ended.
 func (g *Guard) endHolds(ctx context.Context, holds []ledger.Hold, readAt time.Time) {
 	ended := g.inventory.endedHolds(holds, readAt)
+	g.inventory.forgetUnwritten(ended)
 	if len(ended) == 0 || !g.config.Options.Leading() {
 		return
 	}
@@ -180,7 +188,8 @@ func (g *Guard) publish(verdict *quotaguard.Verdict, targets map[string]int) {
 		if spec.Upstream.ZeroOrMax && v.Size+share < spec.MaxSize {
 			share = 0
 		}
-		next.groups[v.Name] = publishedGroup{isLimited: v.IsLimited, maxSize: targets[v.Name] + share}
+		target, isRead := targets[v.Name]
+		next.groups[v.Name] = publishedGroup{isLimited: v.IsLimited, maxSize: target + share, isRead: isRead}
 	}
 	g.published.Store(next)
 }
@@ -193,6 +202,10 @@ func (g *Guard) Bounds(id string, minSize, maxSize int) (int, int) {
 		return minSize, maxSize
 	}
 	if group, isKnown := last.groups[id]; group.isLimited || (!isKnown && !g.config.Options.IgnoreFailures) {
+		// With a lower minimum, the autoscaler would remove the nodes of a group that is larger than is known.
+		if !group.isRead {
+			return minSize, minSize
+		}
 		maxSize = min(maxSize, group.maxSize)
 		minSize = min(minSize, maxSize)
 	}

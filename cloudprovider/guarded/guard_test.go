@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -262,4 +263,73 @@ func TestAStandbyOrdersNothing(t *testing.T) {
 	w.config.Options.IgnoreFailures = true
 	testcheck.Is(t, "the error", gate.ErrNotLeader, w.start().increase("a-east", 1))
 	testcheck.Equal(t, "machines", 0, w.cloud.Machines())
+}
+
+func TestWithoutTheLedgerIgnoreStillKeepsToWhatIsKnown(t *testing.T) {
+	for _, operation := range []fake.Operation{fake.ReadLedger, fake.WriteLedger} {
+		w := newWorld(t, fakecloud.ClusterAPI)
+		w.config.Options.IgnoreFailures = true
+		w.cluster.Fail(operation, errBroken)
+		r := w.start()
+		testcheck.NoError(t, r.increase("a-east", 4))
+		r.refresh()
+		testcheck.Equal(t, "two more", quotaguard.Ceiling, ruleOf(r.increase("a-west", 2)))
+		w.cloud.CatchUp()
+		w.cloud.Boot()
+		r.refresh()
+		w.cloud.Remove("a-east")
+		r.refresh()
+		testcheck.NoError(t, r.increase("a-west", 2))
+	}
+}
+
+func TestAGroupThatCannotBeReadKeepsItsMinimum(t *testing.T) {
+	w := newWorld(t, fakecloud.GCE)
+	r := w.start()
+	w.cloud.Fail(errBroken)
+	testcheck.NoError(t, r.Refresh(t.Context(), func(context.Context) error { return nil }))
+	for _, group := range []string{"a-east", "never-seen"} {
+		minSize, maxSize := r.Bounds(group, 5, 100)
+		testcheck.Equal(t, group, [2]int{5, 5}, [2]int{minSize, maxSize})
+	}
+}
+
+func TestABudgetCountsDevicesOfAnyKind(t *testing.T) {
+	w := newWorld(t, fakecloud.GCE)
+	tpus := fakecloud.FourCores("a-tpu")
+	tpus.Slices = []*resourceapi.ResourceSlice{
+		{Spec: resourceapi.ResourceSliceSpec{Driver: "tpu.example.com", Devices: make([]resourceapi.Device, 8)}},
+	}
+	w.cloud.Add(tpus)
+	limits := corev1.ResourceList{"tpu.example.com.deviceclass.resource.k8s.io/devices": resource.MustParse("20")}
+	w.config.Budgets = []nodegroup.Budget{{Name: "tpus", Limits: limits}}
+	r := w.start()
+	testcheck.Equal(t, "MaxSize", 2, r.maxSize("a-tpu"))
+	testcheck.NoError(t, r.increase("a-tpu", 2))
+	testcheck.Equal(t, "one more", quotaguard.Budget, ruleOf(r.increase("a-tpu", 1)))
+}
+
+func TestOneOddNodeDoesNotKeepPodsFromItsGroup(t *testing.T) {
+	w := newWorld(t, fakecloud.GCE)
+	w.config.Rules = nil
+	w.cloud.Order("a-east", 3)
+	w.cloud.Boot()
+	for i, node := range w.cluster.Nodes() {
+		node = node.DeepCopy()
+		node.Labels[corev1.LabelTopologyZone] = []string{"x", "x", "y"}[i]
+		if i == 0 {
+			node.Spec.Taints = []corev1.Taint{{Key: "maintenance", Effect: corev1.TaintEffectNoSchedule}}
+		}
+		w.cluster.SetNode(node)
+		running := fake.PendingPod("a", fmt.Sprint("running-", i), 4)
+		running.Spec.NodeName, running.Status = node.Name, corev1.PodStatus{Phase: corev1.PodRunning}
+		w.cluster.SetPod(running)
+	}
+	pod := fake.PendingPod("a", "waiting", 4)
+	pod.Spec.NodeSelector = map[string]string{corev1.LabelTopologyZone: "y"}
+	w.cluster.SetPod(pod)
+	r := w.start()
+	first := r.maxSize("a-east")
+	r.refresh()
+	testcheck.Equal(t, "MaxSize in one of two loops", 4, max(first, r.maxSize("a-east")))
 }

@@ -1,6 +1,7 @@
 package guarded
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -24,12 +25,35 @@ type calls struct {
 func (inv *inventory) Sync(l *ledger.Ledger) {
 	inv.mu.Lock()
 	defer inv.mu.Unlock()
-	inv.holds = make(map[string]ledger.Hold, len(l.Holds))
+	inv.holds = maps.Clone(inv.unwritten)
 	for _, hold := range l.Holds {
-		inv.holds[hold.Group] = hold
+		if hold.Size >= inv.unwritten[hold.Group].Size {
+			inv.holds[hold.Group] = hold
+			delete(inv.unwritten, hold.Group)
+		}
 		if g := inv.groupNamed(hold.Group); g.spec == nil {
 			g.setSpec(inv.config.specOfHold(&hold))
 			g.missingSince = hold.Time
+		}
+	}
+}
+
+// keepUnwritten charges a hold that could not be written to the ledger.
+func (inv *inventory) keepUnwritten(hold ledger.Hold) {
+	inv.mu.Lock()
+	defer inv.mu.Unlock()
+	inv.holds[hold.Group] = hold
+	inv.unwritten[hold.Group] = hold
+}
+
+// forgetUnwritten drops those of the holds with some IDs that only this process has.
+func (inv *inventory) forgetUnwritten(ids sets.Set[string]) {
+	inv.mu.Lock()
+	defer inv.mu.Unlock()
+	for group, hold := range inv.unwritten {
+		if ids.Has(hold.ID) {
+			delete(inv.unwritten, group)
+			delete(inv.holds, group)
 		}
 	}
 }
@@ -45,13 +69,15 @@ func (inv *inventory) heldOf(id string) held {
 func (inv *inventory) newHold(id string, delta int) ledger.Hold {
 	inv.mu.Lock()
 	defer inv.mu.Unlock()
-	hold := ledger.Hold{ID: string(uuid.NewUUID()), Group: id, Size: delta, Time: inv.config.Cluster.Clock.Now().UTC()}
+	hold := ledger.Hold{ID: string(uuid.NewUUID()), Group: id, Size: delta, Target: delta}
+	hold.Time = inv.config.Cluster.Clock.Now().UTC()
 	if g := inv.byID[id]; g != nil {
 		hold.Size += max(g.observedSize(), inv.holds[id].Size)
+		hold.Target += max(g.target, inv.holds[id].Target)
 		hold.Tenant = g.spec.Tenant
 		hold.Resources = g.spec.Resources
 		hold.Labels = g.spec.Labels
-		hold.Devices = g.spec.Devices
+		hold.Devices = cmp.Or(g.spec.Devices, summarize(g.spec.UpstreamSlices()))
 		hold.Price = g.spec.Price
 	}
 	return hold
@@ -88,7 +114,7 @@ func (inv *inventory) openHolds() []ledger.Hold {
 // endedHolds returns the IDs of those holds that a read of the provider has ended. The read began at readAt, after the
 // holds were written: an older answer could show a size that has since shrunk.
 //
-// A hold ends once both the target size and the instances show its size, since a target alone may dip again. It also
+// A hold ends once both the target size and the instances show its target, since a target alone may dip again. It also
 // ends once it is older than the timeout, if the group could be read and no call for it has been under way that long.
 func (inv *inventory) endedHolds(holds []ledger.Hold, readAt time.Time) sets.Set[string] {
 	inv.mu.Lock()
@@ -101,7 +127,7 @@ func (inv *inventory) endedHolds(holds []ledger.Hold, readAt time.Time) sets.Set
 		if g == nil || g.err != nil {
 			continue
 		}
-		isSeen := g.missingSince.IsZero() && min(g.target, g.activeInstances()) >= hold.Size
+		isSeen := g.missingSince.IsZero() && min(g.target, g.activeInstances()) >= hold.Target
 		if isSeen || (isOld(hold.Time) && inv.calls[hold.Group] == nil) {
 			ended.Insert(hold.ID)
 		}

@@ -16,7 +16,7 @@ import (
 // Call passes one call of cluster-autoscaler on to the upstream provider.
 type Call func(context.Context) error
 
-// approval is a scale-up that may be passed on. Its hold is nil if none was needed, or none could be written.
+// approval is a scale-up that may be passed on. Its hold is nil if none was needed, or the gate has failed.
 type approval struct {
 	delta int
 	hold  *ledger.Hold
@@ -47,8 +47,6 @@ func (g *Guard) approve(ctx context.Context, id string, delta int) (approval, er
 	if unspent, found := g.unspent.LoadAndDelete(id); found && unspent.(approval).delta == delta {
 		return unspent.(approval), nil
 	}
-	ctx, cancel := withShare(ctx, 0.5)
-	defer cancel()
 	// The provider rejects a delta that is not positive in its own words. A quota may have appeared since the last
 	// Refresh, so the absence of limits is checked against the API server.
 	if delta <= 0 || (g.published.Load() == nil && !g.mayLimit(ctx, g.config.Cluster.Quotas.Read)) {
@@ -56,14 +54,17 @@ func (g *Guard) approve(ctx context.Context, id string, delta int) (approval, er
 	}
 	hold, err := g.writeHold(ctx, id, delta)
 	if err != nil && g.passesDespite(err) {
-		klog.FromContext(ctx).Error(err, "Passing a scale-up on without a hold", "group", id, "nodes", delta)
+		klog.FromContext(ctx).Error(err, "Deciding on a scale-up without the ledger", "group", id, "nodes", delta)
+		hold, err = g.holdInMemory(ctx, id, delta)
+	}
+	if err != nil && g.passesDespite(err) {
 		err = nil
 	}
 	g.config.Observers.Decided(ctx, id, delta, err)
 	return approval{delta, hold}, err
 }
 
-// passesDespite reports whether a scale-up is passed on although no hold could be written for it.
+// passesDespite reports whether a scale-up may be passed on although the gate has failed with err.
 func (g *Guard) passesDespite(err error) bool {
 	_, isRefusal := errors.AsType[*quotaguard.RefusalError](err)
 	isFailure := !isRefusal && !errors.Is(err, gate.ErrNotLeader)
@@ -72,6 +73,8 @@ func (g *Guard) passesDespite(err error) bool {
 
 // writeHold applies the rules to a scale-up and, if it fits, writes its hold.
 func (g *Guard) writeHold(ctx context.Context, id string, delta int) (*ledger.Hold, error) {
+	ctx, cancel := withShare(ctx, 0.5)
+	defer cancel()
 	// The gate must know the group to tell which others share its limits.
 	if !g.inventory.isListed(id) {
 		if err := g.inventory.read(ctx, func(string) depth { return skip }); err != nil {
@@ -89,6 +92,18 @@ func (g *Guard) writeHold(ctx context.Context, id string, delta int) (*ledger.Ho
 		return nil, err
 	}
 	return &hold, nil
+}
+
+// holdInMemory is like writeHold, with the holds that were last read. Only this process knows of the new one.
+func (g *Guard) holdInMemory(ctx context.Context, id string, delta int) (hold *ledger.Hold, _ error) {
+	ctx, cancel := withShare(ctx, 0.5)
+	defer cancel()
+	err := g.gate.ApproveWithoutLedger(ctx, &nodegroup.Spec{Name: id}, delta, func(approval *quotaguard.Approval) {
+		approval.Reserve = false
+		hold = new(g.inventory.newHold(id, delta))
+		g.inventory.keepUnwritten(*hold)
+	})
+	return hold, err
 }
 
 // callOnce makes the call for a hold, which may be nil. The hold stays whatever the call returns, because an error or a

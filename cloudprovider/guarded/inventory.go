@@ -32,13 +32,15 @@ type inventory struct {
 	refreshErr, listErr error
 	// wasRead is set once the groups have been listed.
 	wasRead bool
-	holds   map[string]ledger.Hold
-	calls   map[string]*calls
+	// holds has the newest of each group, and unwritten those that the ledger lacks because it was down.
+	holds, unwritten map[string]ledger.Hold
+	calls            map[string]*calls
 }
 
 func newInventory(config *Config) *inventory {
 	return &inventory{
 		config: config, reading: make(chan struct{}, 1), byID: map[string]*knownGroup{}, calls: map[string]*calls{},
+		holds: map[string]ledger.Hold{}, unwritten: map[string]ledger.Hold{},
 	}
 }
 
@@ -131,13 +133,15 @@ func (inv *inventory) lastObservation(id string) observation {
 	return ptr.Deref(inv.byID[id], knownGroup{}).observation
 }
 
-// targets returns each group's target size, as the provider last gave it.
+// targets returns the target size of each group that the last read could get it of.
 func (inv *inventory) targets() map[string]int {
 	inv.mu.Lock()
 	defer inv.mu.Unlock()
 	targets := make(map[string]int, len(inv.byID))
 	for id, g := range inv.byID {
-		targets[id] = g.target
+		if g.err == nil && g.missingSince.IsZero() {
+			targets[id] = g.target
+		}
 	}
 	return targets
 }

@@ -3,6 +3,7 @@ package guarded
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -16,6 +17,8 @@ type observation struct {
 	instances                []Instance
 	template                 shape
 	isZeroOrMax              bool
+	// descriptions counts how often the template and the options have been read.
+	descriptions int
 	// err is set if the group could not be read. The other fields are then those of the last read that worked.
 	err error
 }
@@ -43,35 +46,62 @@ func (c *Config) observeAll(
 		return nil, nil, fmt.Errorf("cannot list the upstream provider's groups: %w", err)
 	}
 	seen = make([]observation, len(groups))
-	var readers errgroup.Group
-	readers.SetLimit(max(c.Parallelism, 1))
+	var toSize, toDescribe []int
 	for i, group := range groups {
 		id := group.ID()
 		ids = append(ids, id)
 		seen[i] = last(id)
-		if d := depthOf(id); d != skip {
-			readers.Go(func() error {
-				seen[i].update(ctx, group, d)
-				return nil
-			})
+		d := depthOf(id)
+		if d >= sizes {
+			toSize = append(toSize, i)
+		}
+		if d == everything {
+			toDescribe = append(toDescribe, i)
 		}
 	}
-	return ids, seen, readers.Wait()
+	// The sizes come first, since the last template will do if the time runs out. Such a group is then first next time.
+	c.forEach(toSize, func(i int) { seen[i].update(ctx, groups[i]) })
+	slices.SortStableFunc(toDescribe, func(a, b int) int { return seen[a].descriptions - seen[b].descriptions })
+	c.forEach(toDescribe, func(i int) { seen[i].describe(ctx, groups[i]) })
+	return ids, seen, nil
 }
 
-// update reads a group again.
-func (o *observation) update(ctx context.Context, group Group, d depth) {
+// forEach calls read for some indexes, as many at a time as the provider allows.
+func (c *Config) forEach(indexes []int, read func(int)) {
+	var readers errgroup.Group
+	readers.SetLimit(max(c.Parallelism, 1))
+	for _, i := range indexes {
+		readers.Go(func() error {
+			read(i)
+			return nil
+		})
+	}
+	_ = readers.Wait() // none of them fails
+}
+
+// update reads a group's sizes again.
+func (o *observation) update(ctx context.Context, group Group) {
 	o.minSize, o.maxSize = group.Bounds(ctx)
 	o.err = o.updateSizes(ctx, group)
 	if o.err != nil {
 		o.err = fmt.Errorf("cannot read group %s of the upstream provider: %w", group.ID(), o.err)
 	}
-	if d == everything {
-		// After an error the last template stands. With none at all, the rules stop the group.
-		if template, err := group.Template(ctx); err == nil {
-			o.template = shapeOf(template.Node, template.Slices)
-		}
-		o.isZeroOrMax = group.IsZeroOrMax(ctx)
+}
+
+// describe reads a group's options and its template again. After an error the last ones stand. The template of a
+// group whose options have never been read is left unknown.
+func (o *observation) describe(ctx context.Context, group Group) {
+	isZeroOrMax, err := group.IsZeroOrMax(ctx)
+	if err == nil {
+		o.isZeroOrMax = isZeroOrMax
+	} else if o.descriptions == 0 {
+		return
+	}
+	if template, err := group.Template(ctx); err == nil {
+		o.template = shapeOf(template.Node, template.Slices)
+	}
+	if ctx.Err() == nil {
+		o.descriptions++
 	}
 }
 

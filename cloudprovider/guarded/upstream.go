@@ -24,8 +24,9 @@ type Group interface {
 	Instances(context.Context) ([]Instance, error)
 	// Template describes a new node. Its Node is nil if the provider has no template.
 	Template(context.Context) (Template, error)
-	// IsZeroOrMax reports whether the group has cluster-autoscaler's option ZeroOrMaxNodeScaling.
-	IsZeroOrMax(context.Context) bool
+	// IsZeroOrMax reports whether the group has cluster-autoscaler's option ZeroOrMaxNodeScaling. That the
+	// provider has no options is no error.
+	IsZeroOrMax(context.Context) (bool, error)
 }
 
 // Instance is a machine of a group, or the provider's placeholder for one.

@@ -31,6 +31,6 @@ simulates the same files, or a month of your own jobs, in seconds.
 
 Exit codes: 0 passed, 1 a failed run or expectation, 2 bad input.`,
 	}
-	root.AddCommand(newDemo(), newInit(), newImport(), newRun(), newSweep(), newCompare(), newUp())
+	root.AddCommand(newDemo(), newInit(), newImport(), newRun(), newSweep(), newOptimize(), newCompare(), newUp())
 	return root
 }

@@ -46,7 +46,7 @@ func newRun() *cobra.Command {
 	return cmd
 }
 
-// addScenarioFlags registers the flags that run, demo and sweep share.
+// addScenarioFlags registers the flags that run, demo, sweep and optimize share.
 func addScenarioFlags(cmd *cobra.Command, options *simulator.Options) {
 	options.Vars = map[string]string{}
 	flags := cmd.Flags()
@@ -55,6 +55,7 @@ func addScenarioFlags(cmd *cobra.Command, options *simulator.Options) {
 		"give the autoscaler this `FLAG`, after those of the scenario (repeatable)")
 	flags.BoolVar(&options.NoGuard, "no-guard", false,
 		"turn the guard off, to show what it prevents; the auditor stays on")
+	flags.Uint64Var(&options.Seed, "seed", 0, "the `NUMBER` that decides the order of ties, and all else that is random")
 	flags.BoolVar(&options.Strict, "strict", false,
 		"fail if anything is not simulated, or a warning is about bad input")
 }
@@ -88,10 +89,10 @@ func simulate(cmd *cobra.Command, simulation *simulator.Simulation) error {
 	return classifyRunError(simulation.Run(cmd.Context()))
 }
 
-// classifyRunError marks an error from a run as a failure, which exits 1. The exception is an output folder that holds
-// a file which Quotamark did not write: that is bad input, and exits 2.
+// classifyRunError marks an error from a run as a failure, which exits 1. The exceptions are bad input, and exit 2: an
+// output folder that holds a file which Quotamark did not write, and a window outside the run.
 func classifyRunError(err error) error {
-	if errors.Is(err, simulator.ErrForeignFile) {
+	if errors.Is(err, simulator.ErrForeignFile) || errors.Is(err, simulator.ErrEmptyWindow) {
 		return err
 	}
 	return cli.Failed(err)

@@ -1,9 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -19,10 +22,13 @@ import (
 // planFlags holds the flags of quotamark plan.
 type planFlags struct {
 	configFlags
-	files     []string
-	namespace string
-	output    cli.Output
-	strict    bool
+	files []string
+	// base and baseConfig are what the files and the configuration are compared with.
+	base       []string
+	baseConfig string
+	namespace  string
+	output     cli.Output
+	strict     bool
 }
 
 func newPlan() *cobra.Command {
@@ -45,17 +51,31 @@ no configuration, and only the namespace's view role. Plan changes nothing.`,
   # Manifests, with no cluster
   quotamark plan --config config.yaml -f tenants/ -f training.yaml
 
+  # What a change to the manifests does
+  quotamark plan --config config.yaml -f new/ --base old/
+
   # A dump, as JSON
   kubectl get ns,quota,nodes,pods,ds -A -o yaml | quotamark plan --config config.yaml -f - -o json`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			// The command changes nothing, and so has nothing to clean up.
 			cli.DieOnInterrupt()
+			if err := f.checkBase(); err != nil {
+				return err
+			}
 			result, err := f.plan(cmd)
 			if err != nil {
 				return err
 			}
-			if err := f.write(cmd.OutOrStdout(), result); err != nil {
+			var shown output = result
+			if len(f.base) > 0 || f.baseConfig != "" {
+				base, err := f.planBase(cmd)
+				if err != nil {
+					return err
+				}
+				shown = result.Since(base)
+			}
+			if err := f.write(cmd.OutOrStdout(), shown); err != nil {
 				return cli.Failed(err)
 			}
 			if f.strict {
@@ -70,6 +90,9 @@ no configuration, and only the namespace's view role. Plan changes nothing.`,
 		"plan from this `FILE`, folder or - for standard input (repeatable)")
 	flags.StringVarP(&f.namespace, "namespace", "n", "default",
 		"show only why this `NAMESPACE` waits or, with -f, put the objects that name none in it")
+	flags.StringArrayVar(&f.base, "base", nil,
+		"show only what differs from the plan of this `FILE` or folder (repeatable)")
+	flags.StringVar(&f.baseConfig, "base-config", "", "the configuration `FILE` of that base (default: --config)")
 	f.output.AddTo(cmd)
 	flags.BoolVar(&f.strict, "strict", false, "exit 1 if anything is not simulated, or a warning is about bad input")
 	return cmd
@@ -90,6 +113,33 @@ func (f *planFlags) plan(cmd *cobra.Command) (*plan.Plan, error) {
 	}
 	cli.UseMemory(3)
 	return plan.Files(config, manifest.Reader{Vars: f.vars, Namespace: f.namespace, Stdin: cmd.InOrStdin()}, f.files)
+}
+
+// checkBase rejects a base that cannot be compared with the files.
+func (f *planFlags) checkBase() error {
+	base := f.baseFiles()
+	switch {
+	case len(f.base) == 0 && f.baseConfig == "":
+	case len(f.files) == 0:
+		return errors.New("--base and --base-config need -f, with the new files")
+	case slices.Contains(f.files, "-") && slices.Contains(base, "-"):
+		return errors.New("--base: standard input can be read only once")
+	}
+	return nil
+}
+
+// baseFiles returns the files of the base, which are the new ones if only the configuration has changed.
+func (f *planFlags) baseFiles() []string {
+	if len(f.base) == 0 {
+		return f.files
+	}
+	return f.base
+}
+
+func (f *planFlags) planBase(cmd *cobra.Command) (*plan.Plan, error) {
+	base := *f
+	base.files, base.path = f.baseFiles(), cmp.Or(f.baseConfig, f.path)
+	return base.plan(cmd)
 }
 
 func (f *planFlags) planLive(ctx context.Context) (*plan.Plan, error) {
@@ -125,8 +175,14 @@ func (f *planFlags) planNamespace(ctx context.Context) (_ *plan.Plan, err error)
 	return result, cli.Failed(err)
 }
 
-// write prints the plan in the format that --output selects.
-func (f *planFlags) write(out io.Writer, result *plan.Plan) error {
+// output is a plan, or the changes between two.
+type output interface {
+	Text() string
+	WriteJSON(io.Writer) error
+}
+
+// write prints a result in the format that --output selects.
+func (f *planFlags) write(out io.Writer, result output) error {
 	if !f.output.IsJSON {
 		_, err := io.WriteString(out, result.Text())
 		return err

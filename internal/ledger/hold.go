@@ -18,9 +18,11 @@ type Hold struct {
 	// ID tells the hold from a later one of its group.
 	ID    string `json:"id"`
 	Group string `json:"group"`
-	// Size is the target size that the scale-up leads to.
-	Size int       `json:"size"`
-	Time time.Time `json:"time"`
+	// Target is the target size that the scale-up leads to. Size is larger if the group had more instances than its
+	// target, such as some that were still terminating.
+	Target int       `json:"target"`
+	Size   int       `json:"size"`
+	Time   time.Time `json:"time"`
 
 	// The rest says what each node is charged, for a replica to which the provider does not list the group.
 	Tenant    nodegroup.Tenant    `json:"tenant,omitzero"`

@@ -21,7 +21,7 @@ func Namespace(ctx context.Context, cluster *rest.Config, name string) (*Plan, e
 	for _, quota := range ns.Quotas.Items {
 		for _, key := range slices.Sorted(maps.Keys(quota.Spec.Hard)) {
 			hard, used := quota.Spec.Hard[key], quota.Status.Used[key]
-			p.Limits = append(p.Limits, Limit{Kind: "ResourceQuota", Quota: Quota{
+			p.Limits = append(p.Limits, Limit{Kind: "ResourceQuota", Max: hard.String(), Quota: Quota{
 				Namespace: name, Name: quota.Name, Resource: string(key), Limit: hard.String(), Used: used.String(),
 			}})
 		}

@@ -3,6 +3,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -22,9 +23,11 @@ type Plan struct {
 	// Namespace is set in a tenant's own view, which has no groups.
 	Namespace string  `json:"namespace,omitempty"`
 	Groups    []Group `json:"groups"`
-	// Limits has each limit of each quota.
-	Limits   []Limit  `json:"limits,omitempty"`
-	Warnings []string `json:"warnings"`
+	// Limits has each limit on pods of each quota, queue and cohort.
+	Limits []Limit `json:"limits"`
+	// MaxCostPerHour bounds what an hour can cost, however many pods come.
+	MaxCostPerHour float64  `json:"maxCostPerHour,omitempty"`
+	Warnings       []string `json:"warnings"`
 	// Budgets has each limit of each budget.
 	Budgets []Quota `json:"budgets,omitempty"`
 	// IsObserving is set if the mode is observe, so that the headroom is not enforced.
@@ -65,10 +68,15 @@ type Quota struct {
 	Used      string `json:"used"`
 }
 
-// Limit is one limit of a quota.
+// Limit is one limit of a quota, a queue or a cohort. A queue's Limit is its nominal quota.
 type Limit struct {
 	Kind string `json:"kind"`
 	Quota
+	Flavor string `json:"flavor,omitempty"`
+	// Max is the most that it can reach: for a queue, with all that it may borrow.
+	Max string `json:"max"`
+
+	isQueue bool
 }
 
 // Live plans for the cluster that the configuration names. It writes nothing there.
@@ -131,7 +139,7 @@ func (p *Plan) addBadInput(warnings ...string) {
 func newPlan(config *builder.Config, verdict *quotaguard.Verdict) *Plan {
 	specs := verdict.Specs()
 	// The lists are never nil, so that the JSON has [] and not null.
-	p := &Plan{Groups: []Group{}, Warnings: []string{}, Waiting: []display.Waiting{}}
+	p := &Plan{Groups: []Group{}, Limits: []Limit{}, Warnings: []string{}, Waiting: []display.Waiting{}}
 	p.addBadInput(config.Warnings()...)
 	for _, finding := range verdict.Findings() {
 		if finding.Cause == quotaguard.ClusterState {
@@ -168,6 +176,14 @@ func newPlan(config *builder.Config, verdict *quotaguard.Verdict) *Plan {
 	for _, budget := range verdict.Budgets() {
 		p.Budgets = append(p.Budgets, newQuota(budget))
 	}
+	for _, s := range verdict.Standings() {
+		kind := s.Quota.QueueKind()
+		l := Limit{Quota: newQuota(s.Footprint), Flavor: s.Flavor, Max: s.Hard.String(), isQueue: kind != ""}
+		l.Kind = cmp.Or(kind, s.Quota.Object.GroupVersionKind().GroupKind().String())
+		l.Limit = s.Nominal.String()
+		p.Limits = append(p.Limits, l)
+	}
+	p.MaxCostPerHour = maxCostPerHour(verdict)
 	p.IsObserving = config.Enforcement().Observe
 	return p
 }

@@ -31,16 +31,25 @@ func (p *Plan) Text() string {
 			fmt.Fprintf(&out, "  and %d more; -o json has them all\n", len(lines)-maxLines)
 		}
 	}
-	if len(p.Warnings) > 0 {
-		out.WriteString("\nWarning: " + strings.Join(p.Warnings, "\nWarning: ") + "\n")
-	}
+	out.WriteString(describeWarnings(p.Warnings))
 	if len(p.Skipped) > 0 {
 		out.WriteString("\nSkipped, as plan does not read them: " + display.ByKind(p.Skipped) + "\n")
 	}
-	if len(p.Unplayed) > 0 {
-		out.WriteString("\nINCOMPLETE: these are not simulated: " + display.ByKind(p.Unplayed) + "\n")
+	return out.String() + describeUnplayed(p.Unplayed)
+}
+
+func describeWarnings(warnings []string) string {
+	if len(warnings) == 0 {
+		return ""
 	}
-	return out.String()
+	return "\nWarning: " + strings.Join(warnings, "\nWarning: ") + "\n"
+}
+
+func describeUnplayed(counts map[string]int) string {
+	if len(counts) == 0 {
+		return ""
+	}
+	return "\nINCOMPLETE: these are not simulated: " + display.ByKind(counts) + "\n"
 }
 
 func (p *Plan) groupTable() string {

@@ -109,8 +109,11 @@ func (g group) Template(ctx context.Context) (guarded.Template, error) {
 	return guarded.Template{Node: &node}, err
 }
 
-func (g group) IsZeroOrMax(ctx context.Context) bool {
+func (g group) IsZeroOrMax(ctx context.Context) (bool, error) {
 	request := &pb.NodeGroupAutoscalingOptionsRequest{Id: g.ID(), Defaults: &pb.NodeGroupAutoscalingOptions{}}
-	response, _ := g.upstream.NodeGroupGetOptions(ctx, request)
-	return response.GetNodeGroupAutoscalingOptions().GetZeroOrMaxNodeScaling()
+	response, err := g.upstream.NodeGroupGetOptions(ctx, request)
+	if status.Code(err) == codes.Unimplemented {
+		return false, nil
+	}
+	return response.GetNodeGroupAutoscalingOptions().GetZeroOrMaxNodeScaling(), err
 }

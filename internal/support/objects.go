@@ -23,11 +23,17 @@ type object struct {
 	// pods holds the pod templates found so far or, for a Pod, the object itself.
 	pods     []*yamlfile.Document
 	findings []Finding
+	// unplayed holds the parts of the document that are not simulated.
+	unplayed []yamlfile.Document
 }
 
 // CheckObject returns a finding for everything in an object that the target does not simulate and that could change the
 // result: its kind, fields, labels, annotations and cases.
 func (t Target) CheckObject(o *manifest.Object) []Finding {
+	return append(t.check(o).findings, t.CheckKueueConfiguration(kueueConfigurationIn(o))...)
+}
+
+func (t Target) check(o *manifest.Object) *object {
 	checked := &object{Object: o, target: t}
 	rules := rulesOf(o.GroupVersionKind)
 	i := slices.IndexFunc(rules.kindRows, func(row *Row) bool { return !row.OnlyOwned || o.Controller() != nil })
@@ -41,7 +47,7 @@ func (t Target) CheckObject(o *manifest.Object) []Finding {
 	}
 	checked.checkCases(rules)
 	checked.checkLeftOut()
-	return append(checked.findings, t.CheckKueueConfiguration(kueueConfigurationIn(o))...)
+	return checked
 }
 
 // add records a finding under name. Its warning gives the file and line of at, and reads "<what> is not simulated, so
@@ -50,6 +56,10 @@ func (o *object) add(name string, at *yamlfile.Document, what, loss string) {
 	const format = "%s:%d: %s is not simulated, so %s (in %s)"
 	warning := fmt.Sprintf(format, at.File, at.Line(), what, cmp.Or(loss, unknownEffect), o)
 	o.findings = append(o.findings, Finding{Name: name, Subject: o.Group + " " + o.String(), Warning: warning})
+	// A case is found at the whole document, although the rest of that is simulated.
+	if *at != *o.Document() || name == o.Kind {
+		o.unplayed = append(o.unplayed, *at)
+	}
 }
 
 // addKind records a finding for the object's kind as a whole.

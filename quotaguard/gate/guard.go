@@ -55,6 +55,8 @@ type GuardOptions struct {
 	// AutoscalerFlags is cluster-autoscaler's command line.
 	AutoscalerFlags []string
 	quotaguard.Enforcement
+	// StartsWithoutLedger lets Start succeed although the ledger cannot be read.
+	StartsWithoutLedger bool
 	// Withheld, if set, is called for each recorded request that the rules would have refused, were they enforced.
 	Withheld func(*quotaguard.RefusalError)
 }
@@ -92,7 +94,7 @@ func NewGuard(cluster *access.Cluster, inventory Inventory, options GuardOptions
 func (g *Guard) Start(ctx context.Context) error {
 	first, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
-	if err := g.View(first, func(*ledger.Ledger) {}); err != nil {
+	if err := g.View(first, func(*ledger.Ledger) {}); err != nil && !g.options.StartsWithoutLedger {
 		return err
 	}
 	go g.cluster.Quotas.Watch(ctx)

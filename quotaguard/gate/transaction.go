@@ -39,11 +39,32 @@ func (g *Guard) Approve(
 	if err != nil {
 		return err
 	}
+	g.granted(approval)
+	return nil
+}
+
+// ApproveWithoutLedger is like Approve while the ledger is down. record must enter the request in the inventory itself.
+// Another replica may then spend the same quota.
+func (g *Guard) ApproveWithoutLedger(
+	ctx context.Context, group *nodegroup.Spec, count int, record func(*quotaguard.Approval),
+) error {
+	if err := g.lock.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer g.lock.Release(1)
+	approval, err := g.check(ctx, &ledger.Ledger{}, group, count)
+	if err == nil {
+		record(&approval)
+		g.granted(approval)
+	}
+	return err
+}
+
+func (g *Guard) granted(approval quotaguard.Approval) {
 	g.round.Granted(approval)
 	if approval.Withheld != nil && g.options.Withheld != nil {
 		g.options.Withheld(approval.Withheld)
 	}
-	return nil
 }
 
 // check decides on a request from a fresh snapshot. The caller must hold the lock.

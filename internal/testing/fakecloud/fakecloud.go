@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -52,6 +53,8 @@ type Group struct {
 	// Cores is the size of a real node, and TemplateCores that of the template, or 0 if there is no template.
 	Cores, TemplateCores int64
 	ZeroOrMax            bool
+	// Slices holds the devices of the template.
+	Slices []*resourceapi.ResourceSlice
 
 	isHidden bool
 	machines []*machine

@@ -20,10 +20,10 @@ func (c *Cloud) Groups(context.Context) (groups []guarded.Group, _ error) {
 
 type listedGroup struct{ *Group }
 
-func (g listedGroup) ID() string                              { return g.Name }
-func (g listedGroup) Bounds(context.Context) (_, _ int)       { return g.MinSize, g.MaxSize }
-func (g listedGroup) TargetSize(context.Context) (int, error) { return g.target, nil }
-func (g listedGroup) IsZeroOrMax(context.Context) bool        { return g.ZeroOrMax }
+func (g listedGroup) ID() string                                { return g.Name }
+func (g listedGroup) Bounds(context.Context) (_, _ int)         { return g.MinSize, g.MaxSize }
+func (g listedGroup) TargetSize(context.Context) (int, error)   { return g.target, nil }
+func (g listedGroup) IsZeroOrMax(context.Context) (bool, error) { return g.ZeroOrMax, nil }
 
 func (g listedGroup) Instances(context.Context) (instances []guarded.Instance, _ error) {
 	for _, id := range g.listed {
@@ -36,5 +36,5 @@ func (g listedGroup) Template(context.Context) (guarded.Template, error) {
 	if g.TemplateCores == 0 {
 		return guarded.Template{}, nil
 	}
-	return guarded.Template{Node: newNode("template", g.Name, g.TemplateCores)}, nil
+	return guarded.Template{Node: newNode("template", g.Name, g.TemplateCores), Slices: g.Slices}, nil
 }

@@ -85,12 +85,15 @@ func (r Run) Prepare(dir string) error {
 // sweepMark matches the field that only the report of a sweep's run has.
 var sweepMark = regexp.MustCompile(`\n  "sweepRun": \d+,`)
 
+// trialSignature matches the stored result of one run of a sweep.
+var trialSignature = regexp.MustCompile(`\A\{\n  "apiVersion": "quotamark/v1",\n  "kind": "SweepTrial",`)
+
 // runDirName matches the directory of a sweep's run. It does not match a user's copy, such as run-1-keep.
 var runDirName = regexp.MustCompile(`^run-\d+$`)
 
-// PrepareForSweep creates dir, and removes an earlier sweep's files. If any of them is not a sweep's, it removes
-// nothing and returns ErrForeignFile.
-func PrepareForSweep(dir string) error {
+// PrepareForSweep creates dir, and removes an earlier sweep's files, except those in run-* directories that keep
+// accepts. If any of them is not a sweep's, it removes nothing and returns ErrForeignFile.
+func PrepareForSweep(dir string, keep func(name string) bool) error {
 	c := cleanup{dir: dir}
 	c.add(c.isSigned, "sweep.json", "sweep.html")
 	isSweepReport := func(name string) bool {
@@ -99,8 +102,10 @@ func PrepareForSweep(dir string) error {
 		isStoredAlone := len(c.glob(path.Dir(name)+"/*")) == 1 && c.listsRun(path.Dir(name))
 		return c.isSigned(name) && (sweepMark.Match(c.headAndTail(name)) || isStoredAlone)
 	}
-	isCopy := func(name string) bool { return !runDirName.MatchString(path.Dir(name)) }
-	c.add(isSweepReport, slices.DeleteFunc(c.glob("run-*/report.json"), isCopy)...)
+	stays := func(name string) bool { return keep(name) || !runDirName.MatchString(path.Dir(name)) }
+	c.add(isSweepReport, slices.DeleteFunc(c.glob("run-*/report.json"), stays)...)
+	isTrial := func(name string) bool { return trialSignature.Match(c.headAndTail(name)) }
+	c.add(isTrial, slices.DeleteFunc(c.glob("run-*/trial-[0-9]*-[0-9]*.json"), stays)...)
 	return c.apply()
 }
 
@@ -140,7 +145,10 @@ func (c *cleanup) add(isOwn func(name string) bool, names ...string) {
 // apply removes the stale files and creates the directory, unless an error has been recorded.
 func (c *cleanup) apply() error {
 	for i := 0; i < len(c.stale) && c.err == nil; i++ {
-		c.err = os.Remove(c.stale[i])
+		// Another shard of a sweep may have removed it.
+		if err := os.Remove(c.stale[i]); !errors.Is(err, fs.ErrNotExist) {
+			c.err = err
+		}
 	}
 	if c.err != nil {
 		return c.err

@@ -74,13 +74,12 @@ func (r *Recorder) IdleNodes() (idle, all map[string]int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	idle, all = map[string]int{}, map[string]int{}
-	isWork := func(c *charge) bool { return !pods.IsDaemon(r.pods[c.pod].Pod) }
 	for _, n := range r.costs.nodes {
 		if n.group == nil {
 			continue
 		}
 		all[n.group.Name]++
-		if !slices.ContainsFunc(n.charges, isWork) {
+		if n.workPods == 0 {
 			idle[n.group.Name]++
 		}
 	}

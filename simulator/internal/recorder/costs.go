@@ -3,7 +3,6 @@ package recorder
 import (
 	"cmp"
 	"maps"
-	"reflect"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,6 +15,7 @@ import (
 	"github.com/quotamark/quotamark/internal/queues"
 	"github.com/quotamark/quotamark/internal/resources"
 	"github.com/quotamark/quotamark/nodegroup"
+	"github.com/quotamark/quotamark/simulator/internal/pods"
 	"github.com/quotamark/quotamark/simulator/internal/report"
 )
 
@@ -32,8 +32,11 @@ type costs struct {
 	// nodes holds the nodes that are paid for or have a pod, by name.
 	nodes map[string]*paidNode
 	// charges holds the bound pods, by UID.
-	charges  map[types.UID]*charge
-	accounts map[payer]*account
+	charges map[types.UID]*charge
+	// unpaid stands for the group of a node that is not paid for, on which pods still accrue GPU-hours.
+	unpaid *pricedGroup
+	// hasTraceEnded is set once the last job of the traces has been submitted.
+	hasTraceEnded bool
 	// devices holds each pod's share of the devices of each of its claims, by pod and then by claim.
 	devices map[types.UID]map[types.UID]float64
 	// consumers holds the pods that each claim is reserved for.
@@ -50,13 +53,22 @@ type pricedGroup struct {
 	*report.Group
 	price, gpus float64
 	size        resources.NodeSize
+	labels      map[string]string
+	// gpuKind is the type of its GPUs, or empty if it has none.
+	gpuKind string
+	tenant  nodegroup.Tenant
+	minSize int
+
+	accounts map[payer]*account
+	// reservable holds its nodes once the trace has ended, if it has a minSize.
+	reservable []*paidNode
 }
 
 // payer identifies an account: the pods of a namespace that are in one ClusterQueue, or in none.
 type payer struct{ namespace, queue string }
 
-// account is what one payer has accrued so far.
-type account struct{ cost, gpuHours float64 }
+// account is what one payer has accrued on one group. nodeHours counts its shares of nodes.
+type account struct{ cost, gpuHours, nodeHours float64 }
 
 // paidNode is a node's billing state.
 type paidNode struct {
@@ -66,6 +78,10 @@ type paidNode struct {
 	settled float64
 	// charges holds its pods in order of arrival, so that floating-point sums are the same in every run.
 	charges []*charge
+	// workPods counts those that belong to no DaemonSet.
+	workPods int
+	// isWaived is set while it costs nothing, because only minSize keeps it after the end of the trace.
+	isWaived bool
 }
 
 // charge is what one bound pod takes of its node.
@@ -75,6 +91,34 @@ type charge struct {
 	node     string
 	requests resources.Amounts
 	gpus     float64
+	isWork   bool
+	// counters holds its queue's counters, which it has been added to.
+	counters []*useCounter
+
+	// share is its dominant share of a node of group, and account is its payer's there.
+	group   *pricedGroup
+	share   float64
+	account *account
+}
+
+// isLike reports whether two charges of one pod are for the same. Either may be nil.
+func (c *charge) isLike(other *charge) bool {
+	if c == nil || other == nil {
+		return c == other
+	}
+	return c.payer == other.payer && c.node == other.node && c.gpus == other.gpus &&
+		maps.Equal(c.requests, other.requests)
+}
+
+// placeIn sets the charge's share and account for a group.
+func (c *charge) placeIn(group *pricedGroup) {
+	c.group = group
+	c.share = group.size.LargestShare(c.requests)
+	if group.gpus > 0 {
+		c.share = max(c.share, c.gpus/group.gpus)
+	}
+	c.account = cmp.Or(group.accounts[c.payer], &account{})
+	group.accounts[c.payer] = c.account
 }
 
 // gauge is a value that goes up and down, with its history.
@@ -95,7 +139,7 @@ func newCosts(config *builder.Config, into *report.Report) *costs {
 		gpuLabel:        cmp.Or(config.GPULabel, resources.DefaultGPULabel),
 		nodes:           map[string]*paidNode{},
 		charges:         map[types.UID]*charge{},
-		accounts:        map[payer]*account{},
+		unpaid:          &pricedGroup{Group: &report.Group{}, accounts: map[payer]*account{}},
 		devices:         map[types.UID]map[types.UID]float64{},
 		consumers:       map[types.UID][]types.UID{},
 		gpusByNamespace: map[string]*gauge{},
@@ -109,8 +153,16 @@ func newCosts(config *builder.Config, into *report.Report) *costs {
 }
 
 func (c *costs) addGroup(spec *nodegroup.Spec, into *report.Group) {
-	size := resources.SizeOf(spec.Template(""), c.gpuLabel, c.gpuResources...)
-	c.groups[spec.Name] = &pricedGroup{into, spec.Price, size.GPUs + float64(spec.Devices.Count), *size}
+	node := spec.Template("")
+	size := resources.SizeOf(node, c.gpuLabel, c.gpuResources...)
+	group := &pricedGroup{
+		Group: into, price: spec.Price, gpus: size.GPUs + float64(spec.Devices.Count), size: *size, labels: node.Labels,
+		tenant: spec.Tenant, minSize: spec.MinSize, accounts: map[payer]*account{},
+	}
+	if group.gpus > 0 {
+		group.gpuKind = cmp.Or(spec.Devices.Product, node.Labels[c.gpuLabel], "of no type")
+	}
+	c.groups[spec.Name] = group
 }
 
 // gpusOn returns how many GPUs some requests come to on a node. On a node of no group, only whole ones count.
@@ -126,6 +178,7 @@ func (c *costs) open(name, group string) {
 	if n := c.settle(name); n.group == nil {
 		n.group = c.groups[group]
 		c.paidGPUs.add(c.now, n.group.gpus)
+		c.addReservable(n)
 	}
 }
 
@@ -133,6 +186,7 @@ func (c *costs) open(name, group string) {
 func (c *costs) close(name string) {
 	n := c.settle(name)
 	if n.group != nil {
+		c.removeReservable(n)
 		c.paidGPUs.add(c.now, -n.group.gpus)
 	}
 	n.group = nil
@@ -148,12 +202,11 @@ func (c *costs) podsOn(node string) (pods []types.UID) {
 	return pods
 }
 
-// setPod starts, changes or ends a pod's charge.
-func (c *costs) setPod(pod *corev1.Pod, isBound bool) {
-	var next *charge
+// setPod starts, changes or ends a pod's charge. It returns the charges before and after, or nil twice if they are alike.
+func (c *costs) setPod(pod *corev1.Pod, isBound bool) (last, next *charge) {
 	if isBound {
 		options := resourcehelper.PodResourcesOptions{UseStatusResources: true}
-		next = &charge{pod: pod.UID, node: pod.Spec.NodeName}
+		next = &charge{pod: pod.UID, node: pod.Spec.NodeName, isWork: !pods.IsDaemon(pod)}
 		next.payer = payer{pod.Namespace, pod.Labels[queues.ClusterQueueLabel]}
 		next.requests = resources.From(resourcehelper.PodRequests(pod, options))
 		for _, devices := range c.devices[pod.UID] {
@@ -163,14 +216,15 @@ func (c *costs) setPod(pod *corev1.Pod, isBound bool) {
 		// are then the same GPUs, so they must not be added up.
 		next.gpus = max(next.gpus, c.gpusOn(next.node, next.requests))
 	}
-	last := c.charges[pod.UID]
-	if reflect.DeepEqual(last, next) {
-		return
+	last = c.charges[pod.UID]
+	if last.isLike(next) {
+		return nil, nil
 	}
 	if last != nil {
 		n := c.settle(last.node)
 		n.charges = slices.DeleteFunc(n.charges, func(each *charge) bool { return each == last })
 		c.addGPUs(last.namespace, -last.gpus)
+		c.countWork(n, last, -1)
 		delete(c.charges, pod.UID)
 		if n.group == nil {
 			c.close(last.node)
@@ -181,6 +235,16 @@ func (c *costs) setPod(pod *corev1.Pod, isBound bool) {
 		n.charges = append(n.charges, next)
 		c.charges[pod.UID] = next
 		c.addGPUs(next.namespace, next.gpus)
+		c.countWork(n, next, 1)
+	}
+	return last, next
+}
+
+// countWork follows a pod that has come to a node or, with a delta of -1, has left it.
+func (c *costs) countWork(n *paidNode, of *charge, delta int) {
+	if of.isWork {
+		n.workPods += delta
+		c.updateWaivers(n.group)
 	}
 }
 
@@ -214,39 +278,46 @@ func (c *costs) setClaim(claim *resourceapi.ResourceClaim, gone bool) []types.UI
 	return slices.Concat(before, c.consumers[claim.UID])
 }
 
-// settle records a node's cost and GPU-hours since it was last settled, and returns the node, which it adds if it is
-// new. Each pod pays its dominant share of the node. Shares that add up to more than 1 are scaled down, and what no
-// pod pays is idle cost.
+// settle settles a node and returns it. It adds the node if it is new.
 func (c *costs) settle(name string) *paidNode {
-	n := cmp.Or(c.nodes[name], &paidNode{settled: c.now})
-	hours := (c.now - n.settled) / 3600
+	n := c.nodes[name]
+	if n == nil {
+		n = &paidNode{settled: c.now}
+		c.nodes[name] = n
+	}
+	c.settleNode(n)
+	return n
+}
+
+// settleNode records a node's cost and GPU-hours since it was last settled, as far as that time is within the window.
+// Each pod pays its dominant share of the node. Shares that add up to more than 1 are scaled down, and what no pod pays
+// is idle cost.
+func (c *costs) settleNode(n *paidNode) {
+	hours := c.report.Window.Overlap(n.settled, c.now) / 3600
 	n.settled = c.now
-	c.nodes[name] = n
-	// On a node that is not paid for, pods still accrue GPU-hours. An empty group takes the rest.
-	group := cmp.Or(n.group, &pricedGroup{Group: &report.Group{}})
-	shares := make([]float64, len(n.charges))
+	if hours == 0 || n.isWaived {
+		return
+	}
+	group := cmp.Or(n.group, c.unpaid)
 	var total, gpus float64
-	for i, each := range n.charges {
-		shares[i] = group.size.LargestShare(each.requests)
-		if group.gpus > 0 {
-			shares[i] = max(shares[i], each.gpus/group.gpus)
+	for _, each := range n.charges {
+		if each.group != group {
+			each.placeIn(group)
 		}
-		total += shares[i]
+		total += each.share
 		gpus += each.gpus
 	}
 	cost := group.price * hours
-	for i, each := range n.charges {
-		a := cmp.Or(c.accounts[each.payer], &account{})
-		a.cost += cost * shares[i] / max(total, 1)
-		a.gpuHours += each.gpus * hours
-		c.accounts[each.payer] = a
+	for _, each := range n.charges {
+		each.account.cost += cost * each.share / max(total, 1)
+		each.account.nodeHours += hours * each.share / max(total, 1)
+		each.account.gpuHours += each.gpus * hours
 	}
 	group.NodeHours += hours
 	group.GPUHours += group.gpus * hours
 	group.IdleGPUHours += max(group.gpus-gpus, 0) * hours
 	group.Cost += cost
 	group.IdleCost += cost * max(1-total, 0)
-	return n
 }
 
 // settleAll brings the report's totals up to now.
@@ -262,15 +333,18 @@ func (c *costs) settleAll() {
 	}
 }
 
-// sum adds up the accounts of the payers for which has is true, in a fixed order so that the result is repeatable.
-func (c *costs) sum(has func(payer) bool) (cost, gpuHours float64) {
-	payers := slices.DeleteFunc(slices.Collect(maps.Keys(c.accounts)), func(p payer) bool { return !has(p) })
-	slices.SortFunc(payers, func(a, b payer) int {
-		return cmp.Or(cmp.Compare(a.namespace, b.namespace), cmp.Compare(a.queue, b.queue))
-	})
-	for _, p := range payers {
-		cost += c.accounts[p].cost
-		gpuHours += c.accounts[p].gpuHours
+// totals adds up each payer's accounts.
+func (c *costs) totals() (cost, gpuHours amountsByPayer) {
+	cost, gpuHours = amountsByPayer{}, amountsByPayer{}
+	add := func(group *pricedGroup) {
+		for who, a := range group.accounts {
+			cost[who] += a.cost
+			gpuHours[who] += a.gpuHours
+		}
+	}
+	add(c.unpaid)
+	for _, group := range c.report.Groups {
+		add(c.groups[group.Name])
 	}
 	return cost, gpuHours
 }

@@ -39,7 +39,12 @@ type Violated struct {
 }
 
 // RunStarted marks the time from which the report's times count.
-type RunStarted struct{}
+type RunStarted struct {
+	// Window, if set, is the part of the run whose costs and jobs count.
+	Window *report.Window
+	// TraceJobs is how many jobs the run's traces will submit.
+	TraceJobs int
+}
 
 // StepStarted is the start of a step.
 type StepStarted struct{ Name string }
@@ -157,7 +162,11 @@ func (e Findings) applyTo(r *Recorder) {
 
 func (e WorkloadApplied) applyTo(r *Recorder) { r.tenant(nodegroup.Tenant{Namespace: e.Namespace}) }
 
-func (RunStarted) applyTo(r *Recorder) { r.report.Started = r.now }
+func (e RunStarted) applyTo(r *Recorder) {
+	r.report.Started = r.now
+	r.report.Window = e.Window
+	r.traceJobs = e.TraceJobs
+}
 
 func (e StepStarted) applyTo(r *Recorder) {
 	r.stepStarted = r.now

@@ -25,6 +25,16 @@ func (r *Recorder) payerOf(j *job) payer {
 	return p
 }
 
+// countedJobs returns the jobs that were submitted within the window, in that order. The caller must not change it.
+func (r *Recorder) countedJobs() []*job {
+	if r.report.Window == nil {
+		return r.jobs.submitted
+	}
+	return slices.DeleteFunc(slices.Clone(r.jobs.submitted), func(j *job) bool {
+		return !r.report.Window.Contains(r.exactSecondsAt(j.submitted))
+	})
+}
+
 // summarize counts jobs by outcome, and computes the wait statistics of those that started.
 func (r *Recorder) summarize(jobs []*job) report.Jobs {
 	var waits, lost []float64
@@ -55,7 +65,8 @@ func (r *Recorder) summarize(jobs []*job) report.Jobs {
 func (r *Recorder) reportJobs() {
 	var never, started []report.JobWait
 	r.report.IncompleteGangs = []string{}
-	for _, j := range r.jobs.submitted {
+	counted := r.countedJobs()
+	for _, j := range counted {
 		if wait := r.waitOf(j); wait.Started {
 			started = append(started, wait)
 		} else {
@@ -67,7 +78,7 @@ func (r *Recorder) reportJobs() {
 		}
 	}
 	slices.SortStableFunc(started, func(a, b report.JobWait) int { return cmp.Compare(b.Seconds, a.Seconds) })
-	r.report.Jobs = r.summarize(r.jobs.submitted)
+	r.report.Jobs = r.summarize(counted)
 	r.report.LongestWaits = append([]report.JobWait{}, never[:min(len(never), maxNeverStartedListed)]...)
 	r.report.LongestWaits = append(r.report.LongestWaits, started[:min(len(started), maxStartedListed)]...)
 }

@@ -118,6 +118,9 @@ func (all *jobs) get(uid types.UID, now time.Time) *job {
 func (e JobChanged) applyTo(r *Recorder) {
 	r.tenant(nodegroup.Tenant{Namespace: e.Namespace})
 	r.jobs.update(e, r.now)
+	if e.Replayed && r.jobs.replayed == r.traceJobs && !r.costs.hasTraceEnded {
+		r.costs.endTrace()
+	}
 	if e.Failed && !e.OnlySubmits {
 		Warning(r.jobs.byUID[e.UID].String() + " has failed").applyTo(r)
 	}

@@ -127,7 +127,7 @@ func (r *Recorder) syncPod(pod *podRecord, gone bool) {
 	r.census.recount(pod, gone)
 	r.jobs.observe(pod, gone, r.now)
 	isBound := !gone && !pod.lost && pod.Spec.NodeName != "" && !podutil.IsPodTerminal(pod.Pod)
-	r.costs.setPod(pod.Pod, isBound)
+	r.countQueueUse(r.costs.setPod(pod.Pod, isBound))
 }
 
 func (e PodChanged) applyTo(r *Recorder) {

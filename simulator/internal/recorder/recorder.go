@@ -57,7 +57,10 @@ type Recorder struct {
 	// eventCounts counts the group events by kind, including those that the report omits.
 	eventCounts map[string]int
 	// queues holds the queues of the last LimitsChanged that had any. It may be nil.
-	queues *queues.Set
+	queues   *queues.Set
+	queueUse queueUse
+	// traceJobs is how many jobs the traces submit in all.
+	traceJobs int
 
 	waiting waiting
 	// warnedSince holds when each of the guard's current warnings first appeared, by its text.
@@ -91,6 +94,7 @@ func New(out io.Writer, config *builder.Config, runTime *metav1.Duration) *Recor
 		tenants:          map[nodegroup.Tenant]*tenant{},
 		printed:          map[string]string{},
 		jobs:             newJobs(runTime),
+		queueUse:         queueUse{counters: map[queueLimit]*useCounter{}},
 	}
 	r.costs = newCosts(config, r.report)
 	for _, spec := range config.Specs() {

@@ -120,7 +120,9 @@ func (e LimitsChanged) applyTo(r *Recorder) {
 			r.track(&l.Used, &l.peakUsed, quota.Used[key])
 		}
 	}
-	r.queues = cmp.Or(e.Queues, r.queues)
+	if e.Queues != nil && e.Queues != r.queues {
+		r.setQueues(e.Queues)
+	}
 	for namespace, queue := range e.Queues.LocalQueues {
 		r.cover(r.tenant(nodegroup.Tenant{ClusterQueue: queue.Object.Name}), namespace)
 	}
@@ -157,9 +159,15 @@ func (r *Recorder) recordStranded(groups []quotaguard.GroupVerdict) {
 // tenantReports returns the report's tenants, sorted by kind and name. neverStarted counts pods by namespace.
 func (r *Recorder) tenantReports(neverStarted map[string]int) []*report.Tenant {
 	jobsOf := map[payer][]*job{}
-	for _, j := range r.jobs.submitted {
+	for _, j := range r.countedJobs() {
 		jobsOf[r.payerOf(j)] = append(jobsOf[r.payerOf(j)], j)
 	}
+	bills := r.bills()
+	for p := range bills {
+		r.tenant(nodegroup.Tenant{Namespace: p.namespace})
+	}
+	costs, gpuHours := r.costs.totals()
+	billed, charged := bills.payers(), costs.payers()
 	reports := []*report.Tenant{}
 	waiting := r.waitingByNamespace()
 	for key, t := range r.tenants {
@@ -204,7 +212,8 @@ func (r *Recorder) tenantReports(neverStarted map[string]int) []*report.Tenant {
 			}
 		}
 		out.Jobs = r.summarize(jobs)
-		out.Cost, out.GPUHours = r.costs.sum(has)
+		out.Cost, out.GPUHours = costs.sum(charged, has), gpuHours.sum(charged, has)
+		out.Bill = bills.sum(billed, has)
 		if use := r.costs.gpusByNamespace[key.Namespace]; use != nil {
 			out.GPUs = use.series
 		}

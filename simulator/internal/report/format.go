@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+
+	"github.com/dustin/go-humanize"
 )
 
 const (
@@ -35,19 +37,22 @@ func Duration(seconds float64) string {
 	return text
 }
 
-// Amount formats a cost or a number of hours with at least three significant digits.
+// Amount formats a cost or a number of hours with at least three significant digits, and thousands separators.
 func Amount(value float64) string {
 	decimals := 2
 	switch size := math.Abs(value); {
 	case size < 1e-6:
 		return "0"
-	case size >= 1000:
-		decimals = 0
+	case size >= 999.995:
+		return humanize.Commaf(math.Round(value))
 	case size < 1:
 		decimals -= int(math.Floor(math.Log10(size)))
 	}
 	return strconv.FormatFloat(value, 'f', decimals, 64)
 }
+
+// Count formats a whole number with thousands separators.
+func Count(n int) string { return humanize.Comma(int64(n)) }
 
 // Percent formats part as a percentage of whole, or returns "-" if whole is 0.
 func Percent(part, whole float64) string {

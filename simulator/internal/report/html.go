@@ -21,6 +21,7 @@ var pageTemplates = template.Must(template.New("").Funcs(template.FuncMap{
 	"short":    ShortDuration,
 	"amount":   Amount,
 	"percent":  Percent,
+	"count":    Count,
 	"counts":   amounts[int],
 	"amounts":  amounts[string],
 }).ParseFS(pageSources, "*.html.tmpl"))
@@ -51,7 +52,7 @@ type page struct {
 	err error
 }
 
-// tenantRow is one tenant in the section "Footprint against limit".
+// tenantRow is one tenant in the section "Use against quota".
 type tenantRow struct {
 	*Tenant
 	// Tightest is the limit that came closest to being reached, and Share the fraction of it that was used.
@@ -143,21 +144,6 @@ func (p *page) addGroups() {
 	p.Nodes = p.draw(p.overTime(wide), "Nodes in each group", mergeExcessLines(lines)...)
 }
 
-// share returns the highest fraction of the limit that was ever taken: by the footprint if there is one, and otherwise
-// by the pods' use.
-func (l *Limit) share() (peak float64) {
-	taken := l.Footprint
-	if len(taken) == 0 {
-		taken = l.Used
-	}
-	for _, point := range slices.Concat(taken, l.Hard) {
-		if hard := l.Hard.At(point[0]); hard > 0 {
-			peak = max(peak, taken.At(point[0])/hard)
-		}
-	}
-	return peak
-}
-
 // addTenants adds a row for each tenant, the closest to a limit first, with charts of its tightest limits.
 func (p *page) addTenants() {
 	for _, t := range p.Tenants {
@@ -168,15 +154,20 @@ func (p *page) addTenants() {
 				row.Share = l.share()
 			}
 		}
-		p.TenantRows = append(p.TenantRows, row)
+		// A tenant with no limit and no pods has nothing to show, and a namespace in a queue is shown by the queue.
+		isShownByAnother := slices.ContainsFunc(p.Tenants, func(other *Tenant) bool {
+			return len(t.Limits) == 0 && len(other.Limits) > 0 && hasSameWork(t, other)
+		})
+		if !isShownByAnother && (row.Tightest != nil || t.Waits.Pods+len(t.PeakWaiting) > 0) {
+			p.TenantRows = append(p.TenantRows, row)
+		}
 	}
 	slices.SortStableFunc(p.TenantRows, func(a, b tenantRow) int {
 		return cmp.Or(cmp.Compare(b.Share, a.Share), cmp.Compare(b.Waits.Max, a.Waits.Max))
 	})
 	for i := range p.TenantRows[:min(len(p.TenantRows), maxCharted)] {
 		row := &p.TenantRows[i]
-		isUnused := func(l *Limit) bool { return l.Used.Peak()+l.Footprint.Peak() == 0 }
-		limits := slices.DeleteFunc(slices.Clone(row.Limits), isUnused)
+		limits := row.limitsWorthShowing()
 		slices.SortStableFunc(limits, func(a, b *Limit) int { return cmp.Compare(b.share(), a.share()) })
 		for _, l := range limits[:min(len(limits), maxLimitCharts)] {
 			row.Charts = append(row.Charts, p.limitChart(l))
@@ -189,6 +180,13 @@ func (p *page) addTenants() {
 func (p *page) limitChart(l *Limit) figure {
 	title := l.Quota + ": " + l.Resource
 	lines := []line{{Name: "pods' use", series: l.Used}, {Name: "limit", series: l.Hard}}
+	if len(l.Nominal) > 0 {
+		lines[1] = line{Name: "quota", series: l.Nominal}
+	}
+	// All that a queue may borrow is often far above its use, and would flatten the other lines.
+	if len(l.Nominal) > 0 && l.NominalQuota != l.Limit && l.Hard.Peak() <= 2*max(l.Used.Peak(), l.Footprint.Peak()) {
+		lines = append(lines, line{Name: "limit with borrowing", series: l.Hard})
+	}
 	if len(l.Footprint) > 0 {
 		lines = append(lines, line{Name: "footprint", series: l.Footprint})
 	}
@@ -255,6 +253,9 @@ func (p *page) addTimeline() {
 
 // violation is the Event.Kind under which the timeline shows a violation.
 const violation = "violation"
+
+// IsOver reports whether the tenant has passed its limit. A queue that borrows has not.
+func (t tenantRow) IsOver() bool { return t.Tightest.shareOf(t.Tightest.Hard) > 1 }
 
 // Percent is Share as a percentage.
 func (t tenantRow) Percent() float64 { return 100 * t.Share }

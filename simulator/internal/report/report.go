@@ -48,6 +48,10 @@ type Report struct {
 	Guard   bool      `json:"guard"`
 	Started time.Time `json:"started"`
 	Seconds float64   `json:"seconds"`
+	// Seed is the one that broke the ties.
+	Seed uint64 `json:"seed,omitempty"`
+	// Window, if set, is the part of the run that the costs and the jobs are of.
+	Window *Window `json:"window,omitempty"`
 	// Cost is that of all nodes. IdleCost is the part that no pod pays.
 	Cost     float64 `json:"cost"`
 	IdleCost float64 `json:"idleCost"`
@@ -142,6 +146,8 @@ type Tenant struct {
 	// GPUHours is what its bound pods have requested, and Cost their share of their nodes.
 	GPUHours float64 `json:"gpuHours"`
 	Cost     float64 `json:"cost"`
+	// Bill is its part of the whole cost, idle time included. The namespaces' bills add up to that cost.
+	Bill float64 `json:"bill"`
 	// GPUs is what a namespace's bound pods request, over time.
 	GPUs   Series   `json:"gpus,omitempty"`
 	Limits []*Limit `json:"limits"`
@@ -185,7 +191,7 @@ type Limit struct {
 	Resource string `json:"resource"`
 	// Limit is its last value.
 	Limit string `json:"limit"`
-	// PeakUsed is the most that Kubernetes charged, pending pods included.
+	// PeakUsed is the most that Kubernetes charged, pending pods included. For a queue, it counts bound pods.
 	PeakUsed string `json:"peakUsed"`
 	// PeakFootprint is the most that the guard charged. It is set if the quota owns a group.
 	PeakFootprint string `json:"peakFootprint,omitempty"`
@@ -193,6 +199,9 @@ type Limit struct {
 	Hard      Series `json:"hard"`
 	Used      Series `json:"used"`
 	Footprint Series `json:"footprint,omitempty"`
+	// NominalQuota is what a queue has before it borrows, and Nominal is the same over time.
+	NominalQuota string `json:"nominalQuota,omitempty"`
+	Nominal      Series `json:"nominal,omitempty"`
 }
 
 // Waits sums up how long pods took from their creation to running.

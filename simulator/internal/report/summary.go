@@ -25,13 +25,11 @@ func (r *Report) Summary() string {
 	waits := []string{"TENANT\tPODS STARTED\tMEDIAN WAIT\tLONGEST\tSTRANDED\tMOST WAITING AT ONCE"}
 	for _, t := range r.Tenants {
 		name := t.Label()
-		for _, l := range t.Limits {
-			if l.Used.Peak()+l.Footprint.Peak() > 0 {
-				limits = append(limits, fmt.Sprintf("%s\t%s\t%s\t%s\t%s\t%s",
-					name, l.Quota, l.Resource, l.Limit, cmp.Or(l.PeakUsed, "-"), cmp.Or(l.PeakFootprint, "-")))
-			}
+		for _, l := range t.limitsWorthShowing() {
+			limits = append(limits, fmt.Sprintf("%s\t%s\t%s\t%s\t%s\t%s",
+				name, l.Quota, l.Resource, l.describe(), cmp.Or(l.PeakUsed, "-"), cmp.Or(l.PeakFootprint, "-")))
 		}
-		if t.Waits.Pods+len(t.PeakWaiting) > 0 {
+		if t.Waits.Pods+len(t.PeakWaiting) > 0 && (len(t.Stranded) > 0 || !r.repeatsANamespace(t)) {
 			waits = append(waits, fmt.Sprintf("%s\t%d\t%.1fs\t%.1fs\t%s\t%s",
 				name, t.Waits.Pods, t.Waits.Median, t.Waits.Max, amounts(t.Stranded), amounts(t.PeakWaiting)))
 		}
@@ -49,9 +47,12 @@ func (r *Report) Summary() string {
 // are zero.
 func (r *Report) headline() string {
 	var lines []string
+	if r.Window != nil {
+		lines = append(lines, "Jobs and costs are counted "+r.Window.String()+".")
+	}
 	if j := r.Jobs; j.Submitted > 0 {
-		line := fmt.Sprintf("Jobs: %d submitted, %d finished, %d never started",
-			j.Submitted, j.Finished, j.NeverStarted)
+		line := fmt.Sprintf("Jobs: %s submitted, %s finished, %s never started",
+			Count(j.Submitted), Count(j.Finished), Count(j.NeverStarted))
 		if j.Stalled > 0 {
 			line += fmt.Sprintf(", %d stalled after an eviction", j.Stalled)
 		}
@@ -85,11 +86,25 @@ func (r *Report) headline() string {
 	return strings.Join(lines, "\n") + "\n\n"
 }
 
-// payers lists the tenants that have a job, a GPU or a cost. Namespaces come first, then cluster quotas, then queues,
-// each by descending cost and GPU-hours.
+// repeatsANamespace reports whether a tenant is a queue or a cluster quota with just the jobs and pods of one namespace.
+func (r *Report) repeatsANamespace(t *Tenant) bool {
+	return !t.IsNamespace() && slices.ContainsFunc(r.Tenants, func(other *Tenant) bool {
+		return other.IsNamespace() && hasSameWork(t, other)
+	})
+}
+
+func hasSameWork(a, b *Tenant) bool {
+	return a.Jobs == b.Jobs && a.Cost == b.Cost && a.GPUHours == b.GPUHours && a.Waits.Pods == b.Waits.Pods &&
+		a.Jobs.Submitted+a.Waits.Pods > 0
+}
+
+// payers lists the tenants that have a job, a GPU or a bill, without those that repeat a namespace. Namespaces come
+// first, then cluster quotas, then queues, each by descending cost and GPU-hours.
 func (r *Report) payers() []*Tenant {
-	isIdle := func(t *Tenant) bool { return t.Jobs.Submitted == 0 && t.Cost+t.GPUHours == 0 }
-	payers := slices.DeleteFunc(slices.Clone(r.Tenants), isIdle)
+	saysNothing := func(t *Tenant) bool {
+		return (t.Jobs.Submitted == 0 && t.Cost+t.Bill+t.GPUHours == 0) || r.repeatsANamespace(t)
+	}
+	payers := slices.DeleteFunc(slices.Clone(r.Tenants), saysNothing)
 	kindRank := func(t *Tenant) int {
 		return slices.Index([]string{namespaceKind, clusterQuotaKind, clusterQueueKind}, t.Kind)
 	}
@@ -110,14 +125,16 @@ func (j Jobs) Wait(seconds float64) string {
 }
 
 func (r *Report) tenantTable() string {
-	rows := []string{"TENANT\tJOBS\tNEVER STARTED\tMEAN WAIT\tP95\tLONGEST\tGPU-HOURS\tCOST"}
+	rows := []string{"TENANT\tJOBS\tNEVER STARTED\tMEAN WAIT\tP95\tLONGEST\tGPU-HOURS\tCOST\tBILL"}
 	if r.Jobs.WasInterrupted() {
 		rows[0] += "\tRESTARTS\tLOST GPU-HOURS"
 	}
 	for _, t := range r.payers() {
 		j := t.Jobs
-		rows = append(rows, fmt.Sprintf("%s\t%d\t%d\t%s\t%s\t%s\t%s\t%s", t.Label(), j.Submitted, j.NeverStarted,
-			j.Wait(j.MeanWait), j.Wait(j.P95Wait), j.Wait(j.MaxWait), Amount(t.GPUHours), Amount(t.Cost)))
+		rows = append(rows, strings.Join([]string{
+			t.Label(), Count(j.Submitted), Count(j.NeverStarted), j.Wait(j.MeanWait), j.Wait(j.P95Wait),
+			j.Wait(j.MaxWait), Amount(t.GPUHours), Amount(t.Cost), Amount(t.Bill),
+		}, "\t"))
 		if r.Jobs.WasInterrupted() {
 			rows[len(rows)-1] += fmt.Sprintf("\t%d\t%s", j.Restarts, Amount(j.LostGPUHours))
 		}

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -15,9 +16,13 @@ type Sweep struct {
 	Kind       string `json:"kind"`
 	Scenario   string `json:"scenario"`
 	// Varied names the variables, in the order in which they were given.
-	Varied []string    `json:"varied"`
-	Runs   []*SweepRun `json:"runs"`
-	// Best is the cheapest run that passed, or nil if none did.
+	Varied []string `json:"varied"`
+	// Over names the variables with each of whose values a run had to pass.
+	Over []string    `json:"over,omitempty"`
+	Runs []*SweepRun `json:"runs"`
+	// Tied holds the numbers of the runs that passed, and that cannot be told from the cheapest of them.
+	Tied []int `json:"tied"`
+	// Best is the first of those, or nil if no run passed.
 	Best *SweepRun `json:"best"`
 }
 
@@ -34,6 +39,13 @@ type SweepRun struct {
 	Goals     []Goal            `json:"goals"`
 	Warnings  []string          `json:"warnings"`
 	Unplayed  map[string]int    `json:"unplayed,omitempty"`
+	// FailedWith names the seed and the values of --over with which it failed, unless that was the only run.
+	FailedWith string `json:"failedWith,omitempty"`
+	// Seeds is on how many it was run. CostRange and WaitRange hold the lowest and the highest cost of a seed, and
+	// charted wait of any run.
+	Seeds     int        `json:"seeds,omitempty"`
+	CostRange [2]float64 `json:"costRange,omitzero"`
+	WaitRange [2]float64 `json:"waitRange,omitzero"`
 }
 
 // SweepRunOf returns the part of a run's report that a sweep shows.
@@ -45,16 +57,22 @@ func SweepRunOf(number int, vars map[string]string, r *Report) *SweepRun {
 	}
 }
 
-// NewSweep returns the sweep of some runs, with the cheapest that passed as Best. The earlier run wins a tie.
+// NewSweep returns the sweep of some runs, with those that are tied for the lowest cost.
 func NewSweep(scenario string, varied []string, runs []*SweepRun) *Sweep {
-	s := &Sweep{APIVersion: APIVersion, Kind: "Sweep", Scenario: scenario, Varied: varied, Runs: runs}
+	s := &Sweep{APIVersion: APIVersion, Kind: "Sweep", Scenario: scenario, Varied: varied, Runs: runs, Tied: []int{}}
+	passing := s.passingByCost()
 	for _, run := range runs {
-		// The same costs, added up in another order, may differ in their last digits.
-		if run.Passed && (s.Best == nil || run.Cost < s.Best.Cost*(1-1e-9)) {
-			s.Best = run
+		if run.Passed && run.isTiedWith(passing[0]) {
+			s.Tied = append(s.Tied, run.Number)
+			s.Best = cmp.Or(s.Best, run)
 		}
 	}
 	return s
+}
+
+// IsTied reports whether a run is one of several that are tied for the lowest cost.
+func (s *Sweep) IsTied(run *SweepRun) bool {
+	return len(s.Tied) > 1 && slices.Contains(s.Tied, run.Number)
 }
 
 // Render returns sweep.json and sweep.html.
@@ -85,6 +103,14 @@ func (s *Sweep) Verdict() string {
 		what = "meets the goals"
 	}
 	text := fmt.Sprintf("%s, at %s, is the cheapest that %s.", Setting(s.Varied, best.Vars), Amount(best.Cost), what)
+	if len(s.Tied) > 1 {
+		var others []string
+		for _, number := range s.Tied[1:] {
+			others = append(others, strconv.Itoa(number))
+		}
+		text = fmt.Sprintf("%s, at %s, %s. It is tied for the lowest cost, within the noise or 1%%, with run %s.",
+			Setting(s.Varied, best.Vars), Amount(best.Cost), what, display.FirstFew(others))
+	}
 	if best.Jobs.NeverStarted > 0 {
 		text += fmt.Sprintf(" In it, %s never started.", display.Plural(best.Jobs.NeverStarted, "job"))
 	}
@@ -99,6 +125,13 @@ func (s *Sweep) Verdict() string {
 
 // Outcome says how a run went. If it failed by missing goals, that is the first missed goal with its figure.
 func (r *SweepRun) Outcome() string {
+	if r.FailedWith != "" {
+		return r.outcome() + ", with " + r.FailedWith
+	}
+	return r.outcome()
+}
+
+func (r *SweepRun) outcome() string {
 	missed := slices.DeleteFunc(slices.Clone(r.Goals), func(g Goal) bool { return g.Met })
 	switch {
 	case r.Passed && len(r.Unplayed) > 0:
@@ -117,7 +150,7 @@ func (r *SweepRun) Outcome() string {
 
 // Summary is the sweep as text for a terminal.
 func (s *Sweep) Summary() string {
-	const columns = "COST\tIDLE\tPEAK NODES\tNEVER STARTED\tMEAN WAIT\tP95\tLONGEST\tGOALS"
+	const columns = "COST\tRANGE\tIDLE\tPEAK NODES\tJOBS NEVER STARTED\tMEAN WAIT\tP95\tLONGEST\tGOALS"
 	rows := []string{"RUN\t" + strings.Join(s.Varied, "\t") + "\t" + columns}
 	for _, r := range s.Runs {
 		j := r.Jobs
@@ -126,7 +159,7 @@ func (s *Sweep) Summary() string {
 			row = append(row, r.Vars[name])
 		}
 		rows = append(rows, strings.Join(append(row,
-			Amount(r.Cost), Percent(r.IdleCost, r.Cost), strconv.Itoa(r.PeakNodes), strconv.Itoa(j.NeverStarted),
+			Amount(r.Cost), r.Range(), Percent(r.IdleCost, r.Cost), Count(r.PeakNodes), Count(j.NeverStarted),
 			j.Wait(j.MeanWait), j.Wait(j.P95Wait), j.Wait(j.MaxWait), r.Outcome(),
 		), "\t"))
 	}

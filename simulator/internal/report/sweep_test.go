@@ -20,3 +20,19 @@ func TestASweepsValuesStayText(t *testing.T) {
 	testcheck.Lacks(t, "the page", string(page), "<img")
 	testcheck.Contains(t, "the page", string(page), "&lt;img", ">2, 3<")
 }
+
+func TestRunsAreTiedWithinTheNoiseOrOnePercent(t *testing.T) {
+	candidate := func(number int, costs ...float64) *SweepRun {
+		var bySeed [][]*SweepRun
+		for _, cost := range costs {
+			bySeed = append(bySeed, []*SweepRun{{Number: number, Cost: cost, Passed: cost > 0}})
+		}
+		return Combine(bySeed)
+	}
+	s := NewSweep("s", nil, []*SweepRun{
+		candidate(1, 1100, 1101), candidate(2, 990, 1070), candidate(3, 1000, 1000), candidate(4, 1009),
+		candidate(5, 1029, 1031), candidate(6, 900, 0),
+	})
+	testcheck.Equal(t, "tied", []int{2, 3, 4}, s.Tied)
+	testcheck.Contains(t, "the summary", s.Summary(), "990.00 to 1,070", "at 1,030", "with run 3, 4")
+}

@@ -30,11 +30,33 @@ func (s *Sweep) html() ([]byte, error) {
 
 // chartedWait returns the wait to plot a run by: its first goal on a wait or, with none, its p95 job wait.
 func (r *SweepRun) chartedWait() (_ Goal, isGoal bool) {
-	isWait := func(g Goal) bool { return g.Name == "p95Wait" || g.Name == "meanWait" || g.Name == "maxWait" }
+	isWait := func(g Goal) bool { return strings.HasSuffix(g.Name, "Wait") || g.Name == "p95ScaleUp" }
 	if i := slices.IndexFunc(r.Goals, isWait); i >= 0 {
 		return r.Goals[i], true
 	}
 	return Goal{Name: "p95Wait", Actual: &r.Jobs.P95Wait}, false
+}
+
+func (r *SweepRun) chartedSeconds() float64 {
+	wait, _ := r.chartedWait()
+	return ptr.Deref(wait.Actual, 0)
+}
+
+// rangeBars returns the lines that show how far the runs' costs and waits have ranged.
+func (s *Sweep) rangeBars() (bars []plot.Plotter) {
+	style := draw.LineStyle{Color: colorOf(0x566270), Width: 1}
+	for _, r := range s.Runs {
+		at := r.point()
+		if r.spread() > 0 {
+			ends := plotter.XYs{{X: at.X, Y: r.CostRange[0]}, {X: at.X, Y: r.CostRange[1]}}
+			bars = append(bars, &plotter.Line{XYs: ends, LineStyle: style})
+		}
+		if r.WaitRange[0] < r.WaitRange[1] {
+			ends := plotter.XYs{{X: onWaitAxis(r.WaitRange[0]), Y: at.Y}, {X: onWaitAxis(r.WaitRange[1]), Y: at.Y}}
+			bars = append(bars, &plotter.Line{XYs: ends, LineStyle: style})
+		}
+	}
+	return bars
 }
 
 // onWaitAxis returns the position of a wait on the x axis. The scale is logarithmic, since one sweep has waits of
@@ -43,8 +65,7 @@ func onWaitAxis(seconds float64) float64 { return math.Log10(1 + seconds) }
 
 // point returns the run's position in the chart of cost against wait.
 func (r *SweepRun) point() plotter.XY {
-	wait, _ := r.chartedWait()
-	return plotter.XY{X: onWaitAxis(ptr.Deref(wait.Actual, 0)), Y: r.Cost}
+	return plotter.XY{X: onWaitAxis(r.chartedSeconds()), Y: r.Cost}
 }
 
 // runLabels returns the labels that show the runs' numbers. Runs that are closer together than near share a label.
@@ -74,12 +95,12 @@ func (s *Sweep) chart() (figure, error) {
 	keys := []line{
 		failed: {Name: "failed", rgb: 0x9aa3ad},
 		passed: {Name: "passed", rgb: palette[0]},
-		best:   {Name: "best", rgb: palette[1]},
+		best:   {Name: "best, or tied", rgb: palette[1]},
 	}
 	points := make([]plotter.XYs, len(keys))
 	for _, run := range s.Runs {
 		key := failed
-		if run == s.Best {
+		if run == s.Best || s.IsTied(run) {
 			key = best
 		} else if run.Passed {
 			key = passed
@@ -88,6 +109,7 @@ func (s *Sweep) chart() (figure, error) {
 	}
 
 	p := newPlot()
+	p.Add(s.rangeBars()...)
 	for i, key := range keys {
 		dots, err := plotter.NewScatter(points[i])
 		if err != nil {

@@ -26,34 +26,53 @@ func (r *Runner) schedule(step int) {
 	slices.SortStableFunc(r.repetitions, func(a, b repetition) int { return a.due.Compare(b.due) })
 }
 
-// await waits until anything may have changed, and at the latest until the given time. It then runs the repetitions
-// that are due.
-func (r *Runner) await(ctx context.Context, until time.Time) error {
+// nextDue returns the earliest of a time, the next repetition and the next interruption.
+func (r *Runner) nextDue(until time.Time) time.Time {
 	if len(r.repetitions) > 0 && r.repetitions[0].due.Before(until) {
 		until = r.repetitions[0].due
 	}
-	if err := r.Cluster.Await(ctx, until); err != nil {
+	if in := r.nextInterruption(); in != nil && in.due.Before(until) {
+		until = in.due
+	}
+	return until
+}
+
+// await waits until anything may have changed, and at the latest until the given time. It then does what is due.
+func (r *Runner) await(ctx context.Context, until time.Time) error {
+	if err := r.Cluster.Await(ctx, r.nextDue(until)); err != nil {
+		return err
+	}
+	if err := r.checkGoals(); err != nil {
 		return err
 	}
 	return r.sleep(ctx, 0)
 }
 
-// sleep waits for d, and runs the repetitions that fall due meanwhile. With d = 0 it runs only those already due.
+// sleep waits for d, and does what falls due meanwhile. With d = 0 it does only what is already due.
 func (r *Runner) sleep(ctx context.Context, d time.Duration) error {
 	return r.sleepUntil(ctx, r.Cluster.Now().Add(d))
 }
 
-// sleepUntil waits until end, and runs each repetition that falls due meanwhile at its time.
+// sleepUntil waits until end, and carries out each repetition and each interruption that falls due meanwhile.
 func (r *Runner) sleepUntil(ctx context.Context, end time.Time) error {
-	for len(r.repetitions) > 0 && !r.repetitions[0].due.After(end) {
-		next := r.repetitions[0]
-		r.repetitions = r.repetitions[1:]
-		if err := r.Cluster.Sleep(ctx, next.due.Sub(r.Cluster.Now())); err != nil {
+	for {
+		due := r.nextDue(end)
+		if err := r.Cluster.Sleep(ctx, due.Sub(r.Cluster.Now())); err != nil {
 			return err
 		}
-		if err := r.applyOrDelete(ctx, next.step, next.objects); err != nil {
-			return fmt.Errorf("a repetition of step %d: %w", next.step+1, err)
+		switch in := r.nextInterruption(); {
+		case len(r.repetitions) > 0 && !r.repetitions[0].due.After(due):
+			next := r.repetitions[0]
+			r.repetitions = r.repetitions[1:]
+			if err := r.applyOrDelete(ctx, next.step, next.objects); err != nil {
+				return fmt.Errorf("a repetition of step %d: %w", next.step+1, err)
+			}
+		case in != nil && !in.due.After(due):
+			if err := r.interrupt(ctx, in); err != nil {
+				return err
+			}
+		default:
+			return nil
 		}
 	}
-	return r.Cluster.Sleep(ctx, end.Sub(r.Cluster.Now()))
 }

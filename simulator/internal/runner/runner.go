@@ -64,8 +64,14 @@ type Runner struct {
 	Settings autoscaler.Settings
 	Cluster  Cluster
 	Recorder *recorder.Recorder
+	// StopWhenGoalIsLost ends the run with ErrGoalLost as soon as it is sure to miss a goal.
+	StopWhenGoalIsLost bool
 
 	began time.Time
+	// goalWatch is nil unless StopWhenGoalIsLost is set.
+	goalWatch *goalWatch
+	// interruptions holds at most one for each group.
+	interruptions []*interruption
 	// repetitions holds those that are still to come, sorted by due time.
 	repetitions []repetition
 	// stockOutEnd is when the last stock-out ends.
@@ -78,7 +84,7 @@ type Runner struct {
 // pending, if any are.
 func (r *Runner) Run(ctx context.Context) error {
 	err := r.runSteps(ctx)
-	if ctx.Err() != nil {
+	if ctx.Err() != nil || errors.Is(err, ErrGoalLost) {
 		return err
 	}
 	sampleErr := r.Cluster.TakeLastSample(ctx)
@@ -94,7 +100,10 @@ func (r *Runner) Run(ctx context.Context) error {
 // runSteps executes the steps in order, and then waits for the repetitions and replays that they have started.
 func (r *Runner) runSteps(ctx context.Context) error {
 	r.began = r.Cluster.Now()
-	r.record(recorder.RunStarted{})
+	if r.StopWhenGoalIsLost {
+		r.goalWatch = newGoalWatch(r.Scenario)
+	}
+	r.record(recorder.RunStarted{Window: r.Scenario.Window.Seconds(), TraceJobs: r.Scenario.TraceJobs()})
 	r.Cluster.StartSampling(ctx)
 	for i := range r.Scenario.Steps {
 		step := &r.Scenario.Steps[i]
@@ -136,6 +145,9 @@ func (r *Runner) runStep(ctx context.Context, i int) error {
 		return r.stockOut(ctx, step.StockOut)
 	case step.Preempt != nil:
 		return r.preempt(ctx, step.Preempt)
+	case step.Interrupt != nil:
+		r.startInterruptions(i)
+		return nil
 	case step.Every != nil:
 		r.schedule(i)
 		return r.sleep(ctx, 0)
@@ -202,6 +214,9 @@ func describe(step *scenario.Step) string {
 		return fmt.Sprintf("stock-out in %s for %s", step.StockOut.Group, step.StockOut.For.Duration)
 	case step.Preempt != nil:
 		return fmt.Sprintf("preempt %s of %s", display.Plural(step.Preempt.Nodes, "node"), step.Preempt.Group)
+	case step.Interrupt != nil:
+		return fmt.Sprintf("interrupt the nodes of %s, which last %s on average",
+			step.Interrupt.Group, step.Interrupt.MeanLifetime.Duration)
 	case step.Delete != nil:
 		text = "delete " + strings.Join(step.Delete, ", ")
 	default:

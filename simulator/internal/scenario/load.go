@@ -46,6 +46,10 @@ type Scenario struct {
 	SkippedFiles []string
 
 	document *yamlfile.Document
+	// seed decides how the traces are resampled.
+	seed uint64
+	// inputs lists the files and the directories that have been read.
+	inputs []string
 	// objectCount and valueCount are checked against maxObjects and maxValues.
 	objectCount, valueCount int
 	// generated holds the names that generateName has produced, so that they are unique across steps.
@@ -57,30 +61,32 @@ type Scenario struct {
 // Load reads a scenario file, or the scenario.yaml in a directory. The given vars
 // override the scenario's own.
 func Load(path string, given map[string]string) (*Scenario, error) {
-	return new(Loader).Load(path, given)
+	return new(Loader).Load(path, given, 0)
 }
 
 // Loader loads scenarios, and parses each trace only once however many of them name it. The zero value is ready, and
 // safe for concurrent use.
 type Loader struct {
-	mu     sync.Mutex
-	traces map[string]*trace.Trace
+	mu      sync.Mutex
+	traces  map[string]*trace.Trace
+	digests map[string][]byte
 }
 
-// Load reads a scenario as the function Load does, and reuses the traces that l has parsed.
-func (l *Loader) Load(path string, given map[string]string) (*Scenario, error) {
-	return l.load(path, given, "")
+// Load reads a scenario as the function Load does, and reuses the traces that l has parsed. The seed decides which
+// jobs a replay's scale copies or drops.
+func (l *Loader) Load(path string, given map[string]string, seed uint64) (*Scenario, error) {
+	return l.load(path, given, seed, "")
 }
 
 // Uses reports whether a scenario refers to the variable name, by loading it with that variable unset. The scenario
 // must load without error with the given vars.
 func (l *Loader) Uses(path string, given map[string]string, name string) bool {
-	_, err := l.load(path, given, name)
+	_, err := l.load(path, given, 0, name)
 	return err != nil
 }
 
 // load reads and validates a scenario and all its files. If unset names a variable, that one is left undefined.
-func (l *Loader) load(path string, given map[string]string, unset string) (*Scenario, error) {
+func (l *Loader) load(path string, given map[string]string, seed uint64, unset string) (*Scenario, error) {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		path = filepath.Join(path, "scenario.yaml")
 	}
@@ -113,6 +119,8 @@ func (l *Loader) load(path string, given map[string]string, unset string) (*Scen
 		Path:           path,
 		Objects:        make([][]*manifest.Object, len(file.Steps)),
 		document:       document,
+		seed:           seed,
+		inputs:         []string{path},
 		generated:      sets.New[string](),
 		repetitionEnds: make([][]int, len(file.Steps)),
 	}
@@ -126,6 +134,9 @@ func (l *Loader) load(path string, given map[string]string, unset string) (*Scen
 	s.Config, err = builder.Load(config, vars)
 	if err != nil {
 		return nil, err
+	}
+	if s.Config.KueueConfig != "" {
+		s.inputs = append(s.inputs, s.Config.KueueConfig)
 	}
 	if err := s.Config.RequireSimulated("a scenario"); err != nil {
 		return nil, err
@@ -161,6 +172,16 @@ func (s *Scenario) AllObjects() []*manifest.Object {
 	return append(slices.Concat(s.Objects...), s.SampleWorkloads...)
 }
 
+// TraceJobs counts the jobs of all its replays.
+func (s *Scenario) TraceJobs() (count int) {
+	for _, r := range s.Replays {
+		if r != nil {
+			count += len(r.Jobs)
+		}
+	}
+	return count
+}
+
 // Repetitions returns a step's objects, split into one slice for each repetition.
 func (s *Scenario) Repetitions(step int) (parts [][]*manifest.Object) {
 	start := 0
@@ -183,6 +204,9 @@ func (s *Scenario) locate(field, path string) (string, error) {
 	}
 	if _, err := os.Stat(path); err != nil {
 		return "", s.Errorf(field, "%v", yamlfile.FileError(path, err))
+	}
+	if !slices.Contains(s.inputs, path) {
+		s.inputs = append(s.inputs, path)
 	}
 	return path, nil
 }

@@ -42,6 +42,12 @@ func (s *Scenario) readReplays(loader *Loader, vars map[string]string) error {
 		if err != nil {
 			return err
 		}
+		if scale := step.Replay.Scale; scale != nil {
+			if jobs := *scale * float64(len(read.Jobs)); jobs > trace.MaxRows || jobs < 1 {
+				return s.Errorf(field+"scale", "gives %.1f jobs; want from 1 to %d", jobs, trace.MaxRows)
+			}
+			read = read.Resampled(*scale, s.seed)
+		}
 		template, err := s.readTemplate(field+"template", step.Replay.Template, vars)
 		if err != nil {
 			return err

@@ -12,6 +12,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/quotamark/quotamark/simulator/internal/report"
 )
 
 // File is a scenario as it is written: ordinary manifests on a timeline.
@@ -39,6 +41,8 @@ type File struct {
 	Timers string `json:"timers,omitempty" jsonschema:"enum=short,enum=stock"`
 	// Steps are run in order, up to the first that fails.
 	Steps []Step `json:"steps"`
+	// Window counts just the costs of a part of the run, and the jobs that are submitted in it.
+	Window *Window `json:"window,omitempty"`
 	// Goals are upper bounds on the results, which are checked at the end of the run.
 	Goals []Goal `json:"goals,omitempty"`
 }
@@ -54,6 +58,25 @@ func (f *File) TimersInUse() string {
 
 // HasStockTimers reports whether the autoscaler runs with cluster-autoscaler's default timers.
 func (f *File) HasStockTimers() bool { return f.TimersInUse() == "stock" }
+
+// Window is a part of a run. Its times count from the start of the first step.
+type Window struct {
+	From metav1.Duration `json:"from,omitzero"`
+	// To is the end of the run by default.
+	To *metav1.Duration `json:"to,omitempty"`
+}
+
+// Seconds returns the window as a report has it, or nil if w is nil.
+func (w *Window) Seconds() *report.Window {
+	if w == nil {
+		return nil
+	}
+	window := &report.Window{From: w.From.Seconds()}
+	if w.To != nil {
+		window.To = w.To.Seconds()
+	}
+	return window
+}
 
 // Goal sets upper bounds on one tenant's results, or on the whole run's.
 type Goal struct {
@@ -79,7 +102,7 @@ type Goal struct {
 	AutoscalerMemory *resource.Quantity `json:"autoscalerMemory,omitempty"`
 }
 
-// Step has exactly one action: apply, delete, replay, wait, waitFor, scale, stockOut, preempt or expect.
+// Step has exactly one action: apply, delete, replay, wait, waitFor, scale, stockOut, preempt, interrupt or expect.
 type Step struct {
 	// Name is printed when the step starts.
 	Name string `json:"name,omitempty"`
@@ -93,9 +116,10 @@ type Step struct {
 	Scale  *Scale           `json:"scale,omitempty"`
 	Expect *Expect          `json:"expect,omitempty"`
 	// WaitFor waits until each job has ended or can never start.
-	WaitFor  string    `json:"waitFor,omitempty" jsonschema:"enum=jobs"`
-	StockOut *StockOut `json:"stockOut,omitempty"`
-	Preempt  *Preempt  `json:"preempt,omitempty"`
+	WaitFor   string     `json:"waitFor,omitempty" jsonschema:"enum=jobs"`
+	StockOut  *StockOut  `json:"stockOut,omitempty"`
+	Preempt   *Preempt   `json:"preempt,omitempty"`
+	Interrupt *Interrupt `json:"interrupt,omitempty"`
 
 	// At delays the step until this long after the first step began.
 	At *metav1.Duration `json:"at,omitempty"`
@@ -132,6 +156,8 @@ type Replay struct {
 	Gang *bool `json:"gang,omitempty"`
 	// Checkpoint is the interval at which a job saves its work. Without it, a job that is evicted starts from zero.
 	Checkpoint *metav1.Duration `json:"checkpoint,omitempty"`
+	// Scale multiplies the load, by copying or dropping jobs at random. With 1.3, there is 30% more.
+	Scale *float64 `json:"scale,omitempty" jsonschema:"exclusiveMinimum=0"`
 }
 
 // Scale resizes a group as cluster-autoscaler would, through the guard.
@@ -150,6 +176,14 @@ type StockOut struct {
 type Preempt struct {
 	Group string `json:"group"`
 	Nodes int    `json:"nodes" jsonschema:"minimum=1"`
+}
+
+// Interrupt takes a group's nodes away at random for the rest of the run, as a spot market does. The next step starts
+// at once.
+type Interrupt struct {
+	Group string `json:"group"`
+	// MeanLifetime is how long a node lasts on average.
+	MeanLifetime metav1.Duration `json:"meanLifetime"`
 }
 
 // Expect is a state of the cluster to wait for.

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
@@ -27,6 +28,11 @@ func (s *Scenario) validate() error {
 	}
 	if isNegative(s.RunTime) {
 		return s.Errorf("runTime", negative)
+	}
+	if w := s.Window; w != nil && w.From.Duration < 0 {
+		return s.Errorf("window.from", negative)
+	} else if w != nil && w.To != nil && w.To.Duration <= w.From.Duration {
+		return s.Errorf("window.to", "must be after window.from, which is %s", w.From.Duration)
 	}
 	if s.Timers != "" && s.Timers != "short" && s.Timers != "stock" {
 		return s.Errorf("timers", "want short or stock, got %q", s.Timers)
@@ -56,20 +62,21 @@ func (step *Step) firstError(groups []string) (field, cause string) {
 	actions := 0
 	for _, given := range []bool{
 		step.Apply != nil, step.Delete != nil, step.Wait != nil, step.Scale != nil, step.Expect != nil,
-		step.WaitFor != "", step.StockOut != nil, step.Preempt != nil, step.Replay != nil,
+		step.WaitFor != "", step.StockOut != nil, step.Preempt != nil, step.Replay != nil, step.Interrupt != nil,
 	} {
 		if given {
 			actions++
 		}
 	}
 	const (
-		onlyFiles  = "goes only with apply or delete"
-		onlyExpect = "goes only with expect"
-		allActions = "apply, delete, replay, wait, waitFor, scale, stockOut, preempt and expect"
-		positive   = "needs a duration above 0, such as 30s"
+		onlyFiles      = "goes only with apply or delete"
+		onlyExpect     = "goes only with expect"
+		allActions     = "apply, delete, replay, wait, waitFor, scale, stockOut, preempt, interrupt and expect"
+		atLeastASecond = "needs a duration of at least 1s, such as 24h"
+		positive       = "needs a duration above 0, such as 30s"
 	)
 	stockOut, preempt, scale, expect := step.StockOut, step.Preempt, step.Scale, step.Expect
-	checkpoint := ptr.Deref(step.Replay, Replay{}).Checkpoint
+	replay, interrupt := ptr.Deref(step.Replay, Replay{}), step.Interrupt
 	files := step.Apply != nil || step.Delete != nil
 	noGroup := "names no group of the configuration, which has " + strings.Join(groups[:min(len(groups), 10)], ", ")
 	repeatOutOfRange := step.Repeat != nil && (*step.Repeat < 0 || *step.Repeat > maxRepeat)
@@ -90,7 +97,10 @@ func (step *Step) firstError(groups []string) (field, cause string) {
 		{step.Every != nil && step.Repeat == nil, "every", "goes only with repeat"},
 		{step.Every != nil && step.Every.Duration <= 0, "every", positive},
 		{step.Replay != nil && step.Replay.Trace == "", "replay.trace", "is required"},
-		{checkpoint != nil && checkpoint.Duration <= 0, "replay.checkpoint", positive},
+		{replay.Checkpoint != nil && replay.Checkpoint.Duration <= 0, "replay.checkpoint", positive},
+		{replay.Scale != nil && !(*replay.Scale > 0), "replay.scale", "must be above 0; 1.3 adds 30% of load"},
+		{interrupt != nil && !slices.Contains(groups, interrupt.Group), "interrupt.group", noGroup},
+		{interrupt != nil && interrupt.MeanLifetime.Duration < time.Second, "interrupt.meanLifetime", atLeastASecond},
 		{isNegative(step.At), "at", negative},
 		{step.WaitFor != "" && step.WaitFor != "jobs", "waitFor", fmt.Sprintf("want jobs, got %q", step.WaitFor)},
 		{stockOut != nil && !slices.Contains(groups, stockOut.Group), "stockOut.group", noGroup},

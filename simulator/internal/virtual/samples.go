@@ -24,7 +24,7 @@ func (c *Cluster) StartSampling(context.Context) {}
 func (c *Cluster) checkWarningsAfter(delay time.Duration) {
 	c.timeline.Cancel(c.nextWarningCheck)
 	c.nextWarningCheck = c.timeline.After(delay, timeline.Scan, func() {
-		c.record(recorder.Findings{All: quotaguard.Evaluate(c.provider.FullSnapshot()).InEffect().Findings()})
+		c.record(recorder.Findings{All: quotaguard.Evaluate(c.provider.FullSnapshot()).Findings()})
 		c.checkWarningsAfter(min(2*delay, maxWarningCheckInterval))
 	})
 }
