@@ -95,14 +95,23 @@ func (r *Round) Check(s *Snapshot, name string, count int) (Approval, error) {
 	return r.enforce(s, name, count)
 }
 
+// CheckUnchanged is Check for a cluster that has not changed since the published verdict, whose work it reuses. It must
+// not be called while that verdict is in use elsewhere, or for rules that are only observed.
+func (r *Round) CheckUnchanged(name string, count int) (Approval, error) {
+	return r.decide(r.published.measured, name, count)
+}
+
 // enforce is Check for rules that are in force.
 func (r *Round) enforce(s *Snapshot, name string, count int) (Approval, error) {
-	m := measure(s, false)
+	return r.decide(measure(s, false), name, count)
+}
+
+func (r *Round) decide(m *measurement, name string, count int) (Approval, error) {
 	g := m.tenancy.group(name)
 	if g == nil {
 		return Approval{}, fmt.Errorf("no node group is named %q", name)
 	}
-	approval := Approval{AsOf: s.Now, group: name, count: count}
+	approval := Approval{AsOf: m.input.Now, group: name, count: count}
 	ceiling := m.ceilings.groups[g.index]
 	// The provider of real nodes checks its own maximum.
 	if g.Upstream != nil && !ceiling.isLimited {

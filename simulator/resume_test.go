@@ -93,7 +93,11 @@ func TestAVariableThatReachesOnlyWhatIsUnplayedIsRefused(t *testing.T) {
 			options := fourJobSweep(t)
 			replaceIn(t, filepath.Join(options.Scenario, c.file), c.old, c.replacement)
 			_, err := sweep(t, options, "GPUS=16", "X=1,2")
-			testfiles.WantError(t, err, "--vary X: ${X} reaches only what is not simulated")
+			want := "--vary X: ${X} reaches only what is not simulated"
+			if name == "a kind" {
+				want = "do not use ${X} in anything that is read"
+			}
+			testfiles.WantError(t, err, want)
 		})
 	}
 }

@@ -109,7 +109,7 @@ func (e *experiment) checkMatter(variables []variable) error {
 	}
 	for _, v := range variables {
 		if s := base.scenario; !e.loader.Uses(s.Path, labels.Merge(e.options.Vars, last), v.name) {
-			return v.errorf("%s and its files do not use ${%s}; the scenario's vars are %s",
+			return v.errorf("%s and its files do not use ${%s} in anything that is read; the scenario's vars are %s",
 				s.Path, v.name, cmp.Or(strings.Join(slices.Sorted(maps.Keys(s.Vars)), ", "), "none"))
 		}
 		other, err := e.load(labels.Merge(last, labels.Set{v.name: v.values[0]}), 0)

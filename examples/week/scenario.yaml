@@ -13,7 +13,7 @@ vars:
   RANKING: "64"
   ROBOTICS: "64"
   BIOLOGY: "48"
-  WEATHER: "64"
+  WEATHER: "80"
   FLOOR: "0"
   UNNEEDED: 10m
 autoscalerFlags: ["--scale-down-unneeded-time=${UNNEEDED}"]

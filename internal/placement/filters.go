@@ -5,7 +5,6 @@ import (
 
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
-	schedulerutil "k8s.io/kubernetes/pkg/scheduler/util"
 )
 
 // filter runs all the filter plugins for a pod that is not plain. Like each filter method, it returns nil if the node
@@ -52,8 +51,15 @@ func (s *Simulation) filterClass(pod *PendingPod, node *nodeState) *fwk.Status {
 
 // filterPorts rejects a node on which one of the pod's host ports is in use.
 func (s *Simulation) filterPorts(pod *PendingPod, node *nodeState) *fwk.Status {
-	if !pod.Spec.hasHostPorts {
+	if len(pod.Spec.hostPorts) == 0 {
 		return nil
+	}
+	// The very same port is sure to conflict, which saves describing the node to the plugin.
+	hasSamePort := func(other *Pod) bool {
+		return len(other.Spec.hostPorts) > 0 && slices.Contains(pod.Spec.hostPorts, other.Spec.hostPorts[0])
+	}
+	if slices.ContainsFunc(node.Pods.All(), hasSamePort) {
+		return portsTaken
 	}
 	p := s.cluster.constraints.plugins
 	if pod.class.ports == nil {
@@ -73,10 +79,8 @@ func (s *Simulation) infoOf(node *nodeState) fwk.NodeInfo {
 	info := *c.plugins.emptyNodeInfo(node.Node)
 	info.UsedPorts = fwk.HostPortInfo{}
 	for _, pod := range slices.Concat(node.Pods.All(), node.placed) {
-		if pod.Spec.hasHostPorts {
-			for _, port := range schedulerutil.GetHostPorts(pod.Spec.Pod) {
-				info.UsedPorts.Add(port.HostIP, string(port.Protocol), port.HostPort)
-			}
+		for _, port := range pod.Spec.hostPorts {
+			info.UsedPorts.Add(port.HostIP, string(port.Protocol), port.HostPort)
 		}
 		if len(pod.volumes) > 0 {
 			info.Pods = append(info.Pods, &framework.PodInfo{Pod: c.storage.load(pod)})

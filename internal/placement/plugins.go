@@ -175,3 +175,6 @@ func (p *plugins) preFilter(
 	_, status := plugin.PreFilter(background, state, pod, nodes)
 	return status
 }
+
+// portsTaken is what the plugin NodePorts answers for a node on which a host port is in use.
+var portsTaken = fwk.NewStatus(fwk.Unschedulable, nodeports.ErrReason)

@@ -79,8 +79,9 @@ type Spec struct {
 
 	// constrained is set if the spec has host ports, required pod affinity or anti-affinity, a spread constraint or
 	// another scheduler.
-	constrained                   bool
-	hasHostPorts, hasAntiAffinity bool
+	constrained     bool
+	hasAntiAffinity bool
+	hostPorts       []corev1.ContainerPort
 	// nodeRulesKey is equal for specs with the same selector, node affinity and tolerations.
 	nodeRulesKey string
 }
@@ -96,11 +97,12 @@ func newSpec(pod *corev1.Pod) *Spec {
 		Pod:             pod,
 		Requests:        resources.From(requests),
 		scoringRequests: scoringRequestsOf(pod),
-		hasHostPorts:    len(schedulerutil.GetHostPorts(pod)) > 0,
+		hostPorts:       schedulerutil.GetHostPorts(pod),
 		hasAntiAffinity: len(fwk.GetPodAntiAffinityTerms(pod.Spec.Affinity)) > 0,
 	}
 	delete(s.Requests, corev1.ResourcePods)
-	s.constrained = s.hasHostPorts || s.hasAntiAffinity || len(fwk.GetPodAffinityTerms(pod.Spec.Affinity)) > 0 ||
+	s.constrained = len(s.hostPorts) > 0 || s.hasAntiAffinity ||
+		len(fwk.GetPodAffinityTerms(pod.Spec.Affinity)) > 0 ||
 		len(pod.Spec.TopologySpreadConstraints) > 0 || pod.Spec.SchedulerName != corev1.DefaultSchedulerName
 
 	rules := corev1.PodSpec{NodeSelector: pod.Spec.NodeSelector, Tolerations: pod.Spec.Tolerations}

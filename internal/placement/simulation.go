@@ -122,7 +122,7 @@ func (s *Simulation) assume(pod *PendingPod, node *nodeState) {
 	if pod.class.devices != nil {
 		s.assumeDevices(pod.class.devices, node)
 	}
-	if pod.Spec.hasHostPorts || len(pod.volumes) > 0 {
+	if len(pod.Spec.hostPorts) > 0 || len(pod.volumes) > 0 {
 		node.placed = append(node.placed, pod.Pod)
 		node.info = nil
 	}

@@ -54,6 +54,7 @@ func (c *cycle) run(t *tree) {
 	// 1. Find flavors and victims for every head, all against the same usage.
 	var heads []*assignment
 	for _, n := range t.clusterQueues {
+		n.refuseHopeless(s.usage)
 		if w := n.head(); w != nil {
 			heads = append(heads, s.nominate(w))
 		}

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/quotamark/quotamark/internal/queues"
 	"github.com/quotamark/quotamark/internal/resources"
 )
 
@@ -101,6 +102,42 @@ func (n *node) head() (head *Workload) {
 		}
 	}
 	return head
+}
+
+// refuseHopeless makes each bucket inadmissible whose quota is still missing, without a cycle for each. It does so only
+// in a tree whose workloads share buckets, and for a queue that cannot free that quota by preemption.
+func (n *node) refuseHopeless(usage queues.Usage) {
+	if n.tree.buckets <= n.tree.maxExactBuckets || len(n.pending.buckets) == 0 || n.mayPreempt() {
+		return
+	}
+	// Most buckets lack the same resource in the same flavors, so the last answer is kept.
+	var room missingQuota
+	for _, b := range n.pending.buckets {
+		missing := &b.key.missing
+		if b.isInadmissible || missing.amount == 0 {
+			continue
+		}
+		if missing.flavors != room.flavors || missing.resource != room.resource {
+			room = missingQuota{resource: missing.resource, flavors: missing.flavors}
+			room.amount = n.mostAdmissible(usage, missing.resource, missing.flavors)
+		}
+		b.isInadmissible = missing.amount > room.amount
+	}
+}
+
+// mostAdmissible returns the most of a resource that the queue could be given in any one of some flavors.
+func (n *node) mostAdmissible(usage queues.Usage, name corev1.ResourceName, flavors uint64) (most int64) {
+	for _, group := range n.ResourceGroups {
+		if !slices.Contains(group.Resources, name) {
+			continue
+		}
+		for i, flavor := range group.Flavors {
+			if flavors&(1<<i) != 0 {
+				most = max(most, usage.Admissible(n.Queue, queues.FlavorResource{Flavor: flavor.Name, Resource: name}))
+			}
+		}
+	}
+	return most
 }
 
 // refuse makes the head inadmissible, with the workloads that would be refused for the same reason. missing lists

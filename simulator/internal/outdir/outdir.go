@@ -102,10 +102,13 @@ func PrepareForSweep(dir string, keep func(name string) bool) error {
 		isStoredAlone := len(c.glob(path.Dir(name)+"/*")) == 1 && c.listsRun(path.Dir(name))
 		return c.isSigned(name) && (sweepMark.Match(c.headAndTail(name)) || isStoredAlone)
 	}
-	stays := func(name string) bool { return keep(name) || !runDirName.MatchString(path.Dir(name)) }
-	c.add(isSweepReport, slices.DeleteFunc(c.glob("run-*/report.json"), stays)...)
+	isCopy := func(name string) bool { return !runDirName.MatchString(path.Dir(name)) }
+	c.add(isSweepReport, slices.DeleteFunc(c.glob("run-*/report.json"), isCopy)...)
 	isTrial := func(name string) bool { return trialSignature.Match(c.headAndTail(name)) }
-	c.add(isTrial, slices.DeleteFunc(c.glob("run-*/trial-[0-9]*-[0-9]*.json"), stays)...)
+	c.add(isTrial, slices.DeleteFunc(c.glob("run-*/trial-[0-9]*-[0-9]*.json"), isCopy)...)
+	c.stale = slices.DeleteFunc(c.stale, func(file string) bool {
+		return keep(path.Join(filepath.Base(filepath.Dir(file)), filepath.Base(file)))
+	})
 	return c.apply()
 }
 

@@ -66,7 +66,7 @@ func checkPage(t *testing.T, page string) {
 		t.Errorf("the page has %q, want no script and nothing that loads another file", found)
 	}
 	order := `(?s)<h1>FAILED.*What each tenant costs.*waited longest.*never started.*stood idle.*<svg.*` +
-		`Nodes over time.*<svg.*Footprint against limit.*&lt;img.*110%.*tenant-98.*` +
+		`Nodes over time.*<svg.*Use against quota.*&lt;img.*110%.*tenant-98.*` +
 		`Pending pods.*<svg.*pending to running.*<svg.*Refusals and violations.*<svg`
 	if !regexp.MustCompile(order).MatchString(page) {
 		text := regexp.MustCompile(`(?s)(<svg).*?</svg>`).ReplaceAllString(page, "$1/>")

@@ -47,7 +47,7 @@ func (s *Sweep) rangeBars() (bars []plot.Plotter) {
 	style := draw.LineStyle{Color: colorOf(0x566270), Width: 1}
 	for _, r := range s.Runs {
 		at := r.point()
-		if r.spread() > 0 {
+		if r.CostRange[0] < r.CostRange[1] {
 			ends := plotter.XYs{{X: at.X, Y: r.CostRange[0]}, {X: at.X, Y: r.CostRange[1]}}
 			bars = append(bars, &plotter.Line{XYs: ends, LineStyle: style})
 		}

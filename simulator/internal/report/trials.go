@@ -4,8 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
+
+	"gonum.org/v1/gonum/stat"
 
 	"github.com/quotamark/quotamark/internal/display"
 )
@@ -44,9 +47,8 @@ func Combine(bySeed [][]*SweepRun) *SweepRun {
 			combined.IdleCost += r.IdleCost / float64(len(all))
 			combined.PeakNodes = max(combined.PeakNodes, r.PeakNodes)
 			maps.Copy(combined.Unplayed, r.Unplayed)
-			isNew := func(warning string) bool { return !slices.Contains(combined.Warnings, warning) }
 			for _, warning := range r.Warnings {
-				if isNew(warning) {
+				if !slices.Contains(combined.Warnings, warning) {
 					combined.Warnings = append(combined.Warnings, warning)
 				}
 			}
@@ -57,16 +59,16 @@ func Combine(bySeed [][]*SweepRun) *SweepRun {
 	combined.WaitRange = [2]float64{slices.Min(waits), slices.Max(waits)}
 	// The mean of equal costs must not differ from them in its last digit.
 	combined.Cost = min(max(Total(costs)/float64(len(costs)), combined.CostRange[0]), combined.CostRange[1])
+	if len(costs) > 1 {
+		combined.CostError = stat.StdErr(stat.StdDev(costs, nil), float64(len(costs)))
+	}
 	return &combined
 }
 
-// spread returns how far the run's cost has differed between seeds.
-func (r *SweepRun) spread() float64 { return r.CostRange[1] - r.CostRange[0] }
-
-// isTiedWith reports whether the run costs at most 1% more than the cheapest, or no more than noise explains: the mean
-// of the two ranges' widths.
+// isTiedWith reports whether the run costs at most 1% more than the cheapest, or no more than noise explains: twice the
+// standard error of the difference.
 func (r *SweepRun) isTiedWith(cheapest *SweepRun) bool {
-	return r.Cost-cheapest.Cost <= max(cheapest.Cost/100, (r.spread()+cheapest.spread())/2)
+	return r.Cost-cheapest.Cost <= max(cheapest.Cost/100, 2*math.Hypot(r.CostError, cheapest.CostError))
 }
 
 // passingByCost returns the runs that have passed, the cheapest first.

@@ -19,9 +19,10 @@ type snapshotCache struct {
 	running state.ClassCache[*quotaguard.Pod]
 	// boundPods counts each namespace's pods that have a node.
 	boundPods map[*state.Namespace][]podCount
-	// guardStates holds the guard's own cache for each partition. jointState is for several at once.
-	guardStates map[*state.Partition]*quotaguard.State
-	jointState  quotaguard.State
+	// guardStates holds the guard's own cache for each partition. jointState is for several at once, and
+	// fullState for the whole cluster.
+	guardStates           map[*state.Partition]*quotaguard.State
+	jointState, fullState quotaguard.State
 	// joint holds the limits of jointOf, the last partitions that were asked for together.
 	joint   quotaguard.Snapshot
 	jointOf []*state.Partition

@@ -33,6 +33,8 @@ type Provider struct {
 	state    *state.State
 	timeline *timeline.Timeline
 	round    *quotaguard.Round
+	// refreshed is the snapshot that the round has started from.
+	refreshed *quotaguard.Snapshot
 	// groups is by a group's index.
 	groups []groupStatus
 	// booting holds the event at which each ordered node registers.
@@ -76,6 +78,7 @@ func New(config Config) *Provider {
 func (p *Provider) Refresh(s *quotaguard.Snapshot) *quotaguard.Verdict {
 	verdict := quotaguard.Evaluate(s)
 	p.round = quotaguard.NewRound(verdict)
+	p.refreshed = s
 	verdict = verdict.InEffect()
 	for _, v := range verdict.Groups {
 		p.groups[p.state.Group(v.Name).Index].published = v
@@ -108,11 +111,7 @@ func (p *Provider) IsOutOfStock(g *state.Group) bool {
 // Grant adds nodes to a group if the guard allows them all in the given snapshot. They register after the group's
 // boot time.
 func (p *Provider) Grant(g *state.Group, count int, s *quotaguard.Snapshot) error {
-	// With the guard not in effect, pods over their quota go unnoticed, and a partial snapshot is not exact for those.
-	if p.config.Enforcement.Observe {
-		s = p.FullSnapshot()
-	}
-	approval, err := p.round.Check(s, g.Name, count)
+	approval, err := p.check(g, count, s)
 	if err != nil {
 		p.config.Record(recorder.Refused{Group: g.Name, Why: err.Error()})
 		return err
@@ -145,6 +144,18 @@ func (p *Provider) Grant(g *state.Group, count int, s *quotaguard.Snapshot) erro
 		})
 	}
 	return nil
+}
+
+// check asks the guard about a scale-up.
+func (p *Provider) check(g *state.Group, count int, s *quotaguard.Snapshot) (quotaguard.Approval, error) {
+	switch {
+	case p.config.Enforcement.Observe:
+		// Pods over their quota then go unnoticed, and a partial snapshot is not exact for those.
+		return p.round.Check(p.FullSnapshot(), g.Name, count)
+	case s == p.refreshed:
+		return p.round.CheckUnchanged(g.Name, count)
+	}
+	return p.round.Check(s, g.Name, count)
 }
 
 // Ceiling returns how many more nodes a group could get if pods needed them, and the limit that allows no more.

@@ -13,7 +13,9 @@ import (
 
 // FullSnapshot returns the whole cluster, with every node and pod, as a live provider sees it.
 func (p *Provider) FullSnapshot() *quotaguard.Snapshot {
-	s := p.newSnapshot(p.state.Policy.Limits)
+	limits := p.state.Policy.Limits
+	p.cache.fullState.Fill(&limits)
+	s := p.newSnapshot(limits)
 	for _, g := range p.state.Groups {
 		s.Groups = append(s.Groups, quotaguard.Group{Spec: g.Spec, Instances: Instances(g.Nodes)})
 	}

@@ -4,7 +4,9 @@ package reporting
 
 import (
 	"encoding/json"
+	"maps"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/klog/v2"
@@ -92,11 +94,14 @@ func (r *Reporter) reportDaemonSet(change state.DaemonSetChange) {
 func (r *Reporter) reportPolicy(policy *state.Policy) {
 	r.record(recorder.LimitsChanged{Queues: policy.Limits.Queues})
 	gone := r.audited
-	r.audited = map[klog.ObjectRef]metav1.Object{}
+	r.audited = make(map[klog.ObjectRef]metav1.Object, len(gone))
 	show := func(object metav1.Object) {
-		r.auditor.Observe(object, false)
-		r.audited[klog.KObj(object)] = object
-		delete(gone, klog.KObj(object))
+		ref := klog.KObj(object)
+		if !isUnchanged(gone[ref], object) {
+			r.auditor.Observe(object, false)
+		}
+		r.audited[ref] = object
+		delete(gone, ref)
 	}
 	for _, ns := range policy.Namespaces {
 		show(ns)
@@ -107,6 +112,17 @@ func (r *Reporter) reportPolicy(policy *state.Policy) {
 	for _, object := range gone {
 		r.auditor.Observe(object, true)
 	}
+}
+
+// isUnchanged reports whether the last policy had the same object. Each policy makes its namespaces anew.
+func isUnchanged(before, after metav1.Object) bool {
+	if _, isNamespace := before.(*corev1.Namespace); isNamespace {
+		return maps.Equal(before.GetLabels(), after.GetLabels()) &&
+			maps.Equal(before.GetAnnotations(), after.GetAnnotations()) &&
+			before.GetDeletionTimestamp().Equal(after.GetDeletionTimestamp()) &&
+			len(before.GetOwnerReferences())+len(after.GetOwnerReferences()) == 0
+	}
+	return before == after
 }
 
 // ReportManifest shows the auditor an object of a custom kind as it is written, since the auditor reads those kinds

@@ -73,9 +73,17 @@ func (s *State) SetPolicy(objects *offline.Policy) {
 			s.namespaces[object.Name] = ns
 		}
 		*ns = Namespace{Namespace: object}
-		for i := range p.Limits.Quotas {
-			if q := &p.Limits.Quotas[i]; q.Covers(object) {
-				ns.Quotas = append(ns.Quotas, q)
+	}
+	for i := range p.Limits.Quotas {
+		q := &p.Limits.Quotas[i]
+		// Only a cluster quota needs to be tried on every namespace.
+		candidates := p.Namespaces
+		if own := s.namespaces[q.Object.Namespace]; q.Selects == nil && own != nil {
+			candidates = []*corev1.Namespace{own.Namespace}
+		}
+		for _, object := range candidates {
+			if ns := object.Name; q.Covers(object) {
+				s.namespaces[ns].Quotas = append(s.namespaces[ns].Quotas, q)
 			}
 		}
 	}
