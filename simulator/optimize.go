@@ -27,8 +27,8 @@ import (
 
 // OptimizeOptions say what to search for.
 type OptimizeOptions struct {
-	// Options apply to each run, except that Out is not used, Seed is the first seed, and Progress receives one line for
-	// each candidate. Engine must be empty or virtual.
+	// Options apply to each run, except that Out is not used, Seed is the first seed, and Progress receives one line
+	// for each candidate. Engine must be empty or virtual.
 	Options
 	// Minimize holds each variable with its range, as NAME=LOW:HIGH:STEP. An earlier variable is lowered first.
 	Minimize []string

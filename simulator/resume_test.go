@@ -33,7 +33,7 @@ func TestASweepResumesOnlyFromTheSameInputs(t *testing.T) {
 
 	for name, change := range map[string]func(){
 		"the trace":   func() { replaceIn(t, filepath.Join(options.Scenario, "jobs.csv"), "1h", "50m") },
-		"a manifest":  func() { replaceIn(t, filepath.Join(options.Scenario, "quota.yaml"), "hard: {", "hard: {pods: 9, ") },
+		"a manifest":  func() { replaceIn(t, filepath.Join(options.Scenario, "quota.yaml"), "{api", "#\n{api") },
 		"a variable":  func() { options.Vars = map[string]string{"PRICE": "11"} },
 		"a flag":      func() { options.AutoscalerFlags = []string{"--scan-interval=5s"} },
 		"the seed":    func() { options.Seed = 1 },

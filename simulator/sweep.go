@@ -20,8 +20,8 @@ import (
 
 // SweepOptions say what to sweep.
 type SweepOptions struct {
-	// Options apply to each run, except that Out is the sweep's directory, Seed is the first seed, and Progress receives
-	// one line for each run. Engine must be empty or virtual.
+	// Options apply to each run, except that Out is the sweep's directory, Seed is the first seed, and Progress
+	// receives one line for each run. Engine must be empty or virtual.
 	Options
 	// Vary holds each variable with its values, as NAME=A,B,C.
 	Vary []string

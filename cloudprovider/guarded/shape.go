@@ -76,7 +76,8 @@ func shapeOfNodes(nodes []*corev1.Node, slicesOf map[string][]*resourceapi.Resou
 		}
 		s.slices = moreDevices(s.slices, slicesOf[node.Name])
 		s.node.Spec.Taints = slices.DeleteFunc(s.node.Spec.Taints, func(taint corev1.Taint) bool {
-			return !slices.ContainsFunc(node.Spec.Taints, func(other corev1.Taint) bool { return other.MatchTaint(&taint) })
+			isSame := func(other corev1.Taint) bool { return other.MatchTaint(&taint) }
+			return !slices.ContainsFunc(node.Spec.Taints, isSame)
 		})
 		zones.Insert(node.Labels[corev1.LabelTopologyZone])
 	}
@@ -98,7 +99,8 @@ func commonLabels(nodes []*corev1.Node) map[string]string {
 			}
 		}
 	}
-	maps.DeleteFunc(common, func(key, _ string) bool { return 2*byKey[key] < len(nodes) || key == corev1.LabelHostname })
+	maps.DeleteFunc(common, func(key, _ string) bool { return 2*byKey[key] < len(nodes) })
+	delete(common, corev1.LabelHostname)
 	return common
 }
 

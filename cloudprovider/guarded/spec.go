@@ -18,8 +18,10 @@ func (c *Config) newSpec(id string, seen *observation, s shape, previous *nodegr
 	spec := &nodegroup.Spec{
 		Name: id, MinSize: seen.minSize, MaxSize: seen.maxSize,
 		Resources: s.largest, Labels: ptr.Deref(s.node, corev1.Node{}).Labels,
-		Budgets:  nodegroup.BudgetsOf(id, c.Budgets),
-		Upstream: &nodegroup.Upstream{Node: s.nodeInTurn(seen.descriptions), Slices: s.slices, ZeroOrMax: seen.isZeroOrMax},
+		Budgets: nodegroup.BudgetsOf(id, c.Budgets),
+		Upstream: &nodegroup.Upstream{
+			Node: s.nodeInTurn(seen.descriptions), Slices: s.slices, ZeroOrMax: seen.isZeroOrMax,
+		},
 	}
 	if i := firstMatch(c.Rules, id, spec.Labels); i >= 0 {
 		rule := &c.Rules[i]

@@ -55,7 +55,8 @@ func addScenarioFlags(cmd *cobra.Command, options *simulator.Options) {
 		"give the autoscaler this `FLAG`, after those of the scenario (repeatable)")
 	flags.BoolVar(&options.NoGuard, "no-guard", false,
 		"turn the guard off, to show what it prevents; the auditor stays on")
-	flags.Uint64Var(&options.Seed, "seed", 0, "the `NUMBER` that decides the order of ties, and all else that is random")
+	flags.Uint64Var(&options.Seed, "seed", 0,
+		"the `NUMBER` that decides the order of ties, and all else that is random")
 	flags.BoolVar(&options.Strict, "strict", false,
 		"fail if anything is not simulated, or a warning is about bad input")
 }

@@ -21,7 +21,8 @@ var twoZones = testjobs.Config(
 	"name: west, maxSize: 9, price: 12, tenant: {namespace: a}, "+testjobs.Node)
 
 func TestLimitsListsEveryQuotaQueueAndCohort(t *testing.T) {
-	p := planOf(t, sharedPool, testjobs.Quota("a", 20), workloadOf("Job", "parallelism: 3,", "limits: {nvidia.com/gpu: 2}"),
+	p := planOf(t, sharedPool, testjobs.Quota("a", 20),
+		workloadOf("Job", "parallelism: 3,", "limits: {nvidia.com/gpu: 2}"),
 		testjobs.Flavor+testjobs.Queue("b", 8, "cohortName: c")+testjobs.Queue("d", 16, "cohortName: c"))
 	got := map[string]string{}
 	for _, l := range p.Limits {

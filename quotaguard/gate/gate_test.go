@@ -81,7 +81,7 @@ func (f *fixture) release(count int) {
 
 func (f *fixture) ledger() *ledger.Ledger {
 	f.t.Helper()
-	l, err := f.Gate.guard.cluster.Ledger.Read(f.t.Context())
+	l, err := f.guard.cluster.Ledger.Read(f.t.Context())
 	testcheck.NoError(f.t, err)
 	return l
 }

@@ -129,7 +129,7 @@ func TestAGrantThatDoesNotSayWhatItWasForIsCheckedAgain(t *testing.T) {
 	f := tenant(t)
 	l := f.ledger()
 	l.Grants = []ledger.Grant{{Group: "g", Count: 8, Names: ledger.NewNames("g", 8), Time: f.cluster.Clock.Now()}}
-	testcheck.NoError(t, f.Gate.guard.cluster.Ledger.Write(t.Context(), l))
+	testcheck.NoError(t, f.guard.cluster.Ledger.Write(t.Context(), l))
 
 	f.cluster.Fail(fake.ReadQuotas, errors.New("broken"))
 	testfiles.WantError(t, f.reconcileAll(), "cannot check a grant of group g again")

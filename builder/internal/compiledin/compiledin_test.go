@@ -45,7 +45,7 @@ func TestACallHasADeadlineAndEndsWithTheAutoscalersContext(t *testing.T) {
 
 func TestAnUpstreamMustBeCompiledIn(t *testing.T) {
 	for upstream, want := range map[string]string{
-		"{provider: awz}":    `config.yaml:1: upstream.provider: unknown provider "awz"; this cluster-autoscaler has aws`,
+		"{provider: awz}":    `upstream.provider: unknown provider "awz"; this cluster-autoscaler has aws`,
 		"{address: cloud:1}": "config.yaml:1: upstream.address: is for quotamark serve",
 	} {
 		path := testfiles.One(t, "config.yaml", "{apiVersion: quotamark/v1, kind: Config, upstream: "+upstream+"}")

@@ -73,7 +73,9 @@ func New(client kubernetes.Interface, namespace string, isObserving bool) *Annou
 		broadcaster: broadcaster,
 		recorder:    broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "quotamark"}),
 		client:      client,
-		ledger:      corev1.ObjectReference{APIVersion: "v1", Kind: "ConfigMap", Namespace: namespace, Name: ledger.Name},
+		ledger: corev1.ObjectReference{
+			APIVersion: "v1", Kind: "ConfigMap", Namespace: namespace, Name: ledger.Name,
+		},
 		isObserving: isObserving,
 		latest:      make(chan gate.Reading, 1),
 		sent:        map[eventKey]time.Time{},

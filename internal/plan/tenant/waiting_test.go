@@ -33,7 +33,8 @@ func TestEachWaitGetsTheMostSpecificReason(t *testing.T) {
 		"only the scheduler has spoken": {onePod, []string{"p x1: unschedulable: no room"}},
 		"the guard before the autoscaler, for all pods of a controller": {
 			"Pods: {items: [" + pod("p", "") + "," + pod("q", "") + "]}, Events: {items: [" +
-				event("p", "WaitingForQuota", 1, fromGuard) + "," + event("q", "NotTriggerScaleUp", 2, atMaximum) + "]}",
+				event("p", "WaitingForQuota", 1, fromGuard) + "," +
+				event("q", "NotTriggerScaleUp", 2, atMaximum) + "]}",
 			[]string{"p x1: budget: budget gpus (all): 8 of 8 taken", "q x1: budget: budget gpus (all): 8 of 8 taken"},
 		},
 		"a scale-up after the guard's word": {

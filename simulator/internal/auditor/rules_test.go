@@ -345,6 +345,7 @@ func TestBudgets(t *testing.T) {
 		group.Price, group.RoundUp = 0.1, true
 		group.Budgets = []*nodegroup.Budget{{Name: "b", Limits: corev1.ResourceList{key: resource.MustParse(limit)}}}
 		grantOne := func(e *fakeEngine) { e.grantNodes("old", 1) }
-		grantCase{group: group, setUp: grantOne, allowed: 1, quota: "Budget b", resource: string(key)}.run(t, ruleBudget)
+		c := grantCase{group: group, setUp: grantOne, allowed: 1, quota: "Budget b", resource: string(key)}
+		c.run(t, ruleBudget)
 	}
 }

@@ -34,7 +34,7 @@ type engine interface {
 
 func load(t *testing.T, s settings, examples []example) (*scenario.Scenario, autoscaler.Settings) {
 	t.Helper()
-	loaded, err := new(scenario.Loader).Load(testfiles.Write(t, filesOf(s, examples)), nil)
+	loaded, err := new(scenario.Loader).Load(testfiles.Write(t, filesOf(s, examples)), nil, 0)
 	testcheck.NoError(t, err)
 	flags, ignored, err := runner.SettingsOf(loaded)
 	testcheck.NoError(t, err)

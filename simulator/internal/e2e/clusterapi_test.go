@@ -27,8 +27,9 @@ func objectOf(text string) *unstructured.Unstructured {
 // startClusterAPI stands in for Cluster API, with a MachineSet whose nodes have 4 cores. Each of its replicas first
 // gets a Machine, and a second later a Node. The template has 0.1 more, for the kube-proxy that the provider assumes.
 func (w *world) startClusterAPI() {
-	definitions := w.dynamic.Resource(
-		schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"})
+	definitions := w.dynamic.Resource(schema.GroupVersionResource{
+		Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions",
+	})
 	resources := map[string]dynamic.ResourceInterface{}
 	for _, kind := range []string{"Machine", "MachineSet"} {
 		plural := strings.ToLower(kind) + "s"
@@ -80,6 +81,7 @@ func (w *world) joinMachine(ctx context.Context, machines dynamic.ResourceInterf
 	var node corev1.Node
 	must(0, yaml.Unmarshal(fmt.Appendf(nil, `
 {metadata: {name: %s, annotations: {kwok.x-k8s.io/node: fake}}, spec: {providerID: "test://%[1]s"},
-  status: {capacity: {cpu: 4, memory: 16Gi, pods: 110}, allocatable: {cpu: 4, memory: 16Gi, pods: 110}}}`, name), &node))
+  status: {capacity: {cpu: 4, memory: 16Gi, pods: 110}, allocatable: {cpu: 4, memory: 16Gi, pods: 110}}}`,
+		name), &node))
 	_, _ = w.client.CoreV1().Nodes().Create(ctx, &node, metav1.CreateOptions{})
 }

@@ -115,7 +115,8 @@ func (a *realAutoscaler) wantNodes(path string, want int) {
 	t, core := a.t, a.client.CoreV1()
 	a.apply(quota("requests.cpu: 20"), deployment("work", 100, "cpu: 2"))
 	count := func(selector string) (count int) {
-		for _, pod := range must(core.Pods(a.name).List(t.Context(), metav1.ListOptions{FieldSelector: selector})).Items {
+		list := must(core.Pods(a.name).List(t.Context(), metav1.ListOptions{FieldSelector: selector}))
+		for _, pod := range list.Items {
 			count += min(len(pod.Status.Conditions), 1)
 		}
 		return count

@@ -126,7 +126,7 @@ func TestAnUpstreamThatCannotBeServedExits2(t *testing.T) {
 	w := newWorld(t)
 	for upstream, want := range map[string]string{
 		"{provider: aws}":                                         "upstream.provider: only a cluster-autoscaler",
-		`{address: "cloud.invalid:8086"}`:                         "upstream.address: cloud.invalid:8086 would be called",
+		`{address: "cloud.invalid:8086"}`:                         "would be called without TLS",
 		`{address: "127.0.0.1:8086"}`:                             "is this server's own --address",
 		`{address: "127.0.0.1:1", cert: no, key: no, cacert: no}`: "upstream.cert: ",
 	} {

@@ -202,7 +202,7 @@ func (c *costs) podsOn(node string) (pods []types.UID) {
 	return pods
 }
 
-// setPod starts, changes or ends a pod's charge. It returns the charges before and after, or nil twice if they are alike.
+// setPod starts, changes or ends a pod's charge. It returns the old and the new charge, or none if they are alike.
 func (c *costs) setPod(pod *corev1.Pod, isBound bool) (last, next *charge) {
 	if isBound {
 		options := resourcehelper.PodResourcesOptions{UseStatusResources: true}

@@ -86,7 +86,7 @@ func (r *Report) headline() string {
 	return strings.Join(lines, "\n") + "\n\n"
 }
 
-// repeatsANamespace reports whether a tenant is a queue or a cluster quota with just the jobs and pods of one namespace.
+// repeatsANamespace reports whether a tenant is a queue or a cluster quota with just the work of one namespace.
 func (r *Report) repeatsANamespace(t *Tenant) bool {
 	return !t.IsNamespace() && slices.ContainsFunc(r.Tenants, func(other *Tenant) bool {
 		return other.IsNamespace() && hasSameWork(t, other)

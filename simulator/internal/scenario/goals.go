@@ -38,7 +38,8 @@ func (s *Scenario) validateGoals() error {
 			return s.Errorf(field, "needs p95Wait, meanWait, maxWait, cost, refusals, "+
 				"p95PodWait, p95ScaleUp, p99Loop or autoscalerMemory")
 		case goal.Tenant != "" && (goal.P99Loop != nil || goal.AutoscalerMemory != nil):
-			return s.Errorf(field+".tenant", "p99Loop and autoscalerMemory are of the whole run; give them their own goal")
+			return s.Errorf(field+".tenant",
+				"p99Loop and autoscalerMemory are of the whole run; give them their own goal")
 		case goal.Tenant != "" && !slices.Contains(tenants, goal.Tenant):
 			return s.Errorf(field+".tenant", "%q is no namespace, cluster quota or queue of the scenario, which has %s",
 				goal.Tenant, cmp.Or(display.FirstFew(tenants), "none"))

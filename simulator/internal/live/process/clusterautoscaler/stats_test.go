@@ -36,7 +36,8 @@ func TestAMissingMetricGivesNoFigure(t *testing.T) {
 		"only requests": {requests, report.AutoscalerStats{APIRequests: new(int64(32))}},
 		"only durations": {durations, report.AutoscalerStats{
 			Loops: new(int64(200)), MeanLoopSeconds: new(0.25), P99LoopSeconds: new(2.0),
-			Functions: []report.Function{{Name: "main", Calls: 200, TotalSeconds: 50, MeanSeconds: 0.25, P99Seconds: 2}},
+			Functions: []report.Function{{Name: "main", Calls: 200, TotalSeconds: 50, MeanSeconds: 0.25,
+				P99Seconds: 2}},
 		}},
 	} {
 		scraped, err := parseMetrics(strings.NewReader(strings.ReplaceAll(tc.text, "@", durationsMetric)))
