@@ -83,15 +83,17 @@ type trial struct {
 	seed, over int
 }
 
-// simulate runs a trial, and returns as soon as ctx ends. A run that fails is a result like any other. With
-// stopWhenGoalIsLost, the report of a run that was stopped has only its failure.
-func (e *experiment) simulate(ctx context.Context, t trial, stopWhenGoalIsLost bool) (*report.Report, error) {
+// simulate runs a trial, and returns as soon as ctx ends. A run that fails is a result like any other. It calls
+// prepare once the simulation is loaded. The report of a run that was stopped for a lost goal has only its failure.
+func (e *experiment) simulate(ctx context.Context, t trial, prepare func(*Simulation) error) (*report.Report, error) {
 	return interrupt.Run(ctx, 0, func() (*report.Report, error) {
 		simulation, err := e.load(labels.Merge(t.candidate, e.cases[t.over]), t.seed)
+		if err == nil {
+			err = prepare(simulation)
+		}
 		if err != nil {
 			return nil, err
 		}
-		simulation.stopWhenGoalIsLost = stopWhenGoalIsLost
 		result, err := simulation.simulate(ctx, "")
 		switch {
 		case errors.Is(err, runner.ErrGoalLost):

@@ -215,7 +215,7 @@ func (o *Optimization) runUntilFailure(
 				return nil
 			}
 			o.runs.Add(1)
-			full, err := o.simulate(ctx, t, true)
+			full, err := o.simulate(ctx, t, stopWhenGoalIsLost)
 			if err != nil {
 				return err
 			}
@@ -228,4 +228,9 @@ func (o *Optimization) runUntilFailure(
 	}
 	err := workers.Wait()
 	return failed.Load(), err
+}
+
+func stopWhenGoalIsLost(s *Simulation) error {
+	s.stopWhenGoalIsLost = true
+	return nil
 }

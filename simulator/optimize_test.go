@@ -95,9 +95,9 @@ func TestOnlyARunThatWouldFailIsStoppedEarly(t *testing.T) {
 				"steps: [{apply: [quota.yaml]}, {replay: {trace: jobs.csv}}]"),
 		})}, 1, nil, nil)
 		testcheck.NoError(t, err)
-		whole, err := e.simulate(t.Context(), trial{}, false)
+		whole, err := e.simulate(t.Context(), trial{}, func(*Simulation) error { return nil })
 		testcheck.NoError(t, err)
-		watched, err := e.simulate(t.Context(), trial{}, true)
+		watched, err := e.simulate(t.Context(), trial{}, stopWhenGoalIsLost)
 		testcheck.NoError(t, err)
 		testcheck.Equal(t, goal+" is met", whole.Passed, watched.Passed)
 		if watched.Seconds == 0 {

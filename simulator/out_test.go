@@ -103,6 +103,8 @@ func TestASweepReplacesOnlyAnEarlierSweep(t *testing.T) {
 	withCopy := testfiles.Write(t, with(own, "run-1-keep/report.json", own["run-1/report.json"]))
 	testcheck.NoError(t, sweepInto(withCopy))
 	testcheck.Equal(t, "the copy", own["run-1/report.json"], filesIn(t, withCopy)["run-1-keep/report.json"])
+	// The last release wrote no mark, and no results of trials.
+	maps.DeleteFunc(own, func(name, _ string) bool { return strings.Contains(name, "trial-") })
 	unmarked := strings.Replace(own["run-1/report.json"], "  \"sweepRun\": 1,\n", "", 1)
 	testcheck.NoError(t, sweepInto(testfiles.Write(t, with(own, "run-1/report.json", unmarked))))
 }

@@ -32,7 +32,8 @@ var programDigest = sync.OnceValues(func() ([]byte, error) {
 	return scenario.DigestOf(program)
 })
 
-// digestOf returns a hash of all that decides a simulation's result: the program, the files and the options.
+// digestOf returns a hash of all that decides a simulation's result: the program, the files and the options, with
+// the sweep's first seed in place of its own.
 func (s *Sweep) digestOf(simulation *Simulation) (string, error) {
 	program, err := programDigest()
 	if err != nil {
@@ -41,7 +42,7 @@ func (s *Sweep) digestOf(simulation *Simulation) (string, error) {
 	files, err := s.loader.Digest(simulation.scenario)
 	o := simulation.options
 	text := fmt.Appendf(nil, "%x %s %q %q %d %t %t",
-		program, files, o.Vars, o.AutoscalerFlags, o.Seed, o.NoGuard, o.Strict)
+		program, files, o.Vars, o.AutoscalerFlags, s.options.Seed, o.NoGuard, o.Strict)
 	return fmt.Sprintf("%x", sha256.Sum256(text)), err
 }
 

@@ -2,6 +2,7 @@ package simulator
 
 import (
 	"encoding/json"
+	"io"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -108,4 +109,20 @@ func TestAWindowOutsideTheRunIsAnError(t *testing.T) {
 	_, err := sweep(t, options, "GPUS=16")
 	testcheck.Is(t, "the error", ErrEmptyWindow, err)
 	testfiles.WantError(t, err, "window.from: the run has ended after")
+}
+
+func TestAFileThatChangesDuringASweepEndsIt(t *testing.T) {
+	options := fourJobSweep(t)
+	options.Vary = []string{"GPUS=16"}
+	s, err := NewSweep(t.Context(), options)
+	testcheck.NoError(t, err)
+	replaceIn(t, filepath.Join(options.Scenario, "config.yaml"), "1m", "10s")
+	testfiles.WantError(t, s.Run(t.Context(), io.Discard), "has changed during the sweep")
+}
+
+func TestAVariableThatChangesNothingIsRefused(t *testing.T) {
+	options := fourJobSweep(t)
+	replaceIn(t, filepath.Join(options.Scenario, "scenario.yaml"), "[quota.yaml]", `[quota.yaml], vars: {Q: "${X}"}`)
+	_, err := sweep(t, options, "GPUS=16", "X=1,2")
+	testfiles.WantError(t, err, "--vary X: 1 and 2 give the same run")
 }

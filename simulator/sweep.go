@@ -228,7 +228,13 @@ func (s *Sweep) runNextSeed(parent context.Context, candidates []*candidate) err
 
 // runTrial runs a trial and stores its result.
 func (s *Sweep) runTrial(ctx context.Context, c *candidate, t trial) error {
-	full, err := s.simulate(ctx, t, false)
+	full, err := s.simulate(ctx, t, func(simulation *Simulation) error {
+		inputs, err := s.digestOf(simulation)
+		if err == nil && inputs != c.inputs[t.over] {
+			err = fmt.Errorf("%s or one of its files has changed during the sweep", simulation.scenario.Path)
+		}
+		return err
+	})
 	if err != nil {
 		return err
 	}

@@ -116,7 +116,11 @@ func (e *experiment) checkMatter(variables []variable) error {
 		if err != nil {
 			return err
 		}
-		if d := base.differenceFrom(other); d.Unplayed && !d.Simulated {
+		switch d := base.differenceFrom(other); {
+		case d.Simulated || len(v.values) == 1:
+		case !d.Unplayed:
+			return v.errorf("%s and %s give the same run; check where ${%s} is used", v.values[0], last[v.name], v.name)
+		default:
 			return v.errorf("${%s} reaches only what is not simulated, so every value would give the same run; "+
 				"the warnings of a plain run say what that is", v.name)
 		}

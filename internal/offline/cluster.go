@@ -84,6 +84,7 @@ func newSnapshot(config *builder.Config, policy *Policy, files *fileContents, no
 	s := policy.Snapshot()
 	s.Now = now
 	s.Unguarded = config.Unguarded
+	s.Enforcement = config.Enforcement()
 	s.AutoscalerFlags = config.AutoscalerFlags
 	s.Groups = files.nodes.groups()
 	s.Nodes = files.nodes.all

@@ -39,7 +39,8 @@ func TestLimitsListsEveryQuotaQueueAndCohort(t *testing.T) {
 func TestGroupsThatShareALimitDoNotEachCostAllOfIt(t *testing.T) {
 	for budgets, want := range map[string]float64{
 		"": 4 * 12, "budgets: [{name: b, limits: {nodes: 3}}]": 3 * 12,
-		"budgets: [{name: b, limits: {pricePerHour: 33}}]": 33,
+		"budgets: [{name: b, limits: {pricePerHour: 33}}]":                33,
+		"mode: observe\nbudgets: [{name: b, limits: {pricePerHour: 33}}]": 9*10 + 9*12,
 	} {
 		testcheck.Equal(t, budgets, want, planOf(t, twoZones+budgets, testjobs.Quota("a", 36)).MaxCostPerHour)
 	}

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"math"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -24,31 +25,49 @@ type sharedLimit struct {
 }
 
 // maxCostPerHour returns an upper bound on what an hour can cost, if every group grows as far as its maxSize, the
-// ceilings and the budgets allow. Groups that are stopped by the same limit cannot each use all of it.
-func maxCostPerHour(verdict *quotaguard.Verdict) (cost float64) {
-	var order []quotaguard.Limit
-	stoppedBy := map[sharedLimit][]growth{}
+// ceilings and the budgets allow.
+func maxCostPerHour(rules *quotaguard.Verdict, isEnforced bool) (cost float64) {
+	verdict := rules.InEffect()
 	for i, spec := range verdict.Specs() {
 		cost += float64(verdict.Groups[i].Size) * spec.Price
+	}
+	more := costOfGrowth(verdict, func(*nodegroup.Spec) bool { return true })
+	for _, f := range verdict.Budgets() {
+		isOutside := func(spec *nodegroup.Spec) bool {
+			isIt := func(b *nodegroup.Budget) bool { return b.Name == f.Quota.Object.Name }
+			return !slices.ContainsFunc(spec.Budgets, isIt)
+		}
+		if f.Key == nodegroup.PricePerHour && isEnforced {
+			room := max(f.Hard.AsApproximateFloat64()-f.Used.AsApproximateFloat64(), 0)
+			more = min(more, room+costOfGrowth(verdict, isOutside))
+		}
+	}
+	return math.Round((cost+more)*1e6) / 1e6
+}
+
+// costOfGrowth bounds the price of the new nodes of some groups. Those that are stopped by the same limit cannot each
+// use all of it.
+func costOfGrowth(verdict *quotaguard.Verdict, includes func(*nodegroup.Spec) bool) (cost float64) {
+	var order []sharedLimit
+	stoppedBy := map[sharedLimit][]growth{}
+	for _, spec := range verdict.Specs() {
 		nodes, limit := verdict.Ceiling(spec.Name)
 		key := sharedLimit{limit.Quota, limit.Flavor, limit.Key}
-		if limit.Quota == nil || spec.RoundUp {
+		switch {
+		case !includes(spec):
+		case limit.Quota == nil || spec.RoundUp:
 			cost += float64(nodes) * spec.Price
-			continue
+		default:
+			if stoppedBy[key] == nil {
+				order = append(order, key)
+			}
+			stoppedBy[key] = append(stoppedBy[key], growth{spec, nodes})
 		}
-		if stoppedBy[key] == nil {
-			order = append(order, limit)
-		}
-		stoppedBy[key] = append(stoppedBy[key], growth{spec, nodes})
 	}
-	for _, limit := range order {
-		joint := jointCost(stoppedBy[sharedLimit{limit.Quota, limit.Flavor, limit.Key}])
-		if limit.Key == nodegroup.PricePerHour {
-			joint = min(joint, roomIn(verdict, limit.Quota))
-		}
-		cost += joint
+	for _, key := range order {
+		cost += jointCost(stoppedBy[key])
 	}
-	return math.Round(cost*1e6) / 1e6
+	return cost
 }
 
 // jointCost bounds the price of the new nodes of groups that share the limit which stops them. A group that fits n
@@ -68,14 +87,4 @@ func jointCost(groups []growth) float64 {
 		}
 	}
 	return min(apart, together)
-}
-
-// roomIn returns how much money a budget has left.
-func roomIn(verdict *quotaguard.Verdict, budget *quotaguard.Quota) (room float64) {
-	for _, f := range verdict.Budgets() {
-		if f.Quota == budget && f.Key == nodegroup.PricePerHour {
-			room = max(f.Hard.AsApproximateFloat64()-f.Used.AsApproximateFloat64(), 0)
-		}
-	}
-	return room
 }

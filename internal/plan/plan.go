@@ -183,7 +183,7 @@ func newPlan(config *builder.Config, verdict *quotaguard.Verdict) *Plan {
 		l.Limit = s.Nominal.String()
 		p.Limits = append(p.Limits, l)
 	}
-	p.MaxCostPerHour = maxCostPerHour(verdict)
+	p.MaxCostPerHour = maxCostPerHour(verdict, !config.Unguarded && !config.Enforcement().Observe)
 	p.IsObserving = config.Enforcement().Observe
 	return p
 }

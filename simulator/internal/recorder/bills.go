@@ -66,8 +66,15 @@ func (r *Recorder) bills() amountsByPayer {
 		p := cmp.Or(pools[group.gpuKind], &pool{use: amountsByPayer{}})
 		pools[group.gpuKind] = p
 		p.cost += group.Cost
+		// A DaemonSet runs on idle nodes too, and would draw their cost if that counted as use.
+		daemons := amountsByPayer{}
 		for who, a := range group.accounts {
 			p.use[who] += a.nodeHours * cmp.Or(group.gpus, float64(group.size.Allocatable["cpu"])/1000)
+			daemons[who] = a.daemonCost
+		}
+		for _, who := range daemons.payers() {
+			bills[who] += daemons[who]
+			p.cost -= daemons[who]
 		}
 	}
 	for _, kind := range slices.Sorted(maps.Keys(pools)) {

@@ -67,8 +67,9 @@ type pricedGroup struct {
 // payer identifies an account: the pods of a namespace that are in one ClusterQueue, or in none.
 type payer struct{ namespace, queue string }
 
-// account is what one payer has accrued on one group. nodeHours counts its shares of nodes.
-type account struct{ cost, gpuHours, nodeHours float64 }
+// account is what one payer has accrued on one group. daemonCost is the part of cost that its DaemonSets pay, and
+// nodeHours counts the shares of nodes of its other pods.
+type account struct{ cost, daemonCost, gpuHours, nodeHours float64 }
 
 // paidNode is a node's billing state.
 type paidNode struct {
@@ -309,9 +310,14 @@ func (c *costs) settleNode(n *paidNode) {
 	}
 	cost := group.price * hours
 	for _, each := range n.charges {
-		each.account.cost += cost * each.share / max(total, 1)
-		each.account.nodeHours += hours * each.share / max(total, 1)
+		share := each.share / max(total, 1)
+		each.account.cost += cost * share
 		each.account.gpuHours += each.gpus * hours
+		if each.isWork {
+			each.account.nodeHours += hours * share
+		} else {
+			each.account.daemonCost += cost * share
+		}
 	}
 	group.NodeHours += hours
 	group.GPUHours += group.gpus * hours

@@ -8,6 +8,7 @@ import (
 	"github.com/quotamark/quotamark/internal/caoptions"
 	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/quotaguard"
+	"github.com/quotamark/quotamark/simulator/internal/report"
 )
 
 // Awaited says which jobs a step waits for.
@@ -131,11 +132,17 @@ type JobCounts struct {
 	Ending, Endless int
 	// Replayed counts the submitted jobs that come from traces, and OpenReplayed those of them that have not ended.
 	Replayed, OpenReplayed int
+	// Submitted and Open count all jobs, and Evictions their restarts.
+	Submitted, Open, Evictions int
 }
 
 // JobCounts returns the counts as of the latest event.
 func (r *Recorder) JobCounts() JobCounts {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return JobCounts{len(r.jobs.ending), len(r.jobs.endless), r.jobs.replayed, r.jobs.openReplayed}
+	all := r.jobs
+	return JobCounts{
+		Ending: len(all.ending), Endless: len(all.endless), Replayed: all.replayed, OpenReplayed: all.openReplayed,
+		Submitted: len(all.submitted), Open: len(all.open), Evictions: r.eventCounts[report.Eviction],
+	}
 }

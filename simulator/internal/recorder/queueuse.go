@@ -15,6 +15,8 @@ type queueUse struct {
 	counters map[queueLimit]*useCounter
 	// onGroup caches, for the current queues, the counters that a queue's pod on a group counts in.
 	onGroup map[queueOnGroup][]*useCounter
+	// since is when the queues last changed.
+	since float64
 }
 
 type queueLimit struct {
@@ -36,6 +38,7 @@ type useCounter struct {
 // setQueues takes a new version of the queues, and updates the quotas of those that have been used.
 func (r *Recorder) setQueues(set *queues.Set) {
 	r.queues = set
+	r.queueUse.since = r.seconds()
 	r.queueUse.onGroup = map[queueOnGroup][]*useCounter{}
 	for key := range r.queueUse.counters {
 		if q := r.clusterQueue(key.queue); q != nil {
@@ -56,7 +59,7 @@ func (r *Recorder) queueLimit(q *queues.Queue, of queues.FlavorResource) *limit 
 	})
 	nominal := resources.Quantity(of.Resource, q.Limit(of).SubtreeQuota)
 	l.NominalQuota = nominal.String()
-	l.Nominal.Set(r.seconds(), nominal.AsApproximateFloat64())
+	l.Nominal.Set(r.queueUse.since, nominal.AsApproximateFloat64())
 	return l
 }
 

@@ -7,7 +7,6 @@ import (
 	"image/color"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 
 	"gonum.org/v1/plot"
@@ -148,6 +147,10 @@ func (c chart) pointsOf(s Series) plotter.XYs {
 			last.Y = max(last.Y, point[1])
 		}
 	}
+	// So does the last column, or its peak would last until the end of the run.
+	if last := points[len(points)-1]; last.Y != s.At(c.end) {
+		points = append(points, plotter.XY{X: min(last.X+width, c.end), Y: s.At(c.end)})
+	}
 	return append(points, plotter.XY{X: c.end, Y: s.At(c.end)})
 }
 
@@ -172,7 +175,7 @@ func decimalSteps(unit float64) (steps []float64) {
 }
 
 func countTicks(maxValue float64) []plot.Tick {
-	label := func(value float64) string { return strconv.FormatFloat(value, 'f', 0, 64) }
+	label := func(value float64) string { return Count(int(value)) }
 	return ticks(maxValue, decimalSteps(1), label)
 }
 

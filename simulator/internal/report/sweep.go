@@ -46,8 +46,8 @@ type SweepRun struct {
 	Seeds     int        `json:"seeds,omitempty"`
 	CostRange [2]float64 `json:"costRange,omitzero"`
 	WaitRange [2]float64 `json:"waitRange,omitzero"`
-	// CostError is the standard error of Cost, which is the mean over the seeds.
-	CostError float64 `json:"costError,omitempty"`
+	// SeedCosts holds its cost with each seed. Cost is their mean.
+	SeedCosts []float64 `json:"seedCosts,omitempty"`
 }
 
 // SweepRunOf returns the part of a run's report that a sweep shows.

@@ -35,4 +35,9 @@ func TestRunsAreTiedWithinTheNoiseOrOnePercent(t *testing.T) {
 	})
 	testcheck.Equal(t, "tied", []int{2, 3, 4}, s.Tied)
 	testcheck.Contains(t, "the summary", s.Summary(), "990.00 to 1,070", "at 1,030", "with run 3, 4")
+	s = NewSweep("s", nil, []*SweepRun{candidate(1, 840, 1200), candidate(2, 700, 1000)})
+	testcheck.Equal(t, "tied, where a seed raises both costs", []int{2}, s.Tied)
+
+	stuck := &SweepRun{Passed: true, Jobs: Jobs{Submitted: 2, NeverStarted: 1}}
+	testcheck.Equal(t, "the jobs of two cases", stuck.Jobs, Combine([][]*SweepRun{{{Passed: true}, stuck}}).Jobs)
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"strings"
 
@@ -32,10 +31,16 @@ func NewTrial(inputs string, seedOffset int, result *SweepRun) *Trial {
 func (t *Trial) JSON() ([]byte, error) { return marshalIndented(t) }
 
 // Combine sums up the runs of one candidate, which are indexed by seed and then by the case of --over. It has passed if
-// all have, and costs their mean. Its jobs and goals are those of the first run that has failed, or else of the first.
+// all have, and costs their mean. Its jobs and goals are those of the first run that has failed, or else of the one
+// that has left the most jobs waiting.
 func Combine(bySeed [][]*SweepRun) *SweepRun {
 	all := slices.Concat(bySeed...)
-	combined := *all[max(slices.IndexFunc(all, func(r *SweepRun) bool { return !r.Passed }), 0)]
+	combined := *slices.MaxFunc(all, func(a, b *SweepRun) int {
+		return a.Jobs.NeverStarted + a.Jobs.Stalled - b.Jobs.NeverStarted - b.Jobs.Stalled
+	})
+	if i := slices.IndexFunc(all, func(r *SweepRun) bool { return !r.Passed }); i >= 0 {
+		combined = *all[i]
+	}
 	combined.Seeds = len(bySeed)
 	combined.IdleCost, combined.Warnings, combined.Unplayed = 0, []string{}, map[string]int{}
 	var costs, waits []float64
@@ -59,16 +64,25 @@ func Combine(bySeed [][]*SweepRun) *SweepRun {
 	combined.WaitRange = [2]float64{slices.Min(waits), slices.Max(waits)}
 	// The mean of equal costs must not differ from them in its last digit.
 	combined.Cost = min(max(Total(costs)/float64(len(costs)), combined.CostRange[0]), combined.CostRange[1])
-	if len(costs) > 1 {
-		combined.CostError = stat.StdErr(stat.StdDev(costs, nil), float64(len(costs)))
-	}
+	combined.SeedCosts = costs
 	return &combined
 }
 
 // isTiedWith reports whether the run costs at most 1% more than the cheapest, or no more than noise explains: twice the
-// standard error of the difference.
+// standard error of the difference. It compares them seed by seed, since a seed may give both a heavier load.
 func (r *SweepRun) isTiedWith(cheapest *SweepRun) bool {
-	return r.Cost-cheapest.Cost <= max(cheapest.Cost/100, 2*math.Hypot(r.CostError, cheapest.CostError))
+	excess, noise := r.Cost-cheapest.Cost, 0.0
+	var differences []float64
+	for i := range min(len(r.SeedCosts), len(cheapest.SeedCosts)) {
+		differences = append(differences, r.SeedCosts[i]-cheapest.SeedCosts[i])
+	}
+	if len(differences) > 0 {
+		excess = stat.Mean(differences, nil)
+	}
+	if len(differences) > 1 {
+		noise = 2 * stat.StdErr(stat.StdDev(differences, nil), float64(len(differences)))
+	}
+	return excess <= max(cheapest.Cost/100, noise)
 }
 
 // passingByCost returns the runs that have passed, the cheapest first.

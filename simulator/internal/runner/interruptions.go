@@ -23,10 +23,10 @@ type interruption struct {
 	places int
 	rng    *rand.Rand
 	due    time.Time
-	// counts is how far the replayed jobs had come at the last hit, and progressed is when that last changed.
-	counts     [2]int
+	// progressed is when a job was last seen to have been submitted or to have ended, and counts is as of then.
 	progressed time.Time
-	// patience is how long the replayed jobs may go without one of them being submitted or ending.
+	counts     recorder.JobCounts
+	// patience is how long the jobs may go on being evicted without that.
 	patience time.Duration
 }
 
@@ -85,14 +85,17 @@ func (r *Runner) interrupt(ctx context.Context, in *interruption) error {
 	return nil
 }
 
+// minEvictions is how often jobs must have been evicted, with none ending, for a run to count as endless.
+const minEvictions = 100
+
 // checkProgress fails a run whose jobs lose their nodes again and again, since it might never end.
 func (r *Runner) checkProgress(in *interruption) error {
 	jobs, now := r.Recorder.JobCounts(), r.Cluster.Now()
-	if counts := [2]int{jobs.Replayed, jobs.OpenReplayed}; counts != in.counts || jobs.OpenReplayed == 0 {
-		in.counts, in.progressed = counts, now
+	if jobs.Submitted != in.counts.Submitted || jobs.Open != in.counts.Open || !r.isWaitingForJobs {
+		in.counts, in.progressed = jobs, now
 	}
-	if stalled := now.Sub(in.progressed); stalled > in.patience {
-		return fmt.Errorf("no job has ended in %s, while the nodes of group %s last %s; give the replay a checkpoint",
+	if stalled := now.Sub(in.progressed); stalled > in.patience && jobs.Evictions-in.counts.Evictions > minEvictions {
+		return fmt.Errorf("no job has ended in %s, while the nodes of group %s last %s; a replay needs a checkpoint",
 			report.Duration(stalled.Seconds()), in.Group, in.MeanLifetime.Duration)
 	}
 	return nil

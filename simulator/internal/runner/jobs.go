@@ -22,6 +22,8 @@ func (r *Runner) waitForJobs(ctx context.Context, awaited recorder.Awaited, with
 	deadline := r.Cluster.Now().Add(limit)
 	awaited.ReadyTimeout = r.readyTimeout()
 	stall := &stallDetector{}
+	r.isWaitingForJobs = within == nil
+	defer func() { r.isWaitingForJobs = false }()
 	for {
 		now := r.Cluster.Now()
 		until := deadline

@@ -72,6 +72,8 @@ type Runner struct {
 	goalWatch *goalWatch
 	// interruptions holds at most one for each group.
 	interruptions []*interruption
+	// isWaitingForJobs is set while only the end of some jobs lets the run go on.
+	isWaitingForJobs bool
 	// repetitions holds those that are still to come, sorted by due time.
 	repetitions []repetition
 	// stockOutEnd is when the last stock-out ends.

@@ -7,10 +7,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 )
 
-// Digest returns a hash of the content of every file that a scenario was read from. It reads each file only once,
-// however many scenarios name it.
+// Digest returns a hash of the content of every file that a scenario was read from. It reads a file again only if
+// its size or its time has changed.
 func (l *Loader) Digest(s *Scenario) (string, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -19,17 +20,23 @@ func (l *Loader) Digest(s *Scenario) (string, error) {
 	}
 	all := sha256.New()
 	for _, path := range s.inputs {
-		if l.digests[path] == nil {
-			digest, err := DigestOf(path)
-			if err != nil {
+		info, err := os.Stat(path)
+		if err != nil {
+			return "", err
+		}
+		version := fmt.Sprint(path, info.Size(), info.ModTime())
+		if l.digests[version] == nil || info.IsDir() {
+			if l.digests[version], err = DigestOf(path); err != nil {
 				return "", err
 			}
-			l.digests[path] = digest
 		}
-		all.Write(l.digests[path])
+		all.Write(l.digests[version])
 	}
 	return fmt.Sprintf("%x", all.Sum(nil)), nil
 }
+
+// sweepOutput matches the files that a sweep writes, which may be below a directory of manifests.
+var sweepOutput = regexp.MustCompile(`/(run-\d+/[^/]+|sweep\.(json|html))$`)
 
 // DigestOf returns a hash of a file, or of the files below a directory with their names. It does not depend on where
 // the path is.
@@ -40,7 +47,8 @@ func DigestOf(root string) ([]byte, error) {
 	}
 	all := sha256.New()
 	err = filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {
-		if info, statErr := os.Stat(path); err != nil || statErr != nil || !info.Mode().IsRegular() {
+		info, statErr := os.Stat(path)
+		if err != nil || statErr != nil || !info.Mode().IsRegular() || sweepOutput.MatchString(path[len(root):]) {
 			return err
 		}
 		file, err := os.Open(path)

@@ -107,7 +107,7 @@ func TestInterruptedNodesLastTheirMeanLifetime(t *testing.T) {
 	w.fields = "steps: [{interrupt: {group: spot, meanLifetime: 1h}}, {replay: {trace: jobs.csv}}]"
 	w.files["jobs.csv"] = "tenant,submit,duration,gpus\na,0,50h,8\n"
 	_, err := w.try(t)
-	testfiles.WantError(t, err, "give the replay a checkpoint")
+	testfiles.WantError(t, err, "a replay needs a checkpoint")
 }
 
 func TestAQueuesUseIsTrackedOnASharedGroup(t *testing.T) {
@@ -119,4 +119,17 @@ func TestAQueuesUseIsTrackedOnASharedGroup(t *testing.T) {
 	testcheck.Contains(t, "the summary", summary, "nvidia.com/gpu 8 (24 with borrowing) 12")
 	testcheck.Equal(t, "rows of the queue, whose jobs are the namespace's", 1, strings.Count(summary, "queue a a/"))
 	testcheck.Lacks(t, "the summary", summary, "queue a 2 ")
+}
+
+func TestADaemonSetIsNotBilledForIdleNodes(t *testing.T) {
+	w := replayOn("a,0,60s,1\na,360000,60s,1\n", "", "name: pool, price: 10, minSize: 2, maxSize: 2, "+testjobs.Node)
+	w.files["agent.yaml"] = agent
+	w.fields = "steps: [{apply: [agent.yaml], in: [ops]}, {replay: {trace: jobs.csv}}]"
+	for _, tenant := range w.run(t).Tenants {
+		if tenant.Name == "ops" {
+			testcheck.Equal(t, "its bill is its cost", true, tenant.Cost > 0 && tenant.Bill-tenant.Cost < 1e-6)
+			return
+		}
+	}
+	t.Error("the DaemonSet's namespace is no tenant")
 }
