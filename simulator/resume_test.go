@@ -32,6 +32,8 @@ func TestASweepResumesOnlyFromTheSameInputs(t *testing.T) {
 	testcheck.Equal(t, "runs when it resumes", 0, runs)
 	testcheck.Equal(t, "its result", first, again)
 
+	own := programDigest
+	t.Cleanup(func() { programDigest = own })
 	for name, change := range map[string]func(){
 		"the trace":   func() { replaceIn(t, filepath.Join(options.Scenario, "jobs.csv"), "1h", "50m") },
 		"a manifest":  func() { replaceIn(t, filepath.Join(options.Scenario, "quota.yaml"), "{api", "#\n{api") },

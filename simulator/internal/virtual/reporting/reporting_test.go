@@ -34,8 +34,7 @@ func TestTheAuditorHearsOfEachChange(t *testing.T) {
 		change func()
 		want   []string
 	}{
-		{"a quota that goes", func() { c.Apply("") },
-			[]string{"a gone=false", "b gone=false", "c gone=false", "gpus gone=true"}},
+		{"a quota that goes", func() { c.Apply("") }, []string{"gpus gone=true"}},
 		{"a new node", func() { c.AddNode("g") }, []string{"granted g-1", "g-1 gone=false"}},
 		{"a pod that is bound", func() { c.Bind(c.AddPodOf(c.Class("a", 1, "")), c.Node("g-1")) },
 			[]string{"pod-2 gone=false"}},
