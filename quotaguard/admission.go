@@ -27,8 +27,12 @@ func (r *podRule) inScope(class *podClass) bool {
 type admission struct {
 	tenancy *tenancy
 	devices *dra.Index
-	// accounts is indexed like tenancy.quotas.
-	accounts []quotaAccount
+	// accounts is indexed like tenancy.quotas. An account is nil until it is first used, and then starts with the pods
+	// in usage and the claims in claims. costs holds the table that the accounts of each rule share.
+	accounts []*quotaAccount
+	usage    *usage
+	claims   map[string]resources.Amounts
+	costs    map[*podRule]costTable
 	// queued is what the queues' pods use.
 	queued queues.FlexibleUsage
 	// chargedClaims holds the ResourceClaims that the accounts and the queues have been charged for.
@@ -37,41 +41,42 @@ type admission struct {
 
 // newAdmission returns an admission that has charged the pods with a node, and the existing claims.
 func newAdmission(in *input, t *tenancy, charged *footprints) *admission {
-	a := emptyAdmission(in, t, charged)
-	if hasPodsToAdmit := len(in.pods.unbound)+len(in.Requests.Requests)+len(in.Requests.Buffers) > 0; hasPodsToAdmit {
-		a.chargeExisting(in, charged)
+	a := &admission{
+		tenancy:       t,
+		devices:       in.devices,
+		accounts:      make([]*quotaAccount, len(t.quotas)),
+		usage:         charged.usage,
+		costs:         map[*podRule]costTable{},
+		queued:        charged.queues.podUsage.Fork(),
+		chargedClaims: claimSet{},
+	}
+	a.claims = chargeExistingClaims(in, charged.claims, a.chargedClaims)
+	// These are sure to be needed, and measure has time for them while the pods are prepared for placement.
+	for _, pod := range in.pods.unbound {
+		for _, q := range t.namespaces[pod.Namespace].allQuotas() {
+			a.account(q)
+		}
 	}
 	return a
 }
 
-// emptyAdmission returns an admission whose quota accounts are not yet opened.
-func emptyAdmission(in *input, t *tenancy, charged *footprints) *admission {
-	return &admission{
-		tenancy:       t,
-		devices:       in.devices,
-		accounts:      make([]quotaAccount, len(t.quotas)),
-		queued:        charged.queues.podUsage.Clone(),
-		chargedClaims: claimSet{},
+// account returns a quota's account. On first use, it charges the pods with a node and the existing claims.
+func (a *admission) account(q *quota) *quotaAccount {
+	if opened := a.accounts[q.index]; opened != nil {
+		return opened
 	}
-}
-
-// chargeExisting opens each quota's account, and charges it for the pods with a node and for the existing claims.
-func (a *admission) chargeExisting(in *input, charged *footprints) {
-	claims := chargeExistingClaims(in, charged.claims, a.chargedClaims)
-	costs := map[*podRule]costTable{}
-	for i, q := range a.tenancy.quotas {
-		if costs[q.podRule] == nil {
-			costs[q.podRule] = costTable{}
-		}
-		account := &a.accounts[i]
-		*account = quotaAccount{parsedQuota: q.parsedQuota, used: make([]int64, len(q.keys)), costs: costs[q.podRule]}
-		for namespace := range q.covers {
-			for key, pods := range charged.usage.byNamespace[namespace] {
-				account.chargePods(key.class, pods)
-			}
-			account.chargeClaims(claims[namespace])
-		}
+	if a.costs[q.podRule] == nil {
+		a.costs[q.podRule] = costTable{}
 	}
+	account := &quotaAccount{parsedQuota: q.parsedQuota, used: make([]int64, len(q.keys)), costs: a.costs[q.podRule]}
+	for namespace := range q.covers {
+		for key, pods := range a.usage.byNamespace[namespace] {
+			account.chargePods(key.class, pods)
+		}
+		account.chargeClaims(a.claims[namespace])
+	}
+	a.accounts[q.index] = account
+	return account
 }
 
 // admit charges a pod and its claims to every quota and queue that covers it, and returns nil. If the pod would pass
@@ -119,15 +124,15 @@ func (a *admission) unchargedClaims(pod *candidate) (claims []*resourceapi.Resou
 
 func (a *admission) chargeQuotas(pod *candidate, claims resources.Amounts) {
 	for _, q := range pod.namespace.allQuotas() {
-		a.accounts[q.index].chargePods(pod.class, 1)
-		a.accounts[q.index].chargeClaims(claims)
+		a.account(q).chargePods(pod.class, 1)
+		a.account(q).chargeClaims(claims)
 	}
 }
 
 // checkQuotas returns the first limit that a pod and its claims would pass, or nil.
 func (a *admission) checkQuotas(quotas []*quota, class *podClass, claims resources.Amounts) *Footprint {
 	for _, q := range quotas {
-		if over := a.accounts[q.index].check(class, claims); over != nil {
+		if over := a.account(q).check(class, claims); over != nil {
 			return over
 		}
 	}
@@ -170,14 +175,14 @@ func (a *admission) checkpoint(ns *namespace) (undo func()) {
 	chargedClaims := a.chargedClaims.Clone()
 	used := map[*quota][]int64{}
 	for _, q := range ns.allQuotas() {
-		used[q] = slices.Clone(a.accounts[q.index].used)
+		used[q] = slices.Clone(a.account(q).used)
 	}
 	return func() {
 		a.queued = queued
 		a.chargedClaims = chargedClaims
 		for q, before := range used {
-			a.accounts[q.index].used = before
-			a.accounts[q.index].lastRefusal = nil
+			a.account(q).used = before
+			a.account(q).lastRefusal = nil
 		}
 	}
 }

@@ -84,19 +84,24 @@ func chargeBudgets(devices *dra.Index, t *tenancy, p *payers) []budgetFootprint 
 		footprints[i] = budgetFootprint{b, resources.Amounts{}}
 	}
 	for n := range p.chargedNodes {
-		budgets, price := t.budgetsOf(n.node)
-		if len(budgets) == 0 {
-			continue
-		}
-		size := n.costWith(devices)
-		for _, b := range budgets {
-			used := footprints[b.index].used
-			for _, key := range b.keys {
-				used[key] = resources.Sum(used[key], resources.Times(budgetCost(key, size, price), n.count))
-			}
-		}
+		n.chargeTo(footprints, devices, t)
 	}
 	return footprints
+}
+
+// chargeTo adds the cost of some nodes to the footprints of their budgets.
+func (n chargedNode) chargeTo(footprints []budgetFootprint, devices *dra.Index, t *tenancy) {
+	budgets, price := t.budgetsOf(n.node)
+	if len(budgets) == 0 {
+		return
+	}
+	size := n.costWith(devices)
+	for _, b := range budgets {
+		used := footprints[b.index].used
+		for _, key := range b.keys {
+			used[key] = resources.Sum(used[key], resources.Times(budgetCost(key, size, price), n.count))
+		}
+	}
 }
 
 // budgetsOf returns the budgets that a node is charged to, and its price. A simulated Node whose group has left the

@@ -73,7 +73,7 @@ func findCapacity(in *input, nodes *inventory, s *samples) *capacity {
 	}
 	for i, members := range nodes.groups {
 		g := &c.groups[i]
-		g.newNode = s.daemonSets.Template(in.options.Sanitize(members.template), s.byGroup[i])
+		g.newNode = in.daemonSets.Template(in.options.Sanitize(members.template), s.byGroup[i])
 		if len(g.newNode.Slices) == 0 {
 			g.newNode.Slices = members.group.UpstreamSlices()
 		}

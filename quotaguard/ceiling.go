@@ -48,7 +48,10 @@ type groupCeiling struct {
 	// nodeCost is what one more node is charged, and charges lists the limits that this counts against.
 	nodeCost resources.Amounts
 	charges  []nodeCharge
-	// allowed is how many more nodes those limits allow.
+	// stopped is set if it gets no node whatever is left of those. unreadable is the error that hides any of them.
+	stopped    *Limit
+	unreadable error
+	// allowed is how many more nodes its limits allow.
 	allowed allowance
 	// byDemand is set if the demand rule applies to the group too.
 	byDemand bool
@@ -60,22 +63,34 @@ func applyCeilings(in *input, t *tenancy, nodes *inventory, charged *footprints)
 	all := &ceilings{
 		groups:   make([]*groupCeiling, len(t.groups)),
 		balance:  balance{queued: charged.queues.charged},
-		siblings: newSiblingIndex(t, charged.queues),
+		siblings: newSiblingIndex(charged.queues),
 	}
-	for i, g := range t.groups {
-		template := nodes.groups[i].template
-		c := &groupCeiling{group: g, size: nodes.groups[i].size, template: template, allowed: unlimited}
-		c.nodeCost = costOfNewNode(g, template, in.devices)
-		c.charges = slices.Concat(c.chargesOfQuotas(charged), c.chargesOfQueue(), c.chargesOfBudgets(charged))
-		c.isLimited = !in.Unguarded && (g.Dedicated() || len(g.budgets) > 0 || t.limitsPods || in.unreadable != nil)
+	for i := range t.groups {
+		c := newGroupCeiling(in, t, &nodes.groups[i], charged)
 		if !in.Unguarded {
-			unreadable := c.whyUnreadable(in)
-			c.allowed = all.nodesAllowed(in, t, c, unreadable)
-			c.byDemand = c.needsDemandRule(t, charged.queues) && (unreadable == nil || !in.IgnoreFailures)
+			c.allowed = all.nodesAllowed(c)
+			c.byDemand = c.needsDemandRule(t, charged.queues.members) && (c.unreadable == nil || !in.IgnoreFailures)
 		}
 		all.groups[i] = c
 	}
 	return all
+}
+
+// newGroupCeiling works out what a new node of a group is charged, and to which limits. A Tracker has done so already.
+func newGroupCeiling(in *input, t *tenancy, nodes *groupNodes, charged *footprints) *groupCeiling {
+	g := nodes.group
+	c := &groupCeiling{group: g, size: nodes.size, template: nodes.template, allowed: unlimited}
+	c.isLimited = !in.Unguarded && (g.Dedicated() || len(g.budgets) > 0 || t.limitsPods || in.unreadable != nil)
+	if tracked := g.tracked; tracked != nil {
+		c.nodeCost, c.charges = tracked.nodeCost, tracked.charges
+		c.stopped, c.unreadable = tracked.stopped, tracked.unreadable
+		return c
+	}
+	c.nodeCost = costOfNewNode(g, c.template, in.devices)
+	c.charges = slices.Concat(c.chargesOfQuotas(charged), c.chargesOfQueue(), c.chargesOfBudgets(charged))
+	c.unreadable = c.whyUnreadable(in)
+	c.stopped = c.whatStops(in, t)
+	return c
 }
 
 // costOfNewNode returns what one more node is charged. It has only the resources that the group's configuration
@@ -140,38 +155,25 @@ func (c *groupCeiling) whyUnreadable(in *input) error {
 	return err
 }
 
-// nodesAllowed applies the ceiling rule to a group. A group whose limits, tenant or node are unknown gets no node. If
-// failures are ignored, only the limits that are known apply, since a missing tenant may just be unreadable.
-func (all *ceilings) nodesAllowed(in *input, t *tenancy, c *groupCeiling, unreadable error) allowance {
-	stopped := func(rule Rule, why string) allowance { return allowance{limit: Limit{Rule: rule, Detail: why}} }
-	if unreadable != nil && !in.IgnoreFailures {
-		return stopped(Unreadable, unreadable.Error())
+// whatStops returns why a group whose limits, tenant or node are unknown gets no node, or nil. If failures are ignored,
+// only the limits that are known apply, since a missing tenant may just be unreadable.
+func (c *groupCeiling) whatStops(in *input, t *tenancy) *Limit {
+	if c.unreadable != nil && !in.IgnoreFailures {
+		return &Limit{Rule: Unreadable, Detail: c.unreadable.Error()}
 	}
-	if why := t.whyNoTenant(c.group); why != "" && unreadable == nil {
-		return stopped(NoTenant, why)
+	if why := t.whyNoTenant(c.group); why != "" && c.unreadable == nil {
+		return &Limit{Rule: NoTenant, Detail: why}
 	}
 	if why := c.whyNodeIsUnknown(); why != "" {
-		return stopped(Unreadable, why)
+		return &Limit{Rule: Unreadable, Detail: why}
 	}
-	if why := c.whyNoFlavor(); why != "" && unreadable == nil {
-		return stopped(Ceiling, why)
+	if why := c.whyNoFlavor(); why != "" && c.unreadable == nil {
+		return &Limit{Rule: Ceiling, Detail: why}
 	}
 	if why := c.group.whyPriceIsNeeded(); why != "" {
-		return stopped(Budget, why)
+		return &Limit{Rule: Budget, Detail: why}
 	}
-	allowed, tightest := unlimited, -1
-	for i, charge := range c.charges {
-		if nodes := charge.nodesIn(all.balance.free(charge)); nodes < allowed.nodes {
-			allowed.nodes, tightest = nodes, i
-		}
-	}
-	if tightest >= 0 {
-		allowed.limit = all.describe(all.balance, c.charges[tightest])
-	}
-	if allowed.nodes < c.smallestScaleUp() {
-		allowed.nodes = 0
-	}
-	return allowed
+	return nil
 }
 
 // whyNodeIsUnknown says why a new node of a group that is under a limit cannot be charged, or returns "".
@@ -180,6 +182,35 @@ func (c *groupCeiling) whyNodeIsUnknown() string {
 		return "the size of its node is not known, since the provider has no template and the group no Ready node"
 	}
 	return ""
+}
+
+// nodesAllowed applies the ceiling rule to a group.
+func (all *ceilings) nodesAllowed(c *groupCeiling) allowance {
+	nodes, tightest := all.countAllowed(c)
+	switch {
+	case c.stopped != nil:
+		return allowance{limit: *c.stopped}
+	case tightest == nil:
+		return allowance{nodes: nodes}
+	}
+	return allowance{nodes, all.describe(all.balance, *tightest)}
+}
+
+// countAllowed returns how many more nodes the ceiling rule allows a group, and the charge that allows no more, if any.
+func (all *ceilings) countAllowed(c *groupCeiling) (allowed int, tightest *nodeCharge) {
+	if c.stopped != nil {
+		return 0, nil
+	}
+	allowed = unlimited.nodes
+	for i, charge := range c.charges {
+		if nodes := charge.nodesIn(all.balance.free(charge)); nodes < allowed {
+			allowed, tightest = nodes, &c.charges[i]
+		}
+	}
+	if allowed < c.smallestScaleUp() {
+		allowed = 0
+	}
+	return allowed, tightest
 }
 
 // smallestScaleUp returns the fewest nodes that cluster-autoscaler would add to the group.
@@ -193,10 +224,7 @@ func (c *groupCeiling) smallestScaleUp() int {
 // describe returns the Limit for a charge that stops a group. If the limit is a cohort's, the Limit also names the
 // other queues whose nodes fill the cohort: Kueue counts only their pods, so it shows that quota as free.
 func (all *ceilings) describe(left balance, charge nodeCharge) Limit {
-	limit := Limit{Rule: Ceiling, Footprint: charge.limit.describe(left)}
-	if charge.isOfBudget() {
-		limit.Rule = Budget
-	}
+	limit := left.describe(charge)
 	if ofQueue, isQueue := charge.limit.(*queueLimit); isQueue && limit.Quota != ofQueue.queue.quota {
 		limit.Detail = all.siblings.describe(ofQueue, limit.Quota)
 	}
@@ -238,12 +266,12 @@ func (c *groupCeiling) whyNoFlavor() string {
 
 // needsDemandRule reports whether the group's pods are under a limit that its ceiling does not enforce. That is any
 // limit for a shared group, and for a dedicated one a quota or a queue that does not pay for its nodes.
-func (c *groupCeiling) needsDemandRule(t *tenancy, charged *queueFootprints) bool {
+func (c *groupCeiling) needsDemandRule(t *tenancy, members queueMembers) bool {
 	if !c.group.Dedicated() {
 		return t.limitsPods
 	}
 	tenant := c.group.tenant
-	namespaces := charged.namespacesOf(tenant)
+	namespaces := members.namespacesOf(tenant)
 	quotas := tenant.quotas
 	if tenant.queue != nil {
 		quotas = t.quotasCovering(namespaces)
@@ -251,13 +279,12 @@ func (c *groupCeiling) needsDemandRule(t *tenancy, charged *queueFootprints) boo
 	if slices.ContainsFunc(quotas, c.isLimitedByForeignQuota) {
 		return true
 	}
-	for q := range t.queues {
-		// A pod is in at most one ClusterQueue, so no other can limit the pods of a ClusterQueue.
-		if tenant.queue != nil && q.Object.Kind == queues.ClusterQueue {
-			continue
-		}
-		if c.isLimitedByQueue(q) && charged.namespaces[q].HasAny(namespaces.UnsortedList()...) {
-			return true
+	for namespace := range namespaces {
+		for q := range members.links[namespace] {
+			// A pod is in at most one ClusterQueue, so no other can limit the pods of a ClusterQueue.
+			if (tenant.queue == nil || q.Object.Kind != queues.ClusterQueue) && c.isLimitedByQueue(q) {
+				return true
+			}
 		}
 	}
 	return false

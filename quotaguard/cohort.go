@@ -18,7 +18,6 @@ const maxSiblingsNamed = 3
 // siblingIndex finds the ClusterQueues whose nodes fill a cohort. It caches its answers, so it is not safe for
 // concurrent use.
 type siblingIndex struct {
-	tenancy *tenancy
 	charged *queueFootprints
 	known   map[treeResource][]*sibling
 }
@@ -45,8 +44,8 @@ func (s *sibling) describe(name corev1.ResourceName) string {
 	return s.text
 }
 
-func newSiblingIndex(t *tenancy, charged *queueFootprints) *siblingIndex {
-	return &siblingIndex{tenancy: t, charged: charged, known: map[treeResource][]*sibling{}}
+func newSiblingIndex(charged *queueFootprints) *siblingIndex {
+	return &siblingIndex{charged: charged, known: map[treeResource][]*sibling{}}
 }
 
 // describe names the other queues under a cohort that compete for a limit's flavors: those with the most idle room
@@ -72,9 +71,9 @@ func (x *siblingIndex) inTree(key treeResource) []*sibling {
 		return known
 	}
 	var siblings []*sibling
-	for _, member := range x.tenancy.queueSet.All() {
-		q := x.tenancy.queues[member]
-		if nodes := x.charged.nodeCosts[member][key.resource]; q.root == key.root && nodes > 0 {
+	for _, q := range key.root.tree {
+		member := q.Queue
+		if nodes := x.charged.nodeCosts[member][key.resource]; nodes > 0 {
 			// The pods on other nodes are in both totals, and so cancel out.
 			idle := x.charged.charged.Total(member, key.resource) - x.charged.podUsage.Total(member, key.resource)
 			siblings = append(siblings, &sibling{queue: q, nodes: nodes, idle: min(max(idle, 0), nodes)})

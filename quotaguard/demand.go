@@ -81,7 +81,7 @@ func newDemand(m *measurement, room *capacity, pods *pendingPods, a *admission) 
 			group:      g,
 			ceiling:    m.ceilings.groups[i],
 			capacity:   &room.groups[i],
-			namespaces: m.footprints.queues.namespacesOf(g.tenant),
+			namespaces: m.footprints.queues.members.namespacesOf(g.tenant),
 		})
 	}
 	d.feasible = newFeasibilityIndex(pods, d.groups)

@@ -19,5 +19,5 @@
 //	newForecast      why each pod waits
 //
 // measure connects them. A State keeps the pods between snapshots, so that each evaluation costs only what has
-// changed.
+// changed. A Tracker keeps the footprints too, for a simulation that is told of each change.
 package quotaguard

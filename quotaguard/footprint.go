@@ -2,6 +2,8 @@ package quotaguard
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
@@ -60,6 +62,9 @@ type quotaFootprint struct {
 }
 
 func chargeFootprints(in *input, t *tenancy, nodes *inventory) *footprints {
+	if in.tracker != nil {
+		return in.tracker.footprintsWith(in.pods.unbound)
+	}
 	p := findPayers(t, nodes)
 	f := &footprints{
 		payers: p,
@@ -163,4 +168,12 @@ func (f *quotaFootprint) describe(name corev1.ResourceName) Footprint {
 		Hard:  f.quota.Spec.Hard[key],
 		Used:  resources.Quantity(name, f.used(name)),
 	}
+}
+
+// describeAll describes each of the quota's limits on the resources of a node, in the order of their names.
+func (f *quotaFootprint) describeAll() (footprints []Footprint) {
+	for _, name := range slices.Sorted(maps.Keys(f.quota.bounds)) {
+		footprints = append(footprints, f.describe(name))
+	}
+	return footprints
 }

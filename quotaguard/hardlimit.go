@@ -62,7 +62,7 @@ type balance struct {
 
 // fork returns a copy that can be spent from. Nothing may have been spent from b itself.
 func (b balance) fork() balance {
-	return balance{spent: map[hardLimit]int64{}, queued: b.queued.Clone()}
+	return balance{spent: map[hardLimit]int64{}, queued: b.queued.Fork()}
 }
 
 // free returns what is left of a charge's limit.
@@ -70,6 +70,14 @@ func (b balance) free(c nodeCharge) int64 { return c.limit.free(b, resources.Max
 
 // allowsNode reports whether a charge's limit has room for another node.
 func (b balance) allowsNode(c nodeCharge) bool { return c.nodesIn(c.limit.free(b, c.cost)) > 0 }
+
+// describe returns a charge's limit, with what is used of it.
+func (b balance) describe(c nodeCharge) Limit {
+	if c.isOfBudget() {
+		return Limit{Rule: Budget, Footprint: c.limit.describe(b)}
+	}
+	return Limit{Rule: Ceiling, Footprint: c.limit.describe(b)}
+}
 
 // spend takes the cost of some nodes from a charge's limit.
 func (b balance) spend(c nodeCharge, nodes int) { c.limit.spend(b, resources.Times(c.cost, nodes)) }

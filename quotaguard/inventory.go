@@ -64,6 +64,12 @@ func listNodes(s *Snapshot, t *tenancy) *inventory {
 		all:    make([]node, 0, maxNodes), // never grows, so pointers into it stay valid
 		byName: make(map[string]*node, len(s.Nodes)),
 	}
+	if s.tracker != nil {
+		for _, g := range t.groups {
+			inv.addGroup(g, knownNodes{template: g.tracked.template, templateFacts: g.tracked.nodes.unlisted.nodeFacts})
+		}
+		return inv
+	}
 	last := s.state.lastNodes()
 	next := make(nodeLists, len(t.groups)+1)
 	for _, g := range t.groups {

@@ -27,12 +27,12 @@ type Standing struct {
 func (v *Verdict) Standings() []Standing { return v.measured.standings(true) }
 
 func (m *measurement) standings(withPending bool) (all []Standing) {
-	a := emptyAdmission(m.input, m.tenancy, m.footprints)
-	a.chargeExisting(m.input, m.footprints)
+	a := newAdmission(m.input, m.tenancy, m.footprints)
 	if withPending {
 		a.chargePending(m.input)
 	}
-	for _, account := range a.accounts {
+	for _, q := range m.tenancy.quotas {
+		account := a.account(q)
 		for i, key := range account.keys {
 			hard, used := account.Spec.Hard[key], resources.Quantity(key, account.used[i])
 			all = append(all, Standing{Footprint{Quota: account.Quota, Key: key, Hard: hard, Used: used}, hard})
@@ -58,7 +58,7 @@ func (a *admission) chargePending(in *input) {
 			continue
 		}
 		for _, q := range a.tenancy.namespaces[pod.Namespace].allQuotas() {
-			a.accounts[q.index].chargePods(pod.class, 1)
+			a.account(q).chargePods(pod.class, 1)
 		}
 		for _, q := range a.tenancy.queuesOf(pod.Namespace, pod.class) {
 			if !pod.status.queued {

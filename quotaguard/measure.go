@@ -6,6 +6,7 @@ import (
 
 	"github.com/quotamark/quotamark/internal/caoptions"
 	"github.com/quotamark/quotamark/internal/dra"
+	"github.com/quotamark/quotamark/internal/placement"
 )
 
 // minSizeForGoroutine is the number of nodes and pending pods from which a second goroutine saves more than it costs.
@@ -14,20 +15,25 @@ const minSizeForGoroutine = 200
 // input is a Snapshot with its flags parsed, and its pods and devices indexed.
 type input struct {
 	*Snapshot
-	options *caoptions.Options
-	pods    *podIndex
-	devices *dra.Index
+	options    *caoptions.Options
+	pods       *podIndex
+	devices    *dra.Index
+	daemonSets *placement.DaemonSets
 	// unreadable is the snapshot's error, or else the reason why its flags do not parse.
 	unreadable error
 }
 
 func parseInput(s *Snapshot) *input {
+	if s.tracker != nil {
+		return s.tracker.inputOf(s)
+	}
 	options, err := s.state.parseFlags(s.AutoscalerFlags)
 	return &input{
 		Snapshot:   s,
 		options:    options,
 		pods:       s.statePods.with(s.Pods, nil),
 		devices:    s.state.indexDevices(s),
+		daemonSets: placement.NewDaemonSets(s.DaemonSets, options.ForceDaemonSets),
 		unreadable: cmp.Or(s.Unreadable, err),
 	}
 }
@@ -82,5 +88,9 @@ func measure(s *Snapshot, expectDemand bool) *measurement {
 		samples:    nodeSamples(),
 	}
 	m.demand = sync.OnceValue(func() *demand { return newDemand(m, room(), pending(), quotaAdmission()) })
+	// A Round reads the demand after the tracked footprints have changed.
+	if s.tracker != nil {
+		m.demand()
+	}
 	return m
 }

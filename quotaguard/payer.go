@@ -39,10 +39,16 @@ func findPayers(t *tenancy, nodes *inventory) *payers {
 	for i := range nodes.all {
 		p.byNode[i] = p.findPayerOf(t, &nodes.all[i])
 	}
-	for n := range p.chargedNodes {
-		if _, known := p.owners[n.payer]; !known {
-			p.owners[n.payer] = t.ownersOf(n.payer)
+	findOwners := func(of payer) {
+		if _, known := p.owners[of]; !known {
+			p.owners[of] = t.ownersOf(of)
 		}
+	}
+	for _, each := range p.byNode {
+		findOwners(each)
+	}
+	for _, g := range t.groups {
+		findOwners(g.payer)
 	}
 	return p
 }

@@ -122,6 +122,14 @@ func (r *PodReader) Read(pod *corev1.Pod) (_ *Pod, live bool) {
 	return p, true
 }
 
+// ReadReplica is a quicker Read for a pending pod that has the same namespace, labels, spec and queues as like, which
+// must be pending too.
+func (*PodReader) ReadReplica(pod *corev1.Pod, like *Pod) *Pod {
+	replica := *like
+	replica.Name, replica.UID, replica.status = pod.Name, pod.UID, statusOf(pod)
+	return &replica
+}
+
 func statusOf(pod *corev1.Pod) *podStatus {
 	status := &podStatus{since: pod.CreationTimestamp.Time}
 	for _, condition := range pod.Status.Conditions {

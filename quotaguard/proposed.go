@@ -21,7 +21,7 @@ func rejectProposed(m *measurement, pods *pendingPods) {
 	for _, q := range m.tenancy.quotas {
 		if i := slices.Index(q.keys, countPods); i >= 0 && len(q.scopes) == 0 {
 			for namespace := range q.covers {
-				a.accounts[q.index].used[i] += int64(in.FinishedPods[namespace])
+				a.account(q).used[i] += int64(in.FinishedPods[namespace])
 			}
 		}
 	}

@@ -15,7 +15,9 @@ type queue struct {
 	// quota represents the queue in a Footprint.
 	quota        *Quota
 	parent, root *queue
-	// ownedInTree is set on a root. It holds the groups that are dedicated to any ClusterQueue in its tree.
+	// tree and ownedInTree are set on a root. They hold the queues of its tree, in the snapshot's order, and the groups
+	// that are dedicated to any of them.
+	tree        []*queue
 	ownedInTree []*group
 	// uncountable is the error of one of those groups whose nodes cannot all be listed.
 	uncountable error
@@ -26,9 +28,11 @@ func linkQueues(set *queues.Set) map[*queues.Queue]*queue {
 	for _, q := range set.All() {
 		linked[q] = &queue{Queue: q, quota: &Quota{Object: q.Object, Unreadable: q.Err}}
 	}
-	for _, q := range linked {
+	for _, member := range set.All() {
+		q := linked[member]
 		q.parent = linked[q.Parent]
 		q.root = linked[q.Root()]
+		q.root.tree = append(q.root.tree, q)
 	}
 	return linked
 }

@@ -14,14 +14,14 @@ import (
 // queueFootprints holds what the queues are charged.
 type queueFootprints struct {
 	// charged is the footprints: a ClusterQueue's whole nodes, and every queue's pods on other nodes. It is left
-	// empty if no queue has a footprint that is read.
+	// empty unless isRead is set.
 	charged queues.FlexibleUsage
+	isRead  bool
 	// podUsage is what the queues' pods request on any node, which is what their own scheduler counts.
 	podUsage queues.FlexibleUsage
 	// nodeCosts is the part of each ClusterQueue's footprint that is whole nodes.
 	nodeCosts map[*queues.Queue]resources.Amounts
-	// namespaces holds, for each queue, the namespaces that have a pod in it or a LocalQueue that leads to it.
-	namespaces map[*queues.Queue]sets.Set[string]
+	members   queueMembers
 	// placedMembers counts each gang's pods that have a node, or are nominated for one.
 	placedMembers map[*queues.Gang]int
 }
@@ -31,30 +31,26 @@ func chargeQueues(in *input, t *tenancy, p *payers, claims heldClaims) *queueFoo
 		charged:       queues.NewFlexibleUsage(),
 		podUsage:      queues.NewFlexibleUsage(),
 		nodeCosts:     map[*queues.Queue]resources.Amounts{},
-		namespaces:    make(map[*queues.Queue]sets.Set[string], len(t.queues)),
+		members:       newQueueMembers(t.queueSet),
+		isRead:        t.hasQueueFootprints(),
 		placedMembers: map[*queues.Gang]int{},
 	}
 	if len(t.queues) == 0 && !t.queueSet.HasGangs() {
 		return f
-	}
-	for q := range t.queues {
-		f.namespaces[q] = sets.New[string]()
-	}
-	for namespace, q := range t.queueSet.LocalQueues {
-		f.namespaces[q].Insert(namespace)
-	}
-	for _, pod := range in.pods.unbound {
-		for _, q := range t.queuesOf(pod.Namespace, pod.class) {
-			f.namespaces[q].Insert(pod.Namespace)
-		}
 	}
 	for n := range p.chargedNodes {
 		if q := t.clusterQueue(n.payer.Value().ClusterQueue); q != nil {
 			f.chargeNodes(q.Queue, n, n.costWith(in.devices))
 		}
 	}
-	f.chargePods(t, countQueuedPods(in, p))
+	podUsage, footprints := f.podUsage.Batch(), f.charged.Batch()
+	for _, pods := range countQueuedPods(in, p) {
+		f.chargePods(t, pods, podUsage, footprints)
+	}
+	podUsage.Flush()
+	footprints.Flush()
 	f.chargeClaims(in, t, p, claims)
+	f.members = f.members.with(t, in.pods.unbound)
 	return f
 }
 
@@ -100,27 +96,33 @@ func (c fullNodeCost) transformedBy(q *queues.Queue) resources.Amounts {
 	return q.ResourceRules.Apply(size)
 }
 
-// chargePods adds the placed pods to their queues' pod usage, and to the footprint of each queue that does not pay for
-// their nodes already. It also notes each queue's namespaces and each gang's placed members.
-func (f *queueFootprints) chargePods(t *tenancy, counted []*queuedPods) {
-	podUsage, footprint := f.podUsage.Batch(), f.charged.Batch()
-	hasFootprints := t.hasQueueFootprints()
-	for _, pods := range counted {
-		if gang := t.gangOf(pods.namespace, pods.class); gang != nil {
-			f.placedMembers[gang] += pods.count
-		}
-		usage := pods.class.queueUsage(pods.nodeLabels)
-		for _, q := range t.queuesOf(pods.namespace, pods.class) {
-			f.namespaces[q].Insert(pods.namespace)
-			charge := usage.ChargedTo(q)
-			podUsage.Charge(q, charge, pods.count)
-			if hasFootprints && !pods.nominated && !queuePaysFor(q, pods.payer) {
-				footprint.Charge(q, charge, pods.count)
-			}
+// podCharger is a queues.FlexibleUsage, or a Batch for one.
+type podCharger interface {
+	Charge(q *queues.Queue, pod queues.PodUsage, count int)
+}
+
+// chargePods adds some placed pods to their queues' pod usage, and to the footprint of each queue that does not pay for
+// their nodes already. It also notes each queue's namespaces and each gang's placed members. It returns their queues.
+func (f *queueFootprints) chargePods(t *tenancy, pods *queuedPods, podUsage, footprints podCharger) []*queues.Queue {
+	if gang := t.gangOf(pods.namespace, pods.class); gang != nil {
+		f.placedMembers[gang] += pods.count
+	}
+	usage := pods.class.queueUsage(pods.nodeLabels)
+	covering := t.queuesOf(pods.namespace, pods.class)
+	for _, q := range covering {
+		f.members.link(pods.namespace, q, pods.count)
+		charge := usage.ChargedTo(q)
+		podUsage.Charge(q, charge, pods.count)
+		if f.isInFootprint(q, pods) {
+			footprints.Charge(q, charge, pods.count)
 		}
 	}
-	podUsage.Flush()
-	footprint.Flush()
+	return covering
+}
+
+// isInFootprint reports whether some of a queue's pods count in its footprint by themselves.
+func (f *queueFootprints) isInFootprint(q *queues.Queue, pods *queuedPods) bool {
+	return f.isRead && !pods.nominated && !queuePaysFor(q, pods.payer)
 }
 
 // hasQueueFootprints reports whether any queue owns a group or belongs to a gang scheduler. No other queue's footprint
@@ -195,25 +197,22 @@ func countQueuedPods(in *input, p *payers) (counted []*queuedPods) {
 	}
 	for _, nodes := range p.inventory.groups {
 		for _, tally := range nodes.group.Tallies {
-			if pod := tally.Pod; pod.class.submission != nil {
-				counted = append(counted, &queuedPods{
-					usageKey:   usageKey{class: pod.class, payer: nodes.group.payer},
-					namespace:  pod.Namespace,
-					nodeLabels: nodes.template.Labels,
-					count:      tally.Count,
-				})
+			if tally.Pod.class.submission != nil {
+				counted = append(counted, nodes.queuedPodsOf(tally))
 			}
 		}
 	}
 	return counted
 }
 
-// namespacesOf returns the namespaces that a tenant's pods can be in.
-func (f *queueFootprints) namespacesOf(t *tenant) sets.Set[string] {
-	if t.queue != nil {
-		return f.namespaces[t.queue.Queue]
+// queuedPodsOf describes the pods of one of the group's tallies.
+func (nodes *groupNodes) queuedPodsOf(tally Tally) *queuedPods {
+	return &queuedPods{
+		usageKey:   usageKey{class: tally.Pod.class, payer: nodes.group.payer},
+		namespace:  tally.Pod.Namespace,
+		nodeLabels: nodes.template.Labels,
+		count:      tally.Count,
 	}
-	return t.namespaces
 }
 
 // describe lists the limits of each queue that owns a group, of the cohorts above it, and of the queues of gang

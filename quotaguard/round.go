@@ -218,6 +218,9 @@ func (t *tenancy) isTighterThan(before *tenancy) bool {
 	if t.queueSet.IsTighterThan(before.queueSet) {
 		return true
 	}
+	if isSameSlice(t.quotas, before.quotas) {
+		return false
+	}
 	old := make(map[corev1.ObjectReference]*quota, len(before.quotas))
 	for _, q := range before.quotas {
 		old[q.Object] = q

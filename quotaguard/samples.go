@@ -17,8 +17,7 @@ type samples struct {
 	// registered is indexed like inventory.all. It is nil for an instance that has no Node yet.
 	registered []*placement.Node
 	// byGroup is indexed like tenancy.groups. It is nil for a group that has never shown a started node.
-	byGroup    []*placement.NodeSample
-	daemonSets *placement.DaemonSets
+	byGroup []*placement.NodeSample
 }
 
 // pickSamples picks each group's sample from its started nodes. A group that has none keeps its sample from History.
@@ -26,7 +25,6 @@ func pickSamples(in *input, nodes *inventory) *samples {
 	s := &samples{
 		registered: registeredNodes(in, nodes),
 		byGroup:    make([]*placement.NodeSample, len(nodes.groups)),
-		daemonSets: placement.NewDaemonSets(in.DaemonSets, in.options.ForceDaemonSets),
 	}
 	for i, g := range nodes.groups {
 		started := make([]*placement.Node, 0, len(g.nodes))
@@ -36,7 +34,7 @@ func pickSamples(in *input, nodes *inventory) *samples {
 				started = append(started, registered)
 			}
 		}
-		s.byGroup[i] = cmp.Or(s.daemonSets.PickSample(started, in.Now), in.History.samples[g.group.Name])
+		s.byGroup[i] = cmp.Or(in.daemonSets.PickSample(started, in.Now), in.History.samples[g.group.Name])
 	}
 	return s
 }

@@ -56,6 +56,8 @@ type Snapshot struct {
 	// state and statePods are set by State.Fill.
 	state     *State
 	statePods *podIndex
+	// tracker is set by Tracker.Fill.
+	tracker *Tracker
 }
 
 // Group is a node group with its nodes: ordered, starting, running and being deleted.

@@ -73,9 +73,14 @@ type group struct {
 	index   int
 	payer   payer
 	budgets []*budget
+	// tracked is what the snapshot's Tracker knows of it, or nil if there is none.
+	tracked *trackedGroup
 }
 
 func newTenancy(s *Snapshot) *tenancy {
+	if s.tracker != nil {
+		return s.tracker.tenancyOf(s.Groups)
+	}
 	t := &tenancy{
 		namespaces:    make(map[string]*namespace, len(s.Namespaces)),
 		clusterQuotas: map[string][]*quota{},

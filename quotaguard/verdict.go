@@ -1,8 +1,6 @@
 package quotaguard
 
 import (
-	"maps"
-	"slices"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -105,9 +103,7 @@ func (v *Verdict) Footprints() (footprints []Footprint) {
 	m := v.measured
 	for _, q := range m.tenancy.quotas {
 		if len(q.owns) > 0 {
-			for _, name := range slices.Sorted(maps.Keys(q.bounds)) {
-				footprints = append(footprints, m.footprints.quotas[q.index].describe(name))
-			}
+			footprints = append(footprints, m.footprints.quotas[q.index].describeAll()...)
 		}
 	}
 	return append(footprints, m.footprints.queues.describe(m.tenancy)...)

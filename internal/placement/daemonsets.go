@@ -49,8 +49,10 @@ type daemonSetVersion struct {
 	generation int64
 }
 
-// DaemonSets predicts which daemon pods a new node will run, as cluster-autoscaler does.
+// DaemonSets predicts which daemon pods a new node will run, as cluster-autoscaler does. It never changes.
 type DaemonSets struct {
+	// objects is what it has been made from.
+	objects []*appsv1.DaemonSet
 	// all holds the DaemonSets that could put a pod on a new node.
 	all      []daemonSet
 	versions map[types.NamespacedName]daemonSetVersion
@@ -68,7 +70,7 @@ type daemonSet struct {
 // on every new node that it selects, whatever the node sample runs. Without force, that holds only for those that are
 // node-critical or have not been applied to the cluster yet.
 func NewDaemonSets(objects []*appsv1.DaemonSet, force bool) *DaemonSets {
-	d := &DaemonSets{versions: map[types.NamespacedName]daemonSetVersion{}}
+	d := &DaemonSets{objects: objects, versions: map[types.NamespacedName]daemonSetVersion{}}
 	var reader Reader
 	for _, object := range objects {
 		key := types.NamespacedName{Namespace: object.Namespace, Name: object.Name}
@@ -90,6 +92,11 @@ func NewDaemonSets(objects []*appsv1.DaemonSet, force bool) *DaemonSets {
 		d.all = append(d.all, daemonSet{new(reader.Read(pod)), newNodeRules(pod), force || critical || unapplied})
 	}
 	return d
+}
+
+// IsOf reports whether d has been made from these very objects, and so can be used again. It is false if d is nil.
+func (d *DaemonSets) IsOf(objects []*appsv1.DaemonSet) bool {
+	return d != nil && slices.Equal(d.objects, objects)
 }
 
 // ownerOf names the DaemonSet of a daemon pod. The name is empty for a static pod.
@@ -134,7 +141,7 @@ func (d *DaemonSets) Template(object *corev1.Node, sample *NodeSample) *Node {
 		template.Slices = sample.slices
 		for _, daemon := range sample.daemons {
 			owner := ownerOf(daemon.pod)
-			selectsNew := func(ds daemonSet) bool { return ownerOf(ds.pod) == owner && ds.rules.admit(object) }
+			selectsNew := func(ds daemonSet) bool { return ownerOf(ds.pod) == owner && ds.rules.check(object) }
 			// Skip a pod whose DaemonSet has changed, or that other nodes lack and a new node would not get.
 			// Overestimating the daemons could block a scale-up for a pod that does fit.
 			if d.versions[owner] == daemon.version && (daemon.everywhere || slices.ContainsFunc(d.all, selectsNew)) {
@@ -144,7 +151,7 @@ func (d *DaemonSets) Template(object *corev1.Node, sample *NodeSample) *Node {
 		}
 	}
 	for _, ds := range d.all {
-		if (sample == nil || ds.always) && !running.Has(ownerOf(ds.pod)) && ds.rules.admit(object) {
+		if (sample == nil || ds.always) && !running.Has(ownerOf(ds.pod)) && ds.rules.check(object) {
 			daemons = append(daemons, ds.pod)
 		}
 	}

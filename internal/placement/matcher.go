@@ -23,8 +23,7 @@ type Matcher struct {
 
 // NewMatcher returns the Matcher of an unbound pod. A Reader drops the selectors and tolerations of a bound one.
 func NewMatcher(pod *Pod) *Matcher {
-	m := &Matcher{spec: pod.Spec, rules: newNodeRules(pod.Spec.Pod)}
-	m.requests = m.requests.Plus(pod.Spec.Requests)
+	m := &Matcher{spec: pod.Spec, requests: pod.Spec.packedRequests, rules: newNodeRules(pod.Spec.Pod)}
 	if affinity := pod.Spec.Pod.Spec.Affinity; affinity != nil && affinity.NodeAffinity != nil {
 		terms := affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution
 		m.preferred, _ = nodeaffinity.NewPreferredSchedulingTerms(terms) // invalid terms match no node
@@ -39,7 +38,7 @@ func (m *Matcher) Fingerprint() uint64 {
 }
 
 // Admits reports whether the pod tolerates a node's taints, and its selector and affinity match the node.
-func (m *Matcher) Admits(node *corev1.Node) bool { return m.Tolerates(node) && m.rules.selects(node) }
+func (m *Matcher) Admits(node *corev1.Node) bool { return m.rules.check(node) }
 
 // Tolerates reports whether the pod tolerates all of a node's NoSchedule and NoExecute taints.
 func (m *Matcher) Tolerates(node *corev1.Node) bool { return m.rules.untolerated(node) == nil }

@@ -30,14 +30,19 @@ func newNodeRules(pod *corev1.Pod) *nodeRules {
 	}
 }
 
-// admit reports whether the pod selects the node and tolerates its taints. The answer is cached by node object.
+// check reports whether the pod selects the node and tolerates its taints.
+func (r *nodeRules) check(node *corev1.Node) bool {
+	return r.untolerated(node) == nil && r.selects(node)
+}
+
+// admit is like check, but caches the answer by node object.
 func (r *nodeRules) admit(node *corev1.Node) bool {
 	if node == r.lastAdmitted {
 		return true
 	}
 	admitted, known := r.admitted[node]
 	if !known {
-		admitted = r.untolerated(node) == nil && r.selects(node)
+		admitted = r.check(node)
 		r.admitted[node] = admitted
 	}
 	if admitted {

@@ -74,6 +74,8 @@ type Spec struct {
 	// Requests is what the pod takes of a node.
 	Requests resources.Amounts
 
+	// packedRequests repeats Requests.
+	packedRequests resources.Packed
 	// scoringRequests holds the requests that kube-scheduler's scoring uses, with defaults in place of missing ones.
 	scoringRequests cpuMemory
 
@@ -101,6 +103,7 @@ func newSpec(pod *corev1.Pod) *Spec {
 		hasAntiAffinity: len(fwk.GetPodAntiAffinityTerms(pod.Spec.Affinity)) > 0,
 	}
 	delete(s.Requests, corev1.ResourcePods)
+	s.packedRequests = s.Requests.Pack()
 	s.constrained = len(s.hostPorts) > 0 || s.hasAntiAffinity ||
 		len(fwk.GetPodAffinityTerms(pod.Spec.Affinity)) > 0 ||
 		len(pod.Spec.TopologySpreadConstraints) > 0 || pod.Spec.SchedulerName != corev1.DefaultSchedulerName

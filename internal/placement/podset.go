@@ -47,7 +47,7 @@ func (s *PodSet) With(pods ...*Pod) *PodSet {
 	}
 	for _, pod := range pods {
 		next.labels = append(next.labels, labelsOf(pod))
-		next.requests = next.requests.Plus(pod.Spec.Requests)
+		next.requests = next.requests.Plus(&pod.Spec.packedRequests)
 		if pod.IsDaemon() {
 			next.daemons = append(next.daemons, pod)
 		}
@@ -80,7 +80,7 @@ func (s *PodSet) Without(pods ...*Pod) *PodSet {
 		}
 	}
 	for _, pod := range pods {
-		requests, exact := next.requests.Minus(pod.Spec.Requests)
+		requests, exact := next.requests.Minus(&pod.Spec.packedRequests)
 		if !exact {
 			return noPods.With(next.all...)
 		}

@@ -6,6 +6,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
+// queueResource is one FlavorResource of one queue or cohort.
+type queueResource struct {
+	queue *Queue
+	FlavorResource
+}
+
 // hop is one step of an augmenting path, which leads from a queueResource that is full to one with spare quota.
 type hop struct {
 	queueResource
@@ -52,11 +58,11 @@ func (u FlexibleUsage) moveAlong(last *hop, amount int64) {
 
 // spare returns the quota that a queue has left without borrowing from its parent.
 func (u Usage) spare(a queueResource) int64 {
-	limit := a.queue.Limit(a.FlavorResource)
+	limit, used := u.read(a.queue, a.FlavorResource)
 	if a.queue.Parent == nil {
-		return limit.MaxUsage - u[a]
+		return limit.MaxUsage - used
 	}
-	return limit.LocalQuota - u[a]
+	return limit.LocalQuota - used
 }
 
 // pathSearch is a breadth-first search for an augmenting path, over one resource in one tree.

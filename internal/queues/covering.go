@@ -7,7 +7,10 @@ import (
 
 // Covering lists the queues that a pod is charged to: at most one each of Kueue, Volcano and KAI.
 func (s *Set) Covering(namespace string, by Submission) (covering []*Queue) {
-	kueue := cmp.Or(s.Get(Name{ClusterQueue, "", by.ClusterQueue}), s.Get(Name{LocalQueue, namespace, by.LocalQueue}))
+	kueue := s.Get(Name{ClusterQueue, "", by.ClusterQueue})
+	if kueue == nil {
+		kueue = s.Get(Name{LocalQueue, namespace, by.LocalQueue})
+	}
 	all := [...]*Queue{kueue, s.queueIn(&Volcano, namespace, by.Volcano), s.queueIn(&KAI, namespace, by.KAI)}
 	for _, q := range all {
 		if q != nil {

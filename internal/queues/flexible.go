@@ -57,13 +57,24 @@ type portion struct {
 }
 
 // NewFlexibleUsage returns a FlexibleUsage in which nothing is used.
-func NewFlexibleUsage() FlexibleUsage { return FlexibleUsage{Usage{}, map[treeResource][]portion{}} }
+func NewFlexibleUsage() FlexibleUsage { return FlexibleUsage{NewUsage(), map[treeResource][]portion{}} }
 
-// Clone returns an independent copy.
-func (u FlexibleUsage) Clone() FlexibleUsage {
-	clone := FlexibleUsage{maps.Clone(u.usage), make(map[treeResource][]portion, len(u.movable))}
+// Fork returns a FlexibleUsage that continues from u without changing it. The fork reads u lazily, so u must not change
+// while the fork is in use.
+func (u FlexibleUsage) Fork() FlexibleUsage {
+	fork := FlexibleUsage{u.usage.fork(), make(map[treeResource][]portion, len(u.movable))}
 	for key, portions := range u.movable {
-		clone.movable[key] = clonePortions(portions)
+		fork.movable[key] = clonePortions(portions)
+	}
+	return fork
+}
+
+// Clone returns a copy that is independent of u. The copy of a fork still reads what u was forked from.
+func (u FlexibleUsage) Clone() FlexibleUsage {
+	clone := u.Fork()
+	clone.usage.base = u.usage.base
+	for q, cells := range u.usage.cells {
+		clone.usage.cells[q] = slices.Clone(cells)
 	}
 	return clone
 }
@@ -79,11 +90,11 @@ func clonePortions(portions []portion) []portion {
 // Used returns what a queue or a cohort is charged in one flavor, in the current division.
 func (u FlexibleUsage) Used(q *Queue, fr FlavorResource) int64 { return u.usage.Used(q, fr) }
 
-// Total returns what a queue is charged for a resource, over all flavors that it has a Limit for.
+// Total returns what a queue is charged for a resource, over all flavors.
 func (u FlexibleUsage) Total(q *Queue, name corev1.ResourceName) (total int64) {
-	for fr := range q.Limits {
-		if fr.Resource == name {
-			total = resources.Sum(total, u.usage.Used(q, fr))
+	for _, c := range u.usage.cellsOf(q) {
+		if c.Resource == name {
+			total = resources.Sum(total, c.used)
 		}
 	}
 	return total
@@ -91,10 +102,12 @@ func (u FlexibleUsage) Total(q *Queue, name corev1.ResourceName) (total int64) {
 
 // Add charges an amount, whether or not there is room, and moves earlier amounts to other flavors if that makes room.
 // What still fits no flavor is charged to the first.
+//
+// A negative amount takes back one that was added with the same choice. The caller must then call Redivide before it
+// reads the usage.
 func (u FlexibleUsage) Add(c FlavorChoice, amount int64) {
-	first := c.flavorResource(c.Flavors[0])
-	if len(c.Flavors) == 1 && len(u.movable) == 0 {
-		u.usage.Add(c.Queue, first, amount)
+	if amount < 0 || (len(c.Flavors) == 1 && len(u.movable) == 0) {
+		u.addTo(c, 0, amount)
 		return
 	}
 	excess := amount - u.addWithinLimits(c, amount)
@@ -104,7 +117,7 @@ func (u FlexibleUsage) Add(c FlavorChoice, amount int64) {
 	u.addTo(c, 0, excess)
 	// The excess also counts against the cohorts above, which other queues' amounts may be able to leave.
 	for cohort := range c.Queue.Parent.Path {
-		u.moveExcess(cohort, first)
+		u.moveExcess(cohort, c.flavorResource(c.Flavors[0]))
 	}
 }
 
@@ -132,25 +145,49 @@ func (u FlexibleUsage) Available(c FlavorChoice, wanted int64) (available int64)
 	if available >= wanted || len(u.movable) == 0 {
 		return min(available, wanted)
 	}
-	return u.copyFor(c).addWithinLimits(c, wanted)
+	key := c.treeResource()
+	trial := FlexibleUsage{u.usage.fork(), map[treeResource][]portion{key: clonePortions(u.movable[key])}}
+	return trial.addWithinLimits(c, wanted)
 }
 
-// copyFor copies only the part of the usage that adding with a FlavorChoice can read or change.
-func (u FlexibleUsage) copyFor(c FlavorChoice) FlexibleUsage {
-	key := c.treeResource()
-	part := FlexibleUsage{Usage{}, map[treeResource][]portion{key: clonePortions(u.movable[key])}}
-	copyPaths := func(c FlavorChoice) {
-		for q := range c.Queue.Path {
-			for _, flavor := range c.Flavors {
-				part.usage[queueResource{q, c.flavorResource(flavor)}] = u.usage.Used(q, c.flavorResource(flavor))
+// Redivide divides a tree's movable amounts among their flavors anew, so that the division does not depend on amounts
+// that have come and gone. Those of the choices in first get their flavors first, in that order. It reports whether the
+// tree had any such amount.
+func (u FlexibleUsage) Redivide(root *Queue, first []FlavorChoice) (hadMovable bool) {
+	for key, portions := range maps.Clone(u.movable) {
+		if key.root != root {
+			continue
+		}
+		hadMovable = true
+		delete(u.movable, key)
+		totals := make([]int64, len(portions))
+		for i, p := range portions {
+			for flavor, amount := range p.amounts {
+				u.usage.Add(p.Queue, p.flavorResource(p.Flavors[flavor]), -amount)
+				totals[i] += amount
 			}
 		}
+		addAgain := func(i int) {
+			u.Add(portions[i].FlavorChoice, totals[i])
+			totals[i] = 0
+		}
+		for _, c := range first {
+			if i := indexOf(portions, c); i >= 0 {
+				addAgain(i)
+			}
+		}
+		for i := range portions {
+			addAgain(i)
+		}
 	}
-	copyPaths(c)
-	for _, p := range u.movable[key] {
-		copyPaths(p.FlavorChoice)
-	}
-	return part
+	return hadMovable
+}
+
+// indexOf returns the index of the portion that has a choice, or -1.
+func indexOf(portions []portion, c FlavorChoice) int {
+	return slices.IndexFunc(portions, func(p portion) bool {
+		return p.Queue == c.Queue && p.Resource == c.Resource && slices.Equal(p.Flavors, c.Flavors)
+	})
 }
 
 // addWithinLimits adds as much of an amount as any division has room for, and returns how much that is.
@@ -183,9 +220,7 @@ func (u FlexibleUsage) addTo(c FlavorChoice, flavor int, amount int64) {
 		return
 	}
 	key := c.treeResource()
-	i := slices.IndexFunc(u.movable[key], func(p portion) bool {
-		return p.Queue == c.Queue && slices.Equal(p.Flavors, c.Flavors)
-	})
+	i := indexOf(u.movable[key], c)
 	if i < 0 {
 		i = len(u.movable[key])
 		u.movable[key] = append(u.movable[key], portion{c, make([]int64, len(c.Flavors))})

@@ -48,19 +48,6 @@ func (s *Set) Route(name Name, to *Queue) {
 	s.byName[name] = to
 }
 
-// Split adds each queue, and the routes to it, to the set that partOf returns for it. partOf must return the same set
-// for all queues of a tree. Gangs and routes to missing queues are not copied.
-func (s *Set) Split(partOf func(*Queue) *Set) {
-	for _, q := range s.All() {
-		partOf(q).Add(q)
-	}
-	for name, q := range s.byName {
-		if q != nil {
-			partOf(q).Route(name, q)
-		}
-	}
-}
-
 // All lists the queues in the order in which they were added.
 func (s *Set) All() []*Queue {
 	if s == nil {

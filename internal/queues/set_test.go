@@ -28,24 +28,6 @@ func TestANilSetIsEmpty(t *testing.T) {
 	testcheck.Equal(t, "is in a gang", false, set.GangOf("team", by) != nil)
 }
 
-func TestSplitKeepsRoutesWithTheirQueues(t *testing.T) {
-	a := newQueue(ClusterQueue, "a")
-	b := newQueue(ClusterQueue, "b")
-	set := setOf(a, b)
-	set.Route(Name{Kind: LocalQueue, Namespace: "team-a", Name: "main"}, a)
-	set.Route(Name{Kind: LocalQueue, Namespace: "team-b", Name: "main"}, b)
-	set.Route(Name{Kind: Volcano.PodGroupKind, Namespace: "team-a", Name: "orphan"}, nil)
-
-	parts := map[*Queue]*Set{a: {}, b: {}}
-	set.Split(func(q *Queue) *Set { return parts[q] })
-	for q, part := range parts {
-		name := q.Object.Name
-		testcheck.Equal(t, "queues with "+name, []string{name}, namesOf(part.All()))
-		want := map[string]*Queue{"team-" + name: q}
-		testcheck.Equal(t, "LocalQueues with "+name, want, maps.Collect(part.LocalQueues))
-	}
-}
-
 func TestIsTighterThan(t *testing.T) {
 	withQuota := func(name string, quota int64) *Queue {
 		return newCPUQueue(ClusterQueue, name, nil, fixedLimit(quota), reserved)

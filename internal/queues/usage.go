@@ -10,28 +10,87 @@ import (
 )
 
 // Usage holds what each queue uses of each FlavorResource. A parent's usage includes what its children use above their
-// local quotas.
-type Usage map[queueResource]int64
+// local quotas. The zero value can be read, and is empty.
+type Usage struct {
+	// cells holds the few FlavorResources that each queue has been charged for.
+	cells map[*Queue][]cell
+	// base is set in a fork. It has the queues that the fork has not charged.
+	base *Usage
+}
 
-// queueResource is one FlavorResource of one queue or cohort.
-type queueResource struct {
-	queue *Queue
+// cell is what a queue uses of one FlavorResource. It repeats the queue's Limit, which saves looking that up.
+type cell struct {
 	FlavorResource
+	Limit
+	used int64
+}
+
+// NewUsage returns a Usage in which nothing is used.
+func NewUsage() Usage { return Usage{cells: map[*Queue][]cell{}} }
+
+// fork returns a Usage that continues from u without changing it, whatever the number of queues. u must not change
+// while the fork is in use.
+func (u Usage) fork() Usage { return Usage{cells: map[*Queue][]cell{}, base: &u} }
+
+// cellsOf returns a queue's cells, which the caller must not change.
+func (u Usage) cellsOf(q *Queue) []cell {
+	if cells := u.cells[q]; cells != nil || u.base == nil {
+		return cells
+	}
+	return u.base.cellsOf(q)
+}
+
+// find returns the cell of a FlavorResource among a queue's cells, or nil.
+func find(cells []cell, fr FlavorResource) *cell {
+	for i := range cells {
+		if c := &cells[i]; c.Resource == fr.Resource && c.Flavor == fr.Flavor {
+			return c
+		}
+	}
+	return nil
+}
+
+// read returns a queue's Limit for a FlavorResource, and what it uses of that.
+func (u Usage) read(q *Queue, fr FlavorResource) (limit Limit, used int64) {
+	if c := find(u.cellsOf(q), fr); c != nil {
+		return c.Limit, c.used
+	}
+	return q.Limit(fr), 0
+}
+
+// ownCell returns a cell that may be changed. On first use, it copies the queue's cells from the base or adds the cell.
+func (u Usage) ownCell(q *Queue, fr FlavorResource) *cell {
+	cells := u.cells[q]
+	if c := find(cells, fr); c != nil {
+		return c
+	}
+	if cells == nil {
+		cells = slices.Clone(u.cellsOf(q))
+	}
+	if find(cells, fr) == nil {
+		cells = append(cells, cell{FlavorResource: fr, Limit: q.Limit(fr)})
+	}
+	u.cells[q] = cells
+	return find(cells, fr)
 }
 
 // Used returns what a queue or a cohort has been charged for a FlavorResource.
-func (u Usage) Used(q *Queue, fr FlavorResource) int64 { return u[queueResource{q, fr}] }
+func (u Usage) Used(q *Queue, fr FlavorResource) int64 {
+	if c := find(u.cellsOf(q), fr); c != nil {
+		return c.used
+	}
+	return 0
+}
 
 // Add charges a queue, and its ancestors for the part above its local quota. A negative amount releases what was
 // charged.
 func (u Usage) Add(q *Queue, fr FlavorResource, amount int64) {
 	for ; q != nil && amount != 0; q = q.Parent {
-		localQuota := q.Limit(fr).LocalQuota
-		before := u.Used(q, fr)
-		after := resources.Sum(before, amount)
-		u[queueResource{q, fr}] = after
+		c := u.ownCell(q, fr)
+		before := c.used
+		c.used = resources.Sum(before, amount)
 		// The parent sees only the change in the usage above the local quota.
-		amount = max(after-localQuota, 0) - max(before-localQuota, 0)
+		amount = max(c.used-c.LocalQuota, 0) - max(before-c.LocalQuota, 0)
 	}
 }
 
@@ -51,8 +110,7 @@ func (u Usage) Admissible(q *Queue, fr FlavorResource) int64 {
 // available returns a queue's unused local quota plus what its parent has available, but no more than is left below
 // the queue's own cap. A parent counts as having at least minInParent.
 func (u Usage) available(q *Queue, fr FlavorResource, minInParent int64) (_ int64, limitedBy *Queue) {
-	limit := q.Limit(fr)
-	used := u.Used(q, fr)
+	limit, used := u.read(q, fr)
 	belowCap := limit.MaxUsage - used
 	if q.Parent == nil {
 		return belowCap, q
@@ -67,7 +125,7 @@ func (u Usage) available(q *Queue, fr FlavorResource, minInParent int64) (_ int6
 
 // PotentialAvailable returns the most that a queue can ever use, which is what it has available in an idle tree.
 func (q *Queue) PotentialAvailable(fr FlavorResource) int64 {
-	potentialAvailable, _ := Usage(nil).Available(q, fr)
+	potentialAvailable, _ := Usage{}.Available(q, fr)
 	return potentialAvailable
 }
 

@@ -38,7 +38,7 @@ func TestAvailable(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			a, b := newLendingCohort()
-			usage := Usage{}
+			usage := NewUsage()
 			for _, amount := range c.addedToA {
 				usage.Add(a, reservedCPU, amount)
 			}
@@ -78,7 +78,7 @@ func TestUsageChargeInfersTheFlavor(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			q := newCPUQueue(ClusterQueue, "q", nil, fixedLimit(8), reserved, spot)
 			pod := PodUsage{Requests: resources.Amounts{cpu: 5}, NodeSelector: c.selector, NodeLabels: c.nodeLabels}
-			usage := Usage{}
+			usage := NewUsage()
 			for range c.pods {
 				usage.Charge(q, pod, func(FlavorResource, int64) {})
 			}

@@ -1,35 +1,51 @@
 package resources
 
 import (
-	"maps"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 )
 
-// Packed is an immutable form of Amounts that keeps the common resources in fields. It exists for speed: reading
-// thousands of small maps that are spread over the heap takes longer than the arithmetic on them.
+// Packed is an immutable form of Amounts that has no map. It exists for speed: reading thousands of small maps that are
+// spread over the heap takes longer than the arithmetic on them.
 type Packed struct {
 	cpu, memory, storage, pods int64
-	others                     Amounts
+	// others holds the remaining resources, of which a node or a pod has few.
+	others []namedAmount
+}
+
+type namedAmount struct {
+	name   corev1.ResourceName
+	amount int64
 }
 
 // Pack converts a resource list to a Packed, rounding up.
 func Pack(list corev1.ResourceList) (p Packed) {
 	for name, quantity := range list {
-		if field := p.field(name); field != nil {
-			*field = RoundUp(name, quantity)
-			continue
-		}
-		if p.others == nil {
-			p.others = Amounts{}
-		}
-		p.others[name] = RoundUp(name, quantity)
+		*p.field(name) = RoundUp(name, quantity)
 	}
 	return p
 }
 
-// field returns the field that holds a resource, or nil if the resource belongs in others.
+// Pack converts the amounts to a Packed.
+func (a Amounts) Pack() (p Packed) {
+	for name, amount := range a {
+		*p.field(name) = amount
+	}
+	return p
+}
+
+// field returns where a resource is kept, and adds it to others if it is new. No copy of p may share that slice.
 func (p *Packed) field(name corev1.ResourceName) *int64 {
+	if found := p.find(name); found != nil {
+		return found
+	}
+	p.others = append(p.others, namedAmount{name: name})
+	return &p.others[len(p.others)-1].amount
+}
+
+// find returns where a resource is kept, or nil if p has never had it.
+func (p *Packed) find(name corev1.ResourceName) *int64 {
 	switch name {
 	case corev1.ResourceCPU:
 		return &p.cpu
@@ -40,15 +56,20 @@ func (p *Packed) field(name corev1.ResourceName) *int64 {
 	case corev1.ResourcePods:
 		return &p.pods
 	}
+	for i := range p.others {
+		if p.others[i].name == name {
+			return &p.others[i].amount
+		}
+	}
 	return nil
 }
 
 // Get returns the amount of a resource, or 0 if there is none.
 func (p *Packed) Get(name corev1.ResourceName) int64 {
-	if field := p.field(name); field != nil {
-		return *field
+	if found := p.find(name); found != nil {
+		return *found
 	}
-	return p.others[name]
+	return 0
 }
 
 // FitsBeside reports whether the requests p fit in what is left of size after used. It checks only the resources that p
@@ -59,8 +80,8 @@ func (p *Packed) FitsBeside(used, size *Packed) bool {
 		lacks(p.storage, size.storage-used.storage) {
 		return false
 	}
-	for name, wanted := range p.others {
-		if lacks(wanted, size.others[name]-used.others[name]) {
+	for _, wanted := range p.others {
+		if lacks(wanted.amount, size.Get(wanted.name)-used.Get(wanted.name)) {
 			return false
 		}
 	}
@@ -77,44 +98,39 @@ func (p *Packed) CountBeside(used, size *Packed, limit int64) int64 {
 	bound(p.cpu, size.cpu-used.cpu)
 	bound(p.memory, size.memory-used.memory)
 	bound(p.storage, size.storage-used.storage)
-	for name, wanted := range p.others {
-		bound(wanted, size.others[name]-used.others[name])
+	for _, wanted := range p.others {
+		bound(wanted.amount, size.Get(wanted.name)-used.Get(wanted.name))
 	}
 	return max(limit, 0)
 }
 
 // Plus returns the sum of p and more, saturating at Max.
-func (p Packed) Plus(more Amounts) Packed {
+func (p Packed) Plus(more *Packed) Packed {
 	return p.combine(more, Sum)
 }
 
 // Minus returns p without amounts that were added to it before. exact is false if one of those sums had saturated, so
 // that the true remainder is not known.
-func (p Packed) Minus(less Amounts) (_ Packed, exact bool) {
+func (p Packed) Minus(less *Packed) (_ Packed, exact bool) {
 	exact = true
 	rest := p.combine(less, func(sum, part int64) int64 {
-		exact = exact && sum < Max
+		exact = exact && (sum < Max || part == 0)
 		return sum - part
 	})
 	return rest, exact
 }
 
-// combine applies an operation to each resource of other and returns the result. Copies of a Packed share the map
-// others, so it copies that map before the first write.
-func (p Packed) combine(other Amounts, operation func(a, b int64) int64) Packed {
-	shared := true
-	for name, value := range other {
-		if field := p.field(name); field != nil {
-			*field = operation(*field, value)
-			continue
-		}
-		if shared {
-			own := make(Amounts, len(p.others)+1)
-			maps.Copy(own, p.others)
-			p.others = own
-			shared = false
-		}
-		p.others[name] = operation(p.others[name], value)
+// combine applies an operation to each resource of other and returns the result. Copies of a Packed share the slice
+// others, so it copies that slice before it writes.
+func (p Packed) combine(other *Packed, operation func(a, b int64) int64) Packed {
+	p.cpu, p.memory = operation(p.cpu, other.cpu), operation(p.memory, other.memory)
+	p.storage, p.pods = operation(p.storage, other.storage), operation(p.pods, other.pods)
+	if len(other.others) > 0 {
+		p.others = slices.Clone(p.others)
+	}
+	for _, each := range other.others {
+		field := p.field(each.name)
+		*field = operation(*field, each.amount)
 	}
 	return p
 }

@@ -34,8 +34,12 @@ func (a Amounts) Add(other Amounts, times int) {
 	}
 }
 
-// Times multiplies an amount by a count, saturating at Max. Neither may be negative.
+// Times multiplies an amount by a count, saturating at Max. The amount must not be negative. A negative count gives
+// what takes that many back from a sum.
 func Times(amount int64, count int) int64 {
+	if count < 0 {
+		return -Times(amount, -count)
+	}
 	if high, low := bits.Mul64(uint64(amount), uint64(count)); high == 0 && low < Max {
 		return int64(low)
 	}

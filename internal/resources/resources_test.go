@@ -63,8 +63,8 @@ func TestQuantity(t *testing.T) {
 
 func TestFitsBeside(t *testing.T) {
 	const gpu = "nvidia.com/gpu"
-	size := Packed{}.Plus(Amounts{"cpu": 4000, "memory": 10, "pods": 1, gpu: 2})
-	used := Packed{}.Plus(Amounts{"cpu": 3000, "memory": 12, "pods": 1, gpu: 1})
+	size := Amounts{"cpu": 4000, "memory": 10, "pods": 1, gpu: 2}.Pack()
+	used := Amounts{"cpu": 3000, "memory": 12, "pods": 1, gpu: 1}.Pack()
 	for name, c := range map[string]struct {
 		requests Amounts
 		want     bool
@@ -76,7 +76,7 @@ func TestFitsBeside(t *testing.T) {
 		"a resource that the size lacks": {Amounts{"example.com/tpu": 1}, false},
 		"the number of pods is ignored":  {Amounts{"pods": 1}, true},
 	} {
-		requests := Packed{}.Plus(c.requests)
+		requests := c.requests.Pack()
 		testcheck.Equal(t, name, c.want, requests.FitsBeside(&used, &size))
 	}
 }
@@ -84,7 +84,7 @@ func TestFitsBeside(t *testing.T) {
 func TestPackedArithmetic(t *testing.T) {
 	const gpu = "nvidia.com/gpu"
 	original := Pack(corev1.ResourceList{"cpu": resource.MustParse("1"), gpu: resource.MustParse("2")})
-	added := Amounts{"cpu": 500, gpu: 1}
+	added := new(Amounts{"cpu": 500, gpu: 1}.Pack())
 	sum := original.Plus(added)
 	rest, exact := sum.Minus(added)
 	testcheck.Equal(t, "original", []int64{1000, 2}, []int64{original.Get("cpu"), original.Get(gpu)})
@@ -92,7 +92,7 @@ func TestPackedArithmetic(t *testing.T) {
 	testcheck.Equal(t, "rest", []int64{1000, 2}, []int64{rest.Get("cpu"), rest.Get(gpu)})
 	testcheck.Equal(t, "exact", true, exact)
 
-	huge := Amounts{gpu: Max}
+	huge := new(Amounts{gpu: Max}.Pack())
 	_, exact = original.Plus(huge).Minus(huge)
 	testcheck.Equal(t, "exact after saturation", false, exact)
 }

@@ -50,7 +50,7 @@ func NewScheduler(a *Admission, options SchedulerOptions) *Scheduler {
 		admission: a,
 		options:   options,
 		config:    a.objects.Configuration,
-		usage:     queues.Usage{},
+		usage:     queues.NewUsage(),
 		nodes:     map[*queues.Queue]*node{},
 		timers:    btree.NewG(16, hasEarlierDeadline),
 	}

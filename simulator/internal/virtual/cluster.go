@@ -148,6 +148,7 @@ func (c *Cluster) startComponents() {
 		Unguarded:       s.Config.Unguarded,
 		Enforcement:     s.Config.Enforcement(),
 		AutoscalerFlags: s.Config.AutoscalerFlags,
+		Exhaustive:      exhaustive,
 	})
 	c.scanner = scanner.New(scanner.Config{
 		State:       c.state,

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/quotamark/quotamark/nodegroup"
+	"github.com/quotamark/quotamark/simulator/internal/recorder"
 	"github.com/quotamark/quotamark/simulator/internal/runner"
 	"github.com/quotamark/quotamark/simulator/internal/virtual/provider"
 	"github.com/quotamark/quotamark/simulator/internal/virtual/state"
@@ -15,7 +16,7 @@ import (
 
 // Refresh asks the guard about every group.
 func (c *Cluster) Refresh(context.Context) error {
-	c.provider.Refresh(c.provider.FullSnapshot())
+	c.record(recorder.LimitsOf(c.provider.Refresh(c.provider.FullSnapshot())))
 	return nil
 }
 

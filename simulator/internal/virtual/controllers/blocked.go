@@ -6,9 +6,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/quotamark/quotamark/internal/worklist"
 	"github.com/quotamark/quotamark/simulator/internal/virtual/quota"
 	"github.com/quotamark/quotamark/simulator/internal/virtual/state"
-	"github.com/quotamark/quotamark/simulator/internal/virtual/worklist"
 )
 
 // blockedKey groups pod sets that would get the same answer. Before the first attempt, that is by the class and the

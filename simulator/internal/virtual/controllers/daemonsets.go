@@ -55,7 +55,7 @@ func (m *Manager) checkDaemonsLater(n *state.Node) {
 // createDaemonPods starts the DaemonSets' missing pods on the nodes that have changed.
 func (m *Manager) createDaemonPods() {
 	for _, n := range m.nodesToCheck.Take() {
-		if !n.Group.Nodes.Has(n) {
+		if n.IsDeleted {
 			continue
 		}
 		for _, d := range m.daemonSets {

@@ -5,11 +5,11 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/quotamark/quotamark/internal/worklist"
 	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
 	"github.com/quotamark/quotamark/simulator/internal/virtual/state"
 	"github.com/quotamark/quotamark/simulator/internal/virtual/timeline"
-	"github.com/quotamark/quotamark/simulator/internal/virtual/worklist"
 )
 
 // ownedPod is a pod, with what its controller keeps about it.

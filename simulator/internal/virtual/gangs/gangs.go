@@ -91,14 +91,13 @@ func (s *Scheduler) futureNodes(groups []*state.Group, class *state.PodClass) (n
 
 // nodesToCome returns how many nodes a group is starting, or may still get for a class.
 func (s *Scheduler) nodesToCome(g *state.Group, class *state.PodClass) (count int) {
-	for n := range g.Starting {
+	for _, n := range g.Starting {
 		if n.Failure == nil {
 			count++
 		}
 	}
 	if s.triggersScaleUp(class) && !s.config.Provider.IsOutOfStock(g) {
-		more, _ := s.config.Provider.Ceiling(g)
-		count += more
+		count += s.config.Provider.Headroom(g)
 	}
 	return count
 }
@@ -138,8 +137,7 @@ func (s *Scheduler) WhyWaiting(members []quota.Pods) (wait quotaguard.Wait) {
 		if s.config.Provider.IsOutOfStock(g) {
 			return gang.WaitForStock(size, g.Name)
 		}
-		_, limit := s.config.Provider.Ceiling(g)
-		if wait = gang.WaitFor(size, g.Name, limit); wait.Reason.IsCeiling() {
+		if wait = gang.WaitFor(size, g.Name, s.config.Provider.LimitOfHeadroom(g)); wait.Reason.IsCeiling() {
 			break
 		}
 	}

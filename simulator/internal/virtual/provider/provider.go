@@ -5,7 +5,6 @@ package provider
 import (
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/quotamark/quotamark/internal/ledger"
@@ -19,12 +18,14 @@ import (
 type Config struct {
 	State    *state.State
 	Timeline *timeline.Timeline
-	// Record takes the limits after each Refresh, and each refusal.
+	// Record takes the footprints, and each refusal.
 	Record func(recorder.Event)
 	// Unguarded, Enforcement and AutoscalerFlags are as in a quotaguard.Snapshot.
 	Unguarded       bool
 	Enforcement     quotaguard.Enforcement
 	AutoscalerFlags []string
+	// Exhaustive works out each headroom from the whole cluster. Tests hold the shortcuts to its answers.
+	Exhaustive bool
 }
 
 // Provider decides on and carries out each scale-up.
@@ -43,7 +44,11 @@ type Provider struct {
 	reserved sets.Set[*state.Node]
 	// contestedUntil is the end of the time in which pods over their quota may compete for nodes.
 	contestedUntil time.Time
-	cache          snapshotCache
+
+	pods podCache
+	// fullState is the guard's own cache for full snapshots. tracker is for all else, and is nil until it is needed.
+	fullState quotaguard.State
+	tracker   *quotaguard.Tracker
 }
 
 type groupStatus struct {
@@ -65,7 +70,8 @@ func New(config Config) *Provider {
 		booting:  map[*state.Node]*timeline.Event{},
 		reserved: sets.New[*state.Node](),
 	}
-	p.cache.follow(p.state)
+	p.pods.follow(&p.state.Events)
+	p.followFootprints(&p.state.Events)
 	p.state.Events.NodeDeleted.Subscribe(func(n *state.Node) {
 		p.timeline.Cancel(p.booting[n])
 		delete(p.booting, n)
@@ -83,7 +89,6 @@ func (p *Provider) Refresh(s *quotaguard.Snapshot) *quotaguard.Verdict {
 	for _, v := range verdict.Groups {
 		p.groups[p.state.Group(v.Name).Index].published = v
 	}
-	p.config.Record(recorder.LimitsOf(verdict))
 	return verdict
 }
 
@@ -158,23 +163,10 @@ func (p *Provider) check(g *state.Group, count int, s *quotaguard.Snapshot) (quo
 	return p.round.Check(s, g.Name, count)
 }
 
-// Ceiling returns how many more nodes a group could get if pods needed them, and the limit that allows no more.
-func (p *Provider) Ceiling(g *state.Group) (int, quotaguard.Limit) {
-	if room := g.MaxSize - len(g.Nodes); room <= 0 || g.Partition == nil {
-		return max(room, 0), quotaguard.Limit{Rule: quotaguard.MaxSize}
-	}
-	return quotaguard.Evaluate(p.PartialSnapshot([]*state.Group{g}, nil)).InEffect().Ceiling(g.Name)
-}
-
 // WhyFitsNoGroup returns the guard's explanation for a class that has no feasible group.
 func (p *Provider) WhyFitsNoGroup(class *state.PodClass) string {
-	object := *class.Pod
-	object.Status.Conditions = []corev1.PodCondition{
-		{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable},
-	}
-	pod, _ := p.cache.reader.Read(&object) // it has not finished
 	s := p.PartialSnapshot(p.state.Groups, nil)
-	s.Pods = []*quotaguard.Pod{pod}
+	s.Pods = []*quotaguard.Pod{p.pods.readPending(class)}
 	for _, wait := range quotaguard.Evaluate(s).Waiting() {
 		return wait.Detail
 	}

@@ -64,8 +64,8 @@ func TestAPartialSnapshotGivesTheHeadroomOfAFullOne(t *testing.T) {
 	c.Bind(c.AddPodOf(class), c.AddNode("g"))
 	addPending(c, class, 5)
 	partial := p.PartialSnapshot([]*state.Group{g}, []*state.PodClass{class})
-	testcheck.Equal(t, "quotas, listed nodes and unlisted nodes",
-		[3]int{1, 0, 1}, [3]int{len(partial.Quotas), len(partial.Groups[0].Instances), partial.Groups[0].Unlisted})
+	testcheck.Equal(t, "pods, listed nodes and unlisted nodes",
+		[3]int{5, 0, 1}, [3]int{len(partial.Pods), len(partial.Groups[0].Instances), partial.Groups[0].Unlisted})
 	for name, s := range map[string]*quotaguard.Snapshot{"partial": partial, "full": p.FullSnapshot()} {
 		testcheck.Equal(t, name, 2, quotaguard.Evaluate(s).Groups[0].Headroom)
 	}

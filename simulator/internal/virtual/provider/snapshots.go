@@ -14,31 +14,35 @@ import (
 // FullSnapshot returns the whole cluster, with every node and pod, as a live provider sees it.
 func (p *Provider) FullSnapshot() *quotaguard.Snapshot {
 	limits := p.state.Policy.Limits
-	p.cache.fullState.Fill(&limits)
+	p.fullState.Fill(&limits)
 	s := p.newSnapshot(limits)
 	for _, g := range p.state.Groups {
 		s.Groups = append(s.Groups, quotaguard.Group{Spec: g.Spec, Instances: Instances(g.Nodes)})
 	}
 	for _, pod := range p.state.Pods() {
-		s.Pods = append(s.Pods, p.cache.read(pod))
+		s.Pods = append(s.Pods, p.pods.read(pod))
 	}
 	return s
 }
 
-// PartialSnapshot returns some groups and the pending pods of some classes, with the partitions of both. It lists
-// only the nodes that are starting, and counts the others and their pods. For these groups the guard's answer is the
-// same as for a FullSnapshot, provided that each pod is plain and within its quotas, and fits no running node.
+// PartialSnapshot returns some groups and the pending pods of some classes. It lists only the nodes that are starting,
+// and has the tracker's footprints for all else. For these groups the guard's answer is the same as for a FullSnapshot,
+// provided that each pod is within its quotas, fits no running node, and has no rule about other nodes than its own.
 func (p *Provider) PartialSnapshot(groups []*state.Group, classes []*state.PodClass) *quotaguard.Snapshot {
 	// To say why a pod fits no group, the guard must see them all.
 	if slices.ContainsFunc(classes, func(class *state.PodClass) bool { return len(class.FeasibleGroups) == 0 }) {
 		groups = p.state.Groups
 	}
-	partitions := partitionsOf(groups, classes)
-	s := p.newSnapshot(p.cache.limitsOf(partitions))
-	s.Groups = p.countedGroups(groups, partitions)
+	s := p.newSnapshot(quotaguard.Snapshot{Groups: make([]quotaguard.Group, len(groups))})
+	p.tracked().Fill(s)
+	for i, g := range groups {
+		s.Groups[i] = quotaguard.Group{
+			Spec: g.Spec, Instances: instancesOf(g.Starting), Unlisted: len(g.Nodes) - len(g.Starting),
+		}
+	}
 	for _, class := range classes {
 		for _, pod := range p.state.Pending[class] {
-			s.Pods = append(s.Pods, p.cache.read(pod))
+			s.Pods = append(s.Pods, p.pods.read(pod))
 		}
 	}
 	return s
@@ -57,53 +61,14 @@ func (p *Provider) newSnapshot(s quotaguard.Snapshot) *quotaguard.Snapshot {
 }
 
 // Instances returns nodes as a provider lists them, oldest first.
-func Instances(nodes sets.Set[*state.Node]) (instances []nodegroup.Instance) {
-	for _, n := range state.OldestFirst(maps.Keys(nodes)) {
-		instances = append(instances, n.Instance())
+func Instances(nodes sets.Set[*state.Node]) []nodegroup.Instance {
+	return instancesOf(state.OldestFirst(maps.Keys(nodes)))
+}
+
+func instancesOf(nodes []*state.Node) []nodegroup.Instance {
+	instances := make([]nodegroup.Instance, len(nodes))
+	for i, n := range nodes {
+		instances[i] = n.Instance()
 	}
 	return instances
-}
-
-// partitionsOf returns the partitions of some groups and classes, each once and in order.
-func partitionsOf(groups []*state.Group, classes []*state.PodClass) (partitions []*state.Partition) {
-	for _, g := range groups {
-		if g.Partition != nil {
-			partitions = append(partitions, g.Partition)
-		}
-	}
-	for _, class := range classes {
-		partitions = append(partitions, class.Namespace.Partition)
-	}
-	slices.SortFunc(partitions, func(a, b *state.Partition) int { return a.Index - b.Index })
-	return slices.Compact(partitions)
-}
-
-// countedGroups returns the given groups, those that the partitions own, and those that their pods run in.
-// Each has a count of the partitions' pods in place of the pods themselves.
-func (p *Provider) countedGroups(groups []*state.Group, partitions []*state.Partition) (result []quotaguard.Group) {
-	groups = slices.Clone(groups)
-	tallies := map[*state.Group][]quotaguard.Tally{}
-	for _, partition := range partitions {
-		groups = append(groups, partition.Groups...)
-		for _, ns := range partition.Namespaces {
-			for _, c := range p.cache.boundPods[ns] {
-				if tallies[c.group] == nil {
-					groups = append(groups, c.group)
-				}
-				tallies[c.group] = append(tallies[c.group], quotaguard.Tally{
-					Pod: p.cache.readRunning(c.class), Count: c.pods,
-				})
-			}
-		}
-	}
-	slices.SortFunc(groups, func(a, b *state.Group) int { return a.Index - b.Index })
-	for _, g := range slices.Compact(groups) {
-		result = append(result, quotaguard.Group{
-			Spec:      g.Spec,
-			Instances: Instances(g.Starting),
-			Unlisted:  len(g.Nodes) - len(g.Starting),
-			Tallies:   tallies[g],
-		})
-	}
-	return result
 }

@@ -12,10 +12,10 @@ import (
 
 	"github.com/quotamark/quotamark/internal/admission"
 	"github.com/quotamark/quotamark/internal/platforms/capsule"
+	"github.com/quotamark/quotamark/internal/worklist"
 	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
 	"github.com/quotamark/quotamark/simulator/internal/virtual/state"
-	"github.com/quotamark/quotamark/simulator/internal/virtual/worklist"
 )
 
 const countPods corev1.ResourceName = "count/pods"

@@ -61,7 +61,7 @@ func (s *Scanner) isWithinThreshold(n *state.Node, status *nodeStatus) bool {
 
 func (s *Scanner) categoryOf(n *state.Node, status *nodeStatus) category {
 	switch {
-	case n.Group.Starting.Has(n):
+	case n.IsStarting:
 		return starting
 	case autoscaler.IsToBeDeleted(n.Object):
 		return deleting

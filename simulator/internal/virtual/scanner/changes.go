@@ -1,10 +1,6 @@
 package scanner
 
 import (
-	"k8s.io/apimachinery/pkg/util/sets"
-
-	"github.com/quotamark/quotamark/internal/queues"
-	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/simulator/internal/virtual/state"
 )
@@ -21,7 +17,7 @@ func (s *Scanner) subscribe(events *state.Events) {
 	events.NodeRegistered.Subscribe(s.onNodeRegistered)
 	events.NodeDeleted.Subscribe(s.onNodeDeleted)
 	events.DaemonSetChanged.Subscribe(func(state.DaemonSetChange) { s.markEverything() })
-	events.PolicyChanged.Subscribe(s.onPolicyChanged)
+	events.PolicyChanged.Subscribe(func(*state.Policy) { s.markEverything() })
 }
 
 // MarkGroup gets a group a scan at the next tick.
@@ -58,16 +54,21 @@ func (s *Scanner) markUnderusedNodes(g *state.Group) {
 	}
 }
 
-// markFootprints notes that a footprint of a partition has changed, which may let its groups grow.
-func (s *Scanner) markFootprints(partition *state.Partition) {
-	if partition == nil || len(partition.Groups) == 0 {
-		return
+// checkFootprints gets a change of any footprint a scan at the next tick, which records it.
+func (s *Scanner) checkFootprints() {
+	if s.nextScan == nil && s.config.Provider.FootprintsHaveChanged() {
+		s.scheduleScan()
 	}
-	s.staleFootprints.Insert(partition)
-	for i, g := range partition.Groups {
-		s.invalidateStuckWaits(g)
-		// A scan of any one group, such as the first, reports all of the partition's footprints.
-		if i == 0 || len(g.PendingClasses) > 0 || len(g.Nodes) < g.MinSize {
+}
+
+// markChangedCeilings records the footprints that have changed, and marks the groups for which that may matter. It does
+// not for a group that was and is allowed more nodes than all pending pods and its minimum size could take.
+func (s *Scanner) markChangedCeilings() {
+	for _, change := range s.config.Provider.RecordFootprints() {
+		g := s.state.Group(change.Group.Name)
+		isBelowMinSize := len(g.Nodes) < g.MinSize
+		if isBelowMinSize || (g.PendingPods > 0 && min(change.Before, change.After) < s.state.PendingPods) {
+			s.invalidateStuckWaits(g)
 			s.MarkGroup(g)
 		}
 	}
@@ -75,13 +76,19 @@ func (s *Scanner) markFootprints(partition *state.Partition) {
 
 func (s *Scanner) onPodBound(p *state.Pod) {
 	s.onLoadChanged(p, 1)
-	s.markCompetitors(p.Class)
+	// A pod that no scan has seen leaves nothing to other pods, but takes quota that those over theirs compete for.
+	if p.WasMarkedPending || s.config.Provider.IsContested() {
+		s.markCompetitors(p.Class)
+	}
 }
 
 func (s *Scanner) onPodDeleted(p state.PodDeletion) {
 	s.anyPodChanged = true
 	if p.Node != nil {
 		s.onLoadChanged(p.Pod, -1)
+		for _, class := range s.overQuota.Take() {
+			s.invalidateWait(class)
+		}
 	} else {
 		s.markCompetitors(p.Class)
 	}
@@ -104,19 +111,7 @@ func (s *Scanner) onLoadChanged(p *state.Pod, delta int) {
 		s.countPod(status, p, delta)
 		s.recategorize(p.Node, status)
 	}
-	if !isPaidForByNode(p.Class, p.Node.Group.Tenant) {
-		s.markFootprints(p.Class.Namespace.Partition)
-	}
-}
-
-// isPaidForByNode reports whether every limit on a class is surely charged for a tenant's whole nodes. A pod on such
-// a node is in no footprint by itself.
-func isPaidForByNode(class *state.PodClass, tenant nodegroup.Tenant) bool {
-	queue := class.Pod.Labels[queues.ClusterQueueLabel]
-	if tenant.ClusterQueue != "" {
-		return tenant.ClusterQueue == queue && len(class.Namespace.Quotas) == 0
-	}
-	return tenant.Namespace == class.Namespace.Name && queue == ""
+	s.checkFootprints()
 }
 
 func (s *Scanner) onNodesOrdered(order state.NodeOrder) {
@@ -129,7 +124,7 @@ func (s *Scanner) onNodesOrdered(order state.NodeOrder) {
 			s.invalidateWait(class)
 		}
 	}
-	s.markFootprints(g.Partition)
+	s.checkFootprints()
 }
 
 func (s *Scanner) onNodeUpdated(n *state.Node) {
@@ -161,13 +156,7 @@ func (s *Scanner) onNodeDeleted(n *state.Node) {
 	if len(g.Nodes) == g.MinSize {
 		s.markUnderusedNodes(g)
 	}
-	s.markFootprints(g.Partition)
 	s.invalidateStuckWaits(g)
-}
-
-func (s *Scanner) onPolicyChanged(policy *state.Policy) {
-	s.staleFootprints = sets.New(policy.Partitions...)
-	s.markEverything()
 }
 
 // markEverything follows a change that may affect any group and any pending pod.

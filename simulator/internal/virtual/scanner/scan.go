@@ -5,6 +5,7 @@ import (
 
 	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/simulator/internal/autoscaler"
+	"github.com/quotamark/quotamark/simulator/internal/recorder"
 	"github.com/quotamark/quotamark/simulator/internal/virtual/state"
 )
 
@@ -21,6 +22,9 @@ type scan struct {
 
 // takeScan returns a scan of all that has been marked. It clears the marks and cancels the scan that was due.
 func (s *Scanner) takeScan() *scan {
+	if !s.config.Exhaustive {
+		s.markChangedCeilings()
+	}
 	s.timeline.Cancel(s.nextScan)
 	s.nextScan = nil
 	return &scan{scope: s.takeScope(), scanner: s}
@@ -40,6 +44,9 @@ func (c *scan) markAgain() {
 // runLoop runs the autoscaler's loop once, and reports whether it has added nodes.
 func (c *scan) runLoop() (grew bool) {
 	s := c.scanner
+	if len(c.groups)+len(c.classes) == 0 {
+		return false
+	}
 	actions := s.loop.Scan(c.view(), s.timeline.Now())
 	for _, action := range actions {
 		if postponed, ok := action.(autoscaler.Postpone); ok {
@@ -77,8 +84,8 @@ func (c *scan) askGuard() {
 		c.verdict = provider.Refresh(c.currentSnapshot())
 		c.waits = c.verdict.Waiting()
 	}
-	for _, g := range c.groups {
-		s.staleFootprints.Delete(g.Partition)
+	if s.config.Exhaustive {
+		s.config.Record(recorder.LimitsOf(c.verdict))
 	}
 	// A share that goes unused moves to another group with the next Refresh.
 	for _, v := range c.verdict.Groups {
@@ -110,15 +117,10 @@ func (c *scan) needsFullSnapshot() bool {
 
 // hasNodeWithStartupTaint relies on the fact that a registered node stays in Starting only while it has such a taint.
 func hasNodeWithStartupTaint(g *state.Group) bool {
-	for n := range g.Starting {
-		if n.Object != nil {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(g.Starting, func(n *state.Node) bool { return n.Object != nil })
 }
 
-// explainWaits asks the guard if the scope has pods whose reason may have changed, or a footprint that has.
+// explainWaits asks the guard if the scope has pods whose reason may have changed.
 func (c *scan) explainWaits() {
 	s := c.scanner
 	needsGuard := s.config.Exhaustive
@@ -129,8 +131,7 @@ func (c *scan) explainWaits() {
 			needsGuard = true
 		}
 	}
-	hasStaleFootprints := func(g *state.Group) bool { return s.staleFootprints.Has(g.Partition) }
-	if needsGuard || slices.ContainsFunc(c.groups, hasStaleFootprints) {
+	if needsGuard {
 		c.askGuard()
 	}
 	if c.verdict != nil {

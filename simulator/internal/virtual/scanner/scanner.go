@@ -8,13 +8,13 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/quotamark/quotamark/internal/worklist"
 	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/simulator/internal/autoscaler"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
 	"github.com/quotamark/quotamark/simulator/internal/virtual/provider"
 	"github.com/quotamark/quotamark/simulator/internal/virtual/state"
 	"github.com/quotamark/quotamark/simulator/internal/virtual/timeline"
-	"github.com/quotamark/quotamark/simulator/internal/virtual/worklist"
 )
 
 // Config is what a Scanner needs.
@@ -54,8 +54,8 @@ type Scanner struct {
 	// which the next scan must ask again.
 	waits       map[*state.PodClass]*quotaguard.Wait
 	unexplained worklist.Set[*state.PodClass]
-	// staleFootprints holds the partitions whose footprints have changed since the guard was last asked.
-	staleFootprints sets.Set[*state.Partition]
+	// overQuota holds the classes whose pods were over their quota, which the end of any pod may change.
+	overQuota worklist.Set[*state.PodClass]
 	// anyPodChanged is set from a change of any pod until EndInstant.
 	anyPodChanged bool
 }
@@ -77,14 +77,13 @@ type groupStatus struct {
 // New returns a Scanner that follows the state's changes. It does not scan until one happens, or Scan is called.
 func New(config Config) *Scanner {
 	s := &Scanner{
-		config:          config,
-		state:           config.State,
-		timeline:        config.Timeline,
-		loop:            autoscaler.New(config.Settings),
-		groups:          make([]groupStatus, len(config.State.Groups)),
-		nodes:           map[*state.Node]*nodeStatus{},
-		waits:           map[*state.PodClass]*quotaguard.Wait{},
-		staleFootprints: sets.New[*state.Partition](),
+		config:   config,
+		state:    config.State,
+		timeline: config.Timeline,
+		loop:     autoscaler.New(config.Settings),
+		groups:   make([]groupStatus, len(config.State.Groups)),
+		nodes:    map[*state.Node]*nodeStatus{},
+		waits:    map[*state.PodClass]*quotaguard.Wait{},
 	}
 	for i := range s.groups {
 		for c := range categories {

@@ -8,8 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
+	"github.com/quotamark/quotamark/internal/worklist"
 	"github.com/quotamark/quotamark/simulator/internal/virtual/state"
-	"github.com/quotamark/quotamark/simulator/internal/virtual/worklist"
 )
 
 // scope is the part of the cluster that one scan can act on. It starts from the groups that have changed, and takes

@@ -35,7 +35,7 @@ func (c *scan) view() *autoscaler.View {
 			Unlisted:  len(g.Nodes) - len(nodes),
 		}
 		for i, n := range nodes {
-			group.Instances[i] = autoscaler.Instance{ProviderID: n.Instance().ProviderID(), Failed: n.Failure != nil}
+			group.Instances[i] = autoscaler.Instance{ProviderID: n.ProviderID, Failed: n.Failure != nil}
 			if n.Object != nil {
 				addNode(view, n)
 			}
@@ -73,13 +73,15 @@ func (c *scan) takeNodes(g *state.Group) []*state.Node {
 	if selection.all || c.needsAllNodes {
 		return state.OldestFirst(maps.Keys(g.Nodes))
 	}
-	nodes := slices.DeleteFunc(slices.Clone(selection.changed), func(n *state.Node) bool { return !g.Nodes.Has(n) })
-	nodes = slices.AppendSeq(nodes, maps.Keys(g.Starting))
+	nodes := slices.DeleteFunc(slices.Concat(g.Starting, selection.changed), func(n *state.Node) bool {
+		return n.IsDeleted
+	})
 	nodes = slices.AppendSeq(nodes, maps.Keys(status.byCategory[deleting]))
 	if selection.idle {
 		nodes = slices.AppendSeq(nodes, maps.Keys(status.byCategory[idle]))
 	}
-	return slices.Compact(state.OldestFirst(slices.Values(nodes)))
+	slices.SortFunc(nodes, state.CompareAge)
+	return slices.Compact(nodes)
 }
 
 // stateReader saves the autoscaler from reading each object anew. It implements autoscaler.Reader.

@@ -32,31 +32,25 @@ func mayGetNodes(class *state.PodClass) bool {
 }
 
 // keepsWaitingForNode reports whether a class's pods are known to wait for a node on its way, and nothing can have
-// changed that: each of its groups is shared, starts its nodes, and has room for one more for each pending pod.
+// changed that: each of its groups starts its nodes, and may have one more for each pending pod.
 func (s *Scanner) keepsWaitingForNode(class *state.PodClass) bool {
 	if wait := s.waits[class]; wait == nil || wait.Reason != quotaguard.NodeOnItsWay {
 		return false
 	}
 	for _, g := range class.FeasibleGroups {
-		size := len(g.Nodes)
-		for pending := range g.PendingClasses {
-			size += len(s.state.Pending[pending])
+		// Other groups may take their nodes from the same limits.
+		pods := g.PendingPods
+		if g.HasOwner() {
+			pods = s.state.PendingPods
 		}
-		if g.Partition != nil || size > g.MaxSize || hasFailedNode(g.Group) {
+		if s.config.Provider.Headroom(g.Group) < pods || slices.ContainsFunc(g.Starting, hasFailed) {
 			return false
 		}
 	}
 	return true
 }
 
-func hasFailedNode(g *state.Group) bool {
-	for n := range g.Starting {
-		if n.Failure != nil {
-			return true
-		}
-	}
-	return false
-}
+func hasFailed(n *state.Node) bool { return n.Failure != nil }
 
 // invalidateWait has the next scan look at a class's pending pods, and ask the guard why they wait.
 func (s *Scanner) invalidateWait(class *state.PodClass) {
@@ -105,6 +99,9 @@ func (s *Scanner) applyWaits(waits []quotaguard.Wait, skip func(*state.PodClass)
 		wait := &quotaguard.Wait{Reason: corrected.Reason, Detail: corrected.Detail}
 		s.state.SetWait(p, wait)
 		s.waits[p.Class] = wait
+		if wait.Reason == quotaguard.OverQuota {
+			s.overQuota.Add(p.Class)
+		}
 	}
 }
 

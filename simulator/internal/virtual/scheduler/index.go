@@ -1,9 +1,9 @@
 package scheduler
 
 import (
+	"github.com/quotamark/quotamark/internal/worklist"
 	"github.com/quotamark/quotamark/simulator/internal/autoscaler"
 	"github.com/quotamark/quotamark/simulator/internal/virtual/state"
-	"github.com/quotamark/quotamark/simulator/internal/virtual/worklist"
 )
 
 // maxFreeGPUs is the highest number of free GPUs that the index tells apart.

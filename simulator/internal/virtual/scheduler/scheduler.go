@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/quotamark/quotamark/internal/worklist"
 	"github.com/quotamark/quotamark/simulator/internal/virtual/state"
-	"github.com/quotamark/quotamark/simulator/internal/virtual/worklist"
 )
 
 // Config is what a Scheduler needs.
@@ -131,7 +131,7 @@ func (s *Scheduler) Schedule() {
 func (s *Scheduler) takeClassesToTry() []*state.PodClass {
 	classes := s.untried.Take()
 	for _, n := range s.freed.Take() {
-		if !n.Group.Nodes.Has(n) {
+		if n.IsDeleted {
 			continue
 		}
 		for class := range n.Group.PendingClasses {

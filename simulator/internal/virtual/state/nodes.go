@@ -31,11 +31,14 @@ type Group struct {
 	// Partition is that of the group's tenant. It is nil for a shared group.
 	Partition *Partition
 
-	// Nodes holds every node from its grant on. Starting holds those that have not registered, have failed to, or
-	// still have a startup taint.
-	Nodes, Starting sets.Set[*Node]
-	// PendingClasses holds the classes that have pending pods and for which the group is feasible.
+	// Nodes holds every node from its grant on. Starting holds, oldest first, those that have not registered, have
+	// failed to, or still have a startup taint.
+	Nodes    sets.Set[*Node]
+	Starting []*Node
+	// PendingClasses holds the classes that have pending pods and for which the group is feasible. PendingPods counts
+	// those pods.
 	PendingClasses sets.Set[*PodClass]
+	PendingPods    int
 
 	// candidateTemplate is the Template with scale-down's soft taint.
 	candidateTemplate *corev1.Node
@@ -50,11 +53,13 @@ func newGroup(spec *nodegroup.Spec, index int, options *caoptions.Options) *Grou
 		EmptyNode:         &placement.Node{NodeFacts: placement.FactsOf(options.Sanitize(template))},
 		GPUs:              resources.GPUs(resources.From(template.Status.Allocatable)),
 		Nodes:             sets.New[*Node](),
-		Starting:          sets.New[*Node](),
 		PendingClasses:    sets.New[*PodClass](),
 		candidateTemplate: autoscaler.AsCandidate(template),
 	}
 }
+
+// HasOwner reports whether a tenant or a budget is charged for the group's nodes.
+func (g *Group) HasOwner() bool { return g.Dedicated() || len(g.Budgets) > 0 }
 
 // MayGetNodes reports whether the group is below its maxSize, or has a node on its way.
 func (g *Group) MayGetNodes() bool { return len(g.Nodes) < g.MaxSize || len(g.Starting) > 0 }
@@ -63,14 +68,31 @@ func (g *Group) MayGetNodes() bool { return len(g.Nodes) < g.MaxSize || len(g.St
 type Node struct {
 	// Node is how placement sees it. Its Object is nil until the node has registered.
 	placement.Node
-	Name    string
-	Serial  uint64
-	Group   *Group
-	Ordered time.Time
+	Name, ProviderID string
+	Serial           uint64
+	Group            *Group
+	Ordered          time.Time
 	// Failure is set for a node that will never register.
 	Failure *nodegroup.Failure
 	// BoundPods holds the pods that the embedded Node's Pods describes, in the order in which they were bound.
 	BoundPods []*Pod
+	// IsStarting is set while it is in its group's Starting, and IsDeleted once it has left the cluster.
+	IsStarting, IsDeleted bool
+}
+
+// setStarting adds the node to its group's Starting, or takes it out.
+func (n *Node) setStarting(isStarting bool) {
+	if n.IsStarting == isStarting {
+		return
+	}
+	n.IsStarting = isStarting
+	g := n.Group
+	i, _ := slices.BinarySearchFunc(g.Starting, n, CompareAge)
+	if isStarting {
+		g.Starting = slices.Insert(g.Starting, i, n)
+	} else {
+		g.Starting = slices.Delete(g.Starting, i, i+1)
+	}
 }
 
 // Instance returns the node as a provider lists it.
@@ -100,9 +122,10 @@ func (s *State) RegisteredNodes() []*Node {
 }
 
 // OldestFirst sorts nodes in the order of their grants, so that no answer depends on the order of a map.
-func OldestFirst(nodes iter.Seq[*Node]) []*Node {
-	return slices.SortedFunc(nodes, func(a, b *Node) int { return cmp.Compare(a.Serial, b.Serial) })
-}
+func OldestFirst(nodes iter.Seq[*Node]) []*Node { return slices.SortedFunc(nodes, CompareAge) }
+
+// CompareAge is negative if a was granted before b.
+func CompareAge(a, b *Node) int { return cmp.Compare(a.Serial, b.Serial) }
 
 // NodeOrder is the nodes of one grant.
 type NodeOrder struct {
@@ -117,11 +140,14 @@ func (s *State) OrderNodes(order NodeOrder) []*Node {
 	g := order.Group
 	nodes := make([]*Node, len(order.Names))
 	for i, name := range order.Names {
-		n := &Node{Name: name, Serial: s.NextSerial(), Group: g, Ordered: s.config.Clock.Now(), Failure: order.Failure}
+		n := &Node{
+			Name: name, ProviderID: nodegroup.ProviderIDPrefix + name, Serial: s.NextSerial(), Group: g,
+			Ordered: s.config.Clock.Now(), Failure: order.Failure,
+		}
 		nodes[i] = n
 		s.nodes[name] = n
 		g.Nodes.Insert(n)
-		g.Starting.Insert(n)
+		n.setStarting(true)
 	}
 	s.Events.NodesOrdered.emit(order)
 	return nodes
@@ -134,7 +160,7 @@ func (s *State) RegisterNode(n *Node, extraTaints ...corev1.Taint) {
 	object.Name = n.Name
 	object.CreationTimestamp.Time = s.config.Clock.Now()
 	object.Labels = labels.Merge(object.Labels, labels.Set{corev1.LabelHostname: n.Name})
-	object.Spec.ProviderID = nodegroup.ProviderIDPrefix + n.Name
+	object.Spec.ProviderID = n.ProviderID
 	object.Spec.Taints = append(slices.Clip(object.Spec.Taints), extraTaints...)
 	object.Status.Conditions = []corev1.NodeCondition{
 		{Type: corev1.NodeReady, Status: corev1.ConditionTrue, LastTransitionTime: object.CreationTimestamp},
@@ -158,11 +184,7 @@ func (s *State) SetTaints(n *Node, taints []corev1.Taint) {
 
 func (s *State) updateNode(n *Node, object *corev1.Node) {
 	n.NodeFacts = n.Group.EmptyNode.WithObject(object)
-	if s.config.Options.HasStartupTaint(object.Spec.Taints) {
-		n.Group.Starting.Insert(n)
-	} else {
-		n.Group.Starting.Delete(n)
-	}
+	n.setStarting(s.config.Options.HasStartupTaint(object.Spec.Taints))
 	s.Events.NodeUpdated.emit(n)
 }
 
@@ -170,7 +192,8 @@ func (s *State) updateNode(n *Node, object *corev1.Node) {
 func (s *State) DeleteNode(n *Node) {
 	delete(s.nodes, n.Name)
 	n.Group.Nodes.Delete(n)
-	n.Group.Starting.Delete(n)
+	n.setStarting(false)
+	n.IsDeleted = true
 	s.Events.NodeDeleted.emit(n)
 	for _, p := range slices.Clone(n.BoundPods) {
 		s.DeletePod(p, NodeLost)

@@ -9,12 +9,8 @@ import (
 // Partition is namespaces and groups that quotas, queues or budgets tie together. Nothing that happens in one
 // partition can change what a limit allows another, so the components look only at those that have changed.
 type Partition struct {
-	// Index is its place in Policy.Partitions.
-	Index      int
-	Namespaces []*Namespace
-	Groups     []*Group
-	// Limits has only its own namespaces, quotas and queues.
-	Limits quotaguard.Snapshot
+	// root is the tenant that stands for all of them.
+	root nodegroup.Tenant
 }
 
 // unionFind holds disjoint sets of tenants, as a link from each member towards its set's root.
@@ -46,12 +42,12 @@ func tenantOfBudget(b *nodegroup.Budget) nodegroup.Tenant {
 	return nodegroup.Tenant{Namespace: "budget/" + b.Name}
 }
 
-// ownerOf returns a tenant that limits a group. ok is false for a shared group with no budget.
-func ownerOf(g *Group) (_ nodegroup.Tenant, ok bool) {
+// ownerOf returns a tenant that limits a group. It is empty for a shared group with no budget.
+func ownerOf(g *Group) nodegroup.Tenant {
 	if len(g.Budgets) > 0 && !g.Dedicated() {
-		return tenantOfBudget(g.Budgets[0]), true
+		return tenantOfBudget(g.Budgets[0])
 	}
-	return g.Tenant, g.Dedicated()
+	return g.Tenant
 }
 
 // tiedTenants joins each namespace with its quotas and queues, each queue with its cohort, and each group's owner with
@@ -77,43 +73,30 @@ func (s *State) tiedTenants(limits *quotaguard.Snapshot) unionFind {
 		}
 	}
 	for _, g := range s.Groups {
-		owner, _ := ownerOf(g)
 		for _, b := range g.Budgets {
-			tied.union(owner, tenantOfBudget(b))
+			tied.union(ownerOf(g), tenantOfBudget(b))
 		}
 	}
 	return tied
 }
 
-// partition divides the limits, and points each namespace and each group with an owner to its part.
-func (s *State) partition(limits *quotaguard.Snapshot) (partitions []*Partition) {
+// partition points each namespace, and each group that has an owner, to its Partition.
+func (s *State) partition(limits *quotaguard.Snapshot) {
 	tied := s.tiedTenants(limits)
 	byRoot := map[nodegroup.Tenant]*Partition{}
 	partitionOf := func(tenant nodegroup.Tenant) *Partition {
 		root := tied.root(tenant)
 		if byRoot[root] == nil {
-			byRoot[root] = &Partition{Index: len(partitions), Limits: quotaguard.Snapshot{Queues: &queues.Set{}}}
-			partitions = append(partitions, byRoot[root])
+			byRoot[root] = &Partition{root}
 		}
 		return byRoot[root]
 	}
 	for _, object := range limits.Namespaces {
-		ns := s.namespaces[object.Name]
-		p := partitionOf(nodegroup.Tenant{Namespace: object.Name})
-		ns.Partition = p
-		p.Namespaces = append(p.Namespaces, ns)
-		p.Limits.Namespaces = append(p.Limits.Namespaces, object)
+		s.namespaces[object.Name].Partition = partitionOf(nodegroup.Tenant{Namespace: object.Name})
 	}
-	for _, q := range limits.Quotas {
-		p := partitionOf(q.Tenant())
-		p.Limits.Quotas = append(p.Limits.Quotas, q)
-	}
-	limits.Queues.Split(func(q *queues.Queue) *queues.Set { return partitionOf(tenantOfQueue(q)).Limits.Queues })
 	for _, g := range s.Groups {
-		if owner, hasOwner := ownerOf(g); hasOwner {
-			g.Partition = partitionOf(owner)
-			g.Partition.Groups = append(g.Partition.Groups, g)
+		if g.HasOwner() {
+			g.Partition = partitionOf(ownerOf(g))
 		}
 	}
-	return partitions
 }

@@ -10,8 +10,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/quotamark/quotamark/internal/placement"
+	"github.com/quotamark/quotamark/internal/worklist"
 	"github.com/quotamark/quotamark/quotaguard"
-	"github.com/quotamark/quotamark/simulator/internal/virtual/worklist"
 )
 
 // Pod is a pod that has not finished. Its object is changed in place, and shares what it can with its class's.
@@ -25,6 +25,8 @@ type Pod struct {
 	Placement placement.Pod
 	// Wait is why the pod is pending. It is nil until that is known.
 	Wait *quotaguard.Wait
+	// WasMarkedPending is set once the scheduler has left it without a node. Most pods are bound at once.
+	WasMarkedPending bool
 }
 
 // IsDaemon reports whether the pod is a DaemonSet's.
@@ -88,14 +90,18 @@ func (s *State) start(p *Pod, n *Node) {
 	s.Events.PodBound.emit(p)
 }
 
+// Unschedulable is the conditions of every pod for which the scheduler has found no node. It must not be changed.
+var Unschedulable = []corev1.PodCondition{
+	{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable},
+}
+
 // MarkPending records that the scheduler has left a pod without a node. A pod that the default scheduler looks at
 // gets the Unschedulable condition.
 func (s *State) MarkPending(p *Pod) {
 	if p.Class.IsSchedulable() && p.Status.Conditions == nil {
-		p.Status.Conditions = []corev1.PodCondition{
-			{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable},
-		}
+		p.Status.Conditions = Unschedulable
 	}
+	p.WasMarkedPending = true
 	s.Events.PodMarkedPending.emit(p)
 }
 
@@ -166,6 +172,7 @@ func (s *State) enqueue(p *Pod) {
 	class := p.Class
 	isFirst := len(s.Pending[class]) == 0
 	s.Pending.Add(class, p)
+	s.countPending(class, 1)
 	if isFirst {
 		for _, g := range class.FeasibleGroups {
 			g.PendingClasses.Insert(class)
@@ -175,9 +182,17 @@ func (s *State) enqueue(p *Pod) {
 	s.Events.PodQueued.emit(p)
 }
 
+func (s *State) countPending(class *PodClass, delta int) {
+	s.PendingPods += delta
+	for _, g := range class.FeasibleGroups {
+		g.PendingPods += delta
+	}
+}
+
 func (s *State) dequeue(p *Pod) {
 	class := p.Class
 	s.Pending.Remove(class, p)
+	s.countPending(class, -1)
 	if len(s.Pending[class]) == 0 {
 		for _, g := range class.FeasibleGroups {
 			g.PendingClasses.Delete(class)

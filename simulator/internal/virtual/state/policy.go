@@ -19,8 +19,6 @@ type Policy struct {
 	Version int
 	// Limits is the policy as the guard reads it. It has no groups and no pods.
 	Limits quotaguard.Snapshot
-	// Partitions is in the order of their indexes.
-	Partitions []*Partition
 	// HasGangScheduler is set if there is a queue or a gang of Volcano or KAI.
 	HasGangScheduler bool
 }
@@ -87,7 +85,7 @@ func (s *State) SetPolicy(objects *offline.Policy) {
 			}
 		}
 	}
-	p.Partitions = s.partition(&p.Limits)
+	s.partition(&p.Limits)
 	s.Policy = p
 	s.Events.PolicyChanged.emit(p)
 }

@@ -15,8 +15,8 @@ import (
 
 	"github.com/quotamark/quotamark/internal/caoptions"
 	"github.com/quotamark/quotamark/internal/placement"
+	"github.com/quotamark/quotamark/internal/worklist"
 	"github.com/quotamark/quotamark/nodegroup"
-	"github.com/quotamark/quotamark/simulator/internal/virtual/worklist"
 )
 
 // Config is what a State needs.
@@ -42,8 +42,9 @@ type State struct {
 	Policy *Policy
 	// DaemonSets is in the order of creation.
 	DaemonSets []*appsv1.DaemonSet
-	// Pending holds the pods that have no node, by class.
-	Pending worklist.Queues[*PodClass, *Pod]
+	// Pending holds the pods that have no node, by class, and PendingPods counts them.
+	Pending     worklist.Queues[*PodClass, *Pod]
+	PendingPods int
 
 	config       Config
 	groupsByName map[string]*Group

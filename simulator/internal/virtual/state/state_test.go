@@ -77,10 +77,10 @@ func TestACohortTiesNamespacesIntoOnePartition(t *testing.T) {
 	c := statetest.New(t, statetest.Group("g", "maxSize: 9, tenant: {clusterQueue: b}"))
 	c.Apply(testjobs.Flavor + testjobs.Queue("a", 8, "cohortName: x") + testjobs.Queue("b", 8, "cohortName: x") +
 		testjobs.Queue("c", 8, ""))
-	of := func(namespace string) int { return c.Namespace(namespace).Partition.Index }
+	of := func(namespace string) *state.Partition { return c.Namespace(namespace).Partition }
 	testcheck.Equal(t, "a with b, b with the group, and b with c",
 		[]bool{true, true, false}, []bool{
-			of("a") == of("b"), of("b") == c.Group("g").Partition.Index, of("b") == of("c"),
+			of("a") == of("b"), of("b") == c.Group("g").Partition, of("b") == of("c"),
 		})
 }
 
@@ -91,7 +91,7 @@ func TestANodeIsStartingWhileItHasAStartupTaint(t *testing.T) {
 	n := c.OrderNodes(state.NodeOrder{Group: g, Names: []string{"n"}})[0]
 	testcheck.Equal(t, "the state of an ordered node", nodegroup.Creating, n.Instance().State)
 	c.RegisterNode(n, corev1.Taint{Key: caoptions.StartupTaintPrefix + "driver", Effect: corev1.TaintEffectNoSchedule})
-	testcheck.Equal(t, "starting with the taint", true, g.Starting.Has(n))
+	testcheck.Equal(t, "starting with the taint", 1, len(g.Starting))
 	c.SetTaints(n, nil)
-	testcheck.Equal(t, "starting without it", false, g.Starting.Has(n))
+	testcheck.Equal(t, "starting without it", 0, len(g.Starting))
 }

@@ -1,4 +1,4 @@
-// Package worklist holds the containers in which the virtual engine's components keep what they have yet to do.
+// Package worklist holds the containers in which the components of a simulation keep what they have yet to do.
 // None of them depends on the order of a Go map, so every run of a scenario gives the same answer.
 package worklist
 
