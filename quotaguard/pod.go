@@ -138,7 +138,7 @@ func statusOf(pod *corev1.Pod) *podStatus {
 		}
 	}
 	if pod.Spec.NodeName == "" {
-		status.PodFacts = *caoptions.FactsOf(pod)
+		status.PodFacts = caoptions.FactsOf(pod)
 		status.queued = queues.AwaitsKueue(&pod.Spec) && pod.DeletionTimestamp == nil
 		if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
 			status.controller = owner.UID

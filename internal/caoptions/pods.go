@@ -38,9 +38,9 @@ type PodFacts struct {
 }
 
 // FactsOf extracts the PodFacts of a pod. The result keeps no reference to the pod.
-func FactsOf(pod *corev1.Pod) *PodFacts {
+func FactsOf(pod *corev1.Pod) PodFacts {
 	owner := metav1.GetControllerOfNoCopy(pod)
-	facts := &PodFacts{
+	facts := PodFacts{
 		Created:         pod.CreationTimestamp.Time,
 		Scheduler:       cmp.Or(pod.Spec.SchedulerName, corev1.DefaultSchedulerName),
 		NominatedNode:   pod.Status.NominatedNodeName,
@@ -57,8 +57,9 @@ func FactsOf(pod *corev1.Pod) *PodFacts {
 		facts.Priority = *pod.Spec.Priority
 		facts.HasPriority = true
 	}
-	// cluster-autoscaler also ignores a delay that does not parse.
-	facts.ScaleUpDelay, _ = time.ParseDuration(pod.Annotations[scaleUpDelayAnnotation])
+	if delay, isSet := pod.Annotations[scaleUpDelayAnnotation]; isSet {
+		facts.ScaleUpDelay, _ = time.ParseDuration(delay) // cluster-autoscaler also ignores one that does not parse
+	}
 	return facts
 }
 

@@ -79,9 +79,7 @@ func (s *Simulation) infoOf(node *nodeState) fwk.NodeInfo {
 	info := *c.plugins.emptyNodeInfo(node.Node)
 	info.UsedPorts = fwk.HostPortInfo{}
 	for _, pod := range slices.Concat(node.Pods.All(), node.placed) {
-		for _, port := range pod.Spec.hostPorts {
-			info.UsedPorts.Add(port.HostIP, string(port.Protocol), port.HostPort)
-		}
+		pod.Spec.addHostPortsTo(info.UsedPorts)
 		if len(pod.volumes) > 0 {
 			info.Pods = append(info.Pods, &framework.PodInfo{Pod: c.storage.load(pod)})
 		}

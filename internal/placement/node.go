@@ -62,6 +62,9 @@ func (f NodeFacts) WithObject(object *corev1.Node) NodeFacts {
 	}
 }
 
+// Allocatable returns the node's allocatable resources. The caller must not change them.
+func (f *NodeFacts) Allocatable() *resources.Packed { return &f.allocatable }
+
 // StartingCopy returns a named copy of a template, to stand for a node that has not finished starting. The copy
 // runs the template's daemons, and those of the given pods that are not daemons.
 func (n *Node) StartingCopy(name string, pods *PodSet) *Node {

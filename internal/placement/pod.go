@@ -115,3 +115,9 @@ func newSpec(pod *corev1.Pod) *Spec {
 	s.nodeRulesKey = marshalKey(&rules)
 	return s
 }
+
+func (s *Spec) addHostPortsTo(used fwk.HostPortInfo) {
+	for _, port := range s.hostPorts {
+		used.Add(port.HostIP, string(port.Protocol), port.HostPort)
+	}
+}

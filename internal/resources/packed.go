@@ -72,6 +72,15 @@ func (p *Packed) Get(name corev1.ResourceName) int64 {
 	return 0
 }
 
+// OtherNames yields the resources that p has besides CPU, memory, ephemeral storage and pods, in no fixed order.
+func (p *Packed) OtherNames(yield func(corev1.ResourceName) bool) {
+	for _, each := range p.others {
+		if !yield(each.name) {
+			return
+		}
+	}
+}
+
 // FitsBeside reports whether the requests p fit in what is left of size after used. It checks only the resources that p
 // requests, and never the number of pods.
 func (p *Packed) FitsBeside(used, size *Packed) bool {

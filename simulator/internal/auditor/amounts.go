@@ -15,6 +15,14 @@ type amounts map[corev1.ResourceName]int64
 // plus adds amounts of either sign, and saturates at plus or minus maxAmount.
 func plus(a, b int64) int64 { return min(max(a+b, -maxAmount), maxAmount) }
 
+// times multiplies an amount by a count, neither of which is negative, and saturates at maxAmount.
+func times(amount, count int64) int64 {
+	if count > 0 && amount > maxAmount/count {
+		return maxAmount
+	}
+	return amount * count
+}
+
 // amountOf converts a quantity to the unit of amounts. name is a resource's name or a quota's key.
 func amountOf(name corev1.ResourceName, quantity resource.Quantity) int64 {
 	scale, limit := resource.Scale(0), float64(maxAmount)
@@ -74,8 +82,9 @@ func (a amounts) raiseTo(other amounts) {
 	}
 }
 
-func (a amounts) add(other amounts) {
+// add adds other, the given number of times.
+func (a amounts) add(other amounts, count int64) {
 	for name, amount := range other {
-		a[name] = plus(a[name], amount)
+		a[name] = plus(a[name], times(amount, count))
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
@@ -98,10 +99,10 @@ type Auditor struct {
 	// latest is the last time that now returned, and lastPruned is when old history was last dropped.
 	latest, lastPruned time.Time
 
-	// cachedLimits holds the result of findLimits. It is valid while the last change to a quota or a namespace is the
-	// one at cachedLimitsAsOf.
-	cachedLimits     []*limit
-	cachedLimitsAsOf time.Time
+	// cachedRules is the rules of the last grant, if no object in a timeline had lately changed.
+	cachedRules *rules
+	// shapes holds the shape of each template that ObserveReplica has been given.
+	shapes map[*corev1.Pod]*podShape
 	// templates caches the results of templateOf.
 	templates map[*nodegroup.Spec]*template
 }
@@ -258,8 +259,11 @@ func (a *Auditor) judgeNode(name string, n *node, size amounts) *Violation {
 	violation := &Violation{Time: n.registered, Rule: ruleUngranted, Group: n.spec.Name, Node: name}
 	if !n.granted.IsZero() {
 		granted := a.templateOf(n.spec).size
+		if !n.spec.Dedicated() || size.within(granted) {
+			return nil
+		}
 		for _, resource := range slices.Sorted(maps.Keys(n.spec.Resources)) {
-			if n.spec.Dedicated() && size[resource] > granted[resource] {
+			if size[resource] > granted[resource] {
 				violation.Message = fmt.Sprintf("node %s joined group %s with %s %s, but was granted with %s",
 					name, n.spec.Name, quantityOf(resource, size[resource]), resource,
 					quantityOf(resource, granted[resource]))

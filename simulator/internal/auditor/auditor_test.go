@@ -32,7 +32,7 @@ func newFixture(tenant, limit string) fixture {
 }
 
 func (p fixture) limit(hard corev1.ResourceList, since time.Time) fixture {
-	p.quotas.record("a/q", new(newQuota("a", "q", corev1.ResourceQuotaSpec{Hard: hard})), p.untilNow(since))
+	p.quotas.record("a/q", new(newQuota("a", "q", corev1.ResourceQuotaSpec{Hard: hard})), p.noteChange(since))
 	return p
 }
 
@@ -70,7 +70,7 @@ func (p fixture) granted(count int) fixture {
 func (p fixture) cancelled(registered time.Duration) fixture {
 	long := time.Now().Add(-time.Hour)
 	late := &node{spec: p.group, granted: long, removed: long, registered: time.Now().Add(-registered)}
-	p.indexNode("late", late, p.group.Tenant)
+	p.indexNode(late, p.group.Tenant)
 	return p
 }
 

@@ -18,9 +18,9 @@ const priceTolerance = 1e-6
 func (a *Auditor) checkBudgets(g *grant, group *nodegroup.Spec, e *evidence) *Violation {
 	for _, budget := range group.Budgets {
 		charged, price := a.chargedTo(budget, g, e)
-		cost := e.costOf(&node{spec: group})
+		cost := e.costOfTemplate(group)
 		for _, name := range g.Names {
-			charged.add(cost)
+			charged.add(cost, 1)
 			price += group.Price
 			for _, key := range slices.Sorted(maps.Keys(budget.Limits)) {
 				limit := budget.Limits[key]
@@ -55,13 +55,13 @@ func (a *Auditor) checkBudgets(g *grant, group *nodegroup.Spec, e *evidence) *Vi
 func (a *Auditor) chargedTo(budget *nodegroup.Budget, g *grant, e *evidence) (charged amounts, price float64) {
 	charged = amounts{}
 	for tenant := range a.nodesOf {
-		for spec, cost := range e.costsOfNodes(tenant, g, nil) {
-			if spec == nil || !budget.Covers(spec.Name) {
+		for nodes := range e.nodesBefore(g, tenant) {
+			if nodes.spec == nil || !budget.Covers(nodes.spec.Name) {
 				continue
 			}
-			charged.add(cost)
-			if current := a.groupAt(spec.Name, g.Time); current != nil {
-				price += current.Price * float64(cost[corev1.ResourcePods])
+			charged.add(nodes.cost, nodes.count)
+			if current := a.groupAt(nodes.spec.Name, g.Time); current != nil {
+				price += current.Price * float64(nodes.count)
 			}
 		}
 	}

@@ -92,9 +92,9 @@ func (a *Auditor) onCapsule(c change[*unstructured.Unstructured]) {
 	for i := 0; ; i++ {
 		key := fmt.Sprint(c.object.GetKind(), " ", c.object.GetName(), " ", i)
 		if i < len(quotas) {
-			a.quotas.record(key, &quotas[i], a.untilNow(c.since))
+			a.quotas.record(key, &quotas[i], a.noteChange(c.since))
 		} else if _, wasSeen := a.quotas[key]; wasSeen {
-			a.quotas.record(key, nil, a.untilNow(c.since))
+			a.quotas.record(key, nil, a.noteChange(c.since))
 		} else {
 			return
 		}

@@ -2,6 +2,7 @@ package auditor
 
 import (
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 
@@ -28,18 +29,20 @@ func (a *Auditor) checkCeiling(g *grant, group *nodegroup.Spec, e *evidence) *Vi
 	if group.Tenant.ClusterQueue != "" {
 		return e.checkQueue(g, size)
 	}
-	if len(e.namespacesOf(group.Tenant)) == 0 {
+	namespaces := e.namespacesOf(group.Tenant)
+	if len(namespaces) == 0 {
 		message := fmt.Sprintf("node %s was granted to tenant %s, which has no namespace",
 			g.Names[0], group.Tenant.Name())
 		return &Violation{Rule: ruleCeiling, Node: g.Names[0], Message: message}
 	}
-	for _, l := range e.limits {
+	for _, l := range e.limitsOver(maps.Keys(namespaces)) {
 		if !e.owns(l, group.Tenant) {
 			continue
 		}
 		footprint := a.footprint(l, g, e)
+		names := slices.Sorted(maps.Keys(size))
 		for _, node := range g.Names {
-			for _, name := range slices.Sorted(maps.Keys(size)) {
+			for _, name := range names {
 				key, hard := l.tightest(name)
 				was := footprint[name]
 				footprint[name] = plus(was, size[name])
@@ -62,65 +65,84 @@ func (a *Auditor) checkCeiling(g *grant, group *nodegroup.Spec, e *evidence) *Vi
 func (a *Auditor) footprint(l *limit, g *grant, e *evidence) amounts {
 	footprint := amounts{}
 	owned := map[nodegroup.Tenant]bool{}
-	for tenant := range a.nodesOf {
-		if e.owns(l, tenant) {
-			owned[tenant] = true
-			for _, cost := range e.costsOfNodes(tenant, g, nil) {
-				footprint.add(cost)
-			}
+	for _, tenant := range e.tenantsOwnedBy(l) {
+		owned[tenant] = true
+		for nodes := range e.nodesBefore(g, tenant) {
+			footprint.add(nodes.cost, nodes.count)
 		}
 	}
 	// Only nodes count against a limit on pods, so this count is restored after the pods are added.
 	nodes := footprint[corev1.ResourcePods]
 	claims := sets.New[string]()
 	for namespace := range l.alwaysCovered {
-		for p := range a.externalPods[nodegroup.Tenant{Namespace: namespace}] {
-			if n := a.nodes[p.Spec.NodeName]; e.boundThroughout(p) && (n == nil || !owned[n.tenant]) {
-				footprint.add(l.requestsOf(p))
-				own, named := p.claimsOf()
+		for t := range a.externalPods[nodegroup.Tenant{Namespace: namespace}] {
+			if count := e.countBound(t); count > 0 && !owned[e.tenantOfNodes(t)] {
+				footprint.add(l.requestsOf(t.pod), count)
+				own, named := t.pod.claimsOf()
 				claims.Insert(own...).Insert(named...)
 			}
 		}
 	}
-	footprint.add(e.claimedDevices(claims.UnsortedList()...))
+	footprint.add(e.claimedDevices(claims.UnsortedList()...), 1)
 	footprint[corev1.ResourcePods] = nodes
 	return footprint
 }
 
-// costsOfNodes adds up, by group, a tenant's nodes that surely counted before a grant. The rules, which may be
-// nil, apply to each node.
-func (e *evidence) costsOfNodes(tenant nodegroup.Tenant, g *grant, rules *kueueRules) map[*nodegroup.Spec]amounts {
-	costs := map[*nodegroup.Spec]amounts{}
-	// Nodes of their template's size are only counted here, so that their cost is computed once per group.
-	alike := map[*nodegroup.Spec]int64{}
-	add := func(n *node, times int64) {
-		if costs[n.spec] == nil {
-			costs[n.spec] = amounts{}
+// tenantsOwnedBy lists the tenants whose nodes a quota surely owned. It may leave out those that have never had any.
+func (e *evidence) tenantsOwnedBy(l *limit) []nodegroup.Tenant {
+	tenants := []nodegroup.Tenant{{Namespace: l.namespace}}
+	if l.namespace == "" {
+		tenants = slices.Collect(maps.Keys(e.nodesOf))
+	}
+	return slices.DeleteFunc(tenants, func(tenant nodegroup.Tenant) bool { return !e.owns(l, tenant) })
+}
+
+// countedNodes is a number of a group's nodes, with what each is charged.
+type countedNodes struct {
+	// spec is nil if the group is not known.
+	spec  *nodegroup.Spec
+	cost  amounts
+	count int64
+	// isLikeTemplate is set if cost is that of costOfTemplate.
+	isLikeTemplate bool
+}
+
+// nodesBefore yields a tenant's nodes that surely counted before a grant.
+func (e *evidence) nodesBefore(g *grant, tenant nodegroup.Tenant) iter.Seq[countedNodes] {
+	return func(yield func(countedNodes) bool) {
+		for spec, count := range e.steadyNodes[tenant] {
+			if count > 0 && !yield(countedNodes{spec, e.costOfTemplate(spec), count, true}) {
+				return
+			}
 		}
-		for name, amount := range rules.charge(e.costOf(n)) {
-			costs[n.spec][name] = plus(costs[n.spec][name], min(amount, maxAmount/times)*times)
+		for n := range e.nodesOf[tenant] {
+			if e.countedBefore(n, g) && !yield(e.count(n)) {
+				return
+			}
 		}
 	}
-	for n := range e.nodesOf[tenant] {
-		switch {
-		case !e.countedBefore(n, g):
-		case n.spec != nil && (n.hasTemplateSize || len(n.size) == 0):
-			alike[n.spec]++
-		default:
-			add(n, 1)
-		}
+}
+
+func (e *evidence) count(n *node) countedNodes {
+	if n.spec != nil && (n.hasTemplateSize || len(n.size) == 0) {
+		return countedNodes{n.spec, e.costOfTemplate(n.spec), 1, true}
 	}
-	for spec, count := range alike {
-		add(&node{spec: spec}, count)
+	return countedNodes{n.spec, e.costOf(n), 1, false}
+}
+
+// costOfTemplate returns what a node that has the size of its group's template is charged. It must not be changed.
+func (e *evidence) costOfTemplate(group *nodegroup.Spec) amounts {
+	if e.nodeCosts[group] == nil {
+		e.nodeCosts[group] = e.costOf(&node{spec: group})
 	}
-	return costs
+	return e.nodeCosts[group]
 }
 
 // costOf returns what a node is charged: its reported size, plus the devices of its group that it does not report yet.
 // A node that has reported no size is charged as its group's template.
 func (e *evidence) costOf(n *node) amounts {
 	cost := amounts{}
-	cost.add(n.size)
+	cost.add(n.size, 1)
 	if n.spec != nil {
 		expected := maps.Clone(e.templateOf(n.spec).size)
 		expected.raiseTo(e.devicesOf(n.spec))

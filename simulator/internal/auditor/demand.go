@@ -78,14 +78,15 @@ func (e *evidence) needsDemand(group *nodegroup.Spec) bool {
 	if !group.Dedicated() && (e.hasKueueLimit() || e.hasClosedQueue()) {
 		return true
 	}
-	tenant := e.namespacesOf(group.Tenant)
-	return slices.ContainsFunc(e.limits, func(l *limit) bool {
-		if !group.Dedicated() {
+	if !group.Dedicated() {
+		return slices.ContainsFunc(e.limits, func(l *limit) bool {
 			return slices.ContainsFunc(slices.Collect(maps.Keys(l.hard)), limitsPods)
-		}
+		})
+	}
+	return slices.ContainsFunc(e.limitsOver(maps.Keys(e.namespacesOf(group.Tenant))), func(l *limit) bool {
 		// The ceiling does not enforce a quota that has scopes, or one on a single namespace of a larger tenant.
 		outside := len(l.scopes) > 0 || (l.namespace != "" && group.Tenant.ClusterQuota != "")
-		if !outside || !e.coversTenant(group, l) || !l.alwaysCovered.HasAny(tenant.UnsortedList()...) {
+		if !outside || !e.coversTenant(group, l) {
 			return false
 		}
 		for name := range e.templateOf(group).size {
@@ -111,7 +112,7 @@ func (e *evidence) waitingFor(group *nodegroup.Spec, g *grant) (waiting []*pod) 
 	template := e.templateOf(group).Node
 	size := e.maxOffered(group)
 	late := func(t time.Time) bool { return t.IsZero() || !t.Before(e.podTime.from) }
-	candidates := slices.DeleteFunc(slices.Collect(maps.Keys(e.unbound)), e.isHiddenFromAutoscaler)
+	candidates := slices.DeleteFunc(slices.Clone(e.changing), e.isHiddenFromAutoscaler)
 	for _, p := range append(e.schedulable(candidates), e.injected...) {
 		pending := late(p.bound) && late(p.ended) && !p.CreationTimestamp.After(g.Time.Add(e.lag)) &&
 			len(p.Spec.SchedulingGates) == 0
@@ -157,7 +158,8 @@ func (e *evidence) maxEligible(waiting []*pod) (count int, tightest *limit) {
 		}
 		return fit
 	}
-	for _, l := range e.limits {
+	limits := e.limitsOver(maps.Keys(byNamespace))
+	for _, l := range limits {
 		if eligible[l.namespace] > 0 {
 			eligible[l.namespace] = min(eligible[l.namespace], capOf(l))
 		}
@@ -168,7 +170,7 @@ func (e *evidence) maxEligible(waiting []*pod) (count int, tightest *limit) {
 	// Cluster quotas may overlap. So that no pod is subtracted twice, skip one that shares a namespace with
 	// a quota that has already reduced the count.
 	cut := sets.New[string]()
-	for _, l := range e.limits {
+	for _, l := range limits {
 		if l.namespace != "" || l.queue != "" || cut.HasAny(l.alwaysCovered.UnsortedList()...) {
 			continue
 		}
@@ -223,10 +225,8 @@ func (e *evidence) freeIn(l *limit) amounts {
 	}
 	for key, left := range free {
 		for namespace := range l.alwaysCovered {
-			for p := range e.podsIn[namespace] {
-				if e.boundThroughout(p) {
-					left = plus(left, -e.charge(l, p, key))
-				}
+			for t := range e.boundIn[namespace] {
+				left = plus(left, -times(e.charge(l, t.pod, key), e.countBound(t)))
 			}
 		}
 		free[key] = left
@@ -246,10 +246,10 @@ func (e *evidence) maxNodes(group *nodegroup.Spec, waiting []*pod, count, placed
 // starting. It ignores a node that has failed, has had a pod, or was granted over a minute ago.
 func (a *Auditor) roomOnUpcomingNodes(group *nodegroup.Spec, g *grant, waiting []*pod, e *evidence) (room int) {
 	perNode := map[*nodegroup.Spec]int{}
-	for name, n := range a.recent {
+	for _, n := range a.recent {
 		starting := n.ready.IsZero() || n.ready.After(e.quotaTime.to)
 		if n.spec == nil || !starting || n.controllerFailed || !n.removed.IsZero() || !e.countedBefore(n, g) ||
-			g.Time.Sub(n.granted) > time.Minute || a.usedNodes.Has(name) {
+			g.Time.Sub(n.granted) > time.Minute || a.usedNodes.Has(n.name) {
 			continue
 		}
 		// Within a round, another group's node may have been granted for only some of the pods.

@@ -29,7 +29,7 @@ func (a *Auditor) onDeviceClass(c change[*resourceapi.DeviceClass]) {
 		expression := ptr.Deref(selector.CEL, resourceapi.CELDeviceSelector{}).Expression
 		class.selectsAll = class.selectsAll && !strings.Contains(expression, "productName")
 	}
-	a.deviceClasses.record(c.object.Name, unlessGone(c.gone, class), a.untilNow(c.since))
+	a.deviceClasses.record(c.object.Name, unlessGone(c.gone, class), a.noteChange(c.since))
 }
 
 // onClaim records how many devices of each class a claim requests. It ignores requests that have alternatives, since
@@ -41,7 +41,7 @@ func (a *Auditor) onClaim(c change[*resourceapi.ResourceClaim]) {
 			byClass[request.Exactly.DeviceClassName] += max(request.Exactly.Count, 1)
 		}
 	}
-	a.claims.record(klog.KObj(c.object).String(), unlessGone(c.gone, byClass), a.untilNow(c.since))
+	a.claims.record(klog.KObj(c.object).String(), unlessGone(c.gone, byClass), a.noteChange(c.since))
 }
 
 // addDevices adds devices of a class under the class's quota key and, if it surely had one, under its extended

@@ -1,6 +1,8 @@
 package auditor
 
 import (
+	"cmp"
+	"iter"
 	"maps"
 	"reflect"
 	"slices"
@@ -20,11 +22,28 @@ type evidence struct {
 	*Auditor
 	// quotaTime and podTime are the periods in which the guard may have read the quotas and the pods.
 	quotaTime, podTime period
-	limits             []*limit
+	*rules
 	// injected holds the pods that the autoscaler injects for ProvisioningRequests and CapacityBuffers.
 	injected []*pod
 	// free caches the results of freeIn.
 	free map[*limit]amounts
+	// uncertain counts the pods of each tally that were not bound throughout. It is nil until countBound needs it.
+	uncertain map[*podTally]int64
+}
+
+// rules is what the objects in the timelines come to around the time of a grant. It holds for later grants too, until
+// one of those objects changes.
+type rules struct {
+	// asOf is the history's lastChange.
+	asOf time.Time
+	// limits holds the quotas that existed throughout, each at its loosest, and limitsIn the same by the namespaces that
+	// they covered throughout.
+	limits   []*limit
+	limitsIn map[string][]*limit
+	// forests holds every state that Kueue's objects were in.
+	forests []*forest
+	// nodeCosts caches what a node of each group is charged if it has the size of the template.
+	nodeCosts map[*nodegroup.Spec]amounts
 }
 
 // limit is a quota that existed throughout, with the highest value that each key had.
@@ -32,6 +51,8 @@ type limit struct {
 	quota
 	// alwaysCovered holds the namespaces that it covered throughout.
 	alwaysCovered sets.Set[string]
+	// position is its index in rules.limits.
+	position int
 }
 
 // evidenceFor gathers the limits and the injected pods by which a grant is judged.
@@ -42,28 +63,45 @@ func (a *Auditor) evidenceFor(g *grant) *evidence {
 	if basis := g.AsOf.Add(-a.lag); basis.Before(e.podTime.from) && g.Time.Sub(basis) < maxBasisAge {
 		e.podTime.from = basis
 	}
-	e.limits = e.findLimits()
+	e.rules = e.findRules()
 	e.injected = e.injectedPods()
 	return e
 }
 
-// findLimits returns the quotas that existed throughout, each at its loosest. The result is cached until a quota or a
-// namespace changes.
-func (e *evidence) findLimits() (limits []*limit) {
-	changed := slices.MaxFunc([]time.Time{e.quotas.lastChange(), e.namespaces.lastChange()}, time.Time.Compare)
-	isUnchanged := !changed.IsZero() && changed.Before(e.quotaTime.from)
-	if isUnchanged && changed.Equal(e.cachedLimitsAsOf) {
-		return e.cachedLimits
+// findRules returns the rules of the last grant if those still hold, and otherwise works them out.
+func (e *evidence) findRules() *rules {
+	isUnchanged := e.lastChange.Before(e.quotaTime.from)
+	if cached := e.cachedRules; isUnchanged && cached != nil && cached.asOf.Equal(e.lastChange) {
+		return cached
+	}
+	r := &rules{
+		asOf: e.lastChange, limitsIn: map[string][]*limit{}, forests: e.findForests(),
+		nodeCosts: map[*nodegroup.Spec]amounts{},
 	}
 	for _, key := range slices.Sorted(maps.Keys(e.quotas)) {
-		if l := e.loosest(e.quotas.during(key, e.quotaTime)); l != nil {
-			limits = append(limits, l)
+		l := e.loosest(e.quotas.during(key, e.quotaTime))
+		if l == nil {
+			continue
+		}
+		l.position = len(r.limits)
+		r.limits = append(r.limits, l)
+		for namespace := range l.alwaysCovered {
+			r.limitsIn[namespace] = append(r.limitsIn[namespace], l)
 		}
 	}
 	if isUnchanged {
-		e.cachedLimits, e.cachedLimitsAsOf = limits, changed
+		e.cachedRules = r
 	}
-	return limits
+	return r
+}
+
+// limitsOver returns, in their order, the limits that covered any of some namespaces throughout.
+func (r *rules) limitsOver(namespaces iter.Seq[string]) (limits []*limit) {
+	for namespace := range namespaces {
+		limits = append(limits, r.limitsIn[namespace]...)
+	}
+	slices.SortFunc(limits, func(a, b *limit) int { return a.position - b.position })
+	return slices.Compact(limits)
 }
 
 // loosest merges the versions of a quota into the limit that all of them imply. It returns nil if the quota was absent
@@ -122,10 +160,13 @@ func (e *evidence) namespacesOf(of nodegroup.Tenant) sets.Set[string] {
 		}
 		return tenant
 	}
+	if of.ClusterQuota == "" {
+		return tenant
+	}
 	isNamed := func(q *quota) bool { return q != nil && q.namespace == "" && q.name == of.ClusterQuota }
 	for key := range e.quotas {
 		versions := e.quotas.during(key, e.quotaTime)
-		if of.ClusterQuota != "" && slices.ContainsFunc(versions, isNamed) {
+		if slices.ContainsFunc(versions, isNamed) {
 			_, everCovered := e.covered(versions)
 			tenant = tenant.Union(everCovered)
 		}
@@ -179,6 +220,24 @@ func (e *evidence) boundThroughout(p *pod) bool {
 		}
 	}
 	return !p.bound.IsZero() && p.bound.Before(e.podTime.from) && (p.ended.IsZero() || p.ended.After(e.podTime.to))
+}
+
+// countBound returns how many of a tally's pods were bound throughout.
+func (e *evidence) countBound(t *podTally) int64 {
+	if e.uncertain == nil {
+		e.uncertain = map[*podTally]int64{}
+		for _, p := range e.changing {
+			if p.tally != nil && !e.boundThroughout(p) {
+				e.uncertain[p.tally]++
+			}
+		}
+	}
+	return t.count - e.uncertain[t]
+}
+
+// tenantOfNodes returns the tenant of the nodes that a tally's pods are on. It is empty if that is not known.
+func (e *evidence) tenantOfNodes(t *podTally) nodegroup.Tenant {
+	return tenantOf(cmp.Or(t.node, e.nodes[t.pod.Spec.NodeName]))
 }
 
 // template is a group's node once it has started, and its size. It must not be changed.

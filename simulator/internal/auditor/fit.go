@@ -114,6 +114,6 @@ func (p *pod) isConstrained() bool {
 	}
 	otherScheduler := spec.SchedulerName != "" && spec.SchedulerName != corev1.DefaultSchedulerName
 	return otherScheduler || len(p.requiredTerms())+len(spec.TopologySpreadConstraints)+len(spec.ResourceClaims) > 0 ||
-		slices.ContainsFunc(slices.Concat(spec.InitContainers, spec.Containers), hasHostPort) ||
+		slices.ContainsFunc(spec.InitContainers, hasHostPort) || slices.ContainsFunc(spec.Containers, hasHostPort) ||
 		slices.ContainsFunc(spec.Volumes, mayAttach)
 }

@@ -18,12 +18,12 @@ type queueCharge struct {
 // chargesFor returns what a queue is charged, per covered resource, for a node or a pod of some size. Each charge
 // lists the flavors whose nodeLabels match the labels in has. If none matches, it lists all flavors if orAny is set,
 // and otherwise none.
-func (f forest) chargesFor(queue string, size amounts, has labels.Set, orAny bool) (charges []queueCharge) {
-	for _, group := range f[queue].ResourceGroups {
+func (f *forest) chargesFor(queue string, size amounts, has labels.Set, orAny bool) (charges []queueCharge) {
+	for _, group := range f.specs[queue].ResourceGroups {
 		var all, matching []string
 		for _, flavor := range group.Flavors {
 			all = append(all, flavor.Name)
-			spec := f[flavorPrefix+flavor.Name]
+			spec := f.specs[flavorPrefix+flavor.Name]
 			if spec != nil && labels.SelectorFromSet(spec.NodeLabels).Matches(has) {
 				matching = append(matching, flavor.Name)
 			}
@@ -42,22 +42,19 @@ func (f forest) chargesFor(queue string, size amounts, has labels.Set, orAny boo
 
 // roomFor returns how much of the wanted charge fits in a cohort tree, under the best division of the earlier charges
 // among their flavors. It also returns the key of the queue or cohort whose limit decides that.
-func (f forest) roomFor(wanted queueCharge, earlier []queueCharge) (room int64, limitedBy string) {
-	n := &network{
-		forest: f, resource: wanted.resource,
-		fixed: map[string]map[flavorResource]int64{}, residual: map[edge]int64{},
-	}
+func (f *forest) roomFor(wanted queueCharge, earlier []queueCharge) (room int64, limitedBy string) {
+	n := &network{forest: f, resource: wanted.resource, fixed: map[vertex]int64{}, residual: map[edge]int64{}}
 	var flexible []queueCharge
 	for _, c := range earlier {
-		switch {
-		case c.resource != wanted.resource:
-		case len(c.flavors) == 1:
-			if n.fixed[c.queue] == nil {
-				n.fixed[c.queue] = map[flavorResource]int64{}
-			}
-			s := flavorResource{c.flavors[0], c.resource}
-			n.fixed[c.queue][s] = plus(n.fixed[c.queue][s], c.amount)
-		default:
+		isLike := func(other queueCharge) bool { return other.queue == c.queue && slices.Equal(other.flavors, c.flavors) }
+		if c.resource != wanted.resource {
+			continue
+		}
+		if len(c.flavors) == 1 {
+			n.addFixed(vertex{key: c.queue, flavor: c.flavors[0]}, c.amount)
+		} else if i := slices.IndexFunc(flexible, isLike); i >= 0 {
+			flexible[i].amount = plus(flexible[i].amount, c.amount)
+		} else {
 			flexible = append(flexible, c)
 		}
 	}
@@ -82,10 +79,11 @@ func (f forest) roomFor(wanted queueCharge, earlier []queueCharge) (room int64, 
 // network is a flow network for one resource. A charge flows to its queue in one of its flavors, and from there into
 // the queue's local quota, or up through the cohorts into theirs.
 type network struct {
-	forest   forest
+	forest   *forest
 	resource corev1.ResourceName
-	// fixed holds, by queue, the charges that have only one flavor. They are subtracted from the capacities.
-	fixed map[string]map[flavorResource]int64
+	// fixed holds what the charges that have only one flavor use of each queue and cohort. It is subtracted from the
+	// capacities.
+	fixed map[vertex]int64
 
 	neighbours map[vertex][]vertex
 	// residual holds each edge's remaining capacity.
@@ -112,25 +110,34 @@ func (n *network) connect(from, to vertex, capacity int64) {
 	n.residual[edge{from, to}] = max(capacity, 0)
 }
 
+func (n *network) quotasAt(at vertex) memberQuotas {
+	return n.forest.quotasOf(memberResource{at.key, at.flavor, n.resource})
+}
+
+// addFixed charges a queue an amount, and each cohort above it for what its member uses beyond its local quota.
+func (n *network) addFixed(at vertex, amount int64) {
+	for ; at.key != "" && amount > 0; at.key = n.forest.parentOf(at.key) {
+		before, local := n.fixed[at], n.quotasAt(at).local
+		after := plus(before, amount)
+		n.fixed[at] = after
+		amount = max(after-local, 0) - max(before-local, 0)
+	}
+}
+
 // addLimits connects a queue, and the cohorts above it, to the sink.
 func (n *network) addLimits(key, flavor string) {
 	at := vertex{key: key, flavor: flavor}
-	s := flavorResource{flavor, n.resource}
 	if _, added := n.residual[edge{from: at}]; added {
 		return
 	}
-	subtree, localQuota, used := n.forest.totals(key, s, n.fixed)
+	quotas, used := n.quotasAt(at), n.fixed[at]
 	parent := n.forest.parentOf(key)
 	if parent == "" {
-		n.connect(at, vertex{}, subtree-used)
+		n.connect(at, vertex{}, quotas.subtree-used)
 		return
 	}
-	maxUsage := int64(maxAmount)
-	if borrowing := n.forest.quotaOf(key, s).BorrowingLimit; borrowing != nil {
-		maxUsage = plus(subtree, amountOf(n.resource, *borrowing))
-	}
-	n.connect(at, vertex{}, localQuota-used)
-	n.connect(at, vertex{key: parent, flavor: flavor}, maxUsage-max(used, localQuota))
+	n.connect(at, vertex{}, quotas.local-used)
+	n.connect(at, vertex{key: parent, flavor: flavor}, quotas.maxUsage-max(used, quotas.local))
 	n.addLimits(parent, flavor)
 }
 

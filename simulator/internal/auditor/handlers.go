@@ -39,49 +39,64 @@ func unlessGone[T any](gone bool, value T) *T {
 
 func (a *Auditor) onNamespace(c change[*corev1.Namespace]) {
 	ns := namespace{c.object.Labels, c.object.Annotations}
-	a.namespaces.record(c.object.Name, unlessGone(c.gone, ns), a.untilNow(c.since))
+	a.namespaces.record(c.object.Name, unlessGone(c.gone, ns), a.noteChange(c.since))
 }
 
 func (a *Auditor) onQuota(c change[*corev1.ResourceQuota]) {
 	q := newQuota(c.object.Namespace, c.object.Name, c.object.Spec)
-	a.quotas.record(q.String(), unlessGone(c.gone || isCapsuleCopy(c.object), q), a.untilNow(c.since))
+	a.quotas.record(q.String(), unlessGone(c.gone || isCapsuleCopy(c.object), q), a.noteChange(c.since))
 }
 
 func (a *Auditor) onClusterQuota(c change[*unstructured.Unstructured]) {
 	// A quota that cannot be parsed is recorded as absent, so the guard is not checked against it.
 	q, err := newClusterQuota(c.object)
 	key := c.object.GetKind() + " " + c.object.GetName()
-	a.quotas.record(key, unlessGone(c.gone || err != nil, q), a.untilNow(c.since))
+	a.quotas.record(key, unlessGone(c.gone || err != nil, q), a.noteChange(c.since))
 }
 
 func (a *Auditor) onDaemonSet(c change[*appsv1.DaemonSet]) {
 	spec := podOf(&c.object.Spec.Template).Spec
-	a.daemonSets.record(string(c.object.UID), unlessGone(c.gone, spec), a.untilNow(c.since))
+	a.daemonSets.record(string(c.object.UID), unlessGone(c.gone, spec), a.noteChange(c.since))
 }
 
-// onPod records a pod's requests, and when it was bound and when it ended.
-func (a *Auditor) onPod(c change[*corev1.Pod]) {
+// onPod records a change of a pod that is like no other. Its requests change if it is resized.
+func (a *Auditor) onPod(c change[*corev1.Pod]) { a.onPodOfShape(c, shapeOf(c.object)) }
+
+// onPodOfShape records a pod's requests, and when it was bound and when it ended.
+func (a *Auditor) onPodOfShape(c change[*corev1.Pod], shape *podShape) {
 	p := a.pods[c.object.UID]
-	if p == nil {
-		p = &pod{Pod: c.object}
-		a.addPod(p)
+	isNew := p == nil
+	if isNew {
+		p = &pod{}
+		a.pods[c.object.UID] = p
 	}
 	p.Pod = c.object
-	// The requests change when a pod is resized, which its deletion cannot do.
-	if p.requests == nil || !c.gone {
-		p.requests = requestsOf(c.object)
+	// A deletion changes nothing else about a pod.
+	if isNew || !c.gone {
+		a.describePod(p, shape)
 	}
-	a.indexBinding(p)
 	if p.bound.IsZero() && p.Spec.NodeName != "" {
 		p.bound = a.observedAt(c.since)
+		n := a.nodes[p.Spec.NodeName]
+		a.indexBinding(p, n)
+		if (n == nil || !n.isSteady) && !pods.IsDaemon(p.Pod) {
+			a.usedNodes.Insert(p.Spec.NodeName)
+		}
 	}
 	if p.ended.IsZero() && (c.gone || podutil.IsPodTerminal(p.Pod)) {
 		p.ended = a.observedAt(c.since)
-		a.ended = append(a.ended, p)
 	}
-	if !pods.IsDaemon(p.Pod) {
-		a.usedNodes.Insert(p.Spec.NodeName)
-	} else {
+	a.markChanging(p)
+}
+
+// describePod records what the latest version of a pod asks for, and which other pods it is tied to.
+func (a *Auditor) describePod(p *pod, shape *podShape) {
+	p.podShape = shape
+	a.indexPodGroup(p, p.podGroupKey())
+	if p.Spec.Affinity != nil && p.Spec.Affinity.PodAntiAffinity != nil {
+		a.withAntiAffinity.Insert(p)
+	}
+	if pods.IsDaemon(p.Pod) {
 		owner := string(metav1.GetControllerOfNoCopy(p).UID)
 		if a.largestDaemons[owner] == nil {
 			a.largestDaemons[owner] = amounts{}
@@ -90,8 +105,12 @@ func (a *Auditor) onPod(c change[*corev1.Pod]) {
 	}
 }
 
-// untilNow returns the period within which a change happened, given its earliest possible time.
-func (a *Auditor) untilNow(since time.Time) period { return period{since, a.now()} }
+// noteChange notes that an object in a timeline has changed, and returns the period within which that happened, given
+// its earliest possible time.
+func (a *Auditor) noteChange(since time.Time) period {
+	a.lastChange = a.now()
+	return period{since, a.lastChange}
+}
 
 // observedAt returns the time to record for a change: now, or a time long ago if since is zero, which marks an object
 // that existed before the auditor started.
@@ -108,10 +127,11 @@ func (a *Auditor) onNode(c change[*corev1.Node]) {
 	name, tenant := c.object.Name, tenantOnLabel(c.object)
 	n := a.nodes[name]
 	if n == nil {
-		n = &node{spec: a.groupAt(c.object.Labels[nodegroup.GroupLabel], a.now())}
+		n = &node{name: name, spec: a.groupAt(c.object.Labels[nodegroup.GroupLabel], a.now())}
 		if n.spec == nil && tenant.Name() == "" {
 			return
 		}
+		a.nodes[name] = n
 	}
 	if n.spec == nil {
 		// A kubelet may set the tenant's label, and leaves the group's to the provider.
@@ -120,7 +140,7 @@ func (a *Auditor) onNode(c change[*corev1.Node]) {
 	if n.spec != nil && (tenant.Name() == "" || isAmbiguous(c.object, n.spec.Tenant)) {
 		tenant = n.spec.Tenant
 	}
-	a.indexNode(name, n, tenant)
+	a.indexNode(n, tenant)
 	n.present = !c.gone
 	if c.gone {
 		n.freed = c.since
@@ -129,6 +149,9 @@ func (a *Auditor) onNode(c change[*corev1.Node]) {
 	n.freed = time.Time{}
 	n.size = sizeOf(c.object)
 	n.hasTemplateSize = n.spec != nil && maps.Equal(n.size, a.templateOf(n.spec).size)
+	if n.hasTemplateSize {
+		n.size = a.templateOf(n.spec).size // thousands of nodes can share this
+	}
 	if n.registered.IsZero() {
 		n.registered = a.observedAt(c.since)
 	}
@@ -170,9 +193,9 @@ func isDevice(name corev1.ResourceName) bool {
 // sizeOf returns a Node's allocatable resources, except that devices count by their capacity if that is larger.
 func sizeOf(node *corev1.Node) amounts {
 	size := amountsOf(node.Status.Allocatable)
-	for name, capacity := range amountsOf(node.Status.Capacity) {
-		if isDevice(name) {
-			size[name] = max(size[name], capacity)
+	for name, capacity := range node.Status.Capacity {
+		if isDevice(name) && !capacity.IsZero() {
+			size[name] = max(size[name], amountOf(name, capacity))
 		}
 	}
 	return size
@@ -200,7 +223,7 @@ func (a *Auditor) cancel(name string, at time.Time) {
 		return
 	}
 	n.removed = cmp.Or(n.removed, a.now())
-	a.recent[name] = n
+	a.indexNode(n, n.tenant)
 	if !n.present && n.freed.IsZero() {
 		n.freed = at
 	}

@@ -24,6 +24,10 @@ type history struct {
 	requests        timelines[request]
 	podTemplates    timelines[corev1.PodTemplateSpec]
 
+	// lastChange is the latest time at which any object in a timeline may have changed. Versions of quotas that ended
+	// up to prunedBefore have been dropped.
+	lastChange, prunedBefore time.Time
+
 	pods  map[types.UID]*pod
 	nodes map[string]*node
 	indexes
@@ -53,15 +57,28 @@ type namespace struct{ labels, annotations map[string]string }
 // pod is the latest version of a pod, with what the auditor has derived from its events.
 type pod struct {
 	*corev1.Pod
-	requests amounts
-	// queue is the ClusterQueue that has admitted it, if any.
-	queue string
+	*podShape
+	// tally counts it once it is bound, and podGroup is the key of its PodGroup, if it names one.
+	tally    *podTally
+	podGroup string
+	// isChanging is set while it is in indexes.changing.
+	isChanging bool
 	// bound is when it was seen on a node, and ended when it finished or was deleted. Each is zero until then.
 	bound, ended time.Time
 }
 
+// podShape is what pods have in common if they differ only in their names and their nodes.
+type podShape struct {
+	requests amounts
+	// tallies counts those that are bound, by the tenant of their nodes.
+	tallies []*podTally
+}
+
+func shapeOf(object *corev1.Pod) *podShape { return &podShape{requests: requestsOf(object)} }
+
 // node is one node of a group or of a tenant. A time is zero until that happens.
 type node struct {
+	name string
 	// spec is its group as configured when the node was granted or first seen. It is nil if the group is unknown.
 	spec   *nodegroup.Spec
 	tenant nodegroup.Tenant
@@ -78,6 +95,8 @@ type node struct {
 	controllerFailed bool
 	// removed is when it stopped counting towards its group's target size.
 	removed time.Time
+	// isRecent is set while it is in indexes.recent, and isSteady while indexes.steadyNodes counts it.
+	isRecent, isSteady bool
 }
 
 func (n *node) isIn(group string) bool { return n.spec != nil && n.spec.Name == group }
@@ -130,18 +149,4 @@ func (t timelines[T]) constant(key string, p period) *T {
 		return values[0]
 	}
 	return nil
-}
-
-// lastChange is the latest time at which any object may have changed.
-func (t timelines[T]) lastChange() (last time.Time) {
-	for _, versions := range t {
-		for _, v := range versions {
-			for _, at := range []time.Time{v.from, v.to} {
-				if at.After(last) && at.Before(forever) {
-					last = at
-				}
-			}
-		}
-	}
-	return last
 }

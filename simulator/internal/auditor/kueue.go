@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -62,34 +61,7 @@ func (a *Auditor) onKueue(c change[*unstructured.Unstructured]) {
 		spec.parent = cohortPrefix + name
 	}
 	key := c.object.GetKind() + " " + c.object.GetName()
-	a.kueue.record(key, unlessGone(c.gone || err != nil, spec), a.untilNow(c.since))
-}
-
-// forest is Kueue's objects at one moment, by kind and name.
-type forest map[string]*kueueSpec
-
-// forests lists every state that the objects were in while the guard may have read them.
-func (e *evidence) forests() (forests []forest) {
-	moments := []time.Time{e.quotaTime.from}
-	for _, versions := range e.kueue {
-		for _, v := range versions {
-			for _, at := range []time.Time{v.from, v.to.Add(time.Nanosecond)} {
-				if at.After(e.quotaTime.from) && !at.After(e.quotaTime.to) {
-					moments = append(moments, at)
-				}
-			}
-		}
-	}
-	for _, at := range moments {
-		f := forest{}
-		for key := range e.kueue {
-			if specs := e.kueue.during(key, period{at, at}); len(specs) > 0 && specs[len(specs)-1] != nil {
-				f[key] = specs[len(specs)-1]
-			}
-		}
-		forests = append(forests, f)
-	}
-	return forests
+	a.kueue.record(key, unlessGone(c.gone || err != nil, spec), a.noteChange(c.since))
 }
 
 // hasKueueLimit reports whether a ClusterQueue with quotas was there throughout.
@@ -103,83 +75,10 @@ func (e *evidence) hasKueueLimit() bool {
 	return false
 }
 
-// flavorResource is a resource in one flavor, like Kueue's FlavorResource.
-type flavorResource struct {
-	flavor   string
-	resource corev1.ResourceName
-}
-
-func (f forest) parentOf(key string) string {
-	if spec := f[key]; spec != nil {
-		return spec.parent
-	}
-	return ""
-}
-
-// under returns the part of the forest that has the tree below root, and all flavors.
-func (f forest) under(root string) forest {
-	tree := forest{}
-	for key, spec := range f {
-		above := key
-		// The steps are bounded, because another tree may have a cycle.
-		for i := 0; above != root && above != "" && i < len(f); i++ {
-			above = f.parentOf(above)
-		}
-		if above == root || strings.HasPrefix(key, flavorPrefix) {
-			tree[key] = spec
-		}
-	}
-	return tree
-}
-
-// quotaOf returns the quota that a queue or a cohort declares itself, or the zero value if it declares none.
-func (f forest) quotaOf(key string, s flavorResource) kueueQuota {
-	for _, group := range cmp.Or(f[key], &kueueSpec{}).ResourceGroups {
-		for _, flavor := range group.Flavors {
-			for _, quota := range flavor.Resources {
-				if flavor.Name == s.flavor && quota.Name == s.resource {
-					return quota
-				}
-			}
-		}
-	}
-	return kueueQuota{}
-}
-
-// totals returns three figures of a queue or a cohort, as Kueue defines them. subtree is its own quota plus all that
-// its members lend. localQuota is the part of that which it does not lend. used is a queue's footprint or, for a
-// cohort, what its members use beyond their local quotas.
-func (f forest) totals(
-	key string, s flavorResource, footprints map[string]map[flavorResource]int64,
-) (subtree, localQuota, used int64) {
-	quota := f.quotaOf(key, s)
-	subtree = amountOf(s.resource, quota.NominalQuota)
-	used = footprints[key][s]
-	if !strings.HasPrefix(key, cohortPrefix) {
-		return subtree, quota.localQuota(subtree), used
-	}
-	for member, spec := range f {
-		if spec.parent == key {
-			memberSubtree, memberLocal, memberUsed := f.totals(member, s, footprints)
-			subtree = plus(subtree, memberSubtree-memberLocal)
-			used = plus(used, max(memberUsed-memberLocal, 0))
-		}
-	}
-	return subtree, quota.localQuota(subtree), used
-}
-
-// localQuota returns the part of a subtree's quota that the lending limit keeps from the cohort.
-func (q kueueQuota) localQuota(subtree int64) int64 {
-	if q.LendingLimit == nil {
-		return 0
-	}
-	return max(subtree-amountOf(q.Name, *q.LendingLimit), 0)
-}
-
 // checkQueue checks the ceiling of a group that a ClusterQueue owns, for nodes of the given size. The grant passes if
 // any one state of the queues allows it.
 func (e *evidence) checkQueue(g *grant, size amounts) (violation *Violation) {
-	for _, f := range e.forests() {
+	for _, f := range e.forests {
 		violation = e.checkQueueIn(f, g, size)
 		if violation == nil {
 			break
@@ -189,13 +88,13 @@ func (e *evidence) checkQueue(g *grant, size amounts) (violation *Violation) {
 }
 
 // checkQueueIn checks a grant against one state of the queues, and reports the first node that does not fit.
-func (e *evidence) checkQueueIn(f forest, g *grant, size amounts) *Violation {
+func (e *evidence) checkQueueIn(f *forest, g *grant, size amounts) *Violation {
 	queue := clusterQueuePrefix + g.spec.Tenant.ClusterQueue
 	refuse := func(why string) *Violation {
 		message := fmt.Sprintf("node %s was granted to %s, which %s", g.Names[0], queue, why)
 		return &Violation{Rule: ruleCeiling, Node: g.Names[0], Quota: queue, Message: message}
 	}
-	if f[queue] == nil {
+	if f.specs[queue] == nil {
 		return refuse("does not exist")
 	}
 	var path []string
@@ -205,8 +104,7 @@ func (e *evidence) checkQueueIn(f forest, g *grant, size amounts) *Violation {
 		}
 		path = append(path, key)
 	}
-	f = f.under(path[len(path)-1])
-	earlier := e.queueCharges(f, g)
+	earlier := e.queueCharges(nil, f, path[len(path)-1], g)
 	var violation *Violation
 	fit := len(g.Names)
 	for _, node := range f.chargesFor(queue, e.kueueRules.charge(size), e.templateOf(g.spec).Labels, false) {
@@ -214,7 +112,7 @@ func (e *evidence) checkQueueIn(f forest, g *grant, size amounts) *Violation {
 			return refuse("has no flavor for it")
 		}
 		all := node
-		all.amount = min(node.amount, maxAmount/int64(len(g.Names))) * int64(len(g.Names))
+		all.amount = times(node.amount, int64(len(g.Names)))
 		room, limitedBy := f.roomFor(all, earlier)
 		nodes := int(room / node.amount)
 		// A group that rounds up may exceed a limit with one node, if part of that node is within the limit.
@@ -235,35 +133,45 @@ func (e *evidence) checkQueueIn(f forest, g *grant, size amounts) *Violation {
 	return violation
 }
 
-// queueCharges lists what the ClusterQueues were surely charged before a grant.
-func (e *evidence) queueCharges(f forest, g *grant) (charges []queueCharge) {
-	for key := range f {
-		name, isQueue := strings.CutPrefix(key, clusterQueuePrefix)
-		if !isQueue {
-			continue
+// queueCharges appends what a ClusterQueue, or all those below a cohort, were surely charged before a grant.
+func (e *evidence) queueCharges(charges []queueCharge, f *forest, key string, g *grant) []queueCharge {
+	name, isQueue := strings.CutPrefix(key, clusterQueuePrefix)
+	if !isQueue {
+		for _, member := range f.members[key] {
+			charges = e.queueCharges(charges, f, member, g)
 		}
-		tenant := nodegroup.Tenant{ClusterQueue: name}
-		for spec, cost := range e.costsOfNodes(tenant, g, e.kueueRules) {
-			if spec != nil {
-				charges = append(charges, f.chargesFor(key, cost, e.templateOf(spec).Labels, false)...)
-			}
+		return charges
+	}
+	add := func(each []queueCharge, count int64) {
+		for _, c := range each {
+			c.amount = times(c.amount, count)
+			charges = append(charges, c)
 		}
-		// Admission has added its flavor's labels to a pod's node selector. Pods with the same one are charged alike.
-		requests := map[string]amounts{}
-		selectors := map[string]labels.Set{}
-		for p := range e.externalPods[tenant] {
-			if n := e.nodes[p.Spec.NodeName]; e.boundThroughout(p) && (n == nil || n.tenant.ClusterQueue != name) {
-				selector := labels.Set(p.Spec.NodeSelector).String()
-				if requests[selector] == nil {
-					requests[selector] = amounts{}
-					selectors[selector] = p.Spec.NodeSelector
-				}
-				requests[selector].add(e.kueueRules.charge(p.requests))
-			}
+	}
+	tenant := nodegroup.Tenant{ClusterQueue: name}
+	for nodes := range e.nodesBefore(g, tenant) {
+		if nodes.spec != nil {
+			add(e.chargesOfNode(f, key, nodes), nodes.count)
 		}
-		for selector, sum := range requests {
-			charges = append(charges, f.chargesFor(key, sum, selectors[selector], true)...)
+	}
+	for t := range e.externalPods[tenant] {
+		if count := e.countBound(t); count > 0 && e.tenantOfNodes(t).ClusterQueue != name {
+			// Admission has added its flavor's labels to a pod's node selector.
+			add(f.chargesFor(key, e.kueueRules.charge(t.pod.requests), t.pod.Spec.NodeSelector, true), count)
 		}
+	}
+	return charges
+}
+
+// chargesOfNode returns what a queue is charged for each of some nodes. It is cached for those like their template.
+func (e *evidence) chargesOfNode(f *forest, queue string, nodes countedNodes) []queueCharge {
+	key := groupInQueue{nodes.spec, queue}
+	charges, isCached := f.nodeCharges[key]
+	if !isCached || !nodes.isLikeTemplate {
+		charges = f.chargesFor(queue, e.kueueRules.charge(nodes.cost), e.templateOf(nodes.spec).Labels, false)
+	}
+	if !isCached && nodes.isLikeTemplate {
+		f.nodeCharges[key] = charges
 	}
 	return charges
 }

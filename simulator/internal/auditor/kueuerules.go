@@ -41,7 +41,7 @@ func (r *kueueRules) charge(size amounts) amounts {
 		}
 	}
 	charged := amounts{}
-	charged.add(counted)
+	charged.add(counted, 1)
 	outputs := map[corev1.ResourceName]*big.Rat{}
 	for _, t := range r.Transformations {
 		if counted[t.Input] == 0 || t.Input == corev1.ResourcePods {

@@ -92,10 +92,12 @@ func (a *Auditor) onGrant(g *grant, since time.Time) {
 		return
 	}
 	for _, name := range g.Names {
-		if a.nodes[name] == nil {
-			a.indexNode(name, &node{}, g.spec.Tenant)
-		}
 		n := a.nodes[name]
+		if n == nil {
+			n = &node{name: name, tenant: g.spec.Tenant}
+			a.nodes[name] = n
+		}
+		a.indexNode(n, n.tenant)
 		n.spec = g.spec
 		n.granted = g.Time
 	}

@@ -34,6 +34,25 @@ func (a *Auditor) Observe(object metav1.Object, gone bool) {
 	}
 }
 
+// maxShapes bounds the table of shapes. Forgetting it costs only some sharing.
+const maxShapes = 10_000
+
+// ObserveReplica is a quicker Observe for a pod that every limit charges as it would the given template, which must
+// never change.
+func (a *Auditor) ObserveReplica(object, template *corev1.Pod, gone bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	shape := a.shapes[template]
+	if shape == nil {
+		if a.shapes == nil || len(a.shapes) >= maxShapes {
+			a.shapes = map[*corev1.Pod]*podShape{}
+		}
+		shape = shapeOf(template)
+		a.shapes[template] = shape
+	}
+	a.onPodOfShape(change[*corev1.Pod]{object, gone, a.now()}, shape)
+}
+
 // onCustom passes an object of a custom kind to the handler of that kind.
 func (a *Auditor) onCustom(c change[*unstructured.Unstructured]) {
 	resource, _ := meta.UnsafeGuessKindToResource(c.object.GroupVersionKind())
@@ -59,7 +78,6 @@ func (a *Auditor) onCustom(c change[*unstructured.Unstructured]) {
 }
 
 // Granted records a grant that is made now, and runs the checks that are due. An engine that has no ledger calls it.
-// The last argument, whether the nodes are out of stock, is ignored: such a grant is checked like any other.
 func (a *Auditor) Granted(group string, nodes []string) {
 	a.mu.Lock()
 	defer a.mu.Unlock()

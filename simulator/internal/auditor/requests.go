@@ -57,11 +57,11 @@ func (a *Auditor) onRequest(c change[*unstructured.Unstructured]) {
 		r.allOrNone = false
 	}
 	isOver := c.gone || is("Failed") || is("BookingExpired")
-	a.requests.record(string(c.object.GetUID()), unlessGone(isOver, r), a.untilNow(c.since))
+	a.requests.record(string(c.object.GetUID()), unlessGone(isOver, r), a.noteChange(c.since))
 }
 
 func (a *Auditor) onPodTemplate(c change[*corev1.PodTemplate]) {
-	a.podTemplates.record(klog.KObj(c.object).String(), unlessGone(c.gone, c.object.Template), a.untilNow(c.since))
+	a.podTemplates.record(klog.KObj(c.object).String(), unlessGone(c.gone, c.object.Template), a.noteChange(c.since))
 }
 
 // injectedPods lists the pods that the autoscaler may have injected. For each request it takes the version with the
@@ -89,8 +89,9 @@ func (e *evidence) podsOf(r *request) (pods []*pod) {
 			}
 			object := podOf(template)
 			object.Namespace = r.namespace
+			shape := shapeOf(object)
 			for range min(set.Count, maxReplicas) {
-				pods = append(pods, &pod{Pod: object, requests: requestsOf(object)})
+				pods = append(pods, &pod{Pod: object, podShape: shape})
 			}
 		}
 	}

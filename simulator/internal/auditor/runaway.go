@@ -2,6 +2,7 @@ package auditor
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -28,17 +29,17 @@ type contestedGrant struct {
 // checkRunaway finds a series of grants that each pass checkDemand, because the
 // nodes of the earlier ones went to pods that had justified none.
 func (e *evidence) checkRunaway(g *grant, waiting []*pod) *Violation {
-	current := contestedGrant{g, sets.New[types.UID](), sets.New[types.UID]()}
 	over, overLimit := e.surelyOver(waiting)
+	if len(over) == 0 {
+		return nil
+	}
+	current := contestedGrant{g, sets.New[types.UID](), sets.New[types.UID]()}
 	for _, p := range waiting {
 		if over.Has(p) {
 			current.over.Insert(p.UID)
 		} else {
 			current.within.Insert(p.UID)
 		}
-	}
-	if len(over) == 0 {
-		return nil
 	}
 	isOld := func(c contestedGrant) bool { return g.Time.Sub(c.Time) >= runawayWindow }
 	e.contested = slices.DeleteFunc(e.contested, isOld)
@@ -85,13 +86,10 @@ func (e *evidence) lostNodes(before time.Time) (lost int, justifiers sets.Set[ty
 func (e *evidence) surelyOver(waiting []*pod) (over sets.Set[*pod], by *limit) {
 	over = sets.New[*pod]()
 	byNamespace := groupByNamespace(waiting)
-	for _, l := range e.limits {
+	for _, l := range e.limitsOver(maps.Keys(byNamespace)) {
 		var covered []*pod
 		for namespace := range l.alwaysCovered {
 			covered = append(covered, byNamespace[namespace]...)
-		}
-		if len(covered) == 0 {
-			continue
 		}
 		for key, free := range e.freeIn(l) {
 			for _, p := range covered {

@@ -94,8 +94,8 @@ func (a *Auditor) recordQueue(c change[*unstructured.Unstructured], prefix strin
 		queue.parent = prefix + queue.parent
 	}
 	limits := quota{queue: key, hard: hard, selectors: []labels.Selector{labels.Everything()}}
-	a.quotas.record(key, unlessGone(c.gone, limits), a.untilNow(c.since))
-	a.schedulerQueues.record(key, unlessGone(c.gone, queue), a.untilNow(c.since))
+	a.quotas.record(key, unlessGone(c.gone, limits), a.noteChange(c.since))
+	a.schedulerQueues.record(key, unlessGone(c.gone, queue), a.noteChange(c.since))
 }
 
 func (a *Auditor) onPodGroup(c change[*unstructured.Unstructured]) {
@@ -111,7 +111,7 @@ func (a *Auditor) onPodGroup(c change[*unstructured.Unstructured]) {
 	status, _ := fieldOf[struct{ Succeeded int }](c.object, "status")
 	group := podGroup{prefix + cmp.Or(spec.Queue, defaultQueue), spec.MinMember, status.Succeeded}
 	key := prefix + c.object.GetNamespace() + "/" + c.object.GetName()
-	a.podGroups.record(key, unlessGone(c.gone || err != nil, group), a.untilNow(c.since))
+	a.podGroups.record(key, unlessGone(c.gone || err != nil, group), a.noteChange(c.since))
 }
 
 // podGroupKey returns the key of the PodGroup that a pod's annotations name, or "" if they name none.
@@ -218,17 +218,16 @@ func (e *evidence) gangCanStart(key, namespace string) bool {
 	}
 	missing := group.minMember - group.succeeded
 	var others []*pod
-	for p := range e.podsIn[namespace] {
+	for p := range e.inPodGroup[key] {
 		switch {
-		case p.podGroupKey() != key:
 		case e.boundThroughout(p):
 			missing--
 		case p.ended.IsZero() || !p.ended.Before(e.podTime.from):
 			others = append(others, p)
 		}
 	}
-	tooSmall := func(l *limit) bool { return l.alwaysCovered.Has(namespace) && e.maxAdmitted(l, others) < missing }
-	return len(others) >= missing && !slices.ContainsFunc(e.limits, tooSmall)
+	tooSmall := func(l *limit) bool { return e.maxAdmitted(l, others) < missing }
+	return len(others) >= missing && !slices.ContainsFunc(e.limitsIn[namespace], tooSmall)
 }
 
 // maxInQueues returns an upper bound on how many of the pods the gang schedulers' queues could admit, and the queue

@@ -9,11 +9,19 @@ import (
 // deletions counts nodes that have been tainted for deletion and are not gone yet, and those of them that have pods.
 type deletions struct{ all, drains int }
 
+// addDeletions counts some more deletions in a group, or fewer.
+func (s *scan) addDeletions(g *group, all, drains int) {
+	for _, count := range []*deletions{&g.deleting, &s.deleting} {
+		count.all += all
+		count.drains += drains
+	}
+}
+
 // continueDeletions returns the next action for the nodes that were tainted DelayAfterTaint ago. It deletes the empty
 // ones, untaints those that now have a blocking pod, and drains the others.
 func (s *scan) continueDeletions(g *group) (actions []Action) {
 	var empty []*corev1.Node
-	var going deletions
+	s.addDeletions(g, -g.deleting.all, -g.deleting.drains)
 	for _, n := range g.ready {
 		if !n.isToBeDeleted() {
 			continue
@@ -34,10 +42,8 @@ func (s *scan) continueDeletions(g *group) (actions []Action) {
 		default:
 			actions = append(actions, Drain{n.Object, bound})
 		}
-		going.all++
-		going.drains += min(len(bound), 1)
+		s.addDeletions(g, 1, min(len(bound), 1))
 	}
-	s.deletions[g.Name] = going
 	if len(empty) > 0 {
 		actions = append(actions, ScaleDown{g.Name, empty})
 	}
@@ -46,25 +52,23 @@ func (s *scan) continueDeletions(g *group) (actions []Action) {
 
 // startDeletions taints the unneeded nodes whose timers have expired, the empty ones first. It keeps each group at its
 // minimum size, and all groups together within the limits on parallel deletions and drains.
-func (s *scan) startDeletions(unneeded []candidate) (actions []Action) {
-	var total deletions
-	for _, going := range s.deletions {
-		total.all += going.all
-		total.drains += going.drains
+func (s *scan) startDeletions(unneeded []*candidate) (actions []Action) {
+	if s.now.Before(s.ScaleDownResumes()) {
+		return nil
 	}
+	total := &s.deleting
 	for _, drains := range []int{0, 1} {
 		for _, c := range unneeded {
 			g, name := c.group, c.Object.Name
-			isDue := !s.now.Before(s.removalTime(c.since)) && !s.unneeded[g.Name][name].awaitsCompletion
+			isDue := s.now.Sub(c.since) >= s.settings.UnneededTime && !g.unneeded[name].awaitsCompletion
 			if !isDue || s.isEmpty(c.node) != (drains == 0) || g.targetSize()-g.tainted <= g.MinSize ||
 				total.all >= s.settings.MaxDeletions || (drains > 0 && total.drains >= s.settings.MaxDrains) {
 				continue
 			}
-			total = deletions{total.all + 1, total.drains + drains}
-			s.deletions[g.Name] = deletions{s.deletions[g.Name].all + 1, s.deletions[g.Name].drains + drains}
+			s.addDeletions(g, 1, drains)
 			g.tainted++
 			c.isChosen = true
-			delete(s.unneeded[g.Name], name)
+			delete(g.unneeded, name)
 			actions = append(actions, addToBeDeletedTaint(c.Object, s.now))
 		}
 	}

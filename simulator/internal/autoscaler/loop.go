@@ -29,35 +29,49 @@ func (b backoff) ends() time.Time { return b.since.Add(b.length) }
 type Loop struct {
 	settings Settings
 
-	// nodeSamples holds, by group, what its Ready nodes were last seen to run. It outlives those nodes.
-	nodeSamples map[string]*placement.NodeSample
-	// backedOff holds each group's last backoff.
-	backedOff map[string]backoff
+	// memories holds what it remembers of each group, by name.
+	memories map[string]*groupMemory
 	// lastAdd is the time of the last successful scale-up of any group.
 	lastAdd time.Time
-	// unregistered holds, by group and provider ID, since when an instance has had no Node.
-	unregistered map[string]map[string]time.Time
-	// unneeded holds, by group and node name, since when a node has been unneeded.
-	unneeded map[string]map[string]unneeded
-	// rechecks holds, by group and node name, when an unremovable node is next considered for scale-down.
-	rechecks map[string]map[string]recheck
-	// deletions holds, by group, the deletions that are in progress.
-	deletions map[string]deletions
+	// deleting counts the deletions that are in progress in all groups.
+	deleting deletions
 
-	reader cachingReader
+	// These cache the conversions of the last scan.
+	reader     cachingReader
+	daemonSets *placement.DaemonSets
+}
+
+// groupMemory is what a Loop remembers of one group.
+type groupMemory struct {
+	// sample is what its Ready nodes were last seen to run. It outlives those nodes.
+	sample *placement.NodeSample
+	// backoff is its last one.
+	backoff backoff
+	// unregistered holds, by provider ID, since when an instance has had no Node.
+	unregistered map[string]time.Time
+	// unneeded holds, by name, since when a node has been unneeded.
+	unneeded map[string]unneeded
+	// rechecks holds, by name, when an unremovable node is next considered for scale-down.
+	rechecks map[string]recheck
+	// deleting counts its deletions that are in progress.
+	deleting deletions
 }
 
 // New returns a Loop that has seen no cluster yet.
 func New(settings Settings) *Loop {
-	return &Loop{
-		settings:     settings,
-		nodeSamples:  map[string]*placement.NodeSample{},
-		backedOff:    map[string]backoff{},
-		unregistered: map[string]map[string]time.Time{},
-		rechecks:     map[string]map[string]recheck{},
-		unneeded:     map[string]map[string]unneeded{},
-		deletions:    map[string]deletions{},
+	return &Loop{settings: settings, memories: map[string]*groupMemory{}}
+}
+
+// memoryOf returns what the loop remembers of a group, which is nothing on first use.
+func (l *Loop) memoryOf(group string) *groupMemory {
+	memory := l.memories[group]
+	if memory == nil {
+		memory = &groupMemory{
+			unregistered: map[string]time.Time{}, unneeded: map[string]unneeded{}, rechecks: map[string]recheck{},
+		}
+		l.memories[group] = memory
 	}
+	return memory
 }
 
 // Scan runs one iteration of the autoscaler, and returns the actions to execute, in order. It gives up on instances
@@ -93,7 +107,7 @@ func (l *Loop) CarryOut(actions []Action, clock clock.PassiveClock, do func(Acti
 }
 
 // BackoffEnds returns when a group may next be scaled up. It is zero for a group that has never failed.
-func (l *Loop) BackoffEnds(group string) time.Time { return l.backedOff[group].ends() }
+func (l *Loop) BackoffEnds(group string) time.Time { return l.memoryOf(group).backoff.ends() }
 
 // recordResult notes how an action went, and returns the follow-up actions. A failed scale-up backs its group off, and
 // a failed drain or deletion removes the ToBeDeleted taint again.
@@ -120,13 +134,13 @@ func (l *Loop) recordResult(action Action, err error, now time.Time) (next []Act
 // backOff starts a group's backoff, and returns the action that reports it. The length doubles with each failure, up to
 // MaxBackoff. It stays the same for a failure during a backoff, and starts again after backoffReset.
 func (l *Loop) backOff(group, why string, now time.Time) Action {
-	last := l.backedOff[group]
+	last := &l.memoryOf(group).backoff
 	length := l.settings.InitialBackoff
 	if now.Before(last.ends()) {
 		length = last.length
 	} else if now.Sub(last.since) < backoffReset {
 		length = min(2*last.length, l.settings.MaxBackoff)
 	}
-	l.backedOff[group] = backoff{now, length}
+	*last = backoff{now, length}
 	return BackOff{group, why}
 }

@@ -243,7 +243,7 @@ func TestStockBackoffDoublesAndResets(t *testing.T) {
 	for _, hours := range []time.Duration{0, 1, 1, 1, 1, 4} {
 		now = now.Add(hours * time.Hour)
 		l.backOff("g", "", now)
-		got = append(got, l.backedOff["g"].length.Minutes())
+		got = append(got, l.memoryOf("g").backoff.length.Minutes())
 	}
 	testcheck.Equal(t, "minutes", []float64{5, 10, 20, 30, 30, 5}, got)
 }

@@ -1,16 +1,15 @@
 package autoscaler
 
 import (
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/quotamark/quotamark/internal/placement"
 )
 
-// cachingReader is the default Reader. It converts only the pods that have changed since the last scan.
+// cachingReader converts only the pods that have changed since the last scan.
 type cachingReader struct {
 	placement.Reader
-	last, current map[podVersion]*placement.Pod
+	last map[podVersion]*placement.Pod
 }
 
 type podVersion struct {
@@ -18,20 +17,22 @@ type podVersion struct {
 	resourceVersion string
 }
 
-// startScan starts a new generation of the cache, which drops the pods that the last scan did not read.
-func (r *cachingReader) startScan(pods int) {
-	r.last, r.current = r.current, make(map[podVersion]*placement.Pod, pods)
-}
-
-// Pod returns the converted pod, from the last scan if its resource version is unchanged.
-func (r *cachingReader) Pod(pod *corev1.Pod) *placement.Pod {
-	version := podVersion{pod.UID, pod.ResourceVersion}
-	converted := r.last[version]
-	if converted == nil {
-		converted = new(r.Read(pod))
+// convert converts a view's pods and nodes. It reuses each pod of the last view whose resource version is unchanged.
+func (r *cachingReader) convert(view *View) *Converted {
+	converted := &Converted{}
+	current := make(map[podVersion]*placement.Pod, len(view.Pods))
+	for _, pod := range view.Pods {
+		version := podVersion{pod.UID, pod.ResourceVersion}
+		read := r.last[version]
+		if read == nil {
+			read = new(r.Read(pod))
+		}
+		current[version] = read
+		converted.Pods = append(converted.Pods, read)
 	}
-	r.current[version] = converted
+	r.last = current
+	for _, node := range view.Nodes {
+		converted.Nodes = append(converted.Nodes, placement.FactsOf(node))
+	}
 	return converted
 }
-
-func (r *cachingReader) Node(node *corev1.Node) placement.NodeFacts { return placement.FactsOf(node) }

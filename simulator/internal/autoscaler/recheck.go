@@ -23,14 +23,14 @@ func (s *scan) recheckPeriod() time.Duration {
 }
 
 // awaitsRecheck reports whether scale-down must skip a node in this scan, and otherwise clears its timer.
-func (s *scan) awaitsRecheck(c candidate) bool {
+func (s *scan) awaitsRecheck(c *candidate) bool {
 	at, period := c.recheck.at, s.recheckPeriod()
 	// Views omit a node while nothing changes, so advance the timer past the rechecks since it was last listed.
 	if c.recheck.staysUnremovable && at.Before(s.now) && period > 0 {
 		at = at.Add(roundUp(s.now.Sub(at), period))
 	}
 	if !at.After(s.now) {
-		delete(s.rechecks[c.group.Name], c.Object.Name)
+		delete(c.group.rechecks, c.Object.Name)
 		return false
 	}
 	s.setRecheck(c, at, c.isEligible && slices.ContainsFunc(c.apiPods, s.settings.KeepsNode))
@@ -38,16 +38,16 @@ func (s *scan) awaitsRecheck(c candidate) bool {
 }
 
 // markUnremovable starts the timer of a node whose removal has failed in the simulation.
-func (s *scan) markUnremovable(c candidate) {
+func (s *scan) markUnremovable(c *candidate) {
 	staysUnremovable := slices.ContainsFunc(c.apiPods, s.settings.KeepsNode) ||
 		!slices.ContainsFunc(c.apiPods, s.isNewSystemPod)
 	s.setRecheck(c, s.now.Add(s.recheckPeriod()), staysUnremovable)
 }
 
 // setRecheck stores a node's timer. If the node may be removable at its end, it asks for a scan then.
-func (s *scan) setRecheck(c candidate, at time.Time, staysUnremovable bool) {
+func (s *scan) setRecheck(c *candidate, at time.Time, staysUnremovable bool) {
 	next := recheck{at, staysUnremovable, c.isEligible && !staysUnremovable}
-	s.rechecks[c.group.Name][c.Object.Name] = next
+	c.group.rechecks[c.Object.Name] = next
 	if next.needsScan && next != c.recheck {
 		s.postponed = append(s.postponed, Postpone{c.group.Name, c.Object.Name, next.at})
 	}

@@ -37,7 +37,7 @@ func (s *scan) scaleDown() (actions []Action) {
 // markCandidates puts the deletion candidate taint on a group's unneeded nodes, and removes it from the others.
 func (s *scan) markCandidates(g *group) (actions []Action) {
 	for _, n := range g.ready {
-		_, wanted := s.unneeded[g.Name][n.Object.Name]
+		_, wanted := g.unneeded[n.Object.Name]
 		switch {
 		case n.isChosen, n.isToBeDeleted(), wanted == IsCandidate(n.Object):
 		case wanted:
@@ -49,17 +49,14 @@ func (s *scan) markCandidates(g *group) (actions []Action) {
 	return actions
 }
 
-// removalTime returns when an unneeded node may be removed: once both --scale-down-unneeded-time and
-// --scale-down-delay-after-add have passed.
-func (l *Loop) removalTime(unneededSince time.Time) time.Time {
-	return later(unneededSince.Add(l.settings.UnneededTime), l.lastAdd.Add(l.settings.DelayAfterAdd))
-}
+// ScaleDownResumes returns the end of --scale-down-delay-after-add, before which no node of any group is removed.
+func (l *Loop) ScaleDownResumes() time.Time { return l.lastAdd.Add(l.settings.DelayAfterAdd) }
 
-// NextRemoval returns the earliest time at which one of a group's unneeded nodes may be removed. It is zero if the
-// group has none.
+// NextRemoval returns the earliest time at which one of a group's nodes has been unneeded for long enough to be
+// removed, once ScaleDownResumes. It is zero if the group has no such node.
 func (l *Loop) NextRemoval(group string) time.Time {
 	var earliest time.Time
-	for _, timer := range l.unneeded[group] {
+	for _, timer := range l.memoryOf(group).unneeded {
 		if !timer.awaitsCompletion && (earliest.IsZero() || timer.since.Before(earliest)) {
 			earliest = timer.since
 		}
@@ -67,14 +64,16 @@ func (l *Loop) NextRemoval(group string) time.Time {
 	if earliest.IsZero() {
 		return earliest
 	}
-	return l.removalTime(earliest)
+	return earliest.Add(l.settings.UnneededTime)
 }
 
 // Forget drops the timers of a deleted node. A caller whose views have unlisted nodes must call it, because the loop
 // cannot tell a deleted node from an unlisted one.
-func (l *Loop) Forget(group, node string) {
-	delete(l.unneeded[group], node)
-	delete(l.rechecks[group], node)
+func (l *Loop) Forget(group, node, providerID string) {
+	memory := l.memoryOf(group)
+	delete(memory.unregistered, providerID)
+	delete(memory.unneeded, node)
+	delete(memory.rechecks, node)
 }
 
 // candidate is a Ready node, with the timers that the last scan has left it.
@@ -86,12 +85,14 @@ type candidate struct {
 	recheck recheck
 	// isEligible is set if it is underused, and its group may shrink.
 	isEligible bool
+	// isEmpty is as of the start of the scan, before any pod has been moved to it.
+	isEmpty bool
 }
 
 // findUnneeded returns the underused nodes whose pods all fit elsewhere, and updates the unneeded and recheck timers.
-func (s *scan) findUnneeded() (found []candidate) {
+func (s *scan) findUnneeded() (found []*candidate) {
 	for _, c := range s.listCandidates() {
-		timers, name := s.unneeded[c.group.Name], c.Object.Name
+		timers, name := c.group.unneeded, c.Object.Name
 		delete(timers, name)
 		if s.awaitsRecheck(c) || !c.isEligible {
 			continue
@@ -109,27 +110,28 @@ func (s *scan) findUnneeded() (found []candidate) {
 // listCandidates returns the Ready nodes in the order in which their removal is simulated: first the empty ones, so
 // that no pod is moved onto one, and then those that have been unneeded longest. It moves the timers into the
 // candidates, and findUnneeded stores them again.
-func (s *scan) listCandidates() (candidates []candidate) {
+func (s *scan) listCandidates() (candidates []*candidate) {
 	for _, g := range s.groups {
 		for _, n := range g.ready {
 			name := n.Object.Name
-			candidates = append(candidates, candidate{
-				node: n, group: g, since: cmp.Or(s.unneeded[g.Name][name].since, s.now),
-				recheck:    s.rechecks[g.Name][name],
+			candidates = append(candidates, &candidate{
+				node: n, group: g, since: cmp.Or(g.unneeded[name].since, s.now),
+				recheck:    g.rechecks[name],
+				isEmpty:    s.isEmpty(n),
 				isEligible: !n.isToBeDeleted() && g.targetSize() > g.MinSize && s.IsWithinThreshold(n.Node),
 			})
 		}
-		// If the view lists all nodes, start new maps, which drops the timers of deleted nodes.
-		if s.unneeded[g.Name] == nil || g.Unlisted == 0 {
-			s.unneeded[g.Name] = map[string]unneeded{}
-			s.rechecks[g.Name] = map[string]recheck{}
+		// If the view lists all nodes, this drops the timers of deleted ones.
+		if g.Unlisted == 0 {
+			clear(g.unneeded)
+			clear(g.rechecks)
 		}
 	}
-	slices.SortStableFunc(candidates, func(a, b candidate) int {
-		switch aIsEmpty := s.isEmpty(a.node); {
-		case aIsEmpty == s.isEmpty(b.node):
-			return cmp.Or(a.since.Compare(b.since), s.settings.breakTie(a.Object.Name, b.Object.Name))
-		case aIsEmpty:
+	slices.SortStableFunc(candidates, func(a, b *candidate) int {
+		switch {
+		case a.isEmpty == b.isEmpty:
+			return cmp.Or(a.since.Compare(b.since), cmp.Compare(a.rank, b.rank))
+		case a.isEmpty:
 			return -1
 		}
 		return 1
@@ -157,8 +159,7 @@ func (l *Loop) IsWithinThreshold(n *placement.Node) bool {
 	if len(n.Pods.All()) == 0 {
 		return true
 	}
-	size := n.Object.Status.Allocatable
-	requested := n.Pods.Requests()
+	size, requested := n.Allocatable(), n.Pods.Requests()
 	used := func(name corev1.ResourceName) float64 {
 		var ignored int64
 		for _, pod := range n.Pods.All() {
@@ -166,10 +167,10 @@ func (l *Loop) IsWithinThreshold(n *placement.Node) bool {
 				ignored += pod.Spec.Requests[name]
 			}
 		}
-		return float64(requested.Get(name)-ignored) / float64(max(resources.RoundUp(name, size[name])-ignored, 1))
+		return float64(requested.Get(name)-ignored) / float64(max(size.Get(name)-ignored, 1))
 	}
 	var gpu corev1.ResourceName
-	for name := range size {
+	for name := range size.OtherNames {
 		if resources.IsGPU(name) {
 			gpu = min(cmp.Or(gpu, name), name)
 		}

@@ -32,7 +32,7 @@ func (s *scan) scaleUp() []Action {
 	simulation, pending, waiting := s.placeOnExistingNodes()
 	var groups []*growable
 	for _, g := range s.groups {
-		if s.now.Before(s.BackoffEnds(g.Name)) {
+		if s.now.Before(g.backoff.ends()) {
 			continue
 		}
 		if size := g.targetSize(); size < g.MinSize && s.settings.EnforceMinSize && size < g.MaxSize() {

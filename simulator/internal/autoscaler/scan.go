@@ -40,6 +40,8 @@ type scan struct {
 // node is a Node with its pods.
 type node struct {
 	*placement.Node
+	// rank breaks ties with other nodes.
+	rank uint32
 	// apiPods holds the API objects of the pods that are bound, nominated or moved to it.
 	apiPods []*corev1.Pod
 	// ready is false while it starts, and closed is set once nothing more may be put on it.
@@ -55,6 +57,7 @@ func (n *node) takesPods() bool { return n.ready && !n.closed }
 // group is a Group with its instances sorted by state.
 type group struct {
 	*Group
+	*groupMemory
 	// newNode is its template with the DaemonSet pods. It is nil if no pod is pending.
 	newNode *placement.Node
 	ready   []*node
@@ -77,106 +80,134 @@ func (l *Loop) newScan(view *View, now time.Time) *scan {
 		Claims:         view.Claims,
 		Volumes:        view.Volumes,
 		StorageClasses: view.StorageClasses,
-		Devices:        dra.NewIndex(view.Devices, nil),
+		Devices:        view.Devices,
 
 		MissingClaimsAreBound: view.MissingClaimsAreBound,
 	}}
-	read := view.Read
-	if read == nil {
-		l.reader.startScan(len(view.Pods))
-		read = &l.reader
+	converted := view.Converted
+	if converted == nil {
+		converted = l.reader.convert(view)
 	}
-	s.addNodes(view, read)
-	s.addPods(view, read)
+	s.addNodes(view, converted.Nodes)
+	s.addPods(view, converted.Pods)
 	s.addGroups(view)
 	return s
 }
 
 // addNodes adds the view's nodes to the scan. A node counts as ready once it is Ready, has no startup taint, and has
 // published any DRA devices that it should have.
-func (s *scan) addNodes(view *View, read Reader) {
+func (s *scan) addNodes(view *View, facts []placement.NodeFacts) {
 	csiNodes := map[string]*storagev1.CSINode{}
 	for _, csiNode := range view.CSINodes {
 		csiNodes[csiNode.Name] = csiNode
 	}
-	s.byProviderID = map[string]*node{}
-	for _, object := range view.Nodes {
+	s.nodes = make([]*node, len(view.Nodes))
+	s.byProviderID = make(map[string]*node, len(view.Nodes))
+	for i, object := range view.Nodes {
 		n := &node{
-			Node:   &placement.Node{NodeFacts: read.Node(object), CSINode: csiNodes[object.Name]},
+			Node:   &placement.Node{NodeFacts: facts[i], CSINode: csiNodes[object.Name]},
+			rank:   s.settings.rankOf(object.Name),
 			ready:  pods.NodeIsUp(object) && !s.settings.Options.HasStartupTaint(object.Spec.Taints),
 			closed: object.Spec.Unschedulable,
 		}
-		n.Slices = s.objects.Devices.SlicesOf(object.Name)
-		n.ready = n.ready && (len(n.Slices) > 0 || dra.SliceName(object) == "")
-		s.nodes = append(s.nodes, n)
+		if view.Devices != nil {
+			n.Slices = view.Devices.SlicesOf(object.Name)
+			n.ready = n.ready && (len(n.Slices) > 0 || dra.SliceName(object) == "")
+		}
+		s.nodes[i] = n
 		s.byProviderID[object.Spec.ProviderID] = n
 	}
 	slices.SortFunc(s.nodes, func(a, b *node) int {
-		return cmp.Or(s.settings.breakTie(a.Object.Name, b.Object.Name), strings.Compare(a.Object.Name, b.Object.Name))
+		return cmp.Or(cmp.Compare(a.rank, b.rank), strings.Compare(a.Object.Name, b.Object.Name))
 	})
 }
 
 // addPods assigns each non-terminal pod to the node that it is bound or nominated to. The others are pending, unless
 // cluster-autoscaler would ignore them. It sees no expendable pod at all.
-func (s *scan) addPods(view *View, read Reader) {
-	live := slices.DeleteFunc(slices.Clone(view.Pods), func(pod *corev1.Pod) bool {
-		return podutil.IsPodTerminal(pod) || s.settings.Options.IsExpendable(pod)
-	})
-	slices.SortFunc(live, byPriorityAndAge)
-	apiPods, readPods := map[string][]*corev1.Pod{}, map[string][]*placement.Pod{}
-	for _, pod := range live {
-		if name := cmp.Or(pod.Spec.NodeName, pod.Status.NominatedNodeName); name != "" {
-			apiPods[name] = append(apiPods[name], pod)
-			readPods[name] = append(readPods[name], read.Pod(pod))
-		} else if s.settings.Options.WhyIgnored(caoptions.FactsOf(pod), s.now) == "" {
-			s.pending = append(s.pending, read.Pod(pod))
-			s.created = append(s.created, pod.CreationTimestamp.Time)
+func (s *scan) addPods(view *View, converted []*placement.Pod) {
+	live := make([]int, 0, len(view.Pods))
+	for i, pod := range view.Pods {
+		if !podutil.IsPodTerminal(pod) && !s.settings.Options.IsExpendable(pod) {
+			live = append(live, i)
 		}
 	}
+	slices.SortFunc(live, func(a, b int) int { return byPriorityAndAge(view.Pods[a], view.Pods[b]) })
+	byNode := map[string][]int{}
+	for _, i := range live {
+		pod := view.Pods[i]
+		if name := cmp.Or(pod.Spec.NodeName, pod.Status.NominatedNodeName); name != "" {
+			byNode[name] = append(byNode[name], i)
+		} else if facts := caoptions.FactsOf(pod); s.settings.Options.WhyIgnored(&facts, s.now) == "" {
+			s.pending = append(s.pending, converted[i])
+			s.created = append(s.created, facts.Created)
+		}
+	}
+	var onNode []*placement.Pod
 	for _, n := range s.nodes {
-		n.apiPods = apiPods[n.Object.Name]
-		n.Pods = n.Pods.With(readPods[n.Object.Name]...)
+		onNode = onNode[:0]
+		for _, i := range byNode[n.Object.Name] {
+			n.apiPods = append(n.apiPods, view.Pods[i])
+			onNode = append(onNode, converted[i])
+		}
+		n.Pods = n.Pods.With(onNode...)
 	}
 }
 
 func byPriorityAndAge(a, b *corev1.Pod) int {
-	return cmp.Or(
-		cmp.Compare(schedulinghelper.PodPriority(b), schedulinghelper.PodPriority(a)),
-		a.CreationTimestamp.Compare(b.CreationTimestamp.Time),
-		strings.Compare(a.Name, b.Name),
-		strings.Compare(a.Namespace, b.Namespace),
-	)
+	if order := cmp.Compare(schedulinghelper.PodPriority(b), schedulinghelper.PodPriority(a)); order != 0 {
+		return order
+	}
+	if order := a.CreationTimestamp.Compare(b.CreationTimestamp.Time); order != 0 {
+		return order
+	}
+	return cmp.Or(strings.Compare(a.Name, b.Name), strings.Compare(a.Namespace, b.Namespace))
 }
 
 // addGroups sorts each group's instances into ready, starting and failed, and builds the template of a new node. It
 // must be called after addNodes and addPods.
 func (s *scan) addGroups(view *View) {
-	daemonSets := placement.NewDaemonSets(view.DaemonSets, s.settings.Options.ForceDaemonSets)
+	if !s.daemonSets.IsOf(view.DaemonSets) {
+		s.daemonSets = placement.NewDaemonSets(view.DaemonSets, s.settings.Options.ForceDaemonSets)
+	}
 	for i := range view.Groups {
-		g := &group{Group: &view.Groups[i]}
-		unregistered := map[string]time.Time{}
-		var ready []*placement.Node
-		for _, instance := range g.Instances {
-			id := instance.ProviderID
-			n := s.byProviderID[id]
-			if n == nil {
-				unregistered[id] = cmp.Or(s.unregistered[g.Name][id], s.now)
-			}
-			switch {
-			case n == nil && (instance.Failed || s.now.Sub(unregistered[id]) > s.settings.ProvisionTime):
-				g.failed = append(g.failed, id)
-			case n == nil || !n.ready:
-				g.starting = append(g.starting, id)
-			default:
-				g.ready = append(g.ready, n)
-				ready = append(ready, n.Node)
-			}
+		g := &group{Group: &view.Groups[i], groupMemory: s.memoryOf(view.Groups[i].Name)}
+		s.sortInstances(g)
+		ready := make([]*placement.Node, len(g.ready))
+		for i, n := range g.ready {
+			ready[i] = n.Node
 		}
-		s.nodeSamples[g.Name] = cmp.Or(daemonSets.PickSample(ready, s.now), s.nodeSamples[g.Name])
+		g.sample = cmp.Or(s.daemonSets.PickSample(ready, s.now), g.sample)
 		if len(s.pending) > 0 {
-			g.newNode = daemonSets.Template(s.settings.Options.Sanitize(g.Template), s.nodeSamples[g.Name])
+			g.newNode = s.daemonSets.Template(s.settings.Options.Sanitize(g.Template), g.sample)
 		}
 		s.groups = append(s.groups, g)
-		s.unregistered[g.Name] = unregistered
+	}
+}
+
+// sortInstances lists each of a group's instances as ready, starting or failed, and keeps the timers of those that have
+// no Node.
+func (s *scan) sortInstances(g *group) {
+	last := g.unregistered
+	// If the view lists all instances, this drops the timers of deleted ones.
+	if g.Unlisted == 0 {
+		g.unregistered = map[string]time.Time{}
+	}
+	for _, instance := range g.Instances {
+		id := instance.ProviderID
+		n := s.byProviderID[id]
+		since := cmp.Or(last[id], s.now)
+		if n == nil {
+			g.unregistered[id] = since
+		} else {
+			delete(g.unregistered, id)
+		}
+		switch {
+		case n == nil && (instance.Failed || s.now.Sub(since) > s.settings.ProvisionTime):
+			g.failed = append(g.failed, id)
+		case n == nil || !n.ready:
+			g.starting = append(g.starting, id)
+		default:
+			g.ready = append(g.ready, n)
+		}
 	}
 }

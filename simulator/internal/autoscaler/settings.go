@@ -1,7 +1,6 @@
 package autoscaler
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
@@ -55,12 +54,12 @@ func (s *Settings) hash(text string) uint32 {
 	return binary.BigEndian.Uint32(digest[:])
 }
 
-// breakTie orders two names by the seed. Without one they are equal.
-func (s *Settings) breakTie(a, b string) int {
+// rankOf returns a name's place in the order in which the seed breaks ties. Without a seed, all names have the same.
+func (s *Settings) rankOf(name string) uint32 {
 	if s.Seed == 0 {
 		return 0
 	}
-	return cmp.Compare(s.hash(a), s.hash(b))
+	return s.hash(name)
 }
 
 // timers holds the flags that a run gives either autoscaler by default, with their short and their stock values.

@@ -24,19 +24,20 @@ type View struct {
 	Volumes        []*corev1.PersistentVolume
 	StorageClasses []*storagev1.StorageClass
 	CSINodes       []*storagev1.CSINode
-	Devices        dra.Objects
+	// Devices is nil for an engine that has no DRA.
+	Devices *dra.Index
 	// MissingClaimsAreBound treats a claim that is not in Claims as bound. An engine that does not store the claims
 	// that controllers create sets it.
 	MissingClaimsAreBound bool
-	// Read converts the pods and nodes for placement. If it is nil, the loop converts and caches them itself.
-	Read Reader
+	// Converted is set by an engine that holds its pods and nodes as package placement reads them. If it is nil, the
+	// loop converts and caches them itself.
+	Converted *Converted
 }
 
-// Reader converts API objects for package placement. An engine that already holds them in that form implements it to
-// save the conversion.
-type Reader interface {
-	Pod(*corev1.Pod) *placement.Pod
-	Node(*corev1.Node) placement.NodeFacts
+// Converted holds a View's pods and nodes for package placement. Each list is indexed like the View's.
+type Converted struct {
+	Pods  []*placement.Pod
+	Nodes []placement.NodeFacts
 }
 
 // Group is a node group as the provider shows it.
@@ -49,8 +50,8 @@ type Group struct {
 	Template *corev1.Node
 	// Instances leaves out those that are being deleted.
 	Instances []Instance
-	// Unlisted counts Ready nodes that the view omits. No pending or movable pod fits on them, and whether they are
-	// needed has not changed since the loop last saw them.
+	// Unlisted counts nodes that the view omits. No pending or movable pod of the view fits on them, and whether they
+	// are needed has not changed since the loop last saw them.
 	Unlisted int
 }
 

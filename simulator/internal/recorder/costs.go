@@ -31,8 +31,6 @@ type costs struct {
 
 	// nodes holds the nodes that are paid for or have a pod, by name.
 	nodes map[string]*paidNode
-	// charges holds the bound pods, by UID.
-	charges map[types.UID]*charge
 	// unpaid stands for the group of a node that is not paid for, on which pods still accrue GPU-hours.
 	unpaid *pricedGroup
 	// hasTraceEnded is set once the last job of the traces has been submitted.
@@ -73,6 +71,7 @@ type account struct{ cost, daemonCost, gpuHours, nodeHours float64 }
 
 // paidNode is a node's billing state.
 type paidNode struct {
+	name string
 	// group sets the node's price. It is nil while the node is not paid for.
 	group *pricedGroup
 	// settled is the time up to which its cost has been recorded.
@@ -87,9 +86,9 @@ type paidNode struct {
 
 // charge is what one bound pod takes of its node.
 type charge struct {
-	pod types.UID
+	pod *podRecord
 	payer
-	node     string
+	node     *paidNode
 	requests resources.Amounts
 	gpus     float64
 	isWork   bool
@@ -118,8 +117,11 @@ func (c *charge) placeIn(group *pricedGroup) {
 	if group.gpus > 0 {
 		c.share = max(c.share, c.gpus/group.gpus)
 	}
-	c.account = cmp.Or(group.accounts[c.payer], &account{})
-	group.accounts[c.payer] = c.account
+	c.account = group.accounts[c.payer]
+	if c.account == nil {
+		c.account = &account{}
+		group.accounts[c.payer] = c.account
+	}
 }
 
 // gauge is a value that goes up and down, with its history.
@@ -139,7 +141,6 @@ func newCosts(config *builder.Config, into *report.Report) *costs {
 		groups:          map[string]*pricedGroup{},
 		gpuLabel:        cmp.Or(config.GPULabel, resources.DefaultGPULabel),
 		nodes:           map[string]*paidNode{},
-		charges:         map[types.UID]*charge{},
 		unpaid:          &pricedGroup{Group: &report.Group{}, accounts: map[payer]*account{}},
 		devices:         map[types.UID]map[types.UID]float64{},
 		consumers:       map[types.UID][]types.UID{},
@@ -166,9 +167,9 @@ func (c *costs) addGroup(spec *nodegroup.Spec, into *report.Group) {
 	c.groups[spec.Name] = group
 }
 
-// gpusOn returns how many GPUs some requests come to on a node. On a node of no group, only whole ones count.
-func (c *costs) gpusOn(node string, requests resources.Amounts) float64 {
-	if n := c.nodes[node]; n != nil && n.group != nil && n.group.size.GPUs > 0 {
+// gpusIn returns how many GPUs some requests come to on the node. On a node of no group, only whole ones count.
+func (n *paidNode) gpusIn(requests resources.Amounts) float64 {
+	if n.group != nil && n.group.size.GPUs > 0 {
 		return n.group.size.GPUsIn(requests)
 	}
 	return float64(resources.GPUs(requests))
@@ -196,7 +197,7 @@ func (c *costs) close(name string) {
 	}
 }
 
-func (c *costs) podsOn(node string) (pods []types.UID) {
+func (c *costs) podsOn(node string) (pods []*podRecord) {
 	for _, each := range ptr.Deref(c.nodes[node], paidNode{}).charges {
 		pods = append(pods, each.pod)
 	}
@@ -204,41 +205,50 @@ func (c *costs) podsOn(node string) (pods []types.UID) {
 }
 
 // setPod starts, changes or ends a pod's charge. It returns the old and the new charge, or none if they are alike.
-func (c *costs) setPod(pod *corev1.Pod, isBound bool) (last, next *charge) {
+func (c *costs) setPod(pod *podRecord, isBound bool) (last, next *charge) {
 	if isBound {
-		options := resourcehelper.PodResourcesOptions{UseStatusResources: true}
-		next = &charge{pod: pod.UID, node: pod.Spec.NodeName, isWork: !pods.IsDaemon(pod)}
-		next.payer = payer{pod.Namespace, pod.Labels[queues.ClusterQueueLabel]}
-		next.requests = resources.From(resourcehelper.PodRequests(pod, options))
-		for _, devices := range c.devices[pod.UID] {
-			next.gpus += devices
-		}
-		// The scheduler creates a claim for an extended resource that DRA provides. The claim and the request
-		// are then the same GPUs, so they must not be added up.
-		next.gpus = max(next.gpus, c.gpusOn(next.node, next.requests))
+		next = c.newCharge(pod)
 	}
-	last = c.charges[pod.UID]
+	last = pod.charge
 	if last.isLike(next) {
 		return nil, nil
 	}
+	pod.charge = next
 	if last != nil {
-		n := c.settle(last.node)
+		n := last.node
+		c.settleNode(n)
 		n.charges = slices.DeleteFunc(n.charges, func(each *charge) bool { return each == last })
 		c.addGPUs(last.namespace, -last.gpus)
 		c.countWork(n, last, -1)
-		delete(c.charges, pod.UID)
-		if n.group == nil {
-			c.close(last.node)
+		if n.group == nil && (next == nil || next.node != n) {
+			c.close(n.name)
 		}
 	}
 	if next != nil {
-		n := c.settle(next.node)
+		n := next.node
+		c.settleNode(n)
 		n.charges = append(n.charges, next)
-		c.charges[pod.UID] = next
 		c.addGPUs(next.namespace, next.gpus)
 		c.countWork(n, next, 1)
 	}
 	return last, next
+}
+
+// newCharge returns what a bound pod takes of its node now.
+func (c *costs) newCharge(pod *podRecord) *charge {
+	next := &charge{pod: pod, node: c.node(pod.Spec.NodeName), requests: pod.requests, isWork: !pods.IsDaemon(pod.Pod)}
+	next.payer = payer{pod.Namespace, pod.Labels[queues.ClusterQueueLabel]}
+	if next.requests == nil {
+		options := resourcehelper.PodResourcesOptions{UseStatusResources: true}
+		next.requests = resources.From(resourcehelper.PodRequests(pod.Pod, options))
+	}
+	for _, devices := range c.devices[pod.UID] {
+		next.gpus += devices
+	}
+	// The scheduler creates a claim for an extended resource that DRA provides. The claim and the request are then the
+	// same GPUs, so they must not be added up.
+	next.gpus = max(next.gpus, next.node.gpusIn(next.requests))
+	return next
 }
 
 // countWork follows a pod that has come to a node or, with a delta of -1, has left it.
@@ -250,10 +260,13 @@ func (c *costs) countWork(n *paidNode, of *charge, delta int) {
 }
 
 func (c *costs) addGPUs(namespace string, gpus float64) {
-	if gpus != 0 {
-		c.gpusByNamespace[namespace] = cmp.Or(c.gpusByNamespace[namespace], &gauge{})
-		c.gpusByNamespace[namespace].add(c.now, gpus)
+	if gpus == 0 {
+		return
 	}
+	if c.gpusByNamespace[namespace] == nil {
+		c.gpusByNamespace[namespace] = &gauge{}
+	}
+	c.gpusByNamespace[namespace].add(c.now, gpus)
 }
 
 // setClaim shares a claim's devices among its pods. It returns the pods whose part may have changed.
@@ -279,13 +292,19 @@ func (c *costs) setClaim(claim *resourceapi.ResourceClaim, gone bool) []types.UI
 	return slices.Concat(before, c.consumers[claim.UID])
 }
 
-// settle settles a node and returns it. It adds the node if it is new.
-func (c *costs) settle(name string) *paidNode {
+// node returns the node of a name, and adds it if it is new.
+func (c *costs) node(name string) *paidNode {
 	n := c.nodes[name]
 	if n == nil {
-		n = &paidNode{settled: c.now}
+		n = &paidNode{name: name, settled: c.now}
 		c.nodes[name] = n
 	}
+	return n
+}
+
+// settle settles the node of a name, and returns it.
+func (c *costs) settle(name string) *paidNode {
+	n := c.node(name)
 	c.settleNode(n)
 	return n
 }

@@ -2,7 +2,6 @@ package recorder
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
@@ -108,10 +107,10 @@ func (r *Recorder) evictPod(pod *podRecord, cause string) {
 	// The work of a gang ends with that of any of its pods.
 	lost := []*podRecord{pod}
 	if j.size > 1 {
-		lost = slices.SortedFunc(maps.Values(j.up), func(a, b *podRecord) int { return cmp.Compare(a.Name, b.Name) })
+		lost = slices.SortedFunc(slices.Values(j.up), func(a, b *podRecord) int { return cmp.Compare(a.Name, b.Name) })
 	}
 	for _, each := range lost {
-		if charge := r.costs.charges[each.UID]; charge != nil && !each.isEvicted {
+		if charge := each.charge; charge != nil && !each.isEvicted {
 			ran := min(r.now.Sub(each.runningSince), r.now.Sub(j.runningSince))
 			j.restarts.lostGPUHours += charge.gpus * (ran - workload.SavedWork(each.Pod, ran)).Hours()
 		}

@@ -72,7 +72,7 @@ func (r *Recorder) reportJobs() {
 		} else {
 			never = append(never, wait)
 		}
-		if r.jobs.open.Has(j) && len(j.up) > 0 && len(j.up) < j.size {
+		if j.isOpen() && len(j.up) > 0 && len(j.up) < j.size {
 			text := fmt.Sprintf("%s: %d of its %d pods run, and hold what they have", j, len(j.up), j.size)
 			r.report.IncompleteGangs = append(r.report.IncompleteGangs, text)
 		}

@@ -12,6 +12,7 @@ import (
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/quotamark/quotamark/internal/queues"
+	"github.com/quotamark/quotamark/internal/worklist"
 	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/quotaguard"
@@ -52,11 +53,23 @@ type jobs struct {
 	changes int
 	// replayed counts the submitted jobs that come from traces, and openReplayed those of them that have not ended.
 	replayed, openReplayed int
-	// ending and endless hold the running jobs that will and will not end. ending excludes CronJobs' Jobs.
-	ending, endless sets.Set[*job]
+	// byOutlook counts the jobs of each outlook but unknown.
+	byOutlook [outlooks]int
 	// runTime is the scenario's default run time for pods. It may be nil.
 	runTime *metav1.Duration
 }
+
+// outlook says whether a running job will end.
+type outlook int
+
+const (
+	// unknown is for a job that does not run, that has timed out and may do so for ever, or that is a CronJob's and
+	// will end.
+	unknown outlook = iota
+	ending
+	endless
+	outlooks
+)
 
 // job is the state of one job. Its JobChanged is the latest, and is empty if only its pods have been seen.
 type job struct {
@@ -71,8 +84,9 @@ type job struct {
 	restarts restarts
 	// size is how many pods must be up for the job to start.
 	size int
-	// up holds its pods that are running or have succeeded. It is nil once a job that started has ended.
-	up map[types.UID]*podRecord
+	// up holds its pods that are running or have succeeded. It is emptied once the job isOver.
+	up      []*podRecord
+	outlook outlook
 	// reason is why it waits at present, or empty if that is not known.
 	reason quotaguard.Reason
 	// since is the time up to which its wait has been added to causes.
@@ -103,17 +117,25 @@ func (j *job) cause(reason quotaguard.Reason) *cause {
 func newJobs(runTime *metav1.Duration) *jobs {
 	return &jobs{
 		byUID: map[types.UID]*job{}, refused: map[string]*job{}, runTime: runTime,
-		open: sets.New[*job](), ending: sets.New[*job](), endless: sets.New[*job](),
+		open: sets.New[*job](),
 	}
 }
 
 // get returns the job with a UID. If there is none, it creates one that counts as submitted now.
 func (all *jobs) get(uid types.UID, now time.Time) *job {
-	if all.byUID[uid] == nil {
-		all.byUID[uid] = &job{submitted: now, up: map[types.UID]*podRecord{}}
+	j := all.byUID[uid]
+	if j == nil {
+		j = &job{submitted: now}
+		all.byUID[uid] = j
 	}
-	return all.byUID[uid]
+	return j
 }
+
+// isOpen reports whether a job has been submitted, and has not ended. It is false for a nil job.
+func (j *job) isOpen() bool { return j != nil && j.UID != "" && j.ended.IsZero() }
+
+// isOver reports whether a job has started and ended, so that its pods no longer matter.
+func (j *job) isOver() bool { return !j.started.IsZero() && !j.ended.IsZero() }
 
 func (e JobChanged) applyTo(r *Recorder) {
 	r.tenant(nodegroup.Tenant{Namespace: e.Namespace})
@@ -159,7 +181,7 @@ func (all *jobs) update(e JobChanged, now time.Time) {
 		j.lastReason = quotaguard.RejectedAtAdmission
 		j.cause(quotaguard.RejectedAtAdmission).detail = e.Refusal
 	}
-	if (e.Finished || e.Gone || e.Refusal != "") && all.open.Has(j) {
+	if (e.Finished || e.Gone || e.Refusal != "") && j.isOpen() {
 		j.end(now)
 		all.open.Delete(j)
 		all.countChange(j)
@@ -170,35 +192,34 @@ func (all *jobs) update(e JobChanged, now time.Time) {
 	all.classify(j)
 }
 
-// classify puts a running job into ending or endless, and takes any other job out of both. A job that has timed out
-// is in neither, since it may do so for ever. It releases the pods of a job that has started and ended.
+// classify brings a job's outlook up to date. It releases the pods of a job that is over.
 func (all *jobs) classify(j *job) {
-	all.ending.Delete(j)
-	all.endless.Delete(j)
-	if !j.ended.IsZero() && !j.started.IsZero() {
+	if j.isOver() {
 		j.up = nil
 	}
-	if !all.open.Has(j) {
-		return
-	}
-	if pod := j.runningPod(); pod != nil && j.restarts.timeouts == 0 {
-		if all.isEndless(j, pod) {
-			all.endless.Insert(j)
+	all.byOutlook[j.outlook]--
+	j.outlook = unknown
+	if pod := j.runningPod(); pod != nil && j.isOpen() && j.restarts.timeouts == 0 {
+		if j.isEndless(pod) {
+			j.outlook = endless
 		} else if !j.Recurring {
-			all.ending.Insert(j)
+			j.outlook = ending
 		}
 	}
+	all.byOutlook[j.outlook]++
 }
 
 // isEndless reports whether nothing will end a job of which a pod runs.
-func (all *jobs) isEndless(j *job, pod *corev1.Pod) bool {
-	_, ends, _ := workload.RunTime(pod, all.runTime)
-	return !ends && j.deadline.IsZero() && pod.Spec.ActiveDeadlineSeconds == nil && !j.HasMaxExecTime
+func (j *job) isEndless(pod *podRecord) bool {
+	return !pod.hasRunTime && j.deadline.IsZero() && pod.Spec.ActiveDeadlineSeconds == nil && !j.HasMaxExecTime
 }
 
 // resubmit remembers a job that admission rejected. If a job of the same name is accepted later, it replaces the
 // rejected one, and its wait counts from that submission.
 func (all *jobs) resubmit(j *job, e JobChanged, now time.Time) {
+	if e.Refusal == "" && len(all.refused) == 0 {
+		return
+	}
 	name := e.String()
 	first := all.refused[name]
 	if e.Refusal != "" {
@@ -223,19 +244,26 @@ func (all *jobs) countChange(j *job) {
 // observe updates a pod's job after the pod has changed, and starts the job once its whole gang is up. A pod that has
 // no controller, and can end, is a job itself.
 func (all *jobs) observe(pod *podRecord, gone bool, now time.Time) {
-	uid := workload.JobOf(pod.Pod)
-	if uid == pod.UID && pods.CanEnd(pod.Spec.RestartPolicy) {
+	// A deletion changes neither a pod's owner nor its annotations.
+	isKnown := gone && pod.job != nil
+	if !isKnown {
+		pod.job = all.get(workload.JobOf(pod.Pod), now)
+	}
+	j := pod.job
+	if pods.CanEnd(pod.Spec.RestartPolicy) && (j.UID == pod.UID || j.UID == "" && workload.JobOf(pod.Pod) == pod.UID) {
 		all.update(JobChanged{
-			UID: uid, Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, LocalQueue: pod.Labels[queues.QueueLabel],
-			Finished: podutil.IsPodTerminal(pod.Pod), Gone: gone,
+			UID: pod.UID, Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name,
+			LocalQueue: pod.Labels[queues.QueueLabel], Finished: podutil.IsPodTerminal(pod.Pod), Gone: gone,
 		}, now)
 	}
-	j := all.get(uid, now)
-	if j.up == nil {
+	if j.isOver() {
 		return
 	}
 	before := len(j.up)
-	j.size = workload.GangSize(pod.Pod)
+	if !isKnown {
+		j.size = workload.GangSize(pod.Pod)
+		_, pod.hasRunTime, _ = workload.RunTime(pod.Pod, all.runTime)
+	}
 	if pod.runs() && pod.runningSince.IsZero() {
 		pod.runningSince = now
 		j.restarts.isInterrupted = false
@@ -243,12 +271,8 @@ func (all *jobs) observe(pod *podRecord, gone bool, now time.Time) {
 	if pod.Status.Phase == corev1.PodSucceeded {
 		j.restarts.timeouts = 0
 	}
-	if pod.Status.Phase == corev1.PodSucceeded || (pod.runs() && !gone) {
-		j.up[pod.UID] = pod
-	} else {
-		delete(j.up, pod.UID)
-	}
-	if len(j.up) != before && all.open.Has(j) {
+	j.setUp(pod, pod.Status.Phase == corev1.PodSucceeded || (pod.runs() && !gone))
+	if len(j.up) != before && j.isOpen() {
 		all.countChange(j)
 	}
 	if len(j.up) >= j.size && j.started.IsZero() {
@@ -259,6 +283,22 @@ func (all *jobs) observe(pod *podRecord, gone bool, now time.Time) {
 		j.trackStall(now)
 	}
 	all.classify(j)
+}
+
+// setUp adds a pod to those of the job that are up, or takes it out. A pod that has got another owner leaves its last
+// job.
+func (j *job) setUp(pod *podRecord, isUp bool) {
+	if last := pod.upIn; last != nil && (last != j || !isUp) {
+		pod.upIn = nil
+		if !last.isOver() {
+			last.up[len(last.up)-1].position = pod.position
+			last.up = worklist.SwapDelete(last.up, pod.position)
+		}
+	}
+	if isUp && pod.upIn == nil {
+		pod.upIn, pod.position = j, len(j.up)
+		j.up = append(j.up, pod)
+	}
 }
 
 // runs reports whether a job has started, and has not stalled or ended.
@@ -305,7 +345,7 @@ func (j *job) waited(now time.Time) time.Duration {
 // another reason, because it is transient.
 func (all *jobs) setWaitReason(uid types.UID, waiting []report.Waiting, now time.Time) {
 	j := all.byUID[uid]
-	if !all.open.Has(j) {
+	if !j.isOpen() {
 		return
 	}
 	j.accrue(now)
@@ -328,13 +368,14 @@ func (j *job) accrue(now time.Time) {
 }
 
 // runningPod returns one of the job's running pods, or nil if there is none or its gang is incomplete.
-func (j *job) runningPod() *corev1.Pod {
+func (j *job) runningPod() *podRecord {
 	if len(j.up) < j.size {
 		return nil
 	}
-	for _, pod := range j.up {
+	// Those that have succeeded tend to be the older ones.
+	for _, pod := range slices.Backward(j.up) {
 		if pod.runs() {
-			return pod.Pod
+			return pod
 		}
 	}
 	return nil

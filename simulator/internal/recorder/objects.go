@@ -11,6 +11,7 @@ import (
 	"k8s.io/klog/v2"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
+	"github.com/quotamark/quotamark/internal/resources"
 	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/simulator/internal/report"
 )
@@ -27,6 +28,8 @@ type PodChanged struct {
 	Gone bool
 	// Foreign is set for a pod that is not the scenario's. A pod's first event decides.
 	Foreign bool
+	// Requests is what the pod takes of a node, if the engine has worked that out already. It must not be changed.
+	Requests resources.Amounts
 }
 
 // podRecord is the latest version of a pod, with what the recorder has noted about it.
@@ -42,6 +45,14 @@ type podRecord struct {
 	lost, isEvicted bool
 	// countedIn is the map of the Census that counts it at present, or nil.
 	countedIn map[string]int
+	// requests is as in the last PodChanged, and charge is what it takes of its node, while it has one.
+	requests resources.Amounts
+	charge   *charge
+	// job is its job as of its last change. While it is up, it is at upIn.up[position].
+	job, upIn *job
+	position  int
+	// hasRunTime is set if it ends by itself.
+	hasRunTime bool
 }
 
 // runs reports whether a pod is running, is neither terminating nor evicted, and still has its node.
@@ -65,8 +76,8 @@ func (e ClaimChanged) applyTo(r *Recorder) {
 
 func (e NodeChanged) applyTo(r *Recorder) {
 	if e.Gone {
-		for _, uid := range r.costs.podsOn(e.Node.Name) {
-			r.evictPod(r.pods[uid], nodeLost)
+		for _, pod := range r.costs.podsOn(e.Node.Name) {
+			r.evictPod(pod, nodeLost)
 		}
 		delete(r.scaleUps.nodes, e.Node.Name)
 	}
@@ -91,8 +102,7 @@ func (e NodeChanged) applyTo(r *Recorder) {
 		}
 	}
 	if e.Gone {
-		for _, uid := range r.costs.podsOn(e.Node.Name) {
-			pod := r.pods[uid]
+		for _, pod := range r.costs.podsOn(e.Node.Name) {
 			pod.lost = true
 			if metav1.GetControllerOfNoCopy(pod) == nil {
 				const format = "Pod %s has gone with its node, and has no controller to start it again"
@@ -123,11 +133,10 @@ func (r *Recorder) addNodes(group *report.Group, count int) {
 
 // syncPod brings the census, the pod's job and the pod's charge up to date with the pod.
 func (r *Recorder) syncPod(pod *podRecord, gone bool) {
-	r.tenant(nodegroup.Tenant{Namespace: pod.Namespace})
 	r.census.recount(pod, gone)
 	r.jobs.observe(pod, gone, r.now)
 	isBound := !gone && !pod.lost && pod.Spec.NodeName != "" && !podutil.IsPodTerminal(pod.Pod)
-	r.countQueueUse(r.costs.setPod(pod.Pod, isBound))
+	r.countQueueUse(r.costs.setPod(pod, isBound))
 }
 
 func (e PodChanged) applyTo(r *Recorder) {
@@ -135,8 +144,12 @@ func (e PodChanged) applyTo(r *Recorder) {
 	if pod == nil {
 		pod = &podRecord{firstSeen: r.now, foreign: e.Foreign}
 		r.pods[e.Pod.UID] = pod
+		if !e.Foreign {
+			r.tenant(nodegroup.Tenant{Namespace: e.Pod.Namespace})
+		}
 	}
-	pod.Pod = e.Pod
+	wasBound := pod.charge != nil
+	pod.Pod, pod.requests = e.Pod, e.Requests
 	if cause := disruptionOf(e.Pod); cause != "" {
 		r.evictPod(pod, cause)
 	}
@@ -147,7 +160,9 @@ func (e PodChanged) applyTo(r *Recorder) {
 		return
 	}
 	r.syncPod(pod, e.Gone)
-	r.scaleUps.observe(pod, r.now)
+	if !wasBound {
+		r.scaleUps.observe(pod, r.now)
+	}
 	succeeded := pod.Status.Phase == corev1.PodSucceeded && pod.DeletionTimestamp == nil
 	if !pod.started && (succeeded || pod.Status.Phase == corev1.PodRunning) {
 		pod.started = true

@@ -62,7 +62,7 @@ func (r *Recorder) OpenJobs(awaited Awaited, now time.Time) OpenJobs {
 	defer r.mu.Unlock()
 	r.advance(now)
 	open := OpenJobs{
-		AnyRuns: len(r.jobs.ending) > 0, Reasons: sets.New[quotaguard.Reason](),
+		AnyRuns: r.jobs.byOutlook[ending] > 0, Reasons: sets.New[quotaguard.Reason](),
 		JobChanges: r.jobs.changes, NodeChanges: r.nodeChanges,
 	}
 	for j := range r.jobs.open {
@@ -84,12 +84,12 @@ func (r *Recorder) OpenJobs(awaited Awaited, now time.Time) OpenJobs {
 		case awaited.has(j):
 			open.Count++
 			open.AnyRuns = true
-			if r.jobs.isEndless(j, pod) {
+			if j.isEndless(pod) {
 				// Taking the greatest name makes the choice independent of the set's order.
 				open.Endless = max(open.Endless, j.String())
 			}
 		case j.Recurring && pod != nil:
-			runTime, _, _ := workload.RunTime(pod, r.jobs.runTime) // it is 0 for a pod that never ends
+			runTime, _, _ := workload.RunTime(pod.Pod, r.jobs.runTime) // it is 0 for a pod that never ends
 			open.RecurringRunTime = max(open.RecurringRunTime, runTime)
 		}
 	}
@@ -142,7 +142,8 @@ func (r *Recorder) JobCounts() JobCounts {
 	defer r.mu.Unlock()
 	all := r.jobs
 	return JobCounts{
-		Ending: len(all.ending), Endless: len(all.endless), Replayed: all.replayed, OpenReplayed: all.openReplayed,
+		Ending: all.byOutlook[ending], Endless: all.byOutlook[endless],
+		Replayed: all.replayed, OpenReplayed: all.openReplayed,
 		Submitted: len(all.submitted), Open: len(all.open), Evictions: r.eventCounts[report.Eviction],
 	}
 }

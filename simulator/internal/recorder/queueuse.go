@@ -94,7 +94,7 @@ func (r *Recorder) countQueueUse(last, next *charge) {
 		r.addQueueUse(last, -1)
 	}
 	if next != nil && next.queue != "" {
-		next.counters = r.countersOf(queueOnGroup{next.queue, r.costs.nodes[next.node].group})
+		next.counters = r.countersOf(queueOnGroup{next.queue, next.node.group})
 		r.addQueueUse(next, 1)
 	}
 }

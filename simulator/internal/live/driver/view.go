@@ -20,7 +20,7 @@ import (
 
 // view reads the input of one scan: the objects from the cache, and the node groups from the provider.
 func (d *Driver) view(ctx context.Context) (*autoscaler.View, error) {
-	view := &autoscaler.View{Devices: dra.Objects{AllClaims: true, AllSlices: true}}
+	view, devices := &autoscaler.View{}, dra.Objects{AllClaims: true, AllSlices: true}
 	err := errors.Join(
 		list(ctx, d.Client, &corev1.NodeList{}, &view.Nodes),
 		list(ctx, d.Client, &corev1.PodList{}, &view.Pods),
@@ -30,14 +30,15 @@ func (d *Driver) view(ctx context.Context) (*autoscaler.View, error) {
 		list(ctx, d.Client, &corev1.PersistentVolumeList{}, &view.Volumes),
 		list(ctx, d.Client, &storagev1.StorageClassList{}, &view.StorageClasses),
 		list(ctx, d.Client, &storagev1.CSINodeList{}, &view.CSINodes),
-		list(ctx, d.Client, &resourceapi.DeviceClassList{}, &view.Devices.DeviceClasses),
-		list(ctx, d.Client, &resourceapi.ResourceClaimList{}, &view.Devices.Claims),
-		list(ctx, d.Client, &resourceapi.ResourceClaimTemplateList{}, &view.Devices.Templates),
-		list(ctx, d.Client, &resourceapi.ResourceSliceList{}, &view.Devices.Slices),
+		list(ctx, d.Client, &resourceapi.DeviceClassList{}, &devices.DeviceClasses),
+		list(ctx, d.Client, &resourceapi.ResourceClaimList{}, &devices.Claims),
+		list(ctx, d.Client, &resourceapi.ResourceClaimTemplateList{}, &devices.Templates),
+		list(ctx, d.Client, &resourceapi.ResourceSliceList{}, &devices.Slices),
 	)
 	if err != nil {
 		return nil, err
 	}
+	view.Devices = dra.NewIndex(devices, nil)
 	listed, err := d.Provider.NodeGroups(ctx, &pb.NodeGroupsRequest{})
 	if err != nil {
 		return nil, err

@@ -20,6 +20,8 @@ import (
 type Auditor interface {
 	// Observe takes an object as it is now, or as it last was if it is gone.
 	Observe(object metav1.Object, gone bool)
+	// ObserveReplica is Observe for a pod that is like a template.
+	ObserveReplica(pod, template *corev1.Pod, gone bool)
 	Granted(group string, nodes []string)
 	Removed(node string)
 }
@@ -39,7 +41,8 @@ func New(s *state.State, record func(recorder.Event), auditor Auditor) *Reporter
 	s.Events.PodBound.Subscribe(func(p *state.Pod) { r.reportPod(p, false) })
 	s.Events.PodDeleted.Subscribe(r.reportDeletion)
 	s.Events.NodesOrdered.Subscribe(r.reportGrant)
-	s.Events.NodeUpdated.Subscribe(func(n *state.Node) { r.reportNode(n, false) })
+	// Neither of the two reads a taint that can change here.
+	s.Events.NodeRegistered.Subscribe(func(n *state.Node) { r.reportNode(n, false) })
 	s.Events.NodeDeleted.Subscribe(r.reportRemoval)
 	s.Events.DaemonSetChanged.Subscribe(r.reportDaemonSet)
 	s.Events.PolicyChanged.Subscribe(r.reportPolicy)
@@ -47,8 +50,8 @@ func New(s *state.State, record func(recorder.Event), auditor Auditor) *Reporter
 }
 
 func (r *Reporter) reportPod(p *state.Pod, gone bool) {
-	r.record(recorder.PodChanged{Pod: &p.Pod, Gone: gone})
-	r.auditor.Observe(&p.Pod, gone)
+	r.record(recorder.PodChanged{Pod: &p.Pod, Gone: gone, Requests: p.Class.Placement.Spec.Requests})
+	r.auditor.ObserveReplica(&p.Pod, p.Class.Pod, gone)
 }
 
 // evictionCauses holds the causes that a live run reads from a pod's DisruptionTarget condition. The recorder sees by

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/quotamark/quotamark/internal/testing/testcheck"
@@ -18,6 +19,8 @@ type notingAuditor struct{ notes []string }
 func (a *notingAuditor) Observe(object metav1.Object, gone bool) {
 	a.notes = append(a.notes, fmt.Sprint(object.GetName(), " gone=", gone))
 }
+
+func (a *notingAuditor) ObserveReplica(pod, _ *corev1.Pod, gone bool) { a.Observe(pod, gone) }
 
 func (a *notingAuditor) Granted(_ string, nodes []string) {
 	a.notes = append(a.notes, "granted "+nodes[0])

@@ -84,7 +84,7 @@ func (s *Scanner) recategorize(n *state.Node, status *nodeStatus) {
 	if !staysNeeded {
 		s.markNode(n)
 	} else if s.drainableNodes > 0 {
-		s.MarkGroup(n.Group)
+		s.markForScaleDown(n.Group)
 	}
 }
 

@@ -26,6 +26,16 @@ func (s *Scanner) MarkGroup(g *state.Group) {
 	s.scheduleScan()
 }
 
+// markForScaleDown is like MarkGroup, for a change that cannot matter to a pending pod. The scheduler has bound all
+// those that fit a running node.
+func (s *Scanner) markForScaleDown(g *state.Group) {
+	if s.hasExpendablePods() {
+		s.dirtyGroups.Add(g)
+	}
+	s.shrinkingGroups.Add(g)
+	s.scheduleScan()
+}
+
 // MarkFeasibleGroups gets each group that a class can run in a scan at the next tick.
 func (s *Scanner) MarkFeasibleGroups(class *state.PodClass) {
 	for _, g := range class.FeasibleGroups {
@@ -41,7 +51,7 @@ func (s *Scanner) markAllGroups() {
 
 func (s *Scanner) markNode(n *state.Node) {
 	s.statusOf(n.Group).dirtyNodes.Add(n)
-	s.MarkGroup(n.Group)
+	s.markForScaleDown(n.Group)
 }
 
 // markUnderusedNodes follows a group that has reached or left its minimum size, since only above it are its nodes
@@ -131,6 +141,10 @@ func (s *Scanner) onNodeUpdated(n *state.Node) {
 	if s.nodes[n] == nil {
 		s.nodes[n] = &nodeStatus{category: starting}
 	}
+	// A node that starts, or has just finished, is one of those that pending pods are counted on.
+	if s.nodes[n].category == starting {
+		s.MarkGroup(n.Group)
+	}
 	s.recategorize(n, s.nodes[n])
 }
 
@@ -147,12 +161,17 @@ func (s *Scanner) onNodeRegistered(n *state.Node) {
 
 func (s *Scanner) onNodeDeleted(n *state.Node) {
 	g := n.Group
-	if status := s.nodes[n]; status != nil {
+	status := s.nodes[n]
+	wasStarting := status == nil || status.category == starting
+	if status != nil {
 		s.setCategory(n, status, starting)
 		delete(s.nodes, n)
 	}
-	s.loop.Forget(g.Name, n.Name)
-	s.MarkGroup(g)
+	s.loop.Forget(g.Name, n.Name, n.ProviderID)
+	s.markForScaleDown(g)
+	if size := len(g.Nodes); wasStarting || size < g.MinSize || size+g.PendingPods >= g.MaxSize {
+		s.MarkGroup(g)
+	}
 	if len(g.Nodes) == g.MinSize {
 		s.markUnderusedNodes(g)
 	}

@@ -34,7 +34,10 @@ func (s *Scanner) takeScan() *scan {
 // scale-down, which must still see them.
 func (c *scan) markAgain() {
 	for _, g := range c.groups {
-		c.scanner.MarkGroup(g)
+		if c.selections[g].mayGrow {
+			c.scanner.MarkGroup(g)
+		}
+		c.scanner.markForScaleDown(g)
 		for _, n := range c.selections[g].changed {
 			c.scanner.markNode(n)
 		}

@@ -48,8 +48,13 @@ type Scanner struct {
 	// lastDrainGroups holds the groups that scale-down last considered moving pods from or to.
 	lastDrainGroups []*state.Group
 
-	// dirtyGroups holds the groups for which the next scan may do something.
-	dirtyGroups worklist.Set[*state.Group]
+	// dirtyGroups holds the groups for which the next scan may do anything, and shrinkingGroups those for which only
+	// scale-down may.
+	dirtyGroups, shrinkingGroups worklist.Set[*state.Group]
+	// overdue holds the groups with a node that could be removed but for a recent scale-up. resumption is the event at
+	// which that delay was to end.
+	overdue    worklist.Set[*state.Group]
+	resumption *timeline.Event
 	// waits holds why each class's pending pods wait, as the guard last said. unexplained holds the classes for
 	// which the next scan must ask again.
 	waits       map[*state.PodClass]*quotaguard.Wait
@@ -66,8 +71,8 @@ type groupStatus struct {
 	byCategory [categories]sets.Set[*state.Node]
 	// dirtyNodes holds the nodes that may have become needed or unneeded since the last scan.
 	dirtyNodes worklist.Set[*state.Node]
-	// nextRemoval is the earliest time at which one of its unneeded nodes may be removed, or zero.
-	// removalEvent gets it a scan then.
+	// nextRemoval is the earliest time at which one of its nodes has been unneeded for long enough, or zero.
+	// removalEvent makes it overdue then.
 	nextRemoval  time.Time
 	removalEvent *timeline.Event
 	// postponedUntil is the last time at which the autoscaler has asked to see the group again.
@@ -124,38 +129,4 @@ func (s *Scanner) scheduleScan() {
 // beforeTickAt calls mark just before a time, so that what it marks is scanned at the first tick from that time on.
 func (s *Scanner) beforeTickAt(at time.Time, mark func()) *timeline.Event {
 	return s.timeline.After(at.Sub(s.timeline.Now())-1, timeline.Arrival, mark)
-}
-
-// mayShrink reports whether the autoscaler could remove any of a group's nodes once their timers have run out.
-func (s *Scanner) mayShrink(g *state.Group) bool {
-	return len(g.Nodes)-len(s.statusOf(g).byCategory[deleting]) > g.MinSize
-}
-
-// scheduleScaleDownScan schedules a scan of a group for when its next unneeded node may be removed. A time that is
-// scheduled already stands unless recompute is set, since a timer that starts now runs out later than that.
-func (s *Scanner) scheduleScaleDownScan(g *state.Group, recompute bool) {
-	status := s.statusOf(g)
-	if recompute || !s.mayShrink(g) {
-		s.timeline.Cancel(status.removalEvent)
-		status.removalEvent = nil
-		status.nextRemoval = time.Time{}
-	}
-	if !status.nextRemoval.IsZero() || !s.mayShrink(g) {
-		return
-	}
-	status.nextRemoval = s.loop.NextRemoval(g.Name)
-	if !status.nextRemoval.IsZero() {
-		status.removalEvent = s.beforeTickAt(status.nextRemoval, func() { s.MarkGroup(g) })
-	}
-}
-
-// isRemovalDue reports whether the autoscaler may remove one of a group's nodes now.
-func (s *Scanner) isRemovalDue(g *state.Group) bool {
-	status, now := s.statusOf(g), s.timeline.Now()
-	if status.nextRemoval.After(now) {
-		return false
-	}
-	// A scale-up of any group may have put the removal off.
-	s.scheduleScaleDownScan(g, true)
-	return !status.nextRemoval.IsZero() && !status.nextRemoval.After(now)
 }

@@ -23,9 +23,11 @@ type scope struct {
 	needsAllNodes bool
 }
 
-// nodeSelection says which of a group's nodes the autoscaler sees, besides those that are starting or being deleted.
+// nodeSelection says which of a group's nodes the autoscaler sees, besides those that are being deleted.
 type nodeSelection struct {
-	changed   []*state.Node
+	changed []*state.Node
+	// mayGrow is set if the scope has the group's pending pods. It then has its starting nodes too.
+	mayGrow   bool
 	idle, all bool
 }
 
@@ -43,6 +45,9 @@ func (s *Scanner) takeScope() scope {
 	for _, g := range s.dirtyGroups.Take() {
 		b.addGroup(g)
 	}
+	for _, g := range s.shrinkingGroups.Take() {
+		b.selectionOf(g)
+	}
 	for _, class := range s.unexplained.Take() {
 		b.addClass(class)
 	}
@@ -52,12 +57,24 @@ func (s *Scanner) takeScope() scope {
 	return b.scope
 }
 
+// selectionOf returns a group's selection. On first use, it adds the group to the scope for scale-down only.
+func (b *scopeBuilder) selectionOf(g *state.Group) *nodeSelection {
+	selection := b.selections[g]
+	if selection == nil {
+		selection = &nodeSelection{idle: b.scanner.isRemovalDue(g), all: b.scanner.config.Exhaustive}
+		b.selections[g] = selection
+		b.groups = append(b.groups, g)
+	}
+	return selection
+}
+
+// addGroup adds a group with its pending pods.
 func (b *scopeBuilder) addGroup(g *state.Group) {
-	if b.selections[g] != nil {
+	selection := b.selectionOf(g)
+	if selection.mayGrow {
 		return
 	}
-	b.selections[g] = &nodeSelection{idle: b.scanner.isRemovalDue(g), all: b.scanner.config.Exhaustive}
-	b.groups = append(b.groups, g)
+	selection.mayGrow = true
 	for class := range g.PendingClasses {
 		b.addClass(class)
 	}
@@ -75,7 +92,7 @@ func (b *scopeBuilder) addClass(class *state.PodClass) {
 	b.classes = append(b.classes, class)
 	// The autoscaler takes the room of an expendable pod to be free, even for a pod that cannot preempt it.
 	cannotPreemptExpendable := ptr.Deref(class.Pod.Spec.PreemptionPolicy, "") == corev1.PreemptNever &&
-		int(s.state.LowestPriority()) < s.config.Settings.Options.ExpendablePodsPriorityCutoff
+		s.hasExpendablePods()
 	b.needsAllNodes = b.needsAllNodes || !s.state.IsPlain(class) || cannotPreemptExpendable
 	for _, g := range class.FeasibleGroups {
 		b.addGroup(g.Group)
@@ -124,4 +141,9 @@ func (s *Scanner) findDrainGroups() (_ []*state.Group, anyConstrained bool) {
 		}
 	}
 	return groups.Take(), anyConstrained
+}
+
+// hasExpendablePods reports whether any pod so far has had a priority at which the autoscaler ignores it.
+func (s *Scanner) hasExpendablePods() bool {
+	return int(s.state.LowestPriority()) < s.config.Settings.Options.ExpendablePodsPriorityCutoff
 }

@@ -4,9 +4,6 @@ import (
 	"maps"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-
-	"github.com/quotamark/quotamark/internal/placement"
 	"github.com/quotamark/quotamark/simulator/internal/autoscaler"
 	"github.com/quotamark/quotamark/simulator/internal/virtual/state"
 )
@@ -22,7 +19,7 @@ func (c *scan) view() *autoscaler.View {
 		Volumes:               limits.Volumes,
 		StorageClasses:        limits.StorageClasses,
 		MissingClaimsAreBound: limits.MissingClaimsAreBound,
-		Read:                  stateReader{s.state},
+		Converted:             &autoscaler.Converted{},
 	}
 	for _, g := range c.groups {
 		nodes := c.takeNodes(g)
@@ -52,7 +49,7 @@ func (c *scan) view() *autoscaler.View {
 	view.UnlistedNodes = len(s.nodes) - len(view.Nodes)
 	for _, class := range c.classes {
 		for _, p := range s.state.Pending[class] {
-			view.Pods = append(view.Pods, &p.Pod)
+			addPod(view, p)
 		}
 	}
 	return view
@@ -60,9 +57,15 @@ func (c *scan) view() *autoscaler.View {
 
 func addNode(view *autoscaler.View, n *state.Node) {
 	view.Nodes = append(view.Nodes, n.Object)
+	view.Converted.Nodes = append(view.Converted.Nodes, n.NodeFacts)
 	for _, p := range n.BoundPods {
-		view.Pods = append(view.Pods, &p.Pod)
+		addPod(view, p)
 	}
+}
+
+func addPod(view *autoscaler.View, p *state.Pod) {
+	view.Pods = append(view.Pods, &p.Pod)
+	view.Converted.Pods = append(view.Converted.Pods, &p.Placement)
 }
 
 // takeNodes returns the nodes of a group that the autoscaler sees, oldest first. It moves the group's dirty nodes
@@ -73,24 +76,14 @@ func (c *scan) takeNodes(g *state.Group) []*state.Node {
 	if selection.all || c.needsAllNodes {
 		return state.OldestFirst(maps.Keys(g.Nodes))
 	}
-	nodes := slices.DeleteFunc(slices.Concat(g.Starting, selection.changed), func(n *state.Node) bool {
-		return n.IsDeleted
-	})
+	nodes := slices.DeleteFunc(slices.Clone(selection.changed), func(n *state.Node) bool { return n.IsDeleted })
+	if selection.mayGrow {
+		nodes = append(nodes, g.Starting...)
+	}
 	nodes = slices.AppendSeq(nodes, maps.Keys(status.byCategory[deleting]))
 	if selection.idle {
 		nodes = slices.AppendSeq(nodes, maps.Keys(status.byCategory[idle]))
 	}
 	slices.SortFunc(nodes, state.CompareAge)
 	return slices.Compact(nodes)
-}
-
-// stateReader saves the autoscaler from reading each object anew. It implements autoscaler.Reader.
-type stateReader struct{ state *state.State }
-
-func (r stateReader) Pod(object *corev1.Pod) *placement.Pod {
-	return &r.state.Pod(object.UID).Placement
-}
-
-func (r stateReader) Node(object *corev1.Node) placement.NodeFacts {
-	return r.state.Node(object.Name).NodeFacts
 }

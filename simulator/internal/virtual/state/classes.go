@@ -50,11 +50,8 @@ type PodClass struct {
 	// Invalid is set if the API server refuses such a pod whatever the quotas say.
 	Invalid error
 
-	// isPlain caches IsPlain, for as long as antiAffinityCount classes have anti-affinity.
-	isPlain           bool
-	antiAffinityCount int
-	// withDefaultScheduler is set if the pods name a profile other than the default. It serves only IsPlainInProfile.
-	withDefaultScheduler *PodClass
+	// forAutoscaler answers IsPlain, and forScheduler IsPlainInProfile.
+	forAutoscaler, forScheduler *plainness
 }
 
 // FeasibleGroup is a group that a class's pods can run in.
@@ -132,16 +129,16 @@ func (s *State) admit(t *Template, assignment *kueue.Outcome) (*corev1.Pod, erro
 // NewClass returns the class of a pod that has been through admission.
 func (s *State) NewClass(ns *Namespace, pod *corev1.Pod) *PodClass {
 	class := &PodClass{
-		Serial:            s.NextSerial(),
-		Namespace:         ns,
-		Pod:               pod,
-		Priority:          schedulinghelper.PodPriority(pod),
-		Placement:         s.classes.reader.Read(pod),
-		antiAffinityCount: -1,
+		Serial:    s.NextSerial(),
+		Namespace: ns,
+		Pod:       pod,
+		Priority:  schedulinghelper.PodPriority(pod),
+		Placement: s.classes.reader.Read(pod),
 	}
 	matcher := placement.NewMatcher(&class.Placement)
 	class.Matcher = matcher
-	s.setProfile(class)
+	class.Profile = s.profileNamed(pod.Spec.SchedulerName)
+	s.prepareIsPlain(class)
 	class.Fingerprint = matcher.Fingerprint()
 	class.GPUs = resources.GPUs(class.Placement.Spec.Requests)
 	for _, g := range s.Groups {
@@ -160,23 +157,15 @@ func (s *State) NewClass(ns *Namespace, pod *corev1.Pod) *PodClass {
 	return class
 }
 
-// IsPlain reports whether resources, selectors and taints are all that decide where a class can run. That is not so
-// if it has constraints of its own, or if another class's anti-affinity selects it.
-func (s *State) IsPlain(class *PodClass) bool {
-	count := len(s.classes.withAntiAffinity.All())
-	if class.antiAffinityCount == count {
-		return class.isPlain
+// defaultProfiles holds the one profile of a kube-scheduler that has no configuration file.
+var defaultProfiles = map[string]*placement.Profile{corev1.DefaultSchedulerName: {Preempts: true}}
+
+// profileNamed returns kube-scheduler's profile of a scheduler name, or nil if it has none.
+func (s *State) profileNamed(name string) *placement.Profile {
+	if s.config.Profiles == nil {
+		return defaultProfiles[name]
 	}
-	class.antiAffinityCount = count
-	class.isPlain = !class.Placement.HasConstraints()
-	if class.isPlain && count > 0 {
-		objects := s.Policy.PlacementObjects()
-		objects.Nodes = []*placement.Node{
-			{NodeFacts: placement.FactsOf(&corev1.Node{}), Pods: s.classes.withAntiAffinity},
-		}
-		class.isPlain = placement.NewCluster(objects, []*placement.Pod{&class.Placement}).Pending[0].IsPlain()
-	}
-	return class.isPlain
+	return s.config.Profiles[name]
 }
 
 // IsSchedulable reports whether kube-scheduler tries to bind such a pod: it names one of its profiles, and has no gate.

@@ -28,14 +28,25 @@ const (
 
 // Event is a function that is due at some time.
 type Event struct {
+	slot
+	fire func()
+}
+
+// slot is an event's place in the order of all events.
+type slot struct {
 	at    time.Duration
 	phase Phase
 	// serial keeps the events of one instant and phase in the order in which they were scheduled.
 	serial uint64
-	fire   func()
 }
 
-func (e *Event) isBefore(other *Event) bool {
+// entry repeats an event's slot in the tree, so that a search need not read thousands of events all over the heap.
+type entry struct {
+	slot
+	event *Event
+}
+
+func (e entry) isBefore(other entry) bool {
 	if e.at != other.at {
 		return e.at < other.at
 	}
@@ -49,12 +60,12 @@ func (e *Event) isBefore(other *Event) bool {
 type Timeline struct {
 	elapsed   time.Duration
 	now       time.Time
-	events    *btree.BTreeG[*Event]
+	events    *btree.BTreeG[entry]
 	scheduled uint64
 }
 
 // New returns a timeline that stands at Epoch.
-func New() *Timeline { return &Timeline{now: Epoch, events: btree.NewG(16, (*Event).isBefore)} }
+func New() *Timeline { return &Timeline{now: Epoch, events: btree.NewG(16, entry.isBefore)} }
 
 // Now returns the virtual time.
 func (t *Timeline) Now() time.Time { return t.now }
@@ -69,15 +80,15 @@ func (t *Timeline) Elapsed() time.Duration { return t.elapsed }
 func (t *Timeline) After(delay time.Duration, phase Phase, fire func()) *Event {
 	t.scheduled++
 	delay = min(max(delay, 0), math.MaxInt64-t.elapsed)
-	e := &Event{at: t.elapsed + delay, phase: phase, serial: t.scheduled, fire: fire}
-	t.events.ReplaceOrInsert(e)
+	e := &Event{slot{t.elapsed + delay, phase, t.scheduled}, fire}
+	t.events.ReplaceOrInsert(entry{e.slot, e})
 	return e
 }
 
 // Cancel keeps an event from firing. It does nothing for one that is nil or has fired.
 func (t *Timeline) Cancel(e *Event) {
 	if e != nil {
-		t.events.Delete(e)
+		t.events.Delete(entry{slot: e.slot})
 	}
 }
 
@@ -99,7 +110,7 @@ func (t *Timeline) FireDue() (fired bool) {
 			return fired
 		}
 		t.events.DeleteMin()
-		next.fire()
+		next.event.fire()
 		fired = true
 	}
 }
