@@ -192,6 +192,8 @@ func (all *ceilings) nodesAllowed(c *groupCeiling) allowance {
 		return allowance{limit: *c.stopped}
 	case tightest == nil:
 		return allowance{nodes: nodes}
+	case nodes > 0 && c.group.tracked != nil:
+		return allowance{nodes, all.balance.describe(*tightest)}
 	}
 	return allowance{nodes, all.describe(all.balance, *tightest)}
 }

@@ -122,11 +122,14 @@ func (r *PodReader) Read(pod *corev1.Pod) (_ *Pod, live bool) {
 	return p, true
 }
 
-// ReadReplica is a quicker Read for a pending pod that has the same namespace, labels, spec and queues as like, which
-// must be pending too.
+// ReadReplica is a quicker Read for a pod that has the same namespace, labels, spec, queues and kind of owner as like,
+// apart from its node. Both must be pending, or both running.
 func (*PodReader) ReadReplica(pod *corev1.Pod, like *Pod) *Pod {
 	replica := *like
-	replica.Name, replica.UID, replica.status = pod.Name, pod.UID, statusOf(pod)
+	replica.Name, replica.UID, replica.node = pod.Name, pod.UID, pod.Spec.NodeName
+	if like.status != nil {
+		replica.status = statusOf(pod)
+	}
 	return &replica
 }
 

@@ -70,7 +70,7 @@ func (t *Tracker) AddNodes(spec *nodegroup.Spec, count int) {
 	n.chargeTo(m.footprints.budgets, devices, m.tenancy)
 	if q := g.tenant.queue; q != nil {
 		m.footprints.queues.chargeNodes(q.Queue, n, n.costWith(devices))
-		t.undivided.Add(q.root)
+		t.noteUndivided(q)
 	}
 	t.noteNodesOf(g)
 }
@@ -92,10 +92,17 @@ func (t *Tracker) AddPods(spec *nodegroup.Spec, pods Tally) {
 	queued := tracked.nodes.queuedPodsOf(pods)
 	for _, charged := range f.queues.chargePods(limits, queued, f.queues.podUsage, f.queues.charged) {
 		q := limits.queues[charged]
-		t.undivided.Add(q.root)
+		t.noteUndivided(q)
 		if len(q.root.ownedInTree) > 0 && f.queues.isInFootprint(charged, queued) {
 			t.changed.queues.Add(q)
 		}
+	}
+}
+
+// noteUndivided notes that a queue's usage has changed. That needs no more work unless some usage has a choice of flavors.
+func (t *Tracker) noteUndivided(q *queue) {
+	if f := t.measured.footprints.queues; f.charged.HasChoices() || f.podUsage.HasChoices() {
+		t.undivided.Add(q.root)
 	}
 }
 
@@ -148,7 +155,8 @@ func (t *Tracker) Limit(spec *nodegroup.Spec) Limit {
 
 // Fill gives a snapshot the tracked limits and footprints. Its Groups may then be any of the tracked ones, and need list
 // only the nodes that have room for a pending pod. Its Pods must all be pending. Its Verdict gives those groups'
-// headrooms and those pods' waits, which must be read before the next change.
+// headrooms and those pods' waits, which must be read before the next change. The Limit of a group that may still
+// grow does not name the queues that fill its cohort.
 func (t *Tracker) Fill(s *Snapshot) {
 	from := t.measured.input
 	s.Namespaces, s.Quotas, s.Queues, s.DaemonSets = from.Namespaces, from.Quotas, from.Queues, from.DaemonSets

@@ -120,8 +120,9 @@ func (e usageEdit) add(pod *Pod, p payer, count int) {
 		e.byNamespace[pod.Namespace] = counts
 	}
 	key := usageKey{class: pod.class, payer: p, nominated: pod.node == ""}
-	counts[key] += count
-	if counts[key] == 0 {
+	if sum := counts[key] + count; sum != 0 {
+		counts[key] = sum
+	} else {
 		delete(counts, key)
 	}
 	if len(counts) == 0 {

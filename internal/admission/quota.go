@@ -73,14 +73,18 @@ func (e QuotaEvaluator) CheckComplete(q *quotaguard.Quota, object runtime.Object
 // is used. A key of which nothing is requested never refuses, even if it is over its limit.
 func CheckQuota(q *quotaguard.Quota, keys []corev1.ResourceName, requested, used corev1.ResourceList) error {
 	for _, key := range keys {
-		request := requested[key]
-		total := used[key].DeepCopy()
-		total.Add(request)
-		if !request.IsZero() && total.Cmp(q.Spec.Hard[key]) > 0 {
-			return &QuotaExceededError{Quota: q, Key: key, Requested: request, Used: used[key]}
+		if Exceeds(q.Spec.Hard[key], requested[key], used[key]) {
+			return &QuotaExceededError{Quota: q, Key: key, Requested: requested[key], Used: used[key]}
 		}
 	}
 	return nil
+}
+
+// Exceeds is CheckQuota's test for one key.
+func Exceeds(hard, requested, used resource.Quantity) bool {
+	total := used.DeepCopy()
+	total.Add(requested)
+	return !requested.IsZero() && total.Cmp(hard) > 0
 }
 
 // QuotaExceededError is a refusal by one key of a quota.
@@ -95,14 +99,4 @@ func (e *QuotaExceededError) Error() string {
 	hard := e.Quota.Spec.Hard[e.Key]
 	return fmt.Sprintf("exceeded quota: %s, requested: %s=%s, used: %[2]s=%[4]s, limited: %[2]s=%[5]s",
 		e.Quota.Object.Name, e.Key, &e.Requested, &e.Used, &hard)
-}
-
-// TimesUsage returns the quota usage of so many objects that each have the given one.
-func TimesUsage(usage corev1.ResourceList, count int) corev1.ResourceList {
-	total := usage.DeepCopy()
-	for name, quantity := range total {
-		quantity.Mul(int64(count))
-		total[name] = quantity
-	}
-	return total
 }

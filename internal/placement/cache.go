@@ -1,7 +1,7 @@
 package placement
 
 import (
-	"fmt"
+	"encoding/binary"
 	"slices"
 	"strconv"
 )
@@ -16,7 +16,10 @@ func (c *Cluster) TemplateClassOf(template *Node) TemplateClass {
 	if templateClass, known := c.templateClasses[template]; known {
 		return templateClass
 	}
-	key := fmt.Append(nil, c.freeOn(template))
+	var key []byte
+	for _, free := range c.freeOn(template) {
+		key = binary.AppendVarint(key, free)
+	}
 	for _, rules := range c.rules {
 		key = strconv.AppendBool(key, rules.admit(template.Object))
 	}

@@ -59,11 +59,12 @@ func (r *nodeRules) selects(node *corev1.Node) bool {
 
 // untolerated returns the first taint that keeps the pod off the node, or nil.
 func (r *nodeRules) untolerated(node *corev1.Node) *corev1.Taint {
-	forbids := func(taint *corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }
-	taint, found := schedulinghelper.FindMatchingUntoleratedTaint(
-		klog.Background(), node.Spec.Taints, r.tolerations, forbids, true)
-	if !found {
-		return nil
+	for i := range node.Spec.Taints {
+		taint := &node.Spec.Taints[i]
+		if taint.Effect != corev1.TaintEffectPreferNoSchedule &&
+			!schedulinghelper.TolerationsTolerateTaint(klog.Background(), r.tolerations, taint, true) {
+			return taint
+		}
 	}
-	return &taint
+	return nil
 }

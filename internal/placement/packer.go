@@ -25,8 +25,14 @@ func (s *Simulation) NewPacker(nodes ...*Node) *Packer {
 	if len(s.nodes) == 0 {
 		s.nodes = make(map[*Node]*nodeState, len(nodes)+1)
 	}
+	// One allocation for all nodes is much quicker than two for each.
+	width := len(s.cluster.resourceNames)
+	states, free := make([]nodeState, len(nodes)), make(vector, len(nodes)*width)
 	for i, node := range nodes {
-		p.nodes[i] = s.stateOf(node)
+		if p.nodes[i] = s.nodes[node]; p.nodes[i] == nil {
+			states[i].free = free[i*width : (i+1)*width]
+			p.nodes[i] = s.addState(node, &states[i])
+		}
 	}
 	return p
 }

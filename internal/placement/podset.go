@@ -17,6 +17,8 @@ type PodSet struct {
 	// withAntiAffinity holds the pods that have required anti-affinity.
 	withAntiAffinity []*Pod
 	requests         resources.Packed
+	// scoringRequests is the sum of the requests that kube-scheduler's scoring uses.
+	scoringRequests cpuMemory
 }
 
 var noPods = &PodSet{}
@@ -43,11 +45,13 @@ func (s *PodSet) With(pods ...*Pod) *PodSet {
 		labels:           append(make([]podLabels, 0, len(s.all)+len(pods)), s.labels...),
 		daemons:          slices.Clip(s.daemons),
 		withAntiAffinity: slices.Clip(s.withAntiAffinity),
+		scoringRequests:  s.scoringRequests,
 		requests:         s.requests,
 	}
 	for _, pod := range pods {
 		next.labels = append(next.labels, labelsOf(pod))
 		next.requests = next.requests.Plus(&pod.Spec.packedRequests)
+		next.scoringRequests = next.scoringRequests.plus(pod.Spec.scoringRequests)
 		if pod.IsDaemon() {
 			next.daemons = append(next.daemons, pod)
 		}
@@ -77,6 +81,7 @@ func (s *PodSet) Without(pods ...*Pod) *PodSet {
 	for i, pod := range s.all {
 		if !slices.Contains(pods, pod) {
 			next.labels = append(next.labels, s.labels[i])
+			next.scoringRequests = next.scoringRequests.plus(pod.Spec.scoringRequests)
 		}
 	}
 	for _, pod := range pods {

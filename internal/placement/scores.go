@@ -30,11 +30,7 @@ func (m *Matcher) ResourceScore(node *Node) int64 {
 
 // scoringRequestsOn returns the CPU and memory that NodeResourcesFit counts on a node once the pod is bound to it.
 func (m *Matcher) scoringRequestsOn(node *Node) cpuMemory {
-	scored := m.spec.scoringRequests
-	for _, pod := range node.Pods.All() {
-		scored = scored.plus(pod.Spec.scoringRequests)
-	}
-	return scored
+	return m.spec.scoringRequests.plus(node.Pods.orEmpty().scoringRequests)
 }
 
 // cpuMemory holds the two resources that are scored, in millicores and bytes.

@@ -63,19 +63,24 @@ func (s *Simulation) Fork() *Simulation {
 	return &Simulation{cluster: s.cluster, parent: s, nodes: map[*Node]*nodeState{}, added: slices.Clip(s.added)}
 }
 
-// stateOf returns this simulation's own state of a node. On first use, it copies that from the nearest ancestor that
-// has one, or else computes it from the Cluster.
+// stateOf returns this simulation's own state of a node, which it adds on first use.
 func (s *Simulation) stateOf(node *Node) *nodeState {
 	if state := s.nodes[node]; state != nil {
 		return state
 	}
-	state := &nodeState{Node: node}
+	return s.addState(node, &nodeState{free: make(vector, len(s.cluster.resourceNames))})
+}
+
+// addState fills in a node's state, and keeps it. It copies that from the nearest ancestor that has one, or else
+// computes it from the Cluster.
+func (s *Simulation) addState(node *Node, state *nodeState) *nodeState {
+	state.Node = node
 	if inherited := s.parent.knownState(node); inherited != nil {
-		state.free = slices.Clone(inherited.free)
+		copy(state.free, inherited.free)
 		state.placed = slices.Clip(inherited.placed)
 		state.devices = inherited.devices
 	} else {
-		state.free = s.cluster.freeOn(node)
+		s.cluster.writeFreeOn(node, state.free)
 	}
 	s.nodes[node] = state
 	return state

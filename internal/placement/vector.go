@@ -38,6 +38,12 @@ func (c *Cluster) vectorOf(pods int, requests resources.Amounts) vector {
 // count as allocatable.
 func (c *Cluster) freeOn(node *Node) vector {
 	free := make(vector, len(c.resourceNames))
+	c.writeFreeOn(node, free)
+	return free
+}
+
+// writeFreeOn is freeOn, into a vector that the caller has allocated.
+func (c *Cluster) writeFreeOn(node *Node, free vector) {
 	requests := node.Pods.Requests()
 	for i, name := range c.resourceNames {
 		free[i] = node.allocatable.Get(name) - requests.Get(name)
@@ -46,5 +52,4 @@ func (c *Cluster) freeOn(node *Node) vector {
 		}
 	}
 	free[0] -= int64(len(node.Pods.All()))
-	return free
 }

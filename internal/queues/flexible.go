@@ -150,6 +150,9 @@ func (u FlexibleUsage) Available(c FlavorChoice, wanted int64) (available int64)
 	return trial.addWithinLimits(c, wanted)
 }
 
+// HasChoices reports whether any amount may be charged to more than one flavor.
+func (u FlexibleUsage) HasChoices() bool { return len(u.movable) > 0 }
+
 // Redivide divides a tree's movable amounts among their flavors anew, so that the division does not depend on amounts
 // that have come and gone. Those of the choices in first get their flavors first, in that order. It reports whether the
 // tree had any such amount.

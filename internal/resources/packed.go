@@ -10,8 +10,9 @@ import (
 // spread over the heap takes longer than the arithmetic on them.
 type Packed struct {
 	cpu, memory, storage, pods int64
-	// others holds the remaining resources, of which a node or a pod has few.
-	others []namedAmount
+	// first is one other resource, since most nodes and pods have no more than their GPUs. more holds the rest.
+	first namedAmount
+	more  []namedAmount
 }
 
 type namedAmount struct {
@@ -35,13 +36,17 @@ func (a Amounts) Pack() (p Packed) {
 	return p
 }
 
-// field returns where a resource is kept, and adds it to others if it is new. No copy of p may share that slice.
+// field returns where a resource is kept, and adds it if it is new. No copy of p may share the slice more.
 func (p *Packed) field(name corev1.ResourceName) *int64 {
 	if found := p.find(name); found != nil {
 		return found
 	}
-	p.others = append(p.others, namedAmount{name: name})
-	return &p.others[len(p.others)-1].amount
+	if p.first.name == "" {
+		p.first.name = name
+		return &p.first.amount
+	}
+	p.more = append(p.more, namedAmount{name: name})
+	return &p.more[len(p.more)-1].amount
 }
 
 // find returns where a resource is kept, or nil if p has never had it.
@@ -55,10 +60,12 @@ func (p *Packed) find(name corev1.ResourceName) *int64 {
 		return &p.storage
 	case corev1.ResourcePods:
 		return &p.pods
+	case p.first.name:
+		return &p.first.amount
 	}
-	for i := range p.others {
-		if p.others[i].name == name {
-			return &p.others[i].amount
+	for i := range p.more {
+		if p.more[i].name == name {
+			return &p.more[i].amount
 		}
 	}
 	return nil
@@ -72,10 +79,13 @@ func (p *Packed) Get(name corev1.ResourceName) int64 {
 	return 0
 }
 
-// OtherNames yields the resources that p has besides CPU, memory, ephemeral storage and pods, in no fixed order.
-func (p *Packed) OtherNames(yield func(corev1.ResourceName) bool) {
-	for _, each := range p.others {
-		if !yield(each.name) {
+// Others yields the amounts that p has besides CPU, memory, ephemeral storage and pods, in no fixed order.
+func (p *Packed) Others(yield func(corev1.ResourceName, int64) bool) {
+	if p.first.name == "" || !yield(p.first.name, p.first.amount) {
+		return
+	}
+	for _, each := range p.more {
+		if !yield(each.name, each.amount) {
 			return
 		}
 	}
@@ -89,8 +99,8 @@ func (p *Packed) FitsBeside(used, size *Packed) bool {
 		lacks(p.storage, size.storage-used.storage) {
 		return false
 	}
-	for _, wanted := range p.others {
-		if lacks(wanted.amount, size.Get(wanted.name)-used.Get(wanted.name)) {
+	for name, wanted := range p.Others {
+		if lacks(wanted, size.Get(name)-used.Get(name)) {
 			return false
 		}
 	}
@@ -107,8 +117,8 @@ func (p *Packed) CountBeside(used, size *Packed, limit int64) int64 {
 	bound(p.cpu, size.cpu-used.cpu)
 	bound(p.memory, size.memory-used.memory)
 	bound(p.storage, size.storage-used.storage)
-	for _, wanted := range p.others {
-		bound(wanted.amount, size.Get(wanted.name)-used.Get(wanted.name))
+	for name, wanted := range p.Others {
+		bound(wanted, size.Get(name)-used.Get(name))
 	}
 	return max(limit, 0)
 }
@@ -130,16 +140,14 @@ func (p Packed) Minus(less *Packed) (_ Packed, exact bool) {
 }
 
 // combine applies an operation to each resource of other and returns the result. Copies of a Packed share the slice
-// others, so it copies that slice before it writes.
+// more, so it copies that slice before it writes.
 func (p Packed) combine(other *Packed, operation func(a, b int64) int64) Packed {
 	p.cpu, p.memory = operation(p.cpu, other.cpu), operation(p.memory, other.memory)
 	p.storage, p.pods = operation(p.storage, other.storage), operation(p.pods, other.pods)
-	if len(other.others) > 0 {
-		p.others = slices.Clone(p.others)
-	}
-	for _, each := range other.others {
-		field := p.field(each.name)
-		*field = operation(*field, each.amount)
+	p.more = slices.Clone(p.more)
+	for name, amount := range other.Others {
+		field := p.field(name)
+		*field = operation(*field, amount)
 	}
 	return p
 }

@@ -11,17 +11,23 @@ import (
 // Set holds each item once, in the order in which the items were added. The zero value is ready.
 type Set[T comparable] struct {
 	items []T
-	has   sets.Set[T]
+	// has repeats the items once there are more than maxSearched.
+	has sets.Set[T]
 }
+
+// maxSearched is the number of items up to which searching them is quicker than a map. Most sets have one or two.
+const maxSearched = 16
 
 // Add appends an item, unless the set has it.
 func (s *Set[T]) Add(item T) {
-	if s.has == nil {
-		s.has = sets.New[T]()
+	if s.has.Has(item) || (s.has == nil && slices.Contains(s.items, item)) {
+		return
 	}
-	if !s.has.Has(item) {
-		s.has[item] = sets.Empty{}
-		s.items = append(s.items, item)
+	s.items = append(s.items, item)
+	if s.has != nil {
+		s.has.Insert(item)
+	} else if len(s.items) > maxSearched {
+		s.has = sets.New(s.items...)
 	}
 }
 
@@ -31,10 +37,7 @@ func (s *Set[T]) IsEmpty() bool { return len(s.items) == 0 }
 // Take returns the items and empties the set.
 func (s *Set[T]) Take() []T {
 	items := s.items
-	for _, item := range items {
-		delete(s.has, item)
-	}
-	s.items = nil
+	*s = Set[T]{}
 	return items
 }
 

@@ -24,6 +24,8 @@ type Admission struct {
 	priorities    map[string]int32
 	namespaces    map[string]labels.Set
 	devices       *dra.Index
+	// needs caches the results of needsOf.
+	needs map[namespacedTemplate]*podNeeds
 }
 
 // NewAdmission returns the Admission for a cluster's objects. set must be the one that objects.Build has filled.
@@ -58,11 +60,11 @@ func (a *Admission) LocalQueueOf(namespace string, objectLabels map[string]strin
 	if !a.managesNamespace(namespace) {
 		return ""
 	}
-	hasDefault := a.localQueues[types.NamespacedName{Namespace: namespace, Name: queues.DefaultQueue}] != nil
-	if objectLabels[queues.QueueLabel] == "" && hasDefault {
+	named := objectLabels[queues.QueueLabel]
+	if named == "" && a.localQueues[types.NamespacedName{Namespace: namespace, Name: queues.DefaultQueue}] != nil {
 		return queues.DefaultQueue
 	}
-	return objectLabels[queues.QueueLabel]
+	return named
 }
 
 // Manages reports whether Kueue holds back an object with these labels until it has admitted it.

@@ -72,7 +72,7 @@ func describe(s *Scheduler, outcomes []Outcome) (texts []string) {
 			texts = append(texts, s.WhyWaiting(o.Workload))
 			continue
 		}
-		texts = append(texts, o.Queue.Object.Name+": "+o.PodSets[o.podSet].flavors[corev1.ResourceCPU].Name)
+		texts = append(texts, o.Queue.Object.Name+": "+o.PodSets[o.podSet].flavors[0].Name)
 	}
 	return texts
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -137,7 +138,7 @@ func (n *node) firstUncovered(requests resources.Amounts) (first corev1.Resource
 func (s *Scheduler) assignGroup(a *assignment, at podSetGroup) {
 	n, set := a.node, &a.workload.PodSets[at.podSet]
 	group := &n.ResourceGroups[at.group]
-	var requests []request
+	requests := make([]request, 0, len(group.Resources))
 	for _, name := range group.Resources {
 		if amount := set.amountOf(name, a.countOf(set)); amount > 0 {
 			requests = append(requests, request{resource: name, amount: amount})
@@ -208,6 +209,7 @@ func (a *assignment) take(at podSetGroup, flavor *flavorScore, requests []reques
 		return
 	}
 	a.flavors = append(a.flavors, chosenFlavor{at, flavor.Flavor})
+	a.charges = slices.Grow(a.charges, len(requests))
 	for i, r := range requests {
 		fr := queues.FlavorResource{Flavor: flavor.Name, Resource: r.resource}
 		a.charges = a.charges.plus(fr, r.amount)
@@ -223,13 +225,13 @@ func (a *assignment) applyToPodSets() {
 	sets := a.workload.PodSets
 	for i := range sets {
 		sets[i].admittedCount = a.countOf(&sets[i])
-		sets[i].flavors = map[corev1.ResourceName]*queues.Flavor{}
+		sets[i].flavors = make([]assignedFlavor, 0, len(a.charges))
 	}
 	for _, chosen := range a.flavors {
 		set := &sets[chosen.podSet]
 		for _, name := range a.node.ResourceGroups[chosen.group].Resources {
-			if set.amountOf(name, 1) > 0 {
-				set.flavors[name] = chosen.Flavor
+			if perPod := set.amountOf(name, 1); perPod > 0 {
+				set.flavors = append(set.flavors, assignedFlavor{chosen.Flavor, name, perPod})
 			}
 		}
 	}

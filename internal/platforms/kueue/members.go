@@ -19,7 +19,7 @@ import (
 // Member is a Job, a StatefulSet or a pod that Kueue manages. The members of one pod group are one workload.
 type Member struct {
 	Meta *metav1.ObjectMeta
-	// Template is its pods as Kueue judges them. See admission.Chain.ForKueue.
+	// Template is its pods as Kueue judges them. See admission.Chain.ForKueue. It must never be changed.
 	Template *corev1.PodTemplateSpec
 	Count    int
 }
@@ -31,7 +31,7 @@ var topologyAnnotations = []string{
 }
 
 // Prepare fills in a workload from the members of a pod group, or from a single member. The workload must be neither
-// admitted nor in a Scheduler. The outcomes are indexed like members.
+// admitted nor in a Scheduler. The outcomes are indexed like members. It is not safe for concurrent use.
 func (a *Admission) Prepare(w *Workload, members []Member) []Outcome {
 	first := members[0].Meta
 	w.Namespace = first.Namespace
@@ -59,16 +59,11 @@ func (a *Admission) Prepare(w *Workload, members []Member) []Outcome {
 // podSetOf returns a member's pods. With an error, Kueue would never admit them.
 func (a *Admission) podSetOf(member Member) (PodSet, error) {
 	spec := &member.Template.Spec
-	refs := dra.RefsOf(&corev1.Pod{Spec: *spec})
 	set := PodSet{
 		Spec:     spec,
 		Count:    member.Count,
 		role:     member.Meta.Annotations[RoleAnnotation],
-		requests: a.objects.Configuration.Resources.Apply(requestsOf(spec)),
-		claimed:  a.Claimed(member.Meta.Namespace, refs),
-		needsTopology: slices.ContainsFunc(topologyAnnotations, func(key string) bool {
-			return metav1.HasAnnotation(member.Template.ObjectMeta, key)
-		}),
+		podNeeds: a.needsOf(namespacedTemplate{member.Meta.Namespace, member.Template}),
 	}
 	for _, claim := range spec.ResourceClaims {
 		if claim.ResourceClaimName != nil {
@@ -79,6 +74,36 @@ func (a *Admission) podSetOf(member Member) (PodSet, error) {
 	var err error
 	set.MinCount, err = positiveNumber("annotations", member.Meta.Annotations, MinParallelismAnnotation)
 	return set, err
+}
+
+// namespacedTemplate is a pod template, with the namespace in which its claim templates are.
+type namespacedTemplate struct {
+	namespace string
+	*corev1.PodTemplateSpec
+}
+
+// maxCachedNeeds bounds the cache of needsOf. A trace can have a template for each of a million jobs.
+const maxCachedNeeds = 10_000
+
+// needsOf returns what a template's pods need. It is cached, since the jobs of a trace share few templates.
+func (a *Admission) needsOf(template namespacedTemplate) *podNeeds {
+	if known := a.needs[template]; known != nil {
+		return known
+	}
+	spec := &template.Spec
+	n := &podNeeds{
+		requests: a.objects.Configuration.Resources.Apply(requestsOf(spec)),
+		claimed:  a.Claimed(template.namespace, dra.RefsOf(&corev1.Pod{Spec: *spec})),
+		needsTopology: slices.ContainsFunc(topologyAnnotations, func(key string) bool {
+			return metav1.HasAnnotation(template.ObjectMeta, key)
+		}),
+	}
+	n.needs = fmt.Sprint(n.requests, n.claimed, n.needsTopology, spec.NodeSelector, spec.Tolerations, spec.Affinity)
+	if a.needs == nil || len(a.needs) >= maxCachedNeeds {
+		a.needs = map[namespacedTemplate]*podNeeds{}
+	}
+	a.needs[template] = n
+	return n
 }
 
 // positiveNumber returns the value of a label or an annotation, or 0 if it is not set.

@@ -26,7 +26,7 @@ type node struct {
 	// The rest is for a ClusterQueue.
 	policies
 	pending pendingQueue
-	// admitted is in the order in which the workloads would be preempted.
+	// admitted is in the order in which the workloads would be preempted. It is empty unless the tree has preemption.
 	admitted []*Workload
 }
 
@@ -35,6 +35,8 @@ type tree struct {
 	clusterQueues []*node
 	// buckets counts those of all its pending queues.
 	buckets, maxExactBuckets int
+	// hasPreemption is set if any of its queues may preempt.
+	hasPreemption bool
 	// isDirty is set if a cycle may change something, and hasFreedQuota if inadmissible workloads are due another try.
 	isDirty, hasFreedQuota bool
 	// arrivals holds the workloads that have been added since it was last scheduled.
@@ -74,6 +76,7 @@ func (s *Scheduler) buildNodes() {
 		}
 		object := a.clusterQueues[q.Object.Name]
 		n.policies = policiesOf(object)
+		n.tree.hasPreemption = n.tree.hasPreemption || n.mayPreempt()
 		n.weight, _ = object.Spec.FairSharing.weight() // a bad one makes the queue inactive
 		n.tree.clusterQueues = append(n.tree.clusterQueues, n)
 		if n.parent != nil {

@@ -1,9 +1,8 @@
 package kueue
 
 import (
-	"maps"
+	"cmp"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/validate/content"
@@ -33,9 +32,8 @@ func (o Outcome) ApplyTo(meta *metav1.ObjectMeta, spec *corev1.PodSpec) {
 	if name := o.Queue.Object.Name; len(content.IsLabelValue(name)) == 0 {
 		meta.Labels[queues.ClusterQueueLabel] = name
 	}
-	flavors := o.PodSets[o.podSet].flavors
-	for _, name := range slices.Sorted(maps.Keys(flavors)) {
-		flavor := flavors[name]
+	byResource := func(a, b assignedFlavor) int { return cmp.Compare(a.resource, b.resource) }
+	for _, flavor := range slices.SortedFunc(slices.Values(o.PodSets[o.podSet].flavors), byResource) {
 		if len(flavor.NodeLabels) > 0 {
 			spec.NodeSelector = labels.Merge(spec.NodeSelector, flavor.NodeLabels)
 		}
@@ -52,13 +50,13 @@ func (o Outcome) ApplyTo(meta *metav1.ObjectMeta, spec *corev1.PodSpec) {
 // Key returns a string that is equal for outcomes whose ApplyTo changes a pod in the same way, as long as the queues do
 // not change.
 func (o Outcome) Key() string {
-	parts := []string{o.Queue.Object.Name, o.LocalQueue}
-	for _, group := range o.Queue.ResourceGroups {
-		for _, name := range group.Resources {
-			if flavor := o.PodSets[o.podSet].flavors[name]; flavor != nil {
-				parts = append(parts, flavor.Name)
-			}
+	key := o.Queue.Object.Name + "/" + o.LocalQueue
+	var last *queues.Flavor
+	for _, flavor := range o.PodSets[o.podSet].flavors {
+		if flavor.Flavor != last {
+			key += "/" + flavor.Name
 		}
+		last = flavor.Flavor
 	}
-	return strings.Join(parts, "/")
+	return key
 }

@@ -119,7 +119,9 @@ func (s *Scheduler) hold(w *Workload) {
 	w.node = s.nodes[s.admission.set.Get(queues.Name{Kind: queues.ClusterQueue, Name: w.Queue.Object.Name})]
 	if n := w.node; n != nil {
 		s.charge(n, w.charges, 1)
-		n.admitted = insertSorted(n.admitted, w, s.compareVictims)
+		if n.tree.hasPreemption {
+			n.admitted = insertSorted(n.admitted, w, s.compareVictims)
+		}
 	}
 	if !w.isReady {
 		s.notReady++
@@ -131,7 +133,9 @@ func (s *Scheduler) hold(w *Workload) {
 func (s *Scheduler) release(w *Workload) {
 	if n := w.node; n != nil {
 		s.charge(n, w.charges, -1)
-		n.admitted = deleteSorted(n.admitted, w, s.compareVictims)
+		if n.tree.hasPreemption {
+			n.admitted = deleteSorted(n.admitted, w, s.compareVictims)
+		}
 		s.markQuotaFreed(n.tree)
 	}
 	if !w.isReady {

@@ -2,7 +2,6 @@ package kueue
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"strconv"
 	"time"
@@ -75,18 +74,30 @@ type PodSet struct {
 	MinCount int
 
 	role string
-	// requests is what one pod asks of a queue. claimed is what its resource claims do: a claim counts under several
+	*podNeeds
+
+	// flavors holds the flavor of each resource that is charged, and admittedCount the number of pods that were
+	// admitted. Both hold only while the workload is admitted.
+	flavors       []assignedFlavor
+	admittedCount int
+}
+
+// podNeeds is all about one pod that affects flavor assignment. It never changes.
+type podNeeds struct {
+	// requests is what the pod asks of a queue. claimed is what its resource claims do: a claim counts under several
 	// names, of which a queue covers one at most.
 	requests, claimed resources.Amounts
 	// needsTopology is set if it may use only a flavor that has a topology.
 	needsTopology bool
-	// needs is equal for sets that are alike in all that affects flavor assignment, except for their number of pods.
+	// needs is equal for pods that are alike in the above, and in their selectors, tolerations and affinity.
 	needs string
+}
 
-	// flavors holds the flavor of each resource that is charged, and admittedCount the number of pods that were
-	// admitted. Both hold only while the workload is admitted.
-	flavors       map[corev1.ResourceName]*queues.Flavor
-	admittedCount int
+type assignedFlavor struct {
+	*queues.Flavor
+	resource corev1.ResourceName
+	// perPod is what each pod is charged of the resource.
+	perPod int64
 }
 
 // amountOf returns what count of the set's pods ask for of a resource.
@@ -99,9 +110,6 @@ func (s *PodSet) amountOf(name corev1.ResourceName, count int) int64 {
 
 // addPods adds to the pod set that has the same role and needs, or else adds a new one. It returns that set's index.
 func (w *Workload) addPods(added PodSet) int {
-	spec := added.Spec
-	added.needs = fmt.Sprint(added.requests, added.claimed, added.needsTopology, spec.NodeSelector, spec.Tolerations,
-		spec.Affinity)
 	i := slices.IndexFunc(w.PodSets, func(s PodSet) bool { return s.role == added.role && s.needs == added.needs })
 	if i < 0 {
 		w.PodSets = append(w.PodSets, added)
@@ -116,7 +124,9 @@ func (w *Workload) shape() string {
 	text := strconv.AppendInt(nil, int64(w.Priority), 10)
 	for i := range w.PodSets {
 		set := &w.PodSets[i]
-		text = fmt.Append(text, "/", set.Count, set.MinCount, set.needs)
+		text = strconv.AppendInt(append(text, '/'), int64(set.Count), 10)
+		text = strconv.AppendInt(append(text, ' '), int64(set.MinCount), 10)
+		text = append(text, set.needs...)
 	}
 	return string(text)
 }
@@ -125,9 +135,10 @@ func (w *Workload) shape() string {
 func (w *Workload) heldCharges() (held charges) {
 	for i := range w.PodSets {
 		set := &w.PodSets[i]
-		for name, flavor := range set.flavors {
-			amount := set.amountOf(name, min(set.Count, set.admittedCount))
-			held = held.plus(queues.FlavorResource{Flavor: flavor.Name, Resource: name}, amount)
+		held = slices.Grow(held, len(set.flavors))
+		for _, flavor := range set.flavors {
+			amount := resources.Times(flavor.perPod, min(set.Count, set.admittedCount))
+			held = held.plus(queues.FlavorResource{Flavor: flavor.Name, Resource: flavor.resource}, amount)
 		}
 	}
 	return held

@@ -52,19 +52,13 @@ func (s *scan) markCandidates(g *group) (actions []Action) {
 // ScaleDownResumes returns the end of --scale-down-delay-after-add, before which no node of any group is removed.
 func (l *Loop) ScaleDownResumes() time.Time { return l.lastAdd.Add(l.settings.DelayAfterAdd) }
 
-// NextRemoval returns the earliest time at which one of a group's nodes has been unneeded for long enough to be
-// removed, once ScaleDownResumes. It is zero if the group has no such node.
-func (l *Loop) NextRemoval(group string) time.Time {
-	var earliest time.Time
-	for _, timer := range l.memoryOf(group).unneeded {
-		if !timer.awaitsCompletion && (earliest.IsZero() || timer.since.Before(earliest)) {
-			earliest = timer.since
-		}
+// UnneededSince returns since when a node has been unneeded. It is zero if the node is needed, or is kept until one of
+// its pods has ended.
+func (l *Loop) UnneededSince(group, node string) time.Time {
+	if timer := l.memoryOf(group).unneeded[node]; !timer.awaitsCompletion {
+		return timer.since
 	}
-	if earliest.IsZero() {
-		return earliest
-	}
-	return earliest.Add(l.settings.UnneededTime)
+	return time.Time{}
 }
 
 // Forget drops the timers of a deleted node. A caller whose views have unlisted nodes must call it, because the loop
@@ -170,7 +164,7 @@ func (l *Loop) IsWithinThreshold(n *placement.Node) bool {
 		return float64(requested.Get(name)-ignored) / float64(max(size.Get(name)-ignored, 1))
 	}
 	var gpu corev1.ResourceName
-	for name := range size.OtherNames {
+	for name := range size.Others {
 		if resources.IsGPU(name) {
 			gpu = min(cmp.Or(gpu, name), name)
 		}

@@ -62,11 +62,13 @@ func (c *Cluster) sample(ctx context.Context, isLast bool) error {
 	used := c.quotaUsage(ctx)
 	for i := range listing.Quotas {
 		quota := &listing.Quotas[i]
-		use := recorder.QuotaUse{Quota: quota, Namespaces: listing.NamespacesOf(quota), Used: used[quota.Object.UID]}
+		status := used[quota.Object.UID]
 		if quota.Object.GroupVersionKind().Group == capsule.Group {
-			use.Used = c.controllers.ClusterQuotaUsage(ctx, quota)
+			status = c.controllers.ClusterQuotaUsage(ctx, quota)
 		}
-		sample.Quotas = append(sample.Quotas, use)
+		sample.Quotas = append(sample.Quotas, recorder.QuotaUse{
+			Quota: quota, Namespaces: listing.NamespacesOf(quota), Used: recorder.KeyUsesOf(status),
+		})
 	}
 	sample.Queues = listing.Queues
 	sample.Queued = slices.Concat(c.controllers.Kueue.Waiting(), c.controllers.Gangs.Waiting(), c.waitingForKueue(ctx))

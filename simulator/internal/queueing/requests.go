@@ -5,9 +5,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/quotamark/quotamark/internal/platforms/kueue"
+	"github.com/quotamark/quotamark/internal/worklist"
 )
 
 // PodSet is the pods that a Request is for, as their controller keeps them.
@@ -58,8 +58,7 @@ func (r *Request) Assignment() *kueue.Outcome {
 // Submit queues requests that are new or have been withdrawn. Those of one pod group become one workload, or join the
 // one that waits already.
 func (m *Manager) Submit(requests []*Request) {
-	var changed []*queuedWorkload
-	isChanged := sets.New[*queuedWorkload]()
+	var changed worklist.Set[*queuedWorkload]
 	now := m.clock.Now()
 	for _, r := range requests {
 		r.meta.CreationTimestamp.Time = now
@@ -75,12 +74,9 @@ func (m *Manager) Submit(requests []*Request) {
 		}
 		r.workload = w
 		w.requests = append(w.requests, r)
-		if !isChanged.Has(w) {
-			isChanged.Insert(w)
-			changed = append(changed, w)
-		}
+		changed.Add(w)
 	}
-	for _, w := range changed {
+	for _, w := range changed.Take() {
 		m.scheduler.Remove(&w.Workload)
 		m.add(w)
 	}

@@ -154,7 +154,7 @@ func TestATenantKeepsItsPeaks(t *testing.T) {
 		}
 		ceiling := quotaguard.Limit{Rule: quotaguard.Ceiling, Footprint: footprint}
 		r.at(second, LimitsChanged{
-			Quotas:     []QuotaUse{{Quota: quota, Used: fake.Cores(cores - 1)}},
+			Quotas:     []QuotaUse{{Quota: quota, Used: KeyUsesOf(fake.Cores(cores - 1))}},
 			Footprints: []quotaguard.Footprint{footprint},
 			Groups:     []quotaguard.GroupVerdict{{Name: "g", Limit: ceiling, Stranded: fake.Cores(cores / 4)}},
 		})

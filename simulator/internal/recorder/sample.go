@@ -6,6 +6,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/quotamark/quotamark/internal/queues"
 	"github.com/quotamark/quotamark/internal/workload"
@@ -44,7 +45,31 @@ type LimitsChanged struct {
 type QuotaUse struct {
 	*quotaguard.Quota
 	Namespaces []string
-	Used       corev1.ResourceList
+	// Used may leave out the keys of which nothing is used.
+	Used []KeyUse
+}
+
+// KeyUse is what is used of one key of a quota.
+type KeyUse struct {
+	Key  corev1.ResourceName
+	Used resource.Quantity
+}
+
+// KeyUsesOf converts a quota's status.used.
+func KeyUsesOf(used corev1.ResourceList) (uses []KeyUse) {
+	for key, quantity := range used {
+		uses = append(uses, KeyUse{key, quantity})
+	}
+	return uses
+}
+
+func (q *QuotaUse) usedOf(key corev1.ResourceName) resource.Quantity {
+	for _, use := range q.Used {
+		if use.Key == key {
+			return use.Used
+		}
+	}
+	return resource.Quantity{}
 }
 
 // SampleOf returns a Sample with a verdict's limits, waits and findings. The caller fills in the other fields.

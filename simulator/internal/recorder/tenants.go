@@ -117,7 +117,7 @@ func (e LimitsChanged) applyTo(r *Recorder) {
 		r.cover(r.tenant(tenantOf(quota.Quota)), quota.Namespaces...)
 		for key, hard := range quota.Spec.Hard {
 			l := r.limit(quotaguard.Footprint{Quota: quota.Quota, Key: key, Hard: hard})
-			r.track(&l.Used, &l.peakUsed, quota.Used[key])
+			r.track(&l.Used, &l.peakUsed, quota.usedOf(key))
 		}
 	}
 	if e.Queues != nil && e.Queues != r.queues {

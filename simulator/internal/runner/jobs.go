@@ -13,6 +13,7 @@ import (
 	"github.com/quotamark/quotamark/internal/display"
 	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
+	"github.com/quotamark/quotamark/simulator/internal/trace/replay"
 )
 
 // waitForJobs waits until every awaited job has ended, or those that are left can never run. It fails if within passes
@@ -21,21 +22,26 @@ func (r *Runner) waitForJobs(ctx context.Context, awaited recorder.Awaited, with
 	limit := ptr.Deref(within, metav1.Duration{Duration: never}).Duration
 	deadline := r.Cluster.Now().Add(limit)
 	awaited.ReadyTimeout = r.readyTimeout()
-	stall := &stallDetector{}
+	var stall stallDetector
 	r.isWaitingForJobs = within == nil
 	defer func() { r.isWaitingForJobs = false }()
+	if awaited.OnlyReplayed && within == nil {
+		if err := r.awaitSubmissions(ctx); err != nil {
+			return err
+		}
+	}
 	for {
 		now := r.Cluster.Now()
 		until := deadline
 		// Listing the open jobs at every event would be too slow for a long trace, so try the counters first.
 		if r.mustKeepWaiting(awaited) && now.Before(deadline) {
-			stall = &stallDetector{}
+			stall = stallDetector{}
 		} else {
 			jobs := r.Recorder.OpenJobs(awaited, now)
 			isBusy := r.hasMoreToSubmit()
 			giveUp := deadline.Add(never)
 			if isBusy || jobs.AnyRuns {
-				stall = &stallDetector{}
+				stall = stallDetector{}
 			} else {
 				stall.observe(jobs, now)
 				giveUp = stall.deadline(r.stallTimeout(jobs), r.stockOutEnd)
@@ -80,6 +86,33 @@ func (r *Runner) mustKeepWaiting(awaited recorder.Awaited) bool {
 
 // never is longer than any run.
 const never = 250 * 365 * 24 * time.Hour
+
+// replay starts a trace.
+func (r *Runner) replay(ctx context.Context, trace *replay.Replay) error {
+	r.traceJobs += len(trace.Jobs)
+	if last := r.Cluster.Now().Add(trace.Jobs[len(trace.Jobs)-1].Submit); last.After(r.lastSubmission) {
+		r.lastSubmission = last
+	}
+	return r.Cluster.Replay(ctx, trace)
+}
+
+// awaitSubmissions waits until the last job of the traces is due. Before that, only a lost goal can end the wait for the
+// jobs, so the engine need not stop at each event.
+func (r *Runner) awaitSubmissions(ctx context.Context) error {
+	for r.Cluster.Now().Before(r.lastSubmission) {
+		if err := r.checkGoals(); err != nil {
+			return err
+		}
+		until := r.lastSubmission
+		if w := r.goalWatch; w != nil && w.next.Before(until) {
+			until = w.next
+		}
+		if err := r.sleepUntil(ctx, until); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 // finishReplays waits for the jobs of the traces to end, and then for scale-down to remove the idle nodes, since those
 // cost money too.

@@ -80,6 +80,8 @@ type Runner struct {
 	stockOutEnd time.Time
 	// traceJobs counts the jobs, submitted or not, of the traces that have been started.
 	traceJobs int
+	// lastSubmission is when the last of them is submitted.
+	lastSubmission time.Time
 }
 
 // Run executes the steps, up to the first that fails. It also fails if the run was empty. The error lists why pods are
@@ -135,8 +137,7 @@ func (r *Runner) runStep(ctx context.Context, i int) error {
 	case step.Wait != nil:
 		return r.sleep(ctx, step.Wait.Duration)
 	case step.Replay != nil:
-		r.traceJobs += len(r.Scenario.Replays[i].Jobs)
-		return r.Cluster.Replay(ctx, r.Scenario.Replays[i])
+		return r.replay(ctx, r.Scenario.Replays[i])
 	case step.WaitFor != "":
 		return r.waitForJobs(ctx, recorder.Awaited{Since: r.Cluster.Now()}, step.Within)
 	case step.Expect != nil:

@@ -22,6 +22,7 @@ import (
 	"github.com/quotamark/quotamark/internal/platforms/kueue"
 	"github.com/quotamark/quotamark/internal/workload"
 	"github.com/quotamark/quotamark/nodegroup"
+	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/simulator/internal/auditor"
 	"github.com/quotamark/quotamark/simulator/internal/autoscaler"
 	"github.com/quotamark/quotamark/simulator/internal/recorder"
@@ -66,8 +67,10 @@ type Cluster struct {
 	hasRestrictiveClass bool
 
 	// Run sets these.
-	recorder  *recorder.Recorder
-	auditor   *auditor.Auditor
+	recorder *recorder.Recorder
+	auditor  *auditor.Auditor
+	// feed leads to the two above. While it runs behind, nothing else may use them.
+	feed      *reporting.Feed
 	quotas    *quota.Tracker
 	queues    *kueuemanager.Manager
 	workloads *controllers.Manager
@@ -110,6 +113,7 @@ const maxDetailLines = 30
 // Run starts the components, and then calls steps.
 func (c *Cluster) Run(ctx context.Context, _ string, to *recorder.Recorder, steps func(context.Context) error) error {
 	c.recorder = to
+	c.feed = reporting.NewFeed(c.timeline, to.Record)
 	c.progress.began = c.config.WallClock.Now()
 	c.record(recorder.DetailLines(maxDetailLines))
 	c.record(recorder.Progress("Simulating in virtual time, with the built-in loop"))
@@ -128,11 +132,12 @@ func (c *Cluster) startComponents() {
 	for _, g := range c.state.Groups {
 		specs = append(specs, g.Spec)
 	}
-	auditorConfig := runner.AuditorConfig(specs, c.config.Settings, c.recorder, c.timeline)
+	auditorConfig := runner.AuditorConfig(specs, c.config.Settings, c.recorder, c.feed)
 	auditorConfig.Exact = true
 	auditorConfig.KueueConfiguration = s.Kueue.JSON
 	c.auditor = auditor.New(auditorConfig)
-	c.reporter = reporting.New(c.state, c.record, c.auditor)
+	c.feed.OnAdvance = c.auditor.Judge
+	c.reporter = reporting.New(c.state, c.feed, c.auditor)
 
 	c.quotas = quota.NewTracker(c.state, ptr.Deref(s.ClusterQuotaAdmission, true))
 	c.queues = kueuemanager.NewManager(kueuemanager.Config{
@@ -156,7 +161,7 @@ func (c *Cluster) startComponents() {
 		Provider:    c.provider,
 		Settings:    c.config.Settings,
 		Record:      c.record,
-		CorrectWait: c.recorder.CorrectWaitReason,
+		CorrectWait: c.correctWait,
 		Exhaustive:  exhaustive,
 	})
 	c.scheduler = scheduler.New(scheduler.Config{
@@ -212,4 +217,10 @@ func (c *Cluster) Hold(context.Context) error { return nil }
 // Stop does nothing, since there is nothing to clean up.
 func (c *Cluster) Stop() error { return nil }
 
-func (c *Cluster) record(event recorder.Event) { c.recorder.Record(c.timeline.Now(), event) }
+func (c *Cluster) record(event recorder.Event) { c.feed.Record(event) }
+
+// correctWait corrects the guard's reason for a wait by what the recorder knows of the autoscaler.
+func (c *Cluster) correctWait(wait quotaguard.Wait) quotaguard.Wait {
+	c.feed.CatchUp()
+	return c.recorder.CorrectWaitReason(wait)
+}

@@ -40,6 +40,7 @@ func (c *Cluster) showProgress() {
 	nodes, pods := display.Plural(c.state.NodeCount(), "node"), display.Plural(c.state.PodCount(), "pod")
 	text := fmt.Sprintf("  %s and %s", nodes, pods)
 	if p.replayedJobs > 0 {
+		c.feed.CatchUp()
 		counts := c.recorder.JobCounts()
 		text += fmt.Sprintf("; %d of %d replayed jobs have ended", counts.Replayed-counts.OpenReplayed, p.replayedJobs)
 	}

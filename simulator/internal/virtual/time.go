@@ -19,11 +19,13 @@ func (c *Cluster) Since(then time.Time) time.Duration { return c.timeline.Since(
 // Sleep simulates all that happens in the given time.
 func (c *Cluster) Sleep(ctx context.Context, d time.Duration) error {
 	end := c.Now().Add(max(d, 0))
-	for {
-		if err := c.Await(ctx, end); err != nil || !c.Now().Before(end) {
-			return err
+	return c.feed.RunBehind(func() error {
+		for {
+			if err := c.Await(ctx, end); err != nil || !c.Now().Before(end) {
+				return err
+			}
 		}
-	}
+	})
 }
 
 // Await simulates what is left of the present instant. If nothing is, it moves on to the next instant at which
@@ -37,7 +39,6 @@ func (c *Cluster) Await(ctx context.Context, until time.Time) error {
 	}
 	if !c.isUnsettled {
 		c.timeline.Advance(until)
-		c.auditor.Judge(c.Now())
 	}
 	// Completions and submissions at one instant are all handled before any job starts.
 	for c.timeline.FireDue() || c.isUnsettled {

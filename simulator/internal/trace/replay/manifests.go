@@ -29,7 +29,8 @@ func (r *Replay) Manifests(jobs []trace.Job) ([]*manifest.Object, error) {
 // SampleWorkloads returns one workload of each kind that the replay submits.
 func (r *Replay) SampleWorkloads() ([]*manifest.Object, error) {
 	jobs := slices.Clone(r.Jobs[:1])
-	if i := slices.IndexFunc(r.Jobs, func(job trace.Job) bool { return Kind(&job) != Kind(&jobs[0]) }); i >= 0 {
+	isOfOtherKind := func(job trace.Job) bool { return Kind(PodSets(&job)) != Kind(PodSets(&jobs[0])) }
+	if i := slices.IndexFunc(r.Jobs, isOfOtherKind); i >= 0 {
 		jobs = append(jobs, r.Jobs[i])
 	}
 	return r.Manifests(jobs)
@@ -65,7 +66,7 @@ type replicatedJob struct {
 // workloadOf builds a job's Job or, if its pods differ in size, a JobSet with one replicated job for each size.
 func (r *Replay) workloadOf(job *trace.Job) object {
 	o := object{ObjectMeta: metav1.ObjectMeta{Namespace: job.Namespace, Name: job.Name, Labels: r.Labels()}}
-	o.SetGroupVersionKind(Kind(job).GroupVersionKind())
+	o.SetGroupVersionKind(Kind(PodSets(job)).GroupVersionKind())
 	for i, set := range PodSets(job) {
 		template := r.Template(set.Shape)
 		count := new(int32(set.Count))
@@ -82,7 +83,7 @@ func (r *Replay) workloadOf(job *trace.Job) object {
 		}
 		o.Spec.ReplicatedJobs = append(o.Spec.ReplicatedJobs, part)
 	}
-	if Kind(job).IsBuiltIn() {
+	if Kind(PodSets(job)).IsBuiltIn() {
 		o.Spec = spec{JobSpec: &o.Spec.ReplicatedJobs[0].Template.Spec}
 		// A long trace must not fill the API server.
 		o.Spec.TTLSecondsAfterFinished = new(int32(0))

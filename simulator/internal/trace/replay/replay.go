@@ -106,9 +106,9 @@ func PodSets(job *trace.Job) (podSets []PodSet) {
 	return podSets
 }
 
-// Kind returns the kind of workload that a job is submitted as: a Job, or a JobSet if it has several pod sets.
-func Kind(job *trace.Job) *workload.Kind {
-	if len(PodSets(job)) > 1 {
+// Kind returns the kind of workload that a job with some pod sets is submitted as: a Job, or a JobSet for several.
+func Kind(podSets []PodSet) *workload.Kind {
+	if len(podSets) > 1 {
 		return workload.KindNamed("JobSet")
 	}
 	return workload.KindNamed("Job")

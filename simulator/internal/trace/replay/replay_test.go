@@ -118,7 +118,7 @@ func TestThePartsOfAJobAreOneGang(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			job := trace.Job{Pods: 3, Parts: c.parts}
 			testcheck.Equal(t, "pod sets", c.wantSets, PodSets(&job))
-			testcheck.Equal(t, "kind", c.wantKind, Kind(&job).Name)
+			testcheck.Equal(t, "kind", c.wantKind, Kind(PodSets(&job)).Name)
 			testcheck.Equal(t, "gang size", "3",
 				(&Replay{}).Annotations(&job, map[string]string{})[workload.GangSizeAnnotation])
 			unknown := replayOf(&corev1.PodTemplateSpec{}, job).UnknownGPUTypes()

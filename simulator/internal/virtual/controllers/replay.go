@@ -17,7 +17,8 @@ import (
 
 // SubmitReplayed creates one job of a trace. meta has the replay's labels, and the job's namespace must exist.
 func (m *Manager) SubmitReplayed(r *replay.Replay, job *trace.Job, meta *metav1.ObjectMeta) {
-	kind, podSets := replay.Kind(job), replay.PodSets(job)
+	podSets := replay.PodSets(job)
+	kind := replay.Kind(podSets)
 	w := m.newOwner(Key{kind.Group, kind.Name, job.Namespace, job.Name}, "Job")
 	m.recordSubmission(w, meta.Labels, recorder.JobChanged{Replayed: true})
 	if r.Gang && job.Pods > 1 {

@@ -60,7 +60,7 @@ func (s *Scheduler) fits(members []quota.Pods) bool {
 	var running []gang.Nodes
 	for _, g := range groups {
 		for n, count := range s.config.Scheduler.NodesWithFreeGPUs(g, min(fewestGPUs, g.GPUs)) {
-			running = append(running, gang.Nodes{Node: &n.Node, Count: count})
+			running = append(running, gang.Nodes{Node: n, Count: count})
 		}
 	}
 	if gang.Fits(pods, running) {

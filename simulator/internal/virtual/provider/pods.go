@@ -31,10 +31,13 @@ func (c *podCache) read(p *state.Pod) *quotaguard.Pod {
 	if read != nil {
 		return read
 	}
-	if p.Node == nil {
+	switch {
+	case p.Node == nil:
 		read = c.reader.ReadReplica(&p.Pod, c.readPending(p.Class))
-	} else {
+	case p.IsDaemon():
 		read, _ = c.reader.Read(&p.Pod) // it has not finished
+	default:
+		read = c.reader.ReadReplica(&p.Pod, c.readRunning(p.Class))
 	}
 	c.pods[p] = read
 	return read

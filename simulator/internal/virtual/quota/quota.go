@@ -8,7 +8,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	quotalib "k8s.io/apiserver/pkg/quota/v1"
 
 	"github.com/quotamark/quotamark/internal/admission"
 	"github.com/quotamark/quotamark/internal/platforms/capsule"
@@ -38,9 +37,9 @@ type Tracker struct {
 // account is a quota, with what its pods use of it.
 type account struct {
 	quota *quotaguard.Quota
-	// keys are those that apply to pods.
+	// keys are those that apply to pods. hard and used are indexed like them.
 	keys       []corev1.ResourceName
-	used       corev1.ResourceList
+	hard, used []resource.Quantity
 	isEnforced bool
 	// newNamespaces holds the namespaces that it covers, until TakeChanges has returned them.
 	newNamespaces []string
@@ -55,7 +54,22 @@ type classCharges struct {
 
 type charge struct {
 	*account
-	amounts corev1.ResourceList
+	// amounts is indexed like the account's keys.
+	amounts []resource.Quantity
+}
+
+// exceeds reports whether an enforced quota has no room for the charge under its i-th key.
+func (c charge) exceeds(i int) bool {
+	return c.isEnforced && admission.Exceeds(c.hard[i], c.amounts[i], c.used[i])
+}
+
+// valuesOf returns the quantity of each of the account's keys in a list.
+func (a *account) valuesOf(list corev1.ResourceList) []resource.Quantity {
+	values := make([]resource.Quantity, len(a.keys))
+	for i, key := range a.keys {
+		values[i] = list[key]
+	}
+	return values
 }
 
 // NewTracker returns a Tracker that follows the state's changes.
@@ -78,9 +92,9 @@ func (t *Tracker) recount(policy *state.Policy) {
 		a := &account{
 			quota:      q,
 			keys:       admission.PodQuota.Keys(q.Spec),
-			used:       corev1.ResourceList{},
 			isEnforced: !hasOwnWebhook || t.enforceClusterQuotas,
 		}
+		a.hard, a.used = a.valuesOf(q.Spec.Hard), a.valuesOf(nil)
 		t.accounts[q] = a
 		t.changed.Add(a)
 	}
@@ -107,7 +121,8 @@ func (t *Tracker) computeCharges(class *state.PodClass) (result classCharges) {
 		if a == nil || !admission.PodQuota.Covers(q.Spec, class.Pod) {
 			continue
 		}
-		result.charges = append(result.charges, charge{a, admission.QuotaUsage(admission.PodQuota, q, class.Pod)})
+		usage := admission.QuotaUsage(admission.PodQuota, q, class.Pod)
+		result.charges = append(result.charges, charge{a, a.valuesOf(usage)})
 		if a.isEnforced && result.invalid == nil {
 			result.invalid = admission.PodQuota.CheckComplete(q, class.Pod)
 		}
@@ -118,10 +133,8 @@ func (t *Tracker) computeCharges(class *state.PodClass) (result classCharges) {
 // addPod applies one pod of a class to its quotas' usage, with Quantity's Add or Sub.
 func (t *Tracker) addPod(class *state.PodClass, apply func(*resource.Quantity, resource.Quantity)) {
 	for _, c := range t.chargesOf(class).charges {
-		for _, key := range c.keys {
-			used := c.used[key].DeepCopy()
-			apply(&used, c.amounts[key])
-			c.used[key] = used
+		for i, amount := range c.amounts {
+			apply(&c.used[i], amount)
 		}
 		t.changed.Add(c.account)
 	}
@@ -138,13 +151,13 @@ func (t *Tracker) chargeFinishedPods(ns *state.Namespace, count int) {
 	for _, q := range ns.Quotas {
 		a := t.accounts[q]
 		hasScopes := len(q.Spec.Scopes) > 0 || q.Spec.ScopeSelector != nil
-		if a == nil || hasScopes || !slices.Contains(a.keys, countPods) {
+		if a == nil || hasScopes {
 			continue
 		}
-		used := a.used[countPods].DeepCopy()
-		used.Add(*resource.NewQuantity(int64(count), resource.DecimalSI))
-		a.used[countPods] = used
-		t.changed.Add(a)
+		if i := slices.Index(a.keys, countPods); i >= 0 {
+			a.used[i].Add(*resource.NewQuantity(int64(count), resource.DecimalSI))
+			t.changed.Add(a)
+		}
 	}
 }
 
@@ -166,9 +179,13 @@ func (t *Tracker) chargesOfAll(all []Pods) (sum classCharges) {
 			i := slices.IndexFunc(sum.charges, func(other charge) bool { return other.account == c.account })
 			if i < 0 {
 				i = len(sum.charges)
-				sum.charges = append(sum.charges, charge{account: c.account})
+				sum.charges = append(sum.charges, charge{c.account, c.valuesOf(nil)})
 			}
-			sum.charges[i].amounts = quotalib.Add(sum.charges[i].amounts, admission.TimesUsage(c.amounts, pods.Count))
+			for key, amount := range c.amounts {
+				amount = amount.DeepCopy()
+				amount.Mul(int64(pods.Count))
+				sum.charges[i].amounts[key].Add(amount)
+			}
 		}
 	}
 	return sum
@@ -184,11 +201,11 @@ func (t *Tracker) CheckAll(pods []Pods) error {
 		return all.invalid
 	}
 	for _, c := range all.charges {
-		if !c.isEnforced {
-			continue
-		}
-		if err := admission.CheckQuota(c.quota, c.keys, c.amounts, c.used); err != nil {
-			return err
+		for i, key := range c.keys {
+			if c.exceeds(i) {
+				used := c.used[i].DeepCopy()
+				return &admission.QuotaExceededError{Quota: c.quota, Key: key, Requested: c.amounts[i], Used: used}
+			}
 		}
 	}
 	return nil
@@ -206,9 +223,8 @@ type Shortage struct {
 func (t *Tracker) Shortages(pods []Pods) (shortages []Shortage) {
 	for _, c := range t.chargesOfAll(pods).charges {
 		for i, key := range c.keys {
-			if c.isEnforced && admission.CheckQuota(c.quota, c.keys[i:i+1], c.amounts, c.used) != nil {
-				amount := c.amounts[key]
-				shortages = append(shortages, Shortage{c.quota, key, amount.AsApproximateFloat64()})
+			if c.exceeds(i) {
+				shortages = append(shortages, Shortage{c.quota, key, c.amounts[i].AsApproximateFloat64()})
 			}
 		}
 	}
@@ -216,10 +232,14 @@ func (t *Tracker) Shortages(pods []Pods) (shortages []Shortage) {
 }
 
 // TakeChanges returns the usage of each quota that has changed since the last call. A quota's namespaces are
-// included only the first time. The Used lists go on changing.
+// included only the first time.
 func (t *Tracker) TakeChanges() (changes []recorder.QuotaUse) {
 	for _, a := range t.changed.Take() {
-		changes = append(changes, recorder.QuotaUse{Quota: a.quota, Namespaces: a.newNamespaces, Used: a.used})
+		use := recorder.QuotaUse{Quota: a.quota, Namespaces: a.newNamespaces}
+		for i, key := range a.keys {
+			use.Used = append(use.Used, recorder.KeyUse{Key: key, Used: a.used[i].DeepCopy()})
+		}
+		changes = append(changes, use)
 		a.newNamespaces = nil
 	}
 	return changes

@@ -28,30 +28,52 @@ type Auditor interface {
 
 // Reporter passes a state's changes on.
 type Reporter struct {
-	record  func(recorder.Event)
+	feed    *Feed
 	auditor Auditor
 	// audited holds the namespaces and the ResourceQuotas that the auditor knows.
 	audited map[klog.ObjectRef]metav1.Object
+	// pods holds the receivers' own copy of each pod, since the state changes its pods in place. Only the functions that
+	// the feed calls may use it.
+	pods map[*state.Pod]*corev1.Pod
 }
 
-// New returns a Reporter that follows the state's changes.
-func New(s *state.State, record func(recorder.Event), auditor Auditor) *Reporter {
-	r := &Reporter{record: record, auditor: auditor}
+// New returns a Reporter that follows the state's changes, and passes them on through a feed.
+func New(s *state.State, feed *Feed, auditor Auditor) *Reporter {
+	r := &Reporter{feed: feed, auditor: auditor, pods: map[*state.Pod]*corev1.Pod{}}
 	s.Events.PodMarkedPending.Subscribe(func(p *state.Pod) { r.reportPod(p, false) })
 	s.Events.PodBound.Subscribe(func(p *state.Pod) { r.reportPod(p, false) })
 	s.Events.PodDeleted.Subscribe(r.reportDeletion)
 	s.Events.NodesOrdered.Subscribe(r.reportGrant)
-	// Neither of the two reads a taint that can change here.
-	s.Events.NodeRegistered.Subscribe(func(n *state.Node) { r.reportNode(n, false) })
+	// Neither receiver reads a taint that can change here.
+	s.Events.NodeRegistered.Subscribe(func(n *state.Node) { r.reportNode(n.Registered, false) })
 	s.Events.NodeDeleted.Subscribe(r.reportRemoval)
 	s.Events.DaemonSetChanged.Subscribe(r.reportDaemonSet)
 	s.Events.PolicyChanged.Subscribe(r.reportPolicy)
 	return r
 }
 
+func (r *Reporter) observe(object metav1.Object, gone bool) {
+	r.feed.Call(func() { r.auditor.Observe(object, gone) })
+}
+
 func (r *Reporter) reportPod(p *state.Pod, gone bool) {
-	r.record(recorder.PodChanged{Pod: &p.Pod, Gone: gone, Requests: p.Class.Placement.Spec.Requests})
-	r.auditor.ObserveReplica(&p.Pod, p.Class.Pod, gone)
+	// These are all that the state changes about a pod.
+	class, node, phase, conditions := p.Class, p.Spec.NodeName, p.Status.Phase, p.Status.Conditions
+	r.feed.Call(func() {
+		object := r.pods[p]
+		if object == nil {
+			object = new(*class.Pod)
+			object.ObjectMeta = p.ObjectMeta
+			r.pods[p] = object
+		}
+		if gone {
+			delete(r.pods, p)
+		}
+		object.Spec.NodeName, object.Spec.Tolerations = node, class.Pod.Spec.Tolerations
+		object.Status.Phase, object.Status.Conditions = phase, conditions
+		r.feed.record(r.feed.now, recorder.PodChanged{Pod: object, Gone: gone, Requests: class.Placement.Spec.Requests})
+		r.auditor.ObserveReplica(object, class.Pod, gone)
+	})
 }
 
 // evictionCauses holds the causes that a live run reads from a pod's DisruptionTarget condition. The recorder sees by
@@ -62,46 +84,46 @@ var evictionCauses = map[state.Cause]string{
 
 func (r *Reporter) reportDeletion(p state.PodDeletion) {
 	if cause := evictionCauses[p.Cause]; cause != "" {
-		r.record(recorder.PodEvicted{UID: p.UID, Cause: cause})
+		r.feed.Record(recorder.PodEvicted{UID: p.UID, Cause: cause})
 	}
 	r.reportPod(p.Pod, true)
 }
 
-func (r *Reporter) reportNode(n *state.Node, gone bool) {
-	r.record(recorder.NodeChanged{Node: n.Object, Gone: gone})
-	r.auditor.Observe(n.Object, gone)
+func (r *Reporter) reportNode(object *corev1.Node, gone bool) {
+	r.feed.Record(recorder.NodeChanged{Node: object, Gone: gone})
+	r.observe(object, gone)
 }
 
 func (r *Reporter) reportGrant(order state.NodeOrder) {
 	outOfStock := order.Failure != nil
-	r.record(recorder.Granted{Group: order.Group.Name, Nodes: order.Names, OutOfStock: outOfStock})
-	r.auditor.Granted(order.Group.Name, order.Names)
+	r.feed.Record(recorder.Granted{Group: order.Group.Name, Nodes: order.Names, OutOfStock: outOfStock})
+	r.feed.Call(func() { r.auditor.Granted(order.Group.Name, order.Names) })
 }
 
 func (r *Reporter) reportRemoval(n *state.Node) {
-	r.record(recorder.Removed{Node: n.Name})
-	r.auditor.Removed(n.Name)
-	if n.Object != nil {
-		r.reportNode(n, true)
+	r.feed.Record(recorder.Removed{Node: n.Name})
+	r.feed.Call(func() { r.auditor.Removed(n.Name) })
+	if n.Registered != nil {
+		r.reportNode(n.Registered, true)
 	}
 }
 
 func (r *Reporter) reportDaemonSet(change state.DaemonSetChange) {
 	object := *change.Object
 	object.UID = change.UID
-	r.auditor.Observe(&object, change.Deleted)
+	r.observe(&object, change.Deleted)
 }
 
 // reportPolicy shows the auditor the namespaces and ResourceQuotas of a new policy, and tells it of those that have
 // gone. It gets the custom kinds through ReportManifest.
 func (r *Reporter) reportPolicy(policy *state.Policy) {
-	r.record(recorder.LimitsChanged{Queues: policy.Limits.Queues})
+	r.feed.Record(recorder.LimitsChanged{Queues: policy.Limits.Queues})
 	gone := r.audited
 	r.audited = make(map[klog.ObjectRef]metav1.Object, len(gone))
 	show := func(object metav1.Object) {
 		ref := klog.KObj(object)
 		if !isUnchanged(gone[ref], object) {
-			r.auditor.Observe(object, false)
+			r.observe(object, false)
 		}
 		r.audited[ref] = object
 		delete(gone, ref)
@@ -113,7 +135,7 @@ func (r *Reporter) reportPolicy(policy *state.Policy) {
 		show(q)
 	}
 	for _, object := range gone {
-		r.auditor.Observe(object, true)
+		r.observe(object, true)
 	}
 }
 
@@ -138,5 +160,5 @@ func (r *Reporter) ReportManifest(o *manifest.Object, gone bool) {
 	object.SetGroupVersionKind(o.GroupVersionKind)
 	object.SetNamespace(o.Namespace)
 	object.SetName(o.Name)
-	r.auditor.Observe(object, gone)
+	r.observe(object, gone)
 }

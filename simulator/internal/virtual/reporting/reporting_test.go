@@ -3,6 +3,7 @@ package reporting
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -30,7 +31,8 @@ func (a *notingAuditor) Removed(node string) { a.notes = append(a.notes, "remove
 
 func TestTheAuditorHearsOfEachChange(t *testing.T) {
 	c, auditor := statetest.New(t, statetest.Group("g", "maxSize: 9")), &notingAuditor{}
-	reporter := New(c.State, c.Record, auditor)
+	feed := NewFeed(c.Timeline, func(_ time.Time, event recorder.Event) { c.Record(event) })
+	reporter := New(c.State, feed, auditor)
 	c.Apply(testjobs.Quota("a", 8))
 	for _, test := range []struct {
 		name   string

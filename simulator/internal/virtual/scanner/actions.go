@@ -47,6 +47,7 @@ func (c *scan) scaleUp(g *state.Group, count int) error {
 // backOff records that the autoscaler has stopped asking for a group, and gets the group a scan when that ends.
 func (s *Scanner) backOff(g *state.Group, why string) {
 	s.config.Record(recorder.BackedOff{Group: g.Name, Why: why})
+	s.statusOf(g).isBackedOff = true
 	s.beforeTickAt(s.loop.BackoffEnds(g.Name), func() { s.MarkGroup(g) })
 	for class := range g.PendingClasses {
 		s.invalidateWait(class)

@@ -1,7 +1,8 @@
 package scanner
 
 import (
-	"github.com/quotamark/quotamark/simulator/internal/autoscaler"
+	"time"
+
 	"github.com/quotamark/quotamark/simulator/internal/virtual/state"
 )
 
@@ -30,6 +31,8 @@ type nodeStatus struct {
 	// workloadPods counts its pods that are neither a DaemonSet's nor expendable, and blockingPods those that keep it.
 	workloadPods, blockingPods int
 	expendablePods             int
+	// unneededSince is as in the autoscaler's timer, or zero.
+	unneededSince time.Time
 }
 
 func (s *Scanner) countPod(n *nodeStatus, p *state.Pod, delta int) {
@@ -63,7 +66,7 @@ func (s *Scanner) categoryOf(n *state.Node, status *nodeStatus) category {
 	switch {
 	case n.IsStarting:
 		return starting
-	case autoscaler.IsToBeDeleted(n.Object):
+	case n.IsToBeDeleted:
 		return deleting
 	case !s.config.Settings.ScaleDown || !s.isWithinThreshold(n, status):
 		return busy
@@ -100,7 +103,7 @@ func (s *Scanner) setCategory(n *state.Node, status *nodeStatus, next category) 
 	}
 	byCategory := &s.statusOf(n.Group).byCategory
 	byCategory[status.category].Delete(n)
-	if next != starting {
+	if next != starting && next != busy {
 		byCategory[next].Insert(n)
 	}
 	status.category = next

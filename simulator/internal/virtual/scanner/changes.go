@@ -1,6 +1,8 @@
 package scanner
 
 import (
+	"time"
+
 	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/simulator/internal/virtual/state"
 )
@@ -126,6 +128,7 @@ func (s *Scanner) onLoadChanged(p *state.Pod, delta int) {
 
 func (s *Scanner) onNodesOrdered(order state.NodeOrder) {
 	g := order.Group
+	s.statusOf(g).isBackedOff = false
 	if size := len(g.Nodes); size > g.MinSize && size-len(order.Names) <= g.MinSize {
 		s.markUnderusedNodes(g)
 	}
@@ -165,6 +168,7 @@ func (s *Scanner) onNodeDeleted(n *state.Node) {
 	wasStarting := status == nil || status.category == starting
 	if status != nil {
 		s.setCategory(n, status, starting)
+		s.setUnneededSince(n, status, time.Time{})
 		delete(s.nodes, n)
 	}
 	s.loop.Forget(g.Name, n.Name, n.ProviderID)

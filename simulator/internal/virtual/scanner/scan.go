@@ -13,6 +13,8 @@ import (
 type scan struct {
 	scope
 	scanner *Scanner
+	// nodes holds the groups' nodes that the view lists.
+	nodes []*state.Node
 	// snapshot and verdict are nil until they are needed. An action makes the snapshot stale.
 	snapshot *quotaguard.Snapshot
 	verdict  *quotaguard.Verdict
@@ -24,6 +26,7 @@ type scan struct {
 func (s *Scanner) takeScan() *scan {
 	if !s.config.Exhaustive {
 		s.markChangedCeilings()
+		s.markRemovableNodes()
 	}
 	s.timeline.Cancel(s.nextScan)
 	s.nextScan = nil
@@ -56,6 +59,7 @@ func (c *scan) runLoop() (grew bool) {
 			s.postpone(postponed)
 		}
 	}
+	s.readTimers(c.nodes)
 	c.explainWaits()
 	// The loop backs a group off after any error, and the provider has recorded the refusal.
 	grew, _ = s.loop.CarryOut(actions, s.timeline, c.carryOut)

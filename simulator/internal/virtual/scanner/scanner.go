@@ -6,6 +6,7 @@ package scanner
 import (
 	"time"
 
+	"github.com/google/btree"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/quotamark/quotamark/internal/worklist"
@@ -25,7 +26,7 @@ type Config struct {
 	Settings autoscaler.Settings
 	// Record takes each backoff.
 	Record func(recorder.Event)
-	// CorrectWait corrects the guard's reason for a wait by what is known of the autoscaler.
+	// CorrectWait corrects the guard's reason for a wait for a group that has been backed off.
 	CorrectWait func(quotaguard.Wait) quotaguard.Wait
 	// Exhaustive scans the whole cluster at every tick. Tests hold the shortcuts to its answers.
 	Exhaustive bool
@@ -47,14 +48,13 @@ type Scanner struct {
 	drainableNodes int
 	// lastDrainGroups holds the groups that scale-down last considered moving pods from or to.
 	lastDrainGroups []*state.Group
+	removals        removals
+	// view is kept only to save allocating its lists.
+	view autoscaler.View
 
 	// dirtyGroups holds the groups for which the next scan may do anything, and shrinkingGroups those for which only
 	// scale-down may.
 	dirtyGroups, shrinkingGroups worklist.Set[*state.Group]
-	// overdue holds the groups with a node that could be removed but for a recent scale-up. resumption is the event at
-	// which that delay was to end.
-	overdue    worklist.Set[*state.Group]
-	resumption *timeline.Event
 	// waits holds why each class's pending pods wait, as the guard last said. unexplained holds the classes for
 	// which the next scan must ask again.
 	waits       map[*state.PodClass]*quotaguard.Wait
@@ -67,14 +67,12 @@ type Scanner struct {
 
 // groupStatus is what the Scanner keeps about one group.
 type groupStatus struct {
-	// byCategory holds its nodes that have started.
+	// byCategory holds its nodes that have started, apart from the busy ones.
 	byCategory [categories]sets.Set[*state.Node]
 	// dirtyNodes holds the nodes that may have become needed or unneeded since the last scan.
 	dirtyNodes worklist.Set[*state.Node]
-	// nextRemoval is the earliest time at which one of its nodes has been unneeded for long enough, or zero.
-	// removalEvent makes it overdue then.
-	nextRemoval  time.Time
-	removalEvent *timeline.Event
+	// isBackedOff is set from a backoff until the group's next grant.
+	isBackedOff bool
 	// postponedUntil is the last time at which the autoscaler has asked to see the group again.
 	postponedUntil time.Time
 }
@@ -86,6 +84,8 @@ func New(config Config) *Scanner {
 		state:    config.State,
 		timeline: config.Timeline,
 		loop:     autoscaler.New(config.Settings),
+		removals: removals{unneeded: btree.NewG(16, unneededNode.isBefore)},
+		view:     autoscaler.View{Converted: &autoscaler.Converted{}},
 		groups:   make([]groupStatus, len(config.State.Groups)),
 		nodes:    map[*state.Node]*nodeStatus{},
 		waits:    map[*state.PodClass]*quotaguard.Wait{},
@@ -109,10 +109,7 @@ func (s *Scanner) Scan() {
 		current.markAgain()
 		current = s.takeScan()
 	}
-	for _, g := range current.groups {
-		selection := current.selections[g]
-		s.scheduleScaleDownScan(g, selection.idle || selection.all)
-	}
+	s.scheduleRemovals()
 	if s.config.Exhaustive {
 		s.markAllGroups()
 	}

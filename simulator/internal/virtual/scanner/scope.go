@@ -27,8 +27,8 @@ type scope struct {
 type nodeSelection struct {
 	changed []*state.Node
 	// mayGrow is set if the scope has the group's pending pods. It then has its starting nodes too.
-	mayGrow   bool
-	idle, all bool
+	mayGrow bool
+	all     bool
 }
 
 // scopeBuilder grows a scope until it is closed.
@@ -61,7 +61,7 @@ func (s *Scanner) takeScope() scope {
 func (b *scopeBuilder) selectionOf(g *state.Group) *nodeSelection {
 	selection := b.selections[g]
 	if selection == nil {
-		selection = &nodeSelection{idle: b.scanner.isRemovalDue(g), all: b.scanner.config.Exhaustive}
+		selection = &nodeSelection{all: b.scanner.config.Exhaustive}
 		b.selections[g] = selection
 		b.groups = append(b.groups, g)
 	}

@@ -8,21 +8,26 @@ import (
 	"github.com/quotamark/quotamark/simulator/internal/virtual/state"
 )
 
-// view returns the scope as the autoscaler sees it.
+// view returns the scope as the autoscaler sees it. The result is valid until the next scan.
 func (c *scan) view() *autoscaler.View {
 	s := c.scanner
-	limits := &s.state.Policy.Limits
-	view := &autoscaler.View{
+	limits, view := &s.state.Policy.Limits, &s.view
+	view.Converted.Pods, view.Converted.Nodes = view.Converted.Pods[:0], view.Converted.Nodes[:0]
+	*view = autoscaler.View{
+		Groups:                view.Groups[:0],
+		Nodes:                 view.Nodes[:0],
+		Pods:                  view.Pods[:0],
+		Converted:             view.Converted,
 		Namespaces:            limits.Namespaces,
 		DaemonSets:            s.state.DaemonSets,
 		Claims:                limits.Claims,
 		Volumes:               limits.Volumes,
 		StorageClasses:        limits.StorageClasses,
 		MissingClaimsAreBound: limits.MissingClaimsAreBound,
-		Converted:             &autoscaler.Converted{},
 	}
 	for _, g := range c.groups {
 		nodes := c.takeNodes(g)
+		c.nodes = append(c.nodes, nodes...)
 		group := autoscaler.Group{
 			Name:      g.Name,
 			MinSize:   g.MinSize,
@@ -81,9 +86,6 @@ func (c *scan) takeNodes(g *state.Group) []*state.Node {
 		nodes = append(nodes, g.Starting...)
 	}
 	nodes = slices.AppendSeq(nodes, maps.Keys(status.byCategory[deleting]))
-	if selection.idle {
-		nodes = slices.AppendSeq(nodes, maps.Keys(status.byCategory[idle]))
-	}
 	slices.SortFunc(nodes, state.CompareAge)
 	return slices.Compact(nodes)
 }

@@ -95,8 +95,10 @@ func (s *Scanner) applyWaits(waits []quotaguard.Wait, skip func(*state.PodClass)
 		if skip(p.Class) {
 			continue
 		}
-		corrected := s.config.CorrectWait(found)
-		wait := &quotaguard.Wait{Reason: corrected.Reason, Detail: corrected.Detail}
+		if found.Group != "" && s.statusOf(s.state.Group(found.Group)).isBackedOff {
+			found = s.config.CorrectWait(found)
+		}
+		wait := &quotaguard.Wait{Reason: found.Reason, Detail: found.Detail}
 		s.state.SetWait(p, wait)
 		s.waits[p.Class] = wait
 		if wait.Reason == quotaguard.OverQuota {

@@ -1,8 +1,8 @@
 package scheduler
 
 import (
+	"github.com/quotamark/quotamark/internal/placement"
 	"github.com/quotamark/quotamark/internal/worklist"
-	"github.com/quotamark/quotamark/simulator/internal/autoscaler"
 	"github.com/quotamark/quotamark/simulator/internal/virtual/state"
 )
 
@@ -35,15 +35,17 @@ type bucketKey struct {
 type bucket struct {
 	key   bucketKey
 	nodes []*indexedNode
+	// sample is how each of the nodes looks. It saves following pointers to one of them.
+	sample placement.Node
 	// The bucket is at byFreeGPUs[freeGPUs][position].
 	freeGPUs, position int
 }
 
 type indexedNode struct {
 	*state.Node
-	// fingerprint is the sum of its pods' fingerprints, and usedGPUs that of their GPUs.
-	fingerprint uint64
-	usedGPUs    int64
+	// key has the sum of its pods' fingerprints, and usedGPUs is that of their GPUs.
+	key      bucketKey
+	usedGPUs int64
 	// The node is at bucket.nodes[position].
 	bucket   *bucket
 	position int
@@ -71,6 +73,14 @@ func (x *nodeIndex) update(node *state.Node) {
 	} else {
 		x.removeFromBucket(n)
 	}
+	n.key.isScaleDownCandidate, n.key.taintedNode = node.IsCandidate, nil
+	usualTaints := len(node.Group.Taints)
+	if node.IsCandidate {
+		usualTaints++
+	}
+	if len(node.Object.Spec.Taints) != usualTaints {
+		n.key.taintedNode = node
+	}
 	x.addToBucket(n)
 }
 
@@ -82,7 +92,7 @@ func (x *nodeIndex) countPod(p *state.Pod, sign int64) {
 	}
 	x.removeFromBucket(n)
 	n.usedGPUs += sign * p.Class.GPUs
-	n.fingerprint += uint64(sign) * p.Class.Fingerprint
+	n.key.fingerprint += uint64(sign) * p.Class.Fingerprint
 	x.addToBucket(n)
 }
 
@@ -94,20 +104,12 @@ func (x *nodeIndex) delete(node *state.Node) {
 }
 
 func (x *nodeIndex) addToBucket(n *indexedNode) {
-	key := bucketKey{fingerprint: n.fingerprint, isScaleDownCandidate: autoscaler.IsCandidate(n.Object)}
-	usualTaints := len(n.Group.Taints)
-	if key.isScaleDownCandidate {
-		usualTaints++
-	}
-	if len(n.Object.Spec.Taints) != usualTaints {
-		key.taintedNode = n.Node
-	}
 	g := &x.groups[n.Group.Index]
-	b := g.byKey[key]
+	b := g.byKey[n.key]
 	if b == nil {
 		free := int(min(max(n.Group.GPUs-n.usedGPUs, 0), maxFreeGPUs))
-		b = &bucket{key: key, freeGPUs: free, position: len(g.byFreeGPUs[free])}
-		g.byKey[key] = b
+		b = &bucket{key: n.key, sample: n.Node.Node, freeGPUs: free, position: len(g.byFreeGPUs[free])}
+		g.byKey[n.key] = b
 		g.byFreeGPUs[free] = append(g.byFreeGPUs[free], b)
 	}
 	n.bucket = b

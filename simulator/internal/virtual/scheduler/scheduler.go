@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/quotamark/quotamark/internal/placement"
 	"github.com/quotamark/quotamark/internal/worklist"
 	"github.com/quotamark/quotamark/simulator/internal/virtual/state"
 )
@@ -88,15 +89,22 @@ func (s *Scheduler) onPodDeleted(p state.PodDeletion) {
 	if p.Node != nil {
 		s.index.countPod(p.Pod, -1)
 		s.countSibling(p.Pod, -1)
-		s.freed.Add(p.Node)
+		s.noteFreed(p.Node)
 		s.anyNodeChanged = true
 	}
 }
 
 func (s *Scheduler) onNodeUpdated(n *state.Node) {
 	s.index.update(n)
-	s.freed.Add(n)
+	s.noteFreed(n)
 	s.anyNodeChanged = true
+}
+
+// noteFreed notes a node that may have more room. A class that gets pending pods later is tried on all nodes anyway.
+func (s *Scheduler) noteFreed(n *state.Node) {
+	if n.Group.PendingPods > 0 {
+		s.freed.Add(n)
+	}
 }
 
 func (s *Scheduler) onNodeDeleted(n *state.Node) {
@@ -169,11 +177,11 @@ func (s *Scheduler) ScheduleFirst(isAhead func(*state.Pod) bool) {
 
 // NodesWithFreeGPUs yields one of each set of a group's nodes that the scheduler cannot tell apart, with the size of
 // that set. It may leave out the nodes that do not have so many GPUs free.
-func (s *Scheduler) NodesWithFreeGPUs(g *state.Group, gpus int64) iter.Seq2[*state.Node, int] {
-	return func(yield func(*state.Node, int) bool) {
+func (s *Scheduler) NodesWithFreeGPUs(g *state.Group, gpus int64) iter.Seq2[*placement.Node, int] {
+	return func(yield func(*placement.Node, int) bool) {
 		for _, buckets := range s.index.bucketsWithFreeGPUs(g, gpus) {
 			for _, b := range buckets {
-				if !yield(b.nodes[0].Node, len(b.nodes)) {
+				if !yield(&b.sample, len(b.nodes)) {
 					return
 				}
 			}

@@ -82,10 +82,9 @@ func (s *Scheduler) addEachBucket(class *state.PodClass, g *state.FeasibleGroup)
 	hasStartupTaints := len(g.Taints) != len(g.EmptyNode.Object.Spec.Taints)
 	for _, buckets := range s.index.bucketsWithFreeGPUs(g.Group, class.GPUs) {
 		for _, b := range buckets {
-			n := b.nodes[0].Node
 			needsTaintCheck := hasStartupTaints || b.key.taintedNode != nil
-			if class.Matcher.HasRoom(&n.Node) && (!needsTaintCheck || class.Matcher.Tolerates(n.Object)) {
-				s.addCandidate(class, g, b.nodes, b.key.isScaleDownCandidate)
+			if class.Matcher.HasRoom(&b.sample) && (!needsTaintCheck || class.Matcher.Tolerates(b.nodes[0].Object)) {
+				s.addCandidate(class, g, b.nodes, &b.sample, b.key.isScaleDownCandidate)
 			}
 		}
 	}
@@ -96,16 +95,16 @@ func (s *Scheduler) addEachNode(class *state.PodClass, g *state.FeasibleGroup) {
 	for _, b := range slices.Concat(s.index.bucketsWithFreeGPUs(g.Group, 0)...) {
 		for i, n := range b.nodes {
 			if class.Matcher.HasRoom(&n.Node.Node) && class.Matcher.Admits(n.Object) {
-				s.addCandidate(class, g, b.nodes[i:i+1], autoscaler.IsCandidate(n.Object))
+				s.addCandidate(class, g, b.nodes[i:i+1], &n.Node.Node, autoscaler.IsCandidate(n.Object))
 			}
 		}
 	}
 }
 
 func (s *Scheduler) addCandidate(
-	class *state.PodClass, g *state.FeasibleGroup, nodes []*indexedNode, isScaleDownCandidate bool,
+	class *state.PodClass, g *state.FeasibleGroup, nodes []*indexedNode, sample *placement.Node, isScaleDownCandidate bool,
 ) {
-	score := class.Profile.Scoring.ResourceScore(class.Matcher, &nodes[0].Node.Node)
+	score := class.Profile.Scoring.ResourceScore(class.Matcher, sample)
 	c := candidate{nodes: nodes, preference: &g.Preference, score: score}
 	if isScaleDownCandidate {
 		c.preference = &g.CandidatePreference

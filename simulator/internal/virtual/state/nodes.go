@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/kubernetes/pkg/util/taints"
 
 	"github.com/quotamark/quotamark/internal/caoptions"
 	"github.com/quotamark/quotamark/internal/placement"
@@ -78,6 +79,10 @@ type Node struct {
 	BoundPods []*Pod
 	// IsStarting is set while it is in its group's Starting, and IsDeleted once it has left the cluster.
 	IsStarting, IsDeleted bool
+	// IsCandidate and IsToBeDeleted are set while it has scale-down's soft and its hard taint.
+	IsCandidate, IsToBeDeleted bool
+	// Registered is its Object as it has registered. Unlike later ones, that is never changed.
+	Registered *corev1.Node
 }
 
 // setStarting adds the node to its group's Starting, or takes it out.
@@ -165,25 +170,33 @@ func (s *State) RegisterNode(n *Node, extraTaints ...corev1.Taint) {
 	object.Status.Conditions = []corev1.NodeCondition{
 		{Type: corev1.NodeReady, Status: corev1.ConditionTrue, LastTransitionTime: object.CreationTimestamp},
 	}
+	n.Registered = &object
 	s.updateNode(n, &object)
 	s.Events.NodeRegistered.emit(n)
 }
 
 // SetTaints replaces a registered node's taints. A call that adds or removes scale-down's soft taint must change
 // no other taint.
-func (s *State) SetTaints(n *Node, taints []corev1.Taint) {
-	object := *n.Object
-	object.Spec.Taints = taints
-	if autoscaler.IsCandidate(&object) == autoscaler.IsCandidate(n.Object) {
-		s.updateNode(n, &object)
+func (s *State) SetTaints(n *Node, all []corev1.Taint) {
+	changesCandidacy := taints.TaintKeyExists(all, caoptions.CandidateTaint) != n.IsCandidate
+	// No cached answer about an object depends on the soft taint, so that needs no new object each time.
+	object := n.Object
+	if !changesCandidacy || object == n.Registered {
+		object = new(*object)
+	}
+	object.Spec.Taints = all
+	if !changesCandidacy {
+		s.updateNode(n, object)
 		return
 	}
-	n.NodeFacts = n.WithObject(&object)
+	n.NodeFacts = n.WithObject(object)
+	n.IsCandidate = !n.IsCandidate
 	s.Events.NodeCandidacyChanged.emit(n)
 }
 
 func (s *State) updateNode(n *Node, object *corev1.Node) {
 	n.NodeFacts = n.Group.EmptyNode.WithObject(object)
+	n.IsCandidate, n.IsToBeDeleted = autoscaler.IsCandidate(object), autoscaler.IsToBeDeleted(object)
 	n.setStarting(s.config.Options.HasStartupTaint(object.Spec.Taints))
 	s.Events.NodeUpdated.emit(n)
 }
