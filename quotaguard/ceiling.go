@@ -273,15 +273,10 @@ func (c *groupCeiling) needsDemandRule(t *tenancy, members queueMembers) bool {
 		return t.limitsPods
 	}
 	tenant := c.group.tenant
-	namespaces := members.namespacesOf(tenant)
-	quotas := tenant.quotas
-	if tenant.queue != nil {
-		quotas = t.quotasCovering(namespaces)
-	}
-	if slices.ContainsFunc(quotas, c.isLimitedByForeignQuota) {
-		return true
-	}
-	for namespace := range namespaces {
+	for namespace := range members.namespacesOf(tenant) {
+		if slices.ContainsFunc(t.namespaces[namespace].allQuotas(), c.isLimitedByForeignQuota) {
+			return true
+		}
 		for q := range members.links[namespace] {
 			// A pod is in at most one ClusterQueue, so no other can limit the pods of a ClusterQueue.
 			if (tenant.queue == nil || q.Object.Kind != queues.ClusterQueue) && c.isLimitedByQueue(q) {

@@ -1,7 +1,6 @@
 package quotaguard
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -19,7 +18,7 @@ const maxSiblingsNamed = 3
 // concurrent use.
 type siblingIndex struct {
 	charged *queueFootprints
-	known   map[treeResource][]*sibling
+	known   map[treeResource][]sibling
 }
 
 // treeResource is one resource in one tree of cohorts.
@@ -36,6 +35,11 @@ type sibling struct {
 	text string
 }
 
+// comesBefore reports whether s has more idle room than other or, with as much, more nodes.
+func (s *sibling) comesBefore(other *sibling) bool {
+	return s.idle > other.idle || (s.idle == other.idle && s.nodes > other.nodes)
+}
+
 func (s *sibling) describe(name corev1.ResourceName) string {
 	if s.text == "" {
 		idle, nodes := resources.Quantity(name, s.idle), resources.Quantity(name, s.nodes)
@@ -45,43 +49,47 @@ func (s *sibling) describe(name corev1.ResourceName) string {
 }
 
 func newSiblingIndex(charged *queueFootprints) *siblingIndex {
-	return &siblingIndex{charged: charged, known: map[treeResource][]*sibling{}}
+	return &siblingIndex{charged: charged, known: map[treeResource][]sibling{}}
 }
 
 // describe names the other queues under a cohort that compete for a limit's flavors: those with the most idle room
 // on their nodes, or else the largest. It returns "" if no other queue has such nodes.
 func (x *siblingIndex) describe(limit *queueLimit, cohort *Quota) string {
 	name := limit.choice.Resource
+	var first []*sibling
+	all := x.inTree(treeResource{limit.queue.root, name})
+	for i := range all {
+		s := &all[i]
+		// Of equal ones, the earlier comes first.
+		place := len(first)
+		for place > 0 && s.comesBefore(first[place-1]) {
+			place--
+		}
+		if place < maxSiblingsNamed && s.queue != limit.queue && s.isUnder(cohort) &&
+			x.isChargedInAny(s.queue, limit.choice) {
+			first = slices.Insert(first[:min(len(first), maxSiblingsNamed-1)], place, s)
+		}
+	}
 	var parts []string
-	for _, s := range x.inTree(treeResource{limit.queue.root, name}) {
-		if s.queue == limit.queue || !s.isUnder(cohort) || !x.isChargedInAny(s.queue, limit.choice) {
-			continue
-		}
+	for _, s := range first {
 		parts = append(parts, s.describe(name))
-		if len(parts) == maxSiblingsNamed {
-			break
-		}
 	}
 	return strings.Join(parts, ", and ")
 }
 
-// inTree lists the queues of a tree that have nodes with a resource, the one with the most idle first.
-func (x *siblingIndex) inTree(key treeResource) []*sibling {
+// inTree lists the queues of a tree that have nodes with a resource.
+func (x *siblingIndex) inTree(key treeResource) []sibling {
 	if known, found := x.known[key]; found {
 		return known
 	}
-	var siblings []*sibling
+	siblings := make([]sibling, 0, len(key.root.tree))
 	for _, q := range key.root.tree {
-		member := q.Queue
-		if nodes := x.charged.nodeCosts[member][key.resource]; nodes > 0 {
+		if nodes := x.charged.nodeCosts[q.Queue][key.resource]; nodes > 0 {
 			// The pods on other nodes are in both totals, and so cancel out.
-			idle := x.charged.charged.Total(member, key.resource) - x.charged.podUsage.Total(member, key.resource)
-			siblings = append(siblings, &sibling{queue: q, nodes: nodes, idle: min(max(idle, 0), nodes)})
+			idle := x.charged.charged.Total(q.Queue, key.resource) - x.charged.podUsage.Total(q.Queue, key.resource)
+			siblings = append(siblings, sibling{queue: q, nodes: nodes, idle: min(max(idle, 0), nodes)})
 		}
 	}
-	slices.SortStableFunc(siblings, func(a, b *sibling) int {
-		return cmp.Or(cmp.Compare(b.idle, a.idle), cmp.Compare(b.nodes, a.nodes))
-	})
 	x.known[key] = siblings
 	return siblings
 }

@@ -56,7 +56,7 @@ func measure(s *Snapshot, expectDemand bool) *measurement {
 	in := parseInput(s)
 	t := newTenancy(s)
 	nodes := listNodes(s, t)
-	expectDemand = expectDemand && t.limitsPods
+	expectDemand = expectDemand && t.limitsPods && s.tracker == nil
 
 	nodeSamples := sync.OnceValue(func() *samples { return pickSamples(in, nodes) })
 	room := sync.OnceValue(func() *capacity { return findCapacity(in, nodes, nodeSamples()) })
@@ -88,9 +88,5 @@ func measure(s *Snapshot, expectDemand bool) *measurement {
 		samples:    nodeSamples(),
 	}
 	m.demand = sync.OnceValue(func() *demand { return newDemand(m, room(), pending(), quotaAdmission()) })
-	// A Round reads the demand after the tracked footprints have changed.
-	if s.tracker != nil {
-		m.demand()
-	}
 	return m
 }

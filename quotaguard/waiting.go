@@ -1,6 +1,7 @@
 package quotaguard
 
 import (
+	"slices"
 	"time"
 
 	"github.com/quotamark/quotamark/internal/caoptions"
@@ -74,6 +75,17 @@ func (pod *candidate) overQuotaWait() Wait {
 
 func (pod *candidate) rejectedWait() Wait {
 	return Wait{Pod: pod.Pod, Reason: RejectedAtAdmission, Detail: pod.rejection, Limit: pod.over}
+}
+
+// HasPodsOverQuota reports whether any group is under the demand rule, and any pending pod would pass a limit. It is
+// much quicker than Waiting.
+func (v *Verdict) HasPodsOverQuota() bool {
+	if !slices.ContainsFunc(v.measured.ceilings.groups, func(c *groupCeiling) bool { return c.byDemand }) {
+		return false
+	}
+	d, unlock := v.lockDemand()
+	defer unlock()
+	return slices.ContainsFunc(d.pods.unbound, func(pod candidate) bool { return pod.over != nil })
 }
 
 // Waiting says why each pod that is not running waits. A proposed pod that a

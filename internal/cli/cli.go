@@ -87,7 +87,7 @@ func DieOnInterrupt() { signal.Reset() }
 // under a soft limit that keeps even the largest input well within 6 GiB. The user's GOGC and GOMEMLIMIT override that.
 func UseMemory(gibibytes int64) {
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(400)
+		debug.SetGCPercent(250)
 	}
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(gibibytes << 30)

@@ -50,8 +50,8 @@ func decodeVolume(o *manifest.Object) (metav1.Object, error) {
 	return volume, nil
 }
 
-// isPolicyKind reports whether DecodePolicy reads a kind.
-func isPolicyKind(kind schema.GroupVersionKind) bool {
+// IsPolicyKind reports whether DecodePolicy reads a kind.
+func IsPolicyKind(kind schema.GroupVersionKind) bool {
 	_, isLimit := manifest.SourceKind(kind)
 	return isLimit || profile.Kind.Is(kind) || policyDecoders[kind] != nil
 }

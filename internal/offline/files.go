@@ -165,7 +165,7 @@ func appendTo[T any](list *[]*T, defaults ...func(*T)) handler {
 // handlerFor returns the handler of a kind, or nil if the kind is not read.
 func (f *fileContents) handlerFor(kind schema.GroupVersionKind) handler {
 	switch {
-	case isPolicyKind(kind):
+	case IsPolicyKind(kind):
 		return f.addPolicyObject
 	case workload.KindOf(kind) != nil:
 		return f.addWorkload

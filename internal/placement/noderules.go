@@ -26,7 +26,6 @@ func newNodeRules(pod *corev1.Pod) *nodeRules {
 		affinity:    nodeaffinity.GetRequiredNodeAffinity(pod),
 		tolerations: pod.Spec.Tolerations,
 		selectsAll:  len(pod.Spec.NodeSelector) == 0 && !hasAffinity,
-		admitted:    map[*corev1.Node]bool{},
 	}
 }
 
@@ -41,8 +40,15 @@ func (r *nodeRules) admit(node *corev1.Node) bool {
 		return true
 	}
 	admitted, known := r.admitted[node]
-	if !known {
+	switch {
+	case r.selectsAll:
+		// Comparing a few taints is quicker than a map.
+		admitted = r.untolerated(node) == nil
+	case !known:
 		admitted = r.check(node)
+		if r.admitted == nil {
+			r.admitted = map[*corev1.Node]bool{}
+		}
 		r.admitted[node] = admitted
 	}
 	if admitted {

@@ -151,6 +151,20 @@ func (s *Simulation) HasRoom(pod *PendingPod, template *Node) bool {
 	return s.stateOf(template).hasRoom(pod.shape)
 }
 
+// WithRoom returns, in a new slice, those of the pods for which HasRoom is true. If there are no pods, s may be nil.
+func (s *Simulation) WithRoom(pods []*PendingPod, template *Node) (fitting []*PendingPod) {
+	if len(pods) == 0 {
+		return nil
+	}
+	state := s.stateOf(template)
+	for _, pod := range pods {
+		if state.hasRoom(pod.shape) {
+			fitting = append(fitting, pod)
+		}
+	}
+	return fitting
+}
+
 // CouldFit reports whether a new copy of a template could take the pod, ignoring pod affinity, anti-affinity and
 // topology spread, whose answers change as other pods are placed.
 func (s *Simulation) CouldFit(pod *PendingPod, template *Node) bool {

@@ -58,7 +58,7 @@ func (u FlexibleUsage) moveAlong(last *hop, amount int64) {
 
 // spare returns the quota that a queue has left without borrowing from its parent.
 func (u Usage) spare(a queueResource) int64 {
-	limit, used := u.read(a.queue, a.FlavorResource)
+	limit, used := u.Read(a.queue, a.FlavorResource)
 	if a.queue.Parent == nil {
 		return limit.MaxUsage - used
 	}

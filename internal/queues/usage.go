@@ -50,8 +50,8 @@ func find(cells []cell, fr FlavorResource) *cell {
 	return nil
 }
 
-// read returns a queue's Limit for a FlavorResource, and what it uses of that.
-func (u Usage) read(q *Queue, fr FlavorResource) (limit Limit, used int64) {
+// Read returns a queue's Limit for a FlavorResource, and what it uses of that.
+func (u Usage) Read(q *Queue, fr FlavorResource) (limit Limit, used int64) {
 	if c := find(u.cellsOf(q), fr); c != nil {
 		return c.Limit, c.used
 	}
@@ -110,7 +110,7 @@ func (u Usage) Admissible(q *Queue, fr FlavorResource) int64 {
 // available returns a queue's unused local quota plus what its parent has available, but no more than is left below
 // the queue's own cap. A parent counts as having at least minInParent.
 func (u Usage) available(q *Queue, fr FlavorResource, minInParent int64) (_ int64, limitedBy *Queue) {
-	limit, used := u.read(q, fr)
+	limit, used := u.Read(q, fr)
 	belowCap := limit.MaxUsage - used
 	if q.Parent == nil {
 		return belowCap, q

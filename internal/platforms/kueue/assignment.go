@@ -111,7 +111,7 @@ func (s *Scheduler) assignFlavors(w *Workload, reduction float64, isExplanation 
 	a := &assignment{workload: w, node: w.node, reduction: reduction, isExplanation: isExplanation}
 	for i := 0; i < len(w.PodSets) && a.mode != modeNoFit; i++ {
 		set := &w.PodSets[i]
-		if name := a.node.firstUncovered(set.requests); name != "" && set.Count > 0 {
+		if name := set.uncovered; name != "" && set.Count > 0 {
 			a.mode = modeNoFit
 			a.why = fmt.Sprintf("it requests %s, which cluster queue %s does not cover", name, a.node.Object.Name)
 		}
@@ -138,7 +138,7 @@ func (n *node) firstUncovered(requests resources.Amounts) (first corev1.Resource
 func (s *Scheduler) assignGroup(a *assignment, at podSetGroup) {
 	n, set := a.node, &a.workload.PodSets[at.podSet]
 	group := &n.ResourceGroups[at.group]
-	requests := make([]request, 0, len(group.Resources))
+	requests := make([]request, 0, 4) // a constant size keeps it off the heap
 	for _, name := range group.Resources {
 		if amount := set.amountOf(name, a.countOf(set)); amount > 0 {
 			requests = append(requests, request{resource: name, amount: amount})
@@ -147,7 +147,7 @@ func (s *Scheduler) assignGroup(a *assignment, at podSetGroup) {
 	if len(requests) == 0 {
 		return
 	}
-	var best *flavorScore
+	var best flavorScore
 	var suitable uint64
 	first := a.workload.progress[at]
 	for i := first; i < len(group.Flavors); i++ {
@@ -157,7 +157,7 @@ func (s *Scheduler) assignGroup(a *assignment, at podSetGroup) {
 		suitable |= 1 << i
 		scored := s.scoreFlavor(a, group.Flavors[i], requests)
 		endsSearch := n.endsSearch(scored.score)
-		if best == nil || endsSearch || n.prefers(scored.score, best.score) {
+		if best.Flavor == nil || endsSearch || n.prefers(scored.score, best.score) {
 			best = scored
 		}
 		if endsSearch {
@@ -165,7 +165,7 @@ func (s *Scheduler) assignGroup(a *assignment, at podSetGroup) {
 			break
 		}
 	}
-	if best == nil {
+	if best.Flavor == nil {
 		a.mode = modeNoFit
 		a.why = fmt.Sprintf("no flavor of %s in cluster queue %s suits its node selector, affinity and tolerations",
 			group.Resources[0], n.Object.Name)
@@ -174,7 +174,7 @@ func (s *Scheduler) assignGroup(a *assignment, at podSetGroup) {
 	if at.podSet == 0 && first == 0 && best.mode >= modeNoVictims {
 		a.noteMissing(requests, suitable)
 	}
-	a.take(at, best, requests)
+	a.take(at, &best, requests)
 }
 
 func (a *assignment) noteProgress(at podSetGroup, next, flavors int) {

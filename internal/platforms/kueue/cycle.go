@@ -54,6 +54,9 @@ func (c *cycle) run(t *tree) {
 	// 1. Find flavors and victims for every head, all against the same usage.
 	var heads []*assignment
 	for _, n := range t.clusterQueues {
+		if len(n.pending.buckets) == 0 {
+			continue
+		}
 		n.refuseHopeless(s.usage)
 		if w := n.head(); w != nil {
 			heads = append(heads, s.nominate(w))
@@ -72,7 +75,8 @@ func (c *cycle) run(t *tree) {
 			next = slices.Index(heads, s.nextByShare(heads))
 		}
 		c.process(heads[next])
-		heads = slices.Delete(heads, next, next+1)
+		copy(heads[1:], heads[:next])
+		heads = heads[1:]
 	}
 
 	// 3. End the reservations, and queue the victims again.

@@ -32,8 +32,8 @@ type flavorScore struct {
 }
 
 // scoreFlavor scores a flavor for some requests, counting what the workload's earlier pod sets take of it.
-func (s *Scheduler) scoreFlavor(a *assignment, flavor *queues.Flavor, requests []request) *flavorScore {
-	f := &flavorScore{Flavor: flavor, byRequest: make([]score, len(requests))}
+func (s *Scheduler) scoreFlavor(a *assignment, flavor *queues.Flavor, requests []request) flavorScore {
+	f := flavorScore{Flavor: flavor, byRequest: make([]score, len(requests))}
 	wanted := func(i int) charge {
 		fr := queues.FlavorResource{Flavor: flavor.Name, Resource: requests[i].resource}
 		return charge{fr, resources.Sum(a.charges.of(fr), requests[i].amount)}
@@ -99,8 +99,7 @@ func borrowingHeight(
 	usage queues.Usage, q *queues.Queue, fr queues.FlavorResource, amount int64,
 ) (height int, mayReclaim bool) {
 	for subtree := range q.Path {
-		limit := subtree.Limit(fr)
-		used := usage.Used(subtree, fr)
+		limit, used := usage.Read(subtree, fr)
 		if used+amount <= limit.SubtreeQuota {
 			return subtree.Height, subtree.Parent != nil
 		}
@@ -119,12 +118,12 @@ func (a *Admission) suits(flavor *queues.Flavor, set *PodSet) bool {
 // flavorMatches reports whether a pod tolerates a flavor's taints, and its node selector and required node affinity
 // accept the flavor's labels. As in Kueue, requirements on labels that the flavor does not have are ignored.
 func flavorMatches(flavor *queues.Flavor, pod *corev1.PodSpec) bool {
-	forbids := func(taint *corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }
-	_, untolerated := schedulinghelper.FindMatchingUntoleratedTaint(
-		klog.Background(), flavor.NodeTaints, slices.Concat(pod.Tolerations, flavor.Tolerations), forbids, true,
-	)
-	if untolerated {
-		return false
+	for i := range flavor.NodeTaints {
+		taint, tolerations := &flavor.NodeTaints[i], slices.Concat(pod.Tolerations, flavor.Tolerations)
+		if taint.Effect != corev1.TaintEffectPreferNoSchedule &&
+			!schedulinghelper.TolerationsTolerateTaint(klog.Background(), tolerations, taint, true) {
+			return false
+		}
 	}
 	for key, wanted := range pod.NodeSelector {
 		if value, found := flavor.NodeLabels[key]; found && value != wanted {

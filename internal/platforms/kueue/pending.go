@@ -107,7 +107,7 @@ func (n *node) head() (head *Workload) {
 // refuseHopeless makes each bucket inadmissible whose quota is still missing, without a cycle for each. It does so only
 // in a tree whose workloads share buckets, and for a queue that cannot free that quota by preemption.
 func (n *node) refuseHopeless(usage queues.Usage) {
-	if n.tree.buckets <= n.tree.maxExactBuckets || len(n.pending.buckets) == 0 || n.mayPreempt() {
+	if n.tree.buckets <= n.tree.maxExactBuckets || n.mayPreempt() {
 		return
 	}
 	// Most buckets lack the same resource in the same flavors, so the last answer is kept.

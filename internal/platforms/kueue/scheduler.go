@@ -73,7 +73,7 @@ func (s *Scheduler) Add(w *Workload) {
 	if w.err != nil || w.deactivation != "" {
 		return
 	}
-	w.node = s.nodes[q]
+	w.moveTo(s.nodes[q])
 	if w.requeueAt.IsZero() {
 		s.arrive(w)
 	}
@@ -116,7 +116,7 @@ func (s *Scheduler) Reclaim(o Outcome, pods int) {
 
 // hold charges an admitted workload to its queue. That is looked up by name, since the queues may have been rebuilt.
 func (s *Scheduler) hold(w *Workload) {
-	w.node = s.nodes[s.admission.set.Get(queues.Name{Kind: queues.ClusterQueue, Name: w.Queue.Object.Name})]
+	w.moveTo(s.nodes[s.admission.set.Get(queues.Name{Kind: queues.ClusterQueue, Name: w.Queue.Object.Name})])
 	if n := w.node; n != nil {
 		s.charge(n, w.charges, 1)
 		if n.tree.hasPreemption {

@@ -61,6 +61,16 @@ type Workload struct {
 	progress flavorProgress
 }
 
+// moveTo gives a workload its ClusterQueue in a Scheduler, which is nil if that has gone.
+func (w *Workload) moveTo(n *node) {
+	if n != nil && n != w.node {
+		for i := range w.PodSets {
+			w.PodSets[i].uncovered = n.firstUncovered(w.PodSets[i].requests)
+		}
+	}
+	w.node = n
+}
+
 // IsMisconfigured reports whether the workload's own labels or annotations are wrong, so that waiting will not help.
 // That is not so for a fault in a queue, such as a LocalQueue whose ClusterQueue does not exist.
 func (w *Workload) IsMisconfigured() bool { return errors.As(w.err, &misconfiguredError{}) }
@@ -75,6 +85,8 @@ type PodSet struct {
 
 	role string
 	*podNeeds
+	// uncovered is a resource that it requests and that its ClusterQueue does not cover, if there is any.
+	uncovered corev1.ResourceName
 
 	// flavors holds the flavor of each resource that is charged, and admittedCount the number of pods that were
 	// admitted. Both hold only while the workload is admitted.

@@ -13,6 +13,8 @@ type queueCharge struct {
 	resource corev1.ResourceName
 	flavors  []string
 	amount   int64
+	// fixedIn is the queue's quotas in the flavor, if there is only one.
+	fixedIn *memberQuotas
 }
 
 // chargesFor returns what a queue is charged, per covered resource, for a node or a pod of some size. Each charge
@@ -32,9 +34,14 @@ func (f *forest) chargesFor(queue string, size amounts, has labels.Set, orAny bo
 			matching = all
 		}
 		for _, name := range slices.Sorted(slices.Values(group.CoveredResources)) {
-			if size[name] > 0 {
-				charges = append(charges, queueCharge{queue, name, matching, size[name]})
+			if size[name] == 0 {
+				continue
 			}
+			c := queueCharge{queue: queue, resource: name, flavors: matching, amount: size[name]}
+			if len(matching) == 1 {
+				c.fixedIn = f.linkedQuotasOf(memberResource{queue, matching[0], name})
+			}
+			charges = append(charges, c)
 		}
 	}
 	return charges
@@ -43,15 +50,18 @@ func (f *forest) chargesFor(queue string, size amounts, has labels.Set, orAny bo
 // roomFor returns how much of the wanted charge fits in a cohort tree, under the best division of the earlier charges
 // among their flavors. It also returns the key of the queue or cohort whose limit decides that.
 func (f *forest) roomFor(wanted queueCharge, earlier []queueCharge) (room int64, limitedBy string) {
-	n := &network{forest: f, resource: wanted.resource, fixed: map[vertex]int64{}, residual: map[edge]int64{}}
+	n := &network{
+		forest: f, resource: wanted.resource,
+		fixed: make(map[*memberQuotas]int64, len(earlier)/2), residual: map[edge]int64{},
+	}
 	var flexible []queueCharge
 	for _, c := range earlier {
 		isLike := func(other queueCharge) bool { return other.queue == c.queue && slices.Equal(other.flavors, c.flavors) }
 		if c.resource != wanted.resource {
 			continue
 		}
-		if len(c.flavors) == 1 {
-			n.addFixed(vertex{key: c.queue, flavor: c.flavors[0]}, c.amount)
+		if c.fixedIn != nil {
+			n.addFixed(c.fixedIn, c.amount)
 		} else if i := slices.IndexFunc(flexible, isLike); i >= 0 {
 			flexible[i].amount = plus(flexible[i].amount, c.amount)
 		} else {
@@ -83,7 +93,7 @@ type network struct {
 	resource corev1.ResourceName
 	// fixed holds what the charges that have only one flavor use of each queue and cohort. It is subtracted from the
 	// capacities.
-	fixed map[vertex]int64
+	fixed map[*memberQuotas]int64
 
 	neighbours map[vertex][]vertex
 	// residual holds each edge's remaining capacity.
@@ -110,17 +120,13 @@ func (n *network) connect(from, to vertex, capacity int64) {
 	n.residual[edge{from, to}] = max(capacity, 0)
 }
 
-func (n *network) quotasAt(at vertex) memberQuotas {
-	return n.forest.quotasOf(memberResource{at.key, at.flavor, n.resource})
-}
-
 // addFixed charges a queue an amount, and each cohort above it for what its member uses beyond its local quota.
-func (n *network) addFixed(at vertex, amount int64) {
-	for ; at.key != "" && amount > 0; at.key = n.forest.parentOf(at.key) {
-		before, local := n.fixed[at], n.quotasAt(at).local
+func (n *network) addFixed(at *memberQuotas, amount int64) {
+	for ; at != nil && amount > 0; at = at.cohort {
+		before := n.fixed[at]
 		after := plus(before, amount)
 		n.fixed[at] = after
-		amount = max(after-local, 0) - max(before-local, 0)
+		amount = max(after-at.local, 0) - max(before-at.local, 0)
 	}
 }
 
@@ -130,7 +136,8 @@ func (n *network) addLimits(key, flavor string) {
 	if _, added := n.residual[edge{from: at}]; added {
 		return
 	}
-	quotas, used := n.quotasAt(at), n.fixed[at]
+	quotas := n.forest.quotasOf(memberResource{key, flavor, n.resource})
+	used := n.fixed[quotas]
 	parent := n.forest.parentOf(key)
 	if parent == "" {
 		n.connect(at, vertex{}, quotas.subtree-used)

@@ -18,7 +18,7 @@ type forest struct {
 	members map[string][]string
 
 	// These cache the results of quotasOf and chargesOfNode.
-	quotas      map[memberResource]memberQuotas
+	quotas      map[memberResource]*memberQuotas
 	nodeCharges map[groupInQueue][]queueCharge
 }
 
@@ -54,7 +54,7 @@ func (e *evidence) findForests() (forests []*forest) {
 func (e *evidence) forestAt(at time.Time) *forest {
 	f := &forest{
 		specs: map[string]*kueueSpec{}, members: map[string][]string{},
-		quotas: map[memberResource]memberQuotas{}, nodeCharges: map[groupInQueue][]queueCharge{},
+		quotas: map[memberResource]*memberQuotas{}, nodeCharges: map[groupInQueue][]queueCharge{},
 	}
 	for _, key := range slices.Sorted(maps.Keys(e.kueue)) {
 		if specs := e.kueue.during(key, period{at, at}); len(specs) > 0 && specs[len(specs)-1] != nil {
@@ -92,17 +92,28 @@ type memberQuotas struct {
 	subtree, local int64
 	// maxUsage is subtree plus what it may borrow.
 	maxUsage int64
+	// cohort is its cohort's quotas, or nil at the root. It is set once those have been worked out.
+	cohort *memberQuotas
+}
+
+// linkedQuotasOf is like quotasOf, but also works out those of the cohorts above.
+func (f *forest) linkedQuotasOf(of memberResource) *memberQuotas {
+	if parent := f.parentOf(of.key); parent != "" {
+		f.linkedQuotasOf(memberResource{parent, of.flavor, of.resource})
+	}
+	return f.quotasOf(of)
 }
 
 // quotasOf returns the quotas of a queue or a cohort, which must not be in a cycle.
-func (f *forest) quotasOf(of memberResource) memberQuotas {
+func (f *forest) quotasOf(of memberResource) *memberQuotas {
 	if known, found := f.quotas[of]; found {
 		return known
 	}
 	declared := f.declaredQuota(of)
-	q := memberQuotas{subtree: amountOf(of.resource, declared.NominalQuota), maxUsage: maxAmount}
+	q := &memberQuotas{subtree: amountOf(of.resource, declared.NominalQuota), maxUsage: maxAmount}
 	for _, member := range f.members[of.key] {
 		ofMember := f.quotasOf(memberResource{member, of.flavor, of.resource})
+		ofMember.cohort = q
 		q.subtree = plus(q.subtree, ofMember.subtree-ofMember.local)
 	}
 	if declared.LendingLimit != nil {

@@ -9,6 +9,9 @@ import (
 // similarTo returns those of some options' groups that a scale-up of g is shared with: the groups that have similar
 // nodes, and that every pod which fits g fits too. It is empty without --balance-similar-node-groups.
 func (s *scan) similarTo(g *growable, all []*growable) (similar []*group) {
+	if !s.settings.Options.BalanceSimilarNodeGroups {
+		return nil
+	}
 	for _, other := range all {
 		takesAll := func() bool { return sets.New(other.fitting...).HasAll(g.fitting...) }
 		if other != g && s.settings.Options.AreSimilar(g.Template, other.Template) && takesAll() {

@@ -38,15 +38,18 @@ func (s *scan) scaleUp() []Action {
 		if size := g.targetSize(); size < g.MinSize && s.settings.EnforceMinSize && size < g.MaxSize() {
 			return []Action{ScaleUp{g.Name, min(g.MinSize, g.MaxSize()) - size}}
 		}
-		hasRoom := func(pod *placement.PendingPod) bool { return simulation.HasRoom(pod, g.newNode) }
-		if !slices.ContainsFunc(waiting, hasRoom) {
+		fitting := simulation.WithRoom(waiting, g.newNode)
+		if len(fitting) == 0 {
 			continue
 		}
-		if until := s.newPodDelayEnds(pending, hasRoom); until.After(s.now) {
+		all := fitting
+		if len(pending) > len(waiting) && s.settings.WaitsForMorePods {
+			all = simulation.WithRoom(pending, g.newNode)
+		}
+		if until := s.newPodDelayEnds(all); until.After(s.now) {
 			s.postponed = append(s.postponed, Postpone{Group: g.Name, Until: until})
 		} else if g.headroom() > 0 {
-			lacksRoom := func(pod *placement.PendingPod) bool { return !hasRoom(pod) }
-			groups = append(groups, &growable{g, slices.DeleteFunc(slices.Clone(waiting), lacksRoom)})
+			groups = append(groups, &growable{g, fitting})
 		}
 	}
 	var options []*option
@@ -101,15 +104,15 @@ const newPodAge, newGPUPodAge = 2 * time.Second, 30 * time.Second
 // newPodDelayEnds returns when the pending pods that fit a group are old enough to trigger a scale-up. It also counts
 // the pods that fit an upcoming node, since cluster-autoscaler packs in no fixed order, and may find any of them left
 // over.
-func (s *scan) newPodDelayEnds(pending []*placement.PendingPod, hasRoom func(*placement.PendingPod) bool) time.Time {
+func (s *scan) newPodDelayEnds(fitting []*placement.PendingPod) time.Time {
 	if !s.settings.WaitsForMorePods {
 		return time.Time{}
 	}
 	oldest := s.now
 	var oldestWithGPUs time.Time
-	for _, pod := range pending {
+	for _, pod := range fitting {
 		created := s.created[pod.Index]
-		if (!oldestWithGPUs.IsZero() && !created.Before(oldestWithGPUs)) || !hasRoom(pod) {
+		if !oldestWithGPUs.IsZero() && !created.Before(oldestWithGPUs) {
 			continue
 		}
 		oldest = earlier(oldest, created)

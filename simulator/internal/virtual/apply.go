@@ -37,7 +37,7 @@ func (c *Cluster) Apply(_ context.Context, objects []*manifest.Object) error {
 		if spec != nil {
 			c.checkClaimTemplates(o, spec)
 			c.workloads.Apply(o, spec)
-		} else if c.objects[storeKeyOf(o)] == nil {
+		} else if c.objects.get(storeKeyOf(o)) == nil {
 			c.recordIfUnknownKind(o)
 		}
 	}
@@ -47,26 +47,25 @@ func (c *Cluster) Apply(_ context.Context, objects []*manifest.Object) error {
 // applyPolicyObjects stores the objects that the policy is made from, and creates the namespaces that any object
 // assumes.
 func (c *Cluster) applyPolicyObjects(objects []*manifest.Object) error {
-	changed := false
+	var changed []controllers.Key
 	for _, o := range objects {
 		object, err := offline.DecodePolicy(o)
 		if err != nil {
 			return err
 		}
 		if object != nil {
-			c.objects[storeKeyOf(o)] = object
+			key := storeKeyOf(o)
+			c.objects.put(key, object)
 			c.reporter.ReportManifest(o, false)
-			changed = true
+			changed = append(changed, key)
 		}
 	}
 	for _, o := range objects {
 		if o.Namespace != "" && !o.NamespaceGuessed && c.ensureNamespace(o.Namespace) {
-			changed = true
+			changed = append(changed, namespaceKey(o.Namespace))
 		}
 	}
-	if changed {
-		c.updatePolicy()
-	}
+	c.updatePolicyFor(changed)
 	return nil
 }
 
@@ -109,10 +108,10 @@ func (c *Cluster) Delete(_ context.Context, objects []*manifest.Object) error {
 		key := controllers.KeyOf(o)
 		c.workloads.Delete(key)
 		isNamespace := key == namespaceKey(o.Name) && c.objects.hasNamespace(o.Name)
-		if c.objects[key] == nil && !isNamespace {
+		if c.objects.get(key) == nil && !isNamespace {
 			continue
 		}
-		delete(c.objects, key)
+		c.objects.delete(key)
 		c.reporter.ReportManifest(o, true)
 		changed = true
 		if isNamespace || profile.Kind.Is(o.GroupVersionKind) {
@@ -124,20 +123,6 @@ func (c *Cluster) Delete(_ context.Context, objects []*manifest.Object) error {
 		c.updatePolicy()
 	}
 	return nil
-}
-
-// updatePolicy rebuilds the policy from the stored objects. Every component then gives all that waits another try.
-func (c *Cluster) updatePolicy() {
-	policy := offline.NewPolicy(c.config.Scenario.Config, c.objects.sorted())
-	for _, warning := range policy.Warnings {
-		c.record(recorder.BadInput(warning))
-	}
-	c.state.SetPolicy(policy)
-	for _, q := range c.state.Policy.Limits.Quotas {
-		c.recordUnplayed(target.Quota(q.String(), q.Spec.Hard, c.hasClaims))
-	}
-	c.checkWarningsAfter(firstWarningCheck)
-	c.isUnsettled = true
 }
 
 func (c *Cluster) recordUnplayed(findings []support.Finding) {

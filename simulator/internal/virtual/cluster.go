@@ -65,6 +65,8 @@ type Cluster struct {
 	hasClaims bool
 	// hasRestrictiveClass is set if it has a StorageClass that does not provision a volume for every node.
 	hasRestrictiveClass bool
+	// hasCustomPolicy is set if it has an object of a custom kind that may relate namespaces to each other.
+	hasCustomPolicy bool
 
 	// Run sets these.
 	recorder *recorder.Recorder
@@ -104,6 +106,7 @@ func New(config Config) (*Cluster, error) {
 		objects:             newObjectStore(),
 		hasClaims:           slices.ContainsFunc(config.Scenario.AllObjects(), createsClaims),
 		hasRestrictiveClass: slices.ContainsFunc(config.Scenario.AllObjects(), isRestrictiveClass),
+		hasCustomPolicy:     slices.ContainsFunc(config.Scenario.AllObjects(), isCustomPolicy),
 	}, nil
 }
 

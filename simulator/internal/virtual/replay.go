@@ -6,20 +6,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/quotamark/quotamark/simulator/internal/trace/replay"
+	"github.com/quotamark/quotamark/simulator/internal/virtual/controllers"
 	"github.com/quotamark/quotamark/simulator/internal/virtual/timeline"
 )
 
 // Replay submits a trace's jobs at their times, from now on. Only the next job is on the timeline at any time.
 func (c *Cluster) Replay(_ context.Context, r *replay.Replay) error {
-	changed := false
-	for _, name := range r.Namespaces {
-		if c.ensureNamespace(name) {
-			changed = true
-		}
-	}
-	if changed {
-		c.updatePolicy()
-	}
+	c.ensureNamespaces(r.Namespaces...)
 	c.progress.replayedJobs += len(r.Jobs)
 
 	began, remaining := c.Now(), r.Jobs
@@ -28,9 +21,7 @@ func (c *Cluster) Replay(_ context.Context, r *replay.Replay) error {
 	submitNext = func() {
 		job := &remaining[0]
 		// A step may have deleted the namespace meanwhile.
-		if c.ensureNamespace(job.Namespace) {
-			c.updatePolicy()
-		}
+		c.ensureNamespaces(job.Namespace)
 		c.workloads.SubmitReplayed(r, job, meta)
 		remaining = remaining[1:]
 		if len(remaining) > 0 {
@@ -39,4 +30,17 @@ func (c *Cluster) Replay(_ context.Context, r *replay.Replay) error {
 	}
 	c.timeline.After(remaining[0].Submit, timeline.Arrival, submitNext)
 	return nil
+}
+
+// ensureNamespaces creates those of some namespaces that do not exist.
+func (c *Cluster) ensureNamespaces(names ...string) {
+	var created []controllers.Key
+	for _, name := range names {
+		if c.ensureNamespace(name) {
+			created = append(created, namespaceKey(name))
+		}
+	}
+	if len(created) > 0 {
+		c.updatePolicyFor(created)
+	}
 }

@@ -97,12 +97,17 @@ func (m *Manager) CreatePods() {
 	m.createDaemonPods()
 }
 
-// onPolicyChanged gives every pod set another try, since its quotas, its queue and its partition may be others now.
-func (m *Manager) onPolicyChanged(*state.Policy) {
-	m.blocked.reset()
-	for _, w := range m.ownersOldestFirst() {
+// onPolicyChanged gives each affected pod set another try, since its quotas, its queue and its partition may be others
+// now.
+func (m *Manager) onPolicyChanged(change state.PolicyChange) {
+	if change.Only == nil {
+		m.blocked.reset()
+	}
+	for _, w := range m.ownersOldestFirst(func(w *owner) bool { return change.Affects(w.namespace) }) {
 		for _, s := range w.sets {
-			s.blockedClass = nil
+			if change.Only == nil {
+				s.blockedClass = nil
+			}
 			m.sync(s)
 		}
 	}

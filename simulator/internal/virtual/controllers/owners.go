@@ -2,7 +2,6 @@ package controllers
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
@@ -90,8 +89,15 @@ func (m *Manager) newOwner(key Key, controllerKind string) *owner {
 	return w
 }
 
-func (m *Manager) ownersOldestFirst() []*owner {
-	return slices.SortedFunc(maps.Values(m.owners), func(a, b *owner) int { return cmp.Compare(a.serial, b.serial) })
+// ownersOldestFirst returns the workloads that keep accepts.
+func (m *Manager) ownersOldestFirst(keep func(*owner) bool) (kept []*owner) {
+	for _, w := range m.owners {
+		if keep(w) {
+			kept = append(kept, w)
+		}
+	}
+	slices.SortFunc(kept, func(a, b *owner) int { return cmp.Compare(a.serial, b.serial) })
+	return kept
 }
 
 // allPods yields the workload's pods that have not finished.
@@ -168,10 +174,8 @@ func (m *Manager) Delete(key Key) {
 // DeleteNamespace deletes every workload in a namespace.
 func (m *Manager) DeleteNamespace(name string) {
 	m.scalers.DeleteNamespace(name)
-	for _, w := range m.ownersOldestFirst() {
-		if w.key.Namespace == name {
-			m.deleteOwner(w)
-		}
+	for _, w := range m.ownersOldestFirst(func(w *owner) bool { return w.key.Namespace == name }) {
+		m.deleteOwner(w)
 	}
 }
 

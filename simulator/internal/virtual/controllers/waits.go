@@ -27,7 +27,7 @@ func (m *Manager) TakeWaits() recorder.WaitsChanged {
 
 // RefreshWaits makes the next TakeWaits describe every workload.
 func (m *Manager) RefreshWaits() {
-	for _, w := range m.ownersOldestFirst() {
+	for _, w := range m.ownersOldestFirst(func(*owner) bool { return true }) {
 		m.waitsChanged.Add(w)
 	}
 }

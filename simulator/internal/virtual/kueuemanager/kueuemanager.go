@@ -35,8 +35,13 @@ type Manager struct {
 // NewManager returns a Manager that follows the state's policy.
 func NewManager(config Config) *Manager {
 	m := &Manager{Manager: queueing.NewManager(config.Timeline, config.Seed), config: config}
-	config.State.Events.PolicyChanged.Subscribe(func(policy *state.Policy) {
-		m.admission = kueue.NewAdmission(policy.Kueue, policy.Limits.Queues, policy.Namespaces, dra.Objects{})
+	config.State.Events.PolicyChanged.Subscribe(func(change state.PolicyChange) {
+		// A cluster with queues gets only whole policies.
+		if change.Only != nil {
+			return
+		}
+		set := config.State.Policy.Limits.Queues
+		m.admission = kueue.NewAdmission(change.Kueue, set, change.Namespaces, dra.Objects{})
 		m.SetAdmission(m.admission)
 	})
 	return m

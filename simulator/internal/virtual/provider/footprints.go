@@ -27,7 +27,7 @@ func (p *Provider) followFootprints(events *state.Events) {
 	events.NodeDeleted.Subscribe(func(n *state.Node) { addNodes(n.Group, -1) })
 	events.PodBound.Subscribe(func(pod *state.Pod) { addPods(pod, 1) })
 	events.PodDeleted.Subscribe(func(deletion state.PodDeletion) { addPods(deletion.Pod, -1) })
-	events.PolicyChanged.Subscribe(func(*state.Policy) { p.tracker = nil })
+	events.PolicyChanged.Subscribe(func(state.PolicyChange) { p.tracker = nil })
 	events.DaemonSetChanged.Subscribe(func(state.DaemonSetChange) { p.tracker = nil })
 }
 

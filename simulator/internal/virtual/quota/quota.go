@@ -81,13 +81,20 @@ func NewTracker(s *state.State, enforceClusterQuotas bool) *Tracker {
 	return t
 }
 
-// recount opens an account for each quota of a new policy, and charges it the pods that exist.
-func (t *Tracker) recount(policy *state.Policy) {
-	t.accounts = make(map[*quotaguard.Quota]*account, len(policy.Limits.Quotas))
+// recount opens an account for each quota of a change, and charges it the pods that exist.
+func (t *Tracker) recount(change state.PolicyChange) {
 	t.charges = state.ClassCache[classCharges]{}
-	t.changed.Take()
-	for i := range policy.Limits.Quotas {
-		q := &policy.Limits.Quotas[i]
+	isReplaced := func(a *account) bool { return change.Only == nil || a.quota.Covers(change.Only.Namespace) }
+	for _, a := range t.changed.Take() {
+		if !isReplaced(a) {
+			t.changed.Add(a)
+		}
+	}
+	if change.Only == nil {
+		t.accounts = make(map[*quotaguard.Quota]*account, len(change.Quotas))
+	}
+	for i := range change.Quotas {
+		q := &change.Quotas[i]
 		hasOwnWebhook := q.Selects != nil && q.Object.GroupVersionKind().Group != capsule.Group
 		a := &account{
 			quota:      q,
@@ -98,15 +105,20 @@ func (t *Tracker) recount(policy *state.Policy) {
 		t.accounts[q] = a
 		t.changed.Add(a)
 	}
-	for _, object := range policy.Namespaces {
+	for _, object := range change.Namespaces {
 		ns := t.state.Namespace(object.Name)
 		for _, q := range ns.Quotas {
 			t.accounts[q].newNamespaces = append(t.accounts[q].newNamespaces, ns.Name)
 		}
 		t.chargeFinishedPods(ns, t.finishedPods[ns])
 	}
+	if change.Only != nil && change.Only.PodCount == 0 {
+		return
+	}
 	for _, p := range t.state.Pods() {
-		t.addPod(p.Class, (*resource.Quantity).Add)
+		if change.Affects(p.Class.Namespace) {
+			t.addPod(p.Class, (*resource.Quantity).Add)
+		}
 	}
 }
 

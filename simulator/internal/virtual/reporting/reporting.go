@@ -30,8 +30,9 @@ type Auditor interface {
 type Reporter struct {
 	feed    *Feed
 	auditor Auditor
-	// audited holds the namespaces and the ResourceQuotas that the auditor knows.
-	audited map[klog.ObjectRef]metav1.Object
+	// audited holds the namespaces and the ResourceQuotas that the auditor knows, by the name of the namespace.
+	audited map[string]map[klog.ObjectRef]metav1.Object
+	state   *state.State
 	// pods holds the receivers' own copy of each pod, since the state changes its pods in place. Only the functions that
 	// the feed calls may use it.
 	pods map[*state.Pod]*corev1.Pod
@@ -39,7 +40,7 @@ type Reporter struct {
 
 // New returns a Reporter that follows the state's changes, and passes them on through a feed.
 func New(s *state.State, feed *Feed, auditor Auditor) *Reporter {
-	r := &Reporter{feed: feed, auditor: auditor, pods: map[*state.Pod]*corev1.Pod{}}
+	r := &Reporter{state: s, feed: feed, auditor: auditor, pods: map[*state.Pod]*corev1.Pod{}}
 	s.Events.PodMarkedPending.Subscribe(func(p *state.Pod) { r.reportPod(p, false) })
 	s.Events.PodBound.Subscribe(func(p *state.Pod) { r.reportPod(p, false) })
 	s.Events.PodDeleted.Subscribe(r.reportDeletion)
@@ -116,26 +117,37 @@ func (r *Reporter) reportDaemonSet(change state.DaemonSetChange) {
 
 // reportPolicy shows the auditor the namespaces and ResourceQuotas of a new policy, and tells it of those that have
 // gone. It gets the custom kinds through ReportManifest.
-func (r *Reporter) reportPolicy(policy *state.Policy) {
-	r.feed.Record(recorder.LimitsChanged{Queues: policy.Limits.Queues})
+func (r *Reporter) reportPolicy(change state.PolicyChange) {
+	r.feed.Record(recorder.LimitsChanged{Queues: r.state.Policy.Limits.Queues})
 	gone := r.audited
-	r.audited = make(map[klog.ObjectRef]metav1.Object, len(gone))
-	show := func(object metav1.Object) {
+	if change.Only == nil {
+		r.audited = map[string]map[klog.ObjectRef]metav1.Object{}
+	} else {
+		name := change.Only.Name
+		gone = map[string]map[klog.ObjectRef]metav1.Object{name: r.audited[name]}
+		delete(r.audited, name)
+	}
+	show := func(namespace string, object metav1.Object) {
 		ref := klog.KObj(object)
-		if !isUnchanged(gone[ref], object) {
+		if !isUnchanged(gone[namespace][ref], object) {
 			r.observe(object, false)
 		}
-		r.audited[ref] = object
-		delete(gone, ref)
+		if r.audited[namespace] == nil {
+			r.audited[namespace] = map[klog.ObjectRef]metav1.Object{}
+		}
+		r.audited[namespace][ref] = object
+		delete(gone[namespace], ref)
 	}
-	for _, ns := range policy.Namespaces {
-		show(ns)
+	for _, ns := range change.Namespaces {
+		show(ns.Name, ns)
 	}
-	for _, q := range policy.ResourceQuotas {
-		show(q)
+	for _, q := range change.ResourceQuotas {
+		show(q.Namespace, q)
 	}
-	for _, object := range gone {
-		r.observe(object, true)
+	for _, objects := range gone {
+		for _, object := range objects {
+			r.observe(object, true)
+		}
 	}
 }
 

@@ -19,7 +19,7 @@ func (s *Scanner) subscribe(events *state.Events) {
 	events.NodeRegistered.Subscribe(s.onNodeRegistered)
 	events.NodeDeleted.Subscribe(s.onNodeDeleted)
 	events.DaemonSetChanged.Subscribe(func(state.DaemonSetChange) { s.markEverything() })
-	events.PolicyChanged.Subscribe(func(*state.Policy) { s.markEverything() })
+	events.PolicyChanged.Subscribe(func(state.PolicyChange) { s.markEverything() })
 }
 
 // MarkGroup gets a group a scan at the next tick.

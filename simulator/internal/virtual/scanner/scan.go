@@ -18,8 +18,6 @@ type scan struct {
 	// snapshot and verdict are nil until they are needed. An action makes the snapshot stale.
 	snapshot *quotaguard.Snapshot
 	verdict  *quotaguard.Verdict
-	// waits is why the verdict's pods wait.
-	waits []quotaguard.Wait
 }
 
 // takeScan returns a scan of all that has been marked. It clears the marks and cancels the scan that was due.
@@ -60,10 +58,15 @@ func (c *scan) runLoop() (grew bool) {
 		}
 	}
 	s.readTimers(c.nodes)
-	c.explainWaits()
+	c.explainWaits(slices.ContainsFunc(actions, isScaleUp))
 	// The loop backs a group off after any error, and the provider has recorded the refusal.
 	grew, _ = s.loop.CarryOut(actions, s.timeline, c.carryOut)
 	return grew
+}
+
+func isScaleUp(action autoscaler.Action) bool {
+	_, is := action.(autoscaler.ScaleUp)
+	return is
 }
 
 // maxSize returns the maximum that the provider publishes for a group.
@@ -82,14 +85,12 @@ func (c *scan) askGuard() {
 	}
 	s, provider := c.scanner, c.scanner.config.Provider
 	c.verdict = provider.Refresh(c.currentSnapshot())
-	c.waits = c.verdict.Waiting()
 	isOverQuota := func(wait quotaguard.Wait) bool { return wait.Reason == quotaguard.OverQuota }
-	if slices.ContainsFunc(c.waits, isOverQuota) && !provider.IsContested() {
+	if !provider.IsContested() && c.verdict.HasPodsOverQuota() && slices.ContainsFunc(c.verdict.Waiting(), isOverQuota) {
 		// Pods over their quota bring in rules that need every node.
 		provider.MarkContested()
 		c.snapshot = nil
 		c.verdict = provider.Refresh(c.currentSnapshot())
-		c.waits = c.verdict.Waiting()
 	}
 	if s.config.Exhaustive {
 		s.config.Record(recorder.LimitsOf(c.verdict))
@@ -110,9 +111,17 @@ func (c *scan) currentSnapshot() *quotaguard.Snapshot {
 	case c.needsFullSnapshot():
 		c.snapshot = provider.FullSnapshot()
 	default:
-		c.snapshot = provider.PartialSnapshot(c.groups, c.classes)
+		c.snapshot = provider.PartialSnapshot(c.growableGroups(), c.classes)
 	}
 	return c.snapshot
+}
+
+// growableGroups returns the groups that the autoscaler may ask about: those that the scope's pods could use, and those
+// below their minimum size.
+func (c *scan) growableGroups() []*state.Group {
+	return slices.DeleteFunc(slices.Clone(c.groups), func(g *state.Group) bool {
+		return !c.selections[g].hasPods && len(g.Nodes) >= g.MinSize
+	})
 }
 
 func (c *scan) needsFullSnapshot() bool {
@@ -127,21 +136,23 @@ func hasNodeWithStartupTaint(g *state.Group) bool {
 	return slices.ContainsFunc(g.Starting, func(n *state.Node) bool { return n.Object != nil })
 }
 
-// explainWaits asks the guard if the scope has pods whose reason may have changed.
-func (c *scan) explainWaits() {
+// explainWaits asks the guard if the scope has pods whose reason may have changed. If a group is about to grow, it
+// leaves the pods that have been waiting at a ceiling to the scan after that, since most will be back there.
+func (c *scan) explainWaits(willGrow bool) {
 	s := c.scanner
+	isFull := c.needsFullSnapshot()
+	isPutOff := func(class *state.PodClass) bool {
+		return s.isPostponed(class) || (willGrow && !isFull && s.hasWaitedAtCeiling(class))
+	}
 	needsGuard := s.config.Exhaustive
 	for _, class := range c.classes {
 		if s.isPostponed(class) {
 			s.explainAsTooNew(class)
-		} else if !s.keepsWaitingForNode(class) || c.needsFullSnapshot() {
-			needsGuard = true
 		}
+		needsGuard = needsGuard || (!isPutOff(class) && (isFull || c.verdict != nil || !s.keepsWaitingForNode(class)))
 	}
 	if needsGuard {
 		c.askGuard()
-	}
-	if c.verdict != nil {
-		s.applyWaits(c.waits, s.isPostponed)
+		s.applyWaits(c.verdict.Waiting(), isPutOff)
 	}
 }

@@ -28,6 +28,8 @@ type nodeSelection struct {
 	changed []*state.Node
 	// mayGrow is set if the scope has the group's pending pods. It then has its starting nodes too.
 	mayGrow bool
+	// hasPods is set if any of the scope's pods could use the group.
+	hasPods bool
 	all     bool
 }
 
@@ -68,13 +70,28 @@ func (b *scopeBuilder) selectionOf(g *state.Group) *nodeSelection {
 	return selection
 }
 
-// addGroup adds a group with its pending pods.
+// addGroup adds a group with those of its pending pods for which anything may have changed.
 func (b *scopeBuilder) addGroup(g *state.Group) {
 	selection := b.selectionOf(g)
 	if selection.mayGrow {
 		return
 	}
 	selection.mayGrow = true
+	for class := range g.PendingClasses {
+		if b.scanner.config.Exhaustive || !b.scanner.keepsWaitingAtCeiling(class) {
+			b.addClass(class)
+		}
+	}
+}
+
+// addGroupOfPods adds a group that some of the scope's pods could use. The autoscaler's wait for more pods depends on
+// all that could, so this also adds those that wait at a ceiling.
+func (b *scopeBuilder) addGroupOfPods(g *state.Group) {
+	selection := b.selectionOf(g)
+	if selection.hasPods {
+		return
+	}
+	selection.mayGrow, selection.hasPods = true, true
 	for class := range g.PendingClasses {
 		b.addClass(class)
 	}
@@ -95,7 +112,7 @@ func (b *scopeBuilder) addClass(class *state.PodClass) {
 		s.hasExpendablePods()
 	b.needsAllNodes = b.needsAllNodes || !s.state.IsPlain(class) || cannotPreemptExpendable
 	for _, g := range class.FeasibleGroups {
-		b.addGroup(g.Group)
+		b.addGroupOfPods(g.Group)
 	}
 }
 

@@ -50,6 +50,25 @@ func (s *Scanner) keepsWaitingForNode(class *state.PodClass) bool {
 	return true
 }
 
+// hasWaitedAtCeiling reports whether a quota's ceiling is the last known reason of a plain class's pods.
+func (s *Scanner) hasWaitedAtCeiling(class *state.PodClass) bool {
+	wait := s.waits[class]
+	return wait != nil && wait.Reason == quotaguard.QuotaCeiling && s.state.IsPlain(class)
+}
+
+// keepsWaitingAtCeiling reports whether all of a class's pods are known to wait at a quota's ceiling, and nothing can
+// have changed that: each of its groups is still stopped by one, and has no node on its way.
+func (s *Scanner) keepsWaitingAtCeiling(class *state.PodClass) bool {
+	mayDiffer := func(g state.FeasibleGroup) bool {
+		return len(g.Starting) > 0 || len(g.Budgets) > 0 || len(g.Nodes) >= g.MaxSize ||
+			s.config.Provider.Headroom(g.Group) > 0
+	}
+	hasOtherReason := func(p *state.Pod) bool { return p.Wait == nil || p.Wait.Reason != quotaguard.QuotaCeiling }
+	return s.hasWaitedAtCeiling(class) && !s.config.Provider.IsContested() &&
+		!slices.ContainsFunc(class.FeasibleGroups, mayDiffer) &&
+		!slices.ContainsFunc(s.state.Pending[class], hasOtherReason)
+}
+
 func hasFailed(n *state.Node) bool { return n.Failure != nil }
 
 // invalidateWait has the next scan look at a class's pending pods, and ask the guard why they wait.

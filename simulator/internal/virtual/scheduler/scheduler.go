@@ -112,7 +112,7 @@ func (s *Scheduler) onNodeDeleted(n *state.Node) {
 	s.anyNodeChanged = true
 }
 
-func (s *Scheduler) onPolicyChanged(*state.Policy) {
+func (s *Scheduler) onPolicyChanged(state.PolicyChange) {
 	for class := range s.state.Pending {
 		s.untried.Add(class)
 	}

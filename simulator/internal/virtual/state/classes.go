@@ -20,7 +20,8 @@ type Template struct {
 	ID        uint64
 	Namespace *Namespace
 
-	// classes caches ClassOf by Kueue's assignment, and forKueue caches ForKueue. Both are for one policyVersion.
+	// classes caches ClassOf by Kueue's assignment, and forKueue caches ForKueue. Both are for one version of
+	// the namespace's policy.
 	classes       map[string]*PodClass
 	forKueue      *corev1.PodTemplateSpec
 	policyVersion int
@@ -76,7 +77,7 @@ func (s *State) LowestPriority() int32 { return s.classes.lowestPriority }
 // ClassOf returns the class that a template's next pod has after admission, under the present policy.
 // assignment is nil unless Kueue has admitted the pod.
 func (s *State) ClassOf(t *Template, assignment *kueue.Outcome) *PodClass {
-	s.expireCaches(t)
+	t.expireCaches()
 	key := ""
 	if assignment != nil {
 		key = assignment.Key()
@@ -93,16 +94,16 @@ func (s *State) ClassOf(t *Template, assignment *kueue.Outcome) *PodClass {
 
 // ForKueue returns a template as Kueue judges it before its pods exist, under the present policy.
 func (s *State) ForKueue(t *Template) *corev1.PodTemplateSpec {
-	s.expireCaches(t)
+	t.expireCaches()
 	if t.forKueue == nil {
-		t.forKueue = s.Policy.Admission.ForKueue(t.Namespace.Name, t.PodTemplateSpec)
+		t.forKueue = t.Namespace.admission.ForKueue(t.Namespace.Name, t.PodTemplateSpec)
 	}
 	return t.forKueue
 }
 
-func (s *State) expireCaches(t *Template) {
-	if t.policyVersion != s.Policy.Version {
-		t.policyVersion = s.Policy.Version
+func (t *Template) expireCaches() {
+	if t.policyVersion != t.Namespace.version {
+		t.policyVersion = t.Namespace.version
 		t.classes, t.forKueue = map[string]*PodClass{}, nil
 	}
 }
@@ -123,7 +124,7 @@ func (s *State) admit(t *Template, assignment *kueue.Outcome) (*corev1.Pod, erro
 			admission.TolerateTenant(&pod.Spec, tenant)
 		}
 	}
-	return pod, s.Policy.Admission.Admit(pod).Err()
+	return pod, t.Namespace.admission.Admit(pod).Err()
 }
 
 // NewClass returns the class of a pod that has been through admission.

@@ -36,5 +36,5 @@ type Events struct {
 	NodeDeleted Event[*Node]
 
 	DaemonSetChanged Event[DaemonSetChange]
-	PolicyChanged    Event[*Policy]
+	PolicyChanged    Event[PolicyChange]
 }

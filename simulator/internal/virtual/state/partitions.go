@@ -80,23 +80,30 @@ func (s *State) tiedTenants(limits *quotaguard.Snapshot) unionFind {
 	return tied
 }
 
+// partitions finds the Partition of each tenant.
+type partitions struct {
+	tied   unionFind
+	byRoot map[nodegroup.Tenant]*Partition
+}
+
+// of returns a tenant's Partition. A tenant that is tied to no other gets its own.
+func (p partitions) of(tenant nodegroup.Tenant) *Partition {
+	root := p.tied.root(tenant)
+	if p.byRoot[root] == nil {
+		p.byRoot[root] = &Partition{root}
+	}
+	return p.byRoot[root]
+}
+
 // partition points each namespace, and each group that has an owner, to its Partition.
 func (s *State) partition(limits *quotaguard.Snapshot) {
-	tied := s.tiedTenants(limits)
-	byRoot := map[nodegroup.Tenant]*Partition{}
-	partitionOf := func(tenant nodegroup.Tenant) *Partition {
-		root := tied.root(tenant)
-		if byRoot[root] == nil {
-			byRoot[root] = &Partition{root}
-		}
-		return byRoot[root]
-	}
+	s.partitions = partitions{s.tiedTenants(limits), map[nodegroup.Tenant]*Partition{}}
 	for _, object := range limits.Namespaces {
-		s.namespaces[object.Name].Partition = partitionOf(nodegroup.Tenant{Namespace: object.Name})
+		s.namespaces[object.Name].Partition = s.partitions.of(nodegroup.Tenant{Namespace: object.Name})
 	}
 	for _, g := range s.Groups {
 		if g.HasOwner() {
-			g.Partition = partitionOf(ownerOf(g))
+			g.Partition = s.partitions.of(ownerOf(g))
 		}
 	}
 }

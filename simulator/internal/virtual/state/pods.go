@@ -62,6 +62,7 @@ func (s *State) NewPod(class *PodClass, name string) *Pod {
 // AddPod adds a pending pod.
 func (s *State) AddPod(p *Pod) {
 	s.pods[p.UID] = p
+	p.Class.Namespace.PodCount++
 	s.Events.PodCreated.emit(p)
 	s.enqueue(p)
 }
@@ -70,6 +71,7 @@ func (s *State) AddPod(p *Pod) {
 func (s *State) AddDaemonPod(p *Pod, daemonSet string, n *Node) {
 	p.Placement.DaemonSet = daemonSet
 	s.pods[p.UID] = p
+	p.Class.Namespace.PodCount++
 	s.Events.PodCreated.emit(p)
 	s.start(p, n)
 }
@@ -159,6 +161,7 @@ func (s *State) DeletePod(p *Pod, cause Cause) {
 		p.Status.Phase = corev1.PodFailed
 	}
 	delete(s.pods, p.UID)
+	p.Class.Namespace.PodCount--
 	if n := p.Node; n != nil {
 		n.BoundPods = slices.DeleteFunc(n.BoundPods, func(each *Pod) bool { return each == p })
 		n.Pods = n.Pods.Without(&p.Placement)

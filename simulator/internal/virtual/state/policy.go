@@ -2,9 +2,11 @@ package state
 
 import (
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/quotamark/quotamark/internal/admission"
 	"github.com/quotamark/quotamark/internal/offline"
 	"github.com/quotamark/quotamark/internal/placement"
 	"github.com/quotamark/quotamark/internal/queues"
@@ -12,11 +14,8 @@ import (
 	"github.com/quotamark/quotamark/quotaguard"
 )
 
-// Policy is the cluster's namespaces, quotas, queues, classes and storage at one time.
+// Policy is the cluster's namespaces, quotas, queues and storage at one time.
 type Policy struct {
-	*offline.Policy
-	// Version rises with each change, from 1.
-	Version int
 	// Limits is the policy as the guard reads it. It has no groups and no pods.
 	Limits quotaguard.Snapshot
 	// HasGangScheduler is set if there is a queue or a gang of Volcano or KAI.
@@ -34,13 +33,31 @@ func (p *Policy) PlacementObjects() placement.Objects {
 	}
 }
 
-// Namespace keeps its identity when the policy changes, which sets all of its fields anew.
+// Namespace keeps its identity when the policy changes, which sets its fields anew.
 type Namespace struct {
 	*corev1.Namespace
 	Partition *Partition
 	// Quotas holds those of Policy.Limits that cover it.
 	Quotas []*quotaguard.Quota
+	// PodCount is the number of its pods.
+	PodCount int
+
+	admission *admission.Chain
+	// version rises with each change that may affect it, from 1.
+	version int
 }
+
+// PolicyChange is a new policy, or one namespace's part of it.
+type PolicyChange struct {
+	// Policy has the objects, and Quotas has their quotas as the guard reads them.
+	*offline.Policy
+	Quotas []quotaguard.Quota
+	// Only is that one namespace, or nil.
+	Only *Namespace
+}
+
+// Affects reports whether the change is for a namespace.
+func (c PolicyChange) Affects(ns *Namespace) bool { return c.Only == nil || c.Only == ns }
 
 // tenants returns each tenant that the namespace is a part of: itself, and its cluster quotas.
 func (ns *Namespace) tenants() []nodegroup.Tenant {
@@ -57,25 +74,61 @@ func (ns *Namespace) tenants() []nodegroup.Tenant {
 func (s *State) Namespace(name string) *Namespace { return s.namespaces[name] }
 
 // SetPolicy replaces the policy. Pods that exist keep their classes.
-func (s *State) SetPolicy(objects *offline.Policy) {
-	p := &Policy{Policy: objects, Version: 1, Limits: objects.Snapshot()}
-	if s.Policy != nil {
-		p.Version = s.Policy.Version + 1
-	}
+func (s *State) SetPolicy(objects *offline.Policy) PolicyChange {
+	p := &Policy{Limits: objects.Snapshot()}
 	p.HasGangScheduler = p.Limits.Queues.HasGangs() ||
 		slices.ContainsFunc(p.Limits.Queues.All(), (*queues.Queue).IsGangSchedulerQueue)
-	for _, object := range p.Namespaces {
+	change := PolicyChange{Policy: objects, Quotas: p.Limits.Quotas}
+	s.updateNamespaces(change)
+	s.partition(&p.Limits)
+	s.Policy = p
+	s.Events.PolicyChanged.emit(change)
+	return change
+}
+
+// SetNamespacePolicy replaces one namespace's part of the policy, or adds it. objects must have that namespace alone,
+// with its own quotas and LimitRanges and the cluster's classes. The cluster must have no cluster quota and no queue.
+func (s *State) SetNamespacePolicy(objects *offline.Policy) PolicyChange {
+	object := objects.Namespaces[0]
+	change := PolicyChange{Policy: objects, Quotas: objects.Snapshot().Quotas}
+	s.updateNamespaces(change)
+	change.Only = s.namespaces[object.Name]
+	change.Only.Partition = s.partitions.of(nodegroup.Tenant{Namespace: object.Name})
+
+	// Snapshots share the lists, so no element of those is changed.
+	p := *s.Policy
+	all := p.Limits.Namespaces
+	i, exists := slices.BinarySearchFunc(all, object, func(a, b *corev1.Namespace) int {
+		return strings.Compare(a.Name, b.Name)
+	})
+	before, after := all[:i], all[i:]
+	if exists {
+		after = after[1:]
+		isReplaced := func(q quotaguard.Quota) bool { return q.Covers(object) }
+		p.Limits.Quotas = slices.DeleteFunc(slices.Clone(p.Limits.Quotas), isReplaced)
+	}
+	p.Limits.Namespaces = slices.Concat(before, objects.Namespaces, after)
+	p.Limits.Quotas = append(p.Limits.Quotas, change.Quotas...)
+	s.Policy = &p
+	s.Events.PolicyChanged.emit(change)
+	return change
+}
+
+// updateNamespaces sets the namespaces of a change anew, apart from their partitions.
+func (s *State) updateNamespaces(change PolicyChange) {
+	for _, object := range change.Namespaces {
 		ns := s.namespaces[object.Name]
 		if ns == nil {
 			ns = &Namespace{}
 			s.namespaces[object.Name] = ns
 		}
-		*ns = Namespace{Namespace: object}
+		ns.Namespace, ns.Quotas, ns.admission = object, nil, change.Admission
+		ns.version++
 	}
-	for i := range p.Limits.Quotas {
-		q := &p.Limits.Quotas[i]
+	for i := range change.Quotas {
+		q := &change.Quotas[i]
 		// Only a cluster quota needs to be tried on every namespace.
-		candidates := p.Namespaces
+		candidates := change.Namespaces
 		if own := s.namespaces[q.Object.Namespace]; q.Selects == nil && own != nil {
 			candidates = []*corev1.Namespace{own.Namespace}
 		}
@@ -85,7 +138,4 @@ func (s *State) SetPolicy(objects *offline.Policy) {
 			}
 		}
 	}
-	s.partition(&p.Limits)
-	s.Policy = p
-	s.Events.PolicyChanged.emit(p)
 }

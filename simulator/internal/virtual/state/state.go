@@ -52,9 +52,10 @@ type State struct {
 	nodes        map[string]*Node
 	pods         map[types.UID]*Pod
 	// tenants holds those that have a dedicated group.
-	tenants sets.Set[nodegroup.Tenant]
-	classes classFacts
-	serial  uint64
+	tenants    sets.Set[nodegroup.Tenant]
+	partitions partitions
+	classes    classFacts
+	serial     uint64
 }
 
 // New returns a cluster that has groups, and nothing else.
