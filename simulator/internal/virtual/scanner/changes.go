@@ -157,7 +157,9 @@ func (s *Scanner) onNodeRegistered(n *state.Node) {
 	s.invalidateStuckWaits(n.Group)
 	s.beforeTickAt(s.timeline.Now().Add(quotaguard.SettleTime), func() {
 		for class := range n.Group.PendingClasses {
-			s.invalidateWait(class)
+			if s.config.Provider.IsContested() || !s.hasNodeForEachPod(class) {
+				s.invalidateWait(class)
+			}
 		}
 	})
 }

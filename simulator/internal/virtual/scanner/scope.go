@@ -78,14 +78,14 @@ func (b *scopeBuilder) addGroup(g *state.Group) {
 	}
 	selection.mayGrow = true
 	for class := range g.PendingClasses {
-		if b.scanner.config.Exhaustive || !b.scanner.keepsWaitingAtCeiling(class) {
+		if !b.scanner.needsNoScan(class) {
 			b.addClass(class)
 		}
 	}
 }
 
 // addGroupOfPods adds a group that some of the scope's pods could use. The autoscaler's wait for more pods depends on
-// all that could, so this also adds those that wait at a ceiling.
+// all that could, so this also adds those that need no scan themselves.
 func (b *scopeBuilder) addGroupOfPods(g *state.Group) {
 	selection := b.selectionOf(g)
 	if selection.hasPods {

@@ -50,6 +50,28 @@ func (s *Scanner) keepsWaitingForNode(class *state.PodClass) bool {
 	return true
 }
 
+// hasNodeForEachPod reports whether a plain class's pods are known to wait for a node on its way, and each of its groups
+// is booting at least one node for every pod that could use it. However the pods are packed, none needs another.
+func (s *Scanner) hasNodeForEachPod(class *state.PodClass) bool {
+	wait := s.waits[class]
+	if wait == nil || wait.Reason != quotaguard.NodeOnItsWay || !s.state.IsPlain(class) {
+		return false
+	}
+	isNotBooting := func(n *state.Node) bool { return hasFailed(n) || n.Object != nil }
+	mayLackNodes := func(g state.FeasibleGroup) bool {
+		return len(g.Starting) < g.PendingPods || slices.ContainsFunc(g.Starting, isNotBooting)
+	}
+	return !slices.ContainsFunc(class.FeasibleGroups, mayLackNodes)
+}
+
+// needsNoScan reports whether a scan would neither add a node for a class's pods nor find another reason for their wait.
+func (s *Scanner) needsNoScan(class *state.PodClass) bool {
+	if s.config.Exhaustive || s.config.Provider.IsContested() {
+		return false
+	}
+	return s.hasNodeForEachPod(class) || s.keepsWaitingAtCeiling(class)
+}
+
 // hasWaitedAtCeiling reports whether a quota's ceiling is the last known reason of a plain class's pods.
 func (s *Scanner) hasWaitedAtCeiling(class *state.PodClass) bool {
 	wait := s.waits[class]
@@ -64,8 +86,7 @@ func (s *Scanner) keepsWaitingAtCeiling(class *state.PodClass) bool {
 			s.config.Provider.Headroom(g.Group) > 0
 	}
 	hasOtherReason := func(p *state.Pod) bool { return p.Wait == nil || p.Wait.Reason != quotaguard.QuotaCeiling }
-	return s.hasWaitedAtCeiling(class) && !s.config.Provider.IsContested() &&
-		!slices.ContainsFunc(class.FeasibleGroups, mayDiffer) &&
+	return s.hasWaitedAtCeiling(class) && !slices.ContainsFunc(class.FeasibleGroups, mayDiffer) &&
 		!slices.ContainsFunc(s.state.Pending[class], hasOtherReason)
 }
 
