@@ -1,7 +1,6 @@
 package quotaguard
 
 import (
-	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -38,24 +37,24 @@ func chargeQueues(in *input, t *tenancy, p *payers, claims heldClaims) *queueFoo
 	if len(t.queues) == 0 && !t.queueSet.HasGangs() {
 		return f
 	}
+	podUsage, footprints := f.podUsage.Batch(), f.charged.Batch()
 	for n := range p.chargedNodes {
 		if q := t.clusterQueue(n.payer.Value().ClusterQueue); q != nil {
-			f.chargeNodes(q.Queue, n, n.costWith(in.devices))
+			f.chargeNodes(q.Queue, n, n.costWith(in.devices), footprints)
 		}
 	}
-	podUsage, footprints := f.podUsage.Batch(), f.charged.Batch()
 	for _, pods := range countQueuedPods(in, p) {
 		f.chargePods(t, pods, podUsage, footprints)
 	}
+	chargeQueuedClaims(in, t, p, claims, podUsage, footprints)
 	podUsage.Flush()
 	footprints.Flush()
-	f.chargeClaims(in, t, p, claims)
 	f.members = f.members.with(t, in.pods.unbound)
 	return f
 }
 
 // chargeNodes charges a ClusterQueue for some of its own nodes, in any of the flavors whose labels they have.
-func (f *queueFootprints) chargeNodes(q *queues.Queue, n chargedNode, cost fullNodeCost) {
+func (f *queueFootprints) chargeNodes(q *queues.Queue, n chargedNode, cost fullNodeCost, footprints charger) {
 	if f.nodeCosts[q] == nil {
 		f.nodeCosts[q] = resources.Amounts{}
 	}
@@ -73,7 +72,7 @@ func (f *queueFootprints) chargeNodes(q *queues.Queue, n chargedNode, cost fullN
 				perNode = transformed[name]
 			}
 			amount := resources.Times(perNode, n.count)
-			f.charged.Add(queues.FlavorChoice{Queue: q, Resource: name, Flavors: flavors}, amount)
+			footprints.Add(queues.FlavorChoice{Queue: q, Resource: name, Flavors: flavors}, amount)
 			nodeCosts[name] = resources.Sum(nodeCosts[name], amount)
 		}
 	}
@@ -96,14 +95,15 @@ func (c fullNodeCost) transformedBy(q *queues.Queue) resources.Amounts {
 	return q.ResourceRules.Apply(size)
 }
 
-// podCharger is a queues.FlexibleUsage, or a Batch for one.
-type podCharger interface {
+// charger is a queues.FlexibleUsage, or a Batch for one.
+type charger interface {
+	Add(choice queues.FlavorChoice, amount int64)
 	Charge(q *queues.Queue, pod queues.PodUsage, count int)
 }
 
 // chargePods adds some placed pods to their queues' pod usage, and to the footprint of each queue that does not pay for
 // their nodes already. It also notes each queue's namespaces and each gang's placed members. It returns their queues.
-func (f *queueFootprints) chargePods(t *tenancy, pods *queuedPods, podUsage, footprints podCharger) []*queues.Queue {
+func (f *queueFootprints) chargePods(t *tenancy, pods *queuedPods, podUsage, footprints charger) []*queues.Queue {
 	if gang := t.gangOf(pods.namespace, pods.class); gang != nil {
 		f.placedMembers[gang] += pods.count
 	}
@@ -132,8 +132,8 @@ func (t *tenancy) hasQueueFootprints() bool {
 		slices.ContainsFunc(t.queueSet.All(), (*queues.Queue).IsGangSchedulerQueue)
 }
 
-// chargeClaims charges the queues for the ResourceClaims of their pods. A claim that several pods share counts once.
-func (f *queueFootprints) chargeClaims(in *input, t *tenancy, p *payers, claims heldClaims) {
+// chargeQueuedClaims charges the queues for their pods' ResourceClaims. A claim that several pods share counts once.
+func chargeQueuedClaims(in *input, t *tenancy, p *payers, claims heldClaims, podUsage, footprints charger) {
 	charged := claimSet{}
 	for _, inNamespace := range claims {
 		for _, held := range inNamespace {
@@ -145,9 +145,9 @@ func (f *queueFootprints) chargeClaims(in *input, t *tenancy, p *payers, claims 
 			usage := pod.class.queueUsage(p.inventory.byName[pod.node].labels())
 			usage.Requests = queueChargeOf(in.devices, held.Claim)
 			for _, q := range covering {
-				f.podUsage.Charge(q, usage, 1)
+				podUsage.Charge(q, usage, 1)
 				if pod.node != "" && !queuePaysFor(q, p.ofNode(pod.node)) {
-					f.charged.Charge(q, usage, 1)
+					footprints.Charge(q, usage, 1)
 				}
 			}
 		}
@@ -162,8 +162,7 @@ type queuedPods struct {
 	count      int
 }
 
-// countQueuedPods groups the pods that are submitted to a queue. It visits the nodes in the order of their names, so
-// that the same cluster always gives the same division among flavors.
+// countQueuedPods groups the pods that are submitted to a queue, in no fixed order.
 func countQueuedPods(in *input, p *payers) (counted []*queuedPods) {
 	type key struct {
 		usageKey
@@ -173,7 +172,7 @@ func countQueuedPods(in *input, p *payers) (counted []*queuedPods) {
 		node  *node
 	}
 	known := map[key]*queuedPods{}
-	for _, name := range slices.Sorted(maps.Keys(in.pods.byNode)) {
+	for name, onNode := range in.pods.byNode {
 		n := p.inventory.byName[name]
 		k := key{usageKey: usageKey{payer: p.ofNode(name)}}
 		if n != nil && n.owner != nil {
@@ -181,7 +180,7 @@ func countQueuedPods(in *input, p *payers) (counted []*queuedPods) {
 		} else {
 			k.node = n
 		}
-		for _, pod := range in.pods.byNode[name].pods {
+		for _, pod := range onNode.pods {
 			if pod.class.submission == nil || !pod.isCharged(in.Now) {
 				continue
 			}

@@ -1,7 +1,6 @@
 package quotaguard
 
 import (
-	"github.com/quotamark/quotamark/internal/queues"
 	"github.com/quotamark/quotamark/internal/worklist"
 	"github.com/quotamark/quotamark/nodegroup"
 )
@@ -17,9 +16,6 @@ type Tracker struct {
 	measured *measurement
 	usage    usageEdit
 	groups   map[*nodegroup.Spec]*trackedGroup
-	// choices holds, by the root of each tree, the flavors that the nodes of its groups can be charged to, in the order
-	// of the groups.
-	choices map[*queue][]queues.FlavorChoice
 
 	// undivided holds the roots of the trees whose usage has changed since it was last divided among their flavors.
 	undivided worklist.Set[*queue]
@@ -45,16 +41,10 @@ func NewTracker(s *Snapshot) *Tracker {
 		measured: m,
 		usage:    m.footprints.usage.edit(),
 		groups:   make(map[*nodegroup.Spec]*trackedGroup, len(s.Groups)),
-		choices:  map[*queue][]queues.FlavorChoice{},
 	}
 	m.footprints.usage = t.usage.usage
 	for i, c := range m.ceilings.groups {
 		t.groups[c.group.Spec] = &trackedGroup{groupCeiling: c, nodes: &m.inventory.groups[i]}
-		for _, charge := range c.charges {
-			if limit, isQueue := charge.limit.(*queueLimit); isQueue {
-				t.choices[limit.queue.root] = append(t.choices[limit.queue.root], limit.choice)
-			}
-		}
 		t.noteNodesOf(c.group)
 	}
 	return t
@@ -69,7 +59,7 @@ func (t *Tracker) AddNodes(spec *nodegroup.Spec, count int) {
 	m.footprints.chargeOwners(devices, n)
 	n.chargeTo(m.footprints.budgets, devices, m.tenancy)
 	if q := g.tenant.queue; q != nil {
-		m.footprints.queues.chargeNodes(q.Queue, n, n.costWith(devices))
+		m.footprints.queues.chargeNodes(q.Queue, n, n.costWith(devices), m.footprints.queues.charged)
 		t.noteUndivided(q)
 	}
 	t.noteNodesOf(g)
@@ -111,8 +101,8 @@ func (t *Tracker) noteUndivided(q *queue) {
 func (t *Tracker) redivide() {
 	f := t.measured.footprints.queues
 	for _, root := range t.undivided.Take() {
-		f.podUsage.Redivide(root.Queue, nil)
-		if f.charged.Redivide(root.Queue, t.choices[root]) {
+		f.podUsage.Redivide(root.Queue)
+		if f.charged.Redivide(root.Queue) {
 			for _, g := range root.ownedInTree {
 				t.changed.queues.Add(g.tenant.queue)
 			}

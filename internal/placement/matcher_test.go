@@ -96,3 +96,21 @@ func TestFingerprint(t *testing.T) {
 		testcheck.Equal(t, name, c.want, placement.NewMatcher(c.pod).Fingerprint() == web)
 	}
 }
+
+func TestAMatcherNeedsItsHostPortsFree(t *testing.T) {
+	udp := func(p *corev1.Pod) { p.Spec.Containers[0].Ports[0].Protocol = corev1.ProtocolUDP }
+	matcher := placement.NewMatcher(pod("web", hostPort(80)))
+	for name, c := range map[string]struct {
+		bound pods
+		want  int
+	}{
+		"an empty node takes only one": {nil, 1},
+		"the same port":                {pods{pod("db", hostPort(80))}, 0},
+		"another port":                 {pods{pod("db", hostPort(81))}, 1},
+		"another protocol":             {pods{pod("db", hostPort(80), udp)}, 1},
+	} {
+		n := node("n0", running(c.bound...))
+		testcheck.Equal(t, name+": RoomFor", c.want, matcher.RoomFor(n))
+		testcheck.Equal(t, name+": HasRoom", c.want > 0, matcher.HasRoom(n))
+	}
+}

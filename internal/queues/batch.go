@@ -1,22 +1,28 @@
 package queues
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/quotamark/quotamark/internal/resources"
 )
 
-// Batch charges many pods to a FlexibleUsage. It sums the pods of each queue that has no choice of flavor, so that the
-// tree is walked once for the queue and not once for each pod.
+// Batch charges many amounts to a FlexibleUsage, so that their division among flavors does not depend on their order.
+// In a tree that is over a limit, the order would otherwise decide which flavor has the excess.
+//
+// It also sums the pods of each queue that has no choice of flavor, so that the tree is walked once for the queue and
+// not once for each pod.
 type Batch struct {
 	usage FlexibleUsage
-	// sums holds what Flush will charge, in the order of the queues' first pods, so that the same pods always give the
-	// same division. byQueue holds the bounds of each queue's part of it.
+	// sums holds those sums, and byQueue the bounds of each queue's part of it.
 	sums    []sum
 	byQueue map[*Queue][2]int
+	// movable holds the amounts that have a choice of flavors.
+	movable []sum
 }
 
-// sum is the total request of a queue's pods for one of its resources.
+// sum is an amount of one of a queue's resources.
 type sum struct {
 	choice FlavorChoice
 	amount int64
@@ -27,10 +33,19 @@ func (u FlexibleUsage) Batch() *Batch {
 	return &Batch{usage: u, byQueue: map[*Queue][2]int{}}
 }
 
+// Add charges an amount, as FlexibleUsage.Add does, but may take effect only at Flush. It must not be negative.
+func (b *Batch) Add(c FlavorChoice, amount int64) {
+	if len(c.Flavors) == 1 {
+		b.usage.Add(c, amount)
+	} else if amount > 0 {
+		b.movable = append(b.movable, sum{c, amount})
+	}
+}
+
 // Charge adds count identical pods, as FlexibleUsage.Charge does, but may take effect only at Flush.
 func (b *Batch) Charge(q *Queue, pod PodUsage, count int) {
 	if slices.ContainsFunc(q.ResourceGroups, func(g ResourceGroup) bool { return len(g.Flavors) > 1 }) {
-		b.usage.Charge(q, pod, count)
+		charge(q, pod, count, b.Add)
 		return
 	}
 	bounds, isKnown := b.byQueue[q]
@@ -50,11 +65,32 @@ func (b *Batch) Charge(q *Queue, pod PodUsage, count int) {
 	}
 }
 
-// Flush charges the summed pods. The batch must not be used afterwards.
+// Flush charges the rest: first the amounts that have no choice, and then the total of each choice, in a fixed order.
+// The batch must not be used afterwards.
 func (b *Batch) Flush() {
 	for _, s := range b.sums {
 		if s.amount != 0 {
 			b.usage.Add(s.choice, s.amount)
 		}
 	}
+	slices.SortFunc(b.movable, compareChoices)
+	var total int64
+	for i, s := range b.movable {
+		total = resources.Sum(total, s.amount)
+		if isLast := i+1 == len(b.movable) || compareChoices(s, b.movable[i+1]) != 0; isLast {
+			b.usage.Add(s.choice, total)
+			total = 0
+		}
+	}
+}
+
+// compareChoices orders amounts by their queues, their resources and the names of their flavors.
+func compareChoices(a, b sum) int {
+	x, y := a.choice.Queue.Object, b.choice.Queue.Object
+	byName := func(f, g *Flavor) int { return strings.Compare(f.Name, g.Name) }
+	return cmp.Or(
+		cmp.Compare(x.Name, y.Name), cmp.Compare(x.Namespace, y.Namespace), cmp.Compare(x.Kind, y.Kind),
+		cmp.Compare(a.choice.Resource, b.choice.Resource),
+		slices.CompareFunc(a.choice.Flavors, b.choice.Flavors, byName),
+	)
 }

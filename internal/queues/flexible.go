@@ -1,7 +1,6 @@
 package queues
 
 import (
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -153,36 +152,26 @@ func (u FlexibleUsage) Available(c FlavorChoice, wanted int64) (available int64)
 // HasChoices reports whether any amount may be charged to more than one flavor.
 func (u FlexibleUsage) HasChoices() bool { return len(u.movable) > 0 }
 
-// Redivide divides a tree's movable amounts among their flavors anew, so that the division does not depend on amounts
-// that have come and gone. Those of the choices in first get their flavors first, in that order. It reports whether the
-// tree had any such amount.
-func (u FlexibleUsage) Redivide(root *Queue, first []FlavorChoice) (hadMovable bool) {
-	for key, portions := range maps.Clone(u.movable) {
+// Redivide divides a tree's movable amounts among their flavors anew, as a Batch would, so that the division does not
+// depend on the order in which amounts have come and gone. It reports whether the tree had any such amount.
+func (u FlexibleUsage) Redivide(root *Queue) (hadMovable bool) {
+	b := u.Batch()
+	for key, portions := range u.movable {
 		if key.root != root {
 			continue
 		}
 		hadMovable = true
 		delete(u.movable, key)
-		totals := make([]int64, len(portions))
-		for i, p := range portions {
+		for _, p := range portions {
+			var total int64
 			for flavor, amount := range p.amounts {
 				u.usage.Add(p.Queue, p.flavorResource(p.Flavors[flavor]), -amount)
-				totals[i] += amount
+				total += amount
 			}
-		}
-		addAgain := func(i int) {
-			u.Add(portions[i].FlavorChoice, totals[i])
-			totals[i] = 0
-		}
-		for _, c := range first {
-			if i := indexOf(portions, c); i >= 0 {
-				addAgain(i)
-			}
-		}
-		for i := range portions {
-			addAgain(i)
+			b.Add(p.FlavorChoice, total)
 		}
 	}
+	b.Flush()
 	return hadMovable
 }
 
@@ -233,11 +222,14 @@ func (u FlexibleUsage) addTo(c FlavorChoice, flavor int, amount int64) {
 }
 
 // Charge adds count identical pods, whether or not there is room for them.
-func (u FlexibleUsage) Charge(q *Queue, pod PodUsage, count int) {
+func (u FlexibleUsage) Charge(q *Queue, pod PodUsage, count int) { charge(q, pod, count, u.Add) }
+
+// charge calls add with what count identical pods request of each of a queue's resources.
+func charge(q *Queue, pod PodUsage, count int, add func(FlavorChoice, int64)) {
 	for _, group := range q.ResourceGroups {
 		flavors := group.flavorsOfPod(pod)
 		for _, name := range group.Resources {
-			u.Add(FlavorChoice{q, name, flavors}, resources.Times(pod.Requests[name], count))
+			add(FlavorChoice{q, name, flavors}, resources.Times(pod.Requests[name], count))
 		}
 	}
 }

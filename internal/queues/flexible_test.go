@@ -159,3 +159,46 @@ func TestBatch(t *testing.T) {
 		testcheck.Equal(t, name, c.want, divisionOf(usage, q))
 	}
 }
+
+// The cohort has 16 and is charged 20, so some flavor has an excess.
+func TestADivisionDoesNotDependOnTheOrderOfTheAmounts(t *testing.T) {
+	type addition struct {
+		ofB     bool
+		flavors []*Flavor
+		amount  int64
+	}
+	additions := []addition{{false, eitherFlavor, 7}, {true, eitherFlavor, 7}, {true, []*Flavor{spot}, 6}}
+	want := [2]division{{Reserved: 7}, {Reserved: 5, Spot: 8}}
+	for _, order := range [][]int{{0, 1, 2}, {0, 2, 1}, {1, 0, 2}, {1, 2, 0}, {2, 0, 1}, {2, 1, 0}} {
+		a, b := newTwoFlavorCohort(NoLimit)
+		batched, oneByOne := NewFlexibleUsage(), NewFlexibleUsage()
+		batch := batched.Batch()
+		oneByOne.Add(cpuIn(a, eitherFlavor), 12)
+		for _, i := range order {
+			each := additions[i]
+			choice := cpuIn(map[bool]*Queue{false: a, true: b}[each.ofB], each.flavors)
+			batch.Add(choice, each.amount)
+			oneByOne.Add(choice, each.amount)
+		}
+		batch.Flush()
+		oneByOne.Add(cpuIn(a, eitherFlavor), -12)
+		oneByOne.Redivide(a.Root())
+		for name, usage := range map[string]FlexibleUsage{"in a batch": batched, "after Redivide": oneByOne} {
+			got := [2]division{divisionOf(usage, a), divisionOf(usage, b)}
+			testcheck.Equal(t, fmt.Sprint(name, ", in the order ", order), want, got)
+		}
+	}
+}
+
+func TestAForkLeavesItsBaseAsItIs(t *testing.T) {
+	a, b := newTwoFlavorCohort(NoLimit)
+	base := NewFlexibleUsage()
+	base.Add(cpuIn(a, eitherFlavor), 8)
+	fork := base.Fork()
+	fork.Add(cpuIn(b, onlyReserved), 3)
+	clone := fork.Clone()
+	fork.Add(cpuIn(b, onlyReserved), 2)
+	testcheck.Equal(t, "the base", division{Reserved: 8}, divisionOf(base, a))
+	testcheck.Equal(t, "the fork", division{Reserved: 3, Spot: 5}, divisionOf(fork, a))
+	testcheck.Equal(t, "its earlier clone", division{Reserved: 5, Spot: 3}, divisionOf(clone, a))
+}

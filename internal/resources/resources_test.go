@@ -2,6 +2,7 @@ package resources
 
 import (
 	"fmt"
+	"maps"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -36,6 +37,7 @@ func TestArithmeticSaturates(t *testing.T) {
 		"a small sum":             {5, Sum(2, 3)},
 		"a sum above Max":         {Max, Sum(Max, Max)},
 		"a small product":         {6, Times(2, 3)},
+		"a negative count":        {-6, Times(2, -3)},
 		"a product above Max":     {Max, Times(Max-1, 2)},
 		"a product above 64 bits": {Max, Times(1<<60, 16)},
 	} {
@@ -139,4 +141,16 @@ func TestContainersOnly(t *testing.T) {
 func TestVarietyRankPutsGPUsFirstAndMemoryLast(t *testing.T) {
 	got := []int{VarietyRank("nvidia.com/gpu"), VarietyRank("requests.cpu"), VarietyRank("limits.memory")}
 	testcheck.Equal(t, "ranks", []int{0, 1, 2}, got)
+}
+
+func TestPackedKeepsSeveralExtendedResourcesApart(t *testing.T) {
+	size := Amounts{"x.io/a": 4, "x.io/b": 6, "x.io/c": 8}.Pack()
+	requests := Amounts{"x.io/a": 1, "x.io/b": 2, "x.io/c": 3}.Pack()
+	once := Packed{}.Plus(&requests)
+	twice := once.Plus(&requests)
+	testcheck.Equal(t, "a sum", Amounts{"x.io/a": 2, "x.io/b": 4, "x.io/c": 6}, maps.Collect(twice.Others))
+	testcheck.Equal(t, "what it was added to", Amounts{"x.io/a": 1, "x.io/b": 2, "x.io/c": 3}, maps.Collect(once.Others))
+	testcheck.Equal(t, "how many fit", 2, requests.CountBeside(&Packed{}, &size, 99))
+	testcheck.Equal(t, "a second fits", true, requests.FitsBeside(&once, &size))
+	testcheck.Equal(t, "a third fits", false, requests.FitsBeside(&twice, &size))
 }

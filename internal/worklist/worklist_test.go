@@ -44,3 +44,15 @@ func TestServeMergesTheQueuesAndSkipsTheRestOfOneThatIsRefused(t *testing.T) {
 	testcheck.Equal(t, "what is left", []Order{{Serial: 2}, {Serial: 4}}, q.All())
 	testcheck.Equal(t, "queues, since none is empty", 1, len(q))
 }
+
+func TestALargeSetKeepsEachItemOnce(t *testing.T) {
+	var s Set[int]
+	var want []int
+	for item := range 3 * maxSearched {
+		want = append(want, item)
+		s.Add(item)
+		s.Add(item)
+		s.Add(0)
+	}
+	testcheck.Equal(t, "items", want, s.Take())
+}

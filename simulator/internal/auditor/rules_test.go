@@ -89,6 +89,30 @@ func (e *fakeEngine) addPods(count int, size, nodeName string) {
 	}
 }
 
+// addReplicas adds pods of one template, and returns a function that deletes one of them.
+func (e *fakeEngine) addReplicas(count int, size, nodeName string) (deleteOne func()) {
+	template := e.newPod(size, "")
+	var replicas []*corev1.Pod
+	for range count {
+		replica := e.newPod(size, nodeName)
+		replicas = append(replicas, replica)
+		e.ObserveReplica(replica, template, false)
+	}
+	return func() {
+		e.ObserveReplica(replicas[0], template, true)
+		replicas = replicas[1:]
+	}
+}
+
+// addOldNodes grants and starts some nodes, and waits until the auditor has only their number in its indexes.
+func (e *fakeEngine) addOldNodes(count int) {
+	e.grantNodes("old", count)
+	for i := range count {
+		e.register(fmt.Sprint("old-", i))
+	}
+	e.advance(time.Hour)
+}
+
 // grantCase is a cluster in which a grant may have so many nodes, and no more.
 type grantCase struct {
 	group nodegroup.Spec
@@ -182,6 +206,34 @@ func TestCeiling(t *testing.T) {
 				e.addPods(1, "4", "old-0")
 			},
 		},
+		"nodes that have long been unchanged count": {
+			group: dedicated, setUp: func(e *fakeEngine) { e.addOldNodes(2) }, allowed: 1, quota: q, resource: "cpu",
+		},
+		"until they are deleted": {
+			group: dedicated, allowed: 2, quota: q, resource: "cpu",
+			setUp: func(e *fakeEngine) {
+				e.addOldNodes(2)
+				e.Removed("old-0")
+				e.Observe(e.group.Template("old-0"), true)
+			},
+		},
+		"a quota that is lowered after a grant applies to the next": {
+			group: dedicated, allowed: 1, quota: q, resource: "cpu",
+			setUp: func(e *fakeEngine) {
+				e.addOldNodes(1)
+				withQuota(cores("8"))(e)
+			},
+		},
+		"replicas that have long been running are each charged, until they are deleted": {
+			group: dedicated, allowed: 1, quota: q, resource: "cpu",
+			setUp: func(e *fakeEngine) {
+				deleteOne := e.addReplicas(4, "4", "other")
+				e.advance(time.Hour)
+				deleteOne()
+				e.advance(time.Hour)
+				deleteOne()
+			},
+		},
 		"a finished pod is not charged": {
 			group: dedicated, allowed: 3, quota: q, resource: "cpu",
 			setUp: func(e *fakeEngine) {
@@ -211,6 +263,14 @@ func TestDemand(t *testing.T) {
 			allowed: 1, quota: q,
 			setUp: func(e *fakeEngine) {
 				e.addPods(4, "2", "other")
+				e.addPods(20, "2", "")
+			},
+		},
+		"so do replicas that have long been running": {
+			allowed: 1, quota: q,
+			setUp: func(e *fakeEngine) {
+				e.addReplicas(4, "2", "other")
+				e.advance(time.Hour)
 				e.addPods(20, "2", "")
 			},
 		},

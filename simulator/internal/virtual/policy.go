@@ -23,7 +23,7 @@ func (c *Cluster) updatePolicy() {
 // updatePolicyFor follows some objects that have been created or changed. Where it can, it rebuilds only their
 // namespaces' part of the policy, so that adding thousands of tenants one by one takes no longer for the last.
 func (c *Cluster) updatePolicyFor(changed []controllers.Key) {
-	namespaces, isLocal := sets.New[string](), !c.hasCustomPolicy
+	namespaces, isLocal := sets.New[string](), !c.hasCustomPolicy && !c.config.exhaustive
 	for _, key := range changed {
 		namespaces.Insert(namespaceOf(key))
 		isLocal = isLocal && affectsOnlyItsNamespace(key) && c.objects.hasNamespace(namespaceOf(key))

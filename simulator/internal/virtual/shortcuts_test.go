@@ -15,6 +15,7 @@ import (
 
 	"github.com/quotamark/quotamark/internal/testing/testcheck"
 	"github.com/quotamark/quotamark/internal/testing/testjobs"
+	"github.com/quotamark/quotamark/nodegroup"
 	"github.com/quotamark/quotamark/simulator/internal/report"
 )
 
@@ -81,6 +82,41 @@ func randomBudgets(seed uint64) world {
 	return w
 }
 
+// randomHostPorts is a randomWorld whose Deployment has a host port.
+func randomHostPorts(seed uint64) world {
+	const port = "initContainers: [{name: i, image: i, restartPolicy: Always, ports: [{containerPort: 80, hostPort: 80}]}]"
+	w := randomWorld(seed)
+	w.files["web.yaml"] = deployment("web", 2+int(seed%4), podSpec(1, port))
+	return w
+}
+
+// randomTenants adds and changes the quota of one namespace at a time. Its jobs take whole nodes, which are never
+// removed, so the order of ties does not show in its report.
+func randomTenants(seed uint64) world {
+	rng := rand.New(rand.NewPCG(seed, 0))
+	teams := []string{"a", "b", "c"}
+	w := world{
+		groups: []string{
+			"name: shared, maxSize: 3, " + testjobs.Node,
+			"name: own, tenant: {namespace: a}, maxSize: 9, " + testjobs.Node,
+		},
+		files: map[string]string{"jobs.csv": testjobs.Mix{
+			Seed: seed, Jobs: 40, Tenants: teams[1:], Span: 15 * time.Minute, MeanRun: 2 * time.Minute, Sizes: []int{8},
+		}.CSV()},
+	}
+	own := "nodeSelector: {" + nodegroup.GroupLabel + ": own}, tolerations: [{operator: Exists}]"
+	w.files["web.yaml"] = deployment("web", 4, podSpec(6, own))
+	steps := []string{"{apply: [web.yaml]}", "{replay: {trace: jobs.csv}}"}
+	for minute := range 12 {
+		name := fmt.Sprint("quota-", minute, ".yaml")
+		w.files[name] = testjobs.Quota(teams[rng.IntN(len(teams))], 8+4*rng.IntN(6))
+		steps = append(steps, fmt.Sprintf("{at: %dm, apply: [%s]}", minute, name))
+	}
+	w.fields = "timers: short\nautoscalerFlags: [--scan-interval=5s, --scale-down-unneeded-time=24h]\n" +
+		"steps: [" + strings.Join(steps, ", ") + "]"
+	return w
+}
+
 // randomManifests has Jobs, CronJobs, gangs and Deployments from manifests, under cluster-autoscaler's own timers.
 func randomManifests(seed uint64) world {
 	w, steps := randomStandstill(seed)
@@ -104,6 +140,7 @@ func TestTheShortcutsChangeNothingInTheReport(t *testing.T) {
 	}
 	for name, generate := range map[string]func(seed uint64) world{
 		"traces": randomWorld, "manifests": randomManifests, "flavors": randomFlavors, "budgets": randomBudgets,
+		"host ports": randomHostPorts, "tenants": randomTenants,
 	} {
 		t.Run(name, func(t *testing.T) {
 			grants := 0

@@ -84,14 +84,16 @@ func NewTracker(s *state.State, enforceClusterQuotas bool) *Tracker {
 // recount opens an account for each quota of a change, and charges it the pods that exist.
 func (t *Tracker) recount(change state.PolicyChange) {
 	t.charges = state.ClassCache[classCharges]{}
-	isReplaced := func(a *account) bool { return change.Only == nil || a.quota.Covers(change.Only.Namespace) }
-	for _, a := range t.changed.Take() {
-		if !isReplaced(a) {
-			t.changed.Add(a)
-		}
-	}
 	if change.Only == nil {
 		t.accounts = make(map[*quotaguard.Quota]*account, len(change.Quotas))
+	}
+	for _, q := range change.Replaced {
+		delete(t.accounts, q)
+	}
+	for _, a := range t.changed.Take() {
+		if t.accounts[a.quota] != nil {
+			t.changed.Add(a)
+		}
 	}
 	for i := range change.Quotas {
 		q := &change.Quotas[i]

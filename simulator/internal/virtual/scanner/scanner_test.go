@@ -9,6 +9,7 @@ import (
 	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/simulator/internal/autoscaler"
 	"github.com/quotamark/quotamark/simulator/internal/virtual/provider"
+	"github.com/quotamark/quotamark/simulator/internal/virtual/state"
 	"github.com/quotamark/quotamark/simulator/internal/virtual/state/statetest"
 )
 
@@ -89,4 +90,29 @@ func TestAQuietClusterIsNotScanned(t *testing.T) {
 	instants := 0
 	f.Sleep(24*time.Hour, func() { instants++ })
 	testcheck.Equal(t, "instants in a day, with its end", 1, instants)
+}
+
+func TestNodesAreRemovedInTheOrderInWhichTheyBecameUnneeded(t *testing.T) {
+	f := newFixture(t, "maxSize: 9", "")
+	older, newer := f.AddNode("g"), f.AddNode("g")
+	busy := f.AddPodOf(f.Class("a", 8, ""))
+	f.Bind(busy, older)
+	f.sleep(30 * time.Second)
+	f.DeletePod(busy, state.Succeeded)
+	f.sleep(50 * time.Second)
+	testcheck.Equal(t, "deleted after 80 s", [2]bool{false, true}, [2]bool{older.IsDeleted, newer.IsDeleted})
+	f.sleep(30 * time.Second)
+	testcheck.Equal(t, "the other is deleted after 110 s", true, older.IsDeleted)
+}
+
+func TestAPodThatHasNoBootingNodeOfItsOwnGetsOne(t *testing.T) {
+	f := newFixture(t, "maxSize: 9, bootTime: 1h", "")
+	class := f.Class("a", 8, "")
+	f.MarkPending(f.AddPodOf(class))
+	f.MarkPending(f.AddPodOf(class))
+	f.sleep(time.Minute)
+	testcheck.Equal(t, "a scan is skipped while each pod has a node", true, f.scanner.needsNoScan(class))
+	f.DeleteNode(f.Groups[0].Starting[0])
+	f.sleep(10 * time.Second)
+	testcheck.Equal(t, "nodes after one has been lost", 2, f.NodeCount())
 }

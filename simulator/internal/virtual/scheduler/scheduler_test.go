@@ -20,12 +20,14 @@ func newCluster(t *testing.T, nodes int) (*statetest.Cluster, *Scheduler, []*sta
 	return c, s, added
 }
 
+// port is the part of a pod's spec that takes a host port.
+const port = "initContainers: [{name: i, restartPolicy: Always, ports: [{containerPort: 80, hostPort: 80}]}]"
+
 func TestWhichPodsAreBound(t *testing.T) {
 	type pod struct {
 		gpus int
 		spec string
 	}
-	const port = "initContainers: [{name: i, restartPolicy: Always, ports: [{containerPort: 80, hostPort: 80}]}]"
 	for name, test := range map[string]struct {
 		pods []pod
 		want []bool
@@ -87,4 +89,16 @@ func TestAPodPreemptsAsFewPodsAsItCan(t *testing.T) {
 	s.Schedule()
 	testcheck.Equal(t, "its node", nodes[1].Name, urgent.Spec.NodeName)
 	testcheck.Equal(t, "pods that are left", 6, c.PodCount())
+}
+
+func TestAPodPreemptsTheOneThatHasItsHostPort(t *testing.T) {
+	c, s, nodes := newCluster(t, 1)
+	holder, other := c.AddPodOf(c.Class("a", 1, port)), c.AddPodOf(c.Class("a", 1, ""))
+	c.Bind(holder, nodes[0])
+	c.Bind(other, nodes[0])
+	urgent := c.AddPodOf(c.Class("a", 1, "priorityClassName: high, "+port))
+	s.Schedule()
+	testcheck.Equal(t, "its node", nodes[0].Name, urgent.Spec.NodeName)
+	testcheck.Equal(t, "the port's holder is evicted", true, c.Pod(holder.UID) == nil)
+	testcheck.Equal(t, "the other pod stays", true, c.Pod(other.UID) != nil)
 }

@@ -52,8 +52,9 @@ type PolicyChange struct {
 	// Policy has the objects, and Quotas has their quotas as the guard reads them.
 	*offline.Policy
 	Quotas []quotaguard.Quota
-	// Only is that one namespace, or nil.
-	Only *Namespace
+	// Only is that one namespace, or nil. Replaced holds the quotas that it had before.
+	Only     *Namespace
+	Replaced []*quotaguard.Quota
 }
 
 // Affects reports whether the change is for a namespace.
@@ -91,6 +92,9 @@ func (s *State) SetPolicy(objects *offline.Policy) PolicyChange {
 func (s *State) SetNamespacePolicy(objects *offline.Policy) PolicyChange {
 	object := objects.Namespaces[0]
 	change := PolicyChange{Policy: objects, Quotas: objects.Snapshot().Quotas}
+	if before := s.namespaces[object.Name]; before != nil {
+		change.Replaced = before.Quotas
+	}
 	s.updateNamespaces(change)
 	change.Only = s.namespaces[object.Name]
 	change.Only.Partition = s.partitions.of(nodegroup.Tenant{Namespace: object.Name})
