@@ -78,9 +78,12 @@ func UnusedBudgets(budgets []Budget, groups []*Spec) (warnings []string) {
 // mayHave reports whether a node of the group may count against a key of a budget. Its devices may count as any
 // resource, since their DeviceClasses decide.
 func (s *Spec) mayHave(key corev1.ResourceName) bool {
-	size := s.Template(s.Name).Status.Allocatable[key]
 	isUnknown := s.Upstream != nil && s.Upstream.Node == nil
-	return key == Nodes || key == PricePerHour || !size.IsZero() || s.HasDevices() || isUnknown
+	if key == Nodes || key == PricePerHour || s.HasDevices() || isUnknown {
+		return true
+	}
+	size := s.Template(s.Name).Status.Allocatable[key]
+	return !size.IsZero()
 }
 
 // DescribeNames lists the first few of the groups' names, for a warning about a pattern.

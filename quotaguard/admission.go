@@ -51,7 +51,7 @@ func newAdmission(in *input, t *tenancy, charged *footprints) *admission {
 		chargedClaims: claimSet{},
 	}
 	a.claims = chargeExistingClaims(in, charged.claims, a.chargedClaims)
-	// These are sure to be needed, and measure has time for them while the pods are prepared for placement.
+	// These are sure to be needed. Opening them now overlaps with the goroutine that prepares the pods for placement.
 	for _, pod := range in.pods.unbound {
 		for _, q := range t.namespaces[pod.Namespace].allQuotas() {
 			a.account(q)

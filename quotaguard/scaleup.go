@@ -87,8 +87,10 @@ func (s *scaleUp) whatStops(g *scalingGroup) *Wait {
 	if g.ceiling.allowed.nodes == 0 {
 		return stop(g.ceiling.allowed.limit)
 	}
+	// A group that is full now is not held by the nodes that other groups have yet to add.
+	isFull := g.ceiling.size >= g.MaxSize
 	for _, charge := range g.ceiling.charges {
-		if !s.demand.input.Unguarded && !s.left.allowsNode(charge) {
+		if !isFull && !s.demand.input.Unguarded && !s.left.allowsNode(charge) {
 			return stop(s.demand.ceilings.describe(s.left, charge))
 		}
 	}

@@ -24,7 +24,7 @@ type Tracker struct {
 
 // trackedGroup is what a Tracker keeps of one group.
 type trackedGroup struct {
-	// groupCeiling has the group's present size. Of what it allows, only lastCeiling is kept up to date.
+	// groupCeiling has the group's charges and its present size. Its allowance is stale, and ceilingOf replaces it.
 	*groupCeiling
 	nodes *groupNodes
 	// lastCeiling and lastLeft are as of the last TakeChanges. lastLeft is indexed like the charges. It holds what was
@@ -153,7 +153,8 @@ func (t *Tracker) Fill(s *Snapshot) {
 	s.tracker = t
 }
 
-// inputOf, tenancyOf and footprintsWith take the place of three phases for a snapshot that Fill has filled.
+// inputOf, tenancyOf and footprintsWith replace parseInput, newTenancy and chargeFootprints for a snapshot that Fill
+// has filled.
 func (t *Tracker) inputOf(s *Snapshot) *input {
 	in := *t.measured.input
 	in.Snapshot, in.pods = s, in.pods.with(s.Pods, nil)

@@ -56,9 +56,10 @@ func newExperiment(options Options, seeds int, over []string, variables []variab
 	if e.over, err = parseAll("--over", over, parseList); err != nil {
 		return nil, err
 	}
-	if e.cases, err = combine(e.over, maxRuns); err != nil {
+	if err := checkRunCount(e.over); err != nil {
 		return nil, err
 	}
+	e.cases = combine(e.over)
 	return e, checkDistinct(options.Vars, slices.Concat(variables, e.over))
 }
 

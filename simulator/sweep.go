@@ -1,7 +1,6 @@
 package simulator
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -80,7 +79,7 @@ func newSweep(ctx context.Context, options SweepOptions) (*Sweep, error) {
 		return nil, err
 	}
 	all := slices.Concat(variables, e.over)
-	if _, err := combine(all, maxRuns); err != nil {
+	if err := checkRunCount(all); err != nil {
 		return nil, err
 	}
 	shard, err := parseShard(options.Shard)
@@ -88,8 +87,7 @@ func newSweep(ctx context.Context, options SweepOptions) (*Sweep, error) {
 		return nil, err
 	}
 	s := &Sweep{experiment: e, varied: namesOf(variables), isShard: options.Shard != "", isJSON: options.JSON}
-	combinations, _ := combine(variables, maxRuns) // there are no more than of all
-	for i, vars := range combinations {
+	for i, vars := range combine(variables) {
 		c := &candidate{number: i + 1, vars: vars, isInShard: shard.has(i + 1)}
 		if err := s.check(c); err != nil {
 			return nil, err
@@ -175,7 +173,7 @@ func (s *Sweep) runAll(ctx context.Context) (*report.Sweep, error) {
 		for i, c := range own {
 			runs[i] = report.Combine(c.results[:c.seedsTried])
 		}
-		result := report.NewSweep(cmp.Or(s.options.Name, s.options.Scenario), s.varied, runs)
+		result := report.NewSweep(s.options.scenarioName(), s.varied, runs)
 		result.Over = namesOf(s.over)
 		next = nil
 		for _, run := range result.Leaders() {

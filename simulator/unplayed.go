@@ -24,9 +24,10 @@ func (s *Simulation) target() support.Target {
 
 // ignoredFlags returns findings for the given flags, which the built-in loop does not implement.
 func (s *Simulation) ignoredFlags(flags []string) (findings []support.Finding) {
+	fromCommandLine := caoptions.Settings(s.options.AutoscalerFlags)
 	for _, flag := range caoptions.Settings(flags) {
 		source := s.scenario.Path + ": autoscalerFlags"
-		if slices.Contains(caoptions.Settings(s.options.AutoscalerFlags), flag) {
+		if slices.Contains(fromCommandLine, flag) {
 			source = "--autoscaler-flag"
 		}
 		findings = append(findings, s.target().CheckFlag(source, flag.Name, flag.Value)...)

@@ -64,15 +64,22 @@ func namesOf(variables []variable) (names []string) {
 	return names
 }
 
-// combine returns the Cartesian product of some variables' values, in which the last variable changes fastest. It fails
-// if that has more than limit entries.
-func combine(variables []variable, limit int) ([]map[string]string, error) {
+// checkRunCount rejects variables that have more than maxRuns combinations of values.
+func checkRunCount(variables []variable) error {
+	count := 1
+	for _, v := range variables {
+		if count *= len(v.values); count > maxRuns {
+			return fmt.Errorf("%s %s takes the sweep to %d runs, and the limit is %d; give fewer values",
+				v.flag, v.name, count, maxRuns)
+		}
+	}
+	return nil
+}
+
+// combine returns the Cartesian product of some variables' values, in which the last variable changes fastest.
+func combine(variables []variable) []map[string]string {
 	combinations := []map[string]string{{}}
 	for _, v := range variables {
-		if count := len(combinations) * len(v.values); count > limit {
-			return nil, fmt.Errorf("%s %s takes the sweep to %d runs, and the limit is %d; give fewer values",
-				v.flag, v.name, count, limit)
-		}
 		var combined []map[string]string
 		for _, combination := range combinations {
 			for _, value := range v.values {
@@ -81,7 +88,7 @@ func combine(variables []variable, limit int) ([]map[string]string, error) {
 		}
 		combinations = combined
 	}
-	return combinations, nil
+	return combinations
 }
 
 // checkDistinct rejects a variable that two flags set.

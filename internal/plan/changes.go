@@ -57,8 +57,8 @@ func (p *Plan) figures() (all []Change) {
 func (p *Plan) Since(base *Plan) *Changes {
 	c := &Changes{Changes: []Change{}, Warnings: []string{}, Unplayed: p.Unplayed}
 	type key struct{ of, field string }
-	before := map[key]string{}
-	for _, f := range base.figures() {
+	baseFigures, before := base.figures(), map[key]string{}
+	for _, f := range baseFigures {
 		before[key{f.Of, f.Field}] = f.New
 	}
 	for _, f := range p.figures() {
@@ -68,7 +68,7 @@ func (p *Plan) Since(base *Plan) *Changes {
 			c.Changes = append(c.Changes, f)
 		}
 	}
-	for _, f := range base.figures() {
+	for _, f := range baseFigures {
 		if _, isRemoved := before[key{f.Of, f.Field}]; isRemoved {
 			c.Changes = append(c.Changes, Change{Of: f.Of, Field: f.Field, Base: f.New})
 		}

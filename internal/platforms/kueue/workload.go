@@ -94,15 +94,15 @@ type PodSet struct {
 	admittedCount int
 }
 
-// podNeeds is all about one pod that affects flavor assignment. It never changes.
+// podNeeds holds the properties of one pod that affect flavor assignment. It never changes.
 type podNeeds struct {
 	// requests is what the pod asks of a queue. claimed is what its resource claims do: a claim counts under several
 	// names, of which a queue covers one at most.
 	requests, claimed resources.Amounts
 	// needsTopology is set if it may use only a flavor that has a topology.
 	needsTopology bool
-	// needs is equal for pods that are alike in the above, and in their selectors, tolerations and affinity.
-	needs string
+	// needsKey is equal for pods that are alike in the above, and in their selectors, tolerations and affinity.
+	needsKey string
 }
 
 type assignedFlavor struct {
@@ -122,7 +122,7 @@ func (s *PodSet) amountOf(name corev1.ResourceName, count int) int64 {
 
 // addPods adds to the pod set that has the same role and needs, or else adds a new one. It returns that set's index.
 func (w *Workload) addPods(added PodSet) int {
-	i := slices.IndexFunc(w.PodSets, func(s PodSet) bool { return s.role == added.role && s.needs == added.needs })
+	i := slices.IndexFunc(w.PodSets, func(s PodSet) bool { return s.role == added.role && s.needsKey == added.needsKey })
 	if i < 0 {
 		w.PodSets = append(w.PodSets, added)
 		return len(w.PodSets) - 1
@@ -138,7 +138,7 @@ func (w *Workload) shape() string {
 		set := &w.PodSets[i]
 		text = strconv.AppendInt(append(text, '/'), int64(set.Count), 10)
 		text = strconv.AppendInt(append(text, ' '), int64(set.MinCount), 10)
-		text = append(text, set.needs...)
+		text = append(text, set.needsKey...)
 	}
 	return string(text)
 }

@@ -59,7 +59,7 @@ func (a *Auditor) onDaemonSet(c change[*appsv1.DaemonSet]) {
 	a.daemonSets.record(string(c.object.UID), unlessGone(c.gone, spec), a.noteChange(c.since))
 }
 
-// onPod records a change of a pod that is like no other. Its requests change if it is resized.
+// onPod records a change of a pod that shares no podShape with others. Its requests change if it is resized.
 func (a *Auditor) onPod(c change[*corev1.Pod]) { a.onPodOfShape(c, shapeOf(c.object)) }
 
 // onPodOfShape records a pod's requests, and when it was bound and when it ended.

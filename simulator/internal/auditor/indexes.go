@@ -57,8 +57,8 @@ func (x index[K, V]) add(key K, value V) {
 	x[key].Insert(value)
 }
 
-// podTally counts bound pods that every limit charges alike, until they are pruned. The pods of a watch each have their
-// own.
+// podTally counts bound pods that every limit charges alike, until they are pruned. On a live cluster each pod has a
+// tally of its own.
 type podTally struct {
 	// pod is one of them, and node is that one's node if it was known. Their nodes all have the same tenant.
 	pod  *pod

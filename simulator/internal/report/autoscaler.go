@@ -32,8 +32,8 @@ type Function struct {
 	P99Seconds   float64 `json:"p99Seconds"`
 }
 
-// stats returns the report's AutoscalerStats, which are empty in an older report.
-func (r *Report) stats() AutoscalerStats { return ptr.Deref(r.AutoscalerStats, AutoscalerStats{}) }
+// Stats returns the report's AutoscalerStats, which are empty in an older report.
+func (r *Report) Stats() AutoscalerStats { return ptr.Deref(r.AutoscalerStats, AutoscalerStats{}) }
 
 // AsFloat converts a count that may be unset.
 func AsFloat(count *int64) *float64 {

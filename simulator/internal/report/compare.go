@@ -141,12 +141,12 @@ func (c *comparisonTable) addCosts() {
 }
 
 func (c *comparisonTable) addAutoscaler() {
-	if slices.ContainsFunc(c.runs, func(run Run) bool { return run.stats().Version != "" }) {
-		c.text("  version", func(r *Report) string { return cmp.Or(r.stats().Version, "-") })
+	if slices.ContainsFunc(c.runs, func(run Run) bool { return run.Stats().Version != "" }) {
+		c.text("  version", func(r *Report) string { return cmp.Or(r.Stats().Version, "-") })
 	}
 	// figure adds a row for a figure that may be unset, in the given unit.
 	figure := func(label string, decimals int, unit float64, of func(AutoscalerStats) *float64) {
-		c.figure(label, decimals, func(r *Report) float64 { return ptr.Deref(of(r.stats()), math.NaN()) / unit })
+		c.figure(label, decimals, func(r *Report) float64 { return ptr.Deref(of(r.Stats()), math.NaN()) / unit })
 	}
 	figure("  95th percentile scale-up (s)", 1, 1, func(s AutoscalerStats) *float64 { return s.P95ScaleUpSeconds })
 	figure("  loops", 0, 1, func(s AutoscalerStats) *float64 { return AsFloat(s.Loops) })

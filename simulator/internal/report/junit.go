@@ -82,7 +82,7 @@ func (r *Report) junit() ([]byte, error) {
 		suite.add("run", "everything is simulated", 0, "")
 		suite.Cases[len(suite.Cases)-1].Skipped = &junitFailure{Message: "INCOMPLETE: " + display.ByKind(r.Unplayed)}
 	}
-	if properties := r.stats().junitProperties(); len(properties) > 0 {
+	if properties := r.Stats().junitProperties(); len(properties) > 0 {
 		suite.Properties = &properties
 	}
 	return suite.marshal()

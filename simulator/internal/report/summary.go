@@ -77,7 +77,7 @@ func (r *Report) headline() string {
 		lines[len(lines)-1] += ", with " + r.Timers + " timers"
 	}
 	ofWhich("GPU-hours", r.Totals().GPUHours, r.Totals().IdleGPUHours)
-	if line := r.stats().summary(); line != "" {
+	if line := r.Stats().summary(); line != "" {
 		lines = append(lines, line)
 	}
 	if len(lines) == 0 {

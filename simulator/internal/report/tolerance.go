@@ -87,7 +87,7 @@ func checkedFigures(base *Report, tolerance float64) []checkedFigure {
 	waitingPods := func(r *Report) *float64 { return new(float64(r.Waits.NeverStarted)) }
 	// A pod that admission rejects is in no other figure.
 	fewerPods := func(r *Report) *float64 { return new(float64(max(base.Waits.Pods-r.Waits.Pods, 0))) }
-	memory := func(r *Report) *float64 { return AsFloat(r.stats().PeakMemoryBytes) }
+	memory := func(r *Report) *float64 { return AsFloat(r.Stats().PeakMemoryBytes) }
 	cost := func(r *Report) *float64 { return measuredIf(r.Cost > 0, r.Cost) }
 	// The margin of the cost is what the base's nodes cost during the margin of a wait.
 	costMargin := base.Cost * waitMargin / max(base.Seconds, waitMargin)
@@ -95,12 +95,12 @@ func checkedFigures(base *Report, tolerance float64) []checkedFigure {
 		{"p95PodWait", podWait, waitMargin, Duration},
 		{"podsNeverStarted", waitingPods, 0, wholeNumber},
 		{"fewerPodsStarted", fewerPods, math.Floor(tolerance * float64(base.Waits.Pods)), wholeNumber},
-		{"p95ScaleUp", func(r *Report) *float64 { return r.stats().P95ScaleUpSeconds }, waitMargin, Duration},
-		{"meanLoop", func(r *Report) *float64 { return r.stats().MeanLoopSeconds }, 0.5, ShortDuration},
-		{"p99Loop", func(r *Report) *float64 { return r.stats().P99LoopSeconds }, 1, ShortDuration},
-		{"autoscalerCPU", func(r *Report) *float64 { return r.stats().CPUSeconds }, 2, Duration},
+		{"p95ScaleUp", func(r *Report) *float64 { return r.Stats().P95ScaleUpSeconds }, waitMargin, Duration},
+		{"meanLoop", func(r *Report) *float64 { return r.Stats().MeanLoopSeconds }, 0.5, ShortDuration},
+		{"p99Loop", func(r *Report) *float64 { return r.Stats().P99LoopSeconds }, 1, ShortDuration},
+		{"autoscalerCPU", func(r *Report) *float64 { return r.Stats().CPUSeconds }, 2, Duration},
 		{"autoscalerMemory", memory, 32 * mebibyte, Bytes},
-		{"apiRequests", func(r *Report) *float64 { return AsFloat(r.stats().APIRequests) }, 200, wholeNumber},
+		{"apiRequests", func(r *Report) *float64 { return AsFloat(r.Stats().APIRequests) }, 200, wholeNumber},
 		{"meanWait", jobWait(func(j Jobs) float64 { return j.MeanWait }), waitMargin, Duration},
 		{"p95Wait", jobWait(func(j Jobs) float64 { return j.P95Wait }), waitMargin, Duration},
 		{"maxWait", jobWait(func(j Jobs) float64 { return j.MaxWait }), waitMargin, Duration},
@@ -168,7 +168,7 @@ func checkComparable(base, next Run) error {
 			return fmt.Errorf("%s has no autoscalerStats; run the scenario again with this release", run.Name)
 		}
 		hasRealAutoscaler := run.Autoscaler == ExternalGRPC || run.Autoscaler == CompiledIn
-		if hasRealAutoscaler && run.stats().P99LoopSeconds == nil && !run.isCutShort() {
+		if hasRealAutoscaler && run.Stats().P99LoopSeconds == nil && !run.isCutShort() {
 			return fmt.Errorf("%s has no p99Loop, because its autoscaler did not export its loop's duration", run.Name)
 		}
 	}

@@ -12,7 +12,7 @@ import (
 // EvaluateGoals compares a report with the goals, and returns one result for each bound that a goal sets.
 func EvaluateGoals(goals []scenario.Goal, result *report.Report) []report.Goal {
 	results := []report.Goal{}
-	stats := ptr.Deref(result.AutoscalerStats, report.AutoscalerStats{})
+	stats := result.Stats()
 	for _, goal := range goals {
 		// add appends the result for a bound that is set. A reason in whyMissed misses it, whatever the figure.
 		add := func(name string, limit, actual *float64, whyMissed string) {
@@ -95,7 +95,7 @@ func figuresOf(name string, result *report.Report) report.Tenant {
 	if name == "" {
 		return report.Tenant{
 			Jobs: result.Jobs, Cost: result.Cost, Waits: result.Waits,
-			P95ScaleUpSeconds: ptr.Deref(result.AutoscalerStats, report.AutoscalerStats{}).P95ScaleUpSeconds,
+			P95ScaleUpSeconds: result.Stats().P95ScaleUpSeconds,
 		}
 	}
 	var found *report.Tenant

@@ -90,14 +90,14 @@ func randomHostPorts(seed uint64) world {
 	return w
 }
 
-// randomTenants adds and changes the quota of one namespace at a time. Its jobs take whole nodes, which are never
-// removed, so the order of ties does not show in its report.
+// randomTenants adds and changes the quota of one namespace at a time. Its jobs take whole nodes of a fixed
+// group, so the order of ties does not show in its report.
 func randomTenants(seed uint64) world {
 	rng := rand.New(rand.NewPCG(seed, 0))
 	teams := []string{"a", "b", "c"}
 	w := world{
 		groups: []string{
-			"name: shared, maxSize: 3, " + testjobs.Node,
+			fixed(20),
 			"name: own, tenant: {namespace: a}, maxSize: 9, " + testjobs.Node,
 		},
 		files: map[string]string{"jobs.csv": testjobs.Mix{
@@ -112,7 +112,7 @@ func randomTenants(seed uint64) world {
 		w.files[name] = testjobs.Quota(teams[rng.IntN(len(teams))], 8+4*rng.IntN(6))
 		steps = append(steps, fmt.Sprintf("{at: %dm, apply: [%s]}", minute, name))
 	}
-	w.fields = "timers: short\nautoscalerFlags: [--scan-interval=5s, --scale-down-unneeded-time=24h]\n" +
+	w.fields = "timers: short\nautoscalerFlags: [--scan-interval=5s]\n" +
 		"steps: [" + strings.Join(steps, ", ") + "]"
 	return w
 }

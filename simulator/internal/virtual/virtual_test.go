@@ -352,3 +352,42 @@ func TestAnEvictionCostsTheWorkSinceTheLastCheckpoint(t *testing.T) {
 		testcheck.Equal(t, "minutes of waiting for two nodes", 10, math.Round(result.Jobs.MaxWait/60))
 	}
 }
+
+// b's gang needs two nodes of the group g, which it can have only once a limit that is not b's has more room.
+func TestAGangStartsOnceAnotherTenantsLimitAllowsItsNodes(t *testing.T) {
+	const (
+		ofA       = "name: g, tenant: {namespace: a}, isolate: false, maxSize: 9, " + testjobs.Node
+		other     = "name: other, maxSize: 1, node: {resources: {cpu: 96, memory: 680Gi}, gpu: {type: t4, count: 1}}"
+		gang      = "gang,b,60,100,2,8,"
+		raiseLate = "timers: short\nsteps: [{apply: [limits.yaml]}, {replay: {trace: jobs.csv}}, {at: 5m, apply: [more.yaml]}]"
+	)
+	withMore := func(files map[string]string) map[string]string {
+		files["more.yaml"] = testjobs.Quota("a", 16)
+		return files
+	}
+	// This job takes the one node of the other group, until 5 minutes have passed.
+	const holder = "holder,a,0,300,1,1,"
+	const prefersOther = "timers: short\nautoscalerFlags: [--expander=least-waste]\n" + replayed
+	for name, w := range map[string]world{
+		"its quota is raised": {
+			groups: []string{ofA}, fields: raiseLate, files: withMore(traceOf(testjobs.Quota("a", 8), gang)),
+		},
+		"its namespace is created": {
+			groups: []string{ofA}, fields: raiseLate, files: withMore(traceOf(testjobs.Quota("b", 99), gang)),
+		},
+		"its pod on another node ends": {
+			groups: []string{other, ofA}, fields: prefersOther, files: traceOf(testjobs.Quota("a", 16), holder, gang),
+		},
+		"another group leaves their budget": {
+			groups:   []string{other, "name: g, maxSize: 9, " + testjobs.Node},
+			settings: "budgets: [{name: all, limits: {nodes: 2}}]\n",
+			fields:   prefersOther, files: traceOf("", holder, gang),
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			if wait := waitsIn(w.run(t))["gang"]; wait < 240 || wait > 270 {
+				t.Errorf("got a wait of %v s, want the gang to start soon after the fifth minute", wait)
+			}
+		})
+	}
+}

@@ -26,7 +26,8 @@ type blockedKey struct {
 // blockedSets holds the pod sets that lack pods, and knows which of them a change may have helped.
 type blockedSets struct {
 	queues worklist.Queues[blockedKey, *podSet]
-	// byPartition holds all keys, and byGroup those of the gangs that lack nodes, under each group that they can use.
+	// byPartition holds all keys, under each partition whose limits may block them. byGroup holds those of the gangs
+	// that lack nodes, under each group that they can use.
 	byPartition map[*state.Partition]sets.Set[blockedKey]
 	byGroup     map[*state.Group]sets.Set[blockedKey]
 
@@ -112,7 +113,9 @@ func (b *blockedSets) takeKeysToRetry() (keys []blockedKey) {
 func (b *blockedSets) add(s *podSet, key blockedKey) {
 	s.blockedKey = key
 	b.queues.Add(key, s)
-	insertKey(b.byPartition, s.owner.namespace.Partition, key)
+	for partition := range s.partitionsAwaited {
+		insertKey(b.byPartition, partition, key)
+	}
 	for g := range s.groupsAwaited {
 		insertKey(b.byGroup, g, key)
 	}
@@ -123,7 +126,9 @@ func (b *blockedSets) remove(s *podSet) {
 	key := s.blockedKey
 	b.queues.Remove(key, s)
 	if len(b.queues[key]) == 0 {
-		b.byPartition[s.owner.namespace.Partition].Delete(key)
+		for partition := range s.partitionsAwaited {
+			b.byPartition[partition].Delete(key)
+		}
 		for g := range s.groupsAwaited {
 			b.byGroup[g].Delete(key)
 		}
@@ -145,6 +150,19 @@ func insertKey[K comparable](index map[K]sets.Set[blockedKey], under K, key bloc
 		index[under] = sets.New[blockedKey]()
 	}
 	index[under].Insert(key)
+}
+
+// partitionsAwaited yields the partitions whose limits may block a set. That is its namespace's and, for a gang that
+// lacks nodes, those of its groups, which may be another tenant's or under a budget. It may repeat some.
+func (s *podSet) partitionsAwaited(yield func(*state.Partition) bool) {
+	if !yield(s.owner.namespace.Partition) {
+		return
+	}
+	for g := range s.groupsAwaited {
+		if g.HasOwner() && !yield(g.Partition) {
+			return
+		}
+	}
 }
 
 // groupsAwaited yields the groups that a gang which lacks nodes can use. It yields none for any other set.

@@ -3,6 +3,8 @@
 package controllers
 
 import (
+	"slices"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/quotamark/quotamark/internal/platforms/scaling"
@@ -100,15 +102,26 @@ func (m *Manager) CreatePods() {
 // onPolicyChanged gives each affected pod set another try, since its quotas, its queue and its partition may be others
 // now.
 func (m *Manager) onPolicyChanged(change state.PolicyChange) {
-	if change.Only == nil {
+	if change.IsWhole() {
 		m.blocked.reset()
 	}
-	for _, w := range m.ownersOldestFirst(func(w *owner) bool { return change.Affects(w.namespace) }) {
+	for _, w := range m.ownersOldestFirst(func(w *owner) bool { return w.isAffectedBy(change) }) {
 		for _, s := range w.sets {
-			if change.Only == nil {
+			if change.IsWhole() {
 				s.blockedClass = nil
 			}
 			m.sync(s)
 		}
 	}
+}
+
+// isAffectedBy reports whether a change is for a workload's namespace, or for a group that it waits for as a gang.
+func (w *owner) isAffectedBy(change state.PolicyChange) bool {
+	if change.Affects(w.namespace) {
+		return true
+	}
+	if w.gang == nil || w.sets[0].blockedClass == nil {
+		return false
+	}
+	return slices.Contains(slices.Collect(w.sets[0].partitionsAwaited), change.Namespace.Partition)
 }

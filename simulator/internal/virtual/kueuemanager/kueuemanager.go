@@ -37,7 +37,7 @@ func NewManager(config Config) *Manager {
 	m := &Manager{Manager: queueing.NewManager(config.Timeline, config.Seed), config: config}
 	config.State.Events.PolicyChanged.Subscribe(func(change state.PolicyChange) {
 		// A cluster with queues gets only whole policies.
-		if change.Only != nil {
+		if !change.IsWhole() {
 			return
 		}
 		set := config.State.Policy.Limits.Queues

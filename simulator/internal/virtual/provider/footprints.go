@@ -11,7 +11,7 @@ import (
 // This file keeps the guard's Tracker up to date with the state.
 
 // followFootprints tells the tracker of each change of a node or a bound pod. A change of the limits or the DaemonSets
-// ends it.
+// discards the tracker.
 func (p *Provider) followFootprints(events *state.Events) {
 	addNodes := func(g *state.Group, count int) {
 		if p.tracker != nil {

@@ -84,7 +84,7 @@ func NewTracker(s *state.State, enforceClusterQuotas bool) *Tracker {
 // recount opens an account for each quota of a change, and charges it the pods that exist.
 func (t *Tracker) recount(change state.PolicyChange) {
 	t.charges = state.ClassCache[classCharges]{}
-	if change.Only == nil {
+	if change.IsWhole() {
 		t.accounts = make(map[*quotaguard.Quota]*account, len(change.Quotas))
 	}
 	for _, q := range change.Replaced {
@@ -114,7 +114,7 @@ func (t *Tracker) recount(change state.PolicyChange) {
 		}
 		t.chargeFinishedPods(ns, t.finishedPods[ns])
 	}
-	if change.Only != nil && change.Only.PodCount == 0 {
+	if !change.IsWhole() && change.Namespace.PodCount == 0 {
 		return
 	}
 	for _, p := range t.state.Pods() {

@@ -120,10 +120,10 @@ func (r *Reporter) reportDaemonSet(change state.DaemonSetChange) {
 func (r *Reporter) reportPolicy(change state.PolicyChange) {
 	r.feed.Record(recorder.LimitsChanged{Queues: r.state.Policy.Limits.Queues})
 	gone := r.audited
-	if change.Only == nil {
+	if change.IsWhole() {
 		r.audited = map[string]map[klog.ObjectRef]metav1.Object{}
 	} else {
-		name := change.Only.Name
+		name := change.Namespace.Name
 		gone = map[string]map[klog.ObjectRef]metav1.Object{name: r.audited[name]}
 		delete(r.audited, name)
 	}

@@ -52,13 +52,16 @@ type PolicyChange struct {
 	// Policy has the objects, and Quotas has their quotas as the guard reads them.
 	*offline.Policy
 	Quotas []quotaguard.Quota
-	// Only is that one namespace, or nil. Replaced holds the quotas that it had before.
-	Only     *Namespace
-	Replaced []*quotaguard.Quota
+	// Namespace is nil if the whole policy is new. Replaced holds the quotas that the namespace had before.
+	Namespace *Namespace
+	Replaced  []*quotaguard.Quota
 }
 
+// IsWhole reports whether the whole policy is new.
+func (c PolicyChange) IsWhole() bool { return c.Namespace == nil }
+
 // Affects reports whether the change is for a namespace.
-func (c PolicyChange) Affects(ns *Namespace) bool { return c.Only == nil || c.Only == ns }
+func (c PolicyChange) Affects(ns *Namespace) bool { return c.IsWhole() || c.Namespace == ns }
 
 // tenants returns each tenant that the namespace is a part of: itself, and its cluster quotas.
 func (ns *Namespace) tenants() []nodegroup.Tenant {
@@ -96,8 +99,8 @@ func (s *State) SetNamespacePolicy(objects *offline.Policy) PolicyChange {
 		change.Replaced = before.Quotas
 	}
 	s.updateNamespaces(change)
-	change.Only = s.namespaces[object.Name]
-	change.Only.Partition = s.partitions.of(nodegroup.Tenant{Namespace: object.Name})
+	change.Namespace = s.namespaces[object.Name]
+	change.Namespace.Partition = s.partitions.of(nodegroup.Tenant{Namespace: object.Name})
 
 	// Snapshots share the lists, so no element of those is changed.
 	p := *s.Policy
