@@ -89,7 +89,8 @@ func (t *Tracker) AddPods(spec *nodegroup.Spec, pods Tally) {
 	}
 }
 
-// noteUndivided notes that a queue's usage has changed. That needs no more work unless some usage has a choice of flavors.
+// noteUndivided notes that a queue's usage has changed. That needs no more work unless some usage has a choice of
+// flavors.
 func (t *Tracker) noteUndivided(q *queue) {
 	if f := t.measured.footprints.queues; f.charged.HasChoices() || f.podUsage.HasChoices() {
 		t.undivided.Add(q.root)
@@ -143,10 +144,10 @@ func (t *Tracker) Limit(spec *nodegroup.Spec) Limit {
 	return c.room().limit
 }
 
-// Fill gives a snapshot the tracked limits and footprints. Its Groups may then be any of the tracked ones, and need list
-// only the nodes that have room for a pending pod. Its Pods must all be pending. Its Verdict gives those groups'
-// headrooms and those pods' waits, which must be read before the next change. The Limit of a group that may still
-// grow does not name the queues that fill its cohort.
+// Fill gives a snapshot the tracked limits and footprints. Its Groups may then be any of the tracked ones, and need
+// list only the nodes that have room for a pending pod. Its Pods must all be pending. Its Verdict gives those groups'
+// headrooms and those pods' waits, which must be read before the next change. The Limit of a group that may still grow
+// does not name the queues that fill its cohort.
 func (t *Tracker) Fill(s *Snapshot) {
 	from := t.measured.input
 	s.Namespaces, s.Quotas, s.Queues, s.DaemonSets = from.Namespaces, from.Quotas, from.Queues, from.DaemonSets

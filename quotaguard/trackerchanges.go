@@ -9,7 +9,8 @@ import (
 
 // Changes is what has happened to a Tracker's footprints, and so to the groups that share their limits.
 type Changes struct {
-	// Footprints lists the limits of the quotas and ClusterQueues that own a group, and whose footprint may have changed.
+	// Footprints lists the limits of the quotas and ClusterQueues that own a group, and whose footprint may have
+	// changed.
 	Footprints []Footprint
 	// Ceilings lists the groups that the ceiling rule now allows more nodes, or fewer.
 	Ceilings []CeilingChange

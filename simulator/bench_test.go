@@ -4,6 +4,9 @@ package simulator
 
 import (
 	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"runtime"
 	"testing"
 	"time"
@@ -83,6 +86,38 @@ func timed(b *testing.B, dir string, vars map[string]string) (time.Duration, *re
 	return took, result
 }
 
+// usage is what some runs of a program have taken.
+type usage struct{ wall, cpu time.Duration }
+
+// addRun runs a scenario with the quotamark-sim in a folder, and adds what that takes.
+func (u *usage) addRun(b *testing.B, programs, dir string) {
+	b.Helper()
+	program := filepath.Join(programs, "quotamark-sim")
+	command := exec.CommandContext(b.Context(), program, "run", dir, "--engine", "virtual", "--out", b.TempDir())
+	began := time.Now()
+	if output, err := command.CombinedOutput(); err != nil {
+		b.Fatalf("%s: %v\n%s", program, err, output)
+	}
+	u.wall += time.Since(began)
+	u.cpu += command.ProcessState.UserTime() + command.ProcessState.SystemTime()
+}
+
+// compareWithBaseline alternates between this release's quotamark-sim and the one beside BASELINE_BIN, if that is set.
+func compareWithBaseline(b *testing.B, dir string, rounds int) {
+	b.Helper()
+	baselineBin := os.Getenv("BASELINE_BIN")
+	if baselineBin == "" {
+		return
+	}
+	var own, baseline usage
+	for range rounds {
+		own.addRun(b, os.Getenv("QUOTAMARK_BIN"), dir)
+		baseline.addRun(b, filepath.Dir(baselineBin), dir)
+	}
+	b.ReportMetric(float64(baseline.wall)/float64(own.wall), "x-faster-than-baseline")
+	b.ReportMetric(float64(baseline.cpu)/float64(own.cpu), "x-less-cpu-than-baseline")
+}
+
 // BenchmarkVirtualMonth counts only the month in which jobs are submitted, although the last run ten days longer.
 func BenchmarkVirtualMonth(b *testing.B) {
 	for _, l := range []layout{
@@ -95,7 +130,8 @@ func BenchmarkVirtualMonth(b *testing.B) {
 		b.Run(l.name, func(b *testing.B) {
 			shorter, _ := timed(b, testfiles.Write(b, l.files(10_000, month/10)), nil)
 			thinner, _ := timed(b, testfiles.Write(b, l.files(10_000, month)), nil)
-			took, result := timed(b, testfiles.Write(b, l.files(100_000, month)), nil)
+			dir := testfiles.Write(b, l.files(100_000, month))
+			took, result := timed(b, dir, nil)
 			testcheck.Equal(b, "finished jobs", 100_000, result.Jobs.Finished)
 			var memory runtime.MemStats
 			runtime.ReadMemStats(&memory)
@@ -110,6 +146,7 @@ func BenchmarkVirtualMonth(b *testing.B) {
 				grants += group.Grants
 			}
 			b.ReportMetric(float64(grants), "grants")
+			compareWithBaseline(b, dir, 2)
 		})
 	}
 }
@@ -139,6 +176,7 @@ func BenchmarkVirtualHelios(b *testing.B) {
 				total += took
 			}
 			b.ReportMetric(float64(b.N)*float64(26*24*time.Hour)/float64(total), "x-clock")
+			compareWithBaseline(b, dir, 10)
 		})
 	}
 }

@@ -38,7 +38,8 @@ func NewMatcher(pod *Pod) *Matcher {
 	return m
 }
 
-// Fingerprint returns a hash of the pod's host ports and its requests, both as they are filtered and as they are scored.
+// Fingerprint returns a hash of the pod's host ports and its requests, both as they are filtered and as they are
+// scored.
 func (m *Matcher) Fingerprint() uint64 {
 	digest := sha256.Sum256(fmt.Append(nil, m.spec.Requests, m.spec.scoringRequests, m.spec.hostPorts))
 	return binary.BigEndian.Uint64(digest[:])

@@ -149,7 +149,7 @@ func TestPackedKeepsSeveralExtendedResourcesApart(t *testing.T) {
 	once := Packed{}.Plus(&requests)
 	twice := once.Plus(&requests)
 	testcheck.Equal(t, "a sum", Amounts{"x.io/a": 2, "x.io/b": 4, "x.io/c": 6}, maps.Collect(twice.Others))
-	testcheck.Equal(t, "what it was added to", Amounts{"x.io/a": 1, "x.io/b": 2, "x.io/c": 3}, maps.Collect(once.Others))
+	testcheck.Equal(t, "its first part", Amounts{"x.io/a": 1, "x.io/b": 2, "x.io/c": 3}, maps.Collect(once.Others))
 	testcheck.Equal(t, "how many fit", 2, requests.CountBeside(&Packed{}, &size, 99))
 	testcheck.Equal(t, "a second fits", true, requests.FitsBeside(&once, &size))
 	testcheck.Equal(t, "a third fits", false, requests.FitsBeside(&twice, &size))

@@ -122,7 +122,8 @@ func (s *PodSet) amountOf(name corev1.ResourceName, count int) int64 {
 
 // addPods adds to the pod set that has the same role and needs, or else adds a new one. It returns that set's index.
 func (w *Workload) addPods(added PodSet) int {
-	i := slices.IndexFunc(w.PodSets, func(s PodSet) bool { return s.role == added.role && s.needsKey == added.needsKey })
+	isAlike := func(s PodSet) bool { return s.role == added.role && s.needsKey == added.needsKey }
+	i := slices.IndexFunc(w.PodSets, isAlike)
 	if i < 0 {
 		w.PodSets = append(w.PodSets, added)
 		return len(w.PodSets) - 1

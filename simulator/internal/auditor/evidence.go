@@ -36,8 +36,8 @@ type evidence struct {
 type rules struct {
 	// asOf is the history's lastChange.
 	asOf time.Time
-	// limits holds the quotas that existed throughout, each at its loosest, and limitsIn the same by the namespaces that
-	// they covered throughout.
+	// limits holds the quotas that existed throughout, each at its loosest, and limitsIn the same by the namespaces
+	// that they covered throughout.
 	limits   []*limit
 	limitsIn map[string][]*limit
 	// forests holds every state that Kueue's objects were in.

@@ -56,7 +56,9 @@ func (f *forest) roomFor(wanted queueCharge, earlier []queueCharge) (room int64,
 	}
 	var flexible []queueCharge
 	for _, c := range earlier {
-		isLike := func(other queueCharge) bool { return other.queue == c.queue && slices.Equal(other.flavors, c.flavors) }
+		isLike := func(other queueCharge) bool {
+			return other.queue == c.queue && slices.Equal(other.flavors, c.flavors)
+		}
 		if c.resource != wanted.resource {
 			continue
 		}

@@ -15,8 +15,8 @@ const nodeRetention = time.Hour
 // indexes let a grant be judged at the cost of its own tenants and of what has lately changed, and not of the whole
 // cluster.
 type indexes struct {
-	// boundIn holds the bound pods by namespace. externalPods holds, for each namespace and ClusterQueue, those that are
-	// bound to nodes that it does not own.
+	// boundIn holds the bound pods by namespace. externalPods holds, for each namespace and ClusterQueue, those that
+	// are bound to nodes that it does not own.
 	boundIn      index[string, *podTally]
 	externalPods index[nodegroup.Tenant, *podTally]
 	// changing holds the pods that are pending or being deleted, or have lately been bound or have ended. Every other
@@ -68,7 +68,8 @@ type podTally struct {
 	count int64
 }
 
-// tenants returns the tenants that the pods are charged to: their namespace, and their ClusterQueue, which may be empty.
+// tenants returns the tenants that the pods are charged to: their namespace, and their ClusterQueue, which may be
+// empty.
 func (t *podTally) tenants() [2]nodegroup.Tenant {
 	return [2]nodegroup.Tenant{{Namespace: t.pod.Namespace}, {ClusterQueue: t.queue}}
 }
@@ -105,7 +106,7 @@ func (h *history) indexPodGroup(p *pod, key string) {
 
 // indexBinding counts a pod that is first seen on a node, in one of its shape's tallies.
 func (h *history) indexBinding(p *pod, n *node) {
-	tallies := &p.podShape.tallies
+	tallies := &p.tallies
 	i := slices.IndexFunc(*tallies, func(t *podTally) bool { return tenantOf(t.node) == tenantOf(n) })
 	if i < 0 {
 		i = len(*tallies)

@@ -96,8 +96,8 @@ func (r *Runner) replay(ctx context.Context, trace *replay.Replay) error {
 	return r.Cluster.Replay(ctx, trace)
 }
 
-// awaitSubmissions waits until the last job of the traces is due. Before that, only a lost goal can end the wait for the
-// jobs, so the engine need not stop at each event.
+// awaitSubmissions waits until the last job of the traces is due. Before that, only a lost goal can end the wait for
+// the jobs, so the engine need not stop at each event.
 func (r *Runner) awaitSubmissions(ctx context.Context) error {
 	for r.Cluster.Now().Before(r.lastSubmission) {
 		if err := r.checkGoals(); err != nil {

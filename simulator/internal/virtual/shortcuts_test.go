@@ -84,7 +84,8 @@ func randomBudgets(seed uint64) world {
 
 // randomHostPorts is a randomWorld whose Deployment has a host port.
 func randomHostPorts(seed uint64) world {
-	const port = "initContainers: [{name: i, image: i, restartPolicy: Always, ports: [{containerPort: 80, hostPort: 80}]}]"
+	const port = "initContainers: [{name: i, image: i, restartPolicy: Always, " +
+		"ports: [{containerPort: 80, hostPort: 80}]}]"
 	w := randomWorld(seed)
 	w.files["web.yaml"] = deployment("web", 2+int(seed%4), podSpec(1, port))
 	return w

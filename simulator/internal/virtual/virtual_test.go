@@ -359,7 +359,8 @@ func TestAGangStartsOnceAnotherTenantsLimitAllowsItsNodes(t *testing.T) {
 		ofA       = "name: g, tenant: {namespace: a}, isolate: false, maxSize: 9, " + testjobs.Node
 		other     = "name: other, maxSize: 1, node: {resources: {cpu: 96, memory: 680Gi}, gpu: {type: t4, count: 1}}"
 		gang      = "gang,b,60,100,2,8,"
-		raiseLate = "timers: short\nsteps: [{apply: [limits.yaml]}, {replay: {trace: jobs.csv}}, {at: 5m, apply: [more.yaml]}]"
+		raiseLate = "timers: short\nsteps: [{apply: [limits.yaml]}, {replay: {trace: jobs.csv}}, " +
+			"{at: 5m, apply: [more.yaml]}]"
 	)
 	withMore := func(files map[string]string) map[string]string {
 		files["more.yaml"] = testjobs.Quota("a", 16)

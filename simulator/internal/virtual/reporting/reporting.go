@@ -33,8 +33,8 @@ type Reporter struct {
 	// audited holds the namespaces and the ResourceQuotas that the auditor knows, by the name of the namespace.
 	audited map[string]map[klog.ObjectRef]metav1.Object
 	state   *state.State
-	// pods holds the receivers' own copy of each pod, since the state changes its pods in place. Only the functions that
-	// the feed calls may use it.
+	// pods holds the receivers' own copy of each pod, since the state changes its pods in place. Only the functions
+	// that the feed calls may use it.
 	pods map[*state.Pod]*corev1.Pod
 }
 

@@ -73,8 +73,9 @@ func (s *Scanner) checkFootprints() {
 	}
 }
 
-// markChangedCeilings records the footprints that have changed, and marks the groups for which that may matter. It skips
-// a group that is at least at its minimum size, and has had room for a node for every pending pod before and after.
+// markChangedCeilings records the footprints that have changed, and marks the groups for which that may matter. It
+// skips a group that is at least at its minimum size, and has had room for a node for every pending pod before and
+// after.
 func (s *Scanner) markChangedCeilings() {
 	for _, change := range s.config.Provider.RecordFootprints() {
 		g := s.state.Group(change.Group.Name)

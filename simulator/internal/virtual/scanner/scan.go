@@ -86,7 +86,8 @@ func (c *scan) askGuard() {
 	s, provider := c.scanner, c.scanner.config.Provider
 	c.verdict = provider.Refresh(c.currentSnapshot())
 	isOverQuota := func(wait quotaguard.Wait) bool { return wait.Reason == quotaguard.OverQuota }
-	if !provider.IsContested() && c.verdict.HasPodsOverQuota() && slices.ContainsFunc(c.verdict.Waiting(), isOverQuota) {
+	mayBecomeContested := !provider.IsContested() && c.verdict.HasPodsOverQuota()
+	if mayBecomeContested && slices.ContainsFunc(c.verdict.Waiting(), isOverQuota) {
 		// Pods over their quota bring in rules that need every node.
 		provider.MarkContested()
 		c.snapshot = nil

@@ -50,8 +50,8 @@ func (s *Scanner) keepsWaitingForNode(class *state.PodClass) bool {
 	return true
 }
 
-// hasNodeForEachPod reports whether a plain class's pods are known to wait for a node on its way, and each of its groups
-// is booting at least one node for every pod that could use it. However the pods are packed, none needs another.
+// hasNodeForEachPod reports whether a plain class's pods are known to wait for a node on its way, and each of its
+// groups is booting at least one node for every pod that could use it. However the pods are packed, none needs another.
 func (s *Scanner) hasNodeForEachPod(class *state.PodClass) bool {
 	wait := s.waits[class]
 	if wait == nil || wait.Reason != quotaguard.NodeOnItsWay || !s.state.IsPlain(class) {
@@ -64,7 +64,8 @@ func (s *Scanner) hasNodeForEachPod(class *state.PodClass) bool {
 	return !slices.ContainsFunc(class.FeasibleGroups, mayLackNodes)
 }
 
-// needsNoScan reports whether a scan would neither add a node for a class's pods nor find another reason for their wait.
+// needsNoScan reports whether a scan would neither add a node for a class's pods nor find another reason for their
+// wait.
 func (s *Scanner) needsNoScan(class *state.PodClass) bool {
 	if s.config.Exhaustive || s.config.Provider.IsContested() {
 		return false

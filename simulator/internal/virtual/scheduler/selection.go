@@ -102,7 +102,8 @@ func (s *Scheduler) addEachNode(class *state.PodClass, g *state.FeasibleGroup) {
 }
 
 func (s *Scheduler) addCandidate(
-	class *state.PodClass, g *state.FeasibleGroup, nodes []*indexedNode, sample *placement.Node, isScaleDownCandidate bool,
+	class *state.PodClass, g *state.FeasibleGroup, nodes []*indexedNode, sample *placement.Node,
+	isScaleDownCandidate bool,
 ) {
 	score := class.Profile.Scoring.ResourceScore(class.Matcher, sample)
 	c := candidate{nodes: nodes, preference: &g.Preference, score: score}
