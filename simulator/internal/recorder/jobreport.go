@@ -1,9 +1,9 @@
 package recorder
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/quotamark/quotamark/internal/queues"
@@ -63,12 +63,12 @@ func (r *Recorder) summarize(jobs []*job) report.Jobs {
 
 // reportJobs fills in the report's job totals, longest waits and incomplete gangs.
 func (r *Recorder) reportJobs() {
-	var never, started []report.JobWait
+	var never, longest []report.JobWait
 	r.report.IncompleteGangs = []string{}
 	counted := r.countedJobs()
 	for _, j := range counted {
 		if wait := r.waitOf(j); wait.Started {
-			started = append(started, wait)
+			longest = insertIfLongest(longest, wait)
 		} else {
 			never = append(never, wait)
 		}
@@ -77,10 +77,16 @@ func (r *Recorder) reportJobs() {
 			r.report.IncompleteGangs = append(r.report.IncompleteGangs, text)
 		}
 	}
-	slices.SortStableFunc(started, func(a, b report.JobWait) int { return cmp.Compare(b.Seconds, a.Seconds) })
 	r.report.Jobs = r.summarize(counted)
 	r.report.LongestWaits = append([]report.JobWait{}, never[:min(len(never), maxNeverStartedListed)]...)
-	r.report.LongestWaits = append(r.report.LongestWaits, started[:min(len(started), maxStartedListed)]...)
+	r.report.LongestWaits = append(r.report.LongestWaits, longest...)
+}
+
+// insertIfLongest adds a wait to the maxStartedListed longest, which are sorted. Equal ones keep their order.
+func insertIfLongest(longest []report.JobWait, wait report.JobWait) []report.JobWait {
+	at := sort.Search(len(longest), func(i int) bool { return longest[i].Seconds < wait.Seconds })
+	longest = slices.Insert(longest, at, wait)
+	return longest[:min(len(longest), maxStartedListed)]
 }
 
 // waitOf returns how long a job waited, and why. The reason is the one that lasted longest or, if the job never

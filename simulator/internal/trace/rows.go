@@ -109,6 +109,10 @@ func (c *collector) add(r row, tenantName, jobName string) (err error) {
 		return c.errorAt(r.line, end, "it is %s before the job's %s; correct one of them, or check the step's units",
 			report.Duration(from-r.end), field)
 	}
+	if len(c.rows) == cap(c.rows) {
+		// Rows are large, and append would copy them all each time that a quarter more have been read.
+		c.rows = slices.Grow(c.rows, min(len(c.rows), MaxRows-len(c.rows)))
+	}
 	c.rows = append(c.rows, r)
 	return nil
 }
