@@ -63,7 +63,7 @@ func applyCeilings(in *input, t *tenancy, nodes *inventory, charged *footprints)
 	all := &ceilings{
 		groups:   make([]*groupCeiling, len(t.groups)),
 		balance:  balance{queued: charged.queues.charged},
-		siblings: newSiblingIndex(charged.queues),
+		siblings: charged.queues.siblings,
 	}
 	for i := range t.groups {
 		c := newGroupCeiling(in, t, &nodes.groups[i], charged)

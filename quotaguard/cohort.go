@@ -9,6 +9,7 @@ import (
 
 	"github.com/quotamark/quotamark/internal/queues"
 	"github.com/quotamark/quotamark/internal/resources"
+	"github.com/quotamark/quotamark/internal/worklist"
 )
 
 // maxSiblingsNamed bounds the message about a full cohort.
@@ -18,7 +19,9 @@ const maxSiblingsNamed = 3
 // concurrent use.
 type siblingIndex struct {
 	charged *queueFootprints
-	known   map[treeResource][]sibling
+	// known is indexed like each root's tree. stale holds the queues that have been charged since it was last read.
+	known map[treeResource][]sibling
+	stale worklist.Set[*queues.Queue]
 }
 
 // treeResource is one resource in one tree of cohorts.
@@ -60,6 +63,9 @@ func (x *siblingIndex) describe(limit *queueLimit, cohort *Quota) string {
 	all := x.inTree(treeResource{limit.queue.root, name})
 	for i := range all {
 		s := &all[i]
+		if s.nodes == 0 {
+			continue
+		}
 		// Of equal ones, the earlier comes first.
 		place := len(first)
 		for place > 0 && s.comesBefore(first[place-1]) {
@@ -77,21 +83,44 @@ func (x *siblingIndex) describe(limit *queueLimit, cohort *Quota) string {
 	return strings.Join(parts, ", and ")
 }
 
-// inTree lists the queues of a tree that have nodes with a resource.
-func (x *siblingIndex) inTree(key treeResource) []sibling {
-	if known, found := x.known[key]; found {
-		return known
+// invalidate notes that a queue's nodes or pods have changed.
+func (x *siblingIndex) invalidate(q *queues.Queue) {
+	if len(x.known) > 0 {
+		x.stale.Add(q)
 	}
-	siblings := make([]sibling, 0, len(key.root.tree))
-	for _, q := range key.root.tree {
-		if nodes := x.charged.nodeCosts[q.Queue][key.resource]; nodes > 0 {
-			// The pods on other nodes are in both totals, and so cancel out.
-			idle := x.charged.charged.Total(q.Queue, key.resource) - x.charged.podUsage.Total(q.Queue, key.resource)
-			siblings = append(siblings, sibling{queue: q, nodes: nodes, idle: min(max(idle, 0), nodes)})
+}
+
+// inTree lists all queues of a tree, with their nodes' amounts of a resource.
+func (x *siblingIndex) inTree(key treeResource) []sibling {
+	for _, q := range x.stale.Take() {
+		x.update(q)
+	}
+	if x.known[key] == nil {
+		for _, q := range key.root.tree {
+			x.known[key] = append(x.known[key], x.siblingOf(q, key.resource))
 		}
 	}
-	x.known[key] = siblings
-	return siblings
+	return x.known[key]
+}
+
+// update works out a queue's entries anew.
+func (x *siblingIndex) update(q *queues.Queue) {
+	for key, all := range x.known {
+		if key.root.Queue == q.Root() {
+			i := slices.IndexFunc(all, func(s sibling) bool { return s.Queue == q })
+			all[i] = x.siblingOf(all[i].queue, key.resource)
+		}
+	}
+}
+
+func (x *siblingIndex) siblingOf(q *queue, name corev1.ResourceName) sibling {
+	nodes := x.charged.nodeCosts[q.Queue][name]
+	if nodes == 0 {
+		return sibling{queue: q}
+	}
+	// The pods on other nodes are in both totals, and so cancel out.
+	idle := x.charged.charged.Total(q.Queue, name) - x.charged.podUsage.Total(q.Queue, name)
+	return sibling{queue: q, nodes: nodes, idle: min(max(idle, 0), nodes)}
 }
 
 // isChargedInAny reports whether a queue is charged in any of the flavors that another queue needs.

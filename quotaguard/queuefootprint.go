@@ -21,6 +21,7 @@ type queueFootprints struct {
 	// nodeCosts is the part of each ClusterQueue's footprint that is whole nodes.
 	nodeCosts map[*queues.Queue]resources.Amounts
 	members   queueMembers
+	siblings  *siblingIndex
 	// placedMembers counts each gang's pods that have a node, or are nominated for one.
 	placedMembers map[*queues.Gang]int
 }
@@ -34,6 +35,7 @@ func chargeQueues(in *input, t *tenancy, p *payers, claims heldClaims) *queueFoo
 		isRead:        t.hasQueueFootprints(),
 		placedMembers: map[*queues.Gang]int{},
 	}
+	f.siblings = newSiblingIndex(f)
 	if len(t.queues) == 0 && !t.queueSet.HasGangs() {
 		return f
 	}
@@ -58,6 +60,7 @@ func (f *queueFootprints) chargeNodes(q *queues.Queue, n chargedNode, cost fullN
 	if f.nodeCosts[q] == nil {
 		f.nodeCosts[q] = resources.Amounts{}
 	}
+	f.siblings.invalidate(q)
 	nodeCosts := f.nodeCosts[q]
 	nodeLabels := n.labels()
 	transformed := cost.transformedBy(q)
@@ -111,6 +114,7 @@ func (f *queueFootprints) chargePods(t *tenancy, pods *queuedPods, podUsage, foo
 	covering := t.queuesOf(pods.namespace, pods.class)
 	for _, q := range covering {
 		f.members.link(pods.namespace, q, pods.count)
+		f.siblings.invalidate(q)
 		charge := usage.ChargedTo(q)
 		podUsage.Charge(q, charge, pods.count)
 		if f.isInFootprint(q, pods) {

@@ -137,9 +137,7 @@ func (t *Tracker) Limit(spec *nodegroup.Spec) Limit {
 	c.allowed = unlimited
 	if t.isEnforced() {
 		t.redivide()
-		all := *t.measured.ceilings
-		all.siblings = newSiblingIndex(t.measured.footprints.queues)
-		c.allowed = all.nodesAllowed(&c)
+		c.allowed = t.measured.ceilings.nodesAllowed(&c)
 	}
 	return c.room().limit
 }

@@ -151,7 +151,7 @@ func TestATrackerAgreesWithEvaluate(t *testing.T) {
 					for _, g := range empty.Groups {
 						room, limit := want.Ceiling(g.Name)
 						testcheck.Equal(t, at+"the headroom of "+g.Name, room, c.tracker.Headroom(g.Spec))
-						testcheck.Equal(t, at+"the rule for "+g.Name, limit.Rule, c.tracker.Limit(g.Spec).Rule)
+						testcheck.Equal(t, at+"the limit of "+g.Name, limit.String(), c.tracker.Limit(g.Spec).String())
 						atCeiling[room == 0]++
 					}
 					c.takeChanges()
