@@ -2,7 +2,6 @@ package placement
 
 import (
 	corev1 "k8s.io/api/core/v1"
-	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/klog/v2"
 )
@@ -39,12 +38,11 @@ func (r *nodeRules) admit(node *corev1.Node) bool {
 	if node == r.lastAdmitted {
 		return true
 	}
-	admitted, known := r.admitted[node]
-	switch {
-	case r.selectsAll:
+	var admitted, known bool
+	if r.selectsAll {
 		// Comparing a few taints is quicker than a map.
 		admitted = r.untolerated(node) == nil
-	case !known:
+	} else if admitted, known = r.admitted[node]; !known {
 		admitted = r.check(node)
 		if r.admitted == nil {
 			r.admitted = map[*corev1.Node]bool{}
@@ -67,10 +65,20 @@ func (r *nodeRules) selects(node *corev1.Node) bool {
 func (r *nodeRules) untolerated(node *corev1.Node) *corev1.Taint {
 	for i := range node.Spec.Taints {
 		taint := &node.Spec.Taints[i]
-		if taint.Effect != corev1.TaintEffectPreferNoSchedule &&
-			!schedulinghelper.TolerationsTolerateTaint(klog.Background(), r.tolerations, taint, true) {
+		if taint.Effect != corev1.TaintEffectPreferNoSchedule && !r.tolerates(taint) {
 			return taint
 		}
 	}
 	return nil
+}
+
+func (r *nodeRules) tolerates(taint *corev1.Taint) bool {
+	for i := range r.tolerations {
+		// Comparing the keys first is much quicker, which counts among hundreds of dedicated groups.
+		t := &r.tolerations[i]
+		if (t.Key == "" || t.Key == taint.Key) && t.ToleratesTaint(klog.Background(), taint, true) {
+			return true
+		}
+	}
+	return false
 }

@@ -98,6 +98,7 @@ func (a *Admission) needsOf(template namespacedTemplate) *podNeeds {
 			return metav1.HasAnnotation(template.ObjectMeta, key)
 		}),
 	}
+	n.total = n.requests.Pack().Plus(new(n.claimed.Pack()))
 	n.needsKey = fmt.Sprint(n.requests, n.claimed, n.needsTopology, spec.NodeSelector, spec.Tolerations, spec.Affinity)
 	if a.needs == nil || len(a.needs) >= maxCachedNeeds {
 		a.needs = map[namespacedTemplate]*podNeeds{}

@@ -99,6 +99,8 @@ type podNeeds struct {
 	// requests is what the pod asks of a queue. claimed is what its resource claims do: a claim counts under several
 	// names, of which a queue covers one at most.
 	requests, claimed resources.Amounts
+	// total is the sum of the two.
+	total resources.Packed
 	// needsTopology is set if it may use only a flavor that has a topology.
 	needsTopology bool
 	// needsKey is equal for pods that are alike in the above, and in their selectors, tolerations and affinity.
@@ -117,7 +119,7 @@ func (s *PodSet) amountOf(name corev1.ResourceName, count int) int64 {
 	if name == corev1.ResourcePods {
 		return int64(count)
 	}
-	return resources.Times(resources.Sum(s.requests[name], s.claimed[name]), count)
+	return resources.Times(s.total.Get(name), count)
 }
 
 // addPods adds to the pod set that has the same role and needs, or else adds a new one. It returns that set's index.

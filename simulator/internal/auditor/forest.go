@@ -20,6 +20,8 @@ type forest struct {
 	// These cache the results of quotasOf and chargesOfNode.
 	quotas      map[memberResource]*memberQuotas
 	nodeCharges map[groupInQueue][]queueCharge
+	// lastCharges is kept only to save allocating a cohort's charges for each grant.
+	lastCharges []queueCharge
 }
 
 // memberResource is a resource in one flavor, like Kueue's FlavorResource, of the queue or the cohort that has a key.

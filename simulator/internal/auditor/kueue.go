@@ -104,7 +104,8 @@ func (e *evidence) checkQueueIn(f *forest, g *grant, size amounts) *Violation {
 		}
 		path = append(path, key)
 	}
-	earlier := e.queueCharges(nil, f, path[len(path)-1], g)
+	earlier := e.queueCharges(f.lastCharges[:0], f, path[len(path)-1], g)
+	f.lastCharges = earlier
 	var violation *Violation
 	fit := len(g.Names)
 	for _, node := range f.chargesFor(queue, e.kueueRules.charge(size), e.templateOf(g.spec).Labels, false) {

@@ -45,6 +45,9 @@ type Loop struct {
 type groupMemory struct {
 	// sample is what its Ready nodes were last seen to run. It outlives those nodes.
 	sample *placement.NodeSample
+	// lastNewNode caches the result of newNodeOf.
+	lastNewNode       *placement.Node
+	lastNewNodeSource newNodeSource
 	// backoff is its last one.
 	backoff backoff
 	// unregistered holds, by provider ID, since when an instance has had no Node.

@@ -178,10 +178,27 @@ func (s *scan) addGroups(view *View) {
 		}
 		g.sample = cmp.Or(s.daemonSets.PickSample(ready, s.now), g.sample)
 		if len(s.pending) > 0 {
-			g.newNode = s.daemonSets.Template(s.settings.Options.Sanitize(g.Template), g.sample)
+			g.newNode = s.newNodeOf(g)
 		}
 		s.groups = append(s.groups, g)
 	}
+}
+
+// newNodeOf returns a group's template with its DaemonSet pods, cached until one of those or the sample changes.
+func (s *scan) newNodeOf(g *group) *placement.Node {
+	from := newNodeSource{g.Template, s.daemonSets, g.sample}
+	if g.lastNewNode == nil || g.lastNewNodeSource != from {
+		g.lastNewNode = s.daemonSets.Template(s.settings.Options.Sanitize(g.Template), g.sample)
+		g.lastNewNodeSource = from
+	}
+	return g.lastNewNode
+}
+
+// newNodeSource is what a group's new node is made from. None of these is changed in place.
+type newNodeSource struct {
+	template   *corev1.Node
+	daemonSets *placement.DaemonSets
+	sample     *placement.NodeSample
 }
 
 // sortInstances lists each of a group's instances as ready, starting or failed, and keeps the timers of those that have

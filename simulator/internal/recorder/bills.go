@@ -2,6 +2,7 @@ package recorder
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"slices"
 
@@ -20,23 +21,37 @@ func (a amountsByPayer) payers() []payer {
 	})
 }
 
-// sum adds up the amounts of those of some payers for which has is true.
-func (a amountsByPayer) sum(payers []payer, has func(payer) bool) (total float64) {
+// sum adds up the amounts of some payers.
+func (a amountsByPayer) sum(payers []payer) (total float64) {
 	for _, p := range payers {
-		if has(p) {
-			total += a[p]
-		}
+		total += a[p]
 	}
 	return total
+}
+
+// payersByTenant lists each of some payers once under its namespace, and once under its ClusterQueue, in a fixed order.
+func payersByTenant(lists ...iter.Seq[payer]) map[nodegroup.Tenant][]payer {
+	all := amountsByPayer{}
+	for _, list := range lists {
+		for p := range list {
+			all[p] = 0
+		}
+	}
+	byTenant := map[nodegroup.Tenant][]payer{}
+	for _, p := range all.payers() {
+		namespace, queue := nodegroup.Tenant{Namespace: p.namespace}, nodegroup.Tenant{ClusterQueue: p.queue}
+		byTenant[namespace] = append(byTenant[namespace], p)
+		if p.queue != "" {
+			byTenant[queue] = append(byTenant[queue], p)
+		}
+	}
+	return byTenant
 }
 
 // divide adds an amount to some payers, in proportion to their weights. It returns what is left: all of the amount if
 // the weights are zero, and otherwise nothing.
 func (a amountsByPayer) divide(amount float64, weights amountsByPayer) (left float64) {
-	total := 0.0
-	for _, p := range weights.payers() {
-		total += weights[p]
-	}
+	total := weights.sum(weights.payers())
 	if total == 0 {
 		return amount
 	}

@@ -3,6 +3,7 @@ package recorder
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -167,7 +168,7 @@ func (r *Recorder) tenantReports(neverStarted map[string]int) []*report.Tenant {
 		r.tenant(nodegroup.Tenant{Namespace: p.namespace})
 	}
 	costs, gpuHours := r.costs.totals()
-	billed, charged := bills.payers(), costs.payers()
+	payersOf := payersByTenant(maps.Keys(jobsOf), maps.Keys(bills), maps.Keys(costs))
 	reports := []*report.Tenant{}
 	waiting := r.waitingByNamespace()
 	for key, t := range r.tenants {
@@ -199,21 +200,20 @@ func (r *Recorder) tenantReports(neverStarted map[string]int) []*report.Tenant {
 		}
 		out.P95ScaleUpSeconds = r.scaleUps.p95(t.namespaces.UnsortedList())
 		// A queue has only the pods that are submitted to it.
-		has := func(p payer) bool {
-			if key.ClusterQueue != "" {
-				return p.queue == key.ClusterQueue
+		payers := payersOf[key]
+		if key.ClusterQueue == "" {
+			payers = nil
+			for _, namespace := range sets.List(t.namespaces) {
+				payers = append(payers, payersOf[nodegroup.Tenant{Namespace: namespace}]...)
 			}
-			return t.namespaces.Has(p.namespace)
 		}
 		var jobs []*job
-		for p, some := range jobsOf {
-			if has(p) {
-				jobs = append(jobs, some...)
-			}
+		for _, p := range payers {
+			jobs = append(jobs, jobsOf[p]...)
 		}
 		out.Jobs = r.summarize(jobs)
-		out.Cost, out.GPUHours = costs.sum(charged, has), gpuHours.sum(charged, has)
-		out.Bill = bills.sum(billed, has)
+		out.Cost, out.GPUHours = costs.sum(payers), gpuHours.sum(payers)
+		out.Bill = bills.sum(payers)
 		if use := r.costs.gpusByNamespace[key.Namespace]; use != nil {
 			out.GPUs = use.series
 		}
@@ -231,7 +231,7 @@ func (r *Recorder) warnOfUnlimitedTenants() {
 	limited, unlimited := sets.New[string](), sets.New[string]()
 	for key, t := range r.tenants {
 		if len(t.limits) > 0 || key.ClusterQueue != "" {
-			limited = limited.Union(t.namespaces)
+			maps.Copy(limited, t.namespaces)
 		}
 	}
 	for _, j := range r.jobs.submitted {

@@ -21,8 +21,9 @@ import (
 // gpuTypes matches the GPU types that a trace names with the GPUs that the node groups offer.
 type gpuTypes struct {
 	// label is the node label that holds the GPU model.
-	label  string
-	offers []offer
+	label string
+	// wholeGPUs holds the offers that are not slices.
+	offers, wholeGPUs []offer
 }
 
 // offer is one kind of GPU, or of slice of a GPU, that a group's nodes have.
@@ -71,6 +72,7 @@ func newGPUTypes(config *builder.Config) *gpuTypes {
 			}
 		}
 	}
+	types.wholeGPUs = slices.DeleteFunc(slices.Clone(types.offers), offer.isSlice)
 	return types
 }
 
@@ -91,10 +93,10 @@ var (
 )
 
 // matching returns the offers that satisfy a job's type of GPU, which may list alternatives. An empty type matches any
-// whole GPU.
+// whole GPU. The caller must not change the result.
 func (t *gpuTypes) matching(gpuType string) (found []offer) {
 	if gpuType == "" {
-		return slices.DeleteFunc(slices.Clone(t.offers), offer.isSlice)
+		return t.wholeGPUs
 	}
 	for _, name := range alternatives.FindAllString(gpuType, -1) {
 		found = append(found, t.matchingOne(name)...)
