@@ -40,7 +40,7 @@ fidelity: build ## Run the same scenarios on both engines, and compare them; AUT
 
 # None of these links a control plane.
 RACE := ./quotaguard/... ./cloudprovider/... ./internal/proxy ./nodegroup/... ./internal/kube/watch ./internal/yamlfile \
-  ./simulator ./simulator/internal/autoscaler ./simulator/internal/recorder
+  ./simulator ./simulator/internal/autoscaler ./simulator/internal/recorder ./simulator/internal/virtual/reporting
 
 race: ## Run the unit tests of the concurrent packages with the race detector, which needs a C compiler
 	CGO_ENABLED=1 go test -race -count=1 $(RACE)
