@@ -199,6 +199,7 @@ func TestNewPodsWaitForMoreUnlessTheirSchedulerIsBypassed(t *testing.T) {
 	pod := w.addPod(1, "")
 	pod.CreationTimestamp.Time = began.Add(time.Second)
 	pod.Spec.Containers[0].Resources.Requests["nvidia.com/gpu"] = resource.MustParse("1")
+	g.Template = g.Template.DeepCopy()
 	g.Template.Status.Allocatable["nvidia.com/gpu"] = resource.MustParse("1")
 	testcheck.Equal(t, "with GPUs", []string{"Postpone g 31s"}, w.scan(2*time.Second))
 

@@ -46,7 +46,8 @@ type Group struct {
 	MinSize int
 	// MaxSize returns the group's maximum size. It is called only if the group might grow, since the guard may have to
 	// compute it.
-	MaxSize  func() int
+	MaxSize func() int
+	// Template is read again only if it is another object than in the last view, so it must not be changed in place.
 	Template *corev1.Node
 	// Instances leaves out those that are being deleted.
 	Instances []Instance
