@@ -353,20 +353,21 @@ func TestAnEvictionCostsTheWorkSinceTheLastCheckpoint(t *testing.T) {
 	}
 }
 
-// b's gang needs two nodes of the group g, which it can have only once a limit that is not b's has more room.
+// b's gang needs two nodes of the group g, which it can have only once a limit that is not b's has more room. That
+// is four minutes after it arrives.
 func TestAGangStartsOnceAnotherTenantsLimitAllowsItsNodes(t *testing.T) {
 	const (
 		ofA       = "name: g, tenant: {namespace: a}, isolate: false, maxSize: 9, " + testjobs.Node
 		other     = "name: other, maxSize: 1, node: {resources: {cpu: 96, memory: 680Gi}, gpu: {type: t4, count: 1}}"
 		gang      = "gang,b,60,100,2,8,"
 		raiseLate = "timers: short\nsteps: [{apply: [limits.yaml]}, {replay: {trace: jobs.csv}}, " +
-			"{at: 5m, apply: [more.yaml]}]"
+			"{at: 4m, apply: [more.yaml]}]"
 	)
 	withMore := func(files map[string]string) map[string]string {
 		files["more.yaml"] = testjobs.Quota("a", 16)
 		return files
 	}
-	// This job takes the one node of the other group, until 5 minutes have passed.
+	// This job arrives a minute before the gang, and takes the one node of the other group.
 	const holder = "holder,a,0,300,1,1,"
 	const prefersOther = "timers: short\nautoscalerFlags: [--expander=least-waste]\n" + replayed
 	for name, w := range map[string]world{
@@ -387,7 +388,7 @@ func TestAGangStartsOnceAnotherTenantsLimitAllowsItsNodes(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			if wait := waitsIn(w.run(t))["gang"]; wait < 240 || wait > 270 {
-				t.Errorf("got a wait of %v s, want the gang to start soon after the fifth minute", wait)
+				t.Errorf("got a wait of %v s, want a little over four minutes", wait)
 			}
 		})
 	}
