@@ -24,6 +24,8 @@ func (c *Cluster) Refresh(context.Context) error {
 func (c *Cluster) StockOut(_ context.Context, name string, until time.Time) error {
 	g := c.state.Group(name)
 	c.provider.StockOut(g, until)
+	c.workloads.RetryGangs(g)
+	c.isUnsettled = true
 	c.timeline.After(until.Sub(c.Now()), timeline.Arrival, func() { c.workloads.RetryGangs(g) })
 	return nil
 }

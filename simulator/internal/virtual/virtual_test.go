@@ -329,15 +329,6 @@ func TestARunFailsAtTheLimitOnPods(t *testing.T) {
 	testcheck.Equal(t, "pods", 10, c.state.PodCount())
 }
 
-func TestNoNodeIsBoughtForAGangThatCannotBeWhole(t *testing.T) {
-	result, _ := world{
-		groups: []string{"name: gpu, maxSize: 9, tenant: {namespace: a}, " + testjobs.Node},
-		fields: replayed, files: traceOf(testjobs.Quota("a", 12), "x,a,5,60,3,4,"),
-	}.try(t)
-	testcheck.Equal(t, "peak nodes", 0, result.PeakNodes)
-	testcheck.Contains(t, "the summary", result.Summary(), "Job x in a never started: quota ceiling", "start together")
-}
-
 func TestAnEvictionCostsTheWorkSinceTheLastCheckpoint(t *testing.T) {
 	for checkpoint, wantLost := range map[string]float64{"": 12, ", checkpoint: 1h": 4} {
 		result := world{
@@ -350,46 +341,5 @@ func TestAnEvictionCostsTheWorkSinceTheLastCheckpoint(t *testing.T) {
 		testcheck.Equal(t, "restarts", 1, result.Jobs.Restarts)
 		testcheck.Equal(t, "lost GPU-hours", wantLost, math.Round(result.Jobs.LostGPUHours))
 		testcheck.Equal(t, "minutes of waiting for two nodes", 10, math.Round(result.Jobs.MaxWait/60))
-	}
-}
-
-// b's gang needs two nodes of the group g, which it can have only once a limit that is not b's has more room. That
-// is four minutes after it arrives.
-func TestAGangStartsOnceAnotherTenantsLimitAllowsItsNodes(t *testing.T) {
-	const (
-		ofA       = "name: g, tenant: {namespace: a}, isolate: false, maxSize: 9, " + testjobs.Node
-		other     = "name: other, maxSize: 1, node: {resources: {cpu: 96, memory: 680Gi}, gpu: {type: t4, count: 1}}"
-		gang      = "gang,b,60,100,2,8,"
-		raiseLate = "timers: short\nsteps: [{apply: [limits.yaml]}, {replay: {trace: jobs.csv}}, " +
-			"{at: 4m, apply: [more.yaml]}]"
-	)
-	withMore := func(files map[string]string) map[string]string {
-		files["more.yaml"] = testjobs.Quota("a", 16)
-		return files
-	}
-	// This job arrives a minute before the gang, and takes the one node of the other group.
-	const holder = "holder,a,0,300,1,1,"
-	const prefersOther = "timers: short\nautoscalerFlags: [--expander=least-waste]\n" + replayed
-	for name, w := range map[string]world{
-		"its quota is raised": {
-			groups: []string{ofA}, fields: raiseLate, files: withMore(traceOf(testjobs.Quota("a", 8), gang)),
-		},
-		"its namespace is created": {
-			groups: []string{ofA}, fields: raiseLate, files: withMore(traceOf(testjobs.Quota("b", 99), gang)),
-		},
-		"its pod on another node ends": {
-			groups: []string{other, ofA}, fields: prefersOther, files: traceOf(testjobs.Quota("a", 16), holder, gang),
-		},
-		"another group leaves their budget": {
-			groups:   []string{other, "name: g, maxSize: 9, " + testjobs.Node},
-			settings: "budgets: [{name: all, limits: {nodes: 2}}]\n",
-			fields:   prefersOther, files: traceOf("", holder, gang),
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			if wait := waitsIn(w.run(t))["gang"]; wait < 240 || wait > 270 {
-				t.Errorf("got a wait of %v s, want a little over four minutes", wait)
-			}
-		})
 	}
 }

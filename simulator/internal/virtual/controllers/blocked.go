@@ -7,21 +7,26 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/quotamark/quotamark/internal/worklist"
+	"github.com/quotamark/quotamark/quotaguard"
 	"github.com/quotamark/quotamark/simulator/internal/virtual/quota"
 	"github.com/quotamark/quotamark/simulator/internal/virtual/state"
 )
 
 // blockedKey groups pod sets that would get the same answer. Before the first attempt, that is by the class and the
 // number of the pods that they need at once. After it, it is by the quota that they are short of, or else again by
-// their pods, if they are gangs that lack nodes.
+// their pods and their reason, if they are gangs that lack nodes.
 type blockedKey struct {
 	class *state.PodClass
 	pods  int
 	// mixedGang is set for a gang whose pods are not all alike, which is like no other.
-	mixedGang  *owner
-	lacksNodes bool
+	mixedGang *owner
+	// whyNoNodes is set for gangs that lack nodes. If a retry finds another reason, they move to its key, and so are
+	// explained again.
+	whyNoNodes quotaguard.Reason
 	shortage   quota.Shortage
 }
+
+func (k blockedKey) lacksNodes() bool { return k.whyNoNodes != "" }
 
 // blockedSets holds the pod sets that lack pods, and knows which of them a change may have helped.
 type blockedSets struct {
@@ -167,7 +172,7 @@ func (s *podSet) partitionsAwaited(yield func(*state.Partition) bool) {
 
 // groupsAwaited yields the groups that a gang which lacks nodes can use. It yields none for any other set.
 func (s *podSet) groupsAwaited(yield func(*state.Group) bool) {
-	if !s.blockedKey.lacksNodes {
+	if !s.blockedKey.lacksNodes() {
 		return
 	}
 	for _, pods := range s.neededAtOnce() {

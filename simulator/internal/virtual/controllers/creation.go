@@ -85,7 +85,7 @@ func (m *Manager) requeueRefused(s *podSet) (hasMoved bool) {
 	if len(shortages) == 0 || slices.Contains(shortages, s.blockedKey.shortage) {
 		return false
 	}
-	if s.blockedKey.lacksNodes {
+	if s.blockedKey.lacksNodes() {
 		m.waitsChanged.Add(s.owner)
 	}
 	return m.blocked.move(s, blockedKey{shortage: slices.MinFunc(shortages, func(a, b quota.Shortage) int {

@@ -20,6 +20,8 @@ type GangScheduler interface {
 	MayGetNode(*state.PodClass) bool
 	// WhyWaiting explains why MakeWay has refused a gang.
 	WhyWaiting(members []quota.Pods) quotaguard.Wait
+	// Reason returns only the reason of WhyWaiting, which costs less.
+	Reason(members []quota.Pods) quotaguard.Reason
 }
 
 // gangState is the state of a job that has all its pods or none. Its first set waits for all of them.
@@ -32,8 +34,9 @@ type gangState struct {
 	stuck quotaguard.Reason
 }
 
-// RetryGangs lets the gangs that lack nodes of a group ask again.
-func (m *Manager) RetryGangs(g *state.Group) { m.blocked.noteGroup(g) }
+// RetryGangs lets the gangs that lack nodes of a group ask again. They do so even if the group cannot grow, since their
+// reason may have changed.
+func (m *Manager) RetryGangs(g *state.Group) { m.blocked.groups.Add(g) }
 
 // updateMembers notes the classes that a gang's pods would have now.
 func (m *Manager) updateMembers(w *owner) {
@@ -50,7 +53,7 @@ func (m *Manager) startGang(first *podSet) (hasLeft bool) {
 	isAhead := func(p *state.Pod) bool { return p.Compare(first.Order) < 0 || p.Serial > m.passBegan }
 	if !m.config.Gangs.MakeWay(w.gang.members, isAhead) {
 		key := first.initialKey()
-		key.lacksNodes = true
+		key.whyNoNodes = m.config.Gangs.Reason(w.gang.members)
 		hasLeft = m.blocked.move(first, key)
 		if hasLeft {
 			m.waitsChanged.Add(w)

@@ -66,14 +66,14 @@ func (m *Manager) waitingRows(w *owner) (rows []report.Waiting) {
 	return rows
 }
 
-// whyBlocked explains why a set has not created the pods that it lacks.
+// whyBlocked explains why a set has not created the pods that it lacks. A gang that lacks nodes may be short of quota
+// too by now. Its explanation stays with the nodes, because nothing would withdraw one about the quota.
 func (m *Manager) whyBlocked(s *podSet) quotaguard.Wait {
-	err := m.config.Quotas.CheckAll(s.neededAtOnce())
-	switch {
-	case err != nil:
-		return quotaguard.Wait{Reason: quotaguard.RejectedAtAdmission, Detail: err.Error()}
-	case s.owner.gang != nil:
+	if s.blockedKey.lacksNodes() {
 		return m.config.Gangs.WhyWaiting(s.owner.gang.members)
+	}
+	if err := m.config.Quotas.CheckAll(s.neededAtOnce()); err != nil {
+		return quotaguard.Wait{Reason: quotaguard.RejectedAtAdmission, Detail: err.Error()}
 	}
 	return quotaguard.Wait{Reason: quotaguard.RejectedAtAdmission, Detail: "its controller has yet to try again"}
 }

@@ -125,13 +125,29 @@ func (s *Scheduler) newNodeOf(g *state.Group) *placement.Node {
 }
 
 // WhyWaiting explains why a gang cannot have its nodes.
-func (s *Scheduler) WhyWaiting(members []quota.Pods) (wait quotaguard.Wait) {
+func (s *Scheduler) WhyWaiting(members []quota.Pods) quotaguard.Wait {
+	if i := slices.IndexFunc(members, fitsNoGroup); i >= 0 {
+		detail := s.config.Provider.WhyFitsNoGroup(members[i].Class)
+		return quotaguard.Wait{Reason: quotaguard.FitsNoGroup, Detail: detail}
+	}
+	return s.whyGroupsFallShort(members)
+}
+
+// Reason returns the reason of WhyWaiting. It saves asking the guard why a pod fits no group.
+func (s *Scheduler) Reason(members []quota.Pods) quotaguard.Reason {
+	if slices.ContainsFunc(members, fitsNoGroup) {
+		return quotaguard.FitsNoGroup
+	}
+	return s.whyGroupsFallShort(members).Reason
+}
+
+func fitsNoGroup(pods quota.Pods) bool { return len(pods.Class.FeasibleGroups) == 0 }
+
+// whyGroupsFallShort names the first of a gang's groups that is out of stock or at a ceiling, or else the last.
+func (s *Scheduler) whyGroupsFallShort(members []quota.Pods) (wait quotaguard.Wait) {
 	size := 0
 	for _, each := range members {
 		size += each.Count
-		if len(each.Class.FeasibleGroups) == 0 {
-			return quotaguard.Wait{Reason: quotaguard.FitsNoGroup, Detail: s.config.Provider.WhyFitsNoGroup(each.Class)}
-		}
 	}
 	for _, g := range feasibleGroups(members) {
 		if s.config.Provider.IsOutOfStock(g) {
