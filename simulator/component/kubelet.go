@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
@@ -15,6 +17,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	cliflag "k8s.io/component-base/cli/flag"
 	apitest "k8s.io/cri-api/pkg/apis/testing"
+	kubeletoptions "k8s.io/kubernetes/cmd/kubelet/app/options"
+	kubeletconfig "k8s.io/kubernetes/pkg/kubelet/apis/config"
 	cadvisortest "k8s.io/kubernetes/pkg/kubelet/cadvisor/testing"
 	"k8s.io/kubernetes/pkg/kubelet/cm"
 	"k8s.io/kubernetes/pkg/kubemark"
@@ -90,6 +94,9 @@ func runKubelet(
 	}}
 
 	flags, kubelet := kubemark.GetHollowKubeletConfig(options)
+	if err := moveToWorkingDirectory(flags, kubelet); err != nil {
+		return fmt.Errorf("cannot create the kubelet's root directory: %w", err)
+	}
 	// By default the kubelet serves an open API on every interface, and touches the host.
 	kubelet.EnableServer = false
 	kubelet.ReadOnlyPort = 0
@@ -101,4 +108,21 @@ func runKubelet(
 	kubemark.NewHollowKubelet(flags, kubelet, client, client, &cadvisortest.Fake{NodeName: options.NodeName},
 		apitest.NewFakeImageService(), newContainerRuntime(ctx, client), containerManager).Run(ctx)
 	return nil
+}
+
+// moveToWorkingDirectory replaces the directories that kubemark has created with new ones in the working directory,
+// which is removed when the run ends. kubemark's are in /tmp whatever TMPDIR says, and would stay there.
+func moveToWorkingDirectory(flags *kubeletoptions.KubeletFlags, kubelet *kubeletconfig.KubeletConfiguration) error {
+	if err := os.RemoveAll(flags.RootDirectory); err != nil {
+		return err
+	}
+	// The kubelet creates a socket below its root, and the directory's real path may be too long for that.
+	root, err := os.MkdirTemp("/proc/self/cwd", "kubelet-")
+	if err != nil {
+		return err
+	}
+	flags.RootDirectory = root
+	kubelet.StaticPodPath = filepath.Join(root, "static-pods")
+	kubelet.PodLogsDir = filepath.Join(root, "pod-logs")
+	return errors.Join(os.Mkdir(kubelet.StaticPodPath, 0o700), os.Mkdir(kubelet.PodLogsDir, 0o700))
 }

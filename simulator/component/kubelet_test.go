@@ -1,9 +1,16 @@
 package component
 
 import (
+	"errors"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/kubernetes/pkg/kubemark"
 
 	"github.com/quotamark/quotamark/internal/testing/testcheck"
 	"github.com/quotamark/quotamark/internal/testing/testfiles"
@@ -43,4 +50,26 @@ func TestTheKubeletIgnoresKubemarksOtherFlags(t *testing.T) {
 	testcheck.NoError(t, command.ParseFlags([]string{"--morph=kubelet", "--name=gpu-1", "--max-pods=30"}))
 	testcheck.Equal(t, "--name", "gpu-1", command.Flags().Lookup("name").Value.String())
 	testcheck.Equal(t, "--max-pods", "30", command.Flags().Lookup("max-pods").Value.String())
+}
+
+func TestTheKubeletKeepsItsFilesInTheWorkingDirectory(t *testing.T) {
+	// No socket can have a path this long.
+	dir := filepath.Join(t.TempDir(), strings.Repeat("long ", 30))
+	testcheck.NoError(t, os.Mkdir(dir, 0o700))
+	t.Chdir(dir)
+	flags, kubelet := kubemark.GetHollowKubeletConfig(&kubemark.HollowKubeletOptions{})
+	kubemarksRoot := flags.RootDirectory
+
+	testcheck.NoError(t, moveToWorkingDirectory(flags, kubelet))
+	if _, err := os.Stat(kubemarksRoot); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("%s: got the error %v, want that it does not exist", kubemarksRoot, err)
+	}
+	for _, path := range []string{flags.RootDirectory, kubelet.StaticPodPath, kubelet.PodLogsDir} {
+		resolved, err := filepath.EvalSymlinks(path)
+		testcheck.NoError(t, err)
+		testcheck.Contains(t, path, resolved, filepath.Base(dir))
+	}
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "unix", filepath.Join(flags.RootDirectory, "socket"))
+	testcheck.NoError(t, err)
+	testcheck.NoError(t, listener.Close())
 }

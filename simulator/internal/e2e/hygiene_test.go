@@ -30,6 +30,9 @@ func TestTheClusterIsPrivateAndSIGKILLLeavesNothing(t *testing.T) {
 	}
 	equal(t, "the kubeconfig's mode", 0o600, must(os.Stat(w.Kubeconfig)).Mode().Perm())
 	equal(t, "the sandbox's mode", 0o700, must(must(os.ReadDir(run.tmp))[0].Info()).Mode().Perm())
+	if roots := must(filepath.Glob(filepath.Join(run.tmp, "*", "kubelet-*", "pods"))); len(roots) < 2 {
+		t.Errorf("got the kubelets' directories %q in the sandbox, want one for each node", roots)
+	}
 	if got := run.leftovers(); got <= 6 {
 		t.Errorf("got %d processes and temporary files before the kill, want more than 6", got)
 	}
