@@ -105,8 +105,10 @@ func runKubelet(
 	kubelet.ResolverConfig = ""
 	kubelet.RegistryPullQPS = 0
 	containerManager := cm.NewStubContainerManagerWithDevicePluginResource(capacity)
-	kubemark.NewHollowKubelet(flags, kubelet, client, client, &cadvisortest.Fake{NodeName: options.NodeName},
-		apitest.NewFakeImageService(), newContainerRuntime(ctx, client), containerManager).Run(ctx)
+	hollow := kubemark.NewHollowKubelet(flags, kubelet, client, client, &cadvisortest.Fake{NodeName: options.NodeName},
+		apitest.NewFakeImageService(), newContainerRuntime(ctx, client), containerManager)
+	supportMoreVolumes(hollow.KubeletDeps)
+	hollow.Run(ctx)
 	return nil
 }
 

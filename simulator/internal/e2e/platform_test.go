@@ -215,6 +215,36 @@ steps:
 	}
 }
 
+// The Job's second pod starts only once the first has ended, and mounts the same PersistentVolume.
+func TestAHollowKubeletMountsEachKindOfVolume(t *testing.T) {
+	t.Parallel()
+	simulate(t, scenario(t, "{name: pool, backend: kubemark, maxSize: 1}", `
+runTime: 1s
+steps:
+- apply: [job.yaml]
+- expect: {namespace: batch, succeeded: 2, running: 0}`, map[string]string{"job.yaml": `
+{apiVersion: v1, kind: PersistentVolume, metadata: {name: datasets},
+  spec: {accessModes: [ReadWriteMany], capacity: {storage: 1Ti}, mountOptions: [flock],
+    csi: {driver: files.example.com, volumeHandle: datasets}}}
+---
+{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: datasets, namespace: batch},
+  spec: {accessModes: [ReadWriteMany], storageClassName: "", volumeName: datasets,
+    resources: {requests: {storage: 1Ti}}}}
+---
+{apiVersion: batch/v1, kind: Job, metadata: {name: job, namespace: batch},
+ spec: {completions: 2, template: {spec: {restartPolicy: Never,
+    volumes: [
+      {name: datasets, persistentVolumeClaim: {claimName: datasets}},
+      {name: secrets, csi: {driver: secrets.example.com}},
+      {name: model, image: {reference: model}},
+      {name: scratch, emptyDir: {}}],
+    containers: [{name: main, image: none, volumeMounts: [
+      {name: datasets, mountPath: /datasets},
+      {name: secrets, mountPath: /secrets},
+      {name: model, mountPath: /model},
+      {name: scratch, mountPath: /scratch, subPath: main}]}]}}}}`})).report(0)
+}
+
 func TestARunInWhichNoPodRanFails(t *testing.T) {
 	t.Parallel()
 	simulate(t, scenario(t, "{name: pool, maxSize: 2}", "steps: [{apply: [big.yaml]}, {expect: {pending: 1}, for: 1s}]",
