@@ -13,8 +13,8 @@ import (
 	"k8s.io/kubernetes/pkg/volume/util/hostutil"
 )
 
-// supportMoreVolumes lets a hollow kubelet start the pods that a real node would, and kubemark's leaves waiting for
-// ever: those with a subPath mount, an image volume or a CSI volume.
+// supportMoreVolumes lets a hollow kubelet start pods that mount a subPath, an image volume or a CSI volume. With
+// kubemark's defaults they never start. A pod that takes a CSI volume as a raw block device still does not.
 func supportMoreVolumes(deps *kubelet.Dependencies) {
 	deps.HostUtil = subPathHost{deps.HostUtil}
 	deps.VolumePlugins = append(deps.VolumePlugins, image.ProbeVolumePlugins()...)

@@ -59,7 +59,7 @@ func TestAGangStartsOnceAnotherTenantsLimitAllowsItsNodes(t *testing.T) {
 	}
 }
 
-// Each gang here needs two nodes, and waits for the second while something else about it changes.
+// Each gang here lacks a node throughout, while something else about it changes.
 func TestAGangsReasonEndsWithItsCause(t *testing.T) {
 	for name, c := range map[string]struct {
 		world  world
@@ -83,17 +83,37 @@ func TestAGangsReasonEndsWithItsCause(t *testing.T) {
 			},
 			reason: quotaguard.StuckStarting, want: report.Series{{10, 2}, {300, 0}},
 		},
-		"a stock-out that is over, in a group at its maxSize": {
+		"a stock-out that begins while two gangs wait": {
 			world: world{
-				groups: []string{fixed(2)},
-				fields: "steps: [{stockOut: {group: gpu, for: 5m}}, {replay: {trace: jobs.csv}}]",
+				groups: []string{"name: gpu, minSize: 1, maxSize: 2, " + testjobs.Node},
+				fields: "steps: [{replay: {trace: jobs.csv}}, {at: 1m, stockOut: {group: gpu, for: 5m}}]",
 				files:  traceOf("", "other,b,0,1h,1,8,", "gang,a,10,60,2,8,", "next,a,10,60,2,8,"),
 			},
-			reason: quotaguard.StuckStarting, want: report.Series{{10, 4}, {300, 0}},
+			reason: quotaguard.StuckStarting, want: report.Series{{60, 4}, {360, 0}},
+		},
+		"a stock-out in a group that is at its maxSize anyway": {
+			world: world{
+				groups: []string{fixed(2)},
+				fields: "steps: [{replay: {trace: jobs.csv}}, {at: 1m, stockOut: {group: gpu, for: 5m}}]",
+				files:  traceOf("", "other,b,0,1h,1,8,", "gang,a,10,60,2,8,"),
+			},
+			reason: quotaguard.AtMaxSize, want: report.Series{{10, 2}, {3600, 0}},
+		},
+		// a's job arrives with b's gang, and runs on the fixed nodes. Until it ends, it lowers the ceiling of g.
+		"a ceiling that has risen again": {
+			world: world{
+				groups: []string{fixed(2), "name: g, tenant: {namespace: a}, isolate: false, maxSize: 2, " +
+					"node: {resources: {cpu: 96, memory: 680Gi}, gpu: {type: a100, count: 4}}"},
+				fields: "steps: [{apply: [limits.yaml]}, {replay: {trace: jobs.csv}}, {wait: 1h}]",
+				files: traceOf(testjobs.Quota("a", 16),
+					"first,b,0,1,1,8,", "gang,b,10,60,7,4,", "small,a,10,100,2,8,"),
+			},
+			reason: quotaguard.QuotaCeiling, want: report.Series{{10, 7}, {110, 0}},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			testcheck.Equal(t, "pods that wait for this reason", c.want, c.world.run(t).Pending[string(c.reason)])
+			result, _ := c.world.try(t) // a run fails if its gang never starts
+			testcheck.Equal(t, "pods that wait for this reason", c.want, result.Pending[string(c.reason)])
 		})
 	}
 }

@@ -20,13 +20,14 @@ type blockedKey struct {
 	pods  int
 	// mixedGang is set for a gang whose pods are not all alike, which is like no other.
 	mixedGang *owner
-	// whyNoNodes is set for gangs that lack nodes. If a retry finds another reason, they move to its key, and so are
-	// explained again.
-	whyNoNodes quotaguard.Reason
-	shortage   quota.Shortage
+	// reason is set for gangs that lack nodes, and group if that reason is about one. Both are as last reported, so a
+	// retry that finds another cause moves the gangs, and has them explained again.
+	reason   quotaguard.Reason
+	group    *state.Group
+	shortage quota.Shortage
 }
 
-func (k blockedKey) lacksNodes() bool { return k.whyNoNodes != "" }
+func (k blockedKey) lacksNodes() bool { return k.reason != "" }
 
 // blockedSets holds the pod sets that lack pods, and knows which of them a change may have helped.
 type blockedSets struct {

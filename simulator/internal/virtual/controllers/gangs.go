@@ -20,8 +20,8 @@ type GangScheduler interface {
 	MayGetNode(*state.PodClass) bool
 	// WhyWaiting explains why MakeWay has refused a gang.
 	WhyWaiting(members []quota.Pods) quotaguard.Wait
-	// Reason returns only the reason of WhyWaiting, which costs less.
-	Reason(members []quota.Pods) quotaguard.Reason
+	// Cause returns the reason of WhyWaiting and the group that it names, if any. It costs less.
+	Cause(members []quota.Pods) (quotaguard.Reason, *state.Group)
 }
 
 // gangState is the state of a job that has all its pods or none. Its first set waits for all of them.
@@ -52,9 +52,7 @@ func (m *Manager) startGang(first *podSet) (hasLeft bool) {
 	w := first.owner
 	isAhead := func(p *state.Pod) bool { return p.Compare(first.Order) < 0 || p.Serial > m.passBegan }
 	if !m.config.Gangs.MakeWay(w.gang.members, isAhead) {
-		key := first.initialKey()
-		key.whyNoNodes = m.config.Gangs.Reason(w.gang.members)
-		hasLeft = m.blocked.move(first, key)
+		hasLeft = m.requeueByCause(first)
 		if hasLeft {
 			m.waitsChanged.Add(w)
 		}
@@ -70,6 +68,14 @@ func (m *Manager) startGang(first *podSet) (hasLeft bool) {
 		}
 	}
 	return true
+}
+
+// requeueByCause moves a gang that lacks nodes behind the others that do for the same cause, and reports whether it has
+// moved.
+func (m *Manager) requeueByCause(first *podSet) (hasMoved bool) {
+	key := first.initialKey()
+	key.reason, key.group = m.config.Gangs.Cause(first.owner.gang.members)
+	return m.blocked.move(first, key)
 }
 
 // requeueGang deletes the pods that a gang has left, so that it asks for all of them again.

@@ -70,6 +70,8 @@ func (m *Manager) waitingRows(w *owner) (rows []report.Waiting) {
 // too by now. Its explanation stays with the nodes, because nothing would withdraw one about the quota.
 func (m *Manager) whyBlocked(s *podSet) quotaguard.Wait {
 	if s.blockedKey.lacksNodes() {
+		// The cause may have changed since its refusal, and its key must have the one that is reported.
+		m.requeueByCause(s)
 		return m.config.Gangs.WhyWaiting(s.owner.gang.members)
 	}
 	if err := m.config.Quotas.CheckAll(s.neededAtOnce()); err != nil {

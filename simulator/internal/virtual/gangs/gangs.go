@@ -130,34 +130,38 @@ func (s *Scheduler) WhyWaiting(members []quota.Pods) quotaguard.Wait {
 		detail := s.config.Provider.WhyFitsNoGroup(members[i].Class)
 		return quotaguard.Wait{Reason: quotaguard.FitsNoGroup, Detail: detail}
 	}
-	return s.whyGroupsFallShort(members)
+	wait, _ := s.whyGroupsFallShort(members)
+	return wait
 }
 
-// Reason returns the reason of WhyWaiting. It saves asking the guard why a pod fits no group.
-func (s *Scheduler) Reason(members []quota.Pods) quotaguard.Reason {
+// Cause returns the reason of WhyWaiting and the group that it names. It saves asking the guard why a pod fits no
+// group, in which case the group is nil.
+func (s *Scheduler) Cause(members []quota.Pods) (quotaguard.Reason, *state.Group) {
 	if slices.ContainsFunc(members, fitsNoGroup) {
-		return quotaguard.FitsNoGroup
+		return quotaguard.FitsNoGroup, nil
 	}
-	return s.whyGroupsFallShort(members).Reason
+	wait, g := s.whyGroupsFallShort(members)
+	return wait.Reason, g
 }
 
 func fitsNoGroup(pods quota.Pods) bool { return len(pods.Class.FeasibleGroups) == 0 }
 
-// whyGroupsFallShort names the first of a gang's groups that is out of stock or at a ceiling, or else the last.
-func (s *Scheduler) whyGroupsFallShort(members []quota.Pods) (wait quotaguard.Wait) {
+// whyGroupsFallShort names the first of a gang's groups that a stock-out or a ceiling stops, or else the last.
+func (s *Scheduler) whyGroupsFallShort(members []quota.Pods) (wait quotaguard.Wait, g *state.Group) {
 	size := 0
 	for _, each := range members {
 		size += each.Count
 	}
-	for _, g := range feasibleGroups(members) {
-		if s.config.Provider.IsOutOfStock(g) {
-			return gang.WaitForStock(size, g.Name)
+	for _, g = range feasibleGroups(members) {
+		// A stock-out does not matter to a group that would get no node anyway.
+		if s.config.Provider.IsOutOfStock(g) && len(g.Starting)+s.config.Provider.Headroom(g) > 0 {
+			return gang.WaitForStock(size, g.Name), g
 		}
 		if wait = gang.WaitFor(size, g.Name, s.config.Provider.LimitOfHeadroom(g)); wait.Reason.IsCeiling() {
 			break
 		}
 	}
-	return wait
+	return wait, g
 }
 
 func podsOf(class *state.PodClass, count int) gang.Pods {

@@ -32,6 +32,8 @@ type room struct {
 	pods map[string][]*corev1.Pod
 	// running holds the registered nodes, and future those that the groups are starting or may still get.
 	running, future []gang.Nodes
+	// outOfStock names the groups that would get nodes but for a stock-out.
+	outOfStock []string
 	// stuck holds the jobs that have a pod for which no node is coming, with the reason.
 	stuck map[types.UID]quotaguard.Reason
 	// err is set if a pod's tolerations could not be read. Nothing may then be decided in this pass.
@@ -109,7 +111,10 @@ func (r *room) addNodes(nodes []*corev1.Node, bound map[string][]*placement.Pod)
 	}
 	for i, spec := range r.Scenario.Config.Specs() {
 		more, _ := r.verdict.Ceiling(spec.Name)
-		if count := max(r.verdict.Groups[i].Size-up[spec.Name], 0) + more; count > 0 && !r.IsOutOfStock(spec.Name) {
+		count := max(r.verdict.Groups[i].Size-up[spec.Name], 0) + more
+		if count > 0 && r.IsOutOfStock(spec.Name) {
+			r.outOfStock = append(r.outOfStock, spec.Name)
+		} else if count > 0 {
 			r.future = append(r.future, gang.Nodes{Node: r.emptyNodeOf(spec), Count: count})
 		}
 	}
@@ -200,7 +205,7 @@ func (r *room) whyNoNodes(size int, members []gang.Pods) quotaguard.Wait {
 		node := r.emptyNodeOf(spec)
 		fits := func(each gang.Pods) bool { return each.Matcher.Admits(node.Object) && each.Matcher.HasRoom(node) }
 		if slices.ContainsFunc(members, fits) && !wait.Reason.IsCeiling() {
-			if r.IsOutOfStock(spec.Name) {
+			if slices.Contains(r.outOfStock, spec.Name) {
 				return gang.WaitForStock(size, spec.Name)
 			}
 			_, limit := r.verdict.Ceiling(spec.Name)
