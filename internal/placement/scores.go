@@ -6,8 +6,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	resourcehelper "k8s.io/component-helpers/resource"
-	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
-	"k8s.io/klog/v2"
 	schedulerutil "k8s.io/kubernetes/pkg/scheduler/util"
 
 	"github.com/quotamark/quotamark/internal/resources"
@@ -82,8 +80,7 @@ func (m *Matcher) Preference(node *corev1.Node) (p Preference) {
 		p.affinity = m.preferred.Score(node)
 	}
 	for _, taint := range node.Spec.Taints {
-		tolerated := schedulinghelper.TolerationsTolerateTaint(klog.Background(), m.rules.tolerations, &taint, true)
-		if taint.Effect == corev1.TaintEffectPreferNoSchedule && !tolerated {
+		if taint.Effect == corev1.TaintEffectPreferNoSchedule && !m.rules.tolerates(&taint) {
 			p.untolerated++
 		}
 	}
