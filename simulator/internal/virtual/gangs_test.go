@@ -113,6 +113,7 @@ func TestAGangsReasonEndsWithItsCause(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			result, _ := c.world.try(t) // a run fails if its gang never starts
+			testcheck.Equal(t, "violations", nil, result.Violations)
 			testcheck.Equal(t, "pods that wait for this reason", c.want, result.Pending[string(c.reason)])
 		})
 	}

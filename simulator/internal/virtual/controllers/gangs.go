@@ -18,10 +18,10 @@ type GangScheduler interface {
 	Bind(*state.Pod)
 	// MayGetNode reports whether any group is starting a node for a class, or may still add one.
 	MayGetNode(*state.PodClass) bool
-	// WhyWaiting explains why MakeWay has refused a gang.
-	WhyWaiting(members []quota.Pods) quotaguard.Wait
-	// Cause returns the reason of WhyWaiting and the group that it names, if any. It costs less.
-	Cause(members []quota.Pods) (quotaguard.Reason, *state.Group)
+	// WhyWaiting explains why MakeWay has refused a gang, and returns the group that this names, if any.
+	WhyWaiting(members []quota.Pods) (quotaguard.Wait, *state.Group)
+	// Cause is like WhyWaiting, but costs less and may leave out the detail.
+	Cause(members []quota.Pods) (quotaguard.Wait, *state.Group)
 }
 
 // gangState is the state of a job that has all its pods or none. Its first set waits for all of them.
@@ -52,7 +52,8 @@ func (m *Manager) startGang(first *podSet) (hasLeft bool) {
 	w := first.owner
 	isAhead := func(p *state.Pod) bool { return p.Compare(first.Order) < 0 || p.Serial > m.passBegan }
 	if !m.config.Gangs.MakeWay(w.gang.members, isAhead) {
-		hasLeft = m.requeueByCause(first)
+		wait, g := m.config.Gangs.Cause(w.gang.members)
+		hasLeft = m.requeueByCause(first, wait.Reason, g)
 		if hasLeft {
 			m.waitsChanged.Add(w)
 		}
@@ -72,9 +73,9 @@ func (m *Manager) startGang(first *podSet) (hasLeft bool) {
 
 // requeueByCause moves a gang that lacks nodes behind the others that do for the same cause, and reports whether it has
 // moved.
-func (m *Manager) requeueByCause(first *podSet) (hasMoved bool) {
+func (m *Manager) requeueByCause(first *podSet, reason quotaguard.Reason, g *state.Group) (hasMoved bool) {
 	key := first.initialKey()
-	key.reason, key.group = m.config.Gangs.Cause(first.owner.gang.members)
+	key.reason, key.group = reason, g
 	return m.blocked.move(first, key)
 }
 

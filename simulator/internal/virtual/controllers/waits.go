@@ -70,9 +70,10 @@ func (m *Manager) waitingRows(w *owner) (rows []report.Waiting) {
 // too by now. Its explanation stays with the nodes, because nothing would withdraw one about the quota.
 func (m *Manager) whyBlocked(s *podSet) quotaguard.Wait {
 	if s.blockedKey.lacksNodes() {
+		wait, g := m.config.Gangs.WhyWaiting(s.owner.gang.members)
 		// The cause may have changed since its refusal, and its key must have the one that is reported.
-		m.requeueByCause(s)
-		return m.config.Gangs.WhyWaiting(s.owner.gang.members)
+		m.requeueByCause(s, wait.Reason, g)
+		return wait
 	}
 	if err := m.config.Quotas.CheckAll(s.neededAtOnce()); err != nil {
 		return quotaguard.Wait{Reason: quotaguard.RejectedAtAdmission, Detail: err.Error()}

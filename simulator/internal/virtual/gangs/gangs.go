@@ -124,32 +124,25 @@ func (s *Scheduler) newNodeOf(g *state.Group) *placement.Node {
 	return placement.NewDaemonSets(s.config.State.DaemonSets, true).Template(g.EmptyNode.Object, nil)
 }
 
-// WhyWaiting explains why a gang cannot have its nodes.
-func (s *Scheduler) WhyWaiting(members []quota.Pods) quotaguard.Wait {
+// WhyWaiting is Cause, with the guard's explanation for a pod that fits no group.
+func (s *Scheduler) WhyWaiting(members []quota.Pods) (quotaguard.Wait, *state.Group) {
+	wait, g := s.Cause(members)
 	if i := slices.IndexFunc(members, fitsNoGroup); i >= 0 {
-		detail := s.config.Provider.WhyFitsNoGroup(members[i].Class)
-		return quotaguard.Wait{Reason: quotaguard.FitsNoGroup, Detail: detail}
+		wait.Detail = s.config.Provider.WhyFitsNoGroup(members[i].Class)
 	}
-	wait, _ := s.whyGroupsFallShort(members)
-	return wait
-}
-
-// Cause returns the reason of WhyWaiting and the group that it names. It saves asking the guard why a pod fits no
-// group, in which case the group is nil.
-func (s *Scheduler) Cause(members []quota.Pods) (quotaguard.Reason, *state.Group) {
-	if slices.ContainsFunc(members, fitsNoGroup) {
-		return quotaguard.FitsNoGroup, nil
-	}
-	wait, g := s.whyGroupsFallShort(members)
-	return wait.Reason, g
+	return wait, g
 }
 
 func fitsNoGroup(pods quota.Pods) bool { return len(pods.Class.FeasibleGroups) == 0 }
 
-// whyGroupsFallShort names the first of a gang's groups that a stock-out or a ceiling stops, or else the last.
-func (s *Scheduler) whyGroupsFallShort(members []quota.Pods) (wait quotaguard.Wait, g *state.Group) {
+// Cause returns why a gang cannot have its nodes, and the first of its groups that a stock-out or a ceiling stops, or
+// else the last. If a pod fits no group, there is no group and no detail, which would cost a call of the guard.
+func (s *Scheduler) Cause(members []quota.Pods) (wait quotaguard.Wait, g *state.Group) {
 	size := 0
 	for _, each := range members {
+		if fitsNoGroup(each) {
+			return quotaguard.Wait{Reason: quotaguard.FitsNoGroup}, nil
+		}
 		size += each.Count
 	}
 	for _, g = range feasibleGroups(members) {
